@@ -1,0 +1,35 @@
+#include "core/capture.hpp"
+
+#include <algorithm>
+
+namespace ringfence {
+
+std::string_view Capture::append(std::string_view bytes) {
+  const std::string_view allowed = bytes.substr(0, most_ - std::min(total_, most_));
+  total_ += bytes.size();
+  const std::string_view for_head = allowed.substr(0, head_limit_ - head_.size());
+  head_ += for_head;
+  append_to_tail(allowed.substr(for_head.size()));
+  return allowed;
+}
+
+void Capture::append_to_tail(std::string_view bytes) {
+  if (bytes.size() > tail_limit_) bytes.remove_prefix(bytes.size() - tail_limit_);
+  const std::string_view fits = bytes.substr(0, tail_limit_ - tail_.size());
+  tail_ += fits;
+  bytes.remove_prefix(fits.size());
+  while (!bytes.empty()) {
+    const std::size_t count = bytes.copy(&tail_[oldest_], tail_.size() - oldest_);
+    oldest_ = (oldest_ + count) % tail_.size();
+    bytes.remove_prefix(count);
+  }
+}
+
+Output Capture::finish() {
+  std::string kept = std::move(head_);
+  kept.append(tail_, oldest_).append(tail_, 0, oldest_);
+  const bool truncated = kept.size() < total_;
+  return {std::move(kept), total_, truncated};
+}
+
+}  // namespace ringfence

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "ringfence/record.hpp"
+
+namespace ringfence {
+
+/// Keeps the first and the last bytes of a stream, and counts them all.
+class Capture {
+ public:
+  Capture(std::uint64_t keep, std::uint64_t most)
+      : head_limit_(keep - keep / 2), tail_limit_(keep / 2), most_(most) {}
+
+  /// Returns the part of `bytes` that lies within the stream's limit.
+  std::string_view append(std::string_view bytes);
+  bool overflowed() const { return total_ > most_; }
+  std::uint64_t total() const { return total_; }
+  Output finish();
+
+ private:
+  void append_to_tail(std::string_view bytes);
+
+  std::uint64_t head_limit_;
+  std::uint64_t tail_limit_;
+  std::uint64_t most_;
+  std::uint64_t total_ = 0;
+  std::string head_;
+  std::string tail_;        // A ring, once full.
+  std::size_t oldest_ = 0;  // Where the ring starts.
+};
+
+}  // namespace ringfence

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "core/protocol.hpp"
+
+namespace ringfence {
+
+/// At most one deadline per owner, earliest first. Entries are removed for real, so memory
+/// follows the live jobs and not the jobs that ever ran.
+class DeadlineHeap {
+ public:
+  void set(std::uint64_t owner, Instant when);
+  void erase(std::uint64_t owner);
+  std::optional<Instant> earliest() const;
+  /// Removes one deadline that is due, and returns its owner.
+  std::optional<std::uint64_t> pop_due(Instant now);
+  void postpone_all(Duration delay);
+
+ private:
+  struct Entry {
+    Instant when;
+    std::uint64_t owner;
+  };
+  void settle(std::size_t index, Entry entry);
+
+  std::vector<Entry> heap_;
+  std::unordered_map<std::uint64_t, std::size_t> places_;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,112 @@
+#include "core/frames.hpp"
+
+#include <cerrno>
+
+#include "core/names.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+Error malformed(std::string_view why) {
+  return {"report", EPROTO, "the shim sent a malformed frame: " + std::string(why)};
+}
+
+template <class T>
+bool take(T& target, JsonValue value, std::int64_t most = std::int64_t{1} << 62U) {
+  const auto number = value.integer();
+  if (!number || *number < 0 || *number > most) return false;
+  target = static_cast<T>(*number);
+  return true;
+}
+
+template <class T>
+bool take(std::optional<T>& target, JsonValue value, std::int64_t most = std::int64_t{1} << 62U) {
+  return take(target.emplace(), value, most);
+}
+
+template <class T, class Found>
+bool take_found(T& target, const std::optional<Found>& found) {
+  if (found) target = *found;
+  return found.has_value();
+}
+
+Error& error_of(Report& report) { return report.error ? *report.error : report.error.emplace(); }
+
+bool read_measure(Report& report, std::string_view name, JsonValue value) {
+  if (name == "started") return take(report.started, value);
+  if (name == "epoch") return take(report.started_since_epoch, value);
+  if (name == "wall") return take(report.wall, value);
+  if (name == "user") return take(report.user, value);
+  if (name == "sys") return take(report.sys, value);
+  if (name == "max_rss") return take(report.max_rss, value);
+  if (name == "peak") return take(report.memory_peak, value);
+  if (name == "out") return take(report.out_bytes, value);
+  if (name == "err") return take(report.err_bytes, value);
+  if (name == "enforced") return take(report.enforced.bits, value);
+  if (name == "unenforced") return take(report.unenforced.bits, value);
+  return true;
+}
+
+bool read_member(Frame& frame, std::string_view name, JsonValue value) {
+  Report& report = frame.report;
+  if (name == "number") return take(frame.number, value);
+  if (name == "stage") return take_found(error_of(report).stage, value.string());
+  if (name == "message") return take_found(error_of(report).message, value.string());
+  if (name == "errno") return take(error_of(report).code, value, 4095);
+  if (name == "retry") return take_found(report.retry, value.boolean());
+  if (name == "reusable") return take_found(report.reusable, value.boolean());
+  if (name == "stop") return take(report.stop, value, static_cast<int>(StopCause::limit));
+  if (name == "limit") return take(report.limit, value, static_cast<int>(Limit::output_max));
+  if (name == "exit_code") return take(report.exit_code, value, 255);
+  if (name == "signal") return take(report.signal, value, 127);
+  if (name == "refusals") return take_found(report.refusals, value.strings());
+  return read_measure(report, name, value);
+}
+
+bool is_complete(const Frame& frame) {
+  const Report& report = frame.report;
+  if (frame.kind == FrameKind::failed) return report.error.has_value();
+  if (frame.kind == FrameKind::started) return report.started.has_value();
+  if (frame.kind != FrameKind::report) return true;
+  if (report.started) {
+    return !report.retry && report.exit_code.has_value() != report.signal.has_value();
+  }
+  return report.error || report.stop == StopCause::cancel;
+}
+
+Result<Frame> parse_frame(std::string_view line, JsonReader& reader) {
+  const auto object = reader.parse_object(line);
+  if (!object) return malformed(object.error().message);
+  const auto kind = from_name<FrameKind>(kFrameNames, (*object)["frame"].string());
+  if (!kind) return malformed("its kind is unknown");
+  Frame frame;
+  frame.kind = *kind;
+  for (const auto& [name, value] : object->members()) {
+    if (!read_member(frame, name, value)) return malformed("bad value for " + quote(name));
+  }
+  if (!is_complete(frame)) return malformed("it lacks a status");
+  return frame;
+}
+
+}  // namespace
+
+Status FrameStream::feed(std::string_view bytes, JsonReader& reader, std::vector<Frame>& frames) {
+  while (!bytes.empty()) {
+    const std::size_t end = bytes.find('\n');
+    std::string_view line = bytes.substr(0, end);
+    if (partial_.size() + line.size() > kMaxFrame) return malformed("it is over 1 MiB");
+    if (end == std::string_view::npos) {
+      partial_ += line;
+      break;
+    }
+    std::string joined = std::exchange(partial_, {});
+    if (!joined.empty()) line = joined += line;
+    frames.push_back(RF_TRY(parse_frame(line, reader)));
+    bytes.remove_prefix(end + 1);
+  }
+  return Ok{};
+}
+
+}  // namespace ringfence

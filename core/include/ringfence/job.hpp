@@ -1,0 +1,90 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ringfence/result.hpp"
+
+namespace ringfence {
+
+using Duration = std::chrono::nanoseconds;
+
+enum class Network : std::uint8_t { none, host };
+
+/// One command and what it may do. The members mirror the JSON keys in docs/jobs.md.
+struct Job {
+  std::string id;  ///< Empty means its position.
+  std::vector<std::string> argv;
+  std::optional<std::string> shell;
+  std::string cwd;
+  /// A name without a value passes the caller's value on.
+  std::map<std::string, std::optional<std::string>> env;
+  bool inherit_env = false;
+
+  std::optional<std::string> stdin_text;
+  std::string stdin_file;
+  std::string stdout_file;
+  std::string stderr_file;
+
+  std::vector<std::string> read;
+  std::vector<std::string> write;
+  std::vector<std::string> mkdir;
+  std::vector<std::string> hide;
+  bool read_cwd = false;
+  std::optional<Network> net;
+
+  std::optional<Duration> timeout;
+  Duration grace = std::chrono::seconds(1);
+  std::optional<Duration> cpu_time;
+  std::optional<std::uint64_t> memory;
+  std::optional<std::uint64_t> pids;
+  std::optional<std::uint64_t> file_size;
+  std::optional<std::uint64_t> open_files;
+  std::optional<std::uint64_t> address_space;
+  std::optional<std::uint64_t> tmp_size;
+  std::optional<std::uint64_t> output_max;
+  std::uint64_t output_keep = 1U << 20U;
+
+  // The rest has no JSON key: it is for the program that submits the job.
+  std::optional<unsigned> cpu;   ///< Start it pinned to this CPU.
+  bool inherit_streams = false;  ///< Streams without a file are the caller's 0, 1 and 2.
+  bool report_start = false;     ///< Send a `started` event.
+  bool stream_output = false;    ///< Send `output` events.
+  std::uint64_t seq = 0;         ///< For the record; 0 means the count of submitted jobs.
+  std::uint32_t attempt = 1;     ///< For the record.
+  std::string key;               ///< For the record; empty means `job_key(job)`.
+};
+
+/// Describes a key that is also a command-line option.
+struct JobOption {
+  std::string_view key;
+  std::string_view value_name;  ///< Empty for a switch.
+  std::string_view help;
+};
+std::span<const JobOption> job_options();
+
+/// Sets one key from its command-line text. Lists and `env` are added to.
+Status set_job_option(Job& job, std::string_view key, std::string_view text);
+
+/// Reads one JSON object on top of `defaults`, and checks the outcome with `check_job`.
+Result<Job> parse_job(std::string_view json, const Job& defaults = {});
+
+/// Checks what can be known of a job without looking at the host.
+Status check_job(const Job& job);
+
+/// A hash of what the job is. `repeat` counts the equal jobs before it.
+std::string job_key(const Job& job, std::uint64_t repeat = 0);
+
+/// Seconds, or a text such as "250ms" or "1h30m".
+Result<Duration> parse_duration(std::string_view text);
+
+/// Bytes, or a text such as "64K" or "2GiB".
+Result<std::uint64_t> parse_size(std::string_view text);
+
+}  // namespace ringfence

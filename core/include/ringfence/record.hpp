@@ -1,0 +1,84 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ringfence/job.hpp"
+#include "ringfence/result.hpp"
+
+namespace ringfence {
+
+enum class Outcome : std::uint8_t {
+  exited,
+  signaled,
+  timed_out,
+  cancelled,
+  limit_exceeded,
+  start_failed,
+  lost,
+};
+enum class Limit : std::uint8_t { memory, cpu_time, pids, file_size, output_max };
+enum class Jail : std::uint8_t { automatic, namespaces, landlock, none };
+
+/// The spelling that records and options use.
+std::string_view to_string(Outcome outcome);
+std::string_view to_string(Limit limit);
+std::string_view to_string(Jail jail);
+
+/// What a job wrote to one stream.
+struct Output {
+  std::optional<std::string> kept;     ///< The exact bytes kept; empty if not captured.
+  std::optional<std::uint64_t> bytes;  ///< All bytes written.
+  bool truncated = false;
+};
+
+/// How one attempt at a job ended. The members mirror the JSON keys in docs/records.md.
+struct Record {
+  std::string id;
+  std::uint64_t seq = 0;
+  std::string key;
+  std::uint32_t attempt = 1;
+  bool final = true;
+  std::vector<std::string> argv;
+  std::optional<std::string> shell;
+
+  Outcome outcome = Outcome::lost;
+  std::optional<int> exit_code;
+  std::optional<int> signal;
+  std::optional<Limit> limit;
+  std::optional<Error> error;
+  Output out;
+  Output err;
+
+  std::optional<std::chrono::sys_time<std::chrono::microseconds>> started_at;
+  std::optional<Duration> queued;
+  std::optional<Duration> setup;
+  std::optional<Duration> wall;
+  std::optional<Duration> user;
+  std::optional<Duration> sys;
+  std::optional<std::uint64_t> max_rss_bytes;
+  std::optional<std::uint64_t> memory_peak_bytes;
+
+  std::string host;
+  Jail jail = Jail::none;
+  std::vector<std::string> enforced;
+  std::vector<std::string> unenforced;
+  std::vector<std::string> refusals;
+
+  bool succeeded() const { return outcome == Outcome::exited && exit_code == 0; }
+};
+
+/// One line of JSON, without the newline.
+std::string to_json(const Record& record);
+
+/// Reads what `to_json` wrote, in this or an earlier release. Unknown keys are skipped.
+Result<Record> parse_record(std::string_view json);
+
+/// The status that `ringfence run` exits with for this record.
+int exit_status(const Record& record);
+
+}  // namespace ringfence

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "ringfence/job.hpp"
+#include "ringfence/record.hpp"
+#include "ringfence/result.hpp"
+
+namespace ringfence {
+
+enum class Backend : std::uint8_t { automatic, io_uring, epoll };
+std::string_view to_string(Backend backend);
+
+/// What holds for all jobs of one supervisor.
+struct Options {
+  std::size_t concurrency = 0;     ///< Jobs at once; 0 means the CPUs this process may use.
+  std::size_t queue_limit = 1024;  ///< Further jobs held, waiting or with an unpulled record.
+  std::size_t launchers = 0;       ///< The most launchers to use; 0 means one for 8 CPUs.
+  Jail jail = Jail::automatic;
+  Backend backend = Backend::automatic;
+  bool strict = false;  ///< A refusal, or a default that is not kept, is a failure to start.
+  std::string shim;     ///< Overrides the search for `ringfence-shim`.
+  std::string cgroup;   ///< A delegated cgroup folder to use in place of our own.
+  /// Files that no job should see, such as the results. Unlike `hide`, a jail that cannot
+  /// withhold them says so in `unenforced` and still runs the job.
+  std::vector<std::string> protect;
+  /// The soft descriptor limit for jobs, for a host that has raised its own.
+  std::optional<std::uint64_t> job_open_files;
+  /// Lets this executable serve as the shim. Set it only if `main` begins with `run_shim_if_asked`.
+  bool self_exec = false;
+};
+
+/// Reads options from a JSON object whose keys are the member names above.
+Result<Options> parse_options(std::string_view json);
+
+enum class Stream : std::uint8_t { out, err };
+
+/// A job's program is running. Sent if the job set `report_start`.
+struct Started {
+  std::string id;
+};
+/// Bytes that a job wrote. Sent, in order and before its record, if the job set `stream_output`.
+struct Chunk {
+  std::string id;
+  Stream stream = Stream::out;
+  std::string bytes;
+};
+/// Something the user should hear once, such as a fallback or a shortage.
+struct Notice {
+  std::string message;
+};
+using Event = std::variant<Started, Chunk, Notice, Record>;
+
+/// One line of JSON, without the newline, as `ringfence serve` writes it.
+std::string to_json(const Event& event);
+
+/// Runs jobs on the caller's thread. Only `wake` may be called while another call is under way.
+class Supervisor {
+ public:
+  /// Starts a launcher and builds one sandbox, so a jail that cannot work is an error here.
+  static Result<Supervisor> create(const Options& options = {});
+
+  Supervisor(Supervisor&& other) noexcept;
+  Supervisor& operator=(Supervisor&& other) noexcept;
+  /// Kills what still runs and waits until it is gone.
+  ~Supervisor();
+
+  /// Accepts a job and returns its id. It then yields exactly one record.
+  /// The error's code is EAGAIN if the queue is full, EEXIST if the id is live, else EINVAL.
+  Result<std::string> submit(Job job);
+
+  /// Stops a job: SIGTERM, then SIGKILL after its grace. False if no such job is live.
+  bool cancel(std::string_view id);
+  /// Cancels every job, without grace if `at_once`. Their records are still to be pulled.
+  void cancel_all(bool at_once = false);
+  /// Freezes or thaws every job. Time spent frozen does not count against `timeout`.
+  void set_suspended(bool suspended);
+
+  /// Does all the work that is ready. If there is none, first waits up to `patience` for some,
+  /// or for `wake`. Deadlines are kept only while this is called.
+  void poll(std::optional<Duration> patience = Duration::zero());
+  /// Pulls the next event, without waiting. Events left unpulled pause admission and output.
+  std::optional<Event> next();
+  bool has_event() const;
+  /// Polls until there is an event. Empty once no job is live.
+  std::optional<Event> wait();
+
+  /// Readable whenever `poll` has work. For the host's own epoll loop.
+  int descriptor();
+  /// Ends a wait in `poll`. Safe from any thread and from a signal handler.
+  void wake() const;
+
+  /// Jobs accepted whose record has not been pulled.
+  std::size_t live() const;
+  std::size_t concurrency() const;
+  Jail jail() const;
+  Backend backend() const;
+
+ private:
+  class Loop;
+  explicit Supervisor(std::unique_ptr<Loop> loop);
+  std::unique_ptr<Loop> loop_;
+};
+
+/// A `Supervisor` with a thread of its own. Every call is safe from any thread.
+class ThreadedSupervisor {
+ public:
+  static Result<ThreadedSupervisor> create(const Options& options = {});
+
+  ThreadedSupervisor(ThreadedSupervisor&& other) noexcept;
+  ThreadedSupervisor& operator=(ThreadedSupervisor&& other) noexcept;
+  /// Kills what still runs and waits until it is gone.
+  ~ThreadedSupervisor();
+
+  /// As `Supervisor::submit`; the code is ESHUTDOWN after `shut_down`.
+  Result<std::string> submit(Job job);
+  bool cancel(std::string_view id);
+  void cancel_all(bool at_once = false);
+  /// Accepts no more jobs. Those accepted run on.
+  void shut_down();
+  /// Waits for the next event. Empty after `patience`, or once shut down with no job live.
+  std::optional<Event> next(std::optional<Duration> patience = std::nullopt);
+
+ private:
+  class Shared;
+  explicit ThreadedSupervisor(std::unique_ptr<Shared> shared);
+  std::unique_ptr<Shared> shared_;
+};
+
+/// Call first in `main`. If this process was started as a shim, it does that work and never
+/// returns. See `Options::self_exec`.
+void run_shim_if_asked(int argc, char** argv);
+
+/// The release, such as "0.1.0".
+std::string_view version();
+
+}  // namespace ringfence

@@ -1,0 +1,125 @@
+#include "core/job_state.hpp"
+
+namespace ringfence {
+namespace {
+
+using Phase = JobState::Phase;
+using Timer = JobState::Timer;
+
+JobCommands step_waiting(JobState& state, JobEvent event) {
+  if (event == JobEvent::launched) {
+    state.phase = Phase::launched;
+    return {};
+  }
+  if (event == JobEvent::cancel || event == JobEvent::kill) {
+    state.stop = StopCause::cancel;
+  } else if (event != JobEvent::rejected) {
+    return {};
+  }
+  state.phase = Phase::done;
+  return {.finish = true};
+}
+
+JobCommands request_stop(JobState& state, StopCause cause, bool at_once) {
+  const bool first = state.stop == StopCause::none;
+  const bool escalates = at_once && !state.killed;
+  if (first) state.stop = cause;
+  state.killed = state.killed || at_once;
+  if (state.processes_gone() || (!first && !escalates)) return {};
+  state.timer = Timer::backstop;
+  return {.send_stop = true, .arm_backstop = true};
+}
+
+JobCommands on_timer(JobState& state) {
+  const Timer due = state.timer;
+  state.timer = Timer::none;
+  if (due == Timer::deadline) return request_stop(state, StopCause::deadline, false);
+  return {.kill_shim = due == Timer::backstop && !state.processes_gone()};
+}
+
+JobCommands note(JobState& state, JobEvent event) {
+  switch (event) {
+    case JobEvent::started:
+      if (state.stop != StopCause::none) return {};
+      state.timer = Timer::deadline;
+      return {.arm_deadline = true};
+    case JobEvent::timer:
+      return on_timer(state);
+    case JobEvent::cancel:
+      return request_stop(state, StopCause::cancel, false);
+    case JobEvent::kill:
+      return request_stop(state, StopCause::cancel, true);
+    case JobEvent::overflow:
+      state.overflowed = true;
+      return request_stop(state, StopCause::limit, true);
+    case JobEvent::report:
+      state.reported = true;
+      break;
+    case JobEvent::bounced:
+      state.bounced = true;
+      break;
+    case JobEvent::out_end:
+      state.out_ended = true;
+      break;
+    case JobEvent::err_end:
+      state.err_ended = true;
+      break;
+    case JobEvent::channel_end:
+      state.channel_ended = true;
+      // An init that can no longer report must not keep the job alive.
+      return {.kill_shim = !state.processes_gone()};
+    case JobEvent::shim_gone:
+      state.shim_gone = true;
+      break;
+    case JobEvent::launched:
+    case JobEvent::rejected:
+      break;
+  }
+  return {};
+}
+
+Verdict judge_ended(const JobState& state, const Report& report) {
+  // Init reports a limit that kills only if it came before any stop.
+  const bool advisory = report.limit == Limit::pids || report.limit == Limit::file_size;
+  if (report.limit && !advisory) return {Outcome::limit_exceeded, report.limit};
+  if (report.stop == StopCause::deadline) return {Outcome::timed_out, {}};
+  if (report.stop == StopCause::cancel) return {Outcome::cancelled, {}};
+  if (state.overflowed) return {Outcome::limit_exceeded, Limit::output_max};
+  if (report.error) return {Outcome::lost, {}};
+  if (advisory && report.exit_code != 0) return {Outcome::limit_exceeded, report.limit};
+  return {report.signal ? Outcome::signaled : Outcome::exited, {}};
+}
+
+}  // namespace
+
+JobCommands step(JobState& state, JobEvent event) {
+  if (state.phase == Phase::waiting) return step_waiting(state, event);
+  if (state.phase == Phase::done) return {};
+
+  const bool was_gone = state.processes_gone();
+  JobCommands commands = note(state, event);
+  if (!state.processes_gone()) return commands;
+  if (!state.out_ended || !state.err_ended) {
+    // A process outside the job may hold a pipe, so its end is not waited for.
+    commands.drain = !was_gone;
+    return commands;
+  }
+  if (state.bounced && state.stop == StopCause::none) {
+    state = {};
+    return {.requeue = true};
+  }
+  state.phase = Phase::done;
+  return {.finish = true};
+}
+
+Verdict judge(const JobState& state, const Report* report) {
+  const bool launched = state.out_ended;
+  if (!launched || state.bounced) {
+    return {state.stop == StopCause::none ? Outcome::start_failed : Outcome::cancelled, {}};
+  }
+  if (report == nullptr) return {Outcome::lost, {}};
+  if (report->started) return judge_ended(state, *report);
+  return {report->stop == StopCause::cancel ? Outcome::cancelled : Outcome::start_failed, {}};
+}
+
+}  // namespace ringfence

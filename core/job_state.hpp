@@ -1,0 +1,67 @@
+// The life of one job, as a pure function of the facts that arrive about it, in any order.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/protocol.hpp"
+
+namespace ringfence {
+
+enum class JobEvent : std::uint8_t {
+  launched,     ///< Its request has gone to an init.
+  rejected,     ///< It cannot be launched, now or later.
+  started,      ///< Init says that the program runs.
+  timer,        ///< The timer it last armed is due.
+  cancel,       ///< The caller wants it stopped, with grace.
+  kill,         ///< The caller wants it stopped at once.
+  overflow,     ///< A captured stream has passed `output_max`.
+  report,       ///< Init's report: all its processes are gone.
+  bounced,      ///< Init's report: it did not start, and may on another try.
+  out_end,      ///< Nothing more will be read from stdout, and no read is in flight.
+  err_end,      ///< The same for stderr.
+  channel_end,  ///< No more frames will come.
+  shim_gone,    ///< Init and all beneath it are dead.
+};
+
+struct JobState {
+  enum class Phase : std::uint8_t { waiting, launched, done };
+  enum class Timer : std::uint8_t { none, deadline, backstop };
+
+  Phase phase = Phase::waiting;
+  Timer timer = Timer::none;
+  StopCause stop = StopCause::none;  ///< The first reason there was to stop it.
+  bool killed = false;
+  bool overflowed = false;
+  bool reported = false;
+  bool bounced = false;
+  bool out_ended = false;
+  bool err_ended = false;
+  bool channel_ended = false;
+  bool shim_gone = false;
+
+  bool processes_gone() const { return reported || bounced || (channel_ended && shim_gone); }
+};
+
+/// What the loop must do after a step.
+struct JobCommands {
+  bool arm_deadline = false;  ///< Arm the timer for `timeout`, if the job has one.
+  bool send_stop = false;     ///< Send `state.stop`, without grace if `state.killed`.
+  bool arm_backstop = false;  ///< Arm the timer for when init should long have answered.
+  bool kill_shim = false;
+  bool drain = false;    ///< End both streams once what they hold now is read.
+  bool requeue = false;  ///< Release its cell and let it wait again.
+  bool finish = false;   ///< Release its cell and make its record.
+};
+
+JobCommands step(JobState& state, JobEvent event);
+
+struct Verdict {
+  Outcome outcome = Outcome::lost;
+  std::optional<Limit> limit;
+};
+
+/// The outcome of a job that is done. `report` is null if init gave none.
+Verdict judge(const JobState& state, const Report* report);
+
+}  // namespace ringfence

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "core/capture.hpp"
+#include "core/job_state.hpp"
+#include "ringfence/job.hpp"
+
+namespace ringfence {
+
+/// All that is known of a job between its submission and its record.
+struct LiveJob {
+  LiveJob(Job submitted_job, Instant now);
+
+  Job job;
+  JobState state;
+  Instant submitted;
+  std::optional<Instant> admitted;  ///< When it got its turn; set-up counts from here.
+  std::array<Capture, 2> captures;
+  std::optional<Report> report;
+  std::optional<Error> trouble;  ///< Why it could not be launched, or gave no report.
+
+  bool is_captured(std::size_t stream) const;
+  /// Call once, when `state` is done. It takes the job's text and output with it.
+  Record conclude(Jail jail, const std::string& host, Instant now);
+};
+
+}  // namespace ringfence

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace ringfence {
+
+// In the order of their enumerations.
+inline constexpr std::array<std::string_view, 7> kOutcomeNames{
+    "exited", "signaled", "timed_out", "cancelled", "limit_exceeded", "start_failed", "lost"};
+inline constexpr std::array<std::string_view, 5> kLimitNames{"memory", "cpu_time", "pids",
+                                                             "file_size", "output_max"};
+inline constexpr std::array<std::string_view, 4> kJailNames{"auto", "namespace", "landlock",
+                                                            "none"};
+inline constexpr std::array<std::string_view, 3> kBackendNames{"auto", "io_uring", "epoll"};
+
+template <class Enum, std::size_t Count>
+std::optional<Enum> from_name(const std::array<std::string_view, Count>& names,
+                              std::optional<std::string_view> name) {
+  const auto* found = std::find(names.begin(), names.end(), name);
+  if (found == names.end()) return std::nullopt;
+  return static_cast<Enum>(found - names.begin());
+}
+
+/// Such as "ENOENT". Empty for 0 and for unknown codes.
+std::optional<std::string_view> errno_name(int code);
+int errno_code(std::string_view name);
+
+}  // namespace ringfence

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "ringfence/result.hpp"
+
+namespace ringfence {
+
+/// A value inside the last document of a `JsonReader`. It hides simdjson, whose header is slow to
+/// compile. A missing value reads as null.
+class JsonValue {
+ public:
+  using Member = std::pair<std::string_view, JsonValue>;
+
+  bool is_null() const;
+  bool is_object() const;
+  bool is_array() const;
+  std::optional<bool> boolean() const;
+  std::optional<std::int64_t> integer() const;
+  std::optional<double> number() const;
+  std::optional<std::string_view> string() const;
+  /// Empty unless this is an array of strings.
+  std::optional<std::vector<std::string>> strings() const;
+  std::vector<JsonValue> items() const;
+  std::vector<Member> members() const;
+  JsonValue operator[](std::string_view key) const;
+  std::string to_json() const;
+
+ private:
+  friend struct JsonBridge;
+  const void* document_ = nullptr;
+  std::size_t index_ = 0;
+};
+
+inline constexpr std::size_t kMaxJsonDepth = 32;
+
+/// Parses one document at a time, and reuses its buffers.
+class JsonReader {
+ public:
+  JsonReader();
+  JsonReader(JsonReader&& other) noexcept;
+  JsonReader& operator=(JsonReader&& other) noexcept;
+  ~JsonReader();
+
+  Result<JsonValue> parse(std::string_view json);
+  /// As `parse`, but anything other than an object is an error.
+  Result<JsonValue> parse_object(std::string_view json);
+
+ private:
+  struct Parser;
+  std::unique_ptr<Parser> parser_;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+
+namespace ringfence {
+
+/// `path` as seen from `base`.
+inline std::string join_path(std::string_view base, std::string_view path) {
+  if (path.starts_with('/')) return std::string(path);
+  std::string joined(base);
+  if (!path.empty() && !joined.ends_with('/')) joined += '/';
+  return joined += path;
+}
+
+/// Whether `path` is `folder` or lies beneath it. Both are absolute and normal.
+inline bool is_within(std::string_view path, std::string_view folder) {
+  return path.starts_with(folder) &&
+         (path.size() == folder.size() || folder == "/" || path[folder.size()] == '/');
+}
+
+inline bool is_beneath(std::string_view path, std::string_view folder) {
+  return path != folder && is_within(path, folder);
+}
+
+/// The folder that holds an absolute, normal path. The root is its own parent.
+inline std::string_view parent_path(std::string_view path) {
+  return path.substr(0, std::max<std::size_t>(path.rfind('/'), 1));
+}
+
+inline std::string_view last_name(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+/// An absolute path without ".", ".." and doubled slashes, judged by its text alone.
+inline std::string normal_path(std::string_view path) {
+  std::string normal;
+  while (!path.empty()) {
+    const std::string_view name = path.substr(0, path.find('/'));
+    path.remove_prefix(std::min(name.size() + 1, path.size()));
+    if (name == "..") {
+      normal.resize(normal.empty() ? 0 : normal.rfind('/'));
+    } else if (!name.empty() && name != ".") {
+      (normal += '/') += name;
+    }
+  }
+  return normal.empty() ? "/" : normal;
+}
+
+}  // namespace ringfence

@@ -1,0 +1,221 @@
+#include "core/support/text.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+#include <numeric>
+
+namespace ringfence {
+namespace {
+
+constexpr std::string_view kBase64 =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+unsigned byte_at(std::string_view text, std::size_t index) {
+  return static_cast<unsigned char>(text[index]);
+}
+
+std::size_t announced_length(unsigned lead) {
+  if (lead < 0x80) return 1;
+  if (lead < 0xC2 || lead > 0xF4) return 0;
+  if (lead < 0xE0) return 2;
+  return lead < 0xF0 ? 3 : 4;
+}
+
+void append_escape(std::string& out, unsigned byte) {
+  constexpr std::string_view kHex = "0123456789abcdef";
+  if (byte == '\n') {
+    out += "\\n";
+  } else if (byte == '\t') {
+    out += "\\t";
+  } else if (byte == '\r') {
+    out += "\\r";
+  } else {
+    out += {'\\', 'x', kHex[byte >> 4U], kHex[byte & 15U]};
+  }
+}
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t column = 1; column < row.size(); ++column) {
+      const std::size_t replaced = diagonal + (letter == to[column - 1] ? 0 : 1);
+      diagonal = row[column];
+      row[column] = std::min({replaced, row[column] + 1, row[column - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::size_t utf8_length(std::string_view text) {
+  if (text.empty()) return 0;
+  const unsigned lead = byte_at(text, 0);
+  const std::size_t length = announced_length(lead);
+  if (length <= 1) return length;
+  if (length > text.size()) return 0;
+  for (std::size_t index = 1; index < length; ++index) {
+    if ((byte_at(text, index) & 0xC0U) != 0x80) return 0;
+  }
+  const unsigned second = byte_at(text, 1);
+  const bool overlong = (lead == 0xE0 && second < 0xA0) || (lead == 0xF0 && second < 0x90);
+  const bool no_character = (lead == 0xED && second > 0x9F) || (lead == 0xF4 && second > 0x8F);
+  return overlong || no_character ? 0 : length;
+}
+
+bool is_utf8(std::string_view text) {
+  while (!text.empty()) {
+    const std::size_t length = byte_at(text, 0) < 0x80 ? 1 : utf8_length(text);
+    if (length == 0) return false;
+    text.remove_prefix(length);
+  }
+  return true;
+}
+
+std::size_t utf8_unfinished(std::string_view text) {
+  for (std::size_t back = 1; back <= std::min<std::size_t>(3, text.size()); ++back) {
+    const unsigned byte = byte_at(text, text.size() - back);
+    if ((byte & 0xC0U) != 0x80) return announced_length(byte) > back ? back : 0;
+  }
+  return 0;
+}
+
+std::string to_base64(std::string_view bytes) {
+  std::string text;
+  text.reserve((bytes.size() + 2) / 3 * 4);
+  for (std::size_t at = 0; at < bytes.size(); at += 3) {
+    const std::size_t count = std::min<std::size_t>(3, bytes.size() - at);
+    std::uint32_t group = 0;
+    for (std::size_t index = 0; index < 3; ++index) {
+      group = group << 8U | (index < count ? byte_at(bytes, at + index) : 0);
+    }
+    for (std::size_t index = 0; index < 4; ++index) {
+      text += index <= count ? kBase64[group >> (18 - 6 * index) & 63U] : '=';
+    }
+  }
+  return text;
+}
+
+std::optional<std::string> from_base64(std::string_view text) {
+  while (text.ends_with('=')) text.remove_suffix(1);
+  std::string bytes;
+  std::uint32_t group = 0;
+  unsigned bits = 0;
+  for (const char digit : text) {
+    const std::size_t value = kBase64.find(digit);
+    if (value == std::string_view::npos) return std::nullopt;
+    group = group << 6U | static_cast<std::uint32_t>(value);
+    bits += 6;
+    if (bits >= 8) {
+      bits -= 8;
+      bytes += static_cast<char>(group >> bits & 0xFFU);
+    }
+  }
+  return bytes;
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(kSpace);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find(separator), text.size());
+    if (end > 0) pieces.push_back(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return pieces;
+}
+
+std::string join(std::span<const std::string> words, std::string_view separator) {
+  std::string joined;
+  for (const std::string& word : words) {
+    if (&word != words.data()) joined += separator;
+    joined += word;
+  }
+  return joined;
+}
+
+std::string printable(std::string_view text, std::string_view keep) {
+  std::string out;
+  while (!text.empty()) {
+    const unsigned lead = byte_at(text, 0);
+    const std::size_t length = utf8_length(text);
+    const bool c0 = (lead < 0x20 || lead == 0x7F) && keep.find(text[0]) == std::string_view::npos;
+    const bool c1 = length == 2 && lead == 0xC2 && byte_at(text, 1) < 0xA0;
+    // U+FFFE and U+FFFF are no characters, and XML forbids them.
+    const bool unassigned = text.starts_with("\xEF\xBF\xBE") || text.starts_with("\xEF\xBF\xBF");
+    if (length == 0 || c0 || c1 || unassigned) {
+      append_escape(out, lead);
+      text.remove_prefix(1);
+    } else {
+      out += text.substr(0, length);
+      text.remove_prefix(length);
+    }
+  }
+  return out;
+}
+
+std::string quote(std::string_view text) {
+  constexpr std::size_t kLongest = 200;
+  if (text.size() <= kLongest) return "'" + printable(text) + "'";
+  text = text.substr(0, kLongest);
+  text.remove_suffix(utf8_unfinished(text));
+  return "'" + printable(text) + "...'";
+}
+
+std::string shell_quote(std::string_view word) {
+  constexpr std::string_view kPlain =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+./:@%";
+  if (!word.empty() && word.find_first_not_of(kPlain) == std::string_view::npos) {
+    return std::string(word);
+  }
+  std::string quoted = "'";
+  for (const char letter : word) {
+    if (letter == '\'') {
+      quoted += "'\\''";
+    } else {
+      quoted += letter;
+    }
+  }
+  return quoted + "'";
+}
+
+std::string shell_join(std::span<const std::string> words) {
+  std::vector<std::string> quoted;
+  quoted.reserve(words.size());
+  for (const std::string& word : words) quoted.push_back(shell_quote(word));
+  return join(quoted, " ");
+}
+
+std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates) {
+  std::string lower(word.substr(0, 64));
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  // "mem" and "memory_limit" both mean "memory", however far they are in edits.
+  const auto cost = [&](std::string_view candidate) {
+    const bool stem = candidate.starts_with(lower) || lower.starts_with(candidate);
+    const std::size_t distance = edit_distance(lower, candidate);
+    return stem && lower.size() >= 3 ? std::min<std::size_t>(distance * 10, 15 + distance)
+                                     : distance * 10;
+  };
+  const auto best = std::ranges::min_element(candidates, {}, cost);
+  return best == candidates.end() ? std::string_view() : *best;
+}
+
+Error bad_input(std::string message) { return {"input", EINVAL, std::move(message)}; }
+
+Error within(std::string_view context, Error error) {
+  error.message = std::string(context) + ": " + error.message;
+  return error;
+}
+
+}  // namespace ringfence

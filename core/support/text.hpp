@@ -1,0 +1,56 @@
+#pragma once
+
+#include <charconv>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ringfence/result.hpp"
+
+namespace ringfence {
+
+inline constexpr std::string_view kReplacementCharacter = "\xEF\xBF\xBD";
+
+/// The length of the valid UTF-8 character that `text` starts with, or 0.
+std::size_t utf8_length(std::string_view text);
+bool is_utf8(std::string_view text);
+/// How many bytes at the end begin a character that is still incomplete.
+std::size_t utf8_unfinished(std::string_view text);
+
+std::string to_base64(std::string_view bytes);
+std::optional<std::string> from_base64(std::string_view text);
+
+std::string_view trim(std::string_view text);
+/// The non-empty pieces between separators.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(std::span<const std::string> words, std::string_view separator);
+
+/// Valid UTF-8 in which control characters, but for those in `keep`, are spelt out as escapes.
+std::string printable(std::string_view text, std::string_view keep = {});
+/// A short, printable form of a user's text for a message, in quotes.
+std::string quote(std::string_view text);
+/// One word for /bin/sh, whatever it contains.
+std::string shell_quote(std::string_view word);
+std::string shell_join(std::span<const std::string> words);
+
+/// The candidate at the least edit distance.
+std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
+
+/// The number that the whole of `text` spells.
+template <class Number>
+std::optional<Number> to_number(std::string_view text) {
+  Number value{};
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (problem != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+/// An error in what the user supplied.
+Error bad_input(std::string message);
+/// The same error, with `context` before its message.
+Error within(std::string_view context, Error error);
+
+}  // namespace ringfence
