@@ -1,0 +1,42 @@
+#include "shim/entry.hpp"
+
+#include <string>
+
+#include "core/protocol.hpp"
+#include "core/support/text.hpp"
+#include "shim/channel.hpp"
+#include "shim/launcher.hpp"
+#include "shim/posix/os.hpp"
+#include "shim/standalone.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr std::string_view kUsage =
+    "Usage: ringfence-shim < CONFIG.json\n"
+    "Runs one sandboxed command, described by a JSON object on stdin. See ringfence-shim(1).\n"
+    "ringfence starts this program itself; to run commands by hand, see ringfence --help.\n";
+
+int dispatch(std::span<char*> arguments) {
+  if (arguments.empty()) return run_standalone();
+  const std::string_view first = arguments[0];
+  if (first == kLauncherArgument && arguments.size() == 2) {
+    if (to_number<int>(arguments[1]) == kProtocolVersion) return run_launcher();
+    (void)send_frame({FrameKind::hello, kProtocolVersion, {}});
+    return 2;
+  }
+  if (first == "--version") {
+    const std::string line = "ringfence-shim " RINGFENCE_VERSION " (protocol " +
+                             std::to_string(kProtocolVersion) + ")\n";
+    return write_all(STDOUT_FILENO, line) ? 0 : 1;
+  }
+  (void)write_all(first == "--help" ? STDOUT_FILENO : STDERR_FILENO, kUsage);
+  return first == "--help" ? 0 : 2;
+}
+
+}  // namespace
+
+// Skips exit handlers: they may be an embedder's, and this process has left its file system.
+void run_shim(std::span<char*> arguments) { _exit(dispatch(arguments)); }
+
+}  // namespace ringfence

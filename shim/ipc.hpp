@@ -1,0 +1,23 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "ringfence/result.hpp"
+#include "shim/posix/fd.hpp"
+
+namespace ringfence {
+
+/// An IPC namespace that can tell whether a job has left anything in it.
+class PrivateIpc {
+ public:
+  /// Moves this process into a new one.
+  static Result<PrivateIpc> enter();
+
+  bool is_untouched() const;
+
+ private:
+  Fd queues_;  // The namespace's POSIX message queues, mounted nowhere.
+  off_t empty_size_ = 0;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace ringfence {
+
+/// Makes cells for the supervisor on descriptor 3 until it leaves, and cleans up after them.
+int run_launcher();
+
+}  // namespace ringfence

@@ -1,0 +1,47 @@
+// The mount API, with descriptors in place of paths.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <utility>
+
+#include "ringfence/result.hpp"
+#include "shim/posix/fd.hpp"
+
+namespace ringfence {
+
+struct MountRights {
+  bool write = false;
+  bool execute = true;
+  bool devices = false;
+};
+
+using MountOptions = std::initializer_list<std::pair<const char*, std::string>>;
+
+/// A new file system, not yet attached, and writable until it is restricted.
+Result<Fd> new_mount(const char* type, MountOptions options);
+/// A private copy of the tree at a path, with all mounts beneath it, not yet attached. The tree
+/// must be in the current mount namespace.
+Result<Fd> clone_tree(int folder, const std::string& path, MountRights rights);
+/// A copy of one mount, without those beneath it, not yet attached.
+Result<Fd> clone_mount(int folder, const std::string& path = {});
+Status restrict_mount(int mount, MountRights rights);
+/// `path` is absolute within `root`, and must hold no symlink.
+Status attach_mount(int mount, int root, const std::string& path);
+/// Detaches a mount and all beneath it.
+Status detach_mount(int mount);
+
+/// Puts this process in the host's view of the mounts for as long as it lives.
+class HostVisit {
+ public:
+  static Result<HostVisit> begin(int host_namespace, int own_namespace);
+  HostVisit(HostVisit&& other) noexcept : home_(std::exchange(other.home_, -1)) {}
+  HostVisit& operator=(HostVisit&&) = delete;
+  ~HostVisit();
+
+ private:
+  explicit HostVisit(int home) : home_(home) {}
+  int home_;
+};
+
+}  // namespace ringfence

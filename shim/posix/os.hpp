@@ -1,0 +1,73 @@
+// Thin forms of system calls that return errors as values.
+#pragma once
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/types.h>
+
+#include <cerrno>
+#include <chrono>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ringfence/result.hpp"
+#include "shim/posix/fd.hpp"
+
+namespace ringfence {
+
+std::string errno_text(int code);
+/// "cannot WHAT 'SUBJECT': REASON". Its arguments are views, so that errno is still the call's.
+Error os_error(std::string_view stage, std::string_view what, std::string_view subject = {},
+               int code = errno);
+/// Takes a system call's return value.
+Status checked(long returned, std::string_view stage, std::string_view what,
+               std::string_view subject = {});
+Result<Fd> checked_fd(long returned, std::string_view stage, std::string_view what,
+                      std::string_view subject = {});
+
+Result<Fd> open_at(int folder, const std::string& path, int flags, mode_t mode = 0666);
+Result<std::string> read_all(int fd);
+Result<std::string> read_file(int folder, const std::string& path);
+/// Waits for room, even if the descriptor is non-blocking.
+Status write_all(int fd, std::string_view bytes);
+/// Writes to a file that exists, such as a kernel setting.
+Status write_setting(int folder, const std::string& path, std::string_view text);
+/// A sealed file in memory, positioned at its start.
+Result<Fd> memory_file(std::string_view bytes);
+
+struct Pipe {
+  Fd read;
+  Fd write;
+};
+Result<Pipe> make_pipe(int flags = 0);
+
+struct FolderEntry {
+  std::string name;
+  unsigned char type;  ///< A DT_ value other than DT_UNKNOWN.
+};
+Result<std::vector<FolderEntry>> list_folder(int parent, const std::string& path, int flags = 0);
+
+/// The name under /proc through which a descriptor can be opened again.
+std::string fd_path(int fd);
+Result<std::string> read_link(int folder, const std::string& path);
+Result<std::string> real_path(const std::string& path);
+std::string host_name();
+std::optional<std::string> environment_variable(const char* name);
+/// The CPUs this process may use.
+std::vector<unsigned> usable_cpus();
+
+std::chrono::nanoseconds clock_now(clockid_t clock = CLOCK_MONOTONIC);
+timespec to_timespec(std::chrono::nanoseconds duration);
+/// Returns how many are ready; 0 after `patience` or a signal.
+int wait_for(std::span<pollfd> fds, std::optional<std::chrono::nanoseconds> patience);
+bool wait_for(int fd, short events, std::optional<std::chrono::nanoseconds> patience);
+
+/// The null-terminated list that exec takes. It points into `texts`.
+std::vector<char*> c_strings(const std::vector<std::string>& texts);
+Result<Fd> open_pidfd(pid_t pid);
+bool signal_pidfd(int pidfd, int signal);
+
+}  // namespace ringfence

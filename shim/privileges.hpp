@@ -1,0 +1,20 @@
+#pragma once
+
+#include "ringfence/result.hpp"
+
+namespace ringfence {
+
+/// Enters new user and mount namespaces, in which the caller keeps its own ids.
+Status enter_user_namespace();
+
+/// Ensures that no program run from here gains anything, and that none can look inside this
+/// process. The capabilities held now are kept, for init to use.
+Status seal_privileges();
+
+/// Safe between vfork and exec. False, with errno, on failure.
+bool drop_capabilities();
+
+/// Adds to an error from making a namespace the likely cause on this host, and its cure.
+Error explain_namespace_failure(Error error, int root);
+
+}  // namespace ringfence

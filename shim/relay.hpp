@@ -1,0 +1,46 @@
+#pragma once
+
+#include <poll.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "ringfence/result.hpp"
+#include "shim/posix/fd.hpp"
+
+namespace ringfence {
+
+/// Counts a stream on its way to a file or to the caller, so that `output_max` holds there too.
+/// It never waits, since init must stay free to carry out a stop.
+class Relay {
+ public:
+  /// `source` is non-blocking. `target` is borrowed.
+  Relay(Fd source, int target, bool target_is_file, std::uint64_t most)
+      : source_(std::move(source)), target_(target), target_is_file_(target_is_file), most_(most) {}
+
+  /// What `advance` waits for. Its descriptor is -1 once all is passed on.
+  pollfd interest() const;
+  void advance();
+  /// The job's processes are gone, so what the pipe holds now is all there is.
+  void expect_no_more();
+
+  std::uint64_t total() const { return total_; }
+  bool overflowed() const { return total_ > most_; }
+  const std::optional<Error>& error() const { return error_; }
+
+ private:
+  void fill();
+  void flush();
+
+  Fd source_;
+  int target_;
+  bool target_is_file_;
+  std::uint64_t most_;
+  std::uint64_t total_ = 0;
+  std::optional<std::uint64_t> final_total_;
+  std::string pending_;
+  std::optional<Error> error_;
+};
+
+}  // namespace ringfence

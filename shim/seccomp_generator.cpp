@@ -1,0 +1,135 @@
+// Compiles the seccomp filters when Ringfence is built, so that no start pays for it.
+#include <linux/filter.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <fstream>
+#include <iostream>
+#include <memory>
+#include <vector>
+
+#include "shim/posix/fd.hpp"
+
+namespace {
+
+class Filter {
+ public:
+  Filter() {
+    check(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
+    if (seccomp_arch_native() == SCMP_ARCH_X86_64) {
+      check(seccomp_arch_add(context_.get(), SCMP_ARCH_X86));
+      check(seccomp_arch_add(context_.get(), SCMP_ARCH_X32));
+    } else if (seccomp_arch_native() == SCMP_ARCH_AARCH64) {
+      check(seccomp_arch_add(context_.get(), SCMP_ARCH_ARM));
+    }
+  }
+
+  void deny(const char* call, int code, const std::vector<scmp_arg_cmp>& when = {}) {
+    check(seccomp_rule_add_array(context_.get(), SCMP_ACT_ERRNO(static_cast<unsigned>(code)),
+                                 seccomp_syscall_resolve_name(call),
+                                 static_cast<unsigned>(when.size()), when.data()));
+  }
+
+  bool write_to(std::ostream& out, const char* name) {
+    const ringfence::Fd program(memfd_create("filter", MFD_CLOEXEC));
+    check(seccomp_export_bpf(context_.get(), program.get()));
+    lseek(program.get(), 0, SEEK_SET);
+    out << "constexpr sock_filter " << name << "[] = {\n";
+    for (sock_filter step{}; read(program.get(), &step, sizeof step) == sizeof step;) {
+      out << "  {" << step.code << ',' << +step.jt << ',' << +step.jf << ',' << step.k << "U},\n";
+    }
+    out << "};\n";
+    return sound_;
+  }
+
+ private:
+  void check(int returned) { sound_ = sound_ && returned == 0; }
+
+  std::unique_ptr<void, decltype(&seccomp_release)> context_{seccomp_init(SCMP_ACT_ALLOW),
+                                                             seccomp_release};
+  bool sound_ = true;
+};
+
+scmp_arg_cmp has_bits(unsigned argument, std::uint64_t mask, std::uint64_t value) {
+  return {argument, SCMP_CMP_MASKED_EQ, mask, value};
+}
+
+/// The kernel ignores the upper half of an int, so the filter must too.
+scmp_arg_cmp int_is(unsigned argument, std::uint64_t value) {
+  return has_bits(argument, 0xFFFFFFFF, value);
+}
+
+scmp_arg_cmp is_not_zero(unsigned argument) { return {argument, SCMP_CMP_NE, 0, 0}; }
+
+Filter common_filter() {
+  Filter filter;
+  // Without a user namespace of its own, a job has no capability to make any other kind.
+  const unsigned clone_flags = seccomp_arch_native() == SCMP_ARCH_S390X ? 1 : 0;
+  filter.deny("clone", EPERM, {has_bits(clone_flags, CLONE_NEWUSER, CLONE_NEWUSER)});
+  filter.deny("unshare", EPERM, {has_bits(0, CLONE_NEWUSER, CLONE_NEWUSER)});
+  // A filter cannot see their arguments. ENOSYS makes libraries fall back.
+  for (const char* call : {"clone3", "io_uring_setup", "io_uring_enter", "io_uring_register"}) {
+    filter.deny(call, ENOSYS);
+  }
+  for (const char* call : {"add_key", "request_key", "keyctl", "bpf", "perf_event_open",
+                           "userfaultfd", "syslog", "open_by_handle_at"}) {
+    filter.deny(call, EPERM);
+  }
+  filter.deny("ioctl", EPERM, {int_is(1, TIOCSTI)});
+  filter.deny("ioctl", EPERM, {int_is(1, TIOCLINUX)});
+  return filter;
+}
+
+/// The families above netlink include vsock, which no network namespace confines.
+void deny_rare_sockets(Filter& filter) {
+  filter.deny("socket", EAFNOSUPPORT, {{0, SCMP_CMP_GT, AF_NETLINK, 0}});
+}
+
+Filter namespace_filter() {
+  Filter filter = common_filter();
+  deny_rare_sockets(filter);
+  // The same uid is all it takes to lower init's limits, which the next job would inherit.
+  filter.deny("prlimit64", EPERM, {int_is(0, 1), is_not_zero(2)});
+  return filter;
+}
+
+Filter landlock_filter(bool host_network) {
+  Filter filter = common_filter();
+  if (host_network) {
+    deny_rare_sockets(filter);
+    filter.deny("socket", EAFNOSUPPORT, {int_is(0, AF_UNIX)});
+  } else {
+    filter.deny("socket", EACCES);
+  }
+  // One of a datagram pair can still send to any named socket. SOCK_RAW is its other name.
+  constexpr std::uint64_t kTypeMask = 0xF;
+  filter.deny("socketpair", EACCES, {has_bits(1, kTypeMask, SOCK_DGRAM)});
+  filter.deny("socketpair", EACCES, {has_bits(1, kTypeMask, SOCK_RAW)});
+  filter.deny("prlimit64", EPERM, {is_not_zero(0), is_not_zero(2)});
+  // These would be the host's, and would outlive the job.
+  for (const char* call :
+       {"shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semtimedop_time64", "semctl",
+        "msgget", "msgsnd", "msgrcv", "msgctl", "mq_open", "mq_unlink", "ipc"}) {
+    filter.deny(call, EPERM);
+  }
+  return filter;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 2) return 2;
+  std::ofstream out(argv[1]);
+  const bool sound = namespace_filter().write_to(out, "kNamespaceFilter") &&
+                     landlock_filter(false).write_to(out, "kLandlockFilter") &&
+                     landlock_filter(true).write_to(out, "kLandlockHostNetworkFilter");
+  if (sound && out.flush()) return 0;
+  std::cerr << "cannot compile the seccomp filters; libseccomp 2.5 or later is needed\n";
+  return 1;
+}

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+namespace ringfence {
+
+/// All that a file's metadata shows. Times alone would not do: they move in ticks, and a short
+/// job fits within one.
+class Stamp {
+ public:
+  Stamp() = default;
+  /// Does not follow a symlink. If the file cannot be read, the stamp matches nothing.
+  static Stamp of(const std::string& path);
+  /// Covers only which file it is and when it last changed.
+  static Stamp of_last_change(int folder, const std::string& path);
+
+  bool matches(const Stamp& other) const { return valid_ && facts_ == other.facts_; }
+  /// Whether a further change could still fall within the same tick, and so go unseen.
+  bool is_fresh() const;
+
+ private:
+  bool valid_ = false;
+  std::array<std::int64_t, 10> facts_{};
+};
+
+}  // namespace ringfence
