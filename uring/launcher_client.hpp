@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/frames.hpp"
+#include "core/protocol.hpp"
+#include "uring/shim_lookup.hpp"
+
+namespace ringfence {
+
+/// Sends without waiting. A long request goes by memfd.
+Status send_request(int socket, const Request& request, std::vector<int> fds = {});
+
+/// The supervisor's end of one launcher process.
+class LauncherClient {
+ public:
+  struct Message {
+    Frame frame;
+    std::vector<Fd> fds;
+  };
+
+  static Result<LauncherClient> start(const ShimCommand& shim, const Configure& config);
+
+  /// Empty if nothing is waiting. An error means that the launcher has ended or cannot be used.
+  Result<std::optional<Message>> receive(JsonReader& reader);
+  /// Call once its pidfd is readable.
+  void reap() const;
+
+  Fd socket;
+  Fd pidfd;
+
+ private:
+  Error no_answer() const;
+
+  std::string shim_path_;
+  FrameStream frames_;
+  bool greeted_ = false;
+};
+
+}  // namespace ringfence

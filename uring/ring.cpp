@@ -1,0 +1,206 @@
+#include <liburing.h>
+
+#include <vector>
+
+#include "core/support/try.hpp"
+#include "uring/event_source.hpp"
+#include "uring/read_buffer.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr unsigned kSubmissionSlots = 256;
+constexpr unsigned kCompletionSlots = 4096;
+constexpr unsigned kBuffers = 4;
+constexpr std::size_t kBufferRingSize = 64U << 10U;  // One page on any machine.
+constexpr int kBufferGroup = 0;
+/// A queued close still holds its descriptor, so only a few may wait.
+constexpr unsigned kMostQueuedCloses = 6;
+
+// A request's user data is its token, its descriptor, and what to do on completion.
+enum class Purpose : std::uint8_t { ignore, report, ring_read, read_when_ready };
+constexpr unsigned kFdBits = 22;
+
+std::uint64_t tag(Purpose purpose, int fd, Token token) {
+  return static_cast<std::uint64_t>(purpose) << (Token::kBits + kFdBits) |
+         static_cast<std::uint64_t>(fd) << Token::kBits | token.packed();
+}
+
+class Ring final : public EventSource {
+ public:
+  Ring() = default;
+  Ring(const Ring&) = delete;
+  Ring& operator=(const Ring&) = delete;
+  ~Ring() override {
+    if (!is_open_) return;
+    flush();
+    // The kernel tears a ring down later, and must not write to these buffers meanwhile.
+    if (buffer_ring_ != nullptr) io_uring_unregister_buf_ring(&ring_, kBufferGroup);
+    io_uring_queue_exit(&ring_);
+  }
+
+  Status open() {
+    memory_ = RF_TRY(map_memory(kBufferRingSize + (kBuffers + 1) * kReadBufferSize));
+    int result = -EINVAL;
+    for (const unsigned optional : {IORING_SETUP_COOP_TASKRUN | IORING_SETUP_SUBMIT_ALL, 0U}) {
+      io_uring_params parameters{};
+      parameters.flags = IORING_SETUP_CQSIZE | optional;
+      parameters.cq_entries = kCompletionSlots;
+      if (result == -EINVAL)
+        result = io_uring_queue_init_params(kSubmissionSlots, &ring_, &parameters);
+    }
+    if (result < 0) return os_error("backend", "set up io_uring", {}, -result);
+    is_open_ = true;
+    if ((ring_.features & IORING_FEAT_EXT_ARG) == 0) {
+      return Error{"backend", ENOTSUP, "io_uring here is too old; it needs Linux 5.11"};
+    }
+    provide_buffers();
+    // A filter may allow the set-up and deny the rest.
+    io_uring_prep_nop(next_entry(0));
+    result = io_uring_submit(&ring_);
+    if (result < 0) return os_error("backend", "use io_uring", {}, -result);
+    return Ok{};
+  }
+
+  void read(int fd, Token token) override {
+    if (buffer_ring_ == nullptr) {
+      io_uring_prep_poll_add(next_entry(tag(Purpose::read_when_ready, fd, token)), fd, POLLIN);
+      return;
+    }
+    io_uring_sqe* entry = next_entry(tag(Purpose::ring_read, fd, token));
+    io_uring_prep_read(entry, fd, nullptr, kReadBufferSize, ~0ULL);
+    entry->flags |= IOSQE_BUFFER_SELECT;
+    entry->buf_group = kBufferGroup;
+  }
+
+  void await_readable(int fd, Token token) override {
+    io_uring_prep_poll_add(next_entry(tag(Purpose::report, fd, token)), fd, POLLIN);
+  }
+
+  void cancel(int fd, Token token) override {
+    const Purpose purpose = buffer_ring_ != nullptr ? Purpose::ring_read : Purpose::read_when_ready;
+    io_uring_prep_cancel64(next_entry(0), tag(purpose, fd, token), 0);
+  }
+
+  void close(Fd fd) override {
+    if (!fd) return;
+    io_uring_sqe* entry = next_entry(0);
+    io_uring_prep_close(entry, fd.release());
+    if ((ring_.features & IORING_FEAT_CQE_SKIP) != 0) entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
+    if (++queued_closes_ >= kMostQueuedCloses) flush();
+  }
+
+  void flush() override {
+    queued_closes_ = 0;
+    while (io_uring_sq_ready(&ring_) > 0) {
+      // Older kernels take no more until their backlog of completions is collected.
+      if (io_uring_submit(&ring_) <= 0) collect();
+    }
+  }
+
+  void harvest(std::optional<Duration> patience) override {
+    queued_closes_ = 0;
+    if (patience == Duration::zero() || next_ < harvested_.size()) {
+      io_uring_submit_and_get_events(&ring_);
+    } else if (patience) {
+      const timespec limit = to_timespec(*patience);
+      __kernel_timespec kernel_limit{limit.tv_sec, limit.tv_nsec};
+      io_uring_cqe* first = nullptr;
+      io_uring_submit_and_wait_timeout(&ring_, &first, 1, &kernel_limit, nullptr);
+    } else {
+      io_uring_submit_and_wait(&ring_, 1);
+    }
+    collect();
+  }
+
+  std::optional<Completion> take() override {
+    if (lent_) give_back(*std::exchange(lent_, std::nullopt));
+    if (next_ == harvested_.size()) {
+      harvested_.clear();
+      next_ = 0;
+      return std::nullopt;
+    }
+    const Harvested done = harvested_[next_++];
+    const Token token = Token::unpack(done.tag);
+    const auto purpose = static_cast<Purpose>(done.tag >> (Token::kBits + kFdBits));
+    const auto fd = static_cast<int>(done.tag >> Token::kBits & ((1U << kFdBits) - 1));
+    if ((done.flags & IORING_CQE_F_BUFFER) != 0) lent_ = done.flags >> IORING_CQE_BUFFER_SHIFT;
+    // When many pipes are ready at once, asking again for a buffer would only queue them again.
+    if (done.result == -ENOBUFS || (purpose == Purpose::read_when_ready && done.result >= 0)) {
+      return read_now(fd, token, buffer(kBuffers));
+    }
+    if (done.result < 0) return Completion{token, -done.result, {}};
+    if (!lent_) return Completion{token, 0, {}};
+    return Completion{token, 0, {buffer(*lent_), static_cast<std::size_t>(done.result)}};
+  }
+
+  int descriptor() const override { return ring_.ring_fd; }
+
+ private:
+  struct Harvested {
+    std::uint64_t tag;
+    int result;
+    unsigned flags;
+  };
+
+  char* buffer(unsigned index) const {
+    return memory_.get() + kBufferRingSize + index * kReadBufferSize;
+  }
+
+  /// Before Linux 5.19 there are none, and a read is a poll followed by read(2).
+  void provide_buffers() {
+    io_uring_buf_reg registration{};
+    registration.ring_addr = reinterpret_cast<std::uintptr_t>(memory_.get());
+    registration.ring_entries = kBuffers;
+    registration.bgid = kBufferGroup;
+    if (io_uring_register_buf_ring(&ring_, &registration, 0) != 0) return;
+    buffer_ring_ = reinterpret_cast<io_uring_buf_ring*>(memory_.get());
+    for (unsigned index = 0; index < kBuffers; ++index) give_back(index);
+  }
+
+  void give_back(unsigned index) {
+    // Not io_uring_buf_ring_add: in C++, some releases of its header misplace the array.
+    auto& slot = reinterpret_cast<io_uring_buf*>(buffer_ring_)[buffer_ring_->tail % kBuffers];
+    slot.addr = reinterpret_cast<std::uintptr_t>(buffer(index));
+    slot.len = kReadBufferSize;
+    slot.bid = static_cast<std::uint16_t>(index);
+    io_uring_buf_ring_advance(buffer_ring_, 1);
+  }
+
+  io_uring_sqe* next_entry(std::uint64_t user_data) {
+    if (io_uring_sq_space_left(&ring_) == 0) flush();
+    io_uring_sqe* entry = io_uring_get_sqe(&ring_);
+    entry->user_data = user_data;  // liburing's prep functions leave this field alone.
+    return entry;
+  }
+
+  void collect() {
+    unsigned head = 0;
+    unsigned count = 0;
+    const io_uring_cqe* done = nullptr;
+    io_uring_for_each_cqe(&ring_, head, done) {
+      ++count;
+      if (done->user_data != 0) harvested_.push_back({done->user_data, done->res, done->flags});
+    }
+    io_uring_cq_advance(&ring_, count);
+  }
+
+  io_uring ring_{};
+  bool is_open_ = false;
+  Mapping memory_;  // The buffer ring, its buffers, and one more for direct reads.
+  io_uring_buf_ring* buffer_ring_ = nullptr;
+  std::optional<unsigned> lent_;
+  std::vector<Harvested> harvested_;
+  std::size_t next_ = 0;
+  unsigned queued_closes_ = 0;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<EventSource>> open_ring() {
+  auto ring = std::make_unique<Ring>();
+  RF_CHECK(ring->open());
+  return std::unique_ptr<EventSource>(std::move(ring));
+}
+
+}  // namespace ringfence

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "ringfence/supervisor.hpp"
+#include "shim/posix/fd.hpp"
+
+namespace ringfence {
+
+struct ShimCommand {
+  enum class Role : unsigned char { standalone, self_exec };
+
+  Role role = Role::standalone;
+  std::string path;  ///< For messages.
+  Fd file;           ///< What is run, so that replacing the file on disk changes nothing.
+};
+
+/// The one place that decides which shim to run. The order is in docs/shim.md.
+Result<ShimCommand> find_shim(const Options& options);
+
+}  // namespace ringfence

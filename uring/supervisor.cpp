@@ -1,0 +1,60 @@
+#include "ringfence/supervisor.hpp"
+
+#include "core/support/try.hpp"
+#include "shim/entry.hpp"
+#include "uring/loop.hpp"
+
+namespace ringfence {
+
+Result<Supervisor> Supervisor::create(const Options& options) {
+  if (options.jail != Jail::automatic) return Supervisor(RF_TRY(Loop::open(options, options.jail)));
+  auto strong = Loop::open(options, Jail::namespaces);
+  if (strong) return Supervisor(std::move(*strong));
+  const Error& why = strong.error();
+  // A weaker jail cures neither a fault that has nothing to do with namespaces, nor a passing one.
+  const bool passing = is_shortage(why.code) && why.code != ENOSPC;
+  if (passing || why.stage == "shim" || why.stage == "backend" || why.stage == "cwd") return why;
+
+  auto weak = Loop::open(options, Jail::landlock);
+  if (!weak) {
+    return Error{"jail", why.code,
+                 "no jail works on this host. namespace: " + why.message + ". landlock: " +
+                     weak.error().message + ". To run with no sandbox, use --jail none"};
+  }
+  (*weak)->notice("using the weaker landlock jail: " + why.message);
+  return Supervisor(std::move(*weak));
+}
+
+Supervisor::Supervisor(std::unique_ptr<Loop> loop) : loop_(std::move(loop)) {}
+Supervisor::Supervisor(Supervisor&& other) noexcept = default;
+Supervisor& Supervisor::operator=(Supervisor&& other) noexcept = default;
+Supervisor::~Supervisor() = default;
+
+Result<std::string> Supervisor::submit(Job job) { return loop_->submit(std::move(job)); }
+bool Supervisor::cancel(std::string_view id) { return loop_->cancel(id); }
+void Supervisor::cancel_all(bool at_once) { loop_->cancel_all(at_once); }
+void Supervisor::set_suspended(bool suspended) { loop_->set_suspended(suspended); }
+void Supervisor::poll(std::optional<Duration> patience) { loop_->poll(patience); }
+std::optional<Event> Supervisor::next() { return loop_->next(); }
+bool Supervisor::has_event() const { return loop_->has_event(); }
+int Supervisor::descriptor() { return loop_->descriptor(); }
+void Supervisor::wake() const { loop_->wake(); }
+std::size_t Supervisor::live() const { return loop_->live(); }
+std::size_t Supervisor::concurrency() const { return loop_->concurrency(); }
+Jail Supervisor::jail() const { return loop_->jail(); }
+Backend Supervisor::backend() const { return loop_->backend(); }
+
+std::optional<Event> Supervisor::wait() {
+  while (true) {
+    auto event = next();
+    if (event || live() == 0) return event;
+    poll(std::nullopt);
+  }
+}
+
+void run_shim_if_asked(int argc, char** argv) {
+  if (argc < 2 || argv[1] != kSelfExecArgument) return;
+  run_shim(std::span(argv, static_cast<std::size_t>(argc)).subspan(2));
+}
+
+}  // namespace ringfence

@@ -1,0 +1,108 @@
+#include <condition_variable>
+#include <future>
+#include <mutex>
+
+#include "core/support/try.hpp"
+#include "ringfence/supervisor.hpp"
+#include "shim/posix/thread.hpp"
+
+namespace ringfence {
+
+/// Callers only change the supervisor's queues, under the lock. All that touches the ring happens
+/// on the one thread, since the kernel ties each request to the thread that made it.
+class ThreadedSupervisor::Shared {
+ public:
+  Shared() = default;
+  Shared(const Shared&) = delete;
+  Shared& operator=(const Shared&) = delete;
+  ~Shared() {
+    const std::scoped_lock lock(mutex);
+    ending_ = true;
+    if (supervisor) supervisor->wake();
+  }
+
+  Status start(const Options& options) {
+    std::promise<Status> created;
+    auto answer = created.get_future();
+    thread_ = RF_TRY(start_thread(
+        [this, &options, created = std::move(created)]() mutable { run(options, created); }));
+    return answer.get();
+  }
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::optional<Supervisor> supervisor;
+  bool accepting = true;
+
+ private:
+  void run(const Options& options, std::promise<Status>& created) {
+    auto made = Supervisor::create(options);
+    if (!made) return created.set_value(made.error());
+    std::unique_lock lock(mutex);
+    const int descriptor = supervisor.emplace(std::move(*made)).descriptor();
+    created.set_value(Ok{});
+    while (!ending_) {
+      supervisor->poll();
+      const bool has_news = supervisor->has_event();
+      lock.unlock();
+      if (has_news) changed.notify_all();
+      wait_for(descriptor, POLLIN, std::nullopt);
+      lock.lock();
+    }
+    supervisor.reset();
+  }
+
+  bool ending_ = false;
+  std::jthread thread_;  // Last, so that it is joined before the rest is destroyed.
+};
+
+Result<ThreadedSupervisor> ThreadedSupervisor::create(const Options& options) {
+  auto shared = std::make_unique<Shared>();
+  RF_CHECK(shared->start(options));
+  return ThreadedSupervisor(std::move(shared));
+}
+
+ThreadedSupervisor::ThreadedSupervisor(std::unique_ptr<Shared> shared)
+    : shared_(std::move(shared)) {}
+ThreadedSupervisor::ThreadedSupervisor(ThreadedSupervisor&& other) noexcept = default;
+ThreadedSupervisor& ThreadedSupervisor::operator=(ThreadedSupervisor&& other) noexcept = default;
+ThreadedSupervisor::~ThreadedSupervisor() = default;
+
+Result<std::string> ThreadedSupervisor::submit(Job job) {
+  const std::scoped_lock lock(shared_->mutex);
+  if (!shared_->accepting) return Error{"submit", ESHUTDOWN, "the supervisor is shut down"};
+  return shared_->supervisor->submit(std::move(job));
+}
+
+bool ThreadedSupervisor::cancel(std::string_view id) {
+  const std::scoped_lock lock(shared_->mutex);
+  return shared_->supervisor->cancel(id);
+}
+
+void ThreadedSupervisor::cancel_all(bool at_once) {
+  const std::scoped_lock lock(shared_->mutex);
+  shared_->supervisor->cancel_all(at_once);
+}
+
+void ThreadedSupervisor::shut_down() {
+  const std::scoped_lock lock(shared_->mutex);
+  shared_->accepting = false;
+  shared_->changed.notify_all();
+}
+
+std::optional<Event> ThreadedSupervisor::next(std::optional<Duration> patience) {
+  std::unique_lock lock(shared_->mutex);
+  Supervisor& supervisor = *shared_->supervisor;
+  const auto is_over = [&] { return !shared_->accepting && supervisor.live() == 0; };
+  const auto is_settled = [&] { return supervisor.has_event() || is_over(); };
+  if (patience) {
+    shared_->changed.wait_for(lock, *patience, is_settled);
+  } else {
+    shared_->changed.wait(lock, is_settled);
+  }
+  auto event = supervisor.next();
+  if (is_over()) shared_->changed.notify_all();
+  return event;
+}
+
+}  // namespace ringfence
