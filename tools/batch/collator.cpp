@@ -1,0 +1,90 @@
+#include "tools/batch/collator.hpp"
+
+#include "tools/cli/console.hpp"
+
+namespace ringfence {
+
+std::string remarks_on(const Record& record, bool records_are_printed) {
+  std::string remarks;
+  const auto remark = [&](const std::string& text) {
+    remarks += own_line("job " + record.id + ": " + text);
+  };
+  for (const std::string& refusal : record.refusals) remark("refused " + refusal);
+  const bool speaks_for_itself =
+      record.outcome == Outcome::exited || record.outcome == Outcome::cancelled;
+  const bool is_bad_input = record.error && record.error->stage == "input";
+  if (!speaks_for_itself && (!records_are_printed || is_bad_input)) {
+    remark(describe_end(record) + (record.final ? "" : "; it will run again"));
+  }
+  return remarks;
+}
+
+Status Collator::start(std::function<void()> wake) {
+  const auto handle = [this](std::vector<Item>& items) -> Result<std::optional<Duration>> {
+    for (Item& item : items) RF_CHECK(item.record ? take_record(item) : take_output(item));
+    return kOnlyWithItems;
+  };
+  return worker_.start(handle, std::move(wake));
+}
+
+void Collator::add_output(std::uint64_t turn, std::string tag, Stream stream, std::string bytes) {
+  const std::size_t size = bytes.size();
+  worker_.push({turn, std::move(tag), stream, std::move(bytes), {}}, size);
+}
+
+void Collator::add_record(std::uint64_t turn, SharedRecord record, bool had_output) {
+  const bool is_silent =
+      !had_output && record->outcome == Outcome::exited && record->refusals.empty();
+  if (is_silent && !style_.json && !style_.keep_order) return;
+  const std::size_t weight = weight_of(*record);
+  worker_.push({turn, {}, {}, {}, std::move(record)}, weight);
+}
+
+void Collator::hand_over(Gathered& gathered, Stream stream) {
+  printer_.write(stream, std::exchange(gathered.streams.at(static_cast<std::size_t>(stream)), {}),
+                 gathered.tag);
+}
+
+void Collator::hand_over_all(Gathered& gathered) {
+  hand_over(gathered, Stream::out);
+  hand_over(gathered, Stream::err);
+  printer_.write(Stream::err, std::exchange(gathered.remarks, {}));
+}
+
+Status Collator::take_output(Item& item) {
+  Gathered& gathered = gathered_[item.turn];
+  gathered.tag = std::move(item.tag);
+  HeldText& held = gathered.streams.at(static_cast<std::size_t>(item.stream));
+  const bool is_live = style_.line_buffer && (!style_.keep_order || item.turn == next_turn_);
+  if (const std::size_t whole = is_live ? item.bytes.rfind('\n') + 1 : 0; whole > 0) {
+    RF_CHECK(held.append(spill_, item.bytes.substr(0, whole)));
+    hand_over(gathered, item.stream);
+    item.bytes.erase(0, whole);
+  }
+  return held.append(spill_, std::move(item.bytes));
+}
+
+Status Collator::take_record(const Item& item) {
+  const Record& record = *item.record;
+  Gathered& gathered = gathered_[item.turn];
+  if (style_.json) {
+    RF_CHECK(gathered.streams[0].append(spill_, to_json(record) + '\n'));
+  } else if (!record.final && !style_.line_buffer) {
+    gathered.streams[0] = {};  // The next attempt writes it again.
+  }
+  RF_CHECK(gathered.remarks.append(spill_, remarks_on(record, style_.json)));
+  gathered.complete = record.final;
+  if (!style_.keep_order) {
+    hand_over_all(gathered);
+    gathered_.erase(item.turn);
+    return Ok{};
+  }
+  for (auto first = gathered_.begin();
+       first != gathered_.end() && first->first == next_turn_ && first->second.complete;
+       first = gathered_.erase(first), ++next_turn_) {
+    hand_over_all(first->second);
+  }
+  return Ok{};
+}
+
+}  // namespace ringfence

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <map>
+
+#include "tools/batch/journal.hpp"
+#include "tools/cli/printer.hpp"
+
+namespace ringfence {
+
+struct PrintStyle {
+  bool json = false;
+  bool keep_order = false;
+  bool tag = false;
+  bool line_buffer = false;
+};
+
+/// Gathers each job's output, spilling to disk, and hands it to the printer when its time comes.
+/// It has its own thread, so a stalled reader of our stdout blocks no job's writes.
+class Collator {
+ public:
+  Collator(PrintStyle style, Spill& spill, Printer& printer)
+      : style_(style), spill_(spill), printer_(printer) {}
+  Status start(std::function<void()> wake);
+
+  /// Turns count from 0, in input order. Every turn must end with a final record.
+  void add_output(std::uint64_t turn, std::string tag, Stream stream, std::string bytes);
+  void add_record(std::uint64_t turn, SharedRecord record, bool had_output);
+
+  bool backlog_exceeds(std::size_t bytes) { return worker_.backlog_exceeds(bytes); }
+  std::optional<Error> error() { return worker_.error(); }
+
+ private:
+  struct Item {
+    std::uint64_t turn = 0;
+    std::string tag;
+    Stream stream = Stream::out;
+    std::string bytes;
+    SharedRecord record;
+  };
+  struct Gathered {
+    std::string tag;
+    std::array<HeldText, 2> streams;
+    HeldText remarks;
+    bool complete = false;
+  };
+
+  Status take_output(Item& item);
+  Status take_record(const Item& item);
+  void hand_over(Gathered& gathered, Stream stream);
+  void hand_over_all(Gathered& gathered);
+
+  PrintStyle style_;
+  Spill& spill_;
+  Printer& printer_;
+  std::map<std::uint64_t, Gathered> gathered_;
+  std::uint64_t next_turn_ = 0;
+  Worker<Item> worker_;
+};
+
+/// What Ringfence says of a job on stderr: whatever the job could not say for itself.
+std::string remarks_on(const Record& record, bool records_are_printed);
+
+}  // namespace ringfence

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+
+#include "core/support/hash_set.hpp"
+#include "ringfence/record.hpp"
+
+namespace ringfence {
+
+/// Whether this record settles its job, so that resuming would not run it again.
+inline bool is_finished(const Record& record) {
+  return record.final && record.outcome != Outcome::cancelled && record.outcome != Outcome::lost;
+}
+
+/// What earlier runs say of each job. The last record for a key counts.
+class History {
+ public:
+  struct Entry {
+    std::uint32_t attempts = 0;
+    std::uint32_t retries_used = 0;
+    bool finished = false;
+    bool succeeded = false;
+  };
+
+  void add(const Record& record) {
+    Entry& entry = entries_[hash_text(record.key)];
+    const bool never_began = record.outcome == Outcome::cancelled && !record.started_at;
+    entry.attempts = record.attempt - (never_began && record.attempt > 0 ? 1 : 0);
+    entry.finished = is_finished(record);
+    entry.succeeded = record.succeeded();
+    if (entry.finished) entry.retries_used = 0;
+    if (!record.final) ++entry.retries_used;
+  }
+
+  Entry of(std::string_view key) const {
+    const auto found = entries_.empty() ? entries_.end() : entries_.find(hash_text(key));
+    return found == entries_.end() ? Entry{} : found->second;
+  }
+
+ private:
+  std::unordered_map<std::uint64_t, Entry> entries_;
+};
+
+}  // namespace ringfence

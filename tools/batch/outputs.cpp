@@ -1,0 +1,89 @@
+#include "tools/batch/outputs.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr std::size_t kMostInMemory = 4U << 20U;
+/// Mostly on disk. Past this, running jobs go on and no new one starts.
+constexpr std::size_t kMostUnprinted = 16U << 20U;
+constexpr Duration kRedrawInterval = std::chrono::milliseconds(200);
+
+}  // namespace
+
+BatchOutputs::BatchOutputs(const BatchSettings& settings, std::unique_ptr<Journal> journal,
+                           std::optional<std::uint64_t> total)
+    : settings_(settings),
+      tally(total),
+      collator(settings.style, spill_, printer),
+      journal_(std::move(journal)),
+      is_interactive_(!settings.quiet && is_terminal(STDERR_FILENO)),
+      draw_at_(clock_now()) {}
+
+Status BatchOutputs::start(const std::function<void()>& wake) {
+  RF_CHECK(printer.start(wake));
+  RF_CHECK(collator.start(wake));
+  return journal_ ? journal_->start(settings_.hold_results, wake) : Ok{};
+}
+
+void BatchOutputs::add_record(std::uint64_t turn, Record record, bool had_output) {
+  has_records_ = true;
+  tally.add(record);
+  auto shared = std::make_shared<const Record>(std::move(record));
+  if (journal_) journal_->append(shared);
+  collator.add_record(turn, std::move(shared), had_output);
+}
+
+bool BatchOutputs::takes_events() {
+  return !collator.backlog_exceeds(kMostInMemory) &&
+         !(journal_ && journal_->backlog_exceeds(kMostInMemory));
+}
+
+bool BatchOutputs::takes_jobs() {
+  // If records cannot be saved at all, that is known before any further job starts.
+  if (has_records_ && !first_write_is_done_) {
+    if (journal_ && journal_->backlog_exceeds(0)) return false;
+    if (!journal_ && settings_.style.json && stdout_cannot_block_ &&
+        (collator.backlog_exceeds(0) || printer.backlog_exceeds(0))) {
+      return false;
+    }
+    if (error()) return false;
+    first_write_is_done_ = true;
+  }
+  return takes_events() && !printer.backlog_exceeds(kMostUnprinted);
+}
+
+std::optional<Error> BatchOutputs::error() {
+  if (auto failure = journal_ ? journal_->error() : std::nullopt) return failure;
+  if (auto failure = collator.error()) return failure;
+  return printer.error();
+}
+
+std::optional<Duration> BatchOutputs::show_progress(std::size_t running) {
+  if (!is_interactive_) return std::nullopt;
+  const Duration now = clock_now();
+  if (now >= draw_at_) {
+    // A terminal that is stopped or slow needs no queue of stale bars.
+    if (!printer.backlog_exceeds(kMostInMemory)) printer.show_status(tally.progress(running));
+    draw_at_ = now + kRedrawInterval;
+  }
+  return draw_at_ - now;
+}
+
+void BatchOutputs::note_interrupt() {
+  if (journal_) journal_->note_interrupt();
+}
+
+bool BatchOutputs::finish_saving() {
+  if (journal_ && !std::exchange(saving_ends_, true)) journal_->finish();
+  return !(journal_ && journal_->backlog_exceeds(0)) && !collator.backlog_exceeds(0);
+}
+
+bool BatchOutputs::finish_printing() {
+  if (is_interactive_ && !std::exchange(printing_ends_, true)) {
+    printer.show_status({});
+    printer.write(Stream::err, HeldText(tally.summary(settings_.results)));
+  }
+  return !printer.backlog_exceeds(0);
+}
+
+}  // namespace ringfence

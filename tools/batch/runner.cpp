@@ -1,0 +1,241 @@
+#include "tools/batch/runner.hpp"
+
+#include <algorithm>
+
+namespace ringfence {
+namespace {
+
+/// How far --keep-order may run ahead of the oldest unfinished job, which bounds its memory.
+constexpr std::uint64_t kOrderWindow = 50'000;
+/// Jobs that wait out a back-off are held in memory.
+constexpr std::size_t kMostRetrying = 10'000;
+constexpr Duration kLongestBackOff = std::chrono::minutes(1);
+constexpr Duration kTokenInterval = std::chrono::milliseconds(5);
+/// Skipped and refused jobs cost no start, so nothing else would return to the deadlines.
+constexpr int kJobsPerTurn = 64;
+
+Duration back_off(Duration first, std::size_t retries_used) {
+  Duration delay = first;
+  for (std::size_t used = 0; used < retries_used && delay < kLongestBackOff; ++used) delay *= 2;
+  return std::min(delay, std::max(first, kLongestBackOff));
+}
+
+}  // namespace
+
+bool is_skipped(const BatchSettings& settings, const History::Entry& earlier) {
+  return earlier.finished && (earlier.succeeded || !settings.resume_failed);
+}
+
+BatchRunner::BatchRunner(const BatchSettings& settings, Supervisor& supervisor,
+                         BatchOutputs& outputs, const History& history, Jobserver* jobserver)
+    : settings_(settings),
+      supervisor_(supervisor),
+      outputs_(outputs),
+      history_(history),
+      jobserver_(jobserver),
+      signals_(&supervisor) {}
+
+Result<Ending> BatchRunner::run() {
+  const auto wake = [&supervisor = supervisor_] { supervisor.wake(); };
+  RF_CHECK(outputs_.start(wake));
+  reader_.emplace(RF_TRY(settings_.input.open(feeder_.stop_fd())));
+  RF_CHECK(feeder_.start([this] { return reader_->next(); }, wake));
+  while (turn_once()) supervisor_.poll(patience_);
+  drain_outputs();
+  if (!error_) error_ = outputs_.error();
+  const bool only_the_reader_left = error_ && error_->code == EPIPE && signals_.interrupt() != 0;
+  if (error_ && !only_the_reader_left) return *error_;
+  return Ending{outputs_.tally.all_succeeded() ? 0 : 1, signals_.interrupt()};
+}
+
+/// False once every job has its last record.
+bool BatchRunner::turn_once() {
+  patience_.reset();
+  signals_.deliver();
+  if (signals_.interrupt() != 0) {
+    outputs_.note_interrupt();
+    wind_down(false);
+  }
+  if (!error_ && (error_ = outputs_.error())) wind_down(true);
+  if ((error_ || signals_.is_urgent()) && !std::exchange(input_is_dropped_, true)) feeder_.stop();
+  pull_events();
+  dispatch();
+  if (jobserver_ != nullptr) jobserver_->keep_for(running_.size());
+  if (const auto delay = outputs_.show_progress(running_.size())) wake_within(*delay);
+
+  if (next_ || !running_.empty() || !retrying_.empty()) return true;
+  const auto input_end = feeder_.end();
+  if (input_end && !*input_end && !error_) error_ = input_end->error();
+  return !input_end;
+}
+
+void BatchRunner::wake_within(Duration delay) {
+  patience_ = std::clamp(delay, Duration::zero(), patience_.value_or(Duration::max()));
+}
+
+/// From here on, a job that has not started gets a `cancelled` record instead.
+void BatchRunner::wind_down(bool cancel_running) {
+  if (cancel_running) supervisor_.cancel_all();
+  if (!std::exchange(winding_down_, true) && !reader_->is_finite()) feeder_.stop();
+}
+
+void BatchRunner::pull_events() {
+  while (supervisor_.has_event() && outputs_.takes_events()) {
+    Event event = *supervisor_.next();
+    if (auto* record = std::get_if<Record>(&event)) {
+      on_record(std::move(*record));
+    } else if (auto* chunk = std::get_if<Chunk>(&event)) {
+      Task& task = running_.at(chunk->id);
+      task.had_output = true;
+      outputs_.collator.add_output(task.turn, tag_of(task), chunk->stream, std::move(chunk->bytes));
+    } else {
+      outputs_.printer.say(std::get<Notice>(event).message);
+    }
+  }
+}
+
+std::string BatchRunner::tag_of(const Task& task) const {
+  if (!settings_.style.tag) return {};
+  const bool by_items = task.input.binding && settings_.sandbox.defaults.id.empty();
+  const std::string tag =
+      printable(by_items ? join(task.input.binding->items, " ") : task.input.job.id);
+  return tag.empty() ? "''" : tag;
+}
+
+void BatchRunner::on_record(Record record) {
+  Task task = std::move(running_.extract(record.id).mapped());
+  free_slots_.insert(task.slot);
+  memory_in_use_ -= task.input.job.memory.value_or(0);
+  record.queued = record.queued.value_or(Duration::zero()) + task.waited;
+  record.final = record.succeeded() || record.outcome == Outcome::cancelled ||
+                 task.retries_used >= settings_.retries;
+  if (record.final) return conclude(std::move(task), std::move(record));
+
+  outputs_.add_record(task.turn, std::move(record), std::exchange(task.had_output, false));
+  ++task.input.job.attempt;
+  task.ready_since = clock_now() + back_off(settings_.retry_delay, task.retries_used++);
+  retrying_.emplace(task.ready_since, std::move(task));
+}
+
+void BatchRunner::conclude(Task task, Record record) {
+  open_turns_.erase(task.turn);
+  outputs_.add_record(task.turn, std::move(record), task.had_output);
+  const auto& halt = settings_.halt;
+  if (halt && !winding_down_ && outputs_.tally.failed_now() >= halt->failures) {
+    outputs_.printer.say("halting after " + counted(halt->failures, "failure") +
+                         (halt->now ? "; stopping the running jobs" : "; starting no more jobs"));
+    wind_down(halt->now);
+  }
+}
+
+Record BatchRunner::record_without_start(const Task& task) const {
+  const Job& job = task.input.job;
+  Record record;
+  record.id = job.id;
+  record.seq = job.seq;
+  record.key = job.key;
+  record.attempt = job.attempt;
+  record.argv = job.argv;
+  record.shell = job.shell;
+  record.error = task.input.problem;
+  record.outcome = record.error ? Outcome::start_failed : Outcome::cancelled;
+  record.out = record.err = {std::string(), 0, false};
+  record.host = host_name();
+  record.jail = supervisor_.jail();
+  return record;
+}
+
+/// True if it made progress, whether or not that filled `next_`.
+bool BatchRunner::fetch_next() {
+  const Duration now = clock_now();
+  if (!retrying_.empty() && (winding_down_ || retrying_.begin()->first <= now)) {
+    next_ = std::move(retrying_.extract(retrying_.begin()).mapped());
+    return true;
+  }
+  if (!retrying_.empty()) wake_within(retrying_.begin()->first - now);
+  const bool too_far_ahead = !open_turns_.empty() && turns_ - *open_turns_.begin() >= kOrderWindow;
+  if (too_far_ahead || retrying_.size() >= kMostRetrying) return false;
+  auto input = feeder_.take();
+  if (!input) return false;
+
+  const History::Entry earlier = history_.of(input->job.key);
+  // A job that will not run after all keeps the failure that it has.
+  if (is_skipped(settings_, earlier) || (winding_down_ && earlier.finished)) {
+    outputs_.tally.add_earlier(earlier.succeeded);
+    return true;
+  }
+  input->job.attempt = earlier.attempts + 1;
+  next_ = Task{.input = std::move(*input),
+               .turn = turns_++,
+               .retries_used = earlier.retries_used,
+               .ready_since = now};
+  if (settings_.style.keep_order) open_turns_.insert(next_->turn);
+  return true;
+}
+
+bool BatchRunner::has_room_for(const Task& task) {
+  if (running_.size() >= supervisor_.concurrency()) return false;
+  const auto& budget = settings_.input.memory_budget;
+  if (budget && memory_in_use_ + *task.input.job.memory > *budget) return false;
+  if (jobserver_ == nullptr || jobserver_->try_to_cover(running_.size() + 1)) return true;
+  wake_within(kTokenInterval);
+  return false;
+}
+
+void BatchRunner::dispatch() {
+  for (int handled = 0; handled < kJobsPerTurn; ++handled) {
+    if (!(winding_down_ ? outputs_.takes_events() : outputs_.takes_jobs())) return;
+    if (!next_ && !fetch_next()) return;
+    if (!next_) continue;
+    const bool will_start = !winding_down_ && !next_->input.problem;
+    if (will_start && !has_room_for(*next_)) return;
+    Task task = *std::exchange(next_, std::nullopt);
+    if (will_start) {
+      start(std::move(task));
+    } else {
+      Record record = record_without_start(task);
+      conclude(std::move(task), std::move(record));
+    }
+  }
+  wake_within(Duration::zero());
+}
+
+void BatchRunner::start(Task task) {
+  task.slot = free_slots_.empty() ? running_.size() + 1 : *free_slots_.begin();
+  task.waited = clock_now() - task.ready_since;
+  const Job& planned = task.input.job;
+  Result<Job> job = planned;
+  if (const auto& pattern = settings_.input.pattern(); pattern && pattern->uses_slot()) {
+    task.input.binding->slot = task.slot;
+    job = pattern->expand(*task.input.binding);
+  }
+  if (job) {
+    job->id = planned.id;
+    job->seq = planned.seq;
+    job->key = planned.key;
+    job->attempt = planned.attempt;
+    job->stream_output = !settings_.style.json;
+    if (job->stream_output && settings_.results.empty()) job->output_keep = 0;
+  }
+  const auto id = job ? supervisor_.submit(std::move(*job)) : job.error();
+  if (!id) {
+    task.input.problem = id.error();
+    Record record = record_without_start(task);
+    return conclude(std::move(task), std::move(record));
+  }
+  free_slots_.erase(task.slot);
+  memory_in_use_ += planned.memory.value_or(0);
+  running_.emplace(*id, std::move(task));
+}
+
+void BatchRunner::drain_outputs() {
+  while (true) {
+    signals_.deliver();
+    if (signals_.interrupt() != 0) outputs_.note_interrupt();
+    if (outputs_.finish_saving() && outputs_.finish_printing()) return;
+    if (signals_.interrupt() != 0) outputs_.printer.abandon_if_stalled(signals_.is_urgent());
+    supervisor_.poll(Printer::kStallCheckInterval);
+  }
+}
+
+}  // namespace ringfence

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "tools/batch/jobserver.hpp"
+#include "tools/batch/outputs.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/feeder.hpp"
+#include "tools/cli/signals.hpp"
+
+namespace ringfence {
+
+/// Decides which job of a batch starts when, and what becomes of each record.
+class BatchRunner {
+ public:
+  BatchRunner(const BatchSettings& settings, Supervisor& supervisor, BatchOutputs& outputs,
+              const History& history, Jobserver* jobserver);
+
+  Result<Ending> run();
+
+ private:
+  /// A job across its attempts.
+  struct Task {
+    InputJob input;
+    std::uint64_t turn = 0;
+    std::size_t retries_used = 0;
+    std::size_t slot = 0;
+    Duration ready_since{};
+    Duration waited{};
+    bool had_output = false;
+  };
+
+  bool turn_once();
+  void pull_events();
+  void on_record(Record record);
+  void conclude(Task task, Record record);
+  Record record_without_start(const Task& task) const;
+
+  void dispatch();
+  bool fetch_next();
+  bool has_room_for(const Task& task);
+  void start(Task task);
+  std::string tag_of(const Task& task) const;
+
+  void wind_down(bool cancel_running);
+  void wake_within(Duration delay);
+  void drain_outputs();
+
+  const BatchSettings& settings_;
+  Supervisor& supervisor_;
+  BatchOutputs& outputs_;
+  const History& history_;
+  Jobserver* jobserver_;
+  Signals signals_;
+  std::optional<JobReader> reader_;
+  Feeder<InputJob> feeder_;
+
+  std::optional<Task> next_;
+  std::unordered_map<std::string, Task> running_;
+  std::multimap<Duration, Task> retrying_;
+  std::set<std::uint64_t> open_turns_;  // Only with --keep-order.
+  std::set<std::size_t> free_slots_;
+  std::uint64_t turns_ = 0;
+  std::uint64_t memory_in_use_ = 0;
+  std::optional<Duration> patience_;
+  std::optional<Error> error_;
+  bool winding_down_ = false;
+  bool input_is_dropped_ = false;
+};
+
+/// Whether a resumed batch leaves this job alone.
+bool is_skipped(const BatchSettings& settings, const History::Entry& earlier);
+
+}  // namespace ringfence

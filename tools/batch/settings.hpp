@@ -1,0 +1,36 @@
+#pragma once
+
+#include "tools/batch/collator.hpp"
+#include "tools/cli/sandbox_flags.hpp"
+#include "tools/input/batch_input.hpp"
+
+namespace ringfence {
+
+struct Halt {
+  bool now = false;
+  std::uint64_t failures = 1;
+};
+
+/// The options of `batch`, most of which `slurm` shares.
+struct BatchSettings {
+  FlagGroup control_flags();
+  FlagGroup output_flags();
+  std::vector<Flag> results_flags();
+  Status check() const;
+  bool resumes() const { return resume || resume_failed; }
+
+  SandboxSettings sandbox;
+  BatchInput input;
+  PrintStyle style;
+  std::string results;
+  bool resume = false;
+  bool resume_failed = false;
+  bool overwrite = false;
+  bool quiet = false;
+  std::size_t retries = 0;
+  Duration retry_delay = std::chrono::milliseconds(100);
+  Duration hold_results{};
+  std::optional<Halt> halt;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+
+/// For many short writes. Call `flush` at the end, where its error can be reported.
+class BufferedOutput {
+ public:
+  BufferedOutput(int fd, std::string name) : fd_(fd), name_(std::move(name)) {}
+
+  Status write(std::string_view text, std::string_view ending = {}) {
+    buffer_.append(text).append(ending);
+    return buffer_.size() >= kBufferSize ? flush() : Ok{};
+  }
+
+  Status flush() {
+    const Status written = write_all(fd_, buffer_);
+    buffer_.clear();
+    return written ? written : os_error("output", "write to " + name_, {}, written.error().code);
+  }
+
+ private:
+  static constexpr std::size_t kBufferSize = 64U << 10U;
+  int fd_;
+  std::string name_;
+  std::string buffer_;
+};
+
+}  // namespace ringfence

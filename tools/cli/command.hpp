@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string_view>
+
+#include "tools/cli/arguments.hpp"
+
+namespace ringfence {
+
+inline constexpr int kOwnFailure = 125;
+
+/// How the process should end, once all is cleaned up.
+struct Ending {
+  int status = 0;
+  int signal = 0;  ///< If set, by this signal instead.
+};
+
+class Command {
+ public:
+  virtual ~Command() = default;
+  /// Its flags store into this object.
+  virtual Usage usage() = 0;
+  virtual Result<Ending> run(const Arguments& arguments) = 0;
+};
+
+std::unique_ptr<Command> make_run();
+std::unique_ptr<Command> make_batch();
+std::unique_ptr<Command> make_serve();
+std::unique_ptr<Command> make_bench();
+std::unique_ptr<Command> make_report();
+std::unique_ptr<Command> make_merge();
+std::unique_ptr<Command> make_slurm();
+std::unique_ptr<Command> make_doctor();
+
+struct CommandEntry {
+  std::string_view name;
+  std::string_view summary;
+  std::unique_ptr<Command> (*make)();
+};
+
+inline constexpr std::array<CommandEntry, 8> kCommands{{
+    {"run", "run one command in a sandbox", make_run},
+    {"batch", "run many commands, each in its own sandbox", make_batch},
+    {"serve", "take jobs and give results as JSON Lines", make_serve},
+    {"bench", "compare the speed of commands", make_bench},
+    {"report", "summarise results files", make_report},
+    {"merge", "join results files into one record per job", make_merge},
+    {"slurm", "run a batch as a Slurm job array", make_slurm},
+    {"doctor", "show what works on this host, and the cure for what does not", make_doctor},
+}};
+
+}  // namespace ringfence

@@ -1,0 +1,144 @@
+#include "tools/cli/console.hpp"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+Status write_to(const std::string& path, std::string_view content) {
+  const Fd file = RF_TRY(open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC));
+  return write_all(file.get(), content);
+}
+
+std::string folder_of(const std::string& path) {
+  return path.find('/') == std::string::npos ? "." : std::string(parent_path(path));
+}
+
+}  // namespace
+
+std::string own_line(std::string_view message) { return "ringfence: " + printable(message) + '\n'; }
+
+void say(std::string_view message) { (void)write_all(STDERR_FILENO, own_line(message)); }
+
+Status print(std::string_view text) {
+  const Status written = write_all(STDOUT_FILENO, text);
+  return written ? written : os_error("output", "write to stdout", {}, written.error().code);
+}
+
+Status save_file(const std::string& path, std::string_view content) {
+  struct stat status {};
+  // A device, a pipe or a link must stay what it is.
+  const bool in_place = (lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) ||
+                        access(folder_of(path).c_str(), W_OK) != 0;
+  const std::string draft = in_place ? path : fmt::format("{}.{}.part", path, getpid());
+  Status saved = write_to(draft, content);
+  if (saved && !in_place) saved = checked(rename(draft.c_str(), path.c_str()), "file", "rename");
+  if (saved) return saved;
+  if (!in_place) unlink(draft.c_str());
+  return os_error("output", "write", path, saved.error().code);
+}
+
+Status check_can_save(const std::string& path) {
+  if (struct stat status{}; stat(path.c_str(), &status) == 0) {
+    if (S_ISDIR(status.st_mode)) return os_error("output", "write", path, EISDIR);
+    return checked(access(path.c_str(), W_OK), "output", "write", path);
+  }
+  return checked(access(folder_of(path).c_str(), W_OK | X_OK), "output", "write", path);
+}
+
+bool is_terminal(int fd) { return isatty(fd) == 1 && environment_variable("TERM") != "dumb"; }
+
+std::size_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+Colours::Colours(int fd) : enabled_(is_terminal(fd) && !environment_variable("NO_COLOR")) {}
+
+std::string Colours::paint(std::string_view code, std::string_view text) const {
+  return enabled_ ? fmt::format("\033[{}m{}\033[0m", code, text) : std::string(text);
+}
+
+double in_seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+std::string human_time(double seconds) {
+  if (seconds < 0.1) return fmt::format("{:.2f} ms", seconds * 1e3);
+  if (seconds < 1) return fmt::format("{:.1f} ms", seconds * 1e3);
+  if (seconds < 60) return fmt::format("{:.2f} s", seconds);
+  const long whole = std::lround(seconds);
+  if (whole < 3600) return fmt::format("{}m{:02}s", whole / 60, whole % 60);
+  return fmt::format("{}h{:02}m", whole / 3600, whole / 60 % 60);
+}
+
+std::string human_size(double bytes) {
+  for (const char* unit : {"KiB", "MiB"}) {
+    bytes /= 1024;
+    if (bytes < 1024) return fmt::format("{:.1f} {}", bytes, unit);
+  }
+  return fmt::format("{:.1f} GiB", bytes / 1024);
+}
+
+std::string shortened(std::string_view text, std::size_t width) {
+  std::string shown = printable(text.substr(0, 4 * width + 4));
+  std::size_t cut = 0;
+  for (std::size_t at = 0, characters = 0; at < shown.size(); ++characters) {
+    if (characters + 3 <= width) cut = at;
+    if (characters == width) return shown.substr(0, cut) + "...";
+    at += utf8_length(std::string_view(shown).substr(at));
+  }
+  return shown;
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string describe_end(const Record& record) {
+  switch (record.outcome) {
+    case Outcome::exited:
+      return fmt::format("exited {}", record.exit_code.value_or(0));
+    case Outcome::signaled: {
+      const char* name = sigabbrev_np(record.signal.value_or(0));
+      return fmt::format("killed by signal {}{}", record.signal.value_or(0),
+                         name != nullptr ? fmt::format(" (SIG{})", name) : "");
+    }
+    case Outcome::timed_out:
+      return "timed out" + (record.wall ? " after " + human_time(in_seconds(*record.wall)) : "");
+    case Outcome::cancelled:
+      return "cancelled";
+    case Outcome::limit_exceeded:
+      return fmt::format("exceeded its {} limit{}", record.limit ? to_string(*record.limit) : "own",
+                         record.limit == Limit::output_max ? ", so its output is cut short" : "");
+    case Outcome::start_failed:
+    case Outcome::lost:
+      break;
+  }
+  return (record.outcome == Outcome::lost ? "lost: " : "") +
+         (record.error ? record.error->message : "failed to start");
+}
+
+std::string command_line(const std::vector<std::string>& argv,
+                         const std::optional<std::string>& shell) {
+  return shell ? *shell : shell_join(argv);
+}
+
+std::string last_lines(std::string_view output, std::size_t count, std::string_view indent) {
+  const auto lines = split(output, '\n');
+  std::string shown;
+  for (const std::string_view line : std::span(lines).last(std::min(count, lines.size()))) {
+    shown += fmt::format("{}{}\n", indent, shortened(line, 200));
+  }
+  return shown;
+}
+
+}  // namespace ringfence

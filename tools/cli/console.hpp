@@ -1,0 +1,58 @@
+// Words for people.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "ringfence/record.hpp"
+#include "ringfence/result.hpp"
+
+namespace ringfence {
+
+/// A line of Ringfence's own, with its name before it and nothing in it that a terminal obeys.
+std::string own_line(std::string_view message);
+/// Writes such a line to stderr. It may block, so never call it while jobs are running.
+void say(std::string_view message);
+Status print(std::string_view text);
+
+/// Replaces a file whole, so that a failure leaves the old one.
+Status save_file(const std::string& path, std::string_view content);
+/// Fails now if `save_file` would have nowhere to write later.
+Status check_can_save(const std::string& path);
+
+/// Whether a person watches this descriptor, on a terminal that can redraw a line.
+bool is_terminal(int fd);
+std::size_t terminal_width();
+
+class Colours {
+ public:
+  /// Plain, unless `fd` is a terminal and NO_COLOR is unset.
+  explicit Colours(int fd);
+  std::string good(std::string_view text) const { return paint("32", text); }
+  std::string bad(std::string_view text) const { return paint("31", text); }
+  std::string warning(std::string_view text) const { return paint("33", text); }
+  std::string strong(std::string_view text) const { return paint("1", text); }
+
+ private:
+  std::string paint(std::string_view code, std::string_view text) const;
+  bool enabled_;
+};
+
+double in_seconds(Duration duration);
+std::string human_time(double seconds);
+std::string human_size(double bytes);
+/// Printable, and cut to at most `width` characters.
+std::string shortened(std::string_view text, std::size_t width);
+/// "1 job", "2 jobs".
+std::string counted(std::uint64_t count, std::string_view noun);
+
+/// Such as "exited 2" or "timed out after 1.00 s".
+std::string describe_end(const Record& record);
+/// As a shell would take it.
+std::string command_line(const std::vector<std::string>& argv,
+                         const std::optional<std::string>& shell);
+/// The last lines of a job's output, printable, each after `indent`.
+std::string last_lines(std::string_view output, std::size_t count, std::string_view indent);
+
+}  // namespace ringfence

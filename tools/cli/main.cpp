@@ -1,0 +1,75 @@
+#include <algorithm>
+#include <csignal>
+
+#include "core/support/try.hpp"
+#include "ringfence/supervisor.hpp"
+#include "shim/posix/os.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/console.hpp"
+#include "tools/cli/help.hpp"
+#include "tools/cli/signals.hpp"
+
+namespace ringfence {
+namespace {
+
+void prepare_process() {
+  // Otherwise the first file that we open would pass for the missing stream.
+  for (const int fd : {0, 1, 2}) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+  // A failed write must come back as an error, so that the clean-up still happens.
+  (void)signal(SIGPIPE, SIG_IGN);
+  (void)signal(SIGXFSZ, SIG_IGN);
+  // If the caller ignores it, the statuses of our own helpers would be thrown away.
+  (void)signal(SIGCHLD, SIG_DFL);
+}
+
+Result<Ending> show(std::string_view text) {
+  RF_CHECK(print(text));
+  return Ending{};
+}
+
+Result<Ending> dispatch(Words words) {
+  if (words.empty()) {
+    (void)write_all(STDERR_FILENO, overview_help());
+    return Ending{kOwnFailure};
+  }
+  if (words[0] == "help" && words.size() > 1) words = {words[1], "--help"};
+  const std::string name = words[0];
+  words.erase(words.begin());
+  if (name == "--help" || name == "-h" || name == "help") return show(overview_help());
+  if (name == "--version") return show("ringfence " + std::string(version()) + '\n');
+  if (name == "__generate" && words.size() == 1) return show(RF_TRY(generate_file(words[0])));
+
+  const auto* entry = std::ranges::find(kCommands, name, &CommandEntry::name);
+  if (entry == kCommands.end()) {
+    std::vector<std::string_view> names;
+    for (const CommandEntry& known : kCommands) names.push_back(known.name);
+    return bad_input("unknown command " + quote(name) + "; did you mean " +
+                     quote(nearest(name, names)) + "? See ringfence --help");
+  }
+  const auto command = entry->make();
+  const Usage usage = command->usage();
+  const Arguments arguments = RF_TRY(parse_arguments(usage, words));
+  return arguments.wants_help ? show(command_help(usage)) : command->run(arguments);
+}
+
+}  // namespace
+}  // namespace ringfence
+
+int main(int argc, char** argv) {
+  using namespace ringfence;
+  run_shim_if_asked(argc, argv);
+  prepare_process();
+  Result<Ending> ending = dispatch(Words(argv + std::min(argc, 1), argv + argc));
+  if (!ending && ending.error().stage == "output" && ending.error().code == EPIPE) {
+    ending = Ending{0, SIGPIPE};
+  }
+  if (!ending) {
+    say(ending.error().message);
+    return kOwnFailure;
+  }
+  if (ending->signal == 0) return ending->status;
+  end_by_signal(ending->signal);
+  return 128 + ending->signal;  // As PID 1 of a container, the signal does nothing.
+}

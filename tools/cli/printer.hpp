@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+
+#include "ringfence/supervisor.hpp"
+#include "tools/cli/spill.hpp"
+#include "tools/cli/worker.hpp"
+
+namespace ringfence {
+
+/// Writes to stdout and stderr on a thread of its own, so that a slow reader stalls nothing else.
+class Printer {
+ public:
+  Status start(std::function<void()> wake);
+
+  /// The text is written whole. With a tag, each of its lines starts with that and a tab.
+  void write(Stream stream, HeldText text, std::string tag = {});
+  void say(std::string_view message);
+  /// A line that stays at the foot of the terminal. Empty removes it.
+  void show_status(std::string line);
+
+  bool backlog_exceeds(std::size_t bytes) { return worker_.backlog_exceeds(bytes); }
+  std::optional<Error> error() { return worker_.error(); }
+
+  /// For an interrupted run, which must end even if its reader has stopped. Call it regularly: once
+  /// nothing has been read for a while, all further output is dropped.
+  void abandon_if_stalled(bool urgent);
+  static constexpr Duration kStallCheckInterval = std::chrono::milliseconds(100);
+
+ private:
+  struct Item {
+    std::optional<Stream> stream;  // None for the status line.
+    HeldText text;
+    std::string tag;
+  };
+
+  Status write_batch(std::vector<Item>& items);
+  Status write_item(const Item& item);
+  Status put(Stream stream, std::string_view bytes);
+  Status flush();
+  Status send(std::string_view bytes);
+
+  std::string status_;
+  std::string buffer_;
+  Stream buffered_stream_ = Stream::out;
+  bool status_is_drawn_ = false;
+  bool terminal_is_mid_line_ = false;
+  bool stdout_is_terminal_ = isatty(STDOUT_FILENO) == 1;
+  std::atomic<Duration> writing_since_{};  // Zero between writes.
+  std::atomic<pthread_t> thread_{};
+  Worker<Item> worker_;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,75 @@
+#include "tools/cli/sandbox_flags.hpp"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+
+namespace ringfence {
+namespace {
+
+/// Returns the limit from before, which is the one that jobs get.
+std::uint64_t raise_descriptor_limit() {
+  static const std::uint64_t original = [] {
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    const rlim_t soft = std::exchange(limit.rlim_cur, limit.rlim_max);
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return soft;
+  }();
+  return original;
+}
+
+}  // namespace
+
+FlagGroup SandboxSettings::job_flags() {
+  FlagGroup group{"What a job may do", {}};
+  for (const JobOption& option : job_options()) {
+    std::string name(option.key);
+    std::ranges::replace(name, '_', '-');
+    const auto setter = [this, key = option.key](const char* fixed) {
+      return [this, key, fixed](const Words& values) {
+        return set_job_option(defaults, key, values.empty() ? fixed : values[0]);
+      };
+    };
+    group.flags.push_back(
+        {name, 0, std::string(option.value_name), std::string(option.help), setter("true")});
+    if (!option.value_name.empty()) continue;
+    group.flags.push_back(
+        {"no-" + name, 0, "", option.key == "read_cwd" ? "do not" : "", setter("false")});
+  }
+  return group;
+}
+
+FlagGroup SandboxSettings::supervisor_flags() {
+  return {"The sandbox",
+          {parsed_flag("jail", 0, "KIND", "auto (default), namespace, landlock or none",
+                       options.jail, one_of<Jail>({"auto", "namespace", "landlock", "none"})),
+           switch_flag("strict", 0, "fail a job rather than refuse a grant or drop a default",
+                       options.strict),
+           parsed_flag("backend", 0, "KIND", "auto (default), io_uring or epoll", options.backend,
+                       one_of<Backend>({"auto", "io_uring", "epoll"})),
+           text_flag("cgroup", 0, "DIR", "make cgroups beneath this one, not beneath our own",
+                     options.cgroup),
+           text_flag("shim", 0, "PATH", "the ringfence-shim to use", options.shim),
+           parsed_flag("launchers", 0, "N", "the most launchers to use (default: one for 8 CPUs)",
+                       options.launchers, parse_positive)}};
+}
+
+Flag SandboxSettings::jobs_flag(std::string help) {
+  return parsed_flag("jobs", 'j', "N", std::move(help), options.concurrency, parse_positive);
+}
+
+Status SandboxSettings::check() const {
+  Job sample = defaults;
+  sample.argv = {"true"};
+  return check_job(sample);
+}
+
+Result<Supervisor> SandboxSettings::start() const {
+  Options complete = options;
+  complete.self_exec = true;
+  complete.job_open_files = raise_descriptor_limit();
+  return Supervisor::create(complete);
+}
+
+}  // namespace ringfence

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "ringfence/supervisor.hpp"
+#include "tools/cli/arguments.hpp"
+
+namespace ringfence {
+
+/// The options that every command which runs jobs has.
+struct SandboxSettings {
+  explicit SandboxSettings(bool read_cwd = true) { defaults.read_cwd = read_cwd; }
+
+  FlagGroup job_flags();
+  FlagGroup supervisor_flags();
+  Flag jobs_flag(std::string help = "run N at once (default: the CPUs this process may use)");
+
+  /// Checks the options once, so that a bad one is not blamed on the first job.
+  Status check() const;
+  Result<Supervisor> start() const;
+
+  Job defaults;
+  Options options;
+};
+
+}  // namespace ringfence

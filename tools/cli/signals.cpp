@@ -1,0 +1,75 @@
+#include "tools/cli/signals.hpp"
+
+#include <array>
+#include <atomic>
+#include <csignal>
+
+namespace ringfence {
+namespace {
+
+constexpr std::array kCaught{SIGINT, SIGTERM, SIGHUP, SIGTSTP};
+
+std::atomic<Supervisor*> to_wake;
+std::atomic<int> first_interrupt;
+std::atomic<int> interrupts;
+std::atomic<bool> suspend_asked;
+
+void on_signal(int signal) {
+  if (signal == SIGTSTP) {
+    suspend_asked = true;
+  } else {
+    int none = 0;
+    first_interrupt.compare_exchange_strong(none, signal);
+    ++interrupts;
+  }
+  if (const Supervisor* supervisor = to_wake) supervisor->wake();
+}
+
+void set_action(int signal, void (*handler)(int)) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  sigaction(signal, &action, nullptr);
+  sigset_t one;
+  sigemptyset(&one);
+  sigaddset(&one, signal);
+  pthread_sigmask(SIG_UNBLOCK, &one, nullptr);
+}
+
+void replace_unless_ignored(int signal, void (*handler)(int)) {
+  struct sigaction before {};
+  sigaction(signal, nullptr, &before);
+  if (before.sa_handler != SIG_IGN) set_action(signal, handler);
+}
+
+}  // namespace
+
+Signals::Signals(Supervisor* supervisor) : supervisor_(supervisor) {
+  to_wake = supervisor;
+  for (const int signal : kCaught) {
+    if (signal != SIGTSTP || supervisor != nullptr) replace_unless_ignored(signal, on_signal);
+  }
+}
+
+Signals::~Signals() {
+  for (const int signal : kCaught) replace_unless_ignored(signal, SIG_DFL);
+  to_wake = nullptr;
+}
+
+void Signals::deliver() {
+  if (suspend_asked.exchange(false)) {
+    supervisor_->set_suspended(true);
+    (void)raise(SIGSTOP);
+    supervisor_->set_suspended(false);
+  }
+  if (delivered_ == interrupts) return;
+  delivered_ = interrupts;
+  interrupt_ = first_interrupt;
+  if (supervisor_ != nullptr) supervisor_->cancel_all(is_urgent());
+}
+
+void end_by_signal(int signal) {
+  set_action(signal, SIG_DFL);
+  (void)raise(signal);
+}
+
+}  // namespace ringfence

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "ringfence/supervisor.hpp"
+
+namespace ringfence {
+
+/// Catches SIGINT, SIGTERM, SIGHUP and Ctrl-Z for as long as it lives, unless they were ignored at
+/// start-up. There is one at a time.
+class Signals {
+ public:
+  /// Each signal wakes `supervisor`, if there is one.
+  explicit Signals(Supervisor* supervisor);
+  Signals(const Signals&) = delete;
+  Signals& operator=(const Signals&) = delete;
+  ~Signals();
+
+  /// Passes on to the jobs what has arrived: the first interrupt stops them and the second kills
+  /// them. After Ctrl-Z it returns only once this process is continued.
+  void deliver();
+  /// The first interrupt, or 0.
+  int interrupt() const { return interrupt_; }
+  bool is_urgent() const { return delivered_ > 1; }
+
+ private:
+  Supervisor* supervisor_;
+  int delivered_ = 0;
+  int interrupt_ = 0;
+};
+
+/// Ends this process as the signal's default action would.
+void end_by_signal(int signal);
+
+}  // namespace ringfence

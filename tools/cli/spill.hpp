@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "ringfence/result.hpp"
+#include "shim/posix/fd.hpp"
+
+namespace ringfence {
+
+/// A file without a name, which therefore cannot outlive this process.
+Result<Fd> open_temporary_file();
+Status write_temporary(int fd, std::string_view bytes);
+Status read_exactly(int fd, std::uint64_t offset, std::string& bytes);
+
+/// Room for output that cannot be printed yet: a little memory, then one file.
+class Spill {
+ private:
+  friend class HeldText;
+
+  std::mutex mutex_;
+  std::size_t memory_used_ = 0;
+  Fd file_;
+  std::uint64_t file_size_ = 0;
+  std::uint64_t file_used_ = 0;
+};
+
+/// Bytes kept in a `Spill`, in order. They may be filled on one thread and read on another.
+class HeldText {
+ public:
+  HeldText() = default;
+  /// Always in memory: for Ringfence's own short lines.
+  explicit HeldText(std::string text) : size_(text.size()) { pieces_.push_back({std::move(text)}); }
+  HeldText(HeldText&& other) noexcept { swap(other); }
+  HeldText& operator=(HeldText&& other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~HeldText();
+
+  Status append(Spill& spill, std::string bytes);
+  Status read(const std::function<Status(std::string_view)>& consume) const;
+  std::uint64_t size() const { return size_; }
+
+ private:
+  struct Piece {
+    std::string bytes;
+    std::uint64_t offset = 0;
+    std::uint64_t length = 0;  // In the file; 0 for a piece in memory.
+  };
+  void swap(HeldText& other) noexcept;
+
+  Spill* spill_ = nullptr;
+  std::vector<Piece> pieces_;
+  std::uint64_t size_ = 0;
+};
+
+}  // namespace ringfence

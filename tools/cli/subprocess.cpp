@@ -1,0 +1,37 @@
+#include "tools/cli/subprocess.hpp"
+
+#include <sys/wait.h>
+
+#include "core/support/try.hpp"
+#include "shim/posix/os.hpp"
+#include "shim/posix/spawn_settings.hpp"
+#include "tools/cli/spill.hpp"
+
+namespace ringfence {
+namespace {
+
+Result<std::string> content_of(const Fd& file) {
+  return read_all(RF_TRY(open_at(AT_FDCWD, fd_path(file.get()), O_RDONLY)).get());
+}
+
+}  // namespace
+
+Result<Finished> run_helper(const std::vector<std::string>& argv) {
+  // Files, not pipes: a server that the helper starts would keep a pipe open.
+  const Fd in = RF_TRY(open_at(AT_FDCWD, "/dev/null", O_RDONLY));
+  const Fd out = RF_TRY(open_temporary_file());
+  const Fd err = RF_TRY(open_temporary_file());
+  SpawnSettings settings;
+  settings.place(in.get(), STDIN_FILENO);
+  settings.place(out.get(), STDOUT_FILENO);
+  settings.place(err.get(), STDERR_FILENO);
+  const pid_t pid = RF_TRY(settings.spawn(argv[0], argv));
+  int status = 0;
+  while (waitpid(pid, &status, 0) < 0) {
+    if (errno != EINTR) return os_error("helper", "wait for", argv[0]);
+  }
+  return Finished{WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
+                  RF_TRY(content_of(out)), RF_TRY(content_of(err))};
+}
+
+}  // namespace ringfence

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ringfence/result.hpp"
+
+namespace ringfence {
+
+struct Finished {
+  int status = 0;  ///< As a shell gives it.
+  std::string out;
+  std::string err;
+};
+
+/// Runs a trusted helper outside any sandbox, with the caller's environment, and waits for it.
+/// What it leaves running is left alone.
+Result<Finished> run_helper(const std::vector<std::string>& argv);
+
+}  // namespace ringfence

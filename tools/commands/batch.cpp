@@ -1,0 +1,119 @@
+#include <sys/stat.h>
+
+#include "tools/batch/runner.hpp"
+
+namespace ringfence {
+namespace {
+
+class Batch final : public Command {
+ public:
+  Usage usage() override {
+    FlagGroup input{"Input", settings_.input.template_flags()};
+    input.flags.push_back(settings_.input.format_flag());
+    input.flags.push_back(parsed_flag("shard", 0, "I/N", "run only every Nth job, from the Ith on",
+                                      settings_.input.shard, Shard::parse));
+    input.flags.push_back(
+        switch_flag("dry-run", 0, "print the commands, and run nothing", dry_run_));
+    FlagGroup results{"Results", settings_.results_flags()};
+    results.flags.push_back(parsed_flag("hold-results", 0, "TIME",
+                                        "on a signal, distrust the jobs that ended just before",
+                                        settings_.hold_results, parse_duration));
+    return {
+        {"ringfence batch [options] [FILE]", "ringfence batch [options] -- CMD {} ::: ITEM...",
+         "ringfence batch [options] -- CMD {} :::: FILE..."},
+        "Runs many jobs, each in its own sandbox. FILE, or stdin, holds JSON jobs or shell lines.\n"
+        "A template makes one job for each item, or for each line of stdin if it has no list.\n"
+        "It may use {} {.} {/} {//} {/.} {#} {%} {1} as in GNU parallel, in options too.\n"
+        "Exits 0 if every job exited 0, 1 if not, and 125 for bad usage or input.",
+        {std::move(input), settings_.control_flags(), settings_.output_flags(), std::move(results),
+         settings_.sandbox.job_flags(), settings_.sandbox.supervisor_flags()},
+        "ringfence batch --timeout 1m --results results.jsonl jobs.jsonl\n"
+        "ringfence batch --timeout 1m --results results.jsonl --resume jobs.jsonl\n"
+        "ringfence batch --mkdir out -- cc -c {} -o out/{/.}.o ::: src/*.c\n"
+        "find . -name '*.log' -print0 | ringfence batch -0 --tag -- grep -c ERROR\n"
+        "ringfence batch --write . --shell-line 'sort {} > {.}.sorted' ::: *.txt"};
+  }
+
+  Result<Ending> run(const Arguments& arguments) override {
+    auto jobserver = Jobserver::from_environment();
+    RF_CHECK(settings_.check());
+    if ((settings_.resumes() || settings_.overwrite) && settings_.results.empty()) {
+      return bad_input("--resume, --resume-failed and --overwrite need --results FILE");
+    }
+    RF_CHECK(settings_.input.configure(arguments, settings_.sandbox.defaults));
+    const auto total = RF_TRY(check_input());
+    if (dry_run_) return dry_run();
+
+    Options& options = settings_.sandbox.options;
+    if (jobserver && options.concurrency == 0) options.concurrency = jobserver->slots.value_or(0);
+    auto journal = RF_TRY(open_journal());
+    Supervisor supervisor = RF_TRY(settings_.sandbox.start());
+    if (settings_.input.reads_stdin() && isatty(STDIN_FILENO) == 1) {
+      say("reading from the terminal; end the input with Ctrl-D");
+      settings_.quiet = true;
+    }
+    BatchOutputs outputs(settings_, std::move(journal), total);
+    return BatchRunner(settings_, supervisor, outputs, history_, jobserver ? &*jobserver : nullptr)
+        .run();
+  }
+
+ private:
+  /// Returns the number of jobs, if the input is not a stream.
+  Result<std::optional<std::uint64_t>> check_input() const {
+    // Even opening a named pipe twice would disturb its writer.
+    struct stat status {};
+    const std::string& path = settings_.input.path();
+    if (settings_.input.reads_stdin() ||
+        (stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode))) {
+      return std::optional<std::uint64_t>();
+    }
+    JobReader reader = RF_TRY(settings_.input.open());
+    if (!reader.is_finite()) return std::optional<std::uint64_t>();
+    return std::optional(RF_TRY(reader.check_all()));
+  }
+
+  Result<std::unique_ptr<Journal>> open_journal() {
+    if (settings_.results.empty()) return std::unique_ptr<Journal>();
+    const auto results = real_path(settings_.results);
+    const auto input = real_path(settings_.input.path());
+    if (results && input && *results == *input) {
+      return bad_input("--results names the file of jobs; name another file");
+    }
+    auto mode = settings_.overwrite ? Journal::Mode::overwrite : Journal::Mode::create;
+    if (settings_.resumes()) mode = Journal::Mode::resume;
+    auto journal = std::make_unique<Journal>();
+    RF_CHECK(journal->open(settings_.results, mode, history_));
+    settings_.sandbox.options.protect.push_back(settings_.results);
+    return journal;
+  }
+
+  Result<Ending> dry_run() {
+    if (settings_.resumes()) RF_CHECK(read_history(settings_.results, history_));
+    JobReader reader = RF_TRY(settings_.input.open());
+    Ending ending;
+    while (auto input = RF_TRY(reader.next())) {
+      if (input->problem) {
+        say(input->problem->message);
+        ending.status = 1;
+      } else if (!is_skipped(settings_, history_.of(input->job.key))) {
+        if (input->binding) {
+          input->binding->slot = 1;
+          input->job = RF_TRY(settings_.input.pattern()->expand(*input->binding));
+        }
+        const std::string line = command_line(input->job.argv, input->job.shell);
+        RF_CHECK(print((isatty(STDOUT_FILENO) == 1 ? printable(line) : line) + '\n'));
+      }
+    }
+    return ending;
+  }
+
+  BatchSettings settings_;
+  History history_;
+  bool dry_run_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_batch() { return std::make_unique<Batch>(); }
+
+}  // namespace ringfence

@@ -1,0 +1,128 @@
+#include "tools/input/batch_input.hpp"
+
+#include <algorithm>
+
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+bool starts_a_list(const std::string& word) { return word == ":::" || word == "::::"; }
+
+std::optional<Error> budget_problem(const Job& job, std::uint64_t budget) {
+  if (!job.memory) {
+    return bad_input("--memory-budget counts memory limits, and this job has none; add --memory");
+  }
+  if (*job.memory <= budget) return std::nullopt;
+  return bad_input("its memory limit is above --memory-budget, so it could never start");
+}
+
+}  // namespace
+
+Result<Shard> Shard::parse(std::string_view text) {
+  const std::size_t slash = std::min(text.find('/'), text.size());
+  const auto index = to_number<std::uint64_t>(text.substr(0, slash));
+  const auto count = to_number<std::uint64_t>(text.substr(std::min(slash + 1, text.size())));
+  if (!index || !count || *index < 1 || *index > *count) {
+    return bad_input(quote(text) + " is not I/N with I from 1 to N, as in 2/8");
+  }
+  return Shard{*index, *count};
+}
+
+Result<std::optional<InputJob>> JobReader::next_of_any_shard() {
+  auto input = RF_TRY(source_->next());
+  if (!input) return input;
+  numbering_.assign(*input);
+  if (!input->problem && memory_budget_)
+    input->problem = budget_problem(input->job, *memory_budget_);
+  if (input->problem) input->problem = within(input->place, *input->problem);
+  return input;
+}
+
+Result<std::optional<InputJob>> JobReader::next() {
+  while (true) {
+    auto input = RF_TRY(next_of_any_shard());
+    if (!input || is_ours(*input)) return input;
+  }
+}
+
+Result<std::uint64_t> JobReader::check_all() {
+  std::uint64_t count = 0;
+  while (const auto input = RF_TRY(next_of_any_shard())) {
+    if (input->problem) return *input->problem;
+    if (is_ours(*input)) ++count;
+  }
+  return count;
+}
+
+Flag BatchInput::format_flag() {
+  return parsed_flag("format", 0, "KIND", "auto (default), json or shell", format_,
+                     one_of<InputFormat>({"auto", "json", "shell"}));
+}
+
+std::vector<Flag> BatchInput::template_flags() {
+  return {text_flag("shell-line", 0, "LINE", "a template for /bin/sh, with pipes and redirections",
+                    shell_line_),
+          switch_flag("null", '0', "items end in NUL, not in a newline", null_ends_items_)};
+}
+
+void BatchInput::use_file(std::string path, const Job& defaults) {
+  path_ = std::move(path);
+  defaults_ = defaults;
+}
+
+Status BatchInput::read_lists(std::span<const std::string> words) {
+  bool from_files = false;
+  for (const std::string& word : words) {
+    if (word == ":::+" || word == "::::+") {
+      return bad_input(word + " (linked lists) is not supported; write the pairs as JSON jobs");
+    }
+    if (starts_a_list(word)) {
+      from_files = word == "::::";
+      if (!from_files) lists_.emplace_back();
+    } else if (from_files) {
+      lists_.push_back(RF_TRY(read_items(word, null_ends_items_ ? '\0' : '\n')));
+    } else {
+      lists_.back().push_back(word);
+    }
+  }
+  if (!words.empty() && words.back() == "::::") return bad_input(":::: needs a file of items");
+  return Ok{};
+}
+
+Status BatchInput::configure(const Arguments& arguments, const Job& defaults) {
+  const Words& words = arguments.operands;
+  const auto lists = std::ranges::find_if(words, starts_a_list);
+  if (shell_line_.empty() && lists == words.end() && (!arguments.had_separator || words.empty())) {
+    if (words.size() > 1) {
+      return bad_input("batch takes one file of jobs; for a template, put -- before the command");
+    }
+    if (null_ends_items_) return bad_input("-0 is for a template's items; put -- CMD after it");
+    use_file(words.empty() ? "-" : words[0], defaults);
+    return Ok{};
+  }
+  Job pattern = defaults;
+  pattern.argv.assign(words.begin(), lists);
+  if (!shell_line_.empty()) pattern.shell = shell_line_;
+  if (pattern.shell.has_value() != pattern.argv.empty()) {
+    return bad_input(pattern.shell ? "--shell-line is the command; give its items after ::: or ::::"
+                                   : "the template has no command; put one before :::");
+  }
+  RF_CHECK(read_lists({lists, words.end()}));
+  pattern_ = RF_TRY(JobTemplate::make(std::move(pattern), std::max<std::size_t>(lists_.size(), 1)));
+  return Ok{};
+}
+
+Result<JobReader> BatchInput::open(int stop_fd) const {
+  std::unique_ptr<JobSource> source;
+  if (!pattern_) {
+    source = RF_TRY(open_job_file(path_, format_, defaults_, stop_fd));
+  } else if (lists_.empty()) {
+    source = RF_TRY(open_item_stream(*pattern_, null_ends_items_ ? '\0' : '\n', stop_fd));
+  } else {
+    source = open_product(*pattern_, lists_);
+  }
+  return JobReader(std::move(source), shard, memory_budget);
+}
+
+}  // namespace ringfence

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "tools/cli/arguments.hpp"
+#include "tools/input/job_source.hpp"
+#include "tools/input/numbering.hpp"
+
+namespace ringfence {
+
+/// Every `count`th job, starting with the `index`th.
+struct Shard {
+  std::uint64_t index = 1;
+  std::uint64_t count = 1;
+
+  static Result<Shard> parse(std::string_view text);
+  static std::uint64_t holding(std::uint64_t seq, std::uint64_t count) {
+    return (seq - 1) % count + 1;
+  }
+};
+
+/// One pass over the input.
+class JobReader {
+ public:
+  JobReader(std::unique_ptr<JobSource> source, Shard shard, std::optional<std::uint64_t> budget)
+      : source_(std::move(source)), shard_(shard), memory_budget_(budget) {}
+
+  /// The next job of the shard, numbered.
+  Result<std::optional<InputJob>> next();
+  /// Reads all of every shard. Returns the number of jobs in this one, or the first problem.
+  Result<std::uint64_t> check_all();
+  bool is_finite() const { return source_->is_finite(); }
+
+ private:
+  Result<std::optional<InputJob>> next_of_any_shard();
+  bool is_ours(const InputJob& input) const {
+    return Shard::holding(input.job.seq, shard_.count) == shard_.index;
+  }
+
+  std::unique_ptr<JobSource> source_;
+  Numbering numbering_;
+  Shard shard_;
+  std::optional<std::uint64_t> memory_budget_;
+};
+
+/// Where a batch's jobs come from: a file, stdin, or a template.
+class BatchInput {
+ public:
+  Flag format_flag();
+  std::vector<Flag> template_flags();
+
+  Status configure(const Arguments& arguments, const Job& defaults);
+  void use_file(std::string path, const Job& defaults);
+  Result<JobReader> open(int stop_fd = -1) const;
+
+  const std::optional<JobTemplate>& pattern() const { return pattern_; }
+  /// Empty for a template.
+  const std::string& path() const { return path_; }
+  bool reads_stdin() const { return path_ == "-" || (pattern_ && lists_.empty()); }
+
+  Shard shard;
+  std::optional<std::uint64_t> memory_budget;
+
+ private:
+  Status read_lists(std::span<const std::string> words);
+
+  InputFormat format_ = InputFormat::automatic;
+  std::string shell_line_;
+  bool null_ends_items_ = false;
+  std::string path_;
+  Job defaults_;
+  ItemLists lists_;
+  std::optional<JobTemplate> pattern_;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,119 @@
+#include "tools/input/json_splitter.hpp"
+
+#include "core/support/json_reader.hpp"
+#include "core/support/text.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr std::string_view kUnclosed =
+    "invalid JSON: the object is not closed; is a } or ] missing?";
+
+/// The length of the string that `text` starts with, or 0 if it has no end.
+std::size_t string_length(std::string_view text) {
+  for (std::size_t at = 1; at < text.size(); at += text[at] == '\\' ? 2U : 1U) {
+    if (text[at] == '"') return at + 1;
+  }
+  return 0;
+}
+
+}  // namespace
+
+bool is_insignificant(std::string_view line) {
+  line = trim(line);
+  return line.empty() || line[0] == '#';
+}
+
+bool JsonSplitter::continues_open_document(std::string_view line) const {
+  const char first = trim(line)[0];
+  const std::string_view so_far = trim(open_.text);
+  // Any other brace begins the next object.
+  if (first == '{') return so_far.ends_with("\"env\":") || so_far.ends_with("\"error\":");
+  return line[0] == ' ' || line[0] == '\t' || (first == '[' && so_far.ends_with(':')) ||
+         std::string_view("\"}],:0123456789").find(first) != std::string_view::npos;
+}
+
+void JsonSplitter::give_up(std::string problem) {
+  open_.problem = std::move(problem);
+  ready_.push_back(std::exchange(open_, {}));
+  depth_ = 0;
+}
+
+std::optional<std::string> JsonSplitter::scan_inside(std::string_view& rest) {
+  std::size_t at = 0;
+  do {
+    const char letter = rest[at];
+    const std::size_t length = letter == '"' ? string_length(rest.substr(at)) : 1;
+    if (length == 0) return "invalid JSON: a string has no closing quote";
+    if (letter == '{' || letter == '[') ++depth_;
+    if (letter == '}' || letter == ']') --depth_;
+    if (depth_ > kMaxJsonDepth) {
+      return "invalid JSON: nested more than " + std::to_string(kMaxJsonDepth) + " deep";
+    }
+    at += length;
+  } while (depth_ > 0 && at < rest.size());
+  open_.text += rest.substr(0, at);
+  rest.remove_prefix(at);
+  if (depth_ == 0) {
+    ready_.push_back(std::exchange(open_, {}));
+    return std::nullopt;
+  }
+  open_.text += '\n';
+  open_.offset.reset();
+  if (open_.text.size() > kMaxLineSize) return "the object is longer than the limit of 64 MiB";
+  return std::nullopt;
+}
+
+std::optional<std::string> JsonSplitter::scan(const Line& line) {
+  for (std::string_view rest = trim(line.text); !rest.empty(); rest = trim(rest)) {
+    if (depth_ > 0 || rest[0] == '{') {
+      if (depth_ == 0) open_ = {{}, line.number, {}, line.offset};
+      if (open_.offset) *open_.offset += static_cast<std::uint64_t>(rest.data() - line.text.data());
+      if (auto problem = scan_inside(rest)) return problem;
+      continue;
+    }
+    const std::string_view after = trim(rest.substr(1));
+    if (rest[0] == '[' && !array_line_ && (after.empty() || after[0] == '{' || after[0] == ']')) {
+      array_line_ = line.number;
+    } else if (rest[0] == ']' && array_line_) {
+      array_line_.reset();
+    } else if (rest[0] != ',') {
+      return "invalid JSON: expected an object, but found " + quote(rest);
+    }
+    rest = after;
+  }
+  return std::nullopt;
+}
+
+void JsonSplitter::feed(const Line& line) {
+  if (is_insignificant(line.text) && !line.too_long) return;
+  if (depth_ > 0 && (line.too_long || !continues_open_document(line.text))) {
+    give_up(std::string(kUnclosed));
+  }
+  const std::size_t before = ready_.size();
+  auto problem = line.too_long ? "the line is longer than the limit of 64 MiB" : scan(line);
+  if (!problem) return;
+  // An object that a stray brace closed early has lost keys, and so must not run.
+  ready_.resize(before);
+  open_ = {std::string(line.text), line.number, {}, {}};
+  give_up(std::move(*problem));
+}
+
+void JsonSplitter::finish() {
+  if (depth_ > 0) {
+    give_up(std::string(kUnclosed));
+  } else if (array_line_) {
+    open_ = {"[", *array_line_, {}, {}};
+    give_up("invalid JSON: the array is not closed; was the file cut short?");
+  }
+  array_line_.reset();
+}
+
+std::optional<Document> JsonSplitter::take() {
+  if (ready_.empty()) return std::nullopt;
+  Document document = std::move(ready_.front());
+  ready_.pop_front();
+  return document;
+}
+
+}  // namespace ringfence

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+
+#include "tools/input/line_reader.hpp"
+
+namespace ringfence {
+
+/// One object's text, or the text that should have been one.
+struct Document {
+  std::string text;
+  std::uint64_t line = 0;
+  std::optional<std::string> problem;
+  std::optional<std::uint64_t> offset;  ///< Where `text` lies in the file, if it is there as is.
+};
+
+/// Finds the objects in JSON Lines, in an array, or in pretty-printed form. It looks only at
+/// quotes and brackets, and a broken line spoils no other.
+class JsonSplitter {
+ public:
+  void feed(const Line& line);
+  /// Call at the end of the input.
+  void finish();
+  std::optional<Document> take();
+
+ private:
+  bool continues_open_document(std::string_view line) const;
+  /// Each returns what is wrong with the line, if anything.
+  std::optional<std::string> scan(const Line& line);
+  std::optional<std::string> scan_inside(std::string_view& rest);
+  void give_up(std::string problem);
+
+  std::deque<Document> ready_;
+  Document open_;
+  std::size_t depth_ = 0;
+  std::optional<std::uint64_t> array_line_;
+};
+
+/// Blank, or a comment.
+bool is_insignificant(std::string_view line);
+
+}  // namespace ringfence

@@ -1,0 +1,72 @@
+// The one place where users' files become lines.
+#pragma once
+
+#include <iconv.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "ringfence/result.hpp"
+#include "shim/posix/fd.hpp"
+
+namespace ringfence {
+
+inline constexpr std::size_t kMaxLineSize = 64U << 20U;
+
+struct Line {
+  std::string_view text;  ///< Valid until the next line is read.
+  std::uint64_t number = 0;
+  std::optional<std::uint64_t> offset;  ///< Where `text` lies in the file, if it is there as is.
+  bool terminated = true;
+  bool too_long = false;  ///< Then `text` is only its start.
+};
+
+/// Reads UTF-8, UTF-16 and UTF-32, with or without a byte-order mark, and any kind of line end.
+class LineReader {
+ public:
+  struct Settings {
+    char delimiter = '\n';  ///< With '\0', the bytes are taken exactly as they are.
+    std::size_t longest = kMaxLineSize;
+    int stop_fd = -1;  ///< Once this is readable, reading fails with ECANCELED.
+  };
+
+  /// "-" is stdin.
+  static Result<LineReader> open(const std::string& path, Settings settings);
+
+  Result<std::optional<Line>> next();
+  /// For messages.
+  const std::string& name() const { return name_; }
+  /// Whether it can be opened and read a second time.
+  bool is_file() const { return is_file_; }
+  bool is_transcoded() const { return decoder_ != nullptr; }
+
+ private:
+  struct CloseDecoder {
+    void operator()(iconv_t decoder) const { iconv_close(decoder); }
+  };
+
+  Status fill();
+  Status read_more(std::string& into);
+  Status choose_encoding();
+  Status transcode();
+  Line cut(std::size_t length, bool terminated);
+
+  Fd file_;
+  std::string name_;
+  Settings settings_;
+  bool is_file_ = false;
+  bool at_end_ = false;
+  bool encoding_chosen_ = false;
+  bool skipping_ = false;
+  std::unique_ptr<void, CloseDecoder> decoder_;
+  std::string undecoded_;
+  std::string buffer_;
+  std::size_t start_ = 0;     // Of the next line in `buffer_`.
+  std::size_t searched_ = 0;  // How much of that line is known to hold no delimiter.
+  std::uint64_t discarded_ = 0;
+  std::uint64_t lines_ = 0;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "core/support/hash_set.hpp"
+#include "tools/input/job_source.hpp"
+
+namespace ringfence {
+
+/// Gives each job of an input its position, id and key, in about ten bytes a job.
+class Numbering {
+ public:
+  /// A repeated id becomes the job's problem.
+  void assign(InputJob& input);
+
+ private:
+  bool claim(const std::string& id, bool is_position);
+
+  HashSet ids_;
+  std::vector<bool> position_is_id_{false};
+  HashSet seen_;
+  std::unordered_map<std::uint64_t, std::uint64_t> repeats_;  // Only of jobs that do repeat.
+};
+
+}  // namespace ringfence

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "ringfence/record.hpp"
+#include "tools/input/json_splitter.hpp"
+
+namespace ringfence {
+
+struct StoredRecord {
+  Record record;
+  Document document;
+};
+
+/// Reads a results file, and steps over what a crash may have left in it.
+class RecordFile {
+ public:
+  static Result<RecordFile> open(const std::string& path);
+
+  Result<std::optional<StoredRecord>> next();
+
+  /// Set once the end is reached, if lines were stepped over.
+  std::optional<std::string> damage() const;
+  /// Where the last line starts, if it was cut short.
+  std::optional<std::uint64_t> torn_at() const { return torn_at_; }
+  bool lacks_last_newline() const { return lacks_last_newline_; }
+  /// Whether records can be added by appending lines.
+  bool is_plain() const { return is_plain_ && !lines_.is_transcoded(); }
+  bool is_file() const { return lines_.is_file(); }
+
+ private:
+  explicit RecordFile(LineReader lines) : lines_(std::move(lines)) {}
+
+  LineReader lines_;
+  JsonSplitter splitter_;
+  std::optional<std::uint64_t> torn_at_;
+  std::uint64_t damaged_ = 0;
+  std::uint64_t first_damaged_line_ = 0;
+  bool lacks_last_newline_ = false;
+  bool is_plain_ = true;
+  bool at_end_ = false;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tools/input/pattern.hpp"
+
+namespace ringfence {
+
+/// A shell line with placeholders. An item stays data wherever in the line it is put.
+class ShellPattern {
+ public:
+  static Result<ShellPattern> parse(std::string_view line);
+
+  Result<std::string> expand(const Binding& binding) const;
+  std::vector<Placeholder> placeholders() const;
+
+ private:
+  enum class Quoting : std::uint8_t { none, single, twofold, arithmetic };
+  struct Site {
+    std::string before;
+    Placeholder placeholder;
+    Quoting quoting = Quoting::none;
+    bool stands_apart = false;  // A plain word here cannot merge with the syntax around it.
+  };
+  class Scanner;
+
+  std::vector<Site> sites_;
+  std::string rest_;
+  // Where the quoting is hard to be sure of, items go in variables. A mistake could then split an
+  // item, but never run it.
+  bool uses_variables_ = false;
+};
+
+}  // namespace ringfence
