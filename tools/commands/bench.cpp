@@ -1,0 +1,133 @@
+#include "core/support/try.hpp"
+#include "shim/posix/os.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/console.hpp"
+#include "tools/cli/sandbox_flags.hpp"
+#include "tools/measure/baseline.hpp"
+#include "tools/measure/harness.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr int kRegression = 3;
+
+class Bench final : public Command {
+ public:
+  Usage usage() override {
+    std::vector<FlagGroup> groups = settings_.flags();
+    groups[0].flags.push_back(sandbox_.jobs_flag("N runs at once (default: 1)"));
+    groups.push_back(
+        {"Results",
+         {export_flag("export-json", "save all runs, with hyperfine's keys", benchmark_json),
+          export_flag("export-csv", "save the statistics", benchmark_csv),
+          export_flag("export-markdown", "save a table", benchmark_markdown),
+          export_flag("html", "save a page that plots the distributions", benchmark_html),
+          text_flag("baseline", 0, "FILE", "compare with an earlier --export-json", baseline_path_),
+          parsed_flag("fail-above", 0, "PERCENT", "exit 3 if a command is surely that much slower",
+                      fail_above_, parse_percentage)}});
+    groups.push_back(sandbox_.job_flags());
+    groups.push_back(sandbox_.supervisor_flags());
+    return {
+        {"ringfence bench [options] 'CMD'..."},
+        "Times each command in fresh sandboxes, taking turns, and compares them with confidence\n"
+        "intervals. Exits 1 if a run failed, 3 on a regression, and 125 for bad usage.",
+        std::move(groups),
+        "ringfence bench -N --warmup 3 'gzip -1 -c data' 'gzip -9 -c data'\n"
+        "ringfence bench --write out --prepare 'rm -f out/*' -P n 1 4 'make -j{n}'\n"
+        "ringfence bench --baseline main.json --fail-above 5% ./solver"};
+  }
+
+  Result<Ending> run(const Arguments& arguments) override {
+    RF_CHECK(settle_options(arguments));
+    const auto candidates = RF_TRY(plan_candidates(settings_, arguments.operands));
+    std::optional<Baseline> baseline;
+    if (!baseline_path_.empty()) baseline = RF_TRY(Baseline::load(baseline_path_, candidates));
+
+    Benchmark benchmark;
+    for (const Candidate& candidate : candidates) benchmark.measurements.push_back({candidate});
+    benchmark.seed = settings_.seed.value_or(std::random_device()() % 1'000'000);
+    const bool has_state = !settings_.setup.empty() || !settings_.cleanup.empty();
+    benchmark.interleaved =
+        settings_.order == Order::automatic ? !has_state : settings_.order == Order::interleaved;
+
+    Supervisor supervisor = RF_TRY(sandbox_.start());
+    Signals signals(&supervisor);
+    Harness harness(settings_, sandbox_.defaults, supervisor, signals, benchmark);
+    const Status ran = harness.run();
+    RF_CHECK(present(benchmark));
+    RF_CHECK(ran);
+    if (harness.has_failed() || signals.interrupt() != 0) return Ending{1, signals.interrupt()};
+    if (!baseline) return Ending{};
+    const auto verdict = baseline->compare(benchmark, fail_above_);
+    RF_CHECK(print(verdict.text));
+    return Ending{verdict.regressed ? kRegression : 0};
+  }
+
+ private:
+  using Render = std::string (*)(const Benchmark&);
+
+  Flag export_flag(std::string name, std::string help, Render render) {
+    return {std::move(name), 0, "FILE", std::move(help), [this, render](const Words& values) {
+              exports_.emplace_back(values[0], render);
+              return values[0] == "-" ? Ok{} : check_can_save(values[0]);
+            }};
+  }
+
+  Status settle_options(const Arguments& arguments) {
+    if (arguments.operands.empty()) {
+      return bad_input("bench needs a command, as in: ringfence bench 'sleep 0.1' 'sleep 0.2'");
+    }
+    if (settings_.shell == "none") settings_.no_shell = true;
+    if (settings_.shell == "default") settings_.shell = "/bin/sh";
+    if (settings_.runs && (settings_.min_runs || settings_.max_runs)) {
+      return bad_input("--runs excludes --min-runs and --max-runs");
+    }
+    if (settings_.max_runs && settings_.min_runs > settings_.max_runs) {
+      return bad_input("--min-runs is above --max-runs");
+    }
+    if (fail_above_ && baseline_path_.empty())
+      return bad_input("--fail-above needs --baseline FILE");
+    if (fail_above_ && (settings_.runs == 1U || settings_.max_runs == 1U)) {
+      return bad_input("one run cannot show a regression; ask for at least 2");
+    }
+    if (fail_above_ && settings_.min_runs == 1U) settings_.min_runs = 2;
+    std::size_t& at_once = sandbox_.options.concurrency;
+    at_once = std::max<std::size_t>(at_once, 1);
+    if (settings_.pin && at_once > usable_cpus().size()) {
+      return bad_input("--pin needs a CPU for each run, and there are " +
+                       std::to_string(usable_cpus().size()) + "; lower -j");
+    }
+    return sandbox_.check();
+  }
+
+  /// One export that fails does not cost the others.
+  Status present(const Benchmark& benchmark) const {
+    Status status = Ok{};
+    bool stdout_is_taken = false;
+    for (const auto& [path, render] : exports_) {
+      stdout_is_taken = stdout_is_taken || path == "-";
+      const Status saved =
+          path == "-" ? print(render(benchmark)) : save_file(path, render(benchmark));
+      if (status) status = saved;
+    }
+    if (!stdout_is_taken) RF_CHECK(print(benchmark_text(benchmark)));
+    for (const Measurement& each : benchmark.measurements) {
+      if (!each.failure) continue;
+      say(quote(each.candidate.name) + ": " + *each.failure);
+      (void)write_all(STDERR_FILENO, last_lines(each.failure_stderr, 20, "  | "));
+    }
+    return status;
+  }
+
+  BenchSettings settings_;
+  SandboxSettings sandbox_;
+  std::vector<std::pair<std::string, Render>> exports_;
+  std::string baseline_path_;
+  std::optional<double> fail_above_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_bench() { return std::make_unique<Bench>(); }
+
+}  // namespace ringfence

@@ -1,0 +1,67 @@
+#include "core/support/try.hpp"
+#include "tools/cli/buffered_output.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/console.hpp"
+#include "tools/cli/sandbox_flags.hpp"
+#include "tools/report/merger.hpp"
+
+namespace ringfence {
+namespace {
+
+class Merge final : public Command {
+ public:
+  Usage usage() override {
+    FlagGroup identity = sandbox_.job_flags();
+    identity.title =
+        "With --jobs, repeat those of the batch's options that are part of a job's key";
+    for (Flag& flag : identity.flags) {
+      const bool in_key = flag.name == "cwd" || flag.name == "env" || flag.name.ends_with("-file");
+      if (!in_key) flag.help.clear();
+    }
+    return {{"ringfence merge [--jobs FILE] FILE..."},
+            "Prints one final record for each job, in input order. Where a job has several, the\n"
+            "last in the files as given counts.",
+            {{"Options",
+              {text_flag("jobs", 0, "FILE",
+                         "name this input's jobs that have no record, and exit 1", jobs_),
+               input_.format_flag()}},
+             std::move(identity)},
+            "ringfence merge shard-*.jsonl > results.jsonl\n"
+            "ringfence merge --jobs jobs.jsonl shard-*.jsonl > results.jsonl"};
+  }
+
+  Result<Ending> run(const Arguments& arguments) override {
+    if (arguments.operands.empty()) return bad_input("merge needs at least one results file");
+    std::optional<JobReader> jobs;
+    input_.use_file(jobs_, sandbox_.defaults);
+    if (!jobs_.empty()) jobs.emplace(RF_TRY(input_.open()));
+
+    BufferedOutput records(STDOUT_FILENO, "stdout");
+    BufferedOutput messages(STDERR_FILENO, "stderr");
+    std::uint64_t missing = 0;
+    const auto visit = [&](const MergedJob& job) {
+      if (job.has_record) return records.write(job.text, "\n");
+      ++missing;
+      return messages.write(own_line("job " + std::string(job.text) + " has no final record"));
+    };
+    const auto unlisted = RF_TRY(merge_records(arguments.operands, jobs ? &*jobs : nullptr, visit));
+    RF_CHECK(records.flush());
+    RF_CHECK(messages.flush());
+    if (unlisted > 0) {
+      say("left out " + counted(unlisted, "record") + " of jobs that are not in " + quote(jobs_) +
+          "; if the batch ran with --env, --cwd or stream files, give merge the same");
+    }
+    return Ending{missing > 0 ? 1 : 0};
+  }
+
+ private:
+  SandboxSettings sandbox_;
+  BatchInput input_;
+  std::string jobs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_merge() { return std::make_unique<Merge>(); }
+
+}  // namespace ringfence

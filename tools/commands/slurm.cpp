@@ -1,0 +1,292 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "tools/batch/settings.hpp"
+#include "tools/batch/tally.hpp"
+#include "tools/cli/buffered_output.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/report/merger.hpp"
+#include "tools/slurm/array_watch.hpp"
+
+namespace ringfence {
+namespace {
+
+/// The options that act here, and not in each shard.
+constexpr std::array<std::string_view, 9> kOwnOptions{"--shards",    "--dir",    "--sbatch",
+                                                      "--detach",    "--attach", "--results",
+                                                      "--overwrite", "--json",   "--resume"};
+/// The sbatch options that the array depends on.
+constexpr std::array<std::string_view, 9> kReservedForUs{
+    "--array", "-a", "--wrap", "--chdir", "-D", "--output", "-o", "--wait", "-W"};
+
+/// For each shard, how many of its jobs are still to run.
+using Unfinished = std::map<std::uint64_t, std::uint64_t>;
+
+class Slurm final : public Command {
+ public:
+  Usage usage() override {
+    FlagGroup control = batch_.control_flags();
+    control.title = "Control, within each shard";
+    control.flags[0].help = "run N at once (default: the CPUs of the shard's allocation)";
+    FlagGroup output = batch_.output_flags();
+    for (Flag& flag : batch_.results_flags()) output.flags.push_back(std::move(flag));
+    for (Flag& flag : output.flags) {
+      if (flag.name == "results")
+        flag.help = "save the merged records here (default: DIR/results.jsonl)";
+      if (flag.name == "resume" || flag.name == "keep-order" || flag.name == "line-buffer")
+        flag.help.clear();
+    }
+    return {
+        {"ringfence slurm [options] --shards N --dir DIR FILE [-- SBATCH-OPTION...]",
+         "ringfence slurm --dir DIR"},
+        "Copies FILE into DIR, on a file system that the nodes share, runs it as one job array\n"
+        "of N shards, merges their records, and exits as batch would. Run it again to attach, or\n"
+        "to resume what is missing. Ctrl-C cancels the array; SIGHUP and SIGTERM only detach.",
+        {{"Slurm",
+          {parsed_flag("shards", 0, "N", "the number of array tasks", shards_, parse_positive),
+           text_flag("dir", 0, "DIR", "where the run's files are kept", folder_path_),
+           list_flag("sbatch", 0, "OPTION", "pass this on to sbatch, like the words after --",
+                     sbatch_),
+           switch_flag("detach", 0, "submit, and do not wait", detach_),
+           switch_flag("attach", 0, "wait and merge, but submit nothing", attach_),
+           batch_.input.format_flag()}},
+         std::move(control),
+         std::move(output),
+         batch_.sandbox.job_flags(),
+         batch_.sandbox.supervisor_flags()},
+        "ringfence slurm --shards 8 --dir run1 --timeout 5m jobs.jsonl -- -c 16 --time 2:00:00\n"
+        "ringfence slurm --shards 8 --dir run1 --detach jobs.jsonl\n"
+        "ringfence slurm --dir run1"};
+  }
+
+  Result<Ending> run(const Arguments& arguments) override {
+    RF_CHECK(read_arguments(arguments));
+    folder_ = RF_TRY(RunFolder::open(folder_path_, !input_.empty()));
+    Fd lock = RF_TRY(folder_.lock());
+    RF_CHECK(settle_state());
+    Signals signals(nullptr);
+    if (!attach_ && !RF_TRY(array_is_active())) RF_CHECK(submit_unfinished());
+    lock.reset();
+
+    ArrayWatch watch(folder_, state_, jobs_, batch_.quiet);
+    if (!state_.array.empty() && (detach_ || !RF_TRY(watch.follow(signals)))) {
+      say("detached from job array " + state_.array + "; to attach: ringfence slurm --dir " +
+          shell_quote(folder_.path()));
+      return Ending{0, signals.interrupt()};
+    }
+    return Ending{RF_TRY(collect(watch)) ? 0 : 1, signals.interrupt()};
+  }
+
+ private:
+  Status read_arguments(const Arguments& arguments) {
+    if (folder_path_.empty())
+      return bad_input("slurm needs --dir DIR, on a file system that the nodes share");
+    if (attach_ && detach_) return bad_input("--attach and --detach exclude each other");
+    std::span<const std::string> words = arguments.operands;
+    if (!words.empty() && (words[0] == "-" || !words[0].starts_with('-'))) {
+      input_ = words[0];
+      words = words.subspan(1);
+    }
+    if (!words.empty() && !words[0].starts_with('-')) {
+      return bad_input(
+          "slurm takes one file of jobs; to use a template, write its lines to one with "
+          "batch --dry-run");
+    }
+    for (const Words& option : arguments.given) {
+      const std::string& name = option[0];
+      if (name == "--dir" || name == "--detach" || name == "--attach") continue;
+      given_.push_back(option.size() > 1 ? name + '=' + option[1] : name);
+    }
+    for (const std::string& word : words) {
+      sbatch_.push_back(word);
+      given_.push_back("--sbatch=" + word);
+    }
+    return Ok{};
+  }
+
+  /// Without a file, the stored run goes on, with its options and then any new ones.
+  Status recall(const RunFolder::State& stored) {
+    if (!batch_.results.empty() && batch_.results[0] != '/') {
+      given_.push_back("--results=" + RF_TRY(real_path(".")) + '/' + batch_.results);
+    }
+    given_.insert(given_.begin(), stored.arguments.begin(), stored.arguments.end());
+    batch_ = BatchSettings();
+    sbatch_.clear();
+    RF_CHECK(parse_arguments(usage(), given_));
+    return checked(chdir(stored.directory.c_str()), "slurm", "enter the run's directory",
+                   stored.directory);
+  }
+
+  Status settle_state() {
+    const auto stored = RF_TRY(folder_.load());
+    if (input_.empty() && !stored) {
+      return bad_input(quote(folder_path_) +
+                       " holds no run; start one with --shards N and a file of jobs");
+    }
+    if (input_.empty()) RF_CHECK(recall(*stored));
+    RF_CHECK(batch_.check());
+    if (shards_ == 0 && !stored) return bad_input("slurm needs --shards N");
+    const bool has_begun = stored && !stored->array.empty();
+    if (has_begun && shards_ != 0 && shards_ != stored->shards) {
+      return bad_input(
+          fmt::format("{} holds a run of {} shards; keep that number, or use a new --dir",
+                      quote(folder_path_), stored->shards));
+    }
+    if (!has_begun && !batch_.overwrite && access(results_path().c_str(), F_OK) == 0 && !stored) {
+      return bad_input(quote(results_path()) + " already exists; add --overwrite to replace it");
+    }
+    RF_CHECK(check_can_save(results_path()));
+    state_ = {shards_ != 0 ? shards_ : stored->shards, RF_TRY(real_path(".")),
+              stored ? stored->array : "", given_};
+    std::erase(state_.arguments, "--resume-failed");
+
+    const std::string draft = input_.empty() ? folder_.jobs() : RF_TRY(folder_.draft_input(input_));
+    batch_.input.use_file(draft, batch_.sandbox.defaults);
+    auto count = RF_TRY(batch_.input.open()).check_all();
+    if (!count && !input_.empty()) {
+      unlink(draft.c_str());
+      const std::string& message = count.error().message;
+      return message.starts_with(draft) ? bad_input(input_ + message.substr(draft.size()))
+                                        : count.error();
+    }
+    jobs_ = RF_TRY(std::move(count));
+    batch_.input.use_file(folder_.jobs(), batch_.sandbox.defaults);
+    return input_.empty() ? Ok{} : folder_.adopt_input(draft, has_begun);
+  }
+
+  std::string results_path() const {
+    return batch_.results.empty() ? folder_.results() : batch_.results;
+  }
+
+  Result<bool> array_is_active() const {
+    if (state_.array.empty()) return false;
+    const ArrayState array = RF_TRY(query_array(state_.array));
+    const bool active =
+        std::ranges::any_of(array, [](const auto& task) { return !task.second.has_ended(); });
+    if (active) say("job array " + state_.array + " is still running");
+    return active;
+  }
+
+  Status for_each_job(const std::function<Status(const MergedJob&)>& visit) const {
+    JobReader jobs = RF_TRY(batch_.input.open());
+    RF_CHECK(merge_records(folder_.existing_shard_results(state_.shards), &jobs, visit));
+    return Ok{};
+  }
+
+  Result<Words> sbatch_arguments(const std::set<std::uint64_t>& shards) const {
+    Words ranges;
+    for (auto first = shards.begin(); first != shards.end(); ++first) {
+      const std::uint64_t low = *first;
+      while (shards.contains(*first + 1)) ++first;
+      ranges.push_back(low == *first ? std::to_string(low) : fmt::format("{}-{}", low, *first));
+    }
+    for (const std::string& word : sbatch_) {
+      const std::string name = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
+      if (std::ranges::find(kReservedForUs, name) != kReservedForUs.end()) {
+        return bad_input("sbatch's " + name + " is set by ringfence; leave it out");
+      }
+    }
+    Words words{"--job-name=ringfence", "--nodes=1", "--ntasks=1", "--requeue"};
+    words.insert(words.end(), sbatch_.begin(), sbatch_.end());
+    // A relative log name keeps the folder's name clear of sbatch's % patterns.
+    words.insert(words.end(), {"--array=" + join(ranges, ","), "--chdir=" + folder_.path(),
+                               "--output=shard-%a.log", "--open-mode=append", folder_.script()});
+    return words;
+  }
+
+  Status submit_unfinished() {
+    std::set<std::uint64_t> shards;
+    RF_CHECK(for_each_job([&](const MergedJob& job) -> Status {
+      const bool wanted = !job.finished || (batch_.resume_failed && !job.succeeded);
+      if (wanted) shards.insert(Shard::holding(job.seq, state_.shards));
+      return Ok{};
+    }));
+    if (shards.empty()) return folder_.save(state_);
+    const Words sbatch = RF_TRY(sbatch_arguments(shards));
+    Words for_shards = given_;
+    std::erase_if(for_shards, [](const std::string& word) {
+      return std::ranges::find(kOwnOptions, word.substr(0, word.find('='))) != kOwnOptions.end();
+    });
+    RF_CHECK(folder_.write_script(state_, for_shards));
+    state_.array = RF_TRY(submit_array(sbatch));
+    say("submitted " + counted(shards.size(), "shard") + " as job array " + state_.array);
+    return folder_.save(state_);
+  }
+
+  Status print_job(const Record& record, std::string_view line) {
+    if (batch_.style.json) RF_CHECK(out_.write(line, "\n"));
+    for (const auto& [output, target] : {std::pair{&record.out, &out_}, {&record.err, &err_}}) {
+      if (batch_.style.json || !output->kept) continue;
+      for (std::string_view rest = *output->kept; !rest.empty();) {
+        const auto piece = rest.substr(0, std::min(rest.find('\n'), rest.size()) + 1);
+        if (batch_.style.tag) RF_CHECK(target->write(printable(record.id), "\t"));
+        RF_CHECK(target->write(piece, batch_.style.tag && !piece.ends_with('\n') ? "\n" : ""));
+        rest.remove_prefix(piece.size());
+      }
+      if (!output->truncated) continue;
+      const auto log = folder_.shard_file(Shard::holding(record.seq, state_.shards),
+                                          target == &out_ ? "out" : "log");
+      RF_CHECK(err_.write(
+          own_line("job " + record.id + ": its output is cut short here, and whole in " + log)));
+    }
+    return err_.write(remarks_on(record, batch_.style.json));
+  }
+
+  /// Merges, prints and reports. True if every job succeeded.
+  Result<bool> collect(const ArrayWatch& watch) {
+    const std::string draft = fmt::format("{}.{}.part", results_path(), getpid());
+    const Fd file = RF_TRY(open_at(AT_FDCWD, draft, O_WRONLY | O_CREAT | O_TRUNC));
+    BufferedOutput merged(file.get(), quote(draft));
+    Unfinished unfinished;
+    Status printed = Ok{};
+    Status saved = for_each_job([&](const MergedJob& job) -> Status {
+      if (!job.finished) ++unfinished[Shard::holding(job.seq, state_.shards)];
+      if (!job.has_record) return Ok{};
+      const Record record = RF_TRY(parse_record(job.text));
+      tally_.add(record);
+      if (printed) printed = print_job(record, job.text);
+      return merged.write(job.text, "\n");
+    });
+    if (saved) saved = merged.flush();
+    if (saved)
+      saved =
+          checked(rename(draft.c_str(), results_path().c_str()), "slurm", "write", results_path());
+    if (!saved) unlink(draft.c_str());
+    RF_CHECK(saved);
+    RF_CHECK(printed);
+    RF_CHECK(out_.flush());
+    if (!batch_.quiet && is_terminal(STDERR_FILENO))
+      RF_CHECK(err_.write(tally_.summary(results_path())));
+    RF_CHECK(err_.flush());
+    for (const auto& [shard, count] : unfinished) {
+      say(fmt::format("shard {} left {} unfinished: {}; see {}", shard, counted(count, "job"),
+                      watch.describe(shard), folder_.shard_file(shard, "log")));
+    }
+    if (!unfinished.empty())
+      say("to run what is missing: ringfence slurm --dir " + shell_quote(folder_.path()));
+    return unfinished.empty() && tally_.all_succeeded();
+  }
+
+  BatchSettings batch_;
+  std::size_t shards_ = 0;
+  std::string folder_path_;
+  Words sbatch_;
+  bool detach_ = false;
+  bool attach_ = false;
+  std::string input_;
+  Words given_;  // Each option in one word, so that no value can pass for an option.
+  RunFolder folder_;
+  RunFolder::State state_;
+  std::uint64_t jobs_ = 0;
+  Tally tally_{std::nullopt};
+  BufferedOutput out_{STDOUT_FILENO, "stdout"};
+  BufferedOutput err_{STDERR_FILENO, "stderr"};
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_slurm() { return std::make_unique<Slurm>(); }
+
+}  // namespace ringfence

@@ -1,0 +1,223 @@
+#include "tools/measure/harness.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/support/try.hpp"
+#include "shim/posix/os.hpp"
+#include "tools/batch/tally.hpp"
+#include "tools/cli/console.hpp"
+#include "tools/cli/hints.hpp"
+#include "tools/cli/subprocess.hpp"
+#include "tools/measure/statistics.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr std::size_t kCalibrationRuns = 50;
+constexpr std::size_t kDefaultMinRuns = 10;
+constexpr Duration kTimePerCommand = std::chrono::seconds(3);
+
+}  // namespace
+
+Harness::Harness(const BenchSettings& settings, const Job& defaults, Supervisor& supervisor,
+                 Signals& signals, Benchmark& benchmark)
+    : settings_(settings),
+      defaults_(defaults),
+      supervisor_(supervisor),
+      signals_(signals),
+      benchmark_(benchmark),
+      random_(benchmark.seed),
+      cpus_(usable_cpus()),
+      cost_of_a_run_(benchmark.measurements.size()) {}
+
+Job Harness::job_for(Words argv) const {
+  Job job = defaults_;
+  job.id.clear();
+  job.argv = std::move(argv);
+  if (job.stdout_file.empty()) job.stdout_file = "/dev/null";
+  job.output_keep = 8192;
+  return job;
+}
+
+/// Concurrent runs go in waves, so that no sandbox is built or cleared in the middle of a run.
+Result<std::vector<Record>> Harness::run_together(std::vector<Job> jobs) {
+  for (std::size_t slot = 0; slot < jobs.size(); ++slot) {
+    jobs[slot].seq = slot + 1;
+    // From the last CPU down, since the first takes most interrupts.
+    if (settings_.pin) jobs[slot].cpu = cpus_[cpus_.size() - 1 - slot];
+    RF_CHECK(supervisor_.submit(std::move(jobs[slot])));
+  }
+  std::vector<Record> records(jobs.size());
+  while (supervisor_.live() > 0) {
+    if (!supervisor_.has_event()) supervisor_.poll(std::nullopt);
+    signals_.deliver();
+    auto event = supervisor_.next();
+    if (auto* record = event ? std::get_if<Record>(&*event) : nullptr) {
+      records[record->seq - 1] = std::move(*record);
+    } else if (event) {
+      say(std::get<Notice>(*event).message);
+    }
+  }
+  return records;
+}
+
+Status Harness::calibrate() {
+  std::vector<double> wall;
+  std::vector<double> user;
+  std::vector<double> system;
+  Job job = job_for(RF_TRY(argv_for(settings_, "")));
+  job.timeout.reset();
+  while (wall.size() < kCalibrationRuns) {
+    show_progress("Timing the shell", wall.size(), kCalibrationRuns);
+    const Record record = RF_TRY(run_together({job}))[0];
+    if (is_stopped()) return Ok{};
+    if (!record.succeeded())
+      return Error{"bench", 0, "cannot run an empty shell: " + describe_end(record)};
+    wall.push_back(in_seconds(*record.wall));
+    user.push_back(in_seconds(*record.user));
+    system.push_back(in_seconds(*record.sys));
+  }
+  benchmark_.shell_start = median(wall);
+  shell_user_ = mean(user);
+  shell_system_ = mean(system);
+  return Ok{};
+}
+
+Status Harness::run() {
+  Status status = settings_.no_shell ? Ok{} : calibrate();
+  Indices all(benchmark_.measurements.size());
+  std::iota(all.begin(), all.end(), 0);
+  const std::size_t group_size = benchmark_.interleaved ? all.size() : 1;
+  for (auto first = all.begin(); status && first != all.end() && !is_stopped();) {
+    const auto last = first + static_cast<std::ptrdiff_t>(group_size);
+    status = run_group({first, last});
+    first = last;
+  }
+  if (is_terminal(STDERR_FILENO)) (void)write_all(STDERR_FILENO, "\r\033[K");
+  return status;
+}
+
+Status Harness::run_group(const Indices& group) {
+  Indices set_up;
+  for (const std::size_t candidate : group) {
+    if (!is_stopped() && run_hook(candidate, &Candidate::setup, "--setup"))
+      set_up.push_back(candidate);
+  }
+  const auto run_rounds = [&](auto count_for, bool measured) {
+    std::vector<std::size_t> counts(benchmark_.measurements.size());
+    for (const std::size_t candidate : group) counts[candidate] = count_for(candidate);
+    return is_stopped() ? Ok{} : run_sequence(interleave(counts, random_), measured);
+  };
+  Status status = run_rounds([&](std::size_t) { return settings_.warmup; }, false);
+  // The first run of each tells how many more fit in the time.
+  const std::size_t first = settings_.runs.value_or(1);
+  if (status) status = run_rounds([&](std::size_t) { return first; }, true);
+  if (status && !is_stopped()) {
+    status =
+        run_rounds([&](std::size_t candidate) { return runs_wanted(candidate) - first; }, true);
+  }
+  for (const std::size_t candidate : set_up) run_hook(candidate, &Candidate::cleanup, "--cleanup");
+  return status;
+}
+
+std::size_t Harness::runs_wanted(std::size_t candidate) const {
+  if (settings_.runs) return *settings_.runs;
+  const auto fitting = static_cast<std::size_t>(
+      kTimePerCommand / std::max(cost_of_a_run_[candidate], Duration(1000)));
+  return std::min(std::max(fitting, settings_.min_runs.value_or(kDefaultMinRuns)),
+                  settings_.max_runs.value_or(SIZE_MAX));
+}
+
+Status Harness::run_sequence(const Indices& sequence, bool measured) {
+  for (std::size_t done = 0; done < sequence.size() && !is_stopped();) {
+    show_progress(measured ? "Measuring" : "Warming up", done, sequence.size());
+    const auto wave = std::span(sequence).subspan(
+        done, std::min(supervisor_.concurrency(), sequence.size() - done));
+    const Duration began = clock_now();
+    std::vector<Job> jobs;
+    for (const std::size_t candidate : wave) {
+      if (!run_hook(candidate, &Candidate::prepare, "--prepare")) return Ok{};
+      jobs.push_back(job_for(benchmark_.measurements[candidate].candidate.argv));
+    }
+    const std::vector<Record> records = RF_TRY(run_together(std::move(jobs)));
+    for (std::size_t slot = 0; slot < wave.size(); ++slot) {
+      take(wave[slot], records[slot], measured);
+      cost_of_a_run_[wave[slot]] = clock_now() - began;
+    }
+    done += wave.size();
+  }
+  return Ok{};
+}
+
+void Harness::take(std::size_t candidate, const Record& record, bool measured) {
+  Measurement& measurement = benchmark_.measurements[candidate];
+  if (record.outcome == Outcome::cancelled) return;
+  if (!measured || measurement.times.empty()) {
+    for (const std::string& refusal : record.refusals) say("refused " + refusal);
+  }
+  // A run that was cut short has no time of its own, so not even -i can count it.
+  const bool ran_to_its_end =
+      record.outcome == Outcome::exited || record.outcome == Outcome::signaled;
+  if (!record.succeeded() && !(settings_.ignore_failure && ran_to_its_end)) {
+    std::string what =
+        (measured ? fmt::format("run {}: ", measurement.times.size() + 1) : "a warm-up run: ") +
+        describe_end(record);
+    if (const auto hint = suggest_grant(job_for(measurement.candidate.argv), record))
+      what += "; " + *hint;
+    return fail(candidate, std::move(what), record.err.kept.value_or(""));
+  }
+  if (!measured) return;
+  const auto less = [](Duration time, double overhead) {
+    return std::max(in_seconds(time) - overhead, 0.0);
+  };
+  measurement.times.push_back(less(*record.wall, benchmark_.shell_start.value_or(0)));
+  measurement.user.push_back(less(*record.user, shell_user_));
+  measurement.system.push_back(less(*record.sys, shell_system_));
+  measurement.memory.push_back(
+      std::max(record.memory_peak_bytes.value_or(0), *record.max_rss_bytes));
+  measurement.exit_codes.push_back(exit_status(record));
+}
+
+bool Harness::run_hook(std::size_t candidate, std::string Candidate::*hook, std::string_view name) {
+  const std::string& line = benchmark_.measurements[candidate].candidate.*hook;
+  if (line.empty()) return true;
+  // Hooks keep their shell under -N: they are not timed, and often need one.
+  BenchSettings with_shell;
+  if (!settings_.no_shell) with_shell.shell = settings_.shell;
+  const auto argv = argv_for(with_shell, line);
+  const auto finished = argv ? run_helper(*argv) : argv.error();
+  signals_.deliver();
+  if (finished && finished->status == 0) return signals_.interrupt() == 0;
+  if (signals_.interrupt() != 0) return false;
+  const std::string how =
+      finished ? fmt::format("exited {}", finished->status) : finished.error().message;
+  fail(candidate, fmt::format("{} {} {}", name, quote(line), how), finished ? finished->err : "");
+  return false;
+}
+
+void Harness::fail(std::size_t candidate, std::string what, std::string_view stderr_text) {
+  Measurement& measurement = benchmark_.measurements[candidate];
+  failed_ = true;
+  if (measurement.failure) return;
+  measurement.failure = std::move(what);
+  measurement.failure_stderr = stderr_text;
+}
+
+/// Drawn between runs, never during one.
+void Harness::show_progress(std::string_view phase, std::size_t done, std::size_t total) {
+  const Duration now = clock_now();
+  if (now < draw_at_) return;
+  draw_at_ = now + std::chrono::milliseconds(200);
+  if (!is_terminal(STDERR_FILENO)) return;
+  const std::string text = fmt::format("{}: run {} of {}", phase, done + 1, total);
+  const std::size_t room = terminal_width() - std::min(terminal_width(), text.size() + 1);
+  (void)write_all(STDERR_FILENO,
+                  "\r\033[K" +
+                      progress_bar(static_cast<double>(done) / static_cast<double>(total), room) +
+                      text);
+}
+
+}  // namespace ringfence

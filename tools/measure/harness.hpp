@@ -1,0 +1,48 @@
+#pragma once
+
+#include "ringfence/supervisor.hpp"
+#include "tools/cli/signals.hpp"
+#include "tools/measure/measurement.hpp"
+
+namespace ringfence {
+
+/// Carries out a benchmark's runs and hooks.
+class Harness {
+ public:
+  Harness(const BenchSettings& settings, const Job& defaults, Supervisor& supervisor,
+          Signals& signals, Benchmark& benchmark);
+
+  /// It ends early on a failure, which is then in its measurement, or on an interrupt.
+  Status run();
+  bool has_failed() const { return failed_; }
+
+ private:
+  using Indices = std::vector<std::size_t>;
+
+  bool is_stopped() const { return failed_ || signals_.interrupt() != 0; }
+  Job job_for(Words argv) const;
+  Result<std::vector<Record>> run_together(std::vector<Job> jobs);
+  Status calibrate();
+  Status run_group(const Indices& group);
+  Status run_sequence(const Indices& sequence, bool measured);
+  std::size_t runs_wanted(std::size_t candidate) const;
+  void take(std::size_t candidate, const Record& record, bool measured);
+  bool run_hook(std::size_t candidate, std::string Candidate::*hook, std::string_view name);
+  void fail(std::size_t candidate, std::string what, std::string_view stderr_text);
+  void show_progress(std::string_view phase, std::size_t done, std::size_t total);
+
+  const BenchSettings& settings_;
+  const Job& defaults_;
+  Supervisor& supervisor_;
+  Signals& signals_;
+  Benchmark& benchmark_;
+  std::mt19937_64 random_;
+  std::vector<unsigned> cpus_;
+  std::vector<Duration> cost_of_a_run_;  // With its hook and its sandbox.
+  double shell_user_ = 0;
+  double shell_system_ = 0;
+  Duration draw_at_{};
+  bool failed_ = false;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,227 @@
+#include "tools/measure/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr std::size_t kMostCandidates = 100'000;
+using Assignment = std::map<std::string, std::string>;
+
+/// Splits at commas; \, is a comma and \\ a backslash.
+Words split_values(std::string_view text) {
+  Words values(1);
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::string_view rest = text.substr(at);
+    if (rest.starts_with("\\,") || rest.starts_with("\\\\")) {
+      values.back() += text[++at];
+    } else if (text[at] == ',') {
+      values.emplace_back();
+    } else {
+      values.back() += text[at];
+    }
+  }
+  return values;
+}
+
+/// Splits as a shell would, with its quotes and nothing else.
+Result<Words> split_words(std::string_view line) {
+  Words words;
+  char open_quote = 0;
+  bool in_word = false;
+  for (std::size_t at = 0; at < line.size(); ++at) {
+    const char letter = line[at];
+    if (open_quote == 0 && (letter == ' ' || letter == '\t' || letter == '\n')) {
+      in_word = false;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    const bool escapes = letter == '\\' && at + 1 < line.size() && open_quote != '\'' &&
+                         (open_quote == 0 || line.find_first_of("\"\\$`", at + 1) == at + 1);
+    if (escapes) {
+      words.back() += line[++at];
+    } else if (letter == open_quote) {
+      open_quote = 0;
+    } else if (open_quote == 0 && (letter == '\'' || letter == '"')) {
+      open_quote = letter;
+    } else {
+      words.back() += letter;
+    }
+  }
+  if (open_quote != 0) return bad_input(quote(line) + " has a quote that is not closed");
+  if (words.empty()) return bad_input("a command is empty");
+  return words;
+}
+
+std::size_t decimals_of(std::string_view number) {
+  return number.size() - std::min(number.find('.'), number.size() - 1) - 1;
+}
+
+Result<Parameter> scan_values(const Words& scan, const std::string& given_step) {
+  const std::string step_text = given_step.empty() ? "1" : given_step;
+  const auto first = to_number<double>(scan[1]);
+  const auto last = to_number<double>(scan[2]);
+  const auto step = to_number<double>(step_text);
+  if (!first || !last || !step || !(*step > 0) || !(*first <= *last)) {
+    return bad_input("-P needs numbers with MIN at most MAX, and a step above 0");
+  }
+  if (given_step.empty() && decimals_of(scan[1]) + decimals_of(scan[2]) > 0) {
+    return bad_input("-P with fractions needs a step; add -D");
+  }
+  const double steps = std::floor((*last - *first) / *step + 1e-9);
+  if (!(steps < kMostCandidates)) return bad_input("-P would make over 100,000 commands");
+  Parameter parameter{scan[0], {}};
+  for (int index = 0; index <= steps; ++index) {
+    const std::size_t decimals =
+        std::max(decimals_of(scan[1]), index > 0 ? decimals_of(step_text) : 0);
+    parameter.values.push_back(fmt::format("{:.{}f}", *first + index * *step, decimals));
+  }
+  return parameter;
+}
+
+/// The first parameter varies fastest, as in hyperfine.
+Result<std::vector<Assignment>> assignments_of(const BenchSettings& settings) {
+  std::vector<Parameter> parameters = settings.lists;
+  if (!settings.scan.empty())
+    parameters.push_back(RF_TRY(scan_values(settings.scan, settings.step)));
+  if (settings.scan.empty() && !settings.step.empty()) return bad_input("-D needs -P");
+  std::vector<Assignment> all(1);
+  for (const auto& [name, values] : parameters) {
+    if (all[0].contains(name)) return bad_input("the parameter " + quote(name) + " is given twice");
+    if (all.size() * values.size() > kMostCandidates)
+      return bad_input("that makes over 100,000 commands");
+    const std::vector<Assignment> before = std::exchange(all, {});
+    for (const std::string& value : values) {
+      for (const Assignment& partial : before) all.emplace_back(partial)[name] = value;
+    }
+  }
+  return all;
+}
+
+std::string fill_in(std::string_view text, const Assignment& parameters) {
+  std::string filled;
+  while (!text.empty()) {
+    const std::size_t close = text[0] == '{' ? text.find('}') : std::string_view::npos;
+    const auto found = close == std::string_view::npos
+                           ? parameters.end()
+                           : parameters.find(std::string(text.substr(1, close - 1)));
+    filled += found == parameters.end() ? text.substr(0, 1) : found->second;
+    text.remove_prefix(found == parameters.end() ? 1 : close + 1);
+  }
+  return filled;
+}
+
+/// An option given once holds for all commands; otherwise there is one for each.
+Result<std::string> pick(const Words& given, std::string_view option, std::size_t index,
+                         std::size_t commands, std::size_t candidates) {
+  if (given.empty()) return std::string();
+  if (given.size() == 1 || given.size() == commands || given.size() == candidates) {
+    return given[index % given.size()];
+  }
+  return bad_input(
+      fmt::format("give {} once, or once for each of the {} commands", option, candidates));
+}
+
+std::string default_name(const std::string& command, const Assignment& parameters) {
+  Words unused;
+  for (const auto& [name, value] : parameters) {
+    if (command.find('{' + name + '}') == std::string::npos)
+      unused.push_back((name + " = ").append(value));
+  }
+  return fill_in(command, parameters) + (unused.empty() ? "" : " (" + join(unused, ", ") + ')');
+}
+
+}  // namespace
+
+std::vector<FlagGroup> BenchSettings::flags() {
+  const auto add_list = [this](const Words& values) -> Status {
+    lists.push_back({values[0], split_values(values[1])});
+    return Ok{};
+  };
+  const auto set_scan = [this](const Words& values) -> Status {
+    if (std::exchange(scan, values).empty()) return Ok{};
+    return bad_input("give it once; -L can add more parameters");
+  };
+  return {{"Runs",
+           {parsed_flag("runs", 'r', "N", "exactly N runs of each command", runs, parse_positive),
+            parsed_flag("min-runs", 'm', "N", "at least N runs (default: 10, and 3 seconds' worth)",
+                        min_runs, parse_positive),
+            parsed_flag("max-runs", 'M', "N", "at most N runs", max_runs, parse_positive),
+            parsed_flag("warmup", 'w', "N", "N runs first, not measured", warmup, parse_whole),
+            switch_flag("ignore-failure", 'i', "go on when a command exits with a failure",
+                        ignore_failure),
+            parsed_flag("order", 0, "KIND", "auto (default), interleaved or blocks", order,
+                        one_of<Order>({"auto", "interleaved", "blocks"})),
+            parsed_flag("seed", 0, "N", "repeat an earlier order", seed, parse_whole),
+            switch_flag("pin", 0, "give each concurrent run a CPU of its own", pin)}},
+          {"Commands",
+           {switch_flag("no-shell", 'N', "run the commands without a shell", no_shell),
+            text_flag("shell", 'S', "SHELL", "the shell to use, or none (default: /bin/sh)", shell),
+            list_flag("command-name", 'n', "NAME", "a name for the next command", names),
+            {"parameter-list", 'L', "VAR VALUES",
+             "put each of the values, split at commas, for {VAR}", add_list},
+            {"parameter-scan", 'P', "VAR MIN MAX", "put each number from MIN to MAX for {VAR}",
+             set_scan},
+            text_flag("parameter-step-size", 'D', "N", "the step for -P", step)}},
+          {"Hooks, which run untimed and outside the sandbox",
+           {list_flag("setup", 's', "CMD", "once before each command's runs", setup),
+            list_flag("prepare", 'p', "CMD", "before each run", prepare),
+            list_flag("cleanup", 'c', "CMD", "once after each command's runs", cleanup)}}};
+}
+
+Result<Words> argv_for(const BenchSettings& settings, const std::string& line) {
+  if (settings.no_shell) return split_words(line);
+  Words argv = RF_TRY(split_words(settings.shell));
+  argv.insert(argv.end(), {"-c", line});
+  return argv;
+}
+
+Result<std::vector<Candidate>> plan_candidates(const BenchSettings& settings,
+                                               const Words& commands) {
+  const auto assignments = RF_TRY(assignments_of(settings));
+  const std::size_t total = assignments.size() * commands.size();
+  if (settings.names.size() > total) return bad_input("there are more names (-n) than commands");
+  const bool names_repeat = assignments.size() > 1 && settings.names.size() == commands.size();
+  std::vector<Candidate> candidates;
+  for (std::size_t index = 0; index < total; ++index) {
+    const std::string& command = commands[index % commands.size()];
+    Candidate& candidate = candidates.emplace_back();
+    const Assignment& parameters = candidate.parameters = assignments[index / commands.size()];
+    candidate.argv = RF_TRY(argv_for(settings, fill_in(command, parameters)));
+    const std::size_t name = names_repeat ? index % commands.size() : index;
+    candidate.name = name < settings.names.size() ? fill_in(settings.names[name], parameters)
+                                                  : default_name(command, parameters);
+    const auto hook = [&](const Words& given, std::string_view option) -> Result<std::string> {
+      return fill_in(RF_TRY(pick(given, option, index, commands.size(), total)), parameters);
+    };
+    candidate.setup = RF_TRY(hook(settings.setup, "--setup"));
+    candidate.prepare = RF_TRY(hook(settings.prepare, "--prepare"));
+    candidate.cleanup = RF_TRY(hook(settings.cleanup, "--cleanup"));
+  }
+  return candidates;
+}
+
+std::vector<std::size_t> interleave(const std::vector<std::size_t>& counts,
+                                    std::mt19937_64& random) {
+  std::vector<std::pair<double, std::size_t>> moments;
+  for (std::size_t candidate = 0; candidate < counts.size(); ++candidate) {
+    for (std::size_t run = 0; run < counts[candidate]; ++run) {
+      // The engine's output is the same everywhere; a distribution's is not.
+      const double jitter = std::ldexp(static_cast<double>(random() >> 11U), -53);
+      moments.emplace_back(
+          (static_cast<double>(run) + jitter) / static_cast<double>(counts[candidate]), candidate);
+    }
+  }
+  std::ranges::sort(moments);
+  std::vector<std::size_t> order;
+  order.reserve(moments.size());
+  for (const auto& [moment, candidate] : moments) order.push_back(candidate);
+  return order;
+}
+
+}  // namespace ringfence

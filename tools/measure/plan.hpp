@@ -1,0 +1,58 @@
+// What a benchmark runs, and in which order.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "tools/cli/arguments.hpp"
+
+namespace ringfence {
+
+enum class Order : unsigned char { automatic, interleaved, blocks };
+
+struct Parameter {
+  std::string name;
+  Words values;
+};
+
+struct BenchSettings {
+  std::vector<FlagGroup> flags();
+
+  std::optional<std::size_t> runs;
+  std::optional<std::size_t> min_runs;
+  std::optional<std::size_t> max_runs;
+  std::size_t warmup = 0;
+  Words setup, prepare, cleanup, names;
+  std::vector<Parameter> lists;
+  Words scan;
+  std::string step;
+  std::string shell = "/bin/sh";
+  bool no_shell = false;
+  bool ignore_failure = false;
+  bool pin = false;
+  Order order = Order::automatic;
+  std::optional<std::size_t> seed;
+};
+
+/// One command to measure, with its parameters filled in.
+struct Candidate {
+  std::string name;
+  Words argv;
+  std::string setup, prepare, cleanup;
+  std::map<std::string, std::string> parameters;
+};
+
+Result<std::vector<Candidate>> plan_candidates(const BenchSettings& settings,
+                                               const Words& commands);
+/// The words that run a command line, through the shell or without one.
+Result<Words> argv_for(const BenchSettings& settings, const std::string& line);
+
+/// Which candidate each run is of. Each one's runs are spread evenly from start to end, so with
+/// equal counts this is rounds, each in an order of its own.
+std::vector<std::size_t> interleave(const std::vector<std::size_t>& counts,
+                                    std::mt19937_64& random);
+
+}  // namespace ringfence

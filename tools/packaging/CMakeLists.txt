@@ -1,0 +1,44 @@
+include(CMakePackageConfigHelpers)
+
+install(TARGETS ringfence_cli ringfence-shim)
+install(TARGETS ringfence EXPORT ringfence-targets)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/core/include/ringfence TYPE INCLUDE)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/tools/examples TYPE DOC)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
+install(FILES apparmor/ringfence DESTINATION ${CMAKE_INSTALL_DATADIR}/ringfence/apparmor)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ringfence)
+install(EXPORT ringfence-targets NAMESPACE ringfence:: FILE ringfence-config.cmake
+        DESTINATION ${package_folder})
+write_basic_package_version_file(ringfence-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ringfence-config-version.cmake DESTINATION ${package_folder})
+
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(ringfence.pc.in ringfence.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ringfence.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# The command writes these from the same tables as its --help.
+function(generate name destination installed_name)
+  add_custom_command(OUTPUT ${name} COMMAND ringfence_cli __generate ${name} > ${name}
+                     DEPENDS ringfence_cli)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name} DESTINATION ${destination} RENAME ${installed_name})
+  set(generated ${generated} ${name} PARENT_SCOPE)
+endfunction()
+foreach(page "" -run -batch -serve -bench -report -merge -slurm -doctor)
+  generate(ringfence${page}.1 ${CMAKE_INSTALL_MANDIR}/man1 ringfence${page}.1)
+endforeach()
+generate(bash ${CMAKE_INSTALL_DATADIR}/bash-completion/completions ringfence)
+generate(zsh ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions _ringfence)
+generate(fish ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d ringfence.fish)
+add_custom_target(ringfence_manuals ALL DEPENDS ${generated})
+install(FILES ringfence-shim.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The Ringfence maintainers")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION utils)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/debian/triggers)
+include(CPack)

@@ -1,0 +1,132 @@
+#include "tools/slurm/array_watch.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "core/support/try.hpp"
+#include "shim/posix/os.hpp"
+#include "tools/batch/tally.hpp"
+#include "tools/cli/console.hpp"
+
+namespace ringfence {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Each question is a call to the controller that the whole cluster shares.
+constexpr Duration kShortestInterval = 500ms;
+constexpr Duration kLongestInterval = 30s;
+
+}  // namespace
+
+ArrayWatch::ArrayWatch(const RunFolder& folder, const RunFolder::State& state, std::uint64_t jobs,
+                       bool quiet)
+    : folder_(folder),
+      state_(state),
+      jobs_(jobs),
+      is_interactive_(!quiet && is_terminal(STDERR_FILENO)) {}
+
+Result<bool> ArrayWatch::follow(Signals& signals) {
+  const Duration began = clock_now();
+  Duration asked = began - kLongestInterval;
+  while (true) {
+    signals.deliver();
+    // A closed terminal must not cost a night's work, so only Ctrl-C cancels.
+    if (signals.is_urgent() || (signals.interrupt() != 0 && signals.interrupt() != SIGINT)) {
+      tell({});
+      return false;
+    }
+    if (signals.interrupt() == SIGINT && !std::exchange(cancelled_, true)) {
+      tell("cancelling job array " + state_.array +
+           "; waiting for the shards to save their records");
+      RF_CHECK(cancel_array(state_.array));
+    }
+    const Duration now = clock_now();
+    const Duration interval =
+        cancelled_ ? 2 * kShortestInterval
+                   : std::clamp((now - began) / 20, kShortestInterval, kLongestInterval);
+    if (now - asked >= interval) {
+      asked = now;
+      if (refresh()) break;
+    }
+    if (is_interactive_) {
+      count_new_records();
+      draw();
+    }
+    wait_for({}, std::min(kShortestInterval + (now - began) / 100, Duration(2s)));
+  }
+  tell({});
+  return true;
+}
+
+/// True once no shard can run any more.
+bool ArrayWatch::refresh() {
+  const auto array = query_array(state_.array);
+  if (!array) {
+    if (std::exchange(last_complaint_, array.error().message) != array.error().message) {
+      tell(array.error().message + " (the shards run on; still trying)");
+    }
+    return false;
+  }
+  running_ = waiting_ = 0;
+  for (const auto& [shard, task] : *array) {
+    const TaskState before = std::exchange(last_seen_[shard], task);
+    if (!task.has_ended()) ++(task.state == "PENDING" ? waiting_ : running_);
+    if (task.restarts > before.restarts) {
+      tell(fmt::format("shard {} was requeued or pre-empted, and will resume", shard));
+    }
+    // batch exits 1 if a job failed, which Slurm calls FAILED; the merge tells the two apart.
+    const bool is_trouble = task.has_ended() && task.state != "COMPLETED" && task.state != "FAILED";
+    const bool is_held =
+        task.state == "PENDING" && task.reason != before.reason &&
+        (task.reason.starts_with("JobHeld") || task.reason.find("held") != std::string::npos ||
+         task.reason.starts_with("Partition") || task.reason.ends_with("NeverSatisfied"));
+    if (!cancelled_ && ((is_trouble && task.state != before.state) || is_held)) {
+      tell(fmt::format("shard {}: {}", shard, describe(shard)));
+    }
+  }
+  return running_ + waiting_ == 0;
+}
+
+std::string ArrayWatch::describe(std::uint64_t shard) const {
+  const auto found = last_seen_.find(shard);
+  if (found == last_seen_.end()) return "Slurm no longer knows how it ended";
+  const TaskState& task = found->second;
+  return fmt::format(
+      "Slurm says {}{}{} (job {}_{})", task.state, task.reason == "None" ? "" : ", " + task.reason,
+      task.node.empty() ? "" : " on " + task.node, split(state_.array, ';')[0], shard);
+}
+
+void ArrayWatch::tell(const std::string& message) const {
+  if (is_interactive_) (void)write_all(STDERR_FILENO, "\r\033[K");
+  if (!message.empty()) say(message);
+}
+
+/// Counts lines, so retries count too: this is for the eye alone.
+void ArrayWatch::count_new_records() {
+  std::string block(256U << 10U, '\0');
+  for (std::uint64_t shard = 1; shard <= state_.shards; ++shard) {
+    const auto file = open_at(AT_FDCWD, folder_.shard_file(shard, "jsonl"), O_RDONLY);
+    off_t& offset = counted_up_to_[shard];
+    for (ssize_t size = 0;
+         file && (size = pread(file->get(), block.data(), block.size(), offset)) > 0;
+         offset += size) {
+      records_ += static_cast<std::uint64_t>(std::count(block.begin(), block.begin() + size, '\n'));
+    }
+  }
+}
+
+void ArrayWatch::draw() const {
+  const std::uint64_t done = std::min(records_, jobs_);
+  std::string text =
+      fmt::format("{}/{} jobs; shards: {} running, {} waiting", done, jobs_, running_, waiting_);
+  const std::size_t width = terminal_width() - 1;
+  text.resize(std::min(text.size(), width));
+  const double fraction =
+      static_cast<double>(done) / static_cast<double>(std::max<std::uint64_t>(jobs_, 1));
+  (void)write_all(STDERR_FILENO, "\r\033[K" + progress_bar(fraction, width - text.size()) + text);
+}
+
+}  // namespace ringfence

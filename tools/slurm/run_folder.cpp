@@ -1,0 +1,146 @@
+#include "tools/slurm/run_folder.hpp"
+
+#include <fmt/core.h>
+#include <sys/file.h>
+
+#include <filesystem>
+
+#include "core/support/json_reader.hpp"
+#include "core/support/json_writer.hpp"
+#include "core/support/try.hpp"
+#include "shim/posix/os.hpp"
+#include "tools/cli/console.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr int kStateVersion = 1;
+
+Result<std::string> next_block(int fd) {
+  std::string block(1U << 20U, '\0');
+  const ssize_t size = read(fd, block.data(), block.size());
+  RF_CHECK(checked(size, "input", "read the input"));
+  block.resize(static_cast<std::size_t>(size));
+  return block;
+}
+
+Result<bool> have_same_bytes(const std::string& one, const std::string& other) {
+  const Fd first = RF_TRY(open_at(AT_FDCWD, one, O_RDONLY));
+  const Fd second = RF_TRY(open_at(AT_FDCWD, other, O_RDONLY));
+  while (true) {
+    const std::string block = RF_TRY(next_block(first.get()));
+    if (block != RF_TRY(next_block(second.get()))) return false;
+    if (block.empty()) return true;
+  }
+}
+
+/// Paths and options are bytes, which JSON strings cannot hold.
+std::string decoded(JsonValue value) {
+  return from_base64(value.string().value_or("")).value_or("");
+}
+
+}  // namespace
+
+Result<RunFolder> RunFolder::open(const std::string& path, bool create) {
+  std::error_code problem;
+  if (create) std::filesystem::create_directories(path, problem);
+  if (problem) return os_error("slurm", "make the folder", path, problem.value());
+  RunFolder folder;
+  folder.path_ = RF_TRY(real_path(path));
+  return folder;
+}
+
+Result<Fd> RunFolder::lock() const {
+  Fd file = RF_TRY(open_at(AT_FDCWD, path_ + "/lock", O_WRONLY | O_CREAT));
+  if (flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return file;
+  return bad_input("another ringfence is submitting from " + quote(path_) +
+                   "; try again in a moment");
+}
+
+Result<std::optional<RunFolder::State>> RunFolder::load() const {
+  const std::string file = path_ + "/state.json";
+  const auto text = read_file(AT_FDCWD, file);
+  if (!text && text.error().code == ENOENT) return std::optional<State>();
+  if (!text) return text.error();
+  JsonReader reader;
+  const auto object = reader.parse_object(*text);
+  if (!object || (*object)["v"].integer() != kStateVersion || (*object)["shards"].integer() < 1 ||
+      !(*object)["array"].string()) {
+    return bad_input(quote(file) + " is damaged, or from a newer ringfence; use another --dir");
+  }
+  State state{static_cast<std::uint64_t>(*(*object)["shards"].integer()),
+              decoded((*object)["directory_base64"]),
+              std::string(*(*object)["array"].string()),
+              {}};
+  for (const JsonValue word : (*object)["arguments_base64"].items())
+    state.arguments.push_back(decoded(word));
+  return std::optional(std::move(state));
+}
+
+Status RunFolder::save(const State& state) const {
+  JsonWriter json;
+  json.open('{')
+      .field("v", kStateVersion)
+      .field("shards", state.shards)
+      .field("array", state.array);
+  json.field("directory_base64", to_base64(state.directory)).key("arguments_base64").open('[');
+  for (const std::string& word : state.arguments) json.value(to_base64(word));
+  return save_file(path_ + "/state.json", json.close(']').close('}').take() + '\n');
+}
+
+Result<std::string> RunFolder::draft_input(const std::string& input) const {
+  const Fd source = RF_TRY(input == "-" ? checked_fd(dup(STDIN_FILENO), "input", "read stdin")
+                                        : open_at(AT_FDCWD, input, O_RDONLY));
+  const std::string draft = jobs() + ".part";
+  const Fd target = RF_TRY(open_at(AT_FDCWD, draft, O_WRONLY | O_CREAT | O_TRUNC));
+  for (std::string block; !(block = RF_TRY(next_block(source.get()))).empty();) {
+    if (auto written = write_all(target.get(), block); !written)
+      return within(draft, written.error());
+  }
+  RF_CHECK(checked(fsync(target.get()), "slurm", "write", draft));
+  return draft;
+}
+
+Status RunFolder::adopt_input(const std::string& draft, bool must_match) const {
+  if (!must_match) return checked(rename(draft.c_str(), jobs().c_str()), "slurm", "write", jobs());
+  const auto same = have_same_bytes(draft, jobs());
+  unlink(draft.c_str());
+  if (RF_TRY(Result<bool>(same))) return Ok{};
+  return bad_input(quote(path_) +
+                   " holds a run of other jobs; use a new --dir, or leave the file "
+                   "out to go on with that run");
+}
+
+Status RunFolder::write_script(const State& state, const Words& batch_arguments) const {
+  const std::string program = RF_TRY(read_link(AT_FDCWD, "/proc/self/exe"));
+  // No text of the user's comes before the first command, where sbatch looks for #SBATCH lines.
+  return save_file(script(), fmt::format(R"sh(#!/bin/sh
+shard=$SLURM_ARRAY_TASK_ID
+folder={folder}
+cd {directory} || exit 125
+exec {program} batch --jobs "${{SLURM_CPUS_PER_TASK:-${{SLURM_CPUS_ON_NODE:-1}}}}" \
+  --shard "$shard/{shards}" --results "$folder/shard-$shard.jsonl" --resume --hold-results 250ms \
+  {arguments} "$folder/jobs" >> "$folder/shard-$shard.out"
+)sh",
+                                         fmt::arg("folder", shell_quote(path_)),
+                                         fmt::arg("directory", shell_quote(state.directory)),
+                                         fmt::arg("program", shell_quote(program)),
+                                         fmt::arg("shards", state.shards),
+                                         fmt::arg("arguments", shell_join(batch_arguments))));
+}
+
+std::string RunFolder::shard_file(std::uint64_t shard, std::string_view extension) const {
+  return fmt::format("{}/shard-{}.{}", path_, shard, extension);
+}
+
+Words RunFolder::existing_shard_results(std::uint64_t shards) const {
+  Words paths;
+  for (std::uint64_t shard = 1; shard <= shards; ++shard) {
+    if (std::string file = shard_file(shard, "jsonl"); access(file.c_str(), F_OK) == 0) {
+      paths.push_back(std::move(file));
+    }
+  }
+  return paths;
+}
+
+}  // namespace ringfence
