@@ -1,0 +1,87 @@
+// What the benchmarks share. A failure throws: a figure from a broken run is worse than none.
+#pragma once
+
+#include <benchmark/benchmark.h>
+#include <sys/types.h>
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "ringfence/record.hpp"
+#include "shim/posix/fd.hpp"
+
+namespace ringfence::rig {
+
+inline const std::string kRingfence = RINGFENCE_BIN "/ringfence";
+inline const std::string kBubblewrap =
+    "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --tmpfs /tmp";
+inline constexpr std::string_view kTrueJob = R"({"argv":["/bin/true"]})";
+
+template <class T>
+T must(Result<T> result) {
+  if (!result) throw std::runtime_error(result.error().message);
+  return std::move(*result);
+}
+
+/// The working directory, empty at first, for as long as it lives.
+class Workspace {
+ public:
+  Workspace();
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  ~Workspace();
+
+ private:
+  std::filesystem::path path_;
+};
+
+void write_lines(const std::string& path, std::size_t count,
+                 const std::function<std::string(std::size_t)>& line);
+void write_true_jobs(const std::string& path, std::size_t count);
+std::vector<Record> read_records(const std::string& path);
+
+double seconds_for(const std::function<void()>& work);
+/// Seconds that a shell line takes. It must exit with at most `worst_status`.
+double time_line(const std::string& line, int worst_status = 0);
+
+/// A shell line that runs on while we look at it. Its last command takes the shell's place.
+class Background {
+ public:
+  explicit Background(const std::string& line);
+  Background(const Background&) = delete;
+  Background& operator=(const Background&) = delete;
+  ~Background();
+
+  void send(std::string_view bytes) const;
+  /// Waits until this many more lines have come on its stdout.
+  void await_lines(std::size_t count) const;
+  /// A number from /proc/PID/status, such as VmRSS in KiB.
+  double status(std::string_view name) const;
+  double cpu_seconds() const;
+  double descriptors() const;
+
+ private:
+  pid_t pid_ = -1;
+  Fd in_;
+  Fd out_;
+};
+
+/// Ways of doing one thing, each timed once per iteration, so that drift hits all alike.
+class Contest {
+ public:
+  void add(std::string name, std::function<double()> measure);
+  void run(benchmark::State& state);
+  double median_of(const std::string& name) const;
+  /// The median of the ratios within each round.
+  double ratio(const std::string& above, const std::string& below) const;
+
+ private:
+  std::vector<std::pair<std::string, std::function<double()>>> entries_;
+  std::map<std::string, std::vector<double>> figures_;
+};
+
+}  // namespace ringfence::rig

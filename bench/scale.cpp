@@ -1,0 +1,118 @@
+// What many live jobs, and very many jobs in all, cost.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "bench/rig.hpp"
+#include "tools/cli/console.hpp"
+#include "tools/measure/statistics.hpp"
+
+namespace ringfence::rig {
+namespace {
+
+void live_sandboxes(benchmark::State& state) {
+  constexpr std::size_t kLive = 4000;
+  constexpr std::size_t kGroup = 500;
+  const Workspace workspace;
+  std::string group;
+  for (std::size_t job = 0; job < kGroup; ++job)
+    group += R"({"op":"submit","job":{"argv":["sleep","1000"]}})"
+             "\n";
+  while (state.KeepRunning()) {
+    const Background server(
+        fmt::format("prlimit --nofile=20000 {} serve -j {}", kRingfence, kLive));
+    server.send("?\n");
+    server.await_lines(1);
+    const double idle_kib = server.status("VmRSS");
+    std::vector<double> seconds;
+    for (std::size_t live = 0; live < kLive; live += kGroup) {
+      seconds.push_back(seconds_for([&] {
+        server.send(group);
+        server.await_lines(kGroup);
+      }));
+    }
+    std::this_thread::sleep_for(std::chrono::seconds(6));
+    const double cpu_before = server.cpu_seconds();
+    std::this_thread::sleep_for(std::chrono::seconds(3));
+    state.counters["idle_cpu_us"] = (server.cpu_seconds() - cpu_before) * 1e6;
+    state.counters["first_500_s"] = seconds.front();
+    state.counters["last/first"] = seconds.back() / seconds.front();
+    state.counters["KiB_per_job"] = (server.status("VmRSS") - idle_kib) / kLive;
+    state.counters["threads"] = server.status("Threads");
+    state.counters["descriptors"] = server.descriptors();
+  }
+}
+BENCHMARK(live_sandboxes)->Iterations(1)->Unit(benchmark::kSecond);
+
+/// From each deadline to the moment its program was reaped, which includes its dying.
+void lateness(benchmark::State& state) {
+  constexpr std::size_t kLive = 1000;
+  const bool with_flood = state.range(0) != 0;
+  const Workspace workspace;
+  const auto timeout_of = [](std::size_t job) { return 6.0 + 0.005 * static_cast<double>(job); };
+  write_lines("jobs", kLive + (with_flood ? 1 : 0), [&](std::size_t job) {
+    if (job == kLive) return std::string(R"({"argv":["yes"],"timeout":12,"output_max":"1P"})");
+    return fmt::format(R"({{"argv":["sleep","1000"],"timeout":{}}})", timeout_of(job));
+  });
+  std::vector<double> late_ms;
+  while (state.KeepRunning()) {
+    time_line(kRingfence + " batch -j 1001 --json --output-keep 1K jobs > records", 1);
+    for (const Record& record : read_records("records")) {
+      if (record.outcome != Outcome::timed_out) throw std::runtime_error(to_json(record));
+      if (record.seq <= kLive)
+        late_ms.push_back((in_seconds(*record.wall) - timeout_of(record.seq - 1)) * 1e3);
+    }
+  }
+  std::ranges::sort(late_ms);
+  state.counters["median_ms"] = quantile(late_ms, 0.5);
+  state.counters["p99_ms"] = quantile(late_ms, 0.99);
+}
+BENCHMARK(lateness)->ArgName("flood")->Arg(0)->Arg(1)->Iterations(1)->Unit(benchmark::kSecond);
+
+void long_stream(benchmark::State& state) {
+  const Workspace workspace;
+  const auto stream = [](std::size_t count) {
+    const Background batch(kRingfence + " batch -j4");
+    const double seconds = seconds_for([&] {
+      for (std::size_t job = 0; job < count; ++job) {
+        batch.send(fmt::format(R"({{"id":"job-{}","argv":["/bin/true"]}})"
+                               "\n",
+                               job));
+      }
+      batch.send(R"({"argv":["/bin/echo"]})"
+                 "\n");
+      batch.await_lines(1);
+    });
+    return std::pair(static_cast<double>(count) / seconds, batch.status("VmHWM") * 1024);
+  };
+  while (state.KeepRunning()) {
+    const auto before = stream(20'000);
+    const auto many = stream(200'000);
+    const auto after = stream(20'000);
+    state.counters["rate_200k/20k"] = 2 * many.first / (before.first + after.first);
+    state.counters["bytes_per_id"] = (many.second - before.second) / 180'000;
+  }
+}
+BENCHMARK(long_stream)->Iterations(1)->Unit(benchmark::kSecond);
+
+void merge(benchmark::State& state) {
+  const Workspace workspace;
+  const auto records = static_cast<std::size_t>(state.range(0));
+  for (const std::size_t shard : {0U, 1U}) {
+    write_lines(fmt::format("shard-{}", shard), records / 2, [&](std::size_t index) {
+      return fmt::format(
+          R"({{"v":1,"id":"{0}","seq":{0},"key":"{0}","outcome":"exited","exit_code":0}})",
+          2 * index + shard + 1);
+    });
+  }
+  while (state.KeepRunning()) {
+    const Background merging(kRingfence + " merge shard-0 shard-1");
+    merging.await_lines(records - 10'000);
+    state.counters["peak_MiB"] = merging.status("VmHWM") / 1024;
+  }
+}
+BENCHMARK(merge)->Arg(1'000'000)->Arg(10'000'000)->Iterations(1)->Unit(benchmark::kSecond);
+
+}  // namespace
+}  // namespace ringfence::rig

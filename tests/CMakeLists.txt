@@ -1,0 +1,37 @@
+if(RINGFENCE_FUZZ)
+  foreach(parser frame job duration)
+    add_executable(fuzz_${parser} fuzz/fuzz_parsers.cpp)
+    target_compile_definitions(fuzz_${parser} PRIVATE RINGFENCE_FUZZ_TARGET=fuzz_${parser})
+    target_compile_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
+    target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
+    target_link_libraries(fuzz_${parser} PRIVATE ringfence_core)
+  endforeach()
+else()
+  # Compiled and linted in every build, so that it cannot rot.
+  add_library(fuzz_parsers OBJECT fuzz/fuzz_parsers.cpp)
+  target_compile_definitions(fuzz_parsers PRIVATE RINGFENCE_FUZZ_TARGET=fuzz_job)
+endif()
+
+find_package(GTest REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+add_executable(unit_tests core/job_state_test.cpp core/values_test.cpp tools/statistics_test.cpp)
+target_link_libraries(unit_tests PRIVATE ringfence_tools GTest::gtest_main)
+add_test(NAME unit_tests COMMAND unit_tests)
+
+add_executable(library_tests uring/library_test.cpp)
+target_link_libraries(library_tests PRIVATE ringfence_loop GTest::gtest_main)
+target_compile_definitions(library_tests PRIVATE RINGFENCE_TEST_SHIM="$<TARGET_FILE:ringfence-shim>")
+add_dependencies(library_tests ringfence-shim)
+add_test(NAME library_tests COMMAND library_tests)
+
+add_executable(embedder helpers/embedder.cpp)
+target_link_libraries(embedder PRIVATE ringfence_loop)
+add_executable(inject helpers/inject.cpp)
+target_link_libraries(inject PRIVATE ringfence_posix PkgConfig::RINGFENCE_SECCOMP)
+add_executable(restrict helpers/restrict.cpp)
+target_link_libraries(restrict PRIVATE PkgConfig::RINGFENCE_SECCOMP)
+add_executable(probe helpers/probe.cpp)
+# It runs under the limits being tested, which a sanitizer's own needs would upset.
+target_compile_options(probe PRIVATE -fno-sanitize=all)
+target_link_options(probe PRIVATE -fno-sanitize=all)

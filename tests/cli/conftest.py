@@ -1,0 +1,104 @@
+import functools
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import BUILD, Ringfence, Sleeper
+
+HOSTS = {
+    "io_uring-own": ("io_uring", False),
+    "epoll-own": ("epoll", False),
+    "io_uring-nobody": ("io_uring", True),
+    "epoll-nobody": ("epoll", True),
+}
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("guest") and not os.environ.get("RINGFENCE_GUEST"):
+        pytest.skip("it runs in the QEMU guest: tools/scripts/test-in-guest")
+    if item.get_closest_marker("slurm") and not os.environ.get("RINGFENCE_CLUSTER"):
+        pytest.skip("it runs on the test cluster: tools/scripts/with-slurm")
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """Copies, since an ordinary user may not be able to reach the build."""
+    with tempfile.TemporaryDirectory(prefix="rf-programs-") as name:
+        os.chmod(name, 0o755)
+        for program in ("bin/ringfence", "bin/ringfence-shim", "tests/probe", "tests/restrict"):
+            shutil.copy(BUILD / program, name)
+        yield Path(name)
+
+
+@functools.cache
+def mechanisms(*doctor):
+    done = subprocess.run([*doctor, "doctor", "--json"], capture_output=True, cwd="/")
+    return {check["name"]: check for check in json.loads(done.stdout)["checks"]}
+
+
+def need(rf, *names):
+    """Skips, with the host's own reason. A fault of Ringfence's must not pass for such a reason."""
+    for name in names:
+        check = mechanisms(*rf.as_user, rf.path)[name]
+        if not check["ok"]:
+            assert check["cure"], check["detail"]
+            assert name not in os.environ.get("RINGFENCE_REQUIRE", "").split(), check["detail"]
+            pytest.skip(f"{name}: {check['detail']}")
+
+
+@pytest.fixture
+def make_ringfence(programs):
+    made = []
+    folder = Path(tempfile.mkdtemp(prefix="rf-test-")).resolve()
+    folder.chmod(0o755)
+
+    def make(backend="auto", as_nobody=False):
+        if as_nobody and os.geteuid() != 0:
+            pytest.skip("only root can become another user")
+        rf = Ringfence(programs, folder, backend, as_nobody)
+        rf.need = functools.partial(need, rf)
+        rf.need("namespace", *[backend] * (backend != "auto"))
+        made.append(rf)
+        return rf
+
+    yield make
+    for process in (process for rf in made for process in rf.started):
+        process.kill()
+        process.wait()
+    subprocess.run(["rm", "-rf", folder], check=False)
+
+
+@pytest.fixture
+def rf(make_ringfence):
+    return make_ringfence()
+
+
+@pytest.fixture(params=HOSTS)
+def host(request, make_ringfence):
+    """Each back end, as the user who runs the tests and as nobody."""
+    return make_ringfence(*HOSTS[request.param])
+
+
+def with_jail(rf, jail):
+    if jail != "none":
+        rf.need(jail)
+    return rf.use_jail(jail)
+
+
+@pytest.fixture(params=["namespace", "landlock"])
+def jailed(request, host):
+    return with_jail(host, request.param)
+
+
+@pytest.fixture(params=["namespace", "landlock", "none"])
+def anywhere(request, host):
+    return with_jail(host, request.param)
+
+
+@pytest.fixture
+def sleeper():
+    return Sleeper()

@@ -1,0 +1,202 @@
+"""Runs the built programs, as root or as an ordinary user, in a folder of the test's own."""
+
+import json
+import os
+import random
+import select
+import shlex
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("RINGFENCE_BUILD", SOURCE / "build")).resolve()
+NOBODY = 65534
+# Only ever reached by a test that is failing.
+PATIENCE = 600 if os.environ.get("RINGFENCE_GUEST") else 180
+
+
+class Ringfence:
+    def __init__(self, programs, folder, backend="auto", as_nobody=False):
+        self.programs = programs
+        self.path = str(programs / "ringfence")
+        self.probe = str(programs / "probe")
+        self.dir = folder / "work"
+        self.outside = folder / "outside"
+        self.tmp = folder / "tmp"
+        self.uid = NOBODY if as_nobody else os.geteuid()
+        self.options = ["--backend", backend]
+        self.jail = "namespace"
+        self.as_user = []
+        if as_nobody:
+            self.as_user = f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups".split()
+        self.env = {"PATH": "/usr/bin:/bin", "HOME": str(folder), "TMPDIR": str(self.tmp)}
+        self.env.update({k: v for k, v in os.environ.items() if k.endswith("SAN_OPTIONS")})
+        self.started = []
+        for each in (folder, self.dir, self.outside, self.tmp):
+            each.mkdir(exist_ok=True)
+            self.own(each)
+
+    def use_jail(self, jail):
+        self.jail = jail
+        self.options += ["--jail", jail]
+        return self
+
+    def own(self, path):
+        os.chown(path, self.uid, NOBODY if self.as_user else -1, follow_symlinks=False)
+        return path
+
+    def write(self, name, content="", mode=0o644):
+        path = self.dir / name
+        self.mkdir(path.parent)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        path.chmod(mode)
+        return self.own(path)
+
+    def mkdir(self, name):
+        path = self.dir / name
+        if not path.exists():
+            self.mkdir(path.parent)
+            path.mkdir()
+            self.own(path)
+        return path
+
+    def fifo(self, name):
+        os.mkfifo(self.dir / name)
+        return self.own(self.dir / name)
+
+    def read(self, name):
+        return (self.dir / name).read_text()
+
+    def records(self, name):
+        return parse_lines((self.dir / name).read_bytes())
+
+    def without(self, features):
+        return [str(self.programs / "restrict"), features]
+
+    def argv(self, command, *words):
+        options = self.options if command in ("run", "batch", "serve", "bench", "slurm") else []
+        return [self.path, command, *options, *map(str, words)]
+
+    def line(self, command, *words):
+        return shlex.join(self.argv(command, *words))
+
+    def spawn(self, argv, env=None, **settings):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        settings = {"cwd": self.dir, **pipes, **settings}
+        process = subprocess.Popen(
+            self.as_user + list(map(str, argv)), env={**self.env, **(env or {})}, **settings
+        )
+        self.started.append(process)
+        return process
+
+    def start(self, command, *words, under=(), **settings):
+        return self.spawn([*under, *self.argv(command, *words)], **settings)
+
+    def __call__(self, command, *words, input=b"", **settings):
+        return finish(self.start(command, *words, **settings), input)
+
+    def run(self, *words, **settings):
+        return self("run", *words, **settings)
+
+    def sh(self, line, *options, **settings):
+        return self.run(*options, "--", "sh", "-c", line, **settings)
+
+    def batch(self, jobs, *options, **settings):
+        """The records of these jobs, in input order."""
+        done = self("batch", "--json", *options, input=as_lines(jobs), **settings)
+        assert done.returncode in (0, 1), done.stderr
+        records = sorted(parse_lines(done.stdout), key=lambda record: record["seq"])
+        assert [record["seq"] for record in records] == list(range(1, len(jobs) + 1))
+        return records
+
+    def job(self, *options, **job):
+        return self.batch([job], *options)[0]
+
+
+def finish(process, input=b""):
+    data = input.encode() if isinstance(input, str) else input
+    out, err = process.communicate(data if process.stdin else None, timeout=PATIENCE)
+    texts = [(each or b"").decode(errors="surrogateescape") for each in (out, err)]
+    return subprocess.CompletedProcess(process.args, process.returncode, *texts)
+
+
+def as_lines(jobs):
+    return "".join(json.dumps({"shell": j} if isinstance(j, str) else j) + "\n" for j in jobs)
+
+
+def parse_lines(text):
+    data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
+    return [json.loads(line.decode()) for line in data.splitlines()]
+
+
+def ending(record):
+    detail = record["limit"] or record["signal"] or record["exit_code"]
+    return record["outcome"], detail
+
+
+def until(condition):
+    """For what the kernel gives no event for."""
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)
+    return result
+
+
+def read_proc(pid, name):
+    try:
+        return Path(f"/proc/{pid}/{name}").read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def all_pids():
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def children(pid):
+    return [int(child) for child in read_proc(pid, f"task/{pid}/children").split()]
+
+
+def state(pid):
+    return read_proc(pid, "stat").rpartition(") ")[2][:1]
+
+
+def status_number(pid, name):
+    return int(read_proc(pid, "status").split(name + ":")[1].split()[0])
+
+
+def kill_child(parent, pid):
+    """Kills `pid` only if it is, at that very moment, the child of a process that we started."""
+    try:
+        handle = os.pidfd_open(pid)
+    except ProcessLookupError:
+        return
+    try:
+        if pid in children(parent):
+            signal.pidfd_send_signal(handle, signal.SIGKILL)
+            select.select([handle], [], [], PATIENCE)
+    except ProcessLookupError:
+        pass
+    finally:
+        os.close(handle)
+
+
+class Sleeper:
+    """A command that never ends by itself, and that can be told from every other process."""
+
+    def __init__(self):
+        self.seconds = f"1000.{random.SystemRandom().getrandbits(48)}"
+        self.argv = ["sleep", self.seconds]
+
+    def __str__(self):
+        return " ".join(self.argv)
+
+    def alive(self):
+        wanted = "\0".join(self.argv) + "\0"
+        return [pid for pid in all_pids() if read_proc(pid, "cmdline") == wanted]
+
+    def await_count(self, count):
+        until(lambda: len(self.alive()) == count)

@@ -1,0 +1,238 @@
+"""Each promise of the sandbox, with a control: the same probe must succeed with no jail."""
+
+import os
+import shutil
+import socket
+import subprocess
+
+import pytest
+from harness import children, ending, until
+
+
+def assert_contained(rf, line, *options):
+    job = {"shell": line, "read": [rf.probe]}
+    inside = rf.job(*options, **job)
+    assert inside["outcome"] == "exited" and inside["exit_code"] != 0, inside
+    control = rf.job("--jail", "none", **job)
+    if control["exit_code"] != 0 and "Operation not permitted" in control["stderr"]:
+        pytest.skip(f"this host denies it with no jail too: {control['stderr']}")
+    assert ending(control) == ("exited", 0), control
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cat ../outside/secret",
+        "ls ../outside",
+        "echo x > ../outside/new",
+        "echo x > new",
+        "echo x >> own",
+        "rm own",
+        "cat link",
+        "cat /proc/$PPID/root$PWD/../outside/secret",
+    ],
+)
+def test_files(jailed, line):
+    jailed.write("own", "mine")
+    (jailed.dir / "link").symlink_to(jailed.write("../outside/secret", "s"))
+    assert_contained(jailed, line)
+
+
+@pytest.mark.parametrize("act", ["user-namespace", "clone3", "io_uring", "bpf", "keyring", "inject"])
+def test_system_calls(jailed, act):
+    assert_contained(jailed, f"{jailed.probe} {act}")
+
+
+def test_root_keeps_none_of_its_powers(jailed):
+    if jailed.uid != 0:
+        pytest.skip("the caller is not root")
+    assert_contained(jailed, "cat /etc/shadow > /dev/null")
+    assert_contained(jailed, "grep -q 'CapEff:.*[1-9a-f]' /proc/self/status")
+    # Opened for writing, and left as it is.
+    assert_contained(jailed, "true >> /proc/sys/kernel/printk")
+
+
+def test_processes(jailed):
+    outsider = jailed.spawn(["sh", "-c", "echo; read x"])
+    outsider.stdout.readline()
+    assert_contained(jailed, f"cat /proc/{outsider.pid}/environ")
+    if jailed.jail == "namespace":
+        assert_contained(jailed, f"cat /proc/{outsider.pid}/cmdline")
+    if "signals" not in jailed.job(shell=":")["unenforced"]:
+        assert_contained(jailed, f"{jailed.probe} signal {outsider.pid}")
+    assert_contained(jailed, f"{jailed.probe} limit-parent")
+
+
+def test_the_network(jailed):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        line = f"{jailed.probe} tcp {server.getsockname()[1]}"
+        assert_contained(jailed, line)
+        assert jailed.job(shell=line, net="host", read=[jailed.probe])["exit_code"] == 0
+    with socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.bind(("127.0.0.1", 0))
+        argv = [jailed.probe, "udp", str(server.getsockname()[1])]
+        jailed.job(argv=argv)
+        with pytest.raises(BlockingIOError):
+            server.recv(1, socket.MSG_DONTWAIT)
+        jailed.job("--jail", "none", argv=argv)
+        assert server.recv(1) == b"x"
+
+
+@pytest.mark.parametrize("options", [[], ["--read", "/"], ["--net", "host"]])
+def test_unix_sockets(jailed, options):
+    path = str(jailed.outside / "s")
+    if options == ["--read", "/"] and not path.startswith("/tmp/"):
+        pytest.skip("the test's folder is not in /tmp")
+    for name in (path, "\0" + path):
+        if name[0] == "\0" and "abstract_sockets" in jailed.job(*options, shell=":")["unenforced"]:
+            continue
+        with socket.socket(socket.AF_UNIX) as server:
+            server.bind(name)
+            jailed.own(path)
+            server.listen()
+            assert_contained(jailed, f"{jailed.probe} unix {name.replace(chr(0), '@')}", *options)
+
+
+def test_a_stream_file_cannot_be_turned_around(jailed):
+    source = jailed.write("../outside/in", "kept")
+    jailed.job(shell="echo x >> /proc/self/fd/0", stdin_file=str(source))
+    assert source.read_text() == "kept"
+
+
+def test_grants_keep_their_names_and_their_files_are_the_callers(jailed):
+    data = jailed.write("../outside/data/file", "d")
+    (jailed.outside / "alias").symlink_to("data")
+    line = f"cat {jailed.outside}/alias/file > out/new/copy && ! touch {data}.2"
+    record = jailed.job(shell=line, read=["../outside/alias", "absent"], mkdir=["out/new"])
+    assert ending(record) == ("exited", 0)
+    assert (jailed.dir / "out/new/copy").stat().st_uid == jailed.uid
+    assert record["refusals"] == [f"ExecuteAndRead({jailed.dir}/absent): No such file or directory"]
+    assert "absent" in jailed.run("--read", "absent", "true").stderr
+    assert jailed.job("--strict", shell=":", read=["absent"])["outcome"] == "start_failed"
+    assert "mkdir" in jailed.job(shell=":", write=["absent"])["error"]["message"]
+
+
+def test_the_whole_host_can_be_read_and_not_written(jailed):
+    assert jailed.sh("ls /var && ! touch /var/tmp/ringfence-probe", "--read", "/").returncode == 0
+
+
+def test_hidden_paths_and_the_results_are_withheld(jailed):
+    for name in ("open", "secret", "vault/inner"):
+        jailed.write(name, name)
+    line = "cat open secret vault/inner; ls vault; cat results"
+    options = ["--hide", "secret", "--hide", "vault", "--read", "vault/inner", "-j1"]
+    records = jailed.batch([line] * 3, *options, "--results", "results")
+    assert [r["stdout"] for r in records] == ["open"] * 3
+
+
+def test_a_directory_that_is_not_granted_is_swapped_for_the_private_home(jailed):
+    at_home = '[ "$PWD" = "$HOME" ] && touch here'
+    jobs = [{"cwd": "/"}, {"cwd": "/tmp"}, {"cwd": jailed.env["HOME"]}, {"read_cwd": False}]
+    assert [r["exit_code"] for r in jailed.batch([{"shell": at_home, **j} for j in jobs])] == [0] * 4
+
+
+def test_no_symlink_that_a_job_planted_is_followed(anywhere):
+    secret = anywhere.write("../outside/secret", "s")
+    plant = f"ln -s {secret} out/file; ln -s {anywhere.outside} out/dir"
+    uses = [{"stdout_file": "out/file"}, {"stdin_file": "out/file"}, {"stdout_file": "out/dir/new"}]
+    uses += [{"write": ["out/dir"]}, {"mkdir": ["out/dir/new"]}, {"cwd": "out/dir"}]
+    jobs = [{"shell": plant, "mkdir": ["out"]}] + [{"shell": "echo x", **use} for use in uses]
+    _, *later, reader = anywhere.batch(jobs + [{"shell": ":", "read": ["out/dir"]}], "-j1")
+    assert all("symlink beneath" in r["error"]["message"] for r in later)
+    assert "symlink beneath" in reader["refusals"][0]
+    assert secret.read_text() == "s" and os.listdir(anywhere.outside) == ["secret"]
+
+
+def in_own_mounts(rf, setup):
+    """Wraps a command so that it runs after mounts that no other process sees."""
+    if os.geteuid() != 0 or subprocess.run(["unshare", "-m", "true"]).returncode != 0:
+        pytest.skip("it takes root to make the mounts")
+    rf.as_user = ["unshare", "-m", "sh", "-ec", f'{setup}; exec "$@"', "-", *rf.as_user]
+
+
+def test_a_mount_inside_a_read_grant_is_read_only_too(jailed):
+    jailed.mkdir("../outside/a b/c d")
+    in_own_mounts(jailed, "mount -t tmpfs none '../outside/a b/c d'")
+    for folder in ("a b", "a b/c d"):
+        assert_contained(jailed, f"touch '../outside/{folder}/x'", "--read", "../outside/a b")
+
+
+def copy_of_etc(rf):
+    etc = rf.outside / "etc"
+    etc.mkdir()
+    for name in ("passwd", "group", "ld.so.cache"):
+        shutil.copy(f"/etc/{name}", etc)
+    return etc
+
+
+def test_a_resolver_that_links_into_run_is_readable(jailed):
+    etc = copy_of_etc(jailed)
+    (etc / "resolv.conf").symlink_to("../run/dns/conf")
+    in_own_mounts(
+        jailed,
+        f"mount --bind {etc} /etc; mount -t tmpfs none /run; mkdir /run/dns; echo ns > /run/dns/conf",
+    )
+    assert jailed.run("--net", "host", "cat", "/etc/resolv.conf").stdout == "ns\n"
+
+
+def test_a_private_file_replaced_between_jobs_stays_hidden(jailed):
+    etc = copy_of_etc(jailed)
+    secret = jailed.write(etc / "secret", "s", 0o600)
+    in_own_mounts(jailed, f"mount --bind {etc} /etc")
+    batch = jailed.start("batch", "-j1")
+    for _ in range(3):
+        batch.stdin.write(b"cat /etc/secret; head -c4 /etc/passwd; echo\n")
+        batch.stdin.flush()
+        assert batch.stdout.readline() == b"root\n"
+        jailed.write(etc / "next", "s", 0o600).rename(secret)
+
+
+def test_what_a_jail_cannot_enforce_is_refused(rf):
+    rf.need("landlock")
+    rf.write("out/secret")
+    for jail, *options in [
+        ("none", "--net", "none"),
+        ("none", "--hide", "out"),
+        ("none", "--strict"),
+        ("landlock", "--strict"),
+        ("landlock", "--tmp-size", "1M"),
+        ("landlock", "--write", "out", "--hide", "out/secret"),
+    ]:
+        assert rf.job("--jail", jail, *options, shell=":")["outcome"] == "start_failed", options
+    assert rf.job("--strict", shell=":")["exit_code"] == 0
+    exposed = rf.job("--jail", "landlock", "--write", ".", "--results", "r", shell=":")
+    assert "results_file" in exposed["unenforced"]
+
+
+PROGRAMS = {
+    "awk": "echo 2 | awk '{ print $1 * 21 }'",
+    "cc": "echo 'int main() { return 42; }' | cc -x c -o $TMPDIR/a - && $TMPDIR/a || echo $?",
+    "git": "cd && git init -q && git -c user.name=42 -c user.email=e commit -q --allow-empty -m m"
+    " && git log --format=%an",
+    "java": "cd && echo 'class A { public static void main(String[] a) {"
+    " System.out.println(42); } }' > A.java && java A.java",
+    "node": "node -e \"console.log(+require('child_process').execSync('echo 42'))\"",
+    "python3": "python3 -c 'import multiprocessing as m; print(m.Pool(2).map(abs, [-42])[0])'",
+    "script": "script -qec 'test -t 0 && printf 42' /dev/null; echo",
+    "bash": "bash -c 'cat <(echo 42) > /dev/stdout'",
+}
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_programs_behave_as_outside(jailed, program):
+    found = shutil.which(program, path=jailed.env["PATH"])
+    if not found or not os.path.realpath(found).startswith(("/usr/", "/bin/")):
+        pytest.skip(f"{program} is not installed in /usr")
+    if jailed.jail == "landlock" and program in ("python3", "script"):
+        pytest.skip("the landlock jail has no /dev/shm and no terminals")
+    record = jailed.job(shell=PROGRAMS[program])
+    assert record["stdout"] == "42\n", record["stderr"]
+
+
+def test_an_idle_sandbox_lets_go_of_its_grants(rf):
+    batch = rf.start("batch")
+    batch.stdin.write(b"echo\n")
+    batch.stdin.flush()
+    batch.stdout.readline()
+    until(lambda: not children(children(batch.pid)[0]))
+    assert batch.communicate(b"echo again\n")[0] == b"again\n"

@@ -1,0 +1,134 @@
+"""Whatever fails or dies: one record for each job, no hang and no leak."""
+
+import errno
+import itertools
+import json
+import os
+import random
+import threading
+
+import pytest
+from harness import (
+    BUILD,
+    as_lines,
+    children,
+    ending,
+    finish,
+    kill_child,
+    parse_lines,
+    status_number,
+    until,
+)
+
+
+def attempts(rf, sleeper, code):
+    """Fails each call in turn, and yields its name with how the batch then went."""
+    rf.write("../outside/secret", "secret")
+    line = f"cat - ../outside/secret; touch out/made; {sleeper} & exit 7"
+    jobs = [{"shell": line, "stdin": "in", "mkdir": ["out"]}, {"shell": line, "stdin": "in"}]
+    rf.write("jobs", as_lines(jobs))
+    # A small /etc, or most of the calls would be the same look at yet another file.
+    rf.write("../outside/etc/private", "", 0o600)
+    small_etc = ["unshare", "-Urm", "sh", "-c", 'mount --bind ../outside/etc /etc && exec "$@"', "-"]
+    for nth in itertools.count(1):
+        under = [*small_etc, BUILD / "tests/inject", nth, code]
+        done = rf("batch", "-j1", "--json", "jobs", under=under)
+        call = done.stderr.splitlines()[-1].removeprefix("injected ")
+        if call == "nothing":
+            assert nth > 100
+            return
+        yield f"call {nth}, {call}: {done.stderr}", done
+
+
+@pytest.mark.load
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    "backend, jail, code",
+    [
+        ("io_uring", "namespace", errno.EIO),
+        ("epoll", "namespace", errno.ENOMEM),
+        ("epoll", "landlock", errno.EIO),
+    ],
+)
+def test_each_call_of_the_start_path_fails_in_turn(make_ringfence, sleeper, backend, jail, code):
+    rf = make_ringfence(backend)
+    rf.need(jail)
+    for context, done in attempts(rf.use_jail(jail), sleeper, code):
+        assert done.returncode in (1, 125), context
+        records = parse_lines(done.stdout)
+        assert [r["seq"] for r in records] == [1, 2] or (done.returncode == 125 and not records), context
+        for record in records:
+            if record["outcome"] == "exited":
+                assert (record["exit_code"], record["stdout"]) == (7, "in"), context
+            else:
+                assert record["outcome"] in ("start_failed", "lost") and record["error"], context
+    assert not sleeper.alive() and not os.listdir(rf.tmp)
+
+
+def test_a_killed_init_is_lost_and_takes_its_job_with_it(anywhere, sleeper):
+    anywhere.write("jobs", f"echo so far; (setsid {sleeper} &); {sleeper}\nexit 3\n")
+    batch = anywhere.start("batch", "-j1", "--json", "jobs")
+    sleeper.await_count(2)
+    (launcher,) = children(batch.pid)
+    kill_child(launcher, children(launcher)[0])
+    lost = json.loads(batch.stdout.readline())
+    assert not sleeper.alive()
+    assert (lost["outcome"], lost["stdout"], lost["exit_code"]) == ("lost", "so far\n", None)
+    assert ending(json.loads(batch.stdout.readline())) == ("exited", 3)
+
+
+def test_a_killed_launcher_is_replaced_and_its_job_runs_on(anywhere):
+    gate = anywhere.fifo("gate")
+    anywhere.write("jobs", "read x < gate; exit 2\nexit 3\n")
+    batch = anywhere.start("batch", "-j1", "--json", "jobs")
+    with open(gate, "w"):
+        kill_child(batch.pid, children(batch.pid)[0])
+    assert [ending(r) for r in parse_lines(finish(batch).stdout)] == [("exited", 2), ("exited", 3)]
+
+
+@pytest.mark.load
+def test_launchers_and_inits_are_killed_at_random(jailed):
+    jailed.write("jobs", "exit 7\n" * 1500)
+    batch = jailed.start("batch", "-j8", "--launchers", 2, "--json", "jobs")
+    dice = random.Random(1)
+    records = []
+    for line in batch.stdout:
+        records.append(json.loads(line))
+        launchers = children(batch.pid)
+        if len(records) % 25 == 0 and launchers:
+            launcher = dice.choice(launchers)
+            victims = [(batch.pid, launcher)] + [(launcher, init) for init in children(launcher)]
+            kill_child(*dice.choice(victims))
+    assert batch.wait() == 1
+    assert sorted(r["seq"] for r in records) == list(range(1, 1501))
+    # Without a namespace, the kill may hit a program that fell to the launcher.
+    assert {ending(r) for r in records} <= {("exited", 7), ("lost", None)}
+    assert jailed.run("true").returncode == 0
+    until(lambda: jailed.run("true") and not os.listdir(jailed.tmp))
+
+
+@pytest.mark.load
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("backend", ["io_uring", "epoll"])
+def test_failures_timeouts_and_cancels_leak_nothing(make_ringfence, backend):
+    server = make_ringfence(backend).start("serve", "-j4", "--launchers", 1)
+    kinds = [{"argv": ["absent"]}, {"shell": ":", "write": ["absent"]}, {"shell": "echo; exit 1"}]
+    kinds += [{"argv": ["sleep", "99"], "timeout": "1ms"}, {"argv": ["sleep", "99"]}]
+
+    def run_round(first):
+        requests = []
+        for number in range(first, first + 500):
+            requests.append({"op": "submit", "job": {"id": number, **kinds[number % 5]}})
+            if number % 5 == 4:
+                requests.append({"op": "cancel", "id": number})
+        data = as_lines(requests).encode()
+        writer = threading.Thread(target=lambda: (server.stdin.write(data), server.stdin.flush()))
+        writer.start()
+        results = (line for line in server.stdout if line.startswith(b'{"event":"result"'))
+        assert len(list(itertools.islice(results, 500))) == 500
+        writer.join()
+        return len(os.listdir(f"/proc/{server.pid}/fd")), status_number(server.pid, "VmRSS")
+
+    rounds = [run_round(first) for first in range(0, 20000, 500)]
+    # A leak of one descriptor or a hundred bytes for each job would be far past these.
+    assert rounds[-1][0] <= rounds[4][0] + 16 and rounds[-1][1] <= rounds[4][1] + 1500

@@ -1,0 +1,105 @@
+"""No byte is lost."""
+
+import base64
+import os
+
+import pytest
+from harness import as_lines, ending, finish, status_number, until
+
+SEQ = "".join(f"{n}\n" for n in range(1, 100001))
+
+
+@pytest.mark.load
+def test_no_tail_is_lost(host):
+    records = host.batch([{"argv": ["seq", "1", "100000"]}] * 500, "-j500", "--output-keep", "14")
+    assert {(r["stdout_bytes"], r["stdout"]) for r in records} == {(588895, "1\n2\n3\n4100000\n")}
+
+
+@pytest.mark.parametrize("lacking", ["nothing", "buffer_rings"])
+def test_outputs_are_printed_whole_and_apart(host, lacking):
+    jobs = as_lines(["seq 1 100000; echo e >&2"] * 40)
+    done = host("batch", "-j20", input=jobs, under=host.without(lacking))
+    assert done.stdout == SEQ * 40 and done.stderr == "e\n" * 40
+
+
+def test_binary_output_is_recoverable(anywhere):
+    jobs = [r"printf '\377\000\303'", {"shell": "printf 'aébcdé'", "output_keep": 4}]
+    binary, split = anywhere.batch(jobs)
+    assert base64.b64decode(binary["stdout_base64"]) == b"\xff\x00\xc3"
+    assert base64.b64decode(split["stdout_base64"]) == b"a\xc3\xc3\xa9"
+    assert (split["stdout_bytes"], split["stdout_truncated"]) == (8, True)
+
+
+def test_a_flood_holds_up_no_deadline(host):
+    flood = {"argv": ["yes"], "output_max": "1P", "id": "flood"}
+    batch = host.start("batch", "--json", "-j4")
+    batch.stdin.write(as_lines([flood] + [{"argv": ["sleep", "99"], "timeout": 0.1}] * 6).encode())
+    batch.stdin.flush()
+    for _ in range(6):
+        assert b'"timed_out"' in batch.stdout.readline()
+    assert status_number(batch.pid, "VmHWM") < 200_000
+
+
+@pytest.mark.unsanitized
+def test_large_output_is_spilled_while_the_reader_is_away(rf):
+    rf.write("jobs", "head -c 300000000 /dev/zero")
+    batch = rf.start("batch", "--results", "r", "jobs")
+    until(lambda: (rf.dir / "r").exists() and rf.read("r"))
+    assert status_number(batch.pid, "VmHWM") < 100_000
+    assert sum(map(len, iter(lambda: batch.stdout.read(1 << 20), b""))) == 3e8
+    assert batch.wait() == 0 and not os.listdir(rf.tmp)
+
+
+def test_output_max_is_exact_and_never_silent(anywhere):
+    fits, over = anywhere.batch(["printf 12345", "printf 123456 >&2"], "--output-max", 5)
+    assert ending(fits) == ("exited", 0)
+    assert (ending(over), over["stderr"]) == (("limit_exceeded", "output_max"), "12345")
+    done = anywhere("batch", "--output-max", "1K", input="yes\n")
+    assert len(done.stdout) == 1024 and "cut short" in done.stderr
+    to_file = anywhere.job(argv=["yes"], output_max="100K", stdout_file="out")
+    assert (to_file["limit"], len(anywhere.read("out"))) == ("output_max", 102400)
+    assert anywhere.run("--output-max", "1M", "seq", 1, 100000).stdout == SEQ
+
+
+def test_stream_files_need_no_grant(anywhere):
+    source = anywhere.write("../outside/in", "text\n")
+    target = anywhere.write("../outside/out", "older and longer")
+    line = "cat /dev/stdin; echo err >&2; echo more >> /dev/stdout"
+    files = {"stdin_file": str(source), "stdout_file": str(target)}
+    record = anywhere.job(shell=line, **files)
+    assert (target.read_text(), record["stdout_bytes"], record["stdout"]) == ("text\nmore\n", 10, None)
+    anywhere.job(shell="echo a; echo b >&2; echo c", stdout_file="both", stderr_file="both")
+    assert anywhere.read("both") == "a\nb\nc\n"
+    assert anywhere.job(shell="wc -c < /dev/stdin", stdin="x" * 3_000_000)["stdout"] == "3000000\n"
+
+
+def test_a_named_pipe_stalls_only_its_own_job(host):
+    host.fifo("pipe")
+    reader = {"argv": ["cat"], "stdin_file": "pipe"}
+    writer = {"argv": ["echo", "through"], "stdout_file": "pipe"}
+    assert host.batch([reader, writer], "-j2")[0]["stdout"] == "through\n"
+    host.write("jobs", as_lines([reader, "exit 1"]))
+    assert host("batch", "-j2", "--halt", "now", "jobs").returncode == 1
+
+
+@pytest.mark.parametrize("way", ["results", "stdout"])
+def test_a_full_disk_stops_the_batch(host, way):
+    host.write("jobs", "".join(f"touch out/{n}\n" for n in range(50)))
+    words = ["batch", "-j1", "--mkdir", "out", "jobs"]
+    with open("/dev/full", "w") as full:
+        if way == "results":
+            done = host(*words, "--results", "/dev/full")
+        else:
+            done = host(*words, "--json", stdout=full)
+    assert done.returncode == 125 and "No space left" in done.stderr
+    assert os.listdir(host.dir / "out") == ["0"]
+
+
+def test_a_reader_that_leaves_ends_the_batch(rf, sleeper):
+    rf.write("jobs", as_lines([str(sleeper), "echo x"]))
+    reading, writing = os.pipe()
+    os.close(reading)
+    batch = rf.start("batch", "-j2", "--results", "r", "jobs", stdout=writing)
+    os.close(writing)
+    assert finish(batch).returncode == -13
+    assert len(rf.records("r")) == 2 and not sleeper.alive()

@@ -1,0 +1,93 @@
+"""An init serves many jobs, and none may find anything of the last."""
+
+import os
+
+import pytest
+from harness import ending
+
+VIEW = """echo $$; ulimit -a; nice; umask
+for d in $TMPDIR $HOME; do ls -A $d; stat -c '%a %h' $d; find $d -maxdepth 0 -mtime +1; done"""
+
+
+def test_the_cell_is_really_reused(host):
+    line = "readlink /proc/self/ns/pid /proc/self/ns/net /proc/self/ns/ipc; stat -c %z /"
+    assert len({r["stdout"] for r in host.batch([line] * 3, "-j1", "--no-read-cwd")}) == 1
+
+
+@pytest.mark.parametrize(
+    "litter",
+    [
+        "touch $TMPDIR/a $HOME/b",
+        "mkdir -p $HOME/a/b/c; chmod 0 $HOME/a/b $HOME/a $HOME",
+        "chmod 500 $TMPDIR",
+        "touch -d 2001-01-01 $TMPDIR",
+        "touch -r $HOME $TMPDIR/then; touch $HOME/a; touch -r $TMPDIR/then $HOME",
+        "cd; mkdir -p $(printf 'd/%.0s' $(seq 1500))",
+        "renice -n 5 $PPID; prlimit --pid $PPID --nofile=30",
+    ],
+)
+def test_the_next_job_sees_what_a_first_job_sees(jailed, litter):
+    records = jailed.batch([VIEW, litter] * 3 + [VIEW], "-j1", "--no-read-cwd")
+    skip = 0 if jailed.jail == "namespace" else 1  # Only a namespace has its own numbers.
+    views = {tuple(r["stdout"].splitlines()[skip:]) for r in records[::2]}
+    assert len(views) == 1 and all(r["stderr"] == "" for r in records[::2])
+    assert not os.listdir(jailed.tmp)
+
+
+@pytest.mark.parametrize(
+    "act", ["ipc shm", "ipc sem", "ipc msg", "ipc mq", "loopback 8000", "xattr /tmp"]
+)
+def test_what_can_be_made_once_can_be_made_by_every_job(host, act):
+    line = f"{host.probe} {act} && ! {host.probe} {act}"
+    records = host.batch([line] * 5, "-j1", "--read", host.probe)
+    if "not supported" in records[0]["stderr"]:
+        pytest.skip("this kernel's tmpfs has no user attributes")
+    assert [ending(r) for r in records] == [("exited", 0)] * 5
+
+
+def test_one_jobs_grants_and_limits_are_not_the_nexts(jailed):
+    for name in "ab":
+        jailed.write(f"../outside/{name}/file", name)
+    look = f"cd {jailed.outside}; for d in a b; do cat $d/file; touch $d/new && echo W; done; ulimit -n"
+    grants = [
+        ({"write": ["../outside/a"], "open_files": 50}, "aW\n50\n"),
+        ({"read": ["../outside/a"]}, "a300\n"),
+        ({"read": ["../outside"], "write": ["../outside/b"]}, "abW\n300\n"),
+        ({"write": ["../outside/b"]}, "bW\n300\n"),
+        ({"read": ["../outside"], "hide": ["../outside/a"]}, "b300\n"),
+        ({"read": ["../outside"]}, "ab300\n"),
+        ({}, "300\n"),
+    ] * 2
+    jobs = [{"shell": look, **grant} for grant, _ in grants]
+    records = jailed.batch(jobs, "-j1", under=["prlimit", "--nofile=300:"])
+    assert [r["stdout"] for r in records] == [seen for _, seen in grants]
+
+
+def test_a_grant_that_was_replaced_on_the_host_is_the_new_one(jailed):
+    batch = jailed.start("batch", "-j1", "--read", "../outside/data")
+    for generation in "abc":
+        jailed.write("../outside/data/file", generation + "\n")
+        batch.stdin.write(b"cat ../outside/data/file\n")
+        batch.stdin.flush()
+        assert batch.stdout.readline().decode() == generation + "\n"
+        (jailed.outside / "data").rename(jailed.outside / generation)
+
+
+def test_mount_points_in_scratch_cannot_be_tampered_with(host):
+    host.write("file", "intact")
+    top = host.dir.parent
+    tamper = [f"mv {top} /tmp/moved; mkdir -p {host.dir}", f"touch {top}/litter", f"chmod 0 {top}"]
+    look = f"cat {host.dir}/file; ls /tmp {top}"
+    records = host.batch([look] + [line for each in tamper for line in (each, look)], "-j1")
+    assert len({r["stdout"] for r in records[::2]}) == 1 and "intact" in records[0]["stdout"]
+
+
+def test_scratch_is_not_shared(jailed):
+    records = jailed.batch(["mkdir $TMPDIR/x && sleep 0.3"] * 100, "-j100", "--launchers", 3)
+    assert [ending(r) for r in records] == [("exited", 0)] * 100
+
+
+def test_scratch_has_the_size_asked_for(host):
+    fill = "head -c 2000000 /dev/zero > /dev/shm/f"
+    records = host.batch([fill, {"shell": fill, "tmp_size": "1M"}, fill], "-j1")
+    assert [r["exit_code"] for r in records] == [0, 1, 0]

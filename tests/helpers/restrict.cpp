@@ -1,0 +1,36 @@
+// Usage: restrict FEATURE,... COMMAND...
+// Runs a command on what looks like a host without those features.
+#include <sched.h>
+#include <seccomp.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <string_view>
+
+int main(int argc, char** argv) {
+  if (argc < 3) return 2;
+  const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ALLOW),
+                                                                 seccomp_release);
+  int failed = 0;
+  const auto deny = [&](std::string_view feature, int call, unsigned code, unsigned long flag = 0) {
+    if (std::string_view(argv[1]).find(feature) == std::string_view::npos) return;
+    const scmp_arg_cmp has_flag{0, SCMP_CMP_MASKED_EQ, flag, flag};
+    failed |= seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(code), call, flag != 0 ? 1 : 0,
+                                     &has_flag);
+  };
+  deny("io_uring", SCMP_SYS(io_uring_setup), EPERM);
+  deny("buffer_rings", SCMP_SYS(io_uring_register), EINVAL);
+  deny("clone3", SCMP_SYS(clone3), ENOSYS);
+  deny("close_range", SCMP_SYS(close_range), ENOSYS);
+  deny("namespaces", SCMP_SYS(unshare), EPERM);
+  deny("namespaces", SCMP_SYS(clone), EPERM, CLONE_NEWUSER);
+  // As on Ubuntu 24.04, where the namespace is made and the next step fails.
+  deny("mounts", SCMP_SYS(open_tree), EPERM);
+  deny("landlock", SCMP_SYS(landlock_create_ruleset), ENOSYS);
+  deny("seccomp", SCMP_SYS(seccomp), ENOSYS);
+  if (failed == 0 && seccomp_load(filter.get()) == 0) execvp(argv[2], argv + 2);
+  std::perror("restrict");
+  return 2;
+}

@@ -1,0 +1,202 @@
+// The C++ API in the kinds of host that embed it, on the real kernel.
+#include <gtest/gtest.h>
+#include <sys/epoll.h>
+#include <sys/wait.h>
+
+#include <atomic>
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <set>
+#include <thread>
+
+#include "ringfence/supervisor.hpp"
+#include "shim/posix/fd.hpp"
+
+namespace ringfence {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+Job shell(std::string line, std::string id = {}) {
+  Job job;
+  job.id = std::move(id);
+  job.shell = std::move(line);
+  return job;
+}
+
+std::vector<Record> drain(Supervisor& supervisor) {
+  std::vector<Record> records;
+  while (auto event = supervisor.wait()) {
+    if (auto* record = std::get_if<Record>(&*event)) records.push_back(std::move(*record));
+  }
+  return records;
+}
+
+std::ptrdiff_t count_of(const char* folder) {
+  return std::distance(fs::directory_iterator(folder), {});
+}
+
+class Library : public testing::TestWithParam<Backend> {
+ protected:
+  void SetUp() override {
+    options_.backend = GetParam();
+    options_.concurrency = 4;
+    options_.shim = RINGFENCE_TEST_SHIM;
+    const auto trial = Supervisor::create(options_);
+    if (!trial && (trial.error().stage == "backend" || trial.error().stage == "jail")) {
+      GTEST_SKIP() << trial.error().message;
+    }
+    ASSERT_TRUE(trial) << trial.error().message;
+  }
+  Supervisor start() const { return std::move(*Supervisor::create(options_)); }
+
+  Options options_;
+};
+
+TEST_P(Library, LeavesNoThreadHandlerDescriptorOrChild) {
+  const auto descriptors = count_of("/proc/self/fd");
+  const auto threads = count_of("/proc/self/task");
+  {
+    Supervisor supervisor = start();
+    ASSERT_TRUE(supervisor.submit(shell("echo hi; exit 42")));
+    const Record record = drain(supervisor).at(0);
+    EXPECT_EQ(record.exit_code, 42);
+    EXPECT_EQ(record.out.kept, "hi\n");
+    EXPECT_EQ(count_of("/proc/self/task"), threads);
+    for (const int signal : {SIGCHLD, SIGPIPE, SIGTERM}) {
+      struct sigaction action {};
+      sigaction(signal, nullptr, &action);
+      EXPECT_EQ(action.sa_handler, SIG_DFL);
+    }
+    ASSERT_TRUE(supervisor.submit(shell("sleep 1000")));
+    supervisor.poll();
+  }
+  EXPECT_EQ(count_of("/proc/self/fd"), descriptors);
+  EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1);
+}
+
+TEST_P(Library, StatusesSurviveAHostThatReapsEveryChild) {
+  Supervisor supervisor = start();
+  std::jthread reaper([] {
+    while (wait(nullptr) > 0 || errno == EINTR) {
+    }
+  });
+  for (int code = 0; code < 100; ++code) {
+    ASSERT_TRUE(supervisor.submit(shell("exit " + std::to_string(code), std::to_string(code))));
+  }
+  const auto records = drain(supervisor);
+  { const Supervisor ended = std::move(supervisor); }
+  ASSERT_EQ(records.size(), 100U);
+  for (const Record& record : records) EXPECT_EQ(record.exit_code, std::stoi(record.id));
+}
+
+TEST_P(Library, AJobOutlivesTheThreadThatStartedIt) {
+  std::optional<Supervisor> supervisor;
+  std::jthread([&] {
+    supervisor = start();
+    Job job = shell("sleep 0.1; echo done");
+    job.report_start = true;
+    ASSERT_TRUE(supervisor->submit(job));
+    while (!std::holds_alternative<Started>(*supervisor->wait())) {
+    }
+  }).join();
+  EXPECT_EQ(drain(*supervisor).at(0).out.kept, "done\n");
+}
+
+TEST_P(Library, ALargeHostLendsNoMemoryFigure) {
+  const std::vector<char> ballast(500U << 20U, 1);
+  Supervisor supervisor = start();
+  ASSERT_TRUE(supervisor.submit(shell("true")));
+  EXPECT_LT(drain(supervisor).at(0).max_rss_bytes, 50U << 20U);
+  EXPECT_EQ(ballast.back(), 1);
+}
+
+TEST_P(Library, AFullQueueIsBusyAndACancelStillWorks) {
+  options_.concurrency = 1;
+  options_.queue_limit = 1;
+  Supervisor supervisor = start();
+  ASSERT_TRUE(supervisor.submit(shell("sleep 1000", "a")));
+  EXPECT_EQ(supervisor.submit(shell("true", "a")).error().code, EEXIST);
+  ASSERT_TRUE(supervisor.submit(shell("true", "b")));
+  EXPECT_EQ(supervisor.submit(shell("true", "c")).error().code, EAGAIN);
+  supervisor.poll();
+  EXPECT_FALSE(supervisor.cancel("c"));
+  EXPECT_TRUE(supervisor.cancel("b") && supervisor.cancel("a"));
+  for (const Record& record : drain(supervisor)) EXPECT_EQ(record.outcome, Outcome::cancelled);
+  EXPECT_TRUE(supervisor.submit(shell("true", "a")));
+}
+
+TEST_P(Library, ItsDescriptorDrivesAHostsEpollLoop) {
+  Supervisor supervisor = start();
+  const Fd epoll(epoll_create1(EPOLL_CLOEXEC));
+  epoll_event event{EPOLLIN, {}};
+  ASSERT_EQ(epoll_ctl(epoll.get(), EPOLL_CTL_ADD, supervisor.descriptor(), &event), 0);
+  Job flood = shell("head -c 30000000 /dev/zero; sleep 1000");
+  flood.stream_output = true;
+  flood.timeout = 20s;
+  Job late = shell("sleep 1000");
+  late.timeout = 20ms;
+  ASSERT_TRUE(supervisor.submit(flood) && supervisor.submit(late));
+  std::size_t streamed = 0;
+  std::set<Outcome> outcomes;
+  while (supervisor.live() > 0) {
+    ASSERT_NE(epoll_wait(epoll.get(), &event, 1, 60'000), 0) << "the descriptor never woke us";
+    supervisor.poll();
+    while (const auto next = supervisor.next()) {
+      if (const auto* chunk = std::get_if<Chunk>(&*next)) streamed += chunk->bytes.size();
+      if (const auto* record = std::get_if<Record>(&*next)) outcomes.insert(record->outcome);
+      if (streamed == 30'000'000) supervisor.cancel("1");
+    }
+  }
+  EXPECT_EQ(outcomes, (std::set{Outcome::timed_out, Outcome::cancelled}));
+}
+
+TEST_P(Library, ThreadsWriteProgramsAndSubmitThem) {
+  constexpr int kThreads = 8;
+  constexpr int kEach = 20;
+  const fs::path folder =
+      fs::temp_directory_path() / ("ringfence-test-" + std::to_string(getpid()));
+  fs::create_directory(folder);
+  options_.launchers = 4;
+  auto supervisor = ThreadedSupervisor::create(options_);
+  std::atomic<int> right = 0;
+  {
+    std::vector<std::jthread> pullers(2);
+    for (auto& puller : pullers) {
+      puller = std::jthread([&] {
+        while (const auto event = supervisor->next()) {
+          const auto* record = std::get_if<Record>(&*event);
+          if (record != nullptr && record->exit_code == std::stoi(record->id)) ++right;
+        }
+      });
+    }
+    std::vector<std::jthread> writers(kThreads);
+    std::atomic<int> next_code = 0;
+    for (auto& writer : writers) {
+      writer = std::jthread([&] {
+        for (int count = 0; count < kEach; ++count) {
+          Job job;
+          job.id = std::to_string(next_code++);
+          job.argv = {folder / job.id};
+          std::ofstream(job.argv[0]) << "#!/bin/sh\nexit " << job.id << '\n';
+          fs::permissions(job.argv[0], fs::perms::owner_all);
+          EXPECT_TRUE(supervisor->submit(job));
+          supervisor->cancel("no such job");
+        }
+      });
+    }
+    writers.clear();
+    supervisor->shut_down();
+  }
+  fs::remove_all(folder);
+  EXPECT_EQ(right, kThreads * kEach);
+  EXPECT_EQ(supervisor->submit(shell("true")).error().code, ESHUTDOWN);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Library, testing::Values(Backend::io_uring, Backend::epoll),
+                         [](const auto& each) { return std::string(to_string(each.param)); });
+
+}  // namespace
+}  // namespace ringfence
