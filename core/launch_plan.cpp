@@ -62,32 +62,7 @@ StreamRoute LaunchPlanner::output_route(const Job& job, const std::string& file)
   return {.passed = true, .captured = !job.inherit_streams, .file = {}};
 }
 
-void LaunchPlanner::recall_write_grants(Launch& launch) {
-  const auto recall = [&](const std::string& path) {
-    if (path.empty() || write_grants_.empty()) return;
-    const std::string normal = normal_path(path);
-    for (std::string_view folder = parent_path(normal); folder != "/";
-         folder = parent_path(folder)) {
-      if (write_grants_.contains(folder)) launch.written_before.emplace_back(folder);
-    }
-  };
-  for (const auto* paths : {&launch.read, &launch.write, &launch.mkdir}) {
-    for (const std::string& path : *paths) recall(path);
-  }
-  for (const auto* path : {&launch.cwd, &launch.in.file, &launch.out.file, &launch.err.file}) {
-    recall(*path);
-  }
-  if (launch.argv[0].find('/') != std::string::npos) recall(join_path(launch.cwd, launch.argv[0]));
-  std::ranges::sort(launch.written_before);
-  const auto repeats = std::unique(launch.written_before.begin(), launch.written_before.end());
-  launch.written_before.erase(repeats, launch.written_before.end());
-
-  for (const auto* paths : {&launch.write, &launch.mkdir}) {
-    for (const std::string& path : *paths) write_grants_.insert(normal_path(path));
-  }
-}
-
-Launch LaunchPlanner::plan(const Job& job) {
+Launch LaunchPlanner::plan(const Job& job) const {
   Launch launch;
   launch.argv = job.shell ? std::vector<std::string>{"/bin/sh", "-c", *job.shell} : job.argv;
   // Otherwise the shell would take a line that starts with a dash for its own options.
@@ -119,7 +94,7 @@ Launch LaunchPlanner::plan(const Job& job) {
   launch.tmp_size = job.tmp_size;
   launch.output_max = job.output_max;
   launch.cpu = job.cpu;
-  recall_write_grants(launch);
+
   return launch;
 }
 

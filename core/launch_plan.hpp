@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/protocol.hpp"
-#include "core/support/hash_set.hpp"
+
 #include "ringfence/job.hpp"
 
 namespace ringfence {
@@ -18,20 +18,17 @@ class LaunchPlanner {
   /// `environment` holds NAME=VALUE entries.
   LaunchPlanner(std::string directory, const std::vector<std::string>& environment);
 
-  Launch plan(const Job& job);
-  std::string absolute(std::string_view path) const;
+  Launch plan(const Job& job) const;
 
  private:
+  std::string absolute(std::string_view path) const;
   std::vector<std::string> absolute(const std::vector<std::string>& paths) const;
   std::vector<std::string> environment_for(const Job& job) const;
   StreamRoute output_route(const Job& job, const std::string& file) const;
-  void recall_write_grants(Launch& launch);
 
   std::string directory_;
   std::map<std::string, std::string> all_variables_;
   std::map<std::string, std::string> default_variables_;
-  // One job can plant a symlink for a later one to follow, so every write grant is remembered.
-  HashSet write_grants_;
 };
 
 }  // namespace ringfence

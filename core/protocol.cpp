@@ -37,9 +37,9 @@ void members(auto& each, Is<MakeCell> auto& m) {
 }
 void members(auto& each, Is<Launch> auto& m) {
   for (auto* route : {&m.in, &m.out, &m.err}) each(route->passed, route->captured, route->file);
-  each(m.argv, m.env, m.cwd, m.read, m.write, m.mkdir, m.hide, m.written_before, m.read_cwd,
-       m.network_denied, m.report_start, m.cpu_time, m.memory, m.pids, m.file_size, m.open_files,
-       m.address_space, m.tmp_size, m.output_max, m.cpu);
+  each(m.argv, m.env, m.cwd, m.read, m.write, m.mkdir, m.hide, m.read_cwd, m.network_denied,
+       m.report_start, m.cpu_time, m.memory, m.pids, m.file_size, m.open_files, m.address_space,
+       m.tmp_size, m.output_max, m.cpu);
 }
 void members(auto& each, Is<Stop> auto& m) { each(m.cause, m.grace); }
 void members(auto& each, Is<Suspend> auto& m) { each(m.suspended); }

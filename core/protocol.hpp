@@ -47,7 +47,7 @@ struct CellKind {
   }
 };
 
-/// To a launcher, first.
+/// To a launcher, first, with the file of the write history.
 struct Configure {
   Jail jail = Jail::none;
   bool strict = false;
@@ -77,7 +77,6 @@ struct Launch {
   std::string cwd;
   StreamRoute in, out, err;
   std::vector<std::string> read, write, mkdir, hide;
-  std::vector<std::string> written_before;  ///< Earlier jobs' write grants above these paths.
   bool read_cwd = false;
   bool network_denied = false;  ///< `net` was set to none, rather than left so.
   bool report_start = false;

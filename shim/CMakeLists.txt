@@ -14,7 +14,8 @@ add_library(ringfence_shim STATIC
   ipc.cpp job_run.cpp job_watch.cpp landlock.cpp launcher.cpp limits.cpp mount_layout.cpp mounts.cpp
   namespace_jail.cpp network.cpp owned_folder.cpp path_rules.cpp paths.cpp privileges.cpp
   process_tree.cpp program.cpp relay.cpp root_tree.cpp seccomp.cpp spawn.cpp stamp.cpp
-  standalone.cpp streams.cpp system_view.cpp ${CMAKE_CURRENT_BINARY_DIR}/seccomp_filters.inc)
+  standalone.cpp streams.cpp system_view.cpp write_history.cpp
+  ${CMAKE_CURRENT_BINARY_DIR}/seccomp_filters.inc)
 target_include_directories(ringfence_shim SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(ringfence_shim PUBLIC ringfence_posix PRIVATE nlohmann_json::nlohmann_json)
 

@@ -24,9 +24,11 @@ class Planner {
 
   Result<GrantPlan> plan(CellKind kind) {
     RF_CHECK(grant_writes());
+    for (const auto& [path, grant] : plan_.grants) host_.write_history.add(path);
     RF_CHECK(grant_reads());
     RF_CHECK(choose_start());
-    RF_CHECK(choose_program());
+    // Failing waits until the output files are emptied, as they are for any other attempt.
+    plan_.program = choose_program();
     if (kind.host_network && !host_.bare) grant_resolver();
     drop_repeats();
     for (const std::string& path : launch_.hide) RF_CHECK(withhold(path, Access::hide));
@@ -39,7 +41,7 @@ class Planner {
 
  private:
   Lookup trusting() const { return {host_.root.get(), {}}; }
-  Lookup wary() const { return {host_.root.get(), plan_.untrusted}; }
+  Lookup wary() const { return {host_.root.get(), plan_.untrusted, &host_.write_history}; }
   bool is_visible(const std::string& path) const {
     return plan_.covering(path) != nullptr || host_.system.covers(path);
   }
@@ -120,11 +122,6 @@ class Planner {
         if (wanted.back().found) plan_.untrusted.push_back(wanted.back().found->path);
       }
     }
-    for (const std::string& path : launch_.written_before) {
-      if (std::ranges::find(plan_.untrusted, path) != plan_.untrusted.end()) continue;
-      const auto place = find_place(trusting(), path);
-      plan_.untrusted.push_back(place ? place->path : path);
-    }
     for (Wanted& each : wanted)
       RF_CHECK(grant_write(*each.path, std::move(each.found), each.create));
     return Ok{};
@@ -161,17 +158,16 @@ class Planner {
     return Ok{};
   }
 
-  Status choose_program() {
+  Result<std::string> choose_program() {
     const auto usable = [&](const Place& place) { return !host_.bare || is_visible(place.path); };
     Program program = RF_TRY(find_program(wary(), launch_, cwd_, usable));
-    plan_.program = std::move(program.path);
-    if (!program.place || host_.bare) return Ok{};
+    if (!program.place || host_.bare) return program.path;
     if (is_visible(program.place->path) || !S_ISREG(program.place->mode)) {
       plan_.links.merge(program.place->links);
     } else {
       add(std::move(*program.place), Access::read);
     }
-    return Ok{};
+    return program.path;
   }
 
   /// It is often a symlink into /run.
@@ -224,7 +220,18 @@ class Planner {
     const bool shown = above != nullptr
                            ? !is_withheld(above->access)
                            : is_visible(path) || std::ranges::any_of(host_.system.trees, holds);
-    if (shown) plan_.grants.emplace(path, Grant{std::move(*place), access});
+    if (!shown) return Ok{};
+    plan_.grants.emplace(path, Grant{std::move(*place), access});
+    return above != nullptr && host_.has_namespaces() ? pin_folders(*above, path) : Ok{};
+  }
+
+  /// Renaming a folder would carry what is withheld in it to a name that the next job can see.
+  /// A mount point cannot be renamed.
+  Status pin_folders(const Grant& above, std::string_view path) {
+    for (path = parent_path(path); is_writable(above.access) && path != above.place.path;
+         path = parent_path(path)) {
+      add(RF_TRY(find_place(wary(), std::string(path))), above.access);
+    }
     return Ok{};
   }
 

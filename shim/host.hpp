@@ -31,6 +31,7 @@ struct Host {
   Fd own_mounts;   ///< This process's mount namespace. Namespace jail only.
   SystemView system;
   PrivateFiles private_files;
+  WriteHistory write_history;
   int landlock = 0;  ///< The ABI in use, or 0.
   bool seccomp = false;
   std::optional<CgroupHost> cgroups;

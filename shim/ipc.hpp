@@ -14,6 +14,8 @@ class PrivateIpc {
   static Result<PrivateIpc> enter();
 
   bool is_untouched() const;
+  /// The folder of POSIX message queues, which Landlock governs like any other; or -1.
+  int queues() const { return queues_.get(); }
 
  private:
   Fd queues_;  // The namespace's POSIX message queues, mounted nowhere.

@@ -48,6 +48,7 @@ class JobRun {
     plan_ = RF_TRY(plan_grants(host_, launch_, cell_.kind));
     report_.refusals = std::move(plan_.refusals);
     RF_CHECK(streams_.open(host_, launch_, plan_, std::move(passed)));
+    RF_CHECK(plan_.program);
     entrance_ = RF_TRY(cell_.jail->prepare(launch_, plan_, streams_.files()));
     report_.unenforced = entrance_.unenforced;
     if (host_.config.strict) RF_CHECK(check_strict(report_));
@@ -67,7 +68,7 @@ class JobRun {
     // A script sees in $0 the name that it was called by.
     const std::string& name = launch_.argv[0];
     const bool as_named = spawn.start == plan_.start && name.find('/') != std::string::npos;
-    spawn.program = as_named ? name : plan_.program;
+    spawn.program = as_named ? name : *plan_.program;
     spawn.argv = std::move(launch_.argv);
     spawn.env = std::move(launch_.env);
     set_unless_named(spawn.env, "HOME=", entrance_.home);
@@ -92,13 +93,13 @@ class JobRun {
       wait_for({}, std::chrono::milliseconds(wait));
       main = spawn(plan);
     }
-    if (failed_with(main, ENOEXEC) && is_plain_script(plan_.program)) {
+    if (failed_with(main, ENOEXEC) && is_plain_script(*plan_.program)) {
       plan.argv[0] = std::exchange(plan.program, "/bin/sh");
       plan.argv.insert(plan.argv.begin(), plan.program);
       main = spawn(plan);
     }
     if (main || main.error().stage != "exec") return main;
-    return explain_exec_failure(host_.root.get(), plan_.program, main.error().code);
+    return explain_exec_failure(host_.root.get(), *plan_.program, main.error().code);
   }
 
   void watch(const Spawned& main) {

@@ -115,8 +115,10 @@ void JobWatch::read_request() {
 }
 
 void JobWatch::stop(const Stop& request) {
-  const bool first = !kill_at_;
-  kill_at_ = std::min(kill_at_.value_or(Instant::max()), clock_now() + request.grace);
+  const bool first = !std::exchange(stop_arrived_, true);
+  const Instant kill_at = std::min(kill_at_.value_or(Instant::max()), clock_now() + request.grace);
+  // A deadline is for the program. It cannot cut short the output of one that ended in time.
+  if (request.cause != StopCause::deadline || !first) kill_at_ = kill_at;
   if (!first || killing_) return;
   // Asked before reaping: a process that is exiting now cannot be missed by both.
   const bool exiting = !main_ended_ && is_exiting(main_.pid);
@@ -124,6 +126,7 @@ void JobWatch::stop(const Stop& request) {
   check_limits();
   if (main_ended_ || exiting || killing_) return;
   report_.stop = request.cause;
+  kill_at_ = kill_at;
   if (request.grace == Duration::zero()) return;
   tree_.signal_all(SIGTERM);
   // A stopped process could not act on it.

@@ -43,6 +43,7 @@ class JobWatch {
   Report& report_;
   std::optional<Instant> kill_at_;
   std::optional<Instant> check_cpu_at_;
+  bool stop_arrived_ = false;
   bool main_ended_ = false;
   bool all_ended_ = false;
   bool killing_ = false;

@@ -104,14 +104,17 @@ Status serve() {
   RF_CHECK(send_frame({FrameKind::hello, kProtocolVersion, {}}));
   auto received = receive_request();
   auto* config = received ? std::get_if<Configure>(&received->request) : nullptr;
-  if (config == nullptr) return Ok{};
+  if (config == nullptr || received->fds.empty()) return Ok{};
 
   sigset_t child_ended;
   sigemptyset(&child_ended);
   sigaddset(&child_ended, SIGCHLD);
   Fd children = RF_TRY(checked_fd(signalfd(-1, &child_ended, SFD_CLOEXEC | SFD_NONBLOCK),
                                   "launcher", "open a signalfd"));
-  Launcher(RF_TRY(Host::prepare(std::move(*config), false)), std::move(children)).run();
+  auto host = RF_TRY(Host::prepare(std::move(*config), false));
+  RF_CHECK(host->write_history.map(received->fds[0]));
+  received.reset();
+  Launcher(std::move(host), std::move(children)).run();
   return Ok{};
 }
 

@@ -62,8 +62,7 @@ bool has_file_of_size(std::span<const std::string> places, std::uint64_t size, D
     pending.pop_front();
     struct stat status {};
     if (lstat(path.c_str(), &status) != 0) continue;
-    const Duration changed =
-        std::chrono::seconds(status.st_ctim.tv_sec) + Duration(status.st_ctim.tv_nsec);
+    const Duration changed = to_duration(status.st_ctim);
     if (S_ISREG(status.st_mode) && std::cmp_equal(status.st_size, size) && changed >= earliest) {
       return true;
     }

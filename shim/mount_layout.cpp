@@ -17,6 +17,15 @@ MountRights rights_of(const Grant& grant) {
           .devices = is_within(grant.place.path, "/dev")};
 }
 
+/// The kernel takes a mask off when the host deletes the file beneath, and a new file of that
+/// name may well get the same inode number.
+bool is_still_mounted(const Fd& mount, const std::string& path) {
+  struct stat mounted {};
+  struct stat seen {};
+  return fstat(mount.get(), &mounted) == 0 && lstat(path.c_str(), &seen) == 0 &&
+         mounted.st_dev == seen.st_dev;
+}
+
 }  // namespace
 
 MountLayout::MountLayout(const Host& host, RootTree tree) : host_(host), tree_(std::move(tree)) {
@@ -82,7 +91,8 @@ Result<bool> MountLayout::unmount_stale(const GrantPlan& plan) {
   for (const auto& [path, mounted] : mounted_) {
     const auto wanted = plan.grants.find(path);
     if (wanted == plan.grants.end() || wanted->second.access != mounted.access ||
-        wanted->second.place.identity != mounted.identity || !stands_firm(path)) {
+        wanted->second.place.identity != mounted.identity || !stands_firm(path) ||
+        (is_withheld(mounted.access) && !is_still_mounted(mounted.fd, path))) {
       stale.insert(path);
     }
   }

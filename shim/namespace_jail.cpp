@@ -48,7 +48,10 @@ class NamespaceJail final : public Confinement {
     if (ruleset_is_for_one_job_) ruleset_.reset();
     // Without the filter, a job could have changed init's limits or left a keyring.
     if (!sound_ || !host_.seccomp || !layout_.discard_touched()) return false;
-    if (!ipc_.is_untouched() && !renew(ipc_, PrivateIpc::enter())) return false;
+    if (!ipc_.is_untouched()) {
+      ruleset_.reset();
+      if (!renew(ipc_, PrivateIpc::enter())) return false;
+    }
     if (network_ && !network_->is_untouched() &&
         !renew(*network_, PrivateNetwork::enter(host_.root.get()))) {
       return false;
@@ -70,6 +73,7 @@ class NamespaceJail final : public Confinement {
     Ruleset ruleset = RF_TRY(Ruleset::create(host_.landlock));
     const int root = layout_.tree().root.get();
     RF_CHECK(ruleset.allow(root, Rights::read, true));
+    if (ipc_.queues() >= 0) RF_CHECK(ruleset.allow(ipc_.queues(), Rights::write, true));
     if (!host_.bare) {
       // A grant in /dev must not gain the rights of the default devices beside it.
       const auto in_dev = plan.grants.lower_bound("/dev");

@@ -38,10 +38,9 @@ Status check_link(const Lookup& lookup, const std::string& link) {
                  "it leads through /proc, where it names something else for each process; "
                  "name the file itself"};
   }
-  for (const std::string& folder : lookup.untrusted) {
-    if (!is_beneath(link, folder)) continue;
+  if (const auto folder = lookup.untrusted_above(link)) {
     return Error{"grant", ELOOP,
-                 quote(link) + " is a symlink beneath the write grant " + quote(folder) +
+                 quote(link) + " is a symlink beneath the write grant " + quote(*folder) +
                      ", so a job may have made it; name its target instead"};
   }
   return Ok{};
@@ -113,6 +112,13 @@ class Walk {
 };
 
 }  // namespace
+
+std::optional<std::string_view> Lookup::untrusted_above(std::string_view path) const {
+  for (const std::string& folder : untrusted) {
+    if (is_beneath(path, folder)) return folder;
+  }
+  return history != nullptr ? history->folder_above(path) : std::nullopt;
+}
 
 Result<Place> find_place(const Lookup& lookup, const std::string& path) {
   Place place;

@@ -9,6 +9,7 @@
 
 #include "ringfence/result.hpp"
 #include "shim/posix/fd.hpp"
+#include "shim/write_history.hpp"
 
 namespace ringfence {
 
@@ -34,7 +35,11 @@ struct Lookup {
   int root = -1;  ///< The host's root.
   /// Folders that jobs can write. A symlink beneath one is an error with the code ELOOP.
   std::span<const std::string> untrusted;
+  const WriteHistory* history = nullptr;  ///< More such folders.
   bool create_folders = false;
+
+  /// The folder above `path` that jobs can write, if there is one.
+  std::optional<std::string_view> untrusted_above(std::string_view path) const;
 };
 
 /// The error's message is the bare reason, for the caller to frame.

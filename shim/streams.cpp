@@ -17,6 +17,7 @@ namespace {
 constexpr std::array<std::string_view, 3> kKeys{"stdin_file", "stdout_file", "stderr_file"};
 
 /// Waits for `fd`, or for `patience`, unless the supervisor speaks or dies first.
+// NOLINTNEXTLINE(misc-no-recursion): once for each Ctrl-Z
 Status wait_unless_stopped(int fd, std::optional<Duration> patience) {
   std::array fds{kRequestPoll, kSupervisorPoll, pollfd{fd, POLLIN, 0}};
   wait_for(fds, patience);
@@ -30,9 +31,8 @@ Status wait_unless_stopped(int fd, std::optional<Duration> patience) {
   return Error{"streams", ECANCELED, "stopped while waiting for the pipe's other end"};
 }
 
-Result<Fd> open_named_pipe(const Place& place, const GrantPlan& plan, bool is_input) {
-  const auto holds = [&](const std::string& folder) { return is_beneath(place.path, folder); };
-  if (std::ranges::any_of(plan.untrusted, holds)) {
+Result<Fd> open_named_pipe(const Place& place, const Lookup& lookup, bool is_input) {
+  if (lookup.untrusted_above(place.path)) {
     return Error{"streams", EPERM, "it is a named pipe that a job may have made; remove it"};
   }
   while (true) {
@@ -55,17 +55,24 @@ Result<Fd> open_input(const Host& host, const Place& place) {
   return open_at(AT_FDCWD, fd_path(copy ? copy.get() : place.fd.get()), O_RDONLY | O_NONBLOCK);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): the lookup has bounded the chain of links
 Result<Fd> open_file(const Host& host, const GrantPlan& plan, const std::string& path,
                      bool is_input) {
   constexpr int kOutput = O_WRONLY | O_TRUNC | O_NONBLOCK;
-  const Lookup lookup{host.root.get(), plan.untrusted};
+  const Lookup lookup{host.root.get(), plan.untrusted, &host.write_history};
   const auto place = find_place(lookup, path);
-  if (place && S_ISFIFO(place->mode)) return open_named_pipe(*place, plan, is_input);
+  if (place && S_ISFIFO(place->mode)) return open_named_pipe(*place, lookup, is_input);
   if (place && is_input) return open_input(host, *place);
   if (place) return open_at(AT_FDCWD, fd_path(place->fd.get()), kOutput);
   if (is_input || place.error().code != ENOENT) return place.error();
   const Place folder = RF_TRY(find_place(lookup, std::string(parent_path(path))));
-  return open_at(folder.fd.get(), std::string(last_name(path)), kOutput | O_CREAT | O_NOFOLLOW);
+  const std::string name(last_name(path));
+  // A symlink to a file that is yet to be made.
+  if (const auto target = read_link(folder.fd.get(), name);
+      target && !lookup.untrusted_above(join_path(folder.path, name))) {
+    return open_file(host, plan, join_path(folder.path, *target), is_input);
+  }
+  return open_at(folder.fd.get(), name, kOutput | O_CREAT | O_NOFOLLOW);
 }
 
 Error explain(std::size_t stream, const std::string& path, const Error& cause) {

@@ -49,7 +49,8 @@ Status scan(int parent, const std::string& path, Entries& found) {
       return os_error("mount", "inspect", name);
     }
     if (is_private(folder->get(), name, status)) {
-      found[join_path(path, name)] = {{status.st_dev, status.st_ino}, type == DT_DIR};
+      found[join_path(path, name)] = {
+          {status.st_dev, status.st_ino}, type == DT_DIR, to_duration(status.st_ctim)};
     } else if (type == DT_DIR && (status.st_mode & S_IXOTH) != 0) {
       RF_CHECK(scan(folder->get(), join_path(path, name), found));
     }

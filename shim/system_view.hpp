@@ -31,6 +31,7 @@ class PrivateFiles {
   struct Entry {
     FileIdentity identity;
     bool is_folder = false;
+    Duration changed{};  ///< A new file can have the inode number of the one that it replaced.
     bool operator==(const Entry&) const = default;
   };
 

@@ -17,7 +17,7 @@ target_link_options(ringfence PRIVATE
 target_include_directories(ringfence INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_compile_features(ringfence INTERFACE $<$<COMPILE_LANGUAGE:CXX>:cxx_std_20>)
+target_compile_features(ringfence INTERFACE cxx_std_20)
 set_target_properties(ringfence PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -7,6 +7,7 @@
 
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
+#include "shim/write_history.hpp"
 
 namespace ringfence {
 namespace {
@@ -42,7 +43,8 @@ Result<std::uint64_t> CellPool::choose_launcher() {
     if (!best || launcher.requests < launchers_.at(*best).requests) best = number;
   }
   if (best && (working >= most_launchers_ || launchers_.at(*best).requests < 2)) return *best;
-  auto client = LauncherClient::start(shim_, config_);
+  if (!write_history_) write_history_ = RF_TRY(WriteHistory::create_file());
+  auto client = LauncherClient::start(shim_, config_, write_history_.get());
   if (!client) return best ? Result<std::uint64_t>(*best) : client.error();
   const std::uint64_t number = ++last_number_;
   source_.await_readable(client->socket.get(), {Kind::launcher, number});
@@ -122,7 +124,7 @@ void CellPool::end_launcher(std::uint64_t number, const Error& why) {
     const auto found = cells_.find(orphan);
     if (found == cells_.end()) continue;
     Cell& cell = found->second;
-    cell.launcher_lost = true;
+    cell.spent = true;
     cell.awaits_sweep = false;
     if (cell.phase == Cell::Phase::requested) fail(cell, why);
     if (cell.phase == Cell::Phase::idle) retire(cell);
@@ -178,7 +180,7 @@ void CellPool::on_cell_frame(Cell& cell, Frame frame) {
 
 void CellPool::lose_channel(Cell& cell, const Error& why) {
   if (cell.phase == Cell::Phase::lent) {
-    cell.garbled = true;
+    cell.spent = true;
     listener_.on_channel_end(cell.job, why);
   } else if (cell.phase == Cell::Phase::starting) {
     fail(cell, why);
@@ -247,12 +249,14 @@ void CellPool::send(std::uint64_t number, const Request& request) {
 }
 
 void CellPool::kill(std::uint64_t number) {
-  if (const Fd& pidfd = cells_.at(number).pidfd) signal_pidfd(pidfd.get(), SIGKILL);
+  Cell& cell = cells_.at(number);
+  cell.spent = true;
+  if (cell.pidfd) signal_pidfd(cell.pidfd.get(), SIGKILL);
 }
 
 void CellPool::take_back(std::uint64_t number, bool reusable) {
   Cell& cell = cells_.at(number);
-  if (reusable && !cell.garbled && !cell.launcher_lost && !shutting_down_) return make_idle(cell);
+  if (reusable && !cell.spent && !shutting_down_) return make_idle(cell);
   retire(cell);
   note_death(number);
 }
@@ -275,7 +279,7 @@ void CellPool::expire_idle() {
     }
     expiry_is_set_ = expiry_is_set_ || !cells.empty();
   }
-  if (expiry_is_set_) timers_.set(kIdleExpiry, now + kIdleLifetime);
+  if (expiry_is_set_) timers_.set(kIdleExpiry, now + kIdleLifetime / 5);
 }
 
 void CellPool::on_timer(Token owner) {

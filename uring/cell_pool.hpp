@@ -76,7 +76,7 @@ class CellPool {
     FrameStream frames;
     bool garbled = false;
     bool awaits_sweep = false;  // Without a PID namespace, init's death may leave processes.
-    bool launcher_lost = false;
+    bool spent = false;         // It was killed, or its launcher is gone.
   };
 
   Result<std::uint64_t> choose_launcher();
@@ -99,6 +99,7 @@ class CellPool {
   const ShimCommand& shim_;
   Configure config_;
   std::size_t most_launchers_;
+  Fd write_history_;
   JsonReader reader_;
   std::map<std::uint64_t, Launcher> launchers_;
   std::unordered_map<std::uint64_t, Cell> cells_;

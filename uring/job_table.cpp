@@ -104,7 +104,12 @@ void JobTable::carry_out(std::uint64_t number, Entry& entry, const JobCommands& 
     timers_.set(timer_token(number), entry.started + *live.job.timeout);
   }
   if (commands.send_stop) cells_.send(entry.cell, Stop{live.state.stop, grace});
-  if (commands.arm_backstop) timers_.set(timer_token(number), clock_now() + grace + kShimPatience);
+  // Init may rightly take any time to pass a finished job's last bytes to a slow reader.
+  const bool may_be_relaying = live.state.stop == StopCause::deadline && !live.state.killed &&
+                               live.job.output_max && !(live.is_captured(0) && live.is_captured(1));
+  if (commands.arm_backstop && !may_be_relaying) {
+    timers_.set(timer_token(number), clock_now() + grace + kShimPatience);
+  }
   if (commands.kill_shim) cells_.kill(entry.cell);
   if (commands.drain) {
     // Ending one stream may end the job, so the entry is looked up anew for each.

@@ -52,9 +52,10 @@ Status send_request(int socket, const Request& request, std::vector<int> fds) {
   return send_packet(socket, bytes, fds, MSG_DONTWAIT);
 }
 
-Result<LauncherClient> LauncherClient::start(const ShimCommand& shim, const Configure& config) {
+Result<LauncherClient> LauncherClient::start(const ShimCommand& shim, const Configure& config,
+                                             int write_history) {
   SocketPair sockets = RF_TRY(make_socket_pair());
-  RF_CHECK(send_request(sockets.near.get(), config));
+  RF_CHECK(send_request(sockets.near.get(), config, {write_history}));
   Fd self = RF_TRY(open_pidfd(getpid()));
   const pid_t pid = RF_TRY(spawn_launcher(shim, sockets.far.get(), self.get()));
   self.reset();

@@ -20,7 +20,8 @@ class LauncherClient {
     std::vector<Fd> fds;
   };
 
-  static Result<LauncherClient> start(const ShimCommand& shim, const Configure& config);
+  static Result<LauncherClient> start(const ShimCommand& shim, const Configure& config,
+                                      int write_history);
 
   /// Empty if nothing is waiting. An error means that the launcher has ended or cannot be used.
   Result<std::optional<Message>> receive(JsonReader& reader);

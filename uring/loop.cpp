@@ -28,7 +28,7 @@ namespace {
 constexpr Token kWake{Token::Kind::wake, 0};
 constexpr Token kAdmissionTimer{Token::Kind::timer, 0};
 /// A killed init or launcher is worth another try. This many in a row are no accident.
-constexpr unsigned kMostSetbacks = 8;
+constexpr unsigned kMostSetbacks = 64;
 
 std::size_t launcher_count(const Options& options) {
   return options.launchers > 0 ? options.launchers : (usable_cpus().size() + 7) / 8;
@@ -285,11 +285,14 @@ void Supervisor::Loop::serve_line(Line& line, std::size_t allowed) {
         line.jobs.pop_front();
       } else {
         on_setback(line, launched.error());
+        if (is_shortage(launched.error().code)) return;
       }
     } else if (cells_.coming(line.kind) >= line.jobs.size() || cells_.is_saturated()) {
       return;
     } else if (cells_.size() < most_cells()) {
+      const std::size_t before = cells_.size();
       cells_.request(line.kind);
+      if (cells_.size() == before && admission_.next_change()) return;
     } else {
       if (cells_.ending() == 0) cells_.retire_one_idle();
       return;
@@ -310,7 +313,7 @@ void Supervisor::Loop::on_setback(Line& line, const Error& error) {
   if (is_shortage(error.code)) {
     Shortage shortage = describe_shortage(error.code);
     events_.notice_once(shortage.topic, std::move(shortage.notice));
-    if (jobs_.running() == 0) cells_.retire_one_idle();
+    cells_.retire_one_idle();
     hopeful = admission_.note_shortage(cells_.size() - cells_.ending(), clock_now());
   } else {
     hopeful = ++setbacks_in_a_row_ < kMostSetbacks;

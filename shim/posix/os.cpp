@@ -169,6 +169,10 @@ std::vector<unsigned> usable_cpus() {
 nanoseconds clock_now(clockid_t clock) {
   timespec time{};
   clock_gettime(clock, &time);
+  return to_duration(time);
+}
+
+nanoseconds to_duration(timespec time) {
   return std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec);
 }
 

@@ -60,6 +60,7 @@ std::optional<std::string> environment_variable(const char* name);
 std::vector<unsigned> usable_cpus();
 
 std::chrono::nanoseconds clock_now(clockid_t clock = CLOCK_MONOTONIC);
+std::chrono::nanoseconds to_duration(timespec time);
 timespec to_timespec(std::chrono::nanoseconds duration);
 /// Returns how many are ready; 0 after `patience` or a signal.
 int wait_for(std::span<pollfd> fds, std::optional<std::chrono::nanoseconds> patience);

@@ -60,7 +60,7 @@ def test_processes(jailed):
         assert_contained(jailed, f"cat /proc/{outsider.pid}/cmdline")
     if "signals" not in jailed.job(shell=":")["unenforced"]:
         assert_contained(jailed, f"{jailed.probe} signal {outsider.pid}")
-    assert_contained(jailed, f"{jailed.probe} limit-parent")
+    assert_contained(jailed, f"exec {jailed.probe} limit-parent")
 
 
 def test_the_network(jailed):

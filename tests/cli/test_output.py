@@ -103,3 +103,17 @@ def test_a_reader_that_leaves_ends_the_batch(rf, sleeper):
     os.close(writing)
     assert finish(batch).returncode == -13
     assert len(rf.records("r")) == 2 and not sleeper.alive()
+
+
+def test_an_output_file_is_emptied_by_any_attempt_and_may_be_a_new_links_target(rf):
+    rf.write("old", "stale")
+    (rf.dir / "link").symlink_to("new")
+    rf.batch([{"argv": ["absent"], "stdout_file": "old"}, {"shell": "echo x", "stdout_file": "link"}])
+    assert (rf.read("old"), rf.read("new")) == ("", "x\n")
+
+
+def test_a_deadline_does_not_cut_the_output_of_a_job_that_ended_in_time(rf):
+    limits = ["--output-max", "1M", "--timeout", "1s", "--grace", 0]
+    line = rf.line("run", *limits, "--result", "r", "head", "-c", 100000, "/dev/zero")
+    assert finish(rf.spawn(["sh", "-c", f"{line} | (sleep 1.5; wc -c)"])).stdout == "100000\n"
+    assert ending(rf.records("r")[0]) == ("exited", 0)

@@ -48,7 +48,7 @@ def test_what_can_be_made_once_can_be_made_by_every_job(host, act):
 def test_one_jobs_grants_and_limits_are_not_the_nexts(jailed):
     for name in "ab":
         jailed.write(f"../outside/{name}/file", name)
-    look = f"cd {jailed.outside}; for d in a b; do cat $d/file; touch $d/new && echo W; done; ulimit -n"
+    look = f"cd {jailed.outside}; for d in a b; do cat $d/file; echo >> $d/new && echo W; done; ulimit -n"
     grants = [
         ({"write": ["../outside/a"], "open_files": 50}, "aW\n50\n"),
         ({"read": ["../outside/a"]}, "a300\n"),
@@ -91,3 +91,31 @@ def test_scratch_has_the_size_asked_for(host):
     fill = "head -c 2000000 /dev/zero > /dev/shm/f"
     records = host.batch([fill, {"shell": fill, "tmp_size": "1M"}, fill], "-j1")
     assert [r["exit_code"] for r in records] == [0, 1, 0]
+
+
+def test_a_hidden_file_that_the_host_replaces_stays_hidden(jailed):
+    batch = jailed.start("batch", "-j1", "--hide", "secret")
+    for _ in range(3):
+        secret = jailed.write("secret", "s")
+        batch.stdin.write(b"cat secret; echo\n")
+        batch.stdin.flush()
+        assert batch.stdout.readline() == b"\n"
+        secret.unlink()
+
+
+def test_renaming_its_folder_uncovers_nothing(host):
+    host.write("out/a/b/secret", "s")
+    jobs = ["mv out/a/b out/a/c; mv out/a out/d; touch out/a/b/new", "cat out/*/*/secret"]
+    records = host.batch(jobs, "-j1", "--write", "out", "--hide", "out/a/b/secret")
+    assert (records[0]["exit_code"], records[1]["stdout"]) == (0, "")
+
+
+@pytest.mark.parametrize("granted, used", [("alias", "out"), ("out", "alias")])
+def test_a_planted_symlink_is_known_under_any_name(host, granted, used):
+    victim = host.write("../outside/victim", "kept")
+    (host.dir / "alias").symlink_to(host.mkdir("out"))
+    jobs = [{"shell": ":", "mkdir": [f"many/{n}"]} for n in range(600)]
+    jobs += [{"shell": f"ln -s {victim} out/log", "write": [granted]}]
+    jobs += [{"shell": "echo x", "stdout_file": f"{used}/log"}]
+    assert host.batch(jobs, "-j1")[-1]["outcome"] == "start_failed"
+    assert victim.read_text() == "kept"

@@ -133,7 +133,7 @@ def test_each_command_has_help_with_examples(rf, command):
 
 
 def test_hints_name_the_option_to_try(rf):
-    tool = rf.write("../outside/kit/bin/tool", '#!/bin/sh\ncat "${0%/*}/../data"\n', 0o755)
+    tool = rf.write(rf.outside / "kit/bin/tool", '#!/bin/sh\ncat "${0%/*}/../data"\n', 0o755)
     rf.write("../outside/kit/data", "found")
     rf.write("script", f"#!{tool}\n", 0o755)
     kit = str(tool.parents[1])

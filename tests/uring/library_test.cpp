@@ -1,6 +1,7 @@
 // The C++ API in the kinds of host that embed it, on the real kernel.
 #include <gtest/gtest.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <atomic>
@@ -126,6 +127,26 @@ TEST_P(Library, AFullQueueIsBusyAndACancelStillWorks) {
   EXPECT_TRUE(supervisor.cancel("b") && supervisor.cancel("a"));
   for (const Record& record : drain(supervisor)) EXPECT_EQ(record.outcome, Outcome::cancelled);
   EXPECT_TRUE(supervisor.submit(shell("true", "a")));
+}
+
+TEST_P(Library, DeadlinesHoldWhileTheHostHasUsedUpItsDescriptors) {
+  Supervisor supervisor = start();
+  for (int warm = 0; warm < 4; ++warm) ASSERT_TRUE(supervisor.submit(shell("true")));
+  drain(supervisor);
+  Job late = shell("sleep 1000");
+  late.timeout = 50ms;
+  ASSERT_TRUE(supervisor.submit(late));
+  supervisor.poll();
+  rlimit before{};
+  getrlimit(RLIMIT_NOFILE, &before);
+  const rlimit none{3, before.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &none);
+  EXPECT_TRUE(supervisor.submit(shell("exit 5")));
+  std::optional<Event> event = supervisor.wait();
+  while (!std::holds_alternative<Record>(*event)) event = supervisor.wait();
+  setrlimit(RLIMIT_NOFILE, &before);
+  EXPECT_EQ(std::get<Record>(*event).outcome, Outcome::timed_out);
+  EXPECT_EQ(drain(supervisor).at(0).exit_code, 5);
 }
 
 TEST_P(Library, ItsDescriptorDrivesAHostsEpollLoop) {

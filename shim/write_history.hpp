@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "ringfence/result.hpp"
+#include "shim/posix/fd.hpp"
+
+namespace ringfence {
+
+/// Every folder that a job of this supervisor could write, by its real path. One job can plant a
+/// symlink for another to follow, so all inits share this table of hashes.
+class WriteHistory {
+ public:
+  /// Made once by the supervisor, for all its launchers.
+  static Result<Fd> create_file();
+
+  WriteHistory() = default;
+  WriteHistory(const WriteHistory&) = delete;
+  WriteHistory& operator=(const WriteHistory&) = delete;
+  ~WriteHistory();
+
+  Status map(const Fd& file);
+  /// Past about two million folders, it remembers no more.
+  void add(std::string_view folder) const;
+  std::optional<std::string_view> folder_above(std::string_view path) const;
+
+ private:
+  bool find(std::string_view folder, bool insert) const;
+
+  std::span<std::uint64_t> slots_;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,196 @@
+"""The journal, and control over a batch."""
+
+import collections
+import fcntl
+import json
+import os
+import pty
+import random
+import shutil
+
+import pytest
+from harness import SOURCE, as_lines, ending, finish, parse_lines, until
+
+COUNT = "echo {0} >> log; "
+
+
+def resume(rf, lines, *options):
+    """Returns the exit status, and which jobs ran."""
+    rf.write("jobs", "\n".join(COUNT.format(name) + line for name, line in lines))
+    rf.write("log")
+    done = rf("batch", "--write", "log", "--results", "r", *options, "jobs")
+    return done.returncode, "".join(sorted(rf.read("log").split()))
+
+
+def test_resume_goes_by_what_a_job_is(host):
+    jobs = [("a", "true"), ("b", "false"), ("c", "true")]
+    assert resume(host, jobs, "--resume") == (1, "abc")
+    assert resume(host, jobs) == (125, "")
+    edited = [("d", "true"), ("c", "true"), ("b", "false"), ("a", ":"), ("c", "true")]
+    assert resume(host, edited, "--resume") == (1, "acd")
+    assert resume(host, edited, "--resume-failed") == (1, "b")
+    assert resume(host, edited[:2], "--resume") == (0, "")
+    assert resume(host, jobs[:1], "--overwrite") == (0, "a") and len(host.records("r")) == 1
+
+
+@pytest.mark.parametrize("lost_bytes, reruns", [(1, ""), (2, "c"), (200, "c")])
+def test_a_torn_last_line_is_mended(host, lost_bytes, reruns):
+    jobs = [(name, "true") for name in "abc"]
+    resume(host, jobs, "-j1")
+    host.write("r", host.read("r")[:-lost_bytes])
+    assert resume(host, jobs + [("d", "true")], "--resume") == (0, reruns + "d")
+    assert sorted(r["id"] for r in host.records("r")) == list("1234")
+
+
+def test_a_file_that_is_no_journal_is_left_alone(rf):
+    for text in ("my notes", '{"shell":"true"}\n'):
+        rf.write("r", text)
+        assert resume(rf, [("a", "true")], "--resume") == (125, "") and rf.read("r") == text
+    assert rf("batch", "--results", "jobs", "--overwrite", "jobs").returncode == 125
+
+
+def test_a_second_writer_is_refused(rf):
+    with open(rf.write("r"), "a") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        assert resume(rf, [("a", "true")], "--overwrite") == (125, "")
+
+
+def test_the_records_of_the_first_format_still_resume_and_report(rf):
+    for name in ("format-1-jobs.jsonl", "format-1-results.jsonl"):
+        shutil.copy(SOURCE / "tests/data" / name, rf.dir)
+    before = rf.read("format-1-results.jsonl")
+    done = rf("batch", "--resume", "--results", "format-1-results.jsonl", "format-1-jobs.jsonl")
+    assert done.returncode == 1 and rf.read("format-1-results.jsonl") == before
+    assert rf("merge", "format-1-results.jsonl").stdout == before
+
+
+@pytest.mark.load
+def test_twenty_kills_lose_nothing_and_repeat_nothing_journalled(rf):
+    rf.write("jobs", "".join(f"echo {n} >> log\n" for n in range(1, 20001)))
+    log, journal = rf.write("log"), rf.write("r")
+    words = ["batch", "-j4", "--write", "log", "--results", "r", "--resume", "jobs"]
+    dice = random.Random(1)
+    checkpoints = []
+    for size in sorted(dice.sample(range(100_000), 20)):
+        batch = rf.start(*words)
+        until(lambda: log.stat().st_size > size or batch.poll() is not None)
+        batch.kill()
+        finish(batch)
+        whole_lines = journal.read_bytes().rpartition(b"\n")[0]
+        checkpoints.append((whole_lines.count(b"\n"), len(log.read_text().split())))
+    assert rf(*words).returncode == 0
+    records = rf.records("r")
+    assert sorted(r["seq"] for r in records if r["final"]) == list(range(1, 20001))
+    runs = log.read_text().split()
+    for journalled, logged in checkpoints:
+        assert not {r["id"] for r in records[:journalled]} & set(runs[logged:])
+
+
+def test_retries_back_off_and_are_recorded(rf):
+    rf.write("tries")
+    line = "echo >> tries; echo out; [ $(wc -l < tries) = 3 ]\nfalse\n"
+    options = ["--retries", 2, "--retry-delay", "20ms", "--write", "tries", "--results", "r", "-k"]
+    done = rf("batch", *options, input=line)
+    assert (done.returncode, done.stdout) == (1, "out\n")
+    attempts = collections.defaultdict(list)
+    for r in rf.records("r"):
+        attempts[r["id"]].append((r["attempt"], r["final"], r["exit_code"]))
+    assert attempts["1"] == [(1, False, 1), (2, False, 1), (3, True, 0)]
+    assert attempts["2"] == [(1, False, 1), (2, False, 1), (3, True, 1)]
+
+
+def halted(rf, jobs, *options):
+    rf.write("jobs", as_lines(jobs))
+    return [r["outcome"] for r in parse_lines(rf("batch", "--json", "-k", *options, "jobs").stdout)]
+
+
+def test_halt(rf, sleeper):
+    ran = halted(rf, ["false", "true", "false", "true"], "-j1", "--halt", "soon,fail=2")
+    assert ran == ["exited"] * 3 + ["cancelled"]
+    assert halted(rf, ["sleep 0.3", "false"], "-j2", "--halt", "soon") == ["exited"] * 2
+    ran = halted(rf, [str(sleeper), "false", "true"], "-j2", "--halt", "now")
+    assert ran == ["cancelled", "exited", "cancelled"]
+
+
+def test_keep_order_holds_back_what_ends_early(rf):
+    rf.fifo("gate")
+    jobs = ["read x < gate; echo first", *["seq 1 200000"] * 20, "echo > gate"]
+    out = rf("batch", "-k", "-j2", "--write", "gate", input=as_lines(jobs)).stdout
+    assert out == "first\n" + "".join(f"{n}\n" for n in range(1, 200001)) * 20
+
+
+def test_line_buffer_is_live_and_tags_whole_lines(rf):
+    gate = rf.fifo("gate")
+    rf.write("jobs", as_lines([{"id": "j", "shell": "printf 'a\\nb'; read x < gate; printf 'c\\nd'"}]))
+    batch = rf.start("batch", "--line-buffer", "--tag", "jobs")
+    assert batch.stdout.readline() == b"j\ta\n"
+    gate.write_text("\n")
+    assert batch.stdout.read() == b"j\tbc\nj\td\n"
+
+
+def most_at_once(rf):
+    running = most = 0
+    for mark in rf.read("log").split():
+        running += 1 if mark == "+" else -1
+        most = max(most, running)
+    return most
+
+
+OVERLAP = "echo + >> log; sleep 0.05; echo - >> log\n"
+
+
+def test_the_memory_budget_admits_by_limit(rf):
+    rf.need("memory")
+    rf.write("log")
+    rf.write("jobs", OVERLAP * 12)
+    options = ["-j8", "--write", "log", "--memory-budget", "250M", "jobs"]
+    assert rf("batch", "--memory", "100M", *options).returncode == 0
+    assert most_at_once(rf) <= 2
+    assert "could never start" in rf("batch", "--memory", "1G", *options).stderr
+
+
+def test_it_shares_the_jobserver_of_make(rf):
+    rf.write("log")
+    rf.write("jobs", OVERLAP * 12)
+    rf.write("Makefile", f"all: a b\na b:\n\t+{rf.line('batch', '-j9', '--write', 'log', 'jobs')}\n")
+    done = finish(rf.spawn(["make", "-s", "-j3"]))
+    # make complains on stderr if a token is not given back.
+    assert (done.returncode, done.stderr) == (0, "") and most_at_once(rf) <= 3
+
+
+def test_it_takes_the_tokens_that_it_needs(rf):
+    rf.fifo("gate")
+    tokens = os.open(rf.fifo("tokens"), os.O_RDWR)
+    os.write(tokens, b"x")
+    flags = {"MAKEFLAGS": f"-j2 --jobserver-auth=fifo:{rf.dir}/tokens"}
+    assert rf("batch", "--write", "gate", input="cat gate\necho hi > gate\n", env=flags).stdout == "hi\n"
+    assert os.read(tokens, 9) == b"x"
+    os.close(tokens)
+
+
+def on_a_terminal(rf, **settings):
+    ours, theirs = pty.openpty()
+    batch = rf.start("batch", "jobs", stderr=theirs, **settings)
+    os.close(theirs)
+    finish(batch)
+    shown = os.read(ours, 1 << 16).decode()
+    os.close(ours)
+    return shown
+
+
+def test_progress_and_summary_are_for_terminals_only(rf):
+    rf.write("jobs", as_lines(["true", {"id": "bad\x1b[2J", "shell": "exit 3"}]))
+    shown = on_a_terminal(rf)
+    assert "0/2 done" in shown and "1 failed" in shown and "exited 3" in shown
+    assert "\x1b[31m" in shown and "\x1b[2J" not in shown
+    assert "\x1b[31m" not in on_a_terminal(rf, env={"NO_COLOR": "1"})
+    assert rf("batch", "jobs").stderr == ""
+
+
+def test_a_job_that_ends_with_the_signal_is_distrusted_if_asked(rf, sleeper):
+    rf.write("jobs", as_lines(["exit 1", str(sleeper)]))
+    batch = rf.start("batch", "-j1", "--json", "--results", "r", "--hold-results", "1h", "jobs")
+    assert ending(json.loads(batch.stdout.readline())) == ("exited", 1)
+    batch.terminate()
+    finish(batch)
+    assert [r["final"] for r in rf.records("r")] == [False, True]

@@ -1,0 +1,85 @@
+"""cgroup v2 and process storms, in the QEMU guest, where a mistake can harm nothing."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from harness import children, ending, finish, kill_child, until
+
+pytestmark = pytest.mark.guest
+
+
+@pytest.fixture
+def delegated(make_ringfence, request):
+    """As under `systemd-run --user --scope -p Delegate=yes`: nobody, alone in its own cgroup."""
+    rf = make_ringfence(as_nobody=True)
+    rf.cgroup = Path("/sys/fs/cgroup") / rf.dir.parent.name
+    rf.cgroup.mkdir()
+    for path in (rf.cgroup, *rf.cgroup.iterdir()):
+        rf.own(path)
+    rf.as_user = ["sh", "-c", f'echo 0 > {rf.cgroup}/cgroup.procs && exec "$@"', "-", *rf.as_user]
+    yield rf
+    until(lambda: "populated 0" in (rf.cgroup / "cgroup.events").read_text())
+    for folder, _, _ in os.walk(rf.cgroup, topdown=False):
+        os.rmdir(folder)
+
+
+def subgroups(folder):
+    return [path.name for path in Path(folder).glob("ringfence-*")]
+
+
+@pytest.mark.parametrize("jail", ["namespace", "landlock"])
+def test_an_ordinary_user_gets_every_limit_in_a_delegated_cgroup(delegated, jail):
+    rf = delegated.use_jail(jail)
+    jobs = [
+        {"argv": [rf.probe, "touch", "100"], "memory": "32M"},
+        {"shell": "while :; do sleep 999 & done", "pids": 5},
+        {"shell": "while :; do :; done", "cpu_time": "200ms"},
+    ]
+    assert [r["limit"] for r in rf.batch(jobs, "--launchers", 2)] == ["memory", "pids", "cpu_time"]
+    assert not subgroups(rf.cgroup)
+    assert not (rf.cgroup / "cgroup.subtree_control").read_text().strip()
+
+
+def test_a_shared_cgroup_is_refused_and_a_named_one_is_used(delegated):
+    rf = delegated
+    shared = finish(rf.spawn(["sh", "-c", rf.line("run", "--memory", "32M", "true") + "; exit $?"]))
+    assert shared.returncode == 125 and "systemd-run" in shared.stderr
+    rf.as_user = []
+    inside = rf.run("--cgroup", rf.cgroup, "--pids", 9, "cat", "/proc/self/cgroup", cwd="/")
+    assert inside.stdout.startswith(f"0::/{rf.cgroup.name}/ringfence-")
+
+
+def test_no_cgroup_is_made_for_a_job_that_needs_none(rf):
+    assert rf.run("cat", "/proc/self/cgroup").stdout == Path("/proc/self/cgroup").read_text()
+
+
+@pytest.mark.parametrize("jail", ["namespace", "landlock"])
+def test_a_fork_storm_ends_with_its_job(rf, jail):
+    storm = "b() { while :; do setsid bash -c b & done; }; export -f b; b"
+    record = rf.use_jail(jail).job(argv=["bash", "-c", storm], pids=40, timeout=2, grace="100ms")
+    assert ending(record)[0] == "timed_out" and not subgroups("/sys/fs/cgroup")
+
+
+def test_cgroups_are_removed_after_a_crash(rf, sleeper):
+    for everyone in (False, True):
+        run = rf.start("run", "--memory", "64M", *sleeper.argv)
+        sleeper.await_count(1)
+        assert subgroups("/sys/fs/cgroup")
+        if everyone:
+            (launcher,) = children(run.pid)
+            for pid in (run.pid, launcher):
+                os.kill(pid, signal.SIGSTOP)
+            kill_child(launcher, children(launcher)[0])
+            kill_child(run.pid, launcher)
+        run.kill()
+        sleeper.await_count(0)
+        if everyone:
+            assert subgroups("/sys/fs/cgroup") and rf.run("true").returncode == 0
+        until(lambda: not subgroups("/sys/fs/cgroup"))
+
+
+def test_the_landlock_jail_says_what_an_older_kernel_cannot_do(rf):
+    unenforced = rf.job("--jail", "landlock", shell=":")["unenforced"]
+    assert {"truncation", "signals"} <= set(unenforced)

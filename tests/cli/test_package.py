@@ -1,0 +1,117 @@
+"""From an installed copy, moved after its installation, as an embedder would have it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from harness import BUILD, SOURCE
+
+pytestmark = [pytest.mark.package, pytest.mark.xdist_group("package")]
+
+
+def run(*argv, status=0, **settings):
+    done = subprocess.run(list(map(str, argv)), capture_output=True, text=True, **settings)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="module")
+def library(prefix):
+    return next(prefix.rglob("libringfence.so"))
+
+
+@pytest.fixture(scope="module")
+def examples(prefix):
+    source = prefix / "share/doc/ringfence/examples"
+    run("cmake", "-S", source, "-B", source / "build", "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", source / "build")
+    return source
+
+
+def test_a_status_arrives_intact_through_every_way_in(prefix, library, examples, tmp_path):
+    program = prefix / "bin/ringfence"
+    env = os.environ | {"PKG_CONFIG_PATH": str(library.parent / "pkgconfig")}
+    flags = run("pkg-config", "--cflags", "--libs", "ringfence", env=env).split()
+    client = tmp_path / "client"
+    run("cc", "-std=c99", "-Werror", examples / "c_client.c", "-o", client, *flags, f"-Wl,-rpath,{library.parent}")
+    for line, code, signal in [("exit 137", 137, None), ("kill -KILL $$", None, 9)]:
+        job = json.dumps({"shell": line})
+        request = f'{{"op":"submit","job":{job}}}'
+        records = [
+            json.loads(run(program, "batch", "--json", input=job, status=1)),
+            json.loads(run(program, "serve", input=request).splitlines()[-1])["record"],
+            json.loads(run(client, job))["record"],
+            json.loads(run(sys.executable, examples / "ctypes_client.py", library, line)),
+            json.loads(run(examples / "build/epoll_host", input=line + "\n")),
+        ]
+        assert {(r["exit_code"], r["signal"]) for r in records} == {(code, signal)}
+        run(program, "run", "sh", "-c", line, status=137)
+
+
+def test_the_scheduler_builds_a_project_and_stops_at_a_missing_input(examples, tmp_path):
+    project = shutil.copytree(examples / "project", tmp_path / "project")
+    run(examples / "build/build_scheduler", "graph.txt", cwd=project)
+    assert run(project / "out/link/count", input="one two\nthree\n") == "2 lines, 3 words\n"
+    shutil.rmtree(project / "out")
+    graph = (project / "graph.txt").read_text().replace("main.c lines.h", "main.c")
+    (project / "graph.txt").write_text("out/slow/x | | sleep 1000\n" + graph)
+    shown = run(examples / "build/build_scheduler", "graph.txt", "4", cwd=project, status=1)
+    assert "lines.h" in shown and "out/slow/x: cancelled" in shown and not (project / "out/link").exists()
+
+
+def test_only_the_reviewed_symbols_are_exported(library):
+    lines = run("nm", "-DC", "--defined-only", "--without-symbol-versions", library).splitlines()
+    names = {re.sub(r"\[abi:\w+\]|\(.*", "", line.split(" ", 2)[2]) for line in lines}
+    assert sorted(names) == (SOURCE / "tests/data/exported-symbols.txt").read_text().splitlines()
+
+
+def test_the_public_headers_name_no_dependency(prefix):
+    for header in (prefix / "include/ringfence").iterdir():
+        for name in re.findall(r'#include [<"](.*?)[>"]', header.read_text()):
+            assert re.fullmatch(r"ringfence/\w+\.hpp|\w+|stddef\.h", name), header
+
+
+def test_man_pages_and_completion(prefix):
+    pages = sorted((prefix / "share/man/man1").iterdir())
+    assert len(pages) == 10
+    for page in pages:
+        shown = subprocess.run(["man", "--warnings", "-l", page], capture_output=True, text=True)
+        assert shown.stderr == "" and "SYNOPSIS" in shown.stdout
+    ask = 'COMP_WORDS=(ringfence batch --resu); COMP_CWORD=2; _ringfence; echo "${COMPREPLY[@]}"'
+    script = prefix / "share/bash-completion/completions/ringfence"
+    assert run("bash", "-c", f". {script}; {ask}") == "--results --resume --resume-failed\n"
+
+
+def test_the_debian_package(tmp_path):
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path, cwd=tmp_path)
+    (package,) = tmp_path.glob("*.deb")
+    assert "liburing" in run("dpkg-deb", "--field", package, "Depends")
+    run("dpkg-deb", "-x", package, tmp_path / "root")
+    assert run(tmp_path / "root/usr/bin/ringfence", "batch", input="echo packaged") == "packaged\n"
+
+
+def test_fetch_content_needs_none_of_the_tests_dependencies(tmp_path):
+    if not (SOURCE / ".git").exists():
+        pytest.skip("the source is no git checkout")
+    head = run("git", "-C", SOURCE, "rev-parse", "HEAD").strip()
+    settings = [f"-DRINGFENCE_GIT=file://{SOURCE}", f"-DRINGFENCE_GIT_TAG={head}"]
+    settings += [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("GTest", "benchmark")]
+    run("cmake", "-S", SOURCE / "tools/examples", "-B", tmp_path, "-GNinja", *settings)
+    run("cmake", "--build", tmp_path, "--target", "epoll_host")
+    assert json.loads(run(tmp_path / "epoll_host", input="exit 42\n"))["exit_code"] == 42
+
+
+def test_ringfence_compiles_itself_in_its_own_sandboxes(tmp_path):
+    run(SOURCE / "tools/examples/build-itself", BUILD, tmp_path, "-O0")
+    assert run(tmp_path / "ringfence", "run", "echo", "built", env={"PATH": "/bin"}) == "built\n"

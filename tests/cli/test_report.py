@@ -1,0 +1,132 @@
+import csv
+import io
+import json
+import os
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+from harness import as_lines, parse_lines
+
+HOSTILE = '=1+1 </script><img src=x onerror="document.title=7">]]>&\x1b[2J\x07\x9b'
+
+
+@pytest.fixture
+def results(rf):
+    jobs = [
+        {"id": "fine", "argv": ["sleep", "0.02"]},
+        {"id": HOSTILE, "argv": ["sh", "-c", 'printf "%s\\377" "$0" >&2; exit 3', HOSTILE]},
+        {"id": "absent", "argv": ["absent"]},
+        {"id": "slow", "argv": ["sleep", "99"], "timeout": "50ms"},
+    ]
+    rf("batch", "--results", "r", "--retries", 1, "--retry-delay", 0, input=as_lines(jobs))
+    return rf
+
+
+def test_the_terminal_report(results):
+    text = results("report", "r").stdout
+    assert "4 jobs" in text and "1 succeeded, 3 failed" in text and "| =1+1 </script>" in text
+    assert all(letter.isprintable() for letter in text.replace("\n", ""))
+
+
+def test_json(results):
+    report = json.loads(results("report", "--json", "r").stdout)
+    assert (report["jobs"], report["failed"], report["outcomes"]["timed_out"]) == (4, 3, 1)
+    last = {r["key"]: r["wall_s"] for r in results.records("r")}
+    walls = sorted(wall for wall in last.values() if wall is not None)
+    assert [report["wall_s"][part] for part in ("min", "p50", "max")] == walls
+
+
+def test_csv_holds_no_formula(results):
+    rows = list(csv.DictReader(io.StringIO(results("report", "--csv", "r").stdout)))
+    assert [row["exit_code"] for row in rows] == ["0", "3", "", ""]
+    assert rows[1]["id"].startswith("'=1+1") and rows[1]["stderr_end"].startswith("'=1+1")
+
+
+def test_junit_is_well_formed(results):
+    suite = ElementTree.fromstring(results("report", "--junit", "r").stdout)[0]
+    assert [suite.get(key) for key in ("tests", "failures", "errors")] == ["4", "2", "1"]
+    assert "</script>" in suite[1].find("system-err").text
+
+
+def test_no_two_slices_of_the_trace_overlap(rf):
+    rf.batch(["sleep 0.01"] * 30, "-j4", "--results", "r")
+    events = json.loads(rf("report", "--trace", "r").stdout)["traceEvents"]
+    slices = sorted((e["tid"], e["ts"], e["ts"] + e["dur"]) for e in events if e["ph"] == "X")
+    assert len(slices) == 30 and slices[-1][0] <= 4
+    assert all(a[0] != b[0] or a[2] <= b[1] for a, b in zip(slices, slices[1:]))
+
+
+def test_a_bad_file_is_named(rf):
+    rf.write("r", '{"v":2,"id":"a"}\n')
+    assert "r:1: the record has format version 2" in rf("report", "r").stderr
+
+
+@pytest.fixture
+def browser():
+    webdriver = pytest.importorskip("selenium.webdriver")
+    if not shutil.which("chromedriver"):
+        pytest.skip("chromedriver is not installed")
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync" + " no-sandbox" * (os.geteuid() == 0)
+    for flag in flags.split():
+        options.add_argument("--" + flag)
+    service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
+    with webdriver.Chrome(service=service, options=options) as driver:
+        yield driver
+        assert driver.get_log("browser") == []
+
+
+def texts(browser, selector):
+    script = "return [...document.querySelectorAll(arguments[0])].map((node) => node.textContent)"
+    return browser.execute_script(script, selector)
+
+
+def painted_charts(browser):
+    return browser.execute_script(
+        """return [...document.querySelectorAll("canvas")].filter((c) => c.getContext("2d")
+        .getImageData(60, 0, c.width - 90, c.height - 30).data.some((byte) => byte)).length"""
+    )
+
+
+@pytest.mark.load
+def test_the_page_at_a_hundred_thousand_jobs(results, browser):
+    model = results.records("r")[0] | {"outcome": "exited", "exit_code": 0, "error": None}
+    model |= {"wall_s": 0.02, "started_at": results.records("r")[-1]["started_at"], "stderr": "", "argv": ["x"]}
+    model.pop("stderr_base64", None)
+    results.write("more", as_lines(model | {"id": f"n{n}", "key": str(n)} for n in range(100_000)))
+    assert results("report", "--html", "-o", "page.html", "r", "more").returncode == 0
+    browser.get((results.dir / "page.html").as_uri())
+    assert texts(browser, ".card b")[:3] == ["100,004", "100,001", "3"]
+    assert painted_charts(browser) == 2 and len(texts(browser, "tr.job")) == 100
+    search = browser.find_element("css selector", "input")
+    search.send_keys("onerror")
+    browser.find_element("css selector", "tr.job").click()
+    assert texts(browser, ".position") == ["1 to 1 of 1"]
+    assert "</script><img" in texts(browser, "pre")[1]
+    assert texts(browser, "img") == [] and browser.title != "7"
+
+
+def test_the_benchmarks_page(rf, browser):
+    assert rf("bench", "-N", "-r5", "--html", "page.html", "-n", HOSTILE, "true", "sleep 0").returncode == 0
+    browser.get((rf.dir / "page.html").as_uri())
+    assert painted_charts(browser) == 4 and "</script>" in texts(browser, "h2")[0]
+
+
+def test_merge_gives_the_last_final_record_of_each_job_in_order(rf):
+    rf.write("jobs", "".join(f"test -e flag{n}\n" for n in range(9)))
+    for shard in (1, 2, 3):
+        rf("batch", "--shard", f"{shard}/3", "--retries", 1, "--results", f"s{shard}", "jobs")
+    rf.write("flag4")
+    rf("batch", "--shard", "2/3", "--resume-failed", "--results", "s2", "jobs")
+    rf.write("s1", json.dumps(rf.records("s1"), indent=2).encode("utf-16"))
+    rf.write("s3", rf.read("s3") + '{"v":1,"id":"torn')
+    done = rf("merge", "--jobs", "jobs", "s3", "s1", "s2")
+    merged = parse_lines(done.stdout)
+    assert [(r["seq"], r["final"]) for r in merged] == [(n, True) for n in range(1, 10)]
+    assert done.returncode == 0 and [r["seq"] for r in merged if r["exit_code"] == 0] == [5]
+    done = rf("merge", "--jobs", "jobs", "s1", "s3")
+    assert done.returncode == 1 and len(parse_lines(done.stdout)) == 6
+    assert all(f"job {n} has no final record" in done.stderr for n in (2, 5, 8))

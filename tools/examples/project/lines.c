@@ -1,0 +1,3 @@
+#include "lines.h"
+
+int ends_line(int letter) { return letter == '\n'; }

@@ -1,0 +1,3 @@
+#pragma once
+
+int ends_line(int letter);

@@ -1,0 +1,3 @@
+#pragma once
+
+int starts_word(int previous, int letter);
