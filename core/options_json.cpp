@@ -7,7 +7,7 @@
 namespace ringfence {
 namespace {
 
-constexpr std::array<std::string_view, 11> kKeys{
+constexpr std::array<std::string_view, 11> kOptionKeys{
     "concurrency", "queue_limit", "launchers", "jail",           "backend",  "strict",
     "shim",        "cgroup",      "protect",   "job_open_files", "self_exec"};
 
@@ -41,7 +41,7 @@ Status read_option(Options& options, std::string_view name, JsonValue value) {
     return take(options.backend, from_name<Backend>(kBackendNames, value.string()),
                 "auto, io_uring or epoll");
   }
-  return bad_input("unknown key; did you mean " + quote(nearest(name, kKeys)) + "?");
+  return bad_input("unknown key; did you mean " + quote(nearest(name, kOptionKeys)) + "?");
 }
 
 }  // namespace

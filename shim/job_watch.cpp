@@ -13,7 +13,7 @@
 namespace ringfence {
 namespace {
 
-Duration to_duration(timeval time) {
+Duration from_timeval(timeval time) {
   return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
 }
 
@@ -168,8 +168,8 @@ void JobWatch::reap() {
 }
 
 void JobWatch::account(pid_t pid, int status, const rusage& usage) {
-  *report_.user += to_duration(usage.ru_utime);
-  *report_.sys += to_duration(usage.ru_stime);
+  *report_.user += from_timeval(usage.ru_utime);
+  *report_.sys += from_timeval(usage.ru_stime);
   report_.max_rss = std::max(*report_.max_rss, static_cast<std::uint64_t>(usage.ru_maxrss) * 1024);
   if (WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ) saw_file_size_signal_ = true;
   if (pid != main_.pid || main_ended_) return;

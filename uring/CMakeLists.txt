@@ -5,8 +5,7 @@ target_link_libraries(ringfence_loop
   PUBLIC ringfence_core ringfence_posix Threads::Threads
   PRIVATE ringfence_shim PkgConfig::RINGFENCE_URING ${CMAKE_DL_LIBS})
 file(RELATIVE_PATH libdir_to_bindir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
-set_source_files_properties(shim_lookup.cpp PROPERTIES
-  COMPILE_DEFINITIONS RINGFENCE_LIBDIR_TO_BINDIR="${libdir_to_bindir}")
+target_compile_definitions(ringfence_loop PRIVATE RINGFENCE_LIBDIR_TO_BINDIR="${libdir_to_bindir}")
 
 add_library(ringfence SHARED c_api.cpp)
 add_library(ringfence::ringfence ALIAS ringfence)

@@ -109,7 +109,7 @@ void BatchRunner::on_record(Record record) {
   record.queued = record.queued.value_or(Duration::zero()) + task.waited;
   record.final = record.succeeded() || record.outcome == Outcome::cancelled ||
                  task.retries_used >= settings_.retries;
-  if (record.final) return conclude(std::move(task), std::move(record));
+  if (record.final) return conclude(task, std::move(record));
 
   outputs_.add_record(task.turn, std::move(record), std::exchange(task.had_output, false));
   ++task.input.job.attempt;
@@ -117,7 +117,7 @@ void BatchRunner::on_record(Record record) {
   retrying_.emplace(task.ready_since, std::move(task));
 }
 
-void BatchRunner::conclude(Task task, Record record) {
+void BatchRunner::conclude(const Task& task, Record record) {
   open_turns_.erase(task.turn);
   outputs_.add_record(task.turn, std::move(record), task.had_output);
   const auto& halt = settings_.halt;
@@ -194,7 +194,7 @@ void BatchRunner::dispatch() {
       start(std::move(task));
     } else {
       Record record = record_without_start(task);
-      conclude(std::move(task), std::move(record));
+      conclude(task, std::move(record));
     }
   }
   wake_within(Duration::zero());
@@ -221,7 +221,7 @@ void BatchRunner::start(Task task) {
   if (!id) {
     task.input.problem = id.error();
     Record record = record_without_start(task);
-    return conclude(std::move(task), std::move(record));
+    return conclude(task, std::move(record));
   }
   free_slots_.erase(task.slot);
   memory_in_use_ += planned.memory.value_or(0);

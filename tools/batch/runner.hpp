@@ -35,7 +35,7 @@ class BatchRunner {
   bool turn_once();
   void pull_events();
   void on_record(Record record);
-  void conclude(Task task, Record record);
+  void conclude(const Task& task, Record record);
   Record record_without_start(const Task& task) const;
 
   void dispatch();

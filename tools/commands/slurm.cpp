@@ -190,9 +190,9 @@ class Slurm final : public Command {
     }
     Words words{"--job-name=ringfence", "--nodes=1", "--ntasks=1", "--requeue"};
     words.insert(words.end(), sbatch_.begin(), sbatch_.end());
-    // A relative log name keeps the folder's name clear of sbatch's % patterns.
+    const std::string logs = RF_TRY(folder_.log_pattern());
     words.insert(words.end(), {"--array=" + join(ranges, ","), "--chdir=" + folder_.path(),
-                               "--output=shard-%a.log", "--open-mode=append", folder_.script()});
+                               "--output=" + logs, "--open-mode=append", folder_.script()});
     return words;
   }
 

@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::size_t kBlockSize = 64U << 10U;
+constexpr std::size_t kReadSize = 64U << 10U;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 const char* wide_encoding(std::string_view head) {
@@ -45,7 +45,7 @@ Result<LineReader> LineReader::open(const std::string& path, Settings settings) 
 }
 
 Status LineReader::read_more(std::string& into) {
-  std::array<char, kBlockSize> block;  // NOLINT(*-member-init): filled by read
+  std::array<char, kReadSize> block;  // NOLINT(*-member-init): filled by read
   while (true) {
     std::array fds{pollfd{file_.get(), POLLIN, 0}, pollfd{settings_.stop_fd, POLLIN, 0}};
     if (wait_for(fds, std::nullopt) == 0) continue;

@@ -133,6 +133,16 @@ std::string RunFolder::shard_file(std::uint64_t shard, std::string_view extensio
   return fmt::format("{}/shard-{}.{}", path_, shard, extension);
 }
 
+Result<std::string> RunFolder::log_pattern() const {
+  std::string pattern;
+  for (const char letter : path_) {
+    if (letter == '\\')
+      return bad_input("sbatch cannot name logs in a path with a backslash; use another --dir");
+    pattern.append(letter == '%' ? 2 : 1, letter);
+  }
+  return pattern + "/shard-%a.log";
+}
+
 Words RunFolder::existing_shard_results(std::uint64_t shards) const {
   Words paths;
   for (std::uint64_t shard = 1; shard <= shards; ++shard) {

@@ -36,6 +36,8 @@ class RunFolder {
   std::string script() const { return path_ + "/shard.sh"; }
   std::string results() const { return path_ + "/results.jsonl"; }
   std::string shard_file(std::uint64_t shard, std::string_view extension) const;
+  /// Each shard's log, as sbatch's --output takes it.
+  Result<std::string> log_pattern() const;
   Words existing_shard_results(std::uint64_t shards) const;
 
  private:
