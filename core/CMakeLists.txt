@@ -10,6 +10,6 @@ add_library(ringfence_core STATIC
 target_link_libraries(ringfence_core PUBLIC ringfence_protocol PRIVATE simdjson::simdjson fmt::fmt)
 
 if(RINGFENCE_FUZZ)
-  target_compile_options(ringfence_protocol PRIVATE -fsanitize=fuzzer-no-link)
+  
   target_compile_options(ringfence_core PRIVATE -fsanitize=fuzzer-no-link)
 endif()

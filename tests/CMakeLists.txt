@@ -13,6 +13,7 @@ else()
 endif()
 
 find_package(GTest REQUIRED)
+set(CMAKE_UNITY_BUILD OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_executable(unit_tests core/job_state_test.cpp core/values_test.cpp tools/statistics_test.cpp)
@@ -21,7 +22,10 @@ add_test(NAME unit_tests COMMAND unit_tests)
 
 add_executable(library_tests uring/library_test.cpp)
 target_link_libraries(library_tests PRIVATE ringfence_loop GTest::gtest_main)
-target_compile_definitions(library_tests PRIVATE RINGFENCE_TEST_SHIM="$<TARGET_FILE:ringfence-shim>")
+if(NOT RINGFENCE_TEST_SHIM)
+  set(RINGFENCE_TEST_SHIM $<TARGET_FILE:ringfence-shim>)
+endif()
+target_compile_definitions(library_tests PRIVATE RINGFENCE_TEST_SHIM="${RINGFENCE_TEST_SHIM}")
 add_dependencies(library_tests ringfence-shim)
 add_test(NAME library_tests COMMAND library_tests)
 
