@@ -23,7 +23,7 @@ Status survey(Host& host) {
   host.cgroups.emplace(host.root.get(), host.config.cgroup);
   if (host.config.jail == Jail::none) return Ok{};
   host.system = RF_TRY(SystemView::find(host.root.get()));
-  RF_CHECK(host.private_files.refresh(host.root.get()));
+  if (host.masks_etc) RF_CHECK(host.private_files.refresh(host.root.get()));
   return Ok{};
 }
 
@@ -34,13 +34,24 @@ Result<bool> is_available(const Result<T>& attempt) {
   return static_cast<bool>(attempt);
 }
 
+/// A copy of /etc in which root owns nothing, so that it reads just what anyone can. This needs no
+/// scan, and holds for files made later too. Not every file system can do it.
+Fd ownerless_etc() {
+  const auto nobody = geteuid() == 0 ? make_nobodys_namespace() : Fd();
+  if (!nobody || !*nobody || read_link(AT_FDCWD, "/etc")) return {};
+  auto copy = clone_tree(AT_FDCWD, "/etc", {});
+  return copy && map_owners(copy->get(), nobody->get()) ? std::move(*copy) : Fd();
+}
+
 Status prepare_namespaces(Host& host) {
+  Fd etc = host.bare ? Fd() : ownerless_etc();
+  host.masks_etc = !host.bare && !etc;
   RF_CHECK(enter_user_namespace());
   RF_CHECK(open_root(host));
   RF_CHECK(host.note_own_mounts());
   host.host_mounts = std::move(host.own_mounts);
   RF_CHECK(survey(host));
-  RF_CHECK(enter_template(host));
+  RF_CHECK(enter_template(host, std::move(etc)));
   RF_CHECK(seal_privileges());
   // The first ABI forbids every rename between folders, which the mounts make needless.
   const auto abi = landlock_abi();
@@ -50,6 +61,7 @@ Status prepare_namespaces(Host& host) {
 }
 
 Status prepare_without_namespaces(Host& host) {
+  host.masks_etc = host.config.jail == Jail::landlock;
   RF_CHECK(survey(host));
   if (host.config.jail == Jail::landlock) {
     host.landlock = RF_TRY(landlock_abi());
@@ -88,7 +100,7 @@ Result<std::unique_ptr<Host>> Host::prepare(Configure config, bool bare) {
 }
 
 Status Host::refresh() {
-  if (bare || config.jail == Jail::none) return Ok{};
+  if (!masks_etc) return Ok{};
   const bool changed = RF_TRY(private_files.refresh(root.get()));
   if (!changed || !has_namespaces()) return Ok{};
   Status renewed = renew_template_etc(*this);

@@ -25,6 +25,7 @@ struct Host {
   bool has_namespaces() const { return config.jail == Jail::namespaces; }
 
   Configure config;
+  bool masks_etc = false;  ///< Whether `private_files` must be withheld one by one.
   bool bare = false;
   Fd root;         ///< The host's root folder.
   Fd host_mounts;  ///< A mount namespace that follows the host's. Namespace jail only.

@@ -50,6 +50,8 @@ class HostJail final : public Confinement {
     if (jail == Jail::none && launch.network_denied) return cannot_enforce("net none", jail);
     if (stamps_.empty()) RF_CHECK(make_scratch());
 
+    stamps_may_miss_ = std::ranges::any_of(stamps_, &Stamp::is_fresh);
+
     Entrance entrance;
     entrance.home = folders_[1];
     entrance.temporary = folders_[2];
@@ -91,8 +93,8 @@ class HostJail final : public Confinement {
   bool scratch_is_untouched() const {
     for (std::size_t index = 0; index < folders_.size(); ++index) {
       if (!Stamp::of(folders_[index]).matches(stamps_[index])) return false;
-      // On a disk, a folder's size does not tell whether it is empty.
-      if (index == 0) continue;
+      // On a disk, only the change time tells of a new entry, and only from the next tick on.
+      if (index == 0 || !stamps_may_miss_) continue;
       const auto entries = list_folder(AT_FDCWD, folders_[index], O_NOATIME);
       if (!entries || !entries->empty()) return false;
     }
@@ -130,6 +132,7 @@ class HostJail final : public Confinement {
   std::vector<std::string> folders_;  // The cell's own, then the job's home and TMPDIR in it.
   std::vector<Stamp> stamps_;         // Empty while the folders do not exist.
   std::optional<PathRules> rules_;
+  bool stamps_may_miss_ = true;
   bool rules_are_for_one_job_ = false;
   Scheduling scheduling_;
 };

@@ -76,15 +76,6 @@ void run_init(Host& host, std::uint64_t id, CellKind kind) {
   }
 }
 
-/// Like fork, with namespaces and a pidfd. Not clone3, which containers deny.
-pid_t clone_process(unsigned long flags, int* pidfd) {
-#ifdef __s390__
-  return static_cast<pid_t>(syscall(SYS_clone, nullptr, flags, pidfd, nullptr, nullptr));
-#else
-  return static_cast<pid_t>(syscall(SYS_clone, flags, nullptr, pidfd, nullptr, nullptr));
-#endif
-}
-
 }  // namespace
 
 Result<NewCell> start_cell(Host& host, std::uint64_t cell, CellKind kind) {

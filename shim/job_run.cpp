@@ -157,7 +157,7 @@ class JobRun {
 
 /// A mask falls off when the host replaces the file beneath it. A new cell gets new masks.
 Status check_masks(Host& host) {
-  if (host.bare || host.config.jail == Jail::none) return Ok{};
+  if (!host.masks_etc) return Ok{};
   if (!RF_TRY(host.private_files.refresh(host.root.get()))) return Ok{};
   return Error{"mount", ESTALE, "the private files in /etc keep changing"};
 }

@@ -22,6 +22,12 @@ Result<Fd> open_tree_copy(int folder, const std::string& path, int flags) {
                     "mount", "copy a mount", path);
 }
 
+Status set_attributes(int mount, const mount_attr& attributes, int flags) {
+  return checked(
+      syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH | flags, &attributes, sizeof attributes),
+      "mount", "restrict a mount");
+}
+
 Status set_rights(int mount, MountRights rights, int flags) {
   mount_attr attributes{};
   attributes.attr_set = MOUNT_ATTR_NOSUID | (rights.write ? 0 : MOUNT_ATTR_RDONLY) |
@@ -29,9 +35,7 @@ Status set_rights(int mount, MountRights rights, int flags) {
                         (rights.devices ? 0 : MOUNT_ATTR_NODEV);
   // Otherwise what the host mounts later would appear here, and be writable.
   attributes.propagation = MS_PRIVATE;
-  return checked(
-      syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH | flags, &attributes, sizeof attributes),
-      "mount", "restrict a mount");
+  return set_attributes(mount, attributes, flags);
 }
 
 }  // namespace
@@ -62,6 +66,13 @@ Result<Fd> clone_tree(int folder, const std::string& path, MountRights rights) {
 
 Result<Fd> clone_mount(int folder, const std::string& path) {
   return open_tree_copy(folder, path, 0);
+}
+
+Status map_owners(int tree, int user_namespace) {
+  mount_attr attributes{};
+  attributes.attr_set = MOUNT_ATTR_IDMAP;
+  attributes.userns_fd = static_cast<std::uint64_t>(user_namespace);
+  return set_attributes(tree, attributes, kRecursive);
 }
 
 Status restrict_mount(int mount, MountRights rights) { return set_rights(mount, rights, 0); }

@@ -25,6 +25,8 @@ Result<Fd> new_mount(const char* type, MountOptions options);
 Result<Fd> clone_tree(int folder, const std::string& path, MountRights rights);
 /// A copy of one mount, without those beneath it, not yet attached.
 Result<Fd> clone_mount(int folder, const std::string& path = {});
+/// Shows the owners in a tree that is not yet attached as a user namespace maps them.
+Status map_owners(int tree, int user_namespace);
 Status restrict_mount(int mount, MountRights rights);
 /// `path` is absolute within `root`, and must hold no symlink.
 Status attach_mount(int mount, int root, const std::string& path);

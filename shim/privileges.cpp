@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <csignal>
 
 #include "core/protocol.hpp"
 #include "core/support/text.hpp"
@@ -75,6 +76,22 @@ Status enter_user_namespace() {
   RF_CHECK(user == 0 ? unshare_and_map_everyone() : unshare_user());
   RF_CHECK(map_self("/proc/self/uid_map", user));
   return map_self("/proc/self/gid_map", group);
+}
+
+Result<Fd> make_nobodys_namespace() {
+  if (RF_TRY(read_link(AT_FDCWD, "/proc/self")) != std::to_string(getpid())) {
+    return Error{"namespace", ESRCH, "/proc belongs to another PID namespace"};
+  }
+  const pid_t child = clone_process(CLONE_NEWUSER | SIGCHLD);
+  RF_CHECK(checked(child, "namespace", "create a user namespace"));
+  // Until it is reaped, even a dead child keeps its namespace.
+  if (child == 0) _exit(0);
+  const std::string folder = "/proc/" + std::to_string(child);
+  Status mapped = write_setting(AT_FDCWD, folder + "/uid_map", "65534 65534 1");
+  if (mapped) mapped = write_setting(AT_FDCWD, folder + "/gid_map", "65534 65534 1");
+  auto made = mapped ? open_at(AT_FDCWD, folder + "/ns/user", O_RDONLY) : mapped.error();
+  waitpid(child, nullptr, 0);
+  return made;
 }
 
 Status seal_privileges() {

@@ -1,11 +1,15 @@
 #pragma once
 
 #include "ringfence/result.hpp"
+#include "shim/posix/fd.hpp"
 
 namespace ringfence {
 
 /// Enters new user and mount namespaces, in which the caller keeps its own ids.
 Status enter_user_namespace();
+
+/// A user namespace in which only `nobody` has an id. It takes root to make one.
+Result<Fd> make_nobodys_namespace();
 
 /// Ensures that no program run from here gains anything, and that none can look inside this
 /// process. The capabilities held now are kept, for init to use.

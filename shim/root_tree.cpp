@@ -114,10 +114,12 @@ Status make_node(int folder, const std::string& path, const Node& node) {
   return checked(made, "mount", "make the mount point", path);
 }
 
-Status enter_template(Host& host) {
+Status enter_template(Host& host, Fd etc) {
   std::vector<std::pair<std::string, Fd>> copies;
   for (const std::string& tree : host.system.trees) {
-    copies.emplace_back(tree, RF_TRY(clone_tree(host.root.get(), from_root(tree), {})));
+    const bool is_given = etc && tree == "/etc";
+    copies.emplace_back(tree, is_given ? std::exchange(etc, {})
+                                       : RF_TRY(clone_tree(host.root.get(), from_root(tree), {})));
   }
   for (const std::string& device : host.system.devices) {
     copies.emplace_back(device,

@@ -16,7 +16,8 @@ inline constexpr const char* kPrivateHome = "/ringfence-home";
 inline constexpr std::array<const char*, 3> kScratchFolders{"/tmp", "/dev/shm", kPrivateHome};
 
 /// Moves the launcher from the host's mounts into a new template.
-Status enter_template(Host& host);
+/// `etc`, if it is open, is mounted in place of the host's.
+Status enter_template(Host& host, Fd etc);
 /// Replaces the template's /etc, with masks for today's private files.
 Status renew_template_etc(const Host& host);
 

@@ -201,6 +201,14 @@ std::vector<char*> c_strings(const std::vector<std::string>& texts) {
   return pointers;
 }
 
+pid_t clone_process(unsigned long flags, int* pidfd) {
+#ifdef __s390__
+  return static_cast<pid_t>(syscall(SYS_clone, nullptr, flags, pidfd, nullptr, nullptr));
+#else
+  return static_cast<pid_t>(syscall(SYS_clone, flags, nullptr, pidfd, nullptr, nullptr));
+#endif
+}
+
 Result<Fd> open_pidfd(pid_t pid) {
   return checked_fd(syscall(SYS_pidfd_open, pid, 0), "launcher",
                     "open a pidfd (Linux 5.4 or later is needed)");

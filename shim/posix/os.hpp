@@ -68,6 +68,8 @@ bool wait_for(int fd, short events, std::optional<std::chrono::nanoseconds> pati
 
 /// The null-terminated list that exec takes. It points into `texts`.
 std::vector<char*> c_strings(const std::vector<std::string>& texts);
+/// Like fork, with namespaces and a pidfd. Not clone3, which containers deny.
+pid_t clone_process(unsigned long flags, int* pidfd = nullptr);
 Result<Fd> open_pidfd(pid_t pid);
 bool signal_pidfd(int pidfd, int signal);
 

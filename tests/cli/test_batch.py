@@ -121,7 +121,9 @@ def test_keep_order_holds_back_what_ends_early(rf):
 
 def test_line_buffer_is_live_and_tags_whole_lines(rf):
     gate = rf.fifo("gate")
-    rf.write("jobs", as_lines([{"id": "j", "shell": "printf 'a\\nb'; read x < gate; printf 'c\\nd'"}]))
+    rf.write(
+        "jobs", as_lines([{"id": "j", "shell": "printf 'a\\nb'; read x < gate; printf 'c\\nd'"}])
+    )
     batch = rf.start("batch", "--line-buffer", "--tag", "jobs")
     assert batch.stdout.readline() == b"j\ta\n"
     gate.write_text("\n")
@@ -152,7 +154,9 @@ def test_the_memory_budget_admits_by_limit(rf):
 def test_it_shares_the_jobserver_of_make(rf):
     rf.write("log")
     rf.write("jobs", OVERLAP * 12)
-    rf.write("Makefile", f"all: a b\na b:\n\t+{rf.line('batch', '-j9', '--write', 'log', 'jobs')}\n")
+    rf.write(
+        "Makefile", f"all: a b\na b:\n\t+{rf.line('batch', '-j9', '--write', 'log', 'jobs')}\n"
+    )
     done = finish(rf.spawn(["make", "-s", "-j3"]))
     # make complains on stderr if a token is not given back.
     assert (done.returncode, done.stderr) == (0, "") and most_at_once(rf) <= 3
@@ -163,7 +167,10 @@ def test_it_takes_the_tokens_that_it_needs(rf):
     tokens = os.open(rf.fifo("tokens"), os.O_RDWR)
     os.write(tokens, b"x")
     flags = {"MAKEFLAGS": f"-j2 --jobserver-auth=fifo:{rf.dir}/tokens"}
-    assert rf("batch", "--write", "gate", input="cat gate\necho hi > gate\n", env=flags).stdout == "hi\n"
+    assert (
+        rf("batch", "--write", "gate", input="cat gate\necho hi > gate\n", env=flags).stdout
+        == "hi\n"
+    )
     assert os.read(tokens, 9) == b"x"
     os.close(tokens)
 

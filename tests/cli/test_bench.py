@@ -19,7 +19,12 @@ def test_the_exports_agree_with_the_runs(rf):
     times = result["times"]
     assert done.returncode == 0 and "x\n" not in done.stdout and "95% interval" in done.stdout
     assert result["exit_codes"] == [0] * 7 and min(result["memory_usage_byte"]) > 100_000
-    for key, function in [("mean", statistics.mean), ("stddev", statistics.stdev), ("median", statistics.median), ("min", min)]:
+    for key, function in [
+        ("mean", statistics.mean),
+        ("stddev", statistics.stdev),
+        ("median", statistics.median),
+        ("min", min),
+    ]:
         assert result[key] == pytest.approx(function(times))
     row = next(csv.DictReader(rf.read("out.csv").splitlines()))
     assert (row["command"], float(row["mean"])) == ("'=a|b", result["mean"])
@@ -40,24 +45,33 @@ def test_parameters_mean_what_they_do_in_hyperfine(rf, words):
     finish(rf.spawn(["hyperfine", "-N", "-r2", "--export-json", "theirs.json", *words]))
     theirs = json.loads(rf.read("theirs.json"))["results"]
     _, ours = bench(rf, "-N", "-r2", *words)
-    assert [(r["command"], r["parameters"]) for r in ours] == [(r["command"], r["parameters"]) for r in theirs]
+    assert [(r["command"], r["parameters"]) for r in ours] == [
+        (r["command"], r["parameters"]) for r in theirs
+    ]
     assert set(theirs[0]) <= set(ours[0])
 
 
 def order_of(rf, *options):
     rf.write("log")
-    assert rf("bench", "--write", "log", *options, "printf a >> log", "printf b >> log").returncode == 0
+    assert (
+        rf("bench", "--write", "log", *options, "printf a >> log", "printf b >> log").returncode
+        == 0
+    )
     return rf.read("log")
 
 
 def test_commands_take_turns_in_a_seeded_order(rf):
     order = order_of(rf, "-r20", "--seed", 1)
-    assert {order[at:at + 2] for at in range(0, 40, 2)} == {"ab", "ba"}
+    assert {order[at : at + 2] for at in range(0, 40, 2)} == {"ab", "ba"}
     assert order == order_of(rf, "-r20", "--seed", 1) != order_of(rf, "-r20", "--seed", 2)
 
 
 def test_hooks_run_outside_the_sandbox_and_make_blocks(rf):
-    hooks = [word for name in "spc" for word in (f"-{name}", f"printf {name} >> log; touch ../outside/{name}")]
+    hooks = [
+        word
+        for name in "spc"
+        for word in (f"-{name}", f"printf {name} >> log; touch ../outside/{name}")
+    ]
     assert order_of(rf, "-r2", "-w1", *hooks) == "spapapac" + "spbpbpbc"
     assert sorted(os.listdir(rf.outside)) == list("cps")
     assert order_of(rf, "-r1", *hooks, "--order", "interleaved") in ("sspapbcc", "sspbpacc")
@@ -67,7 +81,9 @@ def test_each_run_has_a_fresh_sandbox_and_its_own_memory_figure(rf):
     lines = ["mkdir $TMPDIR/once", f"{rf.probe} touch 100"]
     done, (small, large) = bench(rf, "-r3", "--read", rf.probe, *lines)
     assert done.returncode == 0
-    assert max(small["memory_usage_byte"]) < 50 << 20 and min(large["memory_usage_byte"]) > 100 << 20
+    assert (
+        max(small["memory_usage_byte"]) < 50 << 20 and min(large["memory_usage_byte"]) > 100 << 20
+    )
 
 
 def test_pinned_runs_have_a_cpu_each(rf):
@@ -93,9 +109,16 @@ def test_a_failed_run_is_shown_and_the_runs_so_far_are_kept(rf):
 
 @pytest.mark.parametrize(
     "name, times, status",
-    [("job", [1e-9, 1.1e-9] * 5, 3), ("job", [99, 100], 0), ("job", [1e-12, 2e-4], 0), ("other", [1, 2], 125)],
+    [
+        ("job", [1e-9, 1.1e-9] * 5, 3),
+        ("job", [99, 100], 0),
+        ("job", [1e-12, 2e-4], 0),
+        ("other", [1, 2], 125),
+    ],
 )
 def test_only_a_supported_regression_fails(rf, name, times, status):
     rf.write("base.json", json.dumps({"results": [{"command": name, "times": times}]}))
-    done = rf("bench", "-N", "-r30", "-n", "job", "--baseline", "base.json", "--fail-above", "5%", "true")
+    done = rf(
+        "bench", "-N", "-r30", "-n", "job", "--baseline", "base.json", "--fail-above", "5%", "true"
+    )
     assert done.returncode == status, done.stdout

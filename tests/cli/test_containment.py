@@ -38,7 +38,9 @@ def test_files(jailed, line):
     assert_contained(jailed, line)
 
 
-@pytest.mark.parametrize("act", ["user-namespace", "clone3", "io_uring", "bpf", "keyring", "inject"])
+@pytest.mark.parametrize(
+    "act", ["user-namespace", "clone3", "io_uring", "bpf", "keyring", "inject"]
+)
 def test_system_calls(jailed, act):
     assert_contained(jailed, f"{jailed.probe} {act}")
 
@@ -128,7 +130,9 @@ def test_hidden_paths_and_the_results_are_withheld(jailed):
 def test_a_directory_that_is_not_granted_is_swapped_for_the_private_home(jailed):
     at_home = '[ "$PWD" = "$HOME" ] && touch here'
     jobs = [{"cwd": "/"}, {"cwd": "/tmp"}, {"cwd": jailed.env["HOME"]}, {"read_cwd": False}]
-    assert [r["exit_code"] for r in jailed.batch([{"shell": at_home, **j} for j in jobs])] == [0] * 4
+    assert [r["exit_code"] for r in jailed.batch([{"shell": at_home, **j} for j in jobs])] == [
+        0
+    ] * 4
 
 
 def test_no_symlink_that_a_job_planted_is_followed(anywhere):
@@ -185,6 +189,10 @@ def test_a_private_file_replaced_between_jobs_stays_hidden(jailed):
         batch.stdin.flush()
         assert batch.stdout.readline() == b"root\n"
         jailed.write(etc / "next", "s", 0o600).rename(secret)
+
+
+def test_etc_is_read_only_and_shows_what_anyone_can_read(jailed):
+    assert jailed.sh("cat /etc/passwd && ! cat /etc/shadow && ! touch /etc/probe").returncode == 0
 
 
 def test_what_a_jail_cannot_enforce_is_refused(rf):

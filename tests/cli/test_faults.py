@@ -29,7 +29,14 @@ def attempts(rf, sleeper, code):
     rf.write("jobs", as_lines(jobs))
     # A small /etc, or most of the calls would be the same look at yet another file.
     rf.write("../outside/etc/private", "", 0o600)
-    small_etc = ["unshare", "-Urm", "sh", "-c", 'mount --bind ../outside/etc /etc && exec "$@"', "-"]
+    small_etc = [
+        "unshare",
+        "-Urm",
+        "sh",
+        "-c",
+        'mount --bind ../outside/etc /etc && exec "$@"',
+        "-",
+    ]
     for nth in itertools.count(1):
         under = [*small_etc, BUILD / "tests/inject", nth, code]
         done = rf("batch", "-j1", "--json", "jobs", under=under)
@@ -56,7 +63,9 @@ def test_each_call_of_the_start_path_fails_in_turn(make_ringfence, sleeper, back
     for context, done in attempts(rf.use_jail(jail), sleeper, code):
         assert done.returncode in (1, 125), context
         records = parse_lines(done.stdout)
-        assert [r["seq"] for r in records] == [1, 2] or (done.returncode == 125 and not records), context
+        assert [r["seq"] for r in records] == [1, 2] or (
+            done.returncode == 125 and not records
+        ), context
         for record in records:
             if record["outcome"] == "exited":
                 assert (record["exit_code"], record["stdout"]) == (7, "in"), context

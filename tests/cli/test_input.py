@@ -6,7 +6,7 @@ import pytest
 from harness import as_lines, ending, finish, parse_lines
 
 JOBS = [
-    {"id": "größe-大", "argv": ["echo", "é {[\"\\"], "env": {"A": "1"}, "timeout": 60},
+    {"id": "größe-大", "argv": ["echo", 'é {["\\'], "env": {"A": "1"}, "timeout": 60},
     {"shell": "exit 3", "output_keep": 100},
 ]
 CLEAN = "".join(json.dumps(job, ensure_ascii=False) + "\n" for job in JOBS)
@@ -125,7 +125,9 @@ def test_repeats_have_keys_of_their_own_wherever_they_stand(rf):
 def test_shards_are_even_and_keep_ids_and_keys(rf):
     rf.write("jobs", as_lines(["true"] * 10))
     whole = {(r["seq"], r["id"], r["key"]) for r in rf.batch(["true"] * 10)}
-    shards = [parse_lines(rf("batch", "--json", "--shard", f"{i}/3", "jobs").stdout) for i in (1, 2, 3)]
+    shards = [
+        parse_lines(rf("batch", "--json", "--shard", f"{i}/3", "jobs").stdout) for i in (1, 2, 3)
+    ]
     assert list(map(len, shards)) == [4, 3, 3]
     assert {(r["seq"], r["id"], r["key"]) for shard in shards for r in shard} == whole
     assert rf("batch", "--shard", "0/3", "jobs").returncode == 125

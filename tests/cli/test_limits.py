@@ -28,7 +28,9 @@ def test_memory_verdicts_are_true(anywhere):
 
 def test_cpu_time_covers_the_whole_tree(anywhere):
     anywhere.need("cpu_time")
-    record = anywhere.job(shell="(for i in 1 2; do while :; do :; done & done; wait); :", cpu_time=0.5)
+    record = anywhere.job(
+        shell="(for i in 1 2; do while :; do :; done & done; wait); :", cpu_time=0.5
+    )
     assert ending(record) == ("limit_exceeded", "cpu_time")
     # A limit on each process would have let the two use twice as much.
     assert 0.499 <= record["user_s"] + record["sys_s"] < 0.95
@@ -38,7 +40,11 @@ def test_pids_decides_only_if_it_was_hit_and_the_job_failed(anywhere):
     anywhere.need("pids")
     spawn = "for i in 1 2 3 4 5 6; do sleep 1000 & done"
     records = anywhere.batch([spawn, f"({spawn}); exit 0", "exit 3"], "--pids", 4)
-    assert [ending(r) for r in records] == [("limit_exceeded", "pids"), ("exited", 0), ("exited", 3)]
+    assert [ending(r) for r in records] == [
+        ("limit_exceeded", "pids"),
+        ("exited", 0),
+        ("exited", 3),
+    ]
 
 
 def test_file_size_decides_only_if_it_was_hit_and_the_job_failed(anywhere):

@@ -67,7 +67,11 @@ def test_stream_files_need_no_grant(anywhere):
     line = "cat /dev/stdin; echo err >&2; echo more >> /dev/stdout"
     files = {"stdin_file": str(source), "stdout_file": str(target)}
     record = anywhere.job(shell=line, **files)
-    assert (target.read_text(), record["stdout_bytes"], record["stdout"]) == ("text\nmore\n", 10, None)
+    assert (target.read_text(), record["stdout_bytes"], record["stdout"]) == (
+        "text\nmore\n",
+        10,
+        None,
+    )
     anywhere.job(shell="echo a; echo b >&2; echo c", stdout_file="both", stderr_file="both")
     assert anywhere.read("both") == "a\nb\nc\n"
     assert anywhere.job(shell="wc -c < /dev/stdin", stdin="x" * 3_000_000)["stdout"] == "3000000\n"
@@ -108,7 +112,9 @@ def test_a_reader_that_leaves_ends_the_batch(rf, sleeper):
 def test_an_output_file_is_emptied_by_any_attempt_and_may_be_a_new_links_target(rf):
     rf.write("old", "stale")
     (rf.dir / "link").symlink_to("new")
-    rf.batch([{"argv": ["absent"], "stdout_file": "old"}, {"shell": "echo x", "stdout_file": "link"}])
+    rf.batch(
+        [{"argv": ["absent"], "stdout_file": "old"}, {"shell": "echo x", "stdout_file": "link"}]
+    )
     assert (rf.read("old"), rf.read("new")) == ("", "x\n")
 
 

@@ -44,7 +44,16 @@ def test_a_status_arrives_intact_through_every_way_in(prefix, library, examples,
     env = os.environ | {"PKG_CONFIG_PATH": str(library.parent / "pkgconfig")}
     flags = run("pkg-config", "--cflags", "--libs", "ringfence", env=env).split()
     client = tmp_path / "client"
-    run("cc", "-std=c99", "-Werror", examples / "c_client.c", "-o", client, *flags, f"-Wl,-rpath,{library.parent}")
+    run(
+        "cc",
+        "-std=c99",
+        "-Werror",
+        examples / "c_client.c",
+        "-o",
+        client,
+        *flags,
+        f"-Wl,-rpath,{library.parent}",
+    )
     for line, code, signal in [("exit 137", 137, None), ("kill -KILL $$", None, 9)]:
         job = json.dumps({"shell": line})
         request = f'{{"op":"submit","job":{job}}}'
@@ -67,7 +76,11 @@ def test_the_scheduler_builds_a_project_and_stops_at_a_missing_input(examples, t
     graph = (project / "graph.txt").read_text().replace("main.c lines.h", "main.c")
     (project / "graph.txt").write_text("out/slow/x | | sleep 1000\n" + graph)
     shown = run(examples / "build/build_scheduler", "graph.txt", "4", cwd=project, status=1)
-    assert "lines.h" in shown and "out/slow/x: cancelled" in shown and not (project / "out/link").exists()
+    assert (
+        "lines.h" in shown
+        and "out/slow/x: cancelled" in shown
+        and not (project / "out/link").exists()
+    )
 
 
 def test_only_the_reviewed_symbols_are_exported(library):

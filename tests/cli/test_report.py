@@ -94,7 +94,12 @@ def painted_charts(browser):
 @pytest.mark.load
 def test_the_page_at_a_hundred_thousand_jobs(results, browser):
     model = results.records("r")[0] | {"outcome": "exited", "exit_code": 0, "error": None}
-    model |= {"wall_s": 0.02, "started_at": results.records("r")[-1]["started_at"], "stderr": "", "argv": ["x"]}
+    model |= {
+        "wall_s": 0.02,
+        "started_at": results.records("r")[-1]["started_at"],
+        "stderr": "",
+        "argv": ["x"],
+    }
     model.pop("stderr_base64", None)
     results.write("more", as_lines(model | {"id": f"n{n}", "key": str(n)} for n in range(100_000)))
     assert results("report", "--html", "-o", "page.html", "r", "more").returncode == 0
@@ -110,7 +115,10 @@ def test_the_page_at_a_hundred_thousand_jobs(results, browser):
 
 
 def test_the_benchmarks_page(rf, browser):
-    assert rf("bench", "-N", "-r5", "--html", "page.html", "-n", HOSTILE, "true", "sleep 0").returncode == 0
+    assert (
+        rf("bench", "-N", "-r5", "--html", "page.html", "-n", HOSTILE, "true", "sleep 0").returncode
+        == 0
+    )
     browser.get((rf.dir / "page.html").as_uri())
     assert painted_charts(browser) == 4 and "</script>" in texts(browser, "h2")[0]
 

@@ -25,14 +25,19 @@ def test_events_come_in_order_and_the_end_of_input_drains(host):
     first, *output, last = [event for event in events if event["id"] == "a"]
     assert (first["event"], ending(last["record"])) == ("started", ("exited", 42))
     assert "".join(e["data"] for e in output if e["stream"] == "stdout") == "aé"
-    assert [base64.b64decode(e["data_base64"]) for e in output if e["stream"] == "stderr"] == [b"\xff"]
+    assert [base64.b64decode(e["data_base64"]) for e in output if e["stream"] == "stderr"] == [
+        b"\xff"
+    ]
     assert [event["event"] for event in events if event["id"] == "7"] == ["started", "result"]
     assert done.returncode == 0
 
 
 def test_a_bad_request_gets_an_error_and_the_rest_go_on(rf):
     requests = [submit("x", "true", timout=1), {"op": "cancel", "id": "y"}, {"op": "dance"}]
-    requests += [{"op": "submit", "job": {"id": "z", "shell": ":"}, "steam": True}, submit("ok", "ls")]
+    requests += [
+        {"op": "submit", "job": {"id": "z", "shell": ":"}, "steam": True},
+        submit("ok", "ls"),
+    ]
     events = parse_lines(rf("serve", input="not json\n" + as_lines(requests)).stdout)
     assert [(e["id"], e.get("error")) for e in events[:5]] == [
         (None, "bad_request"),
@@ -54,7 +59,13 @@ def test_a_full_queue_is_busy_and_holds_up_no_cancel(host, sleeper):
     server = host.start("serve", "-j1", "--queue", 1)
     send(server, submit("a", str(sleeper)))
     assert receive(server)["event"] == "started"
-    send(server, submit("a", ":"), submit("b", "exit 2"), submit("c", ":"), {"op": "cancel", "id": "a"})
+    send(
+        server,
+        submit("a", ":"),
+        submit("b", "exit 2"),
+        submit("c", ":"),
+        {"op": "cancel", "id": "a"},
+    )
     events = [receive(server) for _ in range(5)]
     assert [(e["id"], e["error"]) for e in events[:2]] == [("a", "duplicate_id"), ("c", "busy")]
     assert [e["record"]["outcome"] for e in events if "record" in e] == ["cancelled", "exited"]

@@ -35,7 +35,10 @@ def shim(rf, line, **config):
 
 
 def test_statuses(host):
-    for line, code, status in [("exit 139", 139, ("Exited", 139)), ("kill -SEGV $$", 139, ("Signaled", 11))]:
+    for line, code, status in [
+        ("exit 139", 139, ("Exited", 139)),
+        ("kill -SEGV $$", 139, ("Signaled", 11)),
+    ]:
         done, reported, _ = shim(host, line)
         assert (done.returncode, reported) == (code, status)
     for config, code, status in [
@@ -52,7 +55,9 @@ def test_statuses(host):
 
 def test_the_job_sees_only_what_is_granted(host):
     line = 'ls /; echo "$A,$B"; cat; ls /proc/self/fd'
-    done, _, _ = shim(host, line, read=["/proc/self"], env=[["A", "1"], ["B", "2"]], allow_env=["A", "C"])
+    done, _, _ = shim(
+        host, line, read=["/proc/self"], env=[["A", "1"], ["B", "2"]], allow_env=["A", "C"]
+    )
     top = sorted([path[1:] for path in SYSTEM] + ["proc"])
     assert done.stdout.split() == top + ["1,", "0", "1", "2", "3"]
 
@@ -66,7 +71,10 @@ def test_a_write_grant_is_executable_only_if_also_read(host):
 
 def test_refusals_do_not_stop_the_job(host):
     done, status, frame = shim(host, "true", read=["/absent"], allow_write=["/gone"])
-    expected = [f"{grant}: No such file or directory" for grant in ("ExecuteAndRead(/absent)", "WriteAndRead(/gone)")]
+    expected = [
+        f"{grant}: No such file or directory"
+        for grant in ("ExecuteAndRead(/absent)", "WriteAndRead(/gone)")
+    ]
     assert status == ("Exited", 0) and sorted(frame["refusals"]) == expected
     assert all(refusal in done.stderr for refusal in expected)
 
@@ -127,12 +135,21 @@ def test_an_unsafe_path_entry_is_passed_over(rf):
     if os.geteuid() == 0:
         os.chown(rf.dir / "theirs/ringfence-shim", 65534, 65534)
     path = ":".join(["relative", *(f"{rf.dir}/{folder}" for folder in folders[1:])])
-    assert shim_in_use(rf, program, "--env", "PATH=/bin", env={"PATH": path}) == ("lone/ringfence", True)
+    assert shim_in_use(rf, program, "--env", "PATH=/bin", env={"PATH": path}) == (
+        "lone/ringfence",
+        True,
+    )
 
 
 def test_a_named_shim_that_is_unusable_is_an_error(rf):
-    other = rf.write("other", '#!/bin/sh\necho \'{"frame":"hello","number":99}\' >&3; exec sleep 999\n', 0o755)
-    for path, cause in [("absent", "No such file"), ("/bin/true", "did not answer"), (other, "version 99")]:
+    other = rf.write(
+        "other", '#!/bin/sh\necho \'{"frame":"hello","number":99}\' >&3; exec sleep 999\n', 0o755
+    )
+    for path, cause in [
+        ("absent", "No such file"),
+        ("/bin/true", "did not answer"),
+        (other, "version 99"),
+    ]:
         done = rf.run("echo", "ran", env={"RINGFENCE_SHIM": str(path)})
         assert (done.returncode, done.stdout) == (125, "") and cause in done.stderr
     newer = [rf.programs / "ringfence-shim", "--launcher", "99"]

@@ -35,7 +35,11 @@ def running_shards(array):
 
 def kill_node(name):
     """All that runs in this PID namespace is the test cluster's."""
-    doomed = [pid for pid in all_pids() if f"\0SLURMD_NODENAME={name}\0" in "\0" + read_proc(pid, "environ")]
+    doomed = [
+        pid
+        for pid in all_pids()
+        if f"\0SLURMD_NODENAME={name}\0" in "\0" + read_proc(pid, "environ")
+    ]
     assert doomed
     for pid in doomed:
         try:
@@ -48,13 +52,17 @@ def test_ten_thousand_jobs_survive_a_requeue_and_a_killed_node(cluster):
     gate = cluster.dir / "gate"
     # Each shard waits midway, so that the faults surely find it at work.
     wait = f"until [ -e {gate} ]; do sleep 0.1; done"
-    cluster.write("jobs", as_lines(wait if 5000 <= n < 5008 else {"argv": ["true"]} for n in range(10000)))
+    cluster.write(
+        "jobs", as_lines(wait if 5000 <= n < 5008 else {"argv": ["true"]} for n in range(10000))
+    )
     words = ["--shards", 8, "--dir", "run", "jobs"]
     process, array = submit(cluster, *words)
 
     def midway():
         files = [cluster.dir / f"run/shard-{shard}.jsonl" for shard in running_shards(array)]
-        return len(files) == 4 and all(f.exists() and f.read_text().count("\n") == 625 for f in files)
+        return len(files) == 4 and all(
+            f.exists() and f.read_text().count("\n") == 625 for f in files
+        )
 
     until(midway)
     shards = running_shards(array)
@@ -74,14 +82,28 @@ def test_ten_thousand_jobs_survive_a_requeue_and_a_killed_node(cluster):
     second = cluster("slurm", *words)
     assert second.returncode == 0 and "submitted 2 shards" in second.stderr
     records = cluster.records("run/results.jsonl")
-    assert [(r["seq"], r["final"], r["exit_code"]) for r in records] == [(n, True, 0) for n in range(1, 10001)]
+    assert [(r["seq"], r["final"], r["exit_code"]) for r in records] == [
+        (n, True, 0) for n in range(1, 10001)
+    ]
     assert all(r["host"] for r in records)
 
 
 def test_paths_and_options_stay_text_and_it_attaches_again(cluster):
     text = "a b'\"$(touch pwned)%j`touch pwned`\n#SBATCH --hold"
     cluster.write("jobs", 'printf %s "$X"\nexit 3\n')
-    words = ["--shards", 2, "--dir", text, "--env", f"X={text}", "--detach", "jobs", "--", "--comment", "a b"]
+    words = [
+        "--shards",
+        2,
+        "--dir",
+        text,
+        "--env",
+        f"X={text}",
+        "--detach",
+        "jobs",
+        "--",
+        "--comment",
+        "a b",
+    ]
     assert cluster("slurm", *words).returncode == 0
     (cluster.dir / "jobs").unlink()
     done = cluster("slurm", "--dir", cluster.dir / text, cwd="/")
@@ -115,7 +137,10 @@ def test_slurms_own_errors_are_shown(cluster):
 def test_an_array_that_slurm_has_forgotten_is_resumed(cluster):
     cluster.write("jobs", "echo a\necho b\n")
     assert cluster("slurm", "--shards", 2, "--dir", "run", "jobs").stdout == "a\nb\n"
-    cluster.write("run/state.json", re.sub(r'"array":"\d+"', '"array":"999999"', cluster.read("run/state.json")))
+    cluster.write(
+        "run/state.json",
+        re.sub(r'"array":"\d+"', '"array":"999999"', cluster.read("run/state.json")),
+    )
     (cluster.dir / "run/shard-2.jsonl").unlink()
     done = cluster("slurm", "--dir", "run")
     assert done.stdout == "a\nb\n" and "submitted 1 shard " in done.stderr

@@ -54,7 +54,9 @@ def test_a_signal_is_not_taken_for_a_code(anywhere):
 
 def test_a_job_cannot_forge_its_report(jailed):
     frame = json.dumps({"frame": "report", "started": 1, "exit_code": 0})
-    forge = f"for f in /proc/$PPID/fd/3 /proc/$PPID/mem /proc/self/fd/3; do echo '{frame}' > $f; done"
+    forge = (
+        f"for f in /proc/$PPID/fd/3 /proc/$PPID/mem /proc/self/fd/3; do echo '{frame}' > $f; done"
+    )
     assert ending(jailed.job(shell=f"echo '{frame}' >&3; {forge}; exit 9")) == ("exited", 9)
 
 

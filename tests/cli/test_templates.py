@@ -5,8 +5,28 @@ import shutil
 import pytest
 from harness import finish, parse_lines
 
-PATHS = ["a.txt", "dir/b.tar.gz", "/abs/c", "x.d/noext", ".hidden", "d/.rc", "e/", "/", "../up.c", "a b.c", "é.ü", "a//b", "end."]
-NASTY = ["$(touch pwned)", "`touch pwned`", "; touch pwned", "' ; touch pwned '", '"; touch pwned; "']
+PATHS = [
+    "a.txt",
+    "dir/b.tar.gz",
+    "/abs/c",
+    "x.d/noext",
+    ".hidden",
+    "d/.rc",
+    "e/",
+    "/",
+    "../up.c",
+    "a b.c",
+    "é.ü",
+    "a//b",
+    "end.",
+]
+NASTY = [
+    "$(touch pwned)",
+    "`touch pwned`",
+    "; touch pwned",
+    "' ; touch pwned '",
+    '"; touch pwned; "',
+]
 NASTY += ["a  b", "*", "\\", "new\nline", "{}", "-n", "#x", "", "2"]
 
 
@@ -34,7 +54,9 @@ def test_the_commands_are_those_of_gnu_parallel(rf, words):
 
 
 def outputs(rf, *words, **settings):
-    return [r["stdout"] for r in parse_lines(rf("batch", "--json", "-k", *words, **settings).stdout)]
+    return [
+        r["stdout"] for r in parse_lines(rf("batch", "--json", "-k", *words, **settings).stdout)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +92,16 @@ def test_arithmetic_takes_only_integers(rf):
 
 def test_placeholders_work_in_options(rf):
     rf.write("in/a b.txt", "text")
-    options = ["--id", "{/.}", "--mkdir", "out/{#}", "--stdin-file", "{}", "--stdout-file", "out/{#}/{/}"]
+    options = [
+        "--id",
+        "{/.}",
+        "--mkdir",
+        "out/{#}",
+        "--stdin-file",
+        "{}",
+        "--stdout-file",
+        "out/{#}/{/}",
+    ]
     done = rf("batch", "--json", *options, "--shell-line", ": {}; cat", ":::", "in/a b.txt")
     assert parse_lines(done.stdout)[0]["id"] == "a b" and rf.read("out/1/a b.txt") == "text"
 
