@@ -167,7 +167,7 @@ BENCHMARK(one_run)->Iterations(100)->Unit(benchmark::kMillisecond);
 
 void capture(benchmark::State& state) {
   const Workspace workspace;
-  const std::string source = "dd if=/dev/zero bs=128K count=32768 status=none";
+  std::string source = "dd if=/dev/zero bs=128K count=32768 status=none";
   write_lines("job", 1, [&](std::size_t) { return source; });
   Contest contest;
   contest.add("cat", rate_of(source + " | cat > /dev/null", 4));

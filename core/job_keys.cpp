@@ -58,7 +58,7 @@ Status set_stdin_file(Job& job, std::string_view text) {
 
 struct Key {
   JobOption option;
-  Status (*set)(Job&, std::string_view);
+  Status (*set)(Job&, std::string_view) = nullptr;
   bool is_list = false;
 };
 

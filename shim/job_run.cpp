@@ -99,6 +99,11 @@ class JobRun {
       main = spawn(plan);
     }
     if (main || main.error().stage != "exec") return main;
+    if (main.error().code == ENOMEM && (launch_.memory || launch_.address_space)) {
+      return Error{"limits", EINVAL,
+                   "the memory or address_space limit is too small to start a program; a size "
+                   "without a unit is bytes, so write it as in 512M"};
+    }
     return explain_exec_failure(host_.root.get(), *plan_.program, main.error().code);
   }
 

@@ -51,7 +51,6 @@ Result<PathRules::Withheld> PathRules::withheld_by(const Host& host, const Grant
   return withheld;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as a withheld path
 Status PathRules::allow_reading(int fd, const std::string& path, bool is_folder,
                                 const Withheld& withheld) {
   if (withheld.contains(path)) return Ok{};

@@ -19,7 +19,6 @@ class Skeleton {
  public:
   explicit Skeleton(int root) : root_(root) {}
 
-  // NOLINTNEXTLINE(misc-no-recursion): as deep as a system path
   Status add(const std::string& path, const Node& node = {}) {
     if (path == "/" || !made.insert(path).second) return Ok{};
     RF_CHECK(add(std::string(parent_path(path))));

@@ -163,8 +163,7 @@ int run_standalone() {
   auto cell = start_job(*config);
   if (!cell) return conclude(*status, false, fail(cell.error(), kCannotStart), {});
   // Any signal that ends the shim ends the job, since init watches the shim's pidfd.
-  sigprocmask(SIG_SETMASK, &only_broken_pipes,
-              nullptr);  // NOLINT(concurrency-mt-unsafe): one thread
+  pthread_sigmask(SIG_SETMASK, &only_broken_pipes, nullptr);
   const auto frame = await_last_frame(cell->channel.get());
   cell->channel.reset();
   waitpid(cell->pid, nullptr, 0);

@@ -17,7 +17,6 @@ namespace {
 constexpr std::array<std::string_view, 3> kKeys{"stdin_file", "stdout_file", "stderr_file"};
 
 /// Waits for `fd`, or for `patience`, unless the supervisor speaks or dies first.
-// NOLINTNEXTLINE(misc-no-recursion): once for each Ctrl-Z
 Status wait_unless_stopped(int fd, std::optional<Duration> patience) {
   std::array fds{kRequestPoll, kSupervisorPoll, pollfd{fd, POLLIN, 0}};
   wait_for(fds, patience);
@@ -55,7 +54,14 @@ Result<Fd> open_input(const Host& host, const Place& place) {
   return open_at(AT_FDCWD, fd_path(copy ? copy.get() : place.fd.get()), O_RDONLY | O_NONBLOCK);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): the lookup has bounded the chain of links
+bool is_protected(const Host& host, const Place& place) {
+  return S_ISREG(place.mode) &&
+         std::ranges::any_of(host.config.protect, [&](const std::string& path) {
+           const auto other = find_place({host.root.get(), {}}, path);
+           return other && other->identity == place.identity;
+         });
+}
+
 Result<Fd> open_file(const Host& host, const GrantPlan& plan, const std::string& path,
                      bool is_input) {
   constexpr int kOutput = O_WRONLY | O_TRUNC | O_NONBLOCK;
@@ -63,6 +69,9 @@ Result<Fd> open_file(const Host& host, const GrantPlan& plan, const std::string&
   const auto place = find_place(lookup, path);
   if (place && S_ISFIFO(place->mode)) return open_named_pipe(*place, lookup, is_input);
   if (place && is_input) return open_input(host, *place);
+  if (place && is_protected(host, *place)) {
+    return Error{"streams", EPERM, "it is the results file; name another"};
+  }
   if (place) return open_at(AT_FDCWD, fd_path(place->fd.get()), kOutput);
   if (is_input || place.error().code != ENOENT) return place.error();
   const Place folder = RF_TRY(find_place(lookup, std::string(parent_path(path))));

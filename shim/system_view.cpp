@@ -35,7 +35,6 @@ bool is_private(int folder, const std::string& name, const struct stat& status) 
   return faccessat(folder, name.c_str(), is_folder ? X_OK : R_OK, 0) == 0 || errno != EACCES;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as /etc
 Status scan(int parent, const std::string& path, Entries& found) {
   const auto folder = open_at(parent, std::string(last_name(path)), O_PATH | O_DIRECTORY);
   if (!folder) return folder.error().code == ENOENT ? Status(Ok{}) : folder.error();

@@ -201,3 +201,9 @@ def test_a_job_that_ends_with_the_signal_is_distrusted_if_asked(rf, sleeper):
     batch.terminate()
     finish(batch)
     assert [r["final"] for r in rf.records("r")] == [False, True]
+
+
+def test_no_stream_file_can_empty_the_journal(rf):
+    resume(rf, [("a", "true")])
+    assert resume(rf, [("b", "true")], "--resume", "--stderr-file", "r") == (1, "")
+    assert [r["outcome"] for r in rf.records("r")] == ["exited", "start_failed"]

@@ -62,7 +62,7 @@ def order_of(rf, *options):
 
 def test_commands_take_turns_in_a_seeded_order(rf):
     order = order_of(rf, "-r20", "--seed", 1)
-    assert {order[at : at + 2] for at in range(0, 40, 2)} == {"ab", "ba"}
+    assert {order[at] + order[at + 1] for at in range(0, 40, 2)} == {"ab", "ba"}
     assert order == order_of(rf, "-r20", "--seed", 1) != order_of(rf, "-r20", "--seed", 2)
 
 
@@ -122,3 +122,10 @@ def test_only_a_supported_regression_fails(rf, name, times, status):
         "bench", "-N", "-r30", "-n", "job", "--baseline", "base.json", "--fail-above", "5%", "true"
     )
     assert done.returncode == status, done.stdout
+
+
+def test_a_failed_run_does_not_replace_its_baseline(rf):
+    saved = json.dumps({"results": [{"command": "false", "times": [1, 2]}]})
+    rf.write("out.json", saved)
+    assert bench(rf, "-N", "--baseline", "out.json", "false")[0].returncode == 1
+    assert rf.read("out.json") == saved

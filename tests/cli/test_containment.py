@@ -174,7 +174,8 @@ def test_a_resolver_that_links_into_run_is_readable(jailed):
     (etc / "resolv.conf").symlink_to("../run/dns/conf")
     in_own_mounts(
         jailed,
-        f"mount --bind {etc} /etc; mount -t tmpfs none /run; mkdir /run/dns; echo ns > /run/dns/conf",
+        f"mount --bind {etc} /etc; mount -t tmpfs none /run;"
+        " mkdir /run/dns; echo ns > /run/dns/conf",
     )
     assert jailed.run("--net", "host", "cat", "/etc/resolv.conf").stdout == "ns\n"
 

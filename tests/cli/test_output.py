@@ -123,3 +123,8 @@ def test_a_deadline_does_not_cut_the_output_of_a_job_that_ended_in_time(rf):
     line = rf.line("run", *limits, "--result", "r", "head", "-c", 100000, "/dev/zero")
     assert finish(rf.spawn(["sh", "-c", f"{line} | (sleep 1.5; wc -c)"])).stdout == "100000\n"
     assert ending(rf.records("r")[0]) == ("exited", 0)
+
+
+def test_a_closed_stdout_is_no_success(rf):
+    for words in (["run", "echo", "hi"], ["batch", "--", "echo", ":::", "hi"]):
+        assert finish(rf.spawn(["sh", "-c", rf.line(*words) + " >&-"])).returncode != 0

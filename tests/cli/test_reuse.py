@@ -48,7 +48,8 @@ def test_what_can_be_made_once_can_be_made_by_every_job(host, act):
 def test_one_jobs_grants_and_limits_are_not_the_nexts(jailed):
     for name in "ab":
         jailed.write(f"../outside/{name}/file", name)
-    look = f"cd {jailed.outside}; for d in a b; do cat $d/file; echo >> $d/new && echo W; done; ulimit -n"
+    look = f"cd {jailed.outside}; for d in a b; do cat $d/file; echo >> $d/new && echo W; done"
+    look += "; ulimit -n"
     grants = [
         ({"write": ["../outside/a"], "open_files": 50}, "aW\n50\n"),
         ({"read": ["../outside/a"]}, "a300\n"),

@@ -120,3 +120,15 @@ def test_slots_stay_within_the_concurrency_and_out_of_the_key(rf):
 )
 def test_a_bad_template_is_refused(rf, words):
     assert rf("batch", *words).returncode == 125
+
+
+@pytest.mark.parametrize("line", ["true;", "true &", "true |", "true && ", "true # note", "true\n"])
+def test_an_item_is_not_appended_where_it_would_be_a_command(rf, line):
+    done = rf("batch", "--shell-line", line, ":::", "id")
+    assert (done.returncode, done.stdout) == (125, "") and "put {}" in done.stderr
+
+
+def test_mistakes_that_would_run_the_wrong_jobs_are_named(rf):
+    assert "use -0" in rf("batch", "--", "echo", input="1\x002\x003\x00").stderr
+    assert rf("batch", "jobs.txt", "--", "echo").returncode == 125
+    assert "empties 'log'" in rf("batch", "--stdout-file", "log", "--", "echo", ":::", 1, 2).stderr

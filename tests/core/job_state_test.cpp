@@ -18,7 +18,7 @@ struct Walk {
   std::size_t endings = 0;
 
   // Two orders that reach the same state have the same futures, so each state is expanded once.
-  void from(const JobModel& model) {  // NOLINT(misc-no-recursion)
+  void from(const JobModel& model) {
     if (testing::Test::HasFailure() || !seen.insert(model.fingerprint()).second) return;
     const auto moves = model.possible_moves();
     if (model.record) {

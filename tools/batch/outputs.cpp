@@ -8,6 +8,11 @@ constexpr std::size_t kMostInMemory = 4U << 20U;
 constexpr std::size_t kMostUnprinted = 16U << 20U;
 constexpr Duration kRedrawInterval = std::chrono::milliseconds(200);
 
+bool is_in_foreground() {
+  const pid_t group = tcgetpgrp(STDERR_FILENO);
+  return group <= 0 || group == getpgrp();
+}
+
 }  // namespace
 
 BatchOutputs::BatchOutputs(const BatchSettings& settings, std::unique_ptr<Journal> journal,
@@ -63,14 +68,17 @@ std::optional<Duration> BatchOutputs::show_progress(std::size_t running) {
   const Duration now = clock_now();
   if (now >= draw_at_) {
     // A terminal that is stopped or slow needs no queue of stale bars.
-    if (!printer.backlog_exceeds(kMostInMemory)) printer.show_status(tally.progress(running));
+    if (is_in_foreground() && !printer.backlog_exceeds(kMostInMemory))
+      printer.show_status(tally.progress(running));
     draw_at_ = now + kRedrawInterval;
   }
   return draw_at_ - now;
 }
 
 void BatchOutputs::note_interrupt() {
+  if (std::exchange(interrupted_, true)) return;
   if (journal_) journal_->note_interrupt();
+  if (is_interactive_) printer.say("stopping the jobs; interrupt again to kill them at once");
 }
 
 bool BatchOutputs::finish_saving() {
@@ -79,9 +87,13 @@ bool BatchOutputs::finish_saving() {
 }
 
 bool BatchOutputs::finish_printing() {
-  if (is_interactive_ && !std::exchange(printing_ends_, true)) {
+  const bool first_call = !std::exchange(printing_ends_, true);
+  if (first_call && is_interactive_) {
     printer.show_status({});
     printer.write(Stream::err, HeldText(tally.summary(settings_.results)));
+  } else if (first_call && tally.failed_earlier() > 0) {
+    printer.say(counted(tally.failed_earlier(), "job") +
+                " had failed in an earlier run; --resume-failed runs failures again");
   }
   return !printer.backlog_exceeds(0);
 }

@@ -46,6 +46,7 @@ class BatchOutputs {
   bool stdout_cannot_block_ = lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0;
   bool has_records_ = false;
   bool first_write_is_done_ = false;
+  bool interrupted_ = false;
   bool saving_ends_ = false;
   bool printing_ends_ = false;
 };

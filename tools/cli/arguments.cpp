@@ -41,6 +41,7 @@ class Parser {
                                    table_.data(), nullptr);
       if (code == -1) {
         arguments_.had_separator = at < words_.size() && words_[at] == "--";
+        arguments_.before_separator = arguments_.operands.size();
         break;
       }
       if (code != kOperand) {

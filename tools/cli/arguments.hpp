@@ -36,7 +36,8 @@ struct Usage {
 
 struct Arguments {
   Words operands;
-  bool had_separator = false;  ///< There was a "--".
+  bool had_separator = false;        ///< There was a "--".
+  std::size_t before_separator = 0;  ///< How many operands came before it.
   bool wants_help = false;
   std::vector<Words> given;  ///< Each option, as its long name and then its values.
 };

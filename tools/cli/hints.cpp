@@ -119,7 +119,7 @@ class Detective {
     const bool is_shell_line =
         job_.argv.size() == 3 && job_.argv[1] == "-c" && name.ends_with("sh");
     const bool chose_status = is_shell_line && words_.size() > 2 &&
-                              words_[words_.size() - 2] == "exit" &&
+                              (words_[words_.size() - 2] == "exit" || words_.back() == "false") &&
                               job_.argv[2].find("||") == std::string::npos;
     if (never_writes || chose_status || record_.exit_code >= 126 || !job_.write.empty() ||
         !job_.mkdir.empty() || !is_readable(cwd_)) {

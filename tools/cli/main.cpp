@@ -13,9 +13,10 @@ namespace ringfence {
 namespace {
 
 void prepare_process() {
-  // Otherwise the first file that we open would pass for the missing stream.
+  // Otherwise the first file that we open would pass for the missing stream. Writing to a
+  // missing stdout still fails.
   for (const int fd : {0, 1, 2}) {
-    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", fd == STDERR_FILENO ? O_WRONLY : O_RDONLY);
   }
   // A failed write must come back as an error, so that the clean-up still happens.
   (void)signal(SIGPIPE, SIG_IGN);
@@ -44,6 +45,7 @@ Result<Ending> dispatch(Words words) {
   const auto* entry = std::ranges::find(kCommands, name, &CommandEntry::name);
   if (entry == kCommands.end()) {
     std::vector<std::string_view> names;
+    names.reserve(kCommands.size());
     for (const CommandEntry& known : kCommands) names.push_back(known.name);
     return bad_input("unknown command " + quote(name) + "; did you mean " +
                      quote(nearest(name, names)) + "? See ringfence --help");

@@ -52,8 +52,11 @@ void Printer::abandon_if_stalled(bool urgent) {
 }
 
 Status Printer::write_batch(std::vector<Item>& items) {
+  // A pipe may well end on the same terminal, a moment later.
+  bool may_be_echoed = false;
   for (Item& item : items) {
-    const bool on_terminal = item.stream != Stream::out || stdout_is_terminal_;
+    may_be_echoed = may_be_echoed || (item.stream == Stream::out && stdout_is_pipe_);
+    const bool on_terminal = item.stream != Stream::out || stdout_is_terminal_ || stdout_is_pipe_;
     if (on_terminal && std::exchange(status_is_drawn_, false)) {
       RF_CHECK(put(Stream::err, kEraseLine));
       terminal_is_mid_line_ = false;
@@ -62,11 +65,12 @@ Status Printer::write_batch(std::vector<Item>& items) {
       RF_CHECK(write_item(item));
     } else {
       status_ = std::move(item.tag);
+      if (status_.empty() && terminal_is_mid_line_) RF_CHECK(put(Stream::err, "\n"));
     }
     item = {};
   }
   // Drawing over a job's unfinished line would erase it.
-  if (!status_.empty() && !status_is_drawn_ && !terminal_is_mid_line_) {
+  if (!status_.empty() && !status_is_drawn_ && !terminal_is_mid_line_ && !may_be_echoed) {
     RF_CHECK(put(Stream::err, status_));
     status_is_drawn_ = true;
   }

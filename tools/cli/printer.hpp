@@ -18,7 +18,8 @@ class Printer {
   /// The text is written whole. With a tag, each of its lines starts with that and a tab.
   void write(Stream stream, HeldText text, std::string tag = {});
   void say(std::string_view message);
-  /// A line that stays at the foot of the terminal. Empty removes it.
+  /// A line that stays at the foot of the terminal. Empty removes it for good, and leaves the
+  /// cursor at the start of a line.
   void show_status(std::string line);
 
   bool backlog_exceeds(std::size_t bytes) { return worker_.backlog_exceeds(bytes); }
@@ -47,6 +48,7 @@ class Printer {
   Stream buffered_stream_ = Stream::out;
   bool status_is_drawn_ = false;
   bool terminal_is_mid_line_ = false;
+  bool stdout_is_pipe_ = lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0 && isatty(STDOUT_FILENO) == 0;
   bool stdout_is_terminal_ = isatty(STDOUT_FILENO) == 1;
   std::atomic<Duration> writing_since_{};  // Zero between writes.
   std::atomic<pthread_t> thread_{};

@@ -44,6 +44,7 @@ class Batch final : public Command {
     const auto total = RF_TRY(check_input());
     if (dry_run_) return dry_run();
 
+    if (total != 1U) warn_of_shared_files();
     Options& options = settings_.sandbox.options;
     if (jobserver && options.concurrency == 0) options.concurrency = jobserver->slots.value_or(0);
     auto journal = RF_TRY(open_journal());
@@ -70,6 +71,16 @@ class Batch final : public Command {
     JobReader reader = RF_TRY(settings_.input.open());
     if (!reader.is_finite()) return std::optional<std::uint64_t>();
     return std::optional(RF_TRY(reader.check_all()));
+  }
+
+  void warn_of_shared_files() const {
+    const Job& defaults = settings_.sandbox.defaults;
+    for (const std::string& file : {defaults.stdout_file, defaults.stderr_file}) {
+      const bool varies = settings_.input.pattern() && parse_pattern(file).size() > 1;
+      if (file.empty() || varies || file.starts_with("/dev/")) continue;
+      say("each job empties " + quote(file) +
+          " anew; to keep all the output, redirect ringfence's own, or put {#} in the name");
+    }
   }
 
   Result<std::unique_ptr<Journal>> open_journal() {

@@ -54,6 +54,7 @@ class Bench final : public Command {
     Signals signals(&supervisor);
     Harness harness(settings_, sandbox_.defaults, supervisor, signals, benchmark);
     const Status ran = harness.run();
+    if (!ran || harness.has_failed() || signals.interrupt() != 0) spare_baseline();
     RF_CHECK(present(benchmark));
     RF_CHECK(ran);
     if (harness.has_failed() || signals.interrupt() != 0) return Ending{1, signals.interrupt()};
@@ -98,6 +99,15 @@ class Bench final : public Command {
                        std::to_string(usable_cpus().size()) + "; lower -j");
     }
     return sandbox_.check();
+  }
+
+  /// Runs that were cut short must not replace the figures that they were to be judged by.
+  void spare_baseline() {
+    const auto baseline = real_path(baseline_path_);
+    std::erase_if(exports_, [&](const auto& each) {
+      const auto target = real_path(each.first);
+      return baseline && target && *baseline == *target;
+    });
   }
 
   /// One export that fails does not cost the others.

@@ -92,6 +92,11 @@ Status BatchInput::read_lists(std::span<const std::string> words) {
 
 Status BatchInput::configure(const Arguments& arguments, const Job& defaults) {
   const Words& words = arguments.operands;
+  if (arguments.had_separator && arguments.before_separator > 0) {
+    return bad_input(
+        quote(words[0]) +
+        " stands before --; put the whole command after it, and a file of items after ::::");
+  }
   const auto lists = std::ranges::find_if(words, starts_a_list);
   if (shell_line_.empty() && lists == words.end() && (!arguments.had_separator || words.empty())) {
     if (words.size() > 1) {

@@ -75,8 +75,10 @@ class JobFile final : public JobSource {
         document.problem ? bad_input(*document.problem) : parse_job(document.text, defaults_);
     if (job) return {std::move(*job), {}, lines_.name() + ':' + std::to_string(document.line), {}};
     document.problem = job.error().message;
-    if (document.line == guessed_at_ && trim(document.text.substr(1)).find_first_of("\"{") != 0) {
-      *document.problem += ". If these are shell lines, use --format shell";
+    const std::string_view inside = trim(
+        std::string_view(document.text).substr(std::min<std::size_t>(1, document.text.size())));
+    if (document.line == guessed_at_ && !inside.empty() && inside.find_first_of("\"{") != 0) {
+      *document.problem += " (if these are shell lines, use --format shell)";
     }
     JsonReader reader;
     const auto object = reader.parse_object(document.text);
@@ -101,7 +103,7 @@ std::size_t InputJob::weight() const {
   std::size_t bytes = sizeof *this + (job.shell ? job.shell->size() : 0) +
                       (job.stdin_text ? job.stdin_text->size() : 0);
   for (const auto* texts : {&job.argv, &job.read}) {
-    for (const std::string& text : *texts) bytes += sizeof text + text.size();
+    for (const std::string& text : *texts) bytes += sizeof(std::string) + text.size();
   }
   return bytes;
 }

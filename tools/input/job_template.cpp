@@ -36,6 +36,10 @@ Result<JobTemplate> JobTemplate::make(Job pattern, std::size_t lists) {
   if (pattern.shell) {
     made.shell_ = RF_TRY(ShellPattern::parse(*pattern.shell));
     placeholders = made.shell_->placeholders();
+    if (placeholders.empty() && !made.shell_->takes_more_words()) {
+      return bad_input(
+          "an item after this shell line would be a command or a comment; put {} where it belongs");
+    }
     if (placeholders.empty()) made.shell_ = RF_TRY(ShellPattern::parse(*pattern.shell + " {}"));
   } else {
     for (const std::string& word : pattern.argv) collect(word, placeholders);

@@ -21,7 +21,9 @@ const char* wide_encoding(std::string_view head) {
   if (head.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
   if (head.starts_with("\xFF\xFE")) return "UTF-16LE";
   if (head.starts_with("\xFE\xFF")) return "UTF-16BE";
-  if (head.size() < 4) return nullptr;
+  // Without a mark it could as well be one-letter items that end in NUL, but those have no line
+  // end.
+  if (head.size() < 4 || head.find_first_of("\n{[") == std::string_view::npos) return nullptr;
   if (head[0] != 0 && head[1] == 0 && head[2] != 0 && head[3] == 0) return "UTF-16LE";
   if (head[0] == 0 && head[1] != 0 && head[2] == 0 && head[3] != 0) return "UTF-16BE";
   return nullptr;

@@ -39,12 +39,14 @@ class ShellPattern::Scanner {
       if (letter == '(') open_ += now == Quoting::arithmetic ? 'a' : '(';
       if (letter == ')' && (open_.ends_with('(') || open_.ends_with('a'))) open_.pop_back();
       if (letter == '#' || text.starts_with("$'")) is_intricate = true;
+      if (text.starts_with(" #")) has_comment = true;
       if (text.starts_with("<<") && now == Quoting::none) has_here_document = true;
     }
     return 1;
   }
 
   bool is_intricate = false;
+  bool has_comment = false;
   bool has_here_document = false;
 
  private:
@@ -80,6 +82,11 @@ Result<ShellPattern> ShellPattern::parse(std::string_view line) {
     return bad_input("the shell line has a quote that is not closed");
   }
   pattern.uses_variables_ = scanner.is_intricate;
+  const std::size_t last = pattern.rest_.find_last_not_of(" \t");
+  const bool ends_command =
+      last == std::string::npos || (pattern.rest_.find_first_of(";&|(\n", last) == last &&
+                                    (last == 0 || pattern.rest_[last - 1] != '\\'));
+  pattern.takes_more_words_ = !ends_command && !scanner.has_comment;
   return pattern;
 }
 

@@ -14,6 +14,8 @@ class ShellPattern {
 
   Result<std::string> expand(const Binding& binding) const;
   std::vector<Placeholder> placeholders() const;
+  /// Whether a word put after the line would be an argument, and not a command or a comment.
+  bool takes_more_words() const { return takes_more_words_; }
 
  private:
   enum class Quoting : std::uint8_t { none, single, twofold, arithmetic };
@@ -27,6 +29,7 @@ class ShellPattern {
 
   std::vector<Site> sites_;
   std::string rest_;
+  bool takes_more_words_ = true;
   // Where the quoting is hard to be sure of, items go in variables. A mistake could then split an
   // item, but never run it.
   bool uses_variables_ = false;
