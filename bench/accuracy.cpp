@@ -26,7 +26,7 @@ void against_hyperfine(benchmark::State& state) {
   const Workspace workspace;
   const std::array<std::pair<std::string, int>, 3> cases{
       {{"expr 1 + 1", 100},
-       {"awk \"BEGIN { for (i = 0; i < 600000; i++) x += i }\"", 10},
+       {"awk \"BEGIN { for (i = 0; i < 200000; i++) x += i }\"", 10},
        {"sleep 0.5", 1}}};
   const auto& [command, runs] = cases.at(static_cast<std::size_t>(state.range(0)));
   Contest contest;
@@ -39,7 +39,7 @@ void against_hyperfine(benchmark::State& state) {
   state.counters["ringfence_ms"] = contest.median_of("ringfence");
   state.counters["ringfence/hyperfine"] = contest.ratio("ringfence", "hyperfine");
 }
-BENCHMARK(against_hyperfine)->DenseRange(0, 2)->Iterations(7)->Unit(benchmark::kSecond);
+BENCHMARK(against_hyperfine)->DenseRange(0, 2)->Iterations(11)->Unit(benchmark::kSecond);
 
 void against_itself(benchmark::State& state) {
   const Workspace workspace;

@@ -4,6 +4,10 @@
 
 namespace ringfence {
 
+// For longer copies glibc uses `rep movsb`, which some AMD CPUs run several times slower when the
+// two ends are not aligned alike.
+constexpr std::size_t kCopyStep = 2048;
+
 std::string_view Capture::append(std::string_view bytes) {
   const std::string_view allowed = bytes.substr(0, most_ - std::min(total_, most_));
   total_ += bytes.size();
@@ -19,8 +23,9 @@ void Capture::append_to_tail(std::string_view bytes) {
   tail_ += fits;
   bytes.remove_prefix(fits.size());
   while (!bytes.empty()) {
-    const std::size_t count = bytes.copy(&tail_[oldest_], tail_.size() - oldest_);
-    oldest_ = (oldest_ + count) % tail_.size();
+    const std::size_t count =
+        bytes.copy(&tail_[oldest_], std::min(tail_.size() - oldest_, kCopyStep));
+    oldest_ = oldest_ + count == tail_.size() ? 0 : oldest_ + count;
     bytes.remove_prefix(count);
   }
 }
