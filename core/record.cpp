@@ -41,16 +41,25 @@ void write_error(JsonWriter& json, const std::optional<Error>& error) {
   json.field("message", error->message).close('}');
 }
 
+/// A tool that rewrote the file may have turned 3 into 3.0 or "3".
+std::optional<double> number_of(JsonValue value) {
+  return value.string() ? to_number<double>(*value.string()) : value.number();
+}
+
 template <class Number>
 std::optional<Number> whole(JsonValue value) {
-  const auto number = value.integer();
+  auto number = value.integer();
+  if (const auto loose = number ? std::nullopt : number_of(value);
+      loose && std::abs(*loose) < 1e15 && *loose == std::floor(*loose)) {
+    number = std::llround(*loose);
+  }
   if (!number || !std::in_range<Number>(*number)) return std::nullopt;
   return static_cast<Number>(*number);
 }
 
 std::optional<Duration> seconds(JsonValue value) {
-  const auto number = value.number();
-  if (!number || *number < 0 || *number > 1e9) return std::nullopt;
+  const auto number = number_of(value);
+  if (!number || std::isnan(*number) || *number < 0 || *number > 1e9) return std::nullopt;
   return std::chrono::microseconds(std::llround(*number * 1e6));
 }
 

@@ -89,7 +89,9 @@ Status Ruleset::allow_streams(std::span<const int, 3> streams) const {
   for (const int& fd : streams) {
     if (fd < 0) continue;
     const std::uint64_t access = &fd == streams.data() ? kReadFile : kWriteFile | kTruncate;
-    RF_CHECK(checked(add(fd, access | kDeviceControl), "landlock", "add a Landlock rule"));
+    // EBADFD: it is in no file system, like a memfd, and so needs no rule.
+    if (add(fd, access | kDeviceControl) != 0 && errno != EBADFD)
+      return os_error("landlock", "add a Landlock rule");
   }
   return Ok{};
 }

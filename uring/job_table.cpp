@@ -234,7 +234,8 @@ void JobTable::end_stream(std::uint64_t number, std::size_t stream, bool read_th
   Entry& entry = jobs_.at(number);
   Reader& reader = entry.readers.at(stream);
   int waiting = 0;
-  if (read_the_rest && ioctl(reader.pipe.get(), FIONREAD, &waiting) == 0 && waiting > 0) {
+  if (read_the_rest && ioctl(reader.pipe.get(), FIONREAD, &waiting) != 0) waiting = kWidePipeSize;
+  if (waiting > 0) {
     std::string rest(static_cast<std::size_t>(waiting), '\0');
     const ssize_t size = read(reader.pipe.get(), rest.data(), rest.size());
     rest.resize(static_cast<std::size_t>(std::max<ssize_t>(size, 0)));

@@ -178,20 +178,26 @@ def test_it_takes_the_tokens_that_it_needs(rf):
 def on_a_terminal(rf, **settings):
     ours, theirs = pty.openpty()
     batch = rf.start("batch", "jobs", stderr=theirs, **settings)
-    os.close(theirs)
-    finish(batch)
-    shown = os.read(ours, 1 << 16).decode()
+    shown = b""
+    while b"1/2 done" not in shown:
+        shown += os.read(ours, 4096)
+    (rf.dir / "gate").write_text("\n")
+    while not shown.endswith(b"exit 3\r\n"):
+        shown += os.read(ours, 4096)
+    assert finish(batch).returncode == 1
     os.close(ours)
-    return shown
+    os.close(theirs)
+    return shown.decode()
 
 
 def test_progress_and_summary_are_for_terminals_only(rf):
-    rf.write("jobs", as_lines(["true", {"id": "bad\x1b[2J", "shell": "exit 3"}]))
+    rf.fifo("gate")
+    rf.write("jobs", as_lines(["true", {"id": "bad\x1b[2J", "shell": "read x < gate; exit 3"}]))
     shown = on_a_terminal(rf)
-    assert "0/2 done" in shown and "1 failed" in shown and "exited 3" in shown
+    assert "1 failed" in shown and "exited 3" in shown
     assert "\x1b[31m" in shown and "\x1b[2J" not in shown
     assert "\x1b[31m" not in on_a_terminal(rf, env={"NO_COLOR": "1"})
-    assert rf("batch", "jobs").stderr == ""
+    assert rf("batch", input="true\nexit 3\n").stderr == ""
 
 
 def test_a_job_that_ends_with_the_signal_is_distrusted_if_asked(rf, sleeper):

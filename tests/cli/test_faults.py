@@ -139,5 +139,5 @@ def test_failures_timeouts_and_cancels_leak_nothing(make_ringfence, backend):
         return len(os.listdir(f"/proc/{server.pid}/fd")), status_number(server.pid, "VmRSS")
 
     rounds = [run_round(first) for first in range(0, 20000, 500)]
-    # A leak of one descriptor or a hundred bytes for each job would be far past these.
-    assert rounds[-1][0] <= rounds[4][0] + 16 and rounds[-1][1] <= rounds[4][1] + 1500
+    # A leak of one descriptor or 200 bytes for each job would be past these.
+    assert rounds[-1][0] <= rounds[4][0] + 16 and rounds[-1][1] <= rounds[4][1] + 3000

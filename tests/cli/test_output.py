@@ -128,3 +128,10 @@ def test_a_deadline_does_not_cut_the_output_of_a_job_that_ended_in_time(rf):
 def test_a_closed_stdout_is_no_success(rf):
     for words in (["run", "echo", "hi"], ["batch", "--", "echo", ":::", "hi"]):
         assert finish(rf.spawn(["sh", "-c", rf.line(*words) + " >&-"])).returncode != 0
+
+
+def test_run_writes_to_a_file_in_memory(jailed):
+    with open(os.memfd_create("out"), "w+") as out:
+        assert jailed.run("echo", "hi", stdout=out).returncode == 0
+        out.seek(0)
+        assert out.read() == "hi\n"

@@ -87,7 +87,7 @@ def texts(browser, selector):
 def painted_charts(browser):
     return browser.execute_script(
         """return [...document.querySelectorAll("canvas")].filter((c) => c.getContext("2d")
-        .getImageData(60, 0, c.width - 90, c.height - 30).data.some((byte) => byte)).length"""
+        .getImageData(68, 0, c.width - 96, c.height - 30).data.some((byte) => byte)).length"""
     )
 
 

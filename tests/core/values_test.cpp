@@ -97,6 +97,14 @@ TEST(Records, AnyBytesSurviveJson) {
   EXPECT_EQ(to_json(*parse_record(json)), json);
 }
 
+TEST(Records, NumbersMayHaveBeenRewritten) {
+  const auto record = parse_record(
+      R"({"v":"1","id":"a","seq":2.0,"key":"k","outcome":"exited","exit_code":"0","wall_s":"0.5"})");
+  EXPECT_TRUE(record->succeeded());
+  EXPECT_EQ(record->seq, 2U);
+  EXPECT_EQ(record->wall, 500ms);
+}
+
 Frame report_frame() {
   Frame frame{FrameKind::report, 0, {}};
   frame.report.started = 5ns;

@@ -1,7 +1,7 @@
 "use strict";
 const DATA = JSON.parse(document.getElementById("data").textContent);
 const main = document.querySelector("main");
-const MARGIN = { left: 56, right: 28, top: 8, bottom: 24 };
+const MARGIN = { left: 68, right: 28, top: 8, bottom: 24 };
 
 // Text only ever enters the page through textContent.
 function add(parent, tag, text = "", className = "") {
