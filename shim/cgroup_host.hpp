@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "core/protocol.hpp"
+#include "core/wire/protocol.hpp"
 #include "shim/owned_folder.hpp"
 
 namespace ringfence {

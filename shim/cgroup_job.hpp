@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/protocol.hpp"
+#include "core/wire/protocol.hpp"
 #include "shim/cgroup_host.hpp"
 
 namespace ringfence {

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "core/protocol.hpp"
+#include "core/wire/protocol.hpp"
 #include "shim/posix/fd.hpp"
 
 namespace ringfence {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "core/protocol.hpp"
 #include "core/support/text.hpp"
+#include "core/wire/protocol.hpp"
 #include "shim/channel.hpp"
 #include "shim/launcher.hpp"
 #include "shim/posix/os.hpp"

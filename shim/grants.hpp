@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/protocol.hpp"
+#include "core/wire/protocol.hpp"
 #include "shim/host.hpp"
 #include "shim/paths.hpp"
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/protocol.hpp"
+#include "core/wire/protocol.hpp"
 #include "shim/cgroup_host.hpp"
 #include "shim/mounts.hpp"
 #include "shim/owned_folder.hpp"

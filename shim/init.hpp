@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "core/protocol.hpp"
+#include "core/wire/protocol.hpp"
 #include "shim/host.hpp"
 
 namespace ringfence {

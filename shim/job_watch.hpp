@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "core/protocol.hpp"
+#include "core/wire/protocol.hpp"
 #include "shim/cgroup_job.hpp"
 #include "shim/process_tree.hpp"
 #include "shim/spawn.hpp"

@@ -9,9 +9,9 @@
 #include <array>
 #include <csignal>
 
-#include "core/protocol.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "core/wire/protocol.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {

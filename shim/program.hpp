@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "core/protocol.hpp"
+#include "core/wire/protocol.hpp"
 #include "shim/paths.hpp"
 
 namespace ringfence {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/protocol.hpp"
+#include "core/wire/protocol.hpp"
 #include "shim/limits.hpp"
 
 namespace ringfence {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/protocol.hpp"
+#include "core/wire/protocol.hpp"
 #include "shim/paths.hpp"
 #include "shim/stamp.hpp"
 

@@ -5,9 +5,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/event_queue.hpp"
-#include "core/launch_plan.hpp"
-#include "core/live_job.hpp"
+#include "core/job/launch_plan.hpp"
+#include "core/job/live_job.hpp"
+#include "core/record/event_queue.hpp"
 #include "uring/cell_pool.hpp"
 
 namespace ringfence {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/frames.hpp"
-#include "core/protocol.hpp"
+#include "core/wire/frames.hpp"
+#include "core/wire/protocol.hpp"
 #include "uring/shim_lookup.hpp"
 
 namespace ringfence {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <unordered_map>
 
-#include "core/admission.hpp"
+#include "core/schedule/admission.hpp"
 #include "ringfence/supervisor.hpp"
 #include "uring/job_table.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/deadline_heap.hpp"
+#include "core/schedule/deadline_heap.hpp"
 #include "uring/event_source.hpp"
 
 namespace ringfence {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/live_job.hpp"
+#include "core/job/live_job.hpp"
 
 namespace ringfence {
 

@@ -1,4 +1,4 @@
-#include "core/job_state.hpp"
+#include "core/job/state.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "core/admission.hpp"
+#include "core/schedule/admission.hpp"
 #include "tests/core/job_model.hpp"
 
 namespace ringfence {

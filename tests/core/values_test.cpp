@@ -4,11 +4,11 @@
 #include <map>
 #include <random>
 
-#include "core/admission.hpp"
-#include "core/capture.hpp"
-#include "core/deadline_heap.hpp"
-#include "core/frames.hpp"
+#include "core/record/capture.hpp"
+#include "core/schedule/admission.hpp"
+#include "core/schedule/deadline_heap.hpp"
 #include "core/support/text.hpp"
+#include "core/wire/frames.hpp"
 
 namespace ringfence {
 namespace {

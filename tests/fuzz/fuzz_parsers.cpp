@@ -1,8 +1,8 @@
 // Built once for each parser, which RINGFENCE_FUZZ_TARGET names.
 #include <cstdlib>
 
-#include "core/frames.hpp"
 #include "core/support/text.hpp"
+#include "core/wire/frames.hpp"
 
 namespace ringfence {
 

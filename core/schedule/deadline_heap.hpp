@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/protocol.hpp"
+#include "core/wire/protocol.hpp"
 
 namespace ringfence {
 

@@ -1,4 +1,4 @@
-#include "core/protocol.hpp"
+#include "core/wire/protocol.hpp"
 
 #include <cerrno>
 #include <cstring>

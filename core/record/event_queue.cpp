@@ -1,4 +1,4 @@
-#include "core/event_queue.hpp"
+#include "core/record/event_queue.hpp"
 
 #include "core/support/json_writer.hpp"
 

@@ -1,4 +1,4 @@
-#include "core/names.hpp"
+#include "core/record/names.hpp"
 
 #include <cstring>
 

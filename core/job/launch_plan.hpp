@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/protocol.hpp"
+#include "core/wire/protocol.hpp"
 
 #include "ringfence/job.hpp"
 

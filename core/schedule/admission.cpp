@@ -1,4 +1,4 @@
-#include "core/admission.hpp"
+#include "core/schedule/admission.hpp"
 
 #include <algorithm>
 

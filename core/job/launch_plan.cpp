@@ -1,4 +1,4 @@
-#include "core/launch_plan.hpp"
+#include "core/job/launch_plan.hpp"
 
 #include "core/support/path.hpp"
 

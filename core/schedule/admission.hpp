@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "core/protocol.hpp"
+#include "core/wire/protocol.hpp"
 
 namespace ringfence {
 

@@ -1,4 +1,4 @@
-#include "core/job_state.hpp"
+#include "core/job/state.hpp"
 
 namespace ringfence {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/deadline_heap.hpp"
+#include "core/schedule/deadline_heap.hpp"
 
 namespace ringfence {
 

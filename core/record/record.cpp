@@ -4,7 +4,7 @@
 #include <cmath>
 #include <csignal>
 
-#include "core/names.hpp"
+#include "core/record/names.hpp"
 #include "core/support/json_reader.hpp"
 #include "core/support/json_writer.hpp"
 #include "core/support/text.hpp"

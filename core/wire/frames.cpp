@@ -1,8 +1,8 @@
-#include "core/frames.hpp"
+#include "core/wire/frames.hpp"
 
 #include <cerrno>
 
-#include "core/names.hpp"
+#include "core/record/names.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 

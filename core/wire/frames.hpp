@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/protocol.hpp"
 #include "core/support/json_reader.hpp"
+#include "core/wire/protocol.hpp"
 
 namespace ringfence {
 

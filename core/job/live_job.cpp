@@ -1,4 +1,4 @@
-#include "core/live_job.hpp"
+#include "core/job/live_job.hpp"
 
 #include <cerrno>
 

@@ -1,4 +1,4 @@
-#include "core/capture.hpp"
+#include "core/record/capture.hpp"
 
 #include <algorithm>
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "core/capture.hpp"
-#include "core/job_state.hpp"
+#include "core/job/state.hpp"
+#include "core/record/capture.hpp"
 #include "ringfence/job.hpp"
 
 namespace ringfence {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/protocol.hpp"
+#include "core/wire/protocol.hpp"
 
 namespace ringfence {
 

@@ -1,4 +1,4 @@
-#include "core/names.hpp"
+#include "core/record/names.hpp"
 #include "core/support/json_reader.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
