@@ -1,23 +1,23 @@
 add_library(ringfence_loop STATIC
-  cell_pool.cpp epoll.cpp job_table.cpp launcher_client.cpp loop.cpp ring.cpp shim_lookup.cpp
-  shortage.cpp supervisor.cpp threaded_supervisor.cpp timers.cpp)
+  cells/cell_pool.cpp io/epoll.cpp jobs/job_table.cpp cells/launcher_client.cpp api/loop.cpp io/ring.cpp cells/shim_lookup.cpp
+  cells/shortage.cpp api/supervisor.cpp api/threaded_supervisor.cpp io/timers.cpp)
 target_link_libraries(ringfence_loop
   PUBLIC ringfence_core ringfence_posix Threads::Threads
   PRIVATE ringfence_shim PkgConfig::RINGFENCE_URING ${CMAKE_DL_LIBS})
 file(RELATIVE_PATH libdir_to_bindir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 target_compile_definitions(ringfence_loop PRIVATE RINGFENCE_LIBDIR_TO_BINDIR="${libdir_to_bindir}")
 
-add_library(ringfence SHARED c_api.cpp)
+add_library(ringfence SHARED api/c_api.cpp)
 add_library(ringfence::ringfence ALIAS ringfence)
 target_link_libraries(ringfence PRIVATE ringfence_loop)
 target_link_options(ringfence PRIVATE
   "LINKER:--whole-archive,$<TARGET_FILE:ringfence_loop>,$<TARGET_FILE:ringfence_core>,--no-whole-archive"
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 target_include_directories(ringfence INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(ringfence INTERFACE cxx_std_20)
 set_target_properties(ringfence PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 add_dependencies(ringfence ringfence-shim)

@@ -1,4 +1,4 @@
-#include "uring/cell_pool.hpp"
+#include "uring/cells/cell_pool.hpp"
 
 #include <sys/socket.h>
 

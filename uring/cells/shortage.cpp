@@ -1,4 +1,4 @@
-#include "uring/shortage.hpp"
+#include "uring/cells/shortage.hpp"
 
 #include <sys/resource.h>
 

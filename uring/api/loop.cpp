@@ -1,4 +1,4 @@
-#include "uring/loop.hpp"
+#include "uring/api/loop.hpp"
 
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
@@ -9,7 +9,7 @@
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
-#include "uring/shortage.hpp"
+#include "uring/cells/shortage.hpp"
 
 namespace ringfence {
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/support/try.hpp"
-#include "uring/event_source.hpp"
-#include "uring/read_buffer.hpp"
+#include "uring/io/event_source.hpp"
+#include "uring/io/read_buffer.hpp"
 
 namespace ringfence {
 namespace {

@@ -1,4 +1,4 @@
-#include "uring/job_table.hpp"
+#include "uring/jobs/job_table.hpp"
 
 #include <sys/ioctl.h>
 

@@ -2,7 +2,7 @@
 
 #include "core/support/try.hpp"
 #include "shim/entry.hpp"
-#include "uring/loop.hpp"
+#include "uring/api/loop.hpp"
 
 namespace ringfence {
 

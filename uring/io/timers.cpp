@@ -1,4 +1,4 @@
-#include "uring/timers.hpp"
+#include "uring/io/timers.hpp"
 
 #include <sys/timerfd.h>
 

@@ -1,4 +1,4 @@
-#include "uring/launcher_client.hpp"
+#include "uring/cells/launcher_client.hpp"
 
 #include <sys/socket.h>
 #include <sys/wait.h>

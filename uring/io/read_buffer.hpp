@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "shim/posix/os.hpp"
-#include "uring/event_source.hpp"
+#include "uring/io/event_source.hpp"
 
 namespace ringfence {
 

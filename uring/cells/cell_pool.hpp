@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "uring/launcher_client.hpp"
-#include "uring/timers.hpp"
+#include "uring/cells/launcher_client.hpp"
+#include "uring/io/timers.hpp"
 
 namespace ringfence {
 

@@ -5,7 +5,7 @@
 
 #include "core/wire/frames.hpp"
 #include "core/wire/protocol.hpp"
-#include "uring/shim_lookup.hpp"
+#include "uring/cells/shim_lookup.hpp"
 
 namespace ringfence {
 

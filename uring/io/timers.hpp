@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "core/schedule/deadline_heap.hpp"
-#include "uring/event_source.hpp"
+#include "uring/io/event_source.hpp"
 
 namespace ringfence {
 

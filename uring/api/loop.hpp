@@ -7,7 +7,7 @@
 
 #include "core/schedule/admission.hpp"
 #include "ringfence/supervisor.hpp"
-#include "uring/job_table.hpp"
+#include "uring/jobs/job_table.hpp"
 
 namespace ringfence {
 

@@ -1,4 +1,4 @@
-#include "uring/shim_lookup.hpp"
+#include "uring/cells/shim_lookup.hpp"
 
 #include <dlfcn.h>
 #include <sys/stat.h>

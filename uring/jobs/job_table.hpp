@@ -8,7 +8,7 @@
 #include "core/job/launch_plan.hpp"
 #include "core/job/live_job.hpp"
 #include "core/record/event_queue.hpp"
-#include "uring/cell_pool.hpp"
+#include "uring/cells/cell_pool.hpp"
 
 namespace ringfence {
 
