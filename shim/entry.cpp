@@ -4,10 +4,10 @@
 
 #include "core/support/text.hpp"
 #include "core/wire/protocol.hpp"
-#include "shim/channel.hpp"
-#include "shim/launcher.hpp"
+#include "shim/init/channel.hpp"
+#include "shim/launcher/launcher.hpp"
 #include "shim/posix/os.hpp"
-#include "shim/standalone.hpp"
+#include "shim/standalone/standalone.hpp"
 
 namespace ringfence {
 namespace {

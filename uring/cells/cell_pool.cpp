@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "core/support/try.hpp"
+#include "shim/filesystem/write_history.hpp"
 #include "shim/posix/os.hpp"
-#include "shim/write_history.hpp"
 
 namespace ringfence {
 namespace {

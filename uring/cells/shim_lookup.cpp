@@ -6,7 +6,7 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/paths.hpp"
+#include "shim/filesystem/paths.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {

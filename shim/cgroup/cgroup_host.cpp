@@ -1,0 +1,257 @@
+#include "shim/cgroup/cgroup_host.hpp"
+
+#include <dirent.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "shim/filesystem/paths.hpp"
+#include "shim/posix/os.hpp"
+#include "shim/posix/process_tree.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr std::array<std::string_view, 3> kV1Names{"memory", "pids", "cpuacct"};
+constexpr std::array<std::string_view, 3> kKeyNames{"memory", "pids", "cpu_time"};
+/// v2 lets a cgroup hand controllers down only if it holds no process, so ours move to this leaf.
+constexpr const char* kLeaf = "ringfence-supervisor";
+
+bool lists(std::string_view list, char separator, std::string_view word) {
+  const auto words = split(trim(list), separator);
+  return std::ranges::find(words, word) != words.end();
+}
+
+std::string read_or_empty(int folder, const std::string& path) {
+  auto text = read_file(folder, path);
+  return text ? std::move(*text) : std::string();
+}
+
+/// Undoes the octal escapes in /proc/self/mountinfo.
+std::string unescape(std::string_view text) {
+  std::string plain;
+  while (!text.empty()) {
+    const bool escaped = text.size() >= 4 && text[0] == '\\';
+    plain += escaped ? static_cast<char>((text[1] & 7) << 6 | (text[2] & 7) << 3 | (text[3] & 7))
+                     : text[0];
+    text.remove_prefix(escaped ? 4 : 1);
+  }
+  return plain;
+}
+
+/// Our cgroup in the hierarchy with these mount options, or in v2's.
+std::optional<std::string> own_cgroup(std::string_view memberships, bool is_v2,
+                                      std::string_view options) {
+  for (std::string_view line : split(memberships, '\n')) {
+    line.remove_prefix(line.find(':') + 1);
+    const std::string_view names = line.substr(0, line.find(':'));
+    const std::string_view path = line.substr(std::min(names.size() + 1, line.size()));
+    if (is_v2 ? names.empty() : lists(options, ',', names.substr(0, names.find(',')))) {
+      return std::string(is_v2 && last_name(path) == kLeaf ? parent_path(path) : path);
+    }
+  }
+  return std::nullopt;
+}
+
+void remove_cgroup_tree(int parent, const std::string& name) {
+  const auto entries = list_folder(parent, name);
+  if (!entries) return;
+  for (const auto& [child, type] : *entries) {
+    if (type != DT_DIR) continue;
+    (void)write_setting(parent, join_path(name, child) + "/cgroup.kill", "1");
+    remove_cgroup(parent, join_path(name, child));
+  }
+  remove_cgroup(parent, name);
+}
+
+std::vector<pid_t> members_of(int folder, const std::string& cgroup) {
+  return parse_pids(read_or_empty(folder, cgroup + "/cgroup.procs"));
+}
+
+void move_all(int base, const std::string& from, const std::string& to) {
+  for (const pid_t pid : members_of(base, from)) {
+    (void)write_setting(base, to + "/cgroup.procs", std::to_string(pid));
+  }
+}
+
+Status move_to_leaf(int root, int base, pid_t supervisor) {
+  const bool is_root_cgroup = faccessat(base, "cgroup.type", F_OK, 0) != 0;
+  // A second round catches what was forked during the first.
+  for (int round = 0; round < 3 && !is_root_cgroup; ++round) {
+    const auto members = members_of(base, ".");
+    if (members.empty()) break;
+    if (!std::ranges::all_of(members, [&](pid_t pid) { return descends(root, pid, supervisor); })) {
+      return Error{"cgroup", EBUSY, "other processes share our cgroup"};
+    }
+    if (mkdirat(base, kLeaf, 0755) != 0 && errno != EEXIST) {
+      return os_error("cgroup", "make the cgroup", kLeaf);
+    }
+    move_all(base, ".", kLeaf);
+  }
+  return Ok{};
+}
+
+/// Puts our cgroup back as it was, if no other launcher still has a folder in it.
+void leave_leaf(int root, const std::string& path) {
+  const auto base = open_at(root, from_root(path), O_PATH | O_DIRECTORY);
+  if (!base || faccessat(base->get(), kLeaf, F_OK, 0) != 0) return;
+  const auto entries = list_folder(base->get(), ".");
+  if (!entries || std::ranges::count(*entries, DT_DIR, &FolderEntry::type) != 1) return;
+  for (const char* change : {"-memory", "-pids"}) {
+    (void)write_setting(base->get(), "cgroup.subtree_control", change);
+  }
+  move_all(base->get(), kLeaf, ".");
+  remove_cgroup(base->get(), kLeaf);
+}
+
+std::string cure(const Hierarchy* hierarchy) {
+  if (hierarchy == nullptr || hierarchy->is_v2) {
+    return "run ringfence in a cgroup of its own: systemd-run --user --scope -p Delegate=yes "
+           "ringfence ... (without --user as root), or name a delegated one with --cgroup DIR";
+  }
+  const std::string folder = shell_quote(hierarchy->base + "/ringfence");
+  return "have root delegate a cgroup: sudo mkdir " + folder + " && sudo chown -R " +
+         std::to_string(geteuid()) + ' ' + folder + ", and pass --cgroup " + folder;
+}
+
+}  // namespace
+
+std::string job_cgroup_name(std::uint64_t cell) { return "job-" + std::to_string(cell); }
+
+bool remove_cgroup(int parent, const std::string& name) {
+  constexpr int kTries = 200;
+  for (int tries = 1; unlinkat(parent, name.c_str(), AT_REMOVEDIR) != 0; ++tries) {
+    if (errno != EBUSY || tries == kTries) return errno == ENOENT;
+    wait_for({}, std::chrono::microseconds(10 * tries));
+  }
+  return true;
+}
+
+CgroupHost::CgroupHost(int root, const std::string& chosen) : root_(root), supervisor_(getppid()) {
+  if (chosen.empty()) {
+    find_own();
+  } else {
+    find_chosen(chosen);
+  }
+}
+
+CgroupHost::~CgroupHost() {
+  for (Hierarchy& hierarchy : hierarchies_) {
+    if (!hierarchy.folder) continue;
+    hierarchy.folder.reset();
+    if (hierarchy.is_v2) leave_leaf(root_, hierarchy.base);
+  }
+}
+
+/// A controller that v1 has is missing from v2. CPU time is in both, and v1 is faster to join.
+void CgroupHost::adopt(const std::string& base, bool is_v2, std::string_view controllers) {
+  Hierarchy* adopted = nullptr;
+  for (std::size_t index = 0; index < chosen_.size(); ++index) {
+    Hierarchy*& slot = chosen_.at(index);
+    const bool offers = is_v2 || lists(controllers, ',', kV1Names.at(index));
+    if (!offers || (slot != nullptr && (is_v2 || !slot->is_v2))) continue;
+    if (adopted == nullptr) adopted = &hierarchies_.emplace_back(Hierarchy{base, is_v2, {}});
+    slot = adopted;
+  }
+}
+
+void CgroupHost::find_own() {
+  const std::string memberships = read_or_empty(root_, "proc/self/cgroup");
+  const std::string mounts = read_or_empty(root_, "proc/self/mountinfo");
+  for (const std::string_view line : split(mounts, '\n')) {
+    const std::size_t dash = line.find(" - cgroup");
+    if (dash == std::string_view::npos) continue;
+    const auto fields = split(line, ' ');
+    const bool is_v2 = line.substr(dash).starts_with(" - cgroup2 ");
+    const auto own = own_cgroup(memberships, is_v2, fields.back());
+    if (!own || fields.size() < 5) continue;
+    const std::string top = unescape(fields[3]);
+    if (!is_within(*own, top) || own->starts_with("/..")) continue;
+    adopt(normal_path(unescape(fields[4]) + '/' + own->substr(top.size())), is_v2, fields.back());
+  }
+}
+
+/// v1 has one hierarchy per controller, so several folders may be named, with colons between.
+void CgroupHost::find_chosen(const std::string& chosen) {
+  const auto named = real_path(chosen) ? std::vector<std::string_view>{chosen} : split(chosen, ':');
+  for (const std::string_view name : named) {
+    const auto base = real_path(std::string(name));
+    struct statfs system {};
+    if (!base || statfs(base->c_str(), &system) != 0 ||
+        (system.f_type != CGROUP2_SUPER_MAGIC && system.f_type != CGROUP_SUPER_MAGIC)) {
+      prepared_.fill(Error{"cgroup", ENOENT,
+                           quote(name) + " is not a cgroup; give --cgroup a folder beneath "
+                                         "/sys/fs/cgroup that you may write"});
+      return;
+    }
+    std::string controllers;
+    for (const char* file : {"memory.limit_in_bytes", "pids.max", "cpuacct.usage"}) {
+      const std::string_view owner = split(file, '.')[0];
+      if (access(join_path(*base, file).c_str(), F_OK) == 0) (controllers += owner) += ',';
+    }
+    adopt(*base, system.f_type == CGROUP2_SUPER_MAGIC, controllers);
+  }
+}
+
+Status CgroupHost::enable(Hierarchy& hierarchy, const std::string& name) {
+  const Fd base = RF_TRY(open_at(root_, from_root(hierarchy.base), O_PATH | O_DIRECTORY));
+  if (!lists(RF_TRY(read_file(base.get(), "cgroup.controllers")), ' ', name)) {
+    return Error{"cgroup", ENOTSUP, quote(hierarchy.base) + " has no " + name + " controller"};
+  }
+  if (!lists(read_or_empty(base.get(), "cgroup.subtree_control"), ' ', name)) {
+    RF_CHECK(move_to_leaf(root_, base.get(), supervisor_));
+    RF_CHECK(write_setting(base.get(), "cgroup.subtree_control", '+' + name));
+  }
+  return write_setting(hierarchy.folder->fd(), "cgroup.subtree_control", '+' + name);
+}
+
+Status CgroupHost::prepare(Controller controller) {
+  const auto index = static_cast<std::size_t>(controller);
+  Hierarchy* hierarchy = chosen_.at(index);
+  if (hierarchy == nullptr) return Error{"cgroup", ENOTSUP, "no cgroup here has its controller"};
+  if (!hierarchy->folder) {
+    hierarchy->folder.emplace(
+        RF_TRY(OwnedFolder::create(root_, hierarchy->base, remove_cgroup_tree)));
+  }
+  if (!hierarchy->is_v2 || controller == Controller::cpu_time) return Ok{};
+  return enable(*hierarchy, std::string(kKeyNames.at(index)));
+}
+
+void CgroupHost::prepare(CellKind kind) {
+  const std::array wanted{kind.memory, kind.pids, kind.cpu_time};
+  for (std::size_t index = 0; index < wanted.size(); ++index) {
+    auto& prepared = prepared_.at(index);
+    const bool settled = prepared && (*prepared || !is_shortage(prepared->error().code));
+    if (!wanted.at(index) || settled) continue;
+    prepared = prepare(static_cast<Controller>(index));
+    if (*prepared) continue;
+    prepared = Error{"cgroup", prepared->error().code,
+                     prepared->error().message + "; " + cure(chosen_.at(index))};
+  }
+}
+
+Result<const Hierarchy*> CgroupHost::hierarchy(Controller controller) const {
+  const auto index = static_cast<std::size_t>(controller);
+  const Status& prepared = prepared_.at(index).value();
+  if (prepared) return chosen_.at(index);
+  return within("the " + std::string(kKeyNames.at(index)) + " limit cannot be enforced",
+                prepared.error());
+}
+
+void CgroupHost::sweep() const {
+  for (const Hierarchy& hierarchy : hierarchies_) {
+    OwnedFolder::sweep(root_, hierarchy.base, remove_cgroup_tree);
+  }
+}
+
+void CgroupHost::remove_job(std::uint64_t cell) const {
+  for (const Hierarchy& hierarchy : hierarchies_) {
+    if (hierarchy.folder) remove_cgroup(hierarchy.folder->fd(), job_cgroup_name(cell));
+  }
+}
+
+}  // namespace ringfence

@@ -1,0 +1,56 @@
+// Finds where this process may make cgroups, and makes a folder of its own there when asked.
+#pragma once
+
+#include <array>
+#include <list>
+#include <optional>
+#include <string>
+
+#include "core/wire/protocol.hpp"
+#include "shim/filesystem/owned_folder.hpp"
+
+namespace ringfence {
+
+enum class Controller : std::uint8_t { memory, pids, cpu_time };
+
+struct Hierarchy {
+  std::string base;  ///< Our own cgroup, or the one that the user named.
+  bool is_v2 = false;
+  std::optional<OwnedFolder> folder;
+};
+
+class CgroupHost {
+ public:
+  /// Only reads. Call it while the host's mounts are in view.
+  CgroupHost(int root, const std::string& chosen);
+  CgroupHost(const CgroupHost&) = delete;
+  CgroupHost& operator=(const CgroupHost&) = delete;
+  ~CgroupHost();
+
+  /// Readies what cells of this kind need. A failure is kept for `hierarchy` to report.
+  void prepare(CellKind kind);
+  Result<const Hierarchy*> hierarchy(Controller controller) const;
+
+  void sweep() const;
+  /// Removes what the job in a dead cell left.
+  void remove_job(std::uint64_t cell) const;
+
+ private:
+  void adopt(const std::string& base, bool is_v2, std::string_view controllers);
+  void find_own();
+  void find_chosen(const std::string& chosen);
+  Status prepare(Controller controller);
+  Status enable(Hierarchy& hierarchy, const std::string& name);
+
+  int root_;
+  pid_t supervisor_;
+  std::list<Hierarchy> hierarchies_;
+  std::array<Hierarchy*, 3> chosen_{};
+  std::array<std::optional<Status>, 3> prepared_;
+};
+
+std::string job_cgroup_name(std::uint64_t cell);
+/// Removes an empty cgroup, waiting briefly for the kernel to let go of processes just reaped.
+bool remove_cgroup(int parent, const std::string& name);
+
+}  // namespace ringfence

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "shim/filesystem/grants.hpp"
+#include "shim/filesystem/root_tree.hpp"
+#include "shim/filesystem/stamp.hpp"
+
+namespace ringfence {
+
+/// The scratch folders and grants on top of a cell's root tree. From one job to the next it
+/// changes only what differs, and whatever the last job touched.
+class MountLayout {
+ public:
+  MountLayout(const Host& host, RootTree tree);
+
+  /// True if anything changed. After an error the layout is unknown, and the cell must end.
+  Result<bool> apply(const GrantPlan& plan, std::uint64_t scratch_size);
+  /// Discards each scratch folder that the job changed. Call once its processes are gone.
+  Status discard_touched();
+  const RootTree& tree() const { return tree_; }
+
+ private:
+  struct Mounted {
+    FileIdentity identity;
+    Access access = Access::read;
+    Fd fd;
+  };
+  struct Scratch {
+    std::string path;
+    Fd fd;
+    bool stamped = false;
+    std::vector<std::pair<std::string, Stamp>> stamps;  // Each folder before what it holds.
+  };
+  using Nodes = std::map<std::string, Node>;
+
+  Status discard(Scratch& scratch);
+  Result<bool> mount_scratch(std::uint64_t size);
+  Result<bool> unmount_stale(const GrantPlan& plan);
+  Nodes wanted_nodes(const GrantPlan& plan) const;
+  Result<bool> arrange_nodes(Nodes wanted);
+  std::pair<int, std::string> locate_for_change(const std::string& path);
+  Result<bool> mount_missing(const GrantPlan& plan);
+  void stamp(Scratch& scratch, const GrantPlan& plan) const;
+
+  const Host& host_;
+  RootTree tree_;
+  std::vector<Scratch> scratch_;
+  std::uint64_t scratch_size_ = 0;
+  Nodes nodes_;
+  std::map<std::string, Mounted, std::less<>> mounted_;
+};
+
+}  // namespace ringfence

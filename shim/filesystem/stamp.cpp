@@ -1,0 +1,52 @@
+#include "shim/filesystem/stamp.hpp"
+
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+std::int64_t in_nanoseconds(statx_timestamp time) {
+  // Wraps for the absurd times that a job can set, which does no harm to a comparison.
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000U +
+                                   time.tv_nsec);
+}
+
+}  // namespace
+
+Stamp Stamp::of(const std::string& path) {
+  struct statx status {};
+  Stamp stamp;
+  stamp.valid_ =
+      statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &status) == 0;
+  stamp.facts_ = {in_nanoseconds(status.stx_ctime),
+                  static_cast<std::int64_t>(status.stx_ino),
+                  in_nanoseconds(status.stx_mtime),
+                  in_nanoseconds(status.stx_atime),
+                  static_cast<std::int64_t>(status.stx_size),
+                  static_cast<std::int64_t>(status.stx_attributes),
+                  status.stx_mode,
+                  status.stx_gid,
+                  status.stx_nlink,
+                  llistxattr(path.c_str(), nullptr, 0)};
+  return stamp;
+}
+
+Stamp Stamp::of_last_change(int folder, const std::string& path) {
+  struct statx status {};
+  Stamp stamp;
+  stamp.valid_ =
+      statx(folder, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_CTIME | STATX_INO, &status) == 0;
+  stamp.facts_ = {in_nanoseconds(status.stx_ctime), static_cast<std::int64_t>(status.stx_ino)};
+  return stamp;
+}
+
+bool Stamp::is_fresh() const {
+  const auto age = clock_now(CLOCK_REALTIME).count() - facts_[0];
+  const bool whole_seconds = facts_[0] % 1'000'000'000 == 0;
+  return age >= 0 && age < (whole_seconds ? 2'000'000'000 : 20'000'000);
+}
+
+}  // namespace ringfence

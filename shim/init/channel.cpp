@@ -1,0 +1,45 @@
+#include "shim/init/channel.hpp"
+
+#include <array>
+
+#include "core/support/try.hpp"
+#include "shim/posix/os.hpp"
+#include "shim/posix/packet.hpp"
+
+namespace ringfence {
+
+std::optional<Received> receive_request() {
+  std::array<char, kMaxPacket> buffer;  // NOLINT(*-member-init): filled by recvmsg
+  auto packet = receive_packet(kChannelFd, buffer);
+  auto request = packet ? decode_request(packet->bytes) : std::nullopt;
+  if (!request) return std::nullopt;
+  Received received{std::move(*request), std::move(packet->fds), packet->bytes.size(), {}};
+  if (packet->fds_lost) {
+    received.error = os_error("streams", "receive the job's streams", {}, EMFILE);
+  } else if (std::holds_alternative<Indirect>(received.request) && !received.fds.empty()) {
+    const auto bytes = read_all(received.fds.back().get());
+    received.fds.pop_back();
+    request = bytes ? decode_request(*bytes) : std::nullopt;
+    if (!request) return std::nullopt;
+    received.request = std::move(*request);
+    received.size = bytes->size();
+  }
+  return received;
+}
+
+Status send_frame(const Frame& frame, std::span<const int> fds) {
+  const std::string line = encode_frame(frame);
+  for (std::size_t at = 0; at < line.size(); at += kMaxPacket) {
+    RF_CHECK(send_packet(kChannelFd, std::string_view(line).substr(at, kMaxPacket), fds));
+    fds = {};
+  }
+  return Ok{};
+}
+
+Frame failure_frame(Error error, std::uint64_t cell) {
+  Frame frame{FrameKind::failed, cell, {}};
+  frame.report.error = std::move(error);
+  return frame;
+}
+
+}  // namespace ringfence

@@ -1,0 +1,123 @@
+#include "shim/init/init.hpp"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "shim/init/channel.hpp"
+#include "shim/init/job_run.hpp"
+#include "shim/jail/confinement.hpp"
+#include "shim/jail/privileges.hpp"
+#include "shim/posix/os.hpp"
+#include "shim/posix/packet.hpp"
+
+namespace ringfence {
+namespace {
+
+/// A program's peak memory figure starts from init's, so an init that has grown is replaced.
+constexpr std::size_t kLargestRequestForReuse = 128U << 10U;
+
+Result<Cell> set_up_cell(Host& host, std::uint64_t id, CellKind kind) {
+  RF_CHECK(checked(setsid(), "launcher", "start a session"));
+  sigset_t all;
+  sigfillset(&all);
+  Fd signals = RF_TRY(
+      checked_fd(signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK), "launcher", "open a signalfd"));
+  auto jail =
+      host.has_namespaces() ? enter_namespace_jail(host, kind) : enter_host_jail(host, id, kind);
+  if (!jail && host.has_namespaces()) {
+    return explain_namespace_failure(jail.error(), host.root.get());
+  }
+  return Cell{host, id, kind, std::move(signals), RF_TRY(std::move(jail))};
+}
+
+std::optional<Received> await_request() {
+  std::array fds{kRequestPoll, kSupervisorPoll};
+  while (wait_for(fds, std::nullopt) == 0) {
+  }
+  if (fds[1].revents != 0) return std::nullopt;
+  return receive_request();
+}
+
+void serve(Cell& cell) {
+  Frame ready{FrameKind::ready, 0, {}};
+  if (cell.host.has_namespaces()) {
+    if (cell.host.landlock == 0) ready.report.unenforced.add({Feature::landlock});
+    if (!cell.host.seccomp) ready.report.unenforced.add({Feature::seccomp});
+  }
+  if (!send_frame(ready)) return;
+  while (auto received = await_request()) {
+    Frame frame{FrameKind::report, 0, {}};
+    if (received->error) {
+      frame.report.error = received->error;
+      frame.report.retry = true;
+    } else if (auto* launch = std::get_if<Launch>(&received->request)) {
+      frame.report = run_job(cell, std::move(*launch), std::move(received->fds));
+    } else {
+      continue;  // A stop that crossed the last job's report.
+    }
+    frame.report.reusable = frame.report.reusable && received->size <= kLargestRequestForReuse;
+    if (!send_frame(frame) || !frame.report.reusable) return;
+  }
+}
+
+void run_init(Host& host, std::uint64_t id, CellKind kind) {
+  prctl(PR_SET_NAME, "ringfence-init");
+  auto cell = set_up_cell(host, id, kind);
+  if (cell) {
+    serve(*cell);
+  } else {
+    (void)send_frame(failure_frame(cell.error()));
+  }
+}
+
+}  // namespace
+
+Result<NewCell> start_cell(Host& host, std::uint64_t cell, CellKind kind) {
+  RF_CHECK(host.refresh());
+  if (host.cgroups) host.cgroups->prepare(kind);
+  SocketPair channel = RF_TRY(make_socket_pair());
+  // Init makes the costly network and IPC namespaces itself, so cells are built side by side.
+  const unsigned long namespaces =
+      host.has_namespaces() ? CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWUTS : 0;
+  int pidfd = -1;
+  const pid_t pid = clone_process(namespaces | CLONE_PIDFD | SIGCHLD, &pidfd);
+  if (pid < 0) {
+    Error error = os_error("launcher", "start a sandbox");
+    return host.has_namespaces() ? explain_namespace_failure(error, host.root.get()) : error;
+  }
+  if (pid > 0) return NewCell{pid, Fd(pidfd), std::move(channel.near)};
+
+  if (dup3(channel.far.get(), kChannelFd, O_CLOEXEC) == kChannelFd) {
+    channel = {};
+    run_init(host, cell, kind);
+  }
+  // Not a return: what the launcher's objects own is not ours to remove.
+  _exit(0);
+}
+
+void shed_inherited_state(int first_to_close) {
+  if (syscall(SYS_close_range, first_to_close, ~0U, 0) != 0) {
+    const auto open = list_folder(AT_FDCWD, "/proc/self/fd");
+    if (!open) _exit(1);
+    for (const FolderEntry& entry : *open) {
+      const int fd = to_number<int>(entry.name).value_or(0);
+      if (fd >= first_to_close) close(fd);
+    }
+  }
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);  // NOLINT(concurrency-mt-unsafe): one thread
+  // Directly, since glibc will not reset the two signals that posix_spawn leaves ignored.
+  const std::array<unsigned long, 4> default_action{};
+  for (int signal = 1; signal < NSIG; ++signal) {
+    syscall(SYS_rt_sigaction, signal, default_action.data(), nullptr, NSIG / 8);
+  }
+}
+
+}  // namespace ringfence

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/wire/protocol.hpp"
+#include "shim/jail/host.hpp"
+
+namespace ringfence {
+
+struct NewCell {
+  pid_t pid = -1;
+  Fd pidfd;
+  Fd channel;
+};
+
+/// Clones this process into the init of a new cell, which runs jobs until its channel closes.
+Result<NewCell> start_cell(Host& host, std::uint64_t cell, CellKind kind);
+
+/// Gives up all that this process inherited but descriptors below `first_to_close`, and leaves
+/// every signal blocked, with its default action.
+void shed_inherited_state(int first_to_close);
+
+}  // namespace ringfence

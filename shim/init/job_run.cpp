@@ -1,0 +1,195 @@
+#include "shim/init/job_run.hpp"
+
+#include <algorithm>
+
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "shim/init/channel.hpp"
+#include "shim/init/job_watch.hpp"
+#include "shim/init/program.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+void set_unless_named(std::vector<std::string>& env, const std::string& prefix,
+                      const std::string& value) {
+  const auto names_it = [&](const std::string& entry) { return entry.starts_with(prefix); };
+  if (!value.empty() && std::ranges::none_of(env, names_it)) env.push_back(prefix + value);
+}
+
+Status check_strict(const Report& report) {
+  if (!report.refusals.empty()) {
+    return Error{"strict", ENOENT,
+                 "--strict allows no refusal: " + printable(report.refusals[0]) +
+                     "; mend or drop that grant"};
+  }
+  if (report.unenforced.bits == 0) return Ok{};
+  return Error{"strict", ENOTSUP,
+               "--strict needs every default, and this jail cannot keep: " +
+                   join(report.unenforced.names(), ", ") + "; see ringfence doctor"};
+}
+
+/// A full disk looks like a namespace quota, but waiting would not cure it.
+bool may_pass(const Error& error) {
+  const bool is_disk =
+      error.stage == "streams" || error.stage == "grant" || error.stage == "scratch";
+  if (error.code == ENOSPC && is_disk) return false;
+  return is_shortage(error.code) && (error.stage != "exec" || error.code != ENOMEM);
+}
+
+class JobRun {
+ public:
+  JobRun(Cell& cell, Launch launch, Report& report)
+      : cell_(cell), host_(cell.host), launch_(std::move(launch)), report_(report) {}
+
+  /// An error means that the program did not start.
+  Status run(std::vector<Fd> passed) {
+    plan_ = RF_TRY(plan_grants(host_, launch_, cell_.kind));
+    report_.refusals = std::move(plan_.refusals);
+    RF_CHECK(streams_.open(host_, launch_, plan_, std::move(passed)));
+    RF_CHECK(plan_.program);
+    entrance_ = RF_TRY(cell_.jail->prepare(launch_, plan_, streams_.files()));
+    report_.unenforced = entrance_.unenforced;
+    if (host_.config.strict) RF_CHECK(check_strict(report_));
+    if (host_.cgroups) RF_CHECK(cgroups_.create(*host_.cgroups, cell_.id, launch_));
+    const Spawned main = RF_TRY(start(RF_TRY(plan_spawn())));
+    watch(main);
+    return Ok{};
+  }
+
+  bool supervisor_is_gone() const { return supervisor_gone_; }
+
+ private:
+  Result<SpawnPlan> plan_spawn() {
+    SpawnPlan spawn;
+    spawn.start = plan_.start.empty() ? entrance_.home : plan_.start;
+    if (host_.bare && access(spawn.start.c_str(), F_OK) != 0) spawn.start = "/";
+    // A script sees in $0 the name that it was called by.
+    const std::string& name = launch_.argv[0];
+    const bool as_named = spawn.start == plan_.start && name.find('/') != std::string::npos;
+    spawn.program = as_named ? name : *plan_.program;
+    spawn.argv = std::move(launch_.argv);
+    spawn.env = std::move(launch_.env);
+    set_unless_named(spawn.env, "HOME=", entrance_.home);
+    set_unless_named(spawn.env, "TMPDIR=", entrance_.temporary);
+    spawn.streams = streams_.for_program();
+    spawn.cgroups = cgroups_.entrances();
+    spawn.limits = RF_TRY(plan_limits(launch_, host_.config.job_open_files));
+    spawn.cpu = launch_.cpu;
+    spawn.ruleset = entrance_.ruleset;
+    spawn.drop_capabilities = host_.config.jail != Jail::none;
+    spawn.die_with_parent = !host_.has_namespaces();
+    return spawn;
+  }
+
+  Result<Spawned> start(SpawnPlan plan) const {
+    const auto failed_with = [](const Result<Spawned>& result, int code) {
+      return !result && result.error().stage == "exec" && result.error().code == code;
+    };
+    auto main = spawn(plan);
+    // A fork in the caller may briefly hold a copy of the descriptor that wrote the program.
+    for (int wait = 1; wait <= 128 && failed_with(main, ETXTBSY); wait *= 2) {
+      wait_for({}, std::chrono::milliseconds(wait));
+      main = spawn(plan);
+    }
+    if (failed_with(main, ENOEXEC) && is_plain_script(*plan_.program)) {
+      plan.argv[0] = std::exchange(plan.program, "/bin/sh");
+      plan.argv.insert(plan.argv.begin(), plan.program);
+      main = spawn(plan);
+    }
+    if (main || main.error().stage != "exec") return main;
+    if (main.error().code == ENOMEM && (launch_.memory || launch_.address_space)) {
+      return Error{"limits", EINVAL,
+                   "the memory or address_space limit is too small to start a program; a size "
+                   "without a unit is bytes, so write it as in 512M"};
+    }
+    return explain_exec_failure(host_.root.get(), *plan_.program, main.error().code);
+  }
+
+  void watch(const Spawned& main) {
+    report_.started = main.started;
+    if (launch_.report_start) {
+      Frame started{FrameKind::started, 0, {}};
+      started.report.started = main.started;
+      (void)send_frame(started);  // If the supervisor is gone, the watch finds out at once.
+    }
+    report_.started_since_epoch = main.started_since_epoch;
+    report_.enforced = entrance_.enforced;
+    if (launch_.file_size || launch_.open_files || launch_.address_space) {
+      report_.enforced.add({Feature::rlimits});
+    }
+    JobWatch watch(ProcessTree(host_.has_namespaces()), cell_.signals.get(), main, streams_,
+                   cgroups_, report_);
+    watch.run();
+    supervisor_gone_ = watch.supervisor_is_gone();
+    streams_.measure(report_);
+    cgroups_.measure(report_);
+    if (report_.limit || report_.exit_code == 0 || report_.stop != StopCause::none) return;
+    if (cgroups_.pids_were_hit()) {
+      report_.limit = Limit::pids;
+    } else if (launch_.file_size && (watch.saw_file_size_signal() || filled_a_file())) {
+      report_.limit = Limit::file_size;
+    }
+  }
+
+  bool filled_a_file() const {
+    const auto is_full = [&](const StreamRoute& route, std::optional<std::uint64_t> bytes) {
+      return !route.file.empty() && !launch_.output_max && bytes == launch_.file_size && bytes > 0U;
+    };
+    if (is_full(launch_.out, report_.out_bytes) || is_full(launch_.err, report_.err_bytes)) {
+      return true;
+    }
+    std::vector<std::string> places{entrance_.temporary, entrance_.home};
+    if (host_.has_namespaces()) places.emplace_back("/dev/shm");
+    for (const auto& [path, grant] : plan_.grants) {
+      if (is_writable(grant.access)) places.push_back(path);
+    }
+    if (host_.config.jail == Jail::none) places.push_back(plan_.start);
+    return has_file_of_size(places, *launch_.file_size, *report_.started_since_epoch);
+  }
+
+  Cell& cell_;
+  const Host& host_;
+  Launch launch_;
+  Report& report_;
+  GrantPlan plan_;
+  JobStreams streams_;
+  JobCgroups cgroups_;
+  Entrance entrance_;
+  bool supervisor_gone_ = false;
+};
+
+/// A mask falls off when the host replaces the file beneath it. A new cell gets new masks.
+Status check_masks(Host& host) {
+  if (!host.masks_etc) return Ok{};
+  if (!RF_TRY(host.private_files.refresh(host.root.get()))) return Ok{};
+  return Error{"mount", ESTALE, "the private files in /etc keep changing"};
+}
+
+}  // namespace
+
+Report run_job(Cell& cell, Launch launch, std::vector<Fd> streams) {
+  Report report;
+  if (auto current = check_masks(cell.host); !current) {
+    report.error = current.error();
+    report.retry = true;
+    return report;
+  }
+  bool may_go_on = true;
+  {
+    JobRun job(cell, std::move(launch), report);
+    if (auto ran = job.run(std::move(streams)); !ran && ran.error().code == ECANCELED) {
+      report.stop = StopCause::cancel;
+    } else if (!ran) {
+      report.error = ran.error();
+      report.retry = may_pass(ran.error());
+      may_go_on = !report.retry && ran.error().stage != "cgroup";
+    }
+    may_go_on = may_go_on && !job.supervisor_is_gone();
+  }
+  report.reusable = may_go_on && cell.jail->reset();
+  return report;
+}
+
+}  // namespace ringfence

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "shim/jail/confinement.hpp"
+
+namespace ringfence {
+
+/// An init's own state.
+struct Cell {
+  Host& host;
+  std::uint64_t id = 0;
+  CellKind kind;
+  Fd signals;
+  std::unique_ptr<Confinement> jail;
+};
+
+/// Takes one job from its request to its report, and leaves the cell as new if it can.
+Report run_job(Cell& cell, Launch launch, std::vector<Fd> streams);
+
+}  // namespace ringfence

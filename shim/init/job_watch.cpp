@@ -1,0 +1,185 @@
+#include "shim/init/job_watch.hpp"
+
+#include <sys/ptrace.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "shim/init/channel.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+Duration from_timeval(timeval time) {
+  return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
+}
+
+std::optional<Instant> from_now(std::optional<Duration> delay) {
+  if (!delay) return std::nullopt;
+  return clock_now() + *delay;
+}
+
+bool is_due(std::optional<Instant> time) { return time && clock_now() >= *time; }
+
+}  // namespace
+
+JobWatch::JobWatch(ProcessTree tree, int signals, Spawned main, JobStreams& streams,
+                   JobCgroups& cgroups, Report& report)
+    : tree_(tree),
+      signals_(signals),
+      main_(main),
+      streams_(streams),
+      cgroups_(cgroups),
+      report_(report),
+      check_cpu_at_(from_now(cgroups.cpu_time_safe_for())) {
+  report.user = report.sys = Duration::zero();
+  report.max_rss = 0;
+}
+
+void JobWatch::run() {
+  while (!all_ended_) {
+    wait_once();
+    // What the main process leaves behind dies at once, unless a stop gave it grace.
+    killing_ = killing_ || (main_ended_ && report_.stop == StopCause::none) || is_due(kill_at_);
+    if (killing_ && !all_ended_) tree_.kill_all();
+  }
+  check_cpu_at_.reset();
+  for (auto& relay : streams_.relays()) {
+    if (relay) relay->expect_no_more();
+  }
+  while (has_output_to_pass()) {
+    wait_once();
+    output_abandoned_ = output_abandoned_ || supervisor_gone_ || is_due(kill_at_);
+  }
+  check_limits();
+}
+
+bool JobWatch::has_output_to_pass() const {
+  const bool pending = std::ranges::any_of(
+      streams_.relays(), [](const auto& relay) { return relay && relay->interest().fd >= 0; });
+  if (pending && output_abandoned_ && report_.stop == StopCause::none) {
+    report_.error = {"output", ETIMEDOUT, "stopped while the job's last output was still unread"};
+  }
+  return pending && !output_abandoned_;
+}
+
+std::optional<Duration> JobWatch::patience() const {
+  // A sweep of /proc can fail or miss a process, and no signal would say so.
+  if (killing_ && !all_ended_) return std::chrono::milliseconds(100);
+  std::optional<Instant> next = kill_at_;
+  if (check_cpu_at_ && (!next || *check_cpu_at_ < *next)) next = check_cpu_at_;
+  if (!next) return std::nullopt;
+  return *next - clock_now();
+}
+
+void JobWatch::wait_once() {
+  constexpr pollfd kNothing{-1, 0, 0};
+  auto& relays = streams_.relays();
+  std::array fds{pollfd{signals_, POLLIN, 0},
+                 supervisor_gone_ ? kNothing : kRequestPoll,
+                 supervisor_gone_ ? kNothing : kSupervisorPoll,
+                 pollfd{killing_ ? -1 : cgroups_.memory_alarm(), POLLIN, 0},
+                 relays[0] ? relays[0]->interest() : kNothing,
+                 relays[1] ? relays[1]->interest() : kNothing};
+  wait_for(fds, patience());
+  const auto& [child, request, supervisor, memory, out, err] = fds;
+
+  if (child.revents != 0) {
+    std::array<signalfd_siginfo, 8> ignored;  // NOLINT(*-member-init): filled by read
+    if (read(signals_, ignored.data(), sizeof ignored) > 0) reap();
+  }
+  if (out.revents != 0) relays[0]->advance();
+  if (err.revents != 0) relays[1]->advance();
+  if (memory.revents != 0 || out.revents != 0 || err.revents != 0 || is_due(check_cpu_at_)) {
+    check_limits();
+  }
+  if (supervisor.revents != 0) {
+    supervisor_gone_ = killing_ = true;
+  } else if (request.revents != 0) {
+    read_request();
+  }
+}
+
+void JobWatch::read_request() {
+  const auto received = receive_request();
+  if (!received) {
+    supervisor_gone_ = killing_ = true;
+  } else if (const auto* request = std::get_if<Stop>(&received->request)) {
+    stop(*request);
+  } else if (const auto* change = std::get_if<Suspend>(&received->request)) {
+    suspend(change->suspended);
+  }
+}
+
+void JobWatch::stop(const Stop& request) {
+  const bool first = !std::exchange(stop_arrived_, true);
+  const Instant kill_at = std::min(kill_at_.value_or(Instant::max()), clock_now() + request.grace);
+  // A deadline is for the program. It cannot cut short the output of one that ended in time.
+  if (request.cause != StopCause::deadline || !first) kill_at_ = kill_at;
+  if (!first || killing_) return;
+  // Asked before reaping: a process that is exiting now cannot be missed by both.
+  const bool exiting = !main_ended_ && is_exiting(main_.pid);
+  reap();
+  check_limits();
+  if (main_ended_ || exiting || killing_) return;
+  report_.stop = request.cause;
+  kill_at_ = kill_at;
+  if (request.grace == Duration::zero()) return;
+  tree_.signal_all(SIGTERM);
+  // A stopped process could not act on it.
+  tree_.signal_all(SIGCONT);
+}
+
+void JobWatch::suspend(bool suspended) {
+  if (!killing_) tree_.signal_all(suspended ? SIGSTOP : SIGCONT);
+}
+
+void JobWatch::check_limits() {
+  std::optional<Limit> hit = cgroups_.exceeded();
+  for (const auto& relay : streams_.relays()) {
+    if (!hit && relay && relay->overflowed()) hit = Limit::output_max;
+  }
+  if (!all_ended_) check_cpu_at_ = from_now(cgroups_.cpu_time_safe_for());
+  if (!hit) return;
+  killing_ = true;
+  if (!report_.limit && report_.stop == StopCause::none) report_.limit = hit;
+}
+
+void JobWatch::reap() {
+  while (!all_ended_) {
+    int status = 0;
+    rusage usage{};
+    const pid_t pid = wait4(-1, &status, WNOHANG | __WALL, &usage);
+    if (pid > 0 && WIFSTOPPED(status)) {
+      // It asked its parent to trace it, and we are no debugger.
+      const long signal = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
+      ptrace(PTRACE_DETACH, pid, nullptr, signal);
+    } else if (pid > 0) {
+      account(pid, status, usage);
+    } else if (pid == 0) {
+      return;
+    } else {
+      all_ended_ = errno == ECHILD;
+    }
+  }
+}
+
+void JobWatch::account(pid_t pid, int status, const rusage& usage) {
+  *report_.user += from_timeval(usage.ru_utime);
+  *report_.sys += from_timeval(usage.ru_stime);
+  report_.max_rss = std::max(*report_.max_rss, static_cast<std::uint64_t>(usage.ru_maxrss) * 1024);
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ) saw_file_size_signal_ = true;
+  if (pid != main_.pid || main_ended_) return;
+  main_ended_ = true;
+  report_.wall = clock_now() - main_.started;
+  if (WIFSIGNALED(status)) {
+    report_.signal = WTERMSIG(status);
+  } else {
+    report_.exit_code = WEXITSTATUS(status);
+  }
+}
+
+}  // namespace ringfence

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <sys/resource.h>
+
+#include <optional>
+
+#include "core/wire/protocol.hpp"
+#include "shim/cgroup/cgroup_job.hpp"
+#include "shim/init/spawn.hpp"
+#include "shim/init/streams.hpp"
+#include "shim/posix/process_tree.hpp"
+
+namespace ringfence {
+
+/// Follows a running job until all its processes are gone. It alone sees both the exit and the
+/// stop, so it settles which came first.
+class JobWatch {
+ public:
+  /// `signals` is a signalfd that has SIGCHLD.
+  JobWatch(ProcessTree tree, int signals, Spawned main, JobStreams& streams, JobCgroups& cgroups,
+           Report& report);
+
+  void run();
+  bool supervisor_is_gone() const { return supervisor_gone_; }
+  bool saw_file_size_signal() const { return saw_file_size_signal_; }
+
+ private:
+  void wait_once();
+  std::optional<Duration> patience() const;
+  void read_request();
+  void stop(const Stop& request);
+  void suspend(bool suspended);
+  void check_limits();
+  void reap();
+  void account(pid_t pid, int status, const rusage& usage);
+  bool has_output_to_pass() const;
+
+  ProcessTree tree_;
+  int signals_;
+  Spawned main_;
+  JobStreams& streams_;
+  JobCgroups& cgroups_;
+  Report& report_;
+  std::optional<Instant> kill_at_;
+  std::optional<Instant> check_cpu_at_;
+  bool stop_arrived_ = false;
+  bool main_ended_ = false;
+  bool all_ended_ = false;
+  bool killing_ = false;
+  bool supervisor_gone_ = false;
+  bool output_abandoned_ = false;
+  bool saw_file_size_signal_ = false;
+};
+
+}  // namespace ringfence

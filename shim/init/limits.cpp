@@ -1,0 +1,77 @@
+#include "shim/init/limits.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "core/support/path.hpp"
+#include "core/support/try.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr std::size_t kMostFilesSearched = 20'000;
+
+rlimit current_limit(int resource) {
+  rlimit limit{};
+  getrlimit(resource, &limit);
+  return limit;
+}
+
+}  // namespace
+
+void raise_own_descriptor_limit() {
+  rlimit limit = current_limit(RLIMIT_NOFILE);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+Result<std::vector<ResourceLimit>> plan_limits(const Launch& launch,
+                                               std::optional<std::uint64_t> callers_open_files) {
+  std::vector<ResourceLimit> limits;
+  const auto add = [&](int resource, std::optional<std::uint64_t> wanted, const std::string& key,
+                       const char* flag) -> Status {
+    if (!wanted) return Ok{};
+    const rlim_t most = current_limit(resource).rlim_max;
+    if (*wanted > most) {
+      return Error{"limits", EPERM,
+                   key + " is above your own hard limit of " + std::to_string(most) +
+                       "; lower it, or raise that with ulimit -H " + flag};
+    }
+    limits.push_back({resource, {*wanted, *wanted}});
+    return Ok{};
+  };
+  RF_CHECK(add(RLIMIT_FSIZE, launch.file_size, "file_size", "-f"));
+  RF_CHECK(add(RLIMIT_AS, launch.address_space, "address_space", "-v"));
+  RF_CHECK(add(RLIMIT_NOFILE, launch.open_files, "open_files", "-n"));
+  if (!launch.open_files && callers_open_files) {
+    const rlim_t most = current_limit(RLIMIT_NOFILE).rlim_max;
+    limits.push_back({RLIMIT_NOFILE, {std::min<rlim_t>(*callers_open_files, most), most}});
+  }
+  return limits;
+}
+
+bool has_file_of_size(std::span<const std::string> places, std::uint64_t size, Duration since) {
+  // File times lag the clock by up to a tick.
+  const Duration earliest = since - std::chrono::milliseconds(10);
+  std::deque<std::string> pending(places.begin(), places.end());
+  for (std::size_t seen = 0; !pending.empty() && seen < kMostFilesSearched; ++seen) {
+    const std::string path = std::move(pending.front());
+    pending.pop_front();
+    struct stat status {};
+    if (lstat(path.c_str(), &status) != 0) continue;
+    const Duration changed = to_duration(status.st_ctim);
+    if (S_ISREG(status.st_mode) && std::cmp_equal(status.st_size, size) && changed >= earliest) {
+      return true;
+    }
+    if (!S_ISDIR(status.st_mode) || pending.size() > kMostFilesSearched) continue;
+    if (const auto entries = list_folder(AT_FDCWD, path)) {
+      for (const FolderEntry& entry : *entries) pending.push_back(join_path(path, entry.name));
+    }
+  }
+  return false;
+}
+
+}  // namespace ringfence

@@ -1,0 +1,144 @@
+#include "shim/init/program.hpp"
+
+#include <elf.h>
+
+#include <cstring>
+
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr std::string_view kDefaultPath = "/usr/local/bin:/usr/bin:/bin";
+
+std::string_view search_path(const Launch& launch) {
+  for (const std::string& entry : launch.env) {
+    if (entry.starts_with("PATH=")) return std::string_view(entry).substr(5);
+  }
+  return kDefaultPath;
+}
+
+std::vector<std::string> candidates(const Launch& launch, const std::string& cwd) {
+  std::string_view name = launch.argv[0];
+  if (name.find('/') != std::string_view::npos) {
+    while (name.starts_with("./")) name.remove_prefix(name.find_first_not_of('/', 1));
+    return {join_path(cwd, name)};
+  }
+  std::vector<std::string> paths;
+  const std::string folders = std::string(search_path(launch)) + ':';
+  // An empty entry means the working directory.
+  for (std::size_t at = 0; at < folders.size(); at = folders.find(':', at) + 1) {
+    paths.push_back(
+        join_path(join_path(cwd, folders.substr(at, folders.find(':', at) - at)), name));
+  }
+  return paths;
+}
+
+std::string head_of(const std::string& path) {
+  std::string head(4096, '\0');
+  const auto file = open_at(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
+  const ssize_t size = file ? read(file->get(), head.data(), head.size()) : 0;
+  head.resize(static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+  return head;
+}
+
+template <class T>
+std::optional<T> struct_at(std::string_view bytes, std::uint64_t offset) {
+  if (offset > bytes.size() || bytes.size() - offset < sizeof(T)) return std::nullopt;
+  T value{};
+  std::memcpy(&value, bytes.data() + offset, sizeof value);
+  return value;
+}
+
+/// The program on a script's #! line, or the loader that a binary asks for.
+std::string interpreter_of(std::string_view head) {
+  if (head.starts_with("#!")) {
+    head.remove_prefix(std::min(head.find_first_not_of(" \t", 2), head.size()));
+    return std::string(head.substr(0, head.find_first_of(" \t\n")));
+  }
+  const auto header = struct_at<Elf64_Ehdr>(head, 0);
+  if (!header || !head.starts_with(ELFMAG) || header->e_ident[EI_CLASS] != ELFCLASS64) return {};
+  for (std::size_t index = 0; index < header->e_phnum; ++index) {
+    const auto segment = struct_at<Elf64_Phdr>(head, header->e_phoff + index * sizeof(Elf64_Phdr));
+    if (segment && segment->p_type == PT_INTERP && segment->p_offset < head.size()) {
+      head.remove_prefix(segment->p_offset);
+      return std::string(head.substr(0, head.find('\0')));
+    }
+  }
+  return {};
+}
+
+std::string blame_interpreter(int root, const std::string& interpreter, int code) {
+  const std::string subject = "its interpreter " + quote(interpreter);
+  if (interpreter.ends_with('\r')) {
+    return subject + " ends in a carriage return; save the script with Unix line ends";
+  }
+  const auto place = find_place({root, {}}, interpreter);
+  if (!place) return subject + " does not exist";
+  if (code == EACCES && (place->mode & 0111) == 0) return subject + " is not executable";
+  std::string_view prefix =
+      parent_path(normal_path(interpreter) == place->path ? std::string_view(place->path)
+                                                          : std::string_view(interpreter));
+  if (last_name(prefix) == "bin" && parent_path(prefix) != "/") prefix = parent_path(prefix);
+  return subject + " is outside the sandbox; try --read " + shell_quote(prefix);
+}
+
+}  // namespace
+
+Result<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
+                             const std::function<bool(const Place&)>& usable) {
+  const std::string& name = launch.argv[0];
+  const bool searched = name.find('/') == std::string::npos;
+  std::optional<Program> not_executable;
+  int code = ENOENT;
+  for (std::string& path : candidates(launch, cwd)) {
+    auto place = find_place(lookup, path);
+    if (!place) {
+      const int failure = place.error().code;
+      if (is_shortage(failure)) return place.error();
+      // Such a symlink earns no grant, but may still lead somewhere within the sandbox.
+      const bool distrusted = failure == ELOOP || failure == EXDEV;
+      if (distrusted && (!searched || access(path.c_str(), X_OK) == 0)) {
+        return Program{std::move(path), {}};
+      }
+      if (!searched) code = failure;
+    } else if (usable(*place) && !(searched && place->is_folder())) {
+      if ((place->mode & 0111) != 0) return Program{std::move(path), std::move(*place)};
+      if (!not_executable) not_executable = Program{std::move(path), std::move(*place)};
+    }
+  }
+  if (not_executable) return std::move(*not_executable);
+  if (!searched) return os_error("exec", "run", name, code);
+  const bool is_line = name.find(' ') != std::string::npos;
+  return Error{"exec", ENOENT,
+               "cannot run " + quote(name) + ": not found on PATH" +
+                   (is_line ? "; give each word apart, or run the line with sh -c" : "")};
+}
+
+bool is_plain_script(const std::string& program) {
+  const std::string head = head_of(program);
+  return !head.starts_with(ELFMAG) && !head.starts_with("#!") &&
+         head.substr(0, head.find('\n')).find('\0') == std::string::npos;
+}
+
+Error explain_exec_failure(int root, const std::string& program, int code) {
+  Error error = os_error("exec", "run", program, code);
+  struct stat status {};
+  const bool exists = stat(program.c_str(), &status) == 0;
+  const std::string interpreter = exists ? interpreter_of(head_of(program)) : std::string();
+  if (code == EACCES && exists && S_ISDIR(status.st_mode)) {
+    error.message += ": it is a folder";
+  } else if (code == EACCES && exists && (status.st_mode & 0111) == 0) {
+    error.message += ": it is not executable; try chmod +x";
+  } else if ((code == ENOENT || code == EACCES) && !interpreter.empty()) {
+    error.message =
+        "cannot run " + quote(program) + ": " + blame_interpreter(root, interpreter, code);
+  } else if (code == E2BIG) {
+    error.message += "; Linux takes 128 KiB in one word, so pass long text on stdin or in a file";
+  }
+  return error;
+}
+
+}  // namespace ringfence

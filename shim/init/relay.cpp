@@ -1,0 +1,61 @@
+#include "shim/init/relay.hpp"
+
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+
+constexpr std::size_t kBlockSize = 64U << 10U;
+
+pollfd Relay::interest() const {
+  if (pending_.empty()) return {source_.get(), POLLIN, 0};
+  return {target_, POLLOUT, 0};
+}
+
+void Relay::advance() {
+  if (pending_.empty()) fill();
+  flush();
+}
+
+void Relay::expect_no_more() {
+  int waiting = 0;
+  if (source_) ioctl(source_.get(), FIONREAD, &waiting);
+  final_total_ = total_ + static_cast<std::uint64_t>(waiting);
+  if (waiting == 0) source_.reset();
+}
+
+void Relay::fill() {
+  pending_.resize(kBlockSize);
+  const ssize_t count = read(source_.get(), pending_.data(), pending_.size());
+  const bool ended = count == 0 || (count < 0 && errno != EAGAIN);
+  const auto size = static_cast<std::uint64_t>(std::max<ssize_t>(count, 0));
+  pending_.resize(std::min(size, most_ - std::min(total_, most_)));
+  total_ += size;
+  if (ended || (final_total_ && total_ >= *final_total_)) source_.reset();
+}
+
+void Relay::flush() {
+  std::string_view rest = pending_;
+  // The caller's descriptor is blocking. A pipe with any room takes PIPE_BUF bytes at once.
+  while (!rest.empty() &&
+         (target_is_file_ || wait_for(target_, POLLOUT, std::chrono::seconds(0)))) {
+    const std::size_t size =
+        target_is_file_ ? rest.size() : std::min<std::size_t>(rest.size(), PIPE_BUF);
+    const ssize_t written = write(target_, rest.data(), size);
+    if (written < 0) {
+      // A reader that has left is no fault. The job learns of it as it would have outside.
+      if (errno != EPIPE) error_ = os_error("output", "write the job's output");
+      source_.reset();
+      rest = {};
+    } else {
+      rest.remove_prefix(static_cast<std::size_t>(written));
+    }
+  }
+  pending_.erase(0, pending_.size() - rest.size());
+}
+
+}  // namespace ringfence

@@ -1,0 +1,127 @@
+#include "shim/init/spawn.hpp"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "shim/jail/landlock.hpp"
+#include "shim/jail/privileges.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+// These run on init's memory while init is suspended, and so must not allocate.
+
+bool join_cgroups(const SpawnPlan& plan) {
+  return std::ranges::all_of(plan.cgroups, [](int fd) { return write(fd, "0", 1) == 1; });
+}
+
+bool lead_group(const SpawnPlan& plan) {
+  return setpgid(0, 0) == 0 && (!plan.die_with_parent || prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
+}
+
+bool place_streams(const SpawnPlan& plan) {
+  return dup2(plan.streams[0], 0) == 0 && dup2(plan.streams[1], 1) == 1 &&
+         dup2(plan.streams[2], 2) == 2;
+}
+
+bool set_limits(const SpawnPlan& plan) {
+  return std::ranges::all_of(plan.limits, [](const ResourceLimit& limit) {
+    return setrlimit(limit.resource, &limit.value) == 0;
+  });
+}
+
+bool pin(const SpawnPlan& plan) {
+  if (!plan.cpu) return true;
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(*plan.cpu, &one);
+  return sched_setaffinity(0, sizeof one, &one) == 0;
+}
+
+bool shed_capabilities(const SpawnPlan& plan) {
+  return !plan.drop_capabilities || drop_capabilities();
+}
+
+bool enter_folder(const SpawnPlan& plan) { return chdir(plan.start.c_str()) == 0; }
+
+bool enter_landlock(const SpawnPlan& plan) {
+  return plan.ruleset < 0 || enter_ruleset(plan.ruleset);
+}
+
+bool unblock_signals(const SpawnPlan& /*plan*/) {
+  sigset_t none;
+  sigemptyset(&none);
+  return sigprocmask(SIG_SETMASK, &none, nullptr) == 0;  // NOLINT(concurrency-mt-unsafe)
+}
+
+struct Step {
+  const char* stage;
+  const char* what;
+  bool (*run)(const SpawnPlan&);
+};
+
+constexpr std::array<Step, 10> kSteps{{
+    {"spawn", "make a process group", lead_group},
+    {"streams", "set up the streams", place_streams},
+    {"limits", "set the resource limits", set_limits},
+    {"limits", "pin the job to its CPU", pin},
+    {"privileges", "drop capabilities", shed_capabilities},
+    {"cwd", "enter the working directory", enter_folder},
+    {"landlock", "apply the Landlock rules", enter_landlock},
+    {"spawn", "unblock signals", unblock_signals},
+    // Last, so that none of the set-up counts against the job.
+    {"cgroup", "join the job's cgroup, which must lie in a tree delegated to you", join_cgroups},
+    {"exec", "run the program", nullptr},
+}};
+
+/// What the child tells init, through the memory that they share.
+struct Attempt {
+  Spawned spawned;
+  const Step* failed = nullptr;
+  int code = 0;
+};
+
+[[noreturn]] void become_program(const SpawnPlan& plan, char* const* argv, char* const* env,
+                                 Attempt& attempt) {
+  const Step* step = kSteps.data();
+  while (step->run != nullptr && step->run(plan)) ++step;
+  if (step->run == nullptr) {
+    attempt.spawned.started_since_epoch = clock_now(CLOCK_REALTIME);
+    attempt.spawned.started = clock_now();
+    execve(plan.program.c_str(), argv, env);
+  }
+  attempt.code = errno;
+  attempt.failed = step;
+  _exit(127);
+}
+
+[[gnu::noinline]] pid_t start_child(const SpawnPlan& plan, char* const* argv, char* const* env,
+                                    Attempt& attempt) {
+  const pid_t pid = vfork();  // NOLINT(*vfork): copying init's memory would cost a fifth of a job
+  if (pid == 0) become_program(plan, argv, env, attempt);  // NOLINT(*Vfork)
+  return pid;
+}
+
+}  // namespace
+
+Result<Spawned> spawn(const SpawnPlan& plan) {
+  const auto argv = c_strings(plan.argv);
+  const auto env = c_strings(plan.env);
+  // A child that is killed before its exec leaves these as they are.
+  Attempt attempt{{-1, clock_now(), clock_now(CLOCK_REALTIME)}};
+  const pid_t pid = start_child(plan, argv.data(), env.data(), attempt);
+  if (pid < 0) return os_error("spawn", "start a process");
+  if (attempt.failed != nullptr) {
+    waitpid(pid, nullptr, 0);
+    return os_error(attempt.failed->stage, attempt.failed->what, {}, attempt.code);
+  }
+  attempt.spawned.pid = pid;
+  return attempt.spawned;
+}
+
+}  // namespace ringfence

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/wire/protocol.hpp"
+#include "shim/init/limits.hpp"
+
+namespace ringfence {
+
+/// All that the program's process does between vfork and exec, worked out beforehand.
+struct SpawnPlan {
+  std::string program;
+  std::vector<std::string> argv;
+  std::vector<std::string> env;
+  std::string start;
+  std::array<int, 3> streams{};
+  std::vector<int> cgroups;
+  std::vector<ResourceLimit> limits;
+  std::optional<unsigned> cpu;
+  int ruleset = -1;
+  bool drop_capabilities = true;
+  bool die_with_parent = false;
+};
+
+struct Spawned {
+  pid_t pid = -1;
+  Instant started{};
+  Duration started_since_epoch{};
+};
+
+/// On failure no process is left, and the error's stage names the step.
+Result<Spawned> spawn(const SpawnPlan& plan);
+
+}  // namespace ringfence

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "shim/init/relay.hpp"
+#include "shim/jail/confinement.hpp"
+
+namespace ringfence {
+
+/// A job's stdin, stdout and stderr.
+class JobStreams {
+ public:
+  JobStreams() = default;
+  JobStreams(const JobStreams&) = delete;
+  JobStreams& operator=(const JobStreams&) = delete;
+  ~JobStreams();
+
+  /// `passed` came with the request. The error's code is ECANCELED if the supervisor spoke while
+  /// a named pipe was waiting for its other end.
+  Status open(const Host& host, const Launch& launch, const GrantPlan& plan,
+              std::vector<Fd> passed);
+
+  /// What the program gets as 0, 1 and 2.
+  std::array<int, 3> for_program() const;
+  StreamFiles files() const;
+  std::array<std::optional<Relay>, 2>& relays() { return relays_; }
+  /// Counts the streams that the supervisor does not read.
+  void measure(Report& report) const;
+
+ private:
+  struct Slot {
+    Fd fd;
+    Fd relay_input;
+    mode_t mode = 0;
+    bool is_named = false;
+    bool needs_rule = false;
+    std::optional<int> callers_flags;
+  };
+
+  Status adopt(Slot& slot, Fd fd, bool is_named);
+  Status add_relay(std::size_t stream, std::uint64_t most);
+
+  std::array<Slot, 3> slots_;
+  std::array<std::optional<Relay>, 2> relays_;
+  bool share_a_file_ = false;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,42 @@
+// What differs between the jails, as init sees them.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+
+#include "shim/filesystem/grants.hpp"
+#include "shim/jail/host.hpp"
+
+namespace ringfence {
+
+/// What the program needs in order to step inside.
+struct Entrance {
+  int ruleset = -1;
+  std::string home;
+  std::string temporary;
+  Features enforced;
+  Features unenforced;
+};
+
+/// A job's streams that are files, and so need a Landlock rule to be opened again; else -1.
+using StreamFiles = std::array<int, 3>;
+inline constexpr StreamFiles kNoStreamFiles{-1, -1, -1};
+
+class Confinement {
+ public:
+  virtual ~Confinement() = default;
+
+  /// After an error, `reset` tells whether the cell can go on.
+  virtual Result<Entrance> prepare(const Launch& launch, const GrantPlan& plan,
+                                   const StreamFiles& streams) = 0;
+  /// Removes all that the last job left. False if that cannot be shown, and the cell must end.
+  virtual bool reset() = 0;
+};
+
+/// Each turns a new cell into its jail.
+Result<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, CellKind kind);
+/// The `landlock` jail, and `none`.
+Result<std::unique_ptr<Confinement>> enter_host_jail(Host& host, std::uint64_t cell, CellKind kind);
+
+}  // namespace ringfence

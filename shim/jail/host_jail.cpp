@@ -1,0 +1,158 @@
+// The jails that share the host's namespaces: `landlock` and `none`.
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "core/support/path.hpp"
+#include "core/support/try.hpp"
+#include "shim/jail/confinement.hpp"
+#include "shim/jail/path_rules.hpp"
+#include "shim/jail/seccomp.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+/// What a job of the same user can change in init, and the next job would inherit.
+struct Scheduling {
+  int nice = getpriority(PRIO_PROCESS, 0);
+  int policy = sched_getscheduler(0);
+  long io_priority = syscall(SYS_ioprio_get, 1, 0);
+  std::vector<unsigned> cpus = usable_cpus();
+  bool operator==(const Scheduling&) const = default;
+};
+
+Error cannot_enforce(std::string_view what, Jail jail) {
+  return {"jail", ENOTSUP,
+          std::string(what) + " cannot be enforced with --jail " +
+              (jail == Jail::none ? "none" : "landlock") + "; drop it, or use --jail namespace"};
+}
+
+class HostJail final : public Confinement {
+ public:
+  HostJail(const Host& host, std::uint64_t cell, CellKind kind)
+      : host_(host), kind_(kind), name_(std::to_string(cell)) {
+    const std::string folder = join_path(host.scratch->path(), name_);
+    folders_ = {folder, folder + "/home", folder + "/tmp"};
+  }
+  HostJail(const HostJail&) = delete;
+  HostJail& operator=(const HostJail&) = delete;
+  ~HostJail() override { remove_tree(host_.scratch->fd(), name_); }
+
+  Result<Entrance> prepare(const Launch& launch, const GrantPlan& plan,
+                           const StreamFiles& streams) override {
+    const Jail jail = host_.config.jail;
+    if (launch.tmp_size) return cannot_enforce("tmp_size", jail);
+    if (jail == Jail::none && !launch.hide.empty()) return cannot_enforce("hide", jail);
+    if (jail == Jail::none && launch.network_denied) return cannot_enforce("net none", jail);
+    if (stamps_.empty()) RF_CHECK(make_scratch());
+
+    stamps_may_miss_ = std::ranges::any_of(stamps_, &Stamp::is_fresh);
+
+    Entrance entrance;
+    entrance.home = folders_[1];
+    entrance.temporary = folders_[2];
+    entrance.unenforced.add({Feature::private_tmp, Feature::tmp_size, Feature::file_metadata,
+                             Feature::process_visibility});
+    if (jail == Jail::none) {
+      entrance.unenforced.add(
+          {Feature::filesystem, Feature::signals, Feature::no_capabilities, Feature::seccomp});
+      if (!kind_.host_network) entrance.unenforced.add({Feature::network});
+      return entrance;
+    }
+    RF_CHECK(prepare_rules(plan, streams));
+    entrance.ruleset = rules_->ruleset().fd();
+    describe_landlock(entrance);
+    return entrance;
+  }
+
+  bool reset() override {
+    if (rules_are_for_one_job_) rules_.reset();
+    if (!stamps_.empty() && !scratch_is_untouched()) {
+      remove_tree(host_.scratch->fd(), name_);
+      stamps_.clear();
+      rules_.reset();
+      if (access(folders_[0].c_str(), F_OK) == 0) return false;
+    }
+    return Scheduling() == scheduling_;
+  }
+
+ private:
+  Status make_scratch() {
+    remove_tree(host_.scratch->fd(), name_);
+    for (const std::string& folder : folders_) {
+      RF_CHECK(checked(mkdir(folder.c_str(), S_IRWXU), "scratch", "make", folder));
+    }
+    for (const std::string& folder : folders_) stamps_.push_back(Stamp::of(folder));
+    return Ok{};
+  }
+
+  bool scratch_is_untouched() const {
+    for (std::size_t index = 0; index < folders_.size(); ++index) {
+      if (!Stamp::of(folders_[index]).matches(stamps_[index])) return false;
+      // On a disk, only the change time tells of a new entry, and only from the next tick on.
+      if (index == 0 || !stamps_may_miss_) continue;
+      const auto entries = list_folder(AT_FDCWD, folders_[index], O_NOATIME);
+      if (!entries || !entries->empty()) return false;
+    }
+    return true;
+  }
+
+  Status prepare_rules(const GrantPlan& plan, const StreamFiles& streams) {
+    rules_are_for_one_job_ = streams != kNoStreamFiles;
+    if (rules_ && !rules_are_for_one_job_ && rules_->fits(plan)) return Ok{};
+    rules_.reset();
+    PathRules rules = RF_TRY(PathRules::build(host_, plan));
+    for (const std::string& folder : std::span(folders_).subspan(1)) {
+      const Fd place = RF_TRY(open_at(AT_FDCWD, folder, O_PATH));
+      RF_CHECK(rules.ruleset().allow(place.get(), Rights::write, true));
+    }
+    RF_CHECK(rules.ruleset().allow_streams(streams));
+    rules_ = std::move(rules);
+    return Ok{};
+  }
+
+  void describe_landlock(Entrance& entrance) const {
+    entrance.enforced.add(
+        {Feature::landlock, Feature::seccomp, Feature::no_capabilities, Feature::no_new_privs});
+    Features& lacking = entrance.unenforced;
+    if (!kind_.host_network) lacking.add({Feature::loopback});
+    if (host_.landlock < kLandlockRenames) lacking.add({Feature::cross_folder_rename});
+    if (host_.landlock < kLandlockTruncation) lacking.add({Feature::truncation});
+    if (host_.landlock < kLandlockScopes) lacking.add({Feature::signals});
+    if (rules_->exposes_protected_file()) lacking.add({Feature::results_file});
+  }
+
+  const Host& host_;
+  CellKind kind_;
+  std::string name_;
+  std::vector<std::string> folders_;  // The cell's own, then the job's home and TMPDIR in it.
+  std::vector<Stamp> stamps_;         // Empty while the folders do not exist.
+  std::optional<PathRules> rules_;
+  bool stamps_may_miss_ = true;
+  bool rules_are_for_one_job_ = false;
+  Scheduling scheduling_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Confinement>> enter_host_jail(Host& host, std::uint64_t cell,
+                                                     CellKind kind) {
+  RF_CHECK(checked(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), "launcher", "become a subreaper"));
+  if (host.config.jail == Jail::landlock) {
+    auto installed = install_seccomp(kind.host_network ? SeccompFilter::landlock_host_network
+                                                       : SeccompFilter::landlock_jail);
+    if (!installed) {
+      return Error{"seccomp", installed.error().code,
+                   installed.error().message +
+                       "; the landlock jail needs it to deny the network, so use a kernel and a "
+                       "container profile that allow seccomp"};
+    }
+  }
+  return std::unique_ptr<Confinement>(std::make_unique<HostJail>(host, cell, kind));
+}
+
+}  // namespace ringfence

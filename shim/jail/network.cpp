@@ -1,0 +1,53 @@
+#include "shim/jail/network.hpp"
+
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/support/try.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+Status raise_loopback() {
+  const Fd any =
+      RF_TRY(checked_fd(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "network", "open a socket"));
+  ifreq request{};
+  std::string_view("lo").copy(request.ifr_name, IFNAMSIZ - 1);
+  request.ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING;
+  return checked(ioctl(any.get(), SIOCSIFFLAGS, &request), "network", "bring up the loopback");
+}
+
+std::string current_text(const Fd& file) {
+  std::array<char, 4096> text;  // NOLINT(*-member-init): filled by pread
+  const ssize_t size = pread(file.get(), text.data(), text.size(), 0);
+  return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+}
+
+}  // namespace
+
+Result<PrivateNetwork> PrivateNetwork::enter(int root) {
+  RF_CHECK(checked(unshare(CLONE_NEWNET), "namespace", "create a network namespace"));
+  RF_CHECK(raise_loopback());
+  PrivateNetwork network;
+  network.sockets_ = RF_TRY(open_at(root, "proc/self/net/sockstat", O_RDONLY));
+  network.traffic_ = RF_TRY(open_at(root, "proc/self/net/dev", O_RDONLY));
+  auto labels = open_at(root, "proc/self/net/ip6_flowlabel", O_RDONLY);
+  if (labels || labels.error().code != ENOENT) network.flow_labels_ = RF_TRY(std::move(labels));
+  network.no_traffic_ = current_text(network.traffic_);
+  return network;
+}
+
+bool PrivateNetwork::is_untouched() const {
+  // An IPv6 flow label outlives its socket, and needs no packet. The first line is a heading.
+  return current_text(sockets_).starts_with("sockets: used 0\n") && !no_traffic_.empty() &&
+         current_text(traffic_) == no_traffic_ &&
+         (!flow_labels_ || std::ranges::count(current_text(flow_labels_), '\n') == 1);
+}
+
+}  // namespace ringfence

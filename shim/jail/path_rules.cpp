@@ -1,0 +1,117 @@
+#include "shim/jail/path_rules.hpp"
+
+#include <dirent.h>
+
+#include <algorithm>
+
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+/// Beyond this many neighbours, a rule for each would cost every job more than its own start.
+constexpr std::size_t kMostNeighbours = 4096;
+
+bool is_crowded(const std::string& folder) {
+  const auto entries = list_folder(AT_FDCWD, folder);
+  return entries && entries->size() > kMostNeighbours;
+}
+
+}  // namespace
+
+PathRules::Summary PathRules::summarise(const GrantPlan& plan) {
+  Summary summary;
+  for (const auto& [path, grant] : plan.grants) {
+    summary.emplace_back(path, grant.place.identity, grant.access);
+  }
+  return summary;
+}
+
+Result<PathRules::Withheld> PathRules::withheld_by(const Host& host, const GrantPlan& plan) {
+  Withheld withheld{{host.scratch->path(), false}};
+  for (const auto& [path, grant] : plan.grants) {
+    if (!is_withheld(grant.access)) continue;
+    const std::string folder(parent_path(path));
+    const Grant* above = plan.covering(folder);
+    const bool in_write_grant = above != nullptr && is_writable(above->access);
+    if (grant.access == Access::protect && (in_write_grant || is_crowded(folder))) {
+      exposes_protected_ = true;
+    } else if (in_write_grant) {
+      return Error{"grant", ENOTSUP,
+                   "the landlock jail cannot hide " + quote(path) + " inside the write grant " +
+                       quote(above->place.path) +
+                       "; grant the folders beside it instead, or use --jail namespace"};
+    } else {
+      withheld[path] = grant.place.is_folder();
+    }
+  }
+  return withheld;
+}
+
+Status PathRules::allow_reading(int fd, const std::string& path, bool is_folder,
+                                const Withheld& withheld) {
+  if (withheld.contains(path)) return Ok{};
+  bool holds_any = false;
+  bool may_list = true;
+  for (const auto& [other, names_are_secret] : withheld) {
+    holds_any = holds_any || is_beneath(other, path);
+    may_list = may_list && !(names_are_secret && is_beneath(other, path));
+  }
+  if (!holds_any) return ruleset_.allow(fd, Rights::read, is_folder);
+
+  if (may_list) RF_CHECK(ruleset_.allow(fd, Rights::list, true));
+  const Stamp stamp = Stamp::of_last_change(AT_FDCWD, path);
+  listed_folders_.emplace_back(path, stamp.is_fresh() ? Stamp() : stamp);
+  for (const auto& [name, type] : RF_TRY(list_folder(fd, "."))) {
+    if (type == DT_LNK) continue;
+    const auto entry = open_at(fd, name, O_PATH | O_NOFOLLOW | (type == DT_DIR ? O_DIRECTORY : 0));
+    if (!entry && is_shortage(entry.error().code)) return entry.error();
+    if (entry)
+      RF_CHECK(allow_reading(entry->get(), join_path(path, name), type == DT_DIR, withheld));
+  }
+  return Ok{};
+}
+
+Status PathRules::allow_system(const Host& host, Withheld withheld) {
+  for (const auto& [path, entry] : host.private_files.entries()) withheld.emplace(path, false);
+  std::vector<std::string> trees = host.system.trees;
+  trees.emplace_back("/proc");
+  for (const std::string& tree : trees) {
+    const auto hides_tree = [&](const auto& entry) { return is_within(tree, entry.first); };
+    if (std::ranges::any_of(withheld, hides_tree)) continue;
+    RF_CHECK(allow_reading(RF_TRY(open_at(AT_FDCWD, tree, O_PATH)).get(), tree, true, withheld));
+  }
+  for (const std::string& device : host.system.devices) {
+    RF_CHECK(
+        ruleset_.allow(RF_TRY(open_at(AT_FDCWD, device, O_PATH)).get(), Rights::device, false));
+  }
+  return Ok{};
+}
+
+Result<PathRules> PathRules::build(const Host& host, const GrantPlan& plan) {
+  PathRules rules;
+  rules.ruleset_ = RF_TRY(Ruleset::create(host.landlock));
+  rules.summary_ = summarise(plan);
+  const Withheld withheld = RF_TRY(rules.withheld_by(host, plan));
+  RF_CHECK(rules.allow_system(host, withheld));
+  for (const auto& [path, grant] : plan.grants) {
+    const Place& place = grant.place;
+    if (is_writable(grant.access)) {
+      RF_CHECK(rules.ruleset_.allow(place.fd.get(), Rights::write, place.is_folder()));
+    } else if (grant.access == Access::read) {
+      RF_CHECK(rules.allow_reading(place.fd.get(), path, place.is_folder(), withheld));
+    }
+  }
+  return rules;
+}
+
+bool PathRules::fits(const GrantPlan& plan) const {
+  return summary_ == summarise(plan) && std::ranges::all_of(listed_folders_, [](const auto& entry) {
+           return entry.second.matches(Stamp::of_last_change(AT_FDCWD, entry.first));
+         });
+}
+
+}  // namespace ringfence

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "shim/filesystem/stamp.hpp"
+#include "shim/jail/confinement.hpp"
+#include "shim/jail/landlock.hpp"
+
+namespace ringfence {
+
+/// A plan as Landlock rules on the host's own tree.
+///
+/// Landlock can only allow. To withhold a path, the folders above it get no rule, and each of
+/// their other entries gets one.
+class PathRules {
+ public:
+  static Result<PathRules> build(const Host& host, const GrantPlan& plan);
+
+  /// Whether building again would give the same rules.
+  bool fits(const GrantPlan& plan) const;
+  const Ruleset& ruleset() const { return ruleset_; }
+  bool exposes_protected_file() const { return exposes_protected_; }
+
+ private:
+  /// For each withheld path, whether even the names in it must not be listed.
+  using Withheld = std::map<std::string, bool>;
+  using Summary = std::vector<std::tuple<std::string, FileIdentity, Access>>;
+
+  static Summary summarise(const GrantPlan& plan);
+  Result<Withheld> withheld_by(const Host& host, const GrantPlan& plan);
+  Status allow_system(const Host& host, Withheld withheld);
+  Status allow_reading(int fd, const std::string& path, bool is_folder, const Withheld& withheld);
+
+  Ruleset ruleset_;
+  Summary summary_;
+  std::vector<std::pair<std::string, Stamp>> listed_folders_;
+  bool exposes_protected_ = false;
+};
+
+}  // namespace ringfence

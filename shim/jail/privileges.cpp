@@ -1,0 +1,131 @@
+#include "shim/jail/privileges.hpp"
+
+#include <linux/capability.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "core/wire/protocol.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+Status unshare_user() {
+  return checked(unshare(CLONE_NEWUSER | CLONE_NEWNS), "namespace", "create a user namespace");
+}
+
+/// A map in which every id that exists here stands for itself.
+std::string identity_map(const char* file) {
+  std::string map;
+  if (const auto outer = read_file(AT_FDCWD, file)) {
+    for (const std::string_view line : split(*outer, '\n')) {
+      const auto fields = split(line, ' ');
+      if (fields.size() != 3) continue;
+      for (const std::size_t index : {0U, 0U, 2U}) (map += fields[index]) += ' ';
+      map.back() = '\n';
+    }
+  }
+  return map;
+}
+
+/// Root maps every id, so that files keep their owners and init can reach what root can. Only a
+/// process left outside may write such a map. If it cannot, the caller maps itself alone.
+Status unshare_and_map_everyone() {
+  const Fd self = RF_TRY(open_at(AT_FDCWD, "/proc/self", O_PATH | O_DIRECTORY));
+  Pipe unshared = RF_TRY(make_pipe());
+  const pid_t helper = fork();
+  RF_CHECK(checked(helper, "namespace", "start a process"));
+  if (helper == 0) {
+    unshared.write.reset();
+    const std::string users = identity_map("/proc/self/uid_map");
+    const std::string groups = identity_map("/proc/self/gid_map");
+    (void)read_all(unshared.read.get());
+    (void)write_setting(self.get(), "uid_map", users);
+    (void)write_setting(self.get(), "gid_map", groups);
+    _exit(0);
+  }
+  Status entered = unshare_user();
+  unshared.write.reset();
+  waitpid(helper, nullptr, 0);
+  return entered;
+}
+
+Status map_self(const char* file, unsigned id) {
+  if (!RF_TRY(read_file(AT_FDCWD, file)).empty()) return Ok{};
+  (void)write_setting(AT_FDCWD, "/proc/self/setgroups", "deny");
+  return write_setting(AT_FDCWD, file, std::to_string(id) + ' ' + std::to_string(id) + " 1");
+}
+
+bool setting_is(int root, const char* path, std::string_view value) {
+  const auto text = read_file(root, path);
+  return text && trim(*text) == value;
+}
+
+}  // namespace
+
+Status enter_user_namespace() {
+  const uid_t user = geteuid();
+  const gid_t group = getegid();
+  RF_CHECK(user == 0 ? unshare_and_map_everyone() : unshare_user());
+  RF_CHECK(map_self("/proc/self/uid_map", user));
+  return map_self("/proc/self/gid_map", group);
+}
+
+Result<Fd> make_nobodys_namespace() {
+  if (RF_TRY(read_link(AT_FDCWD, "/proc/self")) != std::to_string(getpid())) {
+    return Error{"namespace", ESRCH, "/proc belongs to another PID namespace"};
+  }
+  const pid_t child = clone_process(CLONE_NEWUSER | SIGCHLD);
+  RF_CHECK(checked(child, "namespace", "create a user namespace"));
+  // Until it is reaped, even a dead child keeps its namespace.
+  if (child == 0) _exit(0);
+  const std::string folder = "/proc/" + std::to_string(child);
+  Status mapped = write_setting(AT_FDCWD, folder + "/uid_map", "65534 65534 1");
+  if (mapped) mapped = write_setting(AT_FDCWD, folder + "/gid_map", "65534 65534 1");
+  auto made = mapped ? open_at(AT_FDCWD, folder + "/ns/user", O_RDONLY) : mapped.error();
+  waitpid(child, nullptr, 0);
+  return made;
+}
+
+Status seal_privileges() {
+  RF_CHECK(checked(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "privileges", "set no_new_privs"));
+  // This fails without CAP_SETPCAP; no_new_privs then keeps the same promise alone.
+  for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;) ++capability;
+  return checked(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "privileges", "shield the shim's memory");
+}
+
+bool drop_capabilities() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};
+  return syscall(SYS_capset, &header, none.data()) == 0;
+}
+
+Error explain_namespace_failure(Error error, int root) {
+  if (error.code == ENOSPC) {
+    error.message +=
+        "; a namespace quota is used up or 0: raise user.max_*_namespaces with sysctl -w";
+  } else if (is_shortage(error.code)) {
+    return error;
+  } else if (setting_is(root, "proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1")) {
+    error.message +=
+        "; AppArmor restricts user namespaces here: install Ringfence's profile with "
+        "sudo apparmor_parser -r /etc/apparmor.d/ringfence (see hosts.md in the manual)";
+  } else if (setting_is(root, "proc/sys/kernel/unprivileged_userns_clone", "0")) {
+    error.message += "; allow it with sudo sysctl -w kernel.unprivileged_userns_clone=1";
+  } else {
+    error.message +=
+        "; a container or a security policy denies it: in Docker, add --security-opt "
+        "seccomp=unconfined --security-opt apparmor=unconfined --security-opt "
+        "systempaths=unconfined";
+  }
+  return error;
+}
+
+}  // namespace ringfence

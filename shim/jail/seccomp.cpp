@@ -1,0 +1,32 @@
+#include "shim/jail/seccomp.hpp"
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/syscall.h>
+
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+#include "seccomp_filters.inc"
+
+std::span<const sock_filter> program_of(SeccompFilter filter) {
+  if (filter == SeccompFilter::namespace_jail) return kNamespaceFilter;
+  if (filter == SeccompFilter::landlock_jail) return kLandlockFilter;
+  return kLandlockHostNetworkFilter;
+}
+
+}  // namespace
+
+Status install_seccomp(SeccompFilter filter) {
+  const auto steps = program_of(filter);
+  sock_fprog program{static_cast<unsigned short>(steps.size()),
+                     const_cast<sock_filter*>(steps.data())};
+  // Older kernels would otherwise slow the job with mitigations that it lacks outside.
+  return checked(
+      syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program),
+      "seccomp", "install the seccomp filter");
+}
+
+}  // namespace ringfence

@@ -1,0 +1,132 @@
+#include "shim/launcher/launcher.hpp"
+
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <unordered_map>
+
+#include "core/support/try.hpp"
+#include "shim/init/channel.hpp"
+#include "shim/init/init.hpp"
+#include "shim/init/limits.hpp"
+#include "shim/posix/os.hpp"
+#include "shim/posix/process_tree.hpp"
+
+namespace ringfence {
+namespace {
+
+class Launcher {
+ public:
+  Launcher(std::unique_ptr<Host> host, Fd children)
+      : host_(std::move(host)), children_(std::move(children)) {}
+
+  void run() {
+    while (serve_once()) {
+    }
+    // Inits see for themselves that the supervisor has left. One that a job stopped needs waking.
+    for (const auto& [pid, cell] : inits_) kill(pid, SIGCONT);
+    while (!inits_.empty() && reap_one(0)) {
+    }
+  }
+
+ private:
+  bool serve_once() {
+    std::array fds{kRequestPoll, kSupervisorPoll, pollfd{children_.get(), POLLIN, 0}};
+    wait_for(fds, std::nullopt);
+    if (signalfd_siginfo info{};
+        fds[2].revents != 0 && read(children_.get(), &info, sizeof info) > 0) {
+      while (reap_one(WNOHANG)) {
+      }
+    }
+    if (fds[1].revents != 0) return false;
+    if (fds[0].revents == 0) return true;
+    const auto received = receive_request();
+    const auto* request = received ? std::get_if<MakeCell>(&received->request) : nullptr;
+    if (request == nullptr) return false;
+    if (auto made = make_cell(*request); !made) {
+      if (!send_frame(failure_frame(made.error(), request->cell))) return false;
+    }
+    // Only now, so that the first job does not wait for it.
+    if (!std::exchange(swept_, true)) host_->sweep();
+    return true;
+  }
+
+  Status make_cell(const MakeCell& request) {
+    const NewCell cell = RF_TRY(start_cell(*host_, request.cell, request.kind));
+    inits_[cell.pid] = request.cell;
+    return send_frame({FrameKind::cell, request.cell, {}},
+                      std::array{cell.channel.get(), cell.pidfd.get()});
+  }
+
+  bool reap_one(int flags) {
+    int status = 0;
+    const pid_t pid = waitpid(-1, &status, flags | __WALL);
+    const auto init = inits_.find(pid);
+    if (init == inits_.end()) return pid > 0;
+    const std::uint64_t cell = init->second;
+    inits_.erase(init);
+    if (status != 0) clean_up_after(cell);
+    if (!host_->has_namespaces()) (void)send_frame({FrameKind::gone, cell, {}});
+    return true;
+  }
+
+  void clean_up_after(std::uint64_t cell) {
+    if (!host_->has_namespaces()) {
+      kill_orphans();
+      remove_tree(host_->scratch->fd(), std::to_string(cell));
+    }
+    host_->cgroups->remove_job(cell);
+  }
+
+  /// A dead init's processes fall to this subreaper, one generation at a time.
+  void kill_orphans() {
+    while (true) {
+      std::vector<pid_t> orphans = own_children();
+      std::erase_if(orphans, [&](pid_t pid) { return inits_.contains(pid); });
+      if (orphans.empty()) return;
+      for (const pid_t orphan : orphans) kill_child(orphan);
+      for (const pid_t orphan : orphans) waitpid(orphan, nullptr, __WALL);
+    }
+  }
+
+  std::unique_ptr<Host> host_;
+  Fd children_;
+  std::unordered_map<pid_t, std::uint64_t> inits_;
+  bool swept_ = false;
+};
+
+Status serve() {
+  for (const int fd : {kChannelFd, kSupervisorFd}) {
+    RF_CHECK(checked(fcntl(fd, F_SETFD, FD_CLOEXEC), "launcher", "find the supervisor"));
+  }
+  RF_CHECK(send_frame({FrameKind::hello, kProtocolVersion, {}}));
+  auto received = receive_request();
+  auto* config = received ? std::get_if<Configure>(&received->request) : nullptr;
+  if (config == nullptr || received->fds.empty()) return Ok{};
+
+  sigset_t child_ended;
+  sigemptyset(&child_ended);
+  sigaddset(&child_ended, SIGCHLD);
+  Fd children = RF_TRY(checked_fd(signalfd(-1, &child_ended, SFD_CLOEXEC | SFD_NONBLOCK),
+                                  "launcher", "open a signalfd"));
+  auto host = RF_TRY(Host::prepare(std::move(*config), false));
+  RF_CHECK(host->write_history.map(received->fds[0]));
+  received.reset();
+  Launcher(std::move(host), std::move(children)).run();
+  return Ok{};
+}
+
+}  // namespace
+
+int run_launcher() {
+  prctl(PR_SET_NAME, "ringfence-shim");
+  shed_inherited_state(kSupervisorFd + 1);
+  raise_own_descriptor_limit();
+  const Status served = serve();
+  if (!served) (void)send_frame(failure_frame(served.error()));
+  return served ? 0 : 1;
+}
+
+}  // namespace ringfence

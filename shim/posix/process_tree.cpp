@@ -1,0 +1,137 @@
+#include "shim/posix/process_tree.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <set>
+#include <string>
+
+#include "core/support/text.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+struct ProcessStatus {
+  pid_t parent = 0;
+  unsigned flags = 0;
+  unsigned threads = 0;
+};
+
+std::string proc_folder(pid_t pid) { return "/proc/" + std::to_string(pid); }
+
+std::optional<ProcessStatus> status_of(pid_t pid, int root = AT_FDCWD) {
+  const auto text = read_file(root, proc_folder(pid).substr(root == AT_FDCWD ? 0 : 1) + "/stat");
+  if (!text) return std::nullopt;
+  // The name, in brackets, may itself hold brackets and spaces.
+  const auto fields = split(std::string_view(*text).substr(text->rfind(')') + 1), ' ');
+  if (fields.size() < 18) return std::nullopt;
+  return ProcessStatus{to_number<pid_t>(fields[1]).value_or(0),
+                       to_number<unsigned>(fields[6]).value_or(0),
+                       to_number<unsigned>(fields[17]).value_or(0)};
+}
+
+std::vector<pid_t> numbered_entries(const std::string& folder) {
+  std::vector<pid_t> pids;
+  if (const auto entries = list_folder(AT_FDCWD, folder)) {
+    for (const FolderEntry& entry : *entries) {
+      if (const auto pid = to_number<pid_t>(entry.name)) pids.push_back(*pid);
+    }
+  }
+  return pids;
+}
+
+std::vector<pid_t> children_of(pid_t parent) {
+  std::vector<pid_t> children;
+  if (access("/proc/thread-self/children", R_OK) != 0) {
+    children = numbered_entries("/proc");
+    std::erase_if(children, [&](pid_t pid) {
+      return status_of(pid).value_or(ProcessStatus{}).parent != parent;
+    });
+    return children;
+  }
+  const std::string tasks = proc_folder(parent) + "/task/";
+  for (const pid_t thread : numbered_entries(tasks)) {
+    if (const auto text = read_file(AT_FDCWD, tasks + std::to_string(thread) + "/children")) {
+      std::ranges::copy(parse_pids(*text), std::back_inserter(children));
+    }
+  }
+  return children;
+}
+
+void signal_descendants(int signal) {
+  // List them all first: a parent that dies of the signal takes its list of children with it.
+  std::vector<pid_t> found{getpid()};
+  std::set<pid_t> known{getpid()};
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    for (const pid_t child : children_of(found[next])) {
+      if (known.insert(child).second) found.push_back(child);
+    }
+  }
+  for (const pid_t pid : std::span(found).subspan(1)) {
+    // The number may have passed to a stranger since, so pin the process and look again.
+    const auto pidfd = open_pidfd(pid);
+    const auto status = status_of(pid);
+    if (pidfd && status && known.contains(status->parent)) signal_pidfd(pidfd->get(), signal);
+  }
+}
+
+}  // namespace
+
+std::vector<pid_t> parse_pids(std::string_view text) {
+  std::vector<pid_t> pids;
+  for (const std::string_view line : split(text, '\n')) {
+    for (const std::string_view word : split(line, ' ')) {
+      if (const auto pid = to_number<pid_t>(word)) pids.push_back(*pid);
+    }
+  }
+  return pids;
+}
+
+bool descends(int root, pid_t pid, pid_t ancestor) {
+  while (pid != ancestor && pid > 1) {
+    const auto status = status_of(pid, root);
+    if (!status) return true;
+    pid = status->parent;
+  }
+  return pid == ancestor;
+}
+
+std::vector<pid_t> own_children() { return children_of(getpid()); }
+
+void kill_child(pid_t child) {
+  // Each init leads a session, so any other group that a child is in holds only the job's own.
+  const pid_t group = getpgid(child);
+  if (group > 1 && group != getpgrp()) kill(-group, SIGKILL);
+  kill(child, SIGKILL);
+}
+
+bool is_exiting(pid_t child) {
+  constexpr unsigned kExiting = 0x4;
+  constexpr unsigned kDyingOfSignal = 0x200 | 0x400;
+  const auto status = status_of(child);
+  if (!status) return false;
+  // A first thread may exit on its own while the others run on.
+  return (status->flags & kDyingOfSignal) != 0 ||
+         ((status->flags & kExiting) != 0 && status->threads == 1);
+}
+
+// Only PID 1 of a namespace that we made may signal "every process".
+ProcessTree::ProcessTree(bool own_namespace) : is_init_(own_namespace && getpid() == 1) {}
+
+void ProcessTree::signal_all(int signal) const {
+  if (is_init_) {
+    kill(-1, signal);
+  } else {
+    signal_descendants(signal);
+  }
+}
+
+void ProcessTree::kill_all() const {
+  if (is_init_) {
+    kill(-1, SIGKILL);
+  } else {
+    std::ranges::for_each(own_children(), kill_child);
+  }
+}
+
+}  // namespace ringfence
