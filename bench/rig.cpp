@@ -10,8 +10,8 @@
 #include "shim/posix/spawn_settings.hpp"
 #include "tools/cli/console.hpp"
 #include "tools/cli/subprocess.hpp"
-#include "tools/input/record_file.hpp"
 #include "tools/measure/statistics.hpp"
+#include "tools/results/record_file.hpp"
 
 namespace ringfence::rig {
 

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "tools/measure/plan.hpp"
-#include "tools/report/external_sort.hpp"
+#include "tools/pipeline/external_sort.hpp"
 
 namespace ringfence {
 namespace {

@@ -3,8 +3,8 @@
 #include <array>
 #include <map>
 
-#include "tools/batch/journal.hpp"
-#include "tools/cli/printer.hpp"
+#include "tools/pipeline/printer.hpp"
+#include "tools/results/journal.hpp"
 
 namespace ringfence {
 

@@ -7,8 +7,8 @@
 #include "tools/batch/jobserver.hpp"
 #include "tools/batch/outputs.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/cli/feeder.hpp"
 #include "tools/cli/signals.hpp"
+#include "tools/pipeline/feeder.hpp"
 
 namespace ringfence {
 

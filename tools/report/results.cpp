@@ -7,8 +7,8 @@
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "tools/cli/console.hpp"
-#include "tools/input/record_file.hpp"
 #include "tools/measure/statistics.hpp"
+#include "tools/results/record_file.hpp"
 
 namespace ringfence {
 namespace {

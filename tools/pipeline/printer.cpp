@@ -1,4 +1,4 @@
-#include "tools/cli/printer.hpp"
+#include "tools/pipeline/printer.hpp"
 
 #include <csignal>
 

@@ -8,7 +8,7 @@
 
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
-#include "tools/cli/spill.hpp"
+#include "tools/pipeline/spill.hpp"
 
 namespace ringfence {
 

@@ -1,4 +1,4 @@
-#include "tools/input/record_file.hpp"
+#include "tools/results/record_file.hpp"
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"

@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "ringfence/record.hpp"
-#include "tools/batch/history.hpp"
-#include "tools/cli/worker.hpp"
+#include "tools/pipeline/worker.hpp"
+#include "tools/results/history.hpp"
 
 namespace ringfence {
 

@@ -5,9 +5,9 @@
 
 #include "tools/batch/settings.hpp"
 #include "tools/batch/tally.hpp"
-#include "tools/cli/buffered_output.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/report/merger.hpp"
+#include "tools/pipeline/buffered_output.hpp"
+#include "tools/results/merger.hpp"
 #include "tools/slurm/array_watch.hpp"
 
 namespace ringfence {

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "ringfence/supervisor.hpp"
-#include "tools/cli/spill.hpp"
-#include "tools/cli/worker.hpp"
+#include "tools/pipeline/spill.hpp"
+#include "tools/pipeline/worker.hpp"
 
 namespace ringfence {
 

@@ -1,9 +1,9 @@
 #include "core/support/try.hpp"
-#include "tools/cli/buffered_output.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/console.hpp"
 #include "tools/cli/sandbox_flags.hpp"
-#include "tools/report/merger.hpp"
+#include "tools/pipeline/buffered_output.hpp"
+#include "tools/results/merger.hpp"
 
 namespace ringfence {
 namespace {

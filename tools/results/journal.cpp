@@ -1,4 +1,4 @@
-#include "tools/batch/journal.hpp"
+#include "tools/results/journal.hpp"
 
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -7,7 +7,7 @@
 #include "core/support/text.hpp"
 #include "shim/posix/os.hpp"
 #include "tools/cli/console.hpp"
-#include "tools/input/record_file.hpp"
+#include "tools/results/record_file.hpp"
 
 namespace ringfence {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/cli/spill.hpp"
+#include "tools/pipeline/spill.hpp"
 
 #include <cstdlib>
 

@@ -1,12 +1,12 @@
-#include "tools/report/merger.hpp"
+#include "tools/results/merger.hpp"
 
 #include <map>
 
 #include "core/support/json_reader.hpp"
-#include "tools/batch/history.hpp"
 #include "tools/cli/console.hpp"
-#include "tools/input/record_file.hpp"
-#include "tools/report/external_sort.hpp"
+#include "tools/pipeline/external_sort.hpp"
+#include "tools/results/history.hpp"
+#include "tools/results/record_file.hpp"
 
 namespace ringfence {
 namespace {

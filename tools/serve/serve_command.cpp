@@ -3,11 +3,11 @@
 #include "core/support/json_reader.hpp"
 #include "core/support/json_writer.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/cli/feeder.hpp"
-#include "tools/cli/printer.hpp"
 #include "tools/cli/sandbox_flags.hpp"
 #include "tools/cli/signals.hpp"
 #include "tools/input/line_reader.hpp"
+#include "tools/pipeline/feeder.hpp"
+#include "tools/pipeline/printer.hpp"
 
 namespace ringfence {
 namespace {
