@@ -12,14 +12,6 @@ namespace ringfence {
 
 constexpr std::uint64_t kFailuresListed = 10;
 
-std::string progress_bar(double fraction, std::size_t width) {
-  if (width < 10) return {};
-  const std::size_t cells = std::min<std::size_t>(width - 3, 30);
-  const auto filled =
-      static_cast<std::size_t>(std::clamp(fraction, 0.0, 1.0) * static_cast<double>(cells));
-  return '[' + std::string(filled, '#') + std::string(cells - filled, '.') + "] ";
-}
-
 Tally::Tally(std::optional<std::uint64_t> total)
     : total_(total), began_(clock_now()), colours_(STDERR_FILENO) {}
 

@@ -39,7 +39,4 @@ class Tally {
   std::string first_failures_;
 };
 
-/// Such as "[####......]", or nothing if `width` leaves no room.
-std::string progress_bar(double fraction, std::size_t width);
-
 }  // namespace ringfence

@@ -2,29 +2,15 @@
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
-#include "core/support/path.hpp"
 #include "core/support/text.hpp"
-#include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
-namespace {
-
-Status write_to(const std::string& path, std::string_view content) {
-  const Fd file = RF_TRY(open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC));
-  return write_all(file.get(), content);
-}
-
-std::string folder_of(const std::string& path) {
-  return path.find('/') == std::string::npos ? "." : std::string(parent_path(path));
-}
-
-}  // namespace
 
 std::string own_line(std::string_view message) { return "ringfence: " + printable(message) + '\n'; }
 
@@ -33,27 +19,6 @@ void say(std::string_view message) { (void)write_all(STDERR_FILENO, own_line(mes
 Status print(std::string_view text) {
   const Status written = write_all(STDOUT_FILENO, text);
   return written ? written : os_error("output", "write to stdout", {}, written.error().code);
-}
-
-Status save_file(const std::string& path, std::string_view content) {
-  struct stat status {};
-  // A device, a pipe or a link must stay what it is.
-  const bool in_place = (lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) ||
-                        access(folder_of(path).c_str(), W_OK) != 0;
-  const std::string draft = in_place ? path : fmt::format("{}.{}.part", path, getpid());
-  Status saved = write_to(draft, content);
-  if (saved && !in_place) saved = checked(rename(draft.c_str(), path.c_str()), "file", "rename");
-  if (saved) return saved;
-  if (!in_place) unlink(draft.c_str());
-  return os_error("output", "write", path, saved.error().code);
-}
-
-Status check_can_save(const std::string& path) {
-  if (struct stat status{}; stat(path.c_str(), &status) == 0) {
-    if (S_ISDIR(status.st_mode)) return os_error("output", "write", path, EISDIR);
-    return checked(access(path.c_str(), W_OK), "output", "write", path);
-  }
-  return checked(access(folder_of(path).c_str(), W_OK | X_OK), "output", "write", path);
 }
 
 bool is_terminal(int fd) { return isatty(fd) == 1 && environment_variable("TERM") != "dumb"; }
@@ -67,6 +32,14 @@ Colours::Colours(int fd) : enabled_(is_terminal(fd) && !environment_variable("NO
 
 std::string Colours::paint(std::string_view code, std::string_view text) const {
   return enabled_ ? fmt::format("\033[{}m{}\033[0m", code, text) : std::string(text);
+}
+
+std::string progress_bar(double fraction, std::size_t width) {
+  if (width < 10) return {};
+  const std::size_t cells = std::min<std::size_t>(width - 3, 30);
+  const auto filled =
+      static_cast<std::size_t>(std::clamp(fraction, 0.0, 1.0) * static_cast<double>(cells));
+  return '[' + std::string(filled, '#') + std::string(cells - filled, '.') + "] ";
 }
 
 double in_seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }

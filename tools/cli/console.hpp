@@ -16,11 +16,6 @@ std::string own_line(std::string_view message);
 void say(std::string_view message);
 Status print(std::string_view text);
 
-/// Replaces a file whole, so that a failure leaves the old one.
-Status save_file(const std::string& path, std::string_view content);
-/// Fails now if `save_file` would have nowhere to write later.
-Status check_can_save(const std::string& path);
-
 /// Whether a person watches this descriptor, on a terminal that can redraw a line.
 bool is_terminal(int fd);
 std::size_t terminal_width();
@@ -38,6 +33,9 @@ class Colours {
   std::string paint(std::string_view code, std::string_view text) const;
   bool enabled_;
 };
+
+/// Such as "[####......]", or nothing if `width` leaves no room.
+std::string progress_bar(double fraction, std::size_t width);
 
 double in_seconds(Duration duration);
 std::string human_time(double seconds);

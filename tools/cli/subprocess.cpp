@@ -5,7 +5,7 @@
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
 #include "shim/posix/spawn_settings.hpp"
-#include "tools/pipeline/spill.hpp"
+#include "tools/cli/temporary_file.hpp"
 
 namespace ringfence {
 namespace {

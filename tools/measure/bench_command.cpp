@@ -2,6 +2,7 @@
 #include "shim/posix/os.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/console.hpp"
+#include "tools/cli/replace_file.hpp"
 #include "tools/cli/sandbox_flags.hpp"
 #include "tools/measure/baseline.hpp"
 #include "tools/measure/harness.hpp"

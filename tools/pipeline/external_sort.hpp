@@ -8,7 +8,7 @@
 
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
-#include "tools/pipeline/spill.hpp"
+#include "tools/cli/temporary_file.hpp"
 
 namespace ringfence {
 

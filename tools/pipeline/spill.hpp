@@ -11,11 +11,6 @@
 
 namespace ringfence {
 
-/// A file without a name, which therefore cannot outlive this process.
-Result<Fd> open_temporary_file();
-Status write_temporary(int fd, std::string_view bytes);
-Status read_exactly(int fd, std::uint64_t offset, std::string& bytes);
-
 /// Room for output that cannot be printed yet: a little memory, then one file.
 class Spill {
  private:

@@ -2,6 +2,7 @@
 #include "shim/posix/os.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/console.hpp"
+#include "tools/cli/replace_file.hpp"
 #include "tools/report/results.hpp"
 
 namespace ringfence {

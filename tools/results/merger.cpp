@@ -4,6 +4,7 @@
 
 #include "core/support/json_reader.hpp"
 #include "tools/cli/console.hpp"
+#include "tools/cli/temporary_file.hpp"
 #include "tools/pipeline/external_sort.hpp"
 #include "tools/results/history.hpp"
 #include "tools/results/record_file.hpp"

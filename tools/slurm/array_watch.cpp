@@ -7,7 +7,6 @@
 
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
-#include "tools/batch/tally.hpp"
 #include "tools/cli/console.hpp"
 
 namespace ringfence {

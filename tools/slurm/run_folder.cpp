@@ -10,6 +10,7 @@
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
 #include "tools/cli/console.hpp"
+#include "tools/cli/replace_file.hpp"
 
 namespace ringfence {
 namespace {

@@ -6,6 +6,7 @@
 #include "tools/batch/settings.hpp"
 #include "tools/batch/tally.hpp"
 #include "tools/cli/command.hpp"
+#include "tools/cli/replace_file.hpp"
 #include "tools/pipeline/buffered_output.hpp"
 #include "tools/results/merger.hpp"
 #include "tools/slurm/array_watch.hpp"
