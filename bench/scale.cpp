@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "bench/rig.hpp"
+#include "core/support/quantile.hpp"
 #include "tools/cli/console.hpp"
 #include "tools/measure/statistics.hpp"
 

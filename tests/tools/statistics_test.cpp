@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <random>
 
+#include "core/support/quantile.hpp"
 #include "tools/measure/plan.hpp"
 #include "tools/pipeline/external_sort.hpp"
 

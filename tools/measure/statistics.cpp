@@ -6,6 +6,8 @@
 #include <numeric>
 #include <vector>
 
+#include "core/support/quantile.hpp"
+
 namespace ringfence {
 namespace {
 
@@ -24,13 +26,6 @@ double t_quantile(double freedom, double probability) {
 }
 
 }  // namespace
-
-double quantile(Sample sorted, double part) {
-  const double rank = part * (size_of(sorted) - 1);
-  const auto below = static_cast<std::size_t>(rank);
-  return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)],
-                   rank - std::floor(rank));
-}
 
 double mean(Sample values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / size_of(values);

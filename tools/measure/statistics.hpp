@@ -7,8 +7,6 @@ namespace ringfence {
 
 using Sample = std::span<const double>;
 
-/// Linear between the two nearest ranks. `sorted` is not empty.
-double quantile(Sample sorted, double part);
 double mean(Sample values);
 double median(Sample values);
 /// With n - 1 below the line. Empty for fewer than two values.

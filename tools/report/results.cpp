@@ -4,10 +4,10 @@
 #include <queue>
 #include <unordered_map>
 
+#include "core/support/quantile.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "tools/cli/console.hpp"
-#include "tools/measure/statistics.hpp"
 #include "tools/results/record_file.hpp"
 
 namespace ringfence {

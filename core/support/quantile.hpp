@@ -1,0 +1,17 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+namespace ringfence {
+
+/// Linear between the two nearest ranks. `sorted` is not empty.
+inline double quantile(std::span<const double> sorted, double part) {
+  const double rank = part * static_cast<double>(sorted.size() - 1);
+  const auto below = static_cast<std::size_t>(rank);
+  return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)],
+                   rank - std::floor(rank));
+}
+
+}  // namespace ringfence
