@@ -60,6 +60,12 @@ if(RINGFENCE_SANITIZE)
   add_link_options(-fsanitize=${RINGFENCE_SANITIZE})
 endif()
 
+# Sets `variable` to the sources that match these patterns, so that a new file needs no entry.
+function(ringfence_sources variable)
+  file(GLOB found CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
 add_subdirectory(core)
 add_subdirectory(shim)
 add_subdirectory(uring)

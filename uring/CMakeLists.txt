@@ -1,6 +1,6 @@
-add_library(ringfence_loop STATIC
-  cells/cell_pool.cpp io/epoll.cpp jobs/job_table.cpp cells/launcher_client.cpp api/loop.cpp io/ring.cpp cells/shim_lookup.cpp
-  cells/shortage.cpp api/supervisor.cpp api/threaded_supervisor.cpp io/timers.cpp)
+ringfence_sources(sources */*.cpp)
+list(FILTER sources EXCLUDE REGEX "/c_api.cpp$")
+add_library(ringfence_loop STATIC ${sources})
 target_link_libraries(ringfence_loop
   PUBLIC ringfence_core ringfence_posix Threads::Threads
   PRIVATE ringfence_shim PkgConfig::RINGFENCE_URING ${CMAKE_DL_LIBS})
@@ -11,7 +11,7 @@ add_library(ringfence SHARED api/c_api.cpp)
 add_library(ringfence::ringfence ALIAS ringfence)
 target_link_libraries(ringfence PRIVATE ringfence_loop)
 target_link_options(ringfence PRIVATE
-  "LINKER:--whole-archive,$<TARGET_FILE:ringfence_loop>,$<TARGET_FILE:ringfence_core>,--no-whole-archive"
+  "LINKER:--whole-archive,$<TARGET_FILE:ringfence_loop>,$<TARGET_FILE:ringfence_core>,$<TARGET_FILE:ringfence_base>,--no-whole-archive"
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 target_include_directories(ringfence INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>

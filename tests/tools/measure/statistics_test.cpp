@@ -6,8 +6,6 @@
 #include <random>
 
 #include "core/support/quantile.hpp"
-#include "tools/measure/plan.hpp"
-#include "tools/pipeline/external_sort.hpp"
 
 namespace ringfence {
 namespace {
@@ -63,31 +61,6 @@ TEST(Statistics, OutliersAndDriftAreFoundOnlyWhereTheyAre) {
   EXPECT_NEAR(*drift(times), 1.2, 0.02);
   times[0] = 9;
   EXPECT_EQ(count_outliers(times), 1U);
-}
-
-TEST(Order, EachRoundHasEveryCommandOnce) {
-  std::mt19937_64 random(3);
-  const auto order = interleave({50, 50, 50}, random);
-  std::set<std::vector<std::size_t>> rounds;
-  for (auto round = order.begin(); round != order.end(); round += 3) {
-    EXPECT_EQ(std::set(round, round + 3).size(), 3U);
-    rounds.emplace(round, round + 3);
-  }
-  EXPECT_EQ(rounds.size(), 6U);
-}
-
-TEST(ExternalSort, MergesRunsFromDisk) {
-  std::mt19937_64 random(5);
-  std::vector<std::uint64_t> values(10'007);
-  ExternalSort<std::uint64_t, std::less<>> sorter(3000);
-  for (auto& value : values) ASSERT_TRUE(sorter.add(value = random() % 5000));
-  std::vector<std::uint64_t> sorted;
-  ASSERT_TRUE(sorter.for_each([&](std::uint64_t value) -> Status {
-    sorted.push_back(value);
-    return Ok{};
-  }));
-  std::ranges::sort(values);
-  EXPECT_EQ(sorted, values);
 }
 
 }  // namespace

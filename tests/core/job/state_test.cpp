@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/schedule/admission.hpp"
-#include "tests/core/job_model.hpp"
+#include "tests/core/job/model.hpp"
 
 namespace ringfence {
 namespace {
