@@ -22,7 +22,7 @@ namespace {
 /// A program's peak memory figure starts from init's, so an init that has grown is replaced.
 constexpr std::size_t kLargestRequestForReuse = 128U << 10U;
 
-Result<Cell> set_up_cell(Host& host, std::uint64_t id, CellKind kind) {
+Result<InitState> set_up_cell(Host& host, std::uint64_t id, CellKind kind) {
   RF_CHECK(checked(setsid(), "launcher", "start a session"));
   sigset_t all;
   sigfillset(&all);
@@ -33,7 +33,7 @@ Result<Cell> set_up_cell(Host& host, std::uint64_t id, CellKind kind) {
   if (!jail && host.has_namespaces()) {
     return explain_namespace_failure(jail.error(), host.root.get());
   }
-  return Cell{host, id, kind, std::move(signals), RF_TRY(std::move(jail))};
+  return InitState{host, id, kind, std::move(signals), RF_TRY(std::move(jail))};
 }
 
 std::optional<Received> await_request() {
@@ -44,7 +44,7 @@ std::optional<Received> await_request() {
   return receive_request();
 }
 
-void serve(Cell& cell) {
+void serve(InitState& cell) {
   Frame ready{FrameKind::ready, 0, {}};
   if (cell.host.has_namespaces()) {
     if (cell.host.landlock == 0) ready.report.unenforced.add({Feature::landlock});

@@ -40,7 +40,7 @@ bool may_pass(const Error& error) {
 
 class JobRun {
  public:
-  JobRun(Cell& cell, Launch launch, Report& report)
+  JobRun(InitState& cell, Launch launch, Report& report)
       : cell_(cell), host_(cell.host), launch_(std::move(launch)), report_(report) {}
 
   /// An error means that the program did not start.
@@ -149,7 +149,7 @@ class JobRun {
     return has_file_of_size(places, *launch_.file_size, *report_.started_since_epoch);
   }
 
-  Cell& cell_;
+  InitState& cell_;
   const Host& host_;
   Launch launch_;
   Report& report_;
@@ -169,7 +169,7 @@ Status check_masks(Host& host) {
 
 }  // namespace
 
-Report run_job(Cell& cell, Launch launch, std::vector<Fd> streams) {
+Report run_job(InitState& cell, Launch launch, std::vector<Fd> streams) {
   Report report;
   if (auto current = check_masks(cell.host); !current) {
     report.error = current.error();

@@ -8,7 +8,7 @@
 namespace ringfence {
 
 /// An init's own state.
-struct Cell {
+struct InitState {
   Host& host;
   std::uint64_t id = 0;
   CellKind kind;
@@ -17,6 +17,6 @@ struct Cell {
 };
 
 /// Takes one job from its request to its report, and leaves the cell as new if it can.
-Report run_job(Cell& cell, Launch launch, std::vector<Fd> streams);
+Report run_job(InitState& cell, Launch launch, std::vector<Fd> streams);
 
 }  // namespace ringfence

@@ -5,7 +5,7 @@
 namespace ringfence {
 namespace {
 
-class Batch final : public Command {
+class BatchCommand final : public Command {
  public:
   Usage usage() override {
     FlagGroup input{"Input", settings_.input.template_flags()};
@@ -125,6 +125,6 @@ class Batch final : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_batch() { return std::make_unique<Batch>(); }
+std::unique_ptr<Command> make_batch() { return std::make_unique<BatchCommand>(); }
 
 }  // namespace ringfence

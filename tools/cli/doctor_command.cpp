@@ -146,7 +146,7 @@ std::string as_text(const std::vector<Check>& checks, std::optional<Jail> best) 
   return text + fmt::format("\nJobs will run in the {} jail.\n", to_string(*best));
 }
 
-class Doctor final : public Command {
+class DoctorCommand final : public Command {
  public:
   Usage usage() override {
     FlagGroup flags = sandbox_.supervisor_flags();
@@ -178,6 +178,6 @@ class Doctor final : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_doctor() { return std::make_unique<Doctor>(); }
+std::unique_ptr<Command> make_doctor() { return std::make_unique<DoctorCommand>(); }
 
 }  // namespace ringfence

@@ -9,7 +9,7 @@
 namespace ringfence {
 namespace {
 
-class Run final : public Command {
+class RunCommand final : public Command {
  public:
   Usage usage() override {
     return {{"ringfence run [options] -- CMD [ARG...]"},
@@ -94,6 +94,6 @@ class Run final : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_run() { return std::make_unique<Run>(); }
+std::unique_ptr<Command> make_run() { return std::make_unique<RunCommand>(); }
 
 }  // namespace ringfence

@@ -67,9 +67,9 @@ Result<Baseline> Baseline::load(const std::string& path, const std::vector<Candi
   return baseline;
 }
 
-Baseline::Verdict Baseline::compare(const Benchmark& benchmark,
-                                    std::optional<double> allowed) const {
-  Verdict verdict{"Against the baseline\n"};
+Baseline::Comparison Baseline::compare(const Benchmark& benchmark,
+                                       std::optional<double> allowed) const {
+  Comparison verdict{"Against the baseline\n"};
   for (std::size_t index = 0; index < times_.size(); ++index) {
     const Measurement& now = benchmark.measurements[index];
     const auto ratio = ratio_of_means(now.times, times_[index]);

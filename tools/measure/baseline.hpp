@@ -13,12 +13,12 @@ class Baseline {
   /// Fails unless every candidate is in the file, by name and parameters.
   static Result<Baseline> load(const std::string& path, const std::vector<Candidate>& candidates);
 
-  struct Verdict {
+  struct Comparison {
     std::string text;
     bool regressed = false;
   };
   /// A regression is one whose whole interval lies above the allowed share, such as 0.05.
-  Verdict compare(const Benchmark& benchmark, std::optional<double> allowed) const;
+  Comparison compare(const Benchmark& benchmark, std::optional<double> allowed) const;
 
  private:
   std::vector<std::vector<double>> times_;

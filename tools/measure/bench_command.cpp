@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kRegression = 3;
 
-class Bench final : public Command {
+class BenchCommand final : public Command {
  public:
   Usage usage() override {
     std::vector<FlagGroup> groups = settings_.flags();
@@ -139,6 +139,6 @@ class Bench final : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_bench() { return std::make_unique<Bench>(); }
+std::unique_ptr<Command> make_bench() { return std::make_unique<BenchCommand>(); }
 
 }  // namespace ringfence

@@ -8,7 +8,7 @@
 namespace ringfence {
 namespace {
 
-class Report final : public Command {
+class ReportCommand final : public Command {
  public:
   Usage usage() override {
     return {{"ringfence report [options] FILE..."},
@@ -60,6 +60,6 @@ class Report final : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_report() { return std::make_unique<Report>(); }
+std::unique_ptr<Command> make_report() { return std::make_unique<ReportCommand>(); }
 
 }  // namespace ringfence

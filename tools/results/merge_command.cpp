@@ -8,7 +8,7 @@
 namespace ringfence {
 namespace {
 
-class Merge final : public Command {
+class MergeCommand final : public Command {
  public:
   Usage usage() override {
     FlagGroup identity = sandbox_.job_flags();
@@ -62,6 +62,6 @@ class Merge final : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_merge() { return std::make_unique<Merge>(); }
+std::unique_ptr<Command> make_merge() { return std::make_unique<MergeCommand>(); }
 
 }  // namespace ringfence

@@ -13,7 +13,7 @@ namespace ringfence {
 namespace {
 
 /// Where a record lies, or for a job of the input, its id. Only these are sorted.
-struct Entry {
+struct IndexEntry {
   std::uint64_t key = 0;
   std::uint64_t arrival = 0;
   std::uint64_t seq = 0;
@@ -25,19 +25,19 @@ struct Entry {
   bool finished = false;
   bool succeeded = false;
 
-  bool same_job(const Entry& other) const {
+  bool same_job(const IndexEntry& other) const {
     return key == other.key && key_check == other.key_check;
   }
 };
 
 struct ByKey {
-  bool operator()(const Entry& a, const Entry& b) const {
+  bool operator()(const IndexEntry& a, const IndexEntry& b) const {
     return std::tie(a.key, a.key_check, a.arrival) < std::tie(b.key, b.key_check, b.arrival);
   }
 };
 
 struct ByPosition {
-  bool operator()(const Entry& a, const Entry& b) const {
+  bool operator()(const IndexEntry& a, const IndexEntry& b) const {
     return std::tie(a.seq, a.arrival) < std::tie(b.seq, b.arrival);
   }
 };
@@ -52,7 +52,7 @@ class Merger {
   Status index_jobs(JobReader& jobs) {
     while (const auto input = RF_TRY(jobs.next())) {
       if (input->problem && jobs.is_finite()) return *input->problem;
-      Entry entry = entry_for(input->job.key, input->job.seq);
+      IndexEntry entry = entry_for(input->job.key, input->job.seq);
       RF_CHECK(spool(input->job.id, entry));
       RF_CHECK(by_key_.add(entry));
     }
@@ -64,7 +64,7 @@ class Merger {
     while (const auto stored = RF_TRY(file.next())) {
       const auto& [record, document] = *stored;
       if (!record.final) continue;
-      Entry entry = entry_for(record.key, record.seq);
+      IndexEntry entry = entry_for(record.key, record.seq);
       entry.is_record = true;
       entry.finished = is_finished(record);
       entry.succeeded = record.succeeded();
@@ -84,8 +84,8 @@ class Merger {
   /// Keeps the last entry for each key. A job of the input arrived first, and lends its position.
   Result<std::uint64_t> choose(bool only_listed_jobs) {
     std::uint64_t unlisted = 0;
-    std::optional<Entry> first;
-    Entry last;
+    std::optional<IndexEntry> first;
+    IndexEntry last;
     const auto close_group = [&]() -> Status {
       if (!first) return Ok{};
       if (!first->is_record) last.seq = first->seq;
@@ -93,7 +93,7 @@ class Merger {
       ++unlisted;
       return Ok{};
     };
-    RF_CHECK(by_key_.for_each([&](const Entry& entry) -> Status {
+    RF_CHECK(by_key_.for_each([&](const IndexEntry& entry) -> Status {
       if (!first || !first->same_job(entry)) {
         RF_CHECK(close_group());
         first = entry;
@@ -108,7 +108,7 @@ class Merger {
   Status emit(const std::function<Status(const MergedJob&)>& visit) {
     RF_CHECK(flush_spool());
     std::string text;
-    return by_position_.for_each([&](const Entry& entry) -> Status {
+    return by_position_.for_each([&](const IndexEntry& entry) -> Status {
       text.resize(entry.length);
       RF_CHECK(read_exactly(RF_TRY(descriptor_of(entry.file)), entry.offset, text));
       return visit({entry.seq, entry.is_record, entry.finished, entry.succeeded, text});
@@ -116,14 +116,14 @@ class Merger {
   }
 
  private:
-  Entry entry_for(const std::string& key, std::uint64_t seq) {
+  IndexEntry entry_for(const std::string& key, std::uint64_t seq) {
     return {.key = hash_text(key),
             .arrival = ++arrivals_,
             .seq = seq,
             .key_check = static_cast<std::uint32_t>(hash_text(key + '+'))};
   }
 
-  Status spool(std::string_view text, Entry& entry) {
+  Status spool(std::string_view text, IndexEntry& entry) {
     entry.file = kSpool;
     entry.offset = spool_size_;
     entry.length = static_cast<std::uint32_t>(text.size());
@@ -148,8 +148,8 @@ class Merger {
   }
 
   const std::vector<std::string>& paths_;
-  ExternalSort<Entry, ByKey> by_key_;
-  ExternalSort<Entry, ByPosition> by_position_;
+  ExternalSort<IndexEntry, ByKey> by_key_;
+  ExternalSort<IndexEntry, ByPosition> by_position_;
   JsonReader json_;
   std::map<std::uint32_t, Fd> open_files_;
   Fd spool_;  // Text that cannot be read again from where it came.

@@ -18,7 +18,7 @@ constexpr std::size_t kMostUnreadEvents = 4U << 20U;
 constexpr std::size_t kMostUnreadErrors = 64U << 20U;
 constexpr int kRequestsPerTurn = 64;
 
-struct Request {
+struct ClientRequest {
   std::optional<std::string> id;
   std::optional<Job> job;  ///< Without one, and without a problem, it is a cancel.
   std::optional<Error> problem;
@@ -48,21 +48,21 @@ class RequestReader {
   RequestReader(LineReader lines, const Job& defaults)
       : lines_(std::move(lines)), defaults_(defaults) {}
 
-  Result<std::optional<Request>> next() {
+  Result<std::optional<ClientRequest>> next() {
     while (const auto line = RF_TRY(lines_.next())) {
       if (trim(line->text).empty()) continue;
-      Request request;
+      ClientRequest request;
       request.size = line->text.size();
       const Status read = line->too_long ? bad_input("the line is longer than the limit of 64 MiB")
                                          : parse(line->text, request);
       if (!read) request.problem = within("line " + std::to_string(line->number), read.error());
       return std::optional(std::move(request));
     }
-    return std::optional<Request>();
+    return std::optional<ClientRequest>();
   }
 
  private:
-  Status parse(std::string_view line, Request& request) {
+  Status parse(std::string_view line, ClientRequest& request) {
     const JsonValue object = RF_TRY(json_.parse_object(line));
     request.id = id_of(object["job"].is_object() ? object["job"]["id"] : object["id"]);
     const auto operation = object["op"].string();
@@ -72,7 +72,7 @@ class RequestReader {
     return request.id ? Status(Ok{}) : bad_input("a cancel needs the job's 'id'");
   }
 
-  Status parse_submit(JsonValue object, Request& request) {
+  Status parse_submit(JsonValue object, ClientRequest& request) {
     const std::uint64_t seq = ++submits_;
     if (!request.id) request.id = std::to_string(seq);
     RF_CHECK(check_keys(object, {"op", "job", "stream"}));
@@ -150,7 +150,7 @@ class Server {
     return true;
   }
 
-  void handle(Request request) {
+  void handle(ClientRequest request) {
     if (request.problem) return answer(request.id, "bad_request", request.problem->message);
     if (!request.job) {
       if (!supervisor_.cancel(*request.id))
@@ -175,11 +175,11 @@ class Server {
   Signals signals_;
   Printer printer_;
   std::optional<RequestReader> reader_;
-  Feeder<Request> feeder_;
+  Feeder<ClientRequest> feeder_;
   bool closing_ = false;
 };
 
-class Serve final : public Command {
+class ServeCommand final : public Command {
  public:
   Usage usage() override {
     return {{"ringfence serve [options]"},
@@ -198,7 +198,7 @@ class Serve final : public Command {
             "\nringfence serve -j 16 --timeout 10m < requests.jsonl"};
   }
 
-  Serve() { sandbox_.options.queue_limit = 10'000; }
+  ServeCommand() { sandbox_.options.queue_limit = 10'000; }
 
   Result<Ending> run(const Arguments& arguments) override {
     if (!arguments.operands.empty()) return bad_input("serve reads stdin, and takes no file");
@@ -213,6 +213,6 @@ class Serve final : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_serve() { return std::make_unique<Serve>(); }
+std::unique_ptr<Command> make_serve() { return std::make_unique<ServeCommand>(); }
 
 }  // namespace ringfence

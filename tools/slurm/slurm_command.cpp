@@ -25,7 +25,7 @@ constexpr std::array<std::string_view, 9> kReservedForUs{
 /// For each shard, how many of its jobs are still to run.
 using Unfinished = std::map<std::uint64_t, std::uint64_t>;
 
-class Slurm final : public Command {
+class SlurmCommand final : public Command {
  public:
   Usage usage() override {
     FlagGroup control = batch_.control_flags();
@@ -288,6 +288,6 @@ class Slurm final : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_slurm() { return std::make_unique<Slurm>(); }
+std::unique_ptr<Command> make_slurm() { return std::make_unique<SlurmCommand>(); }
 
 }  // namespace ringfence

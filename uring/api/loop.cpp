@@ -159,7 +159,7 @@ bool Supervisor::Loop::cancel(std::string_view id) {
 void Supervisor::Loop::cancel_all(bool at_once) {
   set_suspended(false);
   queue_.clear();
-  for (Line& line : lines_) line.jobs.clear();
+  for (CellLine& line : lines_) line.jobs.clear();
   for (const std::uint64_t number : jobs_.numbers()) {
     jobs_.apply(number, at_once ? JobEvent::kill : JobEvent::cancel);
   }
@@ -245,7 +245,7 @@ void Supervisor::Loop::fire_timers() {
 
 std::size_t Supervisor::Loop::admitted() const {
   std::size_t count = jobs_.running();
-  for (const Line& line : lines_) count += line.jobs.size();
+  for (const CellLine& line : lines_) count += line.jobs.size();
   return count;
 }
 
@@ -256,7 +256,7 @@ void Supervisor::Loop::admit() {
   for (std::size_t count = admitted(); count < allowed && !queue_.empty(); ++count) {
     LiveJob& live = *jobs_.find(queue_.front());
     live.admitted = now;
-    Line& line = lines_.at(cell_kind(live.job).index());
+    CellLine& line = lines_.at(cell_kind(live.job).index());
     line.kind = cell_kind(live.job);
     line.jobs.push_back(queue_.front());
     queue_.pop_front();
@@ -265,13 +265,13 @@ void Supervisor::Loop::admit() {
     Shortage shortage = describe_shortage(EMFILE);
     events_.notice_once(shortage.topic, std::move(shortage.notice));
   }
-  for (Line& line : lines_) {
+  for (CellLine& line : lines_) {
     if (!line.jobs.empty()) serve_line(line, allowed);
   }
   if (const auto change = admission_.next_change()) timers_.set(kAdmissionTimer, *change);
 }
 
-void Supervisor::Loop::serve_line(Line& line, std::size_t allowed) {
+void Supervisor::Loop::serve_line(CellLine& line, std::size_t allowed) {
   // Spare cells of other kinds save a mixed batch from building one per job, unless room is short.
   const auto most_cells = [&] {
     return admission_.next_change() ? allowed : std::min(jobs_that_fit_, 2 * allowed + 8);
@@ -302,13 +302,13 @@ void Supervisor::Loop::serve_line(Line& line, std::size_t allowed) {
 }
 
 void Supervisor::Loop::requeue(std::uint64_t job, const Error& why) {
-  Line& line = lines_.at(cell_kind(jobs_.find(job)->job).index());
+  CellLine& line = lines_.at(cell_kind(jobs_.find(job)->job).index());
   line.jobs.push_front(job);
   on_setback(line, why);
 }
 
 /// Something kept the first job of a line from starting. It tries again unless that is hopeless.
-void Supervisor::Loop::on_setback(Line& line, const Error& error) {
+void Supervisor::Loop::on_setback(CellLine& line, const Error& error) {
   bool hopeful = false;
   if (is_shortage(error.code)) {
     Shortage shortage = describe_shortage(error.code);

@@ -41,7 +41,7 @@ class Supervisor::Loop final : CellListener {
 
  private:
   /// Jobs that have their turn, and wait for a cell of this kind.
-  struct Line {
+  struct CellLine {
     CellKind kind;
     std::deque<std::uint64_t> jobs;
   };
@@ -57,9 +57,9 @@ class Supervisor::Loop final : CellListener {
   void dispatch(const Completion& completion);
   void fire_timers();
   void admit();
-  void serve_line(Line& line, std::size_t allowed);
+  void serve_line(CellLine& line, std::size_t allowed);
   void requeue(std::uint64_t job, const Error& why);
-  void on_setback(Line& line, const Error& error);
+  void on_setback(CellLine& line, const Error& error);
   std::size_t admitted() const;
 
   std::size_t concurrency_;
@@ -76,7 +76,7 @@ class Supervisor::Loop final : CellListener {
   JobTable jobs_;
   Admission admission_;
   std::deque<std::uint64_t> queue_;
-  std::array<Line, CellKind::kCount> lines_;
+  std::array<CellLine, CellKind::kCount> lines_;
   std::unordered_map<std::string, std::uint64_t> ids_;
   std::optional<Status> probed_;
   std::uint64_t submitted_ = 0;

@@ -48,14 +48,14 @@ Result<std::uint64_t> CellPool::choose_launcher() {
   if (!client) return best ? Result<std::uint64_t>(*best) : client.error();
   const std::uint64_t number = ++last_number_;
   source_.await_readable(client->socket.get(), {Kind::launcher, number});
-  launchers_.emplace(number, Launcher{std::move(*client)});
+  launchers_.emplace(number, LauncherLink{std::move(*client)});
   return number;
 }
 
 void CellPool::request(CellKind kind) {
   const auto chosen = choose_launcher();
   if (!chosen) return listener_.on_cell_failed(kind, chosen.error());
-  Launcher& launcher = launchers_.at(*chosen);
+  LauncherLink& launcher = launchers_.at(*chosen);
   const std::uint64_t number = ++last_number_;
   // If it has died, the end of its socket fails the request, with the launcher's own words.
   const Status sent = send_request(launcher.client.socket.get(), MakeCell{number, kind});
@@ -72,7 +72,7 @@ void CellPool::request(CellKind kind) {
 }
 
 void CellPool::read_launcher(std::uint64_t number) {
-  Launcher& launcher = launchers_.at(number);
+  LauncherLink& launcher = launchers_.at(number);
   while (true) {
     auto message = launcher.client.receive(reader_);
     if (!message) return end_launcher(number, message.error());
@@ -82,7 +82,7 @@ void CellPool::read_launcher(std::uint64_t number) {
   }
 }
 
-void CellPool::on_launcher_message(Launcher& launcher, LauncherClient::Message message) {
+void CellPool::on_launcher_message(LauncherLink& launcher, LauncherClient::Message message) {
   const auto found = cells_.find(message.frame.number);
   if (found == cells_.end()) return;
   Cell& cell = found->second;
@@ -107,7 +107,7 @@ void CellPool::on_launcher_message(Launcher& launcher, LauncherClient::Message m
 }
 
 void CellPool::end_launcher(std::uint64_t number, const Error& why) {
-  Launcher& launcher = launchers_.at(number);
+  LauncherLink& launcher = launchers_.at(number);
   launcher.ended = true;
   // One that is no shim of ours may never end by itself.
   if (why.stage == "shim") signal_pidfd(launcher.client.pidfd.get(), SIGKILL);

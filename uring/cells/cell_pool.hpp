@@ -58,7 +58,7 @@ class CellPool {
   void on_timer(Token owner);
 
  private:
-  struct Launcher {
+  struct LauncherLink {
     LauncherClient client;
     std::size_t requests = 0;
     bool ended = false;
@@ -81,7 +81,7 @@ class CellPool {
 
   Result<std::uint64_t> choose_launcher();
   void read_launcher(std::uint64_t number);
-  void on_launcher_message(Launcher& launcher, LauncherClient::Message message);
+  void on_launcher_message(LauncherLink& launcher, LauncherClient::Message message);
   void end_launcher(std::uint64_t number, const Error& why);
 
   void read_channel(Cell& cell, const Completion& completion);
@@ -101,7 +101,7 @@ class CellPool {
   std::size_t most_launchers_;
   Fd write_history_;
   JsonReader reader_;
-  std::map<std::uint64_t, Launcher> launchers_;
+  std::map<std::uint64_t, LauncherLink> launchers_;
   std::unordered_map<std::uint64_t, Cell> cells_;
   std::array<std::vector<std::uint64_t>, CellKind::kCount> idle_;  // The warmest last.
   std::array<std::size_t, CellKind::kCount> coming_{};

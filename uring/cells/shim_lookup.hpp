@@ -8,9 +8,9 @@
 namespace ringfence {
 
 struct ShimCommand {
-  enum class Role : unsigned char { standalone, self_exec };
+  enum class Role : unsigned char { own_file, self_exec };
 
-  Role role = Role::standalone;
+  Role role = Role::own_file;
   std::string path;  ///< For messages.
   Fd file;           ///< What is run, so that replacing the file on disk changes nothing.
 };

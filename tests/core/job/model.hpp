@@ -102,7 +102,7 @@ class JobModel {
   std::string history;
 
  private:
-  enum class Program : std::uint8_t { unborn, running, over };
+  enum class ProgramState : std::uint8_t { unborn, running, over };
 
   static Job job_with_limit(std::uint64_t output_max) {
     Job job;
@@ -121,17 +121,17 @@ class JobModel {
     switch (move) {
       case Move::program_starts:
       case Move::start_fails:
-        return working && program_ == Program::unborn;
+        return working && program_ == ProgramState::unborn;
       case Move::start_bounces:
-        return working && program_ == Program::unborn && !has_bounced_;
+        return working && program_ == ProgramState::unborn && !has_bounced_;
       case Move::program_writes:
-        return program_ == Program::running && written_[0].size() < 2;
+        return program_ == ProgramState::running && written_[0].size() < 2;
       case Move::program_exits:
-        return program_ == Program::running;
+        return program_ == ProgramState::running;
       case Move::init_reads_stop:
-        return working && program_ != Program::unborn && !stops_.empty();
+        return working && program_ != ProgramState::unborn && !stops_.empty();
       case Move::init_reports:
-        return working && program_ == Program::over;
+        return working && program_ == ProgramState::over;
       case Move::frame_arrives:
         return !frames_.empty();
       case Move::stdout_is_read:
@@ -151,11 +151,11 @@ class JobModel {
 
   void move_world(Move move) {
     if (move == Move::program_starts) {
-      program_ = Program::running;
+      program_ = ProgramState::running;
       truth_.started = Instant(1);
       frames_.push_back(JobEvent::started);
     } else if (move == Move::start_fails || move == Move::start_bounces) {
-      program_ = Program::over;
+      program_ = ProgramState::over;
       truth_.error = Error{};
       truth_.retry = move == Move::start_bounces;
       has_bounced_ = has_bounced_ || truth_.retry;
@@ -165,11 +165,11 @@ class JobModel {
         for (std::string& stream : *text) stream += byte;
       }
     } else if (move == Move::program_exits) {
-      program_ = Program::over;
+      program_ = ProgramState::over;
       // A program that was told to stop may still exit as if nothing had happened.
       (written_[0].size() == 1 ? truth_.signal : truth_.exit_code) = 9;
     } else if (move == Move::init_reads_stop) {
-      if (program_ == Program::running && truth_.stop == StopCause::none)
+      if (program_ == ProgramState::running && truth_.stop == StopCause::none)
         truth_.stop = stops_.front();
       stops_.pop_front();
     } else if (move == Move::init_reports) {
@@ -198,7 +198,7 @@ class JobModel {
 
   void kill_init() {
     init_is_dead_ = true;
-    program_ = Program::over;
+    program_ = ProgramState::over;
   }
 
   void read(std::size_t stream) {
@@ -219,11 +219,12 @@ class JobModel {
             "a command for another job's cell");
     timer_is_set_ = timer_is_set_ || commands.arm_deadline || commands.arm_backstop;
     draining_ = draining_ || commands.drain;
-    require(!commands.drain || program_ == Program::over, "drained while it could still write");
+    require(!commands.drain || program_ == ProgramState::over,
+            "drained while it could still write");
     if (commands.send_stop) stops_.push_back(live_.state.stop);
     if (commands.kill_shim) kill_init();
     if (had_slot && (commands.finish || commands.requeue)) {
-      require(program_ == Program::over, "slot freed with a process alive");
+      require(program_ == ProgramState::over, "slot freed with a process alive");
       require(unread_[0].empty() && unread_[1].empty(), "slot freed with output unread");
       require(frames_.empty(), "slot freed with a report unread");
     }
@@ -239,7 +240,7 @@ class JobModel {
             "run again after it started or was stopped");
     truth_ = {};
     live_.report.reset();
-    program_ = Program::unborn;
+    program_ = ProgramState::unborn;
     stops_.clear();
     init_is_dead_ = init_has_reported_ = draining_ = timer_is_set_ = false;
   }
@@ -267,7 +268,7 @@ class JobModel {
 
   LiveJob live_;
   Report truth_;
-  Program program_ = Program::unborn;
+  ProgramState program_ = ProgramState::unborn;
   std::array<std::string, 2> written_, unread_;
   std::deque<JobEvent> frames_;
   std::deque<StopCause> stops_;

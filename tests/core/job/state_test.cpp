@@ -12,7 +12,7 @@
 namespace ringfence {
 namespace {
 
-struct Walk {
+struct EveryOrder {
   std::set<std::string> seen;
   std::set<Outcome> outcomes;
   std::size_t endings = 0;
@@ -37,7 +37,7 @@ struct Walk {
 };
 
 TEST(JobState, EveryOrderOfEventsGivesOneTrueRecord) {
-  Walk walk;
+  EveryOrder walk;
   for (const bool overflows : {false, true}) {
     for (const bool outsider_holds_pipes : {false, true}) {
       walk.from(JobModel(overflows, outsider_holds_pipes));
