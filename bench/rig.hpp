@@ -21,8 +21,8 @@ inline const std::string kBubblewrap =
     "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --tmpfs /tmp";
 inline constexpr std::string_view kTrueJob = R"({"argv":["/bin/true"]})";
 
-template <class T>
-T must(Result<T> result) {
+/// Takes a `Result` or a `Fallible`.
+auto must(auto result) {
   if (!result) throw std::runtime_error(result.error().message);
   return std::move(*result);
 }

@@ -43,8 +43,9 @@ Record LiveJob::conclude(Jail jail, const std::string& host, Instant now) {
   record.outcome = verdict.outcome;
   record.limit = verdict.limit;
   if (verdict.outcome == Outcome::start_failed || verdict.outcome == Outcome::lost) {
-    record.error = report && report->error ? report->error : trouble;
-    if (!record.error) record.error = {"report", EPIPE, "the job's shim died without a report"};
+    const auto& fault = report && report->fault ? report->fault : trouble;
+    record.error = static_cast<Error>(
+        fault.value_or(Fault{Stage::report, EPIPE, "the job's shim died without a report"}));
   }
   if (report) copy_measures(*report, record);
   record.queued = admitted.value_or(now) - submitted;

@@ -20,7 +20,7 @@ struct LiveJob {
   std::optional<Instant> admitted;  ///< When it got its turn; set-up counts from here.
   std::array<Capture, 2> captures;
   std::optional<Report> report;
-  std::optional<Error> trouble;  ///< Why it could not be launched, or gave no report.
+  std::optional<Fault> trouble;  ///< Why it could not be launched, or gave no report.
 
   bool is_captured(std::size_t stream) const;
   /// Call once, when `state` is done. It takes the job's text and output with it.

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "core/record/names.hpp"
+#include "core/support/fault.hpp"
 #include "core/support/json_reader.hpp"
 #include "core/support/json_writer.hpp"
 #include "core/support/text.hpp"
@@ -171,7 +172,7 @@ int exit_status(const Record& record) {
     case Outcome::limit_exceeded:
       return kSignalBase + SIGKILL;
     case Outcome::start_failed:
-      if (!record.error || record.error->stage != "exec") return kFailed;
+      if (!record.error || !failed_at(*record.error, Stage::exec)) return kFailed;
       return record.error->code == ENOENT ? kNotFound : kNotExecutable;
     case Outcome::lost:
       break;

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <numeric>
 
+#include "core/support/fault.hpp"
+
 namespace ringfence {
 namespace {
 
@@ -211,7 +213,7 @@ std::string_view nearest(std::string_view word, std::span<const std::string_view
   return best == candidates.end() ? std::string_view() : *best;
 }
 
-Error bad_input(std::string message) { return {"input", EINVAL, std::move(message)}; }
+Error bad_input(std::string message) { return Fault{Stage::input, EINVAL, std::move(message)}; }
 
 Error within(std::string_view context, Error error) {
   error.message = std::string(context) + ": " + error.message;

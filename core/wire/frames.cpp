@@ -9,8 +9,8 @@
 namespace ringfence {
 namespace {
 
-Error malformed(std::string_view why) {
-  return {"report", EPROTO, "the shim sent a malformed frame: " + std::string(why)};
+Fault malformed(std::string_view why) {
+  return {Stage::report, EPROTO, "the shim sent a malformed frame: " + std::string(why)};
 }
 
 template <class T>
@@ -32,7 +32,9 @@ bool take_found(T& target, const std::optional<Found>& found) {
   return found.has_value();
 }
 
-Error& error_of(Report& report) { return report.error ? *report.error : report.error.emplace(); }
+Fault& fault_of(Report& report) {
+  return report.fault ? *report.fault : report.fault.emplace(Stage::report, 0, "");
+}
 
 bool read_measure(Report& report, std::string_view name, JsonValue value) {
   if (name == "started") return take(report.started, value);
@@ -52,10 +54,11 @@ bool read_measure(Report& report, std::string_view name, JsonValue value) {
 bool read_member(Frame& frame, std::string_view name, JsonValue value) {
   Report& report = frame.report;
   if (name == "number") return take(frame.number, value);
-  if (name == "stage") return take_found(error_of(report).stage, value.string());
-  if (name == "message") return take_found(error_of(report).message, value.string());
-  if (name == "errno") return take(error_of(report).code, value, 4095);
-  if (name == "retry") return take_found(report.retry, value.boolean());
+  if (name == "stage")
+    return take_found(fault_of(report).stage, stage_named(value.string().value_or("")));
+  if (name == "message") return take_found(fault_of(report).message, value.string());
+  if (name == "errno") return take(fault_of(report).code, value, 4095);
+  if (name == "scope") return take(fault_of(report).scope, value, static_cast<int>(Scope::host));
   if (name == "reusable") return take_found(report.reusable, value.boolean());
   if (name == "stop") return take(report.stop, value, static_cast<int>(StopCause::limit));
   if (name == "limit") return take(report.limit, value, static_cast<int>(Limit::output_max));
@@ -67,16 +70,16 @@ bool read_member(Frame& frame, std::string_view name, JsonValue value) {
 
 bool is_complete(const Frame& frame) {
   const Report& report = frame.report;
-  if (frame.kind == FrameKind::failed) return report.error.has_value();
+  if (frame.kind == FrameKind::failed) return report.fault.has_value();
   if (frame.kind == FrameKind::started) return report.started.has_value();
   if (frame.kind != FrameKind::report) return true;
   if (report.started) {
-    return !report.retry && report.exit_code.has_value() != report.signal.has_value();
+    return report.exit_code.has_value() != report.signal.has_value();
   }
-  return report.error || report.stop == StopCause::cancel;
+  return report.fault || report.stop == StopCause::cancel;
 }
 
-Result<Frame> parse_frame(std::string_view line, JsonReader& reader) {
+Fallible<Frame> parse_frame(std::string_view line, JsonReader& reader) {
   const auto object = reader.parse_object(line);
   if (!object) return malformed(object.error().message);
   const auto kind = from_name<FrameKind>(kFrameNames, (*object)["frame"].string());
@@ -92,7 +95,8 @@ Result<Frame> parse_frame(std::string_view line, JsonReader& reader) {
 
 }  // namespace
 
-Status FrameStream::feed(std::string_view bytes, JsonReader& reader, std::vector<Frame>& frames) {
+Fallible<> FrameStream::feed(std::string_view bytes, JsonReader& reader,
+                             std::vector<Frame>& frames) {
   while (!bytes.empty()) {
     const std::size_t end = bytes.find('\n');
     std::string_view line = bytes.substr(0, end);

@@ -14,7 +14,7 @@ class FrameStream {
  public:
   /// Appends the whole frames to `frames`. After an error the stream cannot be trusted again.
   /// The reader is the caller's, so that thousands of streams share one set of buffers.
-  Status feed(std::string_view bytes, JsonReader& reader, std::vector<Frame>& frames);
+  Fallible<> feed(std::string_view bytes, JsonReader& reader, std::vector<Frame>& frames);
 
  private:
   std::string partial_;

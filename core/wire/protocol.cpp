@@ -1,6 +1,5 @@
 #include "core/wire/protocol.hpp"
 
-#include <cerrno>
 #include <cstring>
 #include <type_traits>
 
@@ -150,11 +149,11 @@ std::string encode_frame(const Frame& frame) {
   };
   json.open('{').field("frame", kFrameNames.at(static_cast<std::size_t>(frame.kind)));
   number("number", frame.number);
-  if (report.error) {
-    json.field("stage", report.error->stage).field("errno", report.error->code);
-    json.field("message", report.error->message);
+  if (report.fault) {
+    json.field("stage", stage_name(report.fault->stage)).field("errno", report.fault->code);
+    json.field("scope", static_cast<int>(report.fault->scope));
+    json.field("message", report.fault->message);
   }
-  number("retry", report.retry);
   number("reusable", report.reusable);
   number("stop", static_cast<int>(report.stop));
   if (report.limit) json.field("limit", static_cast<int>(*report.limit));
@@ -173,11 +172,6 @@ std::string encode_frame(const Frame& frame) {
   number("unenforced", report.unenforced.bits);
   if (!report.refusals.empty()) json.field("refusals", report.refusals);
   return json.close('}').take() + '\n';
-}
-
-bool is_shortage(int code) {
-  return code == EAGAIN || code == EMFILE || code == ENFILE || code == ENOMEM || code == ENOSPC ||
-         code == ETOOMANYREFS || code == ENOBUFS;
 }
 
 }  // namespace ringfence

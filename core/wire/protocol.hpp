@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/support/fault.hpp"
 #include "ringfence/record.hpp"
 
 namespace ringfence {
@@ -148,8 +149,7 @@ struct Features {
 
 /// Init's account of one job, sent once all the job's processes are gone.
 struct Report {
-  std::optional<Error> error;        ///< Why it did not start, or why its output is not whole.
-  bool retry = false;                ///< It did not start, and may on a later try.
+  std::optional<Fault> fault;        ///< Why it did not start, or why its output is not whole.
   bool reusable = false;             ///< The cell is as new, and waits for another job.
   StopCause stop = StopCause::none;  ///< The stop that reached the main process while it ran.
   std::optional<Limit> limit;        ///< The first limit that was hit.
@@ -159,12 +159,15 @@ struct Report {
   std::optional<std::uint64_t> max_rss, memory_peak, out_bytes, err_bytes;
   Features enforced, unenforced;
   std::vector<std::string> refusals;
+
+  /// It did not start, and may on a later try.
+  bool bounced() const { return !started && fault && fault->scope != Scope::job; }
 };
 
 enum class FrameKind : std::uint8_t {
   hello,    ///< Launcher: `number` is its protocol version.
   cell,     ///< Launcher: cell `number` exists; its socket and pidfd come along.
-  failed,   ///< Launcher or init: it cannot work, or cell `number` cannot; see `report.error`.
+  failed,   ///< Launcher or init: it cannot work, or cell `number` cannot; see `report.fault`.
   gone,     ///< Launcher: the init of cell `number` is reaped, and all that it left is killed.
   ready,    ///< Init: it waits for its first job; `report.unenforced` names missing layers.
   started,  ///< Init: the program runs; see `report.started`.
@@ -182,8 +185,5 @@ inline constexpr std::array<std::string_view, 7> kFrameNames{"hello", "cell",   
 
 /// One line, with its newline.
 std::string encode_frame(const Frame& frame);
-
-/// Whether waiting for other jobs to end may cure this errno.
-bool is_shortage(int code);
 
 }  // namespace ringfence

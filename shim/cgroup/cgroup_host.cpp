@@ -78,17 +78,17 @@ void move_all(int base, const std::string& from, const std::string& to) {
   }
 }
 
-Status move_to_leaf(int root, int base, pid_t supervisor) {
+Fallible<> move_to_leaf(int root, int base, pid_t supervisor) {
   const bool is_root_cgroup = faccessat(base, "cgroup.type", F_OK, 0) != 0;
   // A second round catches what was forked during the first.
   for (int round = 0; round < 3 && !is_root_cgroup; ++round) {
     const auto members = members_of(base, ".");
     if (members.empty()) break;
     if (!std::ranges::all_of(members, [&](pid_t pid) { return descends(root, pid, supervisor); })) {
-      return Error{"cgroup", EBUSY, "other processes share our cgroup"};
+      return Fault{Stage::cgroup, EBUSY, "other processes share our cgroup"};
     }
     if (mkdirat(base, kLeaf, 0755) != 0 && errno != EEXIST) {
-      return os_error("cgroup", "make the cgroup", kLeaf);
+      return os_error(Stage::cgroup, "make the cgroup", kLeaf);
     }
     move_all(base, ".", kLeaf);
   }
@@ -183,7 +183,7 @@ void CgroupHost::find_chosen(const std::string& chosen) {
     struct statfs system {};
     if (!base || statfs(base->c_str(), &system) != 0 ||
         (system.f_type != CGROUP2_SUPER_MAGIC && system.f_type != CGROUP_SUPER_MAGIC)) {
-      prepared_.fill(Error{"cgroup", ENOENT,
+      prepared_.fill(Fault{Stage::cgroup, ENOENT,
                            quote(name) + " is not a cgroup; give --cgroup a folder beneath "
                                          "/sys/fs/cgroup that you may write"});
       return;
@@ -197,10 +197,10 @@ void CgroupHost::find_chosen(const std::string& chosen) {
   }
 }
 
-Status CgroupHost::enable(Hierarchy& hierarchy, const std::string& name) {
+Fallible<> CgroupHost::enable(Hierarchy& hierarchy, const std::string& name) {
   const Fd base = RF_TRY(open_at(root_, from_root(hierarchy.base), O_PATH | O_DIRECTORY));
   if (!lists(RF_TRY(read_file(base.get(), "cgroup.controllers")), ' ', name)) {
-    return Error{"cgroup", ENOTSUP, quote(hierarchy.base) + " has no " + name + " controller"};
+    return Fault{Stage::cgroup, ENOTSUP, quote(hierarchy.base) + " has no " + name + " controller"};
   }
   if (!lists(read_or_empty(base.get(), "cgroup.subtree_control"), ' ', name)) {
     RF_CHECK(move_to_leaf(root_, base.get(), supervisor_));
@@ -209,10 +209,11 @@ Status CgroupHost::enable(Hierarchy& hierarchy, const std::string& name) {
   return write_setting(hierarchy.folder->fd(), "cgroup.subtree_control", '+' + name);
 }
 
-Status CgroupHost::prepare(Controller controller) {
+Fallible<> CgroupHost::prepare(Controller controller) {
   const auto index = static_cast<std::size_t>(controller);
   Hierarchy* hierarchy = chosen_.at(index);
-  if (hierarchy == nullptr) return Error{"cgroup", ENOTSUP, "no cgroup here has its controller"};
+  if (hierarchy == nullptr)
+    return Fault{Stage::cgroup, ENOTSUP, "no cgroup here has its controller"};
   if (!hierarchy->folder) {
     hierarchy->folder.emplace(
         RF_TRY(OwnedFolder::create(root_, hierarchy->base, remove_cgroup_tree)));
@@ -229,14 +230,14 @@ void CgroupHost::prepare(CellKind kind) {
     if (!wanted.at(index) || settled) continue;
     prepared = prepare(static_cast<Controller>(index));
     if (*prepared) continue;
-    prepared = Error{"cgroup", prepared->error().code,
+    prepared = Fault{Stage::cgroup, prepared->error().code,
                      prepared->error().message + "; " + cure(chosen_.at(index))};
   }
 }
 
-Result<const Hierarchy*> CgroupHost::hierarchy(Controller controller) const {
+Fallible<const Hierarchy*> CgroupHost::hierarchy(Controller controller) const {
   const auto index = static_cast<std::size_t>(controller);
-  const Status& prepared = prepared_.at(index).value();
+  const Fallible<>& prepared = prepared_.at(index).value();
   if (prepared) return chosen_.at(index);
   return within("the " + std::string(kKeyNames.at(index)) + " limit cannot be enforced",
                 prepared.error());

@@ -29,7 +29,7 @@ class CgroupHost {
 
   /// Readies what cells of this kind need. A failure is kept for `hierarchy` to report.
   void prepare(CellKind kind);
-  Result<const Hierarchy*> hierarchy(Controller controller) const;
+  Fallible<const Hierarchy*> hierarchy(Controller controller) const;
 
   void sweep() const;
   /// Removes what the job in a dead cell left.
@@ -39,14 +39,14 @@ class CgroupHost {
   void adopt(const std::string& base, bool is_v2, std::string_view controllers);
   void find_own();
   void find_chosen(const std::string& chosen);
-  Status prepare(Controller controller);
-  Status enable(Hierarchy& hierarchy, const std::string& name);
+  Fallible<> prepare(Controller controller);
+  Fallible<> enable(Hierarchy& hierarchy, const std::string& name);
 
   int root_;
   pid_t supervisor_;
   std::list<Hierarchy> hierarchies_;
   std::array<Hierarchy*, 3> chosen_{};
-  std::array<std::optional<Status>, 3> prepared_;
+  std::array<std::optional<Fallible<>>, 3> prepared_;
 };
 
 std::string job_cgroup_name(std::uint64_t cell);

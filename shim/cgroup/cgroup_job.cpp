@@ -22,10 +22,10 @@ bool host_has_swap() {
 
 }  // namespace
 
-Status JobCgroups::Group::set(const char* file, std::string_view text) const {
+Fallible<> JobCgroups::Group::set(const char* file, std::string_view text) const {
   auto written = write_setting(folder.get(), file, text);
   if (written) return written;
-  return os_error("cgroup", "set the cgroup's", file, written.error().code);
+  return os_error(Stage::cgroup, "set the cgroup's", file, written.error().code);
 }
 
 std::optional<std::uint64_t> JobCgroups::Group::number(const char* file,
@@ -40,14 +40,15 @@ std::optional<std::uint64_t> JobCgroups::Group::number(const char* file,
   return std::nullopt;
 }
 
-Result<const JobCgroups::Group*> JobCgroups::group_for(const CgroupHost& host,
-                                                       Controller controller, std::uint64_t cell) {
+Fallible<const JobCgroups::Group*> JobCgroups::group_for(const CgroupHost& host,
+                                                         Controller controller,
+                                                         std::uint64_t cell) {
   const Hierarchy* hierarchy = RF_TRY(host.hierarchy(controller));
   for (const Group& group : groups_) {
     if (&group.hierarchy == hierarchy) return &group;
   }
   const std::string name = job_cgroup_name(cell);
-  RF_CHECK(checked(mkdirat(hierarchy->folder->fd(), name.c_str(), S_IRWXU), "cgroup",
+  RF_CHECK(checked(mkdirat(hierarchy->folder->fd(), name.c_str(), S_IRWXU), Stage::cgroup,
                    "make a cgroup in", hierarchy->folder->path()));
   Group& group = groups_.emplace_back(*hierarchy, name);
   group.folder = RF_TRY(open_at(hierarchy->folder->fd(), name, O_PATH | O_DIRECTORY));
@@ -57,7 +58,7 @@ Result<const JobCgroups::Group*> JobCgroups::group_for(const CgroupHost& host,
   return &group;
 }
 
-Status JobCgroups::limit_memory_v1() {
+Fallible<> JobCgroups::limit_memory_v1() {
   const std::string bytes = std::to_string(memory_limit_);
   RF_CHECK(memory_->set("memory.limit_in_bytes", bytes));
   if (auto capped = memory_->set("memory.memsw.limit_in_bytes", bytes); !capped) {
@@ -65,24 +66,24 @@ Status JobCgroups::limit_memory_v1() {
     RF_CHECK(memory_->set("memory.swappiness", "0"));
   }
   memory_alarm_ =
-      RF_TRY(checked_fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cgroup", "make an eventfd"));
+      RF_TRY(checked_fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), Stage::cgroup, "make an eventfd"));
   const Fd control = RF_TRY(open_at(memory_->folder.get(), "memory.oom_control", O_RDONLY));
   return memory_->set("cgroup.event_control",
                       std::to_string(memory_alarm_.get()) + ' ' + std::to_string(control.get()));
 }
 
-Status JobCgroups::limit_memory_v2() const {
+Fallible<> JobCgroups::limit_memory_v2() const {
   RF_CHECK(memory_->set("memory.max", std::to_string(memory_limit_)));
   RF_CHECK(memory_->set("memory.oom.group", "1"));
   auto capped = memory_->set("memory.swap.max", "0");
   if (capped || capped.error().code != ENOENT) return capped;
   if (!host_has_swap()) return Ok{};
-  return Error{"cgroup", ENOTSUP,
+  return Fault{Stage::cgroup, ENOTSUP,
                "the memory limit cannot be enforced: this kernel does not account for swap; boot "
                "with swapaccount=1, or run swapoff -a"};
 }
 
-Status JobCgroups::create(const CgroupHost& host, std::uint64_t cell, const Launch& launch) {
+Fallible<> JobCgroups::create(const CgroupHost& host, std::uint64_t cell, const Launch& launch) {
   if (launch.memory) {
     memory_ = RF_TRY(group_for(host, Controller::memory, cell));
     memory_limit_ = *launch.memory;
@@ -95,7 +96,7 @@ Status JobCgroups::create(const CgroupHost& host, std::uint64_t cell, const Laun
   if (launch.cpu_time) {
     cpu_ = RF_TRY(group_for(host, Controller::cpu_time, cell));
     cpu_limit_ = *launch.cpu_time;
-    if (!cpu_used()) return Error{"cgroup", ENOTSUP, "cannot read the cgroup's CPU time"};
+    if (!cpu_used()) return Fault{Stage::cgroup, ENOTSUP, "cannot read the cgroup's CPU time"};
   }
   return Ok{};
 }

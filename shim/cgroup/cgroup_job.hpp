@@ -12,7 +12,7 @@ namespace ringfence {
 /// The cgroups of one job. They are new for each job, so that no count carries over.
 class JobCgroups {
  public:
-  Status create(const CgroupHost& host, std::uint64_t cell, const Launch& launch);
+  Fallible<> create(const CgroupHost& host, std::uint64_t cell, const Launch& launch);
 
   /// Writing "0" to each of these moves the writer in.
   std::vector<int> entrances() const;
@@ -34,7 +34,7 @@ class JobCgroups {
     Group& operator=(const Group&) = delete;
     ~Group() { remove_cgroup(hierarchy.folder->fd(), name); }
 
-    Status set(const char* file, std::string_view text) const;
+    Fallible<> set(const char* file, std::string_view text) const;
     /// The number in a file, or the one after `label` in it.
     std::optional<std::uint64_t> number(const char* file, std::string_view label = {}) const;
 
@@ -44,9 +44,10 @@ class JobCgroups {
     Fd entrance;
   };
 
-  Result<const Group*> group_for(const CgroupHost& host, Controller controller, std::uint64_t cell);
-  Status limit_memory_v1();
-  Status limit_memory_v2() const;
+  Fallible<const Group*> group_for(const CgroupHost& host, Controller controller,
+                                   std::uint64_t cell);
+  Fallible<> limit_memory_v1();
+  Fallible<> limit_memory_v2() const;
   bool out_of_memory();
   std::optional<Duration> cpu_used() const;
 

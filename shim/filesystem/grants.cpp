@@ -22,7 +22,7 @@ class Planner {
  public:
   Planner(const Host& host, const Launch& launch) : host_(host), launch_(launch) {}
 
-  Result<GrantPlan> plan(CellKind kind) {
+  Fallible<GrantPlan> plan(CellKind kind) {
     RF_CHECK(grant_writes());
     for (const auto& [path, grant] : plan_.grants) host_.write_history.add(path);
     RF_CHECK(grant_reads());
@@ -46,7 +46,7 @@ class Planner {
     return plan_.covering(path) != nullptr || host_.system.covers(path);
   }
 
-  Status refuse(std::string_view rights, const std::string& path, const Error& error) {
+  Fallible<> refuse(std::string_view rights, const std::string& path, const Fault& error) {
     if (is_shortage(error.code)) return error;
     std::string refusal = std::string(rights) + '(' + path + "): " + error.message;
     refusal_bytes_ += refusal.size();
@@ -68,7 +68,7 @@ class Planner {
 
   /// The root is granted piece by piece, to leave out the folders that the job has its own of, and
   /// /run, which holds the host's sockets.
-  Status add_named(Place place, Access access) {
+  Fallible<> add_named(Place place, Access access) {
     if (place.path != "/") {
       add(std::move(place), access);
       return Ok{};
@@ -88,7 +88,7 @@ class Planner {
     return Ok{};
   }
 
-  Status grant_write(const std::string& path, Result<Place> found, bool create) {
+  Fallible<> grant_write(const std::string& path, Fallible<Place> found, bool create) {
     // The first look only told where jobs can write. One that met a symlink is done again.
     if (!found || !found->links.empty()) {
       Lookup lookup = wary();
@@ -96,28 +96,30 @@ class Planner {
       found = find_place(lookup, path);
       if (found) plan_.untrusted.push_back(found->path);
     }
-    if (found && create && !found->is_folder()) found = Error{"grant", ENOTDIR, "it is a file"};
+    if (found && create && !found->is_folder())
+      found = Fault{Stage::grant, ENOTDIR, "it is a file"};
     if (found) {
       return add_named(std::move(*found), host_.bare ? Access::write_no_exec : Access::write);
     }
     if (host_.bare) return refuse("WriteAndRead", path, found.error());
-    Error error = within((create ? "cannot create " : "cannot grant writing to ") + quote(path),
+    Fault error = within((create ? "cannot create " : "cannot grant writing to ") + quote(path),
                          found.error());
     if (error.code == ENOENT && !create) error.message += "; create it first, or use mkdir";
     return error;
   }
 
-  Status grant_writes() {
+  Fallible<> grant_writes() {
     struct Wanted {
       const std::string* path;
-      Result<Place> found;
+      Fallible<Place> found;
       bool create;
     };
     std::vector<Wanted> wanted;
     for (const auto* paths : {&launch_.mkdir, &launch_.write}) {
       for (const std::string& path : *paths) {
         if (is_in_proc(path) && host_.bare) continue;
-        if (is_in_proc(path)) return Error{"grant", EROFS, "/proc cannot be granted for writing"};
+        if (is_in_proc(path))
+          return Fault{Stage::grant, EROFS, "/proc cannot be granted for writing"};
         wanted.push_back({&path, find_place(trusting(), path), paths == &launch_.mkdir});
         if (wanted.back().found) plan_.untrusted.push_back(wanted.back().found->path);
       }
@@ -127,7 +129,7 @@ class Planner {
     return Ok{};
   }
 
-  Status grant_reads() {
+  Fallible<> grant_reads() {
     for (const std::string& path : launch_.read) {
       if (is_in_proc(path)) continue;
       auto place = find_place(wary(), path);
@@ -137,11 +139,11 @@ class Planner {
     return Ok{};
   }
 
-  Status choose_start() {
+  Fallible<> choose_start() {
     auto place = find_place(wary(), launch_.cwd);
-    if (place && !place->is_folder()) place = Error{"cwd", ENOTDIR, errno_text(ENOTDIR)};
+    if (place && !place->is_folder()) place = Fault{Stage::cwd, ENOTDIR, errno_text(ENOTDIR)};
     if (!place) {
-      return Error{"cwd", place.error().code,
+      return Fault{Stage::cwd, place.error().code,
                    "cannot start in " + quote(launch_.cwd) + ": " + place.error().message};
     }
     cwd_ = place->path;
@@ -158,7 +160,7 @@ class Planner {
     return Ok{};
   }
 
-  Result<std::string> choose_program() {
+  Fallible<std::string> choose_program() {
     const auto usable = [&](const Place& place) { return !host_.bare || is_visible(place.path); };
     Program program = RF_TRY(find_program(wary(), launch_, cwd_, usable));
     if (!program.place || host_.bare) return program.path;
@@ -190,25 +192,25 @@ class Planner {
     }
   }
 
-  Status withhold(const std::string& named, Access access) {
+  Fallible<> withhold(const std::string& named, Access access) {
     auto place = find_place(trusting(), named);
     if (!place) {
       const int code = place.error().code;
       if (code == ENOENT || code == ENOTDIR || code == EACCES) return Ok{};
       return access == Access::protect && !is_shortage(code)
-                 ? Status(Ok{})
+                 ? Fallible<>(Ok{})
                  : within("cannot hide " + quote(named), place.error());
     }
     const std::string path = place->path;
     if (access == Access::protect && !S_ISREG(place->mode)) return Ok{};
     const auto holds = [&](const std::string& other) { return is_within(other, path); };
     if (is_within(path, "/proc") || std::ranges::any_of(host_.system.devices, holds)) {
-      return Error{"grant", EINVAL, "cannot hide " + quote(named) + ": every job has it"};
+      return Fault{Stage::grant, EINVAL, "cannot hide " + quote(named) + ": every job has it"};
     }
     for (auto grant = plan_.grants.lower_bound(path);
          grant != plan_.grants.end() && grant->first.starts_with(path);) {
       if (holds(grant->first) && is_writable(grant->second.access)) {
-        return Error{"grant", EACCES,
+        return Fault{Stage::grant, EACCES,
                      "cannot grant writing to " + quote(grant->first) + ": it is hidden by " +
                          quote(named) + "; drop one of the two"};
       }
@@ -227,7 +229,7 @@ class Planner {
 
   /// Renaming a folder would carry what is withheld in it to a name that the next job can see.
   /// A mount point cannot be renamed.
-  Status pin_folders(const Grant& above, std::string_view path) {
+  Fallible<> pin_folders(const Grant& above, std::string_view path) {
     for (path = parent_path(path); is_writable(above.access) && path != above.place.path;
          path = parent_path(path)) {
       add(RF_TRY(find_place(wary(), std::string(path))), above.access);
@@ -253,7 +255,7 @@ const Grant* GrantPlan::covering(std::string_view path) const {
   return nullptr;
 }
 
-Result<GrantPlan> plan_grants(const Host& host, const Launch& launch, CellKind kind) {
+Fallible<GrantPlan> plan_grants(const Host& host, const Launch& launch, CellKind kind) {
   return Planner(host, launch).plan(kind);
 }
 

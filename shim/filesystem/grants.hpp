@@ -34,16 +34,16 @@ struct Grant {
 struct GrantPlan {
   /// By path, so a folder comes before what it holds. None repeats what one above it gives.
   std::map<std::string, Grant, std::less<>> grants;
-  std::map<std::string, std::string> links;     ///< Symlinks through which grants were named.
-  std::vector<std::string> untrusted;           ///< The folders that this job can write.
-  std::string start;                            ///< Where it starts; empty for its private home.
-  Result<std::string> program = std::string();  ///< What to execute.
+  std::map<std::string, std::string> links;       ///< Symlinks through which grants were named.
+  std::vector<std::string> untrusted;             ///< The folders that this job can write.
+  std::string start;                              ///< Where it starts; empty for its private home.
+  Fallible<std::string> program = std::string();  ///< What to execute.
   std::vector<std::string> refusals;
 
   /// The grant at `path`, or the nearest above it.
   const Grant* covering(std::string_view path) const;
 };
 
-Result<GrantPlan> plan_grants(const Host& host, const Launch& launch, CellKind kind);
+Fallible<GrantPlan> plan_grants(const Host& host, const Launch& launch, CellKind kind);
 
 }  // namespace ringfence

@@ -33,7 +33,7 @@ MountLayout::MountLayout(const Host& host, RootTree tree) : host_(host), tree_(s
   for (const char* path : kScratchFolders) scratch_.emplace_back().path = path;
 }
 
-Status MountLayout::discard(Scratch& scratch) {
+Fallible<> MountLayout::discard(Scratch& scratch) {
   if (!scratch.fd) return Ok{};
   RF_CHECK(detach_mount(scratch.fd.get()));
   scratch.fd.reset();
@@ -44,7 +44,7 @@ Status MountLayout::discard(Scratch& scratch) {
   return Ok{};
 }
 
-Status MountLayout::discard_touched() {
+Fallible<> MountLayout::discard_touched() {
   for (Scratch& scratch : scratch_) {
     const bool untouched = std::ranges::all_of(scratch.stamps, [](const auto& entry) {
       return Stamp::of(entry.first).matches(entry.second);
@@ -54,7 +54,7 @@ Status MountLayout::discard_touched() {
   return Ok{};
 }
 
-Result<bool> MountLayout::mount_scratch(std::uint64_t size) {
+Fallible<bool> MountLayout::mount_scratch(std::uint64_t size) {
   if (std::exchange(scratch_size_, size) != size) {
     RF_CHECK(unmount_stale({}));
     for (Scratch& scratch : scratch_) RF_CHECK(discard(scratch));
@@ -75,7 +75,7 @@ Result<bool> MountLayout::mount_scratch(std::uint64_t size) {
   return changed;
 }
 
-Result<bool> MountLayout::unmount_stale(const GrantPlan& plan) {
+Fallible<bool> MountLayout::unmount_stale(const GrantPlan& plan) {
   std::set<std::string, std::less<>> stale;
   // A mount stays only if the same mounts are above it, and no job could have moved it.
   const auto stands_firm = [&](std::string_view path) {
@@ -131,7 +131,7 @@ std::pair<int, std::string> MountLayout::locate_for_change(const std::string& pa
   return {tree_.writable.get(), from_root(path)};
 }
 
-Result<bool> MountLayout::arrange_nodes(Nodes wanted) {
+Fallible<bool> MountLayout::arrange_nodes(Nodes wanted) {
   if (wanted == nodes_) return false;
   const auto is_in = [](const Nodes& nodes, const Nodes::value_type& entry) {
     const auto found = nodes.find(entry.first);
@@ -141,8 +141,8 @@ Result<bool> MountLayout::arrange_nodes(Nodes wanted) {
     if (is_in(wanted, *entry)) continue;
     const auto [folder, name] = locate_for_change(entry->first);
     const int flags = entry->second.type == Node::Type::folder ? AT_REMOVEDIR : 0;
-    RF_CHECK(
-        checked(unlinkat(folder, name.c_str(), flags), "mount", "remove the mount point", name));
+    RF_CHECK(checked(unlinkat(folder, name.c_str(), flags), Stage::mount, "remove the mount point",
+                     name));
   }
   for (const auto& entry : wanted) {
     if (is_in(nodes_, entry)) continue;
@@ -153,7 +153,7 @@ Result<bool> MountLayout::arrange_nodes(Nodes wanted) {
   return true;
 }
 
-Result<bool> MountLayout::mount_missing(const GrantPlan& plan) {
+Fallible<bool> MountLayout::mount_missing(const GrantPlan& plan) {
   std::vector<std::pair<const Grant*, Fd>> missing;
   std::optional<HostVisit> visit;
   for (const auto& [path, grant] : plan.grants) {
@@ -190,7 +190,7 @@ void MountLayout::stamp(Scratch& scratch, const GrantPlan& plan) const {
   }
 }
 
-Result<bool> MountLayout::apply(const GrantPlan& plan, std::uint64_t scratch_size) {
+Fallible<bool> MountLayout::apply(const GrantPlan& plan, std::uint64_t scratch_size) {
   bool changed = RF_TRY(mount_scratch(scratch_size));
   bool regranted = RF_TRY(unmount_stale(plan));
   changed |= RF_TRY(arrange_nodes(wanted_nodes(plan)));

@@ -17,9 +17,9 @@ class MountLayout {
   MountLayout(const Host& host, RootTree tree);
 
   /// True if anything changed. After an error the layout is unknown, and the cell must end.
-  Result<bool> apply(const GrantPlan& plan, std::uint64_t scratch_size);
+  Fallible<bool> apply(const GrantPlan& plan, std::uint64_t scratch_size);
   /// Discards each scratch folder that the job changed. Call once its processes are gone.
-  Status discard_touched();
+  Fallible<> discard_touched();
   const RootTree& tree() const { return tree_; }
 
  private:
@@ -36,13 +36,13 @@ class MountLayout {
   };
   using Nodes = std::map<std::string, Node>;
 
-  Status discard(Scratch& scratch);
-  Result<bool> mount_scratch(std::uint64_t size);
-  Result<bool> unmount_stale(const GrantPlan& plan);
+  Fallible<> discard(Scratch& scratch);
+  Fallible<bool> mount_scratch(std::uint64_t size);
+  Fallible<bool> unmount_stale(const GrantPlan& plan);
   Nodes wanted_nodes(const GrantPlan& plan) const;
-  Result<bool> arrange_nodes(Nodes wanted);
+  Fallible<bool> arrange_nodes(Nodes wanted);
   std::pair<int, std::string> locate_for_change(const std::string& path);
-  Result<bool> mount_missing(const GrantPlan& plan);
+  Fallible<bool> mount_missing(const GrantPlan& plan);
   void stamp(Scratch& scratch, const GrantPlan& plan) const;
 
   const Host& host_;

@@ -16,19 +16,19 @@ namespace {
 constexpr int kRecursive = 0x8000;
 constexpr int kDetach = 2;
 
-Result<Fd> open_tree_copy(int folder, const std::string& path, int flags) {
+Fallible<Fd> open_tree_copy(int folder, const std::string& path, int flags) {
   return checked_fd(syscall(SYS_open_tree, folder, path.c_str(),
                             OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | flags),
-                    "mount", "copy a mount", path);
+                    Stage::mount, "copy a mount", path);
 }
 
-Status set_attributes(int mount, const mount_attr& attributes, int flags) {
+Fallible<> set_attributes(int mount, const mount_attr& attributes, int flags) {
   return checked(
       syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH | flags, &attributes, sizeof attributes),
-      "mount", "restrict a mount");
+      Stage::mount, "restrict a mount");
 }
 
-Status set_rights(int mount, MountRights rights, int flags) {
+Fallible<> set_rights(int mount, MountRights rights, int flags) {
   mount_attr attributes{};
   attributes.attr_set = MOUNT_ATTR_NOSUID | (rights.write ? 0 : MOUNT_ATTR_RDONLY) |
                         (rights.execute ? 0 : MOUNT_ATTR_NOEXEC) |
@@ -40,59 +40,59 @@ Status set_rights(int mount, MountRights rights, int flags) {
 
 }  // namespace
 
-Result<Fd> new_mount(const char* type, MountOptions options) {
+Fallible<Fd> new_mount(const char* type, MountOptions options) {
   const Fd context =
-      RF_TRY(checked_fd(syscall(SYS_fsopen, type, FSOPEN_CLOEXEC), "mount", "mount", type));
+      RF_TRY(checked_fd(syscall(SYS_fsopen, type, FSOPEN_CLOEXEC), Stage::mount, "mount", type));
   for (const auto& [name, value] : options) {
     RF_CHECK(
         checked(syscall(SYS_fsconfig, context.get(), FSCONFIG_SET_STRING, name, value.c_str(), 0),
-                "mount", "set the mount option", name));
+                Stage::mount, "set the mount option", name));
   }
   RF_CHECK(checked(syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0),
-                   "mount", "mount", type));
+                   Stage::mount, "mount", type));
   const std::string_view name = type;
   const unsigned attributes = MOUNT_ATTR_NOSUID | (name == "tmpfs" ? MOUNT_ATTR_NOATIME : 0) |
                               (name == "devpts" ? 0 : MOUNT_ATTR_NODEV) |
                               (name == "proc" ? MOUNT_ATTR_NOEXEC : 0);
-  return checked_fd(syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, attributes), "mount",
+  return checked_fd(syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, attributes), Stage::mount,
                     "mount", type);
 }
 
-Result<Fd> clone_tree(int folder, const std::string& path, MountRights rights) {
+Fallible<Fd> clone_tree(int folder, const std::string& path, MountRights rights) {
   Fd tree = RF_TRY(open_tree_copy(folder, path, kRecursive));
   RF_CHECK(set_rights(tree.get(), rights, kRecursive));
   return tree;
 }
 
-Result<Fd> clone_mount(int folder, const std::string& path) {
+Fallible<Fd> clone_mount(int folder, const std::string& path) {
   return open_tree_copy(folder, path, 0);
 }
 
-Status map_owners(int tree, int user_namespace) {
+Fallible<> map_owners(int tree, int user_namespace) {
   mount_attr attributes{};
   attributes.attr_set = MOUNT_ATTR_IDMAP;
   attributes.userns_fd = static_cast<std::uint64_t>(user_namespace);
   return set_attributes(tree, attributes, kRecursive);
 }
 
-Status restrict_mount(int mount, MountRights rights) { return set_rights(mount, rights, 0); }
+Fallible<> restrict_mount(int mount, MountRights rights) { return set_rights(mount, rights, 0); }
 
-Status attach_mount(int mount, int root, const std::string& path) {
+Fallible<> attach_mount(int mount, int root, const std::string& path) {
   const Fd point = RF_TRY(open_without_links(root, path));
   return checked(syscall(SYS_move_mount, mount, "", point.get(), "",
                          MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
-                 "mount", "mount on", path);
+                 Stage::mount, "mount on", path);
 }
 
-Status detach_mount(int mount) {
+Fallible<> detach_mount(int mount) {
   const std::string path = mount == AT_FDCWD ? "." : fd_path(mount);
   // EINVAL: the kernel has detached it already, because the host deleted its mount point.
   if (syscall(SYS_umount2, path.c_str(), kDetach) == 0 || errno == EINVAL) return Ok{};
-  return os_error("mount", "unmount");
+  return os_error(Stage::mount, "unmount");
 }
 
-Result<HostVisit> HostVisit::begin(int host_namespace, int own_namespace) {
-  RF_CHECK(checked(setns(host_namespace, CLONE_NEWNS), "mount", "enter the host's mounts"));
+Fallible<HostVisit> HostVisit::begin(int host_namespace, int own_namespace) {
+  RF_CHECK(checked(setns(host_namespace, CLONE_NEWNS), Stage::mount, "enter the host's mounts"));
   return HostVisit(own_namespace);
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "ringfence/result.hpp"
+#include "core/support/fault.hpp"
 #include "shim/posix/fd.hpp"
 
 namespace ringfence {
@@ -19,24 +19,24 @@ struct MountRights {
 using MountOptions = std::initializer_list<std::pair<const char*, std::string>>;
 
 /// A new file system, not yet attached, and writable until it is restricted.
-Result<Fd> new_mount(const char* type, MountOptions options);
+Fallible<Fd> new_mount(const char* type, MountOptions options);
 /// A private copy of the tree at a path, with all mounts beneath it, not yet attached. The tree
 /// must be in the current mount namespace.
-Result<Fd> clone_tree(int folder, const std::string& path, MountRights rights);
+Fallible<Fd> clone_tree(int folder, const std::string& path, MountRights rights);
 /// A copy of one mount, without those beneath it, not yet attached.
-Result<Fd> clone_mount(int folder, const std::string& path = {});
+Fallible<Fd> clone_mount(int folder, const std::string& path = {});
 /// Shows the owners in a tree that is not yet attached as a user namespace maps them.
-Status map_owners(int tree, int user_namespace);
-Status restrict_mount(int mount, MountRights rights);
+Fallible<> map_owners(int tree, int user_namespace);
+Fallible<> restrict_mount(int mount, MountRights rights);
 /// `path` is absolute within `root`, and must hold no symlink.
-Status attach_mount(int mount, int root, const std::string& path);
+Fallible<> attach_mount(int mount, int root, const std::string& path);
 /// Detaches a mount and all beneath it.
-Status detach_mount(int mount);
+Fallible<> detach_mount(int mount);
 
 /// Puts this process in the host's view of the mounts for as long as it lives.
 class HostVisit {
  public:
-  static Result<HostVisit> begin(int host_namespace, int own_namespace);
+  static Fallible<HostVisit> begin(int host_namespace, int own_namespace);
   HostVisit(HostVisit&& other) noexcept : home_(std::exchange(other.home_, -1)) {}
   HostVisit& operator=(HostVisit&&) = delete;
   ~HostVisit();

@@ -20,7 +20,7 @@ constexpr int kFolderFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW;
 /// Names the host, because a lock on a network file system's folder is not seen by other hosts.
 std::string name_prefix() { return "ringfence-" + hash_text_wide(host_name()).substr(0, 8) + '-'; }
 
-Result<Fd> open_for_removal(int parent, const std::string& name) {
+Fallible<Fd> open_for_removal(int parent, const std::string& name) {
   const Fd handle = RF_TRY(open_at(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW));
   chmod(fd_path(handle.get()).c_str(), S_IRWXU);
   return open_at(handle.get(), ".", kFolderFlags);
@@ -49,18 +49,18 @@ bool flatten_into(int top, const std::string& name, std::uint64_t& lifted) {
 
 }  // namespace
 
-Result<OwnedFolder> OwnedFolder::create(int root, const std::string& parent, Remover remover) {
+Fallible<OwnedFolder> OwnedFolder::create(int root, const std::string& parent, Remover remover) {
   OwnedFolder made;
   made.parent_ = RF_TRY(open_at(root, from_root(parent), O_PATH | O_DIRECTORY));
   made.remover_ = remover;
   while (true) {
     std::uint32_t random = 0;
-    RF_CHECK(checked(getrandom(&random, sizeof random, 0), "file", "get random bytes"));
+    RF_CHECK(checked(getrandom(&random, sizeof random, 0), Stage::file, "get random bytes"));
     const std::string name = name_prefix() + std::to_string(random);
     made.path_ = join_path(parent, name);
     if (mkdirat(made.parent_.get(), name.c_str(), S_IRWXU) != 0) {
       if (errno == EEXIST) continue;
-      return os_error("file", "make a folder in", parent);
+      return os_error(Stage::file, "make a folder in", parent);
     }
     // Another start's sweep may take the folder before it is locked.
     auto folder = open_at(made.parent_.get(), name, kFolderFlags);

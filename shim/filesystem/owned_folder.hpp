@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ringfence/result.hpp"
+#include "core/support/fault.hpp"
 #include "shim/posix/fd.hpp"
 
 namespace ringfence {
@@ -14,7 +14,7 @@ class OwnedFolder {
   using Remover = void (*)(int parent, const std::string& name);
 
   /// `parent` is absolute and without symlinks; `root` is the host's root.
-  static Result<OwnedFolder> create(int root, const std::string& parent, Remover remover);
+  static Fallible<OwnedFolder> create(int root, const std::string& parent, Remover remover);
   /// Removes this user's folders in `parent` whose owners are all dead.
   static void sweep(int root, const std::string& parent, Remover remover);
 

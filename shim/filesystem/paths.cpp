@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t kMaxLinks = 40;
 
-Error reason(int code = errno) { return {"grant", code, errno_text(code)}; }
+Fault reason(int code = errno) { return {Stage::grant, code, errno_text(code)}; }
 
 int open_direct(int root, const std::string& path) {
   open_how how{};
@@ -24,7 +24,7 @@ int open_direct(int root, const std::string& path) {
   return static_cast<int>(syscall(SYS_openat2, root, path.c_str(), &how, sizeof how));
 }
 
-Status identify(Place& place) {
+Fallible<> identify(Place& place) {
   struct stat status {};
   if (fstat(place.fd.get(), &status) != 0) return reason();
   place.identity = {status.st_dev, status.st_ino};
@@ -32,14 +32,14 @@ Status identify(Place& place) {
   return Ok{};
 }
 
-Status check_link(const Lookup& lookup, const std::string& link) {
+Fallible<> check_link(const Lookup& lookup, const std::string& link) {
   if (is_beneath(link, "/proc")) {
-    return Error{"grant", EXDEV,
+    return Fault{Stage::grant, EXDEV,
                  "it leads through /proc, where it names something else for each process; "
                  "name the file itself"};
   }
   if (const auto folder = lookup.untrusted_above(link)) {
-    return Error{"grant", ELOOP,
+    return Fault{Stage::grant, ELOOP,
                  quote(link) + " is a symlink beneath the write grant " + quote(*folder) +
                      ", so a job may have made it; name its target instead"};
   }
@@ -51,7 +51,7 @@ class Walk {
  public:
   explicit Walk(const Lookup& lookup) : lookup_(lookup) {}
 
-  Result<Place> to(const std::string& path) {
+  Fallible<Place> to(const std::string& path) {
     push_names(path);
     while (!names_.empty()) {
       const std::string name = std::move(names_.back());
@@ -74,7 +74,7 @@ class Walk {
     names_.insert(names_.end(), names.rbegin(), names.rend());
   }
 
-  Status enter(const std::string& name) {
+  Fallible<> enter(const std::string& name) {
     const int folder = trail_.empty() ? lookup_.root : trail_.back().fd.get();
     Place next;
     next.path = normal_path(join_path(trail_.empty() ? "/" : trail_.back().path, name));
@@ -93,7 +93,7 @@ class Walk {
     return Ok{};
   }
 
-  Status follow(const Place& link) {
+  Fallible<> follow(const Place& link) {
     RF_CHECK(check_link(lookup_, link.path));
     if (++followed_ > kMaxLinks) return reason(ELOOP);
     const auto target = read_link(link.fd.get(), "");
@@ -120,7 +120,7 @@ std::optional<std::string_view> Lookup::untrusted_above(std::string_view path) c
   return history != nullptr ? history->folder_above(path) : std::nullopt;
 }
 
-Result<Place> find_place(const Lookup& lookup, const std::string& path) {
+Fallible<Place> find_place(const Lookup& lookup, const std::string& path) {
   Place place;
   place.fd.reset(open_direct(lookup.root, path));
   if (!place.fd) {
@@ -132,8 +132,8 @@ Result<Place> find_place(const Lookup& lookup, const std::string& path) {
   return place;
 }
 
-Result<Fd> open_without_links(int root, const std::string& path) {
-  return checked_fd(open_direct(root, path), "mount", "find the mount point", path);
+Fallible<Fd> open_without_links(int root, const std::string& path) {
+  return checked_fd(open_direct(root, path), Stage::mount, "find the mount point", path);
 }
 
 }  // namespace ringfence

@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "ringfence/result.hpp"
+#include "core/support/fault.hpp"
 #include "shim/filesystem/write_history.hpp"
 #include "shim/posix/fd.hpp"
 
@@ -43,7 +43,7 @@ struct Lookup {
 };
 
 /// The error's message is the bare reason, for the caller to frame.
-Result<Place> find_place(const Lookup& lookup, const std::string& path);
+Fallible<Place> find_place(const Lookup& lookup, const std::string& path);
 
 /// An absolute path in the form that the *at calls take from a root's descriptor.
 inline std::string from_root(const std::string& path) {
@@ -51,6 +51,6 @@ inline std::string from_root(const std::string& path) {
 }
 
 /// Opens a path that holds no symlink, and fails if it does.
-Result<Fd> open_without_links(int root, const std::string& path);
+Fallible<Fd> open_without_links(int root, const std::string& path);
 
 }  // namespace ringfence

@@ -19,13 +19,13 @@ class Skeleton {
  public:
   explicit Skeleton(int root) : root_(root) {}
 
-  Status add(const std::string& path, const Node& node = {}) {
+  Fallible<> add(const std::string& path, const Node& node = {}) {
     if (path == "/" || !made.insert(path).second) return Ok{};
     RF_CHECK(add(std::string(parent_path(path))));
     return make_node(root_, from_root(path), node);
   }
 
-  Status mount(const Fd& tree, const std::string& path, Node::Type type = Node::Type::folder) {
+  Fallible<> mount(const Fd& tree, const std::string& path, Node::Type type = Node::Type::folder) {
     RF_CHECK(add(path, {type, {}}));
     return attach_mount(tree.get(), root_, path);
   }
@@ -37,17 +37,17 @@ class Skeleton {
 };
 
 /// A tmpfs mounted over the root. Paths still lead into the old root until this one is entered.
-Result<Fd> cover_root(int old_root) {
+Fallible<Fd> cover_root(int old_root) {
   Fd root = RF_TRY(new_mount("tmpfs", {{"mode", "755"}}));
   RF_CHECK(attach_mount(root.get(), old_root, "/"));
   return root;
 }
 
-Result<Fd> clone_mask(int template_root, bool is_folder) {
+Fallible<Fd> clone_mask(int template_root, bool is_folder) {
   return clone_tree(template_root, is_folder ? kMaskFolder : kMaskFile, {.execute = false});
 }
 
-Status mask_private_files(const Host& host, int root) {
+Fallible<> mask_private_files(const Host& host, int root) {
   for (const auto& [path, entry] : host.private_files.entries()) {
     auto masked = attach_mount(RF_TRY(clone_mask(root, entry.is_folder)).get(), root, path);
     if (!masked && masked.error().code != ENOENT) return masked;
@@ -55,15 +55,15 @@ Status mask_private_files(const Host& host, int root) {
   return Ok{};
 }
 
-Status switch_root(int root) {
-  RF_CHECK(checked(fchdir(root), "mount", "enter the new root"));
+Fallible<> switch_root(int root) {
+  RF_CHECK(checked(fchdir(root), Stage::mount, "enter the new root"));
   if (syscall(SYS_pivot_root, ".", ".") == 0) return detach_mount(AT_FDCWD);
   // A root in an initramfs cannot be pivoted away. It stays, covered and out of reach.
-  if (errno != EINVAL) return os_error("mount", "switch to the new root");
-  return checked(chroot("."), "mount", "switch to the new root");
+  if (errno != EINVAL) return os_error(Stage::mount, "switch to the new root");
+  return checked(chroot("."), Stage::mount, "switch to the new root");
 }
 
-Status add_devices(const Host& host, Skeleton& skeleton, int template_root) {
+Fallible<> add_devices(const Host& host, Skeleton& skeleton, int template_root) {
   for (const std::string& device : host.system.devices) {
     RF_CHECK(skeleton.mount(RF_TRY(open_without_links(template_root, device)), device,
                             Node::Type::file));
@@ -81,7 +81,7 @@ Status add_devices(const Host& host, Skeleton& skeleton, int template_root) {
   return Ok{};
 }
 
-Status add_system(const Host& host, Skeleton& skeleton, int template_root) {
+Fallible<> add_system(const Host& host, Skeleton& skeleton, int template_root) {
   for (const std::string& tree : host.system.trees) {
     RF_CHECK(skeleton.mount(RF_TRY(open_without_links(template_root, tree)), tree));
   }
@@ -93,7 +93,7 @@ Status add_system(const Host& host, Skeleton& skeleton, int template_root) {
 }
 
 /// The kernel allows a new /proc only where another is in full view.
-Result<Fd> new_proc(const Host& host) {
+Fallible<Fd> new_proc(const Host& host) {
   const HostVisit visit = RF_TRY(host.visit());
   // This hides init, whose counters tell of earlier jobs.
   return new_mount("proc", {{"hidepid", "ptraceable"}});
@@ -101,7 +101,7 @@ Result<Fd> new_proc(const Host& host) {
 
 }  // namespace
 
-Status make_node(int folder, const std::string& path, const Node& node) {
+Fallible<> make_node(int folder, const std::string& path, const Node& node) {
   int made = 0;
   if (node.type == Node::Type::link) {
     made = symlinkat(node.target.c_str(), folder, path.c_str());
@@ -110,10 +110,10 @@ Status make_node(int folder, const std::string& path, const Node& node) {
   } else {
     made = mkdirat(folder, path.c_str(), 0755);
   }
-  return checked(made, "mount", "make the mount point", path);
+  return checked(made, Stage::mount, "make the mount point", path);
 }
 
-Status enter_template(Host& host, Fd etc) {
+Fallible<> enter_template(Host& host, Fd etc) {
   std::vector<std::pair<std::string, Fd>> copies;
   for (const std::string& tree : host.system.trees) {
     const bool is_given = etc && tree == "/etc";
@@ -124,7 +124,7 @@ Status enter_template(Host& host, Fd etc) {
     copies.emplace_back(device,
                         RF_TRY(clone_tree(host.root.get(), from_root(device), kDeviceRights)));
   }
-  RF_CHECK(checked(unshare(CLONE_NEWNS), "namespace", "create a mount namespace"));
+  RF_CHECK(checked(unshare(CLONE_NEWNS), Stage::namespaces, "create a mount namespace"));
   RF_CHECK(host.note_own_mounts());
 
   const Fd root = RF_TRY(cover_root(RF_TRY(open_at(AT_FDCWD, "/", O_PATH)).get()));
@@ -133,27 +133,27 @@ Status enter_template(Host& host, Fd etc) {
     const bool is_device = is_beneath(path, "/dev");
     RF_CHECK(skeleton.mount(copy, path, is_device ? Node::Type::file : Node::Type::folder));
   }
-  RF_CHECK(checked(mkdirat(root.get(), kMaskFolder, 0), "mount", "make a mask"));
-  RF_CHECK(checked(mknodat(root.get(), kMaskFile, S_IFREG, 0), "mount", "make a mask"));
+  RF_CHECK(checked(mkdirat(root.get(), kMaskFolder, 0), Stage::mount, "make a mask"));
+  RF_CHECK(checked(mknodat(root.get(), kMaskFile, S_IFREG, 0), Stage::mount, "make a mask"));
   RF_CHECK(mask_private_files(host, root.get()));
   return switch_root(root.get());
 }
 
-Status renew_template_etc(const Host& host) {
+Fallible<> renew_template_etc(const Host& host) {
   Fd copy;
   {
     const HostVisit visit = RF_TRY(host.visit());
     copy = RF_TRY(clone_tree(host.root.get(), "etc", {}));
   }
   const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
-  RF_CHECK(checked(chdir("/etc"), "mount", "enter", "/etc"));
+  RF_CHECK(checked(chdir("/etc"), Stage::mount, "enter", "/etc"));
   RF_CHECK(detach_mount(AT_FDCWD));
-  RF_CHECK(checked(fchdir(root.get()), "mount", "leave", "/etc"));
+  RF_CHECK(checked(fchdir(root.get()), Stage::mount, "leave", "/etc"));
   RF_CHECK(attach_mount(copy.get(), root.get(), "/etc"));
   return mask_private_files(host, root.get());
 }
 
-Result<RootTree> RootTree::enter(Host& host) {
+Fallible<RootTree> RootTree::enter(Host& host) {
   RF_CHECK(host.note_own_mounts());
   const Fd proc = RF_TRY(new_proc(host));
   RootTree tree;
@@ -170,12 +170,12 @@ Result<RootTree> RootTree::enter(Host& host) {
   tree.fixed = std::move(skeleton.made);
 
   RF_CHECK(restrict_mount(tree.root.get(), {}));
-  RF_CHECK(checked(fchdir(tree.root.get()), "mount", "enter the new root"));
-  RF_CHECK(checked(chroot("."), "mount", "switch to the new root"));
+  RF_CHECK(checked(fchdir(tree.root.get()), Stage::mount, "enter the new root"));
+  RF_CHECK(checked(chroot("."), Stage::mount, "switch to the new root"));
   return tree;
 }
 
-Result<Fd> RootTree::mask(bool is_folder) const {
+Fallible<Fd> RootTree::mask(bool is_folder) const {
   return clone_mask(template_root.get(), is_folder);
 }
 

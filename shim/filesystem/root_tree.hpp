@@ -17,9 +17,9 @@ inline constexpr std::array<const char*, 3> kScratchFolders{"/tmp", "/dev/shm", 
 
 /// Moves the launcher from the host's mounts into a new template.
 /// `etc`, if it is open, is mounted in place of the host's.
-Status enter_template(Host& host, Fd etc);
+Fallible<> enter_template(Host& host, Fd etc);
 /// Replaces the template's /etc, with masks for today's private files.
-Status renew_template_etc(const Host& host);
+Fallible<> renew_template_etc(const Host& host);
 
 /// Something that must exist for a grant to be mounted or reached.
 struct Node {
@@ -28,14 +28,14 @@ struct Node {
   std::string target;
   bool operator==(const Node&) const = default;
 };
-Status make_node(int folder, const std::string& path, const Node& node);
+Fallible<> make_node(int folder, const std::string& path, const Node& node);
 
 struct RootTree {
   /// Call in a new cell, which is then rooted in the tree.
-  static Result<RootTree> enter(Host& host);
+  static Fallible<RootTree> enter(Host& host);
 
   /// An unreadable file or folder to mount over something, not yet attached.
-  Result<Fd> mask(bool is_folder) const;
+  Fallible<Fd> mask(bool is_folder) const;
 
   Fd root;                      ///< Read-only, as the job sees it.
   Fd writable;                  ///< The same tmpfs without the mounts on it, for making nodes.

@@ -35,17 +35,17 @@ bool is_private(int folder, const std::string& name, const struct stat& status) 
   return faccessat(folder, name.c_str(), is_folder ? X_OK : R_OK, 0) == 0 || errno != EACCES;
 }
 
-Status scan(int parent, const std::string& path, Entries& found) {
+Fallible<> scan(int parent, const std::string& path, Entries& found) {
   const auto folder = open_at(parent, std::string(last_name(path)), O_PATH | O_DIRECTORY);
-  if (!folder) return folder.error().code == ENOENT ? Status(Ok{}) : folder.error();
+  if (!folder) return folder.error().code == ENOENT ? Fallible<>(Ok{}) : folder.error();
   const auto entries = list_folder(folder->get(), ".");
-  if (!entries) return entries.error().code == EACCES ? Status(Ok{}) : entries.error();
+  if (!entries) return entries.error().code == EACCES ? Fallible<>(Ok{}) : entries.error();
   for (const auto& [name, type] : *entries) {
     if (type == DT_LNK) continue;
     struct stat status {};
     if (fstatat(folder->get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
       if (errno == ENOENT || errno == EACCES) continue;
-      return os_error("mount", "inspect", name);
+      return os_error(Stage::mount, "inspect", name);
     }
     if (is_private(folder->get(), name, status)) {
       found[join_path(path, name)] = {
@@ -59,15 +59,15 @@ Status scan(int parent, const std::string& path, Entries& found) {
 
 }  // namespace
 
-Result<SystemView> SystemView::find(int root) {
+Fallible<SystemView> SystemView::find(int root) {
   SystemView view;
-  const auto is_absent = [](const Error& error) {
+  const auto is_absent = [](const Fault& error) {
     return error.code == ENOENT || error.code == EACCES || error.code == ENOTDIR;
   };
   for (const char* path : kSystemFolders) {
     auto place = find_place({root, {}}, path);
     if (!place && is_absent(place.error())) continue;
-    if (!place) return os_error("mount", "find", path, place.error().code);
+    if (!place) return os_error(Stage::mount, "find", path, place.error().code);
     view.links.merge(place->links);
     if (!view.covers(place->path)) view.trees.push_back(place->path);
   }
@@ -82,7 +82,7 @@ bool SystemView::covers(std::string_view path) const {
   return std::ranges::any_of(trees, [&](const std::string& tree) { return is_within(path, tree); });
 }
 
-Result<bool> PrivateFiles::refresh(int root) {
+Fallible<bool> PrivateFiles::refresh(int root) {
   const Stamp stamp = Stamp::of_last_change(root, "etc");
   const Instant now = clock_now();
   if (stamp.matches(stamp_) && now < stale_at_) return false;

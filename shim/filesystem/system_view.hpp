@@ -21,7 +21,7 @@ struct SystemView {
   std::map<std::string, std::string> links;  ///< Such as /bin, where it leads into /usr.
   std::vector<std::string> devices;
 
-  static Result<SystemView> find(int root);
+  static Fallible<SystemView> find(int root);
   bool covers(std::string_view path) const;
 };
 
@@ -36,7 +36,7 @@ class PrivateFiles {
   };
 
   /// Scans again if /etc has changed or the last scan is old. True if the set now differs.
-  Result<bool> refresh(int root);
+  Fallible<bool> refresh(int root);
   const std::map<std::string, Entry>& entries() const { return entries_; }
 
  private:

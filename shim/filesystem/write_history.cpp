@@ -22,13 +22,13 @@ constexpr std::size_t kSlotsKeptResident = 8192;
 
 }  // namespace
 
-Result<Fd> WriteHistory::create_file() {
+Fallible<Fd> WriteHistory::create_file() {
   Fd file = RF_TRY(
-      checked_fd(memfd_create("ringfence", MFD_CLOEXEC), "launcher", "make a file in memory"));
+      checked_fd(memfd_create("ringfence", MFD_CLOEXEC), Stage::launcher, "make a file in memory"));
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_FSIZE, &limit);
   const auto size = static_cast<off_t>(std::min<rlim_t>(kFileSize, limit.rlim_cur));
-  RF_CHECK(checked(ftruncate(file.get(), size), "launcher", "size a file in memory"));
+  RF_CHECK(checked(ftruncate(file.get(), size), Stage::launcher, "size a file in memory"));
   return file;
 }
 
@@ -36,12 +36,12 @@ WriteHistory::~WriteHistory() {
   if (!slots_.empty()) munmap(slots_.data(), slots_.size_bytes());
 }
 
-Status WriteHistory::map(const Fd& file) {
+Fallible<> WriteHistory::map(const Fd& file) {
   const off_t end = lseek(file.get(), 0, SEEK_END);
   if (end == 0) return Ok{};
   const auto size = static_cast<std::size_t>(end);
   void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
-  if (start == MAP_FAILED) return os_error("launcher", "map the table of write grants");
+  if (start == MAP_FAILED) return os_error(Stage::launcher, "map the table of write grants");
   slots_ = {static_cast<std::uint64_t*>(start), size / sizeof(std::uint64_t)};
   return Ok{};
 }

@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "ringfence/result.hpp"
+#include "core/support/fault.hpp"
 #include "shim/posix/fd.hpp"
 
 namespace ringfence {
@@ -15,14 +15,14 @@ namespace ringfence {
 class WriteHistory {
  public:
   /// Made once by the supervisor, for all its launchers.
-  static Result<Fd> create_file();
+  static Fallible<Fd> create_file();
 
   WriteHistory() = default;
   WriteHistory(const WriteHistory&) = delete;
   WriteHistory& operator=(const WriteHistory&) = delete;
   ~WriteHistory();
 
-  Status map(const Fd& file);
+  Fallible<> map(const Fd& file);
   /// Past about two million folders, it remembers no more.
   void add(std::string_view folder) const;
   std::optional<std::string_view> folder_above(std::string_view path) const;

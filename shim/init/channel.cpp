@@ -15,7 +15,7 @@ std::optional<Received> receive_request() {
   if (!request) return std::nullopt;
   Received received{std::move(*request), std::move(packet->fds), packet->bytes.size(), {}};
   if (packet->fds_lost) {
-    received.error = os_error("streams", "receive the job's streams", {}, EMFILE);
+    received.error = os_error(Stage::streams, "receive the job's streams", {}, EMFILE);
   } else if (std::holds_alternative<Indirect>(received.request) && !received.fds.empty()) {
     const auto bytes = read_all(received.fds.back().get());
     received.fds.pop_back();
@@ -27,7 +27,7 @@ std::optional<Received> receive_request() {
   return received;
 }
 
-Status send_frame(const Frame& frame, std::span<const int> fds) {
+Fallible<> send_frame(const Frame& frame, std::span<const int> fds) {
   const std::string line = encode_frame(frame);
   for (std::size_t at = 0; at < line.size(); at += kMaxPacket) {
     RF_CHECK(send_packet(kChannelFd, std::string_view(line).substr(at, kMaxPacket), fds));
@@ -36,9 +36,9 @@ Status send_frame(const Frame& frame, std::span<const int> fds) {
   return Ok{};
 }
 
-Frame failure_frame(Error error, std::uint64_t cell) {
+Frame failure_frame(Fault error, std::uint64_t cell) {
   Frame frame{FrameKind::failed, cell, {}};
-  frame.report.error = std::move(error);
+  frame.report.fault = std::move(error);
   return frame;
 }
 

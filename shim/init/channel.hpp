@@ -16,14 +16,14 @@ struct Received {
   Request request;
   std::vector<Fd> fds;
   std::size_t size = 0;
-  std::optional<Error> error;  ///< The request arrived, but not whole.
+  std::optional<Fault> error;  ///< The request arrived, but not whole.
 };
 
 /// Waits for one request. Empty once the supervisor is gone.
 std::optional<Received> receive_request();
 
-Status send_frame(const Frame& frame, std::span<const int> fds = {});
-Frame failure_frame(Error error, std::uint64_t cell = 0);
+Fallible<> send_frame(const Frame& frame, std::span<const int> fds = {});
+Frame failure_frame(Fault error, std::uint64_t cell = 0);
 
 /// What every wait in the shim includes: a request, then the supervisor's death. Its death does
 /// not close the socket if a process that it forked holds a copy.

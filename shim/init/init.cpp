@@ -22,12 +22,12 @@ namespace {
 /// A program's peak memory figure starts from init's, so an init that has grown is replaced.
 constexpr std::size_t kLargestRequestForReuse = 128U << 10U;
 
-Result<InitState> set_up_cell(Host& host, std::uint64_t id, CellKind kind) {
-  RF_CHECK(checked(setsid(), "launcher", "start a session"));
+Fallible<InitState> set_up_cell(Host& host, std::uint64_t id, CellKind kind) {
+  RF_CHECK(checked(setsid(), Stage::launcher, "start a session"));
   sigset_t all;
   sigfillset(&all);
-  Fd signals = RF_TRY(
-      checked_fd(signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK), "launcher", "open a signalfd"));
+  Fd signals = RF_TRY(checked_fd(signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK), Stage::launcher,
+                                 "open a signalfd"));
   auto jail =
       host.has_namespaces() ? enter_namespace_jail(host, kind) : enter_host_jail(host, id, kind);
   if (!jail && host.has_namespaces()) {
@@ -54,8 +54,7 @@ void serve(InitState& cell) {
   while (auto received = await_request()) {
     Frame frame{FrameKind::report, 0, {}};
     if (received->error) {
-      frame.report.error = received->error;
-      frame.report.retry = true;
+      frame.report.fault = received->error;
     } else if (auto* launch = std::get_if<Launch>(&received->request)) {
       frame.report = run_job(cell, std::move(*launch), std::move(received->fds));
     } else {
@@ -78,7 +77,7 @@ void run_init(Host& host, std::uint64_t id, CellKind kind) {
 
 }  // namespace
 
-Result<NewCell> start_cell(Host& host, std::uint64_t cell, CellKind kind) {
+Fallible<NewCell> start_cell(Host& host, std::uint64_t cell, CellKind kind) {
   RF_CHECK(host.refresh());
   if (host.cgroups) host.cgroups->prepare(kind);
   SocketPair channel = RF_TRY(make_socket_pair());
@@ -88,7 +87,7 @@ Result<NewCell> start_cell(Host& host, std::uint64_t cell, CellKind kind) {
   int pidfd = -1;
   const pid_t pid = clone_process(namespaces | CLONE_PIDFD | SIGCHLD, &pidfd);
   if (pid < 0) {
-    Error error = os_error("launcher", "start a sandbox");
+    Fault error = os_error(Stage::launcher, "start a sandbox");
     return host.has_namespaces() ? explain_namespace_failure(error, host.root.get()) : error;
   }
   if (pid > 0) return NewCell{pid, Fd(pidfd), std::move(channel.near)};

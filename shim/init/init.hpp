@@ -14,7 +14,7 @@ struct NewCell {
 };
 
 /// Clones this process into the init of a new cell, which runs jobs until its channel closes.
-Result<NewCell> start_cell(Host& host, std::uint64_t cell, CellKind kind);
+Fallible<NewCell> start_cell(Host& host, std::uint64_t cell, CellKind kind);
 
 /// Gives up all that this process inherited but descriptors below `first_to_close`, and leaves
 /// every signal blocked, with its default action.

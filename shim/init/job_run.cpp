@@ -18,24 +18,16 @@ void set_unless_named(std::vector<std::string>& env, const std::string& prefix,
   if (!value.empty() && std::ranges::none_of(env, names_it)) env.push_back(prefix + value);
 }
 
-Status check_strict(const Report& report) {
+Fallible<> check_strict(const Report& report) {
   if (!report.refusals.empty()) {
-    return Error{"strict", ENOENT,
+    return Fault{Stage::strict, ENOENT,
                  "--strict allows no refusal: " + printable(report.refusals[0]) +
                      "; mend or drop that grant"};
   }
   if (report.unenforced.bits == 0) return Ok{};
-  return Error{"strict", ENOTSUP,
+  return Fault{Stage::strict, ENOTSUP,
                "--strict needs every default, and this jail cannot keep: " +
                    join(report.unenforced.names(), ", ") + "; see ringfence doctor"};
-}
-
-/// A full disk looks like a namespace quota, but waiting would not cure it.
-bool may_pass(const Error& error) {
-  const bool is_disk =
-      error.stage == "streams" || error.stage == "grant" || error.stage == "scratch";
-  if (error.code == ENOSPC && is_disk) return false;
-  return is_shortage(error.code) && (error.stage != "exec" || error.code != ENOMEM);
 }
 
 class JobRun {
@@ -44,7 +36,7 @@ class JobRun {
       : cell_(cell), host_(cell.host), launch_(std::move(launch)), report_(report) {}
 
   /// An error means that the program did not start.
-  Status run(std::vector<Fd> passed) {
+  Fallible<> run(std::vector<Fd> passed) {
     plan_ = RF_TRY(plan_grants(host_, launch_, cell_.kind));
     report_.refusals = std::move(plan_.refusals);
     RF_CHECK(streams_.open(host_, launch_, plan_, std::move(passed)));
@@ -61,7 +53,7 @@ class JobRun {
   bool supervisor_is_gone() const { return supervisor_gone_; }
 
  private:
-  Result<SpawnPlan> plan_spawn() {
+  Fallible<SpawnPlan> plan_spawn() {
     SpawnPlan spawn;
     spawn.start = plan_.start.empty() ? entrance_.home : plan_.start;
     if (host_.bare && access(spawn.start.c_str(), F_OK) != 0) spawn.start = "/";
@@ -83,9 +75,9 @@ class JobRun {
     return spawn;
   }
 
-  Result<Spawned> start(SpawnPlan plan) const {
-    const auto failed_with = [](const Result<Spawned>& result, int code) {
-      return !result && result.error().stage == "exec" && result.error().code == code;
+  Fallible<Spawned> start(SpawnPlan plan) const {
+    const auto failed_with = [](const Fallible<Spawned>& result, int code) {
+      return !result && result.error().stage == Stage::exec && result.error().code == code;
     };
     auto main = spawn(plan);
     // A fork in the caller may briefly hold a copy of the descriptor that wrote the program.
@@ -98,9 +90,9 @@ class JobRun {
       plan.argv.insert(plan.argv.begin(), plan.program);
       main = spawn(plan);
     }
-    if (main || main.error().stage != "exec") return main;
+    if (main || main.error().stage != Stage::exec) return main;
     if (main.error().code == ENOMEM && (launch_.memory || launch_.address_space)) {
-      return Error{"limits", EINVAL,
+      return Fault{Stage::limits, EINVAL,
                    "the memory or address_space limit is too small to start a program; a size "
                    "without a unit is bytes, so write it as in 512M"};
     }
@@ -161,10 +153,10 @@ class JobRun {
 };
 
 /// A mask falls off when the host replaces the file beneath it. A new cell gets new masks.
-Status check_masks(Host& host) {
+Fallible<> check_masks(Host& host) {
   if (!host.masks_etc) return Ok{};
   if (!RF_TRY(host.private_files.refresh(host.root.get()))) return Ok{};
-  return Error{"mount", ESTALE, "the private files in /etc keep changing"};
+  return Fault{Stage::mount, ESTALE, "the private files in /etc keep changing"};
 }
 
 }  // namespace
@@ -172,8 +164,7 @@ Status check_masks(Host& host) {
 Report run_job(InitState& cell, Launch launch, std::vector<Fd> streams) {
   Report report;
   if (auto current = check_masks(cell.host); !current) {
-    report.error = current.error();
-    report.retry = true;
+    report.fault = current.error().of_cell();
     return report;
   }
   bool may_go_on = true;
@@ -182,9 +173,9 @@ Report run_job(InitState& cell, Launch launch, std::vector<Fd> streams) {
     if (auto ran = job.run(std::move(streams)); !ran && ran.error().code == ECANCELED) {
       report.stop = StopCause::cancel;
     } else if (!ran) {
-      report.error = ran.error();
-      report.retry = may_pass(ran.error());
-      may_go_on = !report.retry && ran.error().stage != "cgroup";
+      report.fault = ran.error();
+      // What a cell knows of the cgroups dates from its birth, so only a new one can learn more.
+      may_go_on = ran.error().scope == Scope::job && ran.error().stage != Stage::cgroup;
     }
     may_go_on = may_go_on && !job.supervisor_is_gone();
   }

@@ -61,7 +61,8 @@ bool JobWatch::has_output_to_pass() const {
   const bool pending = std::ranges::any_of(
       streams_.relays(), [](const auto& relay) { return relay && relay->interest().fd >= 0; });
   if (pending && output_abandoned_ && report_.stop == StopCause::none) {
-    report_.error = {"output", ETIMEDOUT, "stopped while the job's last output was still unread"};
+    report_.fault =
+        Fault{Stage::output, ETIMEDOUT, "stopped while the job's last output was still unread"};
   }
   return pending && !output_abandoned_;
 }

@@ -28,15 +28,15 @@ void raise_own_descriptor_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-Result<std::vector<ResourceLimit>> plan_limits(const Launch& launch,
-                                               std::optional<std::uint64_t> callers_open_files) {
+Fallible<std::vector<ResourceLimit>> plan_limits(const Launch& launch,
+                                                 std::optional<std::uint64_t> callers_open_files) {
   std::vector<ResourceLimit> limits;
   const auto add = [&](int resource, std::optional<std::uint64_t> wanted, const std::string& key,
-                       const char* flag) -> Status {
+                       const char* flag) -> Fallible<> {
     if (!wanted) return Ok{};
     const rlim_t most = current_limit(resource).rlim_max;
     if (*wanted > most) {
-      return Error{"limits", EPERM,
+      return Fault{Stage::limits, EPERM,
                    key + " is above your own hard limit of " + std::to_string(most) +
                        "; lower it, or raise that with ulimit -H " + flag};
     }

@@ -20,8 +20,8 @@ struct ResourceLimit {
 void raise_own_descriptor_limit();
 
 /// What the program must set. `callers_open_files` undoes `raise_own_descriptor_limit`.
-Result<std::vector<ResourceLimit>> plan_limits(const Launch& launch,
-                                               std::optional<std::uint64_t> callers_open_files);
+Fallible<std::vector<ResourceLimit>> plan_limits(const Launch& launch,
+                                                 std::optional<std::uint64_t> callers_open_files);
 
 /// Whether a file in these places has grown to exactly `size` since `since`. The kernel keeps no
 /// count for this limit, and tells only the writer, so the file is the evidence.

@@ -87,8 +87,8 @@ std::string blame_interpreter(int root, const std::string& interpreter, int code
 
 }  // namespace
 
-Result<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
-                             const std::function<bool(const Place&)>& usable) {
+Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
+                               const std::function<bool(const Place&)>& usable) {
   const std::string& name = launch.argv[0];
   const bool searched = name.find('/') == std::string::npos;
   std::optional<Program> not_executable;
@@ -110,9 +110,9 @@ Result<Program> find_program(const Lookup& lookup, const Launch& launch, const s
     }
   }
   if (not_executable) return std::move(*not_executable);
-  if (!searched) return os_error("exec", "run", name, code);
+  if (!searched) return os_error(Stage::exec, "run", name, code);
   const bool is_line = name.find(' ') != std::string::npos;
-  return Error{"exec", ENOENT,
+  return Fault{Stage::exec, ENOENT,
                "cannot run " + quote(name) + ": not found on PATH" +
                    (is_line ? "; give each word apart, or run the line with sh -c" : "")};
 }
@@ -123,8 +123,8 @@ bool is_plain_script(const std::string& program) {
          head.substr(0, head.find('\n')).find('\0') == std::string::npos;
 }
 
-Error explain_exec_failure(int root, const std::string& program, int code) {
-  Error error = os_error("exec", "run", program, code);
+Fault explain_exec_failure(int root, const std::string& program, int code) {
+  Fault error = os_error(Stage::exec, "run", program, code);
   struct stat status {};
   const bool exists = stat(program.c_str(), &status) == 0;
   const std::string interpreter = exists ? interpreter_of(head_of(program)) : std::string();

@@ -15,13 +15,13 @@ struct Program {
   std::optional<Place> place;  ///< Empty if it lies behind a symlink that is not trusted.
 };
 
-Result<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
-                             const std::function<bool(const Place&)>& usable);
+Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
+                               const std::function<bool(const Place&)>& usable);
 
 /// Whether a file that the kernel would not execute is text, for /bin/sh to run.
 bool is_plain_script(const std::string& program);
 
 /// `program` is as the job sees it; `root` is the host's.
-Error explain_exec_failure(int root, const std::string& program, int code);
+Fault explain_exec_failure(int root, const std::string& program, int code);
 
 }  // namespace ringfence

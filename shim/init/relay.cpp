@@ -48,7 +48,7 @@ void Relay::flush() {
     const ssize_t written = write(target_, rest.data(), size);
     if (written < 0) {
       // A reader that has left is no fault. The job learns of it as it would have outside.
-      if (errno != EPIPE) error_ = os_error("output", "write the job's output");
+      if (errno != EPIPE) error_ = os_error(Stage::output, "write the job's output");
       source_.reset();
       rest = {};
     } else {

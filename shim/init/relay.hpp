@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "ringfence/result.hpp"
+#include "core/support/fault.hpp"
 #include "shim/posix/fd.hpp"
 
 namespace ringfence {
@@ -27,7 +27,7 @@ class Relay {
 
   std::uint64_t total() const { return total_; }
   bool overflowed() const { return total_ > most_; }
-  const std::optional<Error>& error() const { return error_; }
+  const std::optional<Fault>& error() const { return error_; }
 
  private:
   void fill();
@@ -40,7 +40,7 @@ class Relay {
   std::uint64_t total_ = 0;
   std::optional<std::uint64_t> final_total_;
   std::string pending_;
-  std::optional<Error> error_;
+  std::optional<Fault> error_;
 };
 
 }  // namespace ringfence

@@ -60,23 +60,24 @@ bool unblock_signals(const SpawnPlan& /*plan*/) {
 }
 
 struct Step {
-  const char* stage;
+  Stage stage;
   const char* what;
   bool (*run)(const SpawnPlan&);
 };
 
 constexpr std::array<Step, 10> kSteps{{
-    {"spawn", "make a process group", lead_group},
-    {"streams", "set up the streams", place_streams},
-    {"limits", "set the resource limits", set_limits},
-    {"limits", "pin the job to its CPU", pin},
-    {"privileges", "drop capabilities", shed_capabilities},
-    {"cwd", "enter the working directory", enter_folder},
-    {"landlock", "apply the Landlock rules", enter_landlock},
-    {"spawn", "unblock signals", unblock_signals},
+    {Stage::spawn, "make a process group", lead_group},
+    {Stage::streams, "set up the streams", place_streams},
+    {Stage::limits, "set the resource limits", set_limits},
+    {Stage::limits, "pin the job to its CPU", pin},
+    {Stage::privileges, "drop capabilities", shed_capabilities},
+    {Stage::cwd, "enter the working directory", enter_folder},
+    {Stage::landlock, "apply the Landlock rules", enter_landlock},
+    {Stage::spawn, "unblock signals", unblock_signals},
     // Last, so that none of the set-up counts against the job.
-    {"cgroup", "join the job's cgroup, which must lie in a tree delegated to you", join_cgroups},
-    {"exec", "run the program", nullptr},
+    {Stage::cgroup, "join the job's cgroup, which must lie in a tree delegated to you",
+     join_cgroups},
+    {Stage::exec, "run the program", nullptr},
 }};
 
 /// What the child tells init, through the memory that they share.
@@ -109,13 +110,13 @@ struct Attempt {
 
 }  // namespace
 
-Result<Spawned> spawn(const SpawnPlan& plan) {
+Fallible<Spawned> spawn(const SpawnPlan& plan) {
   const auto argv = c_strings(plan.argv);
   const auto env = c_strings(plan.env);
   // A child that is killed before its exec leaves these as they are.
   Attempt attempt{{-1, clock_now(), clock_now(CLOCK_REALTIME)}};
   const pid_t pid = start_child(plan, argv.data(), env.data(), attempt);
-  if (pid < 0) return os_error("spawn", "start a process");
+  if (pid < 0) return os_error(Stage::spawn, "start a process");
   if (attempt.failed != nullptr) {
     waitpid(pid, nullptr, 0);
     return os_error(attempt.failed->stage, attempt.failed->what, {}, attempt.code);

@@ -34,6 +34,6 @@ struct Spawned {
 };
 
 /// On failure no process is left, and the error's stage names the step.
-Result<Spawned> spawn(const SpawnPlan& plan);
+Fallible<Spawned> spawn(const SpawnPlan& plan);
 
 }  // namespace ringfence

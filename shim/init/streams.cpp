@@ -17,7 +17,7 @@ namespace {
 constexpr std::array<std::string_view, 3> kKeys{"stdin_file", "stdout_file", "stderr_file"};
 
 /// Waits for `fd`, or for `patience`, unless the supervisor speaks or dies first.
-Status wait_unless_stopped(int fd, std::optional<Duration> patience) {
+Fallible<> wait_unless_stopped(int fd, std::optional<Duration> patience) {
   std::array fds{kRequestPoll, kSupervisorPoll, pollfd{fd, POLLIN, 0}};
   wait_for(fds, patience);
   if (fds[0].revents != 0) {
@@ -27,12 +27,12 @@ Status wait_unless_stopped(int fd, std::optional<Duration> patience) {
     }
   }
   if (fds[0].revents == 0 && fds[1].revents == 0) return Ok{};
-  return Error{"streams", ECANCELED, "stopped while waiting for the pipe's other end"};
+  return Fault{Stage::streams, ECANCELED, "stopped while waiting for the pipe's other end"};
 }
 
-Result<Fd> open_named_pipe(const Place& place, const Lookup& lookup, bool is_input) {
+Fallible<Fd> open_named_pipe(const Place& place, const Lookup& lookup, bool is_input) {
   if (lookup.untrusted_above(place.path)) {
-    return Error{"streams", EPERM, "it is a named pipe that a job may have made; remove it"};
+    return Fault{Stage::streams, EPERM, "it is a named pipe that a job may have made; remove it"};
   }
   while (true) {
     auto pipe =
@@ -44,8 +44,8 @@ Result<Fd> open_named_pipe(const Place& place, const Lookup& lookup, bool is_inp
 }
 
 /// Through a read-only mount, so that the job cannot change the file's mode or times either.
-Result<Fd> open_input(const Host& host, const Place& place) {
-  if (place.is_folder()) return os_error("streams", "open", {}, EISDIR);
+Fallible<Fd> open_input(const Host& host, const Place& place) {
+  if (place.is_folder()) return os_error(Stage::streams, "open", {}, EISDIR);
   Fd copy;
   if (host.has_namespaces()) {
     const HostVisit visit = RF_TRY(host.visit());
@@ -62,15 +62,15 @@ bool is_protected(const Host& host, const Place& place) {
          });
 }
 
-Result<Fd> open_file(const Host& host, const GrantPlan& plan, const std::string& path,
-                     bool is_input) {
+Fallible<Fd> open_file(const Host& host, const GrantPlan& plan, const std::string& path,
+                       bool is_input) {
   constexpr int kOutput = O_WRONLY | O_TRUNC | O_NONBLOCK;
   const Lookup lookup{host.root.get(), plan.untrusted, &host.write_history};
   const auto place = find_place(lookup, path);
   if (place && S_ISFIFO(place->mode)) return open_named_pipe(*place, lookup, is_input);
   if (place && is_input) return open_input(host, *place);
   if (place && is_protected(host, *place)) {
-    return Error{"streams", EPERM, "it is the results file; name another"};
+    return Fault{Stage::streams, EPERM, "it is the results file; name another"};
   }
   if (place) return open_at(AT_FDCWD, fd_path(place->fd.get()), kOutput);
   if (is_input || place.error().code != ENOENT) return place.error();
@@ -84,12 +84,13 @@ Result<Fd> open_file(const Host& host, const GrantPlan& plan, const std::string&
   return open_at(folder.fd.get(), name, kOutput | O_CREAT | O_NOFOLLOW);
 }
 
-Error explain(std::size_t stream, const std::string& path, const Error& cause) {
-  const bool is_bare = cause.stage == "grant" || cause.code == EPERM;
+Fault explain(std::size_t stream, const std::string& path, const Fault& cause) {
+  const bool is_bare = cause.stage == Stage::grant || cause.code == EPERM;
   std::string message = "cannot open " + std::string(kKeys.at(stream)) + ' ' + quote(path) + ": " +
                         (is_bare ? cause.message : errno_text(cause.code));
   if (cause.code == ENOENT && stream > 0) message += "; create its folder first, or use mkdir";
-  return {cause.stage == "mount" ? "mount" : "streams", cause.code, std::move(message)};
+  return {cause.stage == Stage::mount ? Stage::mount : Stage::streams, cause.code,
+          std::move(message)};
 }
 
 bool is_same_file(int one, int other) {
@@ -115,44 +116,45 @@ JobStreams::~JobStreams() {
   }
 }
 
-Status JobStreams::adopt(Slot& slot, Fd fd, bool is_named) {
+Fallible<> JobStreams::adopt(Slot& slot, Fd fd, bool is_named) {
   slot.fd = std::move(fd);
   slot.is_named = is_named;
   struct stat status {};
-  RF_CHECK(checked(fstat(slot.fd.get(), &status), "streams", "inspect a stream"));
+  RF_CHECK(checked(fstat(slot.fd.get(), &status), Stage::streams, "inspect a stream"));
   slot.mode = status.st_mode;
   slot.needs_rule = !is_anonymous(slot.fd.get(), slot.mode);
   const int flags = fcntl(slot.fd.get(), F_GETFL);
   if (flags < 0 || (flags & O_NONBLOCK) == 0) return Ok{};
   if (!is_named) slot.callers_flags = flags;
-  return checked(fcntl(slot.fd.get(), F_SETFL, flags & ~O_NONBLOCK), "streams", "set up a stream");
+  return checked(fcntl(slot.fd.get(), F_SETFL, flags & ~O_NONBLOCK), Stage::streams,
+                 "set up a stream");
 }
 
-Status JobStreams::add_relay(std::size_t stream, std::uint64_t most) {
+Fallible<> JobStreams::add_relay(std::size_t stream, std::uint64_t most) {
   Slot& slot = slots_.at(stream);
   Pipe pipe = RF_TRY(make_pipe());
-  RF_CHECK(checked(fcntl(pipe.read.get(), F_SETFL, O_NONBLOCK), "streams", "set up a stream"));
+  RF_CHECK(checked(fcntl(pipe.read.get(), F_SETFL, O_NONBLOCK), Stage::streams, "set up a stream"));
   relays_.at(stream - 1).emplace(std::move(pipe.read), slot.fd.get(), S_ISREG(slot.mode), most);
   slot.relay_input = std::move(pipe.write);
   slot.needs_rule = false;
   return Ok{};
 }
 
-Status JobStreams::open(const Host& host, const Launch& launch, const GrantPlan& plan,
-                        std::vector<Fd> passed) {
+Fallible<> JobStreams::open(const Host& host, const Launch& launch, const GrantPlan& plan,
+                            std::vector<Fd> passed) {
   std::ranges::reverse(passed);
   const std::array routes{&launch.in, &launch.out, &launch.err};
   for (std::size_t stream = 0; stream < routes.size(); ++stream) {
     const StreamRoute& route = *routes.at(stream);
     Slot& slot = slots_.at(stream);
     if (route.passed) {
-      if (passed.empty()) return os_error("streams", "receive the job's streams", {}, EBADF);
+      if (passed.empty()) return os_error(Stage::streams, "receive the job's streams", {}, EBADF);
       Fd fd = std::move(passed.back());
       passed.pop_back();
       if (route.captured) {
         // The supervisor made both ends non-blocking in one call.
         slot.fd = std::move(fd);
-        RF_CHECK(checked(fcntl(slot.fd.get(), F_SETFL, 0), "streams", "set up a stream"));
+        RF_CHECK(checked(fcntl(slot.fd.get(), F_SETFL, 0), Stage::streams, "set up a stream"));
         continue;
       }
       RF_CHECK(adopt(slot, std::move(fd), false));
@@ -165,8 +167,8 @@ Status JobStreams::open(const Host& host, const Launch& launch, const GrantPlan&
       // Two positions in one file would overwrite each other.
       if (stream == 2 && slots_[1].is_named && is_same_file(slots_[1].fd.get(), file->get())) {
         share_a_file_ = true;
-        file =
-            checked_fd(fcntl(slots_[1].fd.get(), F_DUPFD_CLOEXEC, 0), "streams", "copy a stream");
+        file = checked_fd(fcntl(slots_[1].fd.get(), F_DUPFD_CLOEXEC, 0), Stage::streams,
+                          "copy a stream");
       }
       RF_CHECK(adopt(slot, RF_TRY(std::move(file)), true));
     }
@@ -197,7 +199,7 @@ void JobStreams::measure(Report& report) const {
     struct stat status {};
     if (const auto& relay = relays_.at(stream - 1)) {
       bytes = relay->total();
-      if (relay->error()) report.error = relay->error();
+      if (relay->error()) report.fault = relay->error();
     } else if (slot.is_named && S_ISREG(slot.mode) && !share_a_file_ &&
                fstat(slot.fd.get(), &status) == 0) {
       bytes = status.st_size;

@@ -20,8 +20,8 @@ class JobStreams {
 
   /// `passed` came with the request. The error's code is ECANCELED if the supervisor spoke while
   /// a named pipe was waiting for its other end.
-  Status open(const Host& host, const Launch& launch, const GrantPlan& plan,
-              std::vector<Fd> passed);
+  Fallible<> open(const Host& host, const Launch& launch, const GrantPlan& plan,
+                  std::vector<Fd> passed);
 
   /// What the program gets as 0, 1 and 2.
   std::array<int, 3> for_program() const;
@@ -40,8 +40,8 @@ class JobStreams {
     std::optional<int> callers_flags;
   };
 
-  Status adopt(Slot& slot, Fd fd, bool is_named);
-  Status add_relay(std::size_t stream, std::uint64_t most);
+  Fallible<> adopt(Slot& slot, Fd fd, bool is_named);
+  Fallible<> add_relay(std::size_t stream, std::uint64_t most);
 
   std::array<Slot, 3> slots_;
   std::array<std::optional<Relay>, 2> relays_;

@@ -28,15 +28,16 @@ class Confinement {
   virtual ~Confinement() = default;
 
   /// After an error, `reset` tells whether the cell can go on.
-  virtual Result<Entrance> prepare(const Launch& launch, const GrantPlan& plan,
-                                   const StreamFiles& streams) = 0;
+  virtual Fallible<Entrance> prepare(const Launch& launch, const GrantPlan& plan,
+                                     const StreamFiles& streams) = 0;
   /// Removes all that the last job left. False if that cannot be shown, and the cell must end.
   virtual bool reset() = 0;
 };
 
 /// Each turns a new cell into its jail.
-Result<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, CellKind kind);
+Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, CellKind kind);
 /// The `landlock` jail, and `none`.
-Result<std::unique_ptr<Confinement>> enter_host_jail(Host& host, std::uint64_t cell, CellKind kind);
+Fallible<std::unique_ptr<Confinement>> enter_host_jail(Host& host, std::uint64_t cell,
+                                                       CellKind kind);
 
 }  // namespace ringfence

@@ -13,12 +13,12 @@
 namespace ringfence {
 namespace {
 
-Status open_root(Host& host) {
+Fallible<> open_root(Host& host) {
   host.root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH | O_DIRECTORY));
   return Ok{};
 }
 
-Status survey(Host& host) {
+Fallible<> survey(Host& host) {
   if (host.bare) return Ok{};
   host.cgroups.emplace(host.root.get(), host.config.cgroup);
   if (host.config.jail == Jail::none) return Ok{};
@@ -29,7 +29,7 @@ Status survey(Host& host) {
 
 /// A layer that the host lacks is left out and reported. A passing shortage must not cost it.
 template <class T>
-Result<bool> is_available(const Result<T>& attempt) {
+Fallible<bool> is_available(const Fallible<T>& attempt) {
   if (!attempt && is_shortage(attempt.error().code)) return attempt.error();
   return static_cast<bool>(attempt);
 }
@@ -43,7 +43,7 @@ Fd ownerless_etc() {
   return copy && map_owners(copy->get(), nobody->get()) ? std::move(*copy) : Fd();
 }
 
-Status prepare_namespaces(Host& host) {
+Fallible<> prepare_namespaces(Host& host) {
   Fd etc = host.bare ? Fd() : ownerless_etc();
   host.masks_etc = !host.bare && !etc;
   RF_CHECK(enter_user_namespace());
@@ -60,20 +60,21 @@ Status prepare_namespaces(Host& host) {
   return Ok{};
 }
 
-Status prepare_without_namespaces(Host& host) {
+Fallible<> prepare_without_namespaces(Host& host) {
   host.masks_etc = host.config.jail == Jail::landlock;
   RF_CHECK(survey(host));
   if (host.config.jail == Jail::landlock) {
     host.landlock = RF_TRY(landlock_abi());
     RF_CHECK(seal_privileges());
   }
-  RF_CHECK(checked(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), "launcher", "become a subreaper"));
+  RF_CHECK(
+      checked(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), Stage::launcher, "become a subreaper"));
   if (access("/proc/self/stat", R_OK) != 0) {
-    return os_error("launcher", "follow a job's processes without", "/proc");
+    return os_error(Stage::launcher, "follow a job's processes without", "/proc");
   }
   auto scratch = OwnedFolder::create(host.root.get(), host.scratch_parent, remove_tree);
   if (!scratch) {
-    return Error{"scratch", scratch.error().code,
+    return Fault{Stage::scratch, scratch.error().code,
                  scratch.error().message + "; set TMPDIR to a folder that you may write"};
   }
   host.scratch.emplace(std::move(*scratch));
@@ -82,14 +83,14 @@ Status prepare_without_namespaces(Host& host) {
 
 }  // namespace
 
-Result<std::unique_ptr<Host>> Host::prepare(Configure config, bool bare) {
+Fallible<std::unique_ptr<Host>> Host::prepare(Configure config, bool bare) {
   auto host = std::make_unique<Host>();
   host->config = std::move(config);
   host->bare = bare;
   const auto temporary = real_path(environment_variable("TMPDIR").value_or("/tmp"));
   host->scratch_parent = temporary ? *temporary : "/tmp";
   if (const auto home = real_path(host->config.user_home)) host->config.user_home = *home;
-  RF_CHECK(checked(chdir("/"), "launcher", "leave the working directory"));
+  RF_CHECK(checked(chdir("/"), Stage::launcher, "leave the working directory"));
   RF_CHECK(open_root(*host));
   if (!host->has_namespaces()) {
     RF_CHECK(prepare_without_namespaces(*host));
@@ -99,11 +100,11 @@ Result<std::unique_ptr<Host>> Host::prepare(Configure config, bool bare) {
   return host;
 }
 
-Status Host::refresh() {
+Fallible<> Host::refresh() {
   if (!masks_etc) return Ok{};
   const bool changed = RF_TRY(private_files.refresh(root.get()));
   if (!changed || !has_namespaces()) return Ok{};
-  Status renewed = renew_template_etc(*this);
+  Fallible<> renewed = renew_template_etc(*this);
   // Half-masked, /etc must not reach a cell: make the next refresh start over.
   if (!renewed) private_files = {};
   return renewed;
@@ -114,7 +115,7 @@ void Host::sweep() const {
   if (scratch) OwnedFolder::sweep(root.get(), scratch_parent, remove_tree);
 }
 
-Status Host::note_own_mounts() {
+Fallible<> Host::note_own_mounts() {
   own_mounts = RF_TRY(open_at(root.get(), "proc/self/ns/mnt", O_RDONLY));
   return Ok{};
 }

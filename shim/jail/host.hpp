@@ -14,14 +14,16 @@ namespace ringfence {
 /// What a launcher prepares once, and every cell inherits.
 struct Host {
   /// Turns this process into a launcher. A `bare` jail shows its jobs nothing but their grants.
-  static Result<std::unique_ptr<Host>> prepare(Configure config, bool bare);
+  static Fallible<std::unique_ptr<Host>> prepare(Configure config, bool bare);
 
   /// Brings the shared view of /etc up to date, before a cell copies it.
-  Status refresh();
+  Fallible<> refresh();
   /// Removes what crashed launchers left.
   void sweep() const;
-  Result<HostVisit> visit() const { return HostVisit::begin(host_mounts.get(), own_mounts.get()); }
-  Status note_own_mounts();
+  Fallible<HostVisit> visit() const {
+    return HostVisit::begin(host_mounts.get(), own_mounts.get());
+  }
+  Fallible<> note_own_mounts();
   bool has_namespaces() const { return config.jail == Jail::namespaces; }
 
   Configure config;

@@ -25,8 +25,8 @@ struct Scheduling {
   bool operator==(const Scheduling&) const = default;
 };
 
-Error cannot_enforce(std::string_view what, Jail jail) {
-  return {"jail", ENOTSUP,
+Fault cannot_enforce(std::string_view what, Jail jail) {
+  return {Stage::jail, ENOTSUP,
           std::string(what) + " cannot be enforced with --jail " +
               (jail == Jail::none ? "none" : "landlock") + "; drop it, or use --jail namespace"};
 }
@@ -42,8 +42,8 @@ class HostJail final : public Confinement {
   HostJail& operator=(const HostJail&) = delete;
   ~HostJail() override { remove_tree(host_.scratch->fd(), name_); }
 
-  Result<Entrance> prepare(const Launch& launch, const GrantPlan& plan,
-                           const StreamFiles& streams) override {
+  Fallible<Entrance> prepare(const Launch& launch, const GrantPlan& plan,
+                             const StreamFiles& streams) override {
     const Jail jail = host_.config.jail;
     if (launch.tmp_size) return cannot_enforce("tmp_size", jail);
     if (jail == Jail::none && !launch.hide.empty()) return cannot_enforce("hide", jail);
@@ -81,10 +81,10 @@ class HostJail final : public Confinement {
   }
 
  private:
-  Status make_scratch() {
+  Fallible<> make_scratch() {
     remove_tree(host_.scratch->fd(), name_);
     for (const std::string& folder : folders_) {
-      RF_CHECK(checked(mkdir(folder.c_str(), S_IRWXU), "scratch", "make", folder));
+      RF_CHECK(checked(mkdir(folder.c_str(), S_IRWXU), Stage::scratch, "make", folder));
     }
     for (const std::string& folder : folders_) stamps_.push_back(Stamp::of(folder));
     return Ok{};
@@ -101,7 +101,7 @@ class HostJail final : public Confinement {
     return true;
   }
 
-  Status prepare_rules(const GrantPlan& plan, const StreamFiles& streams) {
+  Fallible<> prepare_rules(const GrantPlan& plan, const StreamFiles& streams) {
     rules_are_for_one_job_ = streams != kNoStreamFiles;
     if (rules_ && !rules_are_for_one_job_ && rules_->fits(plan)) return Ok{};
     rules_.reset();
@@ -139,14 +139,15 @@ class HostJail final : public Confinement {
 
 }  // namespace
 
-Result<std::unique_ptr<Confinement>> enter_host_jail(Host& host, std::uint64_t cell,
-                                                     CellKind kind) {
-  RF_CHECK(checked(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), "launcher", "become a subreaper"));
+Fallible<std::unique_ptr<Confinement>> enter_host_jail(Host& host, std::uint64_t cell,
+                                                       CellKind kind) {
+  RF_CHECK(
+      checked(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), Stage::launcher, "become a subreaper"));
   if (host.config.jail == Jail::landlock) {
     auto installed = install_seccomp(kind.host_network ? SeccompFilter::landlock_host_network
                                                        : SeccompFilter::landlock_jail);
     if (!installed) {
-      return Error{"seccomp", installed.error().code,
+      return Fault{Stage::seccomp, installed.error().code,
                    installed.error().message +
                        "; the landlock jail needs it to deny the network, so use a kernel and a "
                        "container profile that allow seccomp"};

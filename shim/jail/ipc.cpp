@@ -31,8 +31,8 @@ off_t size_of(const Fd& folder) {
 
 }  // namespace
 
-Result<PrivateIpc> PrivateIpc::enter() {
-  RF_CHECK(checked(unshare(CLONE_NEWIPC), "namespace", "create an IPC namespace"));
+Fallible<PrivateIpc> PrivateIpc::enter() {
+  RF_CHECK(checked(unshare(CLONE_NEWIPC), Stage::namespaces, "create an IPC namespace"));
   PrivateIpc ipc;
   auto queues = new_mount("mqueue", {});
   if (!queues && queues.error().code == ENODEV) return ipc;

@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "ringfence/result.hpp"
+#include "core/support/fault.hpp"
 #include "shim/posix/fd.hpp"
 
 namespace ringfence {
@@ -11,7 +11,7 @@ namespace ringfence {
 class PrivateIpc {
  public:
   /// Moves this process into a new one.
-  static Result<PrivateIpc> enter();
+  static Fallible<PrivateIpc> enter();
 
   bool is_untouched() const;
   /// The folder of POSIX message queues, which Landlock governs like any other; or -1.

@@ -51,17 +51,17 @@ std::uint64_t access_for(Rights rights) {
 
 }  // namespace
 
-Result<int> landlock_abi() {
+Fallible<int> landlock_abi() {
   const long abi = syscall(SYS_landlock_create_ruleset, nullptr, 0, kAskVersion);
   if (abi > 0) return static_cast<int>(abi);
-  Error error = os_error("landlock", "use Landlock");
+  Fault error = os_error(Stage::landlock, "use Landlock");
   error.message += error.code == EOPNOTSUPP
                        ? "; add landlock to the kernel's lsm= boot option"
                        : "; it needs Linux 5.13 or later, and a container profile that allows it";
   return error;
 }
 
-Result<Ruleset> Ruleset::create(int abi) {
+Fallible<Ruleset> Ruleset::create(int abi) {
   RulesetAttributes attributes;
   attributes.files = kFirstAbiRights | (abi >= kLandlockRenames ? kRefer : 0) |
                      (abi >= kLandlockTruncation ? kTruncate : 0) |
@@ -71,7 +71,7 @@ Result<Ruleset> Ruleset::create(int abi) {
   ruleset.handled_ = attributes.files;
   ruleset.fd_ =
       RF_TRY(checked_fd(syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0),
-                        "landlock", "create a Landlock ruleset"));
+                        Stage::landlock, "create a Landlock ruleset"));
   return ruleset;
 }
 
@@ -80,18 +80,18 @@ int Ruleset::add(int fd, std::uint64_t access) const {
   return static_cast<int>(syscall(SYS_landlock_add_rule, fd_.get(), kRulePathBeneath, &rule, 0));
 }
 
-Status Ruleset::allow(int fd, Rights rights, bool is_folder) const {
+Fallible<> Ruleset::allow(int fd, Rights rights, bool is_folder) const {
   const std::uint64_t access = access_for(rights) & (is_folder ? handled_ : kFileRights);
-  return checked(add(fd, access), "landlock", "add a Landlock rule");
+  return checked(add(fd, access), Stage::landlock, "add a Landlock rule");
 }
 
-Status Ruleset::allow_streams(std::span<const int, 3> streams) const {
+Fallible<> Ruleset::allow_streams(std::span<const int, 3> streams) const {
   for (const int& fd : streams) {
     if (fd < 0) continue;
     const std::uint64_t access = &fd == streams.data() ? kReadFile : kWriteFile | kTruncate;
     // EBADFD: it is in no file system, like a memfd, and so needs no rule.
     if (add(fd, access | kDeviceControl) != 0 && errno != EBADFD)
-      return os_error("landlock", "add a Landlock rule");
+      return os_error(Stage::landlock, "add a Landlock rule");
   }
   return Ok{};
 }

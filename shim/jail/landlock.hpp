@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "ringfence/result.hpp"
+#include "core/support/fault.hpp"
 #include "shim/posix/fd.hpp"
 
 namespace ringfence {
@@ -15,19 +15,19 @@ inline constexpr int kLandlockDeviceControl = 5;
 inline constexpr int kLandlockScopes = 6;
 
 /// The kernel's Landlock ABI, or why it has none.
-Result<int> landlock_abi();
+Fallible<int> landlock_abi();
 
 enum class Rights : std::uint8_t { list, read, device, write };
 
 /// Denies all file access but what is allowed, as far as the ABI can.
 class Ruleset {
  public:
-  static Result<Ruleset> create(int abi);
+  static Fallible<Ruleset> create(int abi);
 
   /// Rights on a folder hold for all beneath it.
-  Status allow(int fd, Rights rights, bool is_folder) const;
+  Fallible<> allow(int fd, Rights rights, bool is_folder) const;
   /// Lets the job open its own streams again, as /dev/stdout, in the direction it has them.
-  Status allow_streams(std::span<const int, 3> streams) const;
+  Fallible<> allow_streams(std::span<const int, 3> streams) const;
   int fd() const { return fd_.get(); }
 
  private:

@@ -21,8 +21,8 @@ class NamespaceJail final : public Confinement {
     if (last_pid) last_pid_ = std::move(*last_pid);
   }
 
-  Result<Entrance> prepare(const Launch& launch, const GrantPlan& plan,
-                           const StreamFiles& streams) override {
+  Fallible<Entrance> prepare(const Launch& launch, const GrantPlan& plan,
+                             const StreamFiles& streams) override {
     sound_ = false;
     const bool changed = RF_TRY(layout_.apply(plan, launch.tmp_size.value_or(kDefaultScratchSize)));
     const bool has_files = streams != kNoStreamFiles;
@@ -62,14 +62,14 @@ class NamespaceJail final : public Confinement {
 
  private:
   template <class Namespace>
-  static bool renew(Namespace& used, Result<Namespace> fresh) {
+  static bool renew(Namespace& used, Fallible<Namespace> fresh) {
     if (fresh) used = std::move(*fresh);
     return static_cast<bool>(fresh);
   }
 
   /// The mounts decide what is visible. Landlock is a second wall against writes, and the only one
   /// against what lies outside the tree but is reachable through a stream.
-  Result<Ruleset> build_ruleset(const GrantPlan& plan, const StreamFiles& streams) {
+  Fallible<Ruleset> build_ruleset(const GrantPlan& plan, const StreamFiles& streams) {
     Ruleset ruleset = RF_TRY(Ruleset::create(host_.landlock));
     const int root = layout_.tree().root.get();
     RF_CHECK(ruleset.allow(root, Rights::read, true));
@@ -98,7 +98,7 @@ class NamespaceJail final : public Confinement {
     return ruleset;
   }
 
-  Status allow(const Ruleset& ruleset, const std::string& path, Rights rights, bool is_folder) {
+  Fallible<> allow(const Ruleset& ruleset, const std::string& path, Rights rights, bool is_folder) {
     const Fd place = RF_TRY(open_without_links(layout_.tree().root.get(), path));
     return ruleset.allow(place.get(), rights, is_folder);
   }
@@ -128,7 +128,7 @@ class NamespaceJail final : public Confinement {
 
 }  // namespace
 
-Result<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, CellKind kind) {
+Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, CellKind kind) {
   std::optional<PrivateNetwork> network;
   if (!kind.host_network) network = RF_TRY(PrivateNetwork::enter(host.root.get()));
   PrivateIpc ipc = RF_TRY(PrivateIpc::enter());

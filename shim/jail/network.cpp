@@ -14,13 +14,13 @@
 namespace ringfence {
 namespace {
 
-Status raise_loopback() {
-  const Fd any =
-      RF_TRY(checked_fd(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "network", "open a socket"));
+Fallible<> raise_loopback() {
+  const Fd any = RF_TRY(
+      checked_fd(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), Stage::network, "open a socket"));
   ifreq request{};
   std::string_view("lo").copy(request.ifr_name, IFNAMSIZ - 1);
   request.ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING;
-  return checked(ioctl(any.get(), SIOCSIFFLAGS, &request), "network", "bring up the loopback");
+  return checked(ioctl(any.get(), SIOCSIFFLAGS, &request), Stage::network, "bring up the loopback");
 }
 
 std::string current_text(const Fd& file) {
@@ -31,8 +31,8 @@ std::string current_text(const Fd& file) {
 
 }  // namespace
 
-Result<PrivateNetwork> PrivateNetwork::enter(int root) {
-  RF_CHECK(checked(unshare(CLONE_NEWNET), "namespace", "create a network namespace"));
+Fallible<PrivateNetwork> PrivateNetwork::enter(int root) {
+  RF_CHECK(checked(unshare(CLONE_NEWNET), Stage::namespaces, "create a network namespace"));
   RF_CHECK(raise_loopback());
   PrivateNetwork network;
   network.sockets_ = RF_TRY(open_at(root, "proc/self/net/sockstat", O_RDONLY));

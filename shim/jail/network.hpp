@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ringfence/result.hpp"
+#include "core/support/fault.hpp"
 #include "shim/posix/fd.hpp"
 
 namespace ringfence {
@@ -11,7 +11,7 @@ namespace ringfence {
 class PrivateNetwork {
  public:
   /// Moves this process into a new one. `root` is the host's.
-  static Result<PrivateNetwork> enter(int root);
+  static Fallible<PrivateNetwork> enter(int root);
 
   /// No socket remains and no packet has passed.
   bool is_untouched() const;

@@ -30,7 +30,7 @@ PathRules::Summary PathRules::summarise(const GrantPlan& plan) {
   return summary;
 }
 
-Result<PathRules::Withheld> PathRules::withheld_by(const Host& host, const GrantPlan& plan) {
+Fallible<PathRules::Withheld> PathRules::withheld_by(const Host& host, const GrantPlan& plan) {
   Withheld withheld{{host.scratch->path(), false}};
   for (const auto& [path, grant] : plan.grants) {
     if (!is_withheld(grant.access)) continue;
@@ -40,7 +40,7 @@ Result<PathRules::Withheld> PathRules::withheld_by(const Host& host, const Grant
     if (grant.access == Access::protect && (in_write_grant || is_crowded(folder))) {
       exposes_protected_ = true;
     } else if (in_write_grant) {
-      return Error{"grant", ENOTSUP,
+      return Fault{Stage::grant, ENOTSUP,
                    "the landlock jail cannot hide " + quote(path) + " inside the write grant " +
                        quote(above->place.path) +
                        "; grant the folders beside it instead, or use --jail namespace"};
@@ -51,8 +51,8 @@ Result<PathRules::Withheld> PathRules::withheld_by(const Host& host, const Grant
   return withheld;
 }
 
-Status PathRules::allow_reading(int fd, const std::string& path, bool is_folder,
-                                const Withheld& withheld) {
+Fallible<> PathRules::allow_reading(int fd, const std::string& path, bool is_folder,
+                                    const Withheld& withheld) {
   if (withheld.contains(path)) return Ok{};
   bool holds_any = false;
   bool may_list = true;
@@ -75,7 +75,7 @@ Status PathRules::allow_reading(int fd, const std::string& path, bool is_folder,
   return Ok{};
 }
 
-Status PathRules::allow_system(const Host& host, Withheld withheld) {
+Fallible<> PathRules::allow_system(const Host& host, Withheld withheld) {
   for (const auto& [path, entry] : host.private_files.entries()) withheld.emplace(path, false);
   std::vector<std::string> trees = host.system.trees;
   trees.emplace_back("/proc");
@@ -91,7 +91,7 @@ Status PathRules::allow_system(const Host& host, Withheld withheld) {
   return Ok{};
 }
 
-Result<PathRules> PathRules::build(const Host& host, const GrantPlan& plan) {
+Fallible<PathRules> PathRules::build(const Host& host, const GrantPlan& plan) {
   PathRules rules;
   rules.ruleset_ = RF_TRY(Ruleset::create(host.landlock));
   rules.summary_ = summarise(plan);

@@ -17,7 +17,7 @@ namespace ringfence {
 /// their other entries gets one.
 class PathRules {
  public:
-  static Result<PathRules> build(const Host& host, const GrantPlan& plan);
+  static Fallible<PathRules> build(const Host& host, const GrantPlan& plan);
 
   /// Whether building again would give the same rules.
   bool fits(const GrantPlan& plan) const;
@@ -30,9 +30,10 @@ class PathRules {
   using Summary = std::vector<std::tuple<std::string, FileIdentity, Access>>;
 
   static Summary summarise(const GrantPlan& plan);
-  Result<Withheld> withheld_by(const Host& host, const GrantPlan& plan);
-  Status allow_system(const Host& host, Withheld withheld);
-  Status allow_reading(int fd, const std::string& path, bool is_folder, const Withheld& withheld);
+  Fallible<Withheld> withheld_by(const Host& host, const GrantPlan& plan);
+  Fallible<> allow_system(const Host& host, Withheld withheld);
+  Fallible<> allow_reading(int fd, const std::string& path, bool is_folder,
+                           const Withheld& withheld);
 
   Ruleset ruleset_;
   Summary summary_;

@@ -17,8 +17,9 @@
 namespace ringfence {
 namespace {
 
-Status unshare_user() {
-  return checked(unshare(CLONE_NEWUSER | CLONE_NEWNS), "namespace", "create a user namespace");
+Fallible<> unshare_user() {
+  return checked(unshare(CLONE_NEWUSER | CLONE_NEWNS), Stage::namespaces,
+                 "create a user namespace");
 }
 
 /// A map in which every id that exists here stands for itself.
@@ -37,11 +38,11 @@ std::string identity_map(const char* file) {
 
 /// Root maps every id, so that files keep their owners and init can reach what root can. Only a
 /// process left outside may write such a map. If it cannot, the caller maps itself alone.
-Status unshare_and_map_everyone() {
+Fallible<> unshare_and_map_everyone() {
   const Fd self = RF_TRY(open_at(AT_FDCWD, "/proc/self", O_PATH | O_DIRECTORY));
   Pipe unshared = RF_TRY(make_pipe());
   const pid_t helper = fork();
-  RF_CHECK(checked(helper, "namespace", "start a process"));
+  RF_CHECK(checked(helper, Stage::namespaces, "start a process"));
   if (helper == 0) {
     unshared.write.reset();
     const std::string users = identity_map("/proc/self/uid_map");
@@ -51,13 +52,13 @@ Status unshare_and_map_everyone() {
     (void)write_setting(self.get(), "gid_map", groups);
     _exit(0);
   }
-  Status entered = unshare_user();
+  Fallible<> entered = unshare_user();
   unshared.write.reset();
   waitpid(helper, nullptr, 0);
   return entered;
 }
 
-Status map_self(const char* file, unsigned id) {
+Fallible<> map_self(const char* file, unsigned id) {
   if (!RF_TRY(read_file(AT_FDCWD, file)).empty()) return Ok{};
   (void)write_setting(AT_FDCWD, "/proc/self/setgroups", "deny");
   return write_setting(AT_FDCWD, file, std::to_string(id) + ' ' + std::to_string(id) + " 1");
@@ -70,7 +71,7 @@ bool setting_is(int root, const char* path, std::string_view value) {
 
 }  // namespace
 
-Status enter_user_namespace() {
+Fallible<> enter_user_namespace() {
   const uid_t user = geteuid();
   const gid_t group = getegid();
   RF_CHECK(user == 0 ? unshare_and_map_everyone() : unshare_user());
@@ -78,27 +79,27 @@ Status enter_user_namespace() {
   return map_self("/proc/self/gid_map", group);
 }
 
-Result<Fd> make_nobodys_namespace() {
+Fallible<Fd> make_nobodys_namespace() {
   if (RF_TRY(read_link(AT_FDCWD, "/proc/self")) != std::to_string(getpid())) {
-    return Error{"namespace", ESRCH, "/proc belongs to another PID namespace"};
+    return Fault{Stage::namespaces, ESRCH, "/proc belongs to another PID namespace"};
   }
   const pid_t child = clone_process(CLONE_NEWUSER | SIGCHLD);
-  RF_CHECK(checked(child, "namespace", "create a user namespace"));
+  RF_CHECK(checked(child, Stage::namespaces, "create a user namespace"));
   // Until it is reaped, even a dead child keeps its namespace.
   if (child == 0) _exit(0);
   const std::string folder = "/proc/" + std::to_string(child);
-  Status mapped = write_setting(AT_FDCWD, folder + "/uid_map", "65534 65534 1");
+  Fallible<> mapped = write_setting(AT_FDCWD, folder + "/uid_map", "65534 65534 1");
   if (mapped) mapped = write_setting(AT_FDCWD, folder + "/gid_map", "65534 65534 1");
   auto made = mapped ? open_at(AT_FDCWD, folder + "/ns/user", O_RDONLY) : mapped.error();
   waitpid(child, nullptr, 0);
   return made;
 }
 
-Status seal_privileges() {
-  RF_CHECK(checked(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "privileges", "set no_new_privs"));
+Fallible<> seal_privileges() {
+  RF_CHECK(checked(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), Stage::privileges, "set no_new_privs"));
   // This fails without CAP_SETPCAP; no_new_privs then keeps the same promise alone.
   for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;) ++capability;
-  return checked(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "privileges", "shield the shim's memory");
+  return checked(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), Stage::privileges, "shield the shim's memory");
 }
 
 bool drop_capabilities() {
@@ -107,7 +108,7 @@ bool drop_capabilities() {
   return syscall(SYS_capset, &header, none.data()) == 0;
 }
 
-Error explain_namespace_failure(Error error, int root) {
+Fault explain_namespace_failure(Fault error, int root) {
   if (error.code == ENOSPC) {
     error.message +=
         "; a namespace quota is used up or 0: raise user.max_*_namespaces with sysctl -w";

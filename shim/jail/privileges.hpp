@@ -1,24 +1,24 @@
 #pragma once
 
-#include "ringfence/result.hpp"
+#include "core/support/fault.hpp"
 #include "shim/posix/fd.hpp"
 
 namespace ringfence {
 
 /// Enters new user and mount namespaces, in which the caller keeps its own ids.
-Status enter_user_namespace();
+Fallible<> enter_user_namespace();
 
 /// A user namespace in which only `nobody` has an id. It takes root to make one.
-Result<Fd> make_nobodys_namespace();
+Fallible<Fd> make_nobodys_namespace();
 
 /// Ensures that no program run from here gains anything, and that none can look inside this
 /// process. The capabilities held now are kept, for init to use.
-Status seal_privileges();
+Fallible<> seal_privileges();
 
 /// Safe between vfork and exec. False, with errno, on failure.
 bool drop_capabilities();
 
 /// Adds to an error from making a namespace the likely cause on this host, and its cure.
-Error explain_namespace_failure(Error error, int root);
+Fault explain_namespace_failure(Fault error, int root);
 
 }  // namespace ringfence

@@ -19,14 +19,14 @@ std::span<const sock_filter> program_of(SeccompFilter filter) {
 
 }  // namespace
 
-Status install_seccomp(SeccompFilter filter) {
+Fallible<> install_seccomp(SeccompFilter filter) {
   const auto steps = program_of(filter);
   sock_fprog program{static_cast<unsigned short>(steps.size()),
                      const_cast<sock_filter*>(steps.data())};
   // Older kernels would otherwise slow the job with mitigations that it lacks outside.
   return checked(
       syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program),
-      "seccomp", "install the seccomp filter");
+      Stage::seccomp, "install the seccomp filter");
 }
 
 }  // namespace ringfence

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "ringfence/result.hpp"
+#include "core/support/fault.hpp"
 
 namespace ringfence {
 
 enum class SeccompFilter : unsigned char { namespace_jail, landlock_jail, landlock_host_network };
 
 /// Binds this process and all that it starts. The rules are in seccomp_generator.cpp.
-Status install_seccomp(SeccompFilter filter);
+Fallible<> install_seccomp(SeccompFilter filter);
 
 }  // namespace ringfence

@@ -53,7 +53,7 @@ class Launcher {
     return true;
   }
 
-  Status make_cell(const MakeCell& request) {
+  Fallible<> make_cell(const MakeCell& request) {
     const NewCell cell = RF_TRY(start_cell(*host_, request.cell, request.kind));
     inits_[cell.pid] = request.cell;
     return send_frame({FrameKind::cell, request.cell, {}},
@@ -97,9 +97,9 @@ class Launcher {
   bool swept_ = false;
 };
 
-Status serve() {
+Fallible<> serve() {
   for (const int fd : {kChannelFd, kSupervisorFd}) {
-    RF_CHECK(checked(fcntl(fd, F_SETFD, FD_CLOEXEC), "launcher", "find the supervisor"));
+    RF_CHECK(checked(fcntl(fd, F_SETFD, FD_CLOEXEC), Stage::launcher, "find the supervisor"));
   }
   RF_CHECK(send_frame({FrameKind::hello, kProtocolVersion, {}}));
   auto received = receive_request();
@@ -110,7 +110,7 @@ Status serve() {
   sigemptyset(&child_ended);
   sigaddset(&child_ended, SIGCHLD);
   Fd children = RF_TRY(checked_fd(signalfd(-1, &child_ended, SFD_CLOEXEC | SFD_NONBLOCK),
-                                  "launcher", "open a signalfd"));
+                                  Stage::launcher, "open a signalfd"));
   auto host = RF_TRY(Host::prepare(std::move(*config), false));
   RF_CHECK(host->write_history.map(received->fds[0]));
   received.reset();
@@ -124,7 +124,7 @@ int run_launcher() {
   prctl(PR_SET_NAME, "ringfence-shim");
   shed_inherited_state(kSupervisorFd + 1);
   raise_own_descriptor_limit();
-  const Status served = serve();
+  const Fallible<> served = serve();
   if (!served) (void)send_frame(failure_frame(served.error()));
   return served ? 0 : 1;
 }

@@ -23,33 +23,32 @@ std::string errno_text(int code) {
   return text != nullptr ? text : "error " + std::to_string(code);
 }
 
-Error os_error(std::string_view stage, std::string_view what, std::string_view subject, int code) {
+Fault os_error(Stage stage, std::string_view what, std::string_view subject, int code) {
   std::string message = "cannot " + std::string(what);
   if (!subject.empty()) message += ' ' + quote(subject);
-  return {std::string(stage), code, message + ": " + errno_text(code)};
+  return {stage, code, message + ": " + errno_text(code)};
 }
 
-Status checked(long returned, std::string_view stage, std::string_view what,
-               std::string_view subject) {
+Fallible<> checked(long returned, Stage stage, std::string_view what, std::string_view subject) {
   if (returned < 0) return os_error(stage, what, subject);
   return Ok{};
 }
 
-Result<Fd> checked_fd(long returned, std::string_view stage, std::string_view what,
-                      std::string_view subject) {
+Fallible<Fd> checked_fd(long returned, Stage stage, std::string_view what,
+                        std::string_view subject) {
   if (returned < 0) return os_error(stage, what, subject);
   return Fd(static_cast<int>(returned));
 }
 
-Result<Fd> open_at(int folder, const std::string& path, int flags, mode_t mode) {
+Fallible<Fd> open_at(int folder, const std::string& path, int flags, mode_t mode) {
   int fd = -1;
   do {
     fd = openat(folder, path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode);
   } while (fd < 0 && errno == EINTR);
-  return checked_fd(fd, "file", "open", path);
+  return checked_fd(fd, Stage::file, "open", path);
 }
 
-Result<std::string> read_all(int fd) {
+Fallible<std::string> read_all(int fd) {
   std::string bytes;
   std::array<char, 4096> block;  // NOLINT(*-member-init): filled by read
   while (true) {
@@ -60,18 +59,18 @@ Result<std::string> read_all(int fd) {
     } else if (errno == EAGAIN) {
       wait_for(fd, POLLIN, std::nullopt);
     } else if (errno != EINTR) {
-      return os_error("file", "read");
+      return os_error(Stage::file, "read");
     }
   }
 }
 
-Result<std::string> read_file(int folder, const std::string& path) {
+Fallible<std::string> read_file(int folder, const std::string& path) {
   auto bytes = read_all(RF_TRY(open_at(folder, path, O_RDONLY)).get());
-  if (!bytes) return os_error("file", "read", path, bytes.error().code);
+  if (!bytes) return os_error(Stage::file, "read", path, bytes.error().code);
   return bytes;
 }
 
-Status write_all(int fd, std::string_view bytes) {
+Fallible<> write_all(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = write(fd, bytes.data(), bytes.size());
     if (count >= 0) {
@@ -79,40 +78,40 @@ Status write_all(int fd, std::string_view bytes) {
     } else if (errno == EAGAIN) {
       wait_for(fd, POLLOUT, std::nullopt);
     } else if (errno != EINTR) {
-      return os_error("file", "write");
+      return os_error(Stage::file, "write");
     }
   }
   return Ok{};
 }
 
-Status write_setting(int folder, const std::string& path, std::string_view text) {
+Fallible<> write_setting(int folder, const std::string& path, std::string_view text) {
   const Fd file = RF_TRY(open_at(folder, path, O_WRONLY));
-  return checked(write(file.get(), text.data(), text.size()), "file", "write", path);
+  return checked(write(file.get(), text.data(), text.size()), Stage::file, "write", path);
 }
 
-Result<Fd> memory_file(std::string_view bytes) {
-  Fd file = RF_TRY(checked_fd(memfd_create("ringfence", MFD_CLOEXEC | MFD_ALLOW_SEALING), "file",
-                              "make a file in memory"));
+Fallible<Fd> memory_file(std::string_view bytes) {
+  Fd file = RF_TRY(checked_fd(memfd_create("ringfence", MFD_CLOEXEC | MFD_ALLOW_SEALING),
+                              Stage::file, "make a file in memory"));
   RF_CHECK(write_all(file.get(), bytes));
-  RF_CHECK(checked(lseek(file.get(), 0, SEEK_SET), "file", "rewind a file in memory"));
+  RF_CHECK(checked(lseek(file.get(), 0, SEEK_SET), Stage::file, "rewind a file in memory"));
   RF_CHECK(checked(fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK),
-                   "file", "seal a file in memory"));
+                   Stage::file, "seal a file in memory"));
   return file;
 }
 
-Result<Pipe> make_pipe(int flags) {
+Fallible<Pipe> make_pipe(int flags) {
   std::array<int, 2> ends{};
-  RF_CHECK(checked(pipe2(ends.data(), flags | O_CLOEXEC), "streams", "make a pipe"));
+  RF_CHECK(checked(pipe2(ends.data(), flags | O_CLOEXEC), Stage::streams, "make a pipe"));
   return Pipe{Fd(ends[0]), Fd(ends[1])};
 }
 
-Result<std::vector<FolderEntry>> list_folder(int parent, const std::string& path, int flags) {
+Fallible<std::vector<FolderEntry>> list_folder(int parent, const std::string& path, int flags) {
   const Fd folder = RF_TRY(open_at(parent, path, O_RDONLY | O_DIRECTORY | flags));
   std::vector<FolderEntry> entries;
   alignas(dirent64) std::array<char, 8192> block;  // NOLINT(*-member-init): filled by getdents64
   while (true) {
     const ssize_t size = getdents64(folder.get(), block.data(), block.size());
-    if (size < 0) return os_error("file", "list", path);
+    if (size < 0) return os_error(Stage::file, "list", path);
     if (size == 0) return entries;
     for (ssize_t at = 0; at < size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(block.data() + at);
@@ -131,16 +130,16 @@ Result<std::vector<FolderEntry>> list_folder(int parent, const std::string& path
 
 std::string fd_path(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
 
-Result<std::string> read_link(int folder, const std::string& path) {
+Fallible<std::string> read_link(int folder, const std::string& path) {
   std::array<char, PATH_MAX> target;  // NOLINT(*-member-init): filled by readlinkat
   const ssize_t length = readlinkat(folder, path.c_str(), target.data(), target.size());
-  RF_CHECK(checked(length, "file", "read the link", path));
+  RF_CHECK(checked(length, Stage::file, "read the link", path));
   return std::string(target.data(), static_cast<std::size_t>(length));
 }
 
-Result<std::string> real_path(const std::string& path) {
+Fallible<std::string> real_path(const std::string& path) {
   std::array<char, PATH_MAX> real{};
-  if (realpath(path.c_str(), real.data()) == nullptr) return os_error("file", "find", path);
+  if (realpath(path.c_str(), real.data()) == nullptr) return os_error(Stage::file, "find", path);
   return std::string(real.data());
 }
 
@@ -209,8 +208,8 @@ pid_t clone_process(unsigned long flags, int* pidfd) {
 #endif
 }
 
-Result<Fd> open_pidfd(pid_t pid) {
-  return checked_fd(syscall(SYS_pidfd_open, pid, 0), "launcher",
+Fallible<Fd> open_pidfd(pid_t pid) {
+  return checked_fd(syscall(SYS_pidfd_open, pid, 0), Stage::launcher,
                     "open a pidfd (Linux 5.4 or later is needed)");
 }
 

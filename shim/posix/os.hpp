@@ -13,47 +13,46 @@
 #include <string_view>
 #include <vector>
 
-#include "ringfence/result.hpp"
+#include "core/support/fault.hpp"
 #include "shim/posix/fd.hpp"
 
 namespace ringfence {
 
 std::string errno_text(int code);
 /// "cannot WHAT 'SUBJECT': REASON". Its arguments are views, so that errno is still the call's.
-Error os_error(std::string_view stage, std::string_view what, std::string_view subject = {},
-               int code = errno);
+Fault os_error(Stage stage, std::string_view what, std::string_view subject = {}, int code = errno);
 /// Takes a system call's return value.
-Status checked(long returned, std::string_view stage, std::string_view what,
-               std::string_view subject = {});
-Result<Fd> checked_fd(long returned, std::string_view stage, std::string_view what,
-                      std::string_view subject = {});
+Fallible<> checked(long returned, Stage stage, std::string_view what,
+                   std::string_view subject = {});
+Fallible<Fd> checked_fd(long returned, Stage stage, std::string_view what,
+                        std::string_view subject = {});
 
-Result<Fd> open_at(int folder, const std::string& path, int flags, mode_t mode = 0666);
-Result<std::string> read_all(int fd);
-Result<std::string> read_file(int folder, const std::string& path);
+Fallible<Fd> open_at(int folder, const std::string& path, int flags, mode_t mode = 0666);
+Fallible<std::string> read_all(int fd);
+Fallible<std::string> read_file(int folder, const std::string& path);
 /// Waits for room, even if the descriptor is non-blocking.
-Status write_all(int fd, std::string_view bytes);
+Fallible<> write_all(int fd, std::string_view bytes);
 /// Writes to a file that exists, such as a kernel setting.
-Status write_setting(int folder, const std::string& path, std::string_view text);
+Fallible<> write_setting(int folder, const std::string& path, std::string_view text);
 /// A sealed file in memory, positioned at its start.
-Result<Fd> memory_file(std::string_view bytes);
+Fallible<Fd> memory_file(std::string_view bytes);
 
 struct Pipe {
   Fd read;
   Fd write;
 };
-Result<Pipe> make_pipe(int flags = 0);
+Fallible<Pipe> make_pipe(int flags = 0);
 
 struct FolderEntry {
   std::string name;
   unsigned char type;  ///< A DT_ value other than DT_UNKNOWN.
 };
-Result<std::vector<FolderEntry>> list_folder(int parent, const std::string& path, int flags = 0);
+Fallible<std::vector<FolderEntry>> list_folder(int parent, const std::string& path, int flags = 0);
 
 /// The name under /proc through which a descriptor can be opened again.
 std::string fd_path(int fd);
-Result<std::string> read_link(int folder, const std::string& path);
-Result<std::string> real_path(const std::string& path);
+Fallible<std::string> read_link(int folder, const std::string& path);
+Fallible<std::string> real_path(const std::string& path);
 std::string host_name();
 std::optional<std::string> environment_variable(const char* name);
 /// The CPUs this process may use.
@@ -70,7 +69,7 @@ bool wait_for(int fd, short events, std::optional<std::chrono::nanoseconds> pati
 std::vector<char*> c_strings(const std::vector<std::string>& texts);
 /// Like fork, with namespaces and a pidfd. Not clone3, which containers deny.
 pid_t clone_process(unsigned long flags, int* pidfd = nullptr);
-Result<Fd> open_pidfd(pid_t pid);
+Fallible<Fd> open_pidfd(pid_t pid);
 bool signal_pidfd(int pidfd, int signal);
 
 }  // namespace ringfence

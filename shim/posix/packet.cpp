@@ -28,14 +28,14 @@ struct Envelope {
 
 }  // namespace
 
-Result<SocketPair> make_socket_pair() {
+Fallible<SocketPair> make_socket_pair() {
   std::array<int, 2> ends{};
-  RF_CHECK(checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "launcher",
-                   "make a socket pair"));
+  RF_CHECK(checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()),
+                   Stage::launcher, "make a socket pair"));
   return SocketPair{Fd(ends[0]), Fd(ends[1])};
 }
 
-Status send_packet(int socket, std::string_view bytes, std::span<const int> fds, int flags) {
+Fallible<> send_packet(int socket, std::string_view bytes, std::span<const int> fds, int flags) {
   assert(fds.size() <= kMaxFds);
   Envelope envelope(const_cast<char*>(bytes.data()), bytes.size());
   if (!fds.empty()) {
@@ -50,17 +50,17 @@ Status send_packet(int socket, std::string_view bytes, std::span<const int> fds,
   do {
     sent = sendmsg(socket, &envelope.header, flags | MSG_NOSIGNAL);
   } while (sent < 0 && errno == EINTR);
-  return checked(sent, "launcher", "send to the shim's socket");
+  return checked(sent, Stage::launcher, "send to the shim's socket");
 }
 
-Result<Packet> receive_packet(int socket, std::span<char> buffer, int flags) {
+Fallible<Packet> receive_packet(int socket, std::span<char> buffer, int flags) {
   Envelope envelope(buffer.data(), buffer.size());
   ssize_t size = 0;
   // ECONNRESET only says that the peer left something unread. What it sent is still to come.
   do {
     size = recvmsg(socket, &envelope.header, flags | MSG_CMSG_CLOEXEC);
   } while (size < 0 && (errno == EINTR || errno == ECONNRESET));
-  RF_CHECK(checked(size, "launcher", "receive from the shim's socket"));
+  RF_CHECK(checked(size, Stage::launcher, "receive from the shim's socket"));
 
   Packet packet;
   packet.bytes = {buffer.data(), static_cast<std::size_t>(size)};

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ringfence/result.hpp"
+#include "core/support/fault.hpp"
 #include "shim/posix/fd.hpp"
 
 namespace ringfence {
@@ -14,17 +14,17 @@ struct SocketPair {
   Fd far;
 };
 /// Unix sockets that keep packets whole.
-Result<SocketPair> make_socket_pair();
+Fallible<SocketPair> make_socket_pair();
 
 /// Sends one packet with up to four descriptors. Never raises SIGPIPE.
-Status send_packet(int socket, std::string_view bytes, std::span<const int> fds = {},
-                   int flags = 0);
+Fallible<> send_packet(int socket, std::string_view bytes, std::span<const int> fds = {},
+                       int flags = 0);
 
 struct Packet {
   std::string_view bytes;  ///< Empty at the end of the stream.
   std::vector<Fd> fds;
   bool fds_lost = false;  ///< This process had no room for them.
 };
-Result<Packet> receive_packet(int socket, std::span<char> buffer, int flags = 0);
+Fallible<Packet> receive_packet(int socket, std::span<char> buffer, int flags = 0);
 
 }  // namespace ringfence

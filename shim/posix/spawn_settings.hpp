@@ -42,12 +42,12 @@ class SpawnSettings {
     posix_spawnattr_setflags(&attributes_, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
   }
 
-  Result<pid_t> spawn(const std::string& program, const std::vector<std::string>& argv) const {
+  Fallible<pid_t> spawn(const std::string& program, const std::vector<std::string>& argv) const {
     pid_t pid = -1;
     const int code = failed_ ? ENOMEM
                              : posix_spawnp(&pid, program.c_str(), &actions_, &attributes_,
                                             c_strings(argv).data(), environ);
-    if (code != 0) return os_error("helper", "run", program, code);
+    if (code != 0) return os_error(Stage::helper, "run", program, code);
     return pid;
   }
 

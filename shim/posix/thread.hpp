@@ -10,7 +10,7 @@ namespace ringfence {
 
 /// Starts a thread with every signal blocked, so that it takes none meant for its host.
 template <class Work>
-Result<std::jthread> start_thread(Work work) {
+Fallible<std::jthread> start_thread(Work work) {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -23,7 +23,7 @@ Result<std::jthread> start_thread(Work work) {
     code = error.code().value();
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (code != 0) return os_error("thread", "start a thread", {}, code);
+  if (code != 0) return os_error(Stage::thread, "start a thread", {}, code);
   return thread;
 }
 

@@ -91,7 +91,7 @@ Result<Config> read_config() {
 }
 
 /// Leaves descriptors 0 to 4 as a launcher has them, and returns the status descriptor, if any.
-Result<Fd> arrange_descriptors() {
+Fallible<Fd> arrange_descriptors() {
   const bool has_status = fcntl(kStatusFd, F_GETFD) >= 0;
   Fd null = RF_TRY(open_at(AT_FDCWD, "/dev/null", O_RDWR));
   while (null.get() <= kSupervisorFd) {
@@ -100,13 +100,14 @@ Result<Fd> arrange_descriptors() {
   }
   Fd status(has_status ? fcntl(kStatusFd, F_DUPFD_CLOEXEC, 0) : -1);
   const Fd self = RF_TRY(open_pidfd(getpid()));
-  RF_CHECK(checked(dup2(null.get(), STDIN_FILENO), "streams", "close stdin"));
-  RF_CHECK(checked(dup3(null.get(), kChannelFd, O_CLOEXEC), "streams", "copy a descriptor"));
-  RF_CHECK(checked(dup3(self.get(), kSupervisorFd, O_CLOEXEC), "streams", "copy a descriptor"));
+  RF_CHECK(checked(dup2(null.get(), STDIN_FILENO), Stage::streams, "close stdin"));
+  RF_CHECK(checked(dup3(null.get(), kChannelFd, O_CLOEXEC), Stage::streams, "copy a descriptor"));
+  RF_CHECK(
+      checked(dup3(self.get(), kSupervisorFd, O_CLOEXEC), Stage::streams, "copy a descriptor"));
   return status;
 }
 
-Result<NewCell> start_job(const Config& config) {
+Fallible<NewCell> start_job(const Config& config) {
   Configure jail;
   jail.jail = Jail::namespaces;
   const auto host = RF_TRY(Host::prepare(jail, true));
@@ -122,7 +123,8 @@ Result<Json> await_last_frame(int channel) {
   std::vector<char> buffer(kMaxPacket);
   for (std::string line;;) {
     const Packet packet = RF_TRY(receive_packet(channel, buffer));
-    if (packet.bytes.empty()) return Error{"report", EPIPE, "the sandbox ended without a report"};
+    if (packet.bytes.empty())
+      return Fault{Stage::report, EPIPE, "the sandbox ended without a report"};
     line += packet.bytes;
     if (!line.ends_with('\n')) continue;
     Json frame = Json::parse(std::exchange(line, {}));
@@ -151,7 +153,7 @@ int run_standalone() {
   const auto config = read_config();
   if (!config) return fail(within("bad config", config.error()), kBadConfig);
   if (access((config->launch.cwd + "/.").c_str(), X_OK) != 0) {
-    return fail(os_error("cwd", "start in", config->launch.cwd), kCannotStart);
+    return fail(os_error(Stage::cwd, "start in", config->launch.cwd), kCannotStart);
   }
   sigset_t only_broken_pipes;
   sigemptyset(&only_broken_pipes);

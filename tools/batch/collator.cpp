@@ -12,7 +12,7 @@ std::string remarks_on(const Record& record, bool records_are_printed) {
   for (const std::string& refusal : record.refusals) remark("refused " + refusal);
   const bool speaks_for_itself =
       record.outcome == Outcome::exited || record.outcome == Outcome::cancelled;
-  const bool is_bad_input = record.error && record.error->stage == "input";
+  const bool is_bad_input = record.error && failed_at(*record.error, Stage::input);
   if (!speaks_for_itself && (!records_are_printed || is_bad_input)) {
     remark(describe_end(record) + (record.final ? "" : "; it will run again"));
   }

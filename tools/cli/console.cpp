@@ -18,7 +18,7 @@ void say(std::string_view message) { (void)write_all(STDERR_FILENO, own_line(mes
 
 Status print(std::string_view text) {
   const Status written = write_all(STDOUT_FILENO, text);
-  return written ? written : os_error("output", "write to stdout", {}, written.error().code);
+  return written ? written : os_error(Stage::output, "write to stdout", {}, written.error().code);
 }
 
 bool is_terminal(int fd) { return isatty(fd) == 1 && environment_variable("TERM") != "dumb"; }

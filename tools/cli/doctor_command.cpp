@@ -24,8 +24,8 @@ struct Check {
 
 Error unexpected(const Record& record) {
   if (record.error) return *record.error;
-  return {
-      "doctor", 0,
+  return Fault{
+      Stage::doctor, 0,
       "its probe " + describe_end(record) + ": " + std::string(trim(record.err.kept.value_or("")))};
 }
 
@@ -38,7 +38,7 @@ Result<Record> probe(const SandboxSettings& sandbox, Job job, std::string line) 
   while (auto event = supervisor.wait()) {
     if (auto* record = std::get_if<Record>(&*event)) return std::move(*record);
   }
-  return Error{"doctor", 0, "its probe gave no record"};
+  return Fault{Stage::doctor, 0, "its probe gave no record"};
 }
 
 class Examination {
@@ -100,10 +100,10 @@ class Examination {
   }
 
   Finding seccomp() const {
-    if (!best) return Error{"doctor", 0, "it is applied only within a jail, and none works"};
+    if (!best) return Fault{Stage::doctor, 0, "it is applied only within a jail, and none works"};
     const Record record = RF_TRY(probe_in(*best, {}, ":"));
     if (std::ranges::count(record.enforced, "seccomp") > 0) return std::string("it filters jobs");
-    return Error{"doctor", 0,
+    return Fault{Stage::doctor, 0,
                  "the filter cannot be installed; use a kernel with "
                  "CONFIG_SECCOMP_FILTER, and a container profile that allows seccomp"};
   }

@@ -64,7 +64,7 @@ int main(int argc, char** argv) {
   run_shim_if_asked(argc, argv);
   prepare_process();
   Result<Ending> ending = dispatch(Words(argv + std::min(argc, 1), argv + argc));
-  if (!ending && ending.error().stage == "output" && ending.error().code == EPIPE) {
+  if (!ending && failed_at(ending.error(), Stage::output) && ending.error().code == EPIPE) {
     ending = Ending{0, SIGPIPE};
   }
   if (!ending) {

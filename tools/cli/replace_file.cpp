@@ -28,18 +28,19 @@ Status save_file(const std::string& path, std::string_view content) {
                         access(folder_of(path).c_str(), W_OK) != 0;
   const std::string draft = in_place ? path : fmt::format("{}.{}.part", path, getpid());
   Status saved = write_to(draft, content);
-  if (saved && !in_place) saved = checked(rename(draft.c_str(), path.c_str()), "file", "rename");
+  if (saved && !in_place)
+    saved = checked(rename(draft.c_str(), path.c_str()), Stage::file, "rename");
   if (saved) return saved;
   if (!in_place) unlink(draft.c_str());
-  return os_error("output", "write", path, saved.error().code);
+  return os_error(Stage::output, "write", path, saved.error().code);
 }
 
 Status check_can_save(const std::string& path) {
   if (struct stat status{}; stat(path.c_str(), &status) == 0) {
-    if (S_ISDIR(status.st_mode)) return os_error("output", "write", path, EISDIR);
-    return checked(access(path.c_str(), W_OK), "output", "write", path);
+    if (S_ISDIR(status.st_mode)) return os_error(Stage::output, "write", path, EISDIR);
+    return checked(access(path.c_str(), W_OK), Stage::output, "write", path);
   }
-  return checked(access(folder_of(path).c_str(), W_OK | X_OK), "output", "write", path);
+  return checked(access(folder_of(path).c_str(), W_OK | X_OK), Stage::output, "write", path);
 }
 
 }  // namespace ringfence

@@ -68,10 +68,10 @@ class RunCommand final : public Command {
   Status save(const Fd& file, const Record& record) const {
     // A pipe or a device has nothing to cut, and /dev/stdout may hold the job's own output.
     if (!result_path_.starts_with("/dev/std") && ftruncate(file.get(), 0) != 0 && errno != EINVAL) {
-      return os_error("result", "write", result_path_);
+      return os_error(Stage::result, "write", result_path_);
     }
     const Status written = write_all(file.get(), to_json(record) + '\n');
-    return written ? written : os_error("result", "write", result_path_, written.error().code);
+    return written ? written : os_error(Stage::result, "write", result_path_, written.error().code);
   }
 
   void explain(const Job& job, const Record& record) const {

@@ -28,7 +28,7 @@ Result<Finished> run_helper(const std::vector<std::string>& argv) {
   const pid_t pid = RF_TRY(settings.spawn(argv[0], argv));
   int status = 0;
   while (waitpid(pid, &status, 0) < 0) {
-    if (errno != EINTR) return os_error("helper", "wait for", argv[0]);
+    if (errno != EINTR) return os_error(Stage::helper, "wait for", argv[0]);
   }
   return Finished{WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
                   RF_TRY(content_of(out)), RF_TRY(content_of(err))};

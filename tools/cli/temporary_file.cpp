@@ -8,7 +8,7 @@ namespace ringfence {
 namespace {
 
 Error spill_error(int code) {
-  Error error = os_error("spill", "write a temporary file", {}, code);
+  Error error = os_error(Stage::spill, "write a temporary file", {}, code);
   error.message += "; set TMPDIR to a folder with room";
   return error;
 }
@@ -38,7 +38,7 @@ Status read_exactly(int fd, std::uint64_t offset, std::string& bytes) {
   for (std::size_t done = 0; done < bytes.size();) {
     const ssize_t count =
         pread(fd, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
-    if (count <= 0) return os_error("file", "read back a file", {}, count == 0 ? EIO : errno);
+    if (count <= 0) return os_error(Stage::file, "read back a file", {}, count == 0 ? EIO : errno);
     done += static_cast<std::size_t>(count);
   }
   return Ok{};

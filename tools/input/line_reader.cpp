@@ -37,11 +37,11 @@ Result<LineReader> LineReader::open(const std::string& path, Settings settings) 
   reader.encoding_chosen_ = settings.delimiter == '\0';
   reader.name_ = path == "-" ? "stdin" : path;
   reader.file_ =
-      RF_TRY(path == "-" ? checked_fd(fcntl(0, F_DUPFD_CLOEXEC, 0), "input", "read stdin")
+      RF_TRY(path == "-" ? checked_fd(fcntl(0, F_DUPFD_CLOEXEC, 0), Stage::input, "read stdin")
                          : open_at(AT_FDCWD, path, O_RDONLY | O_NONBLOCK));
   struct stat status {};
-  RF_CHECK(checked(fstat(reader.file_.get(), &status), "input", "read", path));
-  if (S_ISDIR(status.st_mode)) return os_error("input", "read", path, EISDIR);
+  RF_CHECK(checked(fstat(reader.file_.get(), &status), Stage::input, "read", path));
+  if (S_ISDIR(status.st_mode)) return os_error(Stage::input, "read", path, EISDIR);
   reader.is_file_ = path != "-" && S_ISREG(status.st_mode);
   return reader;
 }
@@ -51,10 +51,10 @@ Status LineReader::read_more(std::string& into) {
   while (true) {
     std::array fds{pollfd{file_.get(), POLLIN, 0}, pollfd{settings_.stop_fd, POLLIN, 0}};
     if (wait_for(fds, std::nullopt) == 0) continue;
-    if (fds[1].revents != 0) return os_error("input", "read", name_, ECANCELED);
+    if (fds[1].revents != 0) return os_error(Stage::input, "read", name_, ECANCELED);
     const ssize_t count = read(file_.get(), block.data(), block.size());
     if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;
-    RF_CHECK(checked(count, "input", "read", name_));
+    RF_CHECK(checked(count, Stage::input, "read", name_));
     into.append(block.data(), static_cast<std::size_t>(count));
     at_end_ = count == 0;
     return Ok{};

@@ -74,7 +74,7 @@ Status Harness::calibrate() {
     const Record record = RF_TRY(run_together({job}))[0];
     if (is_stopped()) return Ok{};
     if (!record.succeeded())
-      return Error{"bench", 0, "cannot run an empty shell: " + describe_end(record)};
+      return Fault{Stage::bench, 0, "cannot run an empty shell: " + describe_end(record)};
     wall.push_back(in_seconds(*record.wall));
     user.push_back(in_seconds(*record.user));
     system.push_back(in_seconds(*record.sys));

@@ -21,7 +21,8 @@ class BufferedOutput {
   Status flush() {
     const Status written = write_all(fd_, buffer_);
     buffer_.clear();
-    return written ? written : os_error("output", "write to " + name_, {}, written.error().code);
+    return written ? written
+                   : os_error(Stage::output, "write to " + name_, {}, written.error().code);
   }
 
  private:

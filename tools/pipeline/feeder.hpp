@@ -29,7 +29,7 @@ class Feeder {
 
   /// `wake` is called when there is news for a `take` that found nothing.
   Status start(Source source, std::function<void()> wake) {
-    if (!stop_) return os_error("input", "make an eventfd", {}, EMFILE);
+    if (!stop_) return os_error(Stage::input, "make an eventfd", {}, EMFILE);
     wake_ = std::move(wake);
     thread_ = RF_TRY(start_thread([this, source = std::move(source)] { run(source); }));
     return Ok{};

@@ -117,7 +117,7 @@ Status Printer::send(std::string_view bytes) {
   const Status written = write_all(is_out ? STDOUT_FILENO : STDERR_FILENO, bytes);
   writing_since_ = Duration::zero();
   if (written) return Ok{};
-  return os_error("output", is_out ? "write to stdout" : "write to stderr", {},
+  return os_error(Stage::output, is_out ? "write to stdout" : "write to stderr", {},
                   written.error().code);
 }
 

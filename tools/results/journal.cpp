@@ -43,7 +43,7 @@ Status read_history(const std::string& path, History& history) {
 }
 
 Error Journal::failure(int code) const {
-  Error error = os_error("results", "write the results to", path_, code);
+  Error error = os_error(Stage::results, "write the results to", path_, code);
   if (is_regular_) error.message += "; once there is room, go on with --resume";
   return error;
 }

@@ -1,5 +1,6 @@
 #include "tools/results/record_file.hpp"
 
+#include "core/support/json_reader.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "tools/cli/console.hpp"
@@ -49,7 +50,7 @@ Result<std::optional<StoredRecord>> RecordFile::next() {
         return std::optional(StoredRecord{
             std::move(*record), {std::string(line->text), line->number, {}, line->offset}});
       }
-      if (record.error().message.starts_with("invalid JSON")) {
+      if (!JsonReader().parse(line->text)) {
         if (damaged_++ == 0) first_damaged_line_ = line->number;
         if (!line->terminated) torn_at_ = line->offset;
         continue;

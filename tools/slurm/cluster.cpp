@@ -17,7 +17,7 @@ constexpr std::array<std::string_view, 9> kEndStates{"BOOT_FAIL",     "CANCELLED
 Result<Finished> run_slurm(const Words& argv) {
   auto finished = run_helper(argv);
   if (finished || finished.error().code != ENOENT) return finished;
-  return Error{"slurm", ENOENT,
+  return Fault{Stage::slurm, ENOENT,
                "cannot find " + argv[0] + "; run this where Slurm's commands are on PATH"};
 }
 
@@ -50,7 +50,7 @@ Result<std::string> submit_array(const Words& sbatch_arguments) {
   if (finished.err.find("Invalid job array") != std::string::npos) {
     message += "; --shards must be below MaxArraySize, which scontrol show config gives";
   }
-  return Error{"slurm", 0, message};
+  return Fault{Stage::slurm, 0, message};
 }
 
 Result<ArrayState> query_array(const std::string& id) {
@@ -61,7 +61,7 @@ Result<ArrayState> query_array(const std::string& id) {
   ArrayState array;
   if (finished.status != 0) {
     if (finished.err.find("Invalid job id") != std::string::npos) return array;
-    return Error{"slurm", EAGAIN, std::string(trim(finished.err))};
+    return Fault{Stage::slurm, EAGAIN, std::string(trim(finished.err))};
   }
   for (const std::string_view line : split(finished.out, '\n')) {
     const auto fields = split(line, '|');
@@ -79,7 +79,7 @@ Status cancel_array(const std::string& id) {
   const Finished finished = RF_TRY(run_slurm(addressing({"scancel"}, id, "")));
   (void)write_all(STDERR_FILENO, finished.err);
   if (finished.status == 0) return Ok{};
-  return Error{"slurm", 0, "scancel failed, so job array " + id + " may still be running"};
+  return Fault{Stage::slurm, 0, "scancel failed, so job array " + id + " may still be running"};
 }
 
 }  // namespace ringfence

@@ -20,7 +20,7 @@ constexpr int kStateVersion = 1;
 Result<std::string> next_block(int fd) {
   std::string block(1U << 20U, '\0');
   const ssize_t size = read(fd, block.data(), block.size());
-  RF_CHECK(checked(size, "input", "read the input"));
+  RF_CHECK(checked(size, Stage::input, "read the input"));
   block.resize(static_cast<std::size_t>(size));
   return block;
 }
@@ -45,7 +45,7 @@ std::string decoded(JsonValue value) {
 Result<RunFolder> RunFolder::open(const std::string& path, bool create) {
   std::error_code problem;
   if (create) std::filesystem::create_directories(path, problem);
-  if (problem) return os_error("slurm", "make the folder", path, problem.value());
+  if (problem) return os_error(Stage::slurm, "make the folder", path, problem.value());
   RunFolder folder;
   folder.path_ = RF_TRY(real_path(path));
   return folder;
@@ -90,7 +90,7 @@ Status RunFolder::save(const State& state) const {
 }
 
 Result<std::string> RunFolder::draft_input(const std::string& input) const {
-  const Fd source = RF_TRY(input == "-" ? checked_fd(dup(STDIN_FILENO), "input", "read stdin")
+  const Fd source = RF_TRY(input == "-" ? checked_fd(dup(STDIN_FILENO), Stage::input, "read stdin")
                                         : open_at(AT_FDCWD, input, O_RDONLY));
   const std::string draft = jobs() + ".part";
   const Fd target = RF_TRY(open_at(AT_FDCWD, draft, O_WRONLY | O_CREAT | O_TRUNC));
@@ -98,12 +98,13 @@ Result<std::string> RunFolder::draft_input(const std::string& input) const {
     if (auto written = write_all(target.get(), block); !written)
       return within(draft, written.error());
   }
-  RF_CHECK(checked(fsync(target.get()), "slurm", "write", draft));
+  RF_CHECK(checked(fsync(target.get()), Stage::slurm, "write", draft));
   return draft;
 }
 
 Status RunFolder::adopt_input(const std::string& draft, bool must_match) const {
-  if (!must_match) return checked(rename(draft.c_str(), jobs().c_str()), "slurm", "write", jobs());
+  if (!must_match)
+    return checked(rename(draft.c_str(), jobs().c_str()), Stage::slurm, "write", jobs());
   const auto same = have_same_bytes(draft, jobs());
   unlink(draft.c_str());
   if (RF_TRY(Result<bool>(same))) return Ok{};

@@ -116,7 +116,7 @@ class SlurmCommand final : public Command {
     batch_ = BatchSettings();
     sbatch_.clear();
     RF_CHECK(parse_arguments(usage(), given_));
-    return checked(chdir(stored.directory.c_str()), "slurm", "enter the run's directory",
+    return checked(chdir(stored.directory.c_str()), Stage::slurm, "enter the run's directory",
                    stored.directory);
   }
 
@@ -252,8 +252,8 @@ class SlurmCommand final : public Command {
     });
     if (saved) saved = merged.flush();
     if (saved)
-      saved =
-          checked(rename(draft.c_str(), results_path().c_str()), "slurm", "write", results_path());
+      saved = checked(rename(draft.c_str(), results_path().c_str()), Stage::slurm, "write",
+                      results_path());
     if (!saved) unlink(draft.c_str());
     RF_CHECK(saved);
     RF_CHECK(printed);

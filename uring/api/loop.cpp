@@ -57,14 +57,15 @@ std::vector<std::string> current_environment() {
 
 }  // namespace
 
-Result<std::unique_ptr<Supervisor::Loop>> Supervisor::Loop::open(const Options& options,
-                                                                 Jail jail) {
+Fallible<std::unique_ptr<Supervisor::Loop>> Supervisor::Loop::open(const Options& options,
+                                                                   Jail jail) {
   Parts parts{jail, Backend::io_uring, RF_TRY(find_shim(options)), {}, {}, {}, {}};
   if (options.backend != Backend::epoll) {
     auto ring = open_ring();
     if (ring) parts.source = std::move(*ring);
     if (!ring && options.backend == Backend::io_uring) {
-      return Error{"backend", ring.error().code, ring.error().message + "; use --backend epoll"};
+      return Fault{Stage::backend, ring.error().code,
+                   ring.error().message + "; use --backend epoll"};
     }
   }
   if (!parts.source) {
@@ -72,11 +73,12 @@ Result<std::unique_ptr<Supervisor::Loop>> Supervisor::Loop::open(const Options& 
     parts.source = RF_TRY(open_epoll());
   }
   parts.waker =
-      RF_TRY(checked_fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "backend", "make an eventfd"));
+      RF_TRY(checked_fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), Stage::backend, "make an eventfd"));
   parts.timer = RF_TRY(checked_fd(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
-                                  "backend", "make a timer"));
+                                  Stage::backend, "make a timer"));
   const auto directory = real_path(".");
-  if (!directory) return os_error("cwd", "find the working directory", {}, directory.error().code);
+  if (!directory)
+    return os_error(Stage::cwd, "find the working directory", {}, directory.error().code);
   parts.directory = *directory;
   auto loop = std::make_unique<Loop>(options, std::move(parts));
   RF_CHECK(loop->probe());
@@ -97,7 +99,7 @@ Supervisor::Loop::Loop(const Options& options, Parts parts)
              launcher_count(options)),
       jobs_(*source_, timers_, cells_, events_,
             LaunchPlanner(parts.directory, current_environment()), jail_,
-            [this](std::uint64_t job, const Error& why) { requeue(job, why); }),
+            [this](std::uint64_t job, const Fault& why) { requeue(job, why); }),
       admission_(std::min(concurrency_, jobs_that_fit_)) {
   source_->read(waker_.get(), kWake);
 }
@@ -109,12 +111,12 @@ Supervisor::Loop::~Loop() {
 }
 
 /// A jail can fail at its very last step, so the only test is to build one. The first job gets it.
-Status Supervisor::Loop::probe() {
+Fallible<> Supervisor::Loop::probe() {
   for (unsigned tries = 1;; ++tries) {
     cells_.request({});
     while (!probed_) poll(std::nullopt);
-    const int code = *probed_ ? 0 : probed_->error().code;
-    if ((!is_shortage(code) && code != EPIPE) || tries == 4) return *probed_;
+    if (*probed_ || tries == 4) return *probed_;
+    if (probed_->error().scope != Scope::host && probed_->error().code != EPIPE) return *probed_;
     probed_.reset();
     // The kernel may still be freeing the namespaces of an earlier run.
     wait_for({}, std::chrono::milliseconds(20 * tries));
@@ -129,10 +131,10 @@ Result<std::string> Supervisor::Loop::submit(Job job) {
     // The caller may have chosen this very number as another job's name.
     for (job.id = std::to_string(seq); ids_.contains(job.id);) job.id += '+';
   } else if (ids_.contains(job.id)) {
-    return Error{"submit", EEXIST, "the id " + quote(job.id) + " is in use; choose another"};
+    return Fault{Stage::submit, EEXIST, "the id " + quote(job.id) + " is in use; choose another"};
   }
   if (ids_.size() >= concurrency_ && ids_.size() - concurrency_ >= queue_limit_) {
-    return Error{"submit", EAGAIN, "busy: the queue is full; submit again after a result"};
+    return Fault{Stage::submit, EAGAIN, "busy: the queue is full; submit again after a result"};
   }
   ++submitted_;
   job.seq = seq;
@@ -280,12 +282,12 @@ void Supervisor::Loop::serve_line(CellLine& line, std::size_t allowed) {
   }
   while (!line.jobs.empty() && jobs_.running() < allowed) {
     if (cells_.has_idle(line.kind)) {
-      const Status launched = jobs_.launch(line.jobs.front());
+      const Fallible<> launched = jobs_.launch(line.jobs.front());
       if (launched) {
         line.jobs.pop_front();
       } else {
         on_setback(line, launched.error());
-        if (is_shortage(launched.error().code)) return;
+        if (launched.error().scope == Scope::host) return;
       }
     } else if (cells_.coming(line.kind) >= line.jobs.size() || cells_.is_saturated()) {
       return;
@@ -301,16 +303,16 @@ void Supervisor::Loop::serve_line(CellLine& line, std::size_t allowed) {
   }
 }
 
-void Supervisor::Loop::requeue(std::uint64_t job, const Error& why) {
+void Supervisor::Loop::requeue(std::uint64_t job, const Fault& why) {
   CellLine& line = lines_.at(cell_kind(jobs_.find(job)->job).index());
   line.jobs.push_front(job);
   on_setback(line, why);
 }
 
 /// Something kept the first job of a line from starting. It tries again unless that is hopeless.
-void Supervisor::Loop::on_setback(CellLine& line, const Error& error) {
+void Supervisor::Loop::on_setback(CellLine& line, const Fault& error) {
   bool hopeful = false;
-  if (is_shortage(error.code)) {
+  if (error.scope == Scope::host) {
     Shortage shortage = describe_shortage(error.code);
     events_.notice_once(shortage.topic, std::move(shortage.notice));
     cells_.retire_one_idle();
@@ -332,7 +334,7 @@ void Supervisor::Loop::on_cell_ready(Features missing_layers) {
   }
 }
 
-void Supervisor::Loop::on_cell_failed(CellKind kind, const Error& error) {
+void Supervisor::Loop::on_cell_failed(CellKind kind, const Fault& error) {
   if (probed_) {
     on_setback(lines_.at(kind.index()), error);
   } else {
@@ -341,14 +343,14 @@ void Supervisor::Loop::on_cell_failed(CellKind kind, const Error& error) {
 }
 
 void Supervisor::Loop::on_frame(std::uint64_t job, Frame frame) {
-  if (frame.report.started || (frame.kind == FrameKind::report && !frame.report.retry)) {
+  if (frame.report.started || (frame.kind == FrameKind::report && !frame.report.bounced())) {
     setbacks_in_a_row_ = 0;
     admission_.note_success();
   }
   jobs_.on_frame(job, std::move(frame));
 }
 
-void Supervisor::Loop::on_channel_end(std::uint64_t job, const Error& why) {
+void Supervisor::Loop::on_channel_end(std::uint64_t job, const Fault& why) {
   jobs_.on_channel_end(job, why);
 }
 

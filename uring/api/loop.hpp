@@ -15,7 +15,7 @@ namespace ringfence {
 class Supervisor::Loop final : CellListener {
  public:
   /// `jail` is not `automatic`.
-  static Result<std::unique_ptr<Loop>> open(const Options& options, Jail jail);
+  static Fallible<std::unique_ptr<Loop>> open(const Options& options, Jail jail);
 
   struct Parts;
   Loop(const Options& options, Parts parts);
@@ -47,19 +47,19 @@ class Supervisor::Loop final : CellListener {
   };
 
   void on_cell_ready(Features missing_layers) override;
-  void on_cell_failed(CellKind kind, const Error& error) override;
+  void on_cell_failed(CellKind kind, const Fault& error) override;
   void on_frame(std::uint64_t job, Frame frame) override;
-  void on_channel_end(std::uint64_t job, const Error& why) override;
+  void on_channel_end(std::uint64_t job, const Fault& why) override;
   void on_shim_gone(std::uint64_t job) override;
 
-  Status probe();
+  Fallible<> probe();
   void note_work();
   void dispatch(const Completion& completion);
   void fire_timers();
   void admit();
   void serve_line(CellLine& line, std::size_t allowed);
-  void requeue(std::uint64_t job, const Error& why);
-  void on_setback(CellLine& line, const Error& error);
+  void requeue(std::uint64_t job, const Fault& why);
+  void on_setback(CellLine& line, const Fault& error);
   std::size_t admitted() const;
 
   std::size_t concurrency_;
@@ -78,7 +78,7 @@ class Supervisor::Loop final : CellListener {
   std::deque<std::uint64_t> queue_;
   std::array<CellLine, CellKind::kCount> lines_;
   std::unordered_map<std::string, std::uint64_t> ids_;
-  std::optional<Status> probed_;
+  std::optional<Fallible<>> probed_;
   std::uint64_t submitted_ = 0;
   unsigned setbacks_in_a_row_ = 0;
   bool suspended_ = false;

@@ -5,19 +5,27 @@
 #include "uring/api/loop.hpp"
 
 namespace ringfence {
+namespace {
+
+/// A weaker jail cures neither a fault that has nothing to do with namespaces, nor a passing one.
+bool weaker_jail_may_work(const Fault& why) {
+  const bool is_namespace_quota = why.code == ENOSPC;
+  if (why.scope == Scope::host && !is_namespace_quota) return false;
+  return why.stage != Stage::shim && why.stage != Stage::backend && why.stage != Stage::cwd;
+}
+
+}  // namespace
 
 Result<Supervisor> Supervisor::create(const Options& options) {
   if (options.jail != Jail::automatic) return Supervisor(RF_TRY(Loop::open(options, options.jail)));
   auto strong = Loop::open(options, Jail::namespaces);
   if (strong) return Supervisor(std::move(*strong));
-  const Error& why = strong.error();
-  // A weaker jail cures neither a fault that has nothing to do with namespaces, nor a passing one.
-  const bool passing = is_shortage(why.code) && why.code != ENOSPC;
-  if (passing || why.stage == "shim" || why.stage == "backend" || why.stage == "cwd") return why;
+  const Fault& why = strong.error();
+  if (!weaker_jail_may_work(why)) return why;
 
   auto weak = Loop::open(options, Jail::landlock);
   if (!weak) {
-    return Error{"jail", why.code,
+    return Fault{Stage::jail, why.code,
                  "no jail works on this host. namespace: " + why.message + ". landlock: " +
                      weak.error().message + ". To run with no sandbox, use --jail none"};
   }

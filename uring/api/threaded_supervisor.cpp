@@ -70,7 +70,7 @@ ThreadedSupervisor::~ThreadedSupervisor() = default;
 
 Result<std::string> ThreadedSupervisor::submit(Job job) {
   const std::scoped_lock lock(shared_->mutex);
-  if (!shared_->accepting) return Error{"submit", ESHUTDOWN, "the supervisor is shut down"};
+  if (!shared_->accepting) return Fault{Stage::submit, ESHUTDOWN, "the supervisor is shut down"};
   return shared_->supervisor->submit(std::move(job));
 }
 

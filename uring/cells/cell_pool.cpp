@@ -34,7 +34,7 @@ bool CellPool::is_saturated() const {
   return std::reduce(coming_.begin(), coming_.end()) >= kCellsUnderWayPerLauncher * most_launchers_;
 }
 
-Result<std::uint64_t> CellPool::choose_launcher() {
+Fallible<std::uint64_t> CellPool::choose_launcher() {
   std::optional<std::uint64_t> best;
   std::size_t working = 0;
   for (const auto& [number, launcher] : launchers_) {
@@ -45,7 +45,7 @@ Result<std::uint64_t> CellPool::choose_launcher() {
   if (best && (working >= most_launchers_ || launchers_.at(*best).requests < 2)) return *best;
   if (!write_history_) write_history_ = RF_TRY(WriteHistory::create_file());
   auto client = LauncherClient::start(shim_, config_, write_history_.get());
-  if (!client) return best ? Result<std::uint64_t>(*best) : client.error();
+  if (!client) return best ? Fallible<std::uint64_t>(*best) : client.error();
   const std::uint64_t number = ++last_number_;
   source_.await_readable(client->socket.get(), {Kind::launcher, number});
   launchers_.emplace(number, LauncherLink{std::move(*client)});
@@ -58,7 +58,7 @@ void CellPool::request(CellKind kind) {
   LauncherLink& launcher = launchers_.at(*chosen);
   const std::uint64_t number = ++last_number_;
   // If it has died, the end of its socket fails the request, with the launcher's own words.
-  const Status sent = send_request(launcher.client.socket.get(), MakeCell{number, kind});
+  const Fallible<> sent = send_request(launcher.client.socket.get(), MakeCell{number, kind});
   if (!sent && sent.error().code != EPIPE && sent.error().code != ECONNRESET) {
     return listener_.on_cell_failed(kind, sent.error());
   }
@@ -93,8 +93,8 @@ void CellPool::on_launcher_message(LauncherLink& launcher, LauncherClient::Messa
   if (cell.phase != Cell::Phase::requested) return;
   --launcher.requests;
   if (message.fds.size() != 2 || fcntl(message.fds[0].get(), F_SETFL, O_NONBLOCK) != 0) {
-    fail(cell, message.frame.report.error.value_or(
-                   os_error("launcher", "receive a sandbox's descriptors", {}, EMFILE)));
+    fail(cell, message.frame.report.fault.value_or(
+                   os_error(Stage::launcher, "receive a sandbox's descriptors", {}, EMFILE)));
     return note_death(message.frame.number);
   }
   cell.phase = Cell::Phase::starting;
@@ -106,11 +106,11 @@ void CellPool::on_launcher_message(LauncherLink& launcher, LauncherClient::Messa
   if (shutting_down_) retire(cell);
 }
 
-void CellPool::end_launcher(std::uint64_t number, const Error& why) {
+void CellPool::end_launcher(std::uint64_t number, const Fault& why) {
   LauncherLink& launcher = launchers_.at(number);
   launcher.ended = true;
   // One that is no shim of ours may never end by itself.
-  if (why.stage == "shim") signal_pidfd(launcher.client.pidfd.get(), SIGKILL);
+  if (why.stage == Stage::shim) signal_pidfd(launcher.client.pidfd.get(), SIGKILL);
   source_.close(std::move(launcher.client.socket));
   source_.await_readable(launcher.client.pidfd.get(), {Kind::launcher_exit, number});
   timers_.set({Kind::launcher_exit, number}, clock_now() + kShimPatience);
@@ -152,13 +152,14 @@ void CellPool::on_completion(const Completion& completion) {
 void CellPool::read_channel(Cell& cell, const Completion& completion) {
   if (completion.error == 0 && completion.bytes.empty()) {
     const std::uint64_t number = cell.number;
-    lose_channel(cell,
-                 {"report", EPIPE, "the job's shim died without a report; something killed it"});
+    lose_channel(
+        cell, {Stage::report, EPIPE, "the job's shim died without a report; something killed it"});
     source_.close(std::move(cell.channel));
     return note_death(number);
   }
   std::vector<Frame> frames;
-  const Status parsed = cell.garbled ? Ok{} : cell.frames.feed(completion.bytes, reader_, frames);
+  const Fallible<> parsed =
+      cell.garbled ? Ok{} : cell.frames.feed(completion.bytes, reader_, frames);
   source_.read(cell.channel.get(), completion.token);
   for (Frame& frame : frames) on_cell_frame(cell, std::move(frame));
   if (parsed) return;
@@ -170,7 +171,7 @@ void CellPool::read_channel(Cell& cell, const Completion& completion) {
 void CellPool::on_cell_frame(Cell& cell, Frame frame) {
   if (cell.phase == Cell::Phase::lent) return listener_.on_frame(cell.job, std::move(frame));
   if (cell.phase != Cell::Phase::starting) return;
-  if (frame.kind == FrameKind::failed) return fail(cell, *frame.report.error);
+  if (frame.kind == FrameKind::failed) return fail(cell, *frame.report.fault);
   if (frame.kind != FrameKind::ready) return;
   --coming_.at(cell.kind.index());
   timers_.erase({Kind::init_exit, cell.number});
@@ -178,7 +179,7 @@ void CellPool::on_cell_frame(Cell& cell, Frame frame) {
   listener_.on_cell_ready(frame.report.unenforced);
 }
 
-void CellPool::lose_channel(Cell& cell, const Error& why) {
+void CellPool::lose_channel(Cell& cell, const Fault& why) {
   if (cell.phase == Cell::Phase::lent) {
     cell.spent = true;
     listener_.on_channel_end(cell.job, why);
@@ -222,13 +223,13 @@ void CellPool::retire(Cell& cell) {
   timers_.set({Kind::init_exit, cell.number}, clock_now() + kShimPatience);
 }
 
-void CellPool::fail(Cell& cell, const Error& error) {
+void CellPool::fail(Cell& cell, const Fault& error) {
   retire(cell);
   if (!shutting_down_) listener_.on_cell_failed(cell.kind, error);
 }
 
-Result<std::uint64_t> CellPool::lend(CellKind kind, std::uint64_t job, const Request& launch,
-                                     std::vector<int> fds) {
+Fallible<std::uint64_t> CellPool::lend(CellKind kind, std::uint64_t job, const Request& launch,
+                                       std::vector<int> fds) {
   Cell& cell = cells_.at(idle_.at(kind.index()).back());
   if (auto sent = send_request(cell.channel.get(), launch, std::move(fds)); !sent) {
     retire(cell);

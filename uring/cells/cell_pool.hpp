@@ -19,9 +19,9 @@ class CellListener {
   virtual ~CellListener() = default;
   virtual void on_cell_ready(Features missing_layers) = 0;
   /// A cell that was asked for will not come.
-  virtual void on_cell_failed(CellKind kind, const Error& error) = 0;
+  virtual void on_cell_failed(CellKind kind, const Fault& error) = 0;
   virtual void on_frame(std::uint64_t job, Frame frame) = 0;
-  virtual void on_channel_end(std::uint64_t job, const Error& why) = 0;
+  virtual void on_channel_end(std::uint64_t job, const Fault& why) = 0;
   virtual void on_shim_gone(std::uint64_t job) = 0;
 };
 
@@ -42,8 +42,8 @@ class CellPool {
   std::size_t ending() const { return ending_; }
 
   /// Sends a job to an idle cell, and returns the cell's number. On an error nothing has started.
-  Result<std::uint64_t> lend(CellKind kind, std::uint64_t job, const Request& launch,
-                             std::vector<int> fds);
+  Fallible<std::uint64_t> lend(CellKind kind, std::uint64_t job, const Request& launch,
+                               std::vector<int> fds);
   void send(std::uint64_t cell, const Request& request);
   void kill(std::uint64_t cell);
   void take_back(std::uint64_t cell, bool reusable);
@@ -79,18 +79,18 @@ class CellPool {
     bool spent = false;         // It was killed, or its launcher is gone.
   };
 
-  Result<std::uint64_t> choose_launcher();
+  Fallible<std::uint64_t> choose_launcher();
   void read_launcher(std::uint64_t number);
   void on_launcher_message(LauncherLink& launcher, LauncherClient::Message message);
-  void end_launcher(std::uint64_t number, const Error& why);
+  void end_launcher(std::uint64_t number, const Fault& why);
 
   void read_channel(Cell& cell, const Completion& completion);
   void on_cell_frame(Cell& cell, Frame frame);
-  void lose_channel(Cell& cell, const Error& why);
+  void lose_channel(Cell& cell, const Fault& why);
   void note_death(std::uint64_t number);
   void make_idle(Cell& cell);
   void retire(Cell& cell);
-  void fail(Cell& cell, const Error& error);
+  void fail(Cell& cell, const Fault& error);
   void expire_idle();
 
   EventSource& source_;

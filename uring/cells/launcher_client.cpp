@@ -17,15 +17,15 @@ namespace {
 
 constexpr int kShimFileFd = kSupervisorFd + 1;
 
-Result<pid_t> spawn_launcher(const ShimCommand& shim, int socket, int supervisor) {
+Fallible<pid_t> spawn_launcher(const ShimCommand& shim, int socket, int supervisor) {
   SpawnSettings settings;
   // Copies above the targets, so that placing one cannot overwrite another.
   std::vector<Fd> sources;
   for (const auto& [fd, target] : {std::pair{socket, kChannelFd},
                                    {supervisor, kSupervisorFd},
                                    {shim.file.get(), kShimFileFd}}) {
-    sources.push_back(RF_TRY(
-        checked_fd(fcntl(fd, F_DUPFD_CLOEXEC, kShimFileFd + 1), "launcher", "copy a descriptor")));
+    sources.push_back(RF_TRY(checked_fd(fcntl(fd, F_DUPFD_CLOEXEC, kShimFileFd + 1),
+                                        Stage::launcher, "copy a descriptor")));
     settings.place(sources.back().get(), target);
   }
   // It must not hold the caller's pipes open, nor get the signals of the caller's terminal.
@@ -36,12 +36,12 @@ Result<pid_t> spawn_launcher(const ShimCommand& shim, int socket, int supervisor
   words.emplace_back(kLauncherArgument);
   words.push_back(std::to_string(kProtocolVersion));
   auto pid = settings.spawn(fd_path(kShimFileFd), words);
-  return pid ? pid : os_error("shim", "start the shim", shim.path, pid.error().code);
+  return pid ? pid : os_error(Stage::shim, "start the shim", shim.path, pid.error().code);
 }
 
 }  // namespace
 
-Status send_request(int socket, const Request& request, std::vector<int> fds) {
+Fallible<> send_request(int socket, const Request& request, std::vector<int> fds) {
   std::string bytes = encode_request(request);
   Fd long_form;
   if (bytes.size() > kMaxPacket) {
@@ -52,8 +52,8 @@ Status send_request(int socket, const Request& request, std::vector<int> fds) {
   return send_packet(socket, bytes, fds, MSG_DONTWAIT);
 }
 
-Result<LauncherClient> LauncherClient::start(const ShimCommand& shim, const Configure& config,
-                                             int write_history) {
+Fallible<LauncherClient> LauncherClient::start(const ShimCommand& shim, const Configure& config,
+                                               int write_history) {
   SocketPair sockets = RF_TRY(make_socket_pair());
   RF_CHECK(send_request(sockets.near.get(), config, {write_history}));
   Fd self = RF_TRY(open_pidfd(getpid()));
@@ -72,14 +72,14 @@ Result<LauncherClient> LauncherClient::start(const ShimCommand& shim, const Conf
   return client;
 }
 
-Error LauncherClient::no_answer() const {
-  if (greeted_) return {"launcher", EPIPE, "the launcher ended unexpectedly"};
-  return {"shim", EPROTO,
+Fault LauncherClient::no_answer() const {
+  if (greeted_) return {Stage::launcher, EPIPE, "the launcher ended unexpectedly"};
+  return {Stage::shim, EPROTO,
           quote(shim_path_) + " did not answer as a ringfence-shim of protocol version " +
               std::to_string(kProtocolVersion) + "; use the shim that came with this ringfence"};
 }
 
-Result<std::optional<LauncherClient::Message>> LauncherClient::receive(JsonReader& reader) {
+Fallible<std::optional<LauncherClient::Message>> LauncherClient::receive(JsonReader& reader) {
   while (true) {
     std::array<char, kMaxPacket> buffer;  // NOLINT(*-member-init): filled by recvmsg
     auto packet = receive_packet(socket.get(), buffer, MSG_DONTWAIT);
@@ -90,11 +90,11 @@ Result<std::optional<LauncherClient::Message>> LauncherClient::receive(JsonReade
     }
     if (frames.empty()) continue;
     Frame& frame = frames.front();
-    if (frame.kind == FrameKind::failed && frame.number == 0) return *frame.report.error;
+    if (frame.kind == FrameKind::failed && frame.number == 0) return *frame.report.fault;
     if (greeted_) return std::optional(Message{std::move(frame), std::move(packet->fds)});
     if (frame.kind != FrameKind::hello) return no_answer();
     if (frame.number != kProtocolVersion) {
-      return Error{"shim", EPROTO,
+      return Fault{Stage::shim, EPROTO,
                    quote(shim_path_) + " speaks protocol version " + std::to_string(frame.number) +
                        ", and this ringfence version " + std::to_string(kProtocolVersion) +
                        "; install both from one release"};

@@ -10,7 +10,7 @@
 namespace ringfence {
 
 /// Sends without waiting. A long request goes by memfd.
-Status send_request(int socket, const Request& request, std::vector<int> fds = {});
+Fallible<> send_request(int socket, const Request& request, std::vector<int> fds = {});
 
 /// The supervisor's end of one launcher process.
 class LauncherClient {
@@ -20,11 +20,11 @@ class LauncherClient {
     std::vector<Fd> fds;
   };
 
-  static Result<LauncherClient> start(const ShimCommand& shim, const Configure& config,
-                                      int write_history);
+  static Fallible<LauncherClient> start(const ShimCommand& shim, const Configure& config,
+                                        int write_history);
 
   /// Empty if nothing is waiting. An error means that the launcher has ended or cannot be used.
-  Result<std::optional<Message>> receive(JsonReader& reader);
+  Fallible<std::optional<Message>> receive(JsonReader& reader);
   /// Call once its pidfd is readable.
   void reap() const;
 
@@ -32,7 +32,7 @@ class LauncherClient {
   Fd pidfd;
 
  private:
-  Error no_answer() const;
+  Fault no_answer() const;
 
   std::string shim_path_;
   FrameStream frames_;

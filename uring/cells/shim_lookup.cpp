@@ -14,13 +14,13 @@ namespace {
 
 constexpr std::string_view kShimName = "ringfence-shim";
 
-Result<ShimCommand> open_shim(const std::string& path, ShimCommand::Role role = {}) {
+Fallible<ShimCommand> open_shim(const std::string& path, ShimCommand::Role role = {}) {
   auto file = open_at(AT_FDCWD, path, O_PATH);
   struct stat status {};
-  if (!file) return os_error("shim", "use the shim", path, file.error().code);
+  if (!file) return os_error(Stage::shim, "use the shim", path, file.error().code);
   if (fstat(file->get(), &status) != 0 || !S_ISREG(status.st_mode) ||
       access(path.c_str(), X_OK) != 0) {
-    return os_error("shim", "use the shim", path, EACCES);
+    return os_error(Stage::shim, "use the shim", path, EACCES);
   }
   return ShimCommand{role, path, std::move(*file)};
 }
@@ -41,17 +41,17 @@ bool only_we_can_replace(const std::string& path) {
   }
 }
 
-Result<ShimCommand> open_from_path(const std::string& path) {
+Fallible<ShimCommand> open_from_path(const std::string& path) {
   const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
   const Place place = RF_TRY(find_place({root.get(), {}}, path));
   bool safe = only_we_can_replace(place.path);
   for (const auto& [link, target] : place.links) safe = safe && only_we_can_replace(link);
-  if (!safe) return Error{"shim", EPERM, "another user could replace " + quote(path)};
+  if (!safe) return Fault{Stage::shim, EPERM, "another user could replace " + quote(path)};
   return open_shim(path);
 }
 
 /// Whoever installed `owner_file` may supply its shim; a stranger in a shared folder may not.
-Result<ShimCommand> open_near(const std::string& owner_file, std::string_view relative) {
+Fallible<ShimCommand> open_near(const std::string& owner_file, std::string_view relative) {
   const std::string folder = join_path(parent_path(owner_file), relative);
   ShimCommand shim = RF_TRY(open_shim(join_path(normal_path(folder), kShimName)));
   struct stat entry {};
@@ -61,7 +61,7 @@ Result<ShimCommand> open_near(const std::string& owner_file, std::string_view re
        (stat(owner_file.c_str(), &installer) == 0 && installer.st_uid == entry.st_uid))) {
     return shim;
   }
-  return Error{"shim", EPERM, quote(shim.path) + " belongs to another user"};
+  return Fault{Stage::shim, EPERM, quote(shim.path) + " belongs to another user"};
 }
 
 /// The shared library that holds this code, unless that is the executable itself.
@@ -77,12 +77,12 @@ std::optional<std::string> own_library(const std::string& executable) {
 
 }  // namespace
 
-Result<ShimCommand> find_shim(const Options& options) {
+Fallible<ShimCommand> find_shim(const Options& options) {
   const auto named = options.shim.empty() ? environment_variable("RINGFENCE_SHIM") : options.shim;
   if (named) {
     auto shim = open_shim(*named);
     if (shim) return shim;
-    return Error{"shim", shim.error().code,
+    return Fault{Stage::shim, shim.error().code,
                  shim.error().message + "; mend or drop " +
                      (options.shim.empty() ? "RINGFENCE_SHIM" : "--shim")};
   }
@@ -108,7 +108,7 @@ Result<ShimCommand> find_shim(const Options& options) {
     if (shim && executable) shim->path = *executable;
     return shim;
   }
-  return Error{"shim", ENOENT,
+  return Fault{Stage::shim, ENOENT,
                "cannot find ringfence-shim beside this program, in its installation or on PATH" +
                    passed_over +
                    "; install it, set RINGFENCE_SHIM, or call run_shim_if_asked first in main and "

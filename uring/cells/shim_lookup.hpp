@@ -16,6 +16,6 @@ struct ShimCommand {
 };
 
 /// The one place that decides which shim to run. The order is in docs/shim.md.
-Result<ShimCommand> find_shim(const Options& options);
+Fallible<ShimCommand> find_shim(const Options& options);
 
 }  // namespace ringfence

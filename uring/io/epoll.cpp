@@ -106,8 +106,8 @@ class Epoll final : public EventSource {
 
 }  // namespace
 
-Result<std::unique_ptr<EventSource>> open_epoll() {
-  Fd epoll = RF_TRY(checked_fd(epoll_create1(EPOLL_CLOEXEC), "backend", "set up epoll"));
+Fallible<std::unique_ptr<EventSource>> open_epoll() {
+  Fd epoll = RF_TRY(checked_fd(epoll_create1(EPOLL_CLOEXEC), Stage::backend, "set up epoll"));
   Mapping buffer = RF_TRY(map_memory(kReadBufferSize));
   return std::unique_ptr<EventSource>(std::make_unique<Epoll>(std::move(epoll), std::move(buffer)));
 }

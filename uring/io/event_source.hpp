@@ -6,8 +6,8 @@
 #include <optional>
 #include <string_view>
 
+#include "core/support/fault.hpp"
 #include "ringfence/job.hpp"
-#include "ringfence/result.hpp"
 #include "shim/posix/fd.hpp"
 
 namespace ringfence {
@@ -65,7 +65,7 @@ class EventSource {
   virtual int descriptor() const = 0;
 };
 
-Result<std::unique_ptr<EventSource>> open_ring();
-Result<std::unique_ptr<EventSource>> open_epoll();
+Fallible<std::unique_ptr<EventSource>> open_ring();
+Fallible<std::unique_ptr<EventSource>> open_epoll();
 
 }  // namespace ringfence

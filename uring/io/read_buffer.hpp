@@ -16,9 +16,9 @@ struct Unmap {
 /// Page-aligned memory that costs nothing until it is touched.
 using Mapping = std::unique_ptr<char, Unmap>;
 
-inline Result<Mapping> map_memory(std::size_t size) {
+inline Fallible<Mapping> map_memory(std::size_t size) {
   void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) return os_error("backend", "allocate buffers");
+  if (start == MAP_FAILED) return os_error(Stage::backend, "allocate buffers");
   return Mapping(static_cast<char*>(start), Unmap{size});
 }
 

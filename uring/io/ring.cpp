@@ -39,7 +39,7 @@ class Ring final : public EventSource {
     io_uring_queue_exit(&ring_);
   }
 
-  Status open() {
+  Fallible<> open() {
     memory_ = RF_TRY(map_memory(kBufferRingSize + (kBuffers + 1) * kReadBufferSize));
     int result = -EINVAL;
     for (const unsigned optional : {IORING_SETUP_COOP_TASKRUN | IORING_SETUP_SUBMIT_ALL, 0U}) {
@@ -49,16 +49,16 @@ class Ring final : public EventSource {
       if (result == -EINVAL)
         result = io_uring_queue_init_params(kSubmissionSlots, &ring_, &parameters);
     }
-    if (result < 0) return os_error("backend", "set up io_uring", {}, -result);
+    if (result < 0) return os_error(Stage::backend, "set up io_uring", {}, -result);
     is_open_ = true;
     if ((ring_.features & IORING_FEAT_EXT_ARG) == 0) {
-      return Error{"backend", ENOTSUP, "io_uring here is too old; it needs Linux 5.11"};
+      return Fault{Stage::backend, ENOTSUP, "io_uring here is too old; it needs Linux 5.11"};
     }
     provide_buffers();
     // A filter may allow the set-up and deny the rest.
     io_uring_prep_nop(next_entry(0));
     result = io_uring_submit(&ring_);
-    if (result < 0) return os_error("backend", "use io_uring", {}, -result);
+    if (result < 0) return os_error(Stage::backend, "use io_uring", {}, -result);
     return Ok{};
   }
 
@@ -197,7 +197,7 @@ class Ring final : public EventSource {
 
 }  // namespace
 
-Result<std::unique_ptr<EventSource>> open_ring() {
+Fallible<std::unique_ptr<EventSource>> open_ring() {
   auto ring = std::make_unique<Ring>();
   RF_CHECK(ring->open());
   return std::unique_ptr<EventSource>(std::move(ring));

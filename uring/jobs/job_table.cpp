@@ -56,7 +56,7 @@ std::vector<std::uint64_t> JobTable::numbers() const {
   return all;
 }
 
-Status JobTable::launch(std::uint64_t number) {
+Fallible<> JobTable::launch(std::uint64_t number) {
   Entry& entry = jobs_.at(number);
   const Job& job = entry.live.job;
   Launch request = planner_.plan(job);
@@ -87,7 +87,7 @@ Status JobTable::launch(std::uint64_t number) {
   return Ok{};
 }
 
-void JobTable::reject(std::uint64_t number, Error why) {
+void JobTable::reject(std::uint64_t number, Fault why) {
   jobs_.at(number).live.trouble = std::move(why);
   apply(number, JobEvent::rejected);
 }
@@ -124,7 +124,7 @@ void JobTable::carry_out(std::uint64_t number, Entry& entry, const JobCommands& 
     }
   } else if (commands.requeue) {
     release(number, entry);
-    requeue_(number, *std::exchange(live.report, std::nullopt)->error);
+    requeue_(number, *std::exchange(live.report, std::nullopt)->fault);
   } else if (commands.finish) {
     release(number, entry);
     events_.push(live.conclude(jail_, host_, clock_now()));
@@ -159,13 +159,13 @@ void JobTable::on_frame(std::uint64_t number, Frame frame) {
     announce(entry);
     apply(number, JobEvent::started);
   } else if (frame.kind == FrameKind::report) {
-    const bool bounced = frame.report.retry && frame.report.error;
+    const bool bounced = frame.report.bounced();
     entry.live.report = std::move(frame.report);
     apply(number, bounced ? JobEvent::bounced : JobEvent::report);
   }
 }
 
-void JobTable::on_channel_end(std::uint64_t number, const Error& why) {
+void JobTable::on_channel_end(std::uint64_t number, const Fault& why) {
   LiveJob& live = jobs_.at(number).live;
   if (!live.trouble) live.trouble = why;
   apply(number, JobEvent::channel_end);

@@ -16,7 +16,7 @@ namespace ringfence {
 class JobTable {
  public:
   /// Told of a job that did not start and waits again.
-  using Requeue = std::function<void(std::uint64_t job, const Error& why)>;
+  using Requeue = std::function<void(std::uint64_t job, const Fault& why)>;
 
   JobTable(EventSource& source, Timers& timers, CellPool& cells, EventQueue& events,
            LaunchPlanner planner, Jail jail, Requeue requeue);
@@ -29,8 +29,8 @@ class JobTable {
   std::size_t running() const { return running_; }
 
   /// An idle cell of the job's kind must exist. On an error the job is still waiting.
-  Status launch(std::uint64_t number);
-  void reject(std::uint64_t number, Error why);
+  Fallible<> launch(std::uint64_t number);
+  void reject(std::uint64_t number, Fault why);
   /// Does nothing if the job has its record already.
   void apply(std::uint64_t number, JobEvent event);
   void send_to_running(const Request& request);
@@ -38,7 +38,7 @@ class JobTable {
   void resume_streams();
 
   void on_frame(std::uint64_t number, Frame frame);
-  void on_channel_end(std::uint64_t number, const Error& why);
+  void on_channel_end(std::uint64_t number, const Fault& why);
   void on_read(const Completion& completion);
 
  private:

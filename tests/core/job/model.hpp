@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <deque>
 #include <string>
 #include <vector>
@@ -77,8 +78,8 @@ class JobModel {
                                                      static_cast<int>(program_),
                                                      static_cast<int>(truth_.stop),
                                                      truth_.signal.has_value(),
-                                                     truth_.error.has_value(),
-                                                     truth_.retry,
+                                                     truth_.fault.has_value(),
+                                                     truth_.bounced(),
                                                      init_is_dead_,
                                                      init_has_reported_,
                                                      draining_,
@@ -156,9 +157,8 @@ class JobModel {
       frames_.push_back(JobEvent::started);
     } else if (move == Move::start_fails || move == Move::start_bounces) {
       program_ = ProgramState::over;
-      truth_.error = Error{};
-      truth_.retry = move == Move::start_bounces;
-      has_bounced_ = has_bounced_ || truth_.retry;
+      truth_.fault = Fault{Stage::spawn, move == Move::start_bounces ? EAGAIN : EINVAL, ""};
+      has_bounced_ = has_bounced_ || truth_.bounced();
     } else if (move == Move::program_writes) {
       const auto byte = static_cast<char>('a' + written_[0].size());
       for (auto* text : {&written_, &unread_}) {
@@ -174,7 +174,7 @@ class JobModel {
       stops_.pop_front();
     } else if (move == Move::init_reports) {
       init_has_reported_ = true;
-      frames_.push_back(truth_.retry ? JobEvent::bounced : JobEvent::report);
+      frames_.push_back(truth_.bounced() ? JobEvent::bounced : JobEvent::report);
     } else if (move == Move::init_dies) {
       kill_init();
     }
@@ -246,7 +246,7 @@ class JobModel {
   }
 
   Outcome true_outcome(bool was_launched) const {
-    if (!was_launched || (truth_.retry && init_has_reported_)) return Outcome::cancelled;
+    if (!was_launched || (truth_.bounced() && init_has_reported_)) return Outcome::cancelled;
     if (!init_has_reported_) return Outcome::lost;
     if (!truth_.started) return Outcome::start_failed;
     if (truth_.stop == StopCause::deadline) return Outcome::timed_out;

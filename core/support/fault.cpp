@@ -1,0 +1,59 @@
+#include "core/support/fault.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+namespace ringfence {
+namespace {
+
+// In the order of `Stage`.
+constexpr std::array kStageNames = std::to_array<std::string_view>(
+    {"input",   "submit",  "backend",  "shim",   "launcher", "jail",   "namespace", "privileges",
+     "network", "seccomp", "landlock", "mount",  "scratch",  "cgroup", "grant",     "cwd",
+     "streams", "strict",  "limits",   "spawn",  "exec",     "output", "report",    "file",
+     "thread",  "helper",  "spill",    "result", "results",  "bench",  "slurm",     "doctor"});
+static_assert(kStageNames.size() == static_cast<std::size_t>(Stage::doctor) + 1);
+
+Scope scope_of(Stage stage, int code) {
+  // A full disk looks like a namespace quota, but waiting would not cure it.
+  const bool is_disk = stage == Stage::streams || stage == Stage::grant || stage == Stage::scratch;
+  if (code == ENOSPC && is_disk) return Scope::job;
+  // Here it is the job's own limit that is too small.
+  if (code == ENOMEM && stage == Stage::exec) return Scope::job;
+  return is_shortage(code) ? Scope::host : Scope::job;
+}
+
+}  // namespace
+
+std::string_view stage_name(Stage stage) { return kStageNames.at(static_cast<std::size_t>(stage)); }
+
+std::optional<Stage> stage_named(std::string_view name) {
+  const auto* found = std::ranges::find(kStageNames, name);
+  if (found == kStageNames.end()) return std::nullopt;
+  return static_cast<Stage>(found - kStageNames.begin());
+}
+
+bool is_shortage(int code) {
+  return code == EAGAIN || code == EMFILE || code == ENFILE || code == ENOMEM || code == ENOSPC ||
+         code == ETOOMANYREFS || code == ENOBUFS;
+}
+
+Fault::Fault(Stage failed, int errno_code, std::string text)
+    : stage(failed),
+      scope(scope_of(failed, errno_code)),
+      code(errno_code),
+      message(std::move(text)) {}
+
+Fault Fault::of_cell() const {
+  Fault fault = *this;
+  if (scope == Scope::job) fault.scope = Scope::cell;
+  return fault;
+}
+
+Fault within(std::string_view context, Fault fault) {
+  fault.message = std::string(context) + ": " + fault.message;
+  return fault;
+}
+
+}  // namespace ringfence

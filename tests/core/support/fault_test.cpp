@@ -1,0 +1,33 @@
+#include "core/support/fault.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cerrno>
+
+namespace ringfence {
+namespace {
+
+TEST(Faults, OnlyWhatWaitingMayCureIsTheHosts) {
+  EXPECT_EQ(Fault(Stage::spawn, EAGAIN, "").scope, Scope::host);
+  EXPECT_EQ(Fault(Stage::namespaces, ENOSPC, "").scope, Scope::host);
+  EXPECT_EQ(Fault(Stage::streams, ENOSPC, "").scope, Scope::job);
+  EXPECT_EQ(Fault(Stage::exec, ENOMEM, "").scope, Scope::job);
+  EXPECT_EQ(Fault(Stage::grant, ENOENT, "").scope, Scope::job);
+}
+
+TEST(Faults, AShortageStaysTheHostsInACell) {
+  EXPECT_EQ(Fault(Stage::launcher, EPIPE, "").of_cell().scope, Scope::cell);
+  EXPECT_EQ(Fault(Stage::launcher, EMFILE, "").of_cell().scope, Scope::host);
+}
+
+TEST(Faults, ThePublicErrorKeepsItsStrings) {
+  const Status status = within("outer", Fault(Stage::namespaces, EPERM, "inner"));
+  EXPECT_EQ(status.error().stage, "namespace");
+  EXPECT_EQ(status.error().code, EPERM);
+  EXPECT_EQ(status.error().message, "outer: inner");
+  EXPECT_EQ(stage_named("exec"), Stage::exec);
+  EXPECT_EQ(stage_named("unknown"), std::nullopt);
+}
+
+}  // namespace
+}  // namespace ringfence
