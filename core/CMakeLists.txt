@@ -1,6 +1,6 @@
 # What the shim needs. It uses no shared library.
-ringfence_sources(base view/*.cpp wire/*.cpp support/*.cpp)
-list(FILTER base EXCLUDE REGEX "/(frames|json_reader|timestamp).cpp$")
+ringfence_sources(base support/*.cpp view/*.cpp wire/*.cpp record/features.cpp)
+list(FILTER base EXCLUDE REGEX "/(frame_stream|json_reader|timestamp).cpp$")
 add_library(ringfence_base STATIC ${base})
 target_include_directories(ringfence_base SYSTEM PRIVATE ${RINGFENCE_XXHASH_INCLUDE})
 

@@ -23,7 +23,7 @@ struct LiveJob {
   std::optional<Fault> trouble;  ///< Why it could not be launched, or gave no report.
 
   bool is_captured(std::size_t stream) const;
-  /// Call once, when `state` is done. It takes the job's text and output with it.
+  /// Call once, when `state` is done. It takes the job's output with it.
   Record conclude(Jail jail, const std::string& host, Instant now);
 };
 

@@ -34,12 +34,10 @@ Status read_option(Options& options, std::string_view name, JsonValue value) {
   if (name == "cgroup") return take(options.cgroup, value.string(), "a path");
   if (name == "protect") return take(options.protect, value.strings(), "a list of paths");
   if (name == "jail") {
-    return take(options.jail, from_name<Jail>(kJailNames, value.string()),
-                "auto, namespace, landlock or none");
+    return take(options.jail, from_name<Jail>(value.string()), "auto, namespace, landlock or none");
   }
   if (name == "backend") {
-    return take(options.backend, from_name<Backend>(kBackendNames, value.string()),
-                "auto, io_uring or epoll");
+    return take(options.backend, from_name<Backend>(value.string()), "auto, io_uring or epoll");
   }
   return bad_input("unknown key; did you mean " + quote(nearest(name, kOptionKeys)) + "?");
 }

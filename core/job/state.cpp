@@ -86,8 +86,8 @@ Verdict judge_ended(const JobState& state, const Report& report) {
   if (report.stop == StopCause::cancel) return {Outcome::cancelled, {}};
   if (state.overflowed) return {Outcome::limit_exceeded, Limit::output_max};
   if (report.fault) return {Outcome::lost, {}};
-  if (advisory && report.exit_code != 0) return {Outcome::limit_exceeded, report.limit};
-  return {report.signal ? Outcome::signaled : Outcome::exited, {}};
+  if (advisory && report.measured.exit_code != 0) return {Outcome::limit_exceeded, report.limit};
+  return {report.measured.signal ? Outcome::signaled : Outcome::exited, {}};
 }
 
 }  // namespace

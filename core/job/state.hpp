@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/wire/protocol.hpp"
+#include "core/record/report.hpp"
 
 namespace ringfence {
 

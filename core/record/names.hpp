@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "ringfence/supervisor.hpp"
+
 namespace ringfence {
 
 // In the order of their enumerations.
@@ -17,9 +19,14 @@ inline constexpr std::array<std::string_view, 4> kJailNames{"auto", "namespace",
                                                             "none"};
 inline constexpr std::array<std::string_view, 3> kBackendNames{"auto", "io_uring", "epoll"};
 
-template <class Enum, std::size_t Count>
-std::optional<Enum> from_name(const std::array<std::string_view, Count>& names,
-                              std::optional<std::string_view> name) {
+constexpr const auto& names_of(Outcome /*any*/) { return kOutcomeNames; }
+constexpr const auto& names_of(Limit /*any*/) { return kLimitNames; }
+constexpr const auto& names_of(Jail /*any*/) { return kJailNames; }
+constexpr const auto& names_of(Backend /*any*/) { return kBackendNames; }
+
+template <class Enum>
+std::optional<Enum> from_name(std::optional<std::string_view> name) {
+  const auto& names = names_of(Enum{});
   const auto* found = std::find(names.begin(), names.end(), name);
   if (found == names.end()) return std::nullopt;
   return static_cast<Enum>(found - names.begin());

@@ -8,9 +8,9 @@ using namespace std::chrono_literals;
 
 // The kernel frees namespaces in the background, so even an idle supervisor can be short for a
 // time.
-constexpr Duration kPatience = 10s;
-constexpr Duration kRetryWhenStarved = 20ms;
-constexpr Duration kGrowthInterval = 1s;
+constexpr std::chrono::nanoseconds kPatience = 10s;
+constexpr std::chrono::nanoseconds kRetryWhenStarved = 20ms;
+constexpr std::chrono::nanoseconds kGrowthInterval = 1s;
 
 std::size_t Admission::allowed(Instant now) {
   if (allowed_ < most_ && now >= grows_at_) {

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "core/wire/protocol.hpp"
+#include "core/support/instant.hpp"
 
 namespace ringfence {
 

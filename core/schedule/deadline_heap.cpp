@@ -30,7 +30,7 @@ std::optional<std::uint64_t> DeadlineHeap::pop_due(Instant now) {
   return owner;
 }
 
-void DeadlineHeap::postpone_all(Duration delay) {
+void DeadlineHeap::postpone_all(std::chrono::nanoseconds delay) {
   for (Entry& entry : heap_) entry.when += delay;
 }
 

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/wire/protocol.hpp"
+#include "core/support/instant.hpp"
 
 namespace ringfence {
 
@@ -18,7 +18,7 @@ class DeadlineHeap {
   std::optional<Instant> earliest() const;
   /// Removes one deadline that is due, and returns its owner.
   std::optional<std::uint64_t> pop_due(Instant now);
-  void postpone_all(Duration delay);
+  void postpone_all(std::chrono::nanoseconds delay);
 
  private:
   struct Entry {

@@ -1,116 +1,58 @@
 #include "core/wire/frames.hpp"
 
-#include <cerrno>
-
-#include "core/record/names.hpp"
-#include "core/support/text.hpp"
-#include "core/support/try.hpp"
+#include "core/record/fields.hpp"
+#include "core/support/json_writer.hpp"
 
 namespace ringfence {
 namespace {
 
-Fault malformed(std::string_view why) {
-  return {Stage::report, EPROTO, "the shim sent a malformed frame: " + std::string(why)};
-}
+// What is absent or empty is left out. Times are whole ticks of their type, so none is rounded.
 
 template <class T>
-bool take(T& target, JsonValue value, std::int64_t most = std::int64_t{1} << 62U) {
-  const auto number = value.integer();
-  if (!number || *number < 0 || *number > most) return false;
-  target = static_cast<T>(*number);
-  return true;
-}
-
-template <class T>
-bool take(std::optional<T>& target, JsonValue value, std::int64_t most = std::int64_t{1} << 62U) {
-  return take(target.emplace(), value, most);
-}
-
-template <class T, class Found>
-bool take_found(T& target, const std::optional<Found>& found) {
-  if (found) target = *found;
-  return found.has_value();
-}
-
-Fault& fault_of(Report& report) {
-  return report.fault ? *report.fault : report.fault.emplace(Stage::report, 0, "");
-}
-
-bool read_measure(Report& report, std::string_view name, JsonValue value) {
-  if (name == "started") return take(report.started, value);
-  if (name == "epoch") return take(report.started_since_epoch, value);
-  if (name == "wall") return take(report.wall, value);
-  if (name == "user") return take(report.user, value);
-  if (name == "sys") return take(report.sys, value);
-  if (name == "max_rss") return take(report.max_rss, value);
-  if (name == "peak") return take(report.memory_peak, value);
-  if (name == "out") return take(report.out_bytes, value);
-  if (name == "err") return take(report.err_bytes, value);
-  if (name == "enforced") return take(report.enforced.bits, value);
-  if (name == "unenforced") return take(report.unenforced.bits, value);
-  return true;
-}
-
-bool read_member(Frame& frame, std::string_view name, JsonValue value) {
-  Report& report = frame.report;
-  if (name == "number") return take(frame.number, value);
-  if (name == "stage")
-    return take_found(fault_of(report).stage, stage_named(value.string().value_or("")));
-  if (name == "message") return take_found(fault_of(report).message, value.string());
-  if (name == "errno") return take(fault_of(report).code, value, 4095);
-  if (name == "scope") return take(fault_of(report).scope, value, static_cast<int>(Scope::host));
-  if (name == "reusable") return take_found(report.reusable, value.boolean());
-  if (name == "stop") return take(report.stop, value, static_cast<int>(StopCause::limit));
-  if (name == "limit") return take(report.limit, value, static_cast<int>(Limit::output_max));
-  if (name == "exit_code") return take(report.exit_code, value, 255);
-  if (name == "signal") return take(report.signal, value, 127);
-  if (name == "refusals") return take_found(report.refusals, value.strings());
-  return read_measure(report, name, value);
-}
-
-bool is_complete(const Frame& frame) {
-  const Report& report = frame.report;
-  if (frame.kind == FrameKind::failed) return report.fault.has_value();
-  if (frame.kind == FrameKind::started) return report.started.has_value();
-  if (frame.kind != FrameKind::report) return true;
-  if (report.started) {
-    return report.exit_code.has_value() != report.signal.has_value();
+void put_measure(JsonWriter& json, std::string_view name, const std::optional<T>& value) {
+  if (!value) return;
+  if constexpr (requires { value->time_since_epoch(); }) {
+    json.field(name, value->time_since_epoch().count());
+  } else if constexpr (requires { value->count(); }) {
+    json.field(name, value->count());
+  } else {
+    json.field(name, *value);
   }
-  return report.fault || report.stop == StopCause::cancel;
 }
 
-Fallible<Frame> parse_frame(std::string_view line, JsonReader& reader) {
-  const auto object = reader.parse_object(line);
-  if (!object) return malformed(object.error().message);
-  const auto kind = from_name<FrameKind>(kFrameNames, (*object)["frame"].string());
-  if (!kind) return malformed("its kind is unknown");
-  Frame frame;
-  frame.kind = *kind;
-  for (const auto& [name, value] : object->members()) {
-    if (!read_member(frame, name, value)) return malformed("bad value for " + quote(name));
-  }
-  if (!is_complete(frame)) return malformed("it lacks a status");
-  return frame;
+void put_measure(JsonWriter& json, std::string_view name, const Output& output) {
+  put_measure(json, name, output.bytes);
+}
+
+void put_measure(JsonWriter& json, std::string_view name, const std::vector<std::string>& texts) {
+  if (!texts.empty()) json.field(name, texts);
 }
 
 }  // namespace
 
-Fallible<> FrameStream::feed(std::string_view bytes, JsonReader& reader,
-                             std::vector<Frame>& frames) {
-  while (!bytes.empty()) {
-    const std::size_t end = bytes.find('\n');
-    std::string_view line = bytes.substr(0, end);
-    if (partial_.size() + line.size() > kMaxFrame) return malformed("it is over 1 MiB");
-    if (end == std::string_view::npos) {
-      partial_ += line;
-      break;
-    }
-    std::string joined = std::exchange(partial_, {});
-    if (!joined.empty()) line = joined += line;
-    frames.push_back(RF_TRY(parse_frame(line, reader)));
-    bytes.remove_prefix(end + 1);
+std::string encode_frame(const Frame& frame) {
+  static_assert(member_count<Report>() == 8, "encode_frame and FrameStream must cover each member");
+  const Report& report = frame.report;
+  JsonWriter json;
+  const auto unless_zero = [&](std::string_view name, auto value) {
+    if (value != decltype(value){}) json.field(name, value);
+  };
+  json.open('{').field("frame", kFrameNames.at(static_cast<std::size_t>(frame.kind)));
+  unless_zero("number", frame.number);
+  if (report.fault) {
+    json.field("stage", stage_name(report.fault->stage)).field("errno", report.fault->code);
+    json.field("scope", static_cast<int>(report.fault->scope));
+    json.field("message", report.fault->message);
   }
-  return Ok{};
+  unless_zero("reusable", report.reusable);
+  unless_zero("stop", static_cast<int>(report.stop));
+  if (report.limit) json.field("limit", static_cast<int>(*report.limit));
+  put_measure(json, "started", report.started);
+  unless_zero("enforced", report.enforced.bits);
+  unless_zero("unenforced", report.unenforced.bits);
+  for_each_measured_field(
+      [&](const auto& each) { put_measure(json, each.name, report.measured.*each.member); });
+  return json.close('}').take() + '\n';
 }
 
 }  // namespace ringfence

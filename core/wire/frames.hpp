@@ -1,23 +1,38 @@
+// What the shim says to the supervisor. Each frame is a line of JSON, so that `hello` can be read
+// whatever release sent it.
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "core/support/json_reader.hpp"
-#include "core/wire/protocol.hpp"
+#include "core/record/report.hpp"
 
 namespace ringfence {
 
-/// Reassembles frames from bytes that may come split or joined.
-class FrameStream {
- public:
-  /// Appends the whole frames to `frames`. After an error the stream cannot be trusted again.
-  /// The reader is the caller's, so that thousands of streams share one set of buffers.
-  Fallible<> feed(std::string_view bytes, JsonReader& reader, std::vector<Frame>& frames);
-
- private:
-  std::string partial_;
+enum class FrameKind : std::uint8_t {
+  hello,    ///< Launcher: `number` is its protocol version.
+  cell,     ///< Launcher: cell `number` exists; its socket and pidfd come along.
+  failed,   ///< Launcher or init: it cannot work, or cell `number` cannot; see `report.fault`.
+  gone,     ///< Launcher: the init of cell `number` is reaped, and all that it left is killed.
+  ready,    ///< Init: it waits for its first job; `report.unenforced` names missing layers.
+  started,  ///< Init: the program runs; see `report.started`.
+  report,   ///< Init: the job is over.
 };
+
+struct Frame {
+  FrameKind kind = FrameKind::hello;
+  std::uint64_t number = 0;
+  Report report;
+};
+
+inline constexpr std::array<std::string_view, 7> kFrameNames{"hello", "cell",    "failed", "gone",
+                                                             "ready", "started", "report"};
+
+constexpr const auto& names_of(FrameKind /*any*/) { return kFrameNames; }
+
+/// One line, with its newline.
+std::string encode_frame(const Frame& frame);
 
 }  // namespace ringfence

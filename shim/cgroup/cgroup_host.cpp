@@ -222,13 +222,12 @@ Fallible<> CgroupHost::prepare(Controller controller) {
   return enable(*hierarchy, std::string(kKeyNames.at(index)));
 }
 
-void CgroupHost::prepare(CellKind kind) {
-  const std::array wanted{kind.memory, kind.pids, kind.cpu_time};
-  for (std::size_t index = 0; index < wanted.size(); ++index) {
+void CgroupHost::prepare(const CellSpec& spec) {
+  for (const Controller controller : spec.controllers) {
+    const auto index = static_cast<std::size_t>(controller);
     auto& prepared = prepared_.at(index);
-    const bool settled = prepared && (*prepared || !is_shortage(prepared->error().code));
-    if (!wanted.at(index) || settled) continue;
-    prepared = prepare(static_cast<Controller>(index));
+    if (prepared && (*prepared || prepared->error().scope != Scope::host)) continue;
+    prepared = prepare(controller);
     if (*prepared) continue;
     prepared = Fault{Stage::cgroup, prepared->error().code,
                      prepared->error().message + "; " + cure(chosen_.at(index))};

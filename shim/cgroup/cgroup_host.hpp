@@ -6,12 +6,10 @@
 #include <optional>
 #include <string>
 
-#include "core/wire/protocol.hpp"
+#include "core/wire/requests.hpp"
 #include "shim/filesystem/owned_folder.hpp"
 
 namespace ringfence {
-
-enum class Controller : std::uint8_t { memory, pids, cpu_time };
 
 struct Hierarchy {
   std::string base;  ///< Our own cgroup, or the one that the user named.
@@ -27,8 +25,8 @@ class CgroupHost {
   CgroupHost& operator=(const CgroupHost&) = delete;
   ~CgroupHost();
 
-  /// Readies what cells of this kind need. A failure is kept for `hierarchy` to report.
-  void prepare(CellKind kind);
+  /// Readies what cells of this spec need. A failure is kept for `hierarchy` to report.
+  void prepare(const CellSpec& spec);
   Fallible<const Hierarchy*> hierarchy(Controller controller) const;
 
   void sweep() const;

@@ -83,19 +83,19 @@ Fallible<> JobCgroups::limit_memory_v2() const {
                "with swapaccount=1, or run swapoff -a"};
 }
 
-Fallible<> JobCgroups::create(const CgroupHost& host, std::uint64_t cell, const Launch& launch) {
-  if (launch.memory) {
+Fallible<> JobCgroups::create(const CgroupHost& host, std::uint64_t cell, const Job& job) {
+  if (job.memory) {
     memory_ = RF_TRY(group_for(host, Controller::memory, cell));
-    memory_limit_ = *launch.memory;
+    memory_limit_ = *job.memory;
     RF_CHECK(memory_->hierarchy.is_v2 ? limit_memory_v2() : limit_memory_v1());
   }
-  if (launch.pids) {
+  if (job.pids) {
     pids_ = RF_TRY(group_for(host, Controller::pids, cell));
-    RF_CHECK(pids_->set("pids.max", std::to_string(std::min(*launch.pids, kMostPids))));
+    RF_CHECK(pids_->set("pids.max", std::to_string(std::min(*job.pids, kMostPids))));
   }
-  if (launch.cpu_time) {
+  if (job.cpu_time) {
     cpu_ = RF_TRY(group_for(host, Controller::cpu_time, cell));
-    cpu_limit_ = *launch.cpu_time;
+    cpu_limit_ = *job.cpu_time;
     if (!cpu_used()) return Fault{Stage::cgroup, ENOTSUP, "cannot read the cgroup's CPU time"};
   }
   return Ok{};
@@ -146,14 +146,15 @@ bool JobCgroups::pids_were_hit() const {
 void JobCgroups::measure(Report& report) const {
   if (memory_ != nullptr) {
     report.enforced.add({Feature::cgroup_memory});
-    report.memory_peak =
+    report.measured.memory_peak_bytes =
         memory_->number(memory_->hierarchy.is_v2 ? "memory.peak" : "memory.max_usage_in_bytes");
   }
   if (pids_ != nullptr) report.enforced.add({Feature::cgroup_pids});
-  if (cpu_ == nullptr || !report.user || !report.sys) return;
+  if (cpu_ == nullptr || !report.measured.user || !report.measured.sys) return;
   report.enforced.add({Feature::cgroup_cpu_time});
   // Children that nobody waited for are missing from rusage, but not from the cgroup.
-  report.user = std::max(*report.user, cpu_used().value_or(Duration::zero()) - *report.sys);
+  report.measured.user =
+      std::max(*report.measured.user, cpu_used().value_or(Duration::zero()) - *report.measured.sys);
 }
 
 }  // namespace ringfence

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/wire/protocol.hpp"
+#include "core/wire/requests.hpp"
 #include "shim/cgroup/cgroup_host.hpp"
 
 namespace ringfence {
@@ -12,7 +12,7 @@ namespace ringfence {
 /// The cgroups of one job. They are new for each job, so that no count carries over.
 class JobCgroups {
  public:
-  Fallible<> create(const CgroupHost& host, std::uint64_t cell, const Launch& launch);
+  Fallible<> create(const CgroupHost& host, std::uint64_t cell, const Job& job);
 
   /// Writing "0" to each of these moves the writer in.
   std::vector<int> entrances() const;

@@ -5,6 +5,7 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "core/wire/protocol.hpp"
 #include "shim/init/program.hpp"
 #include "shim/posix/os.hpp"
 
@@ -22,16 +23,16 @@ class Planner {
  public:
   Planner(const Host& host, const Launch& launch) : host_(host), launch_(launch) {}
 
-  Fallible<GrantPlan> plan(CellKind kind) {
+  Fallible<GrantPlan> plan(const CellSpec& spec) {
     RF_CHECK(grant_writes());
     for (const auto& [path, grant] : plan_.grants) host_.write_history.add(path);
     RF_CHECK(grant_reads());
     RF_CHECK(choose_start());
     // Failing waits until the output files are emptied, as they are for any other attempt.
     plan_.program = choose_program();
-    if (kind.host_network && !host_.bare) grant_resolver();
+    if (spec.host_network && !host_.bare) grant_resolver();
     drop_repeats();
-    for (const std::string& path : launch_.hide) RF_CHECK(withhold(path, Access::hide));
+    for (const std::string& path : launch_.job.hide) RF_CHECK(withhold(path, Access::hide));
     for (const std::string& path : host_.config.protect) RF_CHECK(withhold(path, Access::protect));
     if (unlisted_refusals_ > 0) {
       plan_.refusals.push_back("and " + std::to_string(unlisted_refusals_) + " more");
@@ -115,12 +116,12 @@ class Planner {
       bool create;
     };
     std::vector<Wanted> wanted;
-    for (const auto* paths : {&launch_.mkdir, &launch_.write}) {
+    for (const auto* paths : {&launch_.job.mkdir, &launch_.job.write}) {
       for (const std::string& path : *paths) {
         if (is_in_proc(path) && host_.bare) continue;
         if (is_in_proc(path))
           return Fault{Stage::grant, EROFS, "/proc cannot be granted for writing"};
-        wanted.push_back({&path, find_place(trusting(), path), paths == &launch_.mkdir});
+        wanted.push_back({&path, find_place(trusting(), path), paths == &launch_.job.mkdir});
         if (wanted.back().found) plan_.untrusted.push_back(wanted.back().found->path);
       }
     }
@@ -130,7 +131,7 @@ class Planner {
   }
 
   Fallible<> grant_reads() {
-    for (const std::string& path : launch_.read) {
+    for (const std::string& path : launch_.job.read) {
       if (is_in_proc(path)) continue;
       auto place = find_place(wary(), path);
       RF_CHECK(place ? add_named(std::move(*place), Access::read)
@@ -140,18 +141,18 @@ class Planner {
   }
 
   Fallible<> choose_start() {
-    auto place = find_place(wary(), launch_.cwd);
+    auto place = find_place(wary(), launch_.job.cwd);
     if (place && !place->is_folder()) place = Fault{Stage::cwd, ENOTDIR, errno_text(ENOTDIR)};
     if (!place) {
       return Fault{Stage::cwd, place.error().code,
-                   "cannot start in " + quote(launch_.cwd) + ": " + place.error().message};
+                   "cannot start in " + quote(launch_.job.cwd) + ": " + place.error().message};
     }
     cwd_ = place->path;
     const bool too_broad = cwd_ == "/" || cwd_ == "/tmp" || cwd_ == host_.config.user_home ||
                            cwd_ == "/dev" || cwd_ == "/dev/shm" || is_within(cwd_, "/proc");
     if (host_.config.jail == Jail::none || is_visible(cwd_) || (cwd_ == "/" && whole_host_)) {
       plan_.links.merge(place->links);
-    } else if (launch_.read_cwd && !too_broad) {
+    } else if (launch_.job.read_cwd && !too_broad) {
       add(std::move(*place), Access::read);
     } else if (!host_.bare) {
       return Ok{};
@@ -255,8 +256,8 @@ const Grant* GrantPlan::covering(std::string_view path) const {
   return nullptr;
 }
 
-Fallible<GrantPlan> plan_grants(const Host& host, const Launch& launch, CellKind kind) {
-  return Planner(host, launch).plan(kind);
+Fallible<GrantPlan> plan_grants(const Host& host, const Launch& launch, const CellSpec& spec) {
+  return Planner(host, launch).plan(spec);
 }
 
 }  // namespace ringfence

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/wire/protocol.hpp"
+#include "core/wire/requests.hpp"
 #include "shim/filesystem/paths.hpp"
 #include "shim/jail/host.hpp"
 
@@ -44,6 +44,6 @@ struct GrantPlan {
   const Grant* covering(std::string_view path) const;
 };
 
-Fallible<GrantPlan> plan_grants(const Host& host, const Launch& launch, CellKind kind);
+Fallible<GrantPlan> plan_grants(const Host& host, const Launch& launch, const CellSpec& spec);
 
 }  // namespace ringfence

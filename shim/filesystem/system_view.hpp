@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/wire/protocol.hpp"
+#include "core/wire/requests.hpp"
 #include "shim/filesystem/paths.hpp"
 #include "shim/filesystem/stamp.hpp"
 

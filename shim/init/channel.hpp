@@ -7,7 +7,9 @@
 #include <span>
 #include <vector>
 
+#include "core/wire/frames.hpp"
 #include "core/wire/protocol.hpp"
+#include "core/wire/requests.hpp"
 #include "shim/posix/fd.hpp"
 
 namespace ringfence {

@@ -22,18 +22,18 @@ namespace {
 /// A program's peak memory figure starts from init's, so an init that has grown is replaced.
 constexpr std::size_t kLargestRequestForReuse = 128U << 10U;
 
-Fallible<InitState> set_up_cell(Host& host, std::uint64_t id, CellKind kind) {
+Fallible<InitState> set_up_cell(Host& host, std::uint64_t id, const CellSpec& spec) {
   RF_CHECK(checked(setsid(), Stage::launcher, "start a session"));
   sigset_t all;
   sigfillset(&all);
   Fd signals = RF_TRY(checked_fd(signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK), Stage::launcher,
                                  "open a signalfd"));
   auto jail =
-      host.has_namespaces() ? enter_namespace_jail(host, kind) : enter_host_jail(host, id, kind);
+      host.has_namespaces() ? enter_namespace_jail(host, spec) : enter_host_jail(host, id, spec);
   if (!jail && host.has_namespaces()) {
     return explain_namespace_failure(jail.error(), host.root.get());
   }
-  return InitState{host, id, kind, std::move(signals), RF_TRY(std::move(jail))};
+  return InitState{host, id, spec, std::move(signals), RF_TRY(std::move(jail))};
 }
 
 std::optional<Received> await_request() {
@@ -65,9 +65,9 @@ void serve(InitState& cell) {
   }
 }
 
-void run_init(Host& host, std::uint64_t id, CellKind kind) {
+void run_init(Host& host, std::uint64_t id, const CellSpec& spec) {
   prctl(PR_SET_NAME, "ringfence-init");
-  auto cell = set_up_cell(host, id, kind);
+  auto cell = set_up_cell(host, id, spec);
   if (cell) {
     serve(*cell);
   } else {
@@ -77,9 +77,9 @@ void run_init(Host& host, std::uint64_t id, CellKind kind) {
 
 }  // namespace
 
-Fallible<NewCell> start_cell(Host& host, std::uint64_t cell, CellKind kind) {
+Fallible<NewCell> start_cell(Host& host, std::uint64_t cell, const CellSpec& spec) {
   RF_CHECK(host.refresh());
-  if (host.cgroups) host.cgroups->prepare(kind);
+  if (host.cgroups) host.cgroups->prepare(spec);
   SocketPair channel = RF_TRY(make_socket_pair());
   // Init makes the costly network and IPC namespaces itself, so cells are built side by side.
   const unsigned long namespaces =
@@ -94,7 +94,7 @@ Fallible<NewCell> start_cell(Host& host, std::uint64_t cell, CellKind kind) {
 
   if (dup3(channel.far.get(), kChannelFd, O_CLOEXEC) == kChannelFd) {
     channel = {};
-    run_init(host, cell, kind);
+    run_init(host, cell, spec);
   }
   // Not a return: what the launcher's objects own is not ours to remove.
   _exit(0);

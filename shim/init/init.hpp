@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "core/wire/protocol.hpp"
+#include "core/wire/requests.hpp"
 #include "shim/jail/host.hpp"
 
 namespace ringfence {
@@ -14,7 +14,7 @@ struct NewCell {
 };
 
 /// Clones this process into the init of a new cell, which runs jobs until its channel closes.
-Fallible<NewCell> start_cell(Host& host, std::uint64_t cell, CellKind kind);
+Fallible<NewCell> start_cell(Host& host, std::uint64_t cell, const CellSpec& spec);
 
 /// Gives up all that this process inherited but descriptors below `first_to_close`, and leaves
 /// every signal blocked, with its default action.

@@ -19,9 +19,9 @@ void set_unless_named(std::vector<std::string>& env, const std::string& prefix,
 }
 
 Fallible<> check_strict(const Report& report) {
-  if (!report.refusals.empty()) {
+  if (!report.measured.refusals.empty()) {
     return Fault{Stage::strict, ENOENT,
-                 "--strict allows no refusal: " + printable(report.refusals[0]) +
+                 "--strict allows no refusal: " + printable(report.measured.refusals[0]) +
                      "; mend or drop that grant"};
   }
   if (report.unenforced.bits == 0) return Ok{};
@@ -37,14 +37,14 @@ class JobRun {
 
   /// An error means that the program did not start.
   Fallible<> run(std::vector<Fd> passed) {
-    plan_ = RF_TRY(plan_grants(host_, launch_, cell_.kind));
-    report_.refusals = std::move(plan_.refusals);
+    plan_ = RF_TRY(plan_grants(host_, launch_, cell_.spec));
+    report_.measured.refusals = std::move(plan_.refusals);
     RF_CHECK(streams_.open(host_, launch_, plan_, std::move(passed)));
     RF_CHECK(plan_.program);
     entrance_ = RF_TRY(cell_.jail->prepare(launch_, plan_, streams_.files()));
     report_.unenforced = entrance_.unenforced;
     if (host_.config.strict) RF_CHECK(check_strict(report_));
-    if (host_.cgroups) RF_CHECK(cgroups_.create(*host_.cgroups, cell_.id, launch_));
+    if (host_.cgroups) RF_CHECK(cgroups_.create(*host_.cgroups, cell_.id, launch_.job));
     const Spawned main = RF_TRY(start(RF_TRY(plan_spawn())));
     watch(main);
     return Ok{};
@@ -58,17 +58,17 @@ class JobRun {
     spawn.start = plan_.start.empty() ? entrance_.home : plan_.start;
     if (host_.bare && access(spawn.start.c_str(), F_OK) != 0) spawn.start = "/";
     // A script sees in $0 the name that it was called by.
-    const std::string& name = launch_.argv[0];
+    const std::string& name = launch_.job.argv[0];
     const bool as_named = spawn.start == plan_.start && name.find('/') != std::string::npos;
     spawn.program = as_named ? name : *plan_.program;
-    spawn.argv = std::move(launch_.argv);
-    spawn.env = std::move(launch_.env);
+    spawn.argv = std::move(launch_.job.argv);
+    spawn.env = std::move(launch_.environment);
     set_unless_named(spawn.env, "HOME=", entrance_.home);
     set_unless_named(spawn.env, "TMPDIR=", entrance_.temporary);
     spawn.streams = streams_.for_program();
     spawn.cgroups = cgroups_.entrances();
-    spawn.limits = RF_TRY(plan_limits(launch_, host_.config.job_open_files));
-    spawn.cpu = launch_.cpu;
+    spawn.limits = RF_TRY(plan_limits(launch_.job, host_.config.job_open_files));
+    spawn.cpu = launch_.job.cpu;
     spawn.ruleset = entrance_.ruleset;
     spawn.drop_capabilities = host_.config.jail != Jail::none;
     spawn.die_with_parent = !host_.has_namespaces();
@@ -91,7 +91,7 @@ class JobRun {
       main = spawn(plan);
     }
     if (main || main.error().stage != Stage::exec) return main;
-    if (main.error().code == ENOMEM && (launch_.memory || launch_.address_space)) {
+    if (main.error().code == ENOMEM && (launch_.job.memory || launch_.job.address_space)) {
       return Fault{Stage::limits, EINVAL,
                    "the memory or address_space limit is too small to start a program; a size "
                    "without a unit is bytes, so write it as in 512M"};
@@ -101,14 +101,15 @@ class JobRun {
 
   void watch(const Spawned& main) {
     report_.started = main.started;
-    if (launch_.report_start) {
+    if (launch_.job.report_start) {
       Frame started{FrameKind::started, 0, {}};
       started.report.started = main.started;
       (void)send_frame(started);  // If the supervisor is gone, the watch finds out at once.
     }
-    report_.started_since_epoch = main.started_since_epoch;
+    report_.measured.started_at.emplace(
+        std::chrono::floor<std::chrono::microseconds>(main.started_since_epoch));
     report_.enforced = entrance_.enforced;
-    if (launch_.file_size || launch_.open_files || launch_.address_space) {
+    if (has_process_limits(launch_.job)) {
       report_.enforced.add({Feature::rlimits});
     }
     JobWatch watch(ProcessTree(host_.has_namespaces()), cell_.signals.get(), main, streams_,
@@ -117,19 +118,21 @@ class JobRun {
     supervisor_gone_ = watch.supervisor_is_gone();
     streams_.measure(report_);
     cgroups_.measure(report_);
-    if (report_.limit || report_.exit_code == 0 || report_.stop != StopCause::none) return;
+    if (report_.limit || report_.measured.exit_code == 0 || report_.stop != StopCause::none) return;
     if (cgroups_.pids_were_hit()) {
       report_.limit = Limit::pids;
-    } else if (launch_.file_size && (watch.saw_file_size_signal() || filled_a_file())) {
+    } else if (launch_.job.file_size && (watch.saw_file_size_signal() || filled_a_file())) {
       report_.limit = Limit::file_size;
     }
   }
 
   bool filled_a_file() const {
-    const auto is_full = [&](const StreamRoute& route, std::optional<std::uint64_t> bytes) {
-      return !route.file.empty() && !launch_.output_max && bytes == launch_.file_size && bytes > 0U;
+    const auto is_full = [&](Route route, std::optional<std::uint64_t> bytes) {
+      return route == Route::file && !launch_.job.output_max && bytes == launch_.job.file_size &&
+             bytes > 0U;
     };
-    if (is_full(launch_.out, report_.out_bytes) || is_full(launch_.err, report_.err_bytes)) {
+    if (is_full(launch_.routes[1], report_.measured.out.bytes) ||
+        is_full(launch_.routes[2], report_.measured.err.bytes)) {
       return true;
     }
     std::vector<std::string> places{entrance_.temporary, entrance_.home};
@@ -138,7 +141,8 @@ class JobRun {
       if (is_writable(grant.access)) places.push_back(path);
     }
     if (host_.config.jail == Jail::none) places.push_back(plan_.start);
-    return has_file_of_size(places, *launch_.file_size, *report_.started_since_epoch);
+    return has_file_of_size(places, *launch_.job.file_size,
+                            report_.measured.started_at->time_since_epoch());
   }
 
   InitState& cell_;

@@ -11,7 +11,7 @@ namespace ringfence {
 struct InitState {
   Host& host;
   std::uint64_t id = 0;
-  CellKind kind;
+  CellSpec spec;
   Fd signals;
   std::unique_ptr<Confinement> jail;
 };

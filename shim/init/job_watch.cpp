@@ -35,8 +35,8 @@ JobWatch::JobWatch(ProcessTree tree, int signals, Spawned main, JobStreams& stre
       cgroups_(cgroups),
       report_(report),
       check_cpu_at_(from_now(cgroups.cpu_time_safe_for())) {
-  report.user = report.sys = Duration::zero();
-  report.max_rss = 0;
+  report.measured.user = report.measured.sys = Duration::zero();
+  report.measured.max_rss_bytes = 0;
 }
 
 void JobWatch::run() {
@@ -169,17 +169,18 @@ void JobWatch::reap() {
 }
 
 void JobWatch::account(pid_t pid, int status, const rusage& usage) {
-  *report_.user += from_timeval(usage.ru_utime);
-  *report_.sys += from_timeval(usage.ru_stime);
-  report_.max_rss = std::max(*report_.max_rss, static_cast<std::uint64_t>(usage.ru_maxrss) * 1024);
+  *report_.measured.user += from_timeval(usage.ru_utime);
+  *report_.measured.sys += from_timeval(usage.ru_stime);
+  report_.measured.max_rss_bytes =
+      std::max(*report_.measured.max_rss_bytes, static_cast<std::uint64_t>(usage.ru_maxrss) * 1024);
   if (WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ) saw_file_size_signal_ = true;
   if (pid != main_.pid || main_ended_) return;
   main_ended_ = true;
-  report_.wall = clock_now() - main_.started;
+  report_.measured.wall = clock_now() - main_.started;
   if (WIFSIGNALED(status)) {
-    report_.signal = WTERMSIG(status);
+    report_.measured.signal = WTERMSIG(status);
   } else {
-    report_.exit_code = WEXITSTATUS(status);
+    report_.measured.exit_code = WEXITSTATUS(status);
   }
 }
 

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "core/wire/protocol.hpp"
+#include "core/wire/requests.hpp"
 #include "shim/cgroup/cgroup_job.hpp"
 #include "shim/init/spawn.hpp"
 #include "shim/init/streams.hpp"

@@ -3,8 +3,10 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <deque>
 
+#include "core/job/keys.hpp"
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
@@ -13,6 +15,18 @@ namespace ringfence {
 namespace {
 
 constexpr std::size_t kMostFilesSearched = 20'000;
+
+/// The keys that are one of the kernel's limits on each process.
+struct ProcessLimit {
+  std::optional<std::uint64_t> Job::*member;
+  int resource;
+  std::string_view ulimit_flag;
+};
+constexpr std::array kProcessLimits{
+    ProcessLimit{&Job::file_size, RLIMIT_FSIZE, "-f"},
+    ProcessLimit{&Job::address_space, RLIMIT_AS, "-v"},
+    ProcessLimit{&Job::open_files, RLIMIT_NOFILE, "-n"},
+};
 
 rlimit current_limit(int resource) {
   rlimit limit{};
@@ -28,25 +42,27 @@ void raise_own_descriptor_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-Fallible<std::vector<ResourceLimit>> plan_limits(const Launch& launch,
+bool has_process_limits(const Job& job) {
+  return std::ranges::any_of(
+      kProcessLimits, [&](const ProcessLimit& limit) { return (job.*limit.member).has_value(); });
+}
+
+Fallible<std::vector<ResourceLimit>> plan_limits(const Job& job,
                                                  std::optional<std::uint64_t> callers_open_files) {
   std::vector<ResourceLimit> limits;
-  const auto add = [&](int resource, std::optional<std::uint64_t> wanted, const std::string& key,
-                       const char* flag) -> Fallible<> {
-    if (!wanted) return Ok{};
+  for (const auto& [member, resource, ulimit_flag] : kProcessLimits) {
+    const std::optional<std::uint64_t> wanted = job.*member;
+    if (!wanted) continue;
     const rlim_t most = current_limit(resource).rlim_max;
     if (*wanted > most) {
       return Fault{Stage::limits, EPERM,
-                   key + " is above your own hard limit of " + std::to_string(most) +
-                       "; lower it, or raise that with ulimit -H " + flag};
+                   std::string(key_name(member)) + " is above your own hard limit of " +
+                       std::to_string(most) + "; lower it, or raise that with ulimit -H " +
+                       std::string(ulimit_flag)};
     }
     limits.push_back({resource, {*wanted, *wanted}});
-    return Ok{};
-  };
-  RF_CHECK(add(RLIMIT_FSIZE, launch.file_size, "file_size", "-f"));
-  RF_CHECK(add(RLIMIT_AS, launch.address_space, "address_space", "-v"));
-  RF_CHECK(add(RLIMIT_NOFILE, launch.open_files, "open_files", "-n"));
-  if (!launch.open_files && callers_open_files) {
+  }
+  if (!job.open_files && callers_open_files) {
     const rlim_t most = current_limit(RLIMIT_NOFILE).rlim_max;
     limits.push_back({RLIMIT_NOFILE, {std::min<rlim_t>(*callers_open_files, most), most}});
   }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/wire/protocol.hpp"
+#include "core/wire/requests.hpp"
 
 namespace ringfence {
 
@@ -19,8 +19,10 @@ struct ResourceLimit {
 /// Lets the shim use every descriptor that it may.
 void raise_own_descriptor_limit();
 
+bool has_process_limits(const Job& job);
+
 /// What the program must set. `callers_open_files` undoes `raise_own_descriptor_limit`.
-Fallible<std::vector<ResourceLimit>> plan_limits(const Launch& launch,
+Fallible<std::vector<ResourceLimit>> plan_limits(const Job& job,
                                                  std::optional<std::uint64_t> callers_open_files);
 
 /// Whether a file in these places has grown to exactly `size` since `since`. The kernel keeps no

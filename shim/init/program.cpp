@@ -14,14 +14,14 @@ namespace {
 constexpr std::string_view kDefaultPath = "/usr/local/bin:/usr/bin:/bin";
 
 std::string_view search_path(const Launch& launch) {
-  for (const std::string& entry : launch.env) {
+  for (const std::string& entry : launch.environment) {
     if (entry.starts_with("PATH=")) return std::string_view(entry).substr(5);
   }
   return kDefaultPath;
 }
 
 std::vector<std::string> candidates(const Launch& launch, const std::string& cwd) {
-  std::string_view name = launch.argv[0];
+  std::string_view name = launch.job.argv[0];
   if (name.find('/') != std::string_view::npos) {
     while (name.starts_with("./")) name.remove_prefix(name.find_first_not_of('/', 1));
     return {join_path(cwd, name)};
@@ -89,7 +89,7 @@ std::string blame_interpreter(int root, const std::string& interpreter, int code
 
 Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
                                const std::function<bool(const Place&)>& usable) {
-  const std::string& name = launch.argv[0];
+  const std::string& name = launch.job.argv[0];
   const bool searched = name.find('/') == std::string::npos;
   std::optional<Program> not_executable;
   int code = ENOENT;

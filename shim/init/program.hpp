@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "core/wire/protocol.hpp"
+#include "core/wire/requests.hpp"
 #include "shim/filesystem/paths.hpp"
 
 namespace ringfence {

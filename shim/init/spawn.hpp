@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/wire/protocol.hpp"
+#include "core/wire/requests.hpp"
 #include "shim/init/limits.hpp"
 
 namespace ringfence {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "core/job/keys.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -13,8 +14,6 @@
 
 namespace ringfence {
 namespace {
-
-constexpr std::array<std::string_view, 3> kKeys{"stdin_file", "stdout_file", "stderr_file"};
 
 /// Waits for `fd`, or for `patience`, unless the supervisor speaks or dies first.
 Fallible<> wait_unless_stopped(int fd, std::optional<Duration> patience) {
@@ -86,8 +85,8 @@ Fallible<Fd> open_file(const Host& host, const GrantPlan& plan, const std::strin
 
 Fault explain(std::size_t stream, const std::string& path, const Fault& cause) {
   const bool is_bare = cause.stage == Stage::grant || cause.code == EPERM;
-  std::string message = "cannot open " + std::string(kKeys.at(stream)) + ' ' + quote(path) + ": " +
-                        (is_bare ? cause.message : errno_text(cause.code));
+  std::string message = "cannot open " + std::string(key_name(kStreamFiles.at(stream))) + ' ' +
+                        quote(path) + ": " + (is_bare ? cause.message : errno_text(cause.code));
   if (cause.code == ENOENT && stream > 0) message += "; create its folder first, or use mkdir";
   return {cause.stage == Stage::mount ? Stage::mount : Stage::streams, cause.code,
           std::move(message)};
@@ -143,27 +142,27 @@ Fallible<> JobStreams::add_relay(std::size_t stream, std::uint64_t most) {
 Fallible<> JobStreams::open(const Host& host, const Launch& launch, const GrantPlan& plan,
                             std::vector<Fd> passed) {
   std::ranges::reverse(passed);
-  const std::array routes{&launch.in, &launch.out, &launch.err};
-  for (std::size_t stream = 0; stream < routes.size(); ++stream) {
-    const StreamRoute& route = *routes.at(stream);
+  for (std::size_t stream = 0; stream < slots_.size(); ++stream) {
+    const Route route = launch.routes.at(stream);
+    const std::string& path = launch.job.*kStreamFiles.at(stream);
     Slot& slot = slots_.at(stream);
-    if (route.passed) {
+    if (route == Route::descriptor || route == Route::capture) {
       if (passed.empty()) return os_error(Stage::streams, "receive the job's streams", {}, EBADF);
       Fd fd = std::move(passed.back());
       passed.pop_back();
-      if (route.captured) {
+      if (route == Route::capture) {
         // The supervisor made both ends non-blocking in one call.
         slot.fd = std::move(fd);
         RF_CHECK(checked(fcntl(slot.fd.get(), F_SETFL, 0), Stage::streams, "set up a stream"));
         continue;
       }
       RF_CHECK(adopt(slot, std::move(fd), false));
-    } else if (route.file.empty() || route.file == "/dev/null") {
+    } else if (route == Route::null || path == "/dev/null") {
       // The job's own, whose mode it cannot change.
       slot.fd = RF_TRY(open_at(AT_FDCWD, "/dev/null", stream == 0 ? O_RDONLY : O_WRONLY));
     } else {
-      auto file = open_file(host, plan, route.file, stream == 0);
-      if (!file) return explain(stream, route.file, file.error());
+      auto file = open_file(host, plan, path, stream == 0);
+      if (!file) return explain(stream, path, file.error());
       // Two positions in one file would overwrite each other.
       if (stream == 2 && slots_[1].is_named && is_same_file(slots_[1].fd.get(), file->get())) {
         share_a_file_ = true;
@@ -172,7 +171,7 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const GrantP
       }
       RF_CHECK(adopt(slot, RF_TRY(std::move(file)), true));
     }
-    if (stream > 0 && launch.output_max) RF_CHECK(add_relay(stream, *launch.output_max));
+    if (stream > 0 && launch.job.output_max) RF_CHECK(add_relay(stream, *launch.job.output_max));
   }
   return Ok{};
 }
@@ -185,8 +184,8 @@ std::array<int, 3> JobStreams::for_program() const {
   return fds;
 }
 
-StreamFiles JobStreams::files() const {
-  StreamFiles fds{};
+StreamRuleFds JobStreams::files() const {
+  StreamRuleFds fds{};
   std::ranges::transform(slots_, fds.begin(),
                          [](const Slot& slot) { return slot.needs_rule ? slot.fd.get() : -1; });
   return fds;
@@ -194,7 +193,7 @@ StreamFiles JobStreams::files() const {
 
 void JobStreams::measure(Report& report) const {
   for (const std::size_t stream : {1U, 2U}) {
-    auto& bytes = stream == 1 ? report.out_bytes : report.err_bytes;
+    auto& bytes = stream == 1 ? report.measured.out.bytes : report.measured.err.bytes;
     const Slot& slot = slots_.at(stream);
     struct stat status {};
     if (const auto& relay = relays_.at(stream - 1)) {

@@ -25,7 +25,7 @@ class JobStreams {
 
   /// What the program gets as 0, 1 and 2.
   std::array<int, 3> for_program() const;
-  StreamFiles files() const;
+  StreamRuleFds files() const;
   std::array<std::optional<Relay>, 2>& relays() { return relays_; }
   /// Counts the streams that the supervisor does not read.
   void measure(Report& report) const;

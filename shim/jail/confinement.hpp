@@ -20,8 +20,8 @@ struct Entrance {
 };
 
 /// A job's streams that are files, and so need a Landlock rule to be opened again; else -1.
-using StreamFiles = std::array<int, 3>;
-inline constexpr StreamFiles kNoStreamFiles{-1, -1, -1};
+using StreamRuleFds = std::array<int, 3>;
+inline constexpr StreamRuleFds kNoStreamRules{-1, -1, -1};
 
 class Confinement {
  public:
@@ -29,15 +29,15 @@ class Confinement {
 
   /// After an error, `reset` tells whether the cell can go on.
   virtual Fallible<Entrance> prepare(const Launch& launch, const GrantPlan& plan,
-                                     const StreamFiles& streams) = 0;
+                                     const StreamRuleFds& streams) = 0;
   /// Removes all that the last job left. False if that cannot be shown, and the cell must end.
   virtual bool reset() = 0;
 };
 
 /// Each turns a new cell into its jail.
-Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, CellKind kind);
+Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, const CellSpec& spec);
 /// The `landlock` jail, and `none`.
 Fallible<std::unique_ptr<Confinement>> enter_host_jail(Host& host, std::uint64_t cell,
-                                                       CellKind kind);
+                                                       const CellSpec& spec);
 
 }  // namespace ringfence

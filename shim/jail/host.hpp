@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/wire/protocol.hpp"
+#include "core/wire/requests.hpp"
 #include "shim/cgroup/cgroup_host.hpp"
 #include "shim/filesystem/mounts.hpp"
 #include "shim/filesystem/owned_folder.hpp"

@@ -33,8 +33,8 @@ Fault cannot_enforce(std::string_view what, Jail jail) {
 
 class HostJail final : public Confinement {
  public:
-  HostJail(const Host& host, std::uint64_t cell, CellKind kind)
-      : host_(host), kind_(kind), name_(std::to_string(cell)) {
+  HostJail(const Host& host, std::uint64_t cell, const CellSpec& spec)
+      : host_(host), spec_(spec), name_(std::to_string(cell)) {
     const std::string folder = join_path(host.scratch->path(), name_);
     folders_ = {folder, folder + "/home", folder + "/tmp"};
   }
@@ -43,11 +43,12 @@ class HostJail final : public Confinement {
   ~HostJail() override { remove_tree(host_.scratch->fd(), name_); }
 
   Fallible<Entrance> prepare(const Launch& launch, const GrantPlan& plan,
-                             const StreamFiles& streams) override {
+                             const StreamRuleFds& streams) override {
     const Jail jail = host_.config.jail;
-    if (launch.tmp_size) return cannot_enforce("tmp_size", jail);
-    if (jail == Jail::none && !launch.hide.empty()) return cannot_enforce("hide", jail);
-    if (jail == Jail::none && launch.network_denied) return cannot_enforce("net none", jail);
+    if (launch.job.tmp_size) return cannot_enforce("tmp_size", jail);
+    if (jail == Jail::none && !launch.job.hide.empty()) return cannot_enforce("hide", jail);
+    if (jail == Jail::none && launch.job.net == Network::none)
+      return cannot_enforce("net none", jail);
     if (stamps_.empty()) RF_CHECK(make_scratch());
 
     stamps_may_miss_ = std::ranges::any_of(stamps_, &Stamp::is_fresh);
@@ -60,7 +61,7 @@ class HostJail final : public Confinement {
     if (jail == Jail::none) {
       entrance.unenforced.add(
           {Feature::filesystem, Feature::signals, Feature::no_capabilities, Feature::seccomp});
-      if (!kind_.host_network) entrance.unenforced.add({Feature::network});
+      if (!spec_.host_network) entrance.unenforced.add({Feature::network});
       return entrance;
     }
     RF_CHECK(prepare_rules(plan, streams));
@@ -101,8 +102,8 @@ class HostJail final : public Confinement {
     return true;
   }
 
-  Fallible<> prepare_rules(const GrantPlan& plan, const StreamFiles& streams) {
-    rules_are_for_one_job_ = streams != kNoStreamFiles;
+  Fallible<> prepare_rules(const GrantPlan& plan, const StreamRuleFds& streams) {
+    rules_are_for_one_job_ = streams != kNoStreamRules;
     if (rules_ && !rules_are_for_one_job_ && rules_->fits(plan)) return Ok{};
     rules_.reset();
     PathRules rules = RF_TRY(PathRules::build(host_, plan));
@@ -119,7 +120,7 @@ class HostJail final : public Confinement {
     entrance.enforced.add(
         {Feature::landlock, Feature::seccomp, Feature::no_capabilities, Feature::no_new_privs});
     Features& lacking = entrance.unenforced;
-    if (!kind_.host_network) lacking.add({Feature::loopback});
+    if (!spec_.host_network) lacking.add({Feature::loopback});
     if (host_.landlock < kLandlockRenames) lacking.add({Feature::cross_folder_rename});
     if (host_.landlock < kLandlockTruncation) lacking.add({Feature::truncation});
     if (host_.landlock < kLandlockScopes) lacking.add({Feature::signals});
@@ -127,7 +128,7 @@ class HostJail final : public Confinement {
   }
 
   const Host& host_;
-  CellKind kind_;
+  CellSpec spec_;
   std::string name_;
   std::vector<std::string> folders_;  // The cell's own, then the job's home and TMPDIR in it.
   std::vector<Stamp> stamps_;         // Empty while the folders do not exist.
@@ -140,11 +141,11 @@ class HostJail final : public Confinement {
 }  // namespace
 
 Fallible<std::unique_ptr<Confinement>> enter_host_jail(Host& host, std::uint64_t cell,
-                                                       CellKind kind) {
+                                                       const CellSpec& spec) {
   RF_CHECK(
       checked(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), Stage::launcher, "become a subreaper"));
   if (host.config.jail == Jail::landlock) {
-    auto installed = install_seccomp(kind.host_network ? SeccompFilter::landlock_host_network
+    auto installed = install_seccomp(spec.host_network ? SeccompFilter::landlock_host_network
                                                        : SeccompFilter::landlock_jail);
     if (!installed) {
       return Fault{Stage::seccomp, installed.error().code,
@@ -153,7 +154,7 @@ Fallible<std::unique_ptr<Confinement>> enter_host_jail(Host& host, std::uint64_t
                        "container profile that allow seccomp"};
     }
   }
-  return std::unique_ptr<Confinement>(std::make_unique<HostJail>(host, cell, kind));
+  return std::unique_ptr<Confinement>(std::make_unique<HostJail>(host, cell, spec));
 }
 
 }  // namespace ringfence

@@ -22,10 +22,11 @@ class NamespaceJail final : public Confinement {
   }
 
   Fallible<Entrance> prepare(const Launch& launch, const GrantPlan& plan,
-                             const StreamFiles& streams) override {
+                             const StreamRuleFds& streams) override {
     sound_ = false;
-    const bool changed = RF_TRY(layout_.apply(plan, launch.tmp_size.value_or(kDefaultScratchSize)));
-    const bool has_files = streams != kNoStreamFiles;
+    const bool changed =
+        RF_TRY(layout_.apply(plan, launch.job.tmp_size.value_or(kDefaultScratchSize)));
+    const bool has_files = streams != kNoStreamRules;
     if (host_.landlock > 0 && (changed || has_files || !ruleset_)) {
       ruleset_ = RF_TRY(build_ruleset(plan, streams));
     }
@@ -69,7 +70,7 @@ class NamespaceJail final : public Confinement {
 
   /// The mounts decide what is visible. Landlock is a second wall against writes, and the only one
   /// against what lies outside the tree but is reachable through a stream.
-  Fallible<Ruleset> build_ruleset(const GrantPlan& plan, const StreamFiles& streams) {
+  Fallible<Ruleset> build_ruleset(const GrantPlan& plan, const StreamRuleFds& streams) {
     Ruleset ruleset = RF_TRY(Ruleset::create(host_.landlock));
     const int root = layout_.tree().root.get();
     RF_CHECK(ruleset.allow(root, Rights::read, true));
@@ -128,9 +129,9 @@ class NamespaceJail final : public Confinement {
 
 }  // namespace
 
-Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, CellKind kind) {
+Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, const CellSpec& spec) {
   std::optional<PrivateNetwork> network;
-  if (!kind.host_network) network = RF_TRY(PrivateNetwork::enter(host.root.get()));
+  if (!spec.host_network) network = RF_TRY(PrivateNetwork::enter(host.root.get()));
   PrivateIpc ipc = RF_TRY(PrivateIpc::enter());
   RootTree tree = RF_TRY(RootTree::enter(host));
   return std::unique_ptr<Confinement>(

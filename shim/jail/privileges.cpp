@@ -11,7 +11,6 @@
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "core/wire/protocol.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {

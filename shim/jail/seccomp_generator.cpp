@@ -69,7 +69,7 @@ scmp_arg_cmp is_not_zero(unsigned argument) { return {argument, SCMP_CMP_NE, 0, 
 
 Filter common_filter() {
   Filter filter;
-  // Without a user namespace of its own, a job has no capability to make any other kind.
+  // Without a user namespace of its own, a job has no capability to make any other spec.
   const unsigned clone_flags = seccomp_arch_native() == SCMP_ARCH_S390X ? 1 : 0;
   filter.deny("clone", EPERM, {has_bits(clone_flags, CLONE_NEWUSER, CLONE_NEWUSER)});
   filter.deny("unshare", EPERM, {has_bits(0, CLONE_NEWUSER, CLONE_NEWUSER)});

@@ -54,7 +54,7 @@ class Launcher {
   }
 
   Fallible<> make_cell(const MakeCell& request) {
-    const NewCell cell = RF_TRY(start_cell(*host_, request.cell, request.kind));
+    const NewCell cell = RF_TRY(start_cell(*host_, request.cell, request.spec));
     inits_[cell.pid] = request.cell;
     return send_frame({FrameKind::cell, request.cell, {}},
                       std::array{cell.channel.get(), cell.pidfd.get()});

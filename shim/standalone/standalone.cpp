@@ -11,6 +11,7 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "core/wire/protocol.hpp"
 #include "shim/init/init.hpp"
 #include "shim/posix/os.hpp"
 #include "shim/posix/packet.hpp"
@@ -70,21 +71,23 @@ Result<Config> read_config() {
   const std::string here = found_here ? *found_here : "/";
   Config config;
   Launch& launch = config.launch;
-  launch.argv = RF_TRY(field<Strings>(object, "args", Strings()));
-  launch.argv.insert(launch.argv.begin(), RF_TRY(field<std::string>(object, "program", {})));
-  launch.env = RF_TRY(read_environment(object));
-  launch.cwd = join_path(here, RF_TRY(field<std::string>(object, "cwd", here)));
+  launch.job.argv = RF_TRY(field<Strings>(object, "args", Strings()));
+  launch.job.argv.insert(launch.job.argv.begin(),
+                         RF_TRY(field<std::string>(object, "program", {})));
+  launch.environment = RF_TRY(read_environment(object));
+  launch.job.cwd = join_path(here, RF_TRY(field<std::string>(object, "cwd", here)));
   for (const auto& [name, paths] :
-       {std::pair{"allow_read", &launch.read}, {"allow_write", &launch.write}}) {
+       {std::pair{"allow_read", &launch.job.read}, {"allow_write", &launch.job.write}}) {
     for (const std::string& path : RF_TRY(field<Strings>(object, name, Strings()))) {
       if (path.empty()) return bad_input(quote(name) + " holds an empty path");
       paths->push_back(join_path(here, path));
     }
   }
-  for (const Strings& texts : {launch.argv, launch.env, launch.read, launch.write, {launch.cwd}}) {
+  for (const Strings& texts :
+       {launch.job.argv, launch.environment, launch.job.read, launch.job.write, {launch.job.cwd}}) {
     if (join(texts, "").find('\0') != std::string::npos) return bad_input("a text holds a NUL");
   }
-  launch.in.passed = launch.out.passed = launch.err.passed = true;
+  launch.routes.fill(Route::descriptor);
   config.allow_network = RF_TRY(field<bool>(object, "allow_network", false));
   config.write_status = RF_TRY(field<bool>(object, "write_status_fd", false));
   return config;
@@ -152,8 +155,8 @@ int run_standalone() {
   setsid();  // Fails only if this process leads its group already, which serves as well.
   const auto config = read_config();
   if (!config) return fail(within("bad config", config.error()), kBadConfig);
-  if (access((config->launch.cwd + "/.").c_str(), X_OK) != 0) {
-    return fail(os_error(Stage::cwd, "start in", config->launch.cwd), kCannotStart);
+  if (access((config->launch.job.cwd + "/.").c_str(), X_OK) != 0) {
+    return fail(os_error(Stage::cwd, "start in", config->launch.job.cwd), kCannotStart);
   }
   sigset_t only_broken_pipes;
   sigemptyset(&only_broken_pipes);

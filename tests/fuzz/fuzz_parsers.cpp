@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include "core/support/text.hpp"
-#include "core/wire/frames.hpp"
+#include "core/wire/frame_stream.hpp"
 
 namespace ringfence {
 

@@ -129,14 +129,8 @@ void BatchRunner::conclude(const Task& task, Record record) {
 }
 
 Record BatchRunner::record_without_start(const Task& task) const {
-  const Job& job = task.input.job;
   Record record;
-  record.id = job.id;
-  record.seq = job.seq;
-  record.key = job.key;
-  record.attempt = job.attempt;
-  record.argv = job.argv;
-  record.shell = job.shell;
+  copy_identity(task.input.job, record);
   record.error = task.input.problem;
   record.outcome = record.error ? Outcome::start_failed : Outcome::cancelled;
   record.out = record.err = {std::string(), 0, false};

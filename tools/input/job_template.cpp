@@ -6,22 +6,6 @@
 namespace ringfence {
 namespace {
 
-/// Every text outside the command that may hold placeholders.
-std::vector<std::string*> settings_of(Job& job) {
-  std::vector<std::string*> texts;
-  for (std::string* text :
-       {&job.id, &job.cwd, &job.stdin_file, &job.stdout_file, &job.stderr_file}) {
-    if (!text->empty()) texts.push_back(text);
-  }
-  for (auto* paths : {&job.read, &job.write, &job.mkdir, &job.hide}) {
-    for (std::string& path : *paths) texts.push_back(&path);
-  }
-  for (auto& [name, value] : job.env) {
-    if (value) texts.push_back(&*value);
-  }
-  return texts;
-}
-
 void collect(std::string_view text, std::vector<Placeholder>& placeholders) {
   for (const Segment& segment : parse_pattern(text)) {
     if (segment.placeholder) placeholders.push_back(*segment.placeholder);
@@ -45,7 +29,10 @@ Result<JobTemplate> JobTemplate::make(Job pattern, std::size_t lists) {
     for (const std::string& word : pattern.argv) collect(word, placeholders);
     if (placeholders.empty()) pattern.argv.emplace_back("{}");
   }
-  for (const std::string* text : settings_of(pattern)) collect(*text, placeholders);
+  RF_CHECK(rewrite_job_texts(pattern, [&](std::string_view text) {
+    collect(text, placeholders);
+    return std::string(text);
+  }));
   for (const Placeholder& placeholder : placeholders) {
     RF_CHECK(placeholder.check(lists));
     made.uses_slot_ = made.uses_slot_ || placeholder.part == Placeholder::Part::slot;
@@ -61,13 +48,7 @@ Result<Job> JobTemplate::expand(const Binding& binding) const {
     for (std::string& made : expand_words(word, binding)) job.argv.push_back(std::move(made));
   }
   if (shell_) job.shell = RF_TRY(shell_->expand(binding));
-  for (std::string* text : settings_of(job)) *text = expand_text(*text, binding);
-  // Empty would mean "not set", and the job would run without what was asked for.
-  const auto vanished = [&](std::string Job::*key) {
-    return (job.*key).empty() && !(pattern_.*key).empty();
-  };
-  if (vanished(&Job::id) || vanished(&Job::cwd) || vanished(&Job::stdin_file) ||
-      vanished(&Job::stdout_file) || vanished(&Job::stderr_file)) {
+  if (!rewrite_job_texts(job, [&](std::string_view text) { return expand_text(text, binding); })) {
     return bad_input("this item leaves the id or a path empty");
   }
   RF_CHECK(check_job(job));

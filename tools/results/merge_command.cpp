@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/support/try.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/console.hpp"
@@ -15,8 +17,10 @@ class MergeCommand final : public Command {
     identity.title =
         "With --jobs, repeat those of the batch's options that are part of a job's key";
     for (Flag& flag : identity.flags) {
-      const bool in_key = flag.name == "cwd" || flag.name == "env" || flag.name.ends_with("-file");
-      if (!in_key) flag.help.clear();
+      std::string key = flag.name;
+      std::ranges::replace(key, '-', '_');
+      // Jobs from a file have ids of their own.
+      if (!counts_in_job_key(key) || key == "id") flag.help.clear();
     }
     return {{"ringfence merge [--jobs FILE] FILE..."},
             "Prints one final record for each job, in input order. Where a job has several, the\n"

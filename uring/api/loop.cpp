@@ -151,7 +151,7 @@ bool Supervisor::Loop::cancel(std::string_view id) {
   const std::uint64_t number = found->second;
   if (const LiveJob* live = jobs_.find(number);
       live && live->state.phase == JobState::Phase::waiting) {
-    std::erase(live->admitted ? lines_.at(cell_kind(live->job).index()).jobs : queue_, number);
+    std::erase(live->admitted ? lines_[CellSpec::of(live->job)].jobs : queue_, number);
   }
   jobs_.apply(number, JobEvent::cancel);
   note_work();
@@ -161,7 +161,7 @@ bool Supervisor::Loop::cancel(std::string_view id) {
 void Supervisor::Loop::cancel_all(bool at_once) {
   set_suspended(false);
   queue_.clear();
-  for (CellLine& line : lines_) line.jobs.clear();
+  for (auto& [spec, line] : lines_) line.jobs.clear();
   for (const std::uint64_t number : jobs_.numbers()) {
     jobs_.apply(number, at_once ? JobEvent::kill : JobEvent::cancel);
   }
@@ -247,7 +247,7 @@ void Supervisor::Loop::fire_timers() {
 
 std::size_t Supervisor::Loop::admitted() const {
   std::size_t count = jobs_.running();
-  for (const CellLine& line : lines_) count += line.jobs.size();
+  for (const auto& [spec, line] : lines_) count += line.jobs.size();
   return count;
 }
 
@@ -258,8 +258,8 @@ void Supervisor::Loop::admit() {
   for (std::size_t count = admitted(); count < allowed && !queue_.empty(); ++count) {
     LiveJob& live = *jobs_.find(queue_.front());
     live.admitted = now;
-    CellLine& line = lines_.at(cell_kind(live.job).index());
-    line.kind = cell_kind(live.job);
+    CellLine& line = lines_[CellSpec::of(live.job)];
+    line.spec = CellSpec::of(live.job);
     line.jobs.push_back(queue_.front());
     queue_.pop_front();
   }
@@ -267,7 +267,7 @@ void Supervisor::Loop::admit() {
     Shortage shortage = describe_shortage(EMFILE);
     events_.notice_once(shortage.topic, std::move(shortage.notice));
   }
-  for (CellLine& line : lines_) {
+  for (auto& [spec, line] : lines_) {
     if (!line.jobs.empty()) serve_line(line, allowed);
   }
   if (const auto change = admission_.next_change()) timers_.set(kAdmissionTimer, *change);
@@ -281,7 +281,7 @@ void Supervisor::Loop::serve_line(CellLine& line, std::size_t allowed) {
   while (cells_.size() - cells_.ending() > most_cells() && cells_.retire_one_idle()) {
   }
   while (!line.jobs.empty() && jobs_.running() < allowed) {
-    if (cells_.has_idle(line.kind)) {
+    if (cells_.has_idle(line.spec)) {
       const Fallible<> launched = jobs_.launch(line.jobs.front());
       if (launched) {
         line.jobs.pop_front();
@@ -289,11 +289,11 @@ void Supervisor::Loop::serve_line(CellLine& line, std::size_t allowed) {
         on_setback(line, launched.error());
         if (launched.error().scope == Scope::host) return;
       }
-    } else if (cells_.coming(line.kind) >= line.jobs.size() || cells_.is_saturated()) {
+    } else if (cells_.coming(line.spec) >= line.jobs.size() || cells_.is_saturated()) {
       return;
     } else if (cells_.size() < most_cells()) {
       const std::size_t before = cells_.size();
-      cells_.request(line.kind);
+      cells_.request(line.spec);
       if (cells_.size() == before && admission_.next_change()) return;
     } else {
       if (cells_.ending() == 0) cells_.retire_one_idle();
@@ -304,7 +304,7 @@ void Supervisor::Loop::serve_line(CellLine& line, std::size_t allowed) {
 }
 
 void Supervisor::Loop::requeue(std::uint64_t job, const Fault& why) {
-  CellLine& line = lines_.at(cell_kind(jobs_.find(job)->job).index());
+  CellLine& line = lines_[CellSpec::of(jobs_.find(job)->job)];
   line.jobs.push_front(job);
   on_setback(line, why);
 }
@@ -334,9 +334,9 @@ void Supervisor::Loop::on_cell_ready(Features missing_layers) {
   }
 }
 
-void Supervisor::Loop::on_cell_failed(CellKind kind, const Fault& error) {
+void Supervisor::Loop::on_cell_failed(const CellSpec& spec, const Fault& error) {
   if (probed_) {
-    on_setback(lines_.at(kind.index()), error);
+    on_setback(lines_[spec], error);
   } else {
     probed_ = error;
   }

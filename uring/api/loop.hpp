@@ -42,12 +42,12 @@ class Supervisor::Loop final : CellListener {
  private:
   /// Jobs that have their turn, and wait for a cell of this kind.
   struct CellLine {
-    CellKind kind;
+    CellSpec spec;
     std::deque<std::uint64_t> jobs;
   };
 
   void on_cell_ready(Features missing_layers) override;
-  void on_cell_failed(CellKind kind, const Fault& error) override;
+  void on_cell_failed(const CellSpec& spec, const Fault& error) override;
   void on_frame(std::uint64_t job, Frame frame) override;
   void on_channel_end(std::uint64_t job, const Fault& why) override;
   void on_shim_gone(std::uint64_t job) override;
@@ -76,7 +76,7 @@ class Supervisor::Loop final : CellListener {
   JobTable jobs_;
   Admission admission_;
   std::deque<std::uint64_t> queue_;
-  std::array<CellLine, CellKind::kCount> lines_;
+  std::unordered_map<CellSpec, CellLine> lines_;
   std::unordered_map<std::string, std::uint64_t> ids_;
   std::optional<Fallible<>> probed_;
   std::uint64_t submitted_ = 0;

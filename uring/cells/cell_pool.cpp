@@ -31,7 +31,9 @@ CellPool::CellPool(EventSource& source, Timers& timers, CellListener& listener,
       most_launchers_(most_launchers) {}
 
 bool CellPool::is_saturated() const {
-  return std::reduce(coming_.begin(), coming_.end()) >= kCellsUnderWayPerLauncher * most_launchers_;
+  std::size_t coming = 0;
+  for (const auto& [spec, count] : coming_) coming += count;
+  return coming >= kCellsUnderWayPerLauncher * most_launchers_;
 }
 
 Fallible<std::uint64_t> CellPool::choose_launcher() {
@@ -52,22 +54,22 @@ Fallible<std::uint64_t> CellPool::choose_launcher() {
   return number;
 }
 
-void CellPool::request(CellKind kind) {
+void CellPool::request(const CellSpec& spec) {
   const auto chosen = choose_launcher();
-  if (!chosen) return listener_.on_cell_failed(kind, chosen.error());
+  if (!chosen) return listener_.on_cell_failed(spec, chosen.error());
   LauncherLink& launcher = launchers_.at(*chosen);
   const std::uint64_t number = ++last_number_;
   // If it has died, the end of its socket fails the request, with the launcher's own words.
-  const Fallible<> sent = send_request(launcher.client.socket.get(), MakeCell{number, kind});
+  const Fallible<> sent = send_request(launcher.client.socket.get(), MakeCell{number, spec});
   if (!sent && sent.error().code != EPIPE && sent.error().code != ECONNRESET) {
-    return listener_.on_cell_failed(kind, sent.error());
+    return listener_.on_cell_failed(spec, sent.error());
   }
   Cell& cell = cells_[number];
   cell.number = number;
   cell.launcher = *chosen;
-  cell.kind = kind;
+  cell.spec = spec;
   ++launcher.requests;
-  ++coming_.at(kind.index());
+  ++coming_[spec];
   timers_.set({Kind::init_exit, number}, clock_now() + kShimPatience);
 }
 
@@ -173,7 +175,7 @@ void CellPool::on_cell_frame(Cell& cell, Frame frame) {
   if (cell.phase != Cell::Phase::starting) return;
   if (frame.kind == FrameKind::failed) return fail(cell, *frame.report.fault);
   if (frame.kind != FrameKind::ready) return;
-  --coming_.at(cell.kind.index());
+  --coming_[cell.spec];
   timers_.erase({Kind::init_exit, cell.number});
   make_idle(cell);
   listener_.on_cell_ready(frame.report.unenforced);
@@ -206,7 +208,7 @@ void CellPool::note_death(std::uint64_t number) {
 void CellPool::make_idle(Cell& cell) {
   cell.phase = Cell::Phase::idle;
   cell.idle_since = clock_now();
-  idle_.at(cell.kind.index()).push_back(cell.number);
+  idle_[cell.spec].push_back(cell.number);
   if (!std::exchange(expiry_is_set_, true))
     timers_.set(kIdleExpiry, cell.idle_since + kIdleLifetime);
 }
@@ -214,9 +216,9 @@ void CellPool::make_idle(Cell& cell) {
 void CellPool::retire(Cell& cell) {
   const Cell::Phase phase = std::exchange(cell.phase, Cell::Phase::ending);
   if (phase == Cell::Phase::ending) return;
-  if (phase == Cell::Phase::idle) std::erase(idle_.at(cell.kind.index()), cell.number);
+  if (phase == Cell::Phase::idle) std::erase(idle_[cell.spec], cell.number);
   if (phase == Cell::Phase::requested || phase == Cell::Phase::starting) {
-    --coming_.at(cell.kind.index());
+    --coming_[cell.spec];
   }
   ++ending_;
   if (cell.channel) shutdown(cell.channel.get(), SHUT_WR);
@@ -225,17 +227,17 @@ void CellPool::retire(Cell& cell) {
 
 void CellPool::fail(Cell& cell, const Fault& error) {
   retire(cell);
-  if (!shutting_down_) listener_.on_cell_failed(cell.kind, error);
+  if (!shutting_down_) listener_.on_cell_failed(cell.spec, error);
 }
 
-Fallible<std::uint64_t> CellPool::lend(CellKind kind, std::uint64_t job, const Request& launch,
-                                       std::vector<int> fds) {
-  Cell& cell = cells_.at(idle_.at(kind.index()).back());
+Fallible<std::uint64_t> CellPool::lend(const CellSpec& spec, std::uint64_t job,
+                                       const Request& launch, std::vector<int> fds) {
+  Cell& cell = cells_.at(idle_[spec].back());
   if (auto sent = send_request(cell.channel.get(), launch, std::move(fds)); !sent) {
     retire(cell);
     return sent.error();
   }
-  idle_.at(kind.index()).pop_back();
+  idle_[spec].pop_back();
   cell.phase = Cell::Phase::lent;
   cell.job = job;
   return cell.number;
@@ -263,7 +265,7 @@ void CellPool::take_back(std::uint64_t number, bool reusable) {
 }
 
 bool CellPool::retire_one_idle() {
-  for (const auto& cells : idle_) {
+  for (const auto& [spec, cells] : idle_) {
     if (cells.empty()) continue;
     retire(cells_.at(cells.front()));
     return true;
@@ -274,7 +276,7 @@ bool CellPool::retire_one_idle() {
 void CellPool::expire_idle() {
   const Instant now = clock_now();
   expiry_is_set_ = false;
-  for (const auto& cells : idle_) {
+  for (const auto& [spec, cells] : idle_) {
     while (!cells.empty() && cells_.at(cells.front()).idle_since + kIdleLifetime <= now) {
       retire(cells_.at(cells.front()));
     }

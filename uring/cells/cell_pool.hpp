@@ -19,7 +19,7 @@ class CellListener {
   virtual ~CellListener() = default;
   virtual void on_cell_ready(Features missing_layers) = 0;
   /// A cell that was asked for will not come.
-  virtual void on_cell_failed(CellKind kind, const Fault& error) = 0;
+  virtual void on_cell_failed(const CellSpec& spec, const Fault& error) = 0;
   virtual void on_frame(std::uint64_t job, Frame frame) = 0;
   virtual void on_channel_end(std::uint64_t job, const Fault& why) = 0;
   virtual void on_shim_gone(std::uint64_t job) = 0;
@@ -32,9 +32,9 @@ class CellPool {
            Configure config, std::size_t most_launchers);
 
   /// The answer comes through the listener, perhaps before this returns.
-  void request(CellKind kind);
-  bool has_idle(CellKind kind) const { return !idle_.at(kind.index()).empty(); }
-  std::size_t coming(CellKind kind) const { return coming_.at(kind.index()); }
+  void request(const CellSpec& spec);
+  bool has_idle(const CellSpec& spec) { return !idle_[spec].empty(); }
+  std::size_t coming(const CellSpec& spec) { return coming_[spec]; }
   /// Whether the launchers have all the requests that they can work on.
   bool is_saturated() const;
   /// All cells, with those that are ending.
@@ -42,7 +42,7 @@ class CellPool {
   std::size_t ending() const { return ending_; }
 
   /// Sends a job to an idle cell, and returns the cell's number. On an error nothing has started.
-  Fallible<std::uint64_t> lend(CellKind kind, std::uint64_t job, const Request& launch,
+  Fallible<std::uint64_t> lend(const CellSpec& spec, std::uint64_t job, const Request& launch,
                                std::vector<int> fds);
   void send(std::uint64_t cell, const Request& request);
   void kill(std::uint64_t cell);
@@ -67,7 +67,7 @@ class CellPool {
     enum class Phase : std::uint8_t { requested, starting, idle, lent, ending };
     std::uint64_t number = 0;
     std::uint64_t launcher = 0;
-    CellKind kind;
+    CellSpec spec;
     Phase phase = Phase::requested;
     std::uint64_t job = 0;
     Instant idle_since{};
@@ -103,8 +103,8 @@ class CellPool {
   JsonReader reader_;
   std::map<std::uint64_t, LauncherLink> launchers_;
   std::unordered_map<std::uint64_t, Cell> cells_;
-  std::array<std::vector<std::uint64_t>, CellKind::kCount> idle_;  // The warmest last.
-  std::array<std::size_t, CellKind::kCount> coming_{};
+  std::unordered_map<CellSpec, std::vector<std::uint64_t>> idle_;  // The warmest last.
+  std::unordered_map<CellSpec, std::size_t> coming_;
   std::size_t ending_ = 0;
   std::uint64_t last_number_ = 0;
   bool expiry_is_set_ = false;

@@ -3,8 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "core/wire/frames.hpp"
+#include "core/wire/frame_stream.hpp"
 #include "core/wire/protocol.hpp"
+#include "core/wire/requests.hpp"
 #include "uring/cells/shim_lookup.hpp"
 
 namespace ringfence {

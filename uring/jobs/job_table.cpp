@@ -63,15 +63,17 @@ Fallible<> JobTable::launch(std::uint64_t number) {
   std::vector<int> passed;
   Fd input;
   if (job.stdin_text) input = RF_TRY(memory_file(*job.stdin_text));
-  if (request.in.passed) passed.push_back(input ? input.get() : STDIN_FILENO);
+  if (request.routes[0] == Route::descriptor) passed.push_back(input ? input.get() : STDIN_FILENO);
   std::array<Pipe, 2> pipes;
   for (const std::size_t stream : {0U, 1U}) {
-    const StreamRoute& route = stream == 0 ? request.out : request.err;
-    if (route.captured) pipes.at(stream) = RF_TRY(make_pipe(O_NONBLOCK));
-    if (!route.passed) continue;
-    passed.push_back(route.captured ? pipes.at(stream).write.get() : static_cast<int>(stream + 1));
+    const Route route = request.routes.at(stream + 1);
+    if (route == Route::descriptor) passed.push_back(static_cast<int>(stream + 1));
+    if (route != Route::capture) continue;
+    pipes.at(stream) = RF_TRY(make_pipe(O_NONBLOCK));
+    passed.push_back(pipes.at(stream).write.get());
   }
-  entry.cell = RF_TRY(cells_.lend(cell_kind(job), number, std::move(request), std::move(passed)));
+  entry.cell =
+      RF_TRY(cells_.lend(CellSpec::of(job), number, std::move(request), std::move(passed)));
   ++running_;
   apply(number, JobEvent::launched);
   for (const std::size_t stream : {0U, 1U}) {

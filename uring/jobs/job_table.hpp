@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/job/launch_plan.hpp"
+#include "core/job/launch.hpp"
 #include "core/job/live_job.hpp"
 #include "core/record/event_queue.hpp"
 #include "uring/cells/cell_pool.hpp"

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -80,6 +81,13 @@ Status check_job(const Job& job);
 
 /// A hash of what the job is. `repeat` counts the equal jobs before it.
 std::string job_key(const Job& job, std::uint64_t repeat = 0);
+
+/// Whether this key is part of what `job_key` hashes.
+bool counts_in_job_key(std::string_view key);
+
+/// Passes the texts that are set outside the command and `stdin` through `rewrite`: the id, the
+/// paths and the variables' values. It is an error if one that was set would then count as unset.
+Status rewrite_job_texts(Job& job, const std::function<std::string(std::string_view)>& rewrite);
 
 /// Seconds, or a text such as "250ms" or "1h30m".
 Result<Duration> parse_duration(std::string_view text);

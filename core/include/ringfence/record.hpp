@@ -72,6 +72,9 @@ struct Record {
   bool succeeded() const { return outcome == Outcome::exited && exit_code == 0; }
 };
 
+/// Fills in what a record says of which job it is for.
+void copy_identity(const Job& job, Record& record);
+
 /// One line of JSON, without the newline.
 std::string to_json(const Record& record);
 

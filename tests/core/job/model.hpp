@@ -77,7 +77,7 @@ class JobModel {
                                                      s.shim_gone,
                                                      static_cast<int>(program_),
                                                      static_cast<int>(truth_.stop),
-                                                     truth_.signal.has_value(),
+                                                     truth_.measured.signal.has_value(),
                                                      truth_.fault.has_value(),
                                                      truth_.bounced(),
                                                      init_is_dead_,
@@ -167,7 +167,7 @@ class JobModel {
     } else if (move == Move::program_exits) {
       program_ = ProgramState::over;
       // A program that was told to stop may still exit as if nothing had happened.
-      (written_[0].size() == 1 ? truth_.signal : truth_.exit_code) = 9;
+      (written_[0].size() == 1 ? truth_.measured.signal : truth_.measured.exit_code) = 9;
     } else if (move == Move::init_reads_stop) {
       if (program_ == ProgramState::running && truth_.stop == StopCause::none)
         truth_.stop = stops_.front();
@@ -252,13 +252,14 @@ class JobModel {
     if (truth_.stop == StopCause::deadline) return Outcome::timed_out;
     if (truth_.stop == StopCause::cancel) return Outcome::cancelled;
     if (written_[0].size() > *live_.job.output_max) return Outcome::limit_exceeded;
-    return truth_.signal ? Outcome::signaled : Outcome::exited;
+    return truth_.measured.signal ? Outcome::signaled : Outcome::exited;
   }
 
   void check(const Record& made, bool was_launched) {
     require(made.outcome == true_outcome(was_launched), "a wrong outcome");
     if (init_has_reported_) {
-      require(made.exit_code == truth_.exit_code && made.signal == truth_.signal, "a lost status");
+      require(made.exit_code == truth_.measured.exit_code && made.signal == truth_.measured.signal,
+              "a lost status");
     }
     for (const Output* output : {&made.out, &made.err}) {
       require(output->bytes == written_[0].size(), "a wrong byte count");

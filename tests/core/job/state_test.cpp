@@ -94,15 +94,15 @@ Verdict verdict_for(const Report& report) {
 
 TEST(JobState, PidsAndFileSizeDecideOnlyIfTheJobFailed) {
   for (const Limit limit : {Limit::pids, Limit::file_size}) {
-    Report report{.limit = limit, .exit_code = 0, .started = Instant(1)};
+    Report report{.limit = limit, .started = Instant(1), .measured = {.exit_code = 0}};
     EXPECT_EQ(verdict_for(report).outcome, Outcome::exited);
-    report.exit_code = 1;
+    report.measured.exit_code = 1;
     EXPECT_EQ(verdict_for(report).limit, limit);
   }
 }
 
 TEST(JobState, MemoryDecidesWhateverTheExitCode) {
-  const Report report{.limit = Limit::memory, .exit_code = 0, .started = Instant(1)};
+  const Report report{.limit = Limit::memory, .started = Instant(1), .measured = {.exit_code = 0}};
   EXPECT_EQ(verdict_for(report).outcome, Outcome::limit_exceeded);
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/support/text.hpp"
 #include "ringfence/record.hpp"
+#include "tests/core/record/every_field.hpp"
 
 namespace ringfence {
 namespace {
@@ -21,6 +22,10 @@ TEST(Records, AnyBytesSurviveJson) {
   EXPECT_NE(json.find(R"("started_at":"2026-12-23T04:26:40.123456Z")"), std::string::npos);
   EXPECT_EQ(parse_record(json)->out.kept, record.out.kept);
   EXPECT_EQ(to_json(*parse_record(json)), json);
+}
+
+TEST(Records, EveryFieldIsReadAndWrittenInItsPlace) {
+  EXPECT_EQ(to_json(*parse_record(kFullRecord)), kFullRecord);
 }
 
 TEST(Records, NumbersMayHaveBeenRewritten) {

@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "core/wire/frames.hpp"
+#include "core/wire/frame_stream.hpp"
+#include "core/wire/protocol.hpp"
+#include "tests/core/record/every_field.hpp"
 
 namespace ringfence {
 namespace {
@@ -10,8 +12,8 @@ using namespace std::chrono_literals;
 Frame report_frame() {
   Frame frame{FrameKind::report, 0, {}};
   frame.report.started = 5ns;
-  frame.report.exit_code = 0;
-  frame.report.refusals = {"a\nb"};
+  frame.report.measured.exit_code = 0;
+  frame.report.measured.refusals = {"a\nb"};
   return frame;
 }
 
@@ -27,6 +29,34 @@ TEST(Frames, ComeWholeHoweverTheyAreCut) {
     ASSERT_EQ(frames.size(), 2U);
     EXPECT_EQ(encode_frame(frames[1]), encode_frame(report_frame()));
   }
+}
+
+TEST(Frames, EveryMeasureComesBack) {
+  Frame sent{FrameKind::report,
+             0,
+             {.fault = Fault(Stage::output, EPIPE, "m").of_cell(),
+              .reusable = true,
+              .stop = StopCause::cancel,
+              .limit = Limit::memory,
+              .started = 5ns,
+              .enforced = {1},
+              .unenforced = {2},
+              .measured = *parse_record(kFullRecord)}};
+  sent.report.measured.signal.reset();
+  sent.report.measured.wall = 1'234'567ns;
+  JsonReader reader;
+  std::vector<Frame> frames;
+  ASSERT_TRUE(FrameStream().feed(encode_frame(sent), reader, frames));
+  const Report& arrived = frames.at(0).report;
+  for_each_measured_field([&](const auto& each) {
+    if constexpr (std::is_same_v<decltype(each.member), Output Record::*>) {
+      EXPECT_EQ((arrived.measured.*each.member).bytes, (sent.report.measured.*each.member).bytes);
+    } else {
+      EXPECT_EQ(arrived.measured.*each.member, sent.report.measured.*each.member) << each.name;
+    }
+  });
+  EXPECT_EQ(arrived.fault, sent.report.fault);
+  EXPECT_EQ(encode_frame(frames[0]), encode_frame(sent));
 }
 
 TEST(Frames, MalformedAndOversizedOnesAreRefused) {

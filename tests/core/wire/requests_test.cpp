@@ -1,16 +1,48 @@
 #include <gtest/gtest.h>
 
-#include "core/wire/protocol.hpp"
+#include <set>
+
+#include "core/wire/requests.hpp"
+#include "tests/core/job/every_key.hpp"
 
 namespace ringfence {
 namespace {
 
+TEST(Requests, EveryKeyArrives) {
+  const Job job = job_with_every_key();
+  const Launch sent = LaunchPlanner("/here", {"PASSED=on", "SECRET=s"}).plan(job);
+  const Launch arrived = std::get<Launch>(*decode_request(encode_request(sent)));
+  std::set<std::string_view> left_behind;
+  for_each_key([&]<class Key>(const Key& key) {
+    const auto& value = arrived.job.*key.member;
+    if (value == Job().*key.member) {
+      left_behind.insert(key.option.key);
+    } else if constexpr (kHasSyntax<Key, syntax::Path>) {
+      EXPECT_EQ(value, "/here/" + job.*key.member);
+    } else if constexpr (kHasSyntax<Key, syntax::Paths>) {
+      EXPECT_EQ(value, (std::vector{"/here/" + (job.*key.member)[0], std::string("/here/b")}));
+    } else {
+      EXPECT_EQ(value, job.*key.member) << key.option.key;
+    }
+  });
+  // Init has no use for an id or a `key`, and gets the others in another form.
+  EXPECT_EQ(left_behind, (std::set<std::string_view>{"", "id", "env", "shell", "stdin"}));
+  EXPECT_EQ(arrived.environment, (std::vector<std::string>{"SECRET=s", "PASSED=on", "SET=value"}));
+  EXPECT_EQ(arrived.routes, (std::array{Route::file, Route::file, Route::file}));
+}
+
+TEST(Requests, ACellsSpecArrives) {
+  const CellSpec spec = CellSpec::of(job_with_every_key());
+  EXPECT_EQ(spec, (CellSpec{true, {Controller::memory, Controller::pids, Controller::cpu_time}}));
+  EXPECT_EQ(std::get<MakeCell>(*decode_request(encode_request(MakeCell{7, spec}))).spec, spec);
+}
+
 TEST(Requests, ArriveExactlyOrNotAtAll) {
   Launch launch;
-  launch.argv = {"a", "", "\xFF"};
-  launch.memory = 7;
+  launch.job.argv = {"a", "", "\xFF"};
+  launch.job.memory = 7;
   const std::string bytes = encode_request(launch);
-  EXPECT_EQ(std::get<Launch>(*decode_request(bytes)).argv, launch.argv);
+  EXPECT_EQ(std::get<Launch>(*decode_request(bytes)).job.argv, launch.job.argv);
   for (std::size_t size = 0; size < bytes.size(); ++size)
     EXPECT_FALSE(decode_request(bytes.substr(0, size)));
 }

@@ -1,0 +1,22 @@
+#include "core/job/cell_spec.hpp"
+
+namespace ringfence {
+
+CellSpec CellSpec::of(const Job& job) {
+  CellSpec spec{.host_network = job.net == Network::host};
+  if (job.memory) spec.controllers.insert(Controller::memory);
+  if (job.pids) spec.controllers.insert(Controller::pids);
+  if (job.cpu_time) spec.controllers.insert(Controller::cpu_time);
+  return spec;
+}
+
+}  // namespace ringfence
+
+std::size_t std::hash<ringfence::CellSpec>::operator()(
+    const ringfence::CellSpec& spec) const noexcept {
+  // A new member that is not named here fails to compile.
+  const auto& [host_network, controllers] = spec;
+  std::size_t sum = host_network ? 2 : 1;
+  for (const auto controller : controllers) sum = sum * 31 + static_cast<std::size_t>(controller);
+  return sum;
+}

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <set>
+
+#include "ringfence/job.hpp"
+
+namespace ringfence {
+
+/// What a cgroup can limit.
+enum class Controller : std::uint8_t { memory, pids, cpu_time };
+
+/// What a cell must have from birth. A job runs only in a cell whose spec equals its own.
+struct CellSpec {
+  bool host_network = false;
+  std::set<Controller> controllers;
+
+  static CellSpec of(const Job& job);
+  bool operator==(const CellSpec&) const = default;
+};
+
+}  // namespace ringfence
+
+template <>
+struct std::hash<ringfence::CellSpec> {
+  std::size_t operator()(const ringfence::CellSpec& spec) const noexcept;
+};

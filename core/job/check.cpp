@@ -1,0 +1,78 @@
+// What can be known of a job without looking at the host.
+#include "core/job/keys.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+Status check_text(std::string_view key, std::string_view text) {
+  if (text.find('\0') == std::string_view::npos) return Ok{};
+  return within(key, bad_input(quote(text) + " holds a NUL byte, which no program can receive"));
+}
+
+Status check_command(const Job& job) {
+  if (job.shell && !job.argv.empty()) {
+    return bad_input("'argv' and 'shell' exclude each other; keep one");
+  }
+  if (job.shell) return check_text("shell", *job.shell);
+  if (job.argv.empty()) return bad_input("the job has no command; give 'argv' or 'shell'");
+  if (job.argv[0].empty()) return bad_input("argv: the program's name is empty");
+  for (const std::string& word : job.argv) RF_CHECK(check_text("argv", word));
+  return Ok{};
+}
+
+// What each syntax asks of a value, however it was set.
+Status check_value(auto /*syntax*/, std::string_view /*key*/, const auto& /*value*/) {
+  return Ok{};
+}
+
+Status check_value(syntax::Path /*syntax*/, std::string_view key, const std::string& path) {
+  return check_text(key, path);
+}
+
+Status check_value(syntax::Paths /*syntax*/, std::string_view key,
+                   const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    if (path.empty()) return within(key, bad_input("a path is empty"));
+    RF_CHECK(check_text(key, path));
+  }
+  return Ok{};
+}
+
+Status check_value(syntax::Variables /*syntax*/, std::string_view key,
+                   const decltype(Job::env)& variables) {
+  for (const auto& [name, value] : variables) {
+    if (name.empty() || name.find('=') != std::string::npos) {
+      return within(key, bad_input(quote(name) + " cannot name a variable"));
+    }
+    RF_CHECK(check_text(key, name));
+    if (value) RF_CHECK(check_text(key, *value));
+  }
+  return Ok{};
+}
+
+template <class Syntax, class Value>
+Status check_key(const JobKey<Syntax, Value>& key, const Value& value) {
+  if constexpr (kHasSyntax<decltype(key), syntax::Time, syntax::Size, syntax::Count>) {
+    const std::optional amount = value;
+    const typename decltype(amount)::value_type zero{};
+    if (key.traits.above_zero && amount && *amount <= zero) {
+      return within(key.option.key, bad_input("must be above 0; leave it out for no limit"));
+    }
+    if (amount && *amount < zero) return within(key.option.key, bad_input("must not be negative"));
+  }
+  return check_value(Syntax(), key.option.key, value);
+}
+
+}  // namespace
+
+Status check_job(const Job& job) {
+  RF_CHECK(check_command(job));
+  if (job.stdin_text && !job.stdin_file.empty()) {
+    return bad_input("'stdin' and 'stdin_file' exclude each other; keep one");
+  }
+  return try_each_key([&](const auto& key) { return check_key(key, job.*key.member); });
+}
+
+}  // namespace ringfence

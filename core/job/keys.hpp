@@ -1,0 +1,122 @@
+// Each member of `Job`, described once. Its JSON key, option, help, checks, part in the job's
+// `key`, placeholders and way to the shim all follow from its row. See docs/architecture.md.
+#pragma once
+
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+
+#include "core/support/member_count.hpp"
+#include "ringfence/job.hpp"
+
+namespace ringfence {
+
+/// How a value is written. parse.cpp reads each of these.
+namespace syntax {
+struct Id {};         ///< A string or an integer.
+struct Argv {};       ///< The command's words.
+struct Text {};       ///< A string, which may be empty.
+struct Path {};       ///< From the caller's directory. Empty is not set.
+struct Paths {};      ///< The same; each use adds to the list.
+struct Variables {};  ///< Each use adds to them.
+struct Switch {};
+struct Net {};
+struct Time {};
+struct Size {};
+struct Count {};
+struct None {};  ///< No key: only the program that submits the job can set it.
+}  // namespace syntax
+
+struct KeyTraits {
+  char letter = 0;          ///< If set, it counts in the job's `key`, under this letter.
+  bool above_zero = false;  ///< 0 is refused.
+  bool stays = false;       ///< It is not sent to the shim.
+};
+
+template <class KeySyntax, class Value>
+struct JobKey {
+  using Syntax = KeySyntax;
+
+  Value Job::*member;
+  JobOption option;  ///< Without help, it is JSON only.
+  KeyTraits traits;
+};
+
+template <class Syntax, class Value>
+constexpr JobKey<Syntax, Value> row(Value Job::*member, JobOption option = {},
+                                    KeyTraits traits = {}) {
+  return {member, option, traits};
+}
+
+// In the order of the help.
+// clang-format off
+inline constexpr std::tuple kJobKeys{
+    row<syntax::Argv>(&Job::argv, {"argv"}, {.letter = 'a'}),
+    row<syntax::Text>(&Job::shell, {"shell"}, {.letter = 's', .stays = true}),
+    row<syntax::Text>(&Job::stdin_text, {"stdin"}, {.letter = 't', .stays = true}),
+    row<syntax::Id>(&Job::id, {"id", "ID", "the job's name in its record (default: its position)"}, {.letter = 'i', .stays = true}),
+    row<syntax::Path>(&Job::cwd, {"cwd", "DIR", "where the job starts (default: here)"}, {.letter = 'c'}),
+    row<syntax::Variables>(&Job::env, {"env", "K[=V]", "set a variable, or pass yours on"}, {.letter = 'e', .stays = true}),
+    row<syntax::Switch>(&Job::inherit_env, {"inherit_env", "", "pass on every variable but HOME and TMPDIR"}),
+    row<syntax::Path>(&Job::stdin_file, {"stdin_file", "FILE", "read stdin from this file"}, {.letter = 'I'}),
+    row<syntax::Path>(&Job::stdout_file, {"stdout_file", "FILE", "send all of stdout to this file"}, {.letter = 'O'}),
+    row<syntax::Path>(&Job::stderr_file, {"stderr_file", "FILE", "send all of stderr to this file"}, {.letter = 'E'}),
+    row<syntax::Paths>(&Job::read, {"read", "PATH", "let the job read and execute this"}),
+    row<syntax::Paths>(&Job::write, {"write", "PATH", "let the job change this too"}),
+    row<syntax::Paths>(&Job::mkdir, {"mkdir", "DIR", "create this folder and let the job change it"}),
+    row<syntax::Paths>(&Job::hide, {"hide", "PATH", "withhold this despite any grant"}),
+    row<syntax::Switch>(&Job::read_cwd, {"read_cwd", "", "let the job read its working directory"}),
+    row<syntax::Net>(&Job::net, {"net", "none|host", "a loopback only (default), or the host's network"}),
+    row<syntax::Time>(&Job::timeout, {"timeout", "TIME", "stop the job after this long: 250ms, 1.5s, 1h30m"}, {.above_zero = true}),
+    row<syntax::Time>(&Job::grace, {"grace", "TIME", "time from SIGTERM to SIGKILL (default: 1s)"}),
+    row<syntax::Size>(&Job::memory, {"memory", "SIZE", "memory for the whole process tree: 256M, 2G"}, {.above_zero = true}),
+    row<syntax::Count>(&Job::pids, {"pids", "N", "processes and threads at once"}, {.above_zero = true}),
+    row<syntax::Time>(&Job::cpu_time, {"cpu_time", "TIME", "CPU time for the whole process tree"}, {.above_zero = true}),
+    row<syntax::Size>(&Job::file_size, {"file_size", "SIZE", "the largest file a process may write"}),
+    row<syntax::Count>(&Job::open_files, {"open_files", "N", "descriptors per process"}),
+    row<syntax::Size>(&Job::address_space, {"address_space", "SIZE", "address space per process"}, {.above_zero = true}),
+    row<syntax::Size>(&Job::tmp_size, {"tmp_size", "SIZE", "size of each scratch folder (default: 1G)"}, {.above_zero = true}),
+    row<syntax::Size>(&Job::output_max, {"output_max", "SIZE", "stop the job past this much on a stream (default: 1G if captured)"}),
+    row<syntax::Size>(&Job::output_keep, {"output_keep", "SIZE", "bytes of each stream kept in the record (default: 1M)"}),
+    row<syntax::None>(&Job::cpu),
+    row<syntax::None>(&Job::inherit_streams),
+    row<syntax::None>(&Job::report_start),
+    row<syntax::None>(&Job::stream_output),
+    row<syntax::None>(&Job::seq),
+    row<syntax::None>(&Job::attempt),
+    row<syntax::None>(&Job::key, {}, {.stays = true}),
+};
+// clang-format on
+static_assert(std::tuple_size_v<decltype(kJobKeys)> == member_count<Job>(),
+              "each member of Job needs a row in kJobKeys");
+
+/// The order in which the letters are hashed. Stored records depend on it: add only at the end.
+inline constexpr std::string_view kKeyLetters = "iasctIOEe";
+
+template <class Key, class... Syntaxes>
+inline constexpr bool kHasSyntax =
+    (std::is_same_v<typename std::remove_cvref_t<Key>::Syntax, Syntaxes> || ...);
+
+constexpr void for_each_key(auto visit) {
+  std::apply([&](const auto&... key) { (visit(key), ...); }, kJobKeys);
+}
+
+/// As `for_each_key`, but it stops at the first error.
+Status try_each_key(auto visit) {
+  Status status = Ok{};
+  std::apply([&](const auto&... key) { (void)(... && (status = visit(key))); }, kJobKeys);
+  return status;
+}
+
+template <class Value>
+constexpr std::string_view key_name(Value Job::*member) {
+  std::string_view name;
+  for_each_key([&](const auto& key) {
+    if constexpr (std::is_same_v<decltype(key.member), Value Job::*>) {
+      if (key.member == member) name = key.option.key;
+    }
+  });
+  return name;
+}
+
+}  // namespace ringfence

@@ -1,0 +1,73 @@
+#include "core/job/launch.hpp"
+
+#include "core/job/keys.hpp"
+#include "core/support/path.hpp"
+
+namespace ringfence {
+namespace {
+
+bool is_passed_by_default(std::string_view name) {
+  return name == "PATH" || name == "LANG" || name == "TZ" || name == "TERM" ||
+         name.starts_with("LC_");
+}
+
+}  // namespace
+
+Route route_of(const Job& job, std::size_t stream) {
+  if (!(job.*kStreamFiles.at(stream)).empty()) return Route::file;
+  if (job.inherit_streams) return Route::descriptor;
+  if (stream > 0) return Route::capture;
+  return job.stdin_text ? Route::descriptor : Route::null;
+}
+
+LaunchPlanner::LaunchPlanner(std::string directory, const std::vector<std::string>& environment)
+    : directory_(std::move(directory)) {
+  for (const std::string& entry : environment) {
+    const std::size_t equals = entry.find('=');
+    if (equals == std::string::npos) continue;
+    const std::string name = entry.substr(0, equals);
+    all_variables_.emplace(name, entry);
+    if (is_passed_by_default(name)) default_variables_.emplace(name, entry);
+  }
+}
+
+std::vector<std::string> LaunchPlanner::environment_for(const Job& job) const {
+  std::vector<std::string> entries;
+  for (const auto& [name, entry] : job.inherit_env ? all_variables_ : default_variables_) {
+    // Init supplies the private HOME and TMPDIR, unless the job names them.
+    if (name != "HOME" && name != "TMPDIR" && !job.env.contains(name)) entries.push_back(entry);
+  }
+  for (const auto& [name, value] : job.env) {
+    if (value) {
+      entries.push_back(name + '=' + *value);
+    } else if (const auto found = all_variables_.find(name); found != all_variables_.end()) {
+      entries.push_back(found->second);
+    }
+  }
+  return entries;
+}
+
+Launch LaunchPlanner::plan(const Job& job) const {
+  Launch launch{{}, environment_for(job), {route_of(job, 0), route_of(job, 1), route_of(job, 2)}};
+  for_each_key([&]<class Key>(const Key& key) {
+    if (key.traits.stays) return;
+    auto& value = launch.job.*key.member;
+    value = job.*key.member;
+    if constexpr (kHasSyntax<Key, syntax::Path>) {
+      if (!value.empty()) value = join_path(directory_, value);
+    } else if constexpr (kHasSyntax<Key, syntax::Paths>) {
+      for (std::string& path : value) path = join_path(directory_, path);
+    }
+  });
+  if (job.cwd.empty()) launch.job.cwd = directory_;
+  if (job.shell) {
+    // Otherwise the shell would take a line that starts with a dash for its own options.
+    const bool looks_like_options = job.shell->starts_with('-') || job.shell->starts_with('+');
+    launch.job.argv = {"/bin/sh", "-c", (looks_like_options ? " " : "") + *job.shell};
+  }
+  // The deadline counts from the start.
+  launch.job.report_start = job.report_start || job.timeout;
+  return launch;
+}
+
+}  // namespace ringfence

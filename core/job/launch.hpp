@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ringfence/job.hpp"
+
+namespace ringfence {
+
+inline constexpr std::uint64_t kDefaultScratchSize = 1U << 30U;
+inline constexpr std::uint64_t kDefaultOutputMax = 1U << 30U;
+
+/// Where one of a job's three streams leads.
+enum class Route : std::uint8_t {
+  null,        ///< /dev/null.
+  file,        ///< The file that the job names, which init opens.
+  descriptor,  ///< One that comes with the request.
+  capture,     ///< The same, and a pipe that the supervisor reads.
+};
+
+/// The keys that name the files of stdin, stdout and stderr.
+inline constexpr std::array kStreamFiles{&Job::stdin_file, &Job::stdout_file, &Job::stderr_file};
+
+/// `stream` is 0, 1 or 2.
+Route route_of(const Job& job, std::size_t stream);
+
+/// A job as an idle init gets it.
+struct Launch {
+  /// Its command is in `argv`, its paths are absolute, and the keys that stay behind are unset.
+  Job job;
+  std::vector<std::string> environment;  ///< NAME=VALUE.
+  std::array<Route, 3> routes{};
+};
+
+/// Turns jobs into launches, against the caller's directory and environment.
+class LaunchPlanner {
+ public:
+  /// `environment` holds NAME=VALUE entries.
+  LaunchPlanner(std::string directory, const std::vector<std::string>& environment);
+
+  Launch plan(const Job& job) const;
+
+ private:
+  std::vector<std::string> environment_for(const Job& job) const;
+
+  std::string directory_;
+  std::map<std::string, std::string> all_variables_;
+  std::map<std::string, std::string> default_variables_;
+};
+
+}  // namespace ringfence

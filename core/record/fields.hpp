@@ -1,0 +1,80 @@
+// Each member of `Record`, described once. Writing it, reading it back and its way from the shim
+// all follow from its row and its type.
+#pragma once
+
+#include <string_view>
+#include <tuple>
+
+#include "core/support/member_count.hpp"
+#include "ringfence/record.hpp"
+
+namespace ringfence {
+
+template <class Value, bool Measured>
+struct RecordField {
+  /// Whether init supplies it, in its report. Otherwise the supervisor does.
+  static constexpr bool kMeasured = Measured;
+
+  std::string_view name;
+  Value Record::*member;
+  bool (*is_written)(const Record&) = nullptr;  ///< Null for always.
+};
+
+template <class Value>
+constexpr RecordField<Value, false> field(std::string_view name, Value Record::*member,
+                                          bool (*is_written)(const Record&) = nullptr) {
+  return {name, member, is_written};
+}
+
+template <class Value>
+constexpr RecordField<Value, true> measured_field(std::string_view name, Value Record::*member) {
+  return {name, member};
+}
+
+constexpr bool has_shell_line(const Record& record) { return record.shell.has_value(); }
+constexpr bool has_argv(const Record& record) { return !record.shell; }
+
+// In the order in which they are written.
+inline constexpr std::tuple kRecordFields{
+    field("id", &Record::id),
+    field("seq", &Record::seq),
+    field("key", &Record::key),
+    field("attempt", &Record::attempt),
+    field("final", &Record::final),
+    field("argv", &Record::argv, has_argv),
+    field("shell", &Record::shell, has_shell_line),
+    field("outcome", &Record::outcome),
+    measured_field("exit_code", &Record::exit_code),
+    measured_field("signal", &Record::signal),
+    field("limit", &Record::limit),
+    field("error", &Record::error),
+    measured_field("stdout", &Record::out),
+    measured_field("stderr", &Record::err),
+    measured_field("started_at", &Record::started_at),
+    field("queued_s", &Record::queued),
+    field("setup_s", &Record::setup),
+    measured_field("wall_s", &Record::wall),
+    measured_field("user_s", &Record::user),
+    measured_field("sys_s", &Record::sys),
+    measured_field("max_rss_bytes", &Record::max_rss_bytes),
+    measured_field("memory_peak_bytes", &Record::memory_peak_bytes),
+    field("host", &Record::host),
+    field("jail", &Record::jail),
+    field("enforced", &Record::enforced),
+    field("unenforced", &Record::unenforced),
+    measured_field("refusals", &Record::refusals),
+};
+static_assert(std::tuple_size_v<decltype(kRecordFields)> == member_count<Record>(),
+              "each member of Record needs a row in kRecordFields");
+
+constexpr void for_each_field(auto visit) {
+  std::apply([&](const auto&... each) { (visit(each), ...); }, kRecordFields);
+}
+
+constexpr void for_each_measured_field(auto visit) {
+  for_each_field([&]<class Field>(const Field& each) {
+    if constexpr (Field::kMeasured) visit(each);
+  });
+}
+
+}  // namespace ringfence

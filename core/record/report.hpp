@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/record/features.hpp"
+#include "core/support/fault.hpp"
+#include "core/support/instant.hpp"
+#include "ringfence/record.hpp"
+
+namespace ringfence {
+
+enum class StopCause : std::uint8_t { none, deadline, cancel, limit };
+
+/// Init's account of one job, sent once all the job's processes are gone.
+struct Report {
+  std::optional<Fault> fault;        ///< Why it did not start, or why its output is not whole.
+  bool reusable = false;             ///< The cell is as new, and waits for another job.
+  StopCause stop = StopCause::none;  ///< The stop that reached the main process while it ran.
+  std::optional<Limit> limit;        ///< The first limit that was hit.
+  std::optional<Instant> started;
+  Features enforced, unenforced;
+  Record measured;  ///< The job's record, with only the `measured_field`s of fields.hpp set.
+
+  /// It did not start, and may on a later try.
+  bool bounced() const { return !started && fault && fault->scope != Scope::job; }
+};
+
+}  // namespace ringfence

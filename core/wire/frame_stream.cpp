@@ -1,0 +1,125 @@
+#include "core/wire/frame_stream.hpp"
+
+#include <cerrno>
+
+#include "core/record/fields.hpp"
+#include "core/record/names.hpp"
+#include "core/support/text.hpp"
+#include "core/support/timestamp.hpp"
+#include "core/support/try.hpp"
+#include "core/wire/protocol.hpp"
+
+namespace ringfence {
+namespace {
+
+Fault malformed(std::string_view why) {
+  return {Stage::report, EPROTO, "the shim sent a malformed frame: " + std::string(why)};
+}
+
+template <class T>
+bool take(T& target, JsonValue value, std::int64_t most = std::int64_t{1} << 62U) {
+  const auto number = value.integer();
+  if (!number || *number < 0 || *number > most) return false;
+  if constexpr (std::same_as<T, Timestamp>) {
+    target = T(typename T::duration(*number));
+  } else {
+    target = static_cast<T>(*number);
+  }
+  return true;
+}
+
+template <class T>
+bool take(std::optional<T>& target, JsonValue value, std::int64_t most = std::int64_t{1} << 62U) {
+  return take(target.emplace(), value, most);
+}
+
+template <class T, class Found>
+bool take_found(T& target, const std::optional<Found>& found) {
+  if (found) target = *found;
+  return found.has_value();
+}
+
+Fault& fault_of(Report& report) {
+  return report.fault ? *report.fault : report.fault.emplace(Stage::report, 0, "");
+}
+
+bool take(std::optional<int>& status, JsonValue value) {
+  return take(status.emplace(), value, 255);
+}
+bool take(Output& output, JsonValue value) { return take(output.bytes, value); }
+bool take(std::vector<std::string>& texts, JsonValue value) {
+  return take_found(texts, value.strings());
+}
+
+bool read_measure(Record& measured, std::string_view name, JsonValue value) {
+  bool sound = true;
+  for_each_measured_field([&](const auto& each) {
+    if (each.name == name) sound = take(measured.*each.member, value);
+  });
+  return sound;
+}
+
+bool read_member(Frame& frame, std::string_view name, JsonValue value) {
+  Report& report = frame.report;
+  if (name == "number") return take(frame.number, value);
+  if (name == "stage")
+    return take_found(fault_of(report).stage, stage_named(value.string().value_or("")));
+  if (name == "message") return take_found(fault_of(report).message, value.string());
+  if (name == "errno") return take(fault_of(report).code, value, 4095);
+  if (name == "scope") return take(fault_of(report).scope, value, static_cast<int>(Scope::host));
+  if (name == "reusable") return take_found(report.reusable, value.boolean());
+  if (name == "stop") return take(report.stop, value, static_cast<int>(StopCause::limit));
+  if (name == "limit") return take(report.limit, value, static_cast<int>(Limit::output_max));
+  if (name == "started") return take(report.started, value);
+  if (name == "enforced") return take(report.enforced.bits, value);
+  if (name == "unenforced") return take(report.unenforced.bits, value);
+  return read_measure(report.measured, name, value);
+}
+
+bool is_complete(const Frame& frame) {
+  const Report& report = frame.report;
+  if (frame.kind == FrameKind::failed) return report.fault.has_value();
+  if (frame.kind == FrameKind::started) return report.started.has_value();
+  if (frame.kind != FrameKind::report) return true;
+  if (report.started) {
+    const Record& end = report.measured;
+    return end.exit_code.has_value() != end.signal.has_value() && end.signal <= 127;
+  }
+  return report.fault || report.stop == StopCause::cancel;
+}
+
+Fallible<Frame> parse_frame(std::string_view line, JsonReader& reader) {
+  const auto object = reader.parse_object(line);
+  if (!object) return malformed(object.error().message);
+  const auto kind = from_name<FrameKind>((*object)["frame"].string());
+  if (!kind) return malformed("its kind is unknown");
+  Frame frame;
+  frame.kind = *kind;
+  for (const auto& [name, value] : object->members()) {
+    if (!read_member(frame, name, value)) return malformed("bad value for " + quote(name));
+  }
+  if (!is_complete(frame)) return malformed("it lacks a status");
+  return frame;
+}
+
+}  // namespace
+
+Fallible<> FrameStream::feed(std::string_view bytes, JsonReader& reader,
+                             std::vector<Frame>& frames) {
+  while (!bytes.empty()) {
+    const std::size_t end = bytes.find('\n');
+    std::string_view line = bytes.substr(0, end);
+    if (partial_.size() + line.size() > kMaxFrame) return malformed("it is over 1 MiB");
+    if (end == std::string_view::npos) {
+      partial_ += line;
+      break;
+    }
+    std::string joined = std::exchange(partial_, {});
+    if (!joined.empty()) line = joined += line;
+    frames.push_back(RF_TRY(parse_frame(line, reader)));
+    bytes.remove_prefix(end + 1);
+  }
+  return Ok{};
+}
+
+}  // namespace ringfence

@@ -1,0 +1,67 @@
+#include "core/wire/requests.hpp"
+
+#include <concepts>
+
+#include "core/job/keys.hpp"
+#include "core/wire/packing.hpp"
+
+namespace ringfence {
+
+template <class T, class Plain>
+concept Is = std::same_as<std::remove_const_t<T>, Plain>;
+
+template <class Struct>
+void all_of(auto& each, Struct& /*whole*/, auto&... listed) {
+  static_assert(sizeof...(listed) == member_count<std::remove_const_t<Struct>>(),
+                "each member must be listed, or it would not arrive");
+  each(listed...);
+}
+
+// One list serves both directions, so they cannot drift apart.
+void members(auto& each, Is<Job> auto& job) {
+  for_each_key([&](const auto& key) {
+    if (!key.traits.stays) each(job.*key.member);
+  });
+}
+void members(auto& each, Is<CellSpec> auto& m) { all_of(each, m, m.host_network, m.controllers); }
+void members(auto& each, Is<Configure> auto& m) {
+  all_of(each, m, m.jail, m.strict, m.cgroup, m.user_home, m.protect, m.job_open_files);
+}
+void members(auto& each, Is<MakeCell> auto& m) { all_of(each, m, m.cell, m.spec); }
+void members(auto& each, Is<Launch> auto& m) { all_of(each, m, m.job, m.environment, m.routes); }
+void members(auto& each, Is<Stop> auto& m) { all_of(each, m, m.cause, m.grace); }
+void members(auto& each, Is<Suspend> auto& m) { all_of(each, m, m.suspended); }
+void members(auto& each, Is<Indirect> auto& m) { all_of(each, m); }
+
+namespace {
+
+template <std::size_t Index = 0>
+std::optional<Request> unpack(std::size_t type, Unpacker& unpacker) {
+  if constexpr (Index == std::variant_size_v<Request>) {
+    return std::nullopt;
+  } else {
+    if (type != Index) return unpack<Index + 1>(type, unpacker);
+    std::variant_alternative_t<Index, Request> request;
+    members(unpacker, request);
+    if (!unpacker.intact || !unpacker.bytes.empty()) return std::nullopt;
+    return request;
+  }
+}
+
+}  // namespace
+
+std::string encode_request(const Request& request) {
+  Packer packer;
+  packer.bytes.reserve(1024);
+  packer.put(static_cast<std::uint8_t>(request.index()));
+  std::visit([&](const auto& message) { members(packer, message); }, request);
+  return std::move(packer.bytes);
+}
+
+std::optional<Request> decode_request(std::string_view bytes) {
+  Unpacker unpacker{bytes};
+  const auto type = unpacker.next<std::uint8_t>();
+  return unpack(type, unpacker);
+}
+
+}  // namespace ringfence

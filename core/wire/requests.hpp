@@ -1,0 +1,52 @@
+// What the supervisor says to the shim. It is packed binary, because arguments and paths are bytes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "core/job/cell_spec.hpp"
+#include "core/job/launch.hpp"
+#include "core/record/report.hpp"
+
+namespace ringfence {
+
+/// To a launcher, first, with the file of the write history.
+struct Configure {
+  Jail jail = Jail::none;
+  bool strict = false;
+  std::string cgroup;
+  std::string user_home;
+  std::vector<std::string> protect;
+  std::optional<std::uint64_t> job_open_files;
+};
+
+/// To a launcher.
+struct MakeCell {
+  std::uint64_t cell = 0;
+  CellSpec spec;
+};
+
+/// To a busy init. An idle one ignores it.
+struct Stop {
+  StopCause cause = StopCause::none;
+  Duration grace{};
+};
+
+/// To a busy init. An idle one ignores it.
+struct Suspend {
+  bool suspended = false;
+};
+
+/// The request itself is in the last descriptor passed.
+struct Indirect {};
+
+using Request = std::variant<Configure, MakeCell, Launch, Stop, Suspend, Indirect>;
+
+std::string encode_request(const Request& request);
+std::optional<Request> decode_request(std::string_view bytes);
+
+}  // namespace ringfence

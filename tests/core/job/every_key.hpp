@@ -1,0 +1,49 @@
+// A job in which no member has its default, made from the table of keys.
+#pragma once
+
+#include <string>
+
+#include "core/job/keys.hpp"
+#include "core/support/json_writer.hpp"
+
+namespace ringfence {
+
+/// A JSON value that differs from key to key, so that two keys which were swapped would show.
+template <class Key>
+std::string sample_value(const Key& key, int number) {
+  const std::string name(key.option.key);
+  if constexpr (kHasSyntax<Key, syntax::Argv, syntax::Paths>) {
+    return R"(["a-)" + name + R"(","b"])";
+  } else if constexpr (kHasSyntax<Key, syntax::Variables>) {
+    return R"({"SET":"value","PASSED":null})";
+  } else if constexpr (kHasSyntax<Key, syntax::Switch>) {
+    return Job().*key.member ? "false" : "true";
+  } else if constexpr (kHasSyntax<Key, syntax::Net>) {
+    return R"("host")";
+  } else if constexpr (kHasSyntax<Key, syntax::Time, syntax::Size, syntax::Count>) {
+    return std::to_string(number);
+  } else {
+    return '"' + name + '"';
+  }
+}
+
+/// `shell` and `stdin` are left out: they exclude `argv` and `stdin_file`.
+inline Job job_with_every_key() {
+  JsonWriter json;
+  json.open('{');
+  int number = 100;
+  for_each_key([&](const auto& key) {
+    const std::string_view name = key.option.key;
+    if (name.empty() || name == "shell" || name == "stdin") return;
+    json.key(name).raw(sample_value(key, ++number));
+  });
+  Job job = *parse_job(json.close('}').take());
+  job.cpu = 1;
+  job.inherit_streams = job.report_start = job.stream_output = true;
+  job.seq = 2;
+  job.attempt = 3;
+  job.key = "key";
+  return job;
+}
+
+}  // namespace ringfence

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+namespace ringfence {
+
+/// A record as the first release writes it, in which no field has its default.
+inline constexpr std::string_view kFullRecord =
+    R"({"v":1,"id":"a","seq":2,"key":"k","attempt":3,"final":false,"argv":["x"],)"
+    R"("outcome":"limit_exceeded","exit_code":4,"signal":5,"limit":"pids",)"
+    R"("error":{"stage":"exec","errno":"ENOENT","message":"m"},)"
+    R"("stdout":"o","stdout_bytes":6,"stdout_truncated":true,)"
+    R"("stderr":"e","stderr_bytes":7,"stderr_truncated":true,)"
+    R"("started_at":"2026-12-23T04:26:40.123456Z","queued_s":0.000008,"setup_s":0.000009,)"
+    R"("wall_s":10.000000,"user_s":0.000011,"sys_s":0.000012,"max_rss_bytes":13,)"
+    R"("memory_peak_bytes":14,"host":"h","jail":"landlock","enforced":["f"],"unenforced":["u"],)"
+    R"("refusals":["r"]})";
+
+}  // namespace ringfence
