@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "core/job/cell_spec.hpp"
+
+namespace ringfence {
+
+// None of these numbers is used twice by one supervisor.
+using JobId = std::uint64_t;
+using CellId = std::uint64_t;
+using ClientId = std::uint64_t;
+
+/// How much of each named resource.
+using Amounts = std::map<std::string, std::uint64_t>;
+
+/// All that the scheduler knows of a job.
+struct Demand {
+  CellSpec spec;
+  ClientId client = 0;  ///< Clients take turns.
+  int priority = 0;     ///< Higher starts first.
+  Amounts resources;    ///< Its own from its turn to its end.
+};
+
+}  // namespace ringfence

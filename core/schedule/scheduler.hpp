@@ -1,0 +1,126 @@
+// Decides which job runs when and in which cell, and which cells exist. It has no clock and makes
+// no system call: the loop tells it what happened, and then carries out what `next` says.
+//
+// A job waits in the queue for its turn, then in the line for a cell of its spec, and then runs. A
+// set-back puts it in that line again.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <unordered_map>
+#include <variant>
+
+#include "core/schedule/admission.hpp"
+#include "core/schedule/cell_ledger.hpp"
+#include "core/schedule/fair_queue.hpp"
+#include "core/support/fault.hpp"
+
+namespace ringfence {
+
+struct Capacity {
+  std::size_t jobs = 1;             ///< At once.
+  std::size_t cells = 1;            ///< That the supervisor's descriptors allow.
+  std::size_t cells_under_way = 1;  ///< That the launchers can work on.
+  Amounts resources;
+};
+
+/// The job has its turn, and its set-up time counts from now.
+struct AdmitJob {
+  JobId job = 0;
+};
+/// Answer with `on_cell_idle` or `on_cell_failed`.
+struct BuildCell {
+  CellId cell = 0;
+  CellSpec spec;
+};
+/// The cell is busy until `on_cell_idle` or `on_cell_ending`.
+struct StartJob {
+  JobId job = 0;
+  CellId cell = 0;
+};
+/// End this idle cell.
+struct RetireCell {
+  CellId cell = 0;
+};
+/// The job will never start. Give it its record.
+struct RejectJob {
+  JobId job = 0;
+  Fault why;
+};
+/// Jobs wait because of what this errno stands for.
+struct TellOfShortage {
+  int code = 0;
+};
+using Directive =
+    std::variant<AdmitJob, BuildCell, StartJob, RetireCell, RejectJob, TellOfShortage>;
+
+class Scheduler {
+ public:
+  /// An idle cell keeps its last grants mounted, and so should not stay for long.
+  static constexpr auto kIdleLifetime = std::chrono::seconds(5);
+  /// A killed init or launcher is worth another try. This many in a row are no accident.
+  static constexpr unsigned kMostSetbacks = 64;
+
+  explicit Scheduler(Capacity capacity);
+
+  void submit(JobId job, Demand demand);
+  /// It has its record, whether or not it ever ran.
+  void on_job_done(JobId job);
+  /// After `StartJob`, it did not start. What follows depends on the fault's scope.
+  void on_job_set_back(JobId job, const Fault& why, Instant now);
+  /// A cell has taken a job on, so whatever set others back has passed.
+  void on_progress();
+
+  /// Accounts for a cell that the caller builds of its own accord.
+  CellId expect_cell(const CellSpec& spec) { return cells_.add(spec); }
+  void on_cell_idle(CellId cell, Instant now) { cells_.make_idle(cell, now); }
+  /// It will never be ready. It counts as ending.
+  void on_cell_failed(CellId cell, const Fault& why, Instant now);
+  void on_cell_ending(CellId cell) { cells_.make_ending(cell); }
+  void on_cell_gone(CellId cell) { cells_.forget(cell); }
+
+  /// While paused, no job gets a turn or a cell.
+  void set_paused(bool paused) { paused_ = paused; }
+  /// Call until it is empty, and carry out each directive before asking for another.
+  std::optional<Directive> next(Instant now);
+  /// When `next` should be called again even if nothing happens.
+  std::optional<Instant> next_change() const;
+
+ private:
+  enum class Phase : std::uint8_t { queued, in_line, running, rejected };
+  struct Entry {
+    Demand demand;
+    Phase phase = Phase::queued;
+    FairQueue::Ticket ticket;
+    std::uint64_t turn = 0;  // From 1, once it has had its turn.
+  };
+  using CellLine = std::map<std::uint64_t, JobId>;  // By turn.
+
+  void enter(JobId job, Entry& entry, Phase phase);
+  void leave(Entry& entry);
+  void reject(JobId job, Fault why);
+  bool may_try_again(const Fault& why, Instant now);
+  std::optional<Directive> take_decided();
+  std::optional<Directive> admit(std::size_t allowed);
+  std::optional<Directive> serve_lines(std::size_t allowed);
+  std::optional<Directive> retire_longest_idle();
+  bool has_waiting_jobs() const { return !queue_.empty() || !lines_.empty(); }
+
+  Capacity capacity_;
+  Amounts free_;
+  Admission admission_;
+  CellLedger cells_;
+  FairQueue queue_;
+  std::unordered_map<JobId, Entry> jobs_;
+  std::unordered_map<CellSpec, CellLine> lines_;  // None is empty.
+  std::deque<Directive> decided_;
+  std::uint64_t turns_ = 0;
+  std::size_t in_line_ = 0;
+  std::size_t running_ = 0;
+  unsigned setbacks_in_a_row_ = 0;
+  bool paused_ = false;
+  bool told_of_descriptors_ = false;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,111 @@
+#include "core/schedule/scheduler.hpp"
+
+#include <gtest/gtest.h>
+
+#include <vector>
+
+#include "tests/core/schedule/world.hpp"
+
+namespace ringfence {
+namespace {
+
+using namespace std::chrono_literals;
+using JobIds = std::vector<JobId>;
+
+TEST(Scheduler, EveryJobEndsOnceThroughShortagesDyingCellsAndCancels) {
+  std::map<std::string, std::size_t> seen;
+  for (std::uint64_t seed = 1; seed <= 200 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    World world(seed);
+    for (int steps = 0; steps < 2000 && !HasFailure(); ++steps) world.step();
+    world.settle();
+    for (const auto& [what, count] : world.seen) seen[what] += count;
+  }
+  for (const char* what : {"ran", "cancelled", "lost", "retired", "shortage", "starved",
+                           "no cell works", "too large"}) {
+    EXPECT_GT(seen[what], 20U) << what;
+  }
+}
+
+/// A host on which all goes well at once.
+struct Calm {
+  explicit Calm(Capacity capacity) : scheduler(std::move(capacity)) {}
+
+  /// The jobs that start now.
+  JobIds drive() {
+    JobIds started;
+    while (const auto directive = scheduler.next(now)) {
+      if (const auto* build = std::get_if<BuildCell>(&*directive)) {
+        ++built;
+        scheduler.on_cell_idle(build->cell, now);
+      } else if (const auto* retire = std::get_if<RetireCell>(&*directive)) {
+        ++retired;
+        scheduler.on_cell_gone(retire->cell);
+      } else if (const auto* start = std::get_if<StartJob>(&*directive)) {
+        cells[started.emplace_back(start->job)] = start->cell;
+      }
+    }
+    return started;
+  }
+
+  void finish(JobId job) {
+    scheduler.on_cell_idle(cells.at(job), now);
+    scheduler.on_job_done(job);
+  }
+
+  JobIds run_all() {
+    JobIds order;
+    for (JobIds started; !(started = drive()).empty();) {
+      for (const JobId job : started) finish(order.emplace_back(job));
+    }
+    return order;
+  }
+
+  Scheduler scheduler;
+  std::map<JobId, CellId> cells;
+  Instant now{};
+  int built = 0;
+  int retired = 0;
+};
+
+TEST(Scheduler, PriorityComesFirstAndClientsTakeTurns) {
+  Calm calm({1, 8, 8, {}});
+  for (const JobId job : {1U, 2U, 3U, 4U}) calm.scheduler.submit(job, {.client = 1});
+  for (const JobId job : {5U, 6U}) calm.scheduler.submit(job, {.client = 2});
+  calm.scheduler.submit(7, {.client = 1, .priority = 1});
+  EXPECT_EQ(calm.run_all(), (JobIds{7, 1, 2, 5, 3, 6, 4}));
+}
+
+TEST(Scheduler, ALargeJobIsNotStarvedBySmallOnes) {
+  Calm calm({8, 8, 8, {{"gpu", 2}}});
+  calm.scheduler.submit(1, {.resources = {{"gpu", 1}}});
+  calm.scheduler.submit(2, {.resources = {{"gpu", 2}}});
+  calm.scheduler.submit(3, {.resources = {{"gpu", 1}}});
+  EXPECT_EQ(calm.drive(), JobIds{1});
+  calm.finish(1);
+  EXPECT_EQ(calm.drive(), JobIds{2});
+}
+
+TEST(Scheduler, AMixedBatchKeepsItsCellsUntilTheyHaveLongBeenIdle) {
+  Calm calm({1, 100, 8, {}});
+  for (JobId job = 1; job <= 50; ++job)
+    calm.scheduler.submit(job, {{.host_network = job % 2 == 0}});
+  EXPECT_EQ(calm.run_all().size(), 50U);
+  EXPECT_EQ(calm.built, 2);
+  EXPECT_EQ(calm.retired, 0);
+  EXPECT_EQ(calm.scheduler.next_change(), 5s);
+  calm.now = 5s;
+  calm.drive();
+  EXPECT_EQ(calm.retired, 2);
+}
+
+TEST(Scheduler, AJobsOwnFaultIsNotTriedAgain) {
+  Calm calm({1, 8, 8, {}});
+  calm.scheduler.submit(1, {});
+  ASSERT_EQ(calm.drive(), JobIds{1});
+  calm.scheduler.on_job_set_back(1, {Stage::grant, ENOENT, "own"}, calm.now);
+  EXPECT_EQ(std::get<RejectJob>(*calm.scheduler.next(calm.now)).why.message, "own");
+}
+
+}  // namespace
+}  // namespace ringfence

@@ -1,0 +1,258 @@
+// A model of all that surrounds the scheduler: clients that submit and cancel, a host that runs
+// short, and cells that are slow to come, fail, and die. It keeps its own books, and checks each
+// directive against them.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <map>
+#include <random>
+#include <string>
+
+#include "core/schedule/scheduler.hpp"
+
+namespace ringfence {
+
+class World {
+ public:
+  explicit World(std::uint64_t seed)
+      : random_(seed),
+        capacity_{1 + roll(12), 1 + roll(24), 1 + roll(8), {{"gpu", 3}}},
+        scheduler_(capacity_) {}
+
+  /// One thing happens, and now and then the loop gets round to the directives.
+  void step() {
+    const std::size_t what = roll(100);
+    if (what < 20 && jobs_.size() < 30) {
+      submit();
+    } else if (what < 23) {
+      cancel();
+    } else if (what < 26) {
+      kill_a_cell();
+    } else if (what < 28) {
+      scheduler_.set_paused(paused_ = roll(4) == 0);
+    } else if (what == 28 && roll(4) == 0) {
+      change_the_host();
+    } else if (what < 40) {
+      now_ += std::chrono::milliseconds(roll(8) == 0 ? roll(4000) : roll(30));
+    } else if (!cells_.empty()) {
+      advance(any_of(cells_));
+    }
+    if (roll(3) > 0) drive();
+  }
+
+  /// Nothing more is submitted. Every job must end, and then every cell, with no poke from outside.
+  void settle() {
+    scheduler_.set_paused(paused_ = false);
+    for (int turns = 0; !testing::Test::HasFailure(); ++turns) {
+      ASSERT_LT(turns, 200'000) << "it never settles";
+      drive();
+      if (jobs_.empty() && cells_.empty()) break;
+      const auto working = std::ranges::find_if(
+          cells_, [](const auto& each) { return each.second.phase != CellPhase::idle; });
+      if (working != cells_.end()) {
+        advance(working->first);
+      } else {
+        ASSERT_TRUE(scheduler_.next_change()) << "it would wait for ever";
+        now_ = *scheduler_.next_change();
+      }
+    }
+    EXPECT_EQ(scheduler_.next_change(), std::nullopt);
+  }
+
+  std::map<std::string, std::size_t> seen;  ///< How often each kind of thing happened.
+
+ private:
+  enum class CellPhase : std::uint8_t { building, idle, busy, dying };
+  struct ModelCell {
+    CellSpec spec;
+    CellPhase phase = CellPhase::building;
+    JobId job = 0;
+  };
+  struct ModelJob {
+    Demand demand;
+    bool admitted = false;
+    CellId cell = 0;
+  };
+
+  std::size_t roll(std::size_t sides) { return random_() % sides; }
+  template <class Map>
+  std::uint64_t any_of(const Map& map) {
+    return std::next(map.begin(), static_cast<std::ptrdiff_t>(roll(map.size())))->first;
+  }
+  std::size_t count_cells(CellPhase phase) const {
+    return static_cast<std::size_t>(std::ranges::count_if(
+        cells_, [&](const auto& each) { return each.second.phase == phase; }));
+  }
+  static std::uint64_t gpus_of(const ModelJob& job) {
+    return job.demand.resources.empty() ? 0 : job.demand.resources.at("gpu");
+  }
+
+  void submit() {
+    Demand demand{{.host_network = roll(3) == 0}, roll(3), static_cast<int>(roll(3)) - 1, {}};
+    if (roll(3) == 0) demand.spec.controllers.insert(static_cast<Controller>(roll(3)));
+    if (roll(5) == 0) demand.resources["gpu"] = 1 + roll(4);
+    jobs_[++last_job_] = {demand};
+    scheduler_.submit(last_job_, demand);
+  }
+
+  void cancel() {
+    if (jobs_.empty()) return;
+    const JobId job = any_of(jobs_);
+    if (const CellId cell = jobs_.at(job).cell; cell != 0) release(cell, true);
+    finish(job, "cancelled");
+  }
+
+  void change_the_host() {
+    room_ = roll(2) == 0 ? SIZE_MAX : roll(6);
+    cells_are_broken_ = roll(8) == 0;
+  }
+
+  void finish(JobId job, const std::string& how) {
+    ASSERT_EQ(jobs_.erase(job), 1U);
+    scheduler_.on_job_done(job);
+    ++seen[how];
+  }
+
+  void release(CellId id, bool reusable) {
+    ModelCell& cell = cells_.at(id);
+    if (cell.job != 0) jobs_.at(std::exchange(cell.job, 0)).cell = 0;
+    cell.phase = reusable ? CellPhase::idle : CellPhase::dying;
+    if (reusable) return scheduler_.on_cell_idle(id, now_);
+    scheduler_.on_cell_ending(id);
+  }
+
+  void fail_to_build(CellId id, const Fault& why) {
+    cells_.at(id).phase = CellPhase::dying;
+    if (why.scope != Scope::host) ++setbacks_;
+    scheduler_.on_cell_failed(id, why, now_);
+  }
+
+  void kill_a_cell() {
+    if (cells_.empty()) return;
+    const CellId id = any_of(cells_);
+    const ModelCell cell = cells_.at(id);
+    if (cell.phase == CellPhase::building) return fail_to_build(id, {Stage::report, EPIPE, ""});
+    release(id, false);
+    if (cell.job != 0) finish(cell.job, "lost");
+  }
+
+  void advance(CellId id) {
+    const CellPhase phase = cells_.at(id).phase;
+    if (phase == CellPhase::dying) {
+      cells_.erase(id);
+      scheduler_.on_cell_gone(id);
+    } else if (phase == CellPhase::busy) {
+      answer_job(id);
+    } else if (phase == CellPhase::building && cells_are_broken_) {
+      fail_to_build(id, {Stage::mount, EPERM, ""});
+    } else if (phase == CellPhase::building &&
+               count_cells(CellPhase::idle) + count_cells(CellPhase::busy) >= room_) {
+      fail_to_build(id, {Stage::namespaces, ENOSPC, ""});
+    } else if (phase == CellPhase::building) {
+      release(id, true);
+    }
+  }
+
+  void answer_job(CellId cell) {
+    const JobId job = cells_.at(cell).job;
+    const std::size_t how = roll(20);
+    release(cell, how > 3);
+    if (how == 0) return scheduler_.on_job_set_back(job, {Stage::spawn, EAGAIN, ""}, now_);
+    if (how == 1) {
+      ++setbacks_;
+      return scheduler_.on_job_set_back(job, Fault(Stage::mount, ESTALE, "").of_cell(), now_);
+    }
+    scheduler_.on_progress();
+    finish(job, "ran");
+  }
+
+  void drive() {
+    for (int taken = 0; const auto directive = scheduler_.next(now_); ++taken) {
+      ASSERT_LT(taken, 10'000) << "the directives never end";
+      std::visit([this](const auto& each) { this->carry_out(each); }, *directive);
+    }
+    // A time that has passed would make the loop spin.
+    EXPECT_GT(scheduler_.next_change().value_or(Instant::max()), now_);
+  }
+
+  void carry_out(const AdmitJob& admit) {
+    ModelJob& job = jobs_.at(admit.job);
+    EXPECT_FALSE(paused_ || std::exchange(job.admitted, true));
+    std::size_t admitted = 0;
+    std::uint64_t gpus = 0;
+    for (const auto& [id, other] : jobs_) {
+      admitted += other.admitted ? 1 : 0;
+      gpus += other.admitted ? gpus_of(other) : 0;
+      if (other.admitted) continue;
+      EXPECT_LE(other.demand.priority, job.demand.priority);
+      const bool same_queue =
+          other.demand.priority == job.demand.priority && other.demand.client == job.demand.client;
+      EXPECT_FALSE(same_queue && id < admit.job) << "it overtook a job of its own client";
+    }
+    EXPECT_LE(admitted, capacity_.jobs);
+    EXPECT_LE(gpus, capacity_.resources.at("gpu"));
+  }
+
+  void carry_out(const BuildCell& build) {
+    EXPECT_FALSE(paused_);
+    ASSERT_TRUE(cells_.emplace(build.cell, ModelCell{build.spec}).second);
+    EXPECT_LE(cells_.size(), capacity_.cells);
+    EXPECT_LE(count_cells(CellPhase::building), capacity_.cells_under_way);
+    if (roll(30) > 0) return;
+    // Not even the launcher could be asked.
+    fail_to_build(build.cell, {Stage::launcher, EMFILE, ""});
+    advance(build.cell);
+  }
+
+  void carry_out(const StartJob& start) {
+    ModelJob& job = jobs_.at(start.job);
+    ModelCell& cell = cells_.at(start.cell);
+    EXPECT_TRUE(!paused_ && job.admitted && job.cell == 0);
+    EXPECT_EQ(cell.phase, CellPhase::idle);
+    EXPECT_EQ(cell.spec, job.demand.spec);
+    cell = {cell.spec, CellPhase::busy, start.job};
+    job.cell = start.cell;
+    if (roll(30) > 0) return;
+    // No pipe could be made for it.
+    release(start.cell, true);
+    scheduler_.on_job_set_back(start.job, {Stage::streams, EMFILE, ""}, now_);
+  }
+
+  void carry_out(const RetireCell& retire) {
+    const CellPhase phase = cells_.at(retire.cell).phase;
+    EXPECT_TRUE(phase == CellPhase::idle || phase == CellPhase::dying);
+    release(retire.cell, false);
+    ++seen["retired"];
+  }
+
+  void carry_out(const RejectJob& reject) {
+    const ModelJob& job = jobs_.at(reject.job);
+    EXPECT_EQ(job.cell, 0U);
+    if (gpus_of(job) > capacity_.resources.at("gpu")) return finish(reject.job, "too large");
+    if (reject.why.scope == Scope::host) return finish(reject.job, "starved");
+    EXPECT_GE(setbacks_, Scheduler::kMostSetbacks);
+    finish(reject.job, "no cell works");
+  }
+
+  void carry_out(const TellOfShortage& shortage) {
+    EXPECT_TRUE(is_shortage(shortage.code));
+    ++seen["shortage"];
+  }
+
+  std::mt19937_64 random_;
+  Capacity capacity_;
+  Scheduler scheduler_;
+  std::map<JobId, ModelJob> jobs_;
+  std::map<CellId, ModelCell> cells_;
+  Instant now_{};
+  JobId last_job_ = 0;
+  std::size_t room_ = SIZE_MAX;  // How many cells the host can hold.
+  unsigned setbacks_ = 0;
+  bool cells_are_broken_ = false;
+  bool paused_ = false;
+};
+
+}  // namespace ringfence
