@@ -4,7 +4,7 @@ namespace ringfence {
 namespace {
 
 using Phase = JobState::Phase;
-using Timer = JobState::Timer;
+using Armed = JobState::Armed;
 
 JobCommands step_waiting(JobState& state, JobEvent event) {
   if (event == JobEvent::launched) {
@@ -26,22 +26,22 @@ JobCommands request_stop(JobState& state, StopCause cause, bool at_once) {
   if (first) state.stop = cause;
   state.killed = state.killed || at_once;
   if (state.processes_gone() || (!first && !escalates)) return {};
-  state.timer = Timer::backstop;
+  state.timer = Armed::backstop;
   return {.send_stop = true, .arm_backstop = true};
 }
 
 JobCommands on_timer(JobState& state) {
-  const Timer due = state.timer;
-  state.timer = Timer::none;
-  if (due == Timer::deadline) return request_stop(state, StopCause::deadline, false);
-  return {.kill_shim = due == Timer::backstop && !state.processes_gone()};
+  const Armed due = state.timer;
+  state.timer = Armed::none;
+  if (due == Armed::deadline) return request_stop(state, StopCause::deadline, false);
+  return {.kill_shim = due == Armed::backstop && !state.processes_gone()};
 }
 
 JobCommands note(JobState& state, JobEvent event) {
   switch (event) {
     case JobEvent::started:
       if (state.stop != StopCause::none) return {};
-      state.timer = Timer::deadline;
+      state.timer = Armed::deadline;
       return {.arm_deadline = true};
     case JobEvent::timer:
       return on_timer(state);

@@ -26,10 +26,10 @@ enum class JobEvent : std::uint8_t {
 
 struct JobState {
   enum class Phase : std::uint8_t { waiting, launched, done };
-  enum class Timer : std::uint8_t { none, deadline, backstop };
+  enum class Armed : std::uint8_t { none, deadline, backstop };
 
   Phase phase = Phase::waiting;
-  Timer timer = Timer::none;
+  Armed timer = Armed::none;
   StopCause stop = StopCause::none;  ///< The first reason there was to stop it.
   bool killed = false;
   bool overflowed = false;

@@ -1,7 +1,6 @@
 #include "shim/filesystem/write_history.hpp"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include <atomic>
 
@@ -17,20 +16,9 @@ namespace {
 // memory follows the entries, and nothing is ever moved.
 constexpr std::size_t kFirstLevel = 512;
 constexpr std::size_t kProbes = 16;
-constexpr std::size_t kFileSize = 16U << 20U;
 constexpr std::size_t kSlotsKeptResident = 8192;
 
 }  // namespace
-
-Fallible<Fd> WriteHistory::create_file() {
-  Fd file = RF_TRY(
-      checked_fd(memfd_create("ringfence", MFD_CLOEXEC), Stage::launcher, "make a file in memory"));
-  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
-  getrlimit(RLIMIT_FSIZE, &limit);
-  const auto size = static_cast<off_t>(std::min<rlim_t>(kFileSize, limit.rlim_cur));
-  RF_CHECK(checked(ftruncate(file.get(), size), Stage::launcher, "size a file in memory"));
-  return file;
-}
 
 WriteHistory::~WriteHistory() {
   if (!slots_.empty()) munmap(slots_.data(), slots_.size_bytes());

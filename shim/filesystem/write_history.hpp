@@ -14,14 +14,12 @@ namespace ringfence {
 /// symlink for another to follow, so all inits share this table of hashes.
 class WriteHistory {
  public:
-  /// Made once by the supervisor, for all its launchers.
-  static Fallible<Fd> create_file();
-
   WriteHistory() = default;
   WriteHistory(const WriteHistory&) = delete;
   WriteHistory& operator=(const WriteHistory&) = delete;
   ~WriteHistory();
 
+  /// The supervisor makes the file, empty, once for all its launchers.
   Fallible<> map(const Fd& file);
   /// Past about two million folders, it remembers no more.
   void add(std::string_view folder) const;

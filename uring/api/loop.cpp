@@ -25,10 +25,7 @@ struct Supervisor::Loop::Parts {
 
 namespace {
 
-constexpr Token kWake{Token::Kind::wake, 0};
-constexpr Token kAdmissionTimer{Token::Kind::timer, 0};
-/// A killed init or launcher is worth another try. This many in a row are no accident.
-constexpr unsigned kMostSetbacks = 64;
+constexpr std::size_t kCellsUnderWayPerLauncher = 8;
 
 std::size_t launcher_count(const Options& options) {
   return options.launchers > 0 ? options.launchers : (usable_cpus().size() + 7) / 8;
@@ -90,30 +87,32 @@ Supervisor::Loop::Loop(const Options& options, Parts parts)
       queue_limit_(options.queue_limit),
       jail_(parts.jail),
       backend_(parts.backend),
-      shim_(std::move(parts.shim)),
       source_(std::move(parts.source)),
       waker_(std::move(parts.waker)),
       timers_(*source_, std::move(parts.timer)),
-      jobs_that_fit_(jobs_that_fit(launcher_count(options))),
-      cells_(*source_, timers_, *this, shim_, launcher_config(options, jail_, parts.directory),
-             launcher_count(options)),
-      jobs_(*source_, timers_, cells_, events_,
-            LaunchPlanner(parts.directory, current_environment()), jail_,
-            [this](std::uint64_t job, const Fault& why) { requeue(job, why); }),
-      admission_(std::min(concurrency_, jobs_that_fit_)) {
-  source_->read(waker_.get(), kWake);
+      scheduler_({concurrency_,
+                  jobs_that_fit(launcher_count(options)),
+                  kCellsUnderWayPerLauncher * launcher_count(options),
+                  {}}),
+      cells_(*source_, timers_, *this,
+             {std::move(parts.shim), launcher_config(options, jail_, parts.directory),
+              launcher_count(options)}),
+      jobs_(*source_, timers_, scheduler_, cells_, events_,
+            LaunchPlanner(parts.directory, current_environment()), jail_) {
+  await_wake();
 }
 
 Supervisor::Loop::~Loop() {
   cancel_all(true);
   cells_.shut_down();
-  while (jobs_.size() > 0 || !cells_.is_empty()) poll(std::nullopt);
+  while (!jobs_.empty() || !cells_.empty()) poll(std::nullopt);
+  waking_.abandon();
 }
 
 /// A jail can fail at its very last step, so the only test is to build one. The first job gets it.
 Fallible<> Supervisor::Loop::probe() {
   for (unsigned tries = 1;; ++tries) {
-    cells_.request({});
+    cells_.build(scheduler_.expect_cell({}), {});
     while (!probed_) poll(std::nullopt);
     if (*probed_ || tries == 4) return *probed_;
     if (probed_->error().scope != Scope::host && probed_->error().code != EPIPE) return *probed_;
@@ -139,8 +138,7 @@ Result<std::string> Supervisor::Loop::submit(Job job) {
   ++submitted_;
   job.seq = seq;
   std::string id = job.id;
-  queue_.push_back(jobs_.add(std::move(job)));
-  ids_.emplace(id, queue_.back());
+  ids_.emplace(id, jobs_.add(std::move(job)));
   note_work();
   return id;
 }
@@ -148,23 +146,14 @@ Result<std::string> Supervisor::Loop::submit(Job job) {
 bool Supervisor::Loop::cancel(std::string_view id) {
   const auto found = ids_.find(std::string(id));
   if (found == ids_.end()) return false;
-  const std::uint64_t number = found->second;
-  if (const LiveJob* live = jobs_.find(number);
-      live && live->state.phase == JobState::Phase::waiting) {
-    std::erase(live->admitted ? lines_[CellSpec::of(live->job)].jobs : queue_, number);
-  }
-  jobs_.apply(number, JobEvent::cancel);
+  jobs_.apply(found->second, JobEvent::cancel);
   note_work();
   return true;
 }
 
 void Supervisor::Loop::cancel_all(bool at_once) {
   set_suspended(false);
-  queue_.clear();
-  for (auto& [spec, line] : lines_) line.jobs.clear();
-  for (const std::uint64_t number : jobs_.numbers()) {
-    jobs_.apply(number, at_once ? JobEvent::kill : JobEvent::cancel);
-  }
+  for (const JobId job : jobs_.ids()) jobs_.apply(job, at_once ? JobEvent::kill : JobEvent::cancel);
   note_work();
 }
 
@@ -191,6 +180,10 @@ int Supervisor::Loop::descriptor() {
   return source_->descriptor();
 }
 
+void Supervisor::Loop::await_wake() {
+  source_->read(waking_, waker_.get(), [this](const Completion&) { await_wake(); });
+}
+
 void Supervisor::Loop::wake() const {
   const int saved = errno;
   eventfd_write(waker_.get(), 1);
@@ -206,154 +199,51 @@ void Supervisor::Loop::poll(std::optional<Duration> patience) {
   host_is_told_ = false;
   const std::uint64_t events_before = events_.pushed();
   jobs_.resume_streams();
-  admit();
+  follow_scheduler();
   timers_.arm();
   source_->harvest(events_.pushed() == events_before ? patience : Duration::zero());
-  while (const auto completion = source_->take()) {
-    dispatch(*completion);
-    fire_timers();
-  }
-  admit();
+  while (source_->dispatch_one()) timers_.fire_due();
+  follow_scheduler();
   if (has_host_loop_) {
     timers_.arm();
     source_->flush();
   }
 }
 
-void Supervisor::Loop::dispatch(const Completion& completion) {
-  switch (completion.token.kind) {
-    case Token::Kind::wake:
-      return source_->read(waker_.get(), kWake);
-    case Token::Kind::timer:
-      return timers_.on_completion();
-    case Token::Kind::out:
-    case Token::Kind::err:
-      return jobs_.on_read(completion);
-    default:
-      return cells_.on_completion(completion);
+void Supervisor::Loop::follow_scheduler() {
+  scheduler_.set_paused(suspended_ || events_.is_full());
+  while (const auto directive = scheduler_.next(clock_now())) {
+    std::visit([this](const auto& each) { this->carry_out(each); }, *directive);
   }
+  // A timer that rings early costs one idle turn, so it is only ever set earlier.
+  const auto change = scheduler_.next_change();
+  if (!change || (scheduler_timer_at_ && *scheduler_timer_at_ <= *change)) return;
+  scheduler_timer_at_ = change;
+  scheduler_timer_.set(*change, [this] { scheduler_timer_at_.reset(); });
 }
 
-void Supervisor::Loop::fire_timers() {
-  const Instant now = clock_now();
-  while (const auto owner = timers_.pop_due(now)) {
-    if (owner->kind == Token::Kind::out) {
-      jobs_.apply(owner->number, JobEvent::timer);
-    } else if (owner->kind != kAdmissionTimer.kind) {
-      cells_.on_timer(*owner);
-    }
-  }
+void Supervisor::Loop::carry_out(const TellOfShortage& shortage) {
+  Shortage described = describe_shortage(shortage.code);
+  events_.notice_once(described.topic, std::move(described.notice));
 }
 
-std::size_t Supervisor::Loop::admitted() const {
-  std::size_t count = jobs_.running();
-  for (const auto& [spec, line] : lines_) count += line.jobs.size();
-  return count;
-}
-
-void Supervisor::Loop::admit() {
-  if (suspended_ || events_.is_full() || jobs_.size() == jobs_.running()) return;
-  const Instant now = clock_now();
-  const std::size_t allowed = admission_.allowed(now);
-  for (std::size_t count = admitted(); count < allowed && !queue_.empty(); ++count) {
-    LiveJob& live = *jobs_.find(queue_.front());
-    live.admitted = now;
-    CellLine& line = lines_[CellSpec::of(live.job)];
-    line.spec = CellSpec::of(live.job);
-    line.jobs.push_back(queue_.front());
-    queue_.pop_front();
-  }
-  if (!queue_.empty() && allowed == jobs_that_fit_ && allowed < concurrency_) {
-    Shortage shortage = describe_shortage(EMFILE);
-    events_.notice_once(shortage.topic, std::move(shortage.notice));
-  }
-  for (auto& [spec, line] : lines_) {
-    if (!line.jobs.empty()) serve_line(line, allowed);
-  }
-  if (const auto change = admission_.next_change()) timers_.set(kAdmissionTimer, *change);
-}
-
-void Supervisor::Loop::serve_line(CellLine& line, std::size_t allowed) {
-  // Spare cells of other kinds save a mixed batch from building one per job, unless room is short.
-  const auto most_cells = [&] {
-    return admission_.next_change() ? allowed : std::min(jobs_that_fit_, 2 * allowed + 8);
-  };
-  while (cells_.size() - cells_.ending() > most_cells() && cells_.retire_one_idle()) {
-  }
-  while (!line.jobs.empty() && jobs_.running() < allowed) {
-    if (cells_.has_idle(line.spec)) {
-      const Fallible<> launched = jobs_.launch(line.jobs.front());
-      if (launched) {
-        line.jobs.pop_front();
-      } else {
-        on_setback(line, launched.error());
-        if (launched.error().scope == Scope::host) return;
-      }
-    } else if (cells_.coming(line.spec) >= line.jobs.size() || cells_.is_saturated()) {
-      return;
-    } else if (cells_.size() < most_cells()) {
-      const std::size_t before = cells_.size();
-      cells_.request(line.spec);
-      if (cells_.size() == before && admission_.next_change()) return;
-    } else {
-      if (cells_.ending() == 0) cells_.retire_one_idle();
-      return;
-    }
-    allowed = admission_.allowed(clock_now());
-  }
-}
-
-void Supervisor::Loop::requeue(std::uint64_t job, const Fault& why) {
-  CellLine& line = lines_[CellSpec::of(jobs_.find(job)->job)];
-  line.jobs.push_front(job);
-  on_setback(line, why);
-}
-
-/// Something kept the first job of a line from starting. It tries again unless that is hopeless.
-void Supervisor::Loop::on_setback(CellLine& line, const Fault& error) {
-  bool hopeful = false;
-  if (error.scope == Scope::host) {
-    Shortage shortage = describe_shortage(error.code);
-    events_.notice_once(shortage.topic, std::move(shortage.notice));
-    cells_.retire_one_idle();
-    hopeful = admission_.note_shortage(cells_.size() - cells_.ending(), clock_now());
-  } else {
-    hopeful = ++setbacks_in_a_row_ < kMostSetbacks;
-  }
-  if (hopeful || line.jobs.empty()) return;
-  const std::uint64_t job = line.jobs.front();
-  line.jobs.pop_front();
-  jobs_.reject(job, error);
-}
-
-void Supervisor::Loop::on_cell_ready(Features missing_layers) {
+void Supervisor::Loop::on_cell_ready(CellId cell, Features missing_layers) {
   if (!probed_) probed_ = Ok{};
   for (const std::string& layer : missing_layers.names()) {
     events_.notice_once(layer, "this host has no usable " + layer +
                                    ", so the namespace jail goes without; see ringfence doctor");
   }
+  on_cell_idle(cell);
 }
 
-void Supervisor::Loop::on_cell_failed(const CellSpec& spec, const Fault& error) {
+void Supervisor::Loop::on_cell_failed(CellId cell, const Fault& why) {
   if (probed_) {
-    on_setback(lines_[spec], error);
+    scheduler_.on_cell_failed(cell, why, clock_now());
   } else {
-    probed_ = error;
+    probed_ = why;
   }
 }
 
-void Supervisor::Loop::on_frame(std::uint64_t job, Frame frame) {
-  if (frame.report.started || (frame.kind == FrameKind::report && !frame.report.bounced())) {
-    setbacks_in_a_row_ = 0;
-    admission_.note_success();
-  }
-  jobs_.on_frame(job, std::move(frame));
-}
-
-void Supervisor::Loop::on_channel_end(std::uint64_t job, const Fault& why) {
-  jobs_.on_channel_end(job, why);
-}
-
-void Supervisor::Loop::on_shim_gone(std::uint64_t job) { jobs_.apply(job, JobEvent::shim_gone); }
+void Supervisor::Loop::on_cell_idle(CellId cell) { scheduler_.on_cell_idle(cell, clock_now()); }
 
 }  // namespace ringfence

@@ -1,17 +1,16 @@
 #pragma once
 
-#include <array>
-#include <deque>
 #include <memory>
 #include <unordered_map>
 
-#include "core/schedule/admission.hpp"
+#include "core/schedule/scheduler.hpp"
 #include "ringfence/supervisor.hpp"
 #include "uring/jobs/job_table.hpp"
 
 namespace ringfence {
 
-/// One turn: admit, wait, dispatch what completed, fire what is due.
+/// Joins the scheduler, the cells and the jobs to the kernel. One turn: do as the scheduler says,
+/// wait, run the handlers of what completed or is due, and do as it says again.
 class Supervisor::Loop final : CellListener {
  public:
   /// `jail` is not `automatic`.
@@ -40,47 +39,40 @@ class Supervisor::Loop final : CellListener {
   Backend backend() const { return backend_; }
 
  private:
-  /// Jobs that have their turn, and wait for a cell of this kind.
-  struct CellLine {
-    CellSpec spec;
-    std::deque<std::uint64_t> jobs;
-  };
-
-  void on_cell_ready(Features missing_layers) override;
-  void on_cell_failed(const CellSpec& spec, const Fault& error) override;
-  void on_frame(std::uint64_t job, Frame frame) override;
-  void on_channel_end(std::uint64_t job, const Fault& why) override;
-  void on_shim_gone(std::uint64_t job) override;
+  void on_cell_ready(CellId cell, Features missing_layers) override;
+  void on_cell_failed(CellId cell, const Fault& why) override;
+  void on_cell_idle(CellId cell) override;
+  void on_cell_ending(CellId cell) override { scheduler_.on_cell_ending(cell); }
+  void on_cell_gone(CellId cell) override { scheduler_.on_cell_gone(cell); }
 
   Fallible<> probe();
+  void await_wake();
   void note_work();
-  void dispatch(const Completion& completion);
-  void fire_timers();
-  void admit();
-  void serve_line(CellLine& line, std::size_t allowed);
-  void requeue(std::uint64_t job, const Fault& why);
-  void on_setback(CellLine& line, const Fault& error);
-  std::size_t admitted() const;
+  void follow_scheduler();
+  void carry_out(const AdmitJob& admit) { jobs_.admit(admit.job); }
+  void carry_out(const BuildCell& build) { cells_.build(build.cell, build.spec); }
+  void carry_out(const StartJob& start) { jobs_.start(start.job, start.cell); }
+  void carry_out(const RetireCell& retire) { cells_.retire(retire.cell); }
+  void carry_out(const RejectJob& reject) { jobs_.reject(reject.job, reject.why); }
+  void carry_out(const TellOfShortage& shortage);
 
   std::size_t concurrency_;
   std::size_t queue_limit_;
   Jail jail_;
   Backend backend_;
-  ShimCommand shim_;
   std::unique_ptr<EventSource> source_;
   Fd waker_;
+  Operation waking_;
   Timers timers_;
   EventQueue events_;
-  std::size_t jobs_that_fit_;
+  Scheduler scheduler_;
+  Timer scheduler_timer_{timers_};
+  std::optional<Instant> scheduler_timer_at_;
   CellPool cells_;
   JobTable jobs_;
-  Admission admission_;
-  std::deque<std::uint64_t> queue_;
-  std::unordered_map<CellSpec, CellLine> lines_;
-  std::unordered_map<std::string, std::uint64_t> ids_;
+  std::unordered_map<std::string, JobId> ids_;  // Of the jobs whose record has not been pulled.
   std::optional<Fallible<>> probed_;
   std::uint64_t submitted_ = 0;
-  unsigned setbacks_in_a_row_ = 0;
   bool suspended_ = false;
   bool has_host_loop_ = false;
   bool host_is_told_ = false;

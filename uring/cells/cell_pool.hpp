@@ -1,113 +1,98 @@
 #pragma once
 
-#include <array>
-#include <map>
-#include <optional>
 #include <unordered_map>
 #include <vector>
 
-#include "uring/cells/launcher_client.hpp"
-#include "uring/io/timers.hpp"
+#include "core/schedule/demand.hpp"
+#include "uring/cells/launcher_pool.hpp"
 
 namespace ringfence {
 
-/// How long an init or a launcher gets to do what should take it a moment.
-inline constexpr Duration kShimPatience = std::chrono::seconds(30);
-
+/// Hears of each cell's life: ready or failed, then idle after each job, then ending, then gone.
 class CellListener {
  public:
   virtual ~CellListener() = default;
-  virtual void on_cell_ready(Features missing_layers) = 0;
-  /// A cell that was asked for will not come.
-  virtual void on_cell_failed(const CellSpec& spec, const Fault& error) = 0;
-  virtual void on_frame(std::uint64_t job, Frame frame) = 0;
-  virtual void on_channel_end(std::uint64_t job, const Fault& why) = 0;
-  virtual void on_shim_gone(std::uint64_t job) = 0;
+  virtual void on_cell_ready(CellId cell, Features missing_layers) = 0;
+  virtual void on_cell_failed(CellId cell, const Fault& why) = 0;
+  virtual void on_cell_idle(CellId cell) = 0;
+  virtual void on_cell_ending(CellId cell) = 0;
+  virtual void on_cell_gone(CellId cell) = 0;
 };
 
-/// The launchers and the cells that they made. It lends idle cells to jobs.
-class CellPool {
+/// Hears from the cell that a job has, until it gives that back.
+class CellTenant {
  public:
-  CellPool(EventSource& source, Timers& timers, CellListener& listener, const ShimCommand& shim,
-           Configure config, std::size_t most_launchers);
+  virtual ~CellTenant() = default;
+  virtual void on_frame(JobId job, Frame frame) = 0;
+  virtual void on_channel_end(JobId job, const Fault& why) = 0;
+  virtual void on_shim_gone(JobId job) = 0;
+};
+
+/// The supervisor's end of each cell. It decides nothing: the scheduler says which cells to build,
+/// lend and retire.
+class CellPool final : LauncherListener {
+ public:
+  CellPool(EventSource& source, Timers& timers, CellListener& listener,
+           LauncherPool::Settings settings);
 
   /// The answer comes through the listener, perhaps before this returns.
-  void request(const CellSpec& spec);
-  bool has_idle(const CellSpec& spec) { return !idle_[spec].empty(); }
-  std::size_t coming(const CellSpec& spec) { return coming_[spec]; }
-  /// Whether the launchers have all the requests that they can work on.
-  bool is_saturated() const;
-  /// All cells, with those that are ending.
-  std::size_t size() const { return cells_.size(); }
-  std::size_t ending() const { return ending_; }
+  void build(CellId id, const CellSpec& spec);
+  /// Sends a job to an idle cell. On an error nothing has started, and the cell is retired.
+  Fallible<> lend(CellId id, CellTenant& tenant, JobId job, const Request& launch,
+                  std::vector<int> fds);
+  void send(CellId id, const Request& request);
+  void kill(CellId id);
+  /// The job has no more use for the cell, whether or not it was lent.
+  void take_back(CellId id, bool reusable);
+  /// Does nothing if it is ending already.
+  void retire(CellId id) { retire(cells_.at(id)); }
 
-  /// Sends a job to an idle cell, and returns the cell's number. On an error nothing has started.
-  Fallible<std::uint64_t> lend(const CellSpec& spec, std::uint64_t job, const Request& launch,
-                               std::vector<int> fds);
-  void send(std::uint64_t cell, const Request& request);
-  void kill(std::uint64_t cell);
-  void take_back(std::uint64_t cell, bool reusable);
-  /// False if none is idle.
-  bool retire_one_idle();
-
-  /// Asks every process to end. Completions must still be fed in until `is_empty`.
+  /// Asks every process to end. The source must still be dispatched until this is `empty`.
   void shut_down();
-  bool is_empty() const { return cells_.empty() && launchers_.empty(); }
-
-  void on_completion(const Completion& completion);
-  void on_timer(Token owner);
+  bool empty() const { return cells_.empty() && launchers_.empty(); }
 
  private:
-  struct LauncherLink {
-    LauncherClient client;
-    std::size_t requests = 0;
-    bool ended = false;
-  };
-  struct Cell {
+  struct Link {
     enum class Phase : std::uint8_t { requested, starting, idle, lent, ending };
-    std::uint64_t number = 0;
-    std::uint64_t launcher = 0;
-    CellSpec spec;
+
+    Link(CellId own_id, Timers& timers) : id(own_id), overdue(timers) {}
+
+    CellId id;
+    LauncherId launcher = 0;
     Phase phase = Phase::requested;
-    std::uint64_t job = 0;
-    Instant idle_since{};
+    CellTenant* tenant = nullptr;
+    JobId job = 0;
     Fd channel;
     Fd pidfd;
+    Operation reading;
+    Operation awaiting_exit;
+    Timer overdue;  // While it is coming, and while it is ending.
     FrameStream frames;
     bool garbled = false;
     bool awaits_sweep = false;  // Without a PID namespace, init's death may leave processes.
     bool spent = false;         // It was killed, or its launcher is gone.
   };
 
-  Fallible<std::uint64_t> choose_launcher();
-  void read_launcher(std::uint64_t number);
-  void on_launcher_message(LauncherLink& launcher, LauncherClient::Message message);
-  void end_launcher(std::uint64_t number, const Fault& why);
+  void on_launcher_message(LauncherClient::Message message) override;
+  void on_launcher_end(LauncherId launcher, const Fault& why) override;
 
-  void read_channel(Cell& cell, const Completion& completion);
-  void on_cell_frame(Cell& cell, Frame frame);
-  void lose_channel(Cell& cell, const Fault& why);
-  void note_death(std::uint64_t number);
-  void make_idle(Cell& cell);
-  void retire(Cell& cell);
-  void fail(Cell& cell, const Fault& error);
-  void expire_idle();
+  void read_channel(Link& cell);
+  void await_exit(Link& cell);
+  void expect_progress(Link& cell);
+  void on_bytes(Link& cell, const Completion& completion);
+  void on_frame(Link& cell, Frame frame);
+  void lose_channel(Link& cell, const Fault& why);
+  void note_death(CellId id);
+  void retire(Link& cell);
+  void fail(Link& cell, const Fault& why);
 
   EventSource& source_;
   Timers& timers_;
   CellListener& listener_;
-  const ShimCommand& shim_;
-  Configure config_;
-  std::size_t most_launchers_;
-  Fd write_history_;
+  bool has_namespaces_;
+  LauncherPool launchers_;
   JsonReader reader_;
-  std::map<std::uint64_t, LauncherLink> launchers_;
-  std::unordered_map<std::uint64_t, Cell> cells_;
-  std::unordered_map<CellSpec, std::vector<std::uint64_t>> idle_;  // The warmest last.
-  std::unordered_map<CellSpec, std::size_t> coming_;
-  std::size_t ending_ = 0;
-  std::uint64_t last_number_ = 0;
-  bool expiry_is_set_ = false;
+  std::unordered_map<CellId, Link> cells_;
   bool shutting_down_ = false;
 };
 

@@ -16,21 +16,20 @@ class Epoll final : public EventSource {
  public:
   Epoll(Fd epoll, Mapping buffer) : epoll_(std::move(epoll)), buffer_(std::move(buffer)) {}
 
-  void read(int fd, Token token) override { request(fd, token, true); }
-  void await_readable(int fd, Token token) override { request(fd, token, false); }
-
-  void cancel(int fd, Token /*token*/) override {
-    Watch& watch = watch_of(fd);
-    if (!std::exchange(watch.waiting, false)) return;
-    epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
-    std::erase(unarmed_, fd);
+  void cancel(Operation& operation) override {
+    Watch& watch = watch_of(operation.fd());
+    if (watch.slot_for(operation) != &operation) return;
+    watch.slot_for(operation) = nullptr;
+    ready_.push_back({&operation, {ECANCELED, {}}});
+    if (watch.interest() != 0) return arm(operation.fd());
+    epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, operation.fd(), nullptr);
     watch.registered = false;
-    watch.cancelled = true;
-    ready_.push_back(fd);
   }
 
   void close(Fd fd) override {
-    if (fd) watch_of(fd.get()) = {};
+    if (!fd) return;
+    assert(watch_of(fd.get()).interest() == 0);
+    watch_of(fd.get()) = {};
   }
 
   void flush() override {
@@ -49,30 +48,53 @@ class Epoll final : public EventSource {
                                  ready_.empty() ? static_cast<int>(limit.count()) : 0);
     for (const epoll_event& event :
          std::span(events.data(), static_cast<std::size_t>(std::max(count, 0)))) {
-      watch_of(event.data.fd).waiting = false;
-      ready_.push_back(event.data.fd);
+      note(event.data.fd, event.events);
     }
-  }
-
-  std::optional<Completion> take() override {
-    if (ready_.empty()) return std::nullopt;
-    const int fd = ready_.front();
-    ready_.pop_front();
-    Watch& watch = watch_of(fd);
-    if (std::exchange(watch.cancelled, false)) return Completion{watch.token, ECANCELED, {}};
-    return watch.reads ? read_now(fd, watch.token, buffer_.get()) : Completion{watch.token, 0, {}};
   }
 
   int descriptor() const override { return epoll_.get(); }
 
  private:
+  /// The operations that wait on one descriptor.
   struct Watch {
-    Token token;
-    bool reads = false;
-    bool waiting = false;
+    Operation* in = nullptr;
+    Operation* out = nullptr;
     bool registered = false;
-    bool cancelled = false;
+
+    Operation*& slot_for(const Operation& operation) {
+      return operation.kind() == Operation::Kind::await_writable ? out : in;
+    }
+    std::uint32_t interest() const {
+      return (in != nullptr ? EPOLLIN : 0U) | (out != nullptr ? EPOLLOUT : 0U);
+    }
   };
+
+  void submit(Operation& operation) override {
+    Operation*& slot = watch_of(operation.fd()).slot_for(operation);
+    assert(slot == nullptr);
+    slot = &operation;
+    arm(operation.fd());
+  }
+
+  std::optional<Completed> take() override {
+    if (ready_.empty()) return std::nullopt;
+    Completed done = ready_.front();
+    ready_.pop_front();
+    if (done.completion.error == 0 && done.operation->kind() == Operation::Kind::read) {
+      done.completion = read_now(done.operation->fd(), buffer_.get());
+    }
+    return done;
+  }
+
+  void note(int fd, std::uint32_t events) {
+    Watch& watch = watch_of(fd);
+    for (const auto& [slot, wanted] : {std::pair{&watch.in, EPOLLIN}, {&watch.out, EPOLLOUT}}) {
+      if (*slot != nullptr && (events & (wanted | EPOLLHUP | EPOLLERR)) != 0) {
+        ready_.push_back({std::exchange(*slot, nullptr), {}});
+      }
+    }
+    arm(fd);  // For the other direction, if that still waits.
+  }
 
   Watch& watch_of(int fd) {
     const auto index = static_cast<std::size_t>(fd);
@@ -80,15 +102,10 @@ class Epoll final : public EventSource {
     return watches_[index];
   }
 
-  void request(int fd, Token token, bool reads) {
-    Watch& watch = watch_of(fd);
-    watch = {token, reads, true, watch.registered, false};
-    arm(fd);
-  }
-
   void arm(int fd) {
     Watch& watch = watch_of(fd);
-    epoll_event event{EPOLLIN | EPOLLONESHOT, {.fd = fd}};
+    if (watch.interest() == 0) return;
+    epoll_event event{watch.interest() | EPOLLONESHOT, {.fd = fd}};
     if (epoll_ctl(epoll_.get(), watch.registered ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, fd, &event) ==
         0) {
       watch.registered = true;
@@ -100,7 +117,7 @@ class Epoll final : public EventSource {
   Fd epoll_;
   Mapping buffer_;
   std::vector<Watch> watches_;
-  std::deque<int> ready_;
+  std::deque<Completed> ready_;
   std::vector<int> unarmed_;
 };
 

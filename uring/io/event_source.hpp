@@ -1,7 +1,9 @@
 // The seam between the loop and the kernel's event interface.
 #pragma once
 
+#include <cassert>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -12,57 +14,80 @@
 
 namespace ringfence {
 
-/// What a request or a timer is for. Numbers are never used twice.
-struct Token {
-  enum class Kind : std::uint8_t {
-    wake,
-    timer,
-    launcher,
-    launcher_exit,
-    channel,
-    init_exit,
-    out,
-    err
-  };
-  static constexpr unsigned kBits = 40;
-
-  Kind kind = Kind::wake;
-  std::uint64_t number = 0;
-
-  std::uint64_t packed() const { return number << 3U | static_cast<std::uint64_t>(kind); }
-  static Token unpack(std::uint64_t bits) {
-    return {static_cast<Kind>(bits & 7U), (bits & ((1ULL << kBits) - 1)) >> 3U};
-  }
+struct Completion {
+  int error = 0;           ///< Nothing was read or seen; the operation may be started again.
+  std::string_view bytes;  ///< Empty at the end of a stream. Valid until the handler returns.
 };
 
-struct Completion {
-  Token token;
-  int error = 0;           ///< Nothing was read or seen; the request may be made again.
-  std::string_view bytes;  ///< Empty at the end of a stream. Valid until the next `take`.
+/// The room for one request at a time. The kernel knows it by its address, so it must stay where
+/// it is while it is in flight. Its handler may start it again, or destroy it.
+class Operation {
+ public:
+  using Handler = std::function<void(const Completion&)>;
+  enum class Kind : std::uint8_t { read, await_readable, await_writable };
+
+  Operation() = default;
+  Operation(const Operation&) = delete;
+  Operation& operator=(const Operation&) = delete;
+  ~Operation() { assert(!in_flight()); }
+
+  bool in_flight() const { return static_cast<bool>(handler_); }
+  /// Lets it be destroyed in flight. Only for when its source will never be harvested again.
+  void abandon() { handler_ = nullptr; }
+  Kind kind() const { return kind_; }
+  int fd() const { return fd_; }
+
+ private:
+  friend class EventSource;
+  Handler handler_;
+  int fd_ = -1;
+  Kind kind_ = Kind::read;
 };
 
 inline constexpr std::size_t kReadBufferSize = 256U << 10U;
 
-/// Each request completes exactly once. A descriptor has one request at a time, and stays open
-/// until it completes. The buffers are the source's, so a quiet job holds none.
+/// Each operation completes exactly once, and only within `dispatch_one`. A descriptor has at most
+/// one in flight in each direction, and stays open until they complete.
+///
+/// To write, accept or receive descriptors, await the descriptor and make the call in the handler.
 class EventSource {
  public:
   virtual ~EventSource() = default;
 
-  /// `fd` is non-blocking.
-  virtual void read(int fd, Token token) = 0;
-  virtual void await_readable(int fd, Token token) = 0;
-  /// Makes the request complete soon, with ECANCELED unless it was done already.
-  virtual void cancel(int fd, Token token) = 0;
+  /// `fd` is non-blocking. The buffers are the source's, so a quiet job holds none.
+  void read(Operation& operation, int fd, Operation::Handler handler) {
+    start(operation, Operation::Kind::read, fd, std::move(handler));
+  }
+  void await_readable(Operation& operation, int fd, Operation::Handler handler) {
+    start(operation, Operation::Kind::await_readable, fd, std::move(handler));
+  }
+  void await_writable(Operation& operation, int fd, Operation::Handler handler) {
+    start(operation, Operation::Kind::await_writable, fd, std::move(handler));
+  }
+  /// Makes it complete soon, with ECANCELED unless it was done already.
+  virtual void cancel(Operation& operation) = 0;
   virtual void close(Fd fd) = 0;
 
-  /// Hands pending requests to the kernel.
+  /// Hands pending operations to the kernel.
   virtual void flush() = 0;
   /// Flushes, then collects completions. Waits up to `patience` if there is none.
   virtual void harvest(std::optional<Duration> patience) = 0;
-  virtual std::optional<Completion> take() = 0;
+  /// Runs the handler of one operation that was harvested. False if there is none.
+  bool dispatch_one();
   /// Readable when `harvest` would find something.
   virtual int descriptor() const = 0;
+
+ protected:
+  struct Completed {
+    Operation* operation = nullptr;
+    Completion completion;
+  };
+
+  virtual void submit(Operation& operation) = 0;
+  virtual std::optional<Completed> take() = 0;
+
+ private:
+  void start(Operation& operation, Operation::Kind kind, int fd, Operation::Handler handler);
 };
 
 Fallible<std::unique_ptr<EventSource>> open_ring();

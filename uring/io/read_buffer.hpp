@@ -23,10 +23,10 @@ inline Fallible<Mapping> map_memory(std::size_t size) {
 }
 
 /// Completes a read by making it here and now. `buffer` holds `kReadBufferSize` bytes.
-inline Completion read_now(int fd, Token token, char* buffer) {
+inline Completion read_now(int fd, char* buffer) {
   const ssize_t size = ::read(fd, buffer, kReadBufferSize);
-  if (size < 0) return {token, errno, {}};
-  return {token, 0, {buffer, static_cast<std::size_t>(size)}};
+  if (size < 0) return {errno, {}};
+  return {0, {buffer, static_cast<std::size_t>(size)}};
 }
 
 }  // namespace ringfence

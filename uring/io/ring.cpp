@@ -17,15 +17,6 @@ constexpr int kBufferGroup = 0;
 /// A queued close still holds its descriptor, so only a few may wait.
 constexpr unsigned kMostQueuedCloses = 6;
 
-// A request's user data is its token, its descriptor, and what to do on completion.
-enum class Purpose : std::uint8_t { ignore, report, ring_read, read_when_ready };
-constexpr unsigned kFdBits = 22;
-
-std::uint64_t tag(Purpose purpose, int fd, Token token) {
-  return static_cast<std::uint64_t>(purpose) << (Token::kBits + kFdBits) |
-         static_cast<std::uint64_t>(fd) << Token::kBits | token.packed();
-}
-
 class Ring final : public EventSource {
  public:
   Ring() = default;
@@ -56,35 +47,19 @@ class Ring final : public EventSource {
     }
     provide_buffers();
     // A filter may allow the set-up and deny the rest.
-    io_uring_prep_nop(next_entry(0));
+    io_uring_prep_nop(next_entry(nullptr));
     result = io_uring_submit(&ring_);
     if (result < 0) return os_error(Stage::backend, "use io_uring", {}, -result);
     return Ok{};
   }
 
-  void read(int fd, Token token) override {
-    if (buffer_ring_ == nullptr) {
-      io_uring_prep_poll_add(next_entry(tag(Purpose::read_when_ready, fd, token)), fd, POLLIN);
-      return;
-    }
-    io_uring_sqe* entry = next_entry(tag(Purpose::ring_read, fd, token));
-    io_uring_prep_read(entry, fd, nullptr, kReadBufferSize, ~0ULL);
-    entry->flags |= IOSQE_BUFFER_SELECT;
-    entry->buf_group = kBufferGroup;
-  }
-
-  void await_readable(int fd, Token token) override {
-    io_uring_prep_poll_add(next_entry(tag(Purpose::report, fd, token)), fd, POLLIN);
-  }
-
-  void cancel(int fd, Token token) override {
-    const Purpose purpose = buffer_ring_ != nullptr ? Purpose::ring_read : Purpose::read_when_ready;
-    io_uring_prep_cancel64(next_entry(0), tag(purpose, fd, token), 0);
+  void cancel(Operation& operation) override {
+    io_uring_prep_cancel(next_entry(nullptr), &operation, 0);
   }
 
   void close(Fd fd) override {
     if (!fd) return;
-    io_uring_sqe* entry = next_entry(0);
+    io_uring_sqe* entry = next_entry(nullptr);
     io_uring_prep_close(entry, fd.release());
     if ((ring_.features & IORING_FEAT_CQE_SKIP) != 0) entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
     if (++queued_closes_ >= kMostQueuedCloses) flush();
@@ -113,7 +88,29 @@ class Ring final : public EventSource {
     collect();
   }
 
-  std::optional<Completion> take() override {
+  int descriptor() const override { return ring_.ring_fd; }
+
+ private:
+  struct Harvested {
+    Operation* operation;
+    int result;
+    unsigned flags;
+  };
+
+  void submit(Operation& operation) override {
+    io_uring_sqe* entry = next_entry(&operation);
+    if (operation.kind() == Operation::Kind::read && buffer_ring_ != nullptr) {
+      io_uring_prep_read(entry, operation.fd(), nullptr, kReadBufferSize, ~0ULL);
+      entry->flags |= IOSQE_BUFFER_SELECT;
+      entry->buf_group = kBufferGroup;
+    } else {
+      io_uring_prep_poll_add(
+          entry, operation.fd(),
+          operation.kind() == Operation::Kind::await_writable ? POLLOUT : POLLIN);
+    }
+  }
+
+  std::optional<Completed> take() override {
     if (lent_) give_back(*std::exchange(lent_, std::nullopt));
     if (next_ == harvested_.size()) {
       harvested_.clear();
@@ -121,27 +118,21 @@ class Ring final : public EventSource {
       return std::nullopt;
     }
     const Harvested done = harvested_[next_++];
-    const Token token = Token::unpack(done.tag);
-    const auto purpose = static_cast<Purpose>(done.tag >> (Token::kBits + kFdBits));
-    const auto fd = static_cast<int>(done.tag >> Token::kBits & ((1U << kFdBits) - 1));
     if ((done.flags & IORING_CQE_F_BUFFER) != 0) lent_ = done.flags >> IORING_CQE_BUFFER_SHIFT;
-    // When many pipes are ready at once, asking again for a buffer would only queue them again.
-    if (done.result == -ENOBUFS || (purpose == Purpose::read_when_ready && done.result >= 0)) {
-      return read_now(fd, token, buffer(kBuffers));
-    }
-    if (done.result < 0) return Completion{token, -done.result, {}};
-    if (!lent_) return Completion{token, 0, {}};
-    return Completion{token, 0, {buffer(*lent_), static_cast<std::size_t>(done.result)}};
+    return Completed{done.operation, completion_of(done)};
   }
 
-  int descriptor() const override { return ring_.ring_fd; }
-
- private:
-  struct Harvested {
-    std::uint64_t tag;
-    int result;
-    unsigned flags;
-  };
+  Completion completion_of(const Harvested& done) const {
+    const bool only_polled =
+        done.operation->kind() == Operation::Kind::read && buffer_ring_ == nullptr;
+    // When many pipes are ready at once, asking again for a buffer would only queue them again.
+    if (done.result == -ENOBUFS || (only_polled && done.result >= 0)) {
+      return read_now(done.operation->fd(), buffer(kBuffers));
+    }
+    if (done.result < 0) return {-done.result, {}};
+    if (!lent_) return {};
+    return {0, {buffer(*lent_), static_cast<std::size_t>(done.result)}};
+  }
 
   char* buffer(unsigned index) const {
     return memory_.get() + kBufferRingSize + index * kReadBufferSize;
@@ -167,10 +158,10 @@ class Ring final : public EventSource {
     io_uring_buf_ring_advance(buffer_ring_, 1);
   }
 
-  io_uring_sqe* next_entry(std::uint64_t user_data) {
+  io_uring_sqe* next_entry(Operation* operation) {
     if (io_uring_sq_space_left(&ring_) == 0) flush();
     io_uring_sqe* entry = io_uring_get_sqe(&ring_);
-    entry->user_data = user_data;  // liburing's prep functions leave this field alone.
+    io_uring_sqe_set_data(entry, operation);  // liburing's prep functions leave it alone.
     return entry;
   }
 
@@ -180,7 +171,8 @@ class Ring final : public EventSource {
     const io_uring_cqe* done = nullptr;
     io_uring_for_each_cqe(&ring_, head, done) {
       ++count;
-      if (done->user_data != 0) harvested_.push_back({done->user_data, done->res, done->flags});
+      auto* operation = static_cast<Operation*>(io_uring_cqe_get_data(done));
+      if (operation != nullptr) harvested_.push_back({operation, done->res, done->flags});
     }
     io_uring_cq_advance(&ring_, count);
   }

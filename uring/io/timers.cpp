@@ -6,14 +6,25 @@
 
 namespace ringfence {
 
-Timers::Timers(EventSource& source, Fd timer) : source_(source), timer_(std::move(timer)) {
-  on_completion();
+Timers::Timers(EventSource& source, Fd timerfd) : source_(source), timerfd_(std::move(timerfd)) {
+  await_ring();
 }
 
-std::optional<Token> Timers::pop_due(Instant now) {
-  const auto owner = paused_at_ ? std::nullopt : heap_.pop_due(now);
-  if (!owner) return std::nullopt;
-  return Token::unpack(*owner);
+Timers::~Timers() {
+  assert(handlers_.empty());
+  ring_.abandon();
+}
+
+void Timers::await_ring() {
+  armed_for_.reset();
+  source_.read(ring_, timerfd_.get(), [this](const Completion&) { await_ring(); });
+}
+
+void Timers::fire_due() {
+  const Instant now = clock_now();
+  while (const auto id = paused_at_ ? std::nullopt : heap_.pop_due(now)) {
+    handlers_.extract(*id).mapped()();
+  }
 }
 
 void Timers::set_paused(bool paused) {
@@ -30,13 +41,18 @@ void Timers::arm() {
   // A timer that rings early costs one idle turn. Moving it for each job would cost a call each.
   if (paused_at_ || !earliest || (armed_for_ && *armed_for_ <= *earliest)) return;
   const itimerspec setting{{}, to_timespec(std::max(*earliest, Instant(1)))};
-  timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
+  timerfd_settime(timerfd_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
   armed_for_ = earliest;
 }
 
-void Timers::on_completion() {
-  armed_for_.reset();
-  source_.read(timer_.get(), {Token::Kind::timer, 0});
+void Timer::set(Instant when, std::function<void()> handler) {
+  timers_.heap_.set(id_, when);
+  timers_.handlers_[id_] = std::move(handler);
+}
+
+void Timer::cancel() {
+  timers_.heap_.erase(id_);
+  timers_.handlers_.erase(id_);
 }
 
 }  // namespace ringfence

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <unordered_map>
 
 #include "core/schedule/deadline_heap.hpp"
 #include "uring/io/event_source.hpp"
@@ -11,24 +13,48 @@ namespace ringfence {
 /// and wakes a host's epoll loop on either back end.
 class Timers {
  public:
-  Timers(EventSource& source, Fd timer);
+  /// `source` must not be harvested once this is gone.
+  Timers(EventSource& source, Fd timerfd);
+  Timers(const Timers&) = delete;
+  Timers& operator=(const Timers&) = delete;
+  ~Timers();
 
-  void set(Token owner, Instant when) { heap_.set(owner.packed(), when); }
-  void erase(Token owner) { heap_.erase(owner.packed()); }
-  std::optional<Token> pop_due(Instant now);
-
+  /// Runs the handlers of those that are due.
+  void fire_due();
   /// Nothing is due while paused, and everything is later by as long afterwards.
   void set_paused(bool paused);
   /// Call before waiting.
   void arm();
-  void on_completion();
 
  private:
+  friend class Timer;
+  void await_ring();
+
   EventSource& source_;
-  Fd timer_;
+  Fd timerfd_;
+  Operation ring_;
   DeadlineHeap heap_;
+  std::unordered_map<std::uint64_t, std::function<void()>> handlers_;
+  std::uint64_t last_id_ = 0;
   std::optional<Instant> armed_for_;
   std::optional<Instant> paused_at_;
+};
+
+/// One deadline at a time, which ends with its owner.
+class Timer {
+ public:
+  explicit Timer(Timers& timers) : timers_(timers), id_(++timers.last_id_) {}
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
+  ~Timer() { cancel(); }
+
+  /// Replaces what was set before. The handler may set this timer again, or destroy it.
+  void set(Instant when, std::function<void()> handler);
+  void cancel();
+
+ private:
+  Timers& timers_;
+  std::uint64_t id_;
 };
 
 }  // namespace ringfence

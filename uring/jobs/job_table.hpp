@@ -1,81 +1,87 @@
 #pragma once
 
 #include <array>
-#include <functional>
 #include <unordered_map>
 #include <vector>
 
 #include "core/job/launch.hpp"
 #include "core/job/live_job.hpp"
 #include "core/record/event_queue.hpp"
+#include "core/schedule/scheduler.hpp"
 #include "uring/cells/cell_pool.hpp"
 
 namespace ringfence {
 
-/// The live jobs. It feeds what happens to each job's state machine, and carries out the commands.
-class JobTable {
+/// The live jobs. It feeds what happens to each job's state machine, carries out the commands, and
+/// keeps the scheduler informed.
+class JobTable final : CellTenant {
  public:
-  /// Told of a job that did not start and waits again.
-  using Requeue = std::function<void(std::uint64_t job, const Fault& why)>;
+  JobTable(EventSource& source, Timers& timers, Scheduler& scheduler, CellPool& cells,
+           EventQueue& events, LaunchPlanner planner, Jail jail);
 
-  JobTable(EventSource& source, Timers& timers, CellPool& cells, EventQueue& events,
-           LaunchPlanner planner, Jail jail, Requeue requeue);
+  JobId add(Job job);
+  std::vector<JobId> ids() const;
+  bool empty() const { return jobs_.empty(); }
 
-  std::uint64_t add(Job job);
-  /// Null once the job has its record.
-  LiveJob* find(std::uint64_t number);
-  std::vector<std::uint64_t> numbers() const;
-  std::size_t size() const { return jobs_.size(); }
-  std::size_t running() const { return running_; }
+  // The scheduler's directives.
+  void admit(JobId id);
+  void start(JobId id, CellId cell);
+  void reject(JobId id, Fault why);
 
-  /// An idle cell of the job's kind must exist. On an error the job is still waiting.
-  Fallible<> launch(std::uint64_t number);
-  void reject(std::uint64_t number, Fault why);
   /// Does nothing if the job has its record already.
-  void apply(std::uint64_t number, JobEvent event);
+  void apply(JobId id, JobEvent event);
   void send_to_running(const Request& request);
   /// Reads on from the streams that were paused because the events were not pulled.
   void resume_streams();
 
-  void on_frame(std::uint64_t number, Frame frame);
-  void on_channel_end(std::uint64_t number, const Fault& why);
-  void on_read(const Completion& completion);
-
  private:
   struct Reader {
     Fd pipe;
+    Operation reading;
     std::string unfinished;  // The start of a character, held back from the last chunk.
-    bool in_flight = false;
     bool widened = false;
   };
   struct Entry {
-    explicit Entry(LiveJob job) : live(std::move(job)) {}
+    Entry(JobId own_id, LiveJob job, Timers& timers)
+        : id(own_id), live(std::move(job)), timer(timers) {}
+
+    JobId id;
     LiveJob live;
-    std::uint64_t cell = 0;
+    Timer timer;
+    CellId cell = 0;  // While it has one.
     Instant started{};
     std::array<Reader, 2> readers;
     bool announced = false;
   };
 
-  void carry_out(std::uint64_t number, Entry& entry, const JobCommands& commands);
-  void release(std::uint64_t number, Entry& entry);
+  void on_frame(JobId id, Frame frame) override;
+  void on_channel_end(JobId id, const Fault& why) override;
+  void on_shim_gone(JobId id) override { apply(id, JobEvent::shim_gone); }
+
+  Fallible<> launch(Entry& entry, CellId cell);
+  void carry_out(Entry& entry, const JobCommands& commands);
+  void set_timer(Entry& entry, Instant when);
+  void drain(JobId id);
+  void release(Entry& entry);
   void announce(Entry& entry);
-  void arm_read(std::uint64_t number, Reader& reader, std::size_t stream);
-  void consume(std::uint64_t number, Entry& entry, std::size_t stream, std::string_view bytes);
-  void end_stream(std::uint64_t number, std::size_t stream, bool read_the_rest);
+
+  // In job_output.cpp.
+  void read_more(Entry& entry, std::size_t stream);
+  void on_read(Entry& entry, std::size_t stream, const Completion& completion);
+  void consume(Entry& entry, std::size_t stream, std::string_view bytes);
+  void end_stream(Entry& entry, std::size_t stream, bool read_the_rest);
 
   EventSource& source_;
   Timers& timers_;
+  Scheduler& scheduler_;
   CellPool& cells_;
   EventQueue& events_;
   LaunchPlanner planner_;
   Jail jail_;
-  Requeue requeue_;
   std::string host_;
-  std::unordered_map<std::uint64_t, Entry> jobs_;
-  std::vector<Token> paused_;
-  std::uint64_t last_number_ = 0;
-  std::size_t running_ = 0;
+  std::unordered_map<JobId, Entry> jobs_;
+  std::vector<std::pair<JobId, std::size_t>> paused_;  // Each job, and which of its streams.
+  JobId last_id_ = 0;
   std::size_t widened_pipes_ = 0;
 };
 

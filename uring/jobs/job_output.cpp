@@ -1,0 +1,95 @@
+// How the job table reads the streams that it captures.
+#include <sys/ioctl.h>
+
+#include <algorithm>
+
+#include "core/support/text.hpp"
+#include "shim/posix/os.hpp"
+#include "uring/jobs/job_table.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr std::size_t kDefaultPipeSize = 64U << 10U;
+constexpr int kWidePipeSize = 1 << 20;
+/// Past 64 MiB of pipes, the kernel shrinks every new pipe of an ordinary user.
+constexpr std::size_t kMostWidePipes = 8;
+
+}  // namespace
+
+void JobTable::read_more(Entry& entry, std::size_t stream) {
+  Reader& reader = entry.readers.at(stream);
+  source_.read(
+      reader.reading, reader.pipe.get(),
+      [this, &entry, stream](const Completion& completion) { on_read(entry, stream, completion); });
+}
+
+void JobTable::on_read(Entry& entry, std::size_t stream, const Completion& completion) {
+  Reader& reader = entry.readers.at(stream);
+  if (completion.error == 0 && completion.bytes.empty()) return end_stream(entry, stream, false);
+  consume(entry, stream, completion.bytes);
+  if (entry.live.state.processes_gone()) return end_stream(entry, stream, true);
+
+  // A job that fills its pipe gets a larger one, and so fewer turns of the loop.
+  if (completion.bytes.size() >= kDefaultPipeSize && !reader.widened &&
+      widened_pipes_ < kMostWidePipes) {
+    fcntl(reader.pipe.get(), F_SETPIPE_SZ, kWidePipeSize);
+    reader.widened = true;
+    ++widened_pipes_;
+  }
+  if (entry.live.job.stream_output && events_.is_full()) {
+    paused_.emplace_back(entry.id, stream);
+  } else {
+    read_more(entry, stream);
+  }
+}
+
+void JobTable::resume_streams() {
+  if (events_.is_full()) return;
+  for (const auto& [id, stream] : std::exchange(paused_, {})) {
+    const auto found = jobs_.find(id);
+    if (found == jobs_.end()) continue;
+    Reader& reader = found->second.readers.at(stream);
+    if (reader.pipe && !reader.reading.in_flight()) read_more(found->second, stream);
+  }
+}
+
+void JobTable::consume(Entry& entry, std::size_t stream, std::string_view bytes) {
+  if (bytes.empty()) return;
+  // Output can overtake the frame that tells of the start.
+  announce(entry);
+  Capture& capture = entry.live.captures.at(stream);
+  const std::string_view allowed = capture.append(bytes);
+  if (entry.live.job.stream_output && !allowed.empty()) {
+    std::string& unfinished = entry.readers.at(stream).unfinished;
+    std::string chunk = std::move(unfinished.append(allowed));
+    unfinished = chunk.substr(chunk.size() - utf8_unfinished(chunk));
+    chunk.resize(chunk.size() - unfinished.size());
+    if (!chunk.empty()) {
+      events_.push(Chunk{entry.live.job.id, static_cast<Stream>(stream), std::move(chunk)});
+    }
+  }
+  // This stream is still open, so the step cannot end the job.
+  if (capture.overflowed()) apply(entry.id, JobEvent::overflow);
+}
+
+void JobTable::end_stream(Entry& entry, std::size_t stream, bool read_the_rest) {
+  Reader& reader = entry.readers.at(stream);
+  int waiting = 0;
+  if (read_the_rest && ioctl(reader.pipe.get(), FIONREAD, &waiting) != 0) waiting = kWidePipeSize;
+  if (waiting > 0) {
+    std::string rest(static_cast<std::size_t>(waiting), '\0');
+    const ssize_t size = read(reader.pipe.get(), rest.data(), rest.size());
+    rest.resize(static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+    consume(entry, stream, rest);
+  }
+  if (!reader.unfinished.empty()) {
+    events_.push(Chunk{entry.live.job.id, static_cast<Stream>(stream),
+                       std::exchange(reader.unfinished, {})});
+  }
+  if (std::exchange(reader.widened, false)) --widened_pipes_;
+  source_.close(std::move(reader.pipe));
+  apply(entry.id, stream == 0 ? JobEvent::out_end : JobEvent::err_end);
+}
+
+}  // namespace ringfence
