@@ -16,9 +16,9 @@ find_package(GTest REQUIRED)
 set(CMAKE_UNITY_BUILD OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-ringfence_sources(sources core/*/*.cpp tools/*/*.cpp)
+ringfence_sources(sources core/*/*.cpp shim/*/*.cpp tools/*/*.cpp)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE ringfence_tools GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE ringfence_tools ringfence_shim GTest::gtest_main)
 add_test(NAME unit_tests COMMAND unit_tests)
 
 ringfence_sources(sources uring/*/*.cpp)

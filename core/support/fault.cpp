@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstring>
 
 namespace ringfence {
 namespace {
@@ -32,6 +33,11 @@ std::optional<Stage> stage_named(std::string_view name) {
   const auto* found = std::ranges::find(kStageNames, name);
   if (found == kStageNames.end()) return std::nullopt;
   return static_cast<Stage>(found - kStageNames.begin());
+}
+
+std::string errno_text(int code) {
+  const char* text = strerrordesc_np(code);
+  return text != nullptr ? text : "error " + std::to_string(code);
 }
 
 bool is_shortage(int code) {

@@ -60,6 +60,7 @@ enum class Scope : std::uint8_t {
   host,  ///< Something is short, and may come free when other jobs end.
 };
 
+std::string errno_text(int code);
 /// Whether this errno says that the host has run out of something.
 bool is_shortage(int code);
 

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <linux/magic.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
@@ -9,7 +10,7 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/filesystem/paths.hpp"
+#include "shim/posix/host_files.hpp"
 #include "shim/posix/os.hpp"
 #include "shim/posix/process_tree.hpp"
 

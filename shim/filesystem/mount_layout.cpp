@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include <sys/stat.h>
+
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -11,10 +13,9 @@
 namespace ringfence {
 namespace {
 
-MountRights rights_of(const Grant& grant) {
-  return {.write = is_writable(grant.access),
-          .execute = grant.access != Access::write_no_exec,
-          .devices = is_within(grant.place.path, "/dev")};
+bool is_alike(const ViewEntry& one, const ViewEntry& other) {
+  return one.kind == other.kind && one.access == other.access &&
+         one.source.identity == other.source.identity;
 }
 
 /// The kernel takes a mask off when the host deletes the file beneath, and a new file of that
@@ -28,9 +29,11 @@ bool is_still_mounted(const Fd& mount, const std::string& path) {
 
 }  // namespace
 
-MountLayout::MountLayout(const Host& host, RootTree tree) : host_(host), tree_(std::move(tree)) {
-  if (host.bare) return;
-  for (const char* path : kScratchFolders) scratch_.emplace_back().path = path;
+MountLayout::MountLayout(const HostTree& host, RootTree tree)
+    : host_(host), tree_(std::move(tree)) {
+  for (const ViewEntry& entry : host.base.entries) {
+    if (entry.is_scratch()) scratch_.push_back({&entry, entry.destination});
+  }
 }
 
 Fallible<> MountLayout::discard(Scratch& scratch) {
@@ -62,12 +65,7 @@ Fallible<bool> MountLayout::mount_scratch(std::uint64_t size) {
   bool changed = false;
   for (Scratch& scratch : scratch_) {
     if (scratch.fd) continue;
-    // Empty files take kernel memory that the size does not count.
-    const std::uint64_t inodes = std::clamp<std::uint64_t>(size / 1024, 16384, 1U << 30U);
-    scratch.fd =
-        RF_TRY(new_mount("tmpfs", {{"size", std::to_string(size)},
-                                   {"nr_inodes", std::to_string(inodes)},
-                                   {"mode", scratch.path == kPrivateHome ? "700" : "1777"}}));
+    scratch.fd = RF_TRY(make_mount(*scratch.entry, {.scratch_size = size}));
     RF_CHECK(attach_mount(scratch.fd.get(), tree_.root.get(), scratch.path));
     scratch.stamped = false;
     changed = true;
@@ -75,24 +73,24 @@ Fallible<bool> MountLayout::mount_scratch(std::uint64_t size) {
   return changed;
 }
 
-Fallible<bool> MountLayout::unmount_stale(const GrantPlan& plan) {
+Fallible<bool> MountLayout::unmount_stale(const View& view) {
   std::set<std::string, std::less<>> stale;
   // A mount stays only if the same mounts are above it, and no job could have moved it.
   const auto stands_firm = [&](std::string_view path) {
     for (path = parent_path(path); path != "/"; path = parent_path(path)) {
       const auto above = mounted_.find(path);
       const bool unsafe = above == mounted_.end()
-                              ? plan.grants.contains(path)
-                              : stale.contains(path) || is_writable(above->second.access);
+                              ? view.entries.contains(path)
+                              : stale.contains(path) || above->second.entry.is_writable();
       if (unsafe) return false;
     }
     return true;
   };
   for (const auto& [path, mounted] : mounted_) {
-    const auto wanted = plan.grants.find(path);
-    if (wanted == plan.grants.end() || wanted->second.access != mounted.access ||
-        wanted->second.place.identity != mounted.identity || !stands_firm(path) ||
-        (is_withheld(mounted.access) && !is_still_mounted(mounted.fd, path))) {
+    const auto wanted = view.entries.find(path);
+    if (wanted == view.entries.end() || !is_alike(wanted->second, mounted.entry) ||
+        !stands_firm(path) ||
+        (mounted.entry.is_withheld() && !is_still_mounted(mounted.fd, path))) {
       stale.insert(path);
     }
   }
@@ -103,21 +101,21 @@ Fallible<bool> MountLayout::unmount_stale(const GrantPlan& plan) {
   return !stale.empty();
 }
 
-MountLayout::Nodes MountLayout::wanted_nodes(const GrantPlan& plan) const {
+MountLayout::Nodes MountLayout::wanted_nodes(const View& view) const {
   Nodes wanted;
   const auto want = [&](std::string_view path, Node node) {
     // Within a tree from the host, it exists already.
-    if (host_.system.covers(path) || plan.covering(parent_path(path)) != nullptr) return;
+    if (host_.base.shows(path) || view.covering(parent_path(path)) != nullptr) return;
     for (; path != "/"; path = parent_path(path)) {
       std::string name(path);
       if (tree_.fixed.contains(name)) return;
       if (!wanted.try_emplace(std::move(name), std::exchange(node, {})).second) return;
     }
   };
-  for (const auto& [path, grant] : plan.grants) {
-    want(path, {grant.place.is_folder() ? Node::Type::folder : Node::Type::file, {}});
+  for (const auto& [path, grant] : view.entries) {
+    want(path, mount_point_for(grant));
   }
-  for (const auto& [path, target] : plan.links) want(path, {Node::Type::link, target});
+  for (const auto& [path, target] : view.links) want(path, {Node::Type::link, target});
   return wanted;
 }
 
@@ -153,30 +151,33 @@ Fallible<bool> MountLayout::arrange_nodes(Nodes wanted) {
   return true;
 }
 
-Fallible<bool> MountLayout::mount_missing(const GrantPlan& plan) {
-  std::vector<std::pair<const Grant*, Fd>> missing;
+Fallible<bool> MountLayout::mount_missing(const View& view) {
+  const MountSupply supply{host_.root.get(), tree_.template_root.get(), scratch_size_};
+  std::vector<std::pair<const ViewEntry*, Fd>> missing;
   std::optional<HostVisit> visit;
-  for (const auto& [path, grant] : plan.grants) {
+  for (const auto& [path, entry] : view.entries) {
     if (mounted_.contains(path)) continue;
-    Fd& copy = missing.emplace_back(&grant, Fd()).second;
-    if (is_withheld(grant.access)) continue;
+    Fd& mount = missing.emplace_back(&entry, Fd()).second;
+    if (!is_from_host(entry)) continue;
     if (!visit) visit.emplace(RF_TRY(host_.visit()));
-    auto cloned = clone_tree(grant.place.fd.get(), "", rights_of(grant));
-    if (!cloned) return within("cannot grant " + quote(path), cloned.error());
-    copy = std::move(*cloned);
+    auto copy = make_mount(entry, supply);
+    if (!copy) return within("cannot grant " + quote(entry.source.path), copy.error());
+    mount = std::move(*copy);
   }
   visit.reset();
-  for (auto& [grant, copy] : missing) {
-    if (!copy) copy = RF_TRY(tree_.mask(grant->place.is_folder()));
-    RF_CHECK(attach_mount(copy.get(), tree_.root.get(), grant->place.path));
-    mounted_[grant->place.path] = {grant->place.identity, grant->access, std::move(copy)};
+  for (auto& [entry, mount] : missing) {
+    if (!mount) mount = RF_TRY(make_mount(*entry, supply));
+    RF_CHECK(attach_mount(mount.get(), tree_.root.get(), entry->destination));
+    // The mount keeps the file's identity from passing to another, so its source is not held.
+    mounted_[entry->destination] = {
+        {entry->kind, {.identity = entry->source.identity}, {}, entry->access}, std::move(mount)};
   }
   return !missing.empty();
 }
 
-void MountLayout::stamp(Scratch& scratch, const GrantPlan& plan) const {
+void MountLayout::stamp(Scratch& scratch, const View& view) const {
   // What a grant covers, the job cannot reach.
-  if (plan.covering(scratch.path) != nullptr) {
+  if (view.covering(scratch.path) != nullptr) {
     scratch.stamps.clear();
     scratch.stamped = false;
     return;
@@ -190,16 +191,16 @@ void MountLayout::stamp(Scratch& scratch, const GrantPlan& plan) const {
   }
 }
 
-Fallible<bool> MountLayout::apply(const GrantPlan& plan, std::uint64_t scratch_size) {
+Fallible<bool> MountLayout::apply(const View& view, std::uint64_t scratch_size) {
   bool changed = RF_TRY(mount_scratch(scratch_size));
-  bool regranted = RF_TRY(unmount_stale(plan));
-  changed |= RF_TRY(arrange_nodes(wanted_nodes(plan)));
-  regranted |= RF_TRY(mount_missing(plan));
+  bool regranted = RF_TRY(unmount_stale(view));
+  changed |= RF_TRY(arrange_nodes(wanted_nodes(view)));
+  regranted |= RF_TRY(mount_missing(view));
   for (Scratch& scratch : scratch_) {
     // A node may have turned from a mount point into a plain folder.
     const auto is_inside = [&](const auto& node) { return is_beneath(node.first, scratch.path); };
     if (regranted && std::ranges::any_of(nodes_, is_inside)) scratch.stamped = false;
-    stamp(scratch, plan);
+    stamp(scratch, view);
   }
   return changed || regranted;
 }

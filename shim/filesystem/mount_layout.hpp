@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "shim/filesystem/grants.hpp"
 #include "shim/filesystem/root_tree.hpp"
 #include "shim/filesystem/stamp.hpp"
 
@@ -14,21 +13,21 @@ namespace ringfence {
 /// changes only what differs, and whatever the last job touched.
 class MountLayout {
  public:
-  MountLayout(const Host& host, RootTree tree);
+  MountLayout(const HostTree& host, RootTree tree);
 
   /// True if anything changed. After an error the layout is unknown, and the cell must end.
-  Fallible<bool> apply(const GrantPlan& plan, std::uint64_t scratch_size);
+  Fallible<bool> apply(const View& view, std::uint64_t scratch_size);
   /// Discards each scratch folder that the job changed. Call once its processes are gone.
   Fallible<> discard_touched();
   const RootTree& tree() const { return tree_; }
 
  private:
   struct Mounted {
-    FileIdentity identity;
-    Access access = Access::read;
+    ViewEntry entry;
     Fd fd;
   };
   struct Scratch {
+    const ViewEntry* entry = nullptr;
     std::string path;
     Fd fd;
     bool stamped = false;
@@ -38,14 +37,14 @@ class MountLayout {
 
   Fallible<> discard(Scratch& scratch);
   Fallible<bool> mount_scratch(std::uint64_t size);
-  Fallible<bool> unmount_stale(const GrantPlan& plan);
-  Nodes wanted_nodes(const GrantPlan& plan) const;
+  Fallible<bool> unmount_stale(const View& view);
+  Nodes wanted_nodes(const View& view) const;
   Fallible<bool> arrange_nodes(Nodes wanted);
   std::pair<int, std::string> locate_for_change(const std::string& path);
-  Fallible<bool> mount_missing(const GrantPlan& plan);
-  void stamp(Scratch& scratch, const GrantPlan& plan) const;
+  Fallible<bool> mount_missing(const View& view);
+  void stamp(Scratch& scratch, const View& view) const;
 
-  const Host& host_;
+  const HostTree& host_;
   RootTree tree_;
   std::vector<Scratch> scratch_;
   std::uint64_t scratch_size_ = 0;

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 
 #include "core/support/try.hpp"
-#include "shim/filesystem/paths.hpp"
+#include "shim/posix/host_files.hpp"
 #include "shim/posix/os.hpp"
 
 // Through syscall(), since glibc has wrappers only from 2.36 and its header clashes with Linux's.

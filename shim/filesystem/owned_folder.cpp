@@ -3,13 +3,14 @@
 #include <dirent.h>
 #include <sys/file.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 
 #include <cstdio>
 
 #include "core/support/hash_set.hpp"
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
-#include "shim/filesystem/paths.hpp"
+#include "shim/posix/host_files.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {

@@ -10,10 +10,6 @@
 namespace ringfence {
 namespace {
 
-constexpr const char* kMaskFolder = "mask-folder";
-constexpr const char* kMaskFile = "mask-file";
-constexpr MountRights kDeviceRights{.execute = false, .devices = true};
-
 /// Makes nodes on a new tmpfs, with the folders above them.
 class Skeleton {
  public:
@@ -25,8 +21,8 @@ class Skeleton {
     return make_node(root_, from_root(path), node);
   }
 
-  Fallible<> mount(const Fd& tree, const std::string& path, Node::Type type = Node::Type::folder) {
-    RF_CHECK(add(path, {type, {}}));
+  Fallible<> mount(const Fd& tree, const std::string& path, const Node& point = {}) {
+    RF_CHECK(add(path, point));
     return attach_mount(tree.get(), root_, path);
   }
 
@@ -43,13 +39,14 @@ Fallible<Fd> cover_root(int old_root) {
   return root;
 }
 
-Fallible<Fd> clone_mask(int template_root, bool is_folder) {
-  return clone_tree(template_root, is_folder ? kMaskFolder : kMaskFile, {.execute = false});
-}
-
-Fallible<> mask_private_files(const Host& host, int root) {
+Fallible<> mask_private_files(const HostTree& host, int root) {
   for (const auto& [path, entry] : host.private_files.entries()) {
-    auto masked = attach_mount(RF_TRY(clone_mask(root, entry.is_folder)).get(), root, path);
+    const ViewEntry mask{
+        EntryKind::hidden,
+        {.path = path, .type = entry.is_folder ? FileType::folder : FileType::file},
+        path,
+        Access::none};
+    auto masked = attach_mount(RF_TRY(make_mount(mask, {.masks = root})).get(), root, path);
     if (!masked && masked.error().code != ENOENT) return masked;
   }
   return Ok{};
@@ -63,37 +60,25 @@ Fallible<> switch_root(int root) {
   return checked(chroot("."), Stage::mount, "switch to the new root");
 }
 
-Fallible<> add_devices(const Host& host, Skeleton& skeleton, int template_root) {
-  for (const std::string& device : host.system.devices) {
-    RF_CHECK(skeleton.mount(RF_TRY(open_without_links(template_root, device)), device,
-                            Node::Type::file));
+Fallible<> add_base(const BaseView& base, Skeleton& skeleton, int template_root) {
+  for (const ViewEntry& entry : base.entries) {
+    // Its size is each job's to choose, so `MountLayout` mounts it.
+    if (entry.is_scratch()) {
+      RF_CHECK(skeleton.add(entry.destination));
+      continue;
+    }
+    const Fd mount =
+        RF_TRY(is_from_host(entry) ? open_without_links(template_root, entry.destination)
+                                   : make_mount(entry, {}));
+    RF_CHECK(skeleton.mount(mount, entry.destination, mount_point_for(entry)));
   }
-  const Fd terminals = RF_TRY(new_mount("devpts", {{"ptmxmode", "666"}, {"mode", "600"}}));
-  RF_CHECK(restrict_mount(terminals.get(), kDeviceRights));
-  RF_CHECK(skeleton.mount(terminals, "/dev/pts"));
-  for (const auto& [path, target] : {std::pair{"/dev/ptmx", "pts/ptmx"},
-                                     {"/dev/fd", "/proc/self/fd"},
-                                     {"/dev/stdin", "/proc/self/fd/0"},
-                                     {"/dev/stdout", "/proc/self/fd/1"},
-                                     {"/dev/stderr", "/proc/self/fd/2"}}) {
+  for (const auto& [path, target] : base.links)
     RF_CHECK(skeleton.add(path, {Node::Type::link, target}));
-  }
   return Ok{};
 }
 
-Fallible<> add_system(const Host& host, Skeleton& skeleton, int template_root) {
-  for (const std::string& tree : host.system.trees) {
-    RF_CHECK(skeleton.mount(RF_TRY(open_without_links(template_root, tree)), tree));
-  }
-  for (const auto& [path, target] : host.system.links) {
-    RF_CHECK(skeleton.add(path, {Node::Type::link, target}));
-  }
-  for (const char* folder : kScratchFolders) RF_CHECK(skeleton.add(folder));
-  return add_devices(host, skeleton, template_root);
-}
-
 /// The kernel allows a new /proc only where another is in full view.
-Fallible<Fd> new_proc(const Host& host) {
+Fallible<Fd> new_proc(const HostTree& host) {
   const HostVisit visit = RF_TRY(host.visit());
   // This hides init, whose counters tell of earlier jobs.
   return new_mount("proc", {{"hidepid", "ptraceable"}});
@@ -101,45 +86,29 @@ Fallible<Fd> new_proc(const Host& host) {
 
 }  // namespace
 
-Fallible<> make_node(int folder, const std::string& path, const Node& node) {
-  int made = 0;
-  if (node.type == Node::Type::link) {
-    made = symlinkat(node.target.c_str(), folder, path.c_str());
-  } else if (node.type == Node::Type::file) {
-    made = mknodat(folder, path.c_str(), S_IFREG | 0644, 0);
-  } else {
-    made = mkdirat(folder, path.c_str(), 0755);
-  }
-  return checked(made, Stage::mount, "make the mount point", path);
-}
-
-Fallible<> enter_template(Host& host, Fd etc) {
-  std::vector<std::pair<std::string, Fd>> copies;
-  for (const std::string& tree : host.system.trees) {
-    const bool is_given = etc && tree == "/etc";
-    copies.emplace_back(tree, is_given ? std::exchange(etc, {})
-                                       : RF_TRY(clone_tree(host.root.get(), from_root(tree), {})));
-  }
-  for (const std::string& device : host.system.devices) {
-    copies.emplace_back(device,
-                        RF_TRY(clone_tree(host.root.get(), from_root(device), kDeviceRights)));
+Fallible<> enter_template(HostTree& host, Fd etc) {
+  std::vector<std::pair<const ViewEntry*, Fd>> copies;
+  for (const ViewEntry& entry : host.base.entries) {
+    if (!is_from_host(entry)) continue;
+    const bool is_given = etc && entry.destination == "/etc";
+    copies.emplace_back(&entry, is_given
+                                    ? std::exchange(etc, {})
+                                    : RF_TRY(make_mount(entry, {.host_root = host.root.get()})));
   }
   RF_CHECK(checked(unshare(CLONE_NEWNS), Stage::namespaces, "create a mount namespace"));
   RF_CHECK(host.note_own_mounts());
 
   const Fd root = RF_TRY(cover_root(RF_TRY(open_at(AT_FDCWD, "/", O_PATH)).get()));
   Skeleton skeleton(root.get());
-  for (const auto& [path, copy] : copies) {
-    const bool is_device = is_beneath(path, "/dev");
-    RF_CHECK(skeleton.mount(copy, path, is_device ? Node::Type::file : Node::Type::folder));
+  for (const auto& [entry, copy] : copies) {
+    RF_CHECK(skeleton.mount(copy, entry->destination, mount_point_for(*entry)));
   }
-  RF_CHECK(checked(mkdirat(root.get(), kMaskFolder, 0), Stage::mount, "make a mask"));
-  RF_CHECK(checked(mknodat(root.get(), kMaskFile, S_IFREG, 0), Stage::mount, "make a mask"));
+  RF_CHECK(make_masks(root.get()));
   RF_CHECK(mask_private_files(host, root.get()));
   return switch_root(root.get());
 }
 
-Fallible<> renew_template_etc(const Host& host) {
+Fallible<> renew_template_etc(const HostTree& host) {
   Fd copy;
   {
     const HostVisit visit = RF_TRY(host.visit());
@@ -153,7 +122,7 @@ Fallible<> renew_template_etc(const Host& host) {
   return mask_private_files(host, root.get());
 }
 
-Fallible<RootTree> RootTree::enter(Host& host) {
+Fallible<RootTree> RootTree::enter(HostTree& host) {
   RF_CHECK(host.note_own_mounts());
   const Fd proc = RF_TRY(new_proc(host));
   RootTree tree;
@@ -166,17 +135,13 @@ Fallible<RootTree> RootTree::enter(Host& host) {
   tree.writable_proc = RF_TRY(clone_mount(proc.get()));
   // Uid 0 needs no capability to change the settings in /proc/sys.
   RF_CHECK(restrict_mount(proc.get(), {.execute = false}));
-  if (!host.bare) RF_CHECK(add_system(host, skeleton, tree.template_root.get()));
+  RF_CHECK(add_base(host.base, skeleton, tree.template_root.get()));
   tree.fixed = std::move(skeleton.made);
 
   RF_CHECK(restrict_mount(tree.root.get(), {}));
   RF_CHECK(checked(fchdir(tree.root.get()), Stage::mount, "enter the new root"));
   RF_CHECK(checked(chroot("."), Stage::mount, "switch to the new root"));
   return tree;
-}
-
-Fallible<Fd> RootTree::mask(bool is_folder) const {
-  return clone_mask(template_root.get(), is_folder);
 }
 
 }  // namespace ringfence

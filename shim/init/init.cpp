@@ -31,7 +31,7 @@ Fallible<InitState> set_up_cell(Host& host, std::uint64_t id, const CellSpec& sp
   auto jail =
       host.has_namespaces() ? enter_namespace_jail(host, spec) : enter_host_jail(host, id, spec);
   if (!jail && host.has_namespaces()) {
-    return explain_namespace_failure(jail.error(), host.root.get());
+    return explain_namespace_failure(jail.error(), host.tree.root.get());
   }
   return InitState{host, id, spec, std::move(signals), RF_TRY(std::move(jail))};
 }
@@ -79,7 +79,7 @@ void run_init(Host& host, std::uint64_t id, const CellSpec& spec) {
 
 Fallible<NewCell> start_cell(Host& host, std::uint64_t cell, const CellSpec& spec) {
   RF_CHECK(host.refresh());
-  if (host.cgroups) host.cgroups->prepare(spec);
+  host.cgroups->prepare(spec);
   SocketPair channel = RF_TRY(make_socket_pair());
   // Init makes the costly network and IPC namespaces itself, so cells are built side by side.
   const unsigned long namespaces =
@@ -88,7 +88,7 @@ Fallible<NewCell> start_cell(Host& host, std::uint64_t cell, const CellSpec& spe
   const pid_t pid = clone_process(namespaces | CLONE_PIDFD | SIGCHLD, &pidfd);
   if (pid < 0) {
     Fault error = os_error(Stage::launcher, "start a sandbox");
-    return host.has_namespaces() ? explain_namespace_failure(error, host.root.get()) : error;
+    return host.has_namespaces() ? explain_namespace_failure(error, host.tree.root.get()) : error;
   }
   if (pid > 0) return NewCell{pid, Fd(pidfd), std::move(channel.near)};
 

@@ -4,9 +4,10 @@
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "core/view/planner.hpp"
 #include "shim/init/channel.hpp"
+#include "shim/init/exec_failure.hpp"
 #include "shim/init/job_watch.hpp"
-#include "shim/init/program.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
@@ -37,14 +38,16 @@ class JobRun {
 
   /// An error means that the program did not start.
   Fallible<> run(std::vector<Fd> passed) {
-    plan_ = RF_TRY(plan_grants(host_, launch_, cell_.spec));
-    report_.measured.refusals = std::move(plan_.refusals);
-    RF_CHECK(streams_.open(host_, launch_, plan_, std::move(passed)));
-    RF_CHECK(plan_.program);
-    entrance_ = RF_TRY(cell_.jail->prepare(launch_, plan_, streams_.files()));
+    view_ = RF_TRY(plan_view({host_.tree.files(), cell_.host.write_history, host_.tree.base,
+                              host_.config.jail, host_.config.user_home, host_.config.protect},
+                             launch_));
+    report_.measured.refusals = std::move(view_.refusals);
+    RF_CHECK(streams_.open(host_, launch_, view_, std::move(passed)));
+    RF_CHECK(view_.program);
+    entrance_ = RF_TRY(cell_.jail->prepare(launch_, view_, streams_.files()));
     report_.unenforced = entrance_.unenforced;
     if (host_.config.strict) RF_CHECK(check_strict(report_));
-    if (host_.cgroups) RF_CHECK(cgroups_.create(*host_.cgroups, cell_.id, launch_.job));
+    RF_CHECK(cgroups_.create(*host_.cgroups, cell_.id, launch_.job));
     const Spawned main = RF_TRY(start(RF_TRY(plan_spawn())));
     watch(main);
     return Ok{};
@@ -55,12 +58,12 @@ class JobRun {
  private:
   Fallible<SpawnPlan> plan_spawn() {
     SpawnPlan spawn;
-    spawn.start = plan_.start.empty() ? entrance_.home : plan_.start;
-    if (host_.bare && access(spawn.start.c_str(), F_OK) != 0) spawn.start = "/";
+    spawn.start = view_.start.empty() ? entrance_.home : view_.start;
+    if (entrance_.home.empty() && access(spawn.start.c_str(), F_OK) != 0) spawn.start = "/";
     // A script sees in $0 the name that it was called by.
     const std::string& name = launch_.job.argv[0];
-    const bool as_named = spawn.start == plan_.start && name.find('/') != std::string::npos;
-    spawn.program = as_named ? name : *plan_.program;
+    const bool as_named = spawn.start == view_.start && name.find('/') != std::string::npos;
+    spawn.program = as_named ? name : *view_.program;
     spawn.argv = std::move(launch_.job.argv);
     spawn.env = std::move(launch_.environment);
     set_unless_named(spawn.env, "HOME=", entrance_.home);
@@ -85,7 +88,7 @@ class JobRun {
       wait_for({}, std::chrono::milliseconds(wait));
       main = spawn(plan);
     }
-    if (failed_with(main, ENOEXEC) && is_plain_script(*plan_.program)) {
+    if (failed_with(main, ENOEXEC) && is_plain_script(*view_.program)) {
       plan.argv[0] = std::exchange(plan.program, "/bin/sh");
       plan.argv.insert(plan.argv.begin(), plan.program);
       main = spawn(plan);
@@ -96,7 +99,7 @@ class JobRun {
                    "the memory or address_space limit is too small to start a program; a size "
                    "without a unit is bytes, so write it as in 512M"};
     }
-    return explain_exec_failure(host_.root.get(), *plan_.program, main.error().code);
+    return explain_exec_failure(host_.tree.files(), *view_.program, main.error().code);
   }
 
   void watch(const Spawned& main) {
@@ -137,10 +140,10 @@ class JobRun {
     }
     std::vector<std::string> places{entrance_.temporary, entrance_.home};
     if (host_.has_namespaces()) places.emplace_back("/dev/shm");
-    for (const auto& [path, grant] : plan_.grants) {
-      if (is_writable(grant.access)) places.push_back(path);
+    for (const auto& [path, grant] : view_.entries) {
+      if (grant.is_writable()) places.push_back(path);
     }
-    if (host_.config.jail == Jail::none) places.push_back(plan_.start);
+    if (host_.config.jail == Jail::none) places.push_back(view_.start);
     return has_file_of_size(places, *launch_.job.file_size,
                             report_.measured.started_at->time_since_epoch());
   }
@@ -149,7 +152,7 @@ class JobRun {
   const Host& host_;
   Launch launch_;
   Report& report_;
-  GrantPlan plan_;
+  View view_;
   JobStreams streams_;
   JobCgroups cgroups_;
   Entrance entrance_;
@@ -159,7 +162,7 @@ class JobRun {
 /// A mask falls off when the host replaces the file beneath it. A new cell gets new masks.
 Fallible<> check_masks(Host& host) {
   if (!host.masks_etc) return Ok{};
-  if (!RF_TRY(host.private_files.refresh(host.root.get()))) return Ok{};
+  if (!RF_TRY(host.tree.private_files.refresh(host.tree.root.get()))) return Ok{};
   return Fault{Stage::mount, ESTALE, "the private files in /etc keep changing"};
 }
 

@@ -9,7 +9,9 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "core/view/lookup.hpp"
 #include "shim/init/channel.hpp"
+#include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
@@ -34,8 +36,8 @@ Fallible<Fd> open_named_pipe(const Place& place, const Lookup& lookup, bool is_i
     return Fault{Stage::streams, EPERM, "it is a named pipe that a job may have made; remove it"};
   }
   while (true) {
-    auto pipe =
-        open_at(AT_FDCWD, fd_path(place.fd.get()), O_NONBLOCK | (is_input ? O_RDONLY : O_WRONLY));
+    auto pipe = open_at(AT_FDCWD, fd_path(descriptor_of(place)),
+                        O_NONBLOCK | (is_input ? O_RDONLY : O_WRONLY));
     if (pipe && is_input) RF_CHECK(wait_unless_stopped(pipe->get(), std::nullopt));
     if (pipe || pipe.error().code != ENXIO) return pipe;
     RF_CHECK(wait_unless_stopped(-1, std::chrono::milliseconds(10)));
@@ -47,40 +49,41 @@ Fallible<Fd> open_input(const Host& host, const Place& place) {
   if (place.is_folder()) return os_error(Stage::streams, "open", {}, EISDIR);
   Fd copy;
   if (host.has_namespaces()) {
-    const HostVisit visit = RF_TRY(host.visit());
-    copy = RF_TRY(clone_tree(place.fd.get(), "", {.execute = false, .devices = true}));
+    const HostVisit visit = RF_TRY(host.tree.visit());
+    copy = RF_TRY(clone_tree(descriptor_of(place), "", {.execute = false, .devices = true}));
   }
-  return open_at(AT_FDCWD, fd_path(copy ? copy.get() : place.fd.get()), O_RDONLY | O_NONBLOCK);
+  return open_at(AT_FDCWD, fd_path(copy ? copy.get() : descriptor_of(place)),
+                 O_RDONLY | O_NONBLOCK);
 }
 
 bool is_protected(const Host& host, const Place& place) {
-  return S_ISREG(place.mode) &&
+  return place.type == FileType::file &&
          std::ranges::any_of(host.config.protect, [&](const std::string& path) {
-           const auto other = find_place({host.root.get(), {}}, path);
+           const auto other = find_place({host.tree.files()}, path);
            return other && other->identity == place.identity;
          });
 }
 
-Fallible<Fd> open_file(const Host& host, const GrantPlan& plan, const std::string& path,
-                       bool is_input) {
+Fallible<Fd> open_file(const Host& host, const View& view, const std::string& path, bool is_input) {
   constexpr int kOutput = O_WRONLY | O_TRUNC | O_NONBLOCK;
-  const Lookup lookup{host.root.get(), plan.untrusted, &host.write_history};
+  const HostFiles files = host.tree.files();
+  const Lookup lookup{files, view.untrusted, &host.write_history};
   const auto place = find_place(lookup, path);
-  if (place && S_ISFIFO(place->mode)) return open_named_pipe(*place, lookup, is_input);
+  if (place && place->type == FileType::pipe) return open_named_pipe(*place, lookup, is_input);
   if (place && is_input) return open_input(host, *place);
   if (place && is_protected(host, *place)) {
     return Fault{Stage::streams, EPERM, "it is the results file; name another"};
   }
-  if (place) return open_at(AT_FDCWD, fd_path(place->fd.get()), kOutput);
+  if (place) return open_at(AT_FDCWD, fd_path(descriptor_of(*place)), kOutput);
   if (is_input || place.error().code != ENOENT) return place.error();
   const Place folder = RF_TRY(find_place(lookup, std::string(parent_path(path))));
   const std::string name(last_name(path));
   // A symlink to a file that is yet to be made.
-  if (const auto target = read_link(folder.fd.get(), name);
+  if (const auto target = read_link(descriptor_of(folder), name);
       target && !lookup.untrusted_above(join_path(folder.path, name))) {
-    return open_file(host, plan, join_path(folder.path, *target), is_input);
+    return open_file(host, view, join_path(folder.path, *target), is_input);
   }
-  return open_at(folder.fd.get(), name, kOutput | O_CREAT | O_NOFOLLOW);
+  return open_at(descriptor_of(folder), name, kOutput | O_CREAT | O_NOFOLLOW);
 }
 
 Fault explain(std::size_t stream, const std::string& path, const Fault& cause) {
@@ -90,13 +93,6 @@ Fault explain(std::size_t stream, const std::string& path, const Fault& cause) {
   if (cause.code == ENOENT && stream > 0) message += "; create its folder first, or use mkdir";
   return {cause.stage == Stage::mount ? Stage::mount : Stage::streams, cause.code,
           std::move(message)};
-}
-
-bool is_same_file(int one, int other) {
-  struct stat first {};
-  struct stat second {};
-  return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
-         first.st_ino == second.st_ino;
 }
 
 /// Landlock does not govern what has no place in a file system, and takes no rule for it.
@@ -139,7 +135,7 @@ Fallible<> JobStreams::add_relay(std::size_t stream, std::uint64_t most) {
   return Ok{};
 }
 
-Fallible<> JobStreams::open(const Host& host, const Launch& launch, const GrantPlan& plan,
+Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& view,
                             std::vector<Fd> passed) {
   std::ranges::reverse(passed);
   for (std::size_t stream = 0; stream < slots_.size(); ++stream) {
@@ -161,7 +157,7 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const GrantP
       // The job's own, whose mode it cannot change.
       slot.fd = RF_TRY(open_at(AT_FDCWD, "/dev/null", stream == 0 ? O_RDONLY : O_WRONLY));
     } else {
-      auto file = open_file(host, plan, path, stream == 0);
+      auto file = open_file(host, view, path, stream == 0);
       if (!file) return explain(stream, path, file.error());
       // Two positions in one file would overwrite each other.
       if (stream == 2 && slots_[1].is_named && is_same_file(slots_[1].fd.get(), file->get())) {

@@ -20,8 +20,7 @@ class JobStreams {
 
   /// `passed` came with the request. The error's code is ECANCELED if the supervisor spoke while
   /// a named pipe was waiting for its other end.
-  Fallible<> open(const Host& host, const Launch& launch, const GrantPlan& plan,
-                  std::vector<Fd> passed);
+  Fallible<> open(const Host& host, const Launch& launch, const View& view, std::vector<Fd> passed);
 
   /// What the program gets as 0, 1 and 2.
   std::array<int, 3> for_program() const;

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "shim/filesystem/grants.hpp"
+#include "core/view/view.hpp"
 #include "shim/jail/host.hpp"
 
 namespace ringfence {
@@ -28,7 +28,7 @@ class Confinement {
   virtual ~Confinement() = default;
 
   /// After an error, `reset` tells whether the cell can go on.
-  virtual Fallible<Entrance> prepare(const Launch& launch, const GrantPlan& plan,
+  virtual Fallible<Entrance> prepare(const Launch& launch, const View& view,
                                      const StreamRuleFds& streams) = 0;
   /// Removes all that the last job left. False if that cannot be shown, and the cell must end.
   virtual bool reset() = 0;

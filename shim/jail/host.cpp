@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 
+#include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/filesystem/root_tree.hpp"
@@ -14,16 +15,18 @@ namespace ringfence {
 namespace {
 
 Fallible<> open_root(Host& host) {
-  host.root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH | O_DIRECTORY));
+  host.tree.root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH | O_DIRECTORY));
   return Ok{};
 }
 
+std::string temporary_folder() {
+  const auto real = real_path(environment_variable("TMPDIR").value_or("/tmp"));
+  return real ? *real : "/tmp";
+}
+
 Fallible<> survey(Host& host) {
-  if (host.bare) return Ok{};
-  host.cgroups.emplace(host.root.get(), host.config.cgroup);
-  if (host.config.jail == Jail::none) return Ok{};
-  host.system = RF_TRY(SystemView::find(host.root.get()));
-  if (host.masks_etc) RF_CHECK(host.private_files.refresh(host.root.get()));
+  host.cgroups.emplace(host.tree.root.get(), host.config.cgroup);
+  if (host.masks_etc) RF_CHECK(host.tree.private_files.refresh(host.tree.root.get()));
   return Ok{};
 }
 
@@ -44,14 +47,14 @@ Fd ownerless_etc() {
 }
 
 Fallible<> prepare_namespaces(Host& host) {
-  Fd etc = host.bare ? Fd() : ownerless_etc();
-  host.masks_etc = !host.bare && !etc;
+  Fd etc = host.tree.base.has_etc ? ownerless_etc() : Fd();
+  host.masks_etc = host.tree.base.has_etc && !etc;
   RF_CHECK(enter_user_namespace());
   RF_CHECK(open_root(host));
-  RF_CHECK(host.note_own_mounts());
-  host.host_mounts = std::move(host.own_mounts);
+  RF_CHECK(host.tree.note_own_mounts());
+  host.tree.host_mounts = std::move(host.tree.own_mounts);
   RF_CHECK(survey(host));
-  RF_CHECK(enter_template(host, std::move(etc)));
+  RF_CHECK(enter_template(host.tree, std::move(etc)));
   RF_CHECK(seal_privileges());
   // The first ABI forbids every rename between folders, which the mounts make needless.
   const auto abi = landlock_abi();
@@ -60,8 +63,8 @@ Fallible<> prepare_namespaces(Host& host) {
   return Ok{};
 }
 
-Fallible<> prepare_without_namespaces(Host& host) {
-  host.masks_etc = host.config.jail == Jail::landlock;
+Fallible<> prepare_without_namespaces(Host& host, const std::string& temporary) {
+  host.masks_etc = host.tree.base.has_etc;
   RF_CHECK(survey(host));
   if (host.config.jail == Jail::landlock) {
     host.landlock = RF_TRY(landlock_abi());
@@ -72,7 +75,7 @@ Fallible<> prepare_without_namespaces(Host& host) {
   if (access("/proc/self/stat", R_OK) != 0) {
     return os_error(Stage::launcher, "follow a job's processes without", "/proc");
   }
-  auto scratch = OwnedFolder::create(host.root.get(), host.scratch_parent, remove_tree);
+  auto scratch = OwnedFolder::create(host.tree.root.get(), temporary, remove_tree);
   if (!scratch) {
     return Fault{Stage::scratch, scratch.error().code,
                  scratch.error().message + "; set TMPDIR to a folder that you may write"};
@@ -83,41 +86,37 @@ Fallible<> prepare_without_namespaces(Host& host) {
 
 }  // namespace
 
-Fallible<std::unique_ptr<Host>> Host::prepare(Configure config, bool bare) {
+Fallible<std::unique_ptr<Host>> Host::prepare(Configure config, BaseView base) {
   auto host = std::make_unique<Host>();
   host->config = std::move(config);
-  host->bare = bare;
-  const auto temporary = real_path(environment_variable("TMPDIR").value_or("/tmp"));
-  host->scratch_parent = temporary ? *temporary : "/tmp";
+  host->tree.base = std::move(base);
+  // Before leaving the directory, since TMPDIR may be relative.
+  const std::string temporary = host->has_namespaces() ? "" : temporary_folder();
   if (const auto home = real_path(host->config.user_home)) host->config.user_home = *home;
   RF_CHECK(checked(chdir("/"), Stage::launcher, "leave the working directory"));
   RF_CHECK(open_root(*host));
   if (!host->has_namespaces()) {
-    RF_CHECK(prepare_without_namespaces(*host));
+    RF_CHECK(prepare_without_namespaces(*host, temporary));
   } else if (auto prepared = prepare_namespaces(*host); !prepared) {
-    return explain_namespace_failure(prepared.error(), host->root.get());
+    return explain_namespace_failure(prepared.error(), host->tree.root.get());
   }
   return host;
 }
 
 Fallible<> Host::refresh() {
   if (!masks_etc) return Ok{};
-  const bool changed = RF_TRY(private_files.refresh(root.get()));
+  const bool changed = RF_TRY(tree.private_files.refresh(tree.root.get()));
   if (!changed || !has_namespaces()) return Ok{};
-  Fallible<> renewed = renew_template_etc(*this);
+  Fallible<> renewed = renew_template_etc(tree);
   // Half-masked, /etc must not reach a cell: make the next refresh start over.
-  if (!renewed) private_files = {};
+  if (!renewed) tree.private_files = {};
   return renewed;
 }
 
 void Host::sweep() const {
-  if (cgroups) cgroups->sweep();
-  if (scratch) OwnedFolder::sweep(root.get(), scratch_parent, remove_tree);
-}
-
-Fallible<> Host::note_own_mounts() {
-  own_mounts = RF_TRY(open_at(root.get(), "proc/self/ns/mnt", O_RDONLY));
-  return Ok{};
+  cgroups->sweep();
+  if (scratch)
+    OwnedFolder::sweep(tree.root.get(), std::string(parent_path(scratch->path())), remove_tree);
 }
 
 }  // namespace ringfence

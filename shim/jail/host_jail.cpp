@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -42,7 +43,7 @@ class HostJail final : public Confinement {
   HostJail& operator=(const HostJail&) = delete;
   ~HostJail() override { remove_tree(host_.scratch->fd(), name_); }
 
-  Fallible<Entrance> prepare(const Launch& launch, const GrantPlan& plan,
+  Fallible<Entrance> prepare(const Launch& launch, const View& view,
                              const StreamRuleFds& streams) override {
     const Jail jail = host_.config.jail;
     if (launch.job.tmp_size) return cannot_enforce("tmp_size", jail);
@@ -64,7 +65,7 @@ class HostJail final : public Confinement {
       if (!spec_.host_network) entrance.unenforced.add({Feature::network});
       return entrance;
     }
-    RF_CHECK(prepare_rules(plan, streams));
+    RF_CHECK(prepare_rules(view, streams));
     entrance.ruleset = rules_->ruleset().fd();
     describe_landlock(entrance);
     return entrance;
@@ -72,16 +73,22 @@ class HostJail final : public Confinement {
 
   bool reset() override {
     if (rules_are_for_one_job_) rules_.reset();
-    if (!stamps_.empty() && !scratch_is_untouched()) {
-      remove_tree(host_.scratch->fd(), name_);
-      stamps_.clear();
-      rules_.reset();
-      if (access(folders_[0].c_str(), F_OK) == 0) return false;
-    }
-    return Scheduling() == scheduling_;
+    return scratch_is_as_new() && init_is_as_new();
   }
 
  private:
+  // One check for each thing that the cell keeps. Each first renews its thing, if it can and must.
+
+  bool scratch_is_as_new() {
+    if (stamps_.empty() || scratch_is_untouched()) return true;
+    remove_tree(host_.scratch->fd(), name_);
+    stamps_.clear();
+    rules_.reset();
+    return access(folders_[0].c_str(), F_OK) != 0;
+  }
+
+  bool init_is_as_new() const { return Scheduling() == scheduling_; }
+
   Fallible<> make_scratch() {
     remove_tree(host_.scratch->fd(), name_);
     for (const std::string& folder : folders_) {
@@ -102,11 +109,11 @@ class HostJail final : public Confinement {
     return true;
   }
 
-  Fallible<> prepare_rules(const GrantPlan& plan, const StreamRuleFds& streams) {
+  Fallible<> prepare_rules(const View& view, const StreamRuleFds& streams) {
     rules_are_for_one_job_ = streams != kNoStreamRules;
-    if (rules_ && !rules_are_for_one_job_ && rules_->fits(plan)) return Ok{};
+    if (rules_ && !rules_are_for_one_job_ && rules_->fits(view)) return Ok{};
     rules_.reset();
-    PathRules rules = RF_TRY(PathRules::build(host_, plan));
+    PathRules rules = RF_TRY(PathRules::build(host_, view));
     for (const std::string& folder : std::span(folders_).subspan(1)) {
       const Fd place = RF_TRY(open_at(AT_FDCWD, folder, O_PATH));
       RF_CHECK(rules.ruleset().allow(place.get(), Rights::write, true));

@@ -14,32 +14,33 @@ class NamespaceJail final : public Confinement {
   NamespaceJail(const Host& host, RootTree tree, PrivateIpc ipc,
                 std::optional<PrivateNetwork> network)
       : host_(host),
-        layout_(host, std::move(tree)),
+        layout_(host.tree, std::move(tree)),
         ipc_(std::move(ipc)),
         network_(std::move(network)) {
     auto last_pid = open_at(layout_.tree().writable_proc.get(), "sys/kernel/ns_last_pid", O_WRONLY);
     if (last_pid) last_pid_ = std::move(*last_pid);
   }
 
-  Fallible<Entrance> prepare(const Launch& launch, const GrantPlan& plan,
+  Fallible<Entrance> prepare(const Launch& launch, const View& view,
                              const StreamRuleFds& streams) override {
     sound_ = false;
     const bool changed =
-        RF_TRY(layout_.apply(plan, launch.job.tmp_size.value_or(kDefaultScratchSize)));
+        RF_TRY(layout_.apply(view, launch.job.tmp_size.value_or(kDefaultScratchSize)));
     const bool has_files = streams != kNoStreamRules;
     if (host_.landlock > 0 && (changed || has_files || !ruleset_)) {
-      ruleset_ = RF_TRY(build_ruleset(plan, streams));
+      ruleset_ = RF_TRY(build_ruleset(view, streams));
     }
     ruleset_is_for_one_job_ = has_files;
     sound_ = true;
 
     Entrance entrance;
     if (ruleset_) entrance.ruleset = ruleset_->fd();
-    if (!host_.bare) {
-      const Grant* over_tmp = plan.covering("/tmp");
-      entrance.home = kPrivateHome;
-      entrance.temporary =
-          over_tmp != nullptr && !is_writable(over_tmp->access) ? kPrivateHome : "/tmp";
+    for (const ViewEntry& entry : host_.tree.base.entries) {
+      if (entry.kind == EntryKind::home) entrance.home = entry.destination;
+    }
+    if (!entrance.home.empty()) {
+      const ViewEntry* over_tmp = view.covering("/tmp");
+      entrance.temporary = over_tmp != nullptr && !over_tmp->is_writable() ? entrance.home : "/tmp";
     }
     describe(entrance);
     return entrance;
@@ -47,21 +48,32 @@ class NamespaceJail final : public Confinement {
 
   bool reset() override {
     if (ruleset_is_for_one_job_) ruleset_.reset();
-    // Without the filter, a job could have changed init's limits or left a keyring.
-    if (!sound_ || !host_.seccomp || !layout_.discard_touched()) return false;
-    if (!ipc_.is_untouched()) {
-      ruleset_.reset();
-      if (!renew(ipc_, PrivateIpc::enter())) return false;
-    }
-    if (network_ && !network_->is_untouched() &&
-        !renew(*network_, PrivateNetwork::enter(host_.root.get()))) {
-      return false;
-    }
-    // The next program is PID 2 again, and so learns nothing from its number.
-    return last_pid_ && pwrite(last_pid_.get(), "1", 1, 0) == 1;
+    return init_is_as_new() && mounts_are_as_new() && ipc_is_as_new() && network_is_as_new() &&
+           process_ids_are_as_new();
   }
 
  private:
+  // One check for each thing that the cell keeps. Each first renews its thing, if it can and must.
+
+  /// Without the filter, a job could have changed init's limits or left a keyring.
+  bool init_is_as_new() const { return host_.seccomp; }
+
+  bool mounts_are_as_new() { return sound_ && layout_.discard_touched(); }
+
+  bool ipc_is_as_new() {
+    if (ipc_.is_untouched()) return true;
+    ruleset_.reset();  // It names the old namespace's message queues.
+    return renew(ipc_, PrivateIpc::enter());
+  }
+
+  bool network_is_as_new() {
+    return !network_ || network_->is_untouched() ||
+           renew(*network_, PrivateNetwork::enter(host_.tree.root.get()));
+  }
+
+  /// The next program is PID 2 again, and so learns nothing from its number.
+  bool process_ids_are_as_new() { return last_pid_ && pwrite(last_pid_.get(), "1", 1, 0) == 1; }
+
   template <class Namespace>
   static bool renew(Namespace& used, Fallible<Namespace> fresh) {
     if (fresh) used = std::move(*fresh);
@@ -70,33 +82,35 @@ class NamespaceJail final : public Confinement {
 
   /// The mounts decide what is visible. Landlock is a second wall against writes, and the only one
   /// against what lies outside the tree but is reachable through a stream.
-  Fallible<Ruleset> build_ruleset(const GrantPlan& plan, const StreamRuleFds& streams) {
+  Fallible<Ruleset> build_ruleset(const View& view, const StreamRuleFds& streams) {
     Ruleset ruleset = RF_TRY(Ruleset::create(host_.landlock));
     const int root = layout_.tree().root.get();
     RF_CHECK(ruleset.allow(root, Rights::read, true));
     if (ipc_.queues() >= 0) RF_CHECK(ruleset.allow(ipc_.queues(), Rights::write, true));
-    if (!host_.bare) {
-      // A grant in /dev must not gain the rights of the default devices beside it.
-      const auto in_dev = plan.grants.lower_bound("/dev");
-      const bool shared = in_dev != plan.grants.end() && in_dev->first.starts_with("/dev");
-      if (shared) {
-        for (const std::string& device : host_.system.devices) {
-          RF_CHECK(allow(ruleset, device, Rights::device, false));
-        }
-      }
-      if (plan.covering("/dev/pts") == nullptr) {
-        RF_CHECK(allow(ruleset, shared ? "/dev/pts" : "/dev", Rights::device, true));
-      }
-      for (const char* folder : kScratchFolders) {
-        if (plan.covering(folder) == nullptr) RF_CHECK(allow(ruleset, folder, Rights::write, true));
-      }
-    }
-    for (const auto& [path, grant] : plan.grants) {
-      if (!is_writable(grant.access)) continue;
-      RF_CHECK(ruleset.allow(grant.place.fd.get(), Rights::write, grant.place.is_folder()));
+    RF_CHECK(allow_base(ruleset, view));
+    for (const auto& [path, grant] : view.entries) {
+      if (!grant.is_writable()) continue;
+      RF_CHECK(ruleset.allow(descriptor_of(grant.source), Rights::write, grant.source.is_folder()));
     }
     RF_CHECK(ruleset.allow_streams(streams));
     return ruleset;
+  }
+
+  Fallible<> allow_base(const Ruleset& ruleset, const View& view) {
+    // One rule on /dev serves all the devices, unless a grant there would gain its rights too.
+    const auto in_dev = view.entries.lower_bound("/dev");
+    const bool shared = in_dev != view.entries.end() && in_dev->first.starts_with("/dev");
+    for (const ViewEntry& entry : host_.tree.base.entries) {
+      const std::string& path = entry.destination;
+      if (entry.kind == EntryKind::device && shared) {
+        RF_CHECK(allow(ruleset, path, Rights::device, false));
+      } else if (entry.kind == EntryKind::terminals && view.covering(path) == nullptr) {
+        RF_CHECK(allow(ruleset, shared ? path : "/dev", Rights::device, true));
+      } else if (entry.is_scratch() && view.covering(path) == nullptr) {
+        RF_CHECK(allow(ruleset, path, Rights::write, true));
+      }
+    }
+    return Ok{};
   }
 
   Fallible<> allow(const Ruleset& ruleset, const std::string& path, Rights rights, bool is_folder) {
@@ -131,9 +145,9 @@ class NamespaceJail final : public Confinement {
 
 Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, const CellSpec& spec) {
   std::optional<PrivateNetwork> network;
-  if (!spec.host_network) network = RF_TRY(PrivateNetwork::enter(host.root.get()));
+  if (!spec.host_network) network = RF_TRY(PrivateNetwork::enter(host.tree.root.get()));
   PrivateIpc ipc = RF_TRY(PrivateIpc::enter());
-  RootTree tree = RF_TRY(RootTree::enter(host));
+  RootTree tree = RF_TRY(RootTree::enter(host.tree));
   return std::unique_ptr<Confinement>(
       std::make_unique<NamespaceJail>(host, std::move(tree), std::move(ipc), std::move(network)));
 }

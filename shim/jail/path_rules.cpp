@@ -3,6 +3,7 @@
 #include <dirent.h>
 
 #include <algorithm>
+#include <cassert>
 
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
@@ -22,30 +23,32 @@ bool is_crowded(const std::string& folder) {
 
 }  // namespace
 
-PathRules::Summary PathRules::summarise(const GrantPlan& plan) {
+PathRules::Summary PathRules::summarise(const View& view) {
   Summary summary;
-  for (const auto& [path, grant] : plan.grants) {
-    summary.emplace_back(path, grant.place.identity, grant.access);
+  for (const auto& [path, grant] : view.entries) {
+    // Rules can allow a file, but cannot move it.
+    assert(grant.destination == grant.source.path);
+    summary.emplace_back(path, grant.source.identity, grant.kind, grant.access);
   }
   return summary;
 }
 
-Fallible<PathRules::Withheld> PathRules::withheld_by(const Host& host, const GrantPlan& plan) {
+Fallible<PathRules::Withheld> PathRules::withheld_by(const Host& host, const View& view) {
   Withheld withheld{{host.scratch->path(), false}};
-  for (const auto& [path, grant] : plan.grants) {
-    if (!is_withheld(grant.access)) continue;
+  for (const auto& [path, grant] : view.entries) {
+    if (!grant.is_withheld()) continue;
     const std::string folder(parent_path(path));
-    const Grant* above = plan.covering(folder);
-    const bool in_write_grant = above != nullptr && is_writable(above->access);
-    if (grant.access == Access::protect && (in_write_grant || is_crowded(folder))) {
+    const ViewEntry* above = view.covering(folder);
+    const bool in_write_grant = above != nullptr && above->is_writable();
+    if (grant.kind == EntryKind::guarded && (in_write_grant || is_crowded(folder))) {
       exposes_protected_ = true;
     } else if (in_write_grant) {
       return Fault{Stage::grant, ENOTSUP,
                    "the landlock jail cannot hide " + quote(path) + " inside the write grant " +
-                       quote(above->place.path) +
+                       quote(above->source.path) +
                        "; grant the folders beside it instead, or use --jail namespace"};
     } else {
-      withheld[path] = grant.place.is_folder();
+      withheld[path] = grant.source.is_folder();
     }
   }
   return withheld;
@@ -76,40 +79,41 @@ Fallible<> PathRules::allow_reading(int fd, const std::string& path, bool is_fol
 }
 
 Fallible<> PathRules::allow_system(const Host& host, Withheld withheld) {
-  for (const auto& [path, entry] : host.private_files.entries()) withheld.emplace(path, false);
-  std::vector<std::string> trees = host.system.trees;
-  trees.emplace_back("/proc");
+  for (const auto& [path, entry] : host.tree.private_files.entries()) withheld.emplace(path, false);
+  std::vector<std::string> trees{"/proc"};
+  for (const ViewEntry& entry : host.tree.base.entries) {
+    if (entry.kind == EntryKind::host) trees.push_back(entry.source.path);
+    if (entry.kind != EntryKind::device) continue;
+    const Fd device = RF_TRY(open_at(AT_FDCWD, entry.source.path, O_PATH));
+    RF_CHECK(ruleset_.allow(device.get(), Rights::device, false));
+  }
   for (const std::string& tree : trees) {
     const auto hides_tree = [&](const auto& entry) { return is_within(tree, entry.first); };
     if (std::ranges::any_of(withheld, hides_tree)) continue;
     RF_CHECK(allow_reading(RF_TRY(open_at(AT_FDCWD, tree, O_PATH)).get(), tree, true, withheld));
   }
-  for (const std::string& device : host.system.devices) {
-    RF_CHECK(
-        ruleset_.allow(RF_TRY(open_at(AT_FDCWD, device, O_PATH)).get(), Rights::device, false));
-  }
   return Ok{};
 }
 
-Fallible<PathRules> PathRules::build(const Host& host, const GrantPlan& plan) {
+Fallible<PathRules> PathRules::build(const Host& host, const View& view) {
   PathRules rules;
   rules.ruleset_ = RF_TRY(Ruleset::create(host.landlock));
-  rules.summary_ = summarise(plan);
-  const Withheld withheld = RF_TRY(rules.withheld_by(host, plan));
+  rules.summary_ = summarise(view);
+  const Withheld withheld = RF_TRY(rules.withheld_by(host, view));
   RF_CHECK(rules.allow_system(host, withheld));
-  for (const auto& [path, grant] : plan.grants) {
-    const Place& place = grant.place;
-    if (is_writable(grant.access)) {
-      RF_CHECK(rules.ruleset_.allow(place.fd.get(), Rights::write, place.is_folder()));
+  for (const auto& [path, grant] : view.entries) {
+    const Place& place = grant.source;
+    if (grant.is_writable()) {
+      RF_CHECK(rules.ruleset_.allow(descriptor_of(place), Rights::write, place.is_folder()));
     } else if (grant.access == Access::read) {
-      RF_CHECK(rules.allow_reading(place.fd.get(), path, place.is_folder(), withheld));
+      RF_CHECK(rules.allow_reading(descriptor_of(place), path, place.is_folder(), withheld));
     }
   }
   return rules;
 }
 
-bool PathRules::fits(const GrantPlan& plan) const {
-  return summary_ == summarise(plan) && std::ranges::all_of(listed_folders_, [](const auto& entry) {
+bool PathRules::fits(const View& view) const {
+  return summary_ == summarise(view) && std::ranges::all_of(listed_folders_, [](const auto& entry) {
            return entry.second.matches(Stamp::of_last_change(AT_FDCWD, entry.first));
          });
 }

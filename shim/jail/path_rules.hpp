@@ -11,26 +11,26 @@
 
 namespace ringfence {
 
-/// A plan as Landlock rules on the host's own tree.
+/// A view as Landlock rules on the host's own tree.
 ///
 /// Landlock can only allow. To withhold a path, the folders above it get no rule, and each of
 /// their other entries gets one.
 class PathRules {
  public:
-  static Fallible<PathRules> build(const Host& host, const GrantPlan& plan);
+  static Fallible<PathRules> build(const Host& host, const View& view);
 
   /// Whether building again would give the same rules.
-  bool fits(const GrantPlan& plan) const;
+  bool fits(const View& view) const;
   const Ruleset& ruleset() const { return ruleset_; }
   bool exposes_protected_file() const { return exposes_protected_; }
 
  private:
   /// For each withheld path, whether even the names in it must not be listed.
   using Withheld = std::map<std::string, bool>;
-  using Summary = std::vector<std::tuple<std::string, FileIdentity, Access>>;
+  using Summary = std::vector<std::tuple<std::string, FileIdentity, EntryKind, Access>>;
 
-  static Summary summarise(const GrantPlan& plan);
-  Fallible<Withheld> withheld_by(const Host& host, const GrantPlan& plan);
+  static Summary summarise(const View& view);
+  Fallible<Withheld> withheld_by(const Host& host, const View& view);
   Fallible<> allow_system(const Host& host, Withheld withheld);
   Fallible<> allow_reading(int fd, const std::string& path, bool is_folder,
                            const Withheld& withheld);

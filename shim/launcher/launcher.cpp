@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "core/support/try.hpp"
+#include "core/view/base_views.hpp"
 #include "shim/init/channel.hpp"
 #include "shim/init/init.hpp"
 #include "shim/init/limits.hpp"
@@ -111,7 +112,9 @@ Fallible<> serve() {
   sigaddset(&child_ended, SIGCHLD);
   Fd children = RF_TRY(checked_fd(signalfd(-1, &child_ended, SFD_CLOEXEC | SFD_NONBLOCK),
                                   Stage::launcher, "open a signalfd"));
-  auto host = RF_TRY(Host::prepare(std::move(*config), false));
+  BaseView base =
+      RF_TRY(system_view(HostFiles(RF_TRY(open_at(AT_FDCWD, "/", O_PATH)).get()), config->jail));
+  auto host = RF_TRY(Host::prepare(std::move(*config), std::move(base)));
   RF_CHECK(host->write_history.map(received->fds[0]));
   received.reset();
   Launcher(std::move(host), std::move(children)).run();

@@ -18,11 +18,6 @@ namespace ringfence {
 
 using std::chrono::nanoseconds;
 
-std::string errno_text(int code) {
-  const char* text = strerrordesc_np(code);
-  return text != nullptr ? text : "error " + std::to_string(code);
-}
-
 Fault os_error(Stage stage, std::string_view what, std::string_view subject, int code) {
   std::string message = "cannot " + std::string(what);
   if (!subject.empty()) message += ' ' + quote(subject);

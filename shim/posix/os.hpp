@@ -18,7 +18,6 @@
 
 namespace ringfence {
 
-std::string errno_text(int code);
 /// "cannot WHAT 'SUBJECT': REASON". Its arguments are views, so that errno is still the call's.
 Fault os_error(Stage stage, std::string_view what, std::string_view subject = {}, int code = errno);
 /// Takes a system call's return value.

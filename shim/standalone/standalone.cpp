@@ -11,6 +11,7 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "core/view/base_views.hpp"
 #include "core/wire/protocol.hpp"
 #include "shim/init/init.hpp"
 #include "shim/posix/os.hpp"
@@ -27,7 +28,7 @@ constexpr int kCannotStart = 3;
 constexpr int kWaitFailed = 4;
 constexpr int kStatusFd = 3;
 
-struct Config {
+struct StandaloneConfig {
   Launch launch;
   bool allow_network = false;
   bool write_status = false;
@@ -64,12 +65,12 @@ Result<Strings> read_environment(const Json& object) {
   return entries;
 }
 
-Result<Config> read_config() {
+Result<StandaloneConfig> read_config() {
   const Json object = Json::parse(RF_TRY(read_all(STDIN_FILENO)), nullptr, false);
   if (!object.is_object()) return bad_input("stdin must hold one JSON object");
   const auto found_here = real_path(".");
   const std::string here = found_here ? *found_here : "/";
-  Config config;
+  StandaloneConfig config;
   Launch& launch = config.launch;
   launch.job.argv = RF_TRY(field<Strings>(object, "args", Strings()));
   launch.job.argv.insert(launch.job.argv.begin(),
@@ -110,10 +111,10 @@ Fallible<Fd> arrange_descriptors() {
   return status;
 }
 
-Fallible<NewCell> start_job(const Config& config) {
+Fallible<NewCell> start_job(const StandaloneConfig& config) {
   Configure jail;
   jail.jail = Jail::namespaces;
-  const auto host = RF_TRY(Host::prepare(jail, true));
+  const auto host = RF_TRY(Host::prepare(jail, standalone_view()));
   NewCell cell = RF_TRY(start_cell(*host, 1, {.host_network = config.allow_network}));
   const Fd request = RF_TRY(memory_file(encode_request(config.launch)));
   // If init has failed already, its frame says why.

@@ -6,7 +6,8 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/filesystem/paths.hpp"
+#include "core/view/lookup.hpp"
+#include "shim/posix/host_files.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
@@ -43,7 +44,7 @@ bool only_we_can_replace(const std::string& path) {
 
 Fallible<ShimCommand> open_from_path(const std::string& path) {
   const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
-  const Place place = RF_TRY(find_place({root.get(), {}}, path));
+  const Place place = RF_TRY(find_place({HostFiles(root.get())}, path));
   bool safe = only_we_can_replace(place.path);
   for (const auto& [link, target] : place.links) safe = safe && only_we_can_replace(link);
   if (!safe) return Fault{Stage::shim, EPERM, "another user could replace " + quote(path)};

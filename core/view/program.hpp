@@ -1,12 +1,12 @@
-// Finds a job's program as a shell on the host would, and explains why one would not run.
+// Finds a job's program as a shell on the host would.
 #pragma once
 
 #include <functional>
 #include <optional>
 #include <string>
 
-#include "core/wire/requests.hpp"
-#include "shim/filesystem/paths.hpp"
+#include "core/job/launch.hpp"
+#include "core/view/lookup.hpp"
 
 namespace ringfence {
 
@@ -17,11 +17,5 @@ struct Program {
 
 Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
                                const std::function<bool(const Place&)>& usable);
-
-/// Whether a file that the kernel would not execute is text, for /bin/sh to run.
-bool is_plain_script(const std::string& program);
-
-/// `program` is as the job sees it; `root` is the host's.
-Fault explain_exec_failure(int root, const std::string& program, int code);
 
 }  // namespace ringfence

@@ -1,12 +1,10 @@
-#include "shim/filesystem/write_history.hpp"
+#include "shim/filesystem/shared_history.hpp"
 
 #include <sys/mman.h>
 
 #include <atomic>
 
 #include "core/support/hash_set.hpp"
-#include "core/support/path.hpp"
-#include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
@@ -20,11 +18,11 @@ constexpr std::size_t kSlotsKeptResident = 8192;
 
 }  // namespace
 
-WriteHistory::~WriteHistory() {
+SharedHistory::~SharedHistory() {
   if (!slots_.empty()) munmap(slots_.data(), slots_.size_bytes());
 }
 
-Fallible<> WriteHistory::map(const Fd& file) {
+Fallible<> SharedHistory::map(const Fd& file) {
   const off_t end = lseek(file.get(), 0, SEEK_END);
   if (end == 0) return Ok{};
   const auto size = static_cast<std::size_t>(end);
@@ -34,7 +32,7 @@ Fallible<> WriteHistory::map(const Fd& file) {
   return Ok{};
 }
 
-bool WriteHistory::find(std::string_view folder, bool insert) const {
+bool SharedHistory::find(std::string_view folder, bool insert) const {
   const std::uint64_t hash = hash_text(folder) | 1ULL << 63U;
   std::optional<bool> found;
   std::size_t level = kFirstLevel;
@@ -49,15 +47,6 @@ bool WriteHistory::find(std::string_view folder, bool insert) const {
   // A program's peak memory figure starts from init's, which must not grow with the table.
   if (level > kSlotsKeptResident) madvise(slots_.data(), slots_.size_bytes(), MADV_DONTNEED);
   return found.value_or(false);
-}
-
-void WriteHistory::add(std::string_view folder) const { find(folder, true); }
-
-std::optional<std::string_view> WriteHistory::folder_above(std::string_view path) const {
-  for (path = parent_path(path); path != "/"; path = parent_path(path)) {
-    if (find(path, false)) return path;
-  }
-  return std::nullopt;
 }
 
 }  // namespace ringfence

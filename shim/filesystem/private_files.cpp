@@ -1,27 +1,15 @@
-#include "shim/filesystem/system_view.hpp"
+#include "shim/filesystem/private_files.hpp"
 
 #include <dirent.h>
 
-#include <algorithm>
-
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
+#include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {
 
-constexpr std::array<const char*, 11> kSystemFolders{"/usr",
-                                                     "/etc",
-                                                     "/bin",
-                                                     "/sbin",
-                                                     "/lib",
-                                                     "/lib32",
-                                                     "/lib64",
-                                                     "/libx32",
-                                                     "/nix/store",
-                                                     "/gnu/store",
-                                                     "/sys/devices/system/cpu"};
 constexpr auto kRescanInterval = std::chrono::seconds(5);
 
 using Entries = std::map<std::string, PrivateFiles::Entry>;
@@ -48,8 +36,8 @@ Fallible<> scan(int parent, const std::string& path, Entries& found) {
       return os_error(Stage::mount, "inspect", name);
     }
     if (is_private(folder->get(), name, status)) {
-      found[join_path(path, name)] = {
-          {status.st_dev, status.st_ino}, type == DT_DIR, to_duration(status.st_ctim)};
+      found[join_path(path, name)] = {identity_in(status), type == DT_DIR,
+                                      to_duration(status.st_ctim)};
     } else if (type == DT_DIR && (status.st_mode & S_IXOTH) != 0) {
       RF_CHECK(scan(folder->get(), join_path(path, name), found));
     }
@@ -58,29 +46,6 @@ Fallible<> scan(int parent, const std::string& path, Entries& found) {
 }
 
 }  // namespace
-
-Fallible<SystemView> SystemView::find(int root) {
-  SystemView view;
-  const auto is_absent = [](const Fault& error) {
-    return error.code == ENOENT || error.code == EACCES || error.code == ENOTDIR;
-  };
-  for (const char* path : kSystemFolders) {
-    auto place = find_place({root, {}}, path);
-    if (!place && is_absent(place.error())) continue;
-    if (!place) return os_error(Stage::mount, "find", path, place.error().code);
-    view.links.merge(place->links);
-    if (!view.covers(place->path)) view.trees.push_back(place->path);
-  }
-  std::erase_if(view.links, [&](const auto& link) { return view.covers(link.first); });
-  for (const char* path : kDevices) {
-    if (faccessat(root, from_root(path).c_str(), F_OK, 0) == 0) view.devices.emplace_back(path);
-  }
-  return view;
-}
-
-bool SystemView::covers(std::string_view path) const {
-  return std::ranges::any_of(trees, [&](const std::string& tree) { return is_within(path, tree); });
-}
 
 Fallible<bool> PrivateFiles::refresh(int root) {
   const Stamp stamp = Stamp::of_last_change(root, "etc");

@@ -1,40 +1,17 @@
-#include "shim/init/program.hpp"
+#include "shim/init/exec_failure.hpp"
 
 #include <elf.h>
+#include <sys/stat.h>
 
 #include <cstring>
 
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
+#include "core/view/lookup.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {
-
-constexpr std::string_view kDefaultPath = "/usr/local/bin:/usr/bin:/bin";
-
-std::string_view search_path(const Launch& launch) {
-  for (const std::string& entry : launch.environment) {
-    if (entry.starts_with("PATH=")) return std::string_view(entry).substr(5);
-  }
-  return kDefaultPath;
-}
-
-std::vector<std::string> candidates(const Launch& launch, const std::string& cwd) {
-  std::string_view name = launch.job.argv[0];
-  if (name.find('/') != std::string_view::npos) {
-    while (name.starts_with("./")) name.remove_prefix(name.find_first_not_of('/', 1));
-    return {join_path(cwd, name)};
-  }
-  std::vector<std::string> paths;
-  const std::string folders = std::string(search_path(launch)) + ':';
-  // An empty entry means the working directory.
-  for (std::size_t at = 0; at < folders.size(); at = folders.find(':', at) + 1) {
-    paths.push_back(
-        join_path(join_path(cwd, folders.substr(at, folders.find(':', at) - at)), name));
-  }
-  return paths;
-}
 
 std::string head_of(const std::string& path) {
   std::string head(4096, '\0');
@@ -70,14 +47,14 @@ std::string interpreter_of(std::string_view head) {
   return {};
 }
 
-std::string blame_interpreter(int root, const std::string& interpreter, int code) {
+std::string blame_interpreter(const FileSystem& files, const std::string& interpreter, int code) {
   const std::string subject = "its interpreter " + quote(interpreter);
   if (interpreter.ends_with('\r')) {
     return subject + " ends in a carriage return; save the script with Unix line ends";
   }
-  const auto place = find_place({root, {}}, interpreter);
+  const auto place = find_place({files}, interpreter);
   if (!place) return subject + " does not exist";
-  if (code == EACCES && (place->mode & 0111) == 0) return subject + " is not executable";
+  if (code == EACCES && !place->executable) return subject + " is not executable";
   std::string_view prefix =
       parent_path(normal_path(interpreter) == place->path ? std::string_view(place->path)
                                                           : std::string_view(interpreter));
@@ -87,43 +64,13 @@ std::string blame_interpreter(int root, const std::string& interpreter, int code
 
 }  // namespace
 
-Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
-                               const std::function<bool(const Place&)>& usable) {
-  const std::string& name = launch.job.argv[0];
-  const bool searched = name.find('/') == std::string::npos;
-  std::optional<Program> not_executable;
-  int code = ENOENT;
-  for (std::string& path : candidates(launch, cwd)) {
-    auto place = find_place(lookup, path);
-    if (!place) {
-      const int failure = place.error().code;
-      if (is_shortage(failure)) return place.error();
-      // Such a symlink earns no grant, but may still lead somewhere within the sandbox.
-      const bool distrusted = failure == ELOOP || failure == EXDEV;
-      if (distrusted && (!searched || access(path.c_str(), X_OK) == 0)) {
-        return Program{std::move(path), {}};
-      }
-      if (!searched) code = failure;
-    } else if (usable(*place) && !(searched && place->is_folder())) {
-      if ((place->mode & 0111) != 0) return Program{std::move(path), std::move(*place)};
-      if (!not_executable) not_executable = Program{std::move(path), std::move(*place)};
-    }
-  }
-  if (not_executable) return std::move(*not_executable);
-  if (!searched) return os_error(Stage::exec, "run", name, code);
-  const bool is_line = name.find(' ') != std::string::npos;
-  return Fault{Stage::exec, ENOENT,
-               "cannot run " + quote(name) + ": not found on PATH" +
-                   (is_line ? "; give each word apart, or run the line with sh -c" : "")};
-}
-
 bool is_plain_script(const std::string& program) {
   const std::string head = head_of(program);
   return !head.starts_with(ELFMAG) && !head.starts_with("#!") &&
          head.substr(0, head.find('\n')).find('\0') == std::string::npos;
 }
 
-Fault explain_exec_failure(int root, const std::string& program, int code) {
+Fault explain_exec_failure(const FileSystem& files, const std::string& program, int code) {
   Fault error = os_error(Stage::exec, "run", program, code);
   struct stat status {};
   const bool exists = stat(program.c_str(), &status) == 0;
@@ -134,7 +81,7 @@ Fault explain_exec_failure(int root, const std::string& program, int code) {
     error.message += ": it is not executable; try chmod +x";
   } else if ((code == ENOENT || code == EACCES) && !interpreter.empty()) {
     error.message =
-        "cannot run " + quote(program) + ": " + blame_interpreter(root, interpreter, code);
+        "cannot run " + quote(program) + ": " + blame_interpreter(files, interpreter, code);
   } else if (code == E2BIG) {
     error.message += "; Linux takes 128 KiB in one word, so pass long text on stdin or in a file";
   }

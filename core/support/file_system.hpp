@@ -1,0 +1,58 @@
+// The few questions that path look-ups ask of a file system, so that tests can answer them too.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/support/fault.hpp"
+
+namespace ringfence {
+
+/// Tells one file from every other, for as long as it is held open or mounted.
+struct FileIdentity {
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+  bool operator==(const FileIdentity&) const = default;
+};
+
+enum class FileType : std::uint8_t { file, folder, link, pipe, other };
+
+/// From the path of each symlink to its target.
+using Links = std::map<std::string, std::string>;
+
+/// The real file system's hold on a file.
+struct HeldFile;
+
+/// A file that was looked up.
+struct Place {
+  std::string path;  ///< Without symlinks.
+  FileIdentity identity;
+  FileType type = FileType::other;
+  bool executable = false;               ///< For anyone.
+  Links links;                           ///< Those on the way to it.
+  std::shared_ptr<const HeldFile> held;  ///< So that it cannot be swapped before it is used.
+
+  bool is_folder() const { return type == FileType::folder; }
+};
+
+/// A fault's message is the bare reason, for the caller to frame. A null `folder` is the root.
+class FileSystem {
+ public:
+  virtual ~FileSystem() = default;
+
+  /// Fails if any name in the path is a symlink.
+  virtual Fallible<Place> find_direct(const std::string& path) const = 0;
+  /// One name, which is not followed.
+  virtual Fallible<Place> find_in(const Place* folder, const std::string& name) const = 0;
+  virtual Fallible<std::string> target_of(const Place& link) const = 0;
+  /// It is no fault if the name is taken.
+  virtual Fallible<> make_folder(const Place* folder, const std::string& name) const = 0;
+  virtual Fallible<std::vector<std::string>> names_in_root() const = 0;
+  /// Follows symlinks, and holds nothing.
+  virtual bool can_execute(const std::string& path) const = 0;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,105 @@
+#include "core/view/lookup.hpp"
+
+#include <cerrno>
+#include <vector>
+
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr std::size_t kMaxLinks = 40;
+
+Fallible<> check_link(const Lookup& lookup, const std::string& link) {
+  if (is_beneath(link, "/proc")) {
+    return Fault{Stage::grant, EXDEV,
+                 "it leads through /proc, where it names something else for each process; "
+                 "name the file itself"};
+  }
+  if (const auto folder = lookup.untrusted_above(link)) {
+    return Fault{Stage::grant, ELOOP,
+                 quote(link) + " is a symlink beneath the write grant " + quote(*folder) +
+                     ", so a job may have made it; name its target instead"};
+  }
+  return Ok{};
+}
+
+/// Goes one name at a time, and looks at each symlink before following it.
+class Walk {
+ public:
+  explicit Walk(const Lookup& lookup) : lookup_(lookup) {}
+
+  Fallible<Place> to(const std::string& path) {
+    push_names(path);
+    while (!names_.empty()) {
+      const std::string name = std::move(names_.back());
+      names_.pop_back();
+      if (name == "..") {
+        if (!trail_.empty()) trail_.pop_back();
+      } else if (name != ".") {
+        RF_CHECK(enter(name));
+      }
+    }
+    if (trail_.empty()) RF_CHECK(enter("."));
+    Place found = std::move(trail_.back());
+    found.links = std::move(links_);
+    return found;
+  }
+
+ private:
+  void push_names(std::string_view path) {
+    const auto names = split(path, '/');
+    names_.insert(names_.end(), names.rbegin(), names.rend());
+  }
+
+  Fallible<> enter(const std::string& name) {
+    const Place* folder = trail_.empty() ? nullptr : &trail_.back();
+    auto next = lookup_.files.find_in(folder, name);
+    if (!next && next.error().code == ENOENT && lookup_.create_folders) {
+      RF_CHECK(lookup_.files.make_folder(folder, name));
+      next = lookup_.files.find_in(folder, name);
+    }
+    RF_CHECK(next);
+    if (next->type == FileType::link) return follow(*next);
+    trail_.push_back(std::move(*next));
+    return Ok{};
+  }
+
+  Fallible<> follow(const Place& link) {
+    RF_CHECK(check_link(lookup_, link.path));
+    if (++followed_ > kMaxLinks) return Fault{Stage::grant, ELOOP, errno_text(ELOOP)};
+    const std::string target = RF_TRY(lookup_.files.target_of(link));
+    if (target.starts_with('/')) trail_.clear();
+    push_names(target);
+    links_[link.path] = target;
+    return Ok{};
+  }
+
+  const Lookup& lookup_;
+  std::vector<std::string> names_;  // Still to go, the next one last.
+  std::vector<Place> trail_;
+  Links links_;
+  std::size_t followed_ = 0;
+};
+
+}  // namespace
+
+std::optional<std::string_view> Lookup::untrusted_above(std::string_view path) const {
+  for (const std::string& folder : untrusted) {
+    if (is_beneath(path, folder)) return folder;
+  }
+  for (path = parent_path(path); history != nullptr && path != "/"; path = parent_path(path)) {
+    if (history->contains(path)) return path;
+  }
+  return std::nullopt;
+}
+
+Fallible<Place> find_place(const Lookup& lookup, const std::string& path) {
+  auto place = lookup.files.find_direct(path);
+  if (place || (place.error().code == ENOENT && !lookup.create_folders)) return place;
+  return Walk(lookup).to(path);
+}
+
+}  // namespace ringfence

@@ -1,0 +1,35 @@
+// Finds host paths without being led astray by symlinks that a job could have made.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/support/file_system.hpp"
+
+namespace ringfence {
+
+/// Every folder that a job of this supervisor could write, by its real path.
+class WriteHistory {
+ public:
+  virtual ~WriteHistory() = default;
+  virtual void add(std::string_view folder) = 0;
+  virtual bool contains(std::string_view folder) const = 0;
+};
+
+struct Lookup {
+  const FileSystem& files;
+  /// Folders that jobs can write. A symlink beneath one is a fault with the code ELOOP.
+  std::span<const std::string> untrusted;
+  const WriteHistory* history = nullptr;  ///< More such folders.
+  bool create_folders = false;
+
+  /// The folder above `path` that jobs can write, if there is one.
+  std::optional<std::string_view> untrusted_above(std::string_view path) const;
+};
+
+/// The fault's message is the bare reason, for the caller to frame.
+Fallible<Place> find_place(const Lookup& lookup, const std::string& path);
+
+}  // namespace ringfence

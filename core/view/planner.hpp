@@ -1,0 +1,28 @@
+// Works out what one job may reach.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/job/launch.hpp"
+#include "core/view/lookup.hpp"
+#include "core/view/view.hpp"
+#include "ringfence/record.hpp"
+
+namespace ringfence {
+
+/// All that a view depends on, besides its job.
+struct Surroundings {
+  const FileSystem& files;
+  WriteHistory& history;
+  const BaseView& base;
+  Jail jail = Jail::namespaces;
+  std::string_view user_home;
+  std::span<const std::string> protect;
+};
+
+/// It makes the folders of `mkdir`, and adds the job's write grants to the history.
+Fallible<View> plan_view(const Surroundings& around, const Launch& launch);
+
+}  // namespace ringfence

@@ -1,0 +1,69 @@
+#include "core/view/program.hpp"
+
+#include <cerrno>
+
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr std::string_view kDefaultPath = "/usr/local/bin:/usr/bin:/bin";
+
+std::string_view search_path(const Launch& launch) {
+  for (const std::string& entry : launch.environment) {
+    if (entry.starts_with("PATH=")) return std::string_view(entry).substr(5);
+  }
+  return kDefaultPath;
+}
+
+std::vector<std::string> candidates(const Launch& launch, const std::string& cwd) {
+  std::string_view name = launch.job.argv[0];
+  if (name.find('/') != std::string_view::npos) {
+    while (name.starts_with("./")) name.remove_prefix(name.find_first_not_of('/', 1));
+    return {join_path(cwd, name)};
+  }
+  std::vector<std::string> paths;
+  const std::string folders = std::string(search_path(launch)) + ':';
+  // An empty entry means the working directory.
+  for (std::size_t at = 0; at < folders.size(); at = folders.find(':', at) + 1) {
+    paths.push_back(
+        join_path(join_path(cwd, folders.substr(at, folders.find(':', at) - at)), name));
+  }
+  return paths;
+}
+
+}  // namespace
+
+Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
+                               const std::function<bool(const Place&)>& usable) {
+  const std::string& name = launch.job.argv[0];
+  const bool searched = name.find('/') == std::string::npos;
+  std::optional<Program> not_executable;
+  int code = ENOENT;
+  for (std::string& path : candidates(launch, cwd)) {
+    auto place = find_place(lookup, path);
+    if (!place) {
+      const int failure = place.error().code;
+      if (place.error().scope == Scope::host) return place.error();
+      // Such a symlink earns no grant, but may still lead somewhere within the sandbox.
+      const bool distrusted = failure == ELOOP || failure == EXDEV;
+      if (distrusted && (!searched || lookup.files.can_execute(path))) {
+        return Program{std::move(path), {}};
+      }
+      if (!searched) code = failure;
+    } else if (usable(*place) && !(searched && place->is_folder())) {
+      if (place->executable) return Program{std::move(path), std::move(*place)};
+      if (!not_executable) not_executable = Program{std::move(path), std::move(*place)};
+    }
+  }
+  if (not_executable) return std::move(*not_executable);
+  if (!searched)
+    return Fault{Stage::exec, code, "cannot run " + quote(name) + ": " + errno_text(code)};
+  const bool is_line = name.find(' ') != std::string::npos;
+  return Fault{Stage::exec, ENOENT,
+               "cannot run " + quote(name) + ": not found on PATH" +
+                   (is_line ? "; give each word apart, or run the line with sh -c" : "")};
+}
+
+}  // namespace ringfence

@@ -1,0 +1,28 @@
+#include "core/view/view.hpp"
+
+#include <algorithm>
+
+#include "core/support/path.hpp"
+
+namespace ringfence {
+
+bool BaseView::shows(std::string_view path) const {
+  return std::ranges::any_of(entries, [&](const ViewEntry& entry) {
+    return entry.kind == EntryKind::host && is_within(path, entry.destination);
+  });
+}
+
+bool BaseView::has_within(EntryKind kind, std::string_view folder) const {
+  return std::ranges::any_of(entries, [&](const ViewEntry& entry) {
+    return entry.kind == kind && is_within(entry.destination, folder);
+  });
+}
+
+const ViewEntry* View::covering(std::string_view path) const {
+  for (; path.size() > 1; path = parent_path(path)) {
+    if (const auto found = entries.find(path); found != entries.end()) return &found->second;
+  }
+  return nullptr;
+}
+
+}  // namespace ringfence

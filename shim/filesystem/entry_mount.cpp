@@ -1,0 +1,90 @@
+#include "shim/filesystem/entry_mount.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "core/support/path.hpp"
+#include "core/support/try.hpp"
+#include "shim/filesystem/mounts.hpp"
+#include "shim/posix/host_files.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr const char* kMaskFolder = "mask-folder";
+constexpr const char* kMaskFile = "mask-file";
+constexpr MountRights kDeviceRights{.execute = false, .devices = true};
+
+Fallible<Fd> copy_source(const Place& source, int host_root, MountRights rights) {
+  if (source.held) return clone_tree(descriptor_of(source), "", rights);
+  return clone_tree(host_root, from_root(source.path), rights);
+}
+
+Fallible<Fd> new_terminals() {
+  Fd terminals = RF_TRY(new_mount("devpts", {{"ptmxmode", "666"}, {"mode", "600"}}));
+  RF_CHECK(restrict_mount(terminals.get(), kDeviceRights));
+  return terminals;
+}
+
+Fallible<Fd> new_scratch(std::uint64_t size, const char* mode) {
+  // Empty files take kernel memory that the size does not count.
+  const std::uint64_t inodes = std::clamp<std::uint64_t>(size / 1024, 16384, 1U << 30U);
+  return new_mount(
+      "tmpfs",
+      {{"size", std::to_string(size)}, {"nr_inodes", std::to_string(inodes)}, {"mode", mode}});
+}
+
+}  // namespace
+
+Node mount_point_for(const ViewEntry& entry) {
+  const bool is_folder = entry.source.path.empty() || entry.source.is_folder();
+  return {is_folder ? Node::Type::folder : Node::Type::file, {}};
+}
+
+Fallible<> make_node(int folder, const std::string& path, const Node& node) {
+  int made = 0;
+  if (node.type == Node::Type::link) {
+    made = symlinkat(node.target.c_str(), folder, path.c_str());
+  } else if (node.type == Node::Type::file) {
+    made = mknodat(folder, path.c_str(), S_IFREG | 0644, 0);
+  } else {
+    made = mkdirat(folder, path.c_str(), 0755);
+  }
+  return checked(made, Stage::mount, "make the mount point", path);
+}
+
+bool is_from_host(const ViewEntry& entry) {
+  return entry.kind == EntryKind::host || entry.kind == EntryKind::device;
+}
+
+Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply) {
+  switch (entry.kind) {
+    case EntryKind::host:
+      return copy_source(entry.source, supply.host_root,
+                         {.write = entry.is_writable(),
+                          .execute = entry.access != Access::write_no_exec,
+                          .devices = is_within(entry.source.path, "/dev")});
+    case EntryKind::device:
+      return copy_source(entry.source, supply.host_root, kDeviceRights);
+    case EntryKind::terminals:
+      return new_terminals();
+    case EntryKind::scratch:
+      return new_scratch(supply.scratch_size, "1777");
+    case EntryKind::home:
+      return new_scratch(supply.scratch_size, "700");
+    case EntryKind::hidden:
+    case EntryKind::guarded:
+      break;
+  }
+  return clone_tree(supply.masks, entry.source.is_folder() ? kMaskFolder : kMaskFile,
+                    {.execute = false});
+}
+
+Fallible<> make_masks(int folder) {
+  RF_CHECK(checked(mkdirat(folder, kMaskFolder, 0), Stage::mount, "make a mask"));
+  return checked(mknodat(folder, kMaskFile, S_IFREG, 0), Stage::mount, "make a mask");
+}
+
+}  // namespace ringfence

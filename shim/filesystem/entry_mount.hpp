@@ -1,0 +1,37 @@
+// The one place where an entry of a view becomes a mount, whichever view it is in.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/view/view.hpp"
+#include "shim/posix/fd.hpp"
+
+namespace ringfence {
+
+/// Something that must exist for an entry to be mounted or reached.
+struct Node {
+  enum class Type : unsigned char { folder, file, link };
+  Type type = Type::folder;
+  std::string target;
+  bool operator==(const Node&) const = default;
+};
+Node mount_point_for(const ViewEntry& entry);
+Fallible<> make_node(int folder, const std::string& path, const Node& node);
+
+/// What mounts are made from. Each kind of entry needs at most one of these.
+struct MountSupply {
+  int host_root = -1;  ///< For a source that is not held open.
+  int masks = -1;      ///< A folder that `make_masks` has filled.
+  std::uint64_t scratch_size = 0;
+};
+
+/// Whether its mount can be made only during a `HostVisit`.
+bool is_from_host(const ViewEntry& entry);
+/// Not yet attached.
+Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply);
+
+/// Makes the unreadable file and folder that are mounted over what is withheld.
+Fallible<> make_masks(int folder);
+
+}  // namespace ringfence

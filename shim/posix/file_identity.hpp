@@ -1,0 +1,34 @@
+// "The same file" means one thing everywhere: the same device and inode.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <optional>
+#include <string>
+
+#include "core/support/file_system.hpp"
+
+namespace ringfence {
+
+inline FileIdentity identity_in(const struct stat& status) {
+  return {status.st_dev, status.st_ino};
+}
+
+inline std::optional<FileIdentity> identity_of(int fd) {
+  struct stat status {};
+  return fstat(fd, &status) == 0 ? std::optional(identity_in(status)) : std::nullopt;
+}
+
+/// Follows symlinks.
+inline std::optional<FileIdentity> identity_of(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 ? std::optional(identity_in(status)) : std::nullopt;
+}
+
+/// Each is a descriptor or a path. False if either names nothing.
+bool is_same_file(const auto& one, const auto& other) {
+  const auto identity = identity_of(one);
+  return identity && identity == identity_of(other);
+}
+
+}  // namespace ringfence

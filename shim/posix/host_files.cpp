@@ -1,0 +1,91 @@
+#include "shim/posix/host_files.hpp"
+
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+
+#include <cassert>
+
+#include "core/support/path.hpp"
+#include "core/support/try.hpp"
+#include "shim/posix/file_identity.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+Fault bare_reason(int code = errno) { return {Stage::grant, code, errno_text(code)}; }
+
+int open_direct(int root, const std::string& path) {
+  open_how how{};
+  how.flags = O_PATH | O_CLOEXEC;
+  how.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS;
+  return static_cast<int>(syscall(SYS_openat2, root, path.c_str(), &how, sizeof how));
+}
+
+FileType type_in(mode_t mode) {
+  if (S_ISREG(mode)) return FileType::file;
+  if (S_ISDIR(mode)) return FileType::folder;
+  if (S_ISLNK(mode)) return FileType::link;
+  return S_ISFIFO(mode) ? FileType::pipe : FileType::other;
+}
+
+/// Takes what the call that opened it returned.
+Fallible<Place> hold(int opened) {
+  Fd fd(opened);
+  struct stat status {};
+  if (!fd || fstat(fd.get(), &status) != 0) return bare_reason();
+  return Place{.identity = identity_in(status),
+               .type = type_in(status.st_mode),
+               .executable = (status.st_mode & 0111) != 0,
+               .held = std::make_shared<HeldFile>(HeldFile{std::move(fd)})};
+}
+
+}  // namespace
+
+int descriptor_of(const Place& place) {
+  assert(place.held);
+  return place.held->fd.get();
+}
+
+int HostFiles::descriptor_or_root(const Place* folder) const {
+  return folder != nullptr ? descriptor_of(*folder) : root_;
+}
+
+Fallible<Place> HostFiles::find_direct(const std::string& path) const {
+  Place place = RF_TRY(hold(open_direct(root_, path)));
+  place.path = normal_path(path);
+  return place;
+}
+
+Fallible<Place> HostFiles::find_in(const Place* folder, const std::string& name) const {
+  Place place = RF_TRY(
+      hold(openat(descriptor_or_root(folder), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)));
+  place.path = normal_path(join_path(folder != nullptr ? folder->path : "/", name));
+  return place;
+}
+
+Fallible<std::string> HostFiles::target_of(const Place& link) const {
+  auto target = read_link(descriptor_of(link), "");
+  return target ? target : bare_reason(target.error().code);
+}
+
+Fallible<> HostFiles::make_folder(const Place* folder, const std::string& name) const {
+  if (mkdirat(descriptor_or_root(folder), name.c_str(), 0777) == 0 || errno == EEXIST) return Ok{};
+  return bare_reason();
+}
+
+Fallible<std::vector<std::string>> HostFiles::names_in_root() const {
+  std::vector<std::string> names;
+  for (FolderEntry& entry : RF_TRY(list_folder(root_, "."))) names.push_back(std::move(entry.name));
+  return names;
+}
+
+bool HostFiles::can_execute(const std::string& path) const {
+  return access(path.c_str(), X_OK) == 0;
+}
+
+Fallible<Fd> open_without_links(int root, const std::string& path) {
+  return checked_fd(open_direct(root, path), Stage::mount, "find the mount point", path);
+}
+
+}  // namespace ringfence

@@ -1,0 +1,95 @@
+// A file system and a write history in memory.
+#pragma once
+
+#include <cerrno>
+#include <map>
+#include <set>
+#include <string>
+
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/view/lookup.hpp"
+
+namespace ringfence {
+
+class FakeFiles final : public FileSystem {
+ public:
+  FakeFiles() { add("/", FileType::folder); }
+
+  /// Each also makes the folders above.
+  void add_folder(const std::string& path) const { add(path, FileType::folder); }
+  void add_file(const std::string& path) const { add(path, FileType::file); }
+  void add_program(const std::string& path) const { add(path, FileType::file).executable = true; }
+  void add_device(const std::string& path) const { add(path, FileType::other); }
+  void add_link(const std::string& path, const std::string& target) {
+    add(path, FileType::link);
+    targets_[path] = target;
+  }
+  bool has(const std::string& path) const { return places_.contains(path); }
+
+  Fallible<Place> find_direct(const std::string& path) const override {
+    Fallible<Place> place = places_.at("/");
+    for (const std::string_view name : split(path, '/')) {
+      place = find_in(&*place, std::string(name));
+      if (!place) break;
+      if (place->type == FileType::link) return reason(ELOOP);
+    }
+    return place;
+  }
+
+  Fallible<Place> find_in(const Place* folder, const std::string& name) const override {
+    if (folder != nullptr && !folder->is_folder()) return reason(ENOTDIR);
+    const std::string path = path_of(folder, name);
+    if (failures.contains(path)) return reason(failures.at(path));
+    return has(path) ? Fallible<Place>(places_.at(path)) : reason(ENOENT);
+  }
+
+  Fallible<std::string> target_of(const Place& link) const override {
+    return targets_.at(link.path);
+  }
+
+  Fallible<> make_folder(const Place* folder, const std::string& name) const override {
+    add_folder(path_of(folder, name));
+    return Ok{};
+  }
+
+  Fallible<std::vector<std::string>> names_in_root() const override {
+    std::vector<std::string> names;
+    for (const auto& [path, place] : places_) {
+      if (path != "/" && parent_path(path) == "/") names.emplace_back(last_name(path));
+    }
+    return names;
+  }
+
+  bool can_execute(const std::string& path) const override {
+    const auto place = find_place({*this}, path);
+    return place && place->executable;
+  }
+
+  std::map<std::string, int> failures;  ///< Looking up such a path gives this errno.
+
+ private:
+  static Fault reason(int code) { return {Stage::grant, code, errno_text(code)}; }
+  static std::string path_of(const Place* folder, const std::string& name) {
+    return normal_path(join_path(folder != nullptr ? folder->path : "/", name));
+  }
+  Place& add(const std::string& path, FileType type) const {
+    if (path != "/") add(std::string(parent_path(path)), FileType::folder);
+    return places_.try_emplace(path, Place{path, {1, places_.size()}, type}).first->second;
+  }
+
+  mutable std::map<std::string, Place>
+      places_;  // As with the real one, a const handle can change it.
+  std::map<std::string, std::string> targets_;
+};
+
+class FakeHistory final : public WriteHistory {
+ public:
+  void add(std::string_view folder) override { folders_.emplace(folder); }
+  bool contains(std::string_view folder) const override { return folders_.contains(folder); }
+
+ private:
+  std::set<std::string, std::less<>> folders_;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,47 @@
+#include "core/view/lookup.hpp"
+
+#include <gtest/gtest.h>
+
+#include "tests/core/view/fake_files.hpp"
+
+namespace ringfence {
+namespace {
+
+TEST(Lookup, FollowsLinksAsTheKernelWouldAndListsThem) {
+  FakeFiles files;
+  files.add_file("/a/b/file");
+  files.add_file("/a/beside");
+  files.add_link("/x/relative", "../a/b");
+  files.add_link("/absolute", "/x/relative");
+  const Place place = *find_place({files}, "/absolute/./file");
+  EXPECT_EQ(place.path, "/a/b/file");
+  EXPECT_EQ(place.links, (Links{{"/absolute", "/x/relative"}, {"/x/relative", "../a/b"}}));
+  EXPECT_EQ(find_place({files}, "/absolute/../beside")->path, "/a/beside");
+  EXPECT_EQ(find_place({files}, "/absolute/../../..")->path, "/");
+}
+
+TEST(Lookup, RefusesLinksThatLoopOrThatAJobCouldHaveMade) {
+  FakeFiles files;
+  files.add_file("/target");
+  files.add_link("/loop", "loop");
+  files.add_link("/out/deep/link", "/target");
+  files.add_link("/proc/self", "/target");
+  EXPECT_EQ(find_place({files}, "/loop").error().code, ELOOP);
+  EXPECT_EQ(find_place({files}, "/proc/self").error().code, EXDEV);
+  EXPECT_TRUE(find_place({files}, "/out/deep/link"));
+  const std::vector<std::string> untrusted{"/out"};
+  EXPECT_EQ(find_place({files, untrusted}, "/out/deep/link").error().code, ELOOP);
+  FakeHistory history;
+  history.add("/out");
+  EXPECT_EQ(find_place({files, {}, &history}, "/out/deep/link").error().code, ELOOP);
+}
+
+TEST(Lookup, MakesFoldersOnlyIfAsked) {
+  const FakeFiles files;
+  EXPECT_EQ(find_place({files}, "/a/b").error().code, ENOENT);
+  EXPECT_FALSE(files.has("/a"));
+  EXPECT_TRUE(find_place({.files = files, .create_folders = true}, "/a/b")->is_folder());
+}
+
+}  // namespace
+}  // namespace ringfence

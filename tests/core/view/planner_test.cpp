@@ -1,0 +1,150 @@
+#include "core/view/planner.hpp"
+
+#include <gtest/gtest.h>
+
+#include "core/view/base_views.hpp"
+#include "tests/core/view/fake_files.hpp"
+
+namespace ringfence {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+class Planning : public testing::Test {
+ protected:
+  Planning() {
+    files_.add_program("/usr/bin/true");
+    files_.add_link("/bin", "usr/bin");
+    files_.add_file("/etc/shadow");
+    files_.add_device("/dev/null");
+    for (const char* file : {"/work/src/a.c", "/work/out/a/b/secret", "/home/me/notes", "/tmp/x",
+                             "/run/dns/conf", "/proc/1/stat"}) {
+      files_.add_file(file);
+    }
+    base_ = *system_view(files_, jail_);
+  }
+
+  /// `keys` are those of a JSON job, which runs `true` from /work unless they say otherwise.
+  Fallible<View> plan(const std::string& keys) {
+    const Job job = *parse_job('{' + keys + '}', {.argv = {"true"}});
+    return plan_view({files_, history_, base_, jail_, "/home/me", protect_},
+                     LaunchPlanner("/work", {"PATH=/bin"}).plan(job));
+  }
+
+  Lines entries(const std::string& keys) {
+    constexpr std::array kAccess{"withheld", "read", "write_no_exec", "write"};
+    const Fallible<View> view = plan(keys);
+    if (!view) return {view.error().message};
+    Lines lines;
+    for (const auto& [path, entry] : view->entries) {
+      EXPECT_TRUE(entry.destination == path && entry.source.path == path);
+      lines.push_back(kAccess.at(static_cast<std::size_t>(entry.access)) + (' ' + path));
+    }
+    return lines;
+  }
+
+  FakeFiles files_;
+  FakeHistory history_;
+  Jail jail_ = Jail::namespaces;
+  BaseView base_;
+  Lines protect_;
+};
+
+TEST_F(Planning, TheBaseIsWhatTheHostHasOfTheSystem) {
+  Lines destinations;
+  for (const ViewEntry& entry : base_.entries) destinations.push_back(entry.destination);
+  EXPECT_EQ(destinations, (Lines{"/usr", "/etc", "/dev/null", "/dev/pts", "/tmp", "/dev/shm",
+                                 "/ringfence-home"}));
+  EXPECT_EQ(base_.links.at("/bin"), "usr/bin");
+  EXPECT_EQ(system_view(files_, Jail::landlock)->entries.size(), 3U);
+  files_.failures["/etc"] = EIO;
+  EXPECT_EQ(system_view(files_, jail_).error().code, EIO);
+}
+
+TEST_F(Planning, GrantsAddUpAndNoneIsRepeated) {
+  EXPECT_EQ(entries(""), Lines{});
+  EXPECT_EQ(entries(R"("read":["src","src/a.c","/usr/bin","out/a"],"write":"out")"),
+            (Lines{"write /work/out", "read /work/src"}));
+  EXPECT_EQ(entries(R"("read":".","write":"out")"), (Lines{"read /work", "write /work/out"}));
+  EXPECT_EQ(entries(R"("read":"/etc/shadow")"), Lines{"read /etc/shadow"});
+  EXPECT_EQ(entries(R"("read":"/")"), (Lines{"read /etc", "read /home", "read /work"}));
+}
+
+TEST_F(Planning, AMissingReadIsRefusedAndAMissingWriteFails) {
+  EXPECT_EQ(plan(R"("read":"absent")")->refusals,
+            Lines{"ExecuteAndRead(/work/absent): No such file or directory"});
+  EXPECT_EQ(plan(R"("write":"absent")").error().scope, Scope::job);
+  EXPECT_EQ(entries(R"("mkdir":"new/deep")"), Lines{"write /work/new/deep"});
+  EXPECT_TRUE(files_.has("/work/new/deep"));
+}
+
+TEST_F(Planning, AShortageIsNeverTakenForARefusal) {
+  files_.failures["/work/src"] = EMFILE;
+  for (const char* keys :
+       {R"("read":"src")", R"("write":"src")", R"("hide":"src")", R"("cwd":"src")"}) {
+    EXPECT_EQ(plan(keys).error().scope, Scope::host) << keys;
+  }
+}
+
+TEST_F(Planning, AJobStartsAtHomeUnlessItCanSeeItsDirectory) {
+  EXPECT_EQ(plan("")->start, "");
+  EXPECT_EQ(plan(R"("read_cwd":true)")->start, "/work");
+  EXPECT_EQ(plan(R"("read":"/work","cwd":"src")")->start, "/work/src");
+  for (const std::string broad : {"/", "/tmp", "/home/me"}) {
+    EXPECT_EQ(plan(R"("read_cwd":true,"cwd":")" + broad + '"')->start, "") << broad;
+  }
+}
+
+TEST_F(Planning, TheProgramIsGrantedItsOwnFile) {
+  files_.add_program("/opt/kit/tool");
+  files_.add_link("/work/tool", "/opt/kit/tool");
+  EXPECT_EQ(entries(R"("argv":["./tool"])"), Lines{"read /opt/kit/tool"});
+  EXPECT_EQ(plan(R"("argv":["./tool"])")->links, (Links{{"/work/tool", "/opt/kit/tool"}}));
+  EXPECT_EQ(*plan("")->program, "/bin/true");
+  EXPECT_EQ(plan(R"("argv":["absent"])")->program.error().stage, Stage::exec);
+}
+
+TEST_F(Planning, ALinkThatAnEarlierJobCouldHavePlantedEarnsNoGrant) {
+  files_.add_link("/work/out/link", "/home/me");
+  EXPECT_EQ(entries(R"("read":"out/link")"), Lines{"read /home/me"});
+  ASSERT_TRUE(plan(R"("write":"out")"));
+  EXPECT_EQ(entries(R"("read":"out/link")"), Lines{});
+  EXPECT_EQ(plan(R"("write":"out/link")").error().code, ELOOP);
+}
+
+TEST_F(Planning, TheFoldersAboveAHiddenFileCannotBeRenamed) {
+  const std::string keys = R"("write":"out","hide":"out/a/b/secret")";
+  EXPECT_EQ(entries(keys), (Lines{"write /work/out", "write /work/out/a", "write /work/out/a/b",
+                                  "withheld /work/out/a/b/secret"}));
+  jail_ = Jail::landlock;
+  EXPECT_EQ(entries(keys), (Lines{"write /work/out", "withheld /work/out/a/b/secret"}));
+}
+
+TEST_F(Planning, OnlyWhatWouldBeSeenIsWithheld) {
+  protect_ = {"/work/src/a.c"};
+  EXPECT_EQ(entries(R"("hide":["out","absent"])"), Lines{});
+  EXPECT_EQ(entries(R"("read":"out/a","hide":"out")"), Lines{});
+  EXPECT_EQ(plan(R"("read":"src")")->entries.at("/work/src/a.c").kind, EntryKind::guarded);
+  EXPECT_EQ(plan(R"("write":"out/a","hide":"out")").error().code, EACCES);
+  EXPECT_EQ(plan(R"("hide":"/dev")").error().code, EINVAL);
+}
+
+TEST_F(Planning, TheResolverComesWithTheHostsNetwork) {
+  files_.add_link("/etc/resolv.conf", "../run/dns/conf");
+  EXPECT_EQ(entries(""), Lines{});
+  EXPECT_EQ(entries(R"("net":"host")"), Lines{"read /run/dns/conf"});
+}
+
+TEST_F(Planning, TheStandaloneBaseShowsNothingAndGrantsNothingUnasked) {
+  base_ = standalone_view();
+  EXPECT_FALSE(plan("")->program);
+  EXPECT_EQ(plan("")->start, "/work");
+  EXPECT_EQ(entries(R"("read":["/bin","src"],"write":["out","src"])"),
+            (Lines{"read /usr/bin", "write_no_exec /work/out", "write /work/src"}));
+  EXPECT_EQ(plan(R"("write":"absent")")->refusals,
+            Lines{"WriteAndRead(/work/absent): No such file or directory"});
+  EXPECT_TRUE(plan(R"("read":"/")")->entries.contains("/tmp"));
+}
+
+}  // namespace
+}  // namespace ringfence
