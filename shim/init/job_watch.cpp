@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <cassert>
 #include <csignal>
 
 #include "shim/init/channel.hpp"
@@ -40,36 +41,44 @@ JobWatch::JobWatch(ProcessTree tree, int signals, Spawned main, JobStreams& stre
 }
 
 void JobWatch::run() {
-  while (!all_ended_) {
+  while (phase_ != WatchPhase::draining) {
     wait_once();
-    // What the main process leaves behind dies at once, unless a stop gave it grace.
-    killing_ = killing_ || (main_ended_ && report_.stop == StopCause::none) || is_due(kill_at_);
-    if (killing_ && !all_ended_) tree_.kill_all();
+    if (is_due(kill_at_)) note(WatchEvent::must_kill);
+    if (phase_ == WatchPhase::killing) tree_.kill_all();
   }
+  assert(report_.measured.exit_code.has_value() != report_.measured.signal.has_value());
   check_cpu_at_.reset();
+  pass_last_output();
+  check_limits();
+}
+
+void JobWatch::pass_last_output() {
   for (auto& relay : streams_.relays()) {
     if (relay) relay->expect_no_more();
   }
   while (has_output_to_pass()) {
     wait_once();
-    output_abandoned_ = output_abandoned_ || supervisor_gone_ || is_due(kill_at_);
+    if (supervisor_gone_ || is_due(kill_at_)) break;
   }
-  check_limits();
-}
-
-bool JobWatch::has_output_to_pass() const {
-  const bool pending = std::ranges::any_of(
-      streams_.relays(), [](const auto& relay) { return relay && relay->interest().fd >= 0; });
-  if (pending && output_abandoned_ && report_.stop == StopCause::none) {
+  if (has_output_to_pass() && report_.stop == StopCause::none) {
     report_.fault =
         Fault{Stage::output, ETIMEDOUT, "stopped while the job's last output was still unread"};
   }
-  return pending && !output_abandoned_;
+}
+
+bool JobWatch::has_output_to_pass() const {
+  return std::ranges::any_of(streams_.relays(),
+                             [](const auto& relay) { return relay && relay->interest().fd >= 0; });
+}
+
+void JobWatch::lose_supervisor() {
+  supervisor_gone_ = true;
+  note(WatchEvent::must_kill);
 }
 
 std::optional<Duration> JobWatch::patience() const {
   // A sweep of /proc can fail or miss a process, and no signal would say so.
-  if (killing_ && !all_ended_) return std::chrono::milliseconds(100);
+  if (phase_ == WatchPhase::killing) return std::chrono::milliseconds(100);
   std::optional<Instant> next = kill_at_;
   if (check_cpu_at_ && (!next || *check_cpu_at_ < *next)) next = check_cpu_at_;
   if (!next) return std::nullopt;
@@ -82,7 +91,7 @@ void JobWatch::wait_once() {
   std::array fds{pollfd{signals_, POLLIN, 0},
                  supervisor_gone_ ? kNothing : kRequestPoll,
                  supervisor_gone_ ? kNothing : kSupervisorPoll,
-                 pollfd{killing_ ? -1 : cgroups_.memory_alarm(), POLLIN, 0},
+                 pollfd{phase_ >= WatchPhase::killing ? -1 : cgroups_.memory_alarm(), POLLIN, 0},
                  relays[0] ? relays[0]->interest() : kNothing,
                  relays[1] ? relays[1]->interest() : kNothing};
   wait_for(fds, patience());
@@ -98,7 +107,7 @@ void JobWatch::wait_once() {
     check_limits();
   }
   if (supervisor.revents != 0) {
-    supervisor_gone_ = killing_ = true;
+    lose_supervisor();
   } else if (request.revents != 0) {
     read_request();
   }
@@ -107,7 +116,7 @@ void JobWatch::wait_once() {
 void JobWatch::read_request() {
   const auto received = receive_request();
   if (!received) {
-    supervisor_gone_ = killing_ = true;
+    lose_supervisor();
   } else if (const auto* request = std::get_if<Stop>(&received->request)) {
     stop(*request);
   } else if (const auto* change = std::get_if<Suspend>(&received->request)) {
@@ -120,12 +129,13 @@ void JobWatch::stop(const Stop& request) {
   const Instant kill_at = std::min(kill_at_.value_or(Instant::max()), clock_now() + request.grace);
   // A deadline is for the program. It cannot cut short the output of one that ended in time.
   if (request.cause != StopCause::deadline || !first) kill_at_ = kill_at;
-  if (!first || killing_) return;
+  if (!first || phase_ != WatchPhase::running) return;
   // Asked before reaping: a process that is exiting now cannot be missed by both.
-  const bool exiting = !main_ended_ && is_exiting(main_.pid);
+  const bool exiting = is_exiting(main_.pid);
   reap();
   check_limits();
-  if (main_ended_ || exiting || killing_) return;
+  if (exiting || phase_ != WatchPhase::running) return;
+  note(WatchEvent::stopped);
   report_.stop = request.cause;
   kill_at_ = kill_at;
   if (request.grace == Duration::zero()) return;
@@ -135,7 +145,7 @@ void JobWatch::stop(const Stop& request) {
 }
 
 void JobWatch::suspend(bool suspended) {
-  if (!killing_) tree_.signal_all(suspended ? SIGSTOP : SIGCONT);
+  if (phase_ < WatchPhase::killing) tree_.signal_all(suspended ? SIGSTOP : SIGCONT);
 }
 
 void JobWatch::check_limits() {
@@ -143,14 +153,14 @@ void JobWatch::check_limits() {
   for (const auto& relay : streams_.relays()) {
     if (!hit && relay && relay->overflowed()) hit = Limit::output_max;
   }
-  if (!all_ended_) check_cpu_at_ = from_now(cgroups_.cpu_time_safe_for());
+  if (phase_ != WatchPhase::draining) check_cpu_at_ = from_now(cgroups_.cpu_time_safe_for());
   if (!hit) return;
-  killing_ = true;
+  note(WatchEvent::must_kill);
   if (!report_.limit && report_.stop == StopCause::none) report_.limit = hit;
 }
 
 void JobWatch::reap() {
-  while (!all_ended_) {
+  while (phase_ != WatchPhase::draining) {
     int status = 0;
     rusage usage{};
     const pid_t pid = wait4(-1, &status, WNOHANG | __WALL, &usage);
@@ -162,8 +172,8 @@ void JobWatch::reap() {
       account(pid, status, usage);
     } else if (pid == 0) {
       return;
-    } else {
-      all_ended_ = errno == ECHILD;
+    } else if (errno == ECHILD) {
+      note(WatchEvent::all_ended);
     }
   }
 }
@@ -174,8 +184,9 @@ void JobWatch::account(pid_t pid, int status, const rusage& usage) {
   report_.measured.max_rss_bytes =
       std::max(*report_.measured.max_rss_bytes, static_cast<std::uint64_t>(usage.ru_maxrss) * 1024);
   if (WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ) saw_file_size_signal_ = true;
-  if (pid != main_.pid || main_ended_) return;
-  main_ended_ = true;
+  // Once the main process is reaped, its number can pass to another.
+  if (pid != main_.pid || report_.measured.wall) return;
+  note(WatchEvent::main_ended);
   report_.measured.wall = clock_now() - main_.started;
   if (WIFSIGNALED(status)) {
     report_.measured.signal = WTERMSIG(status);

@@ -8,6 +8,7 @@
 #include "shim/cgroup/cgroup_job.hpp"
 #include "shim/init/spawn.hpp"
 #include "shim/init/streams.hpp"
+#include "shim/init/watch_phase.hpp"
 #include "shim/posix/process_tree.hpp"
 
 namespace ringfence {
@@ -25,6 +26,9 @@ class JobWatch {
   bool saw_file_size_signal() const { return saw_file_size_signal_; }
 
  private:
+  void note(WatchEvent event) { phase_ = phase_after(phase_, event); }
+  void lose_supervisor();
+  void pass_last_output();
   void wait_once();
   std::optional<Duration> patience() const;
   void read_request();
@@ -43,12 +47,9 @@ class JobWatch {
   Report& report_;
   std::optional<Instant> kill_at_;
   std::optional<Instant> check_cpu_at_;
+  WatchPhase phase_ = WatchPhase::running;
   bool stop_arrived_ = false;
-  bool main_ended_ = false;
-  bool all_ended_ = false;
-  bool killing_ = false;
   bool supervisor_gone_ = false;
-  bool output_abandoned_ = false;
   bool saw_file_size_signal_ = false;
 };
 
