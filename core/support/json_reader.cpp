@@ -2,28 +2,32 @@
 
 #include <simdjson.h>
 
-#include <bit>
-
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 
 namespace ringfence {
 
-/// Both types are a document pointer and a tape index, so one is carried as the other's bits.
-struct JsonBridge {
-  static JsonValue wrap(simdjson::dom::element element) {
-    return std::bit_cast<JsonValue>(element);
-  }
-  template <class T>
-  static std::optional<T> get(JsonValue value) {
-    T out{};
-    if (value.document_ == nullptr) return std::nullopt;
-    if (std::bit_cast<simdjson::dom::element>(value).get(out) != simdjson::SUCCESS) {
-      return std::nullopt;
-    }
-    return out;
+struct JsonDocument {
+  simdjson::dom::parser parser;
+  /// Those that were asked for. A `JsonValue` is a place in this list.
+  std::vector<simdjson::dom::element> elements;
+
+  JsonValue hand_out(simdjson::dom::element element) {
+    JsonValue value;
+    value.document_ = this;
+    value.index_ = elements.size();
+    elements.push_back(element);
+    return value;
   }
 };
+
+template <class T>
+std::optional<T> JsonValue::as() const {
+  T out{};
+  if (document_ == nullptr || document_->elements.at(index_).get(out) != simdjson::SUCCESS)
+    return std::nullopt;
+  return out;
+}
 
 namespace {
 
@@ -51,22 +55,14 @@ std::string explain(simdjson::error_code code) {
 }  // namespace
 
 bool JsonValue::is_null() const {
-  return document_ == nullptr || std::bit_cast<simdjson::dom::element>(*this).is_null();
+  return document_ == nullptr || document_->elements.at(index_).is_null();
 }
-bool JsonValue::is_object() const {
-  return JsonBridge::get<simdjson::dom::object>(*this).has_value();
-}
-bool JsonValue::is_array() const {
-  return JsonBridge::get<simdjson::dom::array>(*this).has_value();
-}
-std::optional<bool> JsonValue::boolean() const { return JsonBridge::get<bool>(*this); }
-std::optional<std::int64_t> JsonValue::integer() const {
-  return JsonBridge::get<std::int64_t>(*this);
-}
-std::optional<double> JsonValue::number() const { return JsonBridge::get<double>(*this); }
-std::optional<std::string_view> JsonValue::string() const {
-  return JsonBridge::get<std::string_view>(*this);
-}
+bool JsonValue::is_object() const { return as<simdjson::dom::object>().has_value(); }
+bool JsonValue::is_array() const { return as<simdjson::dom::array>().has_value(); }
+std::optional<bool> JsonValue::boolean() const { return as<bool>(); }
+std::optional<std::int64_t> JsonValue::integer() const { return as<std::int64_t>(); }
+std::optional<double> JsonValue::number() const { return as<double>(); }
+std::optional<std::string_view> JsonValue::string() const { return as<std::string_view>(); }
 
 std::optional<std::vector<std::string>> JsonValue::strings() const {
   if (!is_array()) return std::nullopt;
@@ -81,37 +77,33 @@ std::optional<std::vector<std::string>> JsonValue::strings() const {
 
 std::vector<JsonValue> JsonValue::items() const {
   std::vector<JsonValue> found;
-  if (const auto array = JsonBridge::get<simdjson::dom::array>(*this)) {
+  if (const auto array = as<simdjson::dom::array>()) {
     found.reserve(array->size());
-    for (const simdjson::dom::element item : *array) found.push_back(JsonBridge::wrap(item));
+    for (const simdjson::dom::element item : *array) found.push_back(document_->hand_out(item));
   }
   return found;
 }
 
 std::vector<JsonValue::Member> JsonValue::members() const {
   std::vector<Member> found;
-  if (const auto object = JsonBridge::get<simdjson::dom::object>(*this)) {
+  if (const auto object = as<simdjson::dom::object>()) {
     found.reserve(object->size());
     for (const auto member : *object)
-      found.emplace_back(member.key, JsonBridge::wrap(member.value));
+      found.emplace_back(member.key, document_->hand_out(member.value));
   }
   return found;
 }
 
 JsonValue JsonValue::operator[](std::string_view key) const {
-  const auto object = JsonBridge::get<simdjson::dom::object>(*this);
+  const auto object = as<simdjson::dom::object>();
   simdjson::dom::element element;
   if (!object || object->at_key(key).get(element) != simdjson::SUCCESS) return {};
-  return JsonBridge::wrap(element);
+  return document_->hand_out(element);
 }
 
 std::string JsonValue::to_json() const {
-  return is_null() ? "null" : simdjson::minify(std::bit_cast<simdjson::dom::element>(*this));
+  return is_null() ? "null" : simdjson::minify(document_->elements.at(index_));
 }
-
-struct JsonReader::Parser {
-  simdjson::dom::parser dom;
-};
 
 JsonReader::JsonReader() = default;
 JsonReader::JsonReader(JsonReader&& other) noexcept = default;
@@ -121,14 +113,15 @@ JsonReader::~JsonReader() = default;
 Result<JsonValue> JsonReader::parse(std::string_view json) {
   if (json.empty()) return bad_input("invalid JSON: " + explain(simdjson::EMPTY));
   simdjson::error_code code = simdjson::SUCCESS;
-  if (!parser_) {
-    parser_ = std::make_unique<Parser>();
-    code = parser_->dom.allocate(json.size(), kMaxJsonDepth + 1);
+  if (!document_) {
+    document_ = std::make_unique<JsonDocument>();
+    code = document_->parser.allocate(json.size(), kMaxJsonDepth + 1);
   }
+  document_->elements.clear();
   simdjson::dom::element root;
-  if (code == simdjson::SUCCESS) code = parser_->dom.parse(json.data(), json.size()).get(root);
+  if (code == simdjson::SUCCESS) code = document_->parser.parse(json.data(), json.size()).get(root);
   if (code != simdjson::SUCCESS) return bad_input("invalid JSON: " + explain(code));
-  return JsonBridge::wrap(root);
+  return document_->hand_out(root);
 }
 
 Result<JsonValue> JsonReader::parse_object(std::string_view json) {

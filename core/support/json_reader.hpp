@@ -12,6 +12,8 @@
 
 namespace ringfence {
 
+struct JsonDocument;
+
 /// A value inside the last document of a `JsonReader`. It hides simdjson, whose header is slow to
 /// compile. A missing value reads as null.
 class JsonValue {
@@ -33,8 +35,11 @@ class JsonValue {
   std::string to_json() const;
 
  private:
-  friend struct JsonBridge;
-  const void* document_ = nullptr;
+  friend struct JsonDocument;
+  template <class T>
+  std::optional<T> as() const;
+
+  JsonDocument* document_ = nullptr;  // Null for a missing value.
   std::size_t index_ = 0;
 };
 
@@ -53,8 +58,7 @@ class JsonReader {
   Result<JsonValue> parse_object(std::string_view json);
 
  private:
-  struct Parser;
-  std::unique_ptr<Parser> parser_;
+  std::unique_ptr<JsonDocument> document_;
 };
 
 }  // namespace ringfence
