@@ -43,20 +43,38 @@ Fallible<Fd> open_at(int folder, const std::string& path, int flags, mode_t mode
   return checked_fd(fd, Stage::file, "open", path);
 }
 
-Fallible<std::string> read_all(int fd) {
-  std::string bytes;
-  std::array<char, 4096> block;  // NOLINT(*-member-init): filled by read
+namespace {
+
+/// Passes each block to `take`, up to the end. It waits even if the descriptor is non-blocking.
+template <std::size_t BlockSize>
+Fallible<> read_blocks(int fd, auto take) {
+  std::array<char, BlockSize> block;  // NOLINT(*-member-init): filled by read
   while (true) {
     const ssize_t count = read(fd, block.data(), block.size());
-    if (count == 0) return bytes;
+    if (count == 0) return Ok{};
     if (count > 0) {
-      bytes.append(block.data(), static_cast<std::size_t>(count));
+      RF_CHECK(take(std::string_view(block.data(), static_cast<std::size_t>(count))));
     } else if (errno == EAGAIN) {
       wait_for(fd, POLLIN, std::nullopt);
     } else if (errno != EINTR) {
       return os_error(Stage::file, "read");
     }
   }
+}
+
+}  // namespace
+
+Fallible<std::string> read_all(int fd) {
+  std::string bytes;
+  RF_CHECK(read_blocks<4096>(fd, [&](std::string_view block) -> Fallible<> {
+    bytes += block;
+    return Ok{};
+  }));
+  return bytes;
+}
+
+Fallible<> copy_all(int from, int to) {
+  return read_blocks<65536>(from, [&](std::string_view block) { return write_all(to, block); });
 }
 
 Fallible<std::string> read_file(int folder, const std::string& path) {

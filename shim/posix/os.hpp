@@ -31,6 +31,8 @@ Fallible<std::string> read_all(int fd);
 Fallible<std::string> read_file(int folder, const std::string& path);
 /// Waits for room, even if the descriptor is non-blocking.
 Fallible<> write_all(int fd, std::string_view bytes);
+/// To the end of `from`.
+Fallible<> copy_all(int from, int to);
 /// Writes to a file that exists, such as a kernel setting.
 Fallible<> write_setting(int folder, const std::string& path, std::string_view text);
 /// A sealed file in memory, positioned at its start.

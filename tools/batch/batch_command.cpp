@@ -1,5 +1,6 @@
 #include <sys/stat.h>
 
+#include "shim/posix/file_identity.hpp"
 #include "tools/batch/runner.hpp"
 
 namespace ringfence {
@@ -85,9 +86,7 @@ class BatchCommand final : public Command {
 
   Result<std::unique_ptr<Journal>> open_journal() {
     if (settings_.results.empty()) return std::unique_ptr<Journal>();
-    const auto results = real_path(settings_.results);
-    const auto input = real_path(settings_.input.path());
-    if (results && input && *results == *input) {
+    if (is_same_file(settings_.results, settings_.input.path())) {
       return bad_input("--results names the file of jobs; name another file");
     }
     auto mode = settings_.overwrite ? Journal::Mode::overwrite : Journal::Mode::create;

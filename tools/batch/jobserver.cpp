@@ -3,15 +3,15 @@
 #include <sys/stat.h>
 
 #include "core/support/text.hpp"
+#include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {
 
-std::optional<ino_t> pipe_at(const std::string& path) {
+bool is_pipe(const std::string& path) {
   struct stat status {};
-  if (stat(path.c_str(), &status) != 0 || !S_ISFIFO(status.st_mode)) return std::nullopt;
-  return status.st_ino;
+  return stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
 /// "fifo:PATH", or "R,W" with two ends of one pipe.
@@ -20,7 +20,7 @@ std::optional<std::string> path_of(std::string_view authority) {
   const auto ends = split(authority, ',');
   if (ends.size() != 2) return std::nullopt;
   const std::string read_end = fd_path(to_number<int>(ends[0]).value_or(-1));
-  if (pipe_at(read_end) != pipe_at(fd_path(to_number<int>(ends[1]).value_or(-1)))) {
+  if (!is_same_file(read_end, to_number<int>(ends[1]).value_or(-1))) {
     return std::nullopt;
   }
   return read_end;
@@ -39,7 +39,7 @@ std::optional<Jobserver> Jobserver::from_environment() {
       path = path_of(flag.substr(flag.find('=') + 1));
     }
   }
-  if (!path || !pipe_at(*path)) return std::nullopt;
+  if (!path || !is_pipe(*path)) return std::nullopt;
   // Opened anew, since make's own descriptor must stay as it is.
   auto pipe = open_at(AT_FDCWD, *path, O_RDWR | O_NONBLOCK);
   if (!pipe) return std::nullopt;

@@ -1,4 +1,5 @@
 #include "core/support/try.hpp"
+#include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/console.hpp"
@@ -104,11 +105,8 @@ class BenchCommand final : public Command {
 
   /// Runs that were cut short must not replace the figures that they were to be judged by.
   void spare_baseline() {
-    const auto baseline = real_path(baseline_path_);
-    std::erase_if(exports_, [&](const auto& each) {
-      const auto target = real_path(each.first);
-      return baseline && target && *baseline == *target;
-    });
+    std::erase_if(exports_,
+                  [&](const auto& each) { return is_same_file(each.first, baseline_path_); });
   }
 
   /// One export that fails does not cost the others.

@@ -1,4 +1,5 @@
 #include "core/support/try.hpp"
+#include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/console.hpp"
@@ -30,10 +31,9 @@ class ReportCommand final : public Command {
     if (arguments.operands.empty()) {
       return bad_input("report needs a results file, as saved by batch --results FILE");
     }
-    const auto output = real_path(output_);
     for (const std::string& path : arguments.operands) {
+      if (is_same_file(path, output_)) return bad_input("--output names a results file");
       const auto input = real_path(path);
-      if (input && output && *input == *output) return bad_input("--output names a results file");
       if (!input && path != "-" && render_ != nullptr && arguments.operands.size() > 1) {
         return bad_input(input.error().message + "; to name the report's own file, use -o");
       }

@@ -10,7 +10,6 @@
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
 #include "tools/cli/console.hpp"
-#include "tools/cli/replace_file.hpp"
 
 namespace ringfence {
 namespace {
@@ -89,25 +88,20 @@ Status RunFolder::save(const State& state) const {
   return save_file(path_ + "/state.json", json.close(']').close('}').take() + '\n');
 }
 
-Result<std::string> RunFolder::draft_input(const std::string& input) const {
+Result<Replacement> RunFolder::draft_input(const std::string& input) const {
   const Fd source = RF_TRY(input == "-" ? checked_fd(dup(STDIN_FILENO), Stage::input, "read stdin")
                                         : open_at(AT_FDCWD, input, O_RDONLY));
-  const std::string draft = jobs() + ".part";
-  const Fd target = RF_TRY(open_at(AT_FDCWD, draft, O_WRONLY | O_CREAT | O_TRUNC));
-  for (std::string block; !(block = RF_TRY(next_block(source.get()))).empty();) {
-    if (auto written = write_all(target.get(), block); !written)
-      return within(draft, written.error());
+  Replacement draft = RF_TRY(Replacement::begin(jobs()));
+  if (auto copied = copy_all(source.get(), draft.fd()); !copied) {
+    return within("cannot copy " + quote(input) + " to " + quote(path_), copied.error());
   }
-  RF_CHECK(checked(fsync(target.get()), Stage::slurm, "write", draft));
+  RF_CHECK(checked(fsync(draft.fd()), Stage::slurm, "write", jobs()));
   return draft;
 }
 
-Status RunFolder::adopt_input(const std::string& draft, bool must_match) const {
-  if (!must_match)
-    return checked(rename(draft.c_str(), jobs().c_str()), Stage::slurm, "write", jobs());
-  const auto same = have_same_bytes(draft, jobs());
-  unlink(draft.c_str());
-  if (RF_TRY(Result<bool>(same))) return Ok{};
+Status RunFolder::adopt_input(Replacement draft, bool must_match) const {
+  if (!must_match) return draft.commit();
+  if (RF_TRY(have_same_bytes(draft.draft_path(), jobs()))) return Ok{};
   return bad_input(quote(path_) +
                    " holds a run of other jobs; use a new --dir, or leave the file "
                    "out to go on with that run");

@@ -5,6 +5,7 @@
 
 #include "shim/posix/fd.hpp"
 #include "tools/cli/arguments.hpp"
+#include "tools/cli/replace_file.hpp"
 
 namespace ringfence {
 
@@ -25,10 +26,10 @@ class RunFolder {
   Result<std::optional<State>> load() const;
   Status save(const State& state) const;
 
-  /// Copies the input to a draft, to be checked there, and returns the draft's path.
-  Result<std::string> draft_input(const std::string& input) const;
+  /// Copies the input to a draft, to be checked there.
+  Result<Replacement> draft_input(const std::string& input) const;
   /// Makes the draft the snapshot. If records exist already, the two must be the same.
-  Status adopt_input(const std::string& draft, bool must_match) const;
+  Status adopt_input(Replacement draft, bool must_match) const;
   Status write_script(const State& state, const Words& batch_arguments) const;
 
   const std::string& path() const { return path_; }

@@ -143,18 +143,22 @@ class SlurmCommand final : public Command {
               stored ? stored->array : "", given_};
     std::erase(state_.arguments, "--resume-failed");
 
-    const std::string draft = input_.empty() ? folder_.jobs() : RF_TRY(folder_.draft_input(input_));
-    batch_.input.use_file(draft, batch_.sandbox.defaults);
-    auto count = RF_TRY(batch_.input.open()).check_all();
-    if (!count && !input_.empty()) {
-      unlink(draft.c_str());
-      const std::string& message = count.error().message;
-      return message.starts_with(draft) ? bad_input(input_ + message.substr(draft.size()))
-                                        : count.error();
+    if (input_.empty()) return count_jobs(folder_.jobs());
+    Replacement draft = RF_TRY(folder_.draft_input(input_));
+    if (const Status sound = count_jobs(draft.draft_path()); !sound) {
+      // A message names the user's file, and not our copy.
+      const std::string& message = sound.error().message;
+      if (!message.starts_with(draft.draft_path())) return sound.error();
+      return bad_input(input_ + message.substr(draft.draft_path().size()));
     }
-    jobs_ = RF_TRY(std::move(count));
     batch_.input.use_file(folder_.jobs(), batch_.sandbox.defaults);
-    return input_.empty() ? Ok{} : folder_.adopt_input(draft, has_begun);
+    return folder_.adopt_input(std::move(draft), has_begun);
+  }
+
+  Status count_jobs(const std::string& path) {
+    batch_.input.use_file(path, batch_.sandbox.defaults);
+    jobs_ = RF_TRY(RF_TRY(batch_.input.open()).check_all());
+    return Ok{};
   }
 
   std::string results_path() const {
@@ -237,12 +241,11 @@ class SlurmCommand final : public Command {
 
   /// Merges, prints and reports. True if every job succeeded.
   Result<bool> collect(const ArrayWatch& watch) {
-    const std::string draft = fmt::format("{}.{}.part", results_path(), getpid());
-    const Fd file = RF_TRY(open_at(AT_FDCWD, draft, O_WRONLY | O_CREAT | O_TRUNC));
-    BufferedOutput merged(file.get(), quote(draft));
+    Replacement results = RF_TRY(Replacement::begin(results_path()));
+    BufferedOutput merged(results.fd(), quote(results_path()));
     Unfinished unfinished;
     Status printed = Ok{};
-    Status saved = for_each_job([&](const MergedJob& job) -> Status {
+    const Status saved = for_each_job([&](const MergedJob& job) -> Status {
       if (!job.finished) ++unfinished[Shard::holding(job.seq, state_.shards)];
       if (!job.has_record) return Ok{};
       const Record record = RF_TRY(parse_record(job.text));
@@ -250,12 +253,9 @@ class SlurmCommand final : public Command {
       if (printed) printed = print_job(record, job.text);
       return merged.write(job.text, "\n");
     });
-    if (saved) saved = merged.flush();
-    if (saved)
-      saved = checked(rename(draft.c_str(), results_path().c_str()), Stage::slurm, "write",
-                      results_path());
-    if (!saved) unlink(draft.c_str());
     RF_CHECK(saved);
+    RF_CHECK(merged.flush());
+    RF_CHECK(results.commit());
     RF_CHECK(printed);
     RF_CHECK(out_.flush());
     if (!batch_.quiet && is_terminal(STDERR_FILENO))

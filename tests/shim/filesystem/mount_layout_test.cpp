@@ -11,7 +11,7 @@
 #include "core/support/try.hpp"
 #include "core/view/base_views.hpp"
 #include "shim/jail/host.hpp"
-#include "tests/shim/test_folder.hpp"
+#include "tests/helpers/test_folder.hpp"
 
 namespace ringfence {
 namespace {
