@@ -1,13 +1,10 @@
-#include <algorithm>
-
-#include "core/support/json_reader.hpp"
 #include "core/support/json_writer.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/sandbox_flags.hpp"
 #include "tools/cli/signals.hpp"
-#include "tools/input/line_reader.hpp"
 #include "tools/pipeline/feeder.hpp"
 #include "tools/pipeline/printer.hpp"
+#include "tools/serve/request_decoder.hpp"
 
 namespace ringfence {
 namespace {
@@ -18,91 +15,16 @@ constexpr std::size_t kMostUnreadEvents = 4U << 20U;
 constexpr std::size_t kMostUnreadErrors = 64U << 20U;
 constexpr int kRequestsPerTurn = 64;
 
-struct ClientRequest {
-  std::optional<std::string> id;
-  std::optional<Job> job;  ///< Without one, and without a problem, it is a cancel.
-  std::optional<Error> problem;
-  std::size_t size = 0;
-
-  std::size_t weight() const { return sizeof *this + size; }
-};
-
-std::optional<std::string> id_of(JsonValue value) {
-  if (value.integer()) return value.to_json();
-  if (value.string()) return std::string(*value.string());
-  return std::nullopt;
-}
-
-Status check_keys(JsonValue object, std::initializer_list<std::string_view> known) {
-  for (const auto& [name, value] : object.members()) {
-    if (std::ranges::find(known, name) != known.end()) continue;
-    return bad_input("unknown key " + quote(name) + " in the request; did you mean " +
-                     quote(nearest(name, {known.begin(), known.end()})) + '?');
-  }
-  return Ok{};
-}
-
-/// Parses on the input's thread, so that a large request costs the loop nothing.
-class RequestReader {
- public:
-  RequestReader(LineReader lines, const Job& defaults)
-      : lines_(std::move(lines)), defaults_(defaults) {}
-
-  Result<std::optional<ClientRequest>> next() {
-    while (const auto line = RF_TRY(lines_.next())) {
-      if (trim(line->text).empty()) continue;
-      ClientRequest request;
-      request.size = line->text.size();
-      const Status read = line->too_long ? bad_input("the line is longer than the limit of 64 MiB")
-                                         : parse(line->text, request);
-      if (!read) request.problem = within("line " + std::to_string(line->number), read.error());
-      return std::optional(std::move(request));
-    }
-    return std::optional<ClientRequest>();
-  }
-
- private:
-  Status parse(std::string_view line, ClientRequest& request) {
-    const JsonValue object = RF_TRY(json_.parse_object(line));
-    request.id = id_of(object["job"].is_object() ? object["job"]["id"] : object["id"]);
-    const auto operation = object["op"].string();
-    if (operation == "submit") return parse_submit(object, request);
-    if (operation != "cancel") return bad_input(R"('op' must be "submit" or "cancel")");
-    RF_CHECK(check_keys(object, {"op", "id"}));
-    return request.id ? Status(Ok{}) : bad_input("a cancel needs the job's 'id'");
-  }
-
-  Status parse_submit(JsonValue object, ClientRequest& request) {
-    const std::uint64_t seq = ++submits_;
-    if (!request.id) request.id = std::to_string(seq);
-    RF_CHECK(check_keys(object, {"op", "job", "stream"}));
-    if (!object["job"].is_object()) return bad_input("a submit needs a 'job' object");
-    const JsonValue stream = object["stream"];
-    if (!stream.is_null() && !stream.boolean().has_value()) {
-      return bad_input("'stream' must be true or false");
-    }
-    request.job = RF_TRY(parse_job(object["job"].to_json(), defaults_));
-    request.job->seq = seq;
-    request.job->report_start = true;
-    request.job->stream_output = stream.boolean().value_or(false);
-    return Ok{};
-  }
-
-  LineReader lines_;
-  const Job& defaults_;
-  JsonReader json_;
-  std::uint64_t submits_ = 0;
-};
-
 class Server {
  public:
-  explicit Server(Supervisor& supervisor) : supervisor_(supervisor), signals_(&supervisor) {}
+  Server(Supervisor& supervisor, const Job& defaults)
+      : supervisor_(supervisor), signals_(&supervisor), decoder_(defaults) {}
 
-  Result<Ending> run(const Job& defaults) {
+  Result<Ending> run() {
     const auto wake = [&supervisor = supervisor_] { supervisor.wake(); };
     RF_CHECK(printer_.start(wake));
-    reader_.emplace(RF_TRY(LineReader::open("-", {.stop_fd = feeder_.stop_fd()})), defaults);
-    RF_CHECK(feeder_.start([this] { return reader_->next(); }, wake));
+    lines_.emplace(RF_TRY(LineReader::open("-", {.stop_fd = feeder_.stop_fd()})));
+    RF_CHECK(feeder_.start([this] { return read_request(); }, wake));
     while (turn_once()) {
     }
     if (auto error = printer_.error(); error && signals_.interrupt() == 0) return *error;
@@ -111,6 +33,14 @@ class Server {
   }
 
  private:
+  /// On the input's thread, so that parsing a large request costs the loop nothing.
+  Result<std::optional<ClientRequest>> read_request() {
+    while (const auto line = RF_TRY(lines_->next())) {
+      if (!trim(line->text).empty()) return std::optional(decoder_.decode(*line));
+    }
+    return std::optional<ClientRequest>();
+  }
+
   bool turn_once() {
     signals_.deliver();
     const bool interrupted = signals_.interrupt() != 0;
@@ -174,7 +104,8 @@ class Server {
   Supervisor& supervisor_;
   Signals signals_;
   Printer printer_;
-  std::optional<RequestReader> reader_;
+  std::optional<LineReader> lines_;
+  RequestDecoder decoder_;
   Feeder<ClientRequest> feeder_;
   bool closing_ = false;
 };
@@ -204,7 +135,7 @@ class ServeCommand final : public Command {
     if (!arguments.operands.empty()) return bad_input("serve reads stdin, and takes no file");
     RF_CHECK(sandbox_.check());
     Supervisor supervisor = RF_TRY(sandbox_.start());
-    return Server(supervisor).run(sandbox_.defaults);
+    return Server(supervisor, sandbox_.defaults).run();
   }
 
  private:
