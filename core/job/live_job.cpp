@@ -22,7 +22,7 @@ bool LiveJob::is_captured(std::size_t stream) const {
 }
 
 Record LiveJob::conclude(Jail jail, const std::string& host, Instant now) {
-  assert(state.phase == JobState::Phase::done);
+  assert(state.phase == JobPhase::done);
   const Verdict verdict = judge(state, report ? &*report : nullptr);
   Record record = report ? std::move(report->measured) : Record();
   copy_identity(job, record);

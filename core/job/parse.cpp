@@ -10,7 +10,6 @@
 namespace ringfence {
 namespace {
 
-using Strings = std::vector<std::string>;
 using VariableMap = decltype(Job::env);
 
 // A single value of each syntax, from its text.
@@ -55,7 +54,7 @@ Status read_text(auto syntax, auto& target, std::string_view text) {
   return Ok{};
 }
 
-Status read_text(syntax::Paths /*syntax*/, Strings& paths, std::string_view text) {
+Status read_text(syntax::Paths /*syntax*/, std::vector<std::string>& paths, std::string_view text) {
   paths.push_back(RF_TRY(parse_text(syntax::Path(), text)));
   return Ok{};
 }
@@ -98,7 +97,7 @@ Status read_json(syntax::Id syntax, std::string& id, JsonValue value) {
   return read_text(syntax, id, RF_TRY(scalar_of(value)));
 }
 
-Status read_json(syntax::Argv /*syntax*/, Strings& argv, JsonValue value) {
+Status read_json(syntax::Argv /*syntax*/, std::vector<std::string>& argv, JsonValue value) {
   if (!value.is_array()) {
     return bad_input(R"(expected a list of words, as in ["ls","-l"]; a whole line is "shell")");
   }
@@ -113,7 +112,7 @@ Status read_json(syntax::Text /*syntax*/, std::optional<std::string>& text, Json
   return Ok{};
 }
 
-Status read_json(syntax::Paths syntax, Strings& paths, JsonValue value) {
+Status read_json(syntax::Paths syntax, std::vector<std::string>& paths, JsonValue value) {
   for (const JsonValue item : value.is_array() ? value.items() : std::vector{value}) {
     RF_CHECK(read_text(syntax, paths, RF_TRY(string_of(item))));
   }

@@ -3,12 +3,9 @@
 namespace ringfence {
 namespace {
 
-using Phase = JobState::Phase;
-using Armed = JobState::Armed;
-
 JobCommands step_waiting(JobState& state, JobEvent event) {
   if (event == JobEvent::launched) {
-    state.phase = Phase::launched;
+    state.phase = JobPhase::launched;
     return {};
   }
   if (event == JobEvent::cancel || event == JobEvent::kill) {
@@ -16,7 +13,7 @@ JobCommands step_waiting(JobState& state, JobEvent event) {
   } else if (event != JobEvent::rejected) {
     return {};
   }
-  state.phase = Phase::done;
+  state.phase = JobPhase::done;
   return {.finish = true};
 }
 
@@ -26,22 +23,22 @@ JobCommands request_stop(JobState& state, StopCause cause, bool at_once) {
   if (first) state.stop = cause;
   state.killed = state.killed || at_once;
   if (state.processes_gone() || (!first && !escalates)) return {};
-  state.timer = Armed::backstop;
+  state.timer = JobTimer::backstop;
   return {.send_stop = true, .arm_backstop = true};
 }
 
 JobCommands on_timer(JobState& state) {
-  const Armed due = state.timer;
-  state.timer = Armed::none;
-  if (due == Armed::deadline) return request_stop(state, StopCause::deadline, false);
-  return {.kill_shim = due == Armed::backstop && !state.processes_gone()};
+  const JobTimer due = state.timer;
+  state.timer = JobTimer::none;
+  if (due == JobTimer::deadline) return request_stop(state, StopCause::deadline, false);
+  return {.kill_shim = due == JobTimer::backstop && !state.processes_gone()};
 }
 
 JobCommands note(JobState& state, JobEvent event) {
   switch (event) {
     case JobEvent::started:
       if (state.stop != StopCause::none) return {};
-      state.timer = Armed::deadline;
+      state.timer = JobTimer::deadline;
       return {.arm_deadline = true};
     case JobEvent::timer:
       return on_timer(state);
@@ -93,8 +90,8 @@ Verdict judge_ended(const JobState& state, const Report& report) {
 }  // namespace
 
 JobCommands step(JobState& state, JobEvent event) {
-  if (state.phase == Phase::waiting) return step_waiting(state, event);
-  if (state.phase == Phase::done) return {};
+  if (state.phase == JobPhase::waiting) return step_waiting(state, event);
+  if (state.phase == JobPhase::done) return {};
 
   const bool was_gone = state.processes_gone();
   JobCommands commands = note(state, event);
@@ -108,7 +105,7 @@ JobCommands step(JobState& state, JobEvent event) {
     state = {};
     return {.requeue = true};
   }
-  state.phase = Phase::done;
+  state.phase = JobPhase::done;
   return {.finish = true};
 }
 

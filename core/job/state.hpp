@@ -24,12 +24,12 @@ enum class JobEvent : std::uint8_t {
   shim_gone,    ///< Init and all beneath it are dead.
 };
 
-struct JobState {
-  enum class Phase : std::uint8_t { waiting, launched, done };
-  enum class Armed : std::uint8_t { none, deadline, backstop };
+enum class JobPhase : std::uint8_t { waiting, launched, done };
+enum class JobTimer : std::uint8_t { none, deadline, backstop };
 
-  Phase phase = Phase::waiting;
-  Armed timer = Armed::none;
+struct JobState {
+  JobPhase phase = JobPhase::waiting;
+  JobTimer timer = JobTimer::none;
   StopCause stop = StopCause::none;  ///< The first reason there was to stop it.
   bool killed = false;
   bool overflowed = false;

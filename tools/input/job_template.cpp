@@ -35,7 +35,7 @@ Result<JobTemplate> JobTemplate::make(Job pattern, std::size_t lists) {
   }));
   for (const Placeholder& placeholder : placeholders) {
     RF_CHECK(placeholder.check(lists));
-    made.uses_slot_ = made.uses_slot_ || placeholder.part == Placeholder::Part::slot;
+    made.uses_slot_ = made.uses_slot_ || placeholder.part == ItemPart::slot;
   }
   made.pattern_ = std::move(pattern);
   return made;

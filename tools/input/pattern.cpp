@@ -9,9 +9,7 @@
 namespace ringfence {
 namespace {
 
-using Part = Placeholder::Part;
-
-// In the order of `Part`.
+// In the order of `ItemPart`.
 constexpr std::array<std::string_view, 7> kSpellings{"", ".", "/", "//", "/.", "#", "%"};
 
 std::string_view without_extension(std::string_view item) {
@@ -30,10 +28,10 @@ std::string_view folder_of(std::string_view item) {
   return without_last_slashes(parent_path(item));
 }
 
-std::string_view part_of(std::string_view item, Part part) {
-  if (part == Part::folder) return folder_of(item);
-  if (part == Part::base || part == Part::base_no_extension) item = last_name(item);
-  return part == Part::whole || part == Part::base ? item : without_extension(item);
+std::string_view part_of(std::string_view item, ItemPart part) {
+  if (part == ItemPart::folder) return folder_of(item);
+  if (part == ItemPart::base || part == ItemPart::base_no_extension) item = last_name(item);
+  return part == ItemPart::whole || part == ItemPart::base ? item : without_extension(item);
 }
 
 }  // namespace
@@ -47,14 +45,14 @@ std::optional<Placeholder> Placeholder::at_start_of(std::string_view text) {
   const auto* spelling = std::ranges::find(kSpellings, inside.substr(digits));
   const int list = to_number<int>(inside.substr(0, digits)).value_or(0);
   if (spelling == kSpellings.end()) return std::nullopt;
-  const auto part = static_cast<Part>(spelling - kSpellings.begin());
-  if (digits > 0 && (list == 0 || part >= Part::seq)) return std::nullopt;
+  const auto part = static_cast<ItemPart>(spelling - kSpellings.begin());
+  if (digits > 0 && (list == 0 || part >= ItemPart::seq)) return std::nullopt;
   return Placeholder{part, list, close + 1};
 }
 
 std::vector<std::string> Placeholder::values(const Binding& binding) const {
-  if (part == Part::seq) return {std::to_string(binding.seq)};
-  if (part == Part::slot) return {binding.slot ? std::to_string(*binding.slot) : "%"};
+  if (part == ItemPart::seq) return {std::to_string(binding.seq)};
+  if (part == ItemPart::slot) return {binding.slot ? std::to_string(*binding.slot) : "%"};
   std::span<const std::string> items = binding.items;
   if (list > 0) items = items.subspan(static_cast<std::size_t>(list - 1), 1);
   if (list < 0) items = items.last(static_cast<std::size_t>(-list)).first(1);

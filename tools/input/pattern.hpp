@@ -17,17 +17,17 @@ struct Binding {
   std::optional<std::size_t> slot;  ///< Unknown until the job starts.
 };
 
-struct Placeholder {
-  enum class Part : std::uint8_t {
-    whole,
-    no_extension,
-    base,
-    folder,
-    base_no_extension,
-    seq,
-    slot
-  };
+enum class ItemPart : std::uint8_t {
+  whole,
+  no_extension,
+  base,
+  folder,
+  base_no_extension,
+  seq,
+  slot
+};
 
+struct Placeholder {
   /// The one that `text` starts with.
   static std::optional<Placeholder> at_start_of(std::string_view text);
 
@@ -35,7 +35,7 @@ struct Placeholder {
   std::vector<std::string> values(const Binding& binding) const;
   Status check(std::size_t lists) const;
 
-  Part part = Part::whole;
+  ItemPart part = ItemPart::whole;
   int list = 0;  ///< From 1, or from the end if negative; 0 for all.
   std::size_t length = 0;
 };

@@ -109,7 +109,7 @@ Result<std::string> ShellPattern::expand(const Binding& binding) const {
       std::string quoted = shell_quote(value);
       const bool is_plain = quoted == value;
       if (site.quoting == Quoting::arithmetic) {
-        if (!to_number<std::int64_t>(value) && site.placeholder.part != Placeholder::Part::slot) {
+        if (!to_number<std::int64_t>(value) && site.placeholder.part != ItemPart::slot) {
           return bad_input("the item " + quote(value) + " is no integer, but stands in $((...))");
         }
         words.push_back(value);

@@ -43,7 +43,7 @@ void JobTable::start(JobId id, CellId cell) {
 }
 
 Fallible<> JobTable::launch(Entry& entry, CellId cell) {
-  assert(entry.live.state.phase == JobState::Phase::waiting && entry.cell == 0);
+  assert(entry.live.state.phase == JobPhase::waiting && entry.cell == 0);
   const Job& job = entry.live.job;
   Launch request = planner_.plan(job);
   std::vector<int> passed;

@@ -96,7 +96,7 @@ class JobModel {
     return text;
   }
 
-  bool holds_a_slot() const { return live_.state.phase == JobState::Phase::launched; }
+  bool holds_a_slot() const { return live_.state.phase == JobPhase::launched; }
 
   std::optional<Record> record;
   std::string violation;
@@ -115,7 +115,7 @@ class JobModel {
     const JobState& state = live_.state;
     if (move == Move::cancel) return !cancelled_;
     if (move == Move::kill) return !killed_;
-    if (move == Move::launch) return state.phase == JobState::Phase::waiting;
+    if (move == Move::launch) return state.phase == JobPhase::waiting;
     if (!holds_a_slot()) return false;
     const bool working = !init_is_dead_ && !init_has_reported_;
     const bool pipes_closed = !working && !pipes_never_end_;
