@@ -1,10 +1,14 @@
 if(RINGFENCE_FUZZ)
-  foreach(parser frame job duration)
+  add_custom_target(fuzzers)
+  # Each has a folder of seeds.
+  file(GLOB parsers RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds fuzz/seeds/*)
+  foreach(parser ${parsers})
     add_executable(fuzz_${parser} fuzz/fuzz_parsers.cpp)
     target_compile_definitions(fuzz_${parser} PRIVATE RINGFENCE_FUZZ_TARGET=fuzz_${parser})
     target_compile_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
     target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
-    target_link_libraries(fuzz_${parser} PRIVATE ringfence_core)
+    target_link_libraries(fuzz_${parser} PRIVATE ringfence_tools)
+    add_dependencies(fuzzers fuzz_${parser})
   endforeach()
 else()
   # Compiled and linted in every build, so that it cannot rot.
@@ -13,13 +17,12 @@ else()
 endif()
 
 find_package(GTest REQUIRED)
-set(CMAKE_UNITY_BUILD OFF)
+include(GoogleTest)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 ringfence_sources(sources core/*/*.cpp shim/*/*.cpp tools/*/*.cpp)
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE ringfence_tools ringfence_shim GTest::gtest_main)
-add_test(NAME unit_tests COMMAND unit_tests)
 
 ringfence_sources(sources uring/*/*.cpp)
 add_executable(library_tests ${sources})
@@ -29,7 +32,10 @@ if(NOT RINGFENCE_TEST_SHIM)
 endif()
 target_compile_definitions(library_tests PRIVATE RINGFENCE_TEST_SHIM="${RINGFENCE_TEST_SHIM}")
 add_dependencies(library_tests ringfence-shim)
-add_test(NAME library_tests COMMAND library_tests)
+foreach(tests unit_tests library_tests)
+  gtest_discover_tests(${tests} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       TEST_PREFIX ${tests}. PROPERTIES TIMEOUT 300)
+endforeach()
 
 add_executable(embedder helpers/embedder.cpp)
 target_link_libraries(embedder PRIVATE ringfence_loop)

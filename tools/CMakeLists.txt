@@ -19,6 +19,9 @@ add_library(ringfence_tools STATIC ${sources})
 target_include_directories(ringfence_tools SYSTEM PRIVATE
   ${CMAKE_CURRENT_BINARY_DIR} ${RINGFENCE_BOOST_INCLUDE})
 target_link_libraries(ringfence_tools PUBLIC ringfence_loop PRIVATE fmt::fmt)
+if(RINGFENCE_FUZZ)
+  target_compile_options(ringfence_tools PRIVATE -fsanitize=fuzzer-no-link)
+endif()
 
 add_executable(ringfence_cli cli/main.cpp)
 set_target_properties(ringfence_cli PROPERTIES OUTPUT_NAME ringfence)

@@ -3,6 +3,10 @@
 
 #include "core/support/text.hpp"
 #include "core/wire/frame_stream.hpp"
+#include "core/wire/requests.hpp"
+#include "tools/input/json_splitter.hpp"
+#include "tools/input/shell_pattern.hpp"
+#include "tools/serve/request_decoder.hpp"
 
 namespace ringfence {
 
@@ -34,6 +38,68 @@ void fuzz_job(std::string_view bytes) {
 void fuzz_duration(std::string_view bytes) {
   if (const auto duration = parse_duration(bytes)) require(*duration >= Duration::zero());
   if (const auto size = parse_size(bytes)) require(*parse_size(std::to_string(*size)) == *size);
+}
+
+/// Whatever comes before it, a sound line gives its object.
+void fuzz_splitter(std::string_view bytes) {
+  constexpr std::string_view kSound = R"({"sound":1})";
+  JsonSplitter splitter;
+  std::uint64_t number = 0;
+  for (const std::string_view line : split(bytes, '\n')) splitter.feed({line, ++number});
+  // The first ends a document that was waiting for an object as a value.
+  splitter.feed({kSound, ++number});
+  splitter.feed({kSound, ++number});
+  splitter.finish();
+  bool found = false;
+  while (const auto document = splitter.take()) {
+    require(document->problem ? is_utf8(*document->problem) : document->text.starts_with('{'));
+    found = found || (document->line == number && document->text == kSound && !document->problem);
+  }
+  require(found);
+}
+
+/// An item reaches the line only as a quoted word, so what it holds changes nothing around it.
+void fuzz_shell(std::string_view bytes) {
+  const std::string mild = "\1 \1";
+  const std::string wild = "\1'\"$(a)`b`;\\\n\1";
+  const auto pattern = ShellPattern::parse(bytes);
+  if (!pattern || bytes.find('\1') != std::string_view::npos) return;
+  for (const Placeholder& placeholder : pattern->placeholders()) {
+    if (!placeholder.check(1)) return;
+  }
+  auto expected = pattern->expand({{mild}, 1, 1});
+  const auto expanded = pattern->expand({{wild}, 1, 1});
+  require(static_cast<bool>(expected) == static_cast<bool>(expanded));
+  if (!expanded) return;
+  for (std::size_t at = 0; (at = expected->find(shell_quote(mild), at)) != std::string::npos;) {
+    expected->replace(at, shell_quote(mild).size(), shell_quote(wild));
+  }
+  require(*expected == *expanded);
+}
+
+/// A request to `serve` is a sound job, a cancel with an id, or a problem that can be shown.
+void fuzz_serve(std::string_view bytes) {
+  const Job defaults;
+  const ClientRequest request = RequestDecoder(defaults).decode({bytes, 1});
+  if (request.problem) return require(!request.job && is_utf8(request.problem->message));
+  require(request.id && (!request.job || check_job(*request.job)));
+}
+
+/// What the shim accepts, it would accept again as the same.
+void fuzz_request(std::string_view bytes) {
+  // Laid over a sound launch too, since chance would seldom get that far.
+  std::string overlaid = encode_request(Launch{{.argv = {"a", "b"}, .read = {"c"}}, {"D=e"}});
+  if (!bytes.empty()) {
+    const std::size_t at = static_cast<unsigned char>(bytes[0]) % overlaid.size();
+    overlaid.replace(at, bytes.size() - 1, bytes.substr(1));
+  }
+  for (const std::string_view message : {bytes, std::string_view(overlaid)}) {
+    const auto request = decode_request(message);
+    if (!request) continue;
+    const std::string encoded = encode_request(*request);
+    const auto again = decode_request(encoded);
+    require(again && encode_request(*again) == encoded);
+  }
 }
 
 }  // namespace ringfence
