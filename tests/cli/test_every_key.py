@@ -1,0 +1,101 @@
+"""A job with every key set goes through to the shim, and each key shows in what comes back."""
+
+import os
+import re
+
+import pytest
+from harness import ending, finish
+
+LOOK = """pwd; cat - here ../granted; cat ../shown/secret 2> /dev/null; echo "$SET $INHERITED"
+echo w > ../written; echo m > ../made/file; echo to-stderr >&2
+readlink /proc/self/ns/net; ulimit -f; ulimit -n; ulimit -v; stat -f -c '%b*%S' /tmp
+"""
+
+
+def job_with_every_key(rf, last_act):
+    for name in ("start/here", "granted", "shown/secret", "in"):
+        rf.write(name, name + "\n")
+    rf.write("written")
+    return {
+        "id": "every",
+        "argv": ["sh", "-c", LOOK + last_act, rf.probe],
+        "cwd": "start",
+        "env": {"SET": "set"},
+        "inherit_env": True,
+        "stdin_file": "in",
+        "stdout_file": "out",
+        "stderr_file": "err",
+        "read": ["granted", "shown", rf.probe],
+        "write": ["written"],
+        "mkdir": ["made"],
+        "hide": ["shown/secret"],
+        "read_cwd": True,
+        "net": "host",
+        "timeout": "5m",
+        "grace": "50ms",
+        "memory": "64M",
+        "pids": 9,
+        "cpu_time": "5m",
+        "file_size": "1M",
+        "open_files": 44,
+        "address_space": "1G",
+        "tmp_size": "2M",
+        "output_max": "100K",
+        "output_keep": 4,
+    }
+
+
+@pytest.fixture
+def limited(rf):
+    rf.need("memory", "pids", "cpu_time")
+    return rf
+
+
+def test_no_key_is_left_out_here(rf):
+    section = finish(rf.spawn([rf.path, "run", "--help"])).stdout.split("What a job may do:")[1]
+    options = re.findall(r"^ +--(?!no-)([a-z-]+)", section.split("\n\n")[0], re.MULTILINE)
+    keys = {option.replace("-", "_") for option in options}
+    assert keys | {"argv"} == set(job_with_every_key(rf, ""))
+
+
+@pytest.mark.unsanitized
+def test_the_job_sees_each_key(limited):
+    rf = limited
+    job = job_with_every_key(rf, "exit 7")
+    (record,) = rf.batch([job], "--no-read-cwd", env={"INHERITED": "inherited"})
+    assert (record["id"], record["argv"], ending(record)) == ("every", job["argv"], ("exited", 7))
+    *seen, scratch = rf.read("out").splitlines()
+    assert seen == [
+        *[f"{rf.dir}/start", "in", "start/here", "granted", "set inherited"],
+        *[os.readlink("/proc/self/ns/net"), "2048", "44", "1048576"],
+    ]
+    blocks, size = map(int, scratch.split("*"))
+    assert blocks * size == 2 << 20
+    assert [rf.read(name) for name in ("written", "made/file", "err")] == [
+        "w\n",
+        "m\n",
+        "to-stderr\n",
+    ]
+    assert (record["stdout_bytes"], record["stderr_bytes"]) == (len(rf.read("out")), 10)
+    assert {"cgroup_memory", "cgroup_pids", "cgroup_cpu_time", "rlimits"} <= set(record["enforced"])
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    "last_act, tighter, end",
+    [
+        ('"$0" touch 200', {}, ("limit_exceeded", "memory")),
+        ("for i in $(seq 20); do sleep 1000 & done", {}, ("limit_exceeded", "pids")),
+        ("while :; do :; done", {"cpu_time": "200ms"}, ("limit_exceeded", "cpu_time")),
+        ("exec head -c 2M /dev/zero > /tmp/f", {}, ("limit_exceeded", "file_size")),
+        ("yes", {}, ("limit_exceeded", "output_max")),
+        ("sleep 1000", {"timeout": "200ms", "grace": 0}, ("timed_out", 9)),
+    ],
+)
+def test_each_limit_decides_with_all_the_others_set(limited, last_act, tighter, end):
+    assert ending(limited.job(**job_with_every_key(limited, last_act) | tighter)) == end
+
+
+def test_the_keys_that_exclude_some_of_those(rf):
+    record = rf.job(shell="cat", stdin="0123456789", output_keep=4)
+    assert (record["shell"], record["stdout"], record["stdout_bytes"]) == ("cat", "0189", 10)
