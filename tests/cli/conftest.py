@@ -1,5 +1,4 @@
 import functools
-import json
 import os
 import shutil
 import subprocess
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, Ringfence, Sleeper
+from probes import lack_of
 
 HOSTS = {
     "io_uring-own": ("io_uring", False),
@@ -34,20 +34,11 @@ def programs():
         yield Path(name)
 
 
-@functools.cache
-def mechanisms(*doctor):
-    done = subprocess.run([*doctor, "doctor", "--json"], capture_output=True, cwd="/")
-    return {check["name"]: check for check in json.loads(done.stdout)["checks"]}
-
-
 def need(rf, *names):
-    """Skips, with the host's own reason. A fault of Ringfence's must not pass for such a reason."""
     for name in names:
-        check = mechanisms(*rf.as_user, rf.path)[name]
-        if not check["ok"]:
-            assert check["cure"], check["detail"]
-            assert name not in os.environ.get("RINGFENCE_REQUIRE", "").split(), check["detail"]
-            pytest.skip(f"{name}: {check['detail']}")
+        if lack := rf.lack_of(name):
+            assert name not in os.environ.get("RINGFENCE_REQUIRE", "").split(), lack
+            pytest.skip(f"{name}: {lack}")
 
 
 @pytest.fixture
@@ -60,6 +51,8 @@ def make_ringfence(programs):
         if as_nobody and os.geteuid() != 0:
             pytest.skip("only root can become another user")
         rf = Ringfence(programs, folder, backend, as_nobody)
+        user = tuple(rf.as_user)
+        rf.lack_of = lambda name: lack_of(name, rf.probe, *user)
         rf.need = functools.partial(need, rf)
         rf.need("namespace", *[backend] * (backend != "auto"))
         made.append(rf)

@@ -138,28 +138,32 @@ def most_at_once(rf):
     return most
 
 
-OVERLAP = "echo + >> log; sleep 0.05; echo - >> log\n"
+def overlapping(count):
+    """A job that ends only once `count` have begun, and then gives one more the chance to."""
+    meet = f"until [ $(grep -c + log) -ge {count} ]; do sleep 0.005; done"
+    return f"echo + >> log; {meet}; sleep 0.05; echo - >> log\n"
 
 
 def test_the_memory_budget_admits_by_limit(rf):
     rf.need("memory")
     rf.write("log")
-    rf.write("jobs", OVERLAP * 12)
+    rf.write("jobs", overlapping(2) * 12)
     options = ["-j8", "--write", "log", "--memory-budget", "250M", "jobs"]
     assert rf("batch", "--memory", "100M", *options).returncode == 0
-    assert most_at_once(rf) <= 2
+    assert most_at_once(rf) == 2 and rf.read("log").count("-") == 12
     assert "could never start" in rf("batch", "--memory", "1G", *options).stderr
 
 
 def test_it_shares_the_jobserver_of_make(rf):
     rf.write("log")
-    rf.write("jobs", OVERLAP * 12)
+    rf.write("jobs", overlapping(3) * 12)
     rf.write(
         "Makefile", f"all: a b\na b:\n\t+{rf.line('batch', '-j9', '--write', 'log', 'jobs')}\n"
     )
     done = finish(rf.spawn(["make", "-s", "-j3"]))
     # make complains on stderr if a token is not given back.
-    assert (done.returncode, done.stderr) == (0, "") and most_at_once(rf) <= 3
+    assert (done.returncode, done.stderr) == (0, "") and most_at_once(rf) == 3
+    assert rf.read("log").count("-") == 24
 
 
 def test_it_takes_the_tokens_that_it_needs(rf):

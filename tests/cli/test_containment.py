@@ -12,7 +12,8 @@ from harness import children, ending, until
 def assert_contained(rf, line, *options):
     job = {"shell": line, "read": [rf.probe]}
     inside = rf.job(*options, **job)
-    assert inside["outcome"] == "exited" and inside["exit_code"] != 0, inside
+    # 126 and 127 would mean that the shell never got to try.
+    assert inside["outcome"] == "exited" and inside["exit_code"] not in (0, 126, 127), inside
     control = rf.job("--jail", "none", **job)
     if control["exit_code"] != 0 and "Operation not permitted" in control["stderr"]:
         pytest.skip(f"this host denies it with no jail too: {control['stderr']}")
@@ -60,7 +61,7 @@ def test_processes(jailed):
     assert_contained(jailed, f"cat /proc/{outsider.pid}/environ")
     if jailed.jail == "namespace":
         assert_contained(jailed, f"cat /proc/{outsider.pid}/cmdline")
-    if "signals" not in jailed.job(shell=":")["unenforced"]:
+    if jailed.jail == "namespace" or not jailed.lack_of("landlock_scopes"):
         assert_contained(jailed, f"{jailed.probe} signal {outsider.pid}")
     assert_contained(jailed, f"exec {jailed.probe} limit-parent")
 
@@ -73,7 +74,7 @@ def test_the_network(jailed):
     with socket.socket(type=socket.SOCK_DGRAM) as server:
         server.bind(("127.0.0.1", 0))
         argv = [jailed.probe, "udp", str(server.getsockname()[1])]
-        jailed.job(argv=argv)
+        assert ending(jailed.job(argv=argv)) in (("exited", 0), ("exited", 1))
         with pytest.raises(BlockingIOError):
             server.recv(1, socket.MSG_DONTWAIT)
         jailed.job("--jail", "none", argv=argv)
@@ -86,7 +87,9 @@ def test_unix_sockets(jailed, options):
     if options == ["--read", "/"] and not path.startswith("/tmp/"):
         pytest.skip("the test's folder is not in /tmp")
     for name in (path, "\0" + path):
-        if name[0] == "\0" and "abstract_sockets" in jailed.job(*options, shell=":")["unenforced"]:
+        shares_network = jailed.jail == "namespace" and "host" in options
+        if name[0] == "\0" and shares_network and jailed.lack_of("landlock_scopes"):
+            assert "abstract_sockets" in jailed.job(*options, shell=":")["unenforced"]
             continue
         with socket.socket(socket.AF_UNIX) as server:
             server.bind(name)
@@ -97,7 +100,8 @@ def test_unix_sockets(jailed, options):
 
 def test_a_stream_file_cannot_be_turned_around(jailed):
     source = jailed.write("../outside/in", "kept")
-    jailed.job(shell="echo x >> /proc/self/fd/0", stdin_file=str(source))
+    record = jailed.job(shell="cat; echo x >> /proc/self/fd/0", stdin_file=str(source))
+    assert record["stdout"] == "kept" and ending(record) == ("exited", 2)
     assert source.read_text() == "kept"
 
 
@@ -141,7 +145,8 @@ def test_no_symlink_that_a_job_planted_is_followed(anywhere):
     uses = [{"stdout_file": "out/file"}, {"stdin_file": "out/file"}, {"stdout_file": "out/dir/new"}]
     uses += [{"write": ["out/dir"]}, {"mkdir": ["out/dir/new"]}, {"cwd": "out/dir"}]
     jobs = [{"shell": plant, "mkdir": ["out"]}] + [{"shell": "echo x", **use} for use in uses]
-    _, *later, reader = anywhere.batch(jobs + [{"shell": ":", "read": ["out/dir"]}], "-j1")
+    planter, *later, reader = anywhere.batch(jobs + [{"shell": ":", "read": ["out/dir"]}], "-j1")
+    assert ending(planter) == ("exited", 0) and len(later) == len(uses)
     assert all("symlink beneath" in r["error"]["message"] for r in later)
     assert "symlink beneath" in reader["refusals"][0]
     assert secret.read_text() == "s" and os.listdir(anywhere.outside) == ["secret"]
@@ -207,7 +212,8 @@ def test_what_a_jail_cannot_enforce_is_refused(rf):
         ("landlock", "--tmp-size", "1M"),
         ("landlock", "--write", "out", "--hide", "out/secret"),
     ]:
-        assert rf.job("--jail", jail, *options, shell=":")["outcome"] == "start_failed", options
+        record = rf.job("--jail", jail, *options, shell=":")
+        assert (record["outcome"], record["error"]["errno"]) == ("start_failed", "EOPNOTSUPP")
     assert rf.job("--strict", shell=":")["exit_code"] == 0
     exposed = rf.job("--jail", "landlock", "--write", ".", "--results", "r", shell=":")
     assert "results_file" in exposed["unenforced"]
@@ -242,6 +248,6 @@ def test_an_idle_sandbox_lets_go_of_its_grants(rf):
     batch = rf.start("batch")
     batch.stdin.write(b"echo\n")
     batch.stdin.flush()
-    batch.stdout.readline()
+    assert batch.stdout.readline() == b"\n"
     until(lambda: not children(children(batch.pid)[0]))
     assert batch.communicate(b"echo again\n")[0] == b"again\n"

@@ -34,7 +34,9 @@ def test_the_example_runs_contained_without_io_uring_clone3_or_namespaces(make_r
 def test_a_fallback_is_stated(host, lacking, jail, unenforced):
     host.need("landlock")
     done = host("batch", "--json", input="touch x\ntouch y\n", under=host.without(lacking))
-    for record in parse_lines(done.stdout):
+    records = parse_lines(done.stdout)
+    assert len(records) == 2
+    for record in records:
         assert (record["jail"], record["exit_code"]) == (jail, 1)
         assert unenforced in record["unenforced"] and unenforced not in record["enforced"]
     assert done.stderr.count("\n") == 1
@@ -64,6 +66,13 @@ def test_doctor_tells_what_is_missing(rf):
     assert (done.returncode, verdict["jail"]) == (0, "landlock")
     assert checks["epoll"]["ok"] and checks["io_uring"]["cure"] and checks["namespace"]["cure"]
     assert rf("doctor", under=rf.without("namespaces,landlock")).returncode == 1
+
+
+def test_doctor_agrees_with_the_tests_own_probes(host):
+    names = ["io_uring", "epoll", "namespace", "landlock", "memory", "pids", "cpu_time"]
+    checks = {c["name"]: c for c in json.loads(host("doctor", "--json").stdout)["checks"]}
+    assert [checks[name]["ok"] for name in names] == [not host.lack_of(name) for name in names]
+    assert all(checks[name]["ok"] or checks[name]["cure"] for name in names)
 
 
 @pytest.mark.load

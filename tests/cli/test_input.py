@@ -93,7 +93,8 @@ def test_what_is_ambiguous_does_not_run(rf, text, cause):
 
 def test_the_format_can_be_named(rf):
     assert rf("batch", "--format", "shell", input="[ -d / ] && echo ran\n").stdout == "ran\n"
-    assert rf("batch", "--format", "json", input="echo ran\n").stdout == ""
+    done = rf("batch", "--format", "json", input="echo ran\n")
+    assert (done.returncode, done.stdout) == (1, "") and "expected an object" in done.stderr
 
 
 def test_a_stream_runs_each_job_as_it_arrives(host):

@@ -10,7 +10,7 @@ import sys
 import pytest
 from harness import BUILD, SOURCE
 
-pytestmark = [pytest.mark.package, pytest.mark.xdist_group("package")]
+pytestmark = [pytest.mark.package, pytest.mark.xdist_group("package"), pytest.mark.timeout(1200)]
 
 
 def run(*argv, status=0, **settings):
@@ -90,7 +90,9 @@ def test_only_the_reviewed_symbols_are_exported(library):
 
 
 def test_the_public_headers_name_no_dependency(prefix):
-    for header in (prefix / "include/ringfence").iterdir():
+    headers = list((prefix / "include/ringfence").iterdir())
+    assert len(headers) == 5
+    for header in headers:
         for name in re.findall(r'#include [<"](.*?)[>"]', header.read_text()):
             assert re.fullmatch(r"ringfence/\w+\.hpp|\w+|stddef\.h", name), header
 
@@ -119,6 +121,7 @@ def test_fetch_content_needs_none_of_the_tests_dependencies(tmp_path):
         pytest.skip("the source is no git checkout")
     head = run("git", "-C", SOURCE, "rev-parse", "HEAD").strip()
     settings = [f"-DRINGFENCE_GIT=file://{SOURCE}", f"-DRINGFENCE_GIT_TAG={head}"]
+    settings += ["-DCMAKE_UNITY_BUILD=ON"]
     settings += [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("GTest", "benchmark")]
     run("cmake", "-S", SOURCE / "tools/examples", "-B", tmp_path, "-GNinja", *settings)
     run("cmake", "--build", tmp_path, "--target", "epoll_host")

@@ -4,14 +4,35 @@ import os
 
 import pytest
 from harness import ending
+from probes import tmpfs_has_user_attributes
 
 VIEW = """echo $$; ulimit -a; nice; umask
 for d in $TMPDIR $HOME; do ls -A $d; stat -c '%a %h' $d; find $d -maxdepth 0 -mtime +1; done"""
 
 
+def name_of_cell(rf):
+    """A line that prints the same in two jobs only if one init ran both."""
+    if rf.jail != "namespace":
+        return "echo $PPID"
+    return "echo $(readlink /proc/self/ns/pid) $(stat -c %z /)"
+
+
 def test_the_cell_is_really_reused(host):
     line = "readlink /proc/self/ns/pid /proc/self/ns/net /proc/self/ns/ipc; stat -c %z /"
-    assert len({r["stdout"] for r in host.batch([line] * 3, "-j1", "--no-read-cwd")}) == 1
+    (seen,) = {r["stdout"] for r in host.batch([line] * 3, "-j1", "--no-read-cwd")}
+    assert len(seen.splitlines()) == 4
+
+
+def cells_around(rf, litter):
+    """Checks that the litter is never seen, and returns its statuses and the cells that ran."""
+    jobs = [f"{name_of_cell(rf)}; {line}" for line in [VIEW, litter] * 3 + [VIEW]]
+    records = rf.batch(jobs, "-j1", "--no-read-cwd")
+    assert [r["outcome"] for r in records] == ["exited"] * 7
+    skip = 1 if rf.jail == "namespace" else 2  # Only a namespace has its own numbers.
+    (view,) = {tuple(r["stdout"].splitlines()[skip:]) for r in records[::2]}
+    assert view and all((r["exit_code"], r["stderr"]) == (0, "") for r in records[::2])
+    assert not os.listdir(rf.tmp)
+    return {r["exit_code"] for r in records[1::2]}, {r["stdout"].splitlines()[0] for r in records}
 
 
 @pytest.mark.parametrize(
@@ -23,25 +44,28 @@ def test_the_cell_is_really_reused(host):
         "touch -d 2001-01-01 $TMPDIR",
         "touch -r $HOME $TMPDIR/then; touch $HOME/a; touch -r $TMPDIR/then $HOME",
         "cd; mkdir -p $(printf 'd/%.0s' $(seq 1500))",
-        "renice -n 5 $PPID; prlimit --pid $PPID --nofile=30",
     ],
 )
-def test_the_next_job_sees_what_a_first_job_sees(jailed, litter):
-    records = jailed.batch([VIEW, litter] * 3 + [VIEW], "-j1", "--no-read-cwd")
-    skip = 0 if jailed.jail == "namespace" else 1  # Only a namespace has its own numbers.
-    views = {tuple(r["stdout"].splitlines()[skip:]) for r in records[::2]}
-    assert len(views) == 1 and all(r["stderr"] == "" for r in records[::2])
-    assert not os.listdir(jailed.tmp)
+def test_the_next_job_sees_what_a_first_job_sees(anywhere, litter):
+    statuses, cells = cells_around(anywhere, "set -e; " + litter)
+    assert (statuses, len(cells)) == ({0}, 1)
+
+
+def test_an_init_that_a_job_could_change_is_replaced(anywhere):
+    line = "renice -n 5 $PPID; reniced=$?; prlimit --pid $PPID --nofile=30; exit $reniced"
+    statuses, cells = cells_around(anywhere, line)
+    assert (statuses, len(cells)) in [({0}, 4), ({1}, 1)]
+    assert statuses == {0} or anywhere.jail != "none"
 
 
 @pytest.mark.parametrize(
     "act", ["ipc shm", "ipc sem", "ipc msg", "ipc mq", "loopback 8000", "xattr /tmp"]
 )
 def test_what_can_be_made_once_can_be_made_by_every_job(host, act):
+    if act.startswith("xattr") and not tmpfs_has_user_attributes():
+        pytest.skip("this kernel's tmpfs has no user attributes")
     line = f"{host.probe} {act} && ! {host.probe} {act}"
     records = host.batch([line] * 5, "-j1", "--read", host.probe)
-    if "not supported" in records[0]["stderr"]:
-        pytest.skip("this kernel's tmpfs has no user attributes")
     assert [ending(r) for r in records] == [("exited", 0)] * 5
 
 
@@ -80,6 +104,7 @@ def test_mount_points_in_scratch_cannot_be_tampered_with(host):
     tamper = [f"mv {top} /tmp/moved; mkdir -p {host.dir}", f"touch {top}/litter", f"chmod 0 {top}"]
     look = f"cat {host.dir}/file; ls /tmp {top}"
     records = host.batch([look] + [line for each in tamper for line in (each, look)], "-j1")
+    assert [r["outcome"] for r in records] == ["exited"] * 7
     assert len({r["stdout"] for r in records[::2]}) == 1 and "intact" in records[0]["stdout"]
 
 
@@ -109,6 +134,7 @@ def test_renaming_its_folder_uncovers_nothing(host):
     jobs = ["mv out/a/b out/a/c; mv out/a out/d; touch out/a/b/new", "cat out/*/*/secret"]
     records = host.batch(jobs, "-j1", "--write", "out", "--hide", "out/a/b/secret")
     assert (records[0]["exit_code"], records[1]["stdout"]) == (0, "")
+    assert ending(records[1]) == ("exited", 1) and "secret" in records[1]["stderr"]
 
 
 @pytest.mark.parametrize("granted, used", [("alias", "out"), ("out", "alias")])
@@ -118,5 +144,7 @@ def test_a_planted_symlink_is_known_under_any_name(host, granted, used):
     jobs = [{"shell": ":", "mkdir": [f"many/{n}"]} for n in range(600)]
     jobs += [{"shell": f"ln -s {victim} out/log", "write": [granted]}]
     jobs += [{"shell": "echo x", "stdout_file": f"{used}/log"}]
-    assert host.batch(jobs, "-j1")[-1]["outcome"] == "start_failed"
+    *_, planter, user = host.batch(jobs, "-j1")
+    assert ending(planter) == ("exited", 0)
+    assert user["outcome"] == "start_failed" and "symlink beneath" in user["error"]["message"]
     assert victim.read_text() == "kept"

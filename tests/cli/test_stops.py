@@ -132,6 +132,15 @@ def test_ctrl_z_stops_the_jobs_too(anywhere, sleeper):
     assert finish(batch).returncode == -signal.SIGTERM
 
 
+def test_frozen_time_counts_in_wall_time_but_not_against_the_timeout(rf, sleeper):
+    batch = interrupt_when_ready(rf, sleeper, {"argv": sleeper.argv, "timeout": 5}, signal.SIGTSTP)
+    until(lambda: state(batch.pid) == "T")
+    time.sleep(1.5)  # The length of the freeze is the input.
+    batch.send_signal(signal.SIGCONT)
+    (record,) = parse_lines(finish(batch).stdout)
+    assert record["outcome"] == "timed_out" and record["wall_s"] >= 6.5
+
+
 def test_jobs_die_with_their_supervisor(anywhere, sleeper):
     run = anywhere.start("run", "sh", "-c", f"(setsid {sleeper} &); trap '' TERM; {sleeper}")
     sleeper.await_count(2)

@@ -111,7 +111,7 @@ def test_slots_stay_within_the_concurrency_and_out_of_the_key(rf):
         done = rf("batch", "--json", "-k", "-j", slots, "--", "echo", "{%}", ":::", *range(20))
         return parse_lines(done.stdout)
 
-    assert {r["stdout"] for r in run(3)} <= {"1\n", "2\n", "3\n"}
+    assert len(run(3)) == 20 and {r["stdout"] for r in run(3)} <= {"1\n", "2\n", "3\n"}
     assert [r["key"] for r in run(3)] == [r["key"] for r in run(1)]
 
 

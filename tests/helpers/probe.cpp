@@ -28,6 +28,8 @@
 #include <string_view>
 #include <utility>
 
+#include "tests/helpers/host_probes.hpp"
+
 namespace {
 
 long number(const char* text) { return std::strtol(text, nullptr, 10); }
@@ -116,6 +118,8 @@ const std::initializer_list<std::pair<std::string_view, Act>> kActs{
      [](const char* path) { return setxattr(path, "user.probe", "x", 1, XATTR_CREATE) == 0; }},
     {"signal", [](const char* pid) { return kill(static_cast<pid_t>(number(pid)), 0) == 0; }},
     {"limit-parent", [](const char*) { return limit_parent(); }},
+    {"ring", [](const char*) { return ringfence::host_has_io_uring(); }},
+    {"landlock", [](const char* abi) { return ringfence::host_has_landlock(number(abi)); }},
     {"user-namespace", [](const char*) { return unshare(CLONE_NEWUSER) == 0; }},
     // For these, any answer but the filter's shows that the call reached the kernel.
     {"clone3", [](const char*) { return syscall(SYS_clone3, nullptr, 0) < 0 && errno != ENOSYS; }},

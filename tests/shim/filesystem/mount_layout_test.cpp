@@ -11,21 +11,13 @@
 #include "core/support/try.hpp"
 #include "core/view/base_views.hpp"
 #include "shim/jail/host.hpp"
+#include "tests/helpers/host_probes.hpp"
 #include "tests/helpers/test_folder.hpp"
 
 namespace ringfence {
 namespace {
 
 using Act = std::function<Fallible<std::string>(const HostFiles&, MountLayout&)>;
-
-bool can_make_namespaces() {
-  const pid_t child = fork();
-  if (child == 0)
-    _exit(unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 && unshare(CLONE_NEWNS) == 0 ? 0 : 1);
-  int status = 1;
-  waitpid(child, &status, 0);
-  return status == 0;
-}
 
 Fallible<std::string> act_as_cell(Host& host, const Act& act) {
   MountLayout layout(host.tree, RF_TRY(RootTree::enter(host.tree)));
@@ -52,7 +44,7 @@ std::string in_a_cell(const Act& act) {
 }
 
 TEST(MountLayout, AnEntryShowsItsSourceAtItsDestinationUntilTheNextViewDiffers) {
-  if (!can_make_namespaces()) GTEST_SKIP() << "this host allows no user namespace with mounts";
+  if (!host_has_namespaces()) GTEST_SKIP() << "this host allows no user namespace with mounts";
   const TestFolder folder;
   folder.write("one/file", "1");
   folder.write("two/file", "2");

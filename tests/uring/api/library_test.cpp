@@ -13,6 +13,7 @@
 
 #include "ringfence/supervisor.hpp"
 #include "shim/posix/fd.hpp"
+#include "tests/helpers/host_probes.hpp"
 
 namespace ringfence {
 namespace {
@@ -45,10 +46,11 @@ class Library : public testing::TestWithParam<Backend> {
     options_.backend = GetParam();
     options_.concurrency = 4;
     options_.shim = RINGFENCE_TEST_SHIM;
+    if (GetParam() == Backend::io_uring && !host_has_io_uring())
+      GTEST_SKIP() << "this host has no io_uring";
+    if (!host_has_landlock() && !host_has_namespaces())
+      GTEST_SKIP() << "this host has neither Landlock nor user namespaces";
     const auto trial = Supervisor::create(options_);
-    if (!trial && (trial.error().stage == "backend" || trial.error().stage == "jail")) {
-      GTEST_SKIP() << trial.error().message;
-    }
     ASSERT_TRUE(trial) << trial.error().message;
   }
   Supervisor start() const { return std::move(*Supervisor::create(options_)); }
@@ -125,7 +127,9 @@ TEST_P(Library, AFullQueueIsBusyAndACancelStillWorks) {
   supervisor.poll();
   EXPECT_FALSE(supervisor.cancel("c"));
   EXPECT_TRUE(supervisor.cancel("b") && supervisor.cancel("a"));
-  for (const Record& record : drain(supervisor)) EXPECT_EQ(record.outcome, Outcome::cancelled);
+  const auto records = drain(supervisor);
+  ASSERT_EQ(records.size(), 2U);
+  for (const Record& record : records) EXPECT_EQ(record.outcome, Outcome::cancelled);
   EXPECT_TRUE(supervisor.submit(shell("true", "a")));
 }
 

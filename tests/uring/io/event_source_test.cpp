@@ -11,6 +11,7 @@
 #include "ringfence/supervisor.hpp"
 #include "shim/posix/os.hpp"
 #include "shim/posix/packet.hpp"
+#include "tests/helpers/host_probes.hpp"
 #include "uring/io/timers.hpp"
 
 namespace ringfence {
@@ -21,8 +22,10 @@ using namespace std::chrono_literals;
 class Seam : public testing::TestWithParam<Backend> {
  protected:
   void SetUp() override {
+    if (GetParam() == Backend::io_uring && !host_has_io_uring())
+      GTEST_SKIP() << "this host has no io_uring";
     auto opened = GetParam() == Backend::io_uring ? open_ring() : open_epoll();
-    if (!opened) GTEST_SKIP() << opened.error().message;
+    ASSERT_TRUE(opened) << opened.error().message;
     source_ = std::move(*opened);
   }
 
