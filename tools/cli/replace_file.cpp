@@ -8,7 +8,6 @@
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
-#include "tools/cli/temporary_file.hpp"
 
 namespace ringfence {
 namespace {
@@ -17,53 +16,49 @@ std::string folder_of(const std::string& path) {
   return path.find('/') == std::string::npos ? "." : std::string(parent_path(path));
 }
 
-bool can_rename_onto(const std::string& path) {
+/// The file that a draft should be renamed onto. Empty if there is none.
+std::string renaming_target(const std::string& path) {
   struct stat status {};
-  return (lstat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode)) &&
-         access(folder_of(path).c_str(), W_OK) == 0;
+  std::string target = path;
+  if (lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    const auto real = real_path(path);
+    const bool names_a_descriptor = path.starts_with("/dev/") || path.starts_with("/proc/");
+    if (!real || names_a_descriptor || stat(real->c_str(), &status) != 0 ||
+        !S_ISREG(status.st_mode))
+      return {};
+    target = *real;
+  }
+  return access(folder_of(target).c_str(), W_OK) == 0 ? target : std::string();
 }
 
 Error cannot_write(const std::string& path, int code) {
   return os_error(Stage::output, "write", path, code);
 }
 
-Fallible<> copy_over(const std::string& source, const std::string& target) {
-  const Fd from = RF_TRY(open_at(AT_FDCWD, source, O_RDONLY));
-  return copy_all(from.get(),
-                  RF_TRY(open_at(AT_FDCWD, target, O_WRONLY | O_CREAT | O_TRUNC)).get());
-}
-
 }  // namespace
 
-Result<Replacement> Replacement::begin(std::string path) {
+Result<Replacement> Replacement::begin(const std::string& path, Writers writers) {
   Replacement made;
-  if (can_rename_onto(path)) {
-    made.draft_name_ = fmt::format("{}.{}.part", path, getpid());
-    auto draft = open_at(AT_FDCWD, made.draft_name_, O_WRONLY | O_CREAT | O_TRUNC);
-    if (!draft) return cannot_write(path, draft.error().code);
-    made.draft_ = std::move(*draft);
-  } else {
-    made.draft_ = RF_TRY(open_temporary_file());
+  made.target_ = renaming_target(path);
+  made.draft_path_ = path;
+  if (!made.target_.empty()) {
+    made.draft_path_ =
+        made.target_ + (writers == Writers::one ? ".part" : fmt::format(".{}.part", getpid()));
   }
-  made.path_ = std::move(path);
+  auto draft = open_at(AT_FDCWD, made.draft_path_, O_WRONLY | O_CREAT | O_TRUNC);
+  if (!draft) return cannot_write(path, draft.error().code);
+  made.draft_ = std::move(*draft);
   return made;
 }
 
 Replacement::~Replacement() {
-  if (draft_ && !draft_name_.empty()) unlink(draft_name_.c_str());
-}
-
-std::string Replacement::draft_path() const {
-  return draft_name_.empty() ? fd_path(fd()) : draft_name_;
+  if (draft_ && !target_.empty()) unlink(draft_path_.c_str());
 }
 
 Status Replacement::commit() {
   assert(draft_);
-  const Fallible<> placed =
-      draft_name_.empty()
-          ? copy_over(draft_path(), path_)
-          : checked(rename(draft_name_.c_str(), path_.c_str()), Stage::file, "rename");
-  if (!placed) return cannot_write(path_, placed.error().code);
+  if (!target_.empty() && rename(draft_path_.c_str(), target_.c_str()) != 0)
+    return cannot_write(target_, errno);
   draft_.reset();
   return Ok{};
 }

@@ -91,7 +91,7 @@ Status RunFolder::save(const State& state) const {
 Result<Replacement> RunFolder::draft_input(const std::string& input) const {
   const Fd source = RF_TRY(input == "-" ? checked_fd(dup(STDIN_FILENO), Stage::input, "read stdin")
                                         : open_at(AT_FDCWD, input, O_RDONLY));
-  Replacement draft = RF_TRY(Replacement::begin(jobs()));
+  Replacement draft = RF_TRY(Replacement::begin(jobs(), Replacement::Writers::one));
   if (auto copied = copy_all(source.get(), draft.fd()); !copied) {
     return within("cannot copy " + quote(input) + " to " + quote(path_), copied.error());
   }
