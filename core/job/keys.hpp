@@ -28,9 +28,9 @@ struct None {};  ///< No key: only the program that submits the job can set it.
 }  // namespace syntax
 
 struct KeyTraits {
-  char letter = 0;          ///< If set, it counts in the job's `key`, under this letter.
-  bool above_zero = false;  ///< 0 is refused.
-  bool stays = false;       ///< It is not sent to the shim.
+  char letter = 0;               ///< If set, it counts in the job's `key`, under this letter.
+  bool above_zero = false;       ///< 0 is refused.
+  bool supervisor_only = false;  ///< It is not sent to the shim.
 };
 
 template <class KeySyntax, class Value>
@@ -52,11 +52,11 @@ constexpr JobKey<Syntax, Value> row(Value Job::*member, JobOption option = {},
 // clang-format off
 inline constexpr std::tuple kJobKeys{
     row<syntax::Argv>(&Job::argv, {"argv"}, {.letter = 'a'}),
-    row<syntax::Text>(&Job::shell, {"shell"}, {.letter = 's', .stays = true}),
-    row<syntax::Text>(&Job::stdin_text, {"stdin"}, {.letter = 't', .stays = true}),
-    row<syntax::Id>(&Job::id, {"id", "ID", "the job's name in its record (default: its position)"}, {.letter = 'i', .stays = true}),
+    row<syntax::Text>(&Job::shell, {"shell"}, {.letter = 's', .supervisor_only = true}),
+    row<syntax::Text>(&Job::stdin_text, {"stdin"}, {.letter = 't', .supervisor_only = true}),
+    row<syntax::Id>(&Job::id, {"id", "ID", "the job's name in its record (default: its position)"}, {.letter = 'i', .supervisor_only = true}),
     row<syntax::Path>(&Job::cwd, {"cwd", "DIR", "where the job starts (default: here)"}, {.letter = 'c'}),
-    row<syntax::Variables>(&Job::env, {"env", "K[=V]", "set a variable, or pass yours on"}, {.letter = 'e', .stays = true}),
+    row<syntax::Variables>(&Job::env, {"env", "K[=V]", "set a variable, or pass yours on"}, {.letter = 'e', .supervisor_only = true}),
     row<syntax::Switch>(&Job::inherit_env, {"inherit_env", "", "pass on every variable but HOME and TMPDIR"}),
     row<syntax::Path>(&Job::stdin_file, {"stdin_file", "FILE", "read stdin from this file"}, {.letter = 'I'}),
     row<syntax::Path>(&Job::stdout_file, {"stdout_file", "FILE", "send all of stdout to this file"}, {.letter = 'O'}),
@@ -84,7 +84,7 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::None>(&Job::stream_output),
     row<syntax::None>(&Job::seq),
     row<syntax::None>(&Job::attempt),
-    row<syntax::None>(&Job::key, {}, {.stays = true}),
+    row<syntax::None>(&Job::key, {}, {.supervisor_only = true}),
 };
 // clang-format on
 static_assert(std::tuple_size_v<decltype(kJobKeys)> == member_count<Job>(),

@@ -50,7 +50,7 @@ std::vector<std::string> LaunchPlanner::environment_for(const Job& job) const {
 Launch LaunchPlanner::plan(const Job& job) const {
   Launch launch{{}, environment_for(job), {route_of(job, 0), route_of(job, 1), route_of(job, 2)}};
   for_each_key([&]<class Key>(const Key& key) {
-    if (key.traits.stays) return;
+    if (key.traits.supervisor_only) return;
     auto& value = launch.job.*key.member;
     value = job.*key.member;
     if constexpr (kHasSyntax<Key, syntax::Path>) {

@@ -29,7 +29,7 @@ Route route_of(const Job& job, std::size_t stream);
 
 /// A job as an idle init gets it.
 struct Launch {
-  /// Its command is in `argv`, its paths are absolute, and the keys that stay behind are unset.
+  /// Its command is in `argv`, its paths are absolute, and the `supervisor_only` keys are unset.
   Job job;
   std::vector<std::string> environment;  ///< NAME=VALUE.
   std::array<Route, 3> routes{};

@@ -18,6 +18,8 @@ bool is_in_proc(const std::string& path) { return is_within(normal_path(path), "
 
 Access combined(Access one, Access other) { return one == other ? one : Access::write; }
 
+/// Every grant keeps its host name here, so a host path is also a place in the view. A key that
+/// moves a grant must first make `is_visible` and `withhold` look entries up by their source.
 class ViewPlanner {
  public:
   ViewPlanner(const Surroundings& around, const Launch& launch)

@@ -1,6 +1,8 @@
 #include "core/wire/frame_stream.hpp"
 
+#include <algorithm>
 #include <cerrno>
+#include <climits>
 
 #include "core/record/fields.hpp"
 #include "core/record/names.hpp"
@@ -43,8 +45,8 @@ Fault& fault_of(Report& report) {
   return report.fault ? *report.fault : report.fault.emplace(Stage::report, 0, "");
 }
 
-bool take(std::optional<int>& status, JsonValue value) {
-  return take(status.emplace(), value, 255);
+bool take(std::optional<int>& number, JsonValue value) {
+  return take(number.emplace(), value, INT_MAX);
 }
 bool take(Output& output, JsonValue value) { return take(output.bytes, value); }
 bool take(std::vector<std::string>& texts, JsonValue value) {
@@ -73,7 +75,10 @@ bool read_member(Frame& frame, std::string_view name, JsonValue value) {
   if (name == "started") return take(report.started, value);
   if (name == "enforced") return take(report.enforced.bits, value);
   if (name == "unenforced") return take(report.unenforced.bits, value);
-  return read_measure(report.measured, name, value);
+  if (name != "measured") return true;
+  return std::ranges::all_of(value.members(), [&](const JsonValue::Member& member) {
+    return read_measure(report.measured, member.first, member.second);
+  });
 }
 
 bool is_complete(const Frame& frame) {
@@ -83,7 +88,8 @@ bool is_complete(const Frame& frame) {
   if (frame.kind != FrameKind::report) return true;
   if (report.started) {
     const Record& end = report.measured;
-    return end.exit_code.has_value() != end.signal.has_value() && end.signal <= 127;
+    return end.exit_code.has_value() != end.signal.has_value() && end.exit_code <= 255 &&
+           end.signal <= 127;
   }
   return report.fault || report.stop == StopCause::cancel;
 }

@@ -7,6 +7,7 @@ namespace ringfence {
 namespace {
 
 // What is absent or empty is left out. Times are whole ticks of their type, so none is rounded.
+// No measure is negative.
 
 template <class T>
 void put_measure(JsonWriter& json, std::string_view name, const std::optional<T>& value) {
@@ -50,9 +51,10 @@ std::string encode_frame(const Frame& frame) {
   put_measure(json, "started", report.started);
   unless_zero("enforced", report.enforced.bits);
   unless_zero("unenforced", report.unenforced.bits);
+  json.key("measured").open('{');
   for_each_measured_field(
       [&](const auto& each) { put_measure(json, each.name, report.measured.*each.member); });
-  return json.close('}').take() + '\n';
+  return json.close('}').close('}').take() + '\n';
 }
 
 }  // namespace ringfence

@@ -22,7 +22,7 @@ inline constexpr int kProtocolVersion = [] {
     sum = (sum * 131 + 1) % kDigits;
   };
   for_each_key([&](const auto& key) {
-    if (!key.traits.stays) add(key.option.key);
+    if (!key.traits.supervisor_only) add(key.option.key);
   });
   for_each_measured_field([&](const auto& each) { add(each.name); });
   return kMessageRevision * kDigits + sum;

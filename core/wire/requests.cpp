@@ -20,7 +20,7 @@ void all_of(auto& each, Struct& /*whole*/, auto&... listed) {
 // One list serves both directions, so they cannot drift apart.
 void members(auto& each, Is<Job> auto& job) {
   for_each_key([&](const auto& key) {
-    if (!key.traits.stays) each(job.*key.member);
+    if (!key.traits.supervisor_only) each(job.*key.member);
   });
 }
 void members(auto& each, Is<CellSpec> auto& m) { all_of(each, m, m.host_network, m.controllers); }

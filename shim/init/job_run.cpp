@@ -59,7 +59,7 @@ class JobRun {
   Fallible<SpawnPlan> plan_spawn() {
     SpawnPlan spawn;
     spawn.start = view_.start.empty() ? entrance_.home : view_.start;
-    if (entrance_.home.empty() && access(spawn.start.c_str(), F_OK) != 0) spawn.start = "/";
+    if (!host_.tree.base.has_home && access(spawn.start.c_str(), F_OK) != 0) spawn.start = "/";
     // A script sees in $0 the name that it was called by.
     const std::string& name = launch_.job.argv[0];
     const bool as_named = spawn.start == view_.start && name.find('/') != std::string::npos;

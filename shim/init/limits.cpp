@@ -57,8 +57,8 @@ Fallible<std::vector<ResourceLimit>> plan_limits(const Job& job,
     if (*wanted > most) {
       return Fault{Stage::limits, EPERM,
                    std::string(key_name(member)) + " is above your own hard limit of " +
-                       std::to_string(most) + "; lower it, or raise that with ulimit -H " +
-                       std::string(ulimit_flag)};
+                       std::to_string(most) + (resource == RLIMIT_NOFILE ? "" : " bytes") +
+                       "; lower it, or raise that with ulimit -H " + std::string(ulimit_flag)};
     }
     limits.push_back({resource, {*wanted, *wanted}});
   }

@@ -175,12 +175,13 @@ int run_standalone() {
   waitpid(cell->pid, nullptr, 0);
   if (!frame) return fail(frame.error(), kWaitFailed);
 
-  const Strings refusals = frame->value("refusals", Strings());
+  const Json measured = frame->value("measured", Json::object());
+  const Strings refusals = measured.value("refusals", Strings());
   for (const std::string& refusal : refusals) say(refusal);
   if (frame->contains("message")) say(frame->at("message").get<std::string>());
-  const bool signaled = frame->contains("signal");
-  return conclude(*status, signaled, frame->value(signaled ? "signal" : "exit_code", kCannotStart),
-                  refusals);
+  const bool signaled = measured.contains("signal");
+  return conclude(*status, signaled,
+                  measured.value(signaled ? "signal" : "exit_code", kCannotStart), refusals);
 }
 
 }  // namespace ringfence

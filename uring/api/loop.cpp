@@ -215,11 +215,7 @@ void Supervisor::Loop::follow_scheduler() {
   while (const auto directive = scheduler_.next(clock_now())) {
     std::visit([this](const auto& each) { this->carry_out(each); }, *directive);
   }
-  // A timer that rings early costs one idle turn, so it is only ever set earlier.
-  const auto change = scheduler_.next_change();
-  if (!change || (scheduler_timer_at_ && *scheduler_timer_at_ <= *change)) return;
-  scheduler_timer_at_ = change;
-  scheduler_timer_.set(*change, [this] { scheduler_timer_at_.reset(); });
+  if (const auto change = scheduler_.next_change()) scheduler_timer_.set(*change, [] {});
 }
 
 void Supervisor::Loop::carry_out(const TellOfShortage& shortage) {

@@ -66,8 +66,7 @@ class Supervisor::Loop final : CellListener {
   Timers timers_;
   EventQueue events_;
   Scheduler scheduler_;
-  Timer scheduler_timer_{timers_};
-  std::optional<Instant> scheduler_timer_at_;
+  Timer scheduler_timer_{timers_};  // It only ends the wait.
   CellPool cells_;
   JobTable jobs_;
   std::unordered_map<std::string, JobId> ids_;  // Of the jobs whose record has not been pulled.

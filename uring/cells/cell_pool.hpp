@@ -29,7 +29,9 @@ class CellTenant {
 };
 
 /// The supervisor's end of each cell. It decides nothing: the scheduler says which cells to build,
-/// lend and retire.
+/// lend and retire. The phases here are those of the process, and the listener's calls keep the
+/// scheduler's ledger in step. Only in retiring a cell is the ledger ahead, until `retire` is
+/// called.
 class CellPool final : LauncherListener {
  public:
   CellPool(EventSource& source, Timers& timers, CellListener& listener,

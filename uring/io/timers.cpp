@@ -7,17 +7,17 @@
 namespace ringfence {
 
 Timers::Timers(EventSource& source, Fd timerfd) : source_(source), timerfd_(std::move(timerfd)) {
-  await_ring();
+  await_expiry();
 }
 
 Timers::~Timers() {
   assert(handlers_.empty());
-  ring_.abandon();
+  expiry_.abandon();
 }
 
-void Timers::await_ring() {
+void Timers::await_expiry() {
   armed_for_.reset();
-  source_.read(ring_, timerfd_.get(), [this](const Completion&) { await_ring(); });
+  source_.read(expiry_, timerfd_.get(), [this](const Completion&) { await_expiry(); });
 }
 
 void Timers::fire_due() {

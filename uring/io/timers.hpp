@@ -28,11 +28,11 @@ class Timers {
 
  private:
   friend class Timer;
-  void await_ring();
+  void await_expiry();
 
   EventSource& source_;
   Fd timerfd_;
-  Operation ring_;
+  Operation expiry_;
   DeadlineHeap heap_;
   std::unordered_map<std::uint64_t, std::function<void()>> handlers_;
   std::uint64_t last_id_ = 0;

@@ -38,7 +38,7 @@ void JobTable::admit(JobId id) { jobs_.at(id).live.admitted = clock_now(); }
 void JobTable::start(JobId id, CellId cell) {
   const Fallible<> launched = launch(jobs_.at(id), cell);
   if (launched) return;
-  cells_.take_back(cell, true);
+  cells_.take_back(cell, true);  // Unless sending to it failed, which has retired it.
   scheduler_.on_job_set_back(id, launched.error().of_cell(), clock_now());
 }
 

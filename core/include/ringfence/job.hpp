@@ -52,7 +52,7 @@ struct Job {
   std::optional<std::uint64_t> output_max;
   std::uint64_t output_keep = 1U << 20U;
 
-  // The rest has no JSON key: it is for the program that submits the job.
+  // These have no JSON key: they are for the program that submits the job.
   std::optional<unsigned> cpu;   ///< Start it pinned to this CPU.
   bool inherit_streams = false;  ///< Streams without a file are the caller's 0, 1 and 2.
   bool report_start = false;     ///< Send a `started` event.
@@ -60,6 +60,8 @@ struct Job {
   std::uint64_t seq = 0;         ///< For the record; 0 means the count of submitted jobs.
   std::uint32_t attempt = 1;     ///< For the record.
   std::string key;               ///< For the record; empty means `job_key(job)`.
+
+  // Later keys come last, since a program may fill a `Job` in order.
 };
 
 /// Describes a key that is also a command-line option.

@@ -4,7 +4,7 @@
 
 namespace ringfence {
 
-/// A record as the first release writes it, in which no field has its default.
+/// A record in which no field has its default. Add each new field; change no old one.
 inline constexpr std::string_view kFullRecord =
     R"({"v":1,"id":"a","seq":2,"key":"k","attempt":3,"final":false,"argv":["x"],)"
     R"("outcome":"limit_exceeded","exit_code":4,"signal":5,"limit":"pids",)"

@@ -78,9 +78,11 @@ TEST(Scheduler, PriorityComesFirstAndClientsTakeTurns) {
 
 TEST(Scheduler, ALargeJobIsNotStarvedBySmallOnes) {
   Calm calm({8, 8, 8, {{"gpu", 2}}});
-  calm.scheduler.submit(1, {.resources = {{"gpu", 1}}});
-  calm.scheduler.submit(2, {.resources = {{"gpu", 2}}});
-  calm.scheduler.submit(3, {.resources = {{"gpu", 1}}});
+  Demand demand;
+  for (const JobId job : {1U, 2U, 3U}) {
+    demand.resources["gpu"] = job == 2 ? 2 : 1;
+    calm.scheduler.submit(job, demand);
+  }
   EXPECT_EQ(calm.drive(), JobIds{1});
   calm.finish(1);
   EXPECT_EQ(calm.drive(), JobIds{2});

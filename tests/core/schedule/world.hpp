@@ -124,9 +124,27 @@ class World {
     scheduler_.on_cell_ending(id);
   }
 
+  /// Counts the set-backs after which a job may rightly be given up.
+  void note(const Fault& why) {
+    if (why.scope != Scope::host) {
+      if (++setbacks_ >= Scheduler::kMostSetbacks) ++may_reject_[Scope::cell];
+      return;
+    }
+    ever_short_ = true;
+    if (!short_since_) short_since_ = now_;
+    const bool nothing_runs = count_cells(CellPhase::busy) == 0;
+    if (nothing_runs && now_ - *short_since_ >= std::chrono::seconds(10))
+      ++may_reject_[Scope::host];
+  }
+
+  void set_back(JobId job, const Fault& why) {
+    note(why);
+    scheduler_.on_job_set_back(job, why, now_);
+  }
+
   void fail_to_build(CellId id, const Fault& why) {
     cells_.at(id).phase = CellPhase::dying;
-    if (why.scope != Scope::host) ++setbacks_;
+    note(why);
     scheduler_.on_cell_failed(id, why, now_);
   }
 
@@ -160,12 +178,11 @@ class World {
     const JobId job = cells_.at(cell).job;
     const std::size_t how = roll(20);
     release(cell, how > 3);
-    if (how == 0) return scheduler_.on_job_set_back(job, {Stage::spawn, EAGAIN, ""}, now_);
-    if (how == 1) {
-      ++setbacks_;
-      return scheduler_.on_job_set_back(job, Fault(Stage::mount, ESTALE, "").of_cell(), now_);
-    }
+    if (how == 0) return set_back(job, {Stage::spawn, EAGAIN, ""});
+    if (how == 1) return set_back(job, Fault(Stage::mount, ESTALE, "").of_cell());
     scheduler_.on_progress();
+    setbacks_ = 0;
+    short_since_.reset();
     finish(job, "ran");
   }
 
@@ -176,6 +193,23 @@ class World {
     }
     // A time that has passed would make the loop spin.
     EXPECT_GT(scheduler_.next_change().value_or(Instant::max()), now_);
+    may_reject_.clear();
+    if (!paused_ && !ever_short_) expect_no_slot_wasted();
+  }
+
+  void expect_no_slot_wasted() const {
+    std::size_t admitted = 0;
+    bool waits_for_gpus = false;
+    for (const auto& [id, job] : jobs_) {
+      admitted += job.admitted ? 1 : 0;
+      waits_for_gpus = waits_for_gpus || (!job.admitted && gpus_of(job) > 0);
+      for (const auto& [cell_id, cell] : cells_) {
+        EXPECT_FALSE(job.admitted && job.cell == 0 && cell.phase == CellPhase::idle &&
+                     cell.spec == job.demand.spec);
+      }
+    }
+    EXPECT_TRUE(waits_for_gpus ||
+                admitted == std::min({jobs_.size(), capacity_.jobs, capacity_.cells}));
   }
 
   void carry_out(const AdmitJob& admit) {
@@ -218,7 +252,7 @@ class World {
     if (roll(30) > 0) return;
     // No pipe could be made for it.
     release(start.cell, true);
-    scheduler_.on_job_set_back(start.job, {Stage::streams, EMFILE, ""}, now_);
+    set_back(start.job, {Stage::streams, EMFILE, ""});
   }
 
   void carry_out(const RetireCell& retire) {
@@ -232,9 +266,9 @@ class World {
     const ModelJob& job = jobs_.at(reject.job);
     EXPECT_EQ(job.cell, 0U);
     if (gpus_of(job) > capacity_.resources.at("gpu")) return finish(reject.job, "too large");
-    if (reject.why.scope == Scope::host) return finish(reject.job, "starved");
-    EXPECT_GE(setbacks_, Scheduler::kMostSetbacks);
-    finish(reject.job, "no cell works");
+    const Scope scope = reject.why.of_cell().scope;
+    EXPECT_GT(may_reject_[scope]--, 0) << "it was given up too soon";
+    finish(reject.job, scope == Scope::host ? "starved" : "no cell works");
   }
 
   void carry_out(const TellOfShortage& shortage) {
@@ -250,7 +284,10 @@ class World {
   Instant now_{};
   JobId last_job_ = 0;
   std::size_t room_ = SIZE_MAX;  // How many cells the host can hold.
-  unsigned setbacks_ = 0;
+  unsigned setbacks_ = 0;        // In a row.
+  std::optional<Instant> short_since_;
+  std::map<Scope, int> may_reject_;
+  bool ever_short_ = false;
   bool cells_are_broken_ = false;
   bool paused_ = false;
 };

@@ -64,7 +64,7 @@ TEST(Frames, MalformedAndOversizedOnesAreRefused) {
   for (const std::string& line :
        {std::string("x\n"), std::string("{}\n"), std::string(kMaxFrame + 1, ' '),
         std::string(R"({"frame":"report"})") + '\n',
-        std::string(R"({"frame":"report","started":1,"exit_code":256})") + '\n'}) {
+        std::string(R"({"frame":"report","started":1,"measured":{"exit_code":256}})") + '\n'}) {
     std::vector<Frame> frames;
     EXPECT_FALSE(FrameStream().feed(line, reader, frames)) << line.substr(0, 80);
     EXPECT_TRUE(frames.empty());
