@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "shim/filesystem/root_tree.hpp"
-#include "shim/filesystem/stamp.hpp"
+#include "shim/posix/stamp.hpp"
 
 namespace ringfence {
 

@@ -6,7 +6,7 @@
 
 #include "core/support/file_system.hpp"
 #include "core/support/instant.hpp"
-#include "shim/filesystem/stamp.hpp"
+#include "shim/posix/stamp.hpp"
 
 namespace ringfence {
 

@@ -1,4 +1,4 @@
-#include "shim/filesystem/stamp.hpp"
+#include "shim/posix/stamp.hpp"
 
 #include <sys/stat.h>
 #include <sys/xattr.h>
