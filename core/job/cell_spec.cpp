@@ -15,8 +15,8 @@ CellSpec CellSpec::of(const Job& job) {
 std::size_t std::hash<ringfence::CellSpec>::operator()(
     const ringfence::CellSpec& spec) const noexcept {
   // A new member that is not named here fails to compile.
-  const auto& [host_network, controllers] = spec;
-  std::size_t sum = host_network ? 2 : 1;
+  const auto& [host_network, controllers, loopback] = spec;
+  std::size_t sum = (host_network ? 2U : 1U) + (loopback ? 2U : 0U);
   for (const auto controller : controllers) sum = sum * 31 + static_cast<std::size_t>(controller);
   return sum;
 }

@@ -15,6 +15,7 @@ enum class Controller : std::uint8_t { memory, pids, cpu_time };
 struct CellSpec {
   bool host_network = false;
   std::set<Controller> controllers;
+  bool loopback = true;  ///< Whether a network of its own has one that is up.
 
   static CellSpec of(const Job& job);
   bool operator==(const CellSpec&) const = default;

@@ -1,4 +1,5 @@
 // What can be known of a job without looking at the host.
+#include "core/job/bounds.hpp"
 #include "core/job/keys.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -68,6 +69,7 @@ Status check_key(const JobKey<Syntax, Value>& key, const Value& value) {
 }  // namespace
 
 Status check_job(const Job& job) {
+  RF_CHECK(check_bounds(job));
   RF_CHECK(check_command(job));
   if (job.stdin_text && !job.stdin_file.empty()) {
     return bad_input("'stdin' and 'stdin_file' exclude each other; keep one");

@@ -41,6 +41,7 @@ Record LiveJob::conclude(Jail jail, const std::string& host, Instant now) {
   if (report && report->started && admitted) record.setup = *report->started - *admitted;
   if (is_captured(0)) record.out = captures[0].finish();
   if (is_captured(1)) record.err = captures[1].finish();
+  if (captures[0].ran_out_of_memory() || captures[1].ran_out_of_memory()) mark_output_lost(record);
   record.jail = jail;
   record.host = host;
   return record;

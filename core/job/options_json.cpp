@@ -7,9 +7,9 @@
 namespace ringfence {
 namespace {
 
-constexpr std::array<std::string_view, 11> kOptionKeys{
-    "concurrency", "queue_limit", "launchers", "jail",           "backend",  "strict",
-    "shim",        "cgroup",      "protect",   "job_open_files", "self_exec"};
+constexpr std::array<std::string_view, 12> kOptionKeys{
+    "concurrency", "queue_limit", "launchers", "jail",           "backend",   "strict",
+    "shim",        "cgroup",      "protect",   "job_open_files", "self_exec", "queue_bytes"};
 
 template <class Target, class Found>
 Status take(Target& target, const std::optional<Found>& found, std::string_view expected) {
@@ -26,6 +26,7 @@ Status take_count(Target& target, JsonValue value) {
 Status read_option(Options& options, std::string_view name, JsonValue value) {
   if (name == "concurrency") return take_count(options.concurrency, value);
   if (name == "queue_limit") return take_count(options.queue_limit, value);
+  if (name == "queue_bytes") return take_count(options.queue_bytes, value);
   if (name == "launchers") return take_count(options.launchers, value);
   if (name == "job_open_files") return take_count(options.job_open_files, value);
   if (name == "strict") return take(options.strict, value.boolean(), "true or false");

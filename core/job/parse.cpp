@@ -184,7 +184,7 @@ Status set_job_option(Job& job, std::string_view key, std::string_view text) {
 }
 
 Result<Job> parse_job(std::string_view json, const Job& defaults) {
-  JsonReader reader;
+  JsonReader reader(kMostRequestValues);
   const JsonValue object = RF_TRY(reader.parse_object(json));
   Job job = defaults;
   std::vector<std::string_view> seen;

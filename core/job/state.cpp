@@ -6,7 +6,8 @@ namespace {
 JobCommands step_waiting(JobState& state, JobEvent event) {
   if (event == JobEvent::launched) {
     state.phase = JobPhase::launched;
-    return {};
+    state.timer = JobTimer::deadline;
+    return {.arm_deadline = true};
   }
   if (event == JobEvent::cancel || event == JobEvent::kill) {
     state.stop = StopCause::cancel;
@@ -75,6 +76,11 @@ JobCommands note(JobState& state, JobEvent event) {
   return {};
 }
 
+Verdict judge_unstarted(StopCause stop) {
+  if (stop == StopCause::none) return {Outcome::start_failed, {}};
+  return {stop == StopCause::deadline ? Outcome::timed_out : Outcome::cancelled, {}};
+}
+
 Verdict judge_ended(const JobState& state, const Report& report) {
   // Init reports a limit that kills only if it came before any stop.
   const bool advisory = report.limit == Limit::pids || report.limit == Limit::file_size;
@@ -111,12 +117,10 @@ JobCommands step(JobState& state, JobEvent event) {
 
 Verdict judge(const JobState& state, const Report* report) {
   const bool launched = state.out_ended;
-  if (!launched || state.bounced) {
-    return {state.stop == StopCause::none ? Outcome::start_failed : Outcome::cancelled, {}};
-  }
+  if (!launched || state.bounced) return judge_unstarted(state.stop);
   if (report == nullptr) return {Outcome::lost, {}};
   if (report->started) return judge_ended(state, *report);
-  return {report->stop == StopCause::cancel ? Outcome::cancelled : Outcome::start_failed, {}};
+  return judge_unstarted(report->stop);
 }
 
 }  // namespace ringfence

@@ -45,7 +45,7 @@ struct JobState {
 
 /// What the loop must do after a step.
 struct JobCommands {
-  bool arm_deadline = false;  ///< Arm the timer for `timeout`, if the job has one.
+  bool arm_deadline = false;  ///< Arm the timer for `timeout`, if the job has one, anew.
   bool send_stop = false;     ///< Send `state.stop`, without grace if `state.killed`.
   bool arm_backstop = false;  ///< Arm the timer for when init should long have answered.
   bool kill_shim = false;

@@ -3,6 +3,7 @@
 #include <cctype>
 #include <cmath>
 
+#include "core/job/bounds.hpp"
 #include "core/support/text.hpp"
 #include "ringfence/job.hpp"
 
@@ -24,8 +25,6 @@ constexpr std::array<Unit, 9> kNanosecondsIn{{{"ns", 1},
                                               {"h", 3600e9},
                                               {"d", 86400e9}}};
 
-// Far beyond real use, and small enough that sums with a clock cannot overflow.
-constexpr double kLongestNanoseconds = 1e18;
 constexpr double kLargestBytes = 0x1p62;
 
 /// Takes a non-negative number, and the spaces after it, off the front of `text`.
@@ -87,7 +86,7 @@ Result<Duration> parse_duration(std::string_view text) {
     return bad_input(quote(text) +
                      " is not a duration; write seconds, or a unit as in 250ms, 1.5s or 1h30m");
   }
-  if (*nanoseconds > kLongestNanoseconds) {
+  if (*nanoseconds > static_cast<double>(kLongestDuration.count())) {
     return bad_input(quote(text) + " is too long; the most is 11574d");
   }
   return Duration(std::llround(*nanoseconds));

@@ -1,6 +1,10 @@
 #include "core/record/capture.hpp"
 
 #include <algorithm>
+#include <cerrno>
+#include <new>
+
+#include "core/support/fault.hpp"
 
 namespace ringfence {
 
@@ -12,9 +16,20 @@ std::string_view Capture::append(std::string_view bytes) {
   const std::string_view allowed = bytes.substr(0, most_ - std::min(total_, most_));
   total_ += bytes.size();
   const std::string_view for_head = allowed.substr(0, head_limit_ - head_.size());
-  head_ += for_head;
-  append_to_tail(allowed.substr(for_head.size()));
+  try {
+    head_ += for_head;
+    append_to_tail(allowed.substr(for_head.size()));
+  } catch (const std::bad_alloc&) {
+    keep_nothing();
+  }
   return allowed;
+}
+
+void Capture::keep_nothing() {
+  std::string().swap(head_);
+  std::string().swap(tail_);
+  head_limit_ = tail_limit_ = oldest_ = 0;
+  ran_out_of_memory_ = true;
 }
 
 void Capture::append_to_tail(std::string_view bytes) {
@@ -31,10 +46,22 @@ void Capture::append_to_tail(std::string_view bytes) {
 }
 
 Output Capture::finish() {
+  try {
+    head_.append(tail_, oldest_).append(tail_, 0, oldest_);
+  } catch (const std::bad_alloc&) {
+    keep_nothing();
+  }
   std::string kept = std::move(head_);
-  kept.append(tail_, oldest_).append(tail_, 0, oldest_);
   const bool truncated = kept.size() < total_;
   return {std::move(kept), total_, truncated};
+}
+
+void mark_output_lost(Record& record) {
+  if (record.outcome == Outcome::cancelled) return;
+  record.outcome = Outcome::lost;
+  record.limit.reset();
+  record.error = static_cast<Error>(
+      Fault{Stage::output, ENOMEM, "there was no memory to keep its output; lower output_keep"});
 }
 
 }  // namespace ringfence

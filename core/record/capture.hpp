@@ -19,17 +19,24 @@ class Capture {
   bool overflowed() const { return total_ > most_; }
   std::uint64_t total() const { return total_; }
   Output finish();
+  /// Then it has kept nothing, and only counts.
+  bool ran_out_of_memory() const { return ran_out_of_memory_; }
 
  private:
+  void keep_nothing();
   void append_to_tail(std::string_view bytes);
 
   std::uint64_t head_limit_;
   std::uint64_t tail_limit_;
   std::uint64_t most_;
   std::uint64_t total_ = 0;
+  bool ran_out_of_memory_ = false;
   std::string head_;
   std::string tail_;        // A ring, once full.
   std::size_t oldest_ = 0;  // Where the ring starts.
 };
+
+/// For a record whose output there was no memory to keep. It must not pass for a success.
+void mark_output_lost(Record& record);
 
 }  // namespace ringfence

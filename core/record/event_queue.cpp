@@ -14,6 +14,8 @@ std::size_t weight(const Event& event) {
     for (const Output* output : {&record->out, &record->err}) {
       if (output->kept) bytes += output->kept->size();
     }
+    bytes += record->shell ? record->shell->size() : 0;
+    for (const std::string& word : record->argv) bytes += sizeof(std::string) + word.size();
   }
   return bytes;
 }
@@ -53,7 +55,10 @@ std::string to_json(const Event& event) {
     json.bytes_field("data", chunk->bytes);
   } else if (const auto* record = std::get_if<Record>(&event)) {
     begin("result", record->id);
-    json.key("record").raw(to_json(*record));
+    // In place, since a record may be too large to copy.
+    std::string line = to_json(*record);
+    line.insert(0, json.key("record").take()) += '}';
+    return line;
   } else {
     begin("notice", std::nullopt);
     json.field("message", std::get<Notice>(event).message);

@@ -2,8 +2,10 @@
 
 #include <cmath>
 #include <concepts>
+#include <new>
 #include <utility>
 
+#include "core/record/capture.hpp"
 #include "core/record/fields.hpp"
 #include "core/record/names.hpp"
 #include "core/support/json_reader.hpp"
@@ -114,9 +116,7 @@ void read_field(JsonValue object, std::string_view name, Output& output) {
   read_field(object, stem + "_truncated", output.truncated);
 }
 
-}  // namespace
-
-std::string to_json(const Record& record) {
+std::string write_record(const Record& record) {
   JsonWriter json;
   json.open('{').field("v", kFormatVersion);
   for_each_field([&](const auto& each) {
@@ -124,7 +124,35 @@ std::string to_json(const Record& record) {
       write_field(json, each.name, record.*each.member);
     }
   });
-  return json.close('}').take();
+  std::string line = json.close('}').take();
+  // So that a line end, or an event around it, does not need all that memory again.
+  line.reserve(line.size() + record.id.size() * 6 + 64);
+  return line;
+}
+
+Record without_output(const Record& record) {
+  Record slim;
+  for_each_field([&](const auto& each) {
+    if constexpr (std::is_same_v<decltype(each.member), Output Record::*>) {
+      const Output& output = record.*each.member;
+      slim.*each.member = {output.kept ? std::optional<std::string>("") : std::nullopt,
+                           output.bytes, output.kept && output.bytes > 0U};
+    } else {
+      slim.*each.member = record.*each.member;
+    }
+  });
+  mark_output_lost(slim);
+  return slim;
+}
+
+}  // namespace
+
+std::string to_json(const Record& record) {
+  try {
+    return write_record(record);
+  } catch (const std::bad_alloc&) {
+    return write_record(without_output(record));
+  }
 }
 
 Result<Record> parse_record(std::string_view json) {

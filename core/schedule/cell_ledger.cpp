@@ -27,6 +27,7 @@ void CellLedger::enter(CellId cell, Phase phase) {
     group.idle.erase(is_last ? group.idle.end() - 1
                              : std::ranges::find(group.idle, cell, &Idle::cell));
   }
+  if (phase == Phase::busy) ++entry.jobs_given;
   if (phase == Phase::ending) ++ending_;
   entry.phase = phase;
 }

@@ -27,6 +27,8 @@ class CellLedger {
   void forget(CellId cell);
 
   bool contains(CellId cell) const { return cells_.contains(cell); }
+  /// How many jobs it has been given.
+  std::uint64_t jobs_given(CellId cell) const { return cells_.at(cell).jobs_given; }
   const CellSpec& spec_of(CellId cell) const { return cells_.at(cell).group->first; }
   std::optional<Idle> longest_idle() const;
   std::size_t coming(const CellSpec& spec) const;
@@ -47,6 +49,7 @@ class CellLedger {
   struct Entry {
     Groups::value_type* group = nullptr;
     Phase phase = Phase::coming;
+    std::uint64_t jobs_given = 0;
   };
 
   void enter(CellId cell, Phase phase);

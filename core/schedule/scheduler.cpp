@@ -84,7 +84,9 @@ void Scheduler::on_job_done(JobId job) {
 void Scheduler::on_job_set_back(JobId job, const Fault& why, Instant now) {
   Entry& entry = jobs_.at(job);
   assert(entry.phase == Phase::running);
-  if (!may_try_again(why, now)) return reject(job, why);
+  // However many cells were spoilt while they were idle, a new one may work.
+  const bool was_only_old = why.scope == Scope::cell && entry.has_used_cell;
+  if (!was_only_old && !may_try_again(why, now)) return reject(job, why);
   leave(entry);
   enter(job, entry, Phase::in_line);
 }
@@ -174,6 +176,7 @@ std::optional<Directive> Scheduler::serve_lines(std::size_t allowed) {
     Entry& entry = jobs_.at(job);
     leave(entry);
     enter(job, entry, Phase::running);
+    entry.has_used_cell = cells_.jobs_given(*cell) > 1;
     return StartJob{job, *cell};
   }
   if (cells_.coming() >= capacity_.cells_under_way) return std::nullopt;

@@ -59,7 +59,7 @@ class Scheduler {
  public:
   /// An idle cell keeps its last grants mounted, and so should not stay for long.
   static constexpr auto kIdleLifetime = std::chrono::seconds(5);
-  /// A killed init or launcher is worth another try. This many in a row are no accident.
+  /// A killed init or launcher is worth another try. This many new ones in a row are no accident.
   static constexpr unsigned kMostSetbacks = 64;
 
   explicit Scheduler(Capacity capacity);
@@ -94,6 +94,7 @@ class Scheduler {
     Phase phase = Phase::queued;
     FairQueue::Ticket ticket;
     std::uint64_t turn = 0;  // From 1, once it has had its turn.
+    bool has_used_cell = false;
   };
   using CellLine = std::map<std::uint64_t, JobId>;  // By turn.
 

@@ -51,8 +51,6 @@ class FileSystem {
   /// It is no fault if the name is taken.
   virtual Fallible<> make_folder(const Place* folder, const std::string& name) const = 0;
   virtual Fallible<std::vector<std::string>> names_in_root() const = 0;
-  /// Follows symlinks, and holds nothing.
-  virtual bool can_execute(const std::string& path) const = 0;
 };
 
 }  // namespace ringfence

@@ -52,6 +52,18 @@ std::string explain(simdjson::error_code code) {
   }
 }
 
+bool has_more_values_than(std::size_t most, std::string_view json) {
+  std::size_t values = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; json.size() > most && at < json.size() && values <= most; ++at) {
+    const char letter = json[at];
+    if (letter == '"') in_string = !in_string;
+    if (letter == '\\') ++at;
+    if (!in_string && (letter == ',' || letter == '[' || letter == '{')) ++values;
+  }
+  return values > most;
+}
+
 }  // namespace
 
 bool JsonValue::is_null() const {
@@ -105,13 +117,17 @@ std::string JsonValue::to_json() const {
   return is_null() ? "null" : simdjson::minify(document_->elements.at(index_));
 }
 
-JsonReader::JsonReader() = default;
+JsonReader::JsonReader(std::size_t most_values) : most_values_(most_values) {}
 JsonReader::JsonReader(JsonReader&& other) noexcept = default;
 JsonReader& JsonReader::operator=(JsonReader&& other) noexcept = default;
 JsonReader::~JsonReader() = default;
 
 Result<JsonValue> JsonReader::parse(std::string_view json) {
   if (json.empty()) return bad_input("invalid JSON: " + explain(simdjson::EMPTY));
+  if (has_more_values_than(most_values_, json)) {
+    return bad_input("it has over the limit of " + std::to_string(most_values_) +
+                     " JSON values; pass a long list in a file");
+  }
   simdjson::error_code code = simdjson::SUCCESS;
   if (!document_) {
     document_ = std::make_unique<JsonDocument>();
@@ -120,6 +136,8 @@ Result<JsonValue> JsonReader::parse(std::string_view json) {
   document_->elements.clear();
   simdjson::dom::element root;
   if (code == simdjson::SUCCESS) code = document_->parser.parse(json.data(), json.size()).get(root);
+  // Not a fault of the text, which must not be taken for damaged.
+  if (code == simdjson::MEMALLOC) throw std::bad_alloc();
   if (code != simdjson::SUCCESS) return bad_input("invalid JSON: " + explain(code));
   return document_->hand_out(root);
 }

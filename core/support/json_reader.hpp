@@ -44,11 +44,14 @@ class JsonValue {
 };
 
 inline constexpr std::size_t kMaxJsonDepth = 32;
+/// For jobs and requests. Each value costs memory, however short it is.
+inline constexpr std::size_t kMostRequestValues = 300'000;
 
 /// Parses one document at a time, and reuses its buffers.
 class JsonReader {
  public:
-  JsonReader();
+  /// A document with more values is refused before it is parsed.
+  explicit JsonReader(std::size_t most_values = SIZE_MAX);
   JsonReader(JsonReader&& other) noexcept;
   JsonReader& operator=(JsonReader&& other) noexcept;
   ~JsonReader();
@@ -59,6 +62,7 @@ class JsonReader {
 
  private:
   std::unique_ptr<JsonDocument> document_;
+  std::size_t most_values_;
 };
 
 }  // namespace ringfence

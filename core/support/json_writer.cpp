@@ -15,7 +15,6 @@ bool is_plain(char letter) {
 }
 
 void append_escaped(std::string& out, unsigned char letter) {
-  constexpr std::string_view kHex = "0123456789abcdef";
   if (letter == '"' || letter == '\\') {
     out += {'\\', static_cast<char>(letter)};
   } else if (letter == '\n') {
@@ -23,7 +22,7 @@ void append_escaped(std::string& out, unsigned char letter) {
   } else if (letter == '\t') {
     out += "\\t";
   } else {
-    out += {'\\', 'u', '0', '0', kHex[letter >> 4U], kHex[letter & 15U]};
+    out += unicode_escape(letter);
   }
 }
 
@@ -74,6 +73,8 @@ JsonWriter& JsonWriter::value(std::string_view text) {
       out_ += kReplacementCharacter;
     } else if (length == 1 || c1_control) {
       append_escaped(out_, last);
+    } else if (const auto invisible = invisible_character(text)) {
+      out_ += unicode_escape(*invisible);
     } else {
       out_ += text.substr(0, length);
     }

@@ -1,6 +1,7 @@
 #include "core/support/text.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdint>
 #include <numeric>
@@ -85,6 +86,40 @@ std::size_t utf8_unfinished(std::string_view text) {
   return 0;
 }
 
+std::optional<char32_t> invisible_character(std::string_view text) {
+  const std::size_t length = utf8_length(text);
+  if (length < 2) return std::nullopt;
+  char32_t code = byte_at(text, 0) & (0x7FU >> length);
+  for (std::size_t index = 1; index < length; ++index)
+    code = code << 6U | (byte_at(text, index) & 0x3FU);
+  // Not the two joiners, which Persian, Indic scripts and emoji need.
+  constexpr std::array<std::pair<char32_t, char32_t>, 9> kRanges{{{0x61C, 0x61C},
+                                                                  {0x180E, 0x180E},
+                                                                  {0x200B, 0x200B},
+                                                                  {0x200E, 0x200F},
+                                                                  {0x2028, 0x202E},
+                                                                  {0x2060, 0x206F},
+                                                                  {0xFEFF, 0xFEFF},
+                                                                  {0xFFF9, 0xFFFB},
+                                                                  {0xE0000, 0xE007F}}};
+  for (const auto& [first, last] : kRanges) {
+    if (code >= first && code <= last) return code;
+  }
+  return std::nullopt;
+}
+
+std::string unicode_escape(char32_t code) {
+  if (code > 0xFFFF)
+    return unicode_escape(0xD7C0 + (code >> 10U)) + unicode_escape(0xDC00 + (code & 0x3FFU));
+  constexpr std::string_view kHex = "0123456789abcdef";
+  return {'\\',
+          'u',
+          kHex[code >> 12U],
+          kHex[code >> 8U & 15U],
+          kHex[code >> 4U & 15U],
+          kHex[code & 15U]};
+}
+
 std::string to_base64(std::string_view bytes) {
   std::string text;
   text.reserve((bytes.size() + 2) / 3 * 4);
@@ -158,7 +193,8 @@ std::string printable(std::string_view text, std::string_view keep) {
       append_escape(out, lead);
       text.remove_prefix(1);
     } else {
-      out += text.substr(0, length);
+      const auto invisible = invisible_character(text);
+      out += invisible ? unicode_escape(*invisible) : std::string(text.substr(0, length));
       text.remove_prefix(length);
     }
   }

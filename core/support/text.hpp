@@ -19,6 +19,10 @@ std::size_t utf8_length(std::string_view text);
 bool is_utf8(std::string_view text);
 /// How many bytes at the end begin a character that is still incomplete.
 std::size_t utf8_unfinished(std::string_view text);
+/// The character that `text` starts with, if it does not show, or changes how its neighbours do.
+std::optional<char32_t> invisible_character(std::string_view text);
+/// As JSON spells it.
+std::string unicode_escape(char32_t code);
 
 std::string to_base64(std::string_view bytes);
 std::optional<std::string> from_base64(std::string_view text);
@@ -28,7 +32,7 @@ std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> words, std::string_view separator);
 
-/// Valid UTF-8 in which control characters, but for those in `keep`, are spelt out as escapes.
+/// Valid UTF-8 in which invisible and control characters, but for those in `keep`, are spelt out.
 std::string printable(std::string_view text, std::string_view keep = {});
 /// A short, printable form of a user's text for a message, in quotes.
 std::string quote(std::string_view text);

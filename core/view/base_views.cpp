@@ -79,7 +79,8 @@ Fallible<BaseView> system_view(const FileSystem& files, Jail jail) {
 }
 
 BaseView standalone_view() {
-  return {.write_access = Access::write_no_exec,
+  return {.open_devices = {kDevices.begin(), kDevices.end()},
+          .write_access = Access::write_no_exec,
           .write_may_be_refused = true,
           .grants_program = false,
           .has_home = false};

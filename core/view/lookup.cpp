@@ -21,7 +21,7 @@ Fallible<> check_link(const Lookup& lookup, const std::string& link) {
   if (const auto folder = lookup.untrusted_above(link)) {
     return Fault{Stage::grant, ELOOP,
                  quote(link) + " is a symlink beneath the write grant " + quote(*folder) +
-                     ", so a job may have made it; name its target instead"};
+                     ", so a job may have made or may remove it; name its target instead"};
   }
   return Ok{};
 }

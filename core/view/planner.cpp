@@ -163,10 +163,10 @@ class ViewPlanner {
   }
 
   Fallible<std::string> choose_program() {
-    const auto usable = [&](const Place& place) {
-      return base_.grants_program || is_visible(place.path);
+    const auto sees = [&](const std::string& path) {
+      return around_.jail == Jail::none || is_visible(path) || base_.links.contains(path);
     };
-    Program program = RF_TRY(find_program(wary(), launch_, cwd_, usable));
+    Program program = RF_TRY(find_program(wary(), launch_, cwd_, {sees, base_.grants_program}));
     if (!program.place || !base_.grants_program) return program.path;
     if (is_visible(program.place->path) || program.place->type != FileType::file) {
       view_.links.merge(program.place->links);
@@ -197,10 +197,13 @@ class ViewPlanner {
   }
 
   Fallible<> withhold(const std::string& named, EntryKind kind) {
-    auto place = find_place(trusting(), named);
+    // A job could remove a link that it can write, and so uncover the target for the next.
+    auto place = find_place(kind == EntryKind::hidden ? wary() : trusting(), named);
     if (!place) {
       const int code = place.error().code;
-      if (code == ENOENT || code == ENOTDIR || code == EACCES) return Ok{};
+      // In the same way it could close a folder to us, and the next job open it again.
+      const bool is_closed = code == EACCES && !wary().untrusted_above(normal_path(named));
+      if (code == ENOENT || code == ENOTDIR || is_closed) return Ok{};
       return kind == EntryKind::guarded && place.error().scope != Scope::host
                  ? Fallible<>(Ok{})
                  : within("cannot hide " + quote(named), place.error());

@@ -1,5 +1,6 @@
 #include "core/view/program.hpp"
 
+#include <algorithm>
 #include <cerrno>
 
 #include "core/support/path.hpp"
@@ -20,7 +21,8 @@ std::string_view search_path(const Launch& launch) {
 std::vector<std::string> candidates(const Launch& launch, const std::string& cwd) {
   std::string_view name = launch.job.argv[0];
   if (name.find('/') != std::string_view::npos) {
-    while (name.starts_with("./")) name.remove_prefix(name.find_first_not_of('/', 1));
+    while (name.starts_with("./"))
+      name.remove_prefix(std::min(name.find_first_not_of('/', 1), name.size()));
     return {join_path(cwd, name)};
   }
   std::vector<std::string> paths;
@@ -33,10 +35,18 @@ std::vector<std::string> candidates(const Launch& launch, const std::string& cwd
   return paths;
 }
 
+/// Whether the job could follow this path to a program without any further grant.
+bool leads_to_program(const FileSystem& files, const std::string& path, const Sight& sight) {
+  const auto place = find_place({files}, path);
+  return place && place->executable && sight.is_visible(place->path) &&
+         std::ranges::all_of(place->links,
+                             [&](const auto& link) { return sight.is_visible(link.first); });
+}
+
 }  // namespace
 
 Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
-                               const std::function<bool(const Place&)>& usable) {
+                               const Sight& sight) {
   const std::string& name = launch.job.argv[0];
   const bool searched = name.find('/') == std::string::npos;
   std::optional<Program> not_executable;
@@ -48,11 +58,12 @@ Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const
       if (place.error().scope == Scope::host) return place.error();
       // Such a symlink earns no grant, but may still lead somewhere within the sandbox.
       const bool distrusted = failure == ELOOP || failure == EXDEV;
-      if (distrusted && (!searched || lookup.files.can_execute(path))) {
+      if (distrusted && (!searched || leads_to_program(lookup.files, path, sight))) {
         return Program{std::move(path), {}};
       }
       if (!searched) code = failure;
-    } else if (usable(*place) && !(searched && place->is_folder())) {
+    } else if ((sight.grants_program || sight.is_visible(place->path)) &&
+               !(searched && place->is_folder())) {
       if (place->executable) return Program{std::move(path), std::move(*place)};
       if (!not_executable) not_executable = Program{std::move(path), std::move(*place)};
     }

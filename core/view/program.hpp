@@ -15,7 +15,13 @@ struct Program {
   std::optional<Place> place;  ///< Empty if it lies behind a symlink that is not trusted.
 };
 
+/// What the job can see so far.
+struct Sight {
+  std::function<bool(const std::string&)> is_visible;
+  bool grants_program = true;  ///< Otherwise one that it cannot see is passed over.
+};
+
 Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
-                               const std::function<bool(const Place&)>& usable);
+                               const Sight& sight);
 
 }  // namespace ringfence

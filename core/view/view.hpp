@@ -48,6 +48,7 @@ struct BaseView {
 
   std::vector<std::string> not_in_root;    ///< What a grant of / leaves out.
   std::vector<std::string> network_files;  ///< Granted to a job that has the host's network.
+  std::vector<std::string> open_devices;   ///< Writable if they are granted at all.
   Access write_access = Access::write;
   bool write_may_be_refused = false;  ///< A write grant that fails is a refusal, and no fault.
   bool grants_program = true;         ///< Otherwise the program must lie within a grant.

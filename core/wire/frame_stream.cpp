@@ -91,7 +91,7 @@ bool is_complete(const Frame& frame) {
     return end.exit_code.has_value() != end.signal.has_value() && end.exit_code <= 255 &&
            end.signal <= 127;
   }
-  return report.fault || report.stop == StopCause::cancel;
+  return report.fault || report.stop != StopCause::none;
 }
 
 Fallible<Frame> parse_frame(std::string_view line, JsonReader& reader) {

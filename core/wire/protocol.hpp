@@ -1,6 +1,7 @@
 // What both ends of the shim's socket agree on. Requests go down, and frames come back.
 #pragma once
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -11,7 +12,7 @@
 namespace ringfence {
 
 /// Raise on any change to the structs of requests.hpp, or to what a frame means.
-inline constexpr int kMessageRevision = 2;
+inline constexpr int kMessageRevision = 3;
 
 /// The revision, then six digits that change by themselves with the job keys and record fields.
 inline constexpr int kProtocolVersion = [] {
@@ -34,6 +35,8 @@ inline constexpr std::string_view kLauncherArgument = "--launcher";
 inline constexpr int kChannelFd = 3;
 /// A pidfd of the supervisor, in the launcher and in each init.
 inline constexpr int kSupervisorFd = 4;
+/// A launcher's fault with this code says that only a new launcher can make a sound cell.
+inline constexpr int kLauncherOutdated = ESTALE;
 /// The largest packet on either socket. A longer request travels in a memfd.
 inline constexpr std::size_t kMaxPacket = 32U << 10U;
 inline constexpr std::size_t kMaxFrame = 1U << 20U;

@@ -23,7 +23,9 @@ void members(auto& each, Is<Job> auto& job) {
     if (!key.traits.supervisor_only) each(job.*key.member);
   });
 }
-void members(auto& each, Is<CellSpec> auto& m) { all_of(each, m, m.host_network, m.controllers); }
+void members(auto& each, Is<CellSpec> auto& m) {
+  all_of(each, m, m.host_network, m.controllers, m.loopback);
+}
 void members(auto& each, Is<Configure> auto& m) {
   all_of(each, m, m.jail, m.strict, m.cgroup, m.user_home, m.protect, m.job_open_files);
 }

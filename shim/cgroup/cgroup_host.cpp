@@ -184,6 +184,7 @@ void CgroupHost::find_chosen(const std::string& chosen) {
     struct statfs system {};
     if (!base || statfs(base->c_str(), &system) != 0 ||
         (system.f_type != CGROUP2_SUPER_MAGIC && system.f_type != CGROUP_SUPER_MAGIC)) {
+      is_misnamed_ = true;
       prepared_.fill(Fault{Stage::cgroup, ENOENT,
                            quote(name) + " is not a cgroup; give --cgroup a folder beneath "
                                          "/sys/fs/cgroup that you may write"});
@@ -227,7 +228,8 @@ void CgroupHost::prepare(const CellSpec& spec) {
   for (const Controller controller : spec.controllers) {
     const auto index = static_cast<std::size_t>(controller);
     auto& prepared = prepared_.at(index);
-    if (prepared && (*prepared || prepared->error().scope != Scope::host)) continue;
+    // A failure is not remembered: someone may have mended its cause.
+    if (is_misnamed_ || (prepared && *prepared)) continue;
     prepared = prepare(controller);
     if (*prepared) continue;
     prepared = Fault{Stage::cgroup, prepared->error().code,
@@ -241,6 +243,11 @@ Fallible<const Hierarchy*> CgroupHost::hierarchy(Controller controller) const {
   if (prepared) return chosen_.at(index);
   return within("the " + std::string(kKeyNames.at(index)) + " limit cannot be enforced",
                 prepared.error());
+}
+
+bool CgroupHost::has_its_folders() const {
+  return std::ranges::all_of(
+      hierarchies_, [](const Hierarchy& each) { return !each.folder || each.folder->exists(); });
 }
 
 void CgroupHost::sweep() const {

@@ -29,6 +29,7 @@ class CgroupHost {
   void prepare(const CellSpec& spec);
   Fallible<const Hierarchy*> hierarchy(Controller controller) const;
 
+  bool has_its_folders() const;
   void sweep() const;
   /// Removes what the job in a dead cell left.
   void remove_job(std::uint64_t cell) const;
@@ -45,6 +46,7 @@ class CgroupHost {
   std::list<Hierarchy> hierarchies_;
   std::array<Hierarchy*, 3> chosen_{};
   std::array<std::optional<Fallible<>>, 3> prepared_;
+  bool is_misnamed_ = false;
 };
 
 std::string job_cgroup_name(std::uint64_t cell);

@@ -91,7 +91,8 @@ Fallible<> JobCgroups::create(const CgroupHost& host, std::uint64_t cell, const 
   }
   if (job.pids) {
     pids_ = RF_TRY(group_for(host, Controller::pids, cell));
-    RF_CHECK(pids_->set("pids.max", std::to_string(std::min(*job.pids, kMostPids))));
+    pids_limit_ = std::min(*job.pids, kMostPids);
+    RF_CHECK(pids_->set("pids.max", std::to_string(pids_limit_)));
   }
   if (job.cpu_time) {
     cpu_ = RF_TRY(group_for(host, Controller::cpu_time, cell));
@@ -140,7 +141,9 @@ std::optional<Limit> JobCgroups::exceeded() {
 }
 
 bool JobCgroups::pids_were_hit() const {
-  return pids_ != nullptr && pids_->number("pids.events", "max") > 0U;
+  if (pids_ == nullptr || pids_->number("pids.events", "max").value_or(0) == 0) return false;
+  // That count includes the forks that a cgroup above refused. Before Linux 6.1 there is no peak.
+  return pids_->number("pids.peak").value_or(pids_limit_) >= pids_limit_;
 }
 
 void JobCgroups::measure(Report& report) const {

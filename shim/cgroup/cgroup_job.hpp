@@ -56,6 +56,7 @@ class JobCgroups {
   const Group* pids_ = nullptr;
   const Group* cpu_ = nullptr;
   std::uint64_t memory_limit_ = 0;
+  std::uint64_t pids_limit_ = 0;
   Duration cpu_limit_{};
   Fd memory_alarm_;
 };

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include <sys/stat.h>
-
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -18,13 +16,11 @@ bool is_alike(const ViewEntry& one, const ViewEntry& other) {
          one.source.identity == other.source.identity;
 }
 
-/// The kernel takes a mask off when the host deletes the file beneath, and a new file of that
-/// name may well get the same inode number.
-bool is_still_mounted(const Fd& mount, const std::string& path) {
-  struct stat mounted {};
-  struct stat seen {};
-  return fstat(mount.get(), &mounted) == 0 && lstat(path.c_str(), &seen) == 0 &&
-         mounted.st_dev == seen.st_dev;
+/// A mount goes with its mount point if the host renames that, and falls off if it is deleted.
+/// Its own file may have been deleted too, and linked back. The kernel's name for it tells of all.
+bool is_still_at(const Fd& mount, const std::string& path) {
+  const auto name = read_link(AT_FDCWD, fd_path(mount.get()));
+  return name && *name == path;
 }
 
 }  // namespace
@@ -89,8 +85,7 @@ Fallible<bool> MountLayout::unmount_stale(const View& view) {
   for (const auto& [path, mounted] : mounted_) {
     const auto wanted = view.entries.find(path);
     if (wanted == view.entries.end() || !is_alike(wanted->second, mounted.entry) ||
-        !stands_firm(path) ||
-        (mounted.entry.is_withheld() && !is_still_mounted(mounted.fd, path))) {
+        !stands_firm(path) || !is_still_at(mounted.fd, path)) {
       stale.insert(path);
     }
   }

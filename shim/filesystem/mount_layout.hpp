@@ -19,6 +19,8 @@ class MountLayout {
   Fallible<bool> apply(const View& view, std::uint64_t scratch_size);
   /// Discards each scratch folder that the job changed. Call once its processes are gone.
   Fallible<> discard_touched();
+  /// How many mounts it keeps for the next job.
+  std::size_t size() const { return mounted_.size(); }
   const RootTree& tree() const { return tree_; }
 
  private:

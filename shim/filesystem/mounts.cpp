@@ -2,6 +2,7 @@
 
 #include <linux/mount.h>
 #include <sched.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 
 #include "core/support/try.hpp"
@@ -40,7 +41,7 @@ Fallible<> set_rights(int mount, MountRights rights, int flags) {
 
 }  // namespace
 
-Fallible<Fd> new_mount(const char* type, MountOptions options) {
+Fallible<Fd> new_mount(const char* type, MountOptions options, unsigned locked) {
   const Fd context =
       RF_TRY(checked_fd(syscall(SYS_fsopen, type, FSOPEN_CLOEXEC), Stage::mount, "mount", type));
   for (const auto& [name, value] : options) {
@@ -51,11 +52,22 @@ Fallible<Fd> new_mount(const char* type, MountOptions options) {
   RF_CHECK(checked(syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0),
                    Stage::mount, "mount", type));
   const std::string_view name = type;
-  const unsigned attributes = MOUNT_ATTR_NOSUID | (name == "tmpfs" ? MOUNT_ATTR_NOATIME : 0) |
-                              (name == "devpts" ? 0 : MOUNT_ATTR_NODEV) |
-                              (name == "proc" ? MOUNT_ATTR_NOEXEC : 0);
+  const unsigned attributes =
+      locked | MOUNT_ATTR_NOSUID | (name == "tmpfs" ? MOUNT_ATTR_NOATIME : 0) |
+      (name == "devpts" ? 0 : MOUNT_ATTR_NODEV) | (name == "proc" ? MOUNT_ATTR_NOEXEC : 0);
   return checked_fd(syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, attributes), Stage::mount,
                     "mount", type);
+}
+
+Fallible<unsigned> locked_attributes(int folder, const std::string& path) {
+  struct statvfs status {};
+  RF_CHECK(checked(fstatvfs(RF_TRY(open_at(folder, path, O_PATH)).get(), &status), Stage::mount,
+                   "inspect", path));
+  unsigned attributes =
+      (status.f_flag & ST_RELATIME) != 0 ? MOUNT_ATTR_RELATIME : MOUNT_ATTR_STRICTATIME;
+  if ((status.f_flag & ST_NOATIME) != 0) attributes = MOUNT_ATTR_NOATIME;
+  if ((status.f_flag & ST_NODIRATIME) != 0) attributes |= MOUNT_ATTR_NODIRATIME;
+  return attributes;
 }
 
 Fallible<Fd> clone_tree(int folder, const std::string& path, MountRights rights) {

@@ -19,7 +19,9 @@ struct MountRights {
 using MountOptions = std::initializer_list<std::pair<const char*, std::string>>;
 
 /// A new file system, not yet attached, and writable until it is restricted.
-Fallible<Fd> new_mount(const char* type, MountOptions options);
+Fallible<Fd> new_mount(const char* type, MountOptions options, unsigned locked = 0);
+/// How a mount keeps access times. In a user namespace, a new /proc must do as the host's does.
+Fallible<unsigned> locked_attributes(int folder, const std::string& path);
 /// A private copy of the tree at a path, with all mounts beneath it, not yet attached. The tree
 /// must be in the current mount namespace.
 Fallible<Fd> clone_tree(int folder, const std::string& path, MountRights rights);

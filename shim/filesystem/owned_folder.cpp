@@ -89,6 +89,10 @@ void OwnedFolder::sweep(int root, const std::string& parent, Remover remover) {
   }
 }
 
+bool OwnedFolder::exists() const {
+  return faccessat(parent_.get(), std::string(last_name(path_)).c_str(), F_OK, 0) == 0;
+}
+
 OwnedFolder::~OwnedFolder() {
   if (folder_) remover_(parent_.get(), std::string(last_name(path_)));
 }

@@ -22,6 +22,8 @@ class OwnedFolder {
   OwnedFolder& operator=(OwnedFolder&&) = delete;
   ~OwnedFolder();
 
+  /// False if someone has removed it.
+  bool exists() const;
   int fd() const { return folder_.get(); }
   const std::string& path() const { return path_; }
 

@@ -3,6 +3,8 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
@@ -60,7 +62,8 @@ Fallible<> switch_root(int root) {
   return checked(chroot("."), Stage::mount, "switch to the new root");
 }
 
-Fallible<> add_base(const BaseView& base, Skeleton& skeleton, int template_root) {
+Fallible<> add_base(const BaseView& base, Skeleton& skeleton, RootTree& tree) {
+  const int template_root = tree.template_root.get();
   for (const ViewEntry& entry : base.entries) {
     // Its size is each job's to choose, so `MountLayout` mounts it.
     if (entry.is_scratch()) {
@@ -71,6 +74,8 @@ Fallible<> add_base(const BaseView& base, Skeleton& skeleton, int template_root)
         RF_TRY(is_from_host(entry) ? open_without_links(template_root, entry.destination)
                                    : make_mount(entry, {}));
     RF_CHECK(skeleton.mount(mount, entry.destination, mount_point_for(entry)));
+    if (entry.kind == EntryKind::terminals)
+      tree.terminals = RF_TRY(open_at(mount.get(), ".", O_RDONLY | O_DIRECTORY));
   }
   for (const auto& [path, target] : base.links)
     RF_CHECK(skeleton.add(path, {Node::Type::link, target}));
@@ -80,8 +85,9 @@ Fallible<> add_base(const BaseView& base, Skeleton& skeleton, int template_root)
 /// The kernel allows a new /proc only where another is in full view.
 Fallible<Fd> new_proc(const HostTree& host) {
   const HostVisit visit = RF_TRY(host.visit());
-  // This hides init, whose counters tell of earlier jobs.
-  return new_mount("proc", {{"hidepid", "ptraceable"}});
+  // `hidepid` hides init, whose counters tell of earlier jobs.
+  return new_mount("proc", {{"hidepid", "ptraceable"}},
+                   RF_TRY(locked_attributes(host.root.get(), "proc")));
 }
 
 }  // namespace
@@ -135,13 +141,20 @@ Fallible<RootTree> RootTree::enter(HostTree& host) {
   tree.writable_proc = RF_TRY(clone_mount(proc.get()));
   // Uid 0 needs no capability to change the settings in /proc/sys.
   RF_CHECK(restrict_mount(proc.get(), {.execute = false}));
-  RF_CHECK(add_base(host.base, skeleton, tree.template_root.get()));
+  RF_CHECK(add_base(host.base, skeleton, tree));
   tree.fixed = std::move(skeleton.made);
 
   RF_CHECK(restrict_mount(tree.root.get(), {}));
   RF_CHECK(checked(fchdir(tree.root.get()), Stage::mount, "enter the new root"));
   RF_CHECK(checked(chroot("."), Stage::mount, "switch to the new root"));
   return tree;
+}
+
+bool RootTree::has_open_terminals() const {
+  if (!terminals) return false;
+  const auto entries = list_open_folder(terminals.get());
+  return !entries ||
+         std::ranges::any_of(*entries, [](const FolderEntry& each) { return each.name != "ptmx"; });
 }
 
 }  // namespace ringfence

@@ -22,10 +22,13 @@ struct RootTree {
   /// Call in a new cell, which is then rooted in the tree.
   static Fallible<RootTree> enter(HostTree& host);
 
+  bool has_open_terminals() const;
+
   Fd root;                      ///< Read-only, as the job sees it.
   Fd writable;                  ///< The same tmpfs without the mounts on it, for making nodes.
   Fd writable_proc;             ///< The job's own /proc is read-only.
   Fd template_root;             ///< Lies beneath `root`, out of the job's reach, with the masks.
+  Fd terminals;                 ///< The folder of pseudo-terminals, if the base has one.
   std::set<std::string> fixed;  ///< The nodes that every job has.
 };
 

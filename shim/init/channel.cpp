@@ -13,16 +13,16 @@ std::optional<Received> receive_request() {
   auto packet = receive_packet(kChannelFd, buffer);
   auto request = packet ? decode_request(packet->bytes) : std::nullopt;
   if (!request) return std::nullopt;
-  Received received{std::move(*request), std::move(packet->fds), packet->bytes.size(), {}};
+  Received received{std::move(*request), std::move(packet->fds), {}};
   if (packet->fds_lost) {
     received.error = os_error(Stage::streams, "receive the job's streams", {}, EMFILE);
+    received.error->scope = Scope::cell;  // It is full of what earlier jobs left.
   } else if (std::holds_alternative<Indirect>(received.request) && !received.fds.empty()) {
     const auto bytes = read_all(received.fds.back().get());
     received.fds.pop_back();
     request = bytes ? decode_request(*bytes) : std::nullopt;
     if (!request) return std::nullopt;
     received.request = std::move(*request);
-    received.size = bytes->size();
   }
   return received;
 }

@@ -17,7 +17,6 @@ namespace ringfence {
 struct Received {
   Request request;
   std::vector<Fd> fds;
-  std::size_t size = 0;
   std::optional<Fault> error;  ///< The request arrived, but not whole.
 };
 

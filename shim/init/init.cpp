@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 
@@ -11,6 +12,7 @@
 #include "core/support/try.hpp"
 #include "shim/init/channel.hpp"
 #include "shim/init/job_run.hpp"
+#include "shim/init/spawn.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/jail/privileges.hpp"
 #include "shim/posix/os.hpp"
@@ -20,10 +22,27 @@ namespace ringfence {
 namespace {
 
 /// A program's peak memory figure starts from init's, so an init that has grown is replaced.
-constexpr std::size_t kLargestRequestForReuse = 128U << 10U;
+constexpr long kMostGrowthKib = 1024;
+
+long peak_kib() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss;
+}
+
+Fallible<> check_fitness(InitState& cell) {
+  Host& host = cell.host;
+  // A mask falls off when the host replaces the file beneath it. A new cell gets new masks.
+  if (host.masks_etc && RF_TRY(host.tree.private_files.refresh(host.tree.root.get()))) {
+    return Fault{Stage::mount, ESTALE, "the private files in /etc keep changing"};
+  }
+  if (host.has_its_folders() && cell.jail->is_fit()) return Ok{};
+  return Fault{Stage::jail, ESTALE, "something keeps changing each sandbox before its job starts"};
+}
 
 Fallible<InitState> set_up_cell(Host& host, std::uint64_t id, const CellSpec& spec) {
   RF_CHECK(checked(setsid(), Stage::launcher, "start a session"));
+  prepare_for_spawning();
   sigset_t all;
   sigfillset(&all);
   Fd signals = RF_TRY(checked_fd(signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK), Stage::launcher,
@@ -51,16 +70,19 @@ void serve(InitState& cell) {
     if (!cell.host.seccomp) ready.report.unenforced.add({Feature::seccomp});
   }
   if (!send_frame(ready)) return;
+  const long peak_at_birth = peak_kib();
   while (auto received = await_request()) {
+    auto* launch = std::get_if<Launch>(&received->request);
+    if (launch == nullptr && !received->error) continue;  // A stop that crossed the last report.
     Frame frame{FrameKind::report, 0, {}};
-    if (received->error) {
+    if (const auto fit = check_fitness(cell); !fit) {
+      frame.report.fault = fit.error().of_cell();
+    } else if (received->error) {
       frame.report.fault = received->error;
-    } else if (auto* launch = std::get_if<Launch>(&received->request)) {
-      frame.report = run_job(cell, std::move(*launch), std::move(received->fds));
     } else {
-      continue;  // A stop that crossed the last job's report.
+      frame.report = run_job(cell, std::move(*launch), std::move(received->fds));
     }
-    frame.report.reusable = frame.report.reusable && received->size <= kLargestRequestForReuse;
+    frame.report.reusable = frame.report.reusable && peak_kib() - peak_at_birth <= kMostGrowthKib;
     if (!send_frame(frame) || !frame.report.reusable) return;
   }
 }

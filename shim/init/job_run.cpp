@@ -34,7 +34,11 @@ Fallible<> check_strict(const Report& report) {
 class JobRun {
  public:
   JobRun(InitState& cell, Launch launch, Report& report)
-      : cell_(cell), host_(cell.host), launch_(std::move(launch)), report_(report) {}
+      : cell_(cell),
+        host_(cell.host),
+        launch_(std::move(launch)),
+        report_(report),
+        wait_(launch_.job.timeout) {}
 
   /// An error means that the program did not start.
   Fallible<> run(std::vector<Fd> passed) {
@@ -42,7 +46,7 @@ class JobRun {
                               host_.config.jail, host_.config.user_home, host_.config.protect},
                              launch_));
     report_.measured.refusals = std::move(view_.refusals);
-    RF_CHECK(streams_.open(host_, launch_, view_, std::move(passed)));
+    RF_CHECK(streams_.open(host_, launch_, view_, std::move(passed), wait_));
     RF_CHECK(view_.program);
     entrance_ = RF_TRY(cell_.jail->prepare(launch_, view_, streams_.files()));
     report_.unenforced = entrance_.unenforced;
@@ -51,6 +55,14 @@ class JobRun {
     const Spawned main = RF_TRY(start(RF_TRY(plan_spawn())));
     watch(main);
     return Ok{};
+  }
+
+  /// After an error: true if that was a stop, which is then in the report.
+  bool report_early_stop() {
+    report_.stop = wait_.stop();
+    if (report_.stop != StopCause::deadline) return report_.stop != StopCause::none;
+    report_.measured.wall = wait_.waited();
+    return true;
   }
 
   bool supervisor_is_gone() const { return supervisor_gone_; }
@@ -78,20 +90,33 @@ class JobRun {
     return spawn;
   }
 
-  Fallible<Spawned> start(SpawnPlan plan) const {
-    const auto failed_with = [](const Fallible<Spawned>& result, int code) {
-      return !result && result.error().stage == Stage::exec && result.error().code == code;
-    };
-    auto main = spawn(plan);
-    // A fork in the caller may briefly hold a copy of the descriptor that wrote the program.
-    for (int wait = 1; wait <= 128 && failed_with(main, ETXTBSY); wait *= 2) {
-      wait_for({}, std::chrono::milliseconds(wait));
-      main = spawn(plan);
+  static bool failed_with(const Fallible<Spawned>& main, int code) {
+    return !main && main.error().stage == Stage::exec && main.error().code == code;
+  }
+
+  Fallible<Spawned> spawn_when_free(SpawnPlan& plan) {
+    using namespace std::chrono_literals;
+    const Instant began = clock_now();
+    // It grows, so that a slow file system gets all the time that it needs.
+    plan.exec_patience = 50ms;
+    while (true) {
+      auto main = spawn(plan);
+      // A fork in the caller may briefly hold a copy of the descriptor that wrote the program.
+      const bool is_busy = failed_with(main, ETXTBSY) && clock_now() - began < 250ms;
+      if (!is_busy && !failed_with(main, EINTR)) return main;
+      wait_.begin_at(began);
+      RF_CHECK(wait_.pause());
+      const Duration longer = std::min<Duration>(plan.exec_patience * 5 / 4, 20s);
+      plan.exec_patience = std::max<Duration>(wait_.within_time(longer), 5ms);
     }
+  }
+
+  Fallible<Spawned> start(SpawnPlan plan) {
+    auto main = spawn_when_free(plan);
     if (failed_with(main, ENOEXEC) && is_plain_script(*view_.program)) {
       plan.argv[0] = std::exchange(plan.program, "/bin/sh");
       plan.argv.insert(plan.argv.begin(), plan.program);
-      main = spawn(plan);
+      main = spawn_when_free(plan);
     }
     if (main || main.error().stage != Stage::exec) return main;
     if (main.error().code == ENOMEM && (launch_.job.memory || launch_.job.address_space)) {
@@ -116,7 +141,7 @@ class JobRun {
       report_.enforced.add({Feature::rlimits});
     }
     JobWatch watch(ProcessTree(host_.has_namespaces()), cell_.signals.get(), main, streams_,
-                   cgroups_, report_);
+                   cgroups_, launch_.job.file_size, report_);
     watch.run();
     supervisor_gone_ = watch.supervisor_is_gone();
     streams_.measure(report_);
@@ -152,6 +177,7 @@ class JobRun {
   const Host& host_;
   Launch launch_;
   Report& report_;
+  StartWait wait_;
   View view_;
   JobStreams streams_;
   JobCgroups cgroups_;
@@ -159,34 +185,33 @@ class JobRun {
   bool supervisor_gone_ = false;
 };
 
-/// A mask falls off when the host replaces the file beneath it. A new cell gets new masks.
-Fallible<> check_masks(Host& host) {
-  if (!host.masks_etc) return Ok{};
-  if (!RF_TRY(host.tree.private_files.refresh(host.tree.root.get()))) return Ok{};
-  return Fault{Stage::mount, ESTALE, "the private files in /etc keep changing"};
+/// Init's descriptors are its own, so no other job's end would give it more.
+Fault blame_for_descriptors(Fault fault, std::size_t kept_from_earlier_jobs) {
+  constexpr std::size_t kTooFewToMatter = 16;
+  fault.scope = kept_from_earlier_jobs > kTooFewToMatter ? Scope::cell : Scope::job;
+  fault.message +=
+      "; each grant takes two descriptors, so grant a folder in place of its files, or raise "
+      "ulimit -Hn";
+  return fault;
 }
 
 }  // namespace
 
 Report run_job(InitState& cell, Launch launch, std::vector<Fd> streams) {
   Report report;
-  if (auto current = check_masks(cell.host); !current) {
-    report.fault = current.error().of_cell();
-    return report;
-  }
+  const std::size_t kept = cell.jail->descriptors_kept();
   bool may_go_on = true;
   {
     JobRun job(cell, std::move(launch), report);
-    if (auto ran = job.run(std::move(streams)); !ran && ran.error().code == ECANCELED) {
-      report.stop = StopCause::cancel;
-    } else if (!ran) {
-      report.fault = ran.error();
+    if (auto ran = job.run(std::move(streams)); !ran && !job.report_early_stop()) {
+      const Fault& fault = ran.error();
+      report.fault = fault.code == EMFILE ? blame_for_descriptors(fault, kept) : fault;
       // What a cell knows of the cgroups dates from its birth, so only a new one can learn more.
-      may_go_on = ran.error().scope == Scope::job && ran.error().stage != Stage::cgroup;
+      may_go_on = fault.scope == Scope::job && fault.stage != Stage::cgroup;
     }
     may_go_on = may_go_on && !job.supervisor_is_gone();
   }
-  report.reusable = may_go_on && cell.jail->reset();
+  report.reusable = cell.jail->reset() && may_go_on;
   return report;
 }
 

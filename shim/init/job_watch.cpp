@@ -28,12 +28,13 @@ bool is_due(std::optional<Instant> time) { return time && clock_now() >= *time; 
 }  // namespace
 
 JobWatch::JobWatch(ProcessTree tree, int signals, Spawned main, JobStreams& streams,
-                   JobCgroups& cgroups, Report& report)
+                   JobCgroups& cgroups, std::optional<std::uint64_t> file_size, Report& report)
     : tree_(tree),
       signals_(signals),
       main_(main),
       streams_(streams),
       cgroups_(cgroups),
+      file_size_(file_size),
       report_(report),
       check_cpu_at_(from_now(cgroups.cpu_time_safe_for())) {
   report.measured.user = report.measured.sys = Duration::zero();
@@ -159,11 +160,28 @@ void JobWatch::check_limits() {
   if (!report_.limit && report_.stop == StopCause::none) report_.limit = hit;
 }
 
+/// Returns the child to reap next: -1 for any, or 0 if none has ended. Its limits can be read only
+/// until it is reaped.
+pid_t JobWatch::look_at_next_end() {
+  siginfo_t end{};
+  if (waitid(P_ALL, 0, &end, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) return -1;
+  if (end.si_pid == 0) return 0;
+  if (end.si_code != CLD_EXITED && end.si_status == SIGXFSZ) {
+    // It may have set itself a lower one, which is not ours to be blamed for.
+    rlimit limit{};
+    if (prlimit(end.si_pid, RLIMIT_FSIZE, nullptr, &limit) != 0 || limit.rlim_cur >= *file_size_)
+      saw_file_size_signal_ = true;
+  }
+  return end.si_pid;
+}
+
 void JobWatch::reap() {
   while (phase_ != WatchPhase::draining) {
     int status = 0;
     rusage usage{};
-    const pid_t pid = wait4(-1, &status, WNOHANG | __WALL, &usage);
+    const pid_t next = file_size_ ? look_at_next_end() : -1;
+    if (next == 0) return;
+    const pid_t pid = wait4(next, &status, WNOHANG | __WALL, &usage);
     if (pid > 0 && WIFSTOPPED(status)) {
       // It asked its parent to trace it, and we are no debugger.
       const long signal = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
@@ -183,7 +201,6 @@ void JobWatch::account(pid_t pid, int status, const rusage& usage) {
   *report_.measured.sys += from_timeval(usage.ru_stime);
   report_.measured.max_rss_bytes =
       std::max(*report_.measured.max_rss_bytes, static_cast<std::uint64_t>(usage.ru_maxrss) * 1024);
-  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ) saw_file_size_signal_ = true;
   // Once the main process is reaped, its number can pass to another.
   if (pid != main_.pid || report_.measured.wall) return;
   note(WatchEvent::main_ended);

@@ -19,7 +19,7 @@ class JobWatch {
  public:
   /// `signals` is a signalfd that has SIGCHLD.
   JobWatch(ProcessTree tree, int signals, Spawned main, JobStreams& streams, JobCgroups& cgroups,
-           Report& report);
+           std::optional<std::uint64_t> file_size, Report& report);
 
   void run();
   bool supervisor_is_gone() const { return supervisor_gone_; }
@@ -35,6 +35,7 @@ class JobWatch {
   void stop(const Stop& request);
   void suspend(bool suspended);
   void check_limits();
+  pid_t look_at_next_end();
   void reap();
   void account(pid_t pid, int status, const rusage& usage);
   bool has_output_to_pass() const;
@@ -44,6 +45,7 @@ class JobWatch {
   Spawned main_;
   JobStreams& streams_;
   JobCgroups& cgroups_;
+  std::optional<std::uint64_t> file_size_;
   Report& report_;
   std::optional<Instant> kill_at_;
   std::optional<Instant> check_cpu_at_;

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -13,6 +14,9 @@
 
 namespace ringfence {
 namespace {
+
+/// It is ignored by default, so one that came too late could not harm the program.
+constexpr int kExecAlarm = SIGURG;
 
 // These run on init's memory while init is suspended, and so must not allocate.
 
@@ -53,6 +57,19 @@ bool enter_landlock(const SpawnPlan& plan) {
   return plan.ruleset < 0 || enter_ruleset(plan.ruleset);
 }
 
+/// Init cannot wake from vfork, so the child must. The timer ends with a successful exec.
+bool limit_exec_wait(const SpawnPlan& plan) {
+  sigevent event{};
+  event.sigev_notify = SIGEV_SIGNAL;
+  event.sigev_signo = kExecAlarm;
+  const itimerspec every{to_timespec(plan.exec_patience), to_timespec(plan.exec_patience)};
+  int timer = 0;
+  // Without one, the supervisor's own deadline for init still holds.
+  if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0)
+    syscall(SYS_timer_settime, timer, 0, &every, nullptr);
+  return true;
+}
+
 bool unblock_signals(const SpawnPlan& /*plan*/) {
   sigset_t none;
   sigemptyset(&none);
@@ -65,7 +82,7 @@ struct Step {
   bool (*run)(const SpawnPlan&);
 };
 
-constexpr std::array<Step, 10> kSteps{{
+constexpr std::array<Step, 11> kSteps{{
     {Stage::spawn, "make a process group", lead_group},
     {Stage::streams, "set up the streams", place_streams},
     {Stage::limits, "set the resource limits", set_limits},
@@ -73,6 +90,7 @@ constexpr std::array<Step, 10> kSteps{{
     {Stage::privileges, "drop capabilities", shed_capabilities},
     {Stage::cwd, "enter the working directory", enter_folder},
     {Stage::landlock, "apply the Landlock rules", enter_landlock},
+    {Stage::spawn, "set a timer", limit_exec_wait},
     {Stage::spawn, "unblock signals", unblock_signals},
     // Last, so that none of the set-up counts against the job.
     {Stage::cgroup, "join the job's cgroup, which must lie in a tree delegated to you",
@@ -109,6 +127,12 @@ struct Attempt {
 }
 
 }  // namespace
+
+void prepare_for_spawning() {
+  struct sigaction action {};
+  action.sa_handler = [](int) {};
+  sigaction(kExecAlarm, &action, nullptr);
+}
 
 Fallible<Spawned> spawn(const SpawnPlan& plan) {
   const auto argv = c_strings(plan.argv);

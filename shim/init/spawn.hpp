@@ -22,6 +22,8 @@ struct SpawnPlan {
   std::vector<int> cgroups;
   std::vector<ResourceLimit> limits;
   std::optional<unsigned> cpu;
+  /// An exec that waits longer, as for a lease on the program, fails with EINTR. Above 0.
+  Duration exec_patience{};
   int ruleset = -1;
   bool drop_capabilities = true;
   bool die_with_parent = false;
@@ -32,6 +34,9 @@ struct Spawned {
   Instant started{};
   Duration started_since_epoch{};
 };
+
+/// Call once, in a process that blocks every signal.
+void prepare_for_spawning();
 
 /// On failure no process is left, and the error's stage names the step.
 Fallible<Spawned> spawn(const SpawnPlan& plan);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "shim/init/relay.hpp"
+#include "shim/init/start_wait.hpp"
 #include "shim/jail/confinement.hpp"
 
 namespace ringfence {
@@ -18,9 +19,9 @@ class JobStreams {
   JobStreams& operator=(const JobStreams&) = delete;
   ~JobStreams();
 
-  /// `passed` came with the request. The error's code is ECANCELED if the supervisor spoke while
-  /// a named pipe was waiting for its other end.
-  Fallible<> open(const Host& host, const Launch& launch, const View& view, std::vector<Fd> passed);
+  /// `passed` came with the request.
+  Fallible<> open(const Host& host, const Launch& launch, const View& view, std::vector<Fd> passed,
+                  StartWait& wait);
 
   /// What the program gets as 0, 1 and 2.
   std::array<int, 3> for_program() const;

@@ -27,6 +27,10 @@ class Confinement {
  public:
   virtual ~Confinement() = default;
 
+  /// Call before each job. False if the host, or another cell's job, has changed this idle cell.
+  virtual bool is_fit() = 0;
+  /// The descriptors that it holds only because of earlier jobs.
+  virtual std::size_t descriptors_kept() const = 0;
   /// After an error, `reset` tells whether the cell can go on.
   virtual Fallible<Entrance> prepare(const Launch& launch, const View& view,
                                      const StreamRuleFds& streams) = 0;

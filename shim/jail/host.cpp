@@ -59,7 +59,7 @@ Fallible<> prepare_namespaces(Host& host) {
   // The first ABI forbids every rename between folders, which the mounts make needless.
   const auto abi = landlock_abi();
   if (RF_TRY(is_available(abi)) && *abi >= kLandlockRenames) host.landlock = *abi;
-  host.seccomp = RF_TRY(is_available(install_seccomp(SeccompFilter::namespace_jail)));
+  host.seccomp = RF_TRY(is_available(install_seccomp(SeccompFilter::namespace_jail, 0)));
   return Ok{};
 }
 
@@ -81,6 +81,8 @@ Fallible<> prepare_without_namespaces(Host& host, const std::string& temporary) 
                  scratch.error().message + "; set TMPDIR to a folder that you may write"};
   }
   host.scratch.emplace(std::move(*scratch));
+  host.scratch_access = Stamp::of_access(host.scratch->path());
+  RF_CHECK(submit_to_quotas());
   return Ok{};
 }
 
@@ -90,6 +92,7 @@ Fallible<std::unique_ptr<Host>> Host::prepare(Configure config, BaseView base) {
   auto host = std::make_unique<Host>();
   host->config = std::move(config);
   host->tree.base = std::move(base);
+  host->supervisor = getppid();
   // Before leaving the directory, since TMPDIR may be relative.
   const std::string temporary = host->has_namespaces() ? "" : temporary_folder();
   if (const auto home = real_path(host->config.user_home)) host->config.user_home = *home;
@@ -111,6 +114,11 @@ Fallible<> Host::refresh() {
   // Half-masked, /etc must not reach a cell: make the next refresh start over.
   if (!renewed) tree.private_files = {};
   return renewed;
+}
+
+bool Host::has_its_folders() const {
+  return cgroups->has_its_folders() &&
+         (!scratch || Stamp::of_access(scratch->path()).matches(scratch_access));
 }
 
 void Host::sweep() const {

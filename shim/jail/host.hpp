@@ -18,11 +18,14 @@ struct Host {
 
   /// Brings the shared view of /etc up to date, before a cell copies it.
   Fallible<> refresh();
+  /// False if a job or the host has removed or changed a folder that cells rely on.
+  bool has_its_folders() const;
   /// Removes what crashed launchers left.
   void sweep() const;
   bool has_namespaces() const { return config.jail == Jail::namespaces; }
 
   Configure config;
+  pid_t supervisor = 0;
   bool masks_etc = false;  ///< Whether the private files in /etc must be withheld one by one.
   HostTree tree;
   SharedHistory write_history;
@@ -30,6 +33,7 @@ struct Host {
   bool seccomp = false;
   std::optional<CgroupHost> cgroups;   ///< Set by `prepare`.
   std::optional<OwnedFolder> scratch;  ///< Where there is no mount namespace to hold a tmpfs.
+  Stamp scratch_access;
 };
 
 }  // namespace ringfence

@@ -1,9 +1,6 @@
 // The jails that share the host's namespaces: `landlock` and `none`.
-#include <sched.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 
@@ -11,20 +8,13 @@
 #include "core/support/try.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/jail/path_rules.hpp"
+#include "shim/jail/process_state.hpp"
 #include "shim/jail/seccomp.hpp"
+#include "shim/jail/stray_descriptors.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {
-
-/// What a job of the same user can change in init, and the next job would inherit.
-struct Scheduling {
-  int nice = getpriority(PRIO_PROCESS, 0);
-  int policy = sched_getscheduler(0);
-  long io_priority = syscall(SYS_ioprio_get, 1, 0);
-  std::vector<unsigned> cpus = usable_cpus();
-  bool operator==(const Scheduling&) const = default;
-};
 
 Fault cannot_enforce(std::string_view what, Jail jail) {
   return {Stage::jail, ENOTSUP,
@@ -34,14 +24,26 @@ Fault cannot_enforce(std::string_view what, Jail jail) {
 
 class HostJail final : public Confinement {
  public:
-  HostJail(const Host& host, std::uint64_t cell, const CellSpec& spec)
-      : host_(host), spec_(spec), name_(std::to_string(cell)) {
+  HostJail(const Host& host, std::uint64_t cell, const CellSpec& spec, StrayDescriptors strays)
+      : host_(host),
+        spec_(spec),
+        name_(std::to_string(cell)),
+        strays_(std::move(strays)),
+        at_birth_(own_state()) {
     const std::string folder = join_path(host.scratch->path(), name_);
     folders_ = {folder, folder + "/home", folder + "/tmp"};
   }
   HostJail(const HostJail&) = delete;
   HostJail& operator=(const HostJail&) = delete;
   ~HostJail() override { remove_tree(host_.scratch->fd(), name_); }
+
+  // Here jobs can reach every cell of their user's, so its own job is not the only one to fear.
+  bool is_fit() override {
+    strays_.note_start();
+    return init_is_as_new() && scratch_is_as_new();
+  }
+
+  std::size_t descriptors_kept() const override { return 0; }
 
   Fallible<Entrance> prepare(const Launch& launch, const View& view,
                              const StreamRuleFds& streams) override {
@@ -73,7 +75,8 @@ class HostJail final : public Confinement {
 
   bool reset() override {
     if (rules_are_for_one_job_) rules_.reset();
-    return scratch_is_as_new() && init_is_as_new();
+    const bool released = strays_.release_if_any();
+    return scratch_is_as_new() && released;
   }
 
  private:
@@ -87,7 +90,12 @@ class HostJail final : public Confinement {
     return access(folders_[0].c_str(), F_OK) != 0;
   }
 
-  bool init_is_as_new() const { return Scheduling() == scheduling_; }
+  bool init_is_as_new() const { return own_state() == at_birth_; }
+
+  ProcessState own_state() const {
+    // Landlock keeps a job from writing to /proc.
+    return ProcessState::now(host_.config.jail == Jail::none ? host_.tree.root.get() : -1);
+  }
 
   Fallible<> make_scratch() {
     remove_tree(host_.scratch->fd(), name_);
@@ -142,7 +150,8 @@ class HostJail final : public Confinement {
   std::optional<PathRules> rules_;
   bool stamps_may_miss_ = true;
   bool rules_are_for_one_job_ = false;
-  Scheduling scheduling_;
+  StrayDescriptors strays_;
+  ProcessState at_birth_;
 };
 
 }  // namespace
@@ -152,8 +161,9 @@ Fallible<std::unique_ptr<Confinement>> enter_host_jail(Host& host, std::uint64_t
   RF_CHECK(
       checked(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), Stage::launcher, "become a subreaper"));
   if (host.config.jail == Jail::landlock) {
-    auto installed = install_seccomp(spec.host_network ? SeccompFilter::landlock_host_network
-                                                       : SeccompFilter::landlock_jail);
+    auto installed = install_seccomp(
+        spec.host_network ? SeccompFilter::landlock_host_network : SeccompFilter::landlock_jail,
+        host.supervisor);
     if (!installed) {
       return Fault{Stage::seccomp, installed.error().code,
                    installed.error().message +
@@ -161,7 +171,9 @@ Fallible<std::unique_ptr<Confinement>> enter_host_jail(Host& host, std::uint64_t
                        "container profile that allow seccomp"};
     }
   }
-  return std::unique_ptr<Confinement>(std::make_unique<HostJail>(host, cell, spec));
+  StrayDescriptors strays = RF_TRY(StrayDescriptors::watch(host.tree.root.get()));
+  return std::unique_ptr<Confinement>(
+      std::make_unique<HostJail>(host, cell, spec, std::move(strays)));
 }
 
 }  // namespace ringfence

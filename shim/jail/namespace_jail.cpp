@@ -4,22 +4,34 @@
 #include "shim/jail/ipc.hpp"
 #include "shim/jail/landlock.hpp"
 #include "shim/jail/network.hpp"
+#include "shim/jail/process_ids.hpp"
+#include "shim/jail/stray_descriptors.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {
 
+/// What a cell has besides its mounts.
+struct Namespaces {
+  PrivateIpc ipc;
+  ProcessIds ids;
+  bool has_loopback = true;
+  std::optional<PrivateNetwork> network;
+  std::optional<StrayDescriptors> strays;  ///< In place of a network of its own.
+};
+
 class NamespaceJail final : public Confinement {
  public:
-  NamespaceJail(const Host& host, RootTree tree, PrivateIpc ipc,
-                std::optional<PrivateNetwork> network)
-      : host_(host),
-        layout_(host.tree, std::move(tree)),
-        ipc_(std::move(ipc)),
-        network_(std::move(network)) {
-    auto last_pid = open_at(layout_.tree().writable_proc.get(), "sys/kernel/ns_last_pid", O_WRONLY);
-    if (last_pid) last_pid_ = std::move(*last_pid);
+  NamespaceJail(const Host& host, RootTree tree, Namespaces own)
+      : host_(host), layout_(host.tree, std::move(tree)), own_(std::move(own)) {}
+
+  // No other cell's job can reach this one, and `MountLayout` checks each mount that it keeps.
+  bool is_fit() override {
+    if (own_.strays) own_.strays->note_start();
+    return true;
   }
+
+  std::size_t descriptors_kept() const override { return layout_.size(); }
 
   Fallible<Entrance> prepare(const Launch& launch, const View& view,
                              const StreamRuleFds& streams) override {
@@ -31,6 +43,7 @@ class NamespaceJail final : public Confinement {
       ruleset_ = RF_TRY(build_ruleset(view, streams));
     }
     ruleset_is_for_one_job_ = has_files;
+    RF_CHECK(own_.ids.choose_next());
     sound_ = true;
 
     Entrance entrance;
@@ -48,8 +61,9 @@ class NamespaceJail final : public Confinement {
 
   bool reset() override {
     if (ruleset_is_for_one_job_) ruleset_.reset();
-    return init_is_as_new() && mounts_are_as_new() && ipc_is_as_new() && network_is_as_new() &&
-           process_ids_are_as_new();
+    // First, and whatever the rest say: it must be done before the job has its record.
+    return network_is_as_new() && init_is_as_new() && terminals_are_as_new() &&
+           mounts_are_as_new() && ipc_is_as_new() && own_.ids;
   }
 
  private:
@@ -61,18 +75,24 @@ class NamespaceJail final : public Confinement {
   bool mounts_are_as_new() { return sound_ && layout_.discard_touched(); }
 
   bool ipc_is_as_new() {
-    if (ipc_.is_untouched()) return true;
+    if (own_.ipc.is_untouched()) return true;
     ruleset_.reset();  // It names the old namespace's message queues.
-    return renew(ipc_, PrivateIpc::enter());
+    return renew(own_.ipc, PrivateIpc::enter());
   }
 
   bool network_is_as_new() {
-    return !network_ || network_->is_untouched() ||
-           renew(*network_, PrivateNetwork::enter(host_.tree.root.get()));
+    if (!own_.network) return own_.strays->release_if_any();
+    if (own_.network->is_untouched()) return true;
+    const int root = host_.tree.root.get();
+    if (PrivateNetwork::has_unix_sockets(root)) {
+      const auto strays = StrayDescriptors::watch(root);
+      if (!strays || !strays->release()) return false;
+    }
+    return renew(*own_.network, PrivateNetwork::enter(root, own_.has_loopback));
   }
 
-  /// The next program is PID 2 again, and so learns nothing from its number.
-  bool process_ids_are_as_new() { return last_pid_ && pwrite(last_pid_.get(), "1", 1, 0) == 1; }
+  /// A job may have passed one to a process outside.
+  bool terminals_are_as_new() const { return !layout_.tree().has_open_terminals(); }
 
   template <class Namespace>
   static bool renew(Namespace& used, Fallible<Namespace> fresh) {
@@ -86,7 +106,7 @@ class NamespaceJail final : public Confinement {
     Ruleset ruleset = RF_TRY(Ruleset::create(host_.landlock));
     const int root = layout_.tree().root.get();
     RF_CHECK(ruleset.allow(root, Rights::read, true));
-    if (ipc_.queues() >= 0) RF_CHECK(ruleset.allow(ipc_.queues(), Rights::write, true));
+    if (own_.ipc.queues() >= 0) RF_CHECK(ruleset.allow(own_.ipc.queues(), Rights::write, true));
     RF_CHECK(allow_base(ruleset, view));
     for (const auto& [path, grant] : view.entries) {
       if (!grant.is_writable()) continue;
@@ -110,6 +130,11 @@ class NamespaceJail final : public Confinement {
         RF_CHECK(allow(ruleset, path, Rights::write, true));
       }
     }
+    for (const std::string& device : host_.tree.base.open_devices) {
+      if (view.covering(device) == nullptr) continue;
+      const auto allowed = allow(ruleset, device, Rights::device, false);
+      if (!allowed && allowed.error().code != ENOENT) return allowed;
+    }
     return Ok{};
   }
 
@@ -124,7 +149,7 @@ class NamespaceJail final : public Confinement {
                            Feature::no_capabilities, Feature::no_new_privs});
     (ruleset_ ? entrance.enforced : entrance.unenforced).add({Feature::landlock});
     (host_.seccomp ? entrance.enforced : entrance.unenforced).add({Feature::seccomp});
-    if (network_) {
+    if (own_.network) {
       entrance.enforced.add({Feature::network_namespace});
     } else if (host_.landlock < kLandlockScopes) {
       entrance.unenforced.add({Feature::abstract_sockets});
@@ -133,10 +158,8 @@ class NamespaceJail final : public Confinement {
 
   const Host& host_;
   MountLayout layout_;
-  PrivateIpc ipc_;
-  std::optional<PrivateNetwork> network_;
+  Namespaces own_;
   std::optional<Ruleset> ruleset_;
-  Fd last_pid_;
   bool ruleset_is_for_one_job_ = false;
   bool sound_ = true;
 };
@@ -144,12 +167,18 @@ class NamespaceJail final : public Confinement {
 }  // namespace
 
 Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, const CellSpec& spec) {
-  std::optional<PrivateNetwork> network;
-  if (!spec.host_network) network = RF_TRY(PrivateNetwork::enter(host.tree.root.get()));
-  PrivateIpc ipc = RF_TRY(PrivateIpc::enter());
+  const int root = host.tree.root.get();
+  Namespaces own{.has_loopback = spec.loopback};
+  if (spec.host_network) {
+    own.strays = RF_TRY(StrayDescriptors::watch(root));
+  } else {
+    own.network = RF_TRY(PrivateNetwork::enter(root, spec.loopback));
+  }
+  own.ipc = RF_TRY(PrivateIpc::enter());
   RootTree tree = RF_TRY(RootTree::enter(host.tree));
+  own.ids = RF_TRY(ProcessIds::open(tree.writable_proc.get()));
   return std::unique_ptr<Confinement>(
-      std::make_unique<NamespaceJail>(host, std::move(tree), std::move(ipc), std::move(network)));
+      std::make_unique<NamespaceJail>(host, std::move(tree), std::move(own)));
 }
 
 }  // namespace ringfence

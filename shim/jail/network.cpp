@@ -23,31 +23,30 @@ Fallible<> raise_loopback() {
   return checked(ioctl(any.get(), SIOCSIFFLAGS, &request), Stage::network, "bring up the loopback");
 }
 
-std::string current_text(const Fd& file) {
-  std::array<char, 4096> text;  // NOLINT(*-member-init): filled by pread
-  const ssize_t size = pread(file.get(), text.data(), text.size(), 0);
-  return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
-}
-
 }  // namespace
 
-Fallible<PrivateNetwork> PrivateNetwork::enter(int root) {
+Fallible<PrivateNetwork> PrivateNetwork::enter(int root, bool has_loopback) {
   RF_CHECK(checked(unshare(CLONE_NEWNET), Stage::namespaces, "create a network namespace"));
-  RF_CHECK(raise_loopback());
+  if (has_loopback) RF_CHECK(raise_loopback());
   PrivateNetwork network;
   network.sockets_ = RF_TRY(open_at(root, "proc/self/net/sockstat", O_RDONLY));
   network.traffic_ = RF_TRY(open_at(root, "proc/self/net/dev", O_RDONLY));
   auto labels = open_at(root, "proc/self/net/ip6_flowlabel", O_RDONLY);
   if (labels || labels.error().code != ENOENT) network.flow_labels_ = RF_TRY(std::move(labels));
-  network.no_traffic_ = current_text(network.traffic_);
+  network.no_traffic_ = current_text(network.traffic_.get());
   return network;
+}
+
+bool PrivateNetwork::has_unix_sockets(int root) {
+  const auto listed = read_file(root, "proc/self/net/unix");
+  return !listed || std::ranges::count(*listed, '\n') > 1;  // The first line is a heading.
 }
 
 bool PrivateNetwork::is_untouched() const {
   // An IPv6 flow label outlives its socket, and needs no packet. The first line is a heading.
-  return current_text(sockets_).starts_with("sockets: used 0\n") && !no_traffic_.empty() &&
-         current_text(traffic_) == no_traffic_ &&
-         (!flow_labels_ || std::ranges::count(current_text(flow_labels_), '\n') == 1);
+  return current_text(sockets_.get()).starts_with("sockets: used 0\n") && !no_traffic_.empty() &&
+         current_text(traffic_.get()) == no_traffic_ &&
+         (!flow_labels_ || std::ranges::count(current_text(flow_labels_.get()), '\n') == 1);
 }
 
 }  // namespace ringfence

@@ -7,11 +7,14 @@
 
 namespace ringfence {
 
-/// A network namespace with a loopback, which can tell whether a job has left anything in it.
+/// A network namespace with at most a loopback, which can tell whether a job has left anything in
+/// it.
 class PrivateNetwork {
  public:
   /// Moves this process into a new one. `root` is the host's.
-  static Fallible<PrivateNetwork> enter(int root);
+  static Fallible<PrivateNetwork> enter(int root, bool has_loopback);
+  /// Whether any is left in the one that this process is in.
+  static bool has_unix_sockets(int root);
 
   /// No socket remains and no packet has passed.
   bool is_untouched() const;

@@ -4,6 +4,8 @@
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
 
+#include <vector>
+
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
@@ -19,10 +21,12 @@ std::span<const sock_filter> program_of(SeccompFilter filter) {
 
 }  // namespace
 
-Fallible<> install_seccomp(SeccompFilter filter) {
-  const auto steps = program_of(filter);
-  sock_fprog program{static_cast<unsigned short>(steps.size()),
-                     const_cast<sock_filter*>(steps.data())};
+Fallible<> install_seccomp(SeccompFilter filter, pid_t supervisor) {
+  std::vector<sock_filter> steps(program_of(filter).begin(), program_of(filter).end());
+  for (sock_filter& step : steps) {
+    if (step.k == kSupervisorMark && supervisor > 0) step.k = static_cast<unsigned>(supervisor);
+  }
+  sock_fprog program{static_cast<unsigned short>(steps.size()), steps.data()};
   // Older kernels would otherwise slow the job with mitigations that it lacks outside.
   return checked(
       syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program),

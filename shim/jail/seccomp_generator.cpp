@@ -14,6 +14,7 @@
 #include <memory>
 #include <vector>
 
+#include "shim/jail/seccomp.hpp"
 #include "shim/posix/fd.hpp"
 
 namespace {
@@ -88,7 +89,24 @@ Filter common_filter() {
 
 /// The families above netlink include vsock, which no network namespace confines.
 void deny_rare_sockets(Filter& filter) {
-  filter.deny("socket", EAFNOSUPPORT, {{0, SCMP_CMP_GT, AF_NETLINK, 0}});
+  for (const char* call : {"socket", "socketpair"}) {
+    filter.deny(call, EAFNOSUPPORT, {{0, SCMP_CMP_GT, AF_NETLINK, 0}});
+  }
+}
+
+/// Every later launcher would inherit what a job did to the supervisor, and it cannot be undone.
+void shield_supervisor(Filter& filter) {
+  using ringfence::kSupervisorMark;
+  for (const char* call :
+       {"sched_setaffinity", "sched_setattr", "sched_setparam", "sched_setscheduler"}) {
+    filter.deny(call, EPERM, {int_is(0, kSupervisorMark)});
+  }
+  // The first argument says whether the second names a process, a group or a user.
+  for (const auto& [call, process] : {std::pair{"setpriority", 0U}, {"ioprio_set", 1U}}) {
+    filter.deny(call, EPERM, {int_is(0, process), int_is(1, kSupervisorMark)});
+    filter.deny(call, EPERM, {int_is(0, process + 1), is_not_zero(1)});
+    filter.deny(call, EPERM, {int_is(0, process + 2)});
+  }
 }
 
 Filter namespace_filter() {
@@ -106,7 +124,9 @@ Filter landlock_filter(bool host_network) {
     filter.deny("socket", EAFNOSUPPORT, {int_is(0, AF_UNIX)});
   } else {
     filter.deny("socket", EACCES);
+    filter.deny("socketpair", EAFNOSUPPORT, {{0, SCMP_CMP_GT, AF_UNIX, 0}});
   }
+  shield_supervisor(filter);
   // One of a datagram pair can still send to any named socket. SOCK_RAW is its other name.
   constexpr std::uint64_t kTypeMask = 0xF;
   filter.deny("socketpair", EACCES, {has_bits(1, kTypeMask, SOCK_DGRAM)});

@@ -12,6 +12,8 @@
 #include "shim/init/channel.hpp"
 #include "shim/init/init.hpp"
 #include "shim/init/limits.hpp"
+#include "shim/jail/process_state.hpp"
+#include "shim/jail/stray_descriptors.hpp"
 #include "shim/posix/os.hpp"
 #include "shim/posix/process_tree.hpp"
 
@@ -21,7 +23,7 @@ namespace {
 class Launcher {
  public:
   Launcher(std::unique_ptr<Host> host, Fd children)
-      : host_(std::move(host)), children_(std::move(children)) {}
+      : host_(std::move(host)), children_(std::move(children)), at_birth_(own_state()) {}
 
   void run() {
     while (serve_once()) {
@@ -54,7 +56,14 @@ class Launcher {
     return true;
   }
 
+  ProcessState own_state() const {
+    return ProcessState::now(host_->config.jail == Jail::none ? host_->tree.root.get() : -1);
+  }
+
   Fallible<> make_cell(const MakeCell& request) {
+    if (!host_->has_its_folders() || own_state() != at_birth_) {
+      return Fault{Stage::launcher, kLauncherOutdated, "something keeps changing each launcher"};
+    }
     const NewCell cell = RF_TRY(start_cell(*host_, request.cell, request.spec));
     inits_[cell.pid] = request.cell;
     return send_frame({FrameKind::cell, request.cell, {}},
@@ -63,9 +72,11 @@ class Launcher {
 
   bool reap_one(int flags) {
     int status = 0;
-    const pid_t pid = waitpid(-1, &status, flags | __WALL);
+    const pid_t pid = waitpid(-1, &status, flags | __WALL | WUNTRACED);
     const auto init = inits_.find(pid);
     if (init == inits_.end()) return pid > 0;
+    // Its job would have no deadline and no report.
+    if (WIFSTOPPED(status)) return kill(pid, SIGCONT) == 0;
     const std::uint64_t cell = init->second;
     inits_.erase(init);
     if (status != 0) clean_up_after(cell);
@@ -76,6 +87,7 @@ class Launcher {
   void clean_up_after(std::uint64_t cell) {
     if (!host_->has_namespaces()) {
       kill_orphans();
+      if (const auto strays = StrayDescriptors::watch(host_->tree.root.get())) strays->release();
       remove_tree(host_->scratch->fd(), std::to_string(cell));
     }
     host_->cgroups->remove_job(cell);
@@ -95,6 +107,7 @@ class Launcher {
   std::unique_ptr<Host> host_;
   Fd children_;
   std::unordered_map<pid_t, std::uint64_t> inits_;
+  ProcessState at_birth_;
   bool swept_ = false;
 };
 

@@ -31,4 +31,11 @@ bool is_same_file(const auto& one, const auto& other) {
   return identity && identity == identity_of(other);
 }
 
+/// Whether writing to `path` would destroy `other`. A terminal can be both input and output.
+bool is_same_regular_file(const std::string& path, const auto& other) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+         identity_in(status) == identity_of(other);
+}
+
 }  // namespace ringfence

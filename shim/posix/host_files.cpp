@@ -15,9 +15,9 @@ namespace {
 
 Fault bare_reason(int code = errno) { return {Stage::grant, code, errno_text(code)}; }
 
-int open_direct(int root, const std::string& path) {
+int open_direct(int root, const std::string& path, int flags = 0) {
   open_how how{};
-  how.flags = O_PATH | O_CLOEXEC;
+  how.flags = static_cast<unsigned>(O_PATH | O_CLOEXEC | flags);
   how.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS;
   return static_cast<int>(syscall(SYS_openat2, root, path.c_str(), &how, sizeof how));
 }
@@ -29,9 +29,11 @@ FileType type_in(mode_t mode) {
   return S_ISFIFO(mode) ? FileType::pipe : FileType::other;
 }
 
-/// Takes what the call that opened it returned.
-Fallible<Place> hold(int opened) {
-  Fd fd(opened);
+/// `open` takes further flags, and returns a descriptor.
+Fallible<Place> hold(auto open) {
+  // Only an open that asks for a folder sets off an automount.
+  Fd fd(open(O_DIRECTORY));
+  if (!fd && errno == ENOTDIR) fd.reset(open(0));
   struct stat status {};
   if (!fd || fstat(fd.get(), &status) != 0) return bare_reason();
   return Place{.identity = identity_in(status),
@@ -52,14 +54,16 @@ int HostFiles::descriptor_or_root(const Place* folder) const {
 }
 
 Fallible<Place> HostFiles::find_direct(const std::string& path) const {
-  Place place = RF_TRY(hold(open_direct(root_, path)));
+  Place place = RF_TRY(hold([&](int flags) { return open_direct(root_, path, flags); }));
   place.path = normal_path(path);
   return place;
 }
 
 Fallible<Place> HostFiles::find_in(const Place* folder, const std::string& name) const {
-  Place place = RF_TRY(
-      hold(openat(descriptor_or_root(folder), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)));
+  Place place = RF_TRY(hold([&](int flags) {
+    return openat(descriptor_or_root(folder), name.c_str(),
+                  O_PATH | O_NOFOLLOW | O_CLOEXEC | flags);
+  }));
   place.path = normal_path(join_path(folder != nullptr ? folder->path : "/", name));
   return place;
 }
@@ -78,10 +82,6 @@ Fallible<std::vector<std::string>> HostFiles::names_in_root() const {
   std::vector<std::string> names;
   for (FolderEntry& entry : RF_TRY(list_folder(root_, "."))) names.push_back(std::move(entry.name));
   return names;
-}
-
-bool HostFiles::can_execute(const std::string& path) const {
-  return access(path.c_str(), X_OK) == 0;
 }
 
 Fallible<Fd> open_without_links(int root, const std::string& path) {

@@ -21,7 +21,6 @@ class HostFiles final : public FileSystem {
   Fallible<std::string> target_of(const Place& link) const override;
   Fallible<> make_folder(const Place* folder, const std::string& name) const override;
   Fallible<std::vector<std::string>> names_in_root() const override;
-  bool can_execute(const std::string& path) const override;
 
  private:
   int descriptor_or_root(const Place* folder) const;

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstdlib>
@@ -64,10 +65,13 @@ Fallible<> read_blocks(int fd, auto take) {
 
 }  // namespace
 
-Fallible<std::string> read_all(int fd) {
+Fallible<std::string> read_all(int fd, std::size_t most) {
   std::string bytes;
   RF_CHECK(read_blocks<4096>(fd, [&](std::string_view block) -> Fallible<> {
     bytes += block;
+    if (bytes.size() > most)
+      return Fault{Stage::input, EFBIG,
+                   "it is over the limit of " + std::to_string(most >> 20U) + " MiB"};
     return Ok{};
   }));
   return bytes;
@@ -81,6 +85,12 @@ Fallible<std::string> read_file(int folder, const std::string& path) {
   auto bytes = read_all(RF_TRY(open_at(folder, path, O_RDONLY)).get());
   if (!bytes) return os_error(Stage::file, "read", path, bytes.error().code);
   return bytes;
+}
+
+std::string current_text(int file) {
+  std::array<char, 4096> text;  // NOLINT(*-member-init): filled by pread
+  const ssize_t size = pread(file, text.data(), text.size(), 0);
+  return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
 }
 
 Fallible<> write_all(int fd, std::string_view bytes) {
@@ -120,11 +130,17 @@ Fallible<Pipe> make_pipe(int flags) {
 
 Fallible<std::vector<FolderEntry>> list_folder(int parent, const std::string& path, int flags) {
   const Fd folder = RF_TRY(open_at(parent, path, O_RDONLY | O_DIRECTORY | flags));
+  auto entries = list_open_folder(folder.get());
+  return entries ? std::move(entries) : os_error(Stage::file, "list", path, entries.error().code);
+}
+
+Fallible<std::vector<FolderEntry>> list_open_folder(int folder) {
+  RF_CHECK(checked(lseek(folder, 0, SEEK_SET), Stage::file, "list a folder"));
   std::vector<FolderEntry> entries;
   alignas(dirent64) std::array<char, 8192> block;  // NOLINT(*-member-init): filled by getdents64
   while (true) {
-    const ssize_t size = getdents64(folder.get(), block.data(), block.size());
-    if (size < 0) return os_error(Stage::file, "list", path);
+    const ssize_t size = getdents64(folder, block.data(), block.size());
+    RF_CHECK(checked(size, Stage::file, "list a folder"));
     if (size == 0) return entries;
     for (ssize_t at = 0; at < size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(block.data() + at);
@@ -133,7 +149,7 @@ Fallible<std::vector<FolderEntry>> list_folder(int parent, const std::string& pa
       if (name == "." || name == "..") continue;
       unsigned char type = entry->d_type;
       if (struct stat status{}; type == DT_UNKNOWN) {
-        if (fstatat(folder.get(), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
+        if (fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
         type = IFTODT(status.st_mode);
       }
       entries.push_back({std::string(name), type});
@@ -166,6 +182,14 @@ std::optional<std::string> environment_variable(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): we never set any
   if (value == nullptr || *value == '\0') return std::nullopt;
   return value;
+}
+
+std::vector<std::string> current_environment() {
+  std::vector<std::string> entries;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    entries.emplace_back(*entry);
+  }
+  return entries;
 }
 
 std::vector<unsigned> usable_cpus() {

@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -27,8 +28,10 @@ Fallible<Fd> checked_fd(long returned, Stage stage, std::string_view what,
                         std::string_view subject = {});
 
 Fallible<Fd> open_at(int folder, const std::string& path, int flags, mode_t mode = 0666);
-Fallible<std::string> read_all(int fd);
+Fallible<std::string> read_all(int fd, std::size_t most = SIZE_MAX);
 Fallible<std::string> read_file(int folder, const std::string& path);
+/// The first 4 KiB that one of the kernel's files says now. Empty if it cannot be read.
+std::string current_text(int file);
 /// Waits for room, even if the descriptor is non-blocking.
 Fallible<> write_all(int fd, std::string_view bytes);
 /// To the end of `from`.
@@ -50,12 +53,17 @@ struct FolderEntry {
 };
 Fallible<std::vector<FolderEntry>> list_folder(int parent, const std::string& path, int flags = 0);
 
+/// From its start, wherever the last listing ended.
+Fallible<std::vector<FolderEntry>> list_open_folder(int folder);
+
 /// The name under /proc through which a descriptor can be opened again.
 std::string fd_path(int fd);
 Fallible<std::string> read_link(int folder, const std::string& path);
 Fallible<std::string> real_path(const std::string& path);
 std::string host_name();
 std::optional<std::string> environment_variable(const char* name);
+/// NAME=VALUE.
+std::vector<std::string> current_environment();
 /// The CPUs this process may use.
 std::vector<unsigned> usable_cpus();
 

@@ -15,6 +15,7 @@ struct ProcessStatus {
   pid_t parent = 0;
   unsigned flags = 0;
   unsigned threads = 0;
+  bool is_runnable = false;
 };
 
 std::string proc_folder(pid_t pid) { return "/proc/" + std::to_string(pid); }
@@ -27,7 +28,7 @@ std::optional<ProcessStatus> status_of(pid_t pid, int root = AT_FDCWD) {
   if (fields.size() < 18) return std::nullopt;
   return ProcessStatus{to_number<pid_t>(fields[1]).value_or(0),
                        to_number<unsigned>(fields[6]).value_or(0),
-                       to_number<unsigned>(fields[17]).value_or(0)};
+                       to_number<unsigned>(fields[17]).value_or(0), fields[0] == "R"};
 }
 
 std::vector<pid_t> numbered_entries(const std::string& folder) {
@@ -113,6 +114,17 @@ bool is_exiting(pid_t child) {
   // A first thread may exit on its own while the others run on.
   return (status->flags & kDyingOfSignal) != 0 ||
          ((status->flags & kExiting) != 0 && status->threads == 1);
+}
+
+bool is_runnable(int pidfd) {
+  const auto info = read_file(AT_FDCWD, "/proc/self/fdinfo/" + std::to_string(pidfd));
+  if (!info) return true;
+  for (const std::string_view line : split(*info, '\n')) {
+    if (!line.starts_with("Pid:")) continue;
+    const auto status = status_of(to_number<pid_t>(trim(line.substr(4))).value_or(0));
+    return !status || status->is_runnable;
+  }
+  return true;
 }
 
 // Only PID 1 of a namespace that we made may signal "every process".

@@ -16,6 +16,8 @@ std::vector<pid_t> own_children();
 void kill_child(pid_t child);
 /// Whether a child has begun to exit, though it cannot be reaped yet.
 bool is_exiting(pid_t child);
+/// False only if the process is known to be asleep or stopped.
+bool is_runnable(int pidfd);
 
 /// All descendants of this process, which is PID 1 of their namespace or else a subreaper.
 class ProcessTree {

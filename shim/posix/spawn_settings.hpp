@@ -42,11 +42,12 @@ class SpawnSettings {
     posix_spawnattr_setflags(&attributes_, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
   }
 
-  Fallible<pid_t> spawn(const std::string& program, const std::vector<std::string>& argv) const {
+  Fallible<pid_t> spawn(const std::string& program, const std::vector<std::string>& argv,
+                        char* const* environment = environ) const {
     pid_t pid = -1;
     const int code = failed_ ? ENOMEM
                              : posix_spawnp(&pid, program.c_str(), &actions_, &attributes_,
-                                            c_strings(argv).data(), environ);
+                                            c_strings(argv).data(), environment);
     if (code != 0) return os_error(Stage::helper, "run", program, code);
     return pid;
   }

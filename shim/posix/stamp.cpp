@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
+#include <algorithm>
+
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
@@ -22,15 +24,22 @@ Stamp Stamp::of(const std::string& path) {
   stamp.valid_ =
       statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &status) == 0;
   stamp.facts_ = {in_nanoseconds(status.stx_ctime),
-                  static_cast<std::int64_t>(status.stx_ino),
                   in_nanoseconds(status.stx_mtime),
                   in_nanoseconds(status.stx_atime),
                   static_cast<std::int64_t>(status.stx_size),
+                  status.stx_nlink,
+                  static_cast<std::int64_t>(status.stx_ino),
                   static_cast<std::int64_t>(status.stx_attributes),
                   status.stx_mode,
                   status.stx_gid,
-                  status.stx_nlink,
                   llistxattr(path.c_str(), nullptr, 0)};
+  return stamp;
+}
+
+Stamp Stamp::of_access(const std::string& path) {
+  constexpr std::size_t kFactsOfContent = 5;
+  Stamp stamp = of(path);
+  std::fill_n(stamp.facts_.begin(), kFactsOfContent, 0);
   return stamp;
 }
 

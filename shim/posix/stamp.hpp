@@ -13,6 +13,8 @@ class Stamp {
   Stamp() = default;
   /// Does not follow a symlink. If the file cannot be read, the stamp matches nothing.
   static Stamp of(const std::string& path);
+  /// Covers only which file it is and who may do what with it.
+  static Stamp of_access(const std::string& path);
   /// Covers only which file it is and when it last changed.
   static Stamp of_last_change(int folder, const std::string& path);
 

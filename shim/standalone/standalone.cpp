@@ -27,6 +27,7 @@ constexpr int kBadConfig = 2;
 constexpr int kCannotStart = 3;
 constexpr int kWaitFailed = 4;
 constexpr int kStatusFd = 3;
+constexpr std::size_t kLargestConfig = 64U << 20U;
 
 struct StandaloneConfig {
   Launch launch;
@@ -66,7 +67,7 @@ Result<Strings> read_environment(const Json& object) {
 }
 
 Result<StandaloneConfig> read_config() {
-  const Json object = Json::parse(RF_TRY(read_all(STDIN_FILENO)), nullptr, false);
+  const Json object = Json::parse(RF_TRY(read_all(STDIN_FILENO, kLargestConfig)), nullptr, false);
   if (!object.is_object()) return bad_input("stdin must hold one JSON object");
   const auto found_here = real_path(".");
   const std::string here = found_here ? *found_here : "/";
@@ -115,7 +116,8 @@ Fallible<NewCell> start_job(const StandaloneConfig& config) {
   Configure jail;
   jail.jail = Jail::namespaces;
   const auto host = RF_TRY(Host::prepare(jail, standalone_view()));
-  NewCell cell = RF_TRY(start_cell(*host, 1, {.host_network = config.allow_network}));
+  NewCell cell =
+      RF_TRY(start_cell(*host, 1, {.host_network = config.allow_network, .loopback = false}));
   const Fd request = RF_TRY(memory_file(encode_request(config.launch)));
   // If init has failed already, its frame says why.
   (void)send_packet(cell.channel.get(), encode_request(Indirect{}),

@@ -47,10 +47,10 @@ def make_ringfence(programs):
     folder = Path(tempfile.mkdtemp(prefix="rf-test-")).resolve()
     folder.chmod(0o755)
 
-    def make(backend="auto", as_nobody=False):
+    def make(backend="auto", as_nobody=False, **user):
         if as_nobody and os.geteuid() != 0:
             pytest.skip("only root can become another user")
-        rf = Ringfence(programs, folder, backend, as_nobody)
+        rf = Ringfence(programs, folder, backend, as_nobody, **user)
         user = tuple(rf.as_user)
         rf.lack_of = lambda name: lack_of(name, rf.probe, *user)
         rf.need = functools.partial(need, rf)
@@ -76,6 +76,13 @@ def host(request, make_ringfence):
     return make_ringfence(*HOSTS[request.param])
 
 
+@pytest.fixture(params=["own", "nobody", "ordinary"])
+def anyone(request, make_ringfence):
+    """An ordinary uid too: unmapped owners show as nobody, which can hide a fault."""
+    user = {"uid": 1000} if request.param == "ordinary" else {}
+    return make_ringfence(as_nobody=request.param != "own", **user)
+
+
 def with_jail(rf, jail):
     if jail != "none":
         rf.need(jail)
@@ -90,6 +97,16 @@ def jailed(request, host):
 @pytest.fixture(params=["namespace", "landlock", "none"])
 def anywhere(request, host):
     return with_jail(host, request.param)
+
+
+@pytest.fixture(params=["namespace", "landlock", "none"])
+def anyone_anywhere(request, anyone):
+    return with_jail(anyone, request.param)
+
+
+@pytest.fixture(params=["namespace", "landlock"])
+def anyone_jailed(request, anyone):
+    return with_jail(anyone, request.param)
 
 
 @pytest.fixture

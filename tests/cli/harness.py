@@ -10,27 +10,30 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("RINGFENCE_BUILD", SOURCE / "build")).resolve()
 NOBODY = 65534
+PYTHON = "/usr/bin/python3"
 # Only ever reached by a test that is failing.
 PATIENCE = 600 if os.environ.get("RINGFENCE_GUEST") else 180
 
 
 class Ringfence:
-    def __init__(self, programs, folder, backend="auto", as_nobody=False):
+    def __init__(self, programs, folder, backend="auto", as_nobody=False, uid=NOBODY):
         self.programs = programs
         self.path = str(programs / "ringfence")
         self.probe = str(programs / "probe")
         self.dir = folder / "work"
         self.outside = folder / "outside"
         self.tmp = folder / "tmp"
-        self.uid = NOBODY if as_nobody else os.geteuid()
+        self.uid = uid if as_nobody else os.geteuid()
         self.options = ["--backend", backend]
         self.jail = "namespace"
         self.as_user = []
         if as_nobody:
-            self.as_user = f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups".split()
+            self.as_user = f"setpriv --reuid {uid} --regid {uid} --clear-groups".split()
         self.env = {"PATH": "/usr/bin:/bin", "HOME": str(folder), "TMPDIR": str(self.tmp)}
         self.env.update({k: v for k, v in os.environ.items() if k.endswith("SAN_OPTIONS")})
         self.started = []
@@ -44,7 +47,7 @@ class Ringfence:
         return self
 
     def own(self, path):
-        os.chown(path, self.uid, NOBODY if self.as_user else -1, follow_symlinks=False)
+        os.chown(path, self.uid, self.uid if self.uid != os.geteuid() else -1, follow_symlinks=False)
         return path
 
     def write(self, name, content="", mode=0o644):
@@ -113,6 +116,51 @@ class Ringfence:
 
     def job(self, *options, **job):
         return self.batch([job], *options)[0]
+
+
+class Server:
+    """One `serve`, which takes a job at a time, so that the test can act between two."""
+
+    def __init__(self, rf, *options, **settings):
+        self.process = rf.start("serve", "--read-cwd", *options, **settings)
+        self.pid = self.process.pid
+
+    def send(self, *requests):
+        self.process.stdin.write(as_lines(requests).encode())
+        self.process.stdin.flush()
+
+    def submit(self, **job):
+        self.send({"op": "submit", "job": job})
+
+    def event(self, *kinds):
+        while (event := json.loads(self.process.stdout.readline()))["event"] not in kinds:
+            pass
+        return event
+
+    def record(self):
+        return self.event("result")["record"]
+
+    def run(self, shell, **job):
+        self.submit(shell=shell, **job)
+        return self.record()
+
+    def init(self):
+        """The one that there is."""
+        (init,) = [init for launcher in children(self.pid) for init in children(launcher)]
+        return init
+
+
+def in_own_mounts(rf, setup=":", *more):
+    """Makes each command start after mounts that no other process sees."""
+    if os.geteuid() != 0 or subprocess.run(["unshare", "-m", "true"]).returncode != 0:
+        pytest.skip("it takes root to make the mounts")
+    rf.as_user = ["unshare", "-m", *more, "sh", "-ec", f'{setup}; exec "$@"', "-", *rf.as_user]
+
+
+def beside(pid, line):
+    """Runs a line in the mount and UTS namespaces that `in_own_mounts` made for this process."""
+    assert os.readlink(f"/proc/{pid}/ns/mnt") != os.readlink("/proc/self/ns/mnt")
+    subprocess.run(["nsenter", "-t", str(pid), "-m", "-u", "sh", "-ec", line], check=True)
 
 
 def finish(process, input=b""):

@@ -3,10 +3,9 @@
 import os
 import shutil
 import socket
-import subprocess
 
 import pytest
-from harness import children, ending, until
+from harness import children, ending, in_own_mounts, until
 
 
 def assert_contained(rf, line, *options):
@@ -150,13 +149,6 @@ def test_no_symlink_that_a_job_planted_is_followed(anywhere):
     assert all("symlink beneath" in r["error"]["message"] for r in later)
     assert "symlink beneath" in reader["refusals"][0]
     assert secret.read_text() == "s" and os.listdir(anywhere.outside) == ["secret"]
-
-
-def in_own_mounts(rf, setup):
-    """Wraps a command so that it runs after mounts that no other process sees."""
-    if os.geteuid() != 0 or subprocess.run(["unshare", "-m", "true"]).returncode != 0:
-        pytest.skip("it takes root to make the mounts")
-    rf.as_user = ["unshare", "-m", "sh", "-ec", f'{setup}; exec "$@"', "-", *rf.as_user]
 
 
 def test_a_mount_inside_a_read_grant_is_read_only_too(jailed):

@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from harness import SOURCE, as_lines, ending, finish, parse_lines
+from harness import SOURCE, as_lines, ending, finish, in_own_mounts, parse_lines
 
 
 def test_the_example_runs_contained_without_io_uring_clone3_or_namespaces(make_ringfence):
@@ -56,6 +56,12 @@ def test_a_fallback_is_stated(host, lacking, jail, unenforced):
 def test_a_refusal_names_the_cure(host, lacking, options, cure):
     done = host.run(*options, "echo", "ran", under=host.without(lacking))
     assert (done.returncode, done.stdout) == (125, "") and cure in done.stderr
+
+
+@pytest.mark.parametrize("times", ["noatime", "strictatime", "nodiratime"])
+def test_the_hosts_proc_may_keep_access_times_in_any_way(anyone, times):
+    in_own_mounts(anyone, f"mount -o remount,bind,{times} /proc")
+    assert anyone.job(shell=":")["jail"] == "namespace"
 
 
 def test_doctor_tells_what_is_missing(rf):

@@ -6,7 +6,7 @@ import pytest
 from harness import ending
 from probes import tmpfs_has_user_attributes
 
-VIEW = """echo $$; ulimit -a; nice; umask
+VIEW = """ulimit -a; nice; umask
 for d in $TMPDIR $HOME; do ls -A $d; stat -c '%a %h' $d; find $d -maxdepth 0 -mtime +1; done"""
 
 
@@ -28,8 +28,7 @@ def cells_around(rf, litter):
     jobs = [f"{name_of_cell(rf)}; {line}" for line in [VIEW, litter] * 3 + [VIEW]]
     records = rf.batch(jobs, "-j1", "--no-read-cwd")
     assert [r["outcome"] for r in records] == ["exited"] * 7
-    skip = 1 if rf.jail == "namespace" else 2  # Only a namespace has its own numbers.
-    (view,) = {tuple(r["stdout"].splitlines()[skip:]) for r in records[::2]}
+    (view,) = {tuple(r["stdout"].splitlines()[1:]) for r in records[::2]}
     assert view and all((r["exit_code"], r["stderr"]) == (0, "") for r in records[::2])
     assert not os.listdir(rf.tmp)
     return {r["exit_code"] for r in records[1::2]}, {r["stdout"].splitlines()[0] for r in records}

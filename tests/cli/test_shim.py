@@ -69,6 +69,16 @@ def test_a_write_grant_is_executable_only_if_also_read(host):
     assert shim(host, line, cwd=folder, allow_write=[folder], read=[folder])[0].returncode == 0
 
 
+@pytest.mark.parametrize("grant", ["/dev/null", "/dev"])
+def test_a_harmless_device_that_may_be_read_may_be_written(host, grant):
+    assert shim(host, "echo > /dev/null", read=[grant])[1] == ("Exited", 0)
+
+
+def test_without_the_network_there_is_no_loopback_either(host):
+    done, status, _ = shim(host, f"{host.probe} udp 9", read=[host.probe])
+    assert status == ("Exited", 1) and "unreachable" in done.stderr
+
+
 def test_refusals_do_not_stop_the_job(host):
     done, status, frame = shim(host, "true", read=["/absent"], allow_write=["/gone"])
     expected = [

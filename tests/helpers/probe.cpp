@@ -103,6 +103,12 @@ bool limit_parent() {
   return prlimit(getppid(), RLIMIT_NOFILE, &few, nullptr) == 0;
 }
 
+bool shorten_time_slice(long pid) {
+  // A `sched_attr`: its size and policy, its flags, its nice value and priority, and its slice.
+  std::array<std::uint64_t, 6> attributes{48, 0, 0, 200'000};
+  return syscall(SYS_sched_setattr, pid, attributes.data(), 0) == 0;
+}
+
 using Act = bool (*)(const char*);
 const std::initializer_list<std::pair<std::string_view, Act>> kActs{
     {"abort", [](const char*) -> bool { std::abort(); }},
@@ -118,6 +124,7 @@ const std::initializer_list<std::pair<std::string_view, Act>> kActs{
      [](const char* path) { return setxattr(path, "user.probe", "x", 1, XATTR_CREATE) == 0; }},
     {"signal", [](const char* pid) { return kill(static_cast<pid_t>(number(pid)), 0) == 0; }},
     {"limit-parent", [](const char*) { return limit_parent(); }},
+    {"slice", [](const char* pid) { return shorten_time_slice(number(pid)); }},
     {"ring", [](const char*) { return ringfence::host_has_io_uring(); }},
     {"landlock", [](const char* abi) { return ringfence::host_has_landlock(number(abi)); }},
     {"user-namespace", [](const char*) { return unshare(CLONE_NEWUSER) == 0; }},

@@ -21,6 +21,10 @@ int main(int argc, char** argv) {
                                      &has_flag);
   };
   deny("io_uring", SCMP_SYS(io_uring_setup), EPERM);
+  deny("ring_entry", SCMP_SYS(io_uring_enter), EPERM);
+  deny("epoll_wait", SCMP_SYS(epoll_wait), EPERM);
+  deny("epoll_wait", SCMP_SYS(epoll_pwait), EPERM);
+  deny("epoll_ctl", SCMP_SYS(epoll_ctl), EPERM);
   deny("buffer_rings", SCMP_SYS(io_uring_register), EINVAL);
   deny("clone3", SCMP_SYS(clone3), ENOSYS);
   deny("close_range", SCMP_SYS(close_range), ENOSYS);

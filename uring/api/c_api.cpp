@@ -1,6 +1,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <new>
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -31,6 +32,15 @@ Result<std::string> submit(Supervisor& supervisor, const char* json, unsigned fl
   return supervisor.submit(std::move(job));
 }
 
+/// No exception may reach a caller in C.
+auto within_memory(auto work) -> decltype(work()) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    return Error{"submit", ENOMEM, "out of memory"};
+  }
+}
+
 std::optional<Event> next(Supervisor& supervisor, int timeout_ms) {
   const Duration end = clock_now() + std::chrono::milliseconds(timeout_ms);
   while (!supervisor.has_event()) {
@@ -54,7 +64,7 @@ void ringfence_run_shim_if_asked(int argc, char** argv) {
 }
 
 ringfence_supervisor* ringfence_create(const char* options, char** error) {
-  auto made = ringfence::create(options);
+  auto made = ringfence::within_memory([&] { return ringfence::create(options); });
   if (error != nullptr) *error = nullptr;
   if (made) return new ringfence_supervisor{std::move(*made)};
   ringfence::hand_over(error, made.error().message);
@@ -65,7 +75,8 @@ void ringfence_destroy(ringfence_supervisor* supervisor) { delete supervisor; }
 
 int ringfence_submit(ringfence_supervisor* supervisor, const char* job, unsigned flags,
                      char** answer) {
-  const auto id = ringfence::submit(supervisor->inner, job, flags);
+  const auto id =
+      ringfence::within_memory([&] { return ringfence::submit(supervisor->inner, job, flags); });
   ringfence::hand_over(answer, id ? *id : id.error().message);
   return id ? 0 : id.error().code;
 }

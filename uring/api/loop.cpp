@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "core/job/bounds.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -21,14 +22,17 @@ struct Supervisor::Loop::Parts {
   Fd waker;
   Fd timer;
   std::string directory;
+  HostWatch host;
 };
 
 namespace {
 
+constexpr std::size_t kMostLaunchers = 1024;
 constexpr std::size_t kCellsUnderWayPerLauncher = 8;
 
 std::size_t launcher_count(const Options& options) {
-  return options.launchers > 0 ? options.launchers : (usable_cpus().size() + 7) / 8;
+  return options.launchers > 0 ? std::min(options.launchers, kMostLaunchers)
+                               : (usable_cpus().size() + 7) / 8;
 }
 
 Configure launcher_config(const Options& options, Jail jail, const std::string& directory) {
@@ -38,25 +42,20 @@ Configure launcher_config(const Options& options, Jail jail, const std::string& 
   if (!options.cgroup.empty()) config.cgroup = join_path(directory, options.cgroup);
   config.user_home = environment_variable("HOME").value_or("");
   for (const std::string& path : options.protect) {
-    config.protect.push_back(join_path(directory, path));
+    // By its real name, since a job may be able to remove a link on the way.
+    const auto real = real_path(path);
+    config.protect.push_back(real ? *real : join_path(directory, path));
   }
   config.job_open_files = options.job_open_files.value_or(descriptor_limit());
   return config;
-}
-
-std::vector<std::string> current_environment() {
-  std::vector<std::string> entries;
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    entries.emplace_back(*entry);
-  }
-  return entries;
 }
 
 }  // namespace
 
 Fallible<std::unique_ptr<Supervisor::Loop>> Supervisor::Loop::open(const Options& options,
                                                                    Jail jail) {
-  Parts parts{jail, Backend::io_uring, RF_TRY(find_shim(options)), {}, {}, {}, {}};
+  Parts parts{jail, Backend::io_uring,        RF_TRY(find_shim(options)), {}, {}, {},
+              {},   RF_TRY(HostWatch::open())};
   if (options.backend != Backend::epoll) {
     auto ring = open_ring();
     if (ring) parts.source = std::move(*ring);
@@ -85,9 +84,11 @@ Fallible<std::unique_ptr<Supervisor::Loop>> Supervisor::Loop::open(const Options
 Supervisor::Loop::Loop(const Options& options, Parts parts)
     : concurrency_(options.concurrency > 0 ? options.concurrency : usable_cpus().size()),
       queue_limit_(options.queue_limit),
+      queue_bytes_(options.queue_bytes),
       jail_(parts.jail),
       backend_(parts.backend),
       source_(std::move(parts.source)),
+      host_(std::move(parts.host)),
       waker_(std::move(parts.waker)),
       timers_(*source_, std::move(parts.timer)),
       scheduler_({concurrency_,
@@ -98,7 +99,7 @@ Supervisor::Loop::Loop(const Options& options, Parts parts)
              {std::move(parts.shim), launcher_config(options, jail_, parts.directory),
               launcher_count(options)}),
       jobs_(*source_, timers_, scheduler_, cells_, events_,
-            LaunchPlanner(parts.directory, current_environment()), jail_) {
+            LaunchPlanner(parts.directory, current_environment()), jail_, host_) {
   await_wake();
 }
 
@@ -125,22 +126,34 @@ Fallible<> Supervisor::Loop::probe() {
 Result<std::string> Supervisor::Loop::submit(Job job) {
   RF_CHECK(check_job(job));
   const std::uint64_t seq = job.seq > 0 ? job.seq : submitted_ + 1;
-  if (job.key.empty()) job.key = job_key(job);
-  if (job.id.empty()) {
-    // The caller may have chosen this very number as another job's name.
-    for (job.id = std::to_string(seq); ids_.contains(job.id);) job.id += '+';
-  } else if (ids_.contains(job.id)) {
+  const bool is_unnamed = job.id.empty();
+  if (!is_unnamed && ids_.contains(job.id)) {
     return Fault{Stage::submit, EEXIST, "the id " + quote(job.id) + " is in use; choose another"};
   }
-  if (ids_.size() >= concurrency_ && ids_.size() - concurrency_ >= queue_limit_) {
-    return Fault{Stage::submit, EAGAIN, "busy: the queue is full; submit again after a result"};
+  RF_CHECK(check_room(job));
+  if (job.key.empty()) job.key = job_key(job);
+  if (is_unnamed) {
+    // The caller may have chosen this very number as another job's name.
+    for (job.id = std::to_string(seq); ids_.contains(job.id);) job.id += '+';
   }
+  clamp_durations(job);
   ++submitted_;
   job.seq = seq;
   std::string id = job.id;
   ids_.emplace(id, jobs_.add(std::move(job)));
   note_work();
   return id;
+}
+
+Status Supervisor::Loop::check_room(const Job& job) const {
+  if (ids_.size() < concurrency_) return Ok{};
+  if (ids_.size() - concurrency_ >= queue_limit_) {
+    return Fault{Stage::submit, EAGAIN, "busy: the queue is full; submit again after a result"};
+  }
+  if (jobs_.queued_bytes() + job_bytes(job) <= queue_bytes_) return Ok{};
+  return Fault{Stage::submit, EAGAIN,
+               "busy: the queue holds at most " + std::to_string(queue_bytes_) +
+                   " bytes of jobs; submit again after a result"};
 }
 
 bool Supervisor::Loop::cancel(std::string_view id) {
@@ -201,7 +214,9 @@ void Supervisor::Loop::poll(std::optional<Duration> patience) {
   jobs_.resume_streams();
   follow_scheduler();
   timers_.arm();
-  source_->harvest(events_.pushed() == events_before ? patience : Duration::zero());
+  source_->harvest(events_.pushed() == events_before
+                       ? std::min(patience, std::optional(kLongestDuration))
+                       : Duration::zero());
   while (source_->dispatch_one()) timers_.fire_due();
   follow_scheduler();
   if (has_host_loop_) {
@@ -216,6 +231,12 @@ void Supervisor::Loop::follow_scheduler() {
     std::visit([this](const auto& each) { this->carry_out(each); }, *directive);
   }
   if (const auto change = scheduler_.next_change()) scheduler_timer_.set(*change, [] {});
+}
+
+void Supervisor::Loop::carry_out(const AdmitJob& admit) {
+  // A job sees the host as it is at its turn, as it would in a new supervisor.
+  if (host_.has_changed()) cells_.renew();
+  jobs_.admit(admit.job);
 }
 
 void Supervisor::Loop::carry_out(const TellOfShortage& shortage) {

@@ -46,10 +46,11 @@ class Supervisor::Loop final : CellListener {
   void on_cell_gone(CellId cell) override { scheduler_.on_cell_gone(cell); }
 
   Fallible<> probe();
+  Status check_room(const Job& job) const;
   void await_wake();
   void note_work();
   void follow_scheduler();
-  void carry_out(const AdmitJob& admit) { jobs_.admit(admit.job); }
+  void carry_out(const AdmitJob& admit);
   void carry_out(const BuildCell& build) { cells_.build(build.cell, build.spec); }
   void carry_out(const StartJob& start) { jobs_.start(start.job, start.cell); }
   void carry_out(const RetireCell& retire) { cells_.retire(retire.cell); }
@@ -58,9 +59,11 @@ class Supervisor::Loop final : CellListener {
 
   std::size_t concurrency_;
   std::size_t queue_limit_;
+  std::uint64_t queue_bytes_;
   Jail jail_;
   Backend backend_;
   std::unique_ptr<EventSource> source_;
+  HostWatch host_;
   Fd waker_;
   Operation waking_;
   Timers timers_;

@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <condition_variable>
 #include <future>
 #include <mutex>
 
+#include "core/job/bounds.hpp"
 #include "core/support/try.hpp"
 #include "ringfence/supervisor.hpp"
 #include "shim/posix/thread.hpp"
@@ -96,7 +98,8 @@ std::optional<Event> ThreadedSupervisor::next(std::optional<Duration> patience) 
   const auto is_over = [&] { return !shared_->accepting && supervisor.live() == 0; };
   const auto is_settled = [&] { return supervisor.has_event() || is_over(); };
   if (patience) {
-    shared_->changed.wait_for(lock, *patience, is_settled);
+    shared_->changed.wait_for(lock, std::clamp(*patience, Duration::zero(), kLongestDuration),
+                              is_settled);
   } else {
     shared_->changed.wait(lock, is_settled);
   }

@@ -1,12 +1,25 @@
 #include "uring/cells/cell_pool.hpp"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <csignal>
 
 #include "shim/posix/os.hpp"
+#include "shim/posix/process_tree.hpp"
 
 namespace ringfence {
+namespace {
+
+constexpr Duration kPickUpPatience = std::chrono::seconds(2);
+
+bool has_unread_requests(const Fd& channel) {
+  int bytes = 0;
+  return ioctl(channel.get(), SIOCOUTQ, &bytes) == 0 && bytes > 0;
+}
+
+}  // namespace
 
 CellPool::CellPool(EventSource& source, Timers& timers, CellListener& listener,
                    LauncherPool::Settings settings)
@@ -34,6 +47,15 @@ void CellPool::expect_progress(Link& cell) {
     if (!cell.pidfd) return launchers_.kill(cell.launcher);
     kill(cell.id);
     expect_progress(cell);
+  });
+}
+
+void CellPool::expect_pick_up(Link& cell) {
+  cell.overdue.set(clock_now() + kPickUpPatience, [this, &cell] {
+    if (!cell.has_only_its_launch || !cell.pidfd || !has_unread_requests(cell.channel)) return;
+    // On a crowded machine it may only be waiting for a CPU.
+    if (is_runnable(cell.pidfd.get())) return expect_pick_up(cell);
+    kill(cell.id);
   });
 }
 
@@ -99,6 +121,7 @@ void CellPool::on_bytes(Link& cell, const Completion& completion) {
     source_.close(std::move(cell.channel));
     return note_death(cell.id);
   }
+  if (completion.error == ECONNRESET) cell.died_with_unread_request = true;
   std::vector<Frame> frames;
   const Fallible<> parsed =
       cell.garbled ? Ok{} : cell.frames.feed(completion.bytes, reader_, frames);
@@ -111,10 +134,12 @@ void CellPool::on_bytes(Link& cell, const Completion& completion) {
 }
 
 void CellPool::on_frame(Link& cell, Frame frame) {
+  cell.has_only_its_launch = false;
   if (cell.phase == Link::Phase::lent) return cell.tenant->on_frame(cell.job, std::move(frame));
   if (cell.phase != Link::Phase::starting) return;
   if (frame.kind == FrameKind::failed) return fail(cell, *frame.report.fault);
   if (frame.kind != FrameKind::ready) return;
+  if (cell.outdated) return retire(cell);
   cell.overdue.cancel();
   cell.phase = Link::Phase::idle;
   listener_.on_cell_ready(cell.id, frame.report.unenforced);
@@ -123,6 +148,10 @@ void CellPool::on_frame(Link& cell, Frame frame) {
 void CellPool::lose_channel(Link& cell, const Fault& why) {
   if (cell.phase == Link::Phase::lent) {
     cell.spent = true;
+    // It never took the job, which can therefore run elsewhere.
+    if (cell.has_only_its_launch && cell.died_with_unread_request) {
+      return cell.tenant->on_frame(cell.job, {FrameKind::report, 0, {.fault = why.of_cell()}});
+    }
     cell.tenant->on_channel_end(cell.job, why);
   } else if (cell.phase == Link::Phase::starting) {
     fail(cell, why);
@@ -164,14 +193,17 @@ Fallible<> CellPool::lend(CellId id, CellTenant& tenant, JobId job, const Reques
   cell.phase = Link::Phase::lent;
   cell.tenant = &tenant;
   cell.job = job;
+  cell.has_only_its_launch = true;
+  expect_pick_up(cell);
   return Ok{};
 }
 
 void CellPool::send(CellId id, const Request& request) {
-  const Link& cell = cells_.at(id);
+  Link& cell = cells_.at(id);
   assert(cell.phase == Link::Phase::lent);
-  // Outside the namespace jail, a job can stop its init.
-  if (!has_namespaces_ && cell.pidfd) signal_pidfd(cell.pidfd.get(), SIGCONT);
+  cell.has_only_its_launch = false;
+  // Its launcher wakes an init that was stopped, but may be gone or stopped itself.
+  if (cell.pidfd) signal_pidfd(cell.pidfd.get(), SIGCONT);
   // A failure means that init is dead or stuck, and either is dealt with in time.
   if (cell.channel) (void)send_request(cell.channel.get(), request);
 }
@@ -184,12 +216,22 @@ void CellPool::kill(CellId id) {
 
 void CellPool::take_back(CellId id, bool reusable) {
   Link& cell = cells_.at(id);
-  if (reusable && cell.phase != Link::Phase::ending && !cell.spent && !shutting_down_) {
+  if (reusable && cell.phase != Link::Phase::ending && !cell.spent && !cell.outdated &&
+      !shutting_down_) {
+    cell.overdue.cancel();
     cell.phase = Link::Phase::idle;
     return listener_.on_cell_idle(id);
   }
   retire(cell);
   note_death(id);
+}
+
+void CellPool::renew() {
+  for (auto& [id, cell] : cells_) {
+    cell.outdated = true;
+    if (cell.phase == Link::Phase::idle) retire(cell);
+  }
+  launchers_.dismiss_all();
 }
 
 void CellPool::shut_down() {

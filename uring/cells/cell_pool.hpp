@@ -49,6 +49,8 @@ class CellPool final : LauncherListener {
   /// Does nothing if it is ending already.
   void retire(CellId id) { retire(cells_.at(id)); }
 
+  /// No cell that exists or was asked for gets another job.
+  void renew();
   /// Asks every process to end. The source must still be dispatched until this is `empty`.
   void shut_down();
   bool empty() const { return cells_.empty() && launchers_.empty(); }
@@ -68,8 +70,11 @@ class CellPool final : LauncherListener {
     Fd pidfd;
     Operation reading;
     Operation awaiting_exit;
-    Timer overdue;  // While it is coming, and while it is ending.
+    Timer overdue;  // For being ready, for taking its job, and for ending.
     FrameStream frames;
+    bool has_only_its_launch = false;  // Nothing was sent after that, and nothing has come back.
+    bool died_with_unread_request = false;
+    bool outdated = false;
     bool garbled = false;
     bool awaits_sweep = false;  // Without a PID namespace, init's death may leave processes.
     bool spent = false;         // It was killed, or its launcher is gone.
@@ -81,6 +86,7 @@ class CellPool final : LauncherListener {
   void read_channel(Link& cell);
   void await_exit(Link& cell);
   void expect_progress(Link& cell);
+  void expect_pick_up(Link& cell);
   void on_bytes(Link& cell, const Completion& completion);
   void on_frame(Link& cell, Frame frame);
   void lose_channel(Link& cell, const Fault& why);

@@ -31,7 +31,7 @@ Fallible<LauncherId> LauncherPool::choose() {
   std::optional<LauncherId> best;
   std::size_t working = 0;
   for (const auto& [id, launcher] : launchers_) {
-    if (launcher.has_ended()) continue;
+    if (launcher.has_ended() || launcher.dismissed) continue;
     ++working;
     if (!best || launcher.unanswered < launchers_.at(*best).unanswered) best = id;
   }
@@ -50,6 +50,7 @@ Fallible<LauncherId> LauncherPool::ask(const MakeCell& request) {
   // If it has died, the end of its socket fails the request, with the launcher's own words.
   const Fallible<> sent = send_request(launcher.client.socket.get(), request);
   if (!sent && sent.error().code != EPIPE && sent.error().code != ECONNRESET) return sent.error();
+  signal_pidfd(launcher.client.pidfd.get(), SIGCONT);  // Someone may have stopped it.
   ++launcher.unanswered;
   return id;
 }
@@ -67,6 +68,9 @@ void LauncherPool::read_messages(LauncherId id) {
     if (!message) return end(id, message.error());
     if (!*message) return await_messages(id);
     if ((*message)->frame.kind != FrameKind::gone && launcher.unanswered > 0) --launcher.unanswered;
+    const std::optional<Fault>& fault = (*message)->frame.report.fault;
+    if (fault && fault->stage == Stage::launcher && fault->code == kLauncherOutdated)
+      dismiss(launcher);
     listener_.on_launcher_message(std::move(**message));
   }
 }
@@ -101,12 +105,21 @@ void LauncherPool::kill_after(LauncherId id, Duration patience) {
   launchers_.at(id).overdue.set(clock_now() + patience, [this, id] { kill(id); });
 }
 
+/// It answers what it was asked, and ends after its last cell.
+void LauncherPool::dismiss(Link& launcher) {
+  if (launcher.has_ended()) return;
+  if (!std::exchange(launcher.dismissed, true)) shutdown(launcher.client.socket.get(), SHUT_WR);
+  signal_pidfd(launcher.client.pidfd.get(), SIGCONT);
+}
+
+void LauncherPool::dismiss_all() {
+  for (auto& [id, launcher] : launchers_) dismiss(launcher);
+}
+
 void LauncherPool::shut_down() {
+  dismiss_all();
   for (const auto& [id, launcher] : launchers_) {
-    if (launcher.has_ended()) continue;
-    shutdown(launcher.client.socket.get(), SHUT_WR);
-    signal_pidfd(launcher.client.pidfd.get(), SIGCONT);
-    kill_after(id, 2 * kShimPatience);
+    if (!launcher.has_ended()) kill_after(id, 2 * kShimPatience);
   }
 }
 

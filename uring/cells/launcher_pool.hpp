@@ -36,6 +36,8 @@ class LauncherPool {
   Fallible<LauncherId> ask(const MakeCell& request);
   /// Does nothing if it is gone.
   void kill(LauncherId id);
+  /// Later cells come from new launchers.
+  void dismiss_all();
   /// Asks each to end. The source must still be dispatched until this is `empty`.
   void shut_down();
   bool empty() const { return launchers_.empty(); }
@@ -48,11 +50,13 @@ class LauncherPool {
     Operation listening;  // On its socket, and once that has ended, on its pidfd.
     Timer overdue;
     std::size_t unanswered = 0;
+    bool dismissed = false;
 
     bool has_ended() const { return !client.socket; }
   };
 
   Fallible<LauncherId> choose();
+  static void dismiss(Link& launcher);
   void await_messages(LauncherId id);
   void read_messages(LauncherId id);
   void end(LauncherId id, const Fault& why);

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "core/support/fault.hpp"
 #include "ringfence/supervisor.hpp"
 #include "shim/posix/fd.hpp"
 

@@ -125,6 +125,14 @@ class Epoll final : public EventSource {
 
 Fallible<std::unique_ptr<EventSource>> open_epoll() {
   Fd epoll = RF_TRY(checked_fd(epoll_create1(EPOLL_CLOEXEC), Stage::backend, "set up epoll"));
+  // A filter may allow the set-up and deny the rest, which would leave the loop spinning.
+  const Pipe trial = RF_TRY(make_pipe());
+  epoll_event event{EPOLLIN, {}};
+  RF_CHECK(checked(epoll_ctl(epoll.get(), EPOLL_CTL_ADD, trial.read.get(), &event), Stage::backend,
+                   "use epoll"));
+  RF_CHECK(checked(epoll_wait(epoll.get(), &event, 1, 0), Stage::backend, "use epoll"));
+  RF_CHECK(checked(epoll_ctl(epoll.get(), EPOLL_CTL_DEL, trial.read.get(), nullptr), Stage::backend,
+                   "use epoll"));
   Mapping buffer = RF_TRY(map_memory(kReadBufferSize));
   return std::unique_ptr<EventSource>(std::make_unique<Epoll>(std::move(epoll), std::move(buffer)));
 }

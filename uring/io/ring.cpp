@@ -24,7 +24,7 @@ class Ring final : public EventSource {
   Ring& operator=(const Ring&) = delete;
   ~Ring() override {
     if (!is_open_) return;
-    flush();
+    if (works_) flush();
     // The kernel tears a ring down later, and must not write to these buffers meanwhile.
     if (buffer_ring_ != nullptr) io_uring_unregister_buf_ring(&ring_, kBufferGroup);
     io_uring_queue_exit(&ring_);
@@ -48,8 +48,11 @@ class Ring final : public EventSource {
     provide_buffers();
     // A filter may allow the set-up and deny the rest.
     io_uring_prep_nop(next_entry(nullptr));
-    result = io_uring_submit(&ring_);
+    __kernel_timespec limit{1, 0};
+    io_uring_cqe* first = nullptr;
+    result = io_uring_submit_and_wait_timeout(&ring_, &first, 1, &limit, nullptr);
     if (result < 0) return os_error(Stage::backend, "use io_uring", {}, -result);
+    works_ = true;
     return Ok{};
   }
 
@@ -179,6 +182,7 @@ class Ring final : public EventSource {
 
   io_uring ring_{};
   bool is_open_ = false;
+  bool works_ = false;
   Mapping memory_;  // The buffer ring, its buffers, and one more for direct reads.
   io_uring_buf_ring* buffer_ring_ = nullptr;
   std::optional<unsigned> lent_;

@@ -8,7 +8,7 @@
 namespace ringfence {
 
 JobTable::JobTable(EventSource& source, Timers& timers, Scheduler& scheduler, CellPool& cells,
-                   EventQueue& events, LaunchPlanner planner, Jail jail)
+                   EventQueue& events, LaunchPlanner planner, Jail jail, const HostWatch& host)
     : source_(source),
       timers_(timers),
       scheduler_(scheduler),
@@ -16,12 +16,15 @@ JobTable::JobTable(EventSource& source, Timers& timers, Scheduler& scheduler, Ce
       events_(events),
       planner_(std::move(planner)),
       jail_(jail),
-      host_(host_name()) {}
+      host_(host) {}
 
 JobId JobTable::add(Job job) {
   const JobId id = ++last_id_;
   scheduler_.submit(id, {CellSpec::of(job)});
-  jobs_.try_emplace(id, id, LiveJob(std::move(job), clock_now()), timers_);
+  const std::size_t bytes = job_bytes(job);
+  jobs_.try_emplace(id, id, LiveJob(std::move(job), clock_now()), timers_)
+      .first->second.queued_bytes = bytes;
+  queued_bytes_ += bytes;
   return id;
 }
 
@@ -33,13 +36,19 @@ std::vector<JobId> JobTable::ids() const {
   return all;
 }
 
-void JobTable::admit(JobId id) { jobs_.at(id).live.admitted = clock_now(); }
+void JobTable::admit(JobId id) {
+  Entry& entry = jobs_.at(id);
+  entry.live.admitted = clock_now();
+  queued_bytes_ -= std::exchange(entry.queued_bytes, 0);
+}
 
 void JobTable::start(JobId id, CellId cell) {
   const Fallible<> launched = launch(jobs_.at(id), cell);
   if (launched) return;
   cells_.take_back(cell, true);  // Unless sending to it failed, which has retired it.
-  scheduler_.on_job_set_back(id, launched.error().of_cell(), clock_now());
+  // Only a failure to send is the cell's. The job's own stdin may be too large for any.
+  const Fault& why = launched.error();
+  scheduler_.on_job_set_back(id, why.stage == Stage::launcher ? why.of_cell() : why, clock_now());
 }
 
 Fallible<> JobTable::launch(Entry& entry, CellId cell) {
@@ -60,6 +69,8 @@ Fallible<> JobTable::launch(Entry& entry, CellId cell) {
   }
   RF_CHECK(cells_.lend(cell, *this, entry.id, std::move(request), std::move(passed)));
   entry.cell = cell;
+  // Until init tells of the start. It keeps to the timeout itself, unless a file system hangs it.
+  entry.started = clock_now() + kShimPatience;
   apply(entry.id, JobEvent::launched);
   for (const std::size_t stream : {0U, 1U}) {
     entry.readers.at(stream).pipe = std::move(pipes.at(stream).read);
@@ -96,16 +107,24 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
                                live.job.output_max && !(live.is_captured(0) && live.is_captured(1));
   if (commands.arm_backstop && !may_be_relaying)
     set_timer(entry, clock_now() + grace + kShimPatience);
-  if (commands.kill_shim) cells_.kill(entry.cell);
+  if (commands.kill_shim) {
+    if (!live.trouble)
+      live.trouble =
+          Fault{Stage::report, ETIMEDOUT,
+                "the job's shim did not answer a stop, and was killed; does a file system hang?"};
+    cells_.kill(entry.cell);
+  }
   if (commands.drain) {
     drain(id);
   } else if (commands.requeue) {
     release(entry);
+    live.trouble.reset();
     scheduler_.on_job_set_back(id, *std::exchange(live.report, std::nullopt)->fault, clock_now());
   } else if (commands.finish) {
     release(entry);
     scheduler_.on_job_done(id);
-    events_.push(live.conclude(jail_, host_, clock_now()));
+    queued_bytes_ -= entry.queued_bytes;
+    events_.push(live.conclude(jail_, host_.name(), clock_now()));
     jobs_.erase(id);
   }
 }

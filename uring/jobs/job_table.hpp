@@ -9,6 +9,7 @@
 #include "core/record/event_queue.hpp"
 #include "core/schedule/scheduler.hpp"
 #include "uring/cells/cell_pool.hpp"
+#include "uring/cells/host_watch.hpp"
 
 namespace ringfence {
 
@@ -17,10 +18,12 @@ namespace ringfence {
 class JobTable final : CellTenant {
  public:
   JobTable(EventSource& source, Timers& timers, Scheduler& scheduler, CellPool& cells,
-           EventQueue& events, LaunchPlanner planner, Jail jail);
+           EventQueue& events, LaunchPlanner planner, Jail jail, const HostWatch& host);
 
   JobId add(Job job);
   std::vector<JobId> ids() const;
+  /// The size of the jobs that have not had their turn.
+  std::size_t queued_bytes() const { return queued_bytes_; }
   bool empty() const { return jobs_.empty(); }
 
   // The scheduler's directives.
@@ -49,6 +52,7 @@ class JobTable final : CellTenant {
     LiveJob live;
     Timer timer;
     CellId cell = 0;  // While it has one.
+    std::size_t queued_bytes = 0;
     Instant started{};
     std::array<Reader, 2> readers;
     bool announced = false;
@@ -78,10 +82,11 @@ class JobTable final : CellTenant {
   EventQueue& events_;
   LaunchPlanner planner_;
   Jail jail_;
-  std::string host_;
+  const HostWatch& host_;
   std::unordered_map<JobId, Entry> jobs_;
   std::vector<std::pair<JobId, std::size_t>> paused_;  // Each job, and which of its streams.
   JobId last_id_ = 0;
+  std::size_t queued_bytes_ = 0;
   std::size_t widened_pipes_ = 0;
 };
 

@@ -81,6 +81,9 @@ Result<Job> parse_job(std::string_view json, const Job& defaults = {});
 /// Checks what can be known of a job without looking at the host.
 Status check_job(const Job& job);
 
+/// Roughly the memory that it takes.
+std::size_t job_bytes(const Job& job);
+
 /// A hash of what the job is. `repeat` counts the equal jobs before it.
 std::string job_key(const Job& job, std::uint64_t repeat = 0);
 

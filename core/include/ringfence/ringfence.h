@@ -31,8 +31,8 @@ ringfence_supervisor* ringfence_create(const char* options, char** error);
 void ringfence_destroy(ringfence_supervisor* supervisor);
 
 /* Returns 0, with the job's id in `*answer`. Or returns an errno value, with the reason there:
- * EAGAIN if the queue is full, EEXIST if the id is live, EINVAL for a bad job. `answer` may be
- * NULL. */
+ * EAGAIN if the queue is full, EEXIST if the id is live, EINVAL for a bad job, or ENOMEM.
+ * `answer` may be NULL. */
 int ringfence_submit(ringfence_supervisor* supervisor, const char* job, unsigned flags,
                      char** answer);
 

@@ -35,6 +35,8 @@ struct Options {
   std::optional<std::uint64_t> job_open_files;
   /// Lets this executable serve as the shim. Set it only if `main` begins with `run_shim_if_asked`.
   bool self_exec = false;
+  /// The most that the jobs which wait for their turn may hold, by `job_bytes`.
+  std::uint64_t queue_bytes = 256U << 20U;
 };
 
 /// Reads options from a JSON object whose keys are the member names above.

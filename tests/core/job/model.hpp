@@ -208,6 +208,12 @@ class JobModel {
     if (bytes.empty()) apply(stream == 0 ? JobEvent::out_end : JobEvent::err_end);
   }
 
+  static StopCause stop_for(JobEvent event) {
+    if (event == JobEvent::timer) return StopCause::deadline;
+    return event == JobEvent::cancel || event == JobEvent::kill ? StopCause::cancel
+                                                                : StopCause::none;
+  }
+
   void require(bool holds, const char* what) {
     if (!holds) violation = what;
   }
@@ -222,6 +228,7 @@ class JobModel {
     require(!commands.drain || program_ == ProgramState::over,
             "drained while it could still write");
     if (commands.send_stop) stops_.push_back(live_.state.stop);
+    if (first_stop_ == StopCause::none) first_stop_ = stop_for(event);
     if (commands.kill_shim) kill_init();
     if (had_slot && (commands.finish || commands.requeue)) {
       require(program_ == ProgramState::over, "slot freed with a process alive");
@@ -246,7 +253,10 @@ class JobModel {
   }
 
   Outcome true_outcome(bool was_launched) const {
-    if (!was_launched || (truth_.bounced() && init_has_reported_)) return Outcome::cancelled;
+    if (!was_launched) return Outcome::cancelled;
+    if (truth_.bounced() && init_has_reported_) {
+      return first_stop_ == StopCause::deadline ? Outcome::timed_out : Outcome::cancelled;
+    }
     if (!init_has_reported_) return Outcome::lost;
     if (!truth_.started) return Outcome::start_failed;
     if (truth_.stop == StopCause::deadline) return Outcome::timed_out;
@@ -273,6 +283,7 @@ class JobModel {
   std::array<std::string, 2> written_, unread_;
   std::deque<JobEvent> frames_;
   std::deque<StopCause> stops_;
+  StopCause first_stop_ = StopCause::none;
   bool pipes_never_end_;
   bool init_is_dead_ = false;
   bool init_has_reported_ = false;

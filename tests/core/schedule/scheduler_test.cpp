@@ -101,6 +101,22 @@ TEST(Scheduler, AMixedBatchKeepsItsCellsUntilTheyHaveLongBeenIdle) {
   EXPECT_EQ(calm.retired, 2);
 }
 
+TEST(Scheduler, NoNumberOfSpoiltIdleCellsFailsAJob) {
+  constexpr JobId kCells = 3 * Scheduler::kMostSetbacks;
+  Calm calm({kCells, kCells, kCells, {}});
+  for (JobId job = 1; job <= kCells; ++job) calm.scheduler.submit(job, {});
+  ASSERT_EQ(calm.run_all().size(), kCells);
+  constexpr JobId kLast = kCells + 1;
+  calm.scheduler.submit(kLast, {});
+  for (JobId spoilt = 0; spoilt < kCells; ++spoilt) {
+    ASSERT_EQ(calm.drive(), JobIds{kLast});
+    calm.scheduler.on_cell_ending(calm.cells.at(kLast));
+    calm.scheduler.on_cell_gone(calm.cells.at(kLast));
+    calm.scheduler.on_job_set_back(kLast, Fault(Stage::jail, ESTALE, "").of_cell(), calm.now);
+  }
+  EXPECT_EQ(calm.drive(), JobIds{kLast});
+}
+
 TEST(Scheduler, AJobsOwnFaultIsNotTriedAgain) {
   Calm calm({1, 8, 8, {}});
   calm.scheduler.submit(1, {});

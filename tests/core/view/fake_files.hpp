@@ -61,11 +61,6 @@ class FakeFiles final : public FileSystem {
     return names;
   }
 
-  bool can_execute(const std::string& path) const override {
-    const auto place = find_place({*this}, path);
-    return place && place->executable;
-  }
-
   std::map<std::string, int> failures;  ///< Looking up such a path gives this errno.
 
  private:

@@ -153,6 +153,19 @@ TEST_P(Library, DeadlinesHoldWhileTheHostHasUsedUpItsDescriptors) {
   EXPECT_EQ(drain(supervisor).at(0).exit_code, 5);
 }
 
+TEST_P(Library, TheLongestDurationMeansNoLimit) {
+  Job job = shell("sleep 0.05; exit 3");
+  job.timeout = job.grace = Duration::max();
+  Supervisor supervisor = start();
+  ASSERT_TRUE(supervisor.submit(job));
+  while (!supervisor.has_event()) supervisor.poll(Duration::max());
+  EXPECT_EQ(drain(supervisor).at(0).exit_code, 3);
+
+  auto threaded = ThreadedSupervisor::create(options_);
+  ASSERT_TRUE(threaded->submit(job));
+  EXPECT_EQ(std::get<Record>(threaded->next(Duration::max()).value()).exit_code, 3);
+}
+
 TEST_P(Library, ItsDescriptorDrivesAHostsEpollLoop) {
   Supervisor supervisor = start();
   const Fd epoll(epoll_create1(EPOLL_CLOEXEC));

@@ -1,0 +1,112 @@
+#include "shim/init/stream_files.hpp"
+
+#include <algorithm>
+
+#include "core/job/keys.hpp"
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "core/view/lookup.hpp"
+#include "shim/posix/file_identity.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+Fallible<Fd> open_named_pipe(const Place& place, const Lookup& lookup, bool is_input) {
+  if (lookup.untrusted_above(place.path)) {
+    return Fault{Stage::streams, EPERM, "it is a named pipe that a job may have made; remove it"};
+  }
+  return open_at(AT_FDCWD, fd_path(descriptor_of(place)),
+                 O_NONBLOCK | (is_input ? O_RDONLY : O_WRONLY));
+}
+
+/// Through a read-only mount, so that the job cannot change the file's mode or times either.
+Fallible<Fd> open_input(const Host& host, const Place& place) {
+  if (place.is_folder()) return os_error(Stage::streams, "open", {}, EISDIR);
+  Fd copy;
+  if (host.has_namespaces()) {
+    const HostVisit visit = RF_TRY(host.tree.visit());
+    copy = RF_TRY(clone_tree(descriptor_of(place), "", {.execute = false, .devices = true}));
+  }
+  return open_at(AT_FDCWD, fd_path(copy ? copy.get() : descriptor_of(place)),
+                 O_RDONLY | O_NONBLOCK);
+}
+
+bool is_protected(const Host& host, const Place& place) {
+  return place.type == FileType::file &&
+         std::ranges::any_of(host.config.protect, [&](const std::string& path) {
+           const auto other = find_place({host.tree.files()}, path);
+           return other && other->identity == place.identity;
+         });
+}
+
+Fallible<Fd> open_file(const Host& host, const View& view, const std::string& path, bool is_input,
+                       int input) {
+  constexpr int kOutput = O_WRONLY | O_TRUNC | O_NONBLOCK;
+  const HostFiles files = host.tree.files();
+  const Lookup lookup{files, view.untrusted, &host.write_history};
+  const auto place = find_place(lookup, path);
+  if (place && place->type == FileType::pipe) return open_named_pipe(*place, lookup, is_input);
+  if (place && is_input) return open_input(host, *place);
+  if (place && is_protected(host, *place)) {
+    return Fault{Stage::streams, EPERM, "it is the results file; name another"};
+  }
+  if (place && place->type == FileType::file && place->identity == identity_of(input)) {
+    return Fault{Stage::streams, EPERM,
+                 "it is the job's stdin too, and would be emptied; name another"};
+  }
+  if (place) return open_at(AT_FDCWD, fd_path(descriptor_of(*place)), kOutput);
+  if (is_input || place.error().code != ENOENT) return place.error();
+  const Place folder = RF_TRY(find_place(lookup, std::string(parent_path(path))));
+  const std::string name(last_name(path));
+  // A symlink to a file that is yet to be made.
+  if (const auto target = read_link(descriptor_of(folder), name);
+      target && !lookup.untrusted_above(join_path(folder.path, name))) {
+    return open_file(host, view, join_path(folder.path, *target), is_input, input);
+  }
+  return open_at(descriptor_of(folder), name, kOutput | O_CREAT | O_NOFOLLOW);
+}
+
+/// Whether an open that did not wait would succeed later: a named pipe has no reader yet, or
+/// another process holds a lease.
+bool is_too_early(const Host& host, const std::string& path, const Fault& fault) {
+  if (fault.stage != Stage::file) return false;
+  if (fault.code != ENXIO) return fault.code == EWOULDBLOCK;
+  const auto place = find_place({host.tree.files()}, path);
+  return place && place->type == FileType::pipe;
+}
+
+Fault explain(std::size_t stream, const std::string& path, const Fault& cause) {
+  const bool is_bare = cause.stage == Stage::grant || cause.code == EPERM;
+  std::string message = "cannot open " + std::string(key_name(kStreamFiles.at(stream))) + ' ' +
+                        quote(path) + ": " + (is_bare ? cause.message : errno_text(cause.code));
+  if (cause.code == ENOENT && stream > 0) message += "; create its folder first, or use mkdir";
+  return {cause.stage == Stage::mount ? Stage::mount : Stage::streams, cause.code,
+          std::move(message)};
+}
+
+}  // namespace
+
+Fallible<Fd> open_stream_file(const Host& host, const View& view, std::size_t stream,
+                              const std::string& path, int input, StartWait& wait) {
+  while (true) {
+    auto file = open_file(host, view, path, stream == 0, input);
+    if (file) return file;
+    if (!is_too_early(host, path, file.error())) return explain(stream, path, file.error());
+    RF_CHECK(wait.pause());
+  }
+}
+
+Fallible<> await_writer(int pipe, StartWait& wait) {
+  const Pipe copy = RF_TRY(make_pipe());
+  // `tee` takes nothing out, and gives 0 only if the pipe has neither a byte nor a writer. `poll`
+  // tells of a writer that has come and gone.
+  while (tee(pipe, copy.write.get(), 1, SPLICE_F_NONBLOCK) == 0 &&
+         !wait_for(pipe, POLLIN, Duration::zero())) {
+    RF_CHECK(wait.pause());
+  }
+  return Ok{};
+}
+
+}  // namespace ringfence

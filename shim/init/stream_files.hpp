@@ -1,0 +1,17 @@
+// Opens the files that a job names as its streams.
+#pragma once
+
+#include "core/view/view.hpp"
+#include "shim/init/start_wait.hpp"
+#include "shim/jail/host.hpp"
+
+namespace ringfence {
+
+/// Non-blocking. A named pipe for stdin may have no writer yet. `input` is the job's stdin, or -1.
+Fallible<Fd> open_stream_file(const Host& host, const View& view, std::size_t stream,
+                              const std::string& path, int input, StartWait& wait);
+
+/// Waits as a blocking open of a named pipe would, since until then the job would read its end.
+Fallible<> await_writer(int pipe, StartWait& wait);
+
+}  // namespace ringfence
