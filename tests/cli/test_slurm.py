@@ -146,3 +146,44 @@ def test_an_array_that_slurm_has_forgotten_is_resumed(cluster):
     assert done.stdout == "a\nb\n" and "submitted 1 shard " in done.stderr
     cluster.write("jobs", "echo other\n")
     assert "other jobs" in cluster("slurm", "--dir", "run", "jobs").stderr
+
+
+def test_the_users_filters_do_not_hide_our_array(cluster, sleeper):
+    cluster.env |= dict.fromkeys(("SQUEUE_PARTITION", "SQUEUE_ACCOUNT", "SCANCEL_PARTITION"), "no")
+    cluster.write("jobs", f"{sleeper}\n")
+    process, array = submit(cluster, "--shards", 1, "--dir", "run", "jobs")
+    sleeper.await_count(1)
+    assert process.poll() is None
+    process.send_signal(signal.SIGINT)
+    assert "CANCELLED" in finish(process).stderr and not running_shards(array)
+
+
+def test_an_array_is_found_though_sbatch_timed_out(cluster):
+    controller = int(open(os.environ["RINGFENCE_CLUSTER"] + "/controller.pid").read())
+    cluster.write("log")
+    cluster.write("jobs", "echo once >> log; sleep 5\n")
+    os.kill(controller, signal.SIGSTOP)
+    try:
+        process = cluster.start("slurm", "--shards", 1, "--dir", "run", "--write", "log", "jobs")
+        assert b"timed out" in process.stderr.readline()
+    finally:
+        os.kill(controller, signal.SIGCONT)
+    assert finish(process).returncode == 0 and cluster.read("log") == "once\n"
+
+
+def test_an_array_whose_id_was_never_saved_is_not_submitted_again(cluster, sleeper):
+    cluster.write("jobs", f"{sleeper}\n")
+    words = ["--shards", 1, "--dir", "run", "--detach", "jobs"]
+    cluster("slurm", *words)
+    saved = cluster.read("run/state.json")
+    cluster.write("run/state.json", re.sub(r'"array":"\d+"', '"array":""', saved))
+    assert "submitted" not in cluster("slurm", *words).stderr
+    assert cluster.read("run/state.json") == saved
+
+
+def test_a_held_shard_is_told_of(cluster, sleeper):
+    cluster.write("jobs", f"{sleeper}\n")
+    process, array = submit(cluster, "--shards", 1, "--dir", "run", "jobs")
+    sleeper.await_count(1)
+    slurm("scontrol", "requeuehold", "State=SpecialExit", f"{array}_1")
+    assert b"is held" in next(line for line in process.stderr if b"SPECIAL_EXIT" in line)

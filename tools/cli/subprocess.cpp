@@ -16,7 +16,8 @@ Result<std::string> content_of(const Fd& file) {
 
 }  // namespace
 
-Result<Finished> run_helper(const std::vector<std::string>& argv) {
+Result<Finished> run_helper(const std::vector<std::string>& argv,
+                            const std::vector<std::string>& withheld) {
   // Files, not pipes: a server that the helper starts would keep a pipe open.
   const Fd in = RF_TRY(open_at(AT_FDCWD, "/dev/null", O_RDONLY));
   const Fd out = RF_TRY(open_temporary_file());
@@ -25,7 +26,11 @@ Result<Finished> run_helper(const std::vector<std::string>& argv) {
   settings.place(in.get(), STDIN_FILENO);
   settings.place(out.get(), STDOUT_FILENO);
   settings.place(err.get(), STDERR_FILENO);
-  const pid_t pid = RF_TRY(settings.spawn(argv[0], argv));
+  std::vector<std::string> environment = current_environment();
+  for (const std::string& prefix : withheld) {
+    std::erase_if(environment, [&](const std::string& entry) { return entry.starts_with(prefix); });
+  }
+  const pid_t pid = RF_TRY(settings.spawn(argv[0], argv, c_strings(environment).data()));
   int status = 0;
   while (waitpid(pid, &status, 0) < 0) {
     if (errno != EINTR) return os_error(Stage::helper, "wait for", argv[0]);

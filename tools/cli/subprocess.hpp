@@ -14,7 +14,8 @@ struct Finished {
 };
 
 /// Runs a trusted helper outside any sandbox, with the caller's environment, and waits for it.
-/// What it leaves running is left alone.
-Result<Finished> run_helper(const std::vector<std::string>& argv);
+/// What it leaves running is left alone. It gets no variable that starts with one of `withheld`.
+Result<Finished> run_helper(const std::vector<std::string>& argv,
+                            const std::vector<std::string>& withheld = {});
 
 }  // namespace ringfence

@@ -72,18 +72,17 @@ bool ArrayWatch::refresh() {
   running_ = waiting_ = 0;
   for (const auto& [shard, task] : *array) {
     const TaskState before = std::exchange(last_seen_[shard], task);
-    if (!task.has_ended()) ++(task.state == "PENDING" ? waiting_ : running_);
+    if (!task.has_ended()) ++(task.state == "PENDING" || task.is_held() ? waiting_ : running_);
     if (task.restarts > before.restarts) {
       tell(fmt::format("shard {} was requeued or pre-empted, and will resume", shard));
     }
     // batch exits 1 if a job failed, which Slurm calls FAILED; the merge tells the two apart.
     const bool is_trouble = task.has_ended() && task.state != "COMPLETED" && task.state != "FAILED";
     const bool is_held =
-        task.state == "PENDING" && task.reason != before.reason &&
-        (task.reason.starts_with("JobHeld") || task.reason.find("held") != std::string::npos ||
-         task.reason.starts_with("Partition") || task.reason.ends_with("NeverSatisfied"));
+        task.is_held() && (task.state != before.state || task.reason != before.reason);
     if (!cancelled_ && ((is_trouble && task.state != before.state) || is_held)) {
-      tell(fmt::format("shard {}: {}", shard, describe(shard)));
+      tell(fmt::format("shard {}{}: {}", shard, is_held ? " is held, and waits" : "",
+                       describe(shard)));
     }
   }
   return running_ + waiting_ == 0;

@@ -15,7 +15,8 @@ constexpr std::array<std::string_view, 9> kEndStates{"BOOT_FAIL",     "CANCELLED
                                                      "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"};
 
 Result<Finished> run_slurm(const Words& argv) {
-  auto finished = run_helper(argv);
+  // The user's filters for these commands would hide our array from us.
+  auto finished = run_helper(argv, {"SQUEUE_", "SCANCEL_", "SBATCH_WAIT="});
   if (finished || finished.error().code != ENOENT) return finished;
   return Fault{Stage::slurm, ENOENT,
                "cannot find " + argv[0] + "; run this where Slurm's commands are on PATH"};
@@ -29,10 +30,43 @@ Words addressing(Words argv, const std::string& id, const std::string& job_prefi
   return argv;
 }
 
+/// A controller that was too slow to answer may still carry the request out.
+Result<std::string> await_array(const std::string& script) {
+  using namespace std::chrono_literals;
+  const auto end = clock_now() + 2min;
+  for (int answers = 0; answers < 3 && clock_now() < end; wait_for({}, 1s)) {
+    const auto found = find_array(script);
+    if (found && *found) return **found;
+    if (found) ++answers;
+  }
+  return Fault{Stage::slurm, ETIMEDOUT,
+               "sbatch timed out, and its job array has not appeared; run the same command again, "
+               "which looks for it first"};
+}
+
 }  // namespace
 
 bool TaskState::has_ended() const {
   return std::ranges::find(kEndStates, state) != kEndStates.end();
+}
+
+bool TaskState::is_held() const {
+  if (state.ends_with("_HOLD") || state == "SPECIAL_EXIT" || state == "SUSPENDED" ||
+      state == "STOPPED")
+    return true;
+  return state == "PENDING" &&
+         (reason.starts_with("JobHeld") || reason.find("held") != std::string::npos ||
+          reason.starts_with("Partition") || reason.ends_with("NeverSatisfied"));
+}
+
+Result<std::optional<std::string>> find_array(const std::string& script) {
+  const Finished finished = RF_TRY(run_slurm(
+      {"squeue", "--noheader", "--all", "--user=" + std::to_string(geteuid()), "--format=%F %o"}));
+  if (finished.status != 0) return Fault{Stage::slurm, EAGAIN, std::string(trim(finished.err))};
+  const std::size_t end = finished.out.find(' ' + script + '\n');
+  if (end == std::string::npos) return std::optional<std::string>();
+  const std::size_t start = finished.out.rfind('\n', end) + 1;
+  return std::optional(finished.out.substr(start, end - start));
 }
 
 Result<std::string> submit_array(const Words& sbatch_arguments) {
@@ -46,6 +80,8 @@ Result<std::string> submit_array(const Words& sbatch_arguments) {
   if (finished.status == 0 && to_number<std::uint64_t>(id.substr(0, id.find(';'))))
     return std::string(id);
   (void)write_all(STDERR_FILENO, finished.out);
+  if (finished.err.find("timed out") != std::string::npos)
+    return await_array(sbatch_arguments.back());
   std::string message = "sbatch did not submit the job array";
   if (finished.err.find("Invalid job array") != std::string::npos) {
     message += "; --shards must be below MaxArraySize, which scontrol show config gives";

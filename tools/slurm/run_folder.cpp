@@ -8,6 +8,7 @@
 #include "core/support/json_reader.hpp"
 #include "core/support/json_writer.hpp"
 #include "core/support/try.hpp"
+#include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
 #include "tools/cli/console.hpp"
 
@@ -91,6 +92,11 @@ Status RunFolder::save(const State& state) const {
 Result<Replacement> RunFolder::draft_input(const std::string& input) const {
   const Fd source = RF_TRY(input == "-" ? checked_fd(dup(STDIN_FILENO), Stage::input, "read stdin")
                                         : open_at(AT_FDCWD, input, O_RDONLY));
+  if (struct stat status{}; fstat(source.get(), &status) == 0 && S_ISCHR(status.st_mode) &&
+                            isatty(source.get()) == 0 &&
+                            !is_same_file(source.get(), std::string("/dev/null"))) {
+    return bad_input(quote(input) + " is a device, and may have no end; name a file of jobs");
+  }
   Replacement draft = RF_TRY(Replacement::begin(jobs(), Replacement::Writers::one));
   if (auto copied = copy_all(source.get(), draft.fd()); !copied) {
     return within("cannot copy " + quote(input) + " to " + quote(path_), copied.error());

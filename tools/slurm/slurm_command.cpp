@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "shim/posix/file_identity.hpp"
 #include "tools/batch/settings.hpp"
 #include "tools/batch/tally.hpp"
 #include "tools/cli/command.hpp"
@@ -129,7 +130,9 @@ class SlurmCommand final : public Command {
     if (input_.empty()) RF_CHECK(recall(*stored));
     RF_CHECK(batch_.check());
     if (shards_ == 0 && !stored) return bad_input("slurm needs --shards N");
-    const bool has_begun = stored && !stored->array.empty();
+    // Records show it too, if the id of the array was never saved.
+    const bool has_begun = stored && (!stored->array.empty() ||
+                                      !folder_.existing_shard_results(stored->shards).empty());
     if (has_begun && shards_ != 0 && shards_ != stored->shards) {
       return bad_input(
           fmt::format("{} holds a run of {} shards; keep that number, or use a new --dir",
@@ -138,7 +141,7 @@ class SlurmCommand final : public Command {
     if (!has_begun && !batch_.overwrite && access(results_path().c_str(), F_OK) == 0 && !stored) {
       return bad_input(quote(results_path()) + " already exists; add --overwrite to replace it");
     }
-    RF_CHECK(check_can_save(results_path()));
+    RF_CHECK(check_results_path(shards_ != 0 ? shards_ : stored->shards));
     state_ = {shards_ != 0 ? shards_ : stored->shards, RF_TRY(real_path(".")),
               stored ? stored->array : "", given_};
     std::erase(state_.arguments, "--resume-failed");
@@ -155,6 +158,17 @@ class SlurmCommand final : public Command {
     return folder_.adopt_input(std::move(draft), has_begun);
   }
 
+  Status check_results_path(std::uint64_t shards) const {
+    Words sources = folder_.existing_shard_results(shards);
+    sources.insert(sources.end(), {input_, folder_.jobs()});
+    for (const std::string& source : sources) {
+      if (is_same_regular_file(results_path(), source))
+        return bad_input("--results names " + quote(source) +
+                         ", which the run needs; name another file");
+    }
+    return check_can_save(results_path());
+  }
+
   Status count_jobs(const std::string& path) {
     batch_.input.use_file(path, batch_.sandbox.defaults);
     jobs_ = RF_TRY(RF_TRY(batch_.input.open()).check_all());
@@ -165,7 +179,15 @@ class SlurmCommand final : public Command {
     return batch_.results.empty() ? folder_.results() : batch_.results;
   }
 
-  Result<bool> array_is_active() const {
+  Result<bool> array_is_active() {
+    // An earlier run may have ended between submitting and saving the id.
+    const auto unsaved = access(folder_.script().c_str(), F_OK) == 0
+                             ? RF_TRY(find_array(folder_.script()))
+                             : std::nullopt;
+    if (unsaved && !state_.array.starts_with(*unsaved + ';') && state_.array != *unsaved) {
+      state_.array = *unsaved;
+      RF_CHECK(folder_.save(state_));
+    }
     if (state_.array.empty()) return false;
     const ArrayState array = RF_TRY(query_array(state_.array));
     const bool active =
@@ -215,6 +237,7 @@ class SlurmCommand final : public Command {
       return std::ranges::find(kOwnOptions, word.substr(0, word.find('='))) != kOwnOptions.end();
     });
     RF_CHECK(folder_.write_script(state_, for_shards));
+    RF_CHECK(folder_.save(state_));
     state_.array = RF_TRY(submit_array(sbatch));
     say("submitted " + counted(shards.size(), "shard") + " as job array " + state_.array);
     return folder_.save(state_);
