@@ -32,4 +32,7 @@ if(PROJECT_IS_TOP_LEVEL)
 else()
   # A project that embeds the library builds the command only if it asks for it.
   set_target_properties(ringfence_tools ringfence_cli PROPERTIES EXCLUDE_FROM_ALL ON)
+  if(RINGFENCE_INSTALL)
+    install(TARGETS ringfence ringfence-shim LIBRARY NAMELINK_SKIP)
+  endif()
 endif()

@@ -108,6 +108,12 @@ def test_man_pages_and_completion(prefix):
     assert run("bash", "-c", f". {script}; {ask}") == "--results --resume --resume-failed\n"
 
 
+def test_the_apparmor_profile_says_what_it_opens(prefix):
+    profile = (prefix / "share/ringfence/apparmor/ringfence").read_text()
+    manual = (prefix / "share/doc/ringfence/docs/hosts.md").read_text()
+    assert all("--jail none" in text and "hooks" in text for text in (profile, manual))
+
+
 def test_the_debian_package(tmp_path):
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path, cwd=tmp_path)
     (package,) = tmp_path.glob("*.deb")
@@ -126,6 +132,11 @@ def test_fetch_content_needs_none_of_the_tests_dependencies(tmp_path):
     run("cmake", "-S", SOURCE / "tools/examples", "-B", tmp_path, "-GNinja", *settings)
     run("cmake", "--build", tmp_path, "--target", "epoll_host")
     assert json.loads(run(tmp_path / "epoll_host", input="exit 42\n"))["exit_code"] == 42
+    run("cmake", "--install", tmp_path, "--prefix", tmp_path / "installed")
+    for folder in tmp_path.glob("_deps/*-build"):
+        shutil.rmtree(folder)
+    installed = run(tmp_path / "installed/bin/epoll_host", input="exit 43\n", env={"PATH": ""})
+    assert json.loads(installed)["exit_code"] == 43
 
 
 def test_ringfence_compiles_itself_in_its_own_sandboxes(tmp_path):

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -47,6 +48,12 @@ def test_junit_is_well_formed(results):
     suite = ElementTree.fromstring(results("report", "--junit", "r").stdout)[0]
     assert [suite.get(key) for key in ("tests", "failures", "errors")] == ["4", "2", "1"]
     assert "</script>" in suite[1].find("system-err").text
+
+
+def test_junit_has_only_what_jenkins_schema_allows(results):
+    suites = ElementTree.fromstring(results("report", "--junit", "r").stdout)
+    assert set(suites.attrib) == {"name", "tests", "failures", "errors", "time"}
+    assert suites[0].get("skipped") == "0" and re.fullmatch(r"\d+\.\d{3}", suites[0].get("time"))
 
 
 def test_no_two_slices_of_the_trace_overlap(rf):

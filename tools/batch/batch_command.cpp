@@ -1,6 +1,5 @@
 #include <sys/stat.h>
 
-#include "shim/posix/file_identity.hpp"
 #include "tools/batch/runner.hpp"
 
 namespace ringfence {
@@ -32,7 +31,9 @@ class BatchCommand final : public Command {
         "ringfence batch --timeout 1m --results results.jsonl --resume jobs.jsonl\n"
         "ringfence batch --mkdir out -- cc -c {} -o out/{/.}.o ::: src/*.c\n"
         "find . -name '*.log' -print0 | ringfence batch -0 --tag -- grep -c ERROR\n"
-        "ringfence batch --write . --shell-line 'sort {} > {.}.sorted' ::: *.txt"};
+        "ringfence batch --write . --shell-line 'sort {} > {.}.sorted' ::: *.txt",
+        false,
+        true};
   }
 
   Result<Ending> run(const Arguments& arguments) override {
@@ -45,6 +46,12 @@ class BatchCommand final : public Command {
     const auto total = RF_TRY(check_input());
     if (dry_run_) return dry_run();
 
+    for (const std::string& file :
+         {settings_.sandbox.defaults.stdout_file, settings_.sandbox.defaults.stderr_file}) {
+      if (settings_.input.reads_file(file))
+        return bad_input("each job would empty " + quote(file) +
+                         ", which is the batch's input; name another file");
+    }
     if (total != 1U) warn_of_shared_files();
     Options& options = settings_.sandbox.options;
     if (jobserver && options.concurrency == 0) options.concurrency = jobserver->slots.value_or(0);
@@ -86,8 +93,8 @@ class BatchCommand final : public Command {
 
   Result<std::unique_ptr<Journal>> open_journal() {
     if (settings_.results.empty()) return std::unique_ptr<Journal>();
-    if (is_same_file(settings_.results, settings_.input.path())) {
-      return bad_input("--results names the file of jobs; name another file");
+    if (settings_.input.reads_file(settings_.results)) {
+      return bad_input("--results names a file of jobs or items; name another file");
     }
     auto mode = settings_.overwrite ? Journal::Mode::overwrite : Journal::Mode::create;
     if (settings_.resumes()) mode = Journal::Mode::resume;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tools/cli/memory_reserve.hpp"
+
 namespace ringfence {
 namespace {
 
@@ -42,10 +44,25 @@ Result<Ending> BatchRunner::run() {
   RF_CHECK(feeder_.start([this] { return reader_->next(); }, wake));
   while (turn_once()) supervisor_.poll(patience_);
   drain_outputs();
-  if (!error_) error_ = outputs_.error();
+  if (!error_) error_ = first_error();
   const bool only_the_reader_left = error_ && error_->code == EPIPE && signals_.interrupt() != 0;
   if (error_ && !only_the_reader_left) return *error_;
+  if (turns_ == 0 && signals_.interrupt() == 0) RF_CHECK(explain_idleness());
   return Ending{outputs_.tally.all_succeeded() ? 0 : 1, signals_.interrupt()};
+}
+
+/// Resuming needs the jobs themselves. Status 0 without them would say that all is well now.
+Status BatchRunner::explain_idleness() const {
+  const std::size_t left =
+      history_.unsuccessful() -
+      std::min<std::size_t>(history_.unsuccessful(), outputs_.tally.failed_earlier());
+  const std::string what =
+      "nothing ran: " + quote(settings_.results) + " shows " + counted(left, "job") +
+      " without success that the input does not hold; give the same input and options as before";
+  if (left > 0 && skipped_ == 0) return bad_input(what);
+  if (left > 0 && settings_.resume_failed) say(what);
+  if (left == 0 && skipped_ == 0 && history_.size() > 0) say("nothing ran: the input holds no job");
+  return Ok{};
 }
 
 /// False once every job has its last record.
@@ -56,7 +73,7 @@ bool BatchRunner::turn_once() {
     outputs_.note_interrupt();
     wind_down(false);
   }
-  if (!error_ && (error_ = outputs_.error())) wind_down(true);
+  if (!error_ && (error_ = first_error())) wind_down(true);
   if ((error_ || signals_.is_urgent()) && !std::exchange(input_is_dropped_, true)) feeder_.stop();
   pull_events();
   dispatch();
@@ -67,6 +84,11 @@ bool BatchRunner::turn_once() {
   const auto input_end = feeder_.end();
   if (input_end && !*input_end && !error_) error_ = input_end->error();
   return !input_end;
+}
+
+std::optional<Error> BatchRunner::first_error() {
+  const auto shortage = memory_shortage();
+  return shortage ? shortage : outputs_.error();
 }
 
 void BatchRunner::wake_within(Duration delay) {
@@ -156,6 +178,7 @@ bool BatchRunner::fetch_next() {
   // A job that will not run after all keeps the failure that it has.
   if (is_skipped(settings_, earlier) || (winding_down_ && earlier.finished)) {
     outputs_.tally.add_earlier(earlier.succeeded);
+    ++skipped_;
     return true;
   }
   input->job.attempt = earlier.attempts + 1;

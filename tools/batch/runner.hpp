@@ -33,6 +33,8 @@ class BatchRunner {
   };
 
   bool turn_once();
+  std::optional<Error> first_error();
+  Status explain_idleness() const;
   void pull_events();
   void on_record(Record record);
   void conclude(const Task& task, Record record);
@@ -63,6 +65,7 @@ class BatchRunner {
   std::set<std::uint64_t> open_turns_;  // Only with --keep-order.
   std::set<std::size_t> free_slots_;
   std::uint64_t turns_ = 0;
+  std::uint64_t skipped_ = 0;
   std::uint64_t memory_in_use_ = 0;
   std::optional<Duration> patience_;
   std::optional<Error> error_;

@@ -16,7 +16,9 @@ constexpr int kFirstLongCode = 256;
 class Parser {
  public:
   Parser(const Usage& usage, Words words)
-      : words_(std::move(words)), letters_(usage.takes_a_command ? "+:" : "-:") {
+      : words_(std::move(words)),
+        letters_(usage.takes_a_command ? "+:" : "-:"),
+        takes_a_template_(usage.takes_a_template) {
     words_.insert(words_.begin(), "ringfence");
     flags_.push_back(&help_);
     for (const FlagGroup& group : usage.groups) {
@@ -48,8 +50,11 @@ class Parser {
         RF_CHECK(take_option(code, words_[at]));
         continue;
       }
-      // A template's items may look like anything.
-      if (arguments_.operands.emplace_back(optarg).starts_with(":::")) break;
+      arguments_.operands.emplace_back(optarg);
+      // A template's words and items may look like anything.
+      const auto is_list = [](const std::string& word) { return word.starts_with(":::"); };
+      if (takes_a_template_ && std::any_of(words_.begin() + optind - 1, words_.end(), is_list))
+        break;
     }
     arguments_.operands.insert(arguments_.operands.end(), words_.begin() + optind, words_.end());
     return std::move(arguments_);
@@ -97,6 +102,7 @@ class Parser {
 
   Words words_;
   std::string letters_;
+  bool takes_a_template_;
   Arguments arguments_;
   Flag help_ = switch_flag("help", 'h', "", arguments_.wants_help);
   std::vector<const Flag*> flags_;

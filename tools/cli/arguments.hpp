@@ -31,7 +31,8 @@ struct Usage {
   std::string description;
   std::vector<FlagGroup> groups;
   std::string examples;
-  bool takes_a_command = false;  ///< Options end at the first other word.
+  bool takes_a_command = false;   ///< Options end at the first other word.
+  bool takes_a_template = false;  ///< The same, if a list of items follows it.
 };
 
 struct Arguments {

@@ -7,6 +7,7 @@
 #include "tools/cli/command.hpp"
 #include "tools/cli/console.hpp"
 #include "tools/cli/help.hpp"
+#include "tools/cli/memory_reserve.hpp"
 #include "tools/cli/signals.hpp"
 
 namespace ringfence {
@@ -23,6 +24,7 @@ void prepare_process() {
   (void)signal(SIGXFSZ, SIG_IGN);
   // If the caller ignores it, the statuses of our own helpers would be thrown away.
   (void)signal(SIGCHLD, SIG_DFL);
+  keep_memory_reserve();
 }
 
 Result<Ending> show(std::string_view text) {
@@ -63,7 +65,8 @@ int main(int argc, char** argv) {
   using namespace ringfence;
   run_shim_if_asked(argc, argv);
   prepare_process();
-  Result<Ending> ending = dispatch(Words(argv + std::min(argc, 1), argv + argc));
+  Result<Ending> ending =
+      unless_out_of_memory([&] { return dispatch(Words(argv + std::min(argc, 1), argv + argc)); });
   if (!ending && failed_at(ending.error(), Stage::output) && ending.error().code == EPIPE) {
     ending = Ending{0, SIGPIPE};
   }

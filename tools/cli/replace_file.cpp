@@ -8,6 +8,7 @@
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
+#include "tools/cli/own_streams.hpp"
 
 namespace ringfence {
 namespace {
@@ -39,8 +40,10 @@ Error cannot_write(const std::string& path, int code) {
 
 Result<Replacement> Replacement::begin(const std::string& path, Writers writers) {
   Replacement made;
-  made.target_ = renaming_target(path);
   made.draft_path_ = path;
+  made.draft_ = callers_output_at(path);
+  if (made.draft_) return made;
+  made.target_ = renaming_target(path);
   if (!made.target_.empty()) {
     made.draft_path_ =
         made.target_ + (writers == Writers::one ? ".part" : fmt::format(".{}.part", getpid()));

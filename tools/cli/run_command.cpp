@@ -1,8 +1,10 @@
 #include "core/support/try.hpp"
+#include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/console.hpp"
 #include "tools/cli/hints.hpp"
+#include "tools/cli/own_streams.hpp"
 #include "tools/cli/sandbox_flags.hpp"
 #include "tools/cli/signals.hpp"
 
@@ -38,7 +40,7 @@ class RunCommand final : public Command {
     // Opened first: a job with a write grant could put a symlink in the file's place.
     Fd result_file;
     if (!result_path_.empty()) {
-      result_file = RF_TRY(open_at(AT_FDCWD, result_path_, O_WRONLY | O_CREAT | O_APPEND));
+      result_file = RF_TRY(open_result(job));
       sandbox_.options.protect.push_back(result_path_);
     }
     sandbox_.options.concurrency = 1;
@@ -65,9 +67,22 @@ class RunCommand final : public Command {
     }
   }
 
+  Result<Fd> open_result(const Job& job) {
+    Fd file = callers_output_at(result_path_);
+    result_is_shared_ = static_cast<bool>(file);
+    if (file) return file;
+    if (is_same_regular_file(result_path_, job.stdin_file) ||
+        is_same_regular_file(result_path_, STDIN_FILENO)) {
+      return bad_input("--result names the job's input; name another file");
+    }
+    return open_at(AT_FDCWD, result_path_, O_WRONLY | O_CREAT | O_APPEND);
+  }
+
   Status save(const Fd& file, const Record& record) const {
-    // A pipe or a device has nothing to cut, and /dev/stdout may hold the job's own output.
-    if (!result_path_.starts_with("/dev/std") && ftruncate(file.get(), 0) != 0 && errno != EINVAL) {
+    // The job may have added to a shared file through another descriptor.
+    if (result_is_shared_) lseek(file.get(), 0, SEEK_END);
+    // A pipe or a device has nothing to cut.
+    if (!result_is_shared_ && ftruncate(file.get(), 0) != 0 && errno != EINVAL) {
       return os_error(Stage::result, "write", result_path_);
     }
     const Status written = write_all(file.get(), to_json(record) + '\n');
@@ -88,6 +103,7 @@ class RunCommand final : public Command {
 
   SandboxSettings sandbox_;
   std::string result_path_;
+  bool result_is_shared_ = false;
   bool no_hints_ = false;
   Words notices_;
 };

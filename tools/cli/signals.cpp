@@ -4,10 +4,15 @@
 #include <atomic>
 #include <csignal>
 
+#include "shim/posix/os.hpp"
+
 namespace ringfence {
 namespace {
 
 constexpr std::array kCaught{SIGINT, SIGTERM, SIGHUP, SIGTSTP};
+
+/// `timeout`, sudo and service managers pass one signal on twice: to us, and to our group.
+constexpr Duration kEchoTime = std::chrono::milliseconds(50);
 
 std::atomic<Supervisor*> to_wake;
 std::atomic<int> first_interrupt;
@@ -61,10 +66,24 @@ void Signals::deliver() {
     (void)raise(SIGSTOP);
     supervisor_->set_suspended(false);
   }
-  if (delivered_ == interrupts) return;
-  delivered_ = interrupts;
+  if (seen_ == interrupts) return;
+  // Waiting first, and not ignoring afterwards, lets any answer to the stop count as a second.
+  if (interrupt_ == 0) await_echoes();
+  is_urgent_ = interrupt_ != 0;
+  seen_ = interrupts;
   interrupt_ = first_interrupt;
   if (supervisor_ != nullptr) supervisor_->cancel_all(is_urgent());
+}
+
+void Signals::await_echoes() const {
+  const Duration end = clock_now() + kEchoTime;
+  for (Duration left = kEchoTime; left > Duration::zero(); left = end - clock_now()) {
+    if (supervisor_ != nullptr) {
+      supervisor_->poll(left);
+    } else {
+      wait_for({}, left);
+    }
+  }
 }
 
 void end_by_signal(int signal) {

@@ -15,15 +15,19 @@ class Signals {
   ~Signals();
 
   /// Passes on to the jobs what has arrived: the first interrupt stops them and the second kills
-  /// them. After Ctrl-Z it returns only once this process is continued.
+  /// them. Those within 50 ms of the first count as one with it. After Ctrl-Z it returns only once
+  /// this process is continued.
   void deliver();
   /// The first interrupt, or 0.
   int interrupt() const { return interrupt_; }
-  bool is_urgent() const { return delivered_ > 1; }
+  bool is_urgent() const { return is_urgent_; }
 
  private:
+  void await_echoes() const;
+
   Supervisor* supervisor_;
-  int delivered_ = 0;
+  int seen_ = 0;
+  bool is_urgent_ = false;
   int interrupt_ = 0;
 };
 

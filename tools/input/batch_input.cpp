@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include <unistd.h>
+
 #include "core/support/try.hpp"
+#include "shim/posix/file_identity.hpp"
 
 namespace ringfence {
 namespace {
@@ -47,10 +50,15 @@ Result<std::optional<InputJob>> JobReader::next() {
 }
 
 Result<std::uint64_t> JobReader::check_all() {
+  const auto sketch = source_->sketch();
+  if (sketch && sketch->problem) return *sketch->problem;
   std::uint64_t count = 0;
   while (const auto input = RF_TRY(next_of_any_shard())) {
     if (input->problem) return *input->problem;
     if (is_ours(*input)) ++count;
+    if (sketch && input->job.seq == sketch->worth_checking) {
+      return sketch->jobs / shard_.count + (shard_.index <= sketch->jobs % shard_.count ? 1 : 0);
+    }
   }
   return count;
 }
@@ -81,6 +89,7 @@ Status BatchInput::read_lists(std::span<const std::string> words) {
       from_files = word == "::::";
       if (!from_files) lists_.emplace_back();
     } else if (from_files) {
+      item_files_.push_back(word);
       lists_.push_back(RF_TRY(read_items(word, null_ends_items_ ? '\0' : '\n')));
     } else {
       lists_.back().push_back(word);
@@ -116,6 +125,14 @@ Status BatchInput::configure(const Arguments& arguments, const Job& defaults) {
   RF_CHECK(read_lists({lists, words.end()}));
   pattern_ = RF_TRY(JobTemplate::make(std::move(pattern), std::max<std::size_t>(lists_.size(), 1)));
   return Ok{};
+}
+
+bool BatchInput::reads_file(const std::string& path) const {
+  const auto is_it = [&](const std::string& name) {
+    return name == "-" ? is_same_regular_file(path, STDIN_FILENO)
+                       : is_same_regular_file(path, name);
+  };
+  return is_it(reads_stdin() ? "-" : path_) || std::ranges::any_of(item_files_, is_it);
 }
 
 Result<JobReader> BatchInput::open(int stop_fd) const {

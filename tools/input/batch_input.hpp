@@ -28,7 +28,8 @@ class JobReader {
 
   /// The next job of the shard, numbered.
   Result<std::optional<InputJob>> next();
-  /// Reads all of every shard. Returns the number of jobs in this one, or the first problem.
+  /// Reads all of every shard, or the start of a large product. Returns the number of jobs in this
+  /// one, or the first problem.
   Result<std::uint64_t> check_all();
   bool is_finite() const { return source_->is_finite(); }
 
@@ -57,6 +58,8 @@ class BatchInput {
   const std::optional<JobTemplate>& pattern() const { return pattern_; }
   /// Empty for a template.
   const std::string& path() const { return path_; }
+  /// Whether the jobs or their items come from this regular file, under any name.
+  bool reads_file(const std::string& path) const;
   bool reads_stdin() const { return path_ == "-" || (pattern_ && lists_.empty()); }
 
   Shard shard;
@@ -71,6 +74,7 @@ class BatchInput {
   std::string path_;
   Job defaults_;
   ItemLists lists_;
+  Words item_files_;
   std::optional<JobTemplate> pattern_;
 };
 

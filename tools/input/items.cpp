@@ -1,4 +1,6 @@
 // The sources that make jobs from a template.
+#include <algorithm>
+
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "tools/input/job_source.hpp"
@@ -6,6 +8,10 @@
 
 namespace ringfence {
 namespace {
+
+constexpr std::size_t kMostListBytes = 1U << 30U;
+/// A product up to this size is checked whole, however short its lists.
+constexpr std::uint64_t kSmallProduct = 10'000;
 
 InputJob expand(const JobTemplate& pattern, Binding binding) {
   InputJob input;
@@ -57,7 +63,33 @@ class Product final : public JobSource {
 
   bool is_finite() const override { return true; }
 
+  std::optional<Sketch> sketch() const override {
+    std::uint64_t jobs = 1;
+    std::uint64_t items = 0;
+    for (const auto& list : lists_) {
+      if (__builtin_mul_overflow(jobs, list.size(), &jobs)) jobs = UINT64_MAX;
+      items += list.size();
+    }
+    if (jobs <= std::max(items, kSmallProduct)) return std::nullopt;
+    return Sketch{jobs, kSmallProduct, problem_of_an_item()};
+  }
+
  private:
+  /// Tries each item once, beside the first of the other lists.
+  std::optional<Error> problem_of_an_item() const {
+    Binding binding{{}, 1, {}};
+    for (const auto& list : lists_) binding.items.push_back(list.front());
+    for (std::size_t list = 0; list < lists_.size(); ++list) {
+      for (const std::string& item : lists_[list]) {
+        binding.items[list] = item;
+        const InputJob input = expand(pattern_, binding);
+        if (input.problem) return within(input.place, *input.problem);
+      }
+      binding.items[list] = lists_[list].front();
+    }
+    return std::nullopt;
+  }
+
   const JobTemplate& pattern_;
   const ItemLists& lists_;
   std::uint64_t made_ = 0;
@@ -99,7 +131,16 @@ Result<std::unique_ptr<JobSource>> open_item_stream(const JobTemplate& pattern, 
 Result<std::vector<std::string>> read_items(const std::string& path, char delimiter) {
   LineReader lines = RF_TRY(LineReader::open(path, {.delimiter = delimiter}));
   std::vector<std::string> items;
-  while (auto item = RF_TRY(next_item(lines, delimiter))) items.push_back(std::move(*item));
+  std::size_t bytes = 0;
+  while (auto item = RF_TRY(next_item(lines, delimiter))) {
+    bytes += sizeof(std::string) + item->size();
+    if (bytes > kMostListBytes) {
+      return bad_input(
+          lines.name() +
+          " is over the limit of 1 GiB for a list; give its items on stdin, which is not held");
+    }
+    items.push_back(std::move(*item));
+  }
   return items;
 }
 

@@ -80,7 +80,7 @@ class JobFile final : public JobSource {
     if (document.line == guessed_at_ && !inside.empty() && inside.find_first_of("\"{") != 0) {
       *document.problem += " (if these are shell lines, use --format shell)";
     }
-    JsonReader reader;
+    JsonReader reader(kMostRequestValues);
     const auto object = reader.parse_object(document.text);
     const JsonValue id = object ? (*object)["id"] : JsonValue();
     InputJob input = from_line(std::move(document));
@@ -98,15 +98,6 @@ class JobFile final : public JobSource {
 };
 
 }  // namespace
-
-std::size_t InputJob::weight() const {
-  std::size_t bytes = sizeof *this + (job.shell ? job.shell->size() : 0) +
-                      (job.stdin_text ? job.stdin_text->size() : 0);
-  for (const auto* texts : {&job.argv, &job.read}) {
-    for (const std::string& text : *texts) bytes += sizeof(std::string) + text.size();
-  }
-  return bytes;
-}
 
 Result<std::unique_ptr<JobSource>> open_job_file(const std::string& path, InputFormat format,
                                                  const Job& defaults, int stop_fd) {

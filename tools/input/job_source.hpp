@@ -16,7 +16,7 @@ struct InputJob {
   std::string place;               ///< For messages, such as "jobs.jsonl:7".
   std::optional<Binding> binding;  ///< If it came from a template.
 
-  std::size_t weight() const;
+  std::size_t weight() const { return sizeof *this + job_bytes(job); }
 };
 
 class JobSource {
@@ -26,6 +26,14 @@ class JobSource {
   virtual Result<std::optional<InputJob>> next() = 0;
   /// Whether all of it exists now, so that it can be checked before anything starts.
   virtual bool is_finite() const = 0;
+
+  /// What can be said of a source that makes far more jobs than it has input, without making them.
+  struct Sketch {
+    std::uint64_t jobs = 0;
+    std::uint64_t worth_checking = 0;  ///< How many of the first.
+    std::optional<Error> problem;
+  };
+  virtual std::optional<Sketch> sketch() const { return std::nullopt; }
 };
 
 enum class InputFormat : std::uint8_t { automatic, json, shell };

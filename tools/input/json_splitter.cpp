@@ -17,6 +17,8 @@ std::size_t string_length(std::string_view text) {
   return 0;
 }
 
+std::size_t indent_of(std::string_view line) { return line.find_first_not_of(" \t"); }
+
 }  // namespace
 
 bool is_insignificant(std::string_view line) {
@@ -25,18 +27,29 @@ bool is_insignificant(std::string_view line) {
 }
 
 bool JsonSplitter::continues_open_document(std::string_view line) const {
-  const char first = trim(line)[0];
+  const std::string_view text = trim(line);
   const std::string_view so_far = trim(open_.text);
-  // Any other brace begins the next object.
-  if (first == '{') return so_far.ends_with("\"env\":") || so_far.ends_with("\"error\":");
-  return line[0] == ' ' || line[0] == '\t' || (first == '[' && so_far.ends_with(':')) ||
-         std::string_view("\"}],:0123456789").find(first) != std::string_view::npos;
+  const bool wants_value = so_far.ends_with(':') || so_far.ends_with('[') ||
+                           (so_far.ends_with(',') && brackets_.ends_with('['));
+  if (text[0] == '{') {
+    // After a line that was cut short, a whole object at the same depth is the next one.
+    const bool looks_like_the_next = text.find_last_of('}') + 2 >= text.size() && text.size() > 2 &&
+                                     indent_of(line) <= open_indent_ &&
+                                     so_far.find('\n') == std::string_view::npos;
+    // The first release read these two whatever the layout.
+    return wants_value &&
+           (!looks_like_the_next || so_far.ends_with("\"env\":") || so_far.ends_with("\"error\":"));
+  }
+  const bool is_word =
+      text.starts_with("true") || text.starts_with("false") || text.starts_with("null");
+  return indent_of(line) > 0 || (wants_value && (is_word || text[0] == '[' || text[0] == '-')) ||
+         std::string_view("\"}],:0123456789").find(text[0]) != std::string_view::npos;
 }
 
 void JsonSplitter::give_up(std::string problem) {
   open_.problem = std::move(problem);
   ready_.push_back(std::exchange(open_, {}));
-  depth_ = 0;
+  brackets_.clear();
 }
 
 std::optional<std::string> JsonSplitter::scan_inside(std::string_view& rest) {
@@ -45,16 +58,16 @@ std::optional<std::string> JsonSplitter::scan_inside(std::string_view& rest) {
     const char letter = rest[at];
     const std::size_t length = letter == '"' ? string_length(rest.substr(at)) : 1;
     if (length == 0) return "invalid JSON: a string has no closing quote";
-    if (letter == '{' || letter == '[') ++depth_;
-    if (letter == '}' || letter == ']') --depth_;
-    if (depth_ > kMaxJsonDepth) {
+    if (letter == '{' || letter == '[') brackets_ += letter;
+    if (letter == '}' || letter == ']') brackets_.pop_back();
+    if (brackets_.size() > kMaxJsonDepth) {
       return "invalid JSON: nested more than " + std::to_string(kMaxJsonDepth) + " deep";
     }
     at += length;
-  } while (depth_ > 0 && at < rest.size());
+  } while (!brackets_.empty() && at < rest.size());
   open_.text += rest.substr(0, at);
   rest.remove_prefix(at);
-  if (depth_ == 0) {
+  if (brackets_.empty()) {
     ready_.push_back(std::exchange(open_, {}));
     return std::nullopt;
   }
@@ -66,8 +79,11 @@ std::optional<std::string> JsonSplitter::scan_inside(std::string_view& rest) {
 
 std::optional<std::string> JsonSplitter::scan(const Line& line) {
   for (std::string_view rest = trim(line.text); !rest.empty(); rest = trim(rest)) {
-    if (depth_ > 0 || rest[0] == '{') {
-      if (depth_ == 0) open_ = {{}, line.number, {}, line.offset};
+    if (!brackets_.empty() || rest[0] == '{') {
+      if (brackets_.empty()) {
+        open_ = {{}, line.number, {}, line.offset};
+        open_indent_ = indent_of(line.text);
+      }
       if (open_.offset) *open_.offset += static_cast<std::uint64_t>(rest.data() - line.text.data());
       if (auto problem = scan_inside(rest)) return problem;
       continue;
@@ -87,20 +103,25 @@ std::optional<std::string> JsonSplitter::scan(const Line& line) {
 
 void JsonSplitter::feed(const Line& line) {
   if (is_insignificant(line.text) && !line.too_long) return;
-  if (depth_ > 0 && (line.too_long || !continues_open_document(line.text))) {
+  if (!brackets_.empty() && (line.too_long || !continues_open_document(line.text))) {
     give_up(std::string(kUnclosed));
   }
   const std::size_t before = ready_.size();
+  const auto array_before = array_line_;
   auto problem = line.too_long ? "the line is longer than the limit of 64 MiB" : scan(line);
-  if (!problem) return;
+  if (!problem) {
+    has_array_ = has_array_ || array_line_ || (brackets_.empty() && line.text.starts_with('['));
+    return;
+  }
   // An object that a stray brace closed early has lost keys, and so must not run.
   ready_.resize(before);
+  array_line_ = array_before;
   open_ = {std::string(line.text), line.number, {}, {}};
   give_up(std::move(*problem));
 }
 
 void JsonSplitter::finish() {
-  if (depth_ > 0) {
+  if (!brackets_.empty()) {
     give_up(std::string(kUnclosed));
   } else if (array_line_) {
     open_ = {"[", *array_line_, {}, {}};

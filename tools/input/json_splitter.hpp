@@ -24,6 +24,7 @@ class JsonSplitter {
   /// Call at the end of the input.
   void finish();
   std::optional<Document> take();
+  bool has_array() const { return has_array_; }
 
  private:
   bool continues_open_document(std::string_view line) const;
@@ -34,7 +35,9 @@ class JsonSplitter {
 
   std::deque<Document> ready_;
   Document open_;
-  std::size_t depth_ = 0;
+  std::string brackets_;  // Those that are open in it.
+  std::size_t open_indent_ = 0;
+  bool has_array_ = false;
   std::optional<std::uint64_t> array_line_;
 };
 

@@ -14,6 +14,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::size_t kReadSize = 64U << 10U;
+constexpr std::uint64_t kMostSkipped = 256U << 20U;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 const char* wide_encoding(std::string_view head) {
@@ -132,6 +133,9 @@ Result<std::optional<Line>> LineReader::next() {
     const bool found = end != std::string::npos;
     searched_ = (found ? end : buffer_.size()) - start_;
     if (skipping_) {
+      skipped_ = found ? 0 : skipped_ + searched_;
+      if (skipped_ > kMostSkipped)
+        return bad_input(name_ + " has a line without an end; is it a text file?");
       start_ += std::exchange(searched_, 0) + (found ? 1 : 0);
       skipping_ = !found;
       if (found) continue;

@@ -66,6 +66,7 @@ class LineReader {
   std::size_t start_ = 0;     // Of the next line in `buffer_`.
   std::size_t searched_ = 0;  // How much of that line is known to hold no delimiter.
   std::uint64_t discarded_ = 0;
+  std::uint64_t skipped_ = 0;  // Of a line that was too long.
   std::uint64_t lines_ = 0;
 };
 

@@ -213,7 +213,9 @@ std::string benchmark_markdown(const Benchmark& benchmark) {
 }
 
 std::string benchmark_html(const Benchmark& benchmark) {
-  return html_page(PageKind::benchmark, "Ringfence benchmark", benchmark_json(benchmark));
+  Benchmark shown = benchmark;
+  for (Measurement& each : shown.measurements) each.candidate.name = printable(each.candidate.name);
+  return html_page(PageKind::benchmark, "Ringfence benchmark", benchmark_json(shown));
 }
 
 }  // namespace ringfence

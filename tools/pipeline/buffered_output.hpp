@@ -18,6 +18,8 @@ class BufferedOutput {
     return buffer_.size() >= kBufferSize ? flush() : Ok{};
   }
 
+  int fd() const { return fd_; }
+
   Status flush() {
     const Status written = write_all(fd_, buffer_);
     buffer_.clear();

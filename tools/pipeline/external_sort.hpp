@@ -21,12 +21,15 @@ class ExternalSort {
  public:
   explicit ExternalSort(std::size_t run_length = 1U << 17U) : run_length_(run_length) {}
 
+  std::uint64_t size() const { return size_; }
+
   Status add(const T& value) {
+    ++size_;
     pending_.push_back(value);
     return pending_.size() == run_length_ ? write_run() : Ok{};
   }
 
-  /// Call once, after the last `add`.
+  /// Call after the last `add`.
   Status for_each(const std::function<Status(const T&)>& visit) {
     if (runs_.empty()) {
       std::ranges::sort(pending_, Less());
@@ -38,7 +41,8 @@ class ExternalSort {
     using Head = std::pair<T, Run*>;
     const auto later = [](const Head& a, const Head& b) { return Less()(b.first, a.first); };
     std::priority_queue<Head, std::vector<Head>, decltype(later)> heads(later);
-    for (Run& run : runs_) heads.emplace(RF_TRY(take(run)), &run);
+    std::vector<Run> runs = runs_;
+    for (Run& run : runs) heads.emplace(RF_TRY(take(run)), &run);
     while (!heads.empty()) {
       Run* run = heads.top().second;
       RF_CHECK(visit(heads.top().first));
@@ -82,6 +86,7 @@ class ExternalSort {
   }
 
   std::size_t run_length_;
+  std::uint64_t size_ = 0;
   std::vector<T> pending_;
   std::vector<Run> runs_;
   Fd file_;

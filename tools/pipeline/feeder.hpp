@@ -10,6 +10,7 @@
 
 #include "core/support/try.hpp"
 #include "shim/posix/thread.hpp"
+#include "tools/cli/memory_reserve.hpp"
 
 namespace ringfence {
 
@@ -68,7 +69,7 @@ class Feeder {
 
   void run(const Source& source) {
     for (bool more = true; more;) {
-      auto next = source();
+      auto next = unless_out_of_memory(std::cref(source));
       std::unique_lock lock(mutex_);
       more = next && *next && !stopped_;
       if (next && *next) {

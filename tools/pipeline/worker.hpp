@@ -9,6 +9,7 @@
 #include "core/support/try.hpp"
 #include "ringfence/job.hpp"
 #include "shim/posix/thread.hpp"
+#include "tools/cli/memory_reserve.hpp"
 
 namespace ringfence {
 
@@ -90,7 +91,7 @@ class Worker {
     std::vector<Item> batch = std::exchange(items_, {});
     const std::size_t bytes = std::exchange(queued_, 0);
     lock.unlock();
-    const auto done = handler_(batch);
+    const auto done = unless_out_of_memory([&] { return handler_(batch); });
     batch.clear();
     lock.lock();
     backlog_ -= bytes;

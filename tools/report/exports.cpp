@@ -1,8 +1,6 @@
 // The reports that other programs read.
 #include <fmt/core.h>
 
-#include <cmath>
-
 #include "core/support/json_writer.hpp"
 #include "core/support/text.hpp"
 #include "core/support/timestamp.hpp"
@@ -23,16 +21,12 @@ void write_percentiles(JsonWriter& json, std::string_view name,
   json.field("p90", values->p90).field("p99", values->p99).field("max", values->max).close('}');
 }
 
-void write_jobs(JsonWriter& json, std::string_view name, const std::vector<const Record*>& jobs) {
-  json.key(name).open('[');
-  for (const Record* job : jobs) {
-    json.open('{').field("id", job->id).field("seq", job->seq).field("key", job->key);
-    json.field("command", command_line(job->argv, job->shell));
-    json.field("outcome", to_string(job->outcome)).field("exit_code", job->exit_code);
-    json.field("signal", job->signal).field("description", describe_end(*job));
-    json.field("wall_s", job->wall).field("stderr_end", job->err.kept).close('}');
-  }
-  json.close(']');
+void write_job(JsonWriter& json, const Record& job) {
+  json.open('{').field("id", job.id).field("seq", job.seq).field("key", job.key);
+  json.field("command", command_line(job.argv, job.shell));
+  json.field("outcome", to_string(job.outcome)).field("exit_code", job.exit_code);
+  json.field("signal", job.signal).field("description", describe_end(job));
+  json.field("wall_s", job.wall).field("stderr_end", job.err.kept).close('}');
 }
 
 template <class Number>
@@ -66,80 +60,92 @@ std::string junit_case(const Record& job) {
 
 }  // namespace
 
-std::string json_report(const Results& results) {
-  const auto failures = results.failures();
-  const std::size_t cancelled = results.count(Outcome::cancelled);
+Status json_report(Results& results, BufferedOutput& out) {
+  const ResultsSummary summary = RF_TRY(results.summarise());
   JsonWriter json;
-  json.open('{').field("jobs", results.jobs.size());
-  json.field("succeeded", results.jobs.size() - failures.size() - cancelled);
-  json.field("failed", failures.size()).field("cancelled", cancelled).key("outcomes").open('{');
-  for (const Outcome outcome : kAllOutcomes) json.field(to_string(outcome), results.count(outcome));
-  json.close('}').field("span_s", results.span());
-  write_percentiles(json, "wall_s", results.wall());
-  write_percentiles(json, "cpu_s", results.cpu());
-  write_percentiles(json, "max_rss_bytes", results.memory());
-  write_jobs(json, "slowest", results.slowest(10));
-  write_jobs(json, "failures", failures);
-  return json.close('}').take() + '\n';
+  json.open('{').field("jobs", summary.jobs).field("succeeded", summary.succeeded());
+  json.field("failed", summary.failed).field("cancelled", summary.count(Outcome::cancelled));
+  json.key("outcomes").open('{');
+  for (const Outcome outcome : kAllOutcomes) json.field(to_string(outcome), summary.count(outcome));
+  json.close('}').field("span_s", summary.span);
+  write_percentiles(json, "wall_s", summary.wall);
+  write_percentiles(json, "cpu_s", summary.cpu);
+  write_percentiles(json, "max_rss_bytes", summary.memory);
+  json.key("slowest").open('[');
+  for (const Record& job : summary.slowest) write_job(json, job);
+  json.close(']').key("failures").open('[');
+  RF_CHECK(results.for_each([&](const Record& job) {
+    if (has_failed(job)) write_job(json, job);
+    return out.write(json.take());
+  }));
+  return out.write(json.close(']').close('}').take(), "\n");
 }
 
-std::string csv_report(const Results& results) {
-  std::string csv =
+Status csv_report(Results& results, BufferedOutput& out) {
+  RF_CHECK(out.write(
       csv_row({"id",        "seq",          "attempt",      "command",       "outcome",
                "exit_code", "signal",       "limit",        "error",         "started_at",
                "wall_s",    "user_s",       "sys_s",        "max_rss_bytes", "memory_peak_bytes",
-               "host",      "stdout_bytes", "stderr_bytes", "stdout_end",    "stderr_end"});
-  for (const Record& job : results.jobs) {
-    csv += csv_row({job.id,
-                    std::to_string(job.seq),
-                    std::to_string(job.attempt),
-                    command_line(job.argv, job.shell),
-                    std::string(to_string(job.outcome)),
-                    cell(job.exit_code),
-                    cell(job.signal),
-                    std::string(job.limit ? to_string(*job.limit) : ""),
-                    job.error ? job.error->message : "",
-                    job.started_at ? format_timestamp(*job.started_at) : "",
-                    cell(job.wall),
-                    cell(job.user),
-                    cell(job.sys),
-                    cell(job.max_rss_bytes),
-                    cell(job.memory_peak_bytes),
-                    job.host,
-                    cell(job.out.bytes),
-                    cell(job.err.bytes),
-                    job.out.kept.value_or(""),
-                    job.err.kept.value_or("")});
-  }
-  return csv;
+               "host",      "stdout_bytes", "stderr_bytes", "stdout_end",    "stderr_end"})));
+  return results.for_each([&](const Record& job) {
+    return out.write(csv_row({job.id,
+                              std::to_string(job.seq),
+                              std::to_string(job.attempt),
+                              command_line(job.argv, job.shell),
+                              std::string(to_string(job.outcome)),
+                              cell(job.exit_code),
+                              cell(job.signal),
+                              std::string(job.limit ? to_string(*job.limit) : ""),
+                              job.error ? job.error->message : "",
+                              job.started_at ? format_timestamp(*job.started_at) : "",
+                              cell(job.wall),
+                              cell(job.user),
+                              cell(job.sys),
+                              cell(job.max_rss_bytes),
+                              cell(job.memory_peak_bytes),
+                              job.host,
+                              cell(job.out.bytes),
+                              cell(job.err.bytes),
+                              job.out.kept.value_or(""),
+                              job.err.kept.value_or("")}));
+  });
 }
 
-std::string junit_report(const Results& results) {
-  const std::size_t errors = results.count(Outcome::start_failed) + results.count(Outcome::lost);
-  const std::string totals =
-      fmt::format(R"(name="{}" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.6f}")",
-                  xml_text(results.title), results.jobs.size(), results.failures().size() - errors,
-                  errors, results.count(Outcome::cancelled), results.span().value_or(0));
-  std::string xml = fmt::format(
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0}>\n", totals);
-  for (const Record& job : results.jobs) xml += junit_case(job);
-  return xml + "  </testsuite>\n</testsuites>\n";
+Status junit_report(Results& results, BufferedOutput& out) {
+  const ResultsSummary summary = RF_TRY(results.summarise());
+  const std::size_t errors = summary.count(Outcome::start_failed) + summary.count(Outcome::lost);
+  // Jenkins' xUnit schema has no `skipped` on the outer element. Some of its versions take only
+  // three decimals here.
+  const std::string totals = fmt::format(
+      R"(name="{}" tests="{}" failures="{}" errors="{}" time="{:.3f}")", xml_text(results.title()),
+      summary.jobs, summary.failed - errors, errors, summary.span.value_or(0));
+  RF_CHECK(
+      out.write(fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  "
+                            "<testsuite {0} skipped=\"{1}\">\n",
+                            totals, summary.count(Outcome::cancelled))));
+  RF_CHECK(results.for_each([&](const Record& job) { return out.write(junit_case(job)); }));
+  return out.write("  </testsuite>\n</testsuites>\n");
 }
 
-std::string trace_report(const Results& results) {
+Status trace_report(Results& results, BufferedOutput& out) {
   JsonWriter json;
   json.open('{').field("displayTimeUnit", std::string_view("ms")).key("traceEvents").open('[');
-  for (std::size_t index = 0; index < results.jobs.size(); ++index) {
-    const Record& job = results.jobs[index];
-    const auto start = results.start_of(job);
-    if (!start) continue;
+  std::optional<Timestamp> first_start;
+  Lanes lanes;
+  RF_CHECK(results.for_each_by_start([&](const Record& job) {
+    if (!first_start) first_start = job.started_at;
+    // In whole microseconds, so that no rounding can make two slices overlap.
+    const std::int64_t start = (*job.started_at - *first_start).count();
+    const std::int64_t length = job.wall->count() / 1000;
     json.open('{').field("name", job.id).field("cat", to_string(job.outcome));
-    json.field("ph", std::string_view("X")).field("pid", 1).field("tid", results.lanes[index]);
-    json.field("ts", std::llround(*start * 1e6)).field("dur", job.wall->count() / 1000);
+    json.field("ph", std::string_view("X")).field("pid", 1);
+    json.field("tid", lanes.take(static_cast<double>(start), static_cast<double>(length)));
+    json.field("ts", start).field("dur", length);
     json.key("args").open('{').field("command", command_line(job.argv, job.shell));
     json.field("end", describe_end(job)).field("host", job.host).close('}').close('}');
-  }
-  return json.close(']').close('}').take() + '\n';
+    return out.write(json.take());
+  }));
+  return out.write(json.close(']').close('}').take(), "\n");
 }
 
 }  // namespace ringfence

@@ -1,10 +1,6 @@
 #include "tools/report/page.hpp"
 
-#include "core/support/json_writer.hpp"
-#include "core/support/text.hpp"
-#include "tools/cli/console.hpp"
 #include "tools/report/escapes.hpp"
-#include "tools/report/results.hpp"
 
 namespace ringfence {
 namespace {
@@ -28,27 +24,6 @@ std::string html_page(PageKind kind, std::string_view title, std::string_view js
   page.append("</script>\n<script>\n").append(kChartsJs);
   return page.append(kind == PageKind::batch ? kBatchJs : kBenchmarkJs)
       .append("</script>\n</html>\n");
-}
-
-std::string html_report(const Results& results) {
-  JsonWriter json;
-  json.open('[');
-  for (std::size_t index = 0; index < results.jobs.size(); ++index) {
-    const Record& job = results.jobs[index];
-    // In the order of FIELDS in batch.js. Names on each row would double the page.
-    json.open('[')
-        .value(printable(job.id))
-        .value(shortened(command_line(job.argv, job.shell), 2000));
-    json.value(job.succeeded() ? "succeeded" : to_string(job.outcome))
-        .value(printable(describe_end(job)));
-    json.value(results.start_of(job)).value(job.wall).value(results.lanes[index]);
-    json.value(job.max_rss_bytes).value(job.attempt).value(printable(job.host));
-    for (const Output* output : {&job.out, &job.err}) {
-      json.value(printable(output->kept.value_or(""), "\n\t"));
-    }
-    json.close(']');
-  }
-  return html_page(PageKind::batch, "Ringfence report: " + results.title, json.close(']').take());
 }
 
 }  // namespace ringfence

@@ -32,20 +32,26 @@ class ReportCommand final : public Command {
       return bad_input("report needs a results file, as saved by batch --results FILE");
     }
     for (const std::string& path : arguments.operands) {
-      if (is_same_file(path, output_)) return bad_input("--output names a results file");
+      if (path == "-" ? is_same_regular_file(output_, STDIN_FILENO)
+                      : is_same_regular_file(output_, path))
+        return bad_input("--output names a results file");
       const auto input = real_path(path);
       if (!input && path != "-" && render_ != nullptr && arguments.operands.size() > 1) {
         return bad_input(input.error().message + "; to name the report's own file, use -o");
       }
     }
-    const Results results = RF_TRY(Results::load(arguments.operands));
-    const std::string text = (render_ != nullptr ? render_ : terminal_report)(results);
-    RF_CHECK(output_.empty() ? print(text) : save_file(output_, text));
+    Results results = RF_TRY(Results::load(arguments.operands));
+    std::optional<Replacement> file;
+    if (!output_.empty()) file.emplace(RF_TRY(Replacement::begin(output_)));
+    BufferedOutput out(file ? file->fd() : STDOUT_FILENO, file ? quote(output_) : "stdout");
+    RF_CHECK((render_ != nullptr ? render_ : terminal_report)(results, out));
+    RF_CHECK(out.flush());
+    if (file) RF_CHECK(file->commit());
     return Ending{};
   }
 
  private:
-  using Render = std::string (*)(const Results&);
+  using Render = Status (*)(Results&, BufferedOutput&);
 
   Flag form(std::string name, std::string help, Render render) {
     return {std::move(name), 0, "", std::move(help), [this, render](const Words&) -> Status {

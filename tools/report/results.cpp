@@ -1,14 +1,11 @@
 #include "tools/report/results.hpp"
 
 #include <algorithm>
-#include <queue>
-#include <unordered_map>
+#include <cmath>
 
-#include "core/support/quantile.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "tools/cli/console.hpp"
-#include "tools/results/record_file.hpp"
 
 namespace ringfence {
 namespace {
@@ -28,119 +25,126 @@ void slim(Record& record) {
   record.enforced = std::vector<std::string>();
 }
 
-template <class Measure>
-std::optional<Percentiles> percentiles_of(const std::vector<Record>& jobs, Measure measure) {
-  std::vector<double> values;
-  for (const Record& job : jobs) {
-    if (const std::optional<double> value = measure(job)) values.push_back(*value);
-  }
-  if (values.empty()) return std::nullopt;
-  std::ranges::sort(values);
-  return Percentiles{values.front(), quantile(values, 0.5), quantile(values, 0.9),
-                     quantile(values, 0.99), values.back()};
+using SortedValues = ExternalSort<double, std::less<>>;
+
+Result<std::optional<Percentiles>> percentiles_of(SortedValues& values) {
+  if (values.size() == 0) return std::optional<Percentiles>();
+  constexpr std::array kParts{0.0, 0.5, 0.9, 0.99, 1.0};
+  std::array<double, kParts.size()> found{};
+  double rank = 0;
+  RF_CHECK(values.for_each([&](double value) -> Status {
+    // Linear between the two nearest ranks.
+    for (std::size_t part = 0; part < kParts.size(); ++part) {
+      const double wanted = kParts.at(part) * static_cast<double>(values.size() - 1);
+      if (rank == std::floor(wanted)) found.at(part) = value;
+      if (rank == std::floor(wanted) + 1)
+        found.at(part) = std::lerp(found.at(part), value, wanted - std::floor(wanted));
+    }
+    ++rank;
+    return Ok{};
+  }));
+  return std::optional(Percentiles{found[0], found[1], found[2], found[3], found[4]});
 }
 
-void assign_lanes(Results& results) {
-  std::vector<std::pair<double, std::size_t>> starts;
-  for (std::size_t index = 0; index < results.jobs.size(); ++index) {
-    if (const auto start = results.start_of(results.jobs[index]))
-      starts.emplace_back(*start, index);
-  }
-  std::ranges::sort(starts);
-  results.lanes.resize(results.jobs.size());
-  using Busy = std::pair<double, std::size_t>;  // Until when, and which lane.
-  std::priority_queue<Busy, std::vector<Busy>, std::greater<>> lanes;
-  for (const auto& [start, index] : starts) {
-    std::size_t lane = lanes.size() + 1;
-    if (!lanes.empty() && lanes.top().first <= start) {
-      lane = lanes.top().second;
-      lanes.pop();
-    }
-    lanes.emplace(start + in_seconds(*results.jobs[index].wall), lane);
-    results.lanes[index] = lane;
-  }
+void keep_if_slow(std::vector<Record>& slowest, const Record& job) {
+  const auto place = std::ranges::upper_bound(slowest, job.wall, std::greater<>(), &Record::wall);
+  if (place == slowest.end() && slowest.size() == ResultsSummary::kSlowest) return;
+  slowest.insert(place, job);
+  if (slowest.size() > ResultsSummary::kSlowest) slowest.pop_back();
 }
+
+struct StartEntry {
+  Timestamp start;
+  IndexEntry entry;
+};
+
+struct ByStart {
+  bool operator()(const StartEntry& a, const StartEntry& b) const {
+    return a.start != b.start ? a.start < b.start : ByPosition()(a.entry, b.entry);
+  }
+};
 
 }  // namespace
 
+Results::Results(const std::vector<std::string>& paths)
+    : index_(paths),
+      title_(paths.size() == 1 ? paths[0]
+                               : paths[0] + " and " + counted(paths.size() - 1, "other file")) {}
+
 Result<Results> Results::load(const std::vector<std::string>& paths) {
-  Results results;
-  std::unordered_map<std::string, std::size_t> places;
-  for (const std::string& path : paths) {
-    RecordFile file = RF_TRY(RecordFile::open(path));
-    while (auto stored = RF_TRY(file.next())) {
-      slim(stored->record);
-      const auto [place, is_new] = places.try_emplace(stored->record.key, results.jobs.size());
-      if (is_new) results.jobs.emplace_back();
-      results.superseded += is_new ? 0 : 1;
-      results.jobs[place->second] = std::move(stored->record);
-    }
-    if (const auto damage = file.damage()) say(*damage);
-  }
-  std::ranges::stable_sort(results.jobs, {}, &Record::seq);
-  for (const Record& job : results.jobs) {
-    if (job.started_at && (!results.first_start || job.started_at < results.first_start)) {
-      results.first_start = job.started_at;
-    }
-  }
-  assign_lanes(results);
-  results.title =
-      paths.size() == 1 ? paths[0] : paths[0] + " and " + counted(paths.size() - 1, "other file");
+  Results results(paths);
+  RF_CHECK(results.index_.add_records(false));
   return results;
 }
 
-std::size_t Results::count(Outcome outcome) const {
-  return static_cast<std::size_t>(std::ranges::count(jobs, outcome, &Record::outcome));
+Result<Record> Results::record_at(const IndexEntry& entry) {
+  auto record = parse_record(RF_TRY(index_.text_of(entry)));
+  if (!record) return bad_input("a results file was rewritten while it was being read; try again");
+  slim(*record);
+  return record;
 }
 
-std::vector<const Record*> Results::failures() const {
-  std::vector<const Record*> failed;
-  for (const Record& job : jobs) {
-    if (!job.succeeded() && job.outcome != Outcome::cancelled) failed.push_back(&job);
-  }
-  return failed;
+Status Results::for_each(const std::function<Status(const Record&)>& visit) {
+  return index_.for_each(
+      [&](const IndexEntry& entry) -> Status { return visit(RF_TRY(record_at(entry))); });
 }
 
-std::vector<const Record*> Results::slowest(std::size_t most) const {
-  std::vector<const Record*> timed;
-  for (const Record& job : jobs) {
-    if (job.wall) timed.push_back(&job);
-  }
-  std::ranges::stable_sort(timed, std::greater<>(), &Record::wall);
-  timed.resize(std::min(most, timed.size()));
-  return timed;
+Status Results::for_each_by_start(const std::function<Status(const Record&)>& visit) {
+  ExternalSort<StartEntry, ByStart> starts;
+  RF_CHECK(index_.for_each([&](const IndexEntry& entry) -> Status {
+    const Record job = RF_TRY(record_at(entry));
+    return job.started_at && job.wall ? starts.add({*job.started_at, entry}) : Ok{};
+  }));
+  return starts.for_each(
+      [&](const StartEntry& each) -> Status { return visit(RF_TRY(record_at(each.entry))); });
 }
 
-std::optional<Percentiles> Results::wall() const {
-  return percentiles_of(jobs, [](const Record& job) {
-    return job.wall ? std::optional(in_seconds(*job.wall)) : std::nullopt;
-  });
+Result<ResultsSummary> Results::summarise() {
+  ResultsSummary summary;
+  SortedValues wall;
+  SortedValues cpu;
+  SortedValues memory;
+  std::optional<Timestamp> last_end;
+  RF_CHECK(for_each([&](const Record& job) -> Status {
+    ++summary.jobs;
+    ++summary.outcomes.at(static_cast<std::size_t>(job.outcome));
+    if (has_failed(job) && ++summary.failed <= ResultsSummary::kFirstFailures)
+      summary.first_failures.push_back(job);
+    if (job.started_at)
+      summary.first_start =
+          std::min(summary.first_start.value_or(Timestamp::max()), *job.started_at);
+    if (job.user && job.sys) RF_CHECK(cpu.add(in_seconds(*job.user + *job.sys)));
+    if (job.max_rss_bytes) RF_CHECK(memory.add(static_cast<double>(*job.max_rss_bytes)));
+    if (!job.wall) return Ok{};
+    if (job.started_at) {
+      last_end = std::max(
+          last_end,
+          std::optional(*job.started_at + std::chrono::floor<Timestamp::duration>(*job.wall)));
+    }
+    keep_if_slow(summary.slowest, job);
+    return wall.add(in_seconds(*job.wall));
+  }));
+  if (last_end)
+    summary.span = std::chrono::duration<double>(*last_end - *summary.first_start).count();
+  summary.wall = RF_TRY(percentiles_of(wall));
+  summary.cpu = RF_TRY(percentiles_of(cpu));
+  summary.memory = RF_TRY(percentiles_of(memory));
+  return summary;
 }
 
-std::optional<Percentiles> Results::cpu() const {
-  return percentiles_of(jobs, [](const Record& job) {
-    return job.user && job.sys ? std::optional(in_seconds(*job.user + *job.sys)) : std::nullopt;
-  });
-}
-
-std::optional<Percentiles> Results::memory() const {
-  return percentiles_of(jobs,
-                        [](const Record& job) { return std::optional<double>(job.max_rss_bytes); });
-}
-
-std::optional<double> Results::start_of(const Record& job) const {
+std::optional<double> ResultsSummary::start_of(const Record& job) const {
   if (!job.started_at || !job.wall) return std::nullopt;
   return std::chrono::duration<double>(*job.started_at - *first_start).count();
 }
 
-std::optional<double> Results::span() const {
-  std::optional<double> last_end;
-  for (const Record& job : jobs) {
-    if (const auto start = start_of(job)) {
-      last_end = std::max(last_end.value_or(0), *start + in_seconds(*job.wall));
-    }
+std::size_t Lanes::take(double start, double length) {
+  std::size_t lane = lanes_.size() + 1;
+  if (!lanes_.empty() && lanes_.top().first <= start) {
+    lane = lanes_.top().second;
+    lanes_.pop();
   }
-  return last_end;
+  lanes_.emplace(start + length, lane);
+  return lane;
 }
 
 }  // namespace ringfence

@@ -1,12 +1,18 @@
-// What every form of report is made from.
+// What every form of report is made from. No form holds all the records: each is written as they
+// pass, from a summary that an earlier pass made.
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
+#include <queue>
 #include <string>
 #include <vector>
 
+#include "core/support/timestamp.hpp"
 #include "ringfence/record.hpp"
+#include "tools/pipeline/buffered_output.hpp"
+#include "tools/results/record_index.hpp"
 
 namespace ringfence {
 
@@ -14,39 +20,74 @@ inline constexpr std::array kAllOutcomes{
     Outcome::exited,         Outcome::signaled,     Outcome::timed_out, Outcome::cancelled,
     Outcome::limit_exceeded, Outcome::start_failed, Outcome::lost};
 
+inline bool has_failed(const Record& job) {
+  return !job.succeeded() && job.outcome != Outcome::cancelled;
+}
+
 struct Percentiles {
   double min, p50, p90, p99, max;
 };
 
-struct Results {
-  /// The last record for each key, in input order, with only the end of its output.
-  static Result<Results> load(const std::vector<std::string>& paths);
+struct ResultsSummary {
+  static constexpr std::size_t kSlowest = 10;
+  static constexpr std::size_t kFirstFailures = 50;
 
-  std::size_t count(Outcome outcome) const;
-  std::vector<const Record*> failures() const;
-  std::vector<const Record*> slowest(std::size_t most) const;
-  /// In seconds or bytes, over the jobs for which it was measured.
-  std::optional<Percentiles> wall() const;
-  std::optional<Percentiles> cpu() const;
-  std::optional<Percentiles> memory() const;
-  /// From the first start to the last end, in seconds.
-  std::optional<double> span() const;
+  std::size_t count(Outcome outcome) const {
+    return outcomes.at(static_cast<std::size_t>(outcome));
+  }
+  std::size_t succeeded() const { return jobs - failed - count(Outcome::cancelled); }
   /// Seconds after the first start.
   std::optional<double> start_of(const Record& job) const;
 
-  std::vector<Record> jobs;
-  /// For each job, a row of a timeline in which no two overlap; 0 if it never started.
-  std::vector<std::size_t> lanes;
-  std::size_t superseded = 0;
-  std::optional<std::chrono::sys_time<std::chrono::microseconds>> first_start;
-  std::string title;
+  std::size_t jobs = 0;
+  std::size_t failed = 0;
+  std::array<std::size_t, kAllOutcomes.size()> outcomes{};
+  /// In seconds or bytes, over the jobs for which it was measured.
+  std::optional<Percentiles> wall, cpu, memory;
+  std::optional<Timestamp> first_start;
+  std::optional<double> span;  ///< From the first start to the last end, in seconds.
+  std::vector<Record> slowest;
+  std::vector<Record> first_failures;
 };
 
-std::string terminal_report(const Results& results);
-std::string json_report(const Results& results);
-std::string csv_report(const Results& results);
-std::string junit_report(const Results& results);
-std::string trace_report(const Results& results);
-std::string html_report(const Results& results);
+/// The last record for each key, with only the end of its output.
+class Results {
+ public:
+  static Result<Results> load(const std::vector<std::string>& paths);
+
+  /// In input order.
+  Status for_each(const std::function<Status(const Record&)>& visit);
+  /// Those that started, in that order.
+  Status for_each_by_start(const std::function<Status(const Record&)>& visit);
+  Result<ResultsSummary> summarise();
+
+  std::size_t superseded() const { return index_.superseded(); }
+  const std::string& title() const { return title_; }
+
+ private:
+  explicit Results(const std::vector<std::string>& paths);
+  Result<Record> record_at(const IndexEntry& entry);
+
+  RecordIndex index_;
+  std::string title_;
+};
+
+/// Gives jobs rows of a timeline in which no two overlap.
+class Lanes {
+ public:
+  /// Call in the order of the starts. The first lane is 1.
+  std::size_t take(double start, double length);
+
+ private:
+  using Busy = std::pair<double, std::size_t>;  // Until when, and which lane.
+  std::priority_queue<Busy, std::vector<Busy>, std::greater<>> lanes_;
+};
+
+Status terminal_report(Results& results, BufferedOutput& out);
+Status json_report(Results& results, BufferedOutput& out);
+Status csv_report(Results& results, BufferedOutput& out);
+Status junit_report(Results& results, BufferedOutput& out);
+Status trace_report(Results& results, BufferedOutput& out);
+Status html_report(Results& results, BufferedOutput& out);
 
 }  // namespace ringfence

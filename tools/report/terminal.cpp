@@ -1,5 +1,6 @@
 #include <fmt/core.h>
-#include <unistd.h>
+
+#include <span>
 
 #include "core/support/text.hpp"
 #include "tools/cli/console.hpp"
@@ -8,8 +9,6 @@
 namespace ringfence {
 namespace {
 
-constexpr std::size_t kMostFailures = 50;
-
 std::string percentile_row(std::string_view name, const std::optional<Percentiles>& values,
                            std::string (*show)(double)) {
   if (!values) return {};
@@ -17,16 +16,16 @@ std::string percentile_row(std::string_view name, const std::optional<Percentile
                      show(values->p50), show(values->p90), show(values->p99), show(values->max));
 }
 
-std::string counts(const Results& results, std::size_t failed, const Colours& colours) {
+std::string counts(const ResultsSummary& results, std::size_t superseded, const Colours& colours) {
+  const std::size_t failed = results.failed;
   const std::size_t cancelled = results.count(Outcome::cancelled);
-  const std::size_t succeeded = results.jobs.size() - failed - cancelled;
-  std::string text = colours.strong(counted(results.jobs.size(), "job"));
-  if (const auto span = results.span()) text += " over " + human_time(*span);
+  const std::size_t succeeded = results.succeeded();
+  std::string text = colours.strong(counted(results.jobs, "job"));
+  if (const auto span = results.span) text += " over " + human_time(*span);
   text += ": " + colours.good(fmt::format("{} succeeded", succeeded));
   if (failed > 0) text += ", " + colours.bad(fmt::format("{} failed", failed));
   if (cancelled > 0) text += ", " + colours.warning(fmt::format("{} cancelled", cancelled));
-  if (results.superseded > 0)
-    text += " (" + counted(results.superseded, "earlier record") + " left out)";
+  if (superseded > 0) text += " (" + counted(superseded, "earlier record") + " left out)";
   text += '\n';
   for (const Outcome outcome : kAllOutcomes) {
     const std::size_t count = results.count(outcome);
@@ -42,37 +41,37 @@ std::string counts(const Results& results, std::size_t failed, const Colours& co
 
 }  // namespace
 
-std::string terminal_report(const Results& results) {
-  const Colours colours(STDOUT_FILENO);
-  const auto failures = results.failures();
-  std::string text = counts(results, failures.size(), colours);
-  if (const auto wall = results.wall()) {
+Status terminal_report(Results& results, BufferedOutput& out) {
+  const Colours colours(out.fd());
+  const ResultsSummary summary = RF_TRY(results.summarise());
+  std::string text = counts(summary, results.superseded(), colours);
+  if (const auto wall = summary.wall) {
     text += fmt::format("\n{:<10}{:>12}{:>12}{:>12}{:>12}{:>12}\n", "", "min", "p50", "p90", "p99",
                         "max");
     text += percentile_row("wall", wall, human_time) +
-            percentile_row("CPU", results.cpu(), human_time) +
-            percentile_row("max RSS", results.memory(), human_size);
+            percentile_row("CPU", summary.cpu, human_time) +
+            percentile_row("max RSS", summary.memory, human_size);
     text += '\n' + colours.strong("Slowest") + '\n';
-    for (const Record* job : results.slowest(5)) {
-      text +=
-          fmt::format("  {:>10}  {}  {}\n", human_time(in_seconds(*job->wall)),
-                      shortened(job->id, 30), shortened(command_line(job->argv, job->shell), 70));
+    for (const Record& job :
+         std::span(summary.slowest).first(std::min<std::size_t>(summary.slowest.size(), 5))) {
+      text += fmt::format("  {:>10}  {}  {}\n", human_time(in_seconds(*job.wall)),
+                          shortened(job.id, 30), shortened(command_line(job.argv, job.shell), 70));
     }
   }
-  if (failures.empty()) return text;
+  if (summary.failed == 0) return out.write(text);
   text += '\n' + colours.strong("Failures") + '\n';
-  for (const Record* job : std::span(failures).first(std::min(failures.size(), kMostFailures))) {
-    text += fmt::format("  {}  {}{}\n    $ {}\n", shortened(job->id, 60),
-                        colours.bad(shortened(describe_end(*job), 300)),
-                        job->final ? "" : " (awaits a retry)",
-                        shortened(command_line(job->argv, job->shell), 200));
-    text += last_lines(job->err.kept.value_or(""), 5, "    | ");
+  for (const Record& job : summary.first_failures) {
+    text += fmt::format("  {}  {}{}\n    $ {}\n", shortened(job.id, 60),
+                        colours.bad(shortened(describe_end(job), 300)),
+                        job.final ? "" : " (awaits a retry)",
+                        shortened(command_line(job.argv, job.shell), 200));
+    text += last_lines(job.err.kept.value_or(""), 5, "    | ");
   }
-  if (failures.size() > kMostFailures) {
-    text += fmt::format("  and {} more; --csv and --html have them all\n",
-                        failures.size() - kMostFailures);
+  if (summary.failed > summary.first_failures.size()) {
+    text += fmt::format("  and {} more; --csv has them all\n",
+                        summary.failed - summary.first_failures.size());
   }
-  return text;
+  return out.write(text);
 }
 
 }  // namespace ringfence

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <unordered_map>
 
@@ -36,6 +37,13 @@ class History {
   Entry of(std::string_view key) const {
     const auto found = entries_.empty() ? entries_.end() : entries_.find(hash_text(key));
     return found == entries_.end() ? Entry{} : found->second;
+  }
+
+  std::size_t size() const { return entries_.size(); }
+  /// The jobs whose last record is no success.
+  std::size_t unsuccessful() const {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(entries_, [](const auto& each) { return !each.second.succeeded; }));
   }
 
  private:

@@ -7,6 +7,7 @@
 #include "core/support/text.hpp"
 #include "shim/posix/os.hpp"
 #include "tools/cli/console.hpp"
+#include "tools/cli/own_streams.hpp"
 #include "tools/results/record_file.hpp"
 
 namespace ringfence {
@@ -14,6 +15,13 @@ namespace {
 
 /// A power cut loses at most this much. A killed process loses nothing that was written.
 constexpr Duration kSyncInterval = std::chrono::seconds(1);
+
+constexpr std::size_t kLongLine = 1U << 20U;
+
+Record not_final(Record record) {
+  record.final = false;
+  return record;
+}
 
 Result<RecordFile> load(const std::string& path, History& history) {
   RecordFile file = RF_TRY(RecordFile::open(path));
@@ -50,7 +58,10 @@ Error Journal::failure(int code) const {
 
 Status Journal::open(const std::string& path, Mode mode, History& history) {
   path_ = path;
-  auto opened = open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_APPEND);
+  Fd shared = callers_output_at(path);
+  const bool is_shared = static_cast<bool>(shared);
+  auto opened =
+      is_shared ? std::move(shared) : open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_APPEND);
   if (!opened) return failure(opened.error().code);
   file_ = std::move(*opened);
   struct stat status {};
@@ -65,7 +76,7 @@ Status Journal::open(const std::string& path, Mode mode, History& history) {
                      " is locked by another ringfence that is writing it; wait for "
                      "that one, or name another file");
   }
-  if (mode == Mode::overwrite) cut_at_ = 0;
+  if (mode == Mode::overwrite && !is_shared) cut_at_ = 0;
   if (mode == Mode::create && lseek(file_.get(), 0, SEEK_END) > 0) {
     return bad_input(quote(path) +
                      " already exists; add --resume to go on with it, or "
@@ -87,6 +98,7 @@ Status Journal::open(const std::string& path, Mode mode, History& history) {
 Status Journal::start(Duration hold, std::function<void()> wake) {
   hold_ = hold;
   if (cut_at_ && ftruncate(file_.get(), static_cast<off_t>(*cut_at_)) != 0) return failure(errno);
+  if (cut_at_) lseek(file_.get(), 0, SEEK_END);
   if (needs_newline_ && write(file_.get(), "\n", 1) != 1) return failure(errno);
   return worker_.start([this](std::vector<Item>& items) { return write_batch(items); },
                        std::move(wake));
@@ -101,15 +113,21 @@ Status Journal::write_due(Duration now) {
   std::string lines;
   for (; !held_.empty() && (held_.front().due <= now || interrupted_); held_.pop_front()) {
     const Record& record = *held_.front().record;
-    if (interrupted_ && hold_ > Duration::zero() && record.outcome != Outcome::cancelled) {
-      Record doubtful = record;
-      doubtful.final = false;
-      lines += to_json(doubtful);
+    const bool is_doubtful =
+        interrupted_ && hold_ > Duration::zero() && record.outcome != Outcome::cancelled;
+    std::string line = (is_doubtful ? to_json(not_final(record)) : to_json(record)) + '\n';
+    // A long line is not copied: there may be no memory for that.
+    if (line.size() < kLongLine) {
+      lines += line;
     } else {
-      lines += to_json(record);
+      RF_CHECK(write_lines(std::exchange(lines, {}), now));
+      RF_CHECK(write_lines(line, now));
     }
-    lines += '\n';
   }
+  return write_lines(lines, now);
+}
+
+Status Journal::write_lines(std::string_view lines, Duration now) {
   if (auto written = write_all(file_.get(), lines); !written) return failure(written.error().code);
   if (!lines.empty() && is_regular_ && !sync_at_) sync_at_ = now + kSyncInterval;
   return Ok{};

@@ -44,6 +44,7 @@ class Journal {
 
   Result<std::optional<Duration>> write_batch(std::vector<Item>& items);
   Status write_due(Duration now);
+  Status write_lines(std::string_view lines, Duration now);
   Error failure(int code) const;
 
   std::string path_;

@@ -13,7 +13,7 @@ struct StoredRecord {
   Document document;
 };
 
-/// Reads a results file, and steps over what a crash may have left in it.
+/// Reads a results file, and steps over damaged lines.
 class RecordFile {
  public:
   static Result<RecordFile> open(const std::string& path);
@@ -26,17 +26,25 @@ class RecordFile {
   std::optional<std::uint64_t> torn_at() const { return torn_at_; }
   bool lacks_last_newline() const { return lacks_last_newline_; }
   /// Whether records can be added by appending lines.
-  bool is_plain() const { return is_plain_ && !lines_.is_transcoded(); }
+  bool is_plain() const { return is_plain_ && !splitter_.has_array() && !lines_.is_transcoded(); }
   bool is_file() const { return lines_.is_file(); }
 
  private:
   explicit RecordFile(LineReader lines) : lines_(std::move(lines)) {}
+
+  // Each gives a record, or nothing if there is none to be had from this much.
+  Result<std::optional<StoredRecord>> read_line(const Line& line);
+  Result<std::optional<StoredRecord>> read_document(Document document);
+  void note_damage(std::uint64_t line);
+  Error at_line(std::uint64_t line, const Error& error) const;
 
   LineReader lines_;
   JsonSplitter splitter_;
   std::optional<std::uint64_t> torn_at_;
   std::uint64_t damaged_ = 0;
   std::uint64_t first_damaged_line_ = 0;
+  std::optional<Error> doubt_;  // The first text that looks like no part of a record.
+  bool has_records_ = false;
   bool lacks_last_newline_ = false;
   bool is_plain_ = true;
   bool at_end_ = false;

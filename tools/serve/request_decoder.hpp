@@ -16,7 +16,7 @@ struct ClientRequest {
   std::optional<Error> problem;
   std::size_t size = 0;
 
-  std::size_t weight() const { return sizeof *this + size; }
+  std::size_t weight() const { return sizeof *this + (job ? job_bytes(*job) : size); }
 };
 
 /// Turns one client's lines into its requests.
@@ -32,7 +32,7 @@ class RequestDecoder {
   Status parse_submit(JsonValue object, ClientRequest& request);
 
   const Job& defaults_;
-  JsonReader json_;
+  JsonReader json_{kMostRequestValues};
   std::uint64_t submits_ = 0;
 };
 

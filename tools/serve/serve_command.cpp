@@ -1,5 +1,6 @@
 #include "core/support/json_writer.hpp"
 #include "tools/cli/command.hpp"
+#include "tools/cli/memory_reserve.hpp"
 #include "tools/cli/sandbox_flags.hpp"
 #include "tools/cli/signals.hpp"
 #include "tools/pipeline/feeder.hpp"
@@ -27,6 +28,7 @@ class Server {
     RF_CHECK(feeder_.start([this] { return read_request(); }, wake));
     while (turn_once()) {
     }
+    if (auto error = memory_shortage()) return *error;
     if (auto error = printer_.error(); error && signals_.interrupt() == 0) return *error;
     if (const auto end = feeder_.end(); end && !*end) return end->error();
     return Ending{0, signals_.interrupt()};
@@ -44,7 +46,7 @@ class Server {
   bool turn_once() {
     signals_.deliver();
     const bool interrupted = signals_.interrupt() != 0;
-    if ((interrupted || printer_.error()) && !std::exchange(closing_, true)) {
+    if ((interrupted || printer_.error() || memory_shortage()) && !std::exchange(closing_, true)) {
       supervisor_.cancel_all();
       feeder_.stop();
     }
@@ -113,20 +115,23 @@ class Server {
 class ServeCommand final : public Command {
  public:
   Usage usage() override {
-    return {{"ringfence serve [options]"},
-            "Takes requests on stdin and writes events to stdout, one JSON object a line.\n"
-            R"(In: {"op":"submit","job":{...},"stream":false} and {"op":"cancel","id":"..."}.)"
-            "\nOut: objects whose \"event\" is started, output, result or error.\n"
-            "At the end of the input it finishes the jobs that it has, and exits 0.",
-            {{"Control",
-              {sandbox_.jobs_flag(),
-               parsed_flag("queue", 0, "N",
-                           "jobs that may wait before it answers busy (default: 10000)",
-                           sandbox_.options.queue_limit, parse_whole)}},
-             sandbox_.job_flags(),
-             sandbox_.supervisor_flags()},
-            R"(echo '{"op":"submit","job":{"id":"a","argv":["date"]}}' | ringfence serve)"
-            "\nringfence serve -j 16 --timeout 10m < requests.jsonl"};
+    return {
+        {"ringfence serve [options]"},
+        "Takes requests on stdin and writes events to stdout, one JSON object a line.\n"
+        R"(In: {"op":"submit","job":{...},"stream":false} and {"op":"cancel","id":"..."}.)"
+        "\nOut: objects whose \"event\" is started, output, result or error.\n"
+        "At the end of the input it finishes the jobs that it has, and exits 0.",
+        {{"Control",
+          {sandbox_.jobs_flag(),
+           parsed_flag("queue", 0, "N",
+                       "jobs that may wait before it answers busy (default: 10000)",
+                       sandbox_.options.queue_limit, parse_whole),
+           parsed_flag("queue-bytes", 0, "SIZE", "and the most that they may hold (default: 256M)",
+                       sandbox_.options.queue_bytes, parse_size)}},
+         sandbox_.job_flags(),
+         sandbox_.supervisor_flags()},
+        R"(echo '{"op":"submit","job":{"id":"a","argv":["date"]}}' | ringfence serve)"
+        "\nringfence serve -j 16 --timeout 10m < requests.jsonl"};
   }
 
   ServeCommand() { sandbox_.options.queue_limit = 10'000; }

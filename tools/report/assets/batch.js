@@ -1,6 +1,6 @@
-const FIELDS = ["id", "command", "outcome", "end", "start", "wall", "lane", "rss", "attempt", "host", "stdout", "stderr"];
+const FIELDS = ["id", "command", "outcome", "end", "start", "wall", "rss", "attempt", "host", "stdout", "stderr"];
 const PAGE_SIZE = 100;
-const jobs = DATA.map((row, position) => {
+const jobs = DATA.rows.map((row, position) => {
   const job = { position };
   FIELDS.forEach((field, index) => (job[field] = row[index]));
   job.tone = job.outcome === "succeeded" ? "good" : job.outcome === "cancelled" ? "warn" : "bad";
@@ -8,25 +8,36 @@ const jobs = DATA.map((row, position) => {
 });
 const timed = jobs.filter((job) => job.start !== null);
 const walls = timed.map((job) => job.wall).sort((a, b) => a - b);
-const span = Math.max(0, highest(timed.map((job) => job.start + job.wall)));
-const lanes = Math.max(1, highest(timed.map((job) => job.lane)));
+const span = DATA.span;
+const lanes = Math.max(1, assignLanes());
 const view = { shown: jobs, page: 0, sortBy: null, descending: false };
 const withTone = (list, tone) => list.filter((job) => job.tone === tone);
 const redraws = [];
 
+// Gives each job a row of the timeline in which no two overlap, and returns the number of rows.
+function assignLanes() {
+  const end = (job) => job.start + job.wall;
+  const byStart = [...timed].sort((a, b) => a.start - b.start || a.wall - b.wall);
+  const byEnd = [...byStart].sort((a, b) => end(a) - end(b));
+  const free = [];
+  let used = 0;
+  let ended = 0;
+  for (const job of byStart) {
+    while (byEnd[ended].lane && end(byEnd[ended]) <= job.start) free.push(byEnd[ended++].lane);
+    job.lane = free.pop() ?? ++used;
+  }
+  return used;
+}
+
 function showSummary() {
-  const percentile = (part) => {
-    const at = part * (walls.length - 1);
-    const below = walls[Math.floor(at)];
-    return walls.length ? time(below + (walls[Math.ceil(at)] - below) * (at % 1)) : "-";
-  };
-  const tally = (label, tone) => {
-    const number = withTone(jobs, tone).length;
-    return [label, count(number), number > 0 ? tone : ""];
-  };
-  cards(main, [["jobs", count(jobs.length)], tally("succeeded", "good"), tally("failed", "bad"),
-    tally("cancelled", "warn"), ["first start to last end", time(span)], ["median", percentile(0.5)],
-    ["99th percentile", percentile(0.99)], ["longest", percentile(1)]]);
+  const figure = (seconds) => (seconds === null ? "-" : time(seconds));
+  const tally = (label, tone) => [label, count(DATA[tone]), DATA[tone] > 0 ? tone : ""];
+  cards(main, [["jobs", count(DATA.jobs)], tally("succeeded", "good"), tally("failed", "bad"),
+    tally("cancelled", "warn"), ["first start to last end", time(span)], ["median", figure(DATA.median)],
+    ["99th percentile", figure(DATA.p99)], ["longest", figure(DATA.longest)]]);
+  if (jobs.length === DATA.jobs) return;
+  add(main, "p", `The figures above cover every job. The charts and the table hold ${count(jobs.length)} of them, ` +
+    `with ${count(withTone(jobs, "bad").length)} of the failures. For all of them, use report --csv.`, "note");
 }
 
 function showTimeline() {

@@ -1,0 +1,43 @@
+#include "tools/cli/memory_reserve.hpp"
+
+#include <sys/mman.h>
+
+#include <atomic>
+#include <cerrno>
+#include <new>
+
+#include "core/support/fault.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr std::size_t kReserveSize = 32U << 20U;
+std::atomic<void*> reserve{MAP_FAILED};
+std::atomic<bool> ran_short;
+
+void give_up_reserve() {
+  ran_short = true;
+  void* const held = reserve.exchange(MAP_FAILED);
+  if (held == MAP_FAILED) throw std::bad_alloc();
+  munmap(held, kReserveSize);
+}
+
+}  // namespace
+
+void keep_memory_reserve() {
+  // Never touched, so it counts against limits and costs nothing.
+  reserve = mmap(nullptr, kReserveSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  std::set_new_handler(give_up_reserve);
+}
+
+std::optional<Error> memory_shortage() {
+  return ran_short ? std::optional(out_of_memory()) : std::nullopt;
+}
+
+Error out_of_memory() {
+  return Fault{
+      Stage::output, ENOMEM,
+      "out of memory; lower --output-keep or -j, or raise the limit on ringfence's memory"};
+}
+
+}  // namespace ringfence

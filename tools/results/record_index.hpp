@@ -1,0 +1,90 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "core/support/json_reader.hpp"
+#include "tools/input/batch_input.hpp"
+#include "tools/pipeline/external_sort.hpp"
+
+namespace ringfence {
+
+/// Where a record lies, or for a job of the input, its id. Only these are sorted.
+struct IndexEntry {
+  std::uint64_t key = 0;
+  std::uint64_t arrival = 0;
+  std::uint64_t seq = 0;
+  std::uint64_t offset = 0;
+  std::uint32_t length = 0;
+  std::uint32_t file = 0;
+  std::uint32_t key_check = 0;  // More bits, so that no two of a billion keys collide.
+  bool is_record = false;
+  bool finished = false;
+  bool succeeded = false;
+
+  bool same_job(const IndexEntry& other) const {
+    return key == other.key && key_check == other.key_check;
+  }
+};
+
+struct ByKey {
+  bool operator()(const IndexEntry& a, const IndexEntry& b) const {
+    return std::tie(a.key, a.key_check, a.arrival) < std::tie(b.key, b.key_check, b.arrival);
+  }
+};
+
+struct ByPosition {
+  bool operator()(const IndexEntry& a, const IndexEntry& b) const {
+    return std::tie(a.seq, a.arrival) < std::tie(b.seq, b.arrival);
+  }
+};
+
+/// The last record of each job in some results files, in input order. It is sorted on disk, so its
+/// memory does not grow with the number of records.
+class RecordIndex {
+ public:
+  explicit RecordIndex(std::vector<std::string> paths) : paths_(std::move(paths)) {}
+
+  /// Optional, and first: these are the jobs and their order.
+  Status add_jobs(JobReader& jobs);
+  /// Reads the files, and chooses the records.
+  Status add_records(bool only_final);
+
+  Status for_each(const std::function<Status(const IndexEntry&)>& visit) {
+    return by_position_.for_each(visit);
+  }
+  /// The record on one line, or the id of a job that has none. Valid until the next call.
+  Result<std::string_view> text_of(const IndexEntry& entry);
+
+  /// The jobs that have records but were not among those added.
+  std::uint64_t unlisted() const { return unlisted_; }
+  /// The records that a later one replaced.
+  std::uint64_t superseded() const { return superseded_; }
+
+ private:
+  Status add_file(std::uint32_t number, bool only_final);
+  Status choose();
+  IndexEntry entry_for(const std::string& key, std::uint64_t seq);
+  Status spool(std::string_view text, IndexEntry& entry);
+  Status flush_spool();
+  Result<int> descriptor_of(std::uint32_t file);
+
+  std::vector<std::string> paths_;
+  ExternalSort<IndexEntry, ByKey> by_key_;
+  ExternalSort<IndexEntry, ByPosition> by_position_;
+  JsonReader json_;
+  std::map<std::uint32_t, Fd> open_files_;
+  Fd spool_;  // Text that cannot be read again from where it came.
+  std::string unspooled_;
+  std::string text_;
+  std::uint64_t spool_size_ = 0;
+  std::uint64_t arrivals_ = 0;
+  std::uint64_t unlisted_ = 0;
+  std::uint64_t superseded_ = 0;
+  bool has_jobs_ = false;
+};
+
+}  // namespace ringfence
