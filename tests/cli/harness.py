@@ -216,7 +216,7 @@ def status_number(pid, name):
     return int(read_proc(pid, "status").split(name + ":")[1].split()[0])
 
 
-def kill_child(parent, pid):
+def kill_child(parent, pid, number=signal.SIGKILL):
     """Kills `pid` only if it is, at that very moment, the child of a process that we started."""
     try:
         handle = os.pidfd_open(pid)
@@ -224,8 +224,9 @@ def kill_child(parent, pid):
         return
     try:
         if pid in children(parent):
-            signal.pidfd_send_signal(handle, signal.SIGKILL)
-            select.select([handle], [], [], PATIENCE)
+            signal.pidfd_send_signal(handle, number)
+            if number == signal.SIGKILL:
+                select.select([handle], [], [], PATIENCE)
     except ProcessLookupError:
         pass
     finally:

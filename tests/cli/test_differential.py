@@ -1,0 +1,207 @@
+"""Whatever jobs and the host did before, a job sees just what it sees in a new supervisor.
+
+`tools/scripts/test-at-length differential` runs this at length.
+"""
+
+import json
+import os
+import random
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import PYTHON, Server, beside, children, finish, in_own_mounts
+from test_isolation import CHANGES, STRAND
+
+SEED = os.environ.get("RINGFENCE_SEED", "1")
+PAIRS = int(os.environ.get("RINGFENCE_PAIRS", "30"))
+
+ACTS = [
+    "echo secret > $d/$name",
+    "mkdir -p $d/$name/deep; chmod 0 $d/$name",
+    "mkfifo $d/$name.fifo; ln -s /etc $d/$name.link",
+    "chmod 1500 $d",
+    "touch -d 2001-01-01 $d",
+    "touch -a -d 2001-01-01 $d",
+    "touch $d/$name; rm $d/$name",
+    "rmdir $d",
+    "$probe xattr $d",
+    "chattr +d $d",
+    "echo more >> $work/g/$name; chmod 600 $work/g/$name",
+    "echo more >> $work/file",
+    "rm -f $work/g/$name $work/g/secret",
+    "mv $work/g/a $work/g/b || mv $work/g/b $work/g/a",
+    "(cd $d; setsid flock $work/lock sleep 1000 &)",
+    "umask 777; ulimit -n 20; renice -n 7 $$",
+    f"{PYTHON} -S $work/strand.py $jail 2",
+]
+NAMESPACE_ACTS = [
+    *(f"$probe ipc {kind}" for kind in ("shm", "sem", "msg", "mq")),
+    "$probe loopback 8000",
+    "$probe udp 8001",
+    "echo secret > /dev/shm/$name",
+    "chmod 600 /dev/pts/ptmx /dev/shm",
+    "top=/$(echo $work | cut -d/ -f2-3); touch $top/$name; chmod 700 $top",
+    "hostname taken; kill -STOP 1; renice -n 9 1",
+]
+SHIM_ACTS = [
+    f"for p in {whom}; do {change}; done"
+    for change in CHANGES.values()
+    for whom in ("$PPID", "$(cut -d' ' -f4 /proc/$PPID/stat)")
+]
+ENDINGS = [("", {})] * 5 + [("kill -9 $$", {}), ("sleep 1000", {"timeout": 0.03, "grace": 0})]
+
+GRANTS = [
+    {},
+    {"read_cwd": False},
+    {"write": ["g"]},
+    {"write": ["g/sub"], "read_cwd": False},
+    {"write": ["file"], "read": ["g"], "read_cwd": False},
+    {"read": ["current"], "read_cwd": False},
+    {"write": ["g"], "open_files": 64},
+]
+MORE_GRANTS = {
+    "namespace": [{"hide": ["g/sub"]}, {"write": ["g"], "hide": ["g/secret"]}, {"tmp_size": "1M"}],
+    "landlock": [{"hide": ["g/sub"]}, {"hide": ["g/secret"]}],
+    "none": [{"net": "host"}],
+}
+
+LOOK = """pwd; uname -n; ionice; echo $$ > $TMPDIR/mine; rm $TMPDIR/mine
+cat /proc/self/limits /proc/self/oom_score_adj /proc/self/coredump_filter /proc/self/status \
+  /proc/self/timerslack_ns /proc/self/sched $work/file $work/g/secret $work/g/sub/* $work/current/*
+cut -d' ' -f18,19,41 /proc/self/stat
+find $TMPDIR $HOME -printf '%p %y %m %n\\n' '(' -mtime +1 -o -atime +1 ')' -printf 'old\\n'
+find $work /proc/self/fd/ -printf '%p %y %m\\n' '(' -writable -printf 'writable %p\\n' ')'
+flock -n $work/lock echo unlocked
+"""
+NAMESPACE_LOOK = """set -- /proc/[0-9]*; echo $#; find /dev -printf '%p %y %m\\n'
+cat /proc/sysvipc/* /proc/net/tcp /proc/net/udp /proc/net/unix /proc/net/dev
+cut -d' ' -f5,6 /proc/self/mountinfo
+"""
+MAKE_ONCE = "$probe xattr $TMPDIR; $probe xattr $HOME; lsattr -d $TMPDIR"
+NAMESPACE_MAKE_ONCE = "$probe ipc mq; $probe loopback 8000"
+
+# Of /proc/self/status and sched, what does not depend on the moment.
+PROCESS_FIELD = re.compile(r"[-\w.()]+(:\t| {2,}:)|cat \(\d+")
+LASTING_FIELD = re.compile(r"Umask|[UG]id|Groups|Sig[BIC]|Cap|NoNew|Seccomp|Cpus|policy|se.slice")
+
+
+class World:
+    """The host's side: the files that jobs are granted, and what may happen to them."""
+
+    def __init__(self, rf, choose):
+        self.rf, self.choose = rf, choose
+        self.generation = 0
+        self.mounted = False
+        rf.write("strand.py", STRAND)
+        rf.write("lock")
+        rf.mkdir("g/a")
+        for renew in (self.replace_file, self.replace_folder, self.repoint_link, self.write_secret):
+            renew()
+        self.can_mount = os.geteuid() == 0 and subprocess.call(["unshare", "-m", "true"]) == 0
+        plain = rf.as_user
+        if self.can_mount:
+            in_own_mounts(rf, f"mount --make-r{choose(['private', 'shared'])} /", "-u")
+        self.kept = Server(rf, "-j1", "--read", rf.probe)
+        self.kept.run(":")
+        if self.can_mount:
+            rf.as_user = ["nsenter", "-t", str(self.kept.pid), "-m", "-u", f"-w{rf.dir}", *plain]
+
+    def text(self):
+        self.generation += 1
+        return f"generation {self.generation}\n"
+
+    def replace_file(self):
+        self.rf.write("draft", self.text()).rename(self.rf.dir / "file")
+
+    def link_file_back(self):
+        os.link((self.rf.dir / "file").rename(self.rf.dir / "moved"), self.rf.dir / "draft")
+        (self.rf.dir / "file").unlink(missing_ok=True)
+        (self.rf.dir / "draft").rename(self.rf.dir / "file")
+
+    def replace_folder(self):
+        if not self.mounted:
+            shutil.rmtree(self.rf.dir / "old", ignore_errors=True)
+            self.rf.mkdir("g/sub").rename(self.rf.dir / "old")
+            self.rf.write("g/sub/inside", self.text())
+
+    def repoint_link(self):
+        target = self.rf.write(f"../outside/{self.choose('xy')}/inside", self.text()).parent
+        (self.rf.dir / "current").unlink(missing_ok=True)
+        (self.rf.dir / "current").symlink_to(target.resolve())
+
+    def write_secret(self):
+        self.rf.write("draft", self.text()).rename(self.rf.dir / "g/secret")
+
+    def remove_secret(self):
+        (self.rf.dir / "g/secret").unlink(missing_ok=True)
+
+    def change_mode(self):
+        (self.rf.dir / "file").chmod(self.choose([0o444, 0o644]))
+
+    def toggle_mount(self):
+        sub = self.rf.dir / "g/sub"
+        mount = f"mount -t tmpfs none {sub}; echo {self.text().strip()} > {sub}/above"
+        beside(self.kept.pid, f"umount -l {sub}" if self.mounted else mount)
+        self.mounted = not self.mounted
+
+    def rename_host(self):
+        beside(self.kept.pid, f"hostname {self.choose(['one', 'two'])}")
+
+    def change(self):
+        changes = [self.replace_file, self.link_file_back, self.replace_folder, self.repoint_link]
+        changes += [self.write_secret, self.remove_secret, self.change_mode]
+        changes += [self.toggle_mount, self.rename_host] * self.can_mount
+        if change := self.choose(changes + [None] * len(changes)):
+            change()
+            return change.__name__
+        return "nothing"
+
+    def inits(self):
+        return {init for launcher in children(self.kept.pid) for init in children(launcher)}
+
+
+def seen(record):
+    def lasting(text):
+        lines = re.sub(r"/ringfence[-.][^/\s]+/(\d+/)?", "/scratch/", text).splitlines()
+        return sorted(x for x in lines if not PROCESS_FIELD.match(x) or LASTING_FIELD.match(x))
+
+    facts = ("outcome", "exit_code", "signal", "error", "refusals", "unenforced", "host")
+    return [{fact: record[fact] for fact in facts}, *lasting(record["stdout"] + record["stderr"])]
+
+
+@pytest.mark.timeout(600 + PAIRS)
+def test_a_job_sees_what_it_sees_in_a_new_supervisor(anyone_anywhere):
+    rf = anyone_anywhere
+    if rf.jail == "none" and rf.uid == 0:
+        pytest.skip("an unconfined job of root's is not an unprivileged process")
+    dice = random.Random(f"{SEED} {rf.jail} {rf.uid}")
+    rf.options[1] = dice.choice(["auto", "epoll"])
+    world = World(rf, dice.choice)
+    in_namespaces = rf.jail == "namespace"
+    acts = ACTS + (NAMESPACE_ACTS if in_namespaces else SHIM_ACTS)
+    names = f"work={rf.dir} probe={rf.probe} jail={rf.jail}\n"
+    reused = looked = 0
+    grants, grant = GRANTS + MORE_GRANTS[rf.jail], {}
+    for pair in range(PAIRS):
+        ending, stop = dice.choice(ENDINGS)
+        place = f"d={dice.choice(['$TMPDIR', '$HOME'])} name={dice.choice('mno')}"
+        deeds = "\n".join([place, *(f"({act})" for act in dice.sample(acts, dice.randint(1, 3)))])
+        grant = dice.choice([grant, dice.choice(grants)])
+        world.kept.run(f"{names}{deeds}\n{ending}", **grant, **stop)
+        inits = world.inits()
+        change = world.change()
+
+        grant = dice.choice([grant, dice.choice(grants)])
+        look = names + LOOK + NAMESPACE_LOOK * in_namespaces
+        if dice.random() < 0.25:
+            look += f"{MAKE_ONCE}\n{NAMESPACE_MAKE_ONCE * in_namespaces}"
+        kept = world.kept.run(look, **grant)
+        reused += kept["outcome"] == "exited" and bool(inits) and world.inits() <= inits
+        new = Server(rf, "-j1", "--read", rf.probe)
+        assert seen(kept) == seen(new.run(look, **grant)), f"{SEED=} {pair=} {deeds=} {change=}"
+        assert finish(rf.started.pop()).returncode == 0
+        looked += "Max open files" in kept["stdout"]
+    print("tally", json.dumps({"pairs": PAIRS, "started": looked, "in a kept cell": reused}))
+    assert looked > PAIRS / 2 and reused > PAIRS / 10
