@@ -32,6 +32,7 @@ struct Place {
   FileIdentity identity;
   FileType type = FileType::other;
   bool executable = false;               ///< For anyone.
+  bool is_ours = false;                  ///< So its mode is ours to change.
   Links links;                           ///< Those on the way to it.
   std::shared_ptr<const HeldFile> held;  ///< So that it cannot be swapped before it is used.
 

@@ -48,6 +48,10 @@ class Walk {
     return found;
   }
 
+  std::optional<Place> last() const {
+    return trail_.empty() ? std::nullopt : std::optional(trail_.back());
+  }
+
  private:
   void push_names(std::string_view path) {
     const auto names = split(path, '/');
@@ -100,6 +104,12 @@ Fallible<Place> find_place(const Lookup& lookup, const std::string& path) {
   auto place = lookup.files.find_direct(path);
   if (place || (place.error().code == ENOENT && !lookup.create_folders)) return place;
   return Walk(lookup).to(path);
+}
+
+std::optional<Place> last_place_on(const Lookup& lookup, const std::string& path) {
+  Walk walk(lookup);
+  auto place = walk.to(path);
+  return place ? std::move(*place) : walk.last();
 }
 
 }  // namespace ringfence

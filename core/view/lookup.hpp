@@ -31,5 +31,7 @@ struct Lookup {
 
 /// The fault's message is the bare reason, for the caller to frame.
 Fallible<Place> find_place(const Lookup& lookup, const std::string& path);
+/// Where a look-up that fails comes to a halt, unless that is the root.
+std::optional<Place> last_place_on(const Lookup& lookup, const std::string& path);
 
 }  // namespace ringfence

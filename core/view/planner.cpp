@@ -196,14 +196,24 @@ class ViewPlanner {
     }
   }
 
+  /// One job could close a folder to us, and the next open it again. Landlock lets any `chmod` by.
+  bool job_could_open_way_to(const std::string& path) const {
+    const auto gate = last_place_on(trusting(), path);
+    return gate && ((around_.jail == Jail::landlock && gate->is_ours) ||
+                    wary().untrusted_above(join_path(gate->path, "inside")));
+  }
+
   Fallible<> withhold(const std::string& named, EntryKind kind) {
     // A job could remove a link that it can write, and so uncover the target for the next.
     auto place = find_place(kind == EntryKind::hidden ? wary() : trusting(), named);
     if (!place) {
       const int code = place.error().code;
-      // In the same way it could close a folder to us, and the next job open it again.
-      const bool is_closed = code == EACCES && !wary().untrusted_above(normal_path(named));
-      if (code == ENOENT || code == ENOTDIR || is_closed) return Ok{};
+      if (code == EACCES && job_could_open_way_to(named)) {
+        return Fault{Stage::grant, EACCES,
+                     "cannot hide " + quote(named) +
+                         ": a folder above it is closed, and a job could open it; chmod u+x that"};
+      }
+      if (code == ENOENT || code == ENOTDIR || code == EACCES) return Ok{};
       return kind == EntryKind::guarded && place.error().scope != Scope::host
                  ? Fallible<>(Ok{})
                  : within("cannot hide " + quote(named), place.error());

@@ -27,7 +27,8 @@ void members(auto& each, Is<CellSpec> auto& m) {
   all_of(each, m, m.host_network, m.controllers, m.loopback);
 }
 void members(auto& each, Is<Configure> auto& m) {
-  all_of(each, m, m.jail, m.strict, m.cgroup, m.user_home, m.protect, m.job_open_files);
+  all_of(each, m, m.jail, m.strict, m.cgroup, m.user_home, m.protect, m.job_open_files,
+         m.spawning_thread);
 }
 void members(auto& each, Is<MakeCell> auto& m) { all_of(each, m, m.cell, m.spec); }
 void members(auto& each, Is<Launch> auto& m) { all_of(each, m, m.job, m.environment, m.routes); }

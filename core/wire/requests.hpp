@@ -22,6 +22,7 @@ struct Configure {
   std::string user_home;
   std::vector<std::string> protect;
   std::optional<std::uint64_t> job_open_files;
+  std::uint64_t spawning_thread = 0;
 };
 
 /// To a launcher.

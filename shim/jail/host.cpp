@@ -59,7 +59,7 @@ Fallible<> prepare_namespaces(Host& host) {
   // The first ABI forbids every rename between folders, which the mounts make needless.
   const auto abi = landlock_abi();
   if (RF_TRY(is_available(abi)) && *abi >= kLandlockRenames) host.landlock = *abi;
-  host.seccomp = RF_TRY(is_available(install_seccomp(SeccompFilter::namespace_jail, 0)));
+  host.seccomp = RF_TRY(is_available(install_seccomp(SeccompFilter::namespace_jail, {})));
   return Ok{};
 }
 
@@ -92,7 +92,8 @@ Fallible<std::unique_ptr<Host>> Host::prepare(Configure config, BaseView base) {
   auto host = std::make_unique<Host>();
   host->config = std::move(config);
   host->tree.base = std::move(base);
-  host->supervisor = getppid();
+  host->supervisor = {getppid(), static_cast<pid_t>(host->config.spawning_thread),
+                      getpgid(getppid())};
   // Before leaving the directory, since TMPDIR may be relative.
   const std::string temporary = host->has_namespaces() ? "" : temporary_folder();
   if (const auto home = real_path(host->config.user_home)) host->config.user_home = *home;

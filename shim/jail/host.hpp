@@ -8,6 +8,7 @@
 #include "shim/filesystem/host_tree.hpp"
 #include "shim/filesystem/owned_folder.hpp"
 #include "shim/filesystem/shared_history.hpp"
+#include "shim/jail/seccomp.hpp"
 
 namespace ringfence {
 
@@ -25,7 +26,7 @@ struct Host {
   bool has_namespaces() const { return config.jail == Jail::namespaces; }
 
   Configure config;
-  pid_t supervisor = 0;
+  SupervisorIds supervisor;
   bool masks_etc = false;  ///< Whether the private files in /etc must be withheld one by one.
   HostTree tree;
   SharedHistory write_history;

@@ -132,7 +132,7 @@ class NamespaceJail final : public Confinement {
     }
     for (const std::string& device : host_.tree.base.open_devices) {
       if (view.covering(device) == nullptr) continue;
-      const auto allowed = allow(ruleset, device, Rights::device, false);
+      auto allowed = allow(ruleset, device, Rights::device, false);
       if (!allowed && allowed.error().code != ENOENT) return allowed;
     }
     return Ok{};

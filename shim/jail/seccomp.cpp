@@ -21,10 +21,14 @@ std::span<const sock_filter> program_of(SeccompFilter filter) {
 
 }  // namespace
 
-Fallible<> install_seccomp(SeccompFilter filter, pid_t supervisor) {
+Fallible<> install_seccomp(SeccompFilter filter, const SupervisorIds& supervisor) {
   std::vector<sock_filter> steps(program_of(filter).begin(), program_of(filter).end());
   for (sock_filter& step : steps) {
-    if (step.k == kSupervisorMark && supervisor > 0) step.k = static_cast<unsigned>(supervisor);
+    const pid_t id = step.k == kProcessMark  ? supervisor.process
+                     : step.k == kThreadMark ? supervisor.thread
+                     : step.k == kGroupMark  ? supervisor.group
+                                             : 0;
+    if (id > 0) step.k = static_cast<unsigned>(id);
   }
   sock_fprog program{static_cast<unsigned short>(steps.size()), steps.data()};
   // Older kernels would otherwise slow the job with mitigations that it lacks outside.

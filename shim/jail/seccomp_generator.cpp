@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdint>
 #include <fstream>
@@ -96,15 +97,16 @@ void deny_rare_sockets(Filter& filter) {
 
 /// Every later launcher would inherit what a job did to the supervisor, and it cannot be undone.
 void shield_supervisor(Filter& filter) {
-  using ringfence::kSupervisorMark;
+  constexpr std::array kMarks{ringfence::kProcessMark, ringfence::kThreadMark};
   for (const char* call :
        {"sched_setaffinity", "sched_setattr", "sched_setparam", "sched_setscheduler"}) {
-    filter.deny(call, EPERM, {int_is(0, kSupervisorMark)});
+    for (const unsigned mark : kMarks) filter.deny(call, EPERM, {int_is(0, mark)});
   }
   // The first argument says whether the second names a process, a group or a user.
   for (const auto& [call, process] : {std::pair{"setpriority", 0U}, {"ioprio_set", 1U}}) {
-    filter.deny(call, EPERM, {int_is(0, process), int_is(1, kSupervisorMark)});
-    filter.deny(call, EPERM, {int_is(0, process + 1), is_not_zero(1)});
+    for (const unsigned mark : kMarks)
+      filter.deny(call, EPERM, {int_is(0, process), int_is(1, mark)});
+    filter.deny(call, EPERM, {int_is(0, process + 1), int_is(1, ringfence::kGroupMark)});
     filter.deny(call, EPERM, {int_is(0, process + 2)});
   }
 }

@@ -87,9 +87,9 @@ class Launcher {
   void clean_up_after(std::uint64_t cell) {
     if (!host_->has_namespaces()) {
       kill_orphans();
-      if (const auto strays = StrayDescriptors::watch(host_->tree.root.get())) strays->release();
       remove_tree(host_->scratch->fd(), std::to_string(cell));
     }
+    if (const auto strays = StrayDescriptors::watch(host_->tree.root.get())) strays->release();
     host_->cgroups->remove_job(cell);
   }
 

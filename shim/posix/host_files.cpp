@@ -34,11 +34,13 @@ Fallible<Place> hold(auto open) {
   // Only an open that asks for a folder sets off an automount.
   Fd fd(open(O_DIRECTORY));
   if (!fd && errno == ENOTDIR) fd.reset(open(0));
+  static const uid_t own_uid = geteuid();
   struct stat status {};
   if (!fd || fstat(fd.get(), &status) != 0) return bare_reason();
   return Place{.identity = identity_in(status),
                .type = type_in(status.st_mode),
                .executable = (status.st_mode & 0111) != 0,
+               .is_ours = status.st_uid == own_uid,
                .held = std::make_shared<HeldFile>(HeldFile{std::move(fd)})};
 }
 

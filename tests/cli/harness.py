@@ -47,7 +47,8 @@ class Ringfence:
         return self
 
     def own(self, path):
-        os.chown(path, self.uid, self.uid if self.uid != os.geteuid() else -1, follow_symlinks=False)
+        group = self.uid if self.uid != os.geteuid() else -1
+        os.chown(path, self.uid, group, follow_symlinks=False)
         return path
 
     def write(self, name, content="", mode=0o644):

@@ -73,13 +73,24 @@ def test_a_granted_file_that_was_renamed_and_linked_back_is_where_it_is_named(an
     assert (ending(record), file.read_text()) == (("exited", 0), "1\n2\n")
 
 
-@pytest.mark.parametrize("link, target, hidden", [(".env", "config/real", ".env"), ("c", "config", "c/real")])
+@pytest.mark.parametrize(
+    "link, target, hidden", [(".env", "config/real", ".env"), ("c", "config", "c/real")]
+)
 def test_removing_a_link_uncovers_nothing(anyone, link, target, hidden):
     anyone.write("config/real", "secret")
     (anyone.dir / link).symlink_to(target)
     jobs = [f"rm {link}", "cat config/real"]
     for record in anyone.batch(jobs, "-j1", "--write", ".", "--hide", hidden):
         assert record["outcome"] == "start_failed" and "its target" in record["error"]["message"]
+
+
+@pytest.mark.parametrize("withheld", [["--hide", "link/secret"], ["--results", "real/sub/secret"]])
+def test_closing_its_folder_uncovers_nothing(anyone_jailed, withheld):
+    rf = anyone_jailed
+    (rf.dir / "link").symlink_to(rf.write("real/sub/secret", "s" * ("--hide" in withheld)).parent)
+    jobs = ["chmod 0 real/sub", "chmod 755 real/sub; cat real/sub/secret && echo read"]
+    grant = ["--write", "real"] * (rf.jail == "namespace")
+    assert rf.batch(jobs, "-j1", *grant, *withheld)[1]["stdout"] in ("", None)
 
 
 def test_removing_a_link_to_the_results_uncovers_nothing(anyone):
@@ -132,6 +143,7 @@ def test_the_landlock_jail_shields_the_supervisor(make_ringfence):
     for change in ("nice", "io priority", "policy", "cpus"):
         assert server.run(f"p={server.pid}; {CHANGES[change]}")["exit_code"] == 1
         assert server.run(f"p=$$; {CHANGES[change]}")["exit_code"] == 0
+    assert server.run("renice -n 5 -g $$")["exit_code"] == 0
 
 
 def test_a_scratch_folder_that_the_host_removed_is_made_again(anyone):

@@ -34,7 +34,9 @@ def test_jobs_that_share_a_folder_have_different_process_ids(anyone):
     assert len(ids) == len(set(ids)) == 410
 
 
-@pytest.mark.parametrize("name", ["/dev/fd/1", "/proc/self/fd/1", "log", "hard", "soft", "/dev/fd/7"])
+@pytest.mark.parametrize(
+    "name", ["/dev/fd/1", "/proc/self/fd/1", "log", "hard", "soft", "/dev/fd/7"]
+)
 def test_a_file_that_the_caller_is_writing_keeps_what_it_had(rf, name):
     log = rf.write("log", "before\n")
     os.link(log, rf.dir / "hard")
@@ -181,3 +183,17 @@ def test_a_folder_as_the_program_is_a_clean_error(rf, name):
     done = rf.run("--", name)
     assert done.returncode in (126, 127) and "\\x00" not in done.stderr
     assert name == "." or "it is a folder" in done.stderr
+
+
+@pytest.mark.parametrize("command, items", [("run", []), ("batch", [":::", "a"])])
+@pytest.mark.parametrize("option", ["--stdout-file", "--stderr-file"])
+def test_a_stream_file_is_not_the_callers_own_output(rf, command, items, option):
+    with open(rf.write("log", "kept\n"), "a") as log:
+        done = rf(command, option, "log", "--", "echo", *items, stdout=log)
+    assert (done.returncode, rf.read("log")) == (125, "kept\n") and "redirected" in done.stderr
+
+
+def test_the_results_are_not_the_jobs_stdin(rf):
+    rf.write("in", "kept\n")
+    done = rf("batch", "--stdin-file", "in", "--results", "in", "--overwrite", input="cat")
+    assert (done.returncode, rf.read("in")) == (125, "kept\n") and "input" in done.stderr

@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include "tools/batch/runner.hpp"
+#include "tools/cli/own_streams.hpp"
 
 namespace ringfence {
 namespace {
@@ -52,6 +53,7 @@ class BatchCommand final : public Command {
         return bad_input("each job would empty " + quote(file) +
                          ", which is the batch's input; name another file");
     }
+    RF_CHECK(check_stream_files(settings_.sandbox.defaults, settings_.results));
     if (total != 1U) warn_of_shared_files();
     Options& options = settings_.sandbox.options;
     if (jobserver && options.concurrency == 0) options.concurrency = jobserver->slots.value_or(0);

@@ -1,7 +1,9 @@
 #include "tools/cli/memory_reserve.hpp"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <new>
@@ -11,7 +13,7 @@
 namespace ringfence {
 namespace {
 
-constexpr std::size_t kReserveSize = 32U << 20U;
+std::size_t reserve_size = 32U << 20U;
 std::atomic<void*> reserve{MAP_FAILED};
 std::atomic<bool> ran_short;
 
@@ -19,14 +21,17 @@ void give_up_reserve() {
   ran_short = true;
   void* const held = reserve.exchange(MAP_FAILED);
   if (held == MAP_FAILED) throw std::bad_alloc();
-  munmap(held, kReserveSize);
+  munmap(held, reserve_size);
 }
 
 }  // namespace
 
 void keep_memory_reserve() {
+  // Under a tight limit, the threads' stacks need the room more.
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0)
+    reserve_size = std::min<rlim_t>(reserve_size, limit.rlim_cur / 16);
   // Never touched, so it counts against limits and costs nothing.
-  reserve = mmap(nullptr, kReserveSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  reserve = mmap(nullptr, reserve_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   std::set_new_handler(give_up_reserve);
 }
 

@@ -25,4 +25,16 @@ Fd callers_output_at(const std::string& path) {
   return {};
 }
 
+Status check_stream_files(const Job& job, const std::string& results) {
+  for (const std::string& file : {job.stdout_file, job.stderr_file}) {
+    if (file.empty() || file.starts_with("/dev/") || !callers_output_at(file)) continue;
+    return bad_input("the job would empty " + quote(file) +
+                     ", to which ringfence's own output is redirected; name another file");
+  }
+  if (is_same_regular_file(results, job.stdin_file))
+    return bad_input("the results would replace " + quote(results) +
+                     ", which is the job's input; name another file");
+  return Ok{};
+}
+
 }  // namespace ringfence

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "ringfence/job.hpp"
 #include "shim/posix/fd.hpp"
 
 namespace ringfence {
@@ -9,5 +10,8 @@ namespace ringfence {
 /// If `path` names a regular file that the caller gave us to write, as with `>>log`, a copy of that
 /// descriptor. Such a file is written through it, and never emptied: it is not ours alone.
 Fd callers_output_at(const std::string& path);
+
+/// Refuses a job that would empty such a file, or whose input `results` would replace.
+Status check_stream_files(const Job& job, const std::string& results);
 
 }  // namespace ringfence

@@ -37,10 +37,11 @@ class RunCommand final : public Command {
     job.argv = arguments.operands;
     job.inherit_streams = true;
     RF_CHECK(check_job(job));
+    RF_CHECK(check_stream_files(job, result_path_));
     // Opened first: a job with a write grant could put a symlink in the file's place.
     Fd result_file;
     if (!result_path_.empty()) {
-      result_file = RF_TRY(open_result(job));
+      result_file = RF_TRY(open_result());
       sandbox_.options.protect.push_back(result_path_);
     }
     sandbox_.options.concurrency = 1;
@@ -67,12 +68,11 @@ class RunCommand final : public Command {
     }
   }
 
-  Result<Fd> open_result(const Job& job) {
+  Result<Fd> open_result() {
     Fd file = callers_output_at(result_path_);
     result_is_shared_ = static_cast<bool>(file);
     if (file) return file;
-    if (is_same_regular_file(result_path_, job.stdin_file) ||
-        is_same_regular_file(result_path_, STDIN_FILENO)) {
+    if (is_same_regular_file(result_path_, STDIN_FILENO)) {
       return bad_input("--result names the job's input; name another file");
     }
     return open_at(AT_FDCWD, result_path_, O_WRONLY | O_CREAT | O_APPEND);

@@ -160,7 +160,7 @@ class SlurmCommand final : public Command {
 
   Status check_results_path(std::uint64_t shards) const {
     Words sources = folder_.existing_shard_results(shards);
-    sources.insert(sources.end(), {input_, folder_.jobs()});
+    sources.insert(sources.end(), {input_, folder_.jobs(), batch_.sandbox.defaults.stdin_file});
     for (const std::string& source : sources) {
       if (is_same_regular_file(results_path(), source))
         return bad_input("--results names " + quote(source) +

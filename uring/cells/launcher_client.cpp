@@ -55,7 +55,9 @@ Fallible<> send_request(int socket, const Request& request, std::vector<int> fds
 Fallible<LauncherClient> LauncherClient::start(const ShimCommand& shim, const Configure& config,
                                                int write_history) {
   SocketPair sockets = RF_TRY(make_socket_pair());
-  RF_CHECK(send_request(sockets.near.get(), config, {write_history}));
+  Configure from_here = config;
+  from_here.spawning_thread = static_cast<std::uint64_t>(gettid());
+  RF_CHECK(send_request(sockets.near.get(), from_here, {write_history}));
   Fd self = RF_TRY(open_pidfd(getpid()));
   const pid_t pid = RF_TRY(spawn_launcher(shim, sockets.far.get(), self.get()));
   self.reset();

@@ -17,7 +17,9 @@ TEST(Requests, EveryKeyArrives) {
     const auto& value = arrived.job.*key.member;
     if (value == Job().*key.member) {
       left_behind.insert(key.option.key);
-    } else if constexpr (kHasSyntax<Key, syntax::Path>) {
+      return;
+    }
+    if constexpr (kHasSyntax<Key, syntax::Path>) {
       EXPECT_EQ(value, "/here/" + job.*key.member);
     } else if constexpr (kHasSyntax<Key, syntax::Paths>) {
       EXPECT_EQ(value, (std::vector{"/here/" + (job.*key.member)[0], std::string("/here/b")}));

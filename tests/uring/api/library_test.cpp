@@ -166,6 +166,22 @@ TEST_P(Library, TheLongestDurationMeansNoLimit) {
   EXPECT_EQ(std::get<Record>(threaded->next(Duration::max()).value()).exit_code, 3);
 }
 
+TEST_P(Library, TheLandlockJailShieldsTheThreadThatStartsLaunchers) {
+  if (!host_has_landlock(1)) GTEST_SKIP() << "this kernel has no Landlock";
+  options_.jail = Jail::landlock;
+  std::jthread([&] {
+    Supervisor supervisor = start();
+    const int before = getpriority(PRIO_PROCESS, 0);
+    ASSERT_TRUE(supervisor.submit(shell("renice -n 19 " + std::to_string(gettid()))));
+    std::optional<int> status;
+    while (const auto event = supervisor.wait()) {
+      if (const auto* record = std::get_if<Record>(&*event)) status = record->exit_code;
+    }
+    EXPECT_EQ(status, 1);
+    EXPECT_EQ(getpriority(PRIO_PROCESS, 0), before);
+  }).join();
+}
+
 TEST_P(Library, ItsDescriptorDrivesAHostsEpollLoop) {
   Supervisor supervisor = start();
   const Fd epoll(epoll_create1(EPOLL_CLOEXEC));
