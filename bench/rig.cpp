@@ -77,6 +77,8 @@ Background::~Background() {
   waitpid(pid_, nullptr, 0);
 }
 
+void Background::kill_now() const { kill(pid_, SIGKILL); }
+
 void Background::send(std::string_view bytes) const { must(write_all(in_.get(), bytes)); }
 
 void Background::await_lines(std::size_t count) const {

@@ -56,6 +56,8 @@ class Background {
   Background& operator=(const Background&) = delete;
   ~Background();
 
+  /// For one that would take long to wind down.
+  void kill_now() const;
   void send(std::string_view bytes) const;
   /// Waits until this many more lines have come on its stdout.
   void await_lines(std::size_t count) const;

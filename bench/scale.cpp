@@ -6,6 +6,7 @@
 
 #include "bench/rig.hpp"
 #include "core/support/quantile.hpp"
+#include "shim/posix/os.hpp"
 #include "tools/cli/console.hpp"
 #include "tools/measure/statistics.hpp"
 
@@ -114,6 +115,59 @@ void merge(benchmark::State& state) {
   }
 }
 BENCHMARK(merge)->Arg(1'000'000)->Arg(10'000'000)->Iterations(1)->Unit(benchmark::kSecond);
+
+Record usage_of(const std::string& line) {
+  time_line(fmt::format("{} run --jail none --result usage -- {} > /dev/null", kRingfence, line));
+  return read_records("usage").at(0);
+}
+
+void report(benchmark::State& state, const std::string& form) {
+  const Workspace workspace;
+  for (const std::size_t count : {50'000U, 500'000U}) {
+    write_lines(std::to_string(count), count, [&](std::size_t index) {
+      return fmt::format(R"({{"v":1,"id":"{0}","seq":{0},"key":"{0}","shell":"test {0}",)"
+                         R"("outcome":"exited","exit_code":{1},"stderr":"{0:200}","wall_s":0.{0},)"
+                         R"("started_at":"2026-01-01T00:00:00.{0:06}Z"}})",
+                         count - index, index % 2);
+    });
+  }
+  while (state.KeepRunning()) {
+    const Record few = usage_of(fmt::format("{} report {} 50000", kRingfence, form));
+    const Record many = usage_of(fmt::format("{} report {} 500000", kRingfence, form));
+    state.counters["time_500k/50k"] = in_seconds(*many.wall) / in_seconds(*few.wall);
+    state.counters["MiB_50k"] = static_cast<double>(*few.max_rss_bytes >> 20U);
+    state.counters["MiB_500k"] = static_cast<double>(*many.max_rss_bytes >> 20U);
+  }
+}
+BENCHMARK_CAPTURE(report, text, "")->Iterations(1)->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(report, json, "--json")->Iterations(1)->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(report, csv, "--csv")->Iterations(1)->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(report, junit, "--junit")->Iterations(1)->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(report, trace, "--trace")->Iterations(1)->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(report, html, "--html")->Iterations(1)->Unit(benchmark::kSecond);
+
+/// Until the first output of 800,000 jobs, and of 8 million.
+void template_product(benchmark::State& state) {
+  const Workspace workspace;
+  for (const std::size_t count : {20U, 200U})
+    write_lines(std::to_string(count), count, [](std::size_t n) { return std::to_string(n); });
+  Contest contest;
+  for (const std::string last : {"20", "200"}) {
+    contest.add(last, [&state, last] {
+      const Duration began = clock_now();
+      const Background batch(kRingfence + " batch -- echo :::: 200 :::: 200 :::: " + last);
+      batch.await_lines(1);
+      const double seconds = in_seconds(clock_now() - began);
+      state.counters["MiB_" + last] = batch.status("VmHWM") / 1024;
+      batch.kill_now();
+      return seconds;
+    });
+  }
+  contest.run(state);
+  state.counters["first_job_ms"] = contest.median_of("200") * 1e3;
+  state.counters["8M/800k"] = contest.ratio("200", "20");
+}
+BENCHMARK(template_product)->Iterations(11)->Unit(benchmark::kSecond);
 
 }  // namespace
 }  // namespace ringfence::rig
