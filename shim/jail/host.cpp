@@ -82,7 +82,6 @@ Fallible<> prepare_without_namespaces(Host& host, const std::string& temporary) 
   }
   host.scratch.emplace(std::move(*scratch));
   host.scratch_access = Stamp::of_access(host.scratch->path());
-  RF_CHECK(submit_to_quotas());
   return Ok{};
 }
 

@@ -84,10 +84,8 @@ class NamespaceJail final : public Confinement {
     if (!own_.network) return own_.strays->release_if_any();
     if (own_.network->is_untouched()) return true;
     const int root = host_.tree.root.get();
-    if (PrivateNetwork::has_unix_sockets(root)) {
-      const auto strays = StrayDescriptors::watch(root);
-      if (!strays || !strays->release()) return false;
-    }
+    if (PrivateNetwork::has_unix_sockets(root) && !StrayDescriptors::release_all(root))
+      return false;
     return renew(*own_.network, PrivateNetwork::enter(root, own_.has_loopback));
   }
 

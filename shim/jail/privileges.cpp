@@ -101,18 +101,6 @@ Fallible<> seal_privileges() {
   return checked(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), Stage::privileges, "shield the shim's memory");
 }
 
-Fallible<> submit_to_quotas() {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> held{};
-  RF_CHECK(checked(syscall(SYS_capget, &header, held.data()), Stage::privileges,
-                   "read the capabilities"));
-  constexpr unsigned kLifting = CAP_TO_MASK(CAP_SYS_RESOURCE) | CAP_TO_MASK(CAP_SYS_ADMIN);
-  if ((held[0].effective & kLifting) == 0) return Ok{};
-  held[0].effective &= ~kLifting;
-  return checked(syscall(SYS_capset, &header, held.data()), Stage::privileges,
-                 "put capabilities aside");
-}
-
 bool drop_capabilities() {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};

@@ -15,10 +15,6 @@ Fallible<Fd> make_nobodys_namespace();
 /// process. The capabilities held now are kept, for init to use.
 Fallible<> seal_privileges();
 
-/// Puts aside the capabilities that lift the kernel's quotas. A program run from here has them
-/// again.
-Fallible<> submit_to_quotas();
-
 /// Safe between vfork and exec. False, with errno, on failure.
 bool drop_capabilities();
 

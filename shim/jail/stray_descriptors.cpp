@@ -1,29 +1,43 @@
 #include "shim/jail/stray_descriptors.hpp"
 
-#include <sched.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
+#include "shim/posix/file_identity.hpp"
+#include "shim/posix/packet.hpp"
 
 namespace ringfence {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// Launches are in flight too, but only for a moment each.
-constexpr int kLooks = 24;
 constexpr int kMostCollections = 256;
+/// Listing more would take longer than a collection.
+constexpr std::uint64_t kMostListed = 2048;
+constexpr std::string_view kCanary = "ringfence-canary-";
+
+/// Other inits would otherwise take it for a stray, and keep each other collecting for ever.
+void name_as_canary(int socket) {
+  sockaddr_un address{AF_UNIX, {}};
+  const auto identity = identity_of(socket);
+  const std::string name = std::string(kCanary) + std::to_string(identity ? identity->inode : 0);
+  std::ranges::copy(name, std::next(std::begin(address.sun_path)));
+  // NOLINTNEXTLINE(*-reinterpret-cast): as the socket API wants it
+  (void)bind(socket, reinterpret_cast<const sockaddr*>(&address),
+             static_cast<socklen_t>(sizeof address.sun_family + 1 + name.size()));
+}
 
 /// Leaves a cycle of our own with a pipe's end in it. When that closes, the kernel has collected.
 Fallible<> await_collection() {
   Pipe canary = RF_TRY(make_pipe());
   {
     const SocketPair cycle = RF_TRY(make_socket_pair());
+    name_as_canary(cycle.far.get());
     RF_CHECK(send_packet(cycle.near.get(), "x", std::array{cycle.far.get(), canary.write.get()}));
     canary.write.reset();
   }
@@ -37,14 +51,26 @@ Fallible<> await_collection() {
 
 }  // namespace
 
-Fallible<StrayDescriptors> StrayDescriptors::watch(int root) {
+Fallible<StrayDescriptors> StrayDescriptors::open(int root) {
   StrayDescriptors strays;
-  auto statistics = open_at(root, "proc/self/net/sockstat", O_RDONLY);
-  // Some containers hide it. Then only the count of descriptors in flight is left to go by.
-  if (statistics || statistics.error().scope == Scope::host)
-    strays.statistics_ = RF_TRY(std::move(statistics));
-  strays.probe_ = RF_TRY(make_socket_pair());
+  for (const auto& [name, file] :
+       {std::pair{"sockstat", &strays.statistics_}, {"unix", &strays.unix_sockets_}}) {
+    auto opened = open_at(root, std::string("proc/self/net/") + name, O_RDONLY);
+    // Some containers hide them. Then every job ends with a collection.
+    if (opened || opened.error().scope == Scope::host) *file = RF_TRY(std::move(opened));
+  }
   return strays;
+}
+
+Fallible<StrayDescriptors> StrayDescriptors::watch(int root) {
+  StrayDescriptors strays = RF_TRY(open(root));
+  strays.known_ = strays.list_sockets().value_or(Inodes());
+  return strays;
+}
+
+bool StrayDescriptors::release_all(int root) {
+  auto strays = open(root);
+  return strays && strays->release(strays->list_sockets());
 }
 
 std::uint64_t StrayDescriptors::count_sockets() const {
@@ -56,35 +82,58 @@ std::uint64_t StrayDescriptors::count_sockets() const {
       .value_or(0);
 }
 
-/// The kernel refuses to pass a descriptor while the user has more in flight than it may open.
-bool StrayDescriptors::any_in_flight() const {
-  rlimit usual{};
-  getrlimit(RLIMIT_NOFILE, &usual);
-  const rlimit none{0, usual.rlim_max};
-  if (setrlimit(RLIMIT_NOFILE, &none) != 0) return true;
-  bool passed = false;
-  for (int look = 0; look < kLooks && !passed; ++look) {
-    if (look > 0) sched_yield();
-    passed = static_cast<bool>(send_packet(probe_.near.get(), "x", std::array{STDIN_FILENO}));
+std::optional<StrayDescriptors::Inodes> StrayDescriptors::list_sockets() {
+  const Instant began = clock_now();
+  if (count_sockets() > kMostListed || lseek(unix_sockets_.get(), 0, SEEK_SET) != 0) {
+    listing_time_ = 1ms;
+    return std::nullopt;
   }
-  setrlimit(RLIMIT_NOFILE, &usual);
-  char byte = 0;
-  return !passed || recv(probe_.far.get(), &byte, 1, MSG_DONTWAIT) != 1;
+  const auto text = read_all(unix_sockets_.get());
+  if (!text) return std::nullopt;
+  constexpr std::size_t kInodeColumn = 6;
+  Inodes inodes;
+  for (const std::string_view line : split(*text, '\n')) {
+    const auto columns = split(line, ' ');
+    if (columns.size() <= kInodeColumn || columns.back().substr(1).starts_with(kCanary)) continue;
+    if (const auto inode = to_number<std::uint64_t>(columns[kInodeColumn]))
+      inodes.push_back(*inode);
+  }
+  std::ranges::sort(inodes);
+  listing_time_ = clock_now() - began;
+  return inodes;
 }
 
-bool StrayDescriptors::release_if_any() const {
-  // What was collected a moment ago is no longer in flight, but is open until the next tick.
-  return (!any_in_flight() && count_sockets() <= sockets_at_start_) || release();
+void StrayDescriptors::note_start() {
+  started_ = clock_now();
+  sockets_at_start_ = count_sockets();
 }
 
-bool StrayDescriptors::release() const {
+/// A cycle needs a socket that the job made. The count of sockets is quick to get, but misses one
+/// if another program closed one meanwhile. So it is trusted only where the list would cost much.
+bool StrayDescriptors::release_if_any() {
+  constexpr int kWorthListing = 50;
+  const bool was_brief = clock_now() - started_ < kWorthListing * listing_time_;
+  if (was_brief && statistics_ && count_sockets() == sockets_at_start_) return true;
+  auto present = list_sockets();
+  if (!present) return release(std::nullopt);
+  Inodes suspects;
+  std::ranges::set_difference(*present, known_, std::back_inserter(suspects));
+  known_ = std::move(*present);
+  return suspects.empty() || release(std::move(suspects));
+}
+
+bool StrayDescriptors::release(std::optional<Inodes> suspects) {
   // A socket that one collection closes may hold more, so it goes on while that frees any.
-  std::uint64_t before = UINT64_MAX;
+  std::uint64_t before = 0;
   for (int round = 0; round < kMostCollections; ++round) {
     if (!await_collection()) return false;
-    const std::uint64_t now = count_sockets();
-    if (round > 0 && (now >= before || !any_in_flight())) return true;
-    before = now;
+    if (const auto present = suspects ? list_sockets() : std::nullopt) {
+      std::erase_if(*suspects,
+                    [&](auto inode) { return !std::ranges::binary_search(*present, inode); });
+    }
+    const std::uint64_t left = suspects ? suspects->size() : count_sockets();
+    if (round > 0 && left >= before) return true;
+    before = left;
   }
   return false;
 }

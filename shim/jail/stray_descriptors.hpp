@@ -3,30 +3,42 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <vector>
 
-#include "shim/posix/packet.hpp"
+#include "core/support/fault.hpp"
+#include "ringfence/job.hpp"
+#include "shim/posix/fd.hpp"
+#include "shim/posix/os.hpp"
 
 namespace ringfence {
 
 class StrayDescriptors {
  public:
-  /// Watches this process's network namespace. `root` is the host's.
+  /// Watches this process's network namespace, where the sockets that exist now are no job's.
+  /// `root` is the host's.
   static Fallible<StrayDescriptors> watch(int root);
+  /// Has the kernel collect, and waits until it has, which takes a few clock ticks. False if
+  /// something may still be open.
+  static bool release_all(int root);
 
-  /// For a namespace that others use too. Call the first before a job, and the second once its
-  /// processes are gone. False if what it left may still be open.
-  void note_start() { sockets_at_start_ = count_sockets(); }
-  bool release_if_any() const;
-
-  /// Has the kernel collect, and waits until it has. It takes a few clock ticks.
-  bool release() const;
+  /// Call the first before a job, and the second once its processes are gone.
+  void note_start();
+  bool release_if_any();
 
  private:
+  using Inodes = std::vector<std::uint64_t>;  // Sorted.
+
+  static Fallible<StrayDescriptors> open(int root);
   std::uint64_t count_sockets() const;
-  bool any_in_flight() const;
+  std::optional<Inodes> list_sockets();
+  bool release(std::optional<Inodes> suspects);
 
   Fd statistics_;
-  SocketPair probe_;
+  Fd unix_sockets_;
+  Inodes known_;
+  Duration listing_time_{};
+  Instant started_{};
   std::uint64_t sockets_at_start_ = 0;
 };
 

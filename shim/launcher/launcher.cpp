@@ -89,7 +89,7 @@ class Launcher {
       kill_orphans();
       remove_tree(host_->scratch->fd(), std::to_string(cell));
     }
-    if (const auto strays = StrayDescriptors::watch(host_->tree.root.get())) strays->release();
+    StrayDescriptors::release_all(host_->tree.root.get());
     host_->cgroups->remove_job(cell);
   }
 
