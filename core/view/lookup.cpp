@@ -78,7 +78,22 @@ class Walk {
     if (target.starts_with('/')) trail_.clear();
     push_names(target);
     links_[link.path] = target;
+    try_rest_at_once();
     return Ok{};
+  }
+
+  /// Most paths have one symlink, such as /bin.
+  void try_rest_at_once() {
+    std::string path = trail_.empty() ? "" : trail_.back().path;
+    for (auto name = names_.rbegin(); name != names_.rend(); ++name) {
+      if (*name == "..") return;
+      path.append("/").append(*name);
+    }
+    if (names_.size() < 2) return;
+    if (auto place = lookup_.files.find_direct(path)) {
+      trail_.push_back(std::move(*place));
+      names_.clear();
+    }
   }
 
   const Lookup& lookup_;

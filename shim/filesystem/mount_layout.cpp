@@ -45,9 +45,8 @@ Fallible<> MountLayout::discard(Scratch& scratch) {
 
 Fallible<> MountLayout::discard_touched() {
   for (Scratch& scratch : scratch_) {
-    const bool untouched = std::ranges::all_of(scratch.stamps, [](const auto& entry) {
-      return Stamp::of(entry.first).matches(entry.second);
-    });
+    const bool untouched = std::ranges::all_of(
+        scratch.stamps, [](auto& entry) { return entry.second.still_describes(entry.first); });
     if (!untouched) RF_CHECK(discard(scratch));
   }
   return Ok{};
@@ -82,10 +81,16 @@ Fallible<bool> MountLayout::unmount_stale(const View& view) {
     }
     return true;
   };
+  // A folder has one name, and a mount point of our own making is out of the host's reach.
+  const auto host_could_move = [&](const std::string& path, const ViewEntry& entry) {
+    return !entry.source.is_folder() || view.covering(parent_path(path)) != nullptr ||
+           host_.base.shows(path) || entry.is_withheld();
+  };
   for (const auto& [path, mounted] : mounted_) {
     const auto wanted = view.entries.find(path);
     if (wanted == view.entries.end() || !is_alike(wanted->second, mounted.entry) ||
-        !stands_firm(path) || !is_still_at(mounted.fd, path)) {
+        !stands_firm(path) ||
+        (host_could_move(path, wanted->second) && !is_still_at(mounted.fd, path))) {
       stale.insert(path);
     }
   }

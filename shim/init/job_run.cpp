@@ -48,7 +48,8 @@ class JobRun {
     report_.measured.refusals = std::move(view_.refusals);
     RF_CHECK(streams_.open(host_, launch_, view_, std::move(passed), wait_));
     RF_CHECK(view_.program);
-    entrance_ = RF_TRY(cell_.jail->prepare(launch_, view_, streams_.files()));
+    entrance_ =
+        RF_TRY(cell_.jail->prepare(launch_, view_, streams_.files(), streams_.captured_pipe()));
     report_.unenforced = entrance_.unenforced;
     if (host_.config.strict) RF_CHECK(check_strict(report_));
     RF_CHECK(cgroups_.create(*host_.cgroups, cell_.id, launch_.job));

@@ -67,6 +67,7 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& 
       if (route == Route::capture) {
         // The supervisor made both ends non-blocking in one call.
         slot.fd = std::move(fd);
+        captured_pipe_ = slot.fd.get();
         RF_CHECK(checked(fcntl(slot.fd.get(), F_SETFL, 0), Stage::streams, "set up a stream"));
         continue;
       }

@@ -26,6 +26,8 @@ class JobStreams {
   /// What the program gets as 0, 1 and 2.
   std::array<int, 3> for_program() const;
   StreamRuleFds files() const;
+  /// One that the supervisor made for this job, or -1.
+  int captured_pipe() const { return captured_pipe_; }
   std::array<std::optional<Relay>, 2>& relays() { return relays_; }
   /// Counts the streams that the supervisor does not read.
   void measure(Report& report) const;
@@ -45,6 +47,7 @@ class JobStreams {
 
   std::array<Slot, 3> slots_;
   std::array<std::optional<Relay>, 2> relays_;
+  int captured_pipe_ = -1;
   bool share_a_file_ = false;
 };
 

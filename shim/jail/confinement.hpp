@@ -31,9 +31,9 @@ class Confinement {
   virtual bool is_fit() = 0;
   /// The descriptors that it holds only because of earlier jobs.
   virtual std::size_t descriptors_kept() const = 0;
-  /// After an error, `reset` tells whether the cell can go on.
+  /// After an error, `reset` tells whether the cell can go on. `new_pipe` is the job's own, or -1.
   virtual Fallible<Entrance> prepare(const Launch& launch, const View& view,
-                                     const StreamRuleFds& streams) = 0;
+                                     const StreamRuleFds& streams, int new_pipe) = 0;
   /// Removes all that the last job left. False if that cannot be shown, and the cell must end.
   virtual bool reset() = 0;
 };

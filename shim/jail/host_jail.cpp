@@ -45,8 +45,8 @@ class HostJail final : public Confinement {
 
   std::size_t descriptors_kept() const override { return 0; }
 
-  Fallible<Entrance> prepare(const Launch& launch, const View& view,
-                             const StreamRuleFds& streams) override {
+  Fallible<Entrance> prepare(const Launch& launch, const View& view, const StreamRuleFds& streams,
+                             int /*new_pipe*/) override {
     const Jail jail = host_.config.jail;
     if (launch.job.tmp_size) return cannot_enforce("tmp_size", jail);
     if (jail == Jail::none && !launch.job.hide.empty()) return cannot_enforce("hide", jail);

@@ -33,8 +33,8 @@ class NamespaceJail final : public Confinement {
 
   std::size_t descriptors_kept() const override { return layout_.size(); }
 
-  Fallible<Entrance> prepare(const Launch& launch, const View& view,
-                             const StreamRuleFds& streams) override {
+  Fallible<Entrance> prepare(const Launch& launch, const View& view, const StreamRuleFds& streams,
+                             int new_pipe) override {
     sound_ = false;
     const bool changed =
         RF_TRY(layout_.apply(view, launch.job.tmp_size.value_or(kDefaultScratchSize)));
@@ -43,7 +43,7 @@ class NamespaceJail final : public Confinement {
       ruleset_ = RF_TRY(build_ruleset(view, streams));
     }
     ruleset_is_for_one_job_ = has_files;
-    RF_CHECK(own_.ids.choose_next());
+    RF_CHECK(own_.ids.choose_next(new_pipe));
     sound_ = true;
 
     Entrance entrance;

@@ -32,10 +32,10 @@ Fallible<ProcessIds> ProcessIds::open(int proc) {
   return ids;
 }
 
-Fallible<> ProcessIds::choose_next() const {
+Fallible<> ProcessIds::choose_next(int new_pipe) const {
   if (!last_id_) return Ok{};
   // A new pipe's inode number comes from a counter that the whole machine shares.
-  const auto ticket = identity_of(RF_TRY(make_pipe()).read.get());
+  const auto ticket = identity_of(new_pipe >= 0 ? new_pipe : RF_TRY(make_pipe()).read.get());
   if (!ticket) return os_error(Stage::spawn, "choose a process id");
   const std::string id = std::to_string(kLowestId + ticket->inode % span_ * stride_ % span_);
   return checked(pwrite(last_id_.get(), id.data(), id.size(), 0), Stage::spawn,

@@ -16,7 +16,8 @@ class ProcessIds {
 
   /// False on a kernel that does not let them be chosen.
   explicit operator bool() const { return static_cast<bool>(last_id_); }
-  Fallible<> choose_next() const;
+  /// `new_pipe`, if it is not -1, was made for this job alone, and saves making one.
+  Fallible<> choose_next(int new_pipe) const;
 
  private:
   Fd last_id_;

@@ -2,6 +2,7 @@
 
 #include <linux/openat2.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include <cassert>
 
@@ -31,16 +32,23 @@ FileType type_in(mode_t mode) {
 
 /// `open` takes further flags, and returns a descriptor.
 Fallible<Place> hold(auto open) {
-  // Only an open that asks for a folder sets off an automount.
-  Fd fd(open(O_DIRECTORY));
-  if (!fd && errno == ENOTDIR) fd.reset(open(0));
   static const uid_t own_uid = geteuid();
-  struct stat status {};
-  if (!fd || fstat(fd.get(), &status) != 0) return bare_reason();
-  return Place{.identity = identity_in(status),
-               .type = type_in(status.st_mode),
-               .executable = (status.st_mode & 0111) != 0,
-               .is_ours = status.st_uid == own_uid,
+  struct statx status {};
+  const auto describe = [&](const Fd& fd) {
+    return fd && statx(fd.get(), "", AT_EMPTY_PATH, STATX_BASIC_STATS, &status) == 0;
+  };
+  Fd fd(open(0));
+  if (!describe(fd)) return bare_reason();
+  // Only an open that asks for a folder sets off an automount. autofs marks none, but has no size.
+  if (S_ISDIR(status.stx_mode) &&
+      (status.stx_size == 0 || (status.stx_attributes & STATX_ATTR_AUTOMOUNT) != 0)) {
+    fd.reset(open(O_DIRECTORY));
+    if (!describe(fd)) return bare_reason();
+  }
+  return Place{.identity = {makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino},
+               .type = type_in(status.stx_mode),
+               .executable = (status.stx_mode & 0111) != 0,
+               .is_ours = status.stx_uid == own_uid,
                .held = std::make_shared<HeldFile>(HeldFile{std::move(fd)})};
 }
 

@@ -18,7 +18,7 @@ std::int64_t in_nanoseconds(statx_timestamp time) {
 
 }  // namespace
 
-Stamp Stamp::of(const std::string& path) {
+Stamp Stamp::without_attributes(const std::string& path) {
   struct statx status {};
   Stamp stamp;
   stamp.valid_ =
@@ -31,9 +31,24 @@ Stamp Stamp::of(const std::string& path) {
                   static_cast<std::int64_t>(status.stx_ino),
                   static_cast<std::int64_t>(status.stx_attributes),
                   status.stx_mode,
-                  status.stx_gid,
-                  llistxattr(path.c_str(), nullptr, 0)};
+                  status.stx_gid};
   return stamp;
+}
+
+Stamp Stamp::of(const std::string& path) {
+  Stamp stamp = without_attributes(path);
+  stamp.facts_.back() = llistxattr(path.c_str(), nullptr, 0);
+  return stamp;
+}
+
+bool Stamp::still_describes(const std::string& path) {
+  if (!is_settled_) {
+    is_settled_ = !is_fresh();
+    return of(path).matches(*this);
+  }
+  Stamp now = without_attributes(path);
+  now.facts_.back() = facts_.back();
+  return now.matches(*this);
 }
 
 Stamp Stamp::of_access(const std::string& path) {

@@ -19,11 +19,16 @@ class Stamp {
   static Stamp of_last_change(int folder, const std::string& path);
 
   bool matches(const Stamp& other) const { return valid_ && facts_ == other.facts_; }
+  /// For a stamp made by `of`. It grows cheaper once any change would show in the times.
+  bool still_describes(const std::string& path);
   /// Whether a further change could still fall within the same tick, and so go unseen.
   bool is_fresh() const;
 
  private:
+  static Stamp without_attributes(const std::string& path);
+
   bool valid_ = false;
+  bool is_settled_ = false;
   std::array<std::int64_t, 10> facts_{};
 };
 
