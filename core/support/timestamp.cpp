@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
+#include <ctime>
+
 #include "core/support/text.hpp"
 
 namespace ringfence {
@@ -19,19 +22,22 @@ std::string format_timestamp(Timestamp time) {
 }
 
 std::optional<Timestamp> parse_timestamp(std::string_view text) {
-  if (text.size() != std::string_view("2000-01-01T00:00:00.000000Z").size()) return std::nullopt;
-  bool valid = text.ends_with('Z');
-  const auto part = [&](std::size_t at, std::size_t length) {
-    const auto number = to_number<unsigned>(text.substr(at, length));
-    valid = valid && number;
-    return number.value_or(0);
-  };
-  const auto date = chrono::year(static_cast<int>(part(0, 4))) / chrono::month(part(5, 2)) /
-                    chrono::day(part(8, 2));
-  const auto time = chrono::hours(part(11, 2)) + chrono::minutes(part(14, 2)) +
-                    chrono::seconds(part(17, 2)) + chrono::microseconds(part(20, 6));
-  if (!valid || !date.ok()) return std::nullopt;
-  return chrono::sys_days(date) + time;
+  const std::string whole(text);
+  std::tm parts{};
+  const char* rest = strptime(whole.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
+  if (rest == nullptr) return std::nullopt;
+  std::string digits;
+  if (*rest == '.') {
+    digits.assign(rest + 1, std::strspn(rest + 1, "0123456789"));
+    rest += 1 + digits.size();
+  }
+  digits.resize(6, '0');
+  rest = strptime(rest, "%z", &parts);
+  const auto date = chrono::year(parts.tm_year + 1900) / (parts.tm_mon + 1) / parts.tm_mday;
+  if (rest == nullptr || *rest != '\0' || !date.ok()) return std::nullopt;
+  return chrono::sys_days(date) + chrono::hours(parts.tm_hour) + chrono::minutes(parts.tm_min) +
+         chrono::seconds(parts.tm_sec - parts.tm_gmtoff) +
+         chrono::microseconds(to_number<unsigned>(digits).value_or(0));
 }
 
 }  // namespace ringfence

@@ -9,6 +9,7 @@
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/posix/file_identity.hpp"
+#include "shim/posix/os.hpp"
 #include "shim/posix/packet.hpp"
 
 namespace ringfence {

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "core/support/fault.hpp"
+#include "core/support/instant.hpp"
 #include "ringfence/job.hpp"
 #include "shim/posix/fd.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 

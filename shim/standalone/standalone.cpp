@@ -143,7 +143,8 @@ int conclude(const Fd& status, bool signaled, int value, const Strings& refusals
   json.open('{').key("status").open('{');
   json.field("kind", std::string_view(signaled ? "Signaled" : "Exited")).field("value", value);
   json.close('}').field("refusals", refusals).close('}');
-  if (status) (void)write_all(status.get(), json.take());
+  if (const auto written = status ? write_all(status.get(), json.take()) : Ok{}; !written)
+    say("cannot write the status to descriptor 3: " + errno_text(written.error().code));
   return signaled ? 128 + value : value;
 }
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import Server, as_lines, finish, parse_lines, status_number
+from harness import Server, as_lines, finish, parse_lines, status_number, until
 
 pytestmark = pytest.mark.unsanitized
 SMALL = ["prlimit", f"--as={1_000_000 << 10}"]
@@ -74,6 +74,19 @@ def test_a_large_product_starts_without_being_made_whole(rf):
     assert [batch.stdout.readline() for _ in range(2)] == [b"0 0 0 0\n", b"0 0 0 1\n"]
     done = rf("batch", "--shell-line", "echo $(({1})) {2}", ":::", *range(999), "x", *lists)
     assert (done.returncode, done.stdout) == (125, "") and "'x' is no integer" in done.stderr
+
+
+def test_a_halt_ends_a_product_that_has_no_end_in_sight(rf):
+    done = rf("batch", "--halt", "now", "--", "false", *[":::", *range(1000)] * 4)
+    assert done.returncode == 1 and "a million jobs" in done.stderr
+
+
+def test_a_second_signal_ends_the_search_for_a_shards_next_job(rf):
+    lists = [":::", *range(1000)] * 4
+    batch = rf.start("batch", "--shard", f"1/{10**12}", "--", "echo", *lists)
+    batch.stdout.readline()
+    until(lambda: batch.terminate() or batch.poll())
+    assert batch.returncode == -15
 
 
 @pytest.mark.load

@@ -197,3 +197,18 @@ def test_the_results_are_not_the_jobs_stdin(rf):
     rf.write("in", "kept\n")
     done = rf("batch", "--stdin-file", "in", "--results", "in", "--overwrite", input="cat")
     assert (done.returncode, rf.read("in")) == (125, "kept\n") and "input" in done.stderr
+
+
+@pytest.mark.parametrize("victim", ["jobs", "log"])
+def test_a_jobs_own_stream_file_empties_nothing_of_the_batchs(rf, victim):
+    jobs = as_lines([{"shell": "echo x", "stderr_file": victim}])
+    rf.write("jobs", jobs)
+    with open(rf.write("log", "kept\n"), "a") as log:
+        done = rf("batch", "jobs", stdout=log)
+    assert (done.returncode, rf.read("jobs"), rf.read("log")) == (125, jobs, "kept\n")
+
+
+def test_a_damaged_failure_leaves_no_green_junit_report(rf):
+    rf.write("r", as_lines(rf.batch([":"])) + "x" + as_lines(rf.batch(["exit 1"]))[1:])
+    text = rf("report", "--junit", "r").stdout
+    assert 'tests="2" failures="0" errors="1"' in text and "r:2: skipped" in text

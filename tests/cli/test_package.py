@@ -139,6 +139,7 @@ def test_fetch_content_needs_none_of_the_tests_dependencies(tmp_path):
     assert json.loads(installed)["exit_code"] == 43
 
 
+@pytest.mark.slow
 def test_ringfence_compiles_itself_in_its_own_sandboxes(tmp_path):
     run(SOURCE / "tools/examples/build-itself", BUILD, tmp_path, "-O0")
     assert run(tmp_path / "ringfence", "run", "echo", "built", env={"PATH": "/bin"}) == "built\n"

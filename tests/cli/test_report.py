@@ -145,3 +145,12 @@ def test_merge_gives_the_last_final_record_of_each_job_in_order(rf):
     done = rf("merge", "--jobs", "jobs", "s1", "s3")
     assert done.returncode == 1 and len(parse_lines(done.stdout)) == 6
     assert all(f"job {n} has no final record" in done.stderr for n in (2, 5, 8))
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["12:00:00.25Z", "12:00:00.250000+00:00", "17:30:00.250000999+05:30", "08:00:00.250-0400"],
+)
+def test_a_start_that_another_program_rewrote_is_the_same_moment(rf, written):
+    rf.write("r", as_lines([rf.job(shell=":") | {"started_at": f"2026-03-04T{written}"}]))
+    assert ",2026-03-04T12:00:00.250000Z," in rf("report", "--csv", "r").stdout

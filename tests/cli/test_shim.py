@@ -187,3 +187,9 @@ def test_a_binary_replaced_on_disk_changes_nothing_for_a_running_batch(rf, files
         place(rf, "/bin/false", "bin/new").rename(path)
     kill_child(batch.pid, children(batch.pid)[0])
     assert finish(batch, "echo after\n" * 5).stdout == "after\n" * 5
+
+
+def test_a_status_that_cannot_be_written_is_told_of(rf):
+    config = json.dumps({"program": "/missing", "write_status_fd": True})
+    shim = rf.spawn(["sh", "-c", 'exec "$0" 3> /dev/full', rf.programs / "ringfence-shim"])
+    assert "descriptor 3: No space left" in finish(shim, config).stderr

@@ -44,15 +44,10 @@ class BatchCommand final : public Command {
       return bad_input("--resume, --resume-failed and --overwrite need --results FILE");
     }
     RF_CHECK(settings_.input.configure(arguments, settings_.sandbox.defaults));
+    if (!dry_run_) settings_.input.guard_files();
     const auto total = RF_TRY(check_input());
     if (dry_run_) return dry_run();
 
-    for (const std::string& file :
-         {settings_.sandbox.defaults.stdout_file, settings_.sandbox.defaults.stderr_file}) {
-      if (settings_.input.reads_file(file))
-        return bad_input("each job would empty " + quote(file) +
-                         ", which is the batch's input; name another file");
-    }
     RF_CHECK(check_stream_files(settings_.sandbox.defaults, settings_.results));
     if (total != 1U) warn_of_shared_files();
     Options& options = settings_.sandbox.options;

@@ -15,6 +15,8 @@ constexpr Duration kLongestBackOff = std::chrono::minutes(1);
 constexpr Duration kTokenInterval = std::chrono::milliseconds(5);
 /// Skipped and refused jobs cost no start, so nothing else would return to the deadlines.
 constexpr int kJobsPerTurn = 64;
+/// A product of lists can hold more jobs than a disk has room for records.
+constexpr std::uint64_t kMostCancelledOfTemplate = 1'000'000;
 
 Duration back_off(Duration first, std::size_t retries_used) {
   Duration delay = first;
@@ -212,6 +214,11 @@ void BatchRunner::dispatch() {
     } else {
       Record record = record_without_start(task);
       conclude(task, std::move(record));
+      if (winding_down_ && settings_.input.pattern() &&
+          ++never_started_ == kMostCancelledOfTemplate) {
+        outputs_.printer.say("a million jobs were recorded as cancelled; any others get no record");
+        feeder_.stop();
+      }
     }
   }
   wake_within(Duration::zero());

@@ -66,6 +66,7 @@ class BatchRunner {
   std::set<std::size_t> free_slots_;
   std::uint64_t turns_ = 0;
   std::uint64_t skipped_ = 0;
+  std::uint64_t never_started_ = 0;
   std::uint64_t memory_in_use_ = 0;
   std::optional<Duration> patience_;
   std::optional<Error> error_;

@@ -31,7 +31,7 @@ Status check_stream_files(const Job& job, const std::string& results) {
     return bad_input("the job would empty " + quote(file) +
                      ", to which ringfence's own output is redirected; name another file");
   }
-  if (is_same_regular_file(results, job.stdin_file))
+  if (!results.empty() && is_same_regular_file(results, job.stdin_file))
     return bad_input("the results would replace " + quote(results) +
                      ", which is the job's input; name another file");
   return Ok{};

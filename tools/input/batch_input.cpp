@@ -6,6 +6,8 @@
 
 #include "core/support/try.hpp"
 #include "shim/posix/file_identity.hpp"
+#include "shim/posix/os.hpp"
+#include "tools/cli/own_streams.hpp"
 
 namespace ringfence {
 namespace {
@@ -36,16 +38,18 @@ Result<std::optional<InputJob>> JobReader::next_of_any_shard() {
   auto input = RF_TRY(source_->next());
   if (!input) return input;
   numbering_.assign(*input);
-  if (!input->problem && memory_budget_)
-    input->problem = budget_problem(input->job, *memory_budget_);
+  if (!input->problem) input->problem = check_(input->job);
   if (input->problem) input->problem = within(input->place, *input->problem);
   return input;
 }
 
 Result<std::optional<InputJob>> JobReader::next() {
-  while (true) {
+  constexpr std::uint64_t kPassedBetweenLooks = 1024;
+  for (std::uint64_t passed = 1;; ++passed) {
     auto input = RF_TRY(next_of_any_shard());
     if (!input || is_ours(*input)) return input;
+    if (passed % kPassedBetweenLooks == 0 && wait_for(stop_fd_, POLLIN, Duration::zero()))
+      return std::optional<InputJob>();
   }
 }
 
@@ -144,7 +148,20 @@ Result<JobReader> BatchInput::open(int stop_fd) const {
   } else {
     source = open_product(*pattern_, lists_);
   }
-  return JobReader(std::move(source), shard, memory_budget);
+  const auto check = [this](const Job& job) { return problem_with(job); };
+  return JobReader(std::move(source), shard, check, stop_fd);
+}
+
+std::optional<Error> BatchInput::problem_with(const Job& job) const {
+  if (guards_files_) {
+    for (const std::string* file : {&job.stdout_file, &job.stderr_file}) {
+      if (!file->empty() && reads_file(*file))
+        return bad_input("the job would empty " + quote(*file) +
+                         ", which is the batch's input; name another file");
+    }
+    if (const Status safe = check_stream_files(job, {}); !safe) return safe.error();
+  }
+  return memory_budget ? budget_problem(job, *memory_budget) : std::nullopt;
 }
 
 }  // namespace ringfence

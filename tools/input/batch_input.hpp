@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -23,8 +24,11 @@ struct Shard {
 /// One pass over the input.
 class JobReader {
  public:
-  JobReader(std::unique_ptr<JobSource> source, Shard shard, std::optional<std::uint64_t> budget)
-      : source_(std::move(source)), shard_(shard), memory_budget_(budget) {}
+  using Check = std::function<std::optional<Error>(const Job&)>;
+
+  /// It gives up once `stop_fd` is readable.
+  JobReader(std::unique_ptr<JobSource> source, Shard shard, Check check, int stop_fd)
+      : source_(std::move(source)), shard_(shard), check_(std::move(check)), stop_fd_(stop_fd) {}
 
   /// The next job of the shard, numbered.
   Result<std::optional<InputJob>> next();
@@ -42,7 +46,8 @@ class JobReader {
   std::unique_ptr<JobSource> source_;
   Numbering numbering_;
   Shard shard_;
-  std::optional<std::uint64_t> memory_budget_;
+  Check check_;
+  int stop_fd_;
 };
 
 /// Where a batch's jobs come from: a file, stdin, or a template.
@@ -55,6 +60,9 @@ class BatchInput {
   void use_file(std::string path, const Job& defaults);
   Result<JobReader> open(int stop_fd = -1) const;
 
+  /// For jobs that will run: refuses those that would empty the input, or the caller's output.
+  void guard_files() { guards_files_ = true; }
+
   const std::optional<JobTemplate>& pattern() const { return pattern_; }
   /// Empty for a template.
   const std::string& path() const { return path_; }
@@ -66,6 +74,7 @@ class BatchInput {
   std::optional<std::uint64_t> memory_budget;
 
  private:
+  std::optional<Error> problem_with(const Job& job) const;
   Status read_lists(std::span<const std::string> words);
 
   InputFormat format_ = InputFormat::automatic;
@@ -76,6 +85,7 @@ class BatchInput {
   ItemLists lists_;
   Words item_files_;
   std::optional<JobTemplate> pattern_;
+  bool guards_files_ = false;
 };
 
 }  // namespace ringfence

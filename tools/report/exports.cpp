@@ -118,12 +118,20 @@ Status junit_report(Results& results, BufferedOutput& out) {
   // three decimals here.
   const std::string totals = fmt::format(
       R"(name="{}" tests="{}" failures="{}" errors="{}" time="{:.3f}")", xml_text(results.title()),
-      summary.jobs, summary.failed - errors, errors, summary.span.value_or(0));
+      summary.jobs + results.damage().size(), summary.failed - errors,
+      errors + results.damage().size(), summary.span.value_or(0));
   RF_CHECK(
       out.write(fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  "
                             "<testsuite {0} skipped=\"{1}\">\n",
                             totals, summary.count(Outcome::cancelled))));
   RF_CHECK(results.for_each([&](const Record& job) { return out.write(junit_case(job)); }));
+  // A skipped line may have been a failure, and nobody reads a green build's stderr.
+  for (const std::string& damage : results.damage()) {
+    RF_CHECK(out.write(
+        fmt::format("    <testcase name=\"damaged records\" classname=\"ringfence\" time=\"0\">"
+                    "<error message=\"{}\"/></testcase>\n",
+                    xml_text(damage))));
+  }
   return out.write("  </testsuite>\n</testsuites>\n");
 }
 

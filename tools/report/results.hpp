@@ -62,6 +62,7 @@ class Results {
   Result<ResultsSummary> summarise();
 
   std::size_t superseded() const { return index_.superseded(); }
+  const std::vector<std::string>& damage() const { return index_.damage(); }
   const std::string& title() const { return title_; }
 
  private:

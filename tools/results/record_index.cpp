@@ -45,7 +45,7 @@ Status RecordIndex::add_file(std::uint32_t number, bool only_final) {
     }
     RF_CHECK(by_key_.add(entry));
   }
-  if (const auto damage = file.damage()) say(*damage);
+  if (const auto damage = file.damage()) say(damage_.emplace_back(*damage));
   return Ok{};
 }
 

@@ -63,6 +63,8 @@ class RecordIndex {
   std::uint64_t unlisted() const { return unlisted_; }
   /// The records that a later one replaced.
   std::uint64_t superseded() const { return superseded_; }
+  /// One notice for each file in which lines were skipped.
+  const std::vector<std::string>& damage() const { return damage_; }
 
  private:
   Status add_file(std::uint32_t number, bool only_final);
@@ -73,6 +75,7 @@ class RecordIndex {
   Result<int> descriptor_of(std::uint32_t file);
 
   std::vector<std::string> paths_;
+  std::vector<std::string> damage_;
   ExternalSort<IndexEntry, ByKey> by_key_;
   ExternalSort<IndexEntry, ByPosition> by_position_;
   JsonReader json_;
