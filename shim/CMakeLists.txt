@@ -26,3 +26,7 @@ if(RINGFENCE_STATIC_SHIM AND NOT RINGFENCE_SANITIZE)
     target_link_options(ringfence-shim PRIVATE -static-pie)
   endif()
 endif()
+
+if(RINGFENCE_SANITIZE)
+  target_compile_definitions(ringfence_shim PRIVATE RINGFENCE_SANITIZED)
+endif()

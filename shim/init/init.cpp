@@ -22,7 +22,12 @@ namespace ringfence {
 namespace {
 
 /// A program's peak memory figure starts from init's, so an init that has grown is replaced.
+// AddressSanitizer reuses no freed memory for a long time, so there every job would end its cell.
+#ifdef RINGFENCE_SANITIZED
+constexpr long kMostGrowthKib = 1L << 20U;
+#else
 constexpr long kMostGrowthKib = 1024;
+#endif
 
 long peak_kib() {
   rusage usage{};

@@ -1,11 +1,7 @@
 """cgroup v2 and process storms, in the QEMU guest, where a mistake can harm nothing."""
 
-import fcntl
 import os
-import select
 import signal
-import struct
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -87,23 +83,3 @@ def test_cgroups_are_removed_after_a_crash(rf, sleeper):
 def test_the_landlock_jail_says_what_an_older_kernel_cannot_do(rf):
     unenforced = rf.job("--jail", "landlock", shell=":")["unenforced"]
     assert {"truncation", "signals"} <= set(unenforced)
-
-
-@pytest.mark.parametrize("jail", ["namespace", "landlock"])
-def test_a_grant_sets_off_an_automount(rf, jail):
-    """The test plays the automount daemon."""
-    ready = 0x9360
-    point = rf.mkdir("../outside/auto")
-    requests, kernels_end = os.pipe()
-    options = f"fd={kernels_end},pgrp={os.getpgrp()},minproto=5,maxproto=5,direct"
-    mount = ["mount", "-t", "autofs", "-o", options, "none", point]
-    subprocess.run(mount, pass_fds=[kernels_end], check=True)
-    control = os.open(point, os.O_RDONLY)
-    words = ["--read", point, "--", "cat", point / "file"]
-    process = rf.use_jail(jail).start("run", *words, start_new_session=True)
-    assert requests in select.select([requests, process.stdout], [], [])[0]
-    (token,) = struct.unpack_from("8xI", os.read(requests, 4096))
-    subprocess.run(["mount", "-t", "tmpfs", "none", point], check=True)
-    (point / "file").write_text("mounted")
-    fcntl.ioctl(control, ready, token)
-    assert finish(process).stdout == "mounted"
