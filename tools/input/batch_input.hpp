@@ -24,10 +24,10 @@ struct Shard {
 /// One pass over the input.
 class JobReader {
  public:
-  using Check = std::function<std::optional<Error>(const Job&)>;
+  using JobProblem = std::function<std::optional<Error>(const Job&)>;
 
   /// It gives up once `stop_fd` is readable.
-  JobReader(std::unique_ptr<JobSource> source, Shard shard, Check check, int stop_fd)
+  JobReader(std::unique_ptr<JobSource> source, Shard shard, JobProblem check, int stop_fd)
       : source_(std::move(source)), shard_(shard), check_(std::move(check)), stop_fd_(stop_fd) {}
 
   /// The next job of the shard, numbered.
@@ -46,7 +46,7 @@ class JobReader {
   std::unique_ptr<JobSource> source_;
   Numbering numbering_;
   Shard shard_;
-  Check check_;
+  JobProblem check_;
   int stop_fd_;
 };
 
