@@ -155,7 +155,8 @@ void template_product(benchmark::State& state) {
   for (const std::string last : {"20", "200"}) {
     contest.add(last, [&state, last] {
       const Duration began = clock_now();
-      const Background batch(kRingfence + " batch -- echo :::: 200 :::: 200 :::: " + last);
+      const Background batch(
+          fmt::format("{} batch -- echo :::: 200 :::: 200 :::: {}", kRingfence, last));
       batch.await_lines(1);
       const double seconds = in_seconds(clock_now() - began);
       state.counters["MiB_" + last] = batch.status("VmHWM") / 1024;
