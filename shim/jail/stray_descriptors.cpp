@@ -22,7 +22,7 @@ constexpr int kMostCollections = 256;
 constexpr std::uint64_t kMostListed = 2048;
 constexpr std::string_view kCanary = "ringfence-canary-";
 
-/// Other inits would otherwise take it for a stray, and keep each other collecting for ever.
+/// Other inits would otherwise answer it with one of their own, and keep each other collecting.
 void name_as_canary(int socket) {
   sockaddr_un address{AF_UNIX, {}};
   const auto identity = identity_of(socket);
@@ -84,7 +84,9 @@ std::uint64_t StrayDescriptors::count_sockets() const {
 }
 
 std::optional<StrayDescriptors::Inodes> StrayDescriptors::list_sockets() {
-  const Instant began = clock_now();
+  // Not the time on the wall: one wait for a CPU would make long jobs count as brief.
+  const Duration began = clock_now(CLOCK_THREAD_CPUTIME_ID);
+  canaries_.clear();
   if (count_sockets() > kMostListed || lseek(unix_sockets_.get(), 0, SEEK_SET) != 0) {
     listing_time_ = 1ms;
     return std::nullopt;
@@ -95,12 +97,13 @@ std::optional<StrayDescriptors::Inodes> StrayDescriptors::list_sockets() {
   Inodes inodes;
   for (const std::string_view line : split(*text, '\n')) {
     const auto columns = split(line, ' ');
-    if (columns.size() <= kInodeColumn || columns.back().substr(1).starts_with(kCanary)) continue;
-    if (const auto inode = to_number<std::uint64_t>(columns[kInodeColumn]))
-      inodes.push_back(*inode);
+    if (columns.size() <= kInodeColumn) continue;
+    const auto inode = to_number<std::uint64_t>(columns[kInodeColumn]);
+    if (inode)
+      (columns.back().substr(1).starts_with(kCanary) ? canaries_ : inodes).push_back(*inode);
   }
   std::ranges::sort(inodes);
-  listing_time_ = clock_now() - began;
+  listing_time_ = clock_now(CLOCK_THREAD_CPUTIME_ID) - began;
   return inodes;
 }
 
@@ -120,7 +123,20 @@ bool StrayDescriptors::release_if_any() {
   Inodes suspects;
   std::ranges::set_difference(*present, known_, std::back_inserter(suspects));
   known_ = std::move(*present);
-  return suspects.empty() || release(std::move(suspects));
+  return (suspects.empty() && outlast_canaries()) || release(std::move(suspects));
+}
+
+/// A job can give its own socket such a name. A true one is gone after the next collection.
+bool StrayDescriptors::outlast_canaries() {
+  constexpr int kMostLooks = 50;
+  Inodes waiting = canaries_;
+  for (int looks = 0; !waiting.empty(); ++looks) {
+    if (looks == kMostLooks || !make_socket_pair()) return false;
+    wait_for({}, 1ms);
+    if (!list_sockets()) return false;
+    std::erase_if(waiting, [&](auto inode) { return std::ranges::count(canaries_, inode) == 0; });
+  }
+  return true;
 }
 
 bool StrayDescriptors::release(std::optional<Inodes> suspects) {

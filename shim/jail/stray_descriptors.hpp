@@ -32,10 +32,12 @@ class StrayDescriptors {
   static Fallible<StrayDescriptors> open(int root);
   std::uint64_t count_sockets() const;
   std::optional<Inodes> list_sockets();
+  bool outlast_canaries();
   bool release(std::optional<Inodes> suspects);
 
   Fd statistics_;
   Fd unix_sockets_;
+  Inodes canaries_;  // In the last listing.
   Inodes known_;
   Duration listing_time_{};
   Instant started_{};
