@@ -1,11 +1,15 @@
 """cgroup v2 and process storms, in the QEMU guest, where a mistake can harm nothing."""
 
+import fcntl
 import os
+import select
 import signal
+import struct
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness import children, ending, finish, kill_child, until
+from harness import PATIENCE, children, ending, finish, kill_child, until
 
 pytestmark = pytest.mark.guest
 
@@ -83,3 +87,26 @@ def test_cgroups_are_removed_after_a_crash(rf, sleeper):
 def test_the_landlock_jail_says_what_an_older_kernel_cannot_do(rf):
     unenforced = rf.job("--jail", "landlock", shell=":")["unenforced"]
     assert {"truncation", "signals"} <= set(unenforced)
+
+
+@pytest.mark.parametrize("jail", ["namespace", "landlock"])
+def test_a_grant_sets_off_an_automount(rf, jail):
+    """The test plays the automount daemon, which the kernel knows by its process group."""
+    ready = 0x9360
+    os.setpgid(0, 0)
+    point = rf.mkdir("../outside/auto")
+    requests, kernels_end = os.pipe()
+    options = f"fd={kernels_end},pgrp={os.getpgrp()},minproto=5,maxproto=5,direct"
+    # As under systemd. What a daemon mounts on a private point reaches no other namespace.
+    mount = ["mount", "--make-shared", "-t", "autofs", "-o", options, "none", point]
+    subprocess.run(mount, pass_fds=[kernels_end], check=True)
+    control = os.open(point, os.O_RDONLY)
+    words = ["--read", point, "--", "cat", point / "file"]
+    process = rf.use_jail(jail).start("run", *words, start_new_session=True)
+    assert select.select([requests, process.stdout], [], [], PATIENCE)[0] == [requests]
+    (token,) = struct.unpack_from("8xI", os.read(requests, 4096))
+    subprocess.run(["mount", "-t", "tmpfs", "none", point], check=True)
+    (point / "file").write_text("mounted")
+    fcntl.ioctl(control, ready, token)
+    assert select.select([requests, process.stdout], [], [], PATIENCE)[0] == [process.stdout]
+    assert finish(process).stdout == "mounted"
