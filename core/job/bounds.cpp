@@ -20,6 +20,10 @@ struct JobSize {
   void add(const T& value) {
     if constexpr (std::is_same_v<T, std::string>) {
       bytes += value.size();
+    } else if constexpr (std::is_same_v<T, Mount>) {
+      bytes += value.from.size() + value.to.size();
+    } else if constexpr (std::is_same_v<T, GivenFile>) {
+      bytes += value.content.size();
     } else if constexpr (requires { value.has_value(); }) {
       if (value) add(*value);
     } else if constexpr (requires { value.second; }) {
@@ -44,6 +48,10 @@ Status check_bounds(const Job& job) {
   if (size.entries > kMostJobEntries) {
     return bad_input(
         "the job has over the limit of 250,000 words, paths and variables; pass a list in a file");
+  }
+  if (std::max(job.produce.size(), job.collect.size()) > kMostOutputs) {
+    return bad_input(
+        "the job has over the limit of 10,000 paths to produce or to collect; produce a folder");
   }
   if (size.bytes > kMostJobBytes)
     return bad_input("the job is over the limit of 1 GiB; use stdin_file");

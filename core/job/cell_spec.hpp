@@ -4,6 +4,7 @@
 #include <functional>
 #include <set>
 
+#include "core/job/user_ids.hpp"
 #include "ringfence/job.hpp"
 
 namespace ringfence {
@@ -15,7 +16,8 @@ enum class Controller : std::uint8_t { memory, pids, cpu_time };
 struct CellSpec {
   bool host_network = false;
   std::set<Controller> controllers;
-  bool loopback = true;  ///< Whether a network of its own has one that is up.
+  bool loopback = true;         ///< Whether a network of its own has one that is up.
+  std::optional<UserIds> user;  ///< What its jobs see in place of the caller's.
 
   static CellSpec of(const Job& job);
   bool operator==(const CellSpec&) const = default;

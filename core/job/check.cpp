@@ -1,6 +1,8 @@
 // What can be known of a job without looking at the host.
 #include "core/job/bounds.hpp"
 #include "core/job/keys.hpp"
+#include "core/job/user_ids.hpp"
+#include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 
@@ -41,6 +43,52 @@ Status check_value(syntax::Paths /*syntax*/, std::string_view key,
   return Ok{};
 }
 
+Status check_value(syntax::Names /*syntax*/, std::string_view key,
+                   const std::vector<std::string>& paths) {
+  return check_value(syntax::Paths(), key, paths);
+}
+
+Status check_mount(const Mount& mount) {
+  if (!mount.to.starts_with('/'))
+    return bad_input(quote(mount.to) + " is relative; TO must start with /, as in src:/src");
+  if (normal_path(mount.to) == "/") return bad_input("TO cannot be /; use root for that");
+  const bool is_scratch = mount.access == MountAccess::scratch;
+  if (is_scratch == mount.from.empty()) return Ok{};
+  return bad_input(is_scratch ? "scratch is empty, and so has no FROM; write TO:scratch"
+                              : quote(mount.to) + " has no FROM; name one, or write TO:scratch");
+}
+
+Status check_value(syntax::Mounts /*syntax*/, std::string_view key,
+                   const std::vector<Mount>& mounts) {
+  for (const Mount& mount : mounts) {
+    RF_CHECK(check_text(key, mount.from));
+    RF_CHECK(check_text(key, mount.to));
+    if (const Status sound = check_mount(mount); !sound) return within(key, sound.error());
+  }
+  return Ok{};
+}
+
+Status check_value(syntax::Files /*syntax*/, std::string_view key,
+                   const decltype(Job::files)& files) {
+  for (const auto& [path, file] : files) {
+    RF_CHECK(check_text(key, path));
+    if (const auto name = last_name(path); name.empty() || name == "." || name == "..")
+      return within(key, bad_input(quote(path) + " names no file; end it in a name"));
+  }
+  return Ok{};
+}
+
+Status check_identity(const Job& job) {
+  constexpr std::size_t kLongestHostName = 64;
+  if (!job.user.empty() && !UserIds::parse(job.user)) {
+    return bad_input("user: " + quote(job.user) +
+                     " is not UID or UID:GID; give numbers, as in 1000:1000");
+  }
+  if (job.hostname.size() > kLongestHostName)
+    return bad_input("hostname: Linux takes at most 64 bytes; choose a shorter one");
+  return check_text("hostname", job.hostname);
+}
+
 Status check_value(syntax::Variables /*syntax*/, std::string_view key,
                    const decltype(Job::env)& variables) {
   for (const auto& [name, value] : variables) {
@@ -71,6 +119,7 @@ Status check_key(const JobKey<Syntax, Value>& key, const Value& value) {
 Status check_job(const Job& job) {
   RF_CHECK(check_bounds(job));
   RF_CHECK(check_command(job));
+  RF_CHECK(check_identity(job));
   if (job.stdin_text && !job.stdin_file.empty()) {
     return bad_input("'stdin' and 'stdin_file' exclude each other; keep one");
   }

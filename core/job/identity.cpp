@@ -42,6 +42,12 @@ struct KeyEncoding {
     for (const auto& [name, value] : variables)
       add_part(letter, value ? name + '=' + *value : name);
   }
+  void add(char letter, const decltype(Job::files)& files) {
+    for (const auto& [path, file] : files) {
+      add_part(letter, path);
+      add_part(letter, (file.executable ? 'x' : '-') + hash_text_wide(file.content));
+    }
+  }
 };
 
 template <class Key>

@@ -18,6 +18,10 @@ struct Argv {};       ///< The command's words.
 struct Text {};       ///< A string, which may be empty.
 struct Path {};       ///< From the caller's directory. Empty is not set.
 struct Paths {};      ///< The same; each use adds to the list.
+struct Names {};      ///< Paths in the job's view; each use adds to the list.
+struct Word {};       ///< A string or an integer. Empty is not set.
+struct Mounts {};     ///< Each use adds to the list.
+struct Files {};      ///< JSON only; each use adds to them.
 struct Variables {};  ///< Each use adds to them.
 struct Switch {};
 struct Net {};
@@ -28,9 +32,11 @@ struct None {};  ///< No key: only the program that submits the job can set it.
 }  // namespace syntax
 
 struct KeyTraits {
-  char letter = 0;               ///< If set, it counts in the job's `key`, under this letter.
-  bool above_zero = false;       ///< 0 is refused.
-  bool supervisor_only = false;  ///< It is not sent to the shim.
+  char letter = 0;                ///< If set, it counts in the job's `key`, under this letter.
+  bool above_zero = false;        ///< 0 is refused.
+  bool supervisor_only = false;   ///< It is not sent to the shim.
+  bool is_limit = false;          ///< It is in the record's `limits`.
+  bool needs_namespaces = false;  ///< The other jails refuse it.
 };
 
 template <class KeySyntax, class Value>
@@ -66,18 +72,28 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Paths>(&Job::mkdir, {"mkdir", "DIR", "create this folder and let the job change it"}),
     row<syntax::Paths>(&Job::hide, {"hide", "PATH", "withhold this despite any grant"}),
     row<syntax::Switch>(&Job::read_cwd, {"read_cwd", "", "let the job read its working directory"}),
+    row<syntax::Paths>(&Job::produce, {"produce", "PATH", "a file or folder that the job must make; it appears whole, on success"}, {.letter = 'p', .needs_namespaces = true}),
+    row<syntax::Mounts>(&Job::mount, {"mount", "FROM:TO[:ACCESS]", "show FROM at TO: read (default), write or overlay; or TO:scratch"}, {.needs_namespaces = true}),
+    row<syntax::Paths>(&Job::overlay, {"overlay", "DIR", "let the job change this folder, and drop the changes"}, {.needs_namespaces = true}),
+    row<syntax::Path>(&Job::root, {"root", "DIR", "use this folder as the system, in place of the host's"}, {.needs_namespaces = true}),
+    row<syntax::Files>(&Job::files, {"files"}, {.letter = 'f', .supervisor_only = true}),
+    row<syntax::Names>(&Job::collect, {"collect", "PATH", "bring this file of the job's back in its record"}),
+    row<syntax::Word>(&Job::user, {"user", "UID[:GID]", "the ids that the job sees as its own"}, {.needs_namespaces = true}),
+    row<syntax::Word>(&Job::hostname, {"hostname", "NAME", "the host name that the job sees"}, {.needs_namespaces = true}),
+    row<syntax::Switch>(&Job::aslr, {"aslr", "", "lay programs out at random addresses (the default)"}, {.needs_namespaces = true}),
     row<syntax::Net>(&Job::net, {"net", "none|host", "a loopback only (default), or the host's network"}),
-    row<syntax::Time>(&Job::timeout, {"timeout", "TIME", "stop the job after this long: 250ms, 1.5s, 1h30m"}, {.above_zero = true}),
+    row<syntax::Time>(&Job::timeout, {"timeout", "TIME", "stop the job after this long: 250ms, 1.5s, 1h30m"}, {.above_zero = true, .is_limit = true}),
     row<syntax::Time>(&Job::grace, {"grace", "TIME", "time from SIGTERM to SIGKILL (default: 1s)"}),
-    row<syntax::Size>(&Job::memory, {"memory", "SIZE", "memory for the whole process tree: 256M, 2G"}, {.above_zero = true}),
-    row<syntax::Count>(&Job::pids, {"pids", "N", "processes and threads at once"}, {.above_zero = true}),
-    row<syntax::Time>(&Job::cpu_time, {"cpu_time", "TIME", "CPU time for the whole process tree"}, {.above_zero = true}),
-    row<syntax::Size>(&Job::file_size, {"file_size", "SIZE", "the largest file a process may write"}),
-    row<syntax::Count>(&Job::open_files, {"open_files", "N", "descriptors per process"}),
-    row<syntax::Size>(&Job::address_space, {"address_space", "SIZE", "address space per process"}, {.above_zero = true}),
-    row<syntax::Size>(&Job::tmp_size, {"tmp_size", "SIZE", "size of each scratch folder (default: 1G)"}, {.above_zero = true}),
-    row<syntax::Size>(&Job::output_max, {"output_max", "SIZE", "stop the job past this much on a stream (default: 1G if captured)"}),
-    row<syntax::Size>(&Job::output_keep, {"output_keep", "SIZE", "bytes of each stream kept in the record (default: 1M)"}),
+    row<syntax::Size>(&Job::memory, {"memory", "SIZE", "memory for the whole process tree: 256M, 2G"}, {.above_zero = true, .is_limit = true}),
+    row<syntax::Count>(&Job::pids, {"pids", "N", "processes and threads at once"}, {.above_zero = true, .is_limit = true}),
+    row<syntax::Time>(&Job::cpu_time, {"cpu_time", "TIME", "CPU time for the whole process tree"}, {.above_zero = true, .is_limit = true}),
+    row<syntax::Size>(&Job::file_size, {"file_size", "SIZE", "the largest file a process may write"}, {.is_limit = true}),
+    row<syntax::Count>(&Job::open_files, {"open_files", "N", "descriptors per process"}, {.is_limit = true}),
+    row<syntax::Size>(&Job::address_space, {"address_space", "SIZE", "address space per process"}, {.above_zero = true, .is_limit = true}),
+    row<syntax::Size>(&Job::stack, {"stack", "SIZE", "stack per process"}, {.above_zero = true, .is_limit = true}),
+    row<syntax::Size>(&Job::tmp_size, {"tmp_size", "SIZE", "size of each scratch folder and overlay (default: 1G)"}, {.above_zero = true, .is_limit = true}),
+    row<syntax::Size>(&Job::output_max, {"output_max", "SIZE", "stop the job past this much on a stream (default: 1G if captured)"}, {.is_limit = true}),
+    row<syntax::Size>(&Job::output_keep, {"output_keep", "SIZE", "bytes of each stream or collected file kept in the record (default: 1M)"}),
     row<syntax::None>(&Job::cpu),
     row<syntax::None>(&Job::inherit_streams),
     row<syntax::None>(&Job::report_start),
@@ -91,7 +107,7 @@ static_assert(std::tuple_size_v<decltype(kJobKeys)> == member_count<Job>(),
               "each member of Job needs a row in kJobKeys");
 
 /// The order in which the letters are hashed. Stored records depend on it: add only at the end.
-inline constexpr std::string_view kKeyLetters = "iasctIOEe";
+inline constexpr std::string_view kKeyLetters = "iasctIOEefp";
 
 template <class Key, class... Syntaxes>
 inline constexpr bool kHasSyntax =

@@ -47,6 +47,10 @@ std::vector<std::string> LaunchPlanner::environment_for(const Job& job) const {
   return entries;
 }
 
+std::string LaunchPlanner::absolute(std::string_view path) const {
+  return join_path(directory_, path);
+}
+
 Launch LaunchPlanner::plan(const Job& job) const {
   Launch launch{{}, environment_for(job), {route_of(job, 0), route_of(job, 1), route_of(job, 2)}};
   for_each_key([&]<class Key>(const Key& key) {
@@ -54,11 +58,18 @@ Launch LaunchPlanner::plan(const Job& job) const {
     auto& value = launch.job.*key.member;
     value = job.*key.member;
     if constexpr (kHasSyntax<Key, syntax::Path>) {
-      if (!value.empty()) value = join_path(directory_, value);
+      if (!value.empty()) value = absolute(value);
     } else if constexpr (kHasSyntax<Key, syntax::Paths>) {
-      for (std::string& path : value) path = join_path(directory_, path);
+      for (std::string& path : value) path = absolute(path);
+    } else if constexpr (kHasSyntax<Key, syntax::Mounts>) {
+      for (Mount& mount : value) {
+        if (!mount.from.empty()) mount.from = absolute(mount.from);
+      }
     }
   });
+  for (const auto& [path, file] : job.files)
+    launch.files.push_back({path, file.content.size(), file.executable});
+  launch.has_cwd = !job.cwd.empty();
   if (job.cwd.empty()) launch.job.cwd = directory_;
   if (job.shell) {
     // Otherwise the shell would take a line that starts with a dash for its own options.

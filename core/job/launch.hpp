@@ -27,12 +27,25 @@ inline constexpr std::array kStreamFiles{&Job::stdin_file, &Job::stdout_file, &J
 /// `stream` is 0, 1 or 2.
 Route route_of(const Job& job, std::size_t stream);
 
+/// One of `files`. The contents follow each other in the job's exchange file, so that they never
+/// pass through init's memory, from which the program's `max_rss_bytes` starts.
+struct FileToPlace {
+  std::string path;
+  std::uint64_t size = 0;
+  bool executable = false;
+};
+
 /// A job as an idle init gets it.
 struct Launch {
   /// Its command is in `argv`, its paths are absolute, and the `supervisor_only` keys are unset.
   Job job;
   std::vector<std::string> environment;  ///< NAME=VALUE.
   std::array<Route, 3> routes{};
+  bool has_cwd = false;  ///< The job named it.
+  std::vector<FileToPlace> files;
+
+  /// Whether a file in memory comes after the streams, for `files` and then for `collect`.
+  bool has_exchange() const { return !files.empty() || !job.collect.empty(); }
 };
 
 /// Turns jobs into launches, against the caller's directory and environment.
@@ -42,6 +55,8 @@ class LaunchPlanner {
   LaunchPlanner(std::string directory, const std::vector<std::string>& environment);
 
   Launch plan(const Job& job) const;
+  /// A path of the job's, as its launch has it.
+  std::string absolute(std::string_view path) const;
 
  private:
   std::vector<std::string> environment_for(const Job& job) const;

@@ -3,6 +3,7 @@
 #include <cassert>
 #include <cerrno>
 
+#include "core/job/keys.hpp"
 #include "core/job/launch.hpp"
 
 namespace ringfence {
@@ -10,6 +11,24 @@ namespace {
 
 Capture capture_for(const Job& job) {
   return {job.output_keep, job.output_max.value_or(kDefaultOutputMax)};
+}
+
+/// Init may have counted bytes that it did not pass on.
+void finish_capture(Capture& capture, Output& output) {
+  const auto counted = output.bytes;
+  output = capture.finish();
+  if (counted > output.bytes) output = {std::move(output.kept), counted, true};
+}
+
+void list_limits(const Job& job, Record& record) {
+  for_each_key([&]<class Key>(const Key& key) {
+    if constexpr (kHasSyntax<Key, syntax::Time, syntax::Size, syntax::Count>) {
+      const std::optional amount = job.*key.member;
+      if (key.traits.is_limit && amount) record.limits.emplace(key.option.key, *amount);
+    }
+  });
+  if (record.limit == Limit::output_max)
+    record.limits.emplace(key_name(&Job::output_max), kDefaultOutputMax);
 }
 
 }  // namespace
@@ -28,7 +47,8 @@ Record LiveJob::conclude(Jail jail, const std::string& host, Instant now) {
   copy_identity(job, record);
   record.outcome = verdict.outcome;
   record.limit = verdict.limit;
-  if (verdict.outcome == Outcome::start_failed || verdict.outcome == Outcome::lost) {
+  if (verdict.outcome == Outcome::start_failed || verdict.outcome == Outcome::lost ||
+      verdict.outcome == Outcome::output_failed) {
     const auto& fault = report && report->fault ? report->fault : trouble;
     record.error = static_cast<Error>(
         fault.value_or(Fault{Stage::report, EPIPE, "the job's shim died without a report"}));
@@ -37,10 +57,12 @@ Record LiveJob::conclude(Jail jail, const std::string& host, Instant now) {
     record.enforced = report->enforced.names();
     record.unenforced = report->unenforced.names();
   }
+  if (report && report->started) list_limits(job, record);
+  for (const std::string& path : job.collect) record.files.try_emplace(path);
   record.queued = admitted.value_or(now) - submitted;
   if (report && report->started && admitted) record.setup = *report->started - *admitted;
-  if (is_captured(0)) record.out = captures[0].finish();
-  if (is_captured(1)) record.err = captures[1].finish();
+  if (is_captured(0)) finish_capture(captures[0], record.out);
+  if (is_captured(1)) finish_capture(captures[1], record.err);
   if (captures[0].ran_out_of_memory() || captures[1].ran_out_of_memory()) mark_output_lost(record);
   record.jail = jail;
   record.host = host;

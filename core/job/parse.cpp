@@ -1,8 +1,10 @@
 // Reads the keys of a job from JSON or from command-line text.
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "core/job/keys.hpp"
+#include "core/job/parse_files.hpp"
 #include "core/support/json_reader.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -20,6 +22,10 @@ Result<std::string> parse_text(syntax::Id /*syntax*/, std::string_view text) {
 }
 
 Result<std::string> parse_text(syntax::Path /*syntax*/, std::string_view text) {
+  return parse_text(syntax::Id(), text);
+}
+
+Result<std::string> parse_text(syntax::Word /*syntax*/, std::string_view text) {
   return parse_text(syntax::Id(), text);
 }
 
@@ -56,6 +62,15 @@ Status read_text(auto syntax, auto& target, std::string_view text) {
 
 Status read_text(syntax::Paths /*syntax*/, std::vector<std::string>& paths, std::string_view text) {
   paths.push_back(RF_TRY(parse_text(syntax::Path(), text)));
+  return Ok{};
+}
+
+Status read_text(syntax::Names /*syntax*/, std::vector<std::string>& paths, std::string_view text) {
+  return read_text(syntax::Paths(), paths, text);
+}
+
+Status read_text(syntax::Mounts /*syntax*/, std::vector<Mount>& mounts, std::string_view text) {
+  mounts.push_back(RF_TRY(parse_mount(text)));
   return Ok{};
 }
 
@@ -119,6 +134,32 @@ Status read_json(syntax::Paths syntax, std::vector<std::string>& paths, JsonValu
   return Ok{};
 }
 
+Status read_json(syntax::Names /*syntax*/, std::vector<std::string>& paths, JsonValue value) {
+  return read_json(syntax::Paths(), paths, value);
+}
+
+Status read_json(syntax::Word /*syntax*/, std::string& word, JsonValue value) {
+  return read_json(syntax::Id(), word, value);
+}
+
+Status read_json(syntax::Mounts /*syntax*/, std::vector<Mount>& mounts, JsonValue value) {
+  for (const JsonValue item : value.is_array() ? value.items() : std::vector{value})
+    mounts.push_back(RF_TRY(parse_mount(item)));
+  return Ok{};
+}
+
+Status read_json(syntax::Files /*syntax*/, decltype(Job::files)& files, JsonValue value) {
+  if (!value.is_object()) return bad_input(R"(expected an object, as in {"a.txt":"its text"})");
+  std::set<std::string_view> seen;
+  for (const auto& [path, content] : value.members()) {
+    if (!seen.insert(path).second) return bad_input(quote(path) + " stands twice; keep one");
+    auto file = parse_given_file(content);
+    if (!file) return within(quote(path), file.error());
+    files[std::string(path)] = std::move(*file);
+  }
+  return Ok{};
+}
+
 Status read_json(syntax::Variables /*syntax*/, VariableMap& variables, JsonValue value) {
   if (!value.is_object()) return bad_input(R"(expected an object, as in {"NAME":"value"})");
   for (const auto& [name, setting] : value.members()) {
@@ -173,7 +214,7 @@ std::span<const JobOption> job_options() { return kOptions; }
 
 Status set_job_option(Job& job, std::string_view key, std::string_view text) {
   const auto set = with_key(key, [&]<class Key>(const Key& found) -> Status {
-    if constexpr (kHasSyntax<Key, syntax::Argv, syntax::Text>) {
+    if constexpr (kHasSyntax<Key, syntax::Argv, syntax::Text, syntax::Files>) {
       return unknown_key(key);
     } else {
       drop_other_input(job, key);

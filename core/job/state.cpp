@@ -88,7 +88,8 @@ Verdict judge_ended(const JobState& state, const Report& report) {
   if (report.stop == StopCause::deadline) return {Outcome::timed_out, {}};
   if (report.stop == StopCause::cancel) return {Outcome::cancelled, {}};
   if (state.overflowed) return {Outcome::limit_exceeded, Limit::output_max};
-  if (report.fault) return {Outcome::lost, {}};
+  if (report.fault)
+    return {report.fault->stage == Stage::produce ? Outcome::output_failed : Outcome::lost, {}};
   if (advisory && report.measured.exit_code != 0) return {Outcome::limit_exceeded, report.limit};
   return {report.measured.signal ? Outcome::signaled : Outcome::exited, {}};
 }

@@ -1,6 +1,7 @@
 #include "core/record/event_queue.hpp"
 
 #include "core/support/json_writer.hpp"
+#include "core/support/kept_bytes.hpp"
 
 namespace ringfence {
 namespace {
@@ -11,9 +12,7 @@ std::size_t weight(const Event& event) {
   std::size_t bytes = sizeof(Event);
   if (const auto* chunk = std::get_if<Chunk>(&event)) bytes += chunk->bytes.size();
   if (const auto* record = std::get_if<Record>(&event)) {
-    for (const Output* output : {&record->out, &record->err}) {
-      if (output->kept) bytes += output->kept->size();
-    }
+    bytes += kept_bytes(*record);
     bytes += record->shell ? record->shell->size() : 0;
     for (const std::string& word : record->argv) bytes += sizeof(std::string) + word.size();
   }

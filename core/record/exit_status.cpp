@@ -27,6 +27,7 @@ int exit_status(const Record& record) {
       if (!record.error || !failed_at(*record.error, Stage::exec)) return kFailed;
       return record.error->code == ENOENT ? kNotFound : kNotExecutable;
     case Outcome::lost:
+    case Outcome::output_failed:
       break;
   }
   return kFailed;

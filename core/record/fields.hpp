@@ -63,6 +63,11 @@ inline constexpr std::tuple kRecordFields{
     field("enforced", &Record::enforced),
     field("unenforced", &Record::unenforced),
     measured_field("refusals", &Record::refusals),
+    measured_field("cwd", &Record::cwd),
+    field("produced", &Record::produced),
+    measured_field("discarded", &Record::discarded),
+    field("files", &Record::files),
+    field("limits", &Record::limits),
 };
 static_assert(std::tuple_size_v<decltype(kRecordFields)> == member_count<Record>(),
               "each member of Record needs a row in kRecordFields");

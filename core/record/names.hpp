@@ -11,17 +11,21 @@
 namespace ringfence {
 
 // In the order of their enumerations.
-inline constexpr std::array<std::string_view, 7> kOutcomeNames{
-    "exited", "signaled", "timed_out", "cancelled", "limit_exceeded", "start_failed", "lost"};
+inline constexpr std::array<std::string_view, 8> kOutcomeNames{
+    "exited",         "signaled",     "timed_out", "cancelled",
+    "limit_exceeded", "start_failed", "lost",      "output_failed"};
 inline constexpr std::array<std::string_view, 5> kLimitNames{"memory", "cpu_time", "pids",
                                                              "file_size", "output_max"};
 inline constexpr std::array<std::string_view, 4> kJailNames{"auto", "namespace", "landlock",
                                                             "none"};
+inline constexpr std::array<std::string_view, 4> kMountAccessNames{"read", "write", "overlay",
+                                                                   "scratch"};
 inline constexpr std::array<std::string_view, 3> kBackendNames{"auto", "io_uring", "epoll"};
 
 constexpr const auto& names_of(Outcome /*any*/) { return kOutcomeNames; }
 constexpr const auto& names_of(Limit /*any*/) { return kLimitNames; }
 constexpr const auto& names_of(Jail /*any*/) { return kJailNames; }
+constexpr const auto& names_of(MountAccess /*any*/) { return kMountAccessNames; }
 constexpr const auto& names_of(Backend /*any*/) { return kBackendNames; }
 
 template <class Enum>

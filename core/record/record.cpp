@@ -48,6 +48,27 @@ void write_field(JsonWriter& json, std::string_view name, const Output& output) 
   json.field(std::string(name) + "_truncated", output.truncated);
 }
 
+void write_field(JsonWriter& json, std::string_view name, const std::vector<Produced>& outputs) {
+  json.key(name).open('[');
+  for (const auto& [path, bytes] : outputs)
+    json.open('{').field("path", path).field("bytes", bytes).close('}');
+  json.close(']');
+}
+
+void write_field(JsonWriter& json, std::string_view name, const Collected& file) {
+  json.key(name).open('{');
+  if (is_utf8(file.kept)) {
+    json.field("text", file.kept);
+  } else {
+    json.field("base64", to_base64(file.kept));
+  }
+  json.field("bytes", file.bytes).field("truncated", file.truncated).close('}');
+}
+
+void write_field(JsonWriter& json, std::string_view name, const LimitValue& limit) {
+  std::visit([&](auto amount) { json.field(name, amount); }, limit);
+}
+
 template <class T>
 void write_field(JsonWriter& json, std::string_view name, const std::optional<T>& maybe) {
   if (maybe) {
@@ -55,6 +76,13 @@ void write_field(JsonWriter& json, std::string_view name, const std::optional<T>
   } else {
     json.field(name, std::nullopt);
   }
+}
+
+template <class T>
+void write_field(JsonWriter& json, std::string_view name, const std::map<std::string, T>& members) {
+  json.key(name).open('{');
+  for (const auto& [key, value] : members) write_field(json, key, value);
+  json.close('}');
 }
 
 /// A tool that rewrote the file may have turned 3 into 3.0 or "3".
@@ -116,6 +144,32 @@ void read_field(JsonValue object, std::string_view name, Output& output) {
   read_field(object, stem + "_truncated", output.truncated);
 }
 
+void read_field(JsonValue object, std::string_view name, std::vector<Produced>& outputs) {
+  for (const JsonValue item : object[name].items())
+    outputs.push_back({text_of(item["path"]), value_as<std::uint64_t>(item["bytes"]).value_or(0)});
+}
+
+void read_field(JsonValue object, std::string_view name, decltype(Record::files)& files) {
+  for (const auto& [path, value] : object[name].members()) {
+    auto& file = files[std::string(path)];
+    if (!value.is_object()) continue;
+    const auto exact = value["base64"].string();
+    file = {exact ? from_base64(*exact).value_or("") : text_of(value["text"])};
+    read_field(value, "bytes", file->bytes);
+    read_field(value, "truncated", file->truncated);
+  }
+}
+
+void read_field(JsonValue object, std::string_view name, decltype(Record::limits)& limits) {
+  for (const auto& [key, value] : object[name].members()) {
+    if (const auto count = value.integer() ? value_as<std::uint64_t>(value) : std::nullopt) {
+      limits.emplace(key, *count);
+    } else if (const auto time = value_as<Duration>(value)) {
+      limits.emplace(key, *time);
+    }
+  }
+}
+
 std::string write_record(const Record& record) {
   JsonWriter json;
   json.open('{').field("v", kFormatVersion);
@@ -137,7 +191,7 @@ Record without_output(const Record& record) {
       const Output& output = record.*each.member;
       slim.*each.member = {output.kept ? std::optional<std::string>("") : std::nullopt,
                            output.bytes, output.kept && output.bytes > 0U};
-    } else {
+    } else if constexpr (!std::is_same_v<decltype(each.member), decltype(&Record::files)>) {
       slim.*each.member = record.*each.member;
     }
   });

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "core/record/features.hpp"
 #include "core/support/fault.hpp"
@@ -12,6 +13,13 @@ namespace ringfence {
 
 enum class StopCause : std::uint8_t { none, deadline, cancel, limit };
 
+/// One path of `collect`. What is kept of it comes through the job's exchange file.
+struct CollectedSize {
+  std::uint64_t bytes = 0;
+  std::uint64_t kept = 0;
+  bool operator==(const CollectedSize&) const = default;
+};
+
 /// Init's account of one job, sent once all the job's processes are gone.
 struct Report {
   std::optional<Fault> fault;        ///< Why it did not start, or why its output is not whole.
@@ -21,6 +29,9 @@ struct Report {
   std::optional<Instant> started;
   Features enforced, unenforced;
   Record measured;  ///< The job's record, with only the `measured_field`s of fields.hpp set.
+  /// These follow the job's own lists, so that a frame need not repeat the paths.
+  std::vector<std::uint64_t> produced_bytes;
+  std::vector<std::optional<CollectedSize>> collected;
 
   /// It did not start, and may on a later try.
   bool bounced() const { return !started && fault && fault->scope != Scope::job; }

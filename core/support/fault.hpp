@@ -37,6 +37,7 @@ enum class Stage : std::uint8_t {
   spawn,
   exec,
   output,
+  produce,
   report,
   file,
   thread,

@@ -51,7 +51,7 @@ class FileSystem {
   virtual Fallible<std::string> target_of(const Place& link) const = 0;
   /// It is no fault if the name is taken.
   virtual Fallible<> make_folder(const Place* folder, const std::string& name) const = 0;
-  virtual Fallible<std::vector<std::string>> names_in_root() const = 0;
+  virtual Fallible<std::vector<std::string>> names_in(const Place& folder) const = 0;
 };
 
 }  // namespace ringfence

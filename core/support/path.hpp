@@ -33,19 +33,34 @@ inline std::string_view last_name(std::string_view path) {
   return path.substr(path.rfind('/') + 1);
 }
 
-/// An absolute path without ".", ".." and doubled slashes, judged by its text alone.
-inline std::string normal_path(std::string_view path) {
-  std::string normal;
+/// An absolute path without "." and doubled slashes. With `keep_parents`, ".." stays.
+inline std::string tidy_path(std::string_view path, bool keep_parents = true) {
+  std::string tidy;
   while (!path.empty()) {
     const std::string_view name = path.substr(0, path.find('/'));
     path.remove_prefix(std::min(name.size() + 1, path.size()));
-    if (name == "..") {
-      normal.resize(normal.empty() ? 0 : normal.rfind('/'));
+    if (name == ".." && !keep_parents) {
+      tidy.resize(tidy.empty() ? 0 : tidy.rfind('/'));
     } else if (!name.empty() && name != ".") {
-      (normal += '/') += name;
+      (tidy += '/') += name;
     }
   }
-  return normal.empty() ? "/" : normal;
+  return tidy.empty() ? "/" : tidy;
+}
+
+/// The same without "..", judged by its text alone.
+inline std::string normal_path(std::string_view path) { return tidy_path(path, false); }
+
+/// Where `path`, which lies within `from`, is once `from` has moved to `to`.
+inline std::string moved_path(std::string_view path, std::string_view from, std::string_view to) {
+  path.remove_prefix(from.size());
+  return join_path(to, path.substr(path.starts_with('/') ? 1 : 0));
+}
+
+/// Whether a map with paths as its keys has one beneath `folder`, which is not the root.
+bool has_beneath(const auto& by_path, const std::string& folder) {
+  const auto next = by_path.lower_bound(folder + '/');
+  return next != by_path.end() && is_beneath(next->first, folder);
 }
 
 }  // namespace ringfence

@@ -3,6 +3,7 @@
 #include <array>
 #include <cerrno>
 
+#include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "core/view/lookup.hpp"
@@ -10,7 +11,6 @@
 namespace ringfence {
 namespace {
 
-constexpr const char* kPrivateHome = "/ringfence-home";
 constexpr std::array<const char*, 11> kSystemFolders{"/usr",
                                                      "/etc",
                                                      "/bin",
@@ -75,6 +75,17 @@ Fallible<BaseView> system_view(const FileSystem& files, Jail jail) {
   base.network_files = {"/etc/resolv.conf"};
   if (jail != Jail::none) RF_CHECK(add_system(files, base));
   if (jail == Jail::namespaces) add_private_places(base);
+  for (ViewEntry& entry : base.entries) entry.origin = Origin::base;
+  return base;
+}
+
+BaseView without_system(BaseView base) {
+  std::erase_if(base.entries, [](const ViewEntry& entry) {
+    return entry.kind == EntryKind::host && !is_within(entry.destination, "/sys");
+  });
+  std::erase_if(base.links, [](const auto& link) { return !is_within(link.first, "/dev"); });
+  base.has_etc = false;
+  base.network_files.emplace_back("/etc/hosts");
   return base;
 }
 

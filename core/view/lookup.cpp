@@ -12,20 +12,6 @@ namespace {
 
 constexpr std::size_t kMaxLinks = 40;
 
-Fallible<> check_link(const Lookup& lookup, const std::string& link) {
-  if (is_beneath(link, "/proc")) {
-    return Fault{Stage::grant, EXDEV,
-                 "it leads through /proc, where it names something else for each process; "
-                 "name the file itself"};
-  }
-  if (const auto folder = lookup.untrusted_above(link)) {
-    return Fault{Stage::grant, ELOOP,
-                 quote(link) + " is a symlink beneath the write grant " + quote(*folder) +
-                     ", so a job may have made or may remove it; name its target instead"};
-  }
-  return Ok{};
-}
-
 /// Goes one name at a time, and looks at each symlink before following it.
 class Walk {
  public:
@@ -72,7 +58,7 @@ class Walk {
   }
 
   Fallible<> follow(const Place& link) {
-    RF_CHECK(check_link(lookup_, link.path));
+    RF_CHECK(lookup_.check_link(link.path));
     if (++followed_ > kMaxLinks) return Fault{Stage::grant, ELOOP, errno_text(ELOOP)};
     const std::string target = RF_TRY(lookup_.files.target_of(link));
     if (target.starts_with('/')) trail_.clear();
@@ -103,6 +89,18 @@ class Walk {
   std::size_t followed_ = 0;
 };
 
+/// Most programs are named through a link such as /bin.
+std::optional<Place> find_through_known_link(const Lookup& lookup, const std::string& path) {
+  if (lookup.known_links == nullptr) return std::nullopt;
+  const auto link = lookup.known_links->find(path.substr(0, path.find('/', 1)));
+  if (link == lookup.known_links->end() || !lookup.check_link(link->first)) return std::nullopt;
+  auto place =
+      lookup.files.find_direct(join_path("/", link->second) + path.substr(link->first.size()));
+  if (!place) return std::nullopt;
+  place->links.insert(*link);
+  return std::move(*place);
+}
+
 }  // namespace
 
 std::optional<std::string_view> Lookup::untrusted_above(std::string_view path) const {
@@ -115,7 +113,22 @@ std::optional<std::string_view> Lookup::untrusted_above(std::string_view path) c
   return std::nullopt;
 }
 
+Fallible<> Lookup::check_link(const std::string& link) const {
+  if (is_beneath(link, "/proc")) {
+    return Fault{Stage::grant, EXDEV,
+                 "it leads through /proc, where it names something else for each process; "
+                 "name the file itself"};
+  }
+  if (const auto folder = untrusted_above(link)) {
+    return Fault{Stage::grant, ELOOP,
+                 quote(link) + " is a symlink beneath the write grant " + quote(*folder) +
+                     ", so a job may have made or may remove it; name its target instead"};
+  }
+  return Ok{};
+}
+
 Fallible<Place> find_place(const Lookup& lookup, const std::string& path) {
+  if (auto known = find_through_known_link(lookup, path)) return std::move(*known);
   auto place = lookup.files.find_direct(path);
   if (place || (place.error().code == ENOENT && !lookup.create_folders)) return place;
   return Walk(lookup).to(path);

@@ -24,9 +24,13 @@ struct Lookup {
   std::span<const std::string> untrusted;
   const WriteHistory* history = nullptr;  ///< More such folders.
   bool create_folders = false;
+  /// Those of the base view. The ones in / need no reading, since a change there renews the base.
+  const Links* known_links = nullptr;
 
   /// The folder above `path` that jobs can write, if there is one.
   std::optional<std::string_view> untrusted_above(std::string_view path) const;
+  /// Fails for a symlink that must not be followed.
+  Fallible<> check_link(const std::string& link) const;
 };
 
 /// The fault's message is the bare reason, for the caller to frame.

@@ -22,7 +22,11 @@ struct Surroundings {
   std::span<const std::string> protect;
 };
 
-/// It makes the folders of `mkdir`, and adds the job's write grants to the history.
+/// For a key that only the `namespace` jail can give.
+Fault cannot_enforce(std::string_view what, Jail jail);
+
+/// It makes the folders of `mkdir` and those that hold outputs, and adds the job's write grants to
+/// the history.
 Fallible<View> plan_view(const Surroundings& around, const Launch& launch);
 
 }  // namespace ringfence

@@ -52,12 +52,13 @@ Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const
   std::optional<Program> not_executable;
   int code = ENOENT;
   for (std::string& path : candidates(launch, cwd)) {
-    auto place = find_place(lookup, path);
+    auto in_view = sight.find_in_view ? sight.find_in_view(path) : std::nullopt;
+    auto place = in_view ? std::move(*in_view) : find_place(lookup, path);
     if (!place) {
       const int failure = place.error().code;
       if (place.error().scope == Scope::host) return place.error();
       // Such a symlink earns no grant, but may still lead somewhere within the sandbox.
-      const bool distrusted = failure == ELOOP || failure == EXDEV;
+      const bool distrusted = !in_view && (failure == ELOOP || failure == EXDEV);
       if (distrusted && (!searched || leads_to_program(lookup.files, path, sight))) {
         return Program{std::move(path), {}};
       }

@@ -19,6 +19,8 @@ struct Program {
 struct Sight {
   std::function<bool(const std::string&)> is_visible;
   bool grants_program = true;  ///< Otherwise one that it cannot see is passed over.
+  /// If set, it is asked before the host is. It answers with nothing to leave a path to the host.
+  std::function<std::optional<Fallible<Place>>(const std::string&)> find_in_view;
 };
 
 Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,

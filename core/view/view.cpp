@@ -6,6 +6,16 @@
 
 namespace ringfence {
 
+std::string ViewEntry::host_path_of(std::string_view path) const {
+  return moved_path(path, destination, source.path);
+}
+
+const ViewEntry* BaseView::covering(std::string_view path) const {
+  const auto found = std::ranges::find_if(
+      entries, [&](const ViewEntry& entry) { return is_within(path, entry.destination); });
+  return found == entries.end() ? nullptr : &*found;
+}
+
 bool BaseView::shows(std::string_view path) const {
   return std::ranges::any_of(entries, [&](const ViewEntry& entry) {
     return entry.kind == EntryKind::host && is_within(path, entry.destination);

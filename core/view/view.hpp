@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,9 @@ namespace ringfence {
 
 enum class EntryKind : std::uint8_t {
   host,       ///< The source, with all that is mounted beneath it.
+  overlay,    ///< The same, but the job may change it, and the changes vanish.
+  staging,    ///< The source folder as `access` shows it, with room for new names, kept aside.
+  given,      ///< One of the job's `files`, read-only.
   device,     ///< The source, which is a device that every job has.
   terminals,  ///< Pseudo-terminals of the job's own.
   scratch,    ///< An empty folder in memory, like /tmp.
@@ -29,16 +33,35 @@ enum class Access : std::uint8_t {
   write,          ///< And read and execute.
 };
 
+/// Which key asked for an entry.
+enum class Origin : std::uint8_t { grant, mount, root, base };
+
 struct ViewEntry {
   EntryKind kind = EntryKind::host;
   Place source;             ///< On the host. Empty for what the job has its own of.
   std::string destination;  ///< In the view.
   Access access = Access::read;
+  Origin origin = Origin::grant;
 
-  bool is_writable() const { return access == Access::write || access == Access::write_no_exec; }
+  bool shows_host() const { return kind == EntryKind::host || kind == EntryKind::overlay; }
+  /// The host's name for a path within an entry that shows the host.
+  std::string host_path_of(std::string_view path) const;
+  /// Whether the job can change the host through it.
+  bool is_writable() const {
+    return (kind == EntryKind::host || kind == EntryKind::staging) &&
+           (access == Access::write || access == Access::write_no_exec);
+  }
+  /// Whether the job can write in it, whatever becomes of that.
+  bool takes_writes() const {
+    return is_writable() || is_scratch() || kind == EntryKind::overlay ||
+           kind == EntryKind::staging;
+  }
   bool is_withheld() const { return kind == EntryKind::hidden || kind == EntryKind::guarded; }
   bool is_scratch() const { return kind == EntryKind::scratch || kind == EntryKind::home; }
 };
+
+/// A job's private home. The jails without namespaces put it elsewhere, and translate.
+inline constexpr const char* kPrivateHome = "/ringfence-home";
 
 /// What every job of a launcher sees, and how its own keys add to that.
 struct BaseView {
@@ -54,6 +77,8 @@ struct BaseView {
   bool grants_program = true;         ///< Otherwise the program must lie within a grant.
   bool has_home = true;               ///< Where a job starts if it cannot see its `cwd`.
 
+  /// The entry at `path` or above it.
+  const ViewEntry* covering(std::string_view path) const;
   /// Whether one of its trees from the host holds this path.
   bool shows(std::string_view path) const;
   /// Whether an entry of this kind lies at `folder` or beneath it.
@@ -63,12 +88,21 @@ struct BaseView {
 /// One job's own part.
 struct View {
   /// By destination, so a folder comes before what it holds. None repeats what one above it gives.
+  /// Their sources are not held open, since there may be more than a process has descriptors.
   std::map<std::string, ViewEntry, std::less<>> entries;
   Links links;                                    ///< Symlinks through which grants were named.
   std::vector<std::string> untrusted;             ///< The host's folders that this job can write.
   std::string start;                              ///< Empty for its private home.
   Fallible<std::string> program = std::string();  ///< What to execute.
   std::vector<std::string> refusals;
+
+  // These follow the job's own lists.
+  std::vector<std::string> outputs;  ///< On the host, in folders that a `staging` entry shows.
+  std::vector<std::string> files;    ///< Each is a `given` entry, or is written in scratch space.
+  std::vector<std::string> collect;  ///< Empty for one that is out of the job's reach.
+
+  /// Set if a cell's lasting mounts cannot show this view: the base for a tree of the job's own.
+  std::optional<BaseView> own_base;
 
   /// The entry at `path`, or the nearest above it.
   const ViewEntry* covering(std::string_view path) const;

@@ -53,6 +53,20 @@ bool take(std::vector<std::string>& texts, JsonValue value) {
   return take_found(texts, value.strings());
 }
 
+bool take(std::optional<std::string>& text, JsonValue value) {
+  return take_found(text, value.string());
+}
+bool take(std::optional<CollectedSize>& size, JsonValue value) {
+  const auto pair = value.items();
+  return value.is_null() || (pair.size() == 2 && take(size.emplace().bytes, pair[0], INT64_MAX) &&
+                             take(size->kept, pair[1]));
+}
+template <class T>
+bool take_each(std::vector<T>& targets, JsonValue list) {
+  return std::ranges::all_of(list.items(),
+                             [&](JsonValue item) { return take(targets.emplace_back(), item); });
+}
+
 bool read_measure(Record& measured, std::string_view name, JsonValue value) {
   bool sound = true;
   for_each_measured_field([&](const auto& each) {
@@ -75,6 +89,8 @@ bool read_member(Frame& frame, std::string_view name, JsonValue value) {
   if (name == "started") return take(report.started, value);
   if (name == "enforced") return take(report.enforced.bits, value);
   if (name == "unenforced") return take(report.unenforced.bits, value);
+  if (name == "produced") return take_each(report.produced_bytes, value);
+  if (name == "collected") return take_each(report.collected, value);
   if (name != "measured") return true;
   return std::ranges::all_of(value.members(), [&](const JsonValue::Member& member) {
     return read_measure(report.measured, member.first, member.second);

@@ -29,10 +29,23 @@ void put_measure(JsonWriter& json, std::string_view name, const std::vector<std:
   if (!texts.empty()) json.field(name, texts);
 }
 
+void put_collected(JsonWriter& json, const Report& report) {
+  json.open('[');
+  for (const auto& size : report.collected) {
+    if (size) {
+      json.value(std::vector{size->bytes, size->kept});
+    } else {
+      json.value(std::nullopt);
+    }
+  }
+  json.close(']');
+}
+
 }  // namespace
 
 std::string encode_frame(const Frame& frame) {
-  static_assert(member_count<Report>() == 8, "encode_frame and FrameStream must cover each member");
+  static_assert(member_count<Report>() == 10,
+                "encode_frame and FrameStream must cover each member");
   const Report& report = frame.report;
   JsonWriter json;
   const auto unless_zero = [&](std::string_view name, auto value) {
@@ -51,6 +64,8 @@ std::string encode_frame(const Frame& frame) {
   put_measure(json, "started", report.started);
   unless_zero("enforced", report.enforced.bits);
   unless_zero("unenforced", report.unenforced.bits);
+  if (!report.produced_bytes.empty()) json.field("produced", report.produced_bytes);
+  if (!report.collected.empty()) put_collected(json.key("collected"), report);
   json.key("measured").open('{');
   for_each_measured_field(
       [&](const auto& each) { put_measure(json, each.name, report.measured.*each.member); });

@@ -23,15 +23,21 @@ void members(auto& each, Is<Job> auto& job) {
     if (!key.traits.supervisor_only) each(job.*key.member);
   });
 }
+void members(auto& each, Is<GivenFile> auto& m) { all_of(each, m, m.content, m.executable); }
+void members(auto& each, Is<Mount> auto& m) { all_of(each, m, m.from, m.to, m.access); }
+void members(auto& each, Is<FileToPlace> auto& m) { all_of(each, m, m.path, m.size, m.executable); }
+void members(auto& each, Is<UserIds> auto& m) { all_of(each, m, m.user, m.group); }
 void members(auto& each, Is<CellSpec> auto& m) {
-  all_of(each, m, m.host_network, m.controllers, m.loopback);
+  all_of(each, m, m.host_network, m.controllers, m.loopback, m.user);
 }
 void members(auto& each, Is<Configure> auto& m) {
   all_of(each, m, m.jail, m.strict, m.cgroup, m.user_home, m.protect, m.job_open_files,
          m.spawning_thread);
 }
 void members(auto& each, Is<MakeCell> auto& m) { all_of(each, m, m.cell, m.spec); }
-void members(auto& each, Is<Launch> auto& m) { all_of(each, m, m.job, m.environment, m.routes); }
+void members(auto& each, Is<Launch> auto& m) {
+  all_of(each, m, m.job, m.environment, m.routes, m.has_cwd, m.files);
+}
 void members(auto& each, Is<Stop> auto& m) { all_of(each, m, m.cause, m.grace); }
 void members(auto& each, Is<Suspend> auto& m) { all_of(each, m, m.suspended); }
 void members(auto& each, Is<Indirect> auto& m) { all_of(each, m); }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/support/hash_set.hpp"
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
 #include "shim/filesystem/mounts.hpp"
@@ -18,8 +19,7 @@ constexpr const char* kMaskFile = "mask-file";
 constexpr MountRights kDeviceRights{.execute = false, .devices = true};
 
 Fallible<Fd> copy_source(const Place& source, int host_root, MountRights rights) {
-  if (source.held) return clone_tree(descriptor_of(source), "", rights);
-  return clone_tree(host_root, from_root(source.path), rights);
+  return clone_tree(RF_TRY(open_again(host_root, source)).get(), "", rights);
 }
 
 Fallible<Fd> new_terminals() {
@@ -27,6 +27,8 @@ Fallible<Fd> new_terminals() {
   RF_CHECK(restrict_mount(terminals.get(), kDeviceRights));
   return terminals;
 }
+
+}  // namespace
 
 Fallible<Fd> new_scratch(std::uint64_t size, const char* mode) {
   // Empty files take kernel memory that the size does not count.
@@ -36,10 +38,9 @@ Fallible<Fd> new_scratch(std::uint64_t size, const char* mode) {
       {{"size", std::to_string(size)}, {"nr_inodes", std::to_string(inodes)}, {"mode", mode}});
 }
 
-}  // namespace
-
 Node mount_point_for(const ViewEntry& entry) {
-  const bool is_folder = entry.source.path.empty() || entry.source.is_folder();
+  const bool is_folder =
+      entry.is_scratch() || entry.kind == EntryKind::terminals || entry.source.is_folder();
   return {is_folder ? Node::Type::folder : Node::Type::file, {}};
 }
 
@@ -56,12 +57,14 @@ Fallible<> make_node(int folder, const std::string& path, const Node& node) {
 }
 
 bool is_from_host(const ViewEntry& entry) {
-  return entry.kind == EntryKind::host || entry.kind == EntryKind::device;
+  return entry.shows_host() || entry.kind == EntryKind::device || entry.kind == EntryKind::staging;
 }
 
 Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply) {
   switch (entry.kind) {
     case EntryKind::host:
+    case EntryKind::overlay:
+    case EntryKind::staging:
       return copy_source(entry.source, supply.host_root,
                          {.write = entry.is_writable(),
                           .execute = entry.access != Access::write_no_exec,
@@ -74,6 +77,8 @@ Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply) {
       return new_scratch(supply.scratch_size, "1777");
     case EntryKind::home:
       return new_scratch(supply.scratch_size, "700");
+    case EntryKind::given:
+      return clone_tree(supply.given_files, given_file_name(entry.destination), {});
     case EntryKind::hidden:
     case EntryKind::guarded:
       break;
@@ -81,6 +86,8 @@ Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply) {
   return clone_tree(supply.masks, entry.source.is_folder() ? kMaskFolder : kMaskFile,
                     {.execute = false});
 }
+
+std::string given_file_name(const std::string& destination) { return hash_text_wide(destination); }
 
 Fallible<> make_masks(int folder) {
   RF_CHECK(checked(mkdirat(folder, kMaskFolder, 0), Stage::mount, "make a mask"));

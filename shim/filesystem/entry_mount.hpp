@@ -21,15 +21,19 @@ Fallible<> make_node(int folder, const std::string& path, const Node& node);
 
 /// What mounts are made from. Each kind of entry needs at most one of these.
 struct MountSupply {
-  int host_root = -1;  ///< For a source that is not held open.
-  int masks = -1;      ///< A folder that `make_masks` has filled.
+  int host_root = -1;
+  int masks = -1;  ///< A folder that `make_masks` has filled.
   std::uint64_t scratch_size = 0;
+  int given_files = -1;  ///< A folder that has each under its `given_file_name`.
 };
 
 /// Whether its mount can be made only during a `HostVisit`.
 bool is_from_host(const ViewEntry& entry);
-/// Not yet attached.
+/// Not yet attached. For an overlay and for staging, it is what the job sees through them.
 Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply);
+
+Fallible<Fd> new_scratch(std::uint64_t size, const char* mode);
+std::string given_file_name(const std::string& destination);
 
 /// Makes the unreadable file and folder that are mounted over what is withheld.
 Fallible<> make_masks(int folder);

@@ -6,6 +6,7 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
@@ -23,6 +24,29 @@ bool is_still_at(const Fd& mount, const std::string& path) {
   return name && *name == path;
 }
 
+/// Makes and removes nodes in `folder`, whose path is `base`. True if there was anything to do.
+Fallible<bool> change_nodes(int folder, const std::string& base,
+                            std::map<std::string, Node>& present,
+                            std::map<std::string, Node> wanted) {
+  if (wanted == present) return false;
+  const auto is_in = [](const auto& nodes, const auto& entry) {
+    const auto found = nodes.find(entry.first);
+    return found != nodes.end() && found->second == entry.second;
+  };
+  for (auto entry = present.rbegin(); entry != present.rend(); ++entry) {
+    if (is_in(wanted, *entry)) continue;
+    const int flags = entry->second.type == Node::Type::folder ? AT_REMOVEDIR : 0;
+    RF_CHECK(checked(unlinkat(folder, moved_path(entry->first, base, ".").c_str(), flags),
+                     Stage::mount, "remove the mount point", entry->first));
+  }
+  for (const auto& entry : wanted) {
+    if (!is_in(present, entry))
+      RF_CHECK(make_node(folder, moved_path(entry.first, base, "."), entry.second));
+  }
+  present = std::move(wanted);
+  return true;
+}
+
 }  // namespace
 
 MountLayout::MountLayout(const HostTree& host, RootTree tree)
@@ -36,9 +60,9 @@ Fallible<> MountLayout::discard(Scratch& scratch) {
   if (!scratch.fd) return Ok{};
   RF_CHECK(detach_mount(scratch.fd.get()));
   scratch.fd.reset();
-  const auto is_inside = [&](const auto& entry) { return is_beneath(entry.first, scratch.path); };
-  std::erase_if(mounted_, is_inside);
-  std::erase_if(nodes_, is_inside);
+  std::erase_if(mounted_, [&](const auto& entry) { return is_beneath(entry.first, scratch.path); });
+  scratch.points.clear();
+  scratch.holders.clear();
   scratch.stamps.clear();
   return Ok{};
 }
@@ -60,6 +84,8 @@ Fallible<bool> MountLayout::mount_scratch(std::uint64_t size) {
   bool changed = false;
   for (Scratch& scratch : scratch_) {
     if (scratch.fd) continue;
+    if (!scratch.covered)
+      scratch.covered = RF_TRY(open_without_links(tree_.root.get(), scratch.path));
     scratch.fd = RF_TRY(make_mount(*scratch.entry, {.scratch_size = size}));
     RF_CHECK(attach_mount(scratch.fd.get(), tree_.root.get(), scratch.path));
     scratch.stamped = false;
@@ -119,36 +145,38 @@ MountLayout::Nodes MountLayout::wanted_nodes(const View& view) const {
   return wanted;
 }
 
-/// The tmpfs that a node is on, and its path there.
-std::pair<int, std::string> MountLayout::locate_for_change(const std::string& path) {
-  for (Scratch& scratch : scratch_) {
-    if (!is_beneath(path, scratch.path)) continue;
-    scratch.stamped = false;
-    return {scratch.fd.get(), path.substr(scratch.path.size() + 1)};
-  }
-  return {tree_.writable.get(), from_root(path)};
-}
-
-Fallible<bool> MountLayout::arrange_nodes(Nodes wanted) {
-  if (wanted == nodes_) return false;
-  const auto is_in = [](const Nodes& nodes, const Nodes::value_type& entry) {
-    const auto found = nodes.find(entry.first);
-    return found != nodes.end() && found->second == entry.second;
+Fallible<bool> MountLayout::arrange_nodes(Nodes wanted, const View& view) {
+  bool changed = false;
+  const auto is_holder = [&](const std::string& path) {
+    const auto node = wanted.find(path);
+    return node != wanted.end() && node->second.type == Node::Type::folder &&
+           !view.entries.contains(path);
   };
-  for (auto entry = nodes_.rbegin(); entry != nodes_.rend(); ++entry) {
-    if (is_in(wanted, *entry)) continue;
-    const auto [folder, name] = locate_for_change(entry->first);
-    const int flags = entry->second.type == Node::Type::folder ? AT_REMOVEDIR : 0;
-    RF_CHECK(checked(unlinkat(folder, name.c_str(), flags), Stage::mount, "remove the mount point",
-                     name));
+  for (Scratch& scratch : scratch_) {
+    for (auto holder = scratch.holders.begin(); holder != scratch.holders.end();) {
+      if (!is_holder(holder->first)) RF_CHECK(detach_mount(holder->second.get()));
+      holder = is_holder(holder->first) ? std::next(holder) : scratch.holders.erase(holder);
+    }
+    Nodes points;
+    std::ranges::copy_if(wanted, std::inserter(points, points.end()),
+                         [&](const auto& node) { return parent_path(node.first) == scratch.path; });
+    if (!RF_TRY(change_nodes(scratch.fd.get(), scratch.path, scratch.points, std::move(points))))
+      continue;
+    scratch.stamped = false;
+    changed = true;
   }
-  for (const auto& entry : wanted) {
-    if (is_in(nodes_, entry)) continue;
-    const auto [folder, name] = locate_for_change(entry.first);
-    RF_CHECK(make_node(folder, name, entry.second));
+  changed |= RF_TRY(change_nodes(tree_.writable.get(), "/", nodes_, std::move(wanted)));
+  for (Scratch& scratch : scratch_) {
+    for (const auto& [path, node] : scratch.points) {
+      if (node.type != Node::Type::folder || view.entries.contains(path) ||
+          scratch.holders.contains(path))
+        continue;
+      Fd holder = RF_TRY(clone_mount(scratch.covered.get(), std::string(last_name(path))));
+      RF_CHECK(attach_mount(holder.get(), tree_.root.get(), path));
+      scratch.holders[path] = std::move(holder);
+    }
   }
-  nodes_ = std::move(wanted);
-  return true;
+  return changed;
 }
 
 Fallible<bool> MountLayout::mount_missing(const View& view) {
@@ -169,8 +197,11 @@ Fallible<bool> MountLayout::mount_missing(const View& view) {
     if (!mount) mount = RF_TRY(make_mount(*entry, supply));
     RF_CHECK(attach_mount(mount.get(), tree_.root.get(), entry->destination));
     // The mount keeps the file's identity from passing to another, so its source is not held.
-    mounted_[entry->destination] = {
-        {entry->kind, {.identity = entry->source.identity}, {}, entry->access}, std::move(mount)};
+    const FileIdentity identity = entry->is_withheld()
+                                      ? entry->source.identity
+                                      : identity_of(mount.get()).value_or(FileIdentity());
+    mounted_[entry->destination] = {{entry->kind, {.identity = identity}, {}, entry->access},
+                                    std::move(mount)};
   }
   return !missing.empty();
 }
@@ -184,25 +215,18 @@ void MountLayout::stamp(Scratch& scratch, const View& view) const {
   }
   if (std::exchange(scratch.stamped, true)) return;
   scratch.stamps.assign({{scratch.path, Stamp::of(scratch.path)}});
-  for (const auto& [path, node] : nodes_) {
-    if (is_beneath(path, scratch.path) && !mounted_.contains(path)) {
-      scratch.stamps.emplace_back(path, Stamp::of(path));
-    }
+  for (const auto& [path, node] : scratch.points) {
+    if (node.type == Node::Type::link) scratch.stamps.emplace_back(path, Stamp::of(path));
   }
 }
 
 Fallible<bool> MountLayout::apply(const View& view, std::uint64_t scratch_size) {
   bool changed = RF_TRY(mount_scratch(scratch_size));
-  bool regranted = RF_TRY(unmount_stale(view));
-  changed |= RF_TRY(arrange_nodes(wanted_nodes(view)));
-  regranted |= RF_TRY(mount_missing(view));
-  for (Scratch& scratch : scratch_) {
-    // A node may have turned from a mount point into a plain folder.
-    const auto is_inside = [&](const auto& node) { return is_beneath(node.first, scratch.path); };
-    if (regranted && std::ranges::any_of(nodes_, is_inside)) scratch.stamped = false;
-    stamp(scratch, view);
-  }
-  return changed || regranted;
+  changed |= RF_TRY(unmount_stale(view));
+  changed |= RF_TRY(arrange_nodes(wanted_nodes(view), view));
+  changed |= RF_TRY(mount_missing(view));
+  for (Scratch& scratch : scratch_) stamp(scratch, view);
+  return changed;
 }
 
 }  // namespace ringfence

@@ -28,21 +28,25 @@ class MountLayout {
     ViewEntry entry;
     Fd fd;
   };
+  using Nodes = std::map<std::string, Node>;
+  /// A folder in scratch space that only leads to grants is a *holder*: a read-only mount of the
+  /// root's folder of that name, in which the nodes beneath it are made.
   struct Scratch {
     const ViewEntry* entry = nullptr;
     std::string path;
     Fd fd;
+    Fd covered;    // The root's folder beneath it.
+    Nodes points;  // The nodes directly in it.
+    std::map<std::string, Fd> holders;
     bool stamped = false;
-    std::vector<std::pair<std::string, Stamp>> stamps;  // Each folder before what it holds.
+    std::vector<std::pair<std::string, Stamp>> stamps;
   };
-  using Nodes = std::map<std::string, Node>;
 
   Fallible<> discard(Scratch& scratch);
   Fallible<bool> mount_scratch(std::uint64_t size);
   Fallible<bool> unmount_stale(const View& view);
   Nodes wanted_nodes(const View& view) const;
-  Fallible<bool> arrange_nodes(Nodes wanted);
-  std::pair<int, std::string> locate_for_change(const std::string& path);
+  Fallible<bool> arrange_nodes(Nodes wanted, const View& view);
   Fallible<bool> mount_missing(const View& view);
   void stamp(Scratch& scratch, const View& view) const;
 
@@ -50,7 +54,7 @@ class MountLayout {
   RootTree tree_;
   std::vector<Scratch> scratch_;
   std::uint64_t scratch_size_ = 0;
-  Nodes nodes_;
+  Nodes nodes_;  // In the root.
   std::map<std::string, Mounted, std::less<>> mounted_;
 };
 

@@ -45,9 +45,10 @@ Fallible<Fd> new_mount(const char* type, MountOptions options, unsigned locked) 
   const Fd context =
       RF_TRY(checked_fd(syscall(SYS_fsopen, type, FSOPEN_CLOEXEC), Stage::mount, "mount", type));
   for (const auto& [name, value] : options) {
-    RF_CHECK(
-        checked(syscall(SYS_fsconfig, context.get(), FSCONFIG_SET_STRING, name, value.c_str(), 0),
-                Stage::mount, "set the mount option", name));
+    RF_CHECK(checked(syscall(SYS_fsconfig, context.get(),
+                             value.empty() ? FSCONFIG_SET_FLAG : FSCONFIG_SET_STRING, name,
+                             value.empty() ? nullptr : value.c_str(), 0),
+                     Stage::mount, "set the mount option", name));
   }
   RF_CHECK(checked(syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0),
                    Stage::mount, "mount", type));
@@ -76,6 +77,15 @@ Fallible<Fd> clone_tree(int folder, const std::string& path, MountRights rights)
   return tree;
 }
 
+Fallible<Fd> clone_tree_as_it_is(int folder, const std::string& path) {
+  return open_tree_copy(folder, path, kRecursive | AT_SYMLINK_NOFOLLOW);
+}
+
+bool has_mounts_inside(int folder) {
+  const auto alone = clone_mount(folder);
+  return !alone && alone.error().code == EINVAL;
+}
+
 Fallible<Fd> clone_mount(int folder, const std::string& path) {
   return open_tree_copy(folder, path, 0);
 }
@@ -90,10 +100,13 @@ Fallible<> map_owners(int tree, int user_namespace) {
 Fallible<> restrict_mount(int mount, MountRights rights) { return set_rights(mount, rights, 0); }
 
 Fallible<> attach_mount(int mount, int root, const std::string& path) {
-  const Fd point = RF_TRY(open_without_links(root, path));
-  return checked(syscall(SYS_move_mount, mount, "", point.get(), "",
+  return attach_mount_at(mount, RF_TRY(open_without_links(root, path)).get(), path);
+}
+
+Fallible<> attach_mount_at(int mount, int point, const std::string& name_for_errors) {
+  return checked(syscall(SYS_move_mount, mount, "", point, "",
                          MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
-                 Stage::mount, "mount on", path);
+                 Stage::mount, "mount on", name_for_errors);
 }
 
 Fallible<> detach_mount(int mount) {

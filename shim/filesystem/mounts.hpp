@@ -18,13 +18,19 @@ struct MountRights {
 
 using MountOptions = std::initializer_list<std::pair<const char*, std::string>>;
 
-/// A new file system, not yet attached, and writable until it is restricted.
+/// A new file system, not yet attached, and writable until it is restricted. An option without a
+/// value is a flag.
 Fallible<Fd> new_mount(const char* type, MountOptions options, unsigned locked = 0);
 /// How a mount keeps access times. In a user namespace, a new /proc must do as the host's does.
 Fallible<unsigned> locked_attributes(int folder, const std::string& path);
 /// A private copy of the tree at a path, with all mounts beneath it, not yet attached. The tree
 /// must be in the current mount namespace.
 Fallible<Fd> clone_tree(int folder, const std::string& path, MountRights rights);
+/// The same with the rights that it has. A symlink is copied, and not followed.
+Fallible<Fd> clone_tree_as_it_is(int folder, const std::string& path);
+/// Whether mounts of the host's lie beneath this folder. Then the kernel lets no user namespace
+/// have the folder without them, which would uncover what they hide.
+bool has_mounts_inside(int folder);
 /// A copy of one mount, without those beneath it, not yet attached.
 Fallible<Fd> clone_mount(int folder, const std::string& path = {});
 /// Shows the owners in a tree that is not yet attached as a user namespace maps them.
@@ -32,6 +38,8 @@ Fallible<> map_owners(int tree, int user_namespace);
 Fallible<> restrict_mount(int mount, MountRights rights);
 /// `path` is absolute within `root`, and must hold no symlink.
 Fallible<> attach_mount(int mount, int root, const std::string& path);
+/// `point` is open, and may be a symlink.
+Fallible<> attach_mount_at(int mount, int point, const std::string& name_for_errors);
 /// Detaches a mount and all beneath it.
 Fallible<> detach_mount(int mount);
 

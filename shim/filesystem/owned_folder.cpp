@@ -10,6 +10,7 @@
 #include "core/support/hash_set.hpp"
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
+#include "shim/posix/file_identity.hpp"
 #include "shim/posix/host_files.hpp"
 #include "shim/posix/os.hpp"
 
@@ -23,6 +24,7 @@ std::string name_prefix() { return "ringfence-" + hash_text_wide(host_name()).su
 
 Fallible<Fd> open_for_removal(int parent, const std::string& name) {
   const Fd handle = RF_TRY(open_at(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW));
+  if (is_mount_root(handle.get())) return os_error(Stage::file, "remove", name, EBUSY);
   chmod(fd_path(handle.get()).c_str(), S_IRWXU);
   return open_at(handle.get(), ".", kFolderFlags);
 }
@@ -51,9 +53,15 @@ bool flatten_into(int top, const std::string& name, std::uint64_t& lifted) {
 }  // namespace
 
 Fallible<OwnedFolder> OwnedFolder::create(int root, const std::string& parent, Remover remover) {
+  return create_in(RF_TRY(open_at(root, from_root(parent), O_PATH | O_DIRECTORY)), parent,
+                   std::move(remover));
+}
+
+Fallible<OwnedFolder> OwnedFolder::create_in(Fd holder, const std::string& parent,
+                                             Remover remover) {
   OwnedFolder made;
-  made.parent_ = RF_TRY(open_at(root, from_root(parent), O_PATH | O_DIRECTORY));
-  made.remover_ = remover;
+  made.parent_ = std::move(holder);
+  made.remover_ = std::move(remover);
   while (true) {
     std::uint32_t random = 0;
     RF_CHECK(checked(getrandom(&random, sizeof random, 0), Stage::file, "get random bytes"));
@@ -73,18 +81,22 @@ Fallible<OwnedFolder> OwnedFolder::create(int root, const std::string& parent, R
   }
 }
 
-void OwnedFolder::sweep(int root, const std::string& parent, Remover remover) {
-  const auto holder = open_at(root, from_root(parent), O_PATH | O_DIRECTORY);
-  const auto entries = holder ? list_folder(holder->get(), ".") : holder.error();
+void OwnedFolder::sweep(int root, const std::string& parent, const Remover& remover) {
+  if (const auto folder = open_at(root, from_root(parent), O_PATH | O_DIRECTORY))
+    sweep_in(folder->get(), remover);
+}
+
+void OwnedFolder::sweep_in(int holder, const Remover& remover) {
+  const auto entries = list_folder(holder, ".");
   if (!entries) return;
   const std::string prefix = name_prefix();
   for (const auto& [name, type] : *entries) {
     if (type != DT_DIR || !name.starts_with(prefix)) continue;
-    const auto folder = open_at(holder->get(), name, kFolderFlags);
+    const auto folder = open_at(holder, name, kFolderFlags);
     struct stat status {};
     if (folder && fstat(folder->get(), &status) == 0 && status.st_uid == geteuid() &&
         flock(folder->get(), LOCK_EX | LOCK_NB) == 0) {
-      remover(holder->get(), name);
+      remover(holder, name);
     }
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "core/support/fault.hpp"
@@ -11,12 +12,15 @@ namespace ringfence {
 /// is how a later start tells what a crash left from what is in use.
 class OwnedFolder {
  public:
-  using Remover = void (*)(int parent, const std::string& name);
+  using Remover = std::function<void(int parent, const std::string& name)>;
 
   /// `parent` is absolute and without symlinks; `root` is the host's root.
   static Fallible<OwnedFolder> create(int root, const std::string& parent, Remover remover);
+  /// In a folder that is open already. `parent` is its path.
+  static Fallible<OwnedFolder> create_in(Fd holder, const std::string& parent, Remover remover);
   /// Removes this user's folders in `parent` whose owners are all dead.
-  static void sweep(int root, const std::string& parent, Remover remover);
+  static void sweep(int root, const std::string& parent, const Remover& remover);
+  static void sweep_in(int holder, const Remover& remover);
 
   OwnedFolder(OwnedFolder&&) noexcept = default;
   OwnedFolder& operator=(OwnedFolder&&) = delete;
@@ -33,10 +37,11 @@ class OwnedFolder {
   Fd parent_;
   Fd folder_;
   std::string path_;
-  Remover remover_ = nullptr;
+  Remover remover_;
 };
 
-/// Removes a tree that a job made, however deep and whatever its modes. Follows no symlink.
+/// Removes a tree that a job made, however deep and whatever its modes. Follows no symlink,
+/// and enters no mount.
 void remove_tree(int parent, const std::string& name);
 
 }  // namespace ringfence

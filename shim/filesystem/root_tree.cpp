@@ -1,9 +1,10 @@
 #include "shim/filesystem/root_tree.hpp"
 
+#include <dirent.h>
 #include <sched.h>
 #include <sys/syscall.h>
 
-#include <algorithm>
+#include <array>
 
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
@@ -110,6 +111,7 @@ Fallible<> enter_template(HostTree& host, Fd etc) {
     RF_CHECK(skeleton.mount(copy, entry->destination, mount_point_for(*entry)));
   }
   RF_CHECK(make_masks(root.get()));
+  RF_CHECK(skeleton.add(kWorkshopPoint));
   RF_CHECK(mask_private_files(host, root.get()));
   return switch_root(root.get());
 }
@@ -152,9 +154,11 @@ Fallible<RootTree> RootTree::enter(HostTree& host) {
 
 bool RootTree::has_open_terminals() const {
   if (!terminals) return false;
-  const auto entries = list_open_folder(terminals.get());
-  return !entries ||
-         std::ranges::any_of(*entries, [](const FolderEntry& each) { return each.name != "ptmx"; });
+  // One read tells, since ".", ".." and "ptmx" each take the least room that an entry can.
+  constexpr ssize_t kWithoutAny = 3 * 24;
+  alignas(dirent64) std::array<char, 2 * kWithoutAny> entries{};
+  return lseek(terminals.get(), 0, SEEK_SET) != 0 ||
+         getdents64(terminals.get(), entries.data(), entries.size()) != kWithoutAny;
 }
 
 }  // namespace ringfence

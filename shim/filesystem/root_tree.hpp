@@ -12,6 +12,9 @@
 
 namespace ringfence {
 
+/// A folder of the template's, on which a cell builds the tree of a job that needs its own.
+inline constexpr const char* kWorkshopPoint = "/workshop";
+
 /// Moves the launcher from the host's mounts into a new template.
 /// `etc`, if it is open, is mounted in place of the host's.
 Fallible<> enter_template(HostTree& host, Fd etc);

@@ -36,6 +36,13 @@ Fallible<> send_frame(const Frame& frame, std::span<const int> fds) {
   return Ok{};
 }
 
+int wait_or_exit(std::span<pollfd> fds, std::optional<Duration> patience) {
+  errno = 0;
+  const int ready = wait_for(fds, patience);
+  if (errno == EINVAL) _exit(1);
+  return ready;
+}
+
 Frame failure_frame(Fault error, std::uint64_t cell) {
   Frame frame{FrameKind::failed, cell, {}};
   frame.report.fault = std::move(error);

@@ -47,11 +47,14 @@ std::string interpreter_of(std::string_view head) {
   return {};
 }
 
-std::string blame_interpreter(const FileSystem& files, const std::string& interpreter, int code) {
+std::string blame_interpreter(const FileSystem& files, const Job& job,
+                              const std::string& interpreter, int code) {
   const std::string subject = "its interpreter " + quote(interpreter);
   if (interpreter.ends_with('\r')) {
     return subject + " ends in a carriage return; save the script with Unix line ends";
   }
+  if (!job.root.empty())
+    return subject + " is missing from the root, or not executable; install it there";
   const auto place = find_place({files}, interpreter);
   if (!place) return subject + " does not exist";
   if (code == EACCES && !place->executable) return subject + " is not executable";
@@ -70,7 +73,8 @@ bool is_plain_script(const std::string& program) {
          head.substr(0, head.find('\n')).find('\0') == std::string::npos;
 }
 
-Fault explain_exec_failure(const FileSystem& files, const std::string& program, int code) {
+Fault explain_exec_failure(const FileSystem& files, const Job& job, const std::string& program,
+                           int code) {
   Fault error = os_error(Stage::exec, "run", program, code);
   struct stat status {};
   const bool exists = stat(program.c_str(), &status) == 0;
@@ -81,7 +85,7 @@ Fault explain_exec_failure(const FileSystem& files, const std::string& program, 
     error.message += ": it is not executable; try chmod +x";
   } else if ((code == ENOENT || code == EACCES) && !interpreter.empty()) {
     error.message =
-        "cannot run " + quote(program) + ": " + blame_interpreter(files, interpreter, code);
+        "cannot run " + quote(program) + ": " + blame_interpreter(files, job, interpreter, code);
   } else if (code == E2BIG) {
     error.message += "; Linux takes 128 KiB in one word, so pass long text on stdin or in a file";
   }

@@ -57,12 +57,17 @@ Fallible<InitState> set_up_cell(Host& host, std::uint64_t id, const CellSpec& sp
   if (!jail && host.has_namespaces()) {
     return explain_namespace_failure(jail.error(), host.tree.root.get());
   }
-  return InitState{host, id, spec, std::move(signals), RF_TRY(std::move(jail))};
+  return InitState{host,
+                   id,
+                   spec,
+                   std::move(signals),
+                   RF_TRY(std::move(jail)),
+                   ProcessTree(host.has_namespaces())};
 }
 
 std::optional<Received> await_request() {
   std::array fds{kRequestPoll, kSupervisorPoll};
-  while (wait_for(fds, std::nullopt) == 0) {
+  while (wait_or_exit(fds, std::nullopt) == 0) {
   }
   if (fds[1].revents != 0) return std::nullopt;
   return receive_request();

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "core/view/planner.hpp"
+#include "shim/filesystem/publication.hpp"
 #include "shim/init/channel.hpp"
 #include "shim/init/exec_failure.hpp"
+#include "shim/init/job_files.hpp"
 #include "shim/init/job_watch.hpp"
 #include "shim/posix/os.hpp"
 
@@ -39,6 +42,10 @@ class JobRun {
         launch_(std::move(launch)),
         report_(report),
         wait_(launch_.job.timeout) {}
+  JobRun(const JobRun&) = delete;
+  JobRun& operator=(const JobRun&) = delete;
+  // Before the stagings go, since what is mounted in them cannot be removed.
+  ~JobRun() { cell_.jail->leave_view(); }
 
   /// An error means that the program did not start.
   Fallible<> run(std::vector<Fd> passed) {
@@ -46,15 +53,26 @@ class JobRun {
                               host_.config.jail, host_.config.user_home, host_.config.protect},
                              launch_));
     report_.measured.refusals = std::move(view_.refusals);
+    if (launch_.has_exchange() && !passed.empty()) {
+      exchange_ = std::move(passed.back());
+      passed.pop_back();
+    }
     RF_CHECK(streams_.open(host_, launch_, view_, std::move(passed), wait_));
     RF_CHECK(view_.program);
-    entrance_ =
-        RF_TRY(cell_.jail->prepare(launch_, view_, streams_.files(), streams_.captured_pipe()));
+    stagings_ = RF_TRY(make_stagings(host_.tree, cell_.host.staging_places, view_));
+    entrance_ = RF_TRY(cell_.jail->prepare(
+        launch_, view_, {streams_.files(), streams_.captured_pipe(), stagings_}));
+    RF_CHECK(give_files(launch_, view_, entrance_, exchange_.get()));
+    *view_.program = in_jail(entrance_, *view_.program);
     report_.unenforced = entrance_.unenforced;
     if (host_.config.strict) RF_CHECK(check_strict(report_));
     RF_CHECK(cgroups_.create(*host_.cgroups, cell_.id, launch_.job));
-    const Spawned main = RF_TRY(start(RF_TRY(plan_spawn())));
+    SpawnPlan plan = RF_TRY(plan_spawn());
+    const Spawned main = RF_TRY(start(plan));
+    report_.measured.cwd = std::move(plan.start);
     watch(main);
+    note(collect_files(host_, launch_, view_, entrance_, exchange_.get(), report_));
+    if (!stagings_.empty()) settle_stagings();
     return Ok{};
   }
 
@@ -75,7 +93,9 @@ class JobRun {
     if (!host_.tree.base.has_home && access(spawn.start.c_str(), F_OK) != 0) spawn.start = "/";
     // A script sees in $0 the name that it was called by.
     const std::string& name = launch_.job.argv[0];
-    const bool as_named = spawn.start == view_.start && name.find('/') != std::string::npos;
+    const bool as_named =
+        name.find('/') != std::string::npos &&
+        (spawn.start == view_.start || normal_path(join_path(spawn.start, name)) == *view_.program);
     spawn.program = as_named ? name : *view_.program;
     spawn.argv = std::move(launch_.job.argv);
     spawn.env = std::move(launch_.environment);
@@ -86,6 +106,8 @@ class JobRun {
     spawn.limits = RF_TRY(plan_limits(launch_.job, host_.config.job_open_files));
     spawn.cpu = launch_.job.cpu;
     spawn.ruleset = entrance_.ruleset;
+    spawn.user_namespace = entrance_.user_namespace;
+    spawn.aslr = launch_.job.aslr;
     spawn.drop_capabilities = host_.config.jail != Jail::none;
     spawn.die_with_parent = !host_.has_namespaces();
     return spawn;
@@ -112,7 +134,7 @@ class JobRun {
     }
   }
 
-  Fallible<Spawned> start(SpawnPlan plan) {
+  Fallible<Spawned> start(SpawnPlan& plan) {
     auto main = spawn_when_free(plan);
     if (failed_with(main, ENOEXEC) && is_plain_script(*view_.program)) {
       plan.argv[0] = std::exchange(plan.program, "/bin/sh");
@@ -125,7 +147,7 @@ class JobRun {
                    "the memory or address_space limit is too small to start a program; a size "
                    "without a unit is bytes, so write it as in 512M"};
     }
-    return explain_exec_failure(host_.tree.files(), *view_.program, main.error().code);
+    return explain_exec_failure(host_.tree.files(), launch_.job, *view_.program, main.error().code);
   }
 
   void watch(const Spawned& main) {
@@ -141,8 +163,8 @@ class JobRun {
     if (has_process_limits(launch_.job)) {
       report_.enforced.add({Feature::rlimits});
     }
-    JobWatch watch(ProcessTree(host_.has_namespaces()), cell_.signals.get(), main, streams_,
-                   cgroups_, launch_.job.file_size, report_);
+    JobWatch watch(cell_.processes, cell_.signals.get(), main, streams_, cgroups_,
+                   launch_.job.file_size, report_);
     watch.run();
     supervisor_gone_ = watch.supervisor_is_gone();
     streams_.measure(report_);
@@ -153,6 +175,25 @@ class JobRun {
     } else if (launch_.job.file_size && (watch.saw_file_size_signal() || filled_a_file())) {
       report_.limit = Limit::file_size;
     }
+  }
+
+  /// After the start, a fault says that what the job made is not whole. The first one counts.
+  void note(const Fallible<>& step) {
+    if (!step && !report_.fault) report_.fault = step.error();
+  }
+
+  void settle_stagings() {
+    cell_.jail->leave_view();
+    const int root = host_.tree.root.get();
+    const bool succeeded = report_.measured.exit_code == 0 && !report_.limit &&
+                           report_.stop == StopCause::none && !supervisor_gone_;
+    // A failed job's own status says more, and the name is among the discarded.
+    if (const auto kept = keep_granted_names(root, stagings_); succeeded) note(kept);
+    report_.measured.discarded = list_discarded(root, stagings_);
+    if (!succeeded || report_.fault) return;
+    auto bytes = publish(root, stagings_, view_.outputs);
+    if (!bytes) return note(bytes.error());
+    report_.produced_bytes = std::move(*bytes);
   }
 
   bool filled_a_file() const {
@@ -167,7 +208,7 @@ class JobRun {
     std::vector<std::string> places{entrance_.temporary, entrance_.home};
     if (host_.has_namespaces()) places.emplace_back("/dev/shm");
     for (const auto& [path, grant] : view_.entries) {
-      if (grant.is_writable()) places.push_back(path);
+      if (grant.takes_writes()) places.push_back(path);
     }
     if (host_.config.jail == Jail::none) places.push_back(view_.start);
     return has_file_of_size(places, *launch_.job.file_size,
@@ -181,6 +222,8 @@ class JobRun {
   StartWait wait_;
   View view_;
   JobStreams streams_;
+  Fd exchange_;
+  Stagings stagings_;
   JobCgroups cgroups_;
   Entrance entrance_;
   bool supervisor_gone_ = false;
@@ -191,8 +234,8 @@ Fault blame_for_descriptors(Fault fault, std::size_t kept_from_earlier_jobs) {
   constexpr std::size_t kTooFewToMatter = 16;
   fault.scope = kept_from_earlier_jobs > kTooFewToMatter ? Scope::cell : Scope::job;
   fault.message +=
-      "; each grant takes two descriptors, so grant a folder in place of its files, or raise "
-      "ulimit -Hn";
+      "; up to 256 grants take a descriptor each, and each folder of outputs takes several, so "
+      "name fewer, or raise ulimit -Hn";
   return fault;
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "shim/jail/confinement.hpp"
+#include "shim/posix/process_tree.hpp"
 
 namespace ringfence {
 
@@ -14,6 +15,7 @@ struct InitState {
   CellSpec spec;
   Fd signals;
   std::unique_ptr<Confinement> jail;
+  ProcessTree processes;
 };
 
 /// Takes one job from its request to its report, and leaves the cell as new if it can.

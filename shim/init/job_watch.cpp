@@ -27,7 +27,7 @@ bool is_due(std::optional<Instant> time) { return time && clock_now() >= *time; 
 
 }  // namespace
 
-JobWatch::JobWatch(ProcessTree tree, int signals, Spawned main, JobStreams& streams,
+JobWatch::JobWatch(const ProcessTree& tree, int signals, Spawned main, JobStreams& streams,
                    JobCgroups& cgroups, std::optional<std::uint64_t> file_size, Report& report)
     : tree_(tree),
       signals_(signals),
@@ -95,7 +95,7 @@ void JobWatch::wait_once() {
                  pollfd{phase_ >= WatchPhase::killing ? -1 : cgroups_.memory_alarm(), POLLIN, 0},
                  relays[0] ? relays[0]->interest() : kNothing,
                  relays[1] ? relays[1]->interest() : kNothing};
-  wait_for(fds, patience());
+  wait_or_exit(fds, patience());
   const auto& [child, request, supervisor, memory, out, err] = fds;
 
   if (child.revents != 0) {

@@ -18,8 +18,8 @@ namespace ringfence {
 class JobWatch {
  public:
   /// `signals` is a signalfd that has SIGCHLD.
-  JobWatch(ProcessTree tree, int signals, Spawned main, JobStreams& streams, JobCgroups& cgroups,
-           std::optional<std::uint64_t> file_size, Report& report);
+  JobWatch(const ProcessTree& tree, int signals, Spawned main, JobStreams& streams,
+           JobCgroups& cgroups, std::optional<std::uint64_t> file_size, Report& report);
 
   void run();
   bool supervisor_is_gone() const { return supervisor_gone_; }
@@ -40,7 +40,7 @@ class JobWatch {
   void account(pid_t pid, int status, const rusage& usage);
   bool has_output_to_pass() const;
 
-  ProcessTree tree_;
+  const ProcessTree& tree_;
   int signals_;
   Spawned main_;
   JobStreams& streams_;

@@ -26,6 +26,7 @@ constexpr std::array kProcessLimits{
     ProcessLimit{&Job::file_size, RLIMIT_FSIZE, "-f"},
     ProcessLimit{&Job::address_space, RLIMIT_AS, "-v"},
     ProcessLimit{&Job::open_files, RLIMIT_NOFILE, "-n"},
+    ProcessLimit{&Job::stack, RLIMIT_STACK, "-s"},
 };
 
 rlimit current_limit(int resource) {

@@ -1,6 +1,7 @@
 #include "shim/init/spawn.hpp"
 
 #include <sched.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -8,6 +9,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "shim/jail/job_user.hpp"
 #include "shim/jail/landlock.hpp"
 #include "shim/jail/privileges.hpp"
 #include "shim/posix/os.hpp"
@@ -47,6 +49,16 @@ bool pin(const SpawnPlan& plan) {
   return sched_setaffinity(0, sizeof one, &one) == 0;
 }
 
+bool fix_layout(const SpawnPlan& plan) {
+  constexpr unsigned long kAsk = 0xFFFFFFFF;
+  return plan.aslr ||
+         personality(static_cast<unsigned long>(personality(kAsk)) | ADDR_NO_RANDOMIZE) >= 0;
+}
+
+bool take_user(const SpawnPlan& plan) {
+  return plan.user_namespace < 0 || become_job_user(plan.user_namespace);
+}
+
 bool shed_capabilities(const SpawnPlan& plan) {
   return !plan.drop_capabilities || drop_capabilities();
 }
@@ -82,11 +94,13 @@ struct Step {
   bool (*run)(const SpawnPlan&);
 };
 
-constexpr std::array<Step, 11> kSteps{{
+constexpr std::array<Step, 13> kSteps{{
     {Stage::spawn, "make a process group", lead_group},
     {Stage::streams, "set up the streams", place_streams},
     {Stage::limits, "set the resource limits", set_limits},
     {Stage::limits, "pin the job to its CPU", pin},
+    {Stage::spawn, "turn aslr off, which the container's seccomp profile must allow", fix_layout},
+    {Stage::privileges, "give the job its user", take_user},
     {Stage::privileges, "drop capabilities", shed_capabilities},
     {Stage::cwd, "enter the working directory", enter_folder},
     {Stage::landlock, "apply the Landlock rules", enter_landlock},

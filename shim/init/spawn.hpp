@@ -25,6 +25,8 @@ struct SpawnPlan {
   /// An exec that waits longer, as for a lease on the program, fails with EINTR. Above 0.
   Duration exec_patience{};
   int ruleset = -1;
+  int user_namespace = -1;
+  bool aslr = true;
   bool drop_capabilities = true;
   bool die_with_parent = false;
 };

@@ -34,7 +34,7 @@ Fallible<> StartWait::pause() {
 
 void StartWait::listen(std::optional<Duration> patience) {
   std::array fds{kRequestPoll, kSupervisorPoll};
-  if (wait_for(fds, patience) == 0) return;
+  if (wait_or_exit(fds, patience) == 0) return;
   const auto received = fds[1].revents == 0 ? receive_request() : std::nullopt;
   if (!received) {
     stop_ = StopCause::cancel;  // The supervisor is gone.

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/view/view.hpp"
+#include "shim/filesystem/staging.hpp"
 #include "shim/jail/host.hpp"
 
 namespace ringfence {
@@ -13,6 +14,9 @@ namespace ringfence {
 /// What the program needs in order to step inside.
 struct Entrance {
   int ruleset = -1;
+  int user_namespace = -1;
+  int given_files =
+      -1;  ///< The folder in which those of `files` that are mounted are to be filled.
   std::string home;
   std::string temporary;
   Features enforced;
@@ -23,6 +27,13 @@ struct Entrance {
 using StreamRuleFds = std::array<int, 3>;
 inline constexpr StreamRuleFds kNoStreamRules{-1, -1, -1};
 
+/// What init has opened for one job.
+struct JobSupplies {
+  StreamRuleFds streams = kNoStreamRules;
+  int new_pipe = -1;  ///< One that was made for this job, if there is any.
+  Stagings& stagings;
+};
+
 class Confinement {
  public:
   virtual ~Confinement() = default;
@@ -31,9 +42,11 @@ class Confinement {
   virtual bool is_fit() = 0;
   /// The descriptors that it holds only because of earlier jobs.
   virtual std::size_t descriptors_kept() const = 0;
-  /// After an error, `reset` tells whether the cell can go on. `new_pipe` is the job's own, or -1.
+  /// After an error, `reset` tells whether the cell can go on.
   virtual Fallible<Entrance> prepare(const Launch& launch, const View& view,
-                                     const StreamRuleFds& streams, int new_pipe) = 0;
+                                     const JobSupplies& supplies) = 0;
+  /// Undoes what `prepare` did for that job alone. Init no longer sees its view afterwards.
+  virtual void leave_view() = 0;
   /// Removes all that the last job left. False if that cannot be shown, and the cell must end.
   virtual bool reset() = 0;
 };

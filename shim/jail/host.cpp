@@ -59,7 +59,6 @@ Fallible<> prepare_namespaces(Host& host) {
   // The first ABI forbids every rename between folders, which the mounts make needless.
   const auto abi = landlock_abi();
   if (RF_TRY(is_available(abi)) && *abi >= kLandlockRenames) host.landlock = *abi;
-  host.seccomp = RF_TRY(is_available(install_seccomp(SeccompFilter::namespace_jail, {})));
   return Ok{};
 }
 
@@ -94,7 +93,7 @@ Fallible<std::unique_ptr<Host>> Host::prepare(Configure config, BaseView base) {
   host->supervisor = {getppid(), static_cast<pid_t>(host->config.spawning_thread),
                       getpgid(getppid())};
   // Before leaving the directory, since TMPDIR may be relative.
-  const std::string temporary = host->has_namespaces() ? "" : temporary_folder();
+  const std::string temporary = temporary_folder();
   if (const auto home = real_path(host->config.user_home)) host->config.user_home = *home;
   RF_CHECK(checked(chdir("/"), Stage::launcher, "leave the working directory"));
   RF_CHECK(open_root(*host));
@@ -103,6 +102,8 @@ Fallible<std::unique_ptr<Host>> Host::prepare(Configure config, BaseView base) {
   } else if (auto prepared = prepare_namespaces(*host); !prepared) {
     return explain_namespace_failure(prepared.error(), host->tree.root.get());
   }
+  host->staging_places = {host->tree.root.get(),
+                          {temporary, "/var/tmp", join_path(host->config.user_home, ".cache")}};
   return host;
 }
 
@@ -116,6 +117,11 @@ Fallible<> Host::refresh() {
   return renewed;
 }
 
+Fallible<> Host::filter_system_calls() {
+  seccomp = RF_TRY(is_available(install_seccomp(SeccompFilter::namespace_jail, {})));
+  return Ok{};
+}
+
 bool Host::has_its_folders() const {
   return cgroups->has_its_folders() &&
          (!scratch || Stamp::of_access(scratch->path()).matches(scratch_access));
@@ -123,6 +129,7 @@ bool Host::has_its_folders() const {
 
 void Host::sweep() const {
   cgroups->sweep();
+  staging_places.sweep();
   if (scratch)
     OwnedFolder::sweep(tree.root.get(), std::string(parent_path(scratch->path())), remove_tree);
 }

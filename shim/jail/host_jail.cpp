@@ -6,6 +6,7 @@
 
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
+#include "core/view/planner.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/jail/path_rules.hpp"
 #include "shim/jail/process_state.hpp"
@@ -15,12 +16,6 @@
 
 namespace ringfence {
 namespace {
-
-Fault cannot_enforce(std::string_view what, Jail jail) {
-  return {Stage::jail, ENOTSUP,
-          std::string(what) + " cannot be enforced with --jail " +
-              (jail == Jail::none ? "none" : "landlock") + "; drop it, or use --jail namespace"};
-}
 
 class HostJail final : public Confinement {
  public:
@@ -45,8 +40,8 @@ class HostJail final : public Confinement {
 
   std::size_t descriptors_kept() const override { return 0; }
 
-  Fallible<Entrance> prepare(const Launch& launch, const View& view, const StreamRuleFds& streams,
-                             int /*new_pipe*/) override {
+  Fallible<Entrance> prepare(const Launch& launch, const View& view,
+                             const JobSupplies& supplies) override {
     const Jail jail = host_.config.jail;
     if (launch.job.tmp_size) return cannot_enforce("tmp_size", jail);
     if (jail == Jail::none && !launch.job.hide.empty()) return cannot_enforce("hide", jail);
@@ -67,14 +62,17 @@ class HostJail final : public Confinement {
       if (!spec_.host_network) entrance.unenforced.add({Feature::network});
       return entrance;
     }
-    RF_CHECK(prepare_rules(view, streams));
+    RF_CHECK(prepare_rules(view, supplies.streams));
     entrance.ruleset = rules_->ruleset().fd();
     describe_landlock(entrance);
     return entrance;
   }
 
-  bool reset() override {
+  void leave_view() override {
     if (rules_are_for_one_job_) rules_.reset();
+  }
+
+  bool reset() override {
     const bool released = strays_.release_if_any();
     return scratch_is_as_new() && released;
   }

@@ -1,11 +1,14 @@
 #include "core/support/try.hpp"
 #include "shim/filesystem/mount_layout.hpp"
+#include "shim/filesystem/own_tree.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/jail/ipc.hpp"
+#include "shim/jail/job_user.hpp"
 #include "shim/jail/landlock.hpp"
 #include "shim/jail/network.hpp"
 #include "shim/jail/process_ids.hpp"
 #include "shim/jail/stray_descriptors.hpp"
+#include "shim/jail/view_rules.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
@@ -18,6 +21,7 @@ struct Namespaces {
   bool has_loopback = true;
   std::optional<PrivateNetwork> network;
   std::optional<StrayDescriptors> strays;  ///< In place of a network of its own.
+  Fd user;                                 ///< If its jobs see other ids than the caller's.
 };
 
 class NamespaceJail final : public Confinement {
@@ -33,34 +37,53 @@ class NamespaceJail final : public Confinement {
 
   std::size_t descriptors_kept() const override { return layout_.size(); }
 
-  Fallible<Entrance> prepare(const Launch& launch, const View& view, const StreamRuleFds& streams,
-                             int new_pipe) override {
+  Fallible<Entrance> prepare(const Launch& launch, const View& view,
+                             const JobSupplies& supplies) override {
     sound_ = false;
+    const std::uint64_t scratch_size = launch.job.tmp_size.value_or(kDefaultScratchSize);
     const bool changed =
-        RF_TRY(layout_.apply(view, launch.job.tmp_size.value_or(kDefaultScratchSize)));
-    const bool has_files = streams != kNoStreamRules;
-    if (host_.landlock > 0 && (changed || has_files || !ruleset_)) {
-      ruleset_ = RF_TRY(build_ruleset(view, streams));
+        RF_TRY(view.own_base ? layout_.apply({}, scratch_size) : layout_.apply(view, scratch_size));
+    if (view.own_base) {
+      own_tree_.emplace(RF_TRY(OwnTree::open(layout_.tree())));
+      RF_CHECK(own_tree_->enter(host_.tree, view, supplies.stagings, scratch_size));
     }
-    ruleset_is_for_one_job_ = has_files;
-    RF_CHECK(own_.ids.choose_next(new_pipe));
+    ruleset_is_for_one_job_ = own_tree_ || supplies.streams != kNoStreamRules;
+    if (host_.landlock > 0 && (changed || ruleset_is_for_one_job_ || !ruleset_)) {
+      ruleset_ = RF_TRY(build_ruleset(view, supplies.streams));
+    }
+    RF_CHECK(own_.ids.choose_next(supplies.new_pipe));
+    if (!launch.job.hostname.empty()) {
+      usual_name_ = host_name();
+      RF_CHECK(set_host_name(launch.job.hostname));
+    }
     sound_ = true;
 
     Entrance entrance;
     if (ruleset_) entrance.ruleset = ruleset_->fd();
+    entrance.user_namespace = own_.user.get();
+    if (own_tree_) entrance.given_files = own_tree_->given_files();
     for (const ViewEntry& entry : host_.tree.base.entries) {
       if (entry.kind == EntryKind::home) entrance.home = entry.destination;
     }
     if (!entrance.home.empty()) {
       const ViewEntry* over_tmp = view.covering("/tmp");
-      entrance.temporary = over_tmp != nullptr && !over_tmp->is_writable() ? entrance.home : "/tmp";
+      entrance.temporary =
+          over_tmp == nullptr || (over_tmp->takes_writes() && over_tmp->kind != EntryKind::staging)
+              ? "/tmp"
+              : entrance.home;
     }
     describe(entrance);
     return entrance;
   }
 
-  bool reset() override {
+  void leave_view() override {
     if (ruleset_is_for_one_job_) ruleset_.reset();
+    if (own_tree_ && !own_tree_->leave()) sound_ = false;
+    own_tree_.reset();
+    if (usual_name_ && !set_host_name(*std::exchange(usual_name_, std::nullopt))) sound_ = false;
+  }
+
+  bool reset() override {
     // First, and whatever the rest say: it must be done before the job has its record.
     return network_is_as_new() && init_is_as_new() && terminals_are_as_new() &&
            mounts_are_as_new() && ipc_is_as_new() && own_.ids;
@@ -98,47 +121,17 @@ class NamespaceJail final : public Confinement {
     return static_cast<bool>(fresh);
   }
 
-  /// The mounts decide what is visible. Landlock is a second wall against writes, and the only one
-  /// against what lies outside the tree but is reachable through a stream.
+  static Fallible<> set_host_name(const std::string& name) {
+    return checked(sethostname(name.data(), name.size()), Stage::namespaces, "set the host name");
+  }
+
   Fallible<Ruleset> build_ruleset(const View& view, const StreamRuleFds& streams) {
     Ruleset ruleset = RF_TRY(Ruleset::create(host_.landlock));
-    const int root = layout_.tree().root.get();
-    RF_CHECK(ruleset.allow(root, Rights::read, true));
+    const int root = own_tree_ ? own_tree_->root() : layout_.tree().root.get();
+    RF_CHECK(allow_mounted_view(ruleset, root, host_.tree.base, view));
     if (own_.ipc.queues() >= 0) RF_CHECK(ruleset.allow(own_.ipc.queues(), Rights::write, true));
-    RF_CHECK(allow_base(ruleset, view));
-    for (const auto& [path, grant] : view.entries) {
-      if (!grant.is_writable()) continue;
-      RF_CHECK(ruleset.allow(descriptor_of(grant.source), Rights::write, grant.source.is_folder()));
-    }
     RF_CHECK(ruleset.allow_streams(streams));
     return ruleset;
-  }
-
-  Fallible<> allow_base(const Ruleset& ruleset, const View& view) {
-    // One rule on /dev serves all the devices, unless a grant there would gain its rights too.
-    const auto in_dev = view.entries.lower_bound("/dev");
-    const bool shared = in_dev != view.entries.end() && in_dev->first.starts_with("/dev");
-    for (const ViewEntry& entry : host_.tree.base.entries) {
-      const std::string& path = entry.destination;
-      if (entry.kind == EntryKind::device && shared) {
-        RF_CHECK(allow(ruleset, path, Rights::device, false));
-      } else if (entry.kind == EntryKind::terminals && view.covering(path) == nullptr) {
-        RF_CHECK(allow(ruleset, shared ? path : "/dev", Rights::device, true));
-      } else if (entry.is_scratch() && view.covering(path) == nullptr) {
-        RF_CHECK(allow(ruleset, path, Rights::write, true));
-      }
-    }
-    for (const std::string& device : host_.tree.base.open_devices) {
-      if (view.covering(device) == nullptr) continue;
-      auto allowed = allow(ruleset, device, Rights::device, false);
-      if (!allowed && allowed.error().code != ENOENT) return allowed;
-    }
-    return Ok{};
-  }
-
-  Fallible<> allow(const Ruleset& ruleset, const std::string& path, Rights rights, bool is_folder) {
-    const Fd place = RF_TRY(open_without_links(layout_.tree().root.get(), path));
-    return ruleset.allow(place.get(), rights, is_folder);
   }
 
   void describe(Entrance& entrance) const {
@@ -156,7 +149,9 @@ class NamespaceJail final : public Confinement {
 
   const Host& host_;
   MountLayout layout_;
+  std::optional<OwnTree> own_tree_;
   Namespaces own_;
+  std::optional<std::string> usual_name_;  // While a job has another.
   std::optional<Ruleset> ruleset_;
   bool ruleset_is_for_one_job_ = false;
   bool sound_ = true;
@@ -175,6 +170,8 @@ Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, const Ce
   own.ipc = RF_TRY(PrivateIpc::enter());
   RootTree tree = RF_TRY(RootTree::enter(host.tree));
   own.ids = RF_TRY(ProcessIds::open(tree.writable_proc.get()));
+  if (spec.user) own.user = RF_TRY(make_user_namespace(tree.writable_proc.get(), *spec.user));
+  RF_CHECK(host.filter_system_calls());
   return std::unique_ptr<Confinement>(
       std::make_unique<NamespaceJail>(host, std::move(tree), std::move(own)));
 }

@@ -8,6 +8,7 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
@@ -103,17 +104,20 @@ Fallible<PathRules> PathRules::build(const Host& host, const View& view) {
   RF_CHECK(rules.allow_system(host, withheld));
   for (const auto& [path, grant] : view.entries) {
     const Place& place = grant.source;
-    if (grant.is_writable()) {
-      RF_CHECK(rules.ruleset_.allow(descriptor_of(place), Rights::write, place.is_folder()));
-    } else if (grant.access == Access::read) {
-      RF_CHECK(rules.allow_reading(descriptor_of(place), path, place.is_folder(), withheld));
-    }
+    if (grant.is_withheld()) continue;
+    const Fd file = RF_TRY(open_again(host.tree.root.get(), place));
+    // The rule holds for the file that is there now, should the host have just replaced it.
+    if (identity_of(file.get()) != place.identity) rules.is_outdated_ = true;
+    RF_CHECK(grant.is_writable()
+                 ? rules.ruleset_.allow(file.get(), Rights::write, place.is_folder())
+                 : rules.allow_reading(file.get(), path, place.is_folder(), withheld));
   }
   return rules;
 }
 
 bool PathRules::fits(const View& view) const {
-  return summary_ == summarise(view) && std::ranges::all_of(listed_folders_, [](const auto& entry) {
+  return !is_outdated_ && summary_ == summarise(view) &&
+         std::ranges::all_of(listed_folders_, [](const auto& entry) {
            return entry.second.matches(Stamp::of_last_change(AT_FDCWD, entry.first));
          });
 }

@@ -39,6 +39,7 @@ class PathRules {
   Summary summary_;
   std::vector<std::pair<std::string, Stamp>> listed_folders_;
   bool exposes_protected_ = false;
+  bool is_outdated_ = false;
 };
 
 }  // namespace ringfence

@@ -94,10 +94,14 @@ Fallible<Fd> make_nobodys_namespace() {
   return made;
 }
 
-Fallible<> seal_privileges() {
-  RF_CHECK(checked(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), Stage::privileges, "set no_new_privs"));
+void drop_bounding_set() {
   // This fails without CAP_SETPCAP; no_new_privs then keeps the same promise alone.
   for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;) ++capability;
+}
+
+Fallible<> seal_privileges() {
+  RF_CHECK(checked(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), Stage::privileges, "set no_new_privs"));
+  drop_bounding_set();
   return checked(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), Stage::privileges, "shield the shim's memory");
 }
 

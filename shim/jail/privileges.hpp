@@ -15,6 +15,9 @@ Fallible<Fd> make_nobodys_namespace();
 /// process. The capabilities held now are kept, for init to use.
 Fallible<> seal_privileges();
 
+/// Safe between vfork and exec.
+void drop_bounding_set();
+
 /// Safe between vfork and exec. False, with errno, on failure.
 bool drop_capabilities();
 

@@ -37,7 +37,7 @@ class Launcher {
  private:
   bool serve_once() {
     std::array fds{kRequestPoll, kSupervisorPoll, pollfd{children_.get(), POLLIN, 0}};
-    wait_for(fds, std::nullopt);
+    wait_or_exit(fds, std::nullopt);
     if (signalfd_siginfo info{};
         fds[2].revents != 0 && read(children_.get(), &info, sizeof info) > 0) {
       while (reap_one(WNOHANG)) {
@@ -91,12 +91,13 @@ class Launcher {
     }
     StrayDescriptors::release_all(host_->tree.root.get());
     host_->cgroups->remove_job(cell);
+    host_->staging_places.sweep();
   }
 
   /// A dead init's processes fall to this subreaper, one generation at a time.
   void kill_orphans() {
     while (true) {
-      std::vector<pid_t> orphans = own_children();
+      std::vector<pid_t> orphans = descendants_.children();
       std::erase_if(orphans, [&](pid_t pid) { return inits_.contains(pid); });
       if (orphans.empty()) return;
       for (const pid_t orphan : orphans) kill_child(orphan);
@@ -106,6 +107,7 @@ class Launcher {
 
   std::unique_ptr<Host> host_;
   Fd children_;
+  ProcessTree descendants_{false};
   std::unordered_map<pid_t, std::uint64_t> inits_;
   ProcessState at_birth_;
   bool swept_ = false;

@@ -1,6 +1,7 @@
 // "The same file" means one thing everywhere: the same device and inode.
 #pragma once
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <optional>
@@ -19,6 +20,13 @@ inline std::optional<FileIdentity> identity_of(int fd) {
   return fstat(fd, &status) == 0 ? std::optional(identity_in(status)) : std::nullopt;
 }
 
+/// Whether a name in a folder, or with no name the folder itself, is where a mount begins.
+inline bool is_mount_root(int folder, const std::string& name = {}) {
+  struct statx status {};
+  return statx(folder, name.c_str(), AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+         (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
 /// Follows symlinks.
 inline std::optional<FileIdentity> identity_of(const std::string& path) {
   struct stat status {};
@@ -29,6 +37,12 @@ inline std::optional<FileIdentity> identity_of(const std::string& path) {
 bool is_same_file(const auto& one, const auto& other) {
   const auto identity = identity_of(one);
   return identity && identity == identity_of(other);
+}
+
+/// A device, a pipe or the like, which opening does not empty.
+inline bool is_special_file(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
 }
 
 /// Whether writing to `path` would destroy `other`. A terminal can be both input and output.

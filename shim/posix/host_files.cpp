@@ -88,14 +88,19 @@ Fallible<> HostFiles::make_folder(const Place* folder, const std::string& name) 
   return bare_reason();
 }
 
-Fallible<std::vector<std::string>> HostFiles::names_in_root() const {
+Fallible<std::vector<std::string>> HostFiles::names_in(const Place& folder) const {
   std::vector<std::string> names;
-  for (FolderEntry& entry : RF_TRY(list_folder(root_, "."))) names.push_back(std::move(entry.name));
+  for (FolderEntry& entry : RF_TRY(list_folder(descriptor_of(folder), ".")))
+    names.push_back(std::move(entry.name));
   return names;
 }
 
-Fallible<Fd> open_without_links(int root, const std::string& path) {
-  return checked_fd(open_direct(root, path), Stage::mount, "find the mount point", path);
+Fallible<Fd> open_without_links(int root, const std::string& path, int flags) {
+  return checked_fd(open_direct(root, path, flags), Stage::mount, "find the mount point", path);
+}
+
+Fallible<Fd> open_again(int root, const Place& place) {
+  return checked_fd(open_direct(root, place.path), Stage::grant, "find", place.path);
 }
 
 }  // namespace ringfence

@@ -20,7 +20,7 @@ class HostFiles final : public FileSystem {
   Fallible<Place> find_in(const Place* folder, const std::string& name) const override;
   Fallible<std::string> target_of(const Place& link) const override;
   Fallible<> make_folder(const Place* folder, const std::string& name) const override;
-  Fallible<std::vector<std::string>> names_in_root() const override;
+  Fallible<std::vector<std::string>> names_in(const Place& folder) const override;
 
  private:
   int descriptor_or_root(const Place* folder) const;
@@ -37,6 +37,8 @@ inline std::string from_root(const std::string& path) {
 }
 
 /// Opens a path that holds no symlink, and fails if it does.
-Fallible<Fd> open_without_links(int root, const std::string& path);
+Fallible<Fd> open_without_links(int root, const std::string& path, int flags = 0);
+/// For a place that is no longer held. A symlink that has since come into its way is a fault.
+Fallible<Fd> open_again(int root, const Place& place);
 
 }  // namespace ringfence

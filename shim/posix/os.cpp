@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -79,6 +80,16 @@ Fallible<std::string> read_all(int fd, std::size_t most) {
 
 Fallible<> copy_all(int from, int to) {
   return read_blocks<65536>(from, [&](std::string_view block) { return write_all(to, block); });
+}
+
+Fallible<> copy_range(int from, std::uint64_t offset, std::uint64_t size, int to) {
+  auto at = static_cast<off_t>(offset);
+  while (size > 0) {
+    const ssize_t count = sendfile(to, from, &at, std::min<std::uint64_t>(size, 1U << 30U));
+    if (count <= 0) return os_error(Stage::file, "copy a file", {}, count == 0 ? ENODATA : errno);
+    size -= static_cast<std::uint64_t>(count);
+  }
+  return Ok{};
 }
 
 Fallible<std::string> read_file(int folder, const std::string& path) {

@@ -97,8 +97,6 @@ bool descends(int root, pid_t pid, pid_t ancestor) {
   return pid == ancestor;
 }
 
-std::vector<pid_t> own_children() { return children_of(getpid()); }
-
 void kill_child(pid_t child) {
   // Each init leads a session, so any other group that a child is in holds only the job's own.
   const pid_t group = getpgid(child);
@@ -128,7 +126,15 @@ bool is_runnable(int pidfd) {
 }
 
 // Only PID 1 of a namespace that we made may signal "every process".
-ProcessTree::ProcessTree(bool own_namespace) : is_init_(own_namespace && getpid() == 1) {}
+ProcessTree::ProcessTree(bool own_namespace) : is_init_(own_namespace && getpid() == 1) {
+  if (!is_init_) children_.reset(open("/proc/thread-self/children", O_RDONLY | O_CLOEXEC));
+}
+
+std::vector<pid_t> ProcessTree::children() const {
+  if (!children_ || lseek(children_.get(), 0, SEEK_SET) != 0) return children_of(getpid());
+  const auto text = read_all(children_.get());
+  return text ? parse_pids(*text) : children_of(getpid());
+}
 
 void ProcessTree::signal_all(int signal) const {
   if (is_init_) {
@@ -142,7 +148,7 @@ void ProcessTree::kill_all() const {
   if (is_init_) {
     kill(-1, SIGKILL);
   } else {
-    std::ranges::for_each(own_children(), kill_child);
+    std::ranges::for_each(children(), kill_child);
   }
 }
 

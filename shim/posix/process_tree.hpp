@@ -6,12 +6,13 @@
 #include <string_view>
 #include <vector>
 
+#include "shim/posix/fd.hpp"
+
 namespace ringfence {
 
 std::vector<pid_t> parse_pids(std::string_view text);
 /// Whether `pid` is `ancestor`, lies beneath it, or is gone. `root` is where /proc is found.
 bool descends(int root, pid_t pid, pid_t ancestor);
-std::vector<pid_t> own_children();
 /// Kills a child, and its process group with it, so that a forking loop cannot keep ahead.
 void kill_child(pid_t child);
 /// Whether a child has begun to exit, though it cannot be reaped yet.
@@ -24,12 +25,14 @@ class ProcessTree {
  public:
   explicit ProcessTree(bool own_namespace);
 
+  std::vector<pid_t> children() const;
   void signal_all(int signal) const;
   /// Without a namespace this reaches one generation: call it again after each child's end.
   void kill_all() const;
 
  private:
   bool is_init_;
+  Fd children_;  // Open from the start, since an unconfined job can lower our limit on descriptors.
 };
 
 }  // namespace ringfence

@@ -76,9 +76,11 @@ def test_a_large_product_starts_without_being_made_whole(rf):
     assert (done.returncode, done.stdout) == (125, "") and "'x' is no integer" in done.stderr
 
 
-def test_a_halt_ends_a_product_that_has_no_end_in_sight(rf):
-    done = rf("batch", "--halt", "now", "--", "false", *[":::", *range(1000)] * 4)
-    assert done.returncode == 1 and "a million jobs" in done.stderr
+@pytest.mark.parametrize("shard", ["1/1", "1/100000"])
+def test_a_halt_ends_a_product_that_has_no_end_in_sight(rf, shard):
+    lists = [":::", *range(1000)] * 4
+    done = rf("batch", "--shard", shard, "--halt", "now", "--", "false", *lists)
+    assert done.returncode == 1 and "million jobs" in done.stderr
 
 
 def test_a_second_signal_ends_the_search_for_a_shards_next_job(rf):

@@ -8,7 +8,9 @@ from harness import ending, finish
 
 LOOK = """pwd; cat - here ../granted; cat ../shown/secret 2> /dev/null; echo "$SET $INHERITED"
 echo w > ../written; echo m > ../made/file; echo to-stderr >&2
-readlink /proc/self/ns/net; ulimit -f; ulimit -n; ulimit -v; stat -f -c '%b*%S' /tmp
+readlink /proc/self/ns/net; ulimit -f; ulimit -n; ulimit -v; ulimit -s
+cat /mounted /etc/issue; echo o > ../shown/new; cat ../shown/new; echo p > ../produced/file
+id -u; hostname; cat /proc/self/personality; stat -f -c '%b*%S' /tmp
 """
 
 
@@ -16,6 +18,9 @@ def job_with_every_key(rf, last_act):
     for name in ("start/here", "granted", "shown/secret", "in"):
         rf.write(name, name + "\n")
     rf.write("written")
+    root = rf.mkdir("image")
+    for name in filter(os.path.islink, ("/bin", "/lib", "/lib64")):
+        (root / name[1:]).symlink_to(os.readlink(name))
     return {
         "id": "every",
         "argv": ["sh", "-c", LOOK + last_act, rf.probe],
@@ -25,11 +30,21 @@ def job_with_every_key(rf, last_act):
         "stdin_file": "in",
         "stdout_file": "out",
         "stderr_file": "err",
-        "read": ["granted", "shown", rf.probe],
+        "read": ["granted", "/usr", rf.probe],
         "write": ["written"],
         "mkdir": ["made"],
         "hide": ["shown/secret"],
         "read_cwd": True,
+        "produce": ["produced/file"],
+        "mount": ["granted:/mounted"],
+        "overlay": ["shown"],
+        "root": str(root),
+        "files": {"/etc/issue": "given\n"},
+        "collect": ["here"],
+        "user": 77,
+        "hostname": "every",
+        "aslr": False,
+        "stack": "3M",
         "net": "host",
         "timeout": "5m",
         "grace": "50ms",
@@ -55,19 +70,20 @@ def test_no_key_is_left_out_here(rf):
     section = finish(rf.spawn([rf.path, "run", "--help"])).stdout.split("What a job may do:")[1]
     options = re.findall(r"^ +--(?!no-)([a-z-]+)", section.split("\n\n")[0], re.MULTILINE)
     keys = {option.replace("-", "_") for option in options}
-    assert keys | {"argv"} == set(job_with_every_key(rf, ""))
+    assert keys | {"argv", "files"} == set(job_with_every_key(rf, ""))
 
 
 @pytest.mark.unsanitized
 def test_the_job_sees_each_key(limited):
     rf = limited
-    job = job_with_every_key(rf, "exit 7")
+    job = job_with_every_key(rf, "! test -e /etc/passwd")
     (record,) = rf.batch([job], "--no-read-cwd", env={"INHERITED": "inherited"})
-    assert (record["id"], record["argv"], ending(record)) == ("every", job["argv"], ("exited", 7))
+    assert (record["id"], record["argv"], ending(record)) == ("every", job["argv"], ("exited", 0))
     *seen, scratch = rf.read("out").splitlines()
     assert seen == [
         *[f"{rf.dir}/start", "in", "start/here", "granted", "set inherited"],
-        *[os.readlink("/proc/self/ns/net"), "2048", "44", "1048576"],
+        *[os.readlink("/proc/self/ns/net"), "2048", "44", "1048576", "3072"],
+        *["granted", "given", "o", "77", "every", "00040000"],
     ]
     blocks, size = map(int, scratch.split("*"))
     assert blocks * size == 2 << 20
@@ -77,6 +93,8 @@ def test_the_job_sees_each_key(limited):
         "to-stderr\n",
     ]
     assert (record["stdout_bytes"], record["stderr_bytes"]) == (len(rf.read("out")), 10)
+    assert (rf.read("produced/file"), record["files"]["here"]["text"]) == ("p\n", "ste\n")
+    assert len(record["limits"]) == 10
     assert {"cgroup_memory", "cgroup_pids", "cgroup_cpu_time", "rlimits"} <= set(record["enforced"])
 
 

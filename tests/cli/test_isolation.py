@@ -40,6 +40,27 @@ def test_nothing_in_flight_outlives_its_jobs_record(anyone_anywhere, net, depth)
         assert server.run("ls /dev/pts", **net)["stdout"] == "ptmx\n"
 
 
+def test_a_socket_cannot_pass_for_one_of_inits_own(rf):
+    script = """
+import fcntl, os, socket, time
+lock = os.open("lock", os.O_RDONLY)
+fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+one, other = socket.socketpair()
+other.bind("\\0ringfence-canary-%d" % os.getpid())
+socket.send_fds(one, [b"x"], [lock, other.fileno()])
+one.close()
+time.sleep(0.1)  # Until the collection that the close asked for is over.
+os._exit(0)
+"""
+    rf.write("strand.py", script)
+    lock = rf.write("lock")
+    server = Server(rf, "-j1", "--net", "host")
+    for _ in range(3):
+        assert ending(server.run(f"{PYTHON} strand.py")) == ("exited", 0)
+        with open(lock) as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
 @pytest.mark.parametrize("propagation", ["private", "shared"])
 def test_what_the_host_mounts_between_two_jobs_is_seen(anyone_jailed, propagation):
     rf = anyone_jailed
@@ -134,6 +155,15 @@ def test_a_job_that_changes_the_shim_changes_no_later_job(make_ringfence, jail, 
     line = f"probe={rf.probe}; {launcher}; for p in {shims}; do {CHANGES[change]}; done; echo ran"
     assert server.run(line)["stdout"].endswith("ran\n")
     assert [server.run(LOOK, **kind)["stdout"] for kind in kinds * 2] == [usual] * 4
+
+
+@pytest.mark.parametrize("limit, end", [(9, ("exited", 0)), (1, ("lost", None))])
+def test_a_job_that_takes_its_inits_descriptors_still_ends(make_ringfence, sleeper, limit, end):
+    rf = make_ringfence(as_nobody=os.geteuid() == 0).use_jail("none")
+    line = f"(setsid {sleeper} &); prlimit --pid $PPID --nofile={limit}"
+    # Init learns of the limit at its next wait, so something must wake it first.
+    assert ending(rf.job(shell=f"{line}; (true &); {sleeper if limit == 1 else ':'}")) == end
+    assert not sleeper.alive()
 
 
 def test_the_landlock_jail_shields_the_supervisor(make_ringfence):

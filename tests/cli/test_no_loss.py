@@ -3,7 +3,9 @@
 import json
 import os
 import signal
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 from harness import PYTHON, as_lines, ending, finish, parse_lines
@@ -153,12 +155,12 @@ def test_a_record_may_have_new_keys_of_any_shape(rf, indent):
 
 
 @pytest.mark.parametrize("victim", [0, 1, 2])
-@pytest.mark.parametrize("rest", ['"seq"', "[", '{"stage', "# b", '"refusals"', "]}"])
+@pytest.mark.parametrize("rest", ['"seq"', "[", '{"stage', "# b", '"refusals"', "[]", "{}", "}}"])
 def test_a_line_that_lost_its_start_costs_one_job(rf, victim, rest):
     rf.write("jobs", as_lines({"argv": ["absent", f"# b{n}"]} for n in range(3)))
     rf("batch", "-j1", "--results", "r", "jobs")
     lines = rf.read("r").splitlines(keepends=True)
-    find = str.rindex if rest == "]}" else str.index
+    find = str.rindex if rest in ("[]", "{}", "}}") else str.index
     lines[victim] = lines[victim][find(lines[victim], rest):]
     rf.write("r", "".join(lines))
     merged = rf("merge", "r")
@@ -212,3 +214,33 @@ def test_a_damaged_failure_leaves_no_green_junit_report(rf):
     rf.write("r", as_lines(rf.batch([":"])) + "x" + as_lines(rf.batch(["exit 1"]))[1:])
     text = rf("report", "--junit", "r").stdout
     assert 'tests="2" failures="0" errors="1"' in text and "r:2: skipped" in text
+
+
+def test_a_slots_number_cannot_lead_a_stream_to_the_input(rf):
+    rf.write("items1", "a\nb\n")
+    done = rf("batch", "-j1", "--stdout-file", "items{%}", "--", "echo", "::::", "items1")
+    assert done.returncode == 1 and "the batch's input" in done.stderr
+    assert rf.read("items1") == "a\nb\n"
+
+
+def test_the_results_do_not_replace_any_jobs_stdin(rf):
+    rf.write("in", "data")
+    rf.write("jobs", as_lines([{"argv": ["wc"], "stdin_file": "in"}]))
+    assert rf("batch", "--results", "in", "--overwrite", "jobs").returncode == 125
+    assert rf.read("in") == "data"
+
+
+def test_bad_usage_is_found_before_the_results_are_replaced(rf):
+    rf.write("results", "earlier")
+    with open(rf.write("jobs", "true\n")) as jobs:
+        words = ["--results", "results", "--overwrite", "--stdout-file", "jobs"]
+        assert rf("batch", *words, stdin=jobs).returncode == 125
+    assert rf.read("results") == "earlier"
+    assert rf("batch", "--dry-run", "--stdout-file", "jobs", "jobs").returncode == 125
+
+
+def test_a_log_under_dev_is_a_file_like_any_other(rf):
+    with tempfile.NamedTemporaryFile("a+", dir="/dev/shm") as log:
+        print("earlier", file=log, flush=True)
+        done = rf("batch", "--stdout-file", log.name, "--", "echo", ":::", "a", stdout=log)
+        assert (done.returncode, Path(log.name).read_text()) == (125, "earlier\n")

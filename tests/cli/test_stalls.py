@@ -18,13 +18,16 @@ def test_a_job_that_can_never_fit_fails_alone(anyone_jailed, sleeper):
     server = Server(rf, "-j4", under=["prlimit", "--nofile=1024"])
     server.submit(id="slow", argv=sleeper.argv)
     server.submit(id="large", argv=["true"], read=grants)
+    # Each folder of outputs takes descriptors. The other jail refuses the key.
+    server.submit(id="too large", argv=["true"], produce=[f"{grant}.d/a" for grant in grants])
     for _ in range(20):
         server.submit(argv=["true"])
-    records = {r["id"]: r for r in (server.record() for _ in range(21))}
-    assert "ulimit -Hn" in records.pop("large")["error"]["message"]
+    records = {r["id"]: r for r in (server.record() for _ in range(22))}
+    cure = "ulimit -Hn" if rf.jail == "namespace" else "--jail namespace"
+    assert cure in records.pop("too large")["error"]["message"]
     assert {ending(r) for r in records.values()} == {("exited", 0)}
     # What an earlier job left mounted is no reason to fail.
-    for share in (grants[:450], grants[450:900], grants[200:650]):
+    for share in (grants[:250], grants[250:500], grants[200:650]):
         assert ending(server.run(":", read=share)) == ("exited", 0)
     server.send({"op": "cancel", "id": "slow"})
     assert finish(server.process).stderr == ""

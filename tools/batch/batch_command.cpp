@@ -1,5 +1,6 @@
 #include <sys/stat.h>
 
+#include "shim/posix/file_identity.hpp"
 #include "tools/batch/runner.hpp"
 #include "tools/cli/own_streams.hpp"
 
@@ -44,11 +45,14 @@ class BatchCommand final : public Command {
       return bad_input("--resume, --resume-failed and --overwrite need --results FILE");
     }
     RF_CHECK(settings_.input.configure(arguments, settings_.sandbox.defaults));
-    if (!dry_run_) settings_.input.guard_files();
+    settings_.input.guard_files(settings_.results);
     const auto total = RF_TRY(check_input());
     if (dry_run_) return dry_run();
 
-    RF_CHECK(check_stream_files(settings_.sandbox.defaults, settings_.results));
+    // A stream's jobs are not checked until the results file is open.
+    Job sample = settings_.sandbox.defaults;
+    sample.memory = 0;
+    if (const auto problem = settings_.input.problem_with(sample)) return *problem;
     if (total != 1U) warn_of_shared_files();
     Options& options = settings_.sandbox.options;
     if (jobserver && options.concurrency == 0) options.concurrency = jobserver->slots.value_or(0);
@@ -82,7 +86,7 @@ class BatchCommand final : public Command {
     const Job& defaults = settings_.sandbox.defaults;
     for (const std::string& file : {defaults.stdout_file, defaults.stderr_file}) {
       const bool varies = settings_.input.pattern() && parse_pattern(file).size() > 1;
-      if (file.empty() || varies || file.starts_with("/dev/")) continue;
+      if (file.empty() || varies || is_special_file(file)) continue;
       say("each job empties " + quote(file) +
           " anew; to keep all the output, redirect ringfence's own, or put {#} in the name");
     }
@@ -109,7 +113,7 @@ class BatchCommand final : public Command {
       if (input->problem) {
         say(input->problem->message);
         ending.status = 1;
-      } else if (!is_skipped(settings_, history_.of(input->job.key))) {
+      } else if (!is_skipped(settings_, history_.of(input->job.key), *input)) {
         if (input->binding) {
           input->binding->slot = 1;
           input->job = RF_TRY(settings_.input.pattern()->expand(*input->binding));

@@ -26,8 +26,9 @@ Duration back_off(Duration first, std::size_t retries_used) {
 
 }  // namespace
 
-bool is_skipped(const BatchSettings& settings, const History::Entry& earlier) {
-  return earlier.finished && (earlier.succeeded || !settings.resume_failed);
+bool is_skipped(const BatchSettings& settings, const History::Entry& earlier,
+                const InputJob& input) {
+  return earlier.finished && (earlier.succeeded ? !input.lacks_an_output : !settings.resume_failed);
 }
 
 BatchRunner::BatchRunner(const BatchSettings& settings, Supervisor& supervisor,
@@ -178,7 +179,8 @@ bool BatchRunner::fetch_next() {
 
   const History::Entry earlier = history_.of(input->job.key);
   // A job that will not run after all keeps the failure that it has.
-  if (is_skipped(settings_, earlier) || (winding_down_ && earlier.finished)) {
+  if (is_skipped(settings_, earlier, *input) ||
+      (winding_down_ && earlier.finished && !earlier.succeeded)) {
     outputs_.tally.add_earlier(earlier.succeeded);
     ++skipped_;
     return true;
@@ -214,9 +216,12 @@ void BatchRunner::dispatch() {
     } else {
       Record record = record_without_start(task);
       conclude(task, std::move(record));
-      if (winding_down_ && settings_.input.pattern() &&
-          ++never_started_ == kMostCancelledOfTemplate) {
-        outputs_.printer.say("a million jobs were recorded as cancelled; any others get no record");
+      // The other shards' jobs must be made too, only to be passed over.
+      const bool had_room = never_started_ < kMostCancelledOfTemplate;
+      if (winding_down_ && settings_.input.pattern()) never_started_ += settings_.input.shard.count;
+      if (had_room && never_started_ >= kMostCancelledOfTemplate) {
+        outputs_.printer.say(
+            "the next million jobs were recorded as cancelled; any others get no record");
         feeder_.stop();
       }
     }
@@ -232,6 +237,8 @@ void BatchRunner::start(Task task) {
   if (const auto& pattern = settings_.input.pattern(); pattern && pattern->uses_slot()) {
     task.input.binding->slot = task.slot;
     job = pattern->expand(*task.input.binding);
+    if (const auto problem = job ? settings_.input.problem_with(*job) : std::nullopt)
+      job = *problem;
   }
   if (job) {
     job->id = planned.id;

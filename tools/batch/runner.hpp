@@ -75,6 +75,7 @@ class BatchRunner {
 };
 
 /// Whether a resumed batch leaves this job alone.
-bool is_skipped(const BatchSettings& settings, const History::Entry& earlier);
+bool is_skipped(const BatchSettings& settings, const History::Entry& earlier,
+                const InputJob& input);
 
 }  // namespace ringfence

@@ -94,6 +94,7 @@ std::string describe_end(const Record& record) {
                          record.limit == Limit::output_max ? ", so its output is cut short" : "");
     case Outcome::start_failed:
     case Outcome::lost:
+    case Outcome::output_failed:
       break;
   }
   return (record.outcome == Outcome::lost ? "lost: " : "") +

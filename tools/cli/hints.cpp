@@ -57,7 +57,8 @@ class Detective {
   }
 
   bool is_writable(const std::string& path) const {
-    return is_under(path, job_.write) || is_under(path, job_.mkdir);
+    return is_under(path, job_.write) || is_under(path, job_.mkdir) ||
+           is_under(path, job_.overlay) || is_under(path, job_.produce);
   }
 
   bool is_readable(const std::string& path) const {
@@ -122,7 +123,8 @@ class Detective {
                               (words_[words_.size() - 2] == "exit" || words_.back() == "false") &&
                               job_.argv[2].find("||") == std::string::npos;
     if (never_writes || chose_status || record_.exit_code >= 126 || !job_.write.empty() ||
-        !job_.mkdir.empty() || !is_readable(cwd_)) {
+        !job_.mkdir.empty() || !job_.produce.empty() || !job_.overlay.empty() ||
+        !is_readable(cwd_)) {
       return std::nullopt;
     }
     return "the working directory is read-only in the sandbox; if the job must change it, try "
@@ -144,6 +146,8 @@ std::optional<std::string> suggest_grant(const Job& job, const Record& record) {
   if (record.jail == Jail::none || record.outcome != Outcome::exited || record.succeeded()) {
     return std::nullopt;
   }
+  // The guesses take the job's paths for the host's.
+  if (!job.mount.empty() || !job.root.empty() || !job.collect.empty()) return std::nullopt;
   return Detective(job, record).suggest();
 }
 

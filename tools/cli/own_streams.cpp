@@ -25,9 +25,13 @@ Fd callers_output_at(const std::string& path) {
   return {};
 }
 
+static bool names_a_stream(const std::string& path) {
+  return path == "/dev/stdout" || path == "/dev/stderr" || path.starts_with("/dev/fd/");
+}
+
 Status check_stream_files(const Job& job, const std::string& results) {
   for (const std::string& file : {job.stdout_file, job.stderr_file}) {
-    if (file.empty() || file.starts_with("/dev/") || !callers_output_at(file)) continue;
+    if (file.empty() || names_a_stream(file) || !callers_output_at(file)) continue;
     return bad_input("the job would empty " + quote(file) +
                      ", to which ringfence's own output is redirected; name another file");
   }

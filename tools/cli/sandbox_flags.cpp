@@ -34,8 +34,9 @@ FlagGroup SandboxSettings::job_flags() {
     group.flags.push_back(
         {name, 0, std::string(option.value_name), std::string(option.help), setter("true")});
     if (!option.value_name.empty()) continue;
-    group.flags.push_back(
-        {"no-" + name, 0, "", option.key == "read_cwd" ? "do not" : "", setter("false")});
+    group.flags.push_back({"no-" + name, 0, "",
+                           option.key == "read_cwd" || option.key == "aslr" ? "do not" : "",
+                           setter("false")});
   }
   return group;
 }
@@ -62,6 +63,14 @@ Flag SandboxSettings::jobs_flag(std::string help) {
 Status SandboxSettings::check() const {
   Job sample = defaults;
   sample.argv = {"true"};
+  // What a placeholder stands in is checked for each job.
+  const auto is_pattern = [](const std::string& text) {
+    return text.find('{') != std::string::npos;
+  };
+  std::erase_if(sample.mount, [&](const Mount& mount) { return is_pattern(mount.to); });
+  for (std::string* text : {&sample.user, &sample.hostname}) {
+    if (is_pattern(*text)) text->clear();
+  }
   return check_job(sample);
 }
 

@@ -14,6 +14,8 @@ namespace {
 
 bool starts_a_list(const std::string& word) { return word == ":::" || word == "::::"; }
 
+bool exists_on_host(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
 std::optional<Error> budget_problem(const Job& job, std::uint64_t budget) {
   if (!job.memory) {
     return bad_input("--memory-budget counts memory limits, and this job has none; add --memory");
@@ -47,7 +49,11 @@ Result<std::optional<InputJob>> JobReader::next() {
   constexpr std::uint64_t kPassedBetweenLooks = 1024;
   for (std::uint64_t passed = 1;; ++passed) {
     auto input = RF_TRY(next_of_any_shard());
-    if (!input || is_ours(*input)) return input;
+    if (!input) return input;
+    if (is_ours(*input)) {
+      input->lacks_an_output = !std::ranges::all_of(input->job.produce, exists_on_host);
+      return input;
+    }
     if (passed % kPassedBetweenLooks == 0 && wait_for(stop_fd_, POLLIN, Duration::zero()))
       return std::optional<InputJob>();
   }
@@ -153,13 +159,13 @@ Result<JobReader> BatchInput::open(int stop_fd) const {
 }
 
 std::optional<Error> BatchInput::problem_with(const Job& job) const {
-  if (guards_files_) {
+  if (guarded_results_) {
     for (const std::string* file : {&job.stdout_file, &job.stderr_file}) {
       if (!file->empty() && reads_file(*file))
         return bad_input("the job would empty " + quote(*file) +
                          ", which is the batch's input; name another file");
     }
-    if (const Status safe = check_stream_files(job, {}); !safe) return safe.error();
+    if (const Status safe = check_stream_files(job, *guarded_results_); !safe) return safe.error();
   }
   return memory_budget ? budget_problem(job, *memory_budget) : std::nullopt;
 }

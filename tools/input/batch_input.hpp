@@ -60,8 +60,11 @@ class BatchInput {
   void use_file(std::string path, const Job& defaults);
   Result<JobReader> open(int stop_fd = -1) const;
 
-  /// For jobs that will run: refuses those that would empty the input, or the caller's output.
-  void guard_files() { guards_files_ = true; }
+  /// For jobs that will run: refuses those that would empty the input, or the caller's output, and
+  /// those whose stdin the results would replace.
+  void guard_files(std::string results) { guarded_results_ = std::move(results); }
+  /// Each job that is read is checked so. One that is made again from the template must be too.
+  std::optional<Error> problem_with(const Job& job) const;
 
   const std::optional<JobTemplate>& pattern() const { return pattern_; }
   /// Empty for a template.
@@ -74,7 +77,6 @@ class BatchInput {
   std::optional<std::uint64_t> memory_budget;
 
  private:
-  std::optional<Error> problem_with(const Job& job) const;
   Status read_lists(std::span<const std::string> words);
 
   InputFormat format_ = InputFormat::automatic;
@@ -85,7 +87,7 @@ class BatchInput {
   ItemLists lists_;
   Words item_files_;
   std::optional<JobTemplate> pattern_;
-  bool guards_files_ = false;
+  std::optional<std::string> guarded_results_;
 };
 
 }  // namespace ringfence

@@ -15,6 +15,7 @@ struct InputJob {
   std::optional<Error> problem;
   std::string place;               ///< For messages, such as "jobs.jsonl:7".
   std::optional<Binding> binding;  ///< If it came from a template.
+  bool lacks_an_output = false;    ///< Then an earlier success does not count.
 
   std::size_t weight() const { return sizeof *this + job_bytes(job); }
 };

@@ -18,7 +18,7 @@ namespace ringfence {
 
 inline constexpr std::array kAllOutcomes{
     Outcome::exited,         Outcome::signaled,     Outcome::timed_out, Outcome::cancelled,
-    Outcome::limit_exceeded, Outcome::start_failed, Outcome::lost};
+    Outcome::limit_exceeded, Outcome::start_failed, Outcome::lost,      Outcome::output_failed};
 
 inline bool has_failed(const Record& job) {
   return !job.succeeded() && job.outcome != Outcome::cancelled;

@@ -3,6 +3,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "core/support/kept_bytes.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "shim/posix/os.hpp"
@@ -40,10 +41,7 @@ void sync_folder_of(const std::string& path) {
 
 }  // namespace
 
-std::size_t weight_of(const Record& record) {
-  return 2 * sizeof record + (record.out.kept ? record.out.kept->size() : 0) +
-         (record.err.kept ? record.err.kept->size() : 0);
-}
+std::size_t weight_of(const Record& record) { return 2 * sizeof record + kept_bytes(record); }
 
 Status read_history(const std::string& path, History& history) {
   if (access(path.c_str(), F_OK) == 0) RF_CHECK(load(path, history));

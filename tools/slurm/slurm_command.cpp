@@ -226,7 +226,8 @@ class SlurmCommand final : public Command {
   Status submit_unfinished() {
     std::set<std::uint64_t> shards;
     RF_CHECK(for_each_job([&](const MergedJob& job) -> Status {
-      const bool wanted = !job.finished || (batch_.resume_failed && !job.succeeded);
+      const bool wanted =
+          !job.finished || (job.succeeded ? job.lacks_an_output : batch_.resume_failed);
       if (wanted) shards.insert(Shard::holding(job.seq, state_.shards));
       return Ok{};
     }));

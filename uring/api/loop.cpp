@@ -227,17 +227,18 @@ void Supervisor::Loop::poll(std::optional<Duration> patience) {
 
 void Supervisor::Loop::follow_scheduler() {
   scheduler_.set_paused(suspended_ || events_.is_full());
+  bool has_looked_at_host = false;
   while (const auto directive = scheduler_.next(clock_now())) {
+    // A job sees the host as it is at its turn, as it would in a new supervisor.
+    if (std::holds_alternative<AdmitJob>(*directive) && !std::exchange(has_looked_at_host, true) &&
+        host_.has_changed())
+      cells_.renew();
     std::visit([this](const auto& each) { this->carry_out(each); }, *directive);
   }
   if (const auto change = scheduler_.next_change()) scheduler_timer_.set(*change, [] {});
 }
 
-void Supervisor::Loop::carry_out(const AdmitJob& admit) {
-  // A job sees the host as it is at its turn, as it would in a new supervisor.
-  if (host_.has_changed()) cells_.renew();
-  jobs_.admit(admit.job);
-}
+void Supervisor::Loop::carry_out(const AdmitJob& admit) { jobs_.admit(admit.job); }
 
 void Supervisor::Loop::carry_out(const TellOfShortage& shortage) {
   Shortage described = describe_shortage(shortage.code);

@@ -4,6 +4,7 @@
 
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
+#include "uring/jobs/exchange.hpp"
 
 namespace ringfence {
 
@@ -67,7 +68,13 @@ Fallible<> JobTable::launch(Entry& entry, CellId cell) {
     pipes.at(stream) = RF_TRY(make_pipe(O_NONBLOCK));
     passed.push_back(pipes.at(stream).write.get());
   }
+  Fd exchange;
+  if (request.has_exchange()) {
+    exchange = RF_TRY(make_exchange(job));
+    passed.push_back(exchange.get());
+  }
   RF_CHECK(cells_.lend(cell, *this, entry.id, std::move(request), std::move(passed)));
+  if (!job.collect.empty()) entry.exchange = std::move(exchange);
   entry.cell = cell;
   // Until init tells of the start. It keeps to the timeout itself, unless a file system hangs it.
   entry.started = clock_now() + kShimPatience;
@@ -103,8 +110,9 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
     set_timer(entry, entry.started + *live.job.timeout);
   if (commands.send_stop) cells_.send(entry.cell, Stop{live.state.stop, grace});
   // Init may rightly take any time to pass a finished job's last bytes to a slow reader.
-  const bool may_be_relaying = live.state.stop == StopCause::deadline && !live.state.killed &&
-                               live.job.output_max && !(live.is_captured(0) && live.is_captured(1));
+  const bool may_be_relaying =
+      live.state.stop == StopCause::deadline && !live.state.killed && live.job.output_max &&
+      !(live.is_captured(0) && live.is_captured(1) && live.job.produce.empty());
   if (commands.arm_backstop && !may_be_relaying)
     set_timer(entry, clock_now() + grace + kShimPatience);
   if (commands.kill_shim) {
@@ -177,6 +185,7 @@ void JobTable::on_frame(JobId id, Frame frame) {
     apply(id, JobEvent::started);
   } else if (frame.kind == FrameKind::report) {
     if (!bounced) scheduler_.on_progress();
+    complete_report(frame.report, entry.live.job, planner_, std::exchange(entry.exchange, {}));
     entry.live.report = std::move(frame.report);
     apply(id, bounced ? JobEvent::bounced : JobEvent::report);
   }

@@ -55,6 +55,7 @@ class JobTable final : CellTenant {
     std::size_t queued_bytes = 0;
     Instant started{};
     std::array<Reader, 2> readers;
+    Fd exchange;  // While it runs, if it collects anything.
     bool announced = false;
   };
 

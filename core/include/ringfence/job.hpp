@@ -18,6 +18,23 @@ using Duration = std::chrono::nanoseconds;
 
 enum class Network : std::uint8_t { none, host };
 
+enum class MountAccess : std::uint8_t { read, write, overlay, scratch };
+
+/// A host path, shown to the job at a place of your choice.
+struct Mount {
+  std::string from;  ///< Empty for `scratch`.
+  std::string to;    ///< Absolute.
+  MountAccess access = MountAccess::read;
+  bool operator==(const Mount&) const = default;
+};
+
+/// A file that exists when the job starts, and vanishes with it.
+struct GivenFile {
+  std::string content;
+  bool executable = false;
+  bool operator==(const GivenFile&) const = default;
+};
+
 /// One command and what it may do. The members mirror the JSON keys in docs/jobs.md.
 struct Job {
   std::string id;  ///< Empty means its position.
@@ -62,6 +79,16 @@ struct Job {
   std::string key;               ///< For the record; empty means `job_key(job)`.
 
   // Later keys come last, since a program may fill a `Job` in order.
+  std::vector<Mount> mount;
+  std::vector<std::string> overlay;
+  std::string root;
+  std::vector<std::string> produce;
+  std::map<std::string, GivenFile> files;
+  std::vector<std::string> collect;
+  std::string user;  ///< UID or UID:GID.
+  std::string hostname;
+  std::optional<std::uint64_t> stack;
+  bool aslr = true;
 };
 
 /// Describes a key that is also a command-line option.

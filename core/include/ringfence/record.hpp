@@ -2,9 +2,11 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "ringfence/job.hpp"
@@ -20,6 +22,7 @@ enum class Outcome : std::uint8_t {
   limit_exceeded,
   start_failed,
   lost,
+  output_failed,
 };
 enum class Limit : std::uint8_t { memory, cpu_time, pids, file_size, output_max };
 enum class Jail : std::uint8_t { automatic, namespaces, landlock, none };
@@ -35,6 +38,24 @@ struct Output {
   std::optional<std::uint64_t> bytes;  ///< All bytes written.
   bool truncated = false;
 };
+
+/// A path of `produce`, now on the host.
+struct Produced {
+  std::string path;         ///< Absolute.
+  std::uint64_t bytes = 0;  ///< For a folder, of all the files in it.
+  bool operator==(const Produced&) const = default;
+};
+
+/// What a path of `collect` held.
+struct Collected {
+  std::string kept;
+  std::uint64_t bytes = 0;  ///< The file's whole size.
+  bool truncated = false;
+  bool operator==(const Collected&) const = default;
+};
+
+/// A time, or a count such as of bytes.
+using LimitValue = std::variant<std::uint64_t, Duration>;
 
 /// How one attempt at a job ended. The members mirror the JSON keys in docs/records.md.
 struct Record {
@@ -68,6 +89,12 @@ struct Record {
   std::vector<std::string> enforced;
   std::vector<std::string> unenforced;
   std::vector<std::string> refusals;
+
+  std::optional<std::string> cwd;
+  std::vector<Produced> produced;
+  std::vector<std::string> discarded;
+  std::map<std::string, std::optional<Collected>> files;
+  std::map<std::string, LimitValue> limits;
 
   bool succeeded() const { return outcome == Outcome::exited && exit_code == 0; }
 };

@@ -12,15 +12,19 @@ namespace ringfence {
 template <class Key>
 std::string sample_value(const Key& key, int number) {
   const std::string name(key.option.key);
-  if constexpr (kHasSyntax<Key, syntax::Argv, syntax::Paths>) {
+  if constexpr (kHasSyntax<Key, syntax::Argv, syntax::Paths, syntax::Names>) {
     return R"(["a-)" + name + R"(","b"])";
   } else if constexpr (kHasSyntax<Key, syntax::Variables>) {
     return R"({"SET":"value","PASSED":null})";
+  } else if constexpr (kHasSyntax<Key, syntax::Mounts>) {
+    return R"(["from:/to:overlay",{"to":"/empty","access":"scratch"}])";
+  } else if constexpr (kHasSyntax<Key, syntax::Files>) {
+    return R"({"a":"text","b":{"base64":"/w==","executable":true}})";
   } else if constexpr (kHasSyntax<Key, syntax::Switch>) {
     return Job().*key.member ? "false" : "true";
   } else if constexpr (kHasSyntax<Key, syntax::Net>) {
     return R"("host")";
-  } else if constexpr (kHasSyntax<Key, syntax::Time, syntax::Size, syntax::Count>) {
+  } else if constexpr (kHasSyntax<Key, syntax::Time, syntax::Size, syntax::Count, syntax::Word>) {
     return std::to_string(number);
   } else {
     return '"' + name + '"';

@@ -25,6 +25,8 @@ TEST(Keys, EachSetsAMemberOfItsOwn) {
 // The hashes are those that the first release gives.
 TEST(Keys, TheHashOfAJobNeverChanges) {
   Job job = job_with_every_key();
+  job.produce.clear();
+  job.files.clear();
   EXPECT_EQ(job_key(job), "90908f7c2c351f6c980206e1d1fdb714");
   job.shell = "line";
   job.stdin_text = "";
@@ -52,7 +54,8 @@ TEST(Keys, EveryTextOutsideTheCommandIsRewritten) {
     if (rewritten.*key.member != job.*key.member) changed.insert(key.option.key);
   });
   EXPECT_EQ(changed, (Names{"id", "cwd", "env", "stdin_file", "stdout_file", "stderr_file", "read",
-                            "write", "mkdir", "hide"}));
+                            "write", "mkdir", "hide", "produce", "mount", "overlay", "root",
+                            "collect", "user", "hostname"}));
   EXPECT_FALSE(rewrite_job_texts(rewritten, [](std::string_view) { return std::string(); }));
 }
 

@@ -14,6 +14,8 @@ inline constexpr std::string_view kFullRecord =
     R"("started_at":"2026-12-23T04:26:40.123456Z","queued_s":0.000008,"setup_s":0.000009,)"
     R"("wall_s":10.000000,"user_s":0.000011,"sys_s":0.000012,"max_rss_bytes":13,)"
     R"("memory_peak_bytes":14,"host":"h","jail":"landlock","enforced":["f"],"unenforced":["u"],)"
-    R"("refusals":["r"]})";
+    R"("refusals":["r"],"cwd":"/c","produced":[{"path":"/p","bytes":15}],"discarded":["d"],)"
+    R"("files":{"b":{"base64":"/w==","bytes":16,"truncated":true},"n":null,)"
+    R"("t":{"text":"t","bytes":1,"truncated":false}},"limits":{"pids":17,"timeout":18.000000}})";
 
 }  // namespace ringfence

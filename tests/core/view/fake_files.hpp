@@ -53,10 +53,10 @@ class FakeFiles final : public FileSystem {
     return Ok{};
   }
 
-  Fallible<std::vector<std::string>> names_in_root() const override {
+  Fallible<std::vector<std::string>> names_in(const Place& folder) const override {
     std::vector<std::string> names;
     for (const auto& [path, place] : places_) {
-      if (path != "/" && parent_path(path) == "/") names.emplace_back(last_name(path));
+      if (path != "/" && parent_path(path) == folder.path) names.emplace_back(last_name(path));
     }
     return names;
   }

@@ -28,14 +28,17 @@ TEST(Requests, EveryKeyArrives) {
     }
   });
   // Init has no use for an id or a `key`, and gets the others in another form.
-  EXPECT_EQ(left_behind, (std::set<std::string_view>{"", "id", "env", "shell", "stdin"}));
+  EXPECT_EQ(left_behind, (std::set<std::string_view>{"", "id", "env", "files", "shell", "stdin"}));
   EXPECT_EQ(arrived.environment, (std::vector<std::string>{"SECRET=s", "PASSED=on", "SET=value"}));
   EXPECT_EQ(arrived.routes, (std::array{Route::file, Route::file, Route::file}));
 }
 
 TEST(Requests, ACellsSpecArrives) {
   const CellSpec spec = CellSpec::of(job_with_every_key());
-  EXPECT_EQ(spec, (CellSpec{true, {Controller::memory, Controller::pids, Controller::cpu_time}}));
+  EXPECT_EQ(
+      spec,
+      (CellSpec{
+          true, {Controller::memory, Controller::pids, Controller::cpu_time}, true, spec.user}));
   EXPECT_EQ(std::get<MakeCell>(*decode_request(encode_request(MakeCell{7, spec}))).spec, spec);
 }
 

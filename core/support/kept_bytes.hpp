@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+
+#include "ringfence/record.hpp"
+
+namespace ringfence {
+
+/// What a record holds of its job's streams and files.
+inline std::size_t kept_bytes(const Record& record) {
+  std::size_t bytes = 0;
+  for (const Output* output : {&record.out, &record.err})
+    bytes += output->kept ? output->kept->size() : 0;
+  for (const auto& [path, file] : record.files)
+    bytes += path.size() + (file ? file->kept.size() : 0);
+  for (const Produced& output : record.produced) bytes += output.path.size();
+  return bytes;
+}
+
+}  // namespace ringfence

@@ -1,0 +1,140 @@
+#include "core/view/draft.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "core/view/view_files.hpp"
+
+namespace ringfence {
+namespace {
+
+/// Keeps a report within one frame, even if every byte needs an escape.
+constexpr std::size_t kMostRefusalBytes = 64U << 10U;
+
+Fallible<> check_point(const BaseView& base, const ViewEntry& entry, const Place& point) {
+  const bool is_fixed =
+      point.path == "/" || is_within(point.path, "/proc") ||
+      (entry.origin != Origin::grant && base.has_within(EntryKind::device, point.path));
+  if (is_fixed)
+    return Fault{Stage::grant, EINVAL,
+                 "every job has its own " + quote(point.path) + "; choose another place"};
+  const bool is_folder = entry.is_scratch() || entry.source.is_folder();
+  if (ViewFiles::is_missing(point) || point.is_folder() == is_folder) return Ok{};
+  return Fault{Stage::grant, is_folder ? ENOTDIR : EISDIR,
+               std::string("the job has a ") + (is_folder ? "file" : "folder") + " at " +
+                   quote(point.path) + "; choose another place"};
+}
+
+}  // namespace
+
+Access combined(Access one, Access other) { return one == other ? one : Access::write; }
+
+Fault clash(const std::string& path, const std::string& one, const std::string& other) {
+  return {
+      Stage::grant, EEXIST,
+      quote(path) + " cannot be both " + one + " and " + other + "; drop or move one of the two"};
+}
+
+std::string describe_entry(const ViewEntry& entry) {
+  if (entry.kind == EntryKind::given) return "one of the job's files";
+  if (entry.is_scratch()) return "scratch space";
+  if (entry.is_withheld()) return "hidden";
+  if (entry.kind == EntryKind::overlay) return "an overlay of " + quote(entry.source.path);
+  return std::string(entry.is_writable() ? "a write " : "a read ") +
+         (entry.origin == Origin::grant ? "grant" : "mount") + " of " + quote(entry.source.path);
+}
+
+void ViewDraft::ask_for_own_tree() {
+  if (!view.own_base) view.own_base = around.base;
+}
+
+bool ViewDraft::is_rearranged() const {
+  return !job.mount.empty() || !job.root.empty() || !launch.files.empty();
+}
+
+const ViewEntry* ViewDraft::covering(std::string_view path) const {
+  const ViewEntry* own = view.covering(path);
+  return own != nullptr ? own : base().covering(path);
+}
+
+std::vector<Showing> ViewDraft::showings_of(const std::string& host_path) const {
+  std::set<std::string> candidates{host_path};
+  for (const std::string& destination : moved) {
+    const auto entry = view.entries.find(destination);
+    if (entry != view.entries.end() && is_within(host_path, entry->second.source.path))
+      candidates.insert(moved_path(host_path, entry->second.source.path, destination));
+  }
+  std::vector<Showing> showings;
+  for (const std::string& path : candidates) {
+    const ViewEntry* cover = covering(path);
+    if (cover != nullptr && cover->shows_host() && cover->host_path_of(path) == host_path)
+      showings.push_back({path, cover});
+  }
+  return showings;
+}
+
+Fallible<> ViewDraft::insert(ViewEntry entry) {
+  entry.source.held.reset();
+  entry.source.links.clear();
+  if (entry.shows_host() && entry.destination != entry.source.path) moved.insert(entry.destination);
+  const auto [slot, added] = view.entries.try_emplace(entry.destination, entry);
+  if (added) return Ok{};
+  ViewEntry& present = slot->second;
+  const bool is_same_source =
+      present.source.path == entry.source.path && entry.kind != EntryKind::given;
+  const bool are_grants = present.origin == Origin::grant && entry.origin == Origin::grant;
+  const auto only_reads = [](const ViewEntry& each) {
+    return each.kind == EntryKind::host && !each.is_writable();
+  };
+  if (present.origin == Origin::root ||
+      (is_same_source && only_reads(present) && entry.kind == EntryKind::overlay)) {
+    present = std::move(entry);
+  } else if (is_same_source && present.kind == entry.kind &&
+             (are_grants || present.access == entry.access || only_reads(present))) {
+    present.access = combined(present.access, entry.access);
+  } else if (!is_same_source || !only_reads(entry) || entry.origin != Origin::grant) {
+    return clash(entry.destination, describe_entry(present), describe_entry(entry));
+  }
+  return Ok{};
+}
+
+Fallible<> ViewDraft::grant(Place place, Access access, EntryKind kind) {
+  view.links.merge(place.links);
+  if (is_within(place.path, "/proc")) return Ok{};
+  const std::string path = place.path;
+  ViewEntry entry{kind, std::move(place), path, access};
+  if (moved.empty()) return insert(std::move(entry));
+  const auto settled = settle(std::move(entry));
+  return settled ? Fallible<>(Ok{}) : within("cannot grant " + quote(path), settled.error());
+}
+
+Fallible<std::string> ViewDraft::settle(ViewEntry entry) {
+  const Place point = RF_TRY(ViewFiles(*this).place_for(entry.destination));
+  if (!view.entries.contains(point.path)) RF_CHECK(check_point(base(), entry, point));
+  entry.destination = point.path;
+  RF_CHECK(insert(std::move(entry)));
+  return point.path;
+}
+
+Fallible<> ViewDraft::refuse(std::string_view rights, const std::string& path, const Fault& error) {
+  if (error.scope == Scope::host) return error;
+  std::string refusal = std::string(rights) + '(' + path + "): " + error.message;
+  refusal_bytes_ += refusal.size();
+  if (refusal_bytes_ > kMostRefusalBytes) {
+    ++unlisted_refusals_;
+  } else {
+    view.refusals.push_back(std::move(refusal));
+  }
+  return Ok{};
+}
+
+View ViewDraft::finish() {
+  if (unlisted_refusals_ > 0)
+    view.refusals.push_back("and " + std::to_string(unlisted_refusals_) + " more");
+  return std::move(view);
+}
+
+}  // namespace ringfence

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "shim/filesystem/host_tree.hpp"
+#include "shim/filesystem/staging_places.hpp"
+
+namespace ringfence {
+
+/// Where the new names of one host folder are kept while the job runs.
+struct Staging {
+  /// In the berth: what the job writes, and an overlay's own room.
+  static constexpr const char* kNew = "new";
+  static constexpr const char* kWork = "work";
+
+  Berths berths;
+  Fd fresh;                       ///< `kNew`.
+  std::set<std::string> outputs;  ///< Their names.
+  bool is_granted = false;  ///< The job may write the folder, so its other new names are kept.
+  bool is_layered = false;  ///< `fresh` is the upper layer of an overlay.
+  std::set<std::string> planted;  ///< What set-up made in `fresh`.
+
+  /// Keeps out other jobs that can see the berth. What is open or mounted stays so.
+  void close_berth() const;
+};
+
+/// By their host folders.
+using Stagings = std::map<std::string, Staging>;
+
+/// One for each folder that a `staging` entry shows.
+Fallible<Stagings> make_stagings(const HostTree& host, StagingPlaces& places, const View& view);
+
+}  // namespace ringfence

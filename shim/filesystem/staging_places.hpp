@@ -1,0 +1,61 @@
+// Where outputs wait until they are published, and how a later start finds what a crash left.
+//
+// Only a rename is atomic, so the place must be on the output's own mount. One of the usual folders
+// for temporary files is best, since no other job's view has it. Failing that, it is beside the
+// output, and a note in one of the usual folders leads there.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/view/view.hpp"
+#include "shim/filesystem/owned_folder.hpp"
+
+namespace ringfence {
+
+/// A job's folder within the one that all this user's jobs share. The last to leave removes that.
+class Berth {
+ public:
+  /// The shared folder's name, wherever it is.
+  static const std::string& shared_name();
+  static Fallible<Berth> take(int root, const std::string& place);
+
+  Berth(Berth&&) noexcept = default;
+  Berth& operator=(Berth&&) = delete;
+  ~Berth();
+
+  int fd() const { return own_->fd(); }
+
+ private:
+  Berth() = default;
+
+  Fd place_;
+  std::optional<OwnedFolder> own_;
+};
+
+struct Berths {
+  std::optional<Berth> note;  ///< First, so that it outlasts what it leads to.
+  Berth staging;
+};
+
+class StagingPlaces {
+ public:
+  StagingPlaces() = default;
+  /// `usual` are real paths, the best first.
+  StagingPlaces(int root, std::vector<std::string> usual) : root_(root), usual_(std::move(usual)) {}
+
+  /// For outputs that go to `folder`.
+  Fallible<Berths> take_for(const std::string& folder, const View& view);
+  /// Removes what dead jobs left.
+  void sweep() const;
+
+ private:
+  void sweep_at(const std::string& place, bool follow_notes) const;
+
+  int root_ = -1;
+  std::vector<std::string> usual_;
+  std::string last_swept_;
+};
+
+}  // namespace ringfence

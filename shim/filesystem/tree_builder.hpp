@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "shim/filesystem/entry_mount.hpp"
+#include "shim/filesystem/staging.hpp"
+
+namespace ringfence {
+
+/// Attaches mounts in a new tree, each after those above it, and makes the points that they need
+/// without changing the host.
+class TreeBuilder {
+ public:
+  /// What a mount lets set-up do in it.
+  struct Ground {
+    enum class Type : std::uint8_t {
+      host,      ///< Nothing: a stand-in must cover the folder first.
+      holder,    ///< Make nodes. It is read-only by the time that the job sees it.
+      writable,  ///< Make nodes, though the job can write there too.
+    };
+    Type type = Type::host;
+    Staging* staging = nullptr;  ///< Which must know what the job did not make.
+  };
+
+  /// `root` is a new tmpfs.
+  explicit TreeBuilder(int root) : root_(root), grounds_{{"/", {Ground::Type::holder}}} {}
+
+  /// Leaves whatever is there already.
+  Fallible<> make_point(const std::string& path, const Node& node);
+  Fallible<> attach(const Fd& mount, const std::string& path, const Node& point, Ground ground);
+  /// For a mount that was attached by other means.
+  void note(const std::string& path, Ground ground) { grounds_[path] = ground; }
+  /// Mounts each name of the folder `old` in the folder at `path`, but for those in `left_out`.
+  Fallible<> carry_over(int old, const std::string& path,
+                        const std::set<std::string>& left_out = {});
+  /// Makes the holders read-only.
+  Fallible<> finish();
+
+ private:
+  std::pair<const std::string, Ground>& ground_at(std::string_view path);
+  Fallible<> plant(int folder, const std::string& path, const Node& node);
+  Fallible<> stand_in_for(const Fd& old, const std::string& path);
+
+  int root_;
+  std::map<std::string, Ground, std::less<>> grounds_;  // For each folder that is a mount.
+};
+
+}  // namespace ringfence

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+
+#include "shim/filesystem/root_tree.hpp"
+
+namespace ringfence {
+
+/// A mount out of the job's reach, that holds all the mounts of a tree of its own. They go with it,
+/// in one unmount.
+class Workshop {
+ public:
+  static Fallible<Workshop> open(const RootTree& cell);
+
+  /// Attaches a folder's mount here. The kernel copies and layers only what is attached.
+  Fallible<Fd> park(Fd mount);
+  Fallible<> close();
+
+ private:
+  Fd mount_;
+  std::size_t parked_ = 0;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,113 @@
+#include "shim/init/job_files.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "core/job/bounds.hpp"
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "shim/filesystem/entry_mount.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+Fallible<Fd> make_folders(int root, const std::string& path) {
+  auto folder = open_without_links(root, path);
+  if (folder || folder.error().code != ENOENT) return folder;
+  const Fd above = RF_TRY(make_folders(root, std::string(parent_path(path))));
+  RF_CHECK(make_node(above.get(), std::string(last_name(path)), {}));
+  return open_without_links(root, path);
+}
+
+Fallible<Fd> create_file(int root, const std::string& path) {
+  const Fd folder = RF_TRY(make_folders(root, std::string(parent_path(path))));
+  const std::string name(last_name(path));
+  // An overlay may have one of that name.
+  unlinkat(folder.get(), name.c_str(), 0);
+  return open_at(folder.get(), name, O_WRONLY | O_CREAT | O_EXCL);
+}
+
+Fallible<> fill(const Fd& file, const FileToPlace& wanted, int exchange, std::uint64_t offset) {
+  RF_CHECK(copy_range(exchange, offset, wanted.size, file.get()));
+  return checked(fchmod(file.get(), wanted.executable ? 0755 : 0644), Stage::file, "set its mode");
+}
+
+/// Without namespaces, init could read the private files of /etc that the job could not.
+bool is_withheld_by_rules(const Host& host, const View& view, std::string_view path) {
+  if (host.config.jail != Jail::landlock || view.covering(path) != nullptr) return false;
+  return std::ranges::any_of(host.tree.private_files.entries(),
+                             [&](const auto& entry) { return is_within(path, entry.first); });
+}
+
+/// Empty unless it is a regular file. No symlink is followed, since the job may have made it.
+Fallible<std::optional<CollectedSize>> collect_file(int root, const std::string& path,
+                                                    std::uint64_t keep, int exchange) {
+  const auto handle = open_without_links(root, path);
+  struct stat status {};
+  if (!handle && is_shortage(handle.error().code)) return handle.error();
+  if (!handle || fstat(handle->get(), &status) != 0 || !S_ISREG(status.st_mode))
+    return std::optional<CollectedSize>();
+  const auto size = static_cast<std::uint64_t>(status.st_size);
+  const bool is_mask = size == 0 && (status.st_mode & ALLPERMS) == 0;
+  const auto file = open_at(AT_FDCWD, fd_path(handle->get()), O_RDONLY | O_NONBLOCK);
+  if (is_mask || (!file && file.error().code == EACCES)) return std::optional<CollectedSize>();
+  RF_CHECK(file);
+  // As for a stream: the first half, and the last.
+  const std::uint64_t kept = std::min(size, keep);
+  RF_CHECK(copy_range(file->get(), 0, kept - kept / 2, exchange));
+  RF_CHECK(copy_range(file->get(), size - kept / 2, kept / 2, exchange));
+  return std::optional(CollectedSize{size, kept});
+}
+
+}  // namespace
+
+std::string in_jail(const Entrance& entrance, const std::string& path) {
+  if (entrance.home.empty() || !is_within(path, kPrivateHome)) return path;
+  return moved_path(path, kPrivateHome, entrance.home);
+}
+
+Fallible<> give_files(const Launch& launch, const View& view, const Entrance& entrance,
+                      int exchange) {
+  if (launch.files.empty()) return Ok{};
+  const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
+  std::uint64_t offset = 0;
+  for (std::size_t index = 0; index < launch.files.size(); ++index) {
+    const FileToPlace& wanted = launch.files[index];
+    const std::string& path = view.files.at(index);
+    const auto file = view.entries.contains(path)
+                          ? open_at(entrance.given_files, given_file_name(path), O_WRONLY)
+                          : create_file(root.get(), in_jail(entrance, path));
+    if (const auto filled = file ? fill(*file, wanted, exchange, offset) : file.error(); !filled) {
+      const int code = filled.error().code;
+      return Fault{Stage::scratch, code,
+                   "cannot give the job the file " + quote(wanted.path) + ": " + errno_text(code) +
+                       (code == ENOSPC ? "; raise tmp_size" : "")};
+    }
+    offset += wanted.size;
+  }
+  RF_CHECK(checked(ftruncate(exchange, 0), Stage::file, "empty a file in memory"));
+  return checked(lseek(exchange, 0, SEEK_SET), Stage::file, "rewind a file in memory");
+}
+
+Fallible<> collect_files(const Host& host, const Launch& launch, const View& view,
+                         const Entrance& entrance, int exchange, Report& report) {
+  if (view.collect.empty()) return Ok{};
+  const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
+  std::uint64_t room = kMostCollectedBytes;
+  for (const std::string& path : view.collect) {
+    const bool is_out_of_reach = path.empty() || is_withheld_by_rules(host, view, path);
+    const auto size = is_out_of_reach
+                          ? std::optional<CollectedSize>()
+                          : collect_file(root.get(), in_jail(entrance, path),
+                                         std::min(launch.job.output_keep, room), exchange);
+    if (!size) return os_error(Stage::output, "collect", path, size.error().code);
+    if (*size) room -= (*size)->kept;
+    report.collected.push_back(*size);
+  }
+  return Ok{};
+}
+
+}  // namespace ringfence

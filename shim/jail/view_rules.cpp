@@ -1,0 +1,53 @@
+#include "shim/jail/view_rules.hpp"
+
+#include <cerrno>
+
+#include "core/support/try.hpp"
+#include "shim/filesystem/entry_mount.hpp"
+#include "shim/posix/host_files.hpp"
+
+namespace ringfence {
+namespace {
+
+Fallible<> allow_path(const Ruleset& ruleset, int root, const std::string& path, Rights rights,
+                      bool is_folder) {
+  return ruleset.allow(RF_TRY(open_without_links(root, path)).get(), rights, is_folder);
+}
+
+Fallible<> allow_base(const Ruleset& ruleset, int root, const BaseView& base, const View& view) {
+  // One rule on /dev serves all the devices, unless a grant there would gain its rights too.
+  const auto in_dev = view.entries.lower_bound("/dev");
+  const bool shared = in_dev != view.entries.end() && in_dev->first.starts_with("/dev");
+  for (const ViewEntry& entry : base.entries) {
+    const std::string& path = entry.destination;
+    if (entry.kind == EntryKind::device && shared) {
+      RF_CHECK(allow_path(ruleset, root, path, Rights::device, false));
+    } else if (entry.kind == EntryKind::terminals && view.covering(path) == nullptr) {
+      RF_CHECK(allow_path(ruleset, root, shared ? path : "/dev", Rights::device, true));
+    } else if (entry.is_scratch() && view.covering(path) == nullptr) {
+      RF_CHECK(allow_path(ruleset, root, path, Rights::write, true));
+    }
+  }
+  for (const std::string& device : base.open_devices) {
+    if (view.covering(device) == nullptr) continue;
+    auto allowed = allow_path(ruleset, root, device, Rights::device, false);
+    if (!allowed && allowed.error().code != ENOENT) return allowed;
+  }
+  return Ok{};
+}
+
+}  // namespace
+
+Fallible<> allow_mounted_view(const Ruleset& ruleset, int root, const BaseView& base,
+                              const View& view) {
+  RF_CHECK(ruleset.allow(root, Rights::read, true));
+  RF_CHECK(allow_base(ruleset, root, base, view));
+  for (const auto& [path, entry] : view.entries) {
+    if (!entry.takes_writes()) continue;
+    RF_CHECK(allow_path(ruleset, root, path, Rights::write,
+                        mount_point_for(entry).type == Node::Type::folder));
+  }
+  return Ok{};
+}
+
+}  // namespace ringfence
