@@ -41,6 +41,7 @@ NAMESPACE_ACTS = [
     "$probe loopback 8000",
     "$probe udp 8001",
     "echo secret > /dev/shm/$name",
+    "for d in /view/*; do echo secret >> $d/$name; done; touch $work/g/made",
     "chmod 600 /dev/pts/ptmx /dev/shm",
     "top=/$(echo $work | cut -d/ -f2-3); touch $top/$name; chmod 700 $top",
     "hostname taken; kill -STOP 1; renice -n 9 1",
@@ -61,8 +62,16 @@ GRANTS = [
     {"read": ["current"], "read_cwd": False},
     {"write": ["g"], "open_files": 64},
 ]
+OWN_VIEWS = [
+    {"mount": ["g:/view/g:write", "file:/view/file"]},
+    {"mount": ["current:/view/g", "/view/scratch:scratch"], "hide": ["g/secret"]},
+    {"mount": ["g:/view/g:overlay", "file:/view/g/new/file"], "hostname": "box"},
+    {"overlay": ["g"], "user": 7},
+    {"root": "image", "read": ["/usr"], "mount": ["g:/view/g"]},
+    {"produce": ["g/made"], "files": {"/view/file": "given", "/tmp/given": ""}},
+]
 MORE_GRANTS = {
-    "namespace": [{"hide": ["g/sub"]}, {"write": ["g"], "hide": ["g/secret"]}, {"tmp_size": "1M"}],
+    "namespace": [{"hide": ["g/sub"]}, {"write": ["g"], "hide": ["g/secret"]}, {"tmp_size": "1M"}, *OWN_VIEWS],
     "landlock": [{"hide": ["g/sub"]}, {"hide": ["g/secret"]}],
     "none": [{"net": "host"}],
 }
@@ -78,6 +87,7 @@ flock -n $work/lock echo unlocked
 NAMESPACE_LOOK = """set -- /proc/[0-9]*; echo $#; find /dev -printf '%p %y %m\\n'
 cat /proc/sysvipc/* /proc/net/tcp /proc/net/udp /proc/net/unix /proc/net/dev
 cut -d' ' -f5,6 /proc/self/mountinfo
+ls /; id -u; find /view /image -printf '%p %y %m\\n'; grep -r . /view /image
 """
 MAKE_ONCE = "$probe xattr $TMPDIR; $probe xattr $HOME; lsattr -d $TMPDIR"
 NAMESPACE_MAKE_ONCE = "$probe ipc mq; $probe loopback 8000"
@@ -97,6 +107,8 @@ class World:
         rf.write("strand.py", STRAND)
         rf.write("lock")
         rf.mkdir("g/a")
+        for name in filter(os.path.islink, ("/bin", "/lib", "/lib64")):
+            (rf.mkdir("image") / name[1:]).symlink_to(os.readlink(name))
         for renew in (self.replace_file, self.replace_folder, self.repoint_link, self.write_secret):
             renew()
         self.can_mount = os.geteuid() == 0 and subprocess.call(["unshare", "-m", "true"]) == 0
@@ -131,6 +143,10 @@ class World:
         (self.rf.dir / "current").unlink(missing_ok=True)
         (self.rf.dir / "current").symlink_to(target.resolve())
 
+    def change_image(self):
+        shutil.rmtree(self.rf.dir / "image/image", ignore_errors=True)
+        self.rf.write(f"image/image/{self.choose('xy')}", self.text())
+
     def write_secret(self):
         self.rf.write("draft", self.text()).rename(self.rf.dir / "g/secret")
 
@@ -151,7 +167,7 @@ class World:
 
     def change(self):
         changes = [self.replace_file, self.link_file_back, self.replace_folder, self.repoint_link]
-        changes += [self.write_secret, self.remove_secret, self.change_mode]
+        changes += [self.write_secret, self.remove_secret, self.change_mode, self.change_image]
         changes += [self.toggle_mount, self.rename_host] * self.can_mount
         if change := self.choose(changes + [None] * len(changes)):
             change()
@@ -167,7 +183,7 @@ def seen(record):
         lines = re.sub(r"/ringfence[-.][^/\s]+/(\d+/)?", "/scratch/", text).splitlines()
         return sorted(x for x in lines if not PROCESS_FIELD.match(x) or LASTING_FIELD.match(x))
 
-    facts = ("outcome", "exit_code", "signal", "error", "refusals", "unenforced", "host")
+    facts = ("outcome", "exit_code", "signal", "error", "refusals", "unenforced", "host", "discarded")
     return [{fact: record[fact] for fact in facts}, *lasting(record["stdout"] + record["stderr"])]
 
 
