@@ -71,15 +71,15 @@ def test_a_status_arrives_intact_through_every_way_in(prefix, library, examples,
 def test_the_scheduler_builds_a_project_and_stops_at_a_missing_input(examples, tmp_path):
     project = shutil.copytree(examples / "project", tmp_path / "project")
     run(examples / "build/build_scheduler", "graph.txt", cwd=project)
-    assert run(project / "out/link/count", input="one two\nthree\n") == "2 lines, 3 words\n"
+    assert run(project / "out/count", input="one two\nthree\n") == "2 lines, 3 words\n"
     shutil.rmtree(project / "out")
     graph = (project / "graph.txt").read_text().replace("main.c lines.h", "main.c")
-    (project / "graph.txt").write_text("out/slow/x | | sleep 1000\n" + graph)
+    (project / "graph.txt").write_text("out/slow | | sleep 1000\n" + graph)
     shown = run(examples / "build/build_scheduler", "graph.txt", "4", cwd=project, status=1)
     assert (
         "lines.h" in shown
-        and "out/slow/x: cancelled" in shown
-        and not (project / "out/link").exists()
+        and "out/slow: cancelled" in shown
+        and not (project / "out/count").exists()
     )
 
 
@@ -140,6 +140,15 @@ def test_fetch_content_needs_none_of_the_tests_dependencies(tmp_path):
 
 
 @pytest.mark.slow
-def test_ringfence_compiles_itself_in_its_own_sandboxes(tmp_path):
-    run(SOURCE / "tools/examples/build-itself", BUILD, tmp_path, "-O0")
-    assert run(tmp_path / "ringfence", "run", "echo", "built", env={"PATH": "/bin"}) == "built\n"
+def test_ringfence_compiles_itself_to_the_same_objects_from_any_checkout(tmp_path):
+    script, flags = "tools/examples/build_itself.py", ["-O0", "-g1"]
+    first, second = tmp_path / "first", tmp_path / "second"
+    run(sys.executable, SOURCE / script, BUILD, first, *flags)
+    assert run(first / "ringfence", "run", "echo", "built", env={"PATH": "/bin"}) == "built\n"
+    for part in ("core", "tools"):
+        shutil.copytree(SOURCE / part, tmp_path / "another checkout" / part)
+    only = ["--only", "core/support"]
+    run(sys.executable, tmp_path / "another checkout" / script, *only, BUILD, second, *flags)
+    objects = list(second.rglob("*.o"))
+    assert len(objects) > 5 and any(b"/src" in each.read_bytes() for each in objects)
+    assert all(o.read_bytes() == (first / o.relative_to(second)).read_bytes() for o in objects)

@@ -1,9 +1,8 @@
 // Usage: build_scheduler GRAPH [JOBS]
 //
-// Each line of GRAPH is "OUTPUT | INPUT... | COMMAND". An action sees only its inputs, and can
-// write only its output's folder, so an undeclared dependency fails the build.
+// Each line of GRAPH is "OUTPUT | INPUT... | COMMAND". An action sees only its inputs, so an
+// undeclared dependency fails the build. Its output appears whole, and only if it succeeds.
 #include <algorithm>
-#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <map>
@@ -11,8 +10,6 @@
 #include <sstream>
 
 namespace {
-
-namespace fs = std::filesystem;
 
 struct Action {
   std::vector<std::string> inputs;
@@ -40,12 +37,11 @@ Graph read_graph(std::istream& file) {
 ringfence::Job job_for(const std::string& output, const Action& action) {
   ringfence::Job job;
   job.id = output;
-  // The project's folder is not granted, so the job starts in its private home. The folders that
-  // lead to its grants are there all the same.
-  job.env["PROJECT"] = fs::current_path();
-  job.shell = "cd \"$PROJECT\" &&" + action.command;
+  // The project's folder is not granted. It holds just the inputs, and room for the output.
+  job.cwd = ".";
+  job.shell = action.command;
   job.read = action.inputs;
-  job.mkdir = {fs::absolute(output).parent_path()};
+  job.produce = {output};
   job.timeout = std::chrono::minutes(10);
   return job;
 }

@@ -1,0 +1,63 @@
+"""The recipes of docs/recipes.md."""
+
+import os
+import shutil
+
+import pytest
+from harness import PYTHON, SOURCE, finish
+
+pytestmark = pytest.mark.unsanitized
+
+
+@pytest.fixture
+def user(make_ringfence):
+    rf = make_ringfence(as_nobody=os.geteuid() == 0)
+    rf.env["PATH"] += f":{rf.programs}"
+    rf.examples = shutil.copytree(SOURCE / "tools/examples", rf.outside / "examples")
+    return rf
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_cmake_compiles_through_the_launcher(user, generator):
+    project = user.examples / "project"
+    targets = "add_executable(count main.c lines.c words.c)"
+    (project / "CMakeLists.txt").write_text(f"cmake_minimum_required(VERSION 3.22)\nproject(p C)\n{targets}")
+    launcher = f"-DCMAKE_C_COMPILER_LAUNCHER={user.examples}/compiler-launcher;{project}"
+    assert finish(user.spawn(["cmake", "-G", generator, "-S", project, "-B", "b", launcher])).returncode == 0
+    built = finish(user.spawn(["cmake", "--build", "b", "-j2"]))
+    assert built.returncode == 0, built.stdout + built.stderr
+    assert finish(user.spawn(["b/count"]), "a b\n").stdout == "1 lines, 2 words\n"
+
+    good = (user.dir / "b/CMakeFiles/count.dir/words.c.o").read_bytes()
+    outside = user.write("../outside/undeclared.h")
+    (project / "words.h").write_text(f'#include "{outside.resolve()}"')
+    failed = finish(user.spawn(["cmake", "--build", "b"]))
+    assert failed.returncode != 0 and "undeclared.h: No such file" in failed.stdout + failed.stderr
+    assert (user.dir / "b/CMakeFiles/count.dir/words.c.o").read_bytes() == good
+
+
+def test_five_hundred_programs_are_judged_with_no_host_folder(user):
+    user.write("question", "2 3\n")
+    answer = user.write("answer", "5\n")
+    programs = [
+        ("read a b < input.txt; echo $((a + b)) > output.txt", "accepted"),
+        ("echo 6 > output.txt", "wrong answer"),
+        (f"ln -s {answer} output.txt", "no output"),
+        (f"cat {answer} > output.txt", "failed"),
+        ("echo 5 > output.txt; kill -9 $$", "signaled"),
+    ]
+    paths = [user.write(f"p/{n}", "#!/bin/sh\n" + programs[n % 5][0]) for n in range(500)]
+    before = sorted(user.dir.parent.rglob("*"))
+    done = finish(user.spawn([PYTHON, user.examples / "judge.py", "question", "answer", *paths]))
+    assert done.stdout.splitlines() == [f"{p}: {programs[n % 5][1]}" for n, p in enumerate(paths)]
+    assert sorted(user.dir.parent.rglob("*")) == before
+
+
+@pytest.mark.skipif(not shutil.which("apt-cache"), reason="it takes Debian's package tools")
+def test_a_job_runs_in_a_root_of_debians_packages(user):
+    made = finish(user.spawn([user.examples / "debian-root", "image", "dash", "coreutils"]))
+    assert made.returncode == 0, made.stderr
+    user.write("src/list", "b\na\n")
+    options = ["--root", "image", "--mount", "src:/src", "--cwd", "/src", "--produce", "src/sorted"]
+    done = user.run(*options, "--", "dash", "-c", "sort list > sorted; ! command -v python3")
+    assert (done.returncode, user.read("src/sorted")) == (0, "a\nb\n"), done.stderr
