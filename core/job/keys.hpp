@@ -120,7 +120,13 @@ constexpr void for_each_key(auto visit) {
 /// As `for_each_key`, but it stops at the first error.
 Status try_each_key(auto visit) {
   Status status = Ok{};
-  std::apply([&](const auto&... key) { (void)(... && (status = visit(key))); }, kJobKeys);
+  const auto passes = [&](const auto& key) {
+    Status one = visit(key);
+    if (one) return true;
+    status = std::move(one);
+    return false;
+  };
+  std::apply([&](const auto&... key) { (void)(... && passes(key)); }, kJobKeys);
   return status;
 }
 

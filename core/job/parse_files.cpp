@@ -67,6 +67,8 @@ Result<GivenFile> parse_given_file(JsonValue value) {
   if (const auto text = value.string()) return GivenFile{std::string(*text)};
   if (!value.is_object())
     return bad_input(R"(expected a text, or {"base64":...,"executable":true})");
+  if (!value["path"].is_null() || !value["from"].is_null())
+    return bad_input("files holds contents; for a file of the host's, use mount");
   RF_CHECK(check_members(value, {"text", "base64", "executable"}));
   const auto text = RF_TRY(text_member(value, "text"));
   const auto encoded = RF_TRY(text_member(value, "base64"));

@@ -28,7 +28,23 @@ Fallible<> check_point(const BaseView& base, const ViewEntry& entry, const Place
                    quote(point.path) + "; choose another place"};
 }
 
+/// Whether `more` shows the same as `less`, and can take its place without a surprise.
+bool adds_to(const ViewEntry& more, const ViewEntry& less) {
+  if (more.kind == EntryKind::given || more.source.path != less.source.path) return false;
+  if (more.kind == less.kind && more.access == less.access) return true;
+  // Grants add up. A mount that was asked for as read-only stays so.
+  if (less.origin != Origin::grant || less.kind != EntryKind::host) return false;
+  return !less.is_writable() || (more.kind == EntryKind::host && more.origin == Origin::grant);
+}
+
 }  // namespace
+
+const std::string* member_at_or_above(const PathSet& paths, std::string_view path) {
+  for (; path.size() > 1; path = parent_path(path)) {
+    if (const auto found = paths.find(path); found != paths.end()) return &*found;
+  }
+  return nullptr;
+}
 
 Access combined(Access one, Access other) { return one == other ? one : Access::write; }
 
@@ -62,10 +78,9 @@ const ViewEntry* ViewDraft::covering(std::string_view path) const {
 
 std::vector<Showing> ViewDraft::showings_of(const std::string& host_path) const {
   std::set<std::string> candidates{host_path};
-  for (const std::string& destination : moved) {
-    const auto entry = view.entries.find(destination);
-    if (entry != view.entries.end() && is_within(host_path, entry->second.source.path))
-      candidates.insert(moved_path(host_path, entry->second.source.path, destination));
+  for (std::string_view source = host_path; source.size() > 1; source = parent_path(source)) {
+    for (auto [each, end] = moved.equal_range(source); each != end; ++each)
+      candidates.insert(moved_path(host_path, source, each->second));
   }
   std::vector<Showing> showings;
   for (const std::string& path : candidates) {
@@ -79,26 +94,22 @@ std::vector<Showing> ViewDraft::showings_of(const std::string& host_path) const 
 Fallible<> ViewDraft::insert(ViewEntry entry) {
   entry.source.held.reset();
   entry.source.links.clear();
-  if (entry.shows_host() && entry.destination != entry.source.path) moved.insert(entry.destination);
+  if (entry.shows_host() && entry.destination != entry.source.path)
+    moved.emplace(entry.source.path, entry.destination);
   const auto [slot, added] = view.entries.try_emplace(entry.destination, entry);
   if (added) return Ok{};
   ViewEntry& present = slot->second;
-  const bool is_same_source =
-      present.source.path == entry.source.path && entry.kind != EntryKind::given;
-  const bool are_grants = present.origin == Origin::grant && entry.origin == Origin::grant;
-  const auto only_reads = [](const ViewEntry& each) {
-    return each.kind == EntryKind::host && !each.is_writable();
-  };
-  if (present.origin == Origin::root ||
-      (is_same_source && only_reads(present) && entry.kind == EntryKind::overlay)) {
+  if (present.origin == Origin::root || adds_to(entry, present)) {
+    entry.access = present.kind == entry.kind && present.origin != Origin::root
+                       ? combined(present.access, entry.access)
+                       : entry.access;
     present = std::move(entry);
-  } else if (is_same_source && present.kind == entry.kind &&
-             (are_grants || present.access == entry.access || only_reads(present))) {
-    present.access = combined(present.access, entry.access);
-  } else if (!is_same_source || !only_reads(entry) || entry.origin != Origin::grant) {
-    return clash(entry.destination, describe_entry(present), describe_entry(entry));
+    return Ok{};
   }
-  return Ok{};
+  if (adds_to(present, entry)) return Ok{};
+  if (present.kind == EntryKind::given && entry.kind == EntryKind::given)
+    return Fault{Stage::grant, EEXIST, "another of its files has that path; keep one"};
+  return clash(entry.destination, describe_entry(present), describe_entry(entry));
 }
 
 Fallible<> ViewDraft::grant(Place place, Access access, EntryKind kind) {

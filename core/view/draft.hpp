@@ -1,6 +1,7 @@
 // A view while it is planned. Each step of `plan_view` is a function of one of these.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -8,6 +9,11 @@
 #include "core/view/planner.hpp"
 
 namespace ringfence {
+
+using PathSet = std::set<std::string, std::less<>>;
+
+/// The nearest of `paths` that is `path` or lies above it.
+const std::string* member_at_or_above(const PathSet& paths, std::string_view path);
 
 /// A place in the view at which the job sees a path of the host's.
 struct Showing {
@@ -51,8 +57,11 @@ class ViewDraft {
   View view;
   std::string cwd;  ///< From where a relative program is found.
   bool grants_whole_host = false;
-  std::set<std::string> moved;  ///< The destinations that are not their source's name.
-                                // NOLINTEND(*-non-private-member-variables-in-classes)
+  /// From source to destination, of the entries that are not at their source's name. Some may be
+  /// gone.
+  std::multimap<std::string, std::string, std::less<>> moved;
+  PathSet outputs;
+  // NOLINTEND(*-non-private-member-variables-in-classes)
 
  private:
   Fallible<> insert(ViewEntry entry);
@@ -81,12 +90,13 @@ Fallible<> choose_start(ViewDraft& draft);
 Fallible<std::string> choose_program(ViewDraft& draft);
 // job_files.cpp
 Fallible<> place_files(ViewDraft& draft);
-void find_collected(ViewDraft& draft);
+Fallible<> find_collected(ViewDraft& draft);
 void write_files_in_scratch(ViewDraft& draft);
 // withholding.cpp
 Fallible<> withhold_all(ViewDraft& draft);
 // outputs.cpp
 Fallible<> find_outputs(ViewDraft& draft);
+/// Nothing else that the job names on the host may lie in an output.
 Fallible<> check_outputs(const ViewDraft& draft);
 Fallible<> add_staging(ViewDraft& draft);
 

@@ -18,8 +18,10 @@ std::string from_start(const ViewDraft& draft, const std::string& path) {
 bool is_at_home(const std::string& path) { return is_beneath(normal_path(path), kPrivateHome); }
 
 Fallible<std::string> place_file(ViewDraft& draft, const FileToPlace& file) {
-  const std::string path = from_start(draft, file.path);
-  if (draft.around.jail != Jail::namespaces && !is_at_home(path)) {
+  const bool has_own_mounts = draft.around.jail == Jail::namespaces;
+  // Without them init writes on the host, so ".." must not go by way of a symlink there.
+  const std::string path = tidy_path(from_start(draft, file.path), has_own_mounts);
+  if (!has_own_mounts && !is_at_home(path)) {
     return Fault{Stage::jail, ENOTSUP,
                  "this jail has room for files only in the job's private home; give a relative "
                  "path and no cwd, or use --jail namespace"};
@@ -32,17 +34,18 @@ Fallible<std::string> place_file(ViewDraft& draft, const FileToPlace& file) {
 }
 
 /// Empty if the job could not read it.
-std::string collected_path(const ViewDraft& draft, const std::string& named) {
+Fallible<std::string> collected_path(const ViewDraft& draft, const std::string& named) {
   const std::string path = from_start(draft, named);
   const bool has_own_mounts = draft.around.jail == Jail::namespaces;
   if (!has_own_mounts && is_at_home(path)) return normal_path(path);
   const std::string folder(parent_path(path));
   auto place = draft.around.jail == Jail::none ? find_place(draft.wary(), folder)
                                                : ViewFiles(draft).place_for(folder);
-  if (!place) return {};
+  if (!place && !is_out_of_reach(place.error().code)) return place.error();
+  if (!place) return std::string();
   std::string found = normal_path(join_path(place->path, last_name(path)));
   const ViewEntry* cover = draft.covering(found);
-  if (is_within(found, "/proc") || (cover != nullptr && cover->is_withheld())) return {};
+  if (is_within(found, "/proc") || (cover != nullptr && cover->is_withheld())) return std::string();
   return cover != nullptr || draft.around.jail != Jail::landlock ? found : std::string();
 }
 
@@ -70,9 +73,13 @@ Fallible<> place_files(ViewDraft& draft) {
   return Ok{};
 }
 
-void find_collected(ViewDraft& draft) {
-  for (const std::string& path : draft.job.collect)
-    draft.view.collect.push_back(collected_path(draft, path));
+Fallible<> find_collected(ViewDraft& draft) {
+  for (const std::string& path : draft.job.collect) {
+    auto found = collected_path(draft, path);
+    if (!found) return within("cannot collect " + quote(path), found.error());
+    draft.view.collect.push_back(std::move(*found));
+  }
+  return Ok{};
 }
 
 void write_files_in_scratch(ViewDraft& draft) {

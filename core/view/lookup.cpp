@@ -127,6 +127,11 @@ Fallible<> Lookup::check_link(const std::string& link) const {
   return Ok{};
 }
 
+bool is_out_of_reach(int code) {
+  return code == ENOENT || code == ENOTDIR || code == EACCES || code == ELOOP || code == EXDEV ||
+         code == ENAMETOOLONG;
+}
+
 Fallible<Place> find_place(const Lookup& lookup, const std::string& path) {
   if (auto known = find_through_known_link(lookup, path)) return std::move(*known);
   auto place = lookup.files.find_direct(path);

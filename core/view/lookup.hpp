@@ -33,6 +33,9 @@ struct Lookup {
   Fallible<> check_link(const std::string& link) const;
 };
 
+/// Whether a look-up failed because of what is or is not there, and not through a mishap.
+bool is_out_of_reach(int code);
+
 /// The fault's message is the bare reason, for the caller to frame.
 Fallible<Place> find_place(const Lookup& lookup, const std::string& path);
 /// Where a look-up that fails comes to a halt, unless that is the root.

@@ -36,9 +36,9 @@ Fallible<> place_root(ViewDraft& draft) {
       continue;
     }
     piece.held.reset();
+    draft.moved.emplace(piece.path, path);
     draft.view.entries[path] = {EntryKind::host, std::move(piece), path, Access::read,
                                 Origin::root};
-    draft.moved.insert(path);
   }
   return Ok{};
 }

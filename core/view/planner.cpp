@@ -62,7 +62,7 @@ Fallible<View> plan_view(const Surroundings& around, const Launch& launch) {
   RF_CHECK(check_outputs(draft));
   drop_repeats(draft);
   RF_CHECK(withhold_all(draft));
-  find_collected(draft);
+  RF_CHECK(find_collected(draft));
   RF_CHECK(add_staging(draft));
   write_files_in_scratch(draft);
   if (has_mounts && !fits_lasting_mounts(draft)) draft.ask_for_own_tree();

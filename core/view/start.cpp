@@ -51,10 +51,10 @@ Fallible<std::optional<std::string>> own_folder_at_cwd(const ViewDraft& draft) {
 }
 
 bool holds_an_output(const ViewDraft& draft, const std::string& folder) {
-  return std::ranges::any_of(draft.view.outputs, [&](const std::string& output) {
-    const auto showings = draft.showings_of(std::string(parent_path(output)));
-    const auto is_moved = [](const Showing& each) { return each.through->origin == Origin::mount; };
-    return is_beneath(output, folder) && std::ranges::none_of(showings, is_moved);
+  const auto is_moved = [](const Showing& each) { return each.through->origin == Origin::mount; };
+  return std::ranges::any_of(draft.outputs, [&](const std::string& output) {
+    return is_beneath(output, folder) &&
+           std::ranges::none_of(draft.showings_of(std::string(parent_path(output))), is_moved);
   });
 }
 

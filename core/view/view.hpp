@@ -42,6 +42,7 @@ struct ViewEntry {
   std::string destination;  ///< In the view.
   Access access = Access::read;
   Origin origin = Origin::grant;
+  bool is_in_overlay = false;  ///< For `staging`: the job may change what the folder has, too.
 
   bool shows_host() const { return kind == EntryKind::host || kind == EntryKind::overlay; }
   /// The host's name for a path within an entry that shows the host.

@@ -55,8 +55,9 @@ bool gives_way(const ViewEntry& entry) {
 }
 
 Fallible<> drop_moved_sources(ViewDraft& draft, const std::string& path, const std::string& named) {
-  for (const std::string& destination : draft.moved) {
-    const auto found = draft.view.entries.find(destination);
+  for (auto each = draft.moved.lower_bound(path);
+       each != draft.moved.end() && each->first.starts_with(path); ++each) {
+    const auto found = draft.view.entries.find(each->second);
     if (found == draft.view.entries.end() || !is_within(found->second.source.path, path)) continue;
     const ViewEntry& entry = found->second;
     if (!gives_way(entry) && (entry.origin != Origin::root || entry.source.path != path))
@@ -79,7 +80,9 @@ Fallible<> clear_place(ViewDraft& draft, const std::string& path, const std::str
     if (is_inside && !gives_way(entry->second)) return hidden_by(entry->second, named);
     entry = is_inside ? view.entries.erase(entry) : std::next(entry);
   }
-  std::erase_if(view.links, [&](const auto& link) { return is_within(link.first, path); });
+  view.links.erase(path);
+  // '0' follows '/'.
+  view.links.erase(view.links.lower_bound(path + '/'), view.links.lower_bound(path + '0'));
   const bool is_gone = clear == Clear::all || view.covering(view.start) == nullptr;
   if (is_within(view.start, path) && is_gone && draft.around.jail != Jail::none) view.start.clear();
   return Ok{};
@@ -105,11 +108,10 @@ Fallible<> withhold(ViewDraft& draft, const std::string& named, EntryKind kind) 
   const std::string& path = place->path;
   if (is_within(path, "/proc") || draft.base().has_within(EntryKind::device, path))
     return Fault{Stage::grant, EINVAL, "cannot hide " + quote(named) + ": every job has it"};
-  for (const std::string& output : draft.view.outputs) {
-    if (is_within(output, path) || is_within(path, output))
-      return clash(output, "produced",
-                   kind == EntryKind::hidden ? "hidden" : "where the results are");
-  }
+  const auto beneath = draft.outputs.lower_bound(path + '/');
+  if (member_at_or_above(draft.outputs, path) != nullptr ||
+      (beneath != draft.outputs.end() && is_within(*beneath, path)))
+    return clash(path, "produced", kind == EntryKind::hidden ? "hidden" : "where the results are");
   RF_CHECK(drop_moved_sources(draft, path, named));
   RF_CHECK(clear_place(draft, path, named, Clear::hosts_own));
   if (draft.view.covering(path) == nullptr && draft.base().has_within(EntryKind::host, path))

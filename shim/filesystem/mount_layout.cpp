@@ -14,7 +14,10 @@ namespace {
 
 bool is_alike(const ViewEntry& one, const ViewEntry& other) {
   return one.kind == other.kind && one.access == other.access &&
-         one.source.identity == other.source.identity;
+         one.source.identity == other.source.identity &&
+         // The same folder may be mounted twice on the host, with other rights or other mounts in
+         // it.
+         one.source.path == other.source.path;
 }
 
 /// A mount goes with its mount point if the host renames that, and falls off if it is deleted.
@@ -200,8 +203,9 @@ Fallible<bool> MountLayout::mount_missing(const View& view) {
     const FileIdentity identity = entry->is_withheld()
                                       ? entry->source.identity
                                       : identity_of(mount.get()).value_or(FileIdentity());
-    mounted_[entry->destination] = {{entry->kind, {.identity = identity}, {}, entry->access},
-                                    std::move(mount)};
+    mounted_[entry->destination] = {
+        {entry->kind, {.path = entry->source.path, .identity = identity}, {}, entry->access},
+        std::move(mount)};
   }
   return !missing.empty();
 }

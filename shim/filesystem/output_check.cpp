@@ -38,8 +38,10 @@ class OutputWalk {
     if (!top && top.error().code != ENOENT) return top.error();
     if (top) status = RF_TRY(inspect(top->get()));
     const bool is_whiteout = staging_.is_layered && S_ISCHR(status.st_mode);
-    if (!top || is_whiteout) return Fault{Stage::produce, ENOENT, "the job did not make it"};
-    if (S_ISLNK(status.st_mode)) return unfit({}, "a symlink");
+    if (!top || is_whiteout || staging_.planted.contains(name))
+      return Fault{Stage::produce, ENOENT, "the job did not make it"};
+    if (S_ISLNK(status.st_mode))
+      return unfit({}, "a symlink", "produce the folder that holds it and its target");
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)) return unfit({}, "a special file");
     top_ = std::move(*top);
     if (S_ISDIR(status.st_mode)) RF_CHECK(walk());
@@ -53,11 +55,11 @@ class OutputWalk {
     std::vector<std::string> folders;  // Still to visit.
   };
 
-  Fault unfit(const std::string& name, std::string_view what) const {
+  Fault unfit(const std::string& name, std::string_view what,
+              std::string_view cure = "only files, folders and symlinks can be published") const {
     return {Stage::produce, EINVAL,
             (name.empty() ? "it" : quote(inside_ + name) + " in it") + " is " + std::string(what) +
-                "; only files, folders and symlinks that stay within a produced folder can be "
-                "published"};
+                "; " + std::string(cure)};
   }
 
   Fallible<struct stat> inspect(int file) {
@@ -105,7 +107,8 @@ class OutputWalk {
         levels_.back().folders.push_back(std::move(each.name));
       } else if (S_ISLNK(mode)) {
         if (!stays_within(each.name, RF_TRY(read_link(file.get(), ""))))
-          return unfit(each.name, "a symlink that leads out");
+          return unfit(each.name, "a symlink that leads out",
+                       "make it relative, and keep it within, or copy its target");
       } else if (!S_ISREG(mode)) {
         return unfit(each.name, "a special file");
       }

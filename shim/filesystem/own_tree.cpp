@@ -137,6 +137,13 @@ class TreeFiller {
     return {};
   }
 
+  Fallible<Fd> overlay_aside(const Fd& lower) {
+    const Fd holder = RF_TRY(workshop_.park(RF_TRY(new_mount("tmpfs", {}))));
+    RF_CHECK(make_node(holder.get(), "top", {}));
+    RF_CHECK(mount_overlay(workshop_, lower.get(), holder.get(), "/top", supply_.scratch_size));
+    return open_without_links(holder.get(), "/top");
+  }
+
   Fallible<> add_staging(const ViewEntry& entry, Fd old) {
     const std::string& path = entry.destination;
     Staging& staging = stagings_.at(entry.source.path);
@@ -158,20 +165,25 @@ class TreeFiller {
     }
     RF_CHECK(builder_.attach(RF_TRY(clone_mount(shared.get())), path, {},
                              {kWritableGround.type, &staging}));
-    return old && !staging.is_layered ? builder_.carry_over(old.get(), path, left_out) : Ok{};
+    if (!old || staging.is_layered) return Ok{};
+    if (entry.is_in_overlay) old = RF_TRY(overlay_aside(old));
+    if (entry.is_writable()) staging.granted_at = path;
+    return builder_.carry_over(old.get(), path, left_out);
+  }
+
+  /// A tree from the host has its own links. A root's may lead elsewhere, and then stay as they
+  /// are.
+  static bool needs_link(const View& view, const std::string& path) {
+    const ViewEntry* cover = view.covering(path);
+    if (cover == nullptr) return !view.own_base->shows(path);
+    const bool is_empty_staging =
+        cover->kind == EntryKind::staging && cover->access == Access::none;
+    return cover->origin == Origin::root || cover->is_scratch() || is_empty_staging;
   }
 
   Fallible<> add_links(const View& view, const Links& links) {
     for (const auto& [path, target] : links) {
-      // A tree from the host has its own. A root's may lead elsewhere, and then stays as it is.
-      const ViewEntry* cover = view.covering(path);
-      if (cover != nullptr
-              ? cover->origin != Origin::root &&
-                    (cover->shows_host() || cover->is_withheld() ||
-                     (cover->kind == EntryKind::staging && cover->access != Access::none))
-              : view.own_base->shows(path)) {
-        continue;
-      }
+      if (!needs_link(view, path)) continue;
       auto made = builder_.make_point(path, {Node::Type::link, target});
       if (!made && made.error().code != ELOOP && made.error().code != ENOTDIR) return made;
     }

@@ -10,6 +10,7 @@
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/filesystem/output_check.hpp"
+#include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
@@ -149,6 +150,22 @@ Fallible<std::vector<std::uint64_t>> publish(int host_root, const Stagings& stag
   return bytes;
 }
 
+Fallible<> check_granted_writes(int host_root, const Stagings& stagings) {
+  for (const auto& [folder, staging] : stagings) {
+    for (const auto& [name, at_start] : staging.carried) {
+      const std::string seen = join_path(staging.granted_at, name);
+      if (Stamp::of_content(AT_FDCWD, seen).matches(at_start)) continue;
+      const auto on_host = open_without_links(host_root, join_path(folder, name));
+      if (on_host && is_same_file(on_host->get(), seen)) continue;
+      return not_published(
+          join_path(folder, name),
+          {Stage::produce, ESTALE,
+           "something replaced it while the job wrote it; keep outputs in a folder of their own"});
+    }
+  }
+  return Ok{};
+}
+
 Fallible<> keep_granted_names(int host_root, const Stagings& stagings) {
   Fallible<> kept = Ok{};
   for (const auto& [folder, staging] : stagings) {
@@ -177,7 +194,10 @@ std::vector<std::string> list_discarded(int host_root, const Stagings& stagings)
   std::vector<std::string> names;
   for (const auto& [folder, staging] : stagings) {
     const auto target = staging.is_layered ? open_target(host_root, folder) : Fd();
+    const std::size_t first = names.size();
     add_discarded(staging, staging.fresh.get(), target ? target->get() : -1, "", names);
+    for (std::size_t index = first; stagings.size() > 1 && index < names.size(); ++index)
+      names[index] = join_path(folder, names[index]);
   }
   return names;
 }

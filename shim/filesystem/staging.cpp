@@ -5,6 +5,7 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "core/view/lookup.hpp"
 #include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
 
@@ -26,7 +27,10 @@ Fallible<Staging> make_staging(int root, StagingPlaces& places, const Place& fol
 /// A rename from another mount namespace would carry the host's mounts off, or detach them.
 Fallible<> check_holds_no_mount(const HostTree& host, const std::string& output) {
   const auto old = host.files().find_direct(output);
-  if (!old) return Ok{};
+  if (!old)
+    return is_out_of_reach(old.error().code)
+               ? Fallible<>(Ok{})
+               : within("cannot produce " + quote(output), old.error());
   bool has_mount = is_mount_root(descriptor_of(*old));
   if (!has_mount && old->is_folder()) {
     const HostVisit visit = RF_TRY(host.visit());

@@ -6,6 +6,7 @@
 
 #include "shim/filesystem/host_tree.hpp"
 #include "shim/filesystem/staging_places.hpp"
+#include "shim/posix/stamp.hpp"
 
 namespace ringfence {
 
@@ -20,7 +21,9 @@ struct Staging {
   std::set<std::string> outputs;  ///< Their names.
   bool is_granted = false;  ///< The job may write the folder, so its other new names are kept.
   bool is_layered = false;  ///< `fresh` is the upper layer of an overlay.
-  std::set<std::string> planted;  ///< What set-up made in `fresh`.
+  std::set<std::string> planted;         ///< What set-up made in `fresh`.
+  std::string granted_at;                ///< Where the job may write the folder.
+  std::map<std::string, Stamp> carried;  ///< The files that are mounted there, as they were.
 
   /// Keeps out other jobs that can see the berth. What is open or mounted stays so.
   void close_berth() const;

@@ -73,8 +73,8 @@ bool is_plain_script(const std::string& program) {
          head.substr(0, head.find('\n')).find('\0') == std::string::npos;
 }
 
-Fault explain_exec_failure(const FileSystem& files, const Job& job, const std::string& program,
-                           int code) {
+Fault explain_exec_failure(const FileSystem& files, const Launch& launch,
+                           const std::string& program, int code) {
   Fault error = os_error(Stage::exec, "run", program, code);
   struct stat status {};
   const bool exists = stat(program.c_str(), &status) == 0;
@@ -83,9 +83,10 @@ Fault explain_exec_failure(const FileSystem& files, const Job& job, const std::s
     error.message += ": it is a folder";
   } else if (code == EACCES && exists && (status.st_mode & 0111) == 0) {
     error.message += ": it is not executable; try chmod +x";
+    if (!launch.files.empty()) error.message += R"(, or "executable": true in files)";
   } else if ((code == ENOENT || code == EACCES) && !interpreter.empty()) {
-    error.message =
-        "cannot run " + quote(program) + ": " + blame_interpreter(files, job, interpreter, code);
+    error.message = "cannot run " + quote(program) + ": " +
+                    blame_interpreter(files, launch.job, interpreter, code);
   } else if (code == E2BIG) {
     error.message += "; Linux takes 128 KiB in one word, so pass long text on stdin or in a file";
   }

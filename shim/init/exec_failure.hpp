@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "core/job/launch.hpp"
 #include "core/support/file_system.hpp"
-#include "ringfence/job.hpp"
 
 namespace ringfence {
 
@@ -12,7 +12,7 @@ namespace ringfence {
 bool is_plain_script(const std::string& program);
 
 /// `program` is as the job sees it; `files` are the host's.
-Fault explain_exec_failure(const FileSystem& files, const Job& job, const std::string& program,
-                           int code);
+Fault explain_exec_failure(const FileSystem& files, const Launch& launch,
+                           const std::string& program, int code);
 
 }  // namespace ringfence

@@ -8,7 +8,9 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "core/view/lookup.hpp"
 #include "shim/filesystem/entry_mount.hpp"
+#include "shim/jail/privileges.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
@@ -31,7 +33,8 @@ Fallible<Fd> create_file(int root, const std::string& path) {
 }
 
 Fallible<> fill(const Fd& file, const FileToPlace& wanted, int exchange, std::uint64_t offset) {
-  RF_CHECK(copy_range(exchange, offset, wanted.size, file.get()));
+  if (RF_TRY(copy_range(exchange, offset, wanted.size, file.get())) != wanted.size)
+    return os_error(Stage::file, "copy a file", {}, ENODATA);
   return checked(fchmod(file.get(), wanted.executable ? 0755 : 0644), Stage::file, "set its mode");
 }
 
@@ -47,19 +50,20 @@ Fallible<std::optional<CollectedSize>> collect_file(int root, const std::string&
                                                     std::uint64_t keep, int exchange) {
   const auto handle = open_without_links(root, path);
   struct stat status {};
-  if (!handle && is_shortage(handle.error().code)) return handle.error();
-  if (!handle || fstat(handle->get(), &status) != 0 || !S_ISREG(status.st_mode))
-    return std::optional<CollectedSize>();
-  const auto size = static_cast<std::uint64_t>(status.st_size);
-  const bool is_mask = size == 0 && (status.st_mode & ALLPERMS) == 0;
-  const auto file = open_at(AT_FDCWD, fd_path(handle->get()), O_RDONLY | O_NONBLOCK);
-  if (is_mask || (!file && file.error().code == EACCES)) return std::optional<CollectedSize>();
+  if (handle) RF_CHECK(checked(fstat(handle->get(), &status), Stage::file, "inspect", path));
+  if (handle && !S_ISREG(status.st_mode)) return std::optional<CollectedSize>();
+  const auto file =
+      handle ? open_at(AT_FDCWD, fd_path(handle->get()), O_RDONLY | O_NONBLOCK) : handle.error();
+  if (!file && is_out_of_reach(file.error().code)) return std::optional<CollectedSize>();
   RF_CHECK(file);
   // As for a stream: the first half, and the last.
-  const std::uint64_t kept = std::min(size, keep);
-  RF_CHECK(copy_range(file->get(), 0, kept - kept / 2, exchange));
-  RF_CHECK(copy_range(file->get(), size - kept / 2, kept / 2, exchange));
-  return std::optional(CollectedSize{size, kept});
+  const auto size = static_cast<std::uint64_t>(status.st_size);
+  const std::uint64_t tail = size > keep ? keep / 2 : 0;
+  const std::uint64_t wanted = std::min(size, keep);
+  std::uint64_t kept = RF_TRY(copy_range(file->get(), 0, wanted - tail, exchange));
+  kept += RF_TRY(copy_range(file->get(), size - tail, tail, exchange));
+  // A file of the kernel's is shorter than its size.
+  return std::optional(CollectedSize{size <= keep ? kept : size, kept});
 }
 
 }  // namespace
@@ -96,13 +100,15 @@ Fallible<> collect_files(const Host& host, const Launch& launch, const View& vie
                          const Entrance& entrance, int exchange, Report& report) {
   if (view.collect.empty()) return Ok{};
   const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
+  // So that it reads only what the job could.
+  std::optional<CapabilityPause> pause;
+  if (host.config.jail != Jail::none) pause.emplace();
   std::uint64_t room = kMostCollectedBytes;
   for (const std::string& path : view.collect) {
-    const bool is_out_of_reach = path.empty() || is_withheld_by_rules(host, view, path);
-    const auto size = is_out_of_reach
-                          ? std::optional<CollectedSize>()
-                          : collect_file(root.get(), in_jail(entrance, path),
-                                         std::min(launch.job.output_keep, room), exchange);
+    const bool is_withheld = path.empty() || is_withheld_by_rules(host, view, path);
+    const auto size = is_withheld ? std::optional<CollectedSize>()
+                                  : collect_file(root.get(), in_jail(entrance, path),
+                                                 std::min(launch.job.output_keep, room), exchange);
     if (!size) return os_error(Stage::output, "collect", path, size.error().code);
     if (*size) room -= (*size)->kept;
     report.collected.push_back(*size);

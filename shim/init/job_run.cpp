@@ -147,7 +147,7 @@ class JobRun {
                    "the memory or address_space limit is too small to start a program; a size "
                    "without a unit is bytes, so write it as in 512M"};
     }
-    return explain_exec_failure(host_.tree.files(), launch_.job, *view_.program, main.error().code);
+    return explain_exec_failure(host_.tree.files(), launch_, *view_.program, main.error().code);
   }
 
   void watch(const Spawned& main) {
@@ -182,17 +182,28 @@ class JobRun {
     if (!step && !report_.fault) report_.fault = step.error();
   }
 
+  Fault with_cure(Fault fault) const {
+    if (fault.code != ENOENT) return fault;
+    fault.message +=
+        view_.start.empty()
+            ? "; it started in its private home, so give it a cwd, or the output's whole path"
+            : "; it must create that very name, be it a file or a folder";
+    return fault;
+  }
+
   void settle_stagings() {
-    cell_.jail->leave_view();
     const int root = host_.tree.root.get();
+    const auto written = check_granted_writes(root, stagings_);
+    cell_.jail->leave_view();
     const bool succeeded = report_.measured.exit_code == 0 && !report_.limit &&
                            report_.stop == StopCause::none && !supervisor_gone_;
     // A failed job's own status says more, and the name is among the discarded.
-    if (const auto kept = keep_granted_names(root, stagings_); succeeded) note(kept);
+    if (const auto kept = keep_granted_names(root, stagings_); succeeded)
+      note(written ? kept : written);
     report_.measured.discarded = list_discarded(root, stagings_);
     if (!succeeded || report_.fault) return;
     auto bytes = publish(root, stagings_, view_.outputs);
-    if (!bytes) return note(bytes.error());
+    if (!bytes) return note(with_cure(bytes.error()));
     report_.produced_bytes = std::move(*bytes);
   }
 

@@ -70,8 +70,8 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& 
         captured_pipe_ = slot.fd.get();
         RF_CHECK(checked(fcntl(slot.fd.get(), F_SETFL, 0), Stage::streams, "set up a stream"));
         // Init must know of an overflow before it publishes.
-        if (launch.job.output_max && !launch.job.produce.empty())
-          RF_CHECK(add_relay(stream, *launch.job.output_max));
+        if (!launch.job.produce.empty())
+          RF_CHECK(add_relay(stream, launch.job.output_max.value_or(kDefaultOutputMax)));
         continue;
       }
       RF_CHECK(adopt(slot, std::move(fd), false));

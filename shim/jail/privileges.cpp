@@ -111,6 +111,15 @@ bool drop_capabilities() {
   return syscall(SYS_capset, &header, none.data()) == 0;
 }
 
+void CapabilityPause::set_effective(bool effective) {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  const bool known = syscall(SYS_capget, &header, sets.data()) == 0;
+  for (auto& set : sets) set.effective = effective ? set.permitted : 0;
+  // Nothing is safe to do with rights that are unknown.
+  if (!known || syscall(SYS_capset, &header, sets.data()) != 0) _exit(1);
+}
+
 Fault explain_namespace_failure(Fault error, int root) {
   if (error.code == ENOSPC) {
     error.message +=

@@ -21,6 +21,18 @@ void drop_bounding_set();
 /// Safe between vfork and exec. False, with errno, on failure.
 bool drop_capabilities();
 
+/// While it lives, this process's capabilities are not in effect.
+class CapabilityPause {
+ public:
+  CapabilityPause() { set_effective(false); }
+  CapabilityPause(const CapabilityPause&) = delete;
+  CapabilityPause& operator=(const CapabilityPause&) = delete;
+  ~CapabilityPause() { set_effective(true); }
+
+ private:
+  static void set_effective(bool effective);
+};
+
 /// Adds to an error from making a namespace the likely cause on this host, and its cure.
 Fault explain_namespace_failure(Fault error, int root);
 

@@ -82,14 +82,14 @@ Fallible<> copy_all(int from, int to) {
   return read_blocks<65536>(from, [&](std::string_view block) { return write_all(to, block); });
 }
 
-Fallible<> copy_range(int from, std::uint64_t offset, std::uint64_t size, int to) {
+Fallible<std::uint64_t> copy_range(int from, std::uint64_t offset, std::uint64_t size, int to) {
   auto at = static_cast<off_t>(offset);
-  while (size > 0) {
-    const ssize_t count = sendfile(to, from, &at, std::min<std::uint64_t>(size, 1U << 30U));
-    if (count <= 0) return os_error(Stage::file, "copy a file", {}, count == 0 ? ENODATA : errno);
-    size -= static_cast<std::uint64_t>(count);
+  std::uint64_t copied = 0;
+  for (ssize_t count = 1; count > 0 && copied < size; copied += static_cast<std::uint64_t>(count)) {
+    count = sendfile(to, from, &at, std::min<std::uint64_t>(size - copied, 1U << 30U));
+    RF_CHECK(checked(count, Stage::file, "copy a file"));
   }
-  return Ok{};
+  return copied;
 }
 
 Fallible<std::string> read_file(int folder, const std::string& path) {

@@ -36,8 +36,9 @@ std::string current_text(int file);
 Fallible<> write_all(int fd, std::string_view bytes);
 /// To the end of `from`.
 Fallible<> copy_all(int from, int to);
-/// `size` bytes from `offset`, without passing through this process's memory.
-Fallible<> copy_range(int from, std::uint64_t offset, std::uint64_t size, int to);
+/// Up to `size` bytes from `offset`, without passing through this process's memory. Returns how
+/// many there were.
+Fallible<std::uint64_t> copy_range(int from, std::uint64_t offset, std::uint64_t size, int to);
 /// Writes to a file that exists, such as a kernel setting.
 Fallible<> write_setting(int folder, const std::string& path, std::string_view text);
 /// A sealed file in memory, positioned at its start.

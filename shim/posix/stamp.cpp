@@ -67,6 +67,15 @@ Stamp Stamp::of_last_change(int folder, const std::string& path) {
   return stamp;
 }
 
+Stamp Stamp::of_content(int folder, const std::string& path) {
+  struct statx status {};
+  Stamp stamp;
+  stamp.valid_ =
+      statx(folder, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_MTIME | STATX_SIZE, &status) == 0;
+  stamp.facts_ = {in_nanoseconds(status.stx_mtime), static_cast<std::int64_t>(status.stx_size)};
+  return stamp;
+}
+
 bool Stamp::is_fresh() const {
   const auto age = clock_now(CLOCK_REALTIME).count() - facts_[0];
   const bool whole_seconds = facts_[0] % 1'000'000'000 == 0;

@@ -17,6 +17,8 @@ class Stamp {
   static Stamp of_access(const std::string& path);
   /// Covers only which file it is and when it last changed.
   static Stamp of_last_change(int folder, const std::string& path);
+  /// Covers only its size and when it was last written.
+  static Stamp of_content(int folder, const std::string& path);
 
   bool matches(const Stamp& other) const { return valid_ && facts_ == other.facts_; }
   /// For a stamp made by `of`. It grows cheaper once any change would show in the times.

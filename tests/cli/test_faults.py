@@ -21,11 +21,8 @@ from harness import (
 )
 
 
-def attempts(rf, sleeper, code):
+def attempts(rf, jobs, code):
     """Fails each call in turn, and yields its name with how the batch then went."""
-    rf.write("../outside/secret", "secret")
-    line = f"cat - ../outside/secret; touch out/made; {sleeper} & exit 7"
-    jobs = [{"shell": line, "stdin": "in", "mkdir": ["out"]}, {"shell": line, "stdin": "in"}]
     rf.write("jobs", as_lines(jobs))
     # A small /etc, or most of the calls would be the same look at yet another file.
     rf.write("../outside/etc/private", "", 0o600)
@@ -60,7 +57,10 @@ def attempts(rf, sleeper, code):
 def test_each_call_of_the_start_path_fails_in_turn(make_ringfence, sleeper, backend, jail, code):
     rf = make_ringfence(backend)
     rf.need(jail)
-    for context, done in attempts(rf.use_jail(jail), sleeper, code):
+    rf.write("../outside/secret", "secret")
+    line = f"cat - ../outside/secret; touch out/made; {sleeper} & exit 7"
+    jobs = [{"shell": line, "stdin": "in", "mkdir": ["out"]}, {"shell": line, "stdin": "in"}]
+    for context, done in attempts(rf.use_jail(jail), jobs, code):
         assert done.returncode in (1, 125), context
         records = parse_lines(done.stdout)
         assert [r["seq"] for r in records] == [1, 2] or (
@@ -72,6 +72,27 @@ def test_each_call_of_the_start_path_fails_in_turn(make_ringfence, sleeper, back
             else:
                 assert record["outcome"] in ("start_failed", "lost") and record["error"], context
     assert not sleeper.alive() and not os.listdir(rf.tmp)
+
+
+@pytest.mark.slow
+@pytest.mark.unsanitized
+def test_whichever_call_fails_the_outputs_are_as_the_record_says(rf):
+    rf.write("in/secret", "secret")
+    rf.write("in/a", "a")
+    line = "cat /src/* /given > out/file; mkdir out/folder; echo c | tee out/folder/f > /tmp/c"
+    job = {"shell": line, "mount": "in:/src:overlay", "hide": "in/secret", "collect": "/tmp/c"}
+    job |= {"files": {"/given": "g"}, "produce": ["out/file", "out/folder"]}
+    outputs = ["out/file", "out/folder/f"]
+    for name in outputs:
+        rf.write(name, "old")
+    for context, done in attempts(rf, [job], errno.EIO):
+        records = parse_lines(done.stdout)
+        succeeded = [ending(record) for record in records] == [("exited", 0)]
+        assert [rf.read(name) for name in outputs] == (["ag", "c\n"] if succeeded else ["old"] * 2), context
+        assert not succeeded or records[0]["files"]["/tmp/c"]["text"] == "c\n", context
+        for name in outputs:
+            rf.write(name, "old")
+    assert rf.run("--", "true").returncode == 0 and not os.listdir(rf.tmp)
 
 
 def test_a_killed_init_is_lost_and_takes_its_job_with_it(anywhere, sleeper):

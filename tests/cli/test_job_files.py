@@ -88,7 +88,7 @@ def test_a_granted_or_produced_file_can_be_collected(rf):
     "keys, says",
     [
         ({"files": {"a": "", "a/b": ""}}, "Not a directory"),
-        ({"files": {"a": "", "./a": ""}}, "cannot be both"),
+        ({"files": {"a": "", "./a": ""}}, "another of its files"),
         ({"files": {"a/": ""}}, "names no file"),
         ({"files": {"/usr": ""}}, "has a folder"),
         ({"files": {"a": "x" * 100_000}, "tmp_size": "4K"}, "raise tmp_size"),
@@ -154,3 +154,26 @@ def test_files_and_produce_count_in_the_key(rf):
     keys = [rf.job(shell=":", **job)["key"] for job in jobs]
     assert len(set(keys)) == len(jobs)
     assert rf.job(shell=":", mount=".:/m", collect="a", stack="8M")["key"] == keys[0]
+
+
+@pytest.mark.parametrize("jail", ["landlock", "none"])
+def test_no_path_leads_a_given_file_to_the_host(rf, jail):
+    rf.need("landlock")
+    steps = len(rf.dir.parts)
+    (rf.dir / "link").symlink_to(rf.mkdir("d/" * steps))
+    path = f"{rf.dir}/link/{'../' * steps}ringfence-home/f"
+    record = rf.use_jail(jail).job(shell="cat $HOME/f", read=".", files={path: "given"})
+    assert record["stdout"] == "given" and not list(rf.dir.rglob("f"))
+
+
+def test_collect_reads_what_the_job_could_and_no_more(anyone_jailed):
+    rf = anyone_jailed
+    closed, online = str(rf.write("closed", "secret", 0)), "/sys/devices/system/cpu/online"
+    record = rf.job(shell=f"cat {online}", collect=[closed, online])
+    assert record["files"] == {closed: None, online: text(record["stdout"])}
+
+
+def test_the_commands_say_when_what_is_collected_is_kept_nowhere(rf):
+    done = rf.sh("false", "--collect", "a")
+    assert "--result" in done.stderr and "--cwd ." in done.stderr
+    assert rf("batch", "--collect", "a", input="true\ntrue\n").stderr.count("--json") == 1

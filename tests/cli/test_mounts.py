@@ -281,3 +281,18 @@ def test_twenty_thousand_inputs_need_few_descriptors(make_ringfence, jail, key):
     job = {"shell": line, key: inputs, "cwd": "/src" if key == "mount" else ".", "read_cwd": False}
     records = rf.batch([job, "echo next"], "-j1", under=["prlimit", "--nofile=1024"])
     assert [each["stdout"] for each in records] == ["20000\n", "next\n"]
+
+
+def test_a_kept_mount_does_not_serve_another_name_of_the_same_folder(rf):
+    one, other = rf.mkdir("one"), rf.mkdir("other")
+    in_own_mounts(rf, f"mount --bind -o ro {one} {other}")
+    jobs = [{"shell": "touch /x/f", "mount": f"{name}:/x:write"} for name in ("one", "other")]
+    assert [each["exit_code"] for each in rf.batch(jobs, "-j1")] == [0, 1]
+
+
+def test_an_item_that_is_only_mounted_tells_jobs_apart(rf):
+    for name in "abc":
+        rf.write(name, name)
+    words = ["--results", "../r", "--resume", "--mount", "{}:/in", "--shell-line", ": {#}; cat /in"]
+    assert rf("batch", "-k", *words, ":::", "a", "b").stdout == "ab"
+    assert rf("batch", "-k", *words, ":::", "c", "b").stdout == "c"

@@ -276,7 +276,7 @@ def test_hidden_and_private_files_stay_so_beside_an_output(anyone):
         ({"produce": ["d", "d/a"]}, "both produced and the folder of the output"),
         ({"produce": "d", "read": "d/in"}, "both produced and the folder of a read grant"),
         ({"produce": "d", "write": "d"}, "both produced and a write grant"),
-        ({"produce": "d", "cwd": "d", "read_cwd": False}, "the working directory"),
+        ({"produce": "d", "cwd": "d"}, "the working directory"),
         ({"produce": "d/in", "stdout_file": "d/in"}, "a stream's file"),
         ({"produce": "d/in", "hide": "d"}, "both produced and hidden"),
         ({"produce": "d/a", "cwd": ".", "files": {"d/a": ""}}, "one of the job's files"),
@@ -365,3 +365,62 @@ def test_a_supervisor_killed_at_random_moments_leaves_no_half_output(rf):
             assert len(numbers) == 3 * len(parts) and len(set(numbers)) == 1, (kill, path)
             versions.add(numbers[0])
     assert len(versions) == 200
+
+
+@pytest.mark.parametrize("keys", [{"argv": ["d/link"]}, {"argv": ["true"], "read": "d/link"}])
+def test_the_way_to_a_link_does_not_pass_for_an_output(rf, keys):
+    rf.write("d/kept")
+    (rf.dir / "d/link").symlink_to("/usr/bin/true")
+    record = rf.job(produce="d", read_cwd=False, **keys)
+    assert record["outcome"] == "start_failed" and tree(rf.dir) == ["d", "d/kept", "d/link"]
+
+
+def test_an_output_may_be_named_through_a_link(rf):
+    (rf.dir / "link").symlink_to(rf.mkdir("real"))
+    record = rf.job(shell=f"echo > {rf.dir}/link/a", produce="link/a", read_cwd=False)
+    assert ending(record) == ("exited", 0) and rf.read("real/a") == "\n"
+
+
+@pytest.mark.load
+def test_passing_the_default_output_limit_publishes_nothing(rf):
+    record = rf.job(shell=f"echo > a; exec head -c {(1 << 30) + 1} /dev/zero", produce="a")
+    assert ending(record) == ("limit_exceeded", "output_max") and tree(rf.dir) == []
+
+
+@pytest.mark.parametrize("keys", [{"root": "d"}, {"hide": "d"}])
+@pytest.mark.parametrize("path", ["d/a", "d/new/deep/a"])
+def test_a_refused_output_leaves_no_folder(rf, keys, path):
+    rf.mkdir("d")
+    assert "cannot produce" in rf.job(shell=":", produce=path, **keys)["error"]["message"]
+    assert tree(rf.dir) == ["d"]
+
+
+def test_an_overlay_with_a_mount_inside_stays_writable_beside_an_output(rf):
+    rf.write("f", "1")
+    in_own_mounts(rf, f"mount -t tmpfs none {rf.mkdir('sub')}")
+    record = rf.job(shell="echo 2 >> f && touch sub/new && cp f out", overlay=".", produce="out")
+    assert (ending(record), rf.read("f"), rf.read("out")) == (("exited", 0), "1", "12\n")
+
+
+def test_a_write_to_a_neighbour_that_the_host_replaced_is_not_lost_in_silence(rf):
+    pipe = rf.fifo("../outside/pipe")
+    rf.write("log")
+    server = Server(rf, "--read", pipe)
+    server.submit(shell=f"cat {pipe}; echo mine >> log; touch out", produce="out", write=".")
+    with open(pipe, "w"):
+        rf.write("draft").rename(rf.dir / "log")
+    assert "something replaced it" in server.record()["error"]["message"]
+
+
+def test_the_commands_say_what_was_dropped_or_replaced(rf):
+    assert "'extra'" in rf.sh("touch a extra", "--produce", "a").stderr
+    done = rf("batch", "--produce", "a", "--shell-line", "touch a {}", ":::", "one", "two")
+    assert "'one'" in done.stderr and "which another job of this batch produced" in done.stderr
+    record = rf.job(shell="touch d/a d/x e/a e/x", produce=["d/a", "e/a"])
+    assert record["discarded"] == [f"{rf.dir}/d/x", f"{rf.dir}/e/x"]
+    assert "private home" in rf.job(shell="touch b", produce="b", collect="b")["error"]["message"]
+
+
+def test_bench_measures_a_command_that_produces(rf):
+    done = rf("bench", "--runs", 2, "-L", "n", "1,2", "--produce", "b{n}", "touch b{n}")
+    assert (done.returncode, tree(rf.dir)) == (0, ["b1", "b2"]), done.stderr

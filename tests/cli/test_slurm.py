@@ -148,6 +148,15 @@ def test_an_array_that_slurm_has_forgotten_is_resumed(cluster):
     assert "other jobs" in cluster("slurm", "--dir", "run", "jobs").stderr
 
 
+def test_a_job_whose_output_is_gone_runs_again(cluster):
+    cluster.write("jobs", as_lines({"shell": f"date +%N > out/{n}", "produce": f"out/{n}"} for n in "ab"))
+    assert cluster("slurm", "--shards", 2, "--dir", "run", "jobs").returncode == 0
+    kept = cluster.read("out/a")
+    (cluster.dir / "out/b").unlink()
+    assert "submitted 1 shard " in cluster("slurm", "--dir", "run").stderr
+    assert cluster.read("out/a") == kept and cluster.read("out/b")
+
+
 def test_the_users_filters_do_not_hide_our_array(cluster, sleeper):
     cluster.env |= dict.fromkeys(("SQUEUE_PARTITION", "SQUEUE_ACCOUNT", "SCANCEL_PARTITION"), "no")
     cluster.write("jobs", f"{sleeper}\n")

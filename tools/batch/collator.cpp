@@ -10,6 +10,9 @@ std::string remarks_on(const Record& record, bool records_are_printed) {
     remarks += own_line("job " + record.id + ": " + text);
   };
   for (const std::string& refusal : record.refusals) remark("refused " + refusal);
+  if (const std::string dropped = describe_discarded(record);
+      !dropped.empty() && !records_are_printed)
+    remark(dropped);
   const bool speaks_for_itself =
       record.outcome == Outcome::exited || record.outcome == Outcome::cancelled;
   const bool is_bad_input = record.error && failed_at(*record.error, Stage::input);
@@ -33,8 +36,8 @@ void Collator::add_output(std::uint64_t turn, std::string tag, Stream stream, st
 }
 
 void Collator::add_record(std::uint64_t turn, SharedRecord record, bool had_output) {
-  const bool is_silent =
-      !had_output && record->outcome == Outcome::exited && record->refusals.empty();
+  const bool is_silent = !had_output && record->outcome == Outcome::exited &&
+                         record->refusals.empty() && record->discarded.empty();
   if (is_silent && !style_.json && !style_.keep_order) return;
   const std::size_t weight = weight_of(*record);
   worker_.push({turn, {}, {}, {}, std::move(record)}, weight);

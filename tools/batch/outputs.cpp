@@ -1,5 +1,7 @@
 #include "tools/batch/outputs.hpp"
 
+#include "core/support/text.hpp"
+
 namespace ringfence {
 namespace {
 
@@ -33,6 +35,15 @@ Status BatchOutputs::start(const std::function<void()>& wake) {
 void BatchOutputs::add_record(std::uint64_t turn, Record record, bool had_output) {
   has_records_ = true;
   tally.add(record);
+  for (const Produced& output : record.produced) {
+    if (outputs_.contains(output.path))
+      printer.say("job " + record.id + " replaced " + quote(output.path) +
+                  ", which another job of this batch produced; give each a name of its own");
+  }
+  for (const Produced& output : record.produced) outputs_.insert(output.path);
+  if (!record.files.empty() && !journal_ && !settings_.style.json &&
+      !std::exchange(told_of_collected_, true))
+    printer.say("what is collected goes in the records; add --json or --results to keep it");
   auto shared = std::make_shared<const Record>(std::move(record));
   if (journal_) journal_->append(shared);
   collator.add_record(turn, std::move(shared), had_output);

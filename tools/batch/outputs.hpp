@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/support/hash_set.hpp"
 #include "tools/batch/collator.hpp"
 #include "tools/batch/settings.hpp"
 #include "tools/batch/tally.hpp"
@@ -41,6 +42,8 @@ class BatchOutputs {
 
  private:
   std::unique_ptr<Journal> journal_;
+  HashSet outputs_;
+  bool told_of_collected_ = false;
   bool is_interactive_;
   Duration draw_at_;
   bool stdout_cannot_block_ = lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0;

@@ -68,6 +68,8 @@ class Parser {
       return bad_input("unknown option " + quote(spelling) +
                        "; if it belongs to your command, put -- before the command");
     }
+    if (spelling == "--files")
+      return bad_input("files has no option; give it in a JSON job, or use --mount");
     std::vector<std::string_view> names;
     for (const Flag* flag : flags_) names.push_back(flag->name);
     return bad_input("unknown option " + quote(spelling) + "; did you mean --" +

@@ -76,6 +76,18 @@ std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string describe_discarded(const Record& record) {
+  constexpr std::size_t kMostNamed = 5;
+  if (record.discarded.empty() || record.exit_code != 0) return {};
+  std::vector<std::string> names;
+  for (const std::string& name : record.discarded) {
+    if (names.size() <= kMostNamed)
+      names.push_back(names.size() < kMostNamed ? quote(name) : "and more");
+  }
+  return "dropped what it wrote beside its outputs: " + join(names, ", ") +
+         "; to keep one, produce it too";
+}
+
 std::string describe_end(const Record& record) {
   switch (record.outcome) {
     case Outcome::exited:

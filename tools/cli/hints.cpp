@@ -57,8 +57,7 @@ class Detective {
   }
 
   bool is_writable(const std::string& path) const {
-    return is_under(path, job_.write) || is_under(path, job_.mkdir) ||
-           is_under(path, job_.overlay) || is_under(path, job_.produce);
+    return is_under(path, job_.write) || is_under(path, job_.mkdir) || is_under(path, job_.overlay);
   }
 
   bool is_readable(const std::string& path) const {
@@ -123,8 +122,7 @@ class Detective {
                               (words_[words_.size() - 2] == "exit" || words_.back() == "false") &&
                               job_.argv[2].find("||") == std::string::npos;
     if (never_writes || chose_status || record_.exit_code >= 126 || !job_.write.empty() ||
-        !job_.mkdir.empty() || !job_.produce.empty() || !job_.overlay.empty() ||
-        !is_readable(cwd_)) {
+        !job_.mkdir.empty() || !job_.overlay.empty() || !is_readable(cwd_)) {
       return std::nullopt;
     }
     return "the working directory is read-only in the sandbox; if the job must change it, try "
@@ -146,8 +144,12 @@ std::optional<std::string> suggest_grant(const Job& job, const Record& record) {
   if (record.jail == Jail::none || record.outcome != Outcome::exited || record.succeeded()) {
     return std::nullopt;
   }
-  // The guesses take the job's paths for the host's.
-  if (!job.mount.empty() || !job.root.empty() || !job.collect.empty()) return std::nullopt;
+  const auto is_relative = [](const std::string& path) { return !path.starts_with('/'); };
+  if (job.cwd.empty() && std::ranges::any_of(job.collect, is_relative))
+    return "a job that collects a relative path starts in its private home; to start here, add "
+           "--cwd .";
+  // The guesses know nothing of a view that differs from the host's.
+  if (!job.mount.empty() || !job.root.empty() || !job.produce.empty()) return std::nullopt;
   return Detective(job, record).suggest();
 }
 

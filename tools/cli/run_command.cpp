@@ -44,6 +44,8 @@ class RunCommand final : public Command {
       result_file = RF_TRY(open_result());
       sandbox_.options.protect.push_back(result_path_);
     }
+    if (!job.collect.empty() && !result_file)
+      say("what is collected goes in the record; add --result FILE to keep it");
     sandbox_.options.concurrency = 1;
     Supervisor supervisor = RF_TRY(sandbox_.start());
     while (const auto notice = supervisor.next()) say(std::get<Notice>(*notice).message);
@@ -92,6 +94,7 @@ class RunCommand final : public Command {
   void explain(const Job& job, const Record& record) const {
     for (const std::string& notice : notices_) say(notice);
     for (const std::string& refusal : record.refusals) say("refused " + refusal);
+    if (const std::string dropped = describe_discarded(record); !dropped.empty()) say(dropped);
     if (record.error) {
       say(describe_end(record));
     } else if (record.outcome == Outcome::timed_out || record.outcome == Outcome::limit_exceeded) {

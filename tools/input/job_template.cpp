@@ -52,6 +52,11 @@ Result<Job> JobTemplate::expand(const Binding& binding) const {
     return bad_input("this item leaves the id or a path empty");
   }
   RF_CHECK(check_job(job));
+  // The item may show nowhere else. `Numbering` adds this to the key.
+  if (job.mount != pattern_.mount || job.root != pattern_.root) {
+    job.key = job.root + '\0';
+    for (const Mount& mount : job.mount) job.key += mount.from + '\0' + mount.to + '\0';
+  }
   return job;
 }
 

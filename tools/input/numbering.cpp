@@ -26,12 +26,15 @@ void Numbering::assign(InputJob& input) {
         (to_number<std::size_t>(id) ? " (a job without an id has its position as one)" : "") +
         "; give each job its own");
   }
+  const auto key_of = [&job, mounted_items = std::exchange(job.key, {})](std::uint64_t repeat) {
+    return mounted_items.empty() ? job_key(job, repeat)
+                                 : hash_text_wide(job_key(job, repeat) + mounted_items);
+  };
   // A bad job must not take the key of a good one, or its record would pass for that one's.
-  job.key = input.problem ? hash_text_wide("bad " + job_key(job)) : job_key(job);
+  job.key = input.problem ? hash_text_wide("bad " + job_key(job)) : key_of(0);
   if ((is_position || input.problem) && !seen_.insert(job.key)) {
     const std::uint64_t repeat = ++repeats_[hash_text(job.key)];
-    job.key =
-        input.problem ? hash_text_wide(job.key + std::to_string(repeat)) : job_key(job, repeat);
+    job.key = input.problem ? hash_text_wide(job.key + std::to_string(repeat)) : key_of(repeat);
   }
   job.id = id;
 }

@@ -32,10 +32,15 @@ Harness::Harness(const BenchSettings& settings, const Job& defaults, Supervisor&
       cpus_(usable_cpus()),
       cost_of_a_run_(benchmark.measurements.size()) {}
 
-Job Harness::job_for(Words argv) const {
+Job Harness::job_for(const Candidate& candidate) const {
   Job job = defaults_;
+  // If a value would leave a path empty, the paths stay as they were written.
+  Job filled = job;
+  if (rewrite_job_texts(filled,
+                        [&](std::string_view text) { return fill_in(text, candidate.parameters); }))
+    job = std::move(filled);
   job.id.clear();
-  job.argv = std::move(argv);
+  job.argv = candidate.argv;
   if (job.stdout_file.empty()) job.stdout_file = "/dev/null";
   job.output_keep = 8192;
   return job;
@@ -67,7 +72,9 @@ Status Harness::calibrate() {
   std::vector<double> wall;
   std::vector<double> user;
   std::vector<double> system;
-  Job job = job_for(RF_TRY(argv_for(settings_, "")));
+  Job job = job_for(benchmark_.measurements.front().candidate);
+  job.argv = RF_TRY(argv_for(settings_, ""));
+  job.produce.clear();
   job.timeout.reset();
   while (wall.size() < kCalibrationRuns) {
     show_progress("Timing the shell", wall.size(), kCalibrationRuns);
@@ -139,7 +146,7 @@ Status Harness::run_sequence(const Indices& sequence, bool measured) {
     std::vector<Job> jobs;
     for (const std::size_t candidate : wave) {
       if (!run_hook(candidate, &Candidate::prepare, "--prepare")) return Ok{};
-      jobs.push_back(job_for(benchmark_.measurements[candidate].candidate.argv));
+      jobs.push_back(job_for(benchmark_.measurements[candidate].candidate));
     }
     const std::vector<Record> records = RF_TRY(run_together(std::move(jobs)));
     for (std::size_t slot = 0; slot < wave.size(); ++slot) {
@@ -164,7 +171,7 @@ void Harness::take(std::size_t candidate, const Record& record, bool measured) {
     std::string what =
         (measured ? fmt::format("run {}: ", measurement.times.size() + 1) : "a warm-up run: ") +
         describe_end(record);
-    if (const auto hint = suggest_grant(job_for(measurement.candidate.argv), record))
+    if (const auto hint = suggest_grant(job_for(measurement.candidate), record))
       what += "; " + *hint;
     return fail(candidate, std::move(what), record.err.kept.value_or(""));
   }

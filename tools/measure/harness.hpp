@@ -20,7 +20,7 @@ class Harness {
   using Indices = std::vector<std::size_t>;
 
   bool is_stopped() const { return failed_ || signals_.interrupt() != 0; }
-  Job job_for(Words argv) const;
+  Job job_for(const Candidate& candidate) const;
   Result<std::vector<Record>> run_together(std::vector<Job> jobs);
   Status calibrate();
   Status run_group(const Indices& group);

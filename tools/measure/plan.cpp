@@ -103,19 +103,6 @@ Result<std::vector<Assignment>> assignments_of(const BenchSettings& settings) {
   return all;
 }
 
-std::string fill_in(std::string_view text, const Assignment& parameters) {
-  std::string filled;
-  while (!text.empty()) {
-    const std::size_t close = text[0] == '{' ? text.find('}') : std::string_view::npos;
-    const auto found = close == std::string_view::npos
-                           ? parameters.end()
-                           : parameters.find(std::string(text.substr(1, close - 1)));
-    filled += found == parameters.end() ? text.substr(0, 1) : found->second;
-    text.remove_prefix(found == parameters.end() ? 1 : close + 1);
-  }
-  return filled;
-}
-
 /// An option given once holds for all commands; otherwise there is one for each.
 Result<std::string> pick(const Words& given, std::string_view option, std::size_t index,
                          std::size_t commands, std::size_t candidates) {
@@ -179,6 +166,19 @@ Result<Words> argv_for(const BenchSettings& settings, const std::string& line) {
   Words argv = RF_TRY(split_words(settings.shell));
   argv.insert(argv.end(), {"-c", line});
   return argv;
+}
+
+std::string fill_in(std::string_view text, const Assignment& parameters) {
+  std::string filled;
+  while (!text.empty()) {
+    const std::size_t close = text[0] == '{' ? text.find('}') : std::string_view::npos;
+    const auto found = close == std::string_view::npos
+                           ? parameters.end()
+                           : parameters.find(std::string(text.substr(1, close - 1)));
+    filled += found == parameters.end() ? text.substr(0, 1) : found->second;
+    text.remove_prefix(found == parameters.end() ? 1 : close + 1);
+  }
+  return filled;
 }
 
 Result<std::vector<Candidate>> plan_candidates(const BenchSettings& settings,

@@ -45,6 +45,9 @@ struct Candidate {
   std::map<std::string, std::string> parameters;
 };
 
+/// Puts the value of each parameter in the place of its {NAME}.
+std::string fill_in(std::string_view text, const std::map<std::string, std::string>& parameters);
+
 Result<std::vector<Candidate>> plan_candidates(const BenchSettings& settings,
                                                const Words& commands);
 /// The words that run a command line, through the shell or without one.

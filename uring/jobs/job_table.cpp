@@ -110,9 +110,8 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
     set_timer(entry, entry.started + *live.job.timeout);
   if (commands.send_stop) cells_.send(entry.cell, Stop{live.state.stop, grace});
   // Init may rightly take any time to pass a finished job's last bytes to a slow reader.
-  const bool may_be_relaying =
-      live.state.stop == StopCause::deadline && !live.state.killed && live.job.output_max &&
-      !(live.is_captured(0) && live.is_captured(1) && live.job.produce.empty());
+  const bool may_be_relaying = live.state.stop == StopCause::deadline && !live.state.killed &&
+                               live.job.output_max && !(live.is_captured(0) && live.is_captured(1));
   if (commands.arm_backstop && !may_be_relaying)
     set_timer(entry, clock_now() + grace + kShimPatience);
   if (commands.kill_shim) {

@@ -37,8 +37,10 @@ class Planning : public testing::Test {
     if (!view) return {view.error().message};
     Lines lines;
     for (const auto& [path, entry] : view->entries) {
-      EXPECT_TRUE(entry.destination == path && entry.source.path == path);
+      EXPECT_EQ(entry.destination, path);
       lines.push_back(kAccess.at(static_cast<std::size_t>(entry.access)) + (' ' + path));
+      if (entry.source.path != path) lines.back() += " from " + entry.source.path;
+      if (entry.kind == EntryKind::staging) lines.back() += " staged";
     }
     return lines;
   }
@@ -133,6 +135,39 @@ TEST_F(Planning, TheResolverComesWithTheHostsNetwork) {
   files_.add_link("/etc/resolv.conf", "../run/dns/conf");
   EXPECT_EQ(entries(""), Lines{});
   EXPECT_EQ(entries(R"("net":"host")"), Lines{"read /run/dns/conf"});
+}
+
+TEST_F(Planning, AMountGoesWhereItsPathLeadsInTheView) {
+  files_.add_link("/work/src/up", "/home/me");
+  EXPECT_EQ(entries(R"("mount":["out:/bin/out","out:/src/up/x","src:/src"])"),
+            (Lines{"read /home/me/x from /work/out", "read /src from /work/src",
+                   "read /usr/bin/out from /work/out"}));
+}
+
+TEST_F(Planning, OnlyAViewThatLastingMountsCannotShowGetsItsOwnTree) {
+  for (const char* keys :
+       {R"("read":"src")", R"("mount":"src:/a/src:write")", R"("files":{"a":""})"})
+    EXPECT_FALSE(plan(keys)->own_base) << keys;
+  for (const char* keys : {R"("produce":"a")", R"("mount":"src:/usr/src")", R"("mount":"src:/tmp")",
+                           R"("overlay":"src")", R"("files":{"/a":""})"})
+    EXPECT_TRUE(plan(keys)->own_base) << keys;
+}
+
+TEST_F(Planning, AnOutputsFolderIsStagedWhereverItIsSeen) {
+  EXPECT_EQ(entries(R"("produce":"new/a")"), Lines{"withheld /work/new staged"});
+  EXPECT_EQ(plan(R"("produce":"new/a")")->start, "/work");
+  EXPECT_EQ(entries(R"("produce":"out/b","mount":[".:/one","out:/two:write"])"),
+            (Lines{"read /one from /work", "read /one/out from /work/out staged",
+                   "write /two from /work/out staged"}));
+}
+
+TEST_F(Planning, ARootReplacesTheSystemAndGrantsComeOnTop) {
+  files_.add_program("/image/bin/true");
+  files_.add_folder("/image/tmp");
+  files_.add_link("/image/home", "/var/home");
+  const std::string keys = R"("root":"/image","read":"/home/me")";
+  EXPECT_EQ(entries(keys), (Lines{"read /bin from /image/bin", "read /var/home/me from /home/me"}));
+  EXPECT_FALSE(plan(keys)->own_base->shows("/usr"));
 }
 
 TEST_F(Planning, TheStandaloneBaseShowsNothingAndGrantsNothingUnasked) {

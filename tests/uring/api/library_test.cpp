@@ -58,6 +58,20 @@ class Library : public testing::TestWithParam<Backend> {
   Options options_;
 };
 
+TEST_P(Library, FilesGoInAndComeBackAsBytes) {
+  const std::string bytes("\0\xff", 2);
+  Job job = shell("cat in in > out");
+  job.files["in"] = {bytes};
+  job.collect = {"out", "absent"};
+  job.timeout = 1min;
+  Supervisor supervisor = start();
+  ASSERT_TRUE(supervisor.submit(job));
+  const Record record = drain(supervisor).at(0);
+  EXPECT_EQ(record.files.at("out"), (Collected{bytes + bytes, 4, false}));
+  EXPECT_EQ(record.files.at("absent"), std::nullopt);
+  EXPECT_EQ(record.limits.at("timeout"), LimitValue(Duration(1min)));
+}
+
 TEST_P(Library, LeavesNoThreadHandlerDescriptorOrChild) {
   const auto descriptors = count_of("/proc/self/fd");
   const auto threads = count_of("/proc/self/task");
