@@ -33,7 +33,7 @@ void list_limits(const Job& job, Record& record) {
 
 }  // namespace
 
-LiveJob::LiveJob(Job submitted_job, Instant now)
+LiveJob::LiveJob(Job&& submitted_job, Instant now)
     : job(std::move(submitted_job)), submitted(now), captures{capture_for(job), capture_for(job)} {}
 
 bool LiveJob::is_captured(std::size_t stream) const {

@@ -12,7 +12,7 @@ namespace ringfence {
 
 /// All that is known of a job between its submission and its record.
 struct LiveJob {
-  LiveJob(Job submitted_job, Instant now);
+  LiveJob(Job&& submitted_job, Instant now);
 
   Job job;
   JobState state;

@@ -21,7 +21,7 @@ std::size_t weight(const Event& event) {
 
 }  // namespace
 
-void EventQueue::push(Event event) {
+void EventQueue::push(Event&& event) {
   bytes_ += weight(event);
   ++pushed_;
   events_.push_back(std::move(event));

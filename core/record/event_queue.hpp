@@ -12,7 +12,7 @@ namespace ringfence {
 /// Events that wait to be pulled. It never drops one; the loop stops feeding it when it is full.
 class EventQueue {
  public:
-  void push(Event event);
+  void push(Event&& event);
   /// Only the first notice on a topic is passed on.
   void notice_once(std::string_view topic, std::string message);
   std::optional<Event> pop();

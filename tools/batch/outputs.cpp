@@ -32,7 +32,7 @@ Status BatchOutputs::start(const std::function<void()>& wake) {
   return journal_ ? journal_->start(settings_.hold_results, wake) : Ok{};
 }
 
-void BatchOutputs::add_record(std::uint64_t turn, Record record, bool had_output) {
+void BatchOutputs::add_record(std::uint64_t turn, Record&& record, bool had_output) {
   has_records_ = true;
   tally.add(record);
   for (const Produced& output : record.produced) {

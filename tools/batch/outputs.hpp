@@ -15,7 +15,7 @@ class BatchOutputs {
                std::optional<std::uint64_t> total);
   Status start(const std::function<void()>& wake);
 
-  void add_record(std::uint64_t turn, Record record, bool had_output);
+  void add_record(std::uint64_t turn, Record&& record, bool had_output);
 
   /// Whether the loop may pull more events, and whether it may start more jobs.
   bool takes_events();

@@ -127,7 +127,7 @@ std::string BatchRunner::tag_of(const Task& task) const {
   return tag.empty() ? "''" : tag;
 }
 
-void BatchRunner::on_record(Record record) {
+void BatchRunner::on_record(Record&& record) {
   Task task = std::move(running_.extract(record.id).mapped());
   free_slots_.insert(task.slot);
   memory_in_use_ -= task.input.job.memory.value_or(0);
@@ -142,7 +142,7 @@ void BatchRunner::on_record(Record record) {
   retrying_.emplace(task.ready_since, std::move(task));
 }
 
-void BatchRunner::conclude(const Task& task, Record record) {
+void BatchRunner::conclude(const Task& task, Record&& record) {
   open_turns_.erase(task.turn);
   outputs_.add_record(task.turn, std::move(record), task.had_output);
   const auto& halt = settings_.halt;
@@ -229,7 +229,7 @@ void BatchRunner::dispatch() {
   wake_within(Duration::zero());
 }
 
-void BatchRunner::start(Task task) {
+void BatchRunner::start(Task&& task) {
   task.slot = free_slots_.empty() ? running_.size() + 1 : *free_slots_.begin();
   task.waited = clock_now() - task.ready_since;
   const Job& planned = task.input.job;

@@ -36,14 +36,14 @@ class BatchRunner {
   std::optional<Error> first_error();
   Status explain_idleness() const;
   void pull_events();
-  void on_record(Record record);
-  void conclude(const Task& task, Record record);
+  void on_record(Record&& record);
+  void conclude(const Task& task, Record&& record);
   Record record_without_start(const Task& task) const;
 
   void dispatch();
   bool fetch_next();
   bool has_room_for(const Task& task);
-  void start(Task task);
+  void start(Task&& task);
   std::string tag_of(const Task& task) const;
 
   void wind_down(bool cancel_running);

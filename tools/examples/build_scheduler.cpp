@@ -3,6 +3,7 @@
 // Each line of GRAPH is "OUTPUT | INPUT... | COMMAND". An action sees only its inputs, so an
 // undeclared dependency fails the build. Its output appears whole, and only if it succeeds.
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <map>
@@ -38,7 +39,7 @@ ringfence::Job job_for(const std::string& output, const Action& action) {
   ringfence::Job job;
   job.id = output;
   // The project's folder is not granted. It holds just the inputs, and room for the output.
-  job.cwd = ".";
+  job.cwd = std::filesystem::current_path();
   job.shell = action.command;
   job.read = action.inputs;
   job.produce = {output};

@@ -123,7 +123,7 @@ Fallible<> Supervisor::Loop::probe() {
   }
 }
 
-Result<std::string> Supervisor::Loop::submit(Job job) {
+Result<std::string> Supervisor::Loop::submit(Job&& job) {
   RF_CHECK(check_job(job));
   const std::uint64_t seq = job.seq > 0 ? job.seq : submitted_ + 1;
   const bool is_unnamed = job.id.empty();

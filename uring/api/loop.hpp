@@ -22,7 +22,7 @@ class Supervisor::Loop final : CellListener {
   Loop& operator=(const Loop&) = delete;
   ~Loop() override;
 
-  Result<std::string> submit(Job job);
+  Result<std::string> submit(Job&& job);
   bool cancel(std::string_view id);
   void cancel_all(bool at_once);
   void set_suspended(bool suspended);

@@ -133,7 +133,7 @@ void CellPool::on_bytes(Link& cell, const Completion& completion) {
   lose_channel(cell, parsed.error());
 }
 
-void CellPool::on_frame(Link& cell, Frame frame) {
+void CellPool::on_frame(Link& cell, Frame&& frame) {
   cell.has_only_its_launch = false;
   if (cell.phase == Link::Phase::lent) return cell.tenant->on_frame(cell.job, std::move(frame));
   if (cell.phase != Link::Phase::starting) return;

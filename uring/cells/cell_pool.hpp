@@ -23,7 +23,7 @@ class CellListener {
 class CellTenant {
  public:
   virtual ~CellTenant() = default;
-  virtual void on_frame(JobId job, Frame frame) = 0;
+  virtual void on_frame(JobId job, Frame&& frame) = 0;
   virtual void on_channel_end(JobId job, const Fault& why) = 0;
   virtual void on_shim_gone(JobId job) = 0;
 };
@@ -88,7 +88,7 @@ class CellPool final : LauncherListener {
   void expect_progress(Link& cell);
   void expect_pick_up(Link& cell);
   void on_bytes(Link& cell, const Completion& completion);
-  void on_frame(Link& cell, Frame frame);
+  void on_frame(Link& cell, Frame&& frame);
   void lose_channel(Link& cell, const Fault& why);
   void note_death(CellId id);
   void retire(Link& cell);

@@ -19,7 +19,7 @@ JobTable::JobTable(EventSource& source, Timers& timers, Scheduler& scheduler, Ce
       jail_(jail),
       host_(host) {}
 
-JobId JobTable::add(Job job) {
+JobId JobTable::add(Job&& job) {
   const JobId id = ++last_id_;
   scheduler_.submit(id, {CellSpec::of(job)});
   const std::size_t bytes = job_bytes(job);
@@ -173,7 +173,7 @@ void JobTable::announce(Entry& entry) {
   }
 }
 
-void JobTable::on_frame(JobId id, Frame frame) {
+void JobTable::on_frame(JobId id, Frame&& frame) {
   Entry& entry = jobs_.at(id);
   const bool bounced = frame.report.bounced();
   if (entry.live.report) return;

@@ -20,7 +20,7 @@ class JobTable final : CellTenant {
   JobTable(EventSource& source, Timers& timers, Scheduler& scheduler, CellPool& cells,
            EventQueue& events, LaunchPlanner planner, Jail jail, const HostWatch& host);
 
-  JobId add(Job job);
+  JobId add(Job&& job);
   std::vector<JobId> ids() const;
   /// The size of the jobs that have not had their turn.
   std::size_t queued_bytes() const { return queued_bytes_; }
@@ -45,7 +45,7 @@ class JobTable final : CellTenant {
     bool widened = false;
   };
   struct Entry {
-    Entry(JobId own_id, LiveJob job, Timers& timers)
+    Entry(JobId own_id, LiveJob&& job, Timers& timers)
         : id(own_id), live(std::move(job)), timer(timers) {}
 
     JobId id;
@@ -59,7 +59,7 @@ class JobTable final : CellTenant {
     bool announced = false;
   };
 
-  void on_frame(JobId id, Frame frame) override;
+  void on_frame(JobId id, Frame&& frame) override;
   void on_channel_end(JobId id, const Fault& why) override;
   void on_shim_gone(JobId id) override { apply(id, JobEvent::shim_gone); }
 

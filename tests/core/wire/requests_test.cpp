@@ -24,7 +24,8 @@ TEST(Requests, EveryKeyArrives) {
     } else if constexpr (kHasSyntax<Key, syntax::Paths>) {
       EXPECT_EQ(value, (std::vector{"/here/" + (job.*key.member)[0], std::string("/here/b")}));
     } else if constexpr (kHasSyntax<Key, syntax::Mounts>) {
-      EXPECT_EQ(value, (std::vector{Mount{"/here/from", "/to", MountAccess::overlay}, job.mount[1]}));
+      EXPECT_EQ(value,
+                (std::vector{Mount{"/here/from", "/to", MountAccess::overlay}, job.mount[1]}));
     } else {
       EXPECT_EQ(value, job.*key.member) << key.option.key;
     }
