@@ -44,7 +44,7 @@ def attempts(rf, jobs, code):
         yield f"call {nth}, {call}: {done.stderr}", done
 
 
-@pytest.mark.load
+@pytest.mark.slow
 @pytest.mark.unsanitized
 @pytest.mark.parametrize(
     "backend, jail, code",

@@ -122,6 +122,7 @@ def test_the_debian_package(tmp_path):
     assert run(tmp_path / "root/usr/bin/ringfence", "batch", input="echo packaged") == "packaged\n"
 
 
+@pytest.mark.slow
 def test_fetch_content_needs_none_of_the_tests_dependencies(tmp_path):
     if not (SOURCE / ".git").exists():
         pytest.skip("the source is no git checkout")
