@@ -62,6 +62,16 @@ Fallible<Move> move_out(int fresh, int target, const std::string& name) {
                    : errno_text(errno)};
 }
 
+bool move_if_free(int fresh, int target, const std::string& name) {
+  if (renameat2(fresh, name.c_str(), target, name.c_str(), RENAME_NOREPLACE) == 0) return true;
+  if (errno != EINVAL) return false;
+  // Its file system cannot ask and move in one step.
+  if (faccessat(target, name.c_str(), F_OK, AT_SYMLINK_NOFOLLOW) != 0)
+    return renameat(fresh, name.c_str(), target, name.c_str()) == 0;
+  errno = EEXIST;
+  return false;
+}
+
 class Publication {
  public:
   Publication(int host_root, const Stagings& stagings)
@@ -175,11 +185,8 @@ Fallible<> keep_granted_names(int host_root, const Stagings& stagings) {
     if (!entries) return not_published(folder, entries.error());
     for (const auto& [name, type] : *entries) {
       if (!is_jobs_extra(staging, name)) continue;
-      const auto rename = [&, path = name.c_str()](unsigned flags) {
-        return renameat2(staging.fresh.get(), path, target->get(), path, flags) == 0;
-      };
       // To replace it would lose what another job wrote, where both meant to append.
-      if (rename(RENAME_NOREPLACE) || (errno == EINVAL && rename(0)) || !kept) continue;
+      if (move_if_free(staging.fresh.get(), target->get(), name) || !kept) continue;
       const Fault why{Stage::produce, errno,
                       errno == EEXIST ? "something else made it while the job ran; create it "
                                         "before the job, or keep outputs in a folder of their own"

@@ -10,6 +10,12 @@
 namespace ringfence {
 namespace {
 
+// Places among the facts.
+constexpr std::size_t kChanged = 0;
+constexpr std::size_t kWritten = 1;
+constexpr std::size_t kSize = 3;
+constexpr std::size_t kInode = 5;
+
 std::int64_t in_nanoseconds(statx_timestamp time) {
   // Wraps for the absurd times that a job can set, which does no harm to a comparison.
   return static_cast<std::int64_t>(static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000U +
@@ -18,11 +24,10 @@ std::int64_t in_nanoseconds(statx_timestamp time) {
 
 }  // namespace
 
-Stamp Stamp::without_attributes(const std::string& path) {
+Stamp Stamp::without_attributes(int folder, const std::string& path) {
   struct statx status {};
   Stamp stamp;
-  stamp.valid_ =
-      statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &status) == 0;
+  stamp.valid_ = statx(folder, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &status) == 0;
   stamp.facts_ = {in_nanoseconds(status.stx_ctime),
                   in_nanoseconds(status.stx_mtime),
                   in_nanoseconds(status.stx_atime),
@@ -36,7 +41,7 @@ Stamp Stamp::without_attributes(const std::string& path) {
 }
 
 Stamp Stamp::of(const std::string& path) {
-  Stamp stamp = without_attributes(path);
+  Stamp stamp = without_attributes(AT_FDCWD, path);
   stamp.facts_.back() = llistxattr(path.c_str(), nullptr, 0);
   return stamp;
 }
@@ -46,7 +51,7 @@ bool Stamp::still_describes(const std::string& path) {
     is_settled_ = !is_fresh();
     return of(path).matches(*this);
   }
-  Stamp now = without_attributes(path);
+  Stamp now = without_attributes(AT_FDCWD, path);
   now.facts_.back() = facts_.back();
   return now.matches(*this);
 }
@@ -59,26 +64,23 @@ Stamp Stamp::of_access(const std::string& path) {
 }
 
 Stamp Stamp::of_last_change(int folder, const std::string& path) {
-  struct statx status {};
-  Stamp stamp;
-  stamp.valid_ =
-      statx(folder, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_CTIME | STATX_INO, &status) == 0;
-  stamp.facts_ = {in_nanoseconds(status.stx_ctime), static_cast<std::int64_t>(status.stx_ino)};
-  return stamp;
+  return without_attributes(folder, path).only({kChanged, kInode});
 }
 
 Stamp Stamp::of_content(int folder, const std::string& path) {
-  struct statx status {};
-  Stamp stamp;
-  stamp.valid_ =
-      statx(folder, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_MTIME | STATX_SIZE, &status) == 0;
-  stamp.facts_ = {in_nanoseconds(status.stx_mtime), static_cast<std::int64_t>(status.stx_size)};
-  return stamp;
+  return without_attributes(folder, path).only({kWritten, kSize});
+}
+
+Stamp Stamp::only(std::initializer_list<std::size_t> facts) const {
+  Stamp part;
+  part.valid_ = valid_;
+  for (const std::size_t fact : facts) part.facts_.at(fact) = facts_.at(fact);
+  return part;
 }
 
 bool Stamp::is_fresh() const {
-  const auto age = clock_now(CLOCK_REALTIME).count() - facts_[0];
-  const bool whole_seconds = facts_[0] % 1'000'000'000 == 0;
+  const auto age = clock_now(CLOCK_REALTIME).count() - facts_[kChanged];
+  const bool whole_seconds = facts_[kChanged] % 1'000'000'000 == 0;
   return age >= 0 && age < (whole_seconds ? 2'000'000'000 : 20'000'000);
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 
 namespace ringfence {
@@ -27,7 +28,8 @@ class Stamp {
   bool is_fresh() const;
 
  private:
-  static Stamp without_attributes(const std::string& path);
+  static Stamp without_attributes(int folder, const std::string& path);
+  Stamp only(std::initializer_list<std::size_t> facts) const;
 
   bool valid_ = false;
   bool is_settled_ = false;

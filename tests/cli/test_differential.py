@@ -71,7 +71,12 @@ OWN_VIEWS = [
     {"produce": ["g/made"], "files": {"/view/file": "given", "/tmp/given": ""}},
 ]
 MORE_GRANTS = {
-    "namespace": [{"hide": ["g/sub"]}, {"write": ["g"], "hide": ["g/secret"]}, {"tmp_size": "1M"}, *OWN_VIEWS],
+    "namespace": [
+        {"hide": ["g/sub"]},
+        {"write": ["g"], "hide": ["g/secret"]},
+        {"tmp_size": "1M"},
+        *OWN_VIEWS,
+    ],
     "landlock": [{"hide": ["g/sub"]}, {"hide": ["g/secret"]}],
     "none": [{"net": "host"}],
 }
@@ -183,7 +188,16 @@ def seen(record):
         lines = re.sub(r"/ringfence[-.][^/\s]+/(\d+/)?", "/scratch/", text).splitlines()
         return sorted(x for x in lines if not PROCESS_FIELD.match(x) or LASTING_FIELD.match(x))
 
-    facts = ("outcome", "exit_code", "signal", "error", "refusals", "unenforced", "host", "discarded")
+    facts = (
+        "outcome",
+        "exit_code",
+        "signal",
+        "error",
+        "refusals",
+        "unenforced",
+        "host",
+        "discarded",
+    )
     return [{fact: record[fact] for fact in facts}, *lasting(record["stdout"] + record["stderr"])]
 
 

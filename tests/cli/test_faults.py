@@ -88,7 +88,9 @@ def test_whichever_call_fails_the_outputs_are_as_the_record_says(rf):
     for context, done in attempts(rf, [job], errno.EIO):
         records = parse_lines(done.stdout)
         succeeded = [ending(record) for record in records] == [("exited", 0)]
-        assert [rf.read(name) for name in outputs] == (["ag", "c\n"] if succeeded else ["old"] * 2), context
+        assert [rf.read(name) for name in outputs] == (
+            ["ag", "c\n"] if succeeded else ["old"] * 2
+        ), context
         assert not succeeded or records[0]["files"]["/tmp/c"]["text"] == "c\n", context
         for name in outputs:
             rf.write(name, "old")

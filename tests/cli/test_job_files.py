@@ -34,7 +34,9 @@ def test_such_a_job_starts_at_home_and_cannot_read_the_callers_folder(anyone_jai
     assert record["stdout"] == record["cwd"] + "\n"
 
 
-@pytest.mark.parametrize("last, keys", [("exit 1", {}), ("kill -9 $$", {}), ("sleep 1000", {"timeout": 1})])
+@pytest.mark.parametrize(
+    "last, keys", [("exit 1", {}), ("kill -9 $$", {}), ("sleep 1000", {"timeout": 1})]
+)
 def test_a_file_comes_back_however_the_job_ended(rf, last, keys):
     record = rf.job(shell=f"printf 0123456789 > f; {last}", collect="f", output_keep=4, **keys)
     assert record["files"] == {"f": {"text": "0189", "bytes": 10, "truncated": True}}
@@ -47,7 +49,13 @@ def test_a_judge_cannot_be_fooled(anyone_jailed):
     line = f"""ln -s {secret} link; ln -s {secret.parent} folder; ln -s /proc/self proc; mkfifo pipe
     ln {secret} hard; echo 1 > real; ln -s real inside"""
     paths = ["link", "folder/answer", "proc/environ", "pipe", "hard", "inside", str(secret)]
-    paths += ["/proc/1/environ", "/etc/shadow", "/dev/zero", f"{rf.dir}/hidden", f"../../../../../../..{secret}"]
+    paths += [
+        "/proc/1/environ",
+        "/etc/shadow",
+        "/dev/zero",
+        f"{rf.dir}/hidden",
+        f"../../../../../../..{secret}",
+    ]
     record = rf.job(shell=line, collect=paths, read=".", hide="hidden")
     assert (record["outcome"], record["files"]) == ("exited", dict.fromkeys(paths))
 
@@ -60,12 +68,16 @@ def test_a_huge_sparse_file_costs_only_what_is_kept(rf):
 def test_large_files_do_not_count_as_the_programs_memory(rf):
     data = os.urandom(20 << 20)
     files = {"f": {"base64": base64.b64encode(data).decode()}}
-    small, large = rf.batch([{"shell": ":"}, {"shell": ":", "files": files, "collect": "f", "output_keep": "20M"}])
+    small, large = rf.batch(
+        [{"shell": ":"}, {"shell": ":", "files": files, "collect": "f", "output_keep": "20M"}]
+    )
     assert base64.b64decode(large["files"]["f"]["base64"]) == data
     assert large["max_rss_bytes"] < small["max_rss_bytes"] + (5 << 20)
 
 
-@pytest.mark.parametrize("keys", [{}, {"write": "."}, {"overlay": "."}, {"produce": "out"}, {"read_cwd": False}])
+@pytest.mark.parametrize(
+    "keys", [{}, {"write": "."}, {"overlay": "."}, {"produce": "out"}, {"read_cwd": False}]
+)
 def test_files_lie_in_an_explicit_cwd_and_never_reach_the_host(anyone, keys):
     rf = anyone
     rf.write("old", "host's")
@@ -114,7 +126,8 @@ def test_a_job_sees_its_user_and_name_and_the_next_does_not(anyone, user, seen):
     look = "echo $(id -u) $(id -g) $(hostname)"
     usual = server.run(look)["stdout"]
     assert server.run("hostname", hostname="box")["stdout"] == "box\n"
-    line = f"{look}; touch out; stat -c '%u %g' out; grep -c 'Cap.*[1-9a-f][0-9a-f]*$' /proc/self/status; unshare -U true || echo denied"
+    line = f"{look}; touch out; stat -c '%u %g' out"
+    line += "; grep -c 'Cap.*[1-9a-f][0-9a-f]*$' /proc/self/status; unshare -U true || echo denied"
     record = server.run(line, user=user, hostname="box", produce="out")
     assert record["stdout"] == f"{seen} box\n{seen}\n0\ndenied\n" and record["host"] != "box"
     assert (rf.dir / "out").stat().st_uid == rf.uid and server.run(look)["stdout"] == usual

@@ -28,7 +28,12 @@ def test_each_access_of_a_mount(anyone):
     rf = anyone
     for name in "rwo":
         rf.write(f"{name}/f", name)
-    mounts = ["r:/m/r", "w:/m/w:write", {"from": "o", "to": "/m/o", "access": "overlay"}, "/m/s:scratch"]
+    mounts = [
+        "r:/m/r",
+        "w:/m/w:write",
+        {"from": "o", "to": "/m/o", "access": "overlay"},
+        "/m/s:scratch",
+    ]
     line = "cd /m; cat */f; for d in * .; do echo $d > $d/f && cat $d/f; done"
     assert output(rf, line, mount=mounts, read_cwd=False) == "orwo\ns\nw\n"
     assert [rf.read(f"{name}/f") for name in "rwo"] == ["r", "w\n", "o"]
@@ -48,7 +53,11 @@ def test_a_mount_needs_no_point_and_makes_none_on_the_host(anyone, access):
     (rf.dir / "a/link").symlink_to("sub/old")
     rf.write("b/f", "new ")
     places = ["/src/gen", "/src/sub/deep/er", "/usr/share/rf-new", "/etc/rf-new", "/dev/rf-new"]
-    line = "cat /src/link" + "".join(f" {place}/f" for place in places) + "; touch /src/sub/deep/x || ls /etc/passwd"
+    line = (
+        "cat /src/link"
+        + "".join(f" {place}/f" for place in places)
+        + "; touch /src/sub/deep/x || ls /etc/passwd"
+    )
     mounts = [f"b:{place}" for place in places] + [f"a:/src:{access}"]
     assert output(rf, line, mount=mounts) == "old " + "new " * 5 + "/etc/passwd\n"
     assert names(rf.dir / "a") == ["link", "sub", "sub/old"]
@@ -100,7 +109,8 @@ def test_an_overlays_changes_vanish_and_reach_no_other_job(anyone):
     rf.write("d/changed", "1")
     rf.write("d/sub/removed", "2")
     server = Server(rf, "-j1", "--overlay", "d")
-    line = "cd d; cat changed sub/*; echo 3 >> changed; rm -r sub; mkdir sub; echo > new; cat changed; ls . sub"
+    line = "cd d; cat changed sub/*; echo 3 >> changed; rm -r sub; mkdir sub"
+    line += "; echo > new; cat changed; ls . sub"
     for _ in range(2):
         assert server.run(line)["stdout"] == "1213\n.:\nchanged\nnew\nsub\n\nsub:\n"
     assert names(rf.dir / "d") == ["changed", "sub", "sub/removed"]
@@ -122,7 +132,10 @@ def test_an_overlay_copes_with_mounts_inside(anyone):
     os.utime(rf.dir / "d/top", (1, 1))
     point = rf.dir / "d/deep/m"
     ids = f"{rf.uid}:{rf.uid}"
-    in_own_mounts(rf, f"mount -t tmpfs none {point}; printf mounted > {point}/f; chown {ids} {point} {point}/f")
+    in_own_mounts(
+        rf,
+        f"mount -t tmpfs none {point}; printf mounted > {point}/f; chown {ids} {point} {point}/f",
+    )
     line = """cd d; stat -c %Y top; cat link plain/f deep/m/*
     for f in top plain/f deep/m/f deep/new; do echo + >> $f || exit; done; rm big link; cat top"""
     assert output(rf, line, overlay="d", tmp_size="1M") == "1\ntop plain mountedtop +\n"
@@ -140,7 +153,8 @@ def test_a_write_grant_in_an_overlay_reaches_the_host(rf):
 def test_what_is_hidden_is_hidden_at_every_place(anyone, access, name):
     rf = anyone
     rf.write("d/sub/secret", "secret")
-    line = "cat d/sub/secret /src/sub/secret /again/secret /all/results; mv /src/sub /src/moved; cat /src/moved/*"
+    line = "cat d/sub/secret /src/sub/secret /again/secret /all/results"
+    line += "; mv /src/sub /src/moved; cat /src/moved/*"
     job = {"shell": line, "mount": [f"d:/src:{access}", "d/sub:/again", ".:/all"], "hide": name}
     (record,) = rf.batch([job], "--results", "results")
     assert (record["outcome"], record["stdout"]) == ("exited", "")
@@ -151,7 +165,11 @@ def test_what_is_hidden_is_hidden_at_every_place(anyone, access, name):
 def test_no_symlink_in_a_mount_leads_set_up_to_the_host(rf):
     program = rf.write("../outside/program", "#!/bin/sh\necho escaped", 0o755).resolve()
     rf.write("b/f", "b")
-    for name, target in {"absolute": rf.outside, "relative": "../../outside", "run": program}.items():
+    for name, target in {
+        "absolute": rf.outside,
+        "relative": "../../outside",
+        "run": program,
+    }.items():
         (rf.mkdir("a") / name).symlink_to(target)
     for link in ("absolute", "relative"):
         line = f"cat /a/{link}/new/f /a/{link}/given /a/{link}/program"
@@ -241,7 +259,8 @@ def test_a_root_stands_for_the_system_and_is_never_changed(anyone):
     line = """cat /etc/issue here /etc/new/here /dev/null; ls /usr/bin /proc/self/ns/mnt
     for d in / /etc /usr/bin /tmp $HOME /dev/shm; do echo 2> /dev/null > $d/x && echo $d; done"""
     seen = output(rf, line, root=str(root), mount=".:/etc/new")
-    assert seen.split() == "the image granted granted /proc/self/ns/mnt /usr/bin: cat ls sh /tmp /ringfence-home /dev/shm".split()
+    shown = "the image granted granted /proc/self/ns/mnt /usr/bin: cat ls sh"
+    assert seen.split() == [*shown.split(), "/tmp", "/ringfence-home", "/dev/shm"]
     assert names(root) == before
     assert output(rf, "pwd", root=str(root), cwd="/etc") == "/etc\n"
     assert "lacks it" in refusal(rf, root=str(root), argv=["/usr/bin/env"])
@@ -256,7 +275,8 @@ def test_no_symlink_in_a_root_leads_set_up_to_the_host(rf):
         (root / name).symlink_to(target / "f" if "resolv" in name else target)
     rf.write("b/f", "b")
     keys = {"root": str(root), "mount": ["b:/mnt/one", "b:/etc/sub/two"], "net": "host"}
-    line = "cat /mnt/one/f /etc/sub/two/f /tmp/given; cat /*/secret /etc/sub/secret; ls /proc/self/ns/mnt"
+    line = "cat /mnt/one/f /etc/sub/two/f /tmp/given"
+    line += "; cat /*/secret /etc/sub/secret; ls /proc/self/ns/mnt"
     assert output(rf, line, files={"/tmp/given": "g"}, **keys) == "bbg/proc/self/ns/mnt\n"
     assert names(target) == ["secret"]
 
@@ -269,7 +289,9 @@ def test_a_root_without_the_loader_says_so(rf):
 
 
 @pytest.mark.load
-@pytest.mark.parametrize("jail, key", [("namespace", "read"), ("namespace", "mount"), ("landlock", "read")])
+@pytest.mark.parametrize(
+    "jail, key", [("namespace", "read"), ("namespace", "mount"), ("landlock", "read")]
+)
 def test_twenty_thousand_inputs_need_few_descriptors(make_ringfence, jail, key):
     rf = make_ringfence(as_nobody=os.geteuid() == 0).use_jail(jail)
     rf.need(jail)

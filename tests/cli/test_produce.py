@@ -133,7 +133,9 @@ def test_a_file_and_a_folder_replace_each_other_and_a_link_is_not_followed(rf):
     assert (rf.read("a"), target.read_text()) == ("last\n", "kept")
 
 
-@pytest.mark.parametrize("leaf, outcome", [("open('f', 'w')", "exited"), ("os.mkfifo('f')", "output_failed")])
+@pytest.mark.parametrize(
+    "leaf, outcome", [("open('f', 'w')", "exited"), ("os.mkfifo('f')", "output_failed")]
+)
 def test_no_tree_is_too_deep(rf, leaf, outcome):
     script = f"import os\nfor _ in range(5000): os.mkdir('d'); os.chdir('d')\n{leaf}"
     job = {"argv": [PYTHON, "-c", script], "produce": "d"}
@@ -174,11 +176,17 @@ def test_a_write_grant_still_holds_beside_an_output(anyone, status):
 def test_a_granted_name_that_another_made_meanwhile_is_not_lost_in_silence(rf):
     pipe = rf.fifo("../outside/pipe")
     server = Server(rf)
-    server.submit(shell=f"echo mine > log; echo > out; cat {pipe}", produce="out", write=".", read=str(pipe))
+    server.submit(
+        shell=f"echo mine > log; echo > out; cat {pipe}", produce="out", write=".", read=str(pipe)
+    )
     with open(pipe, "w"):
         rf.write("log", "theirs")
     record = server.record()
-    assert (record["outcome"], record["discarded"], rf.read("log")) == ("output_failed", ["log"], "theirs")
+    assert (record["outcome"], record["discarded"], rf.read("log")) == (
+        "output_failed",
+        ["log"],
+        "theirs",
+    )
 
 
 def test_if_one_cannot_be_put_in_place_the_others_are_taken_back(rf):
@@ -243,7 +251,11 @@ def test_an_output_is_not_held_in_memory(rf):
 def test_a_full_disk_leaves_the_old_file(anyone, last, end):
     rf = anyone
     out = rf.mkdir("out")
-    in_own_mounts(rf, f"mount -t tmpfs -o size=1M,uid={rf.uid},gid={rf.uid} none {out}; echo old > {out}/a", "-u")
+    in_own_mounts(
+        rf,
+        f"mount -t tmpfs -o size=1M,uid={rf.uid},gid={rf.uid} none {out}; echo old > {out}/a",
+        "-u",
+    )
     server = Server(rf)
     record = server.run(f"head -c 2M /dev/zero > out/a{last}", produce="out/a")
     assert ending(record) == end
@@ -257,7 +269,11 @@ def test_a_folder_with_a_mount_inside_can_hold_outputs_but_cannot_be_one(anyone)
     rf.write("input", "in\n")
     in_own_mounts(rf, f"mount -t tmpfs none {sub}; echo mounted > {sub}/f")
     record = rf.job(shell="cat input d/sub/f > out", produce="out")
-    assert (ending(record), record["discarded"], rf.read("out")) == (("exited", 0), [], "in\nmounted\n")
+    assert (ending(record), record["discarded"], rf.read("out")) == (
+        ("exited", 0),
+        [],
+        "in\nmounted\n",
+    )
     for path in ("d", "d/sub"):
         assert "something is mounted" in rf.job(shell=":", produce=path)["error"]["message"]
 
@@ -266,7 +282,9 @@ def test_hidden_and_private_files_stay_so_beside_an_output(anyone):
     rf = anyone
     rf.write("secret", "secret")
     line = "cat secret results; ln secret out || cp secret out || echo > out"
-    (record,) = rf.batch([{"shell": line, "produce": "out", "hide": "secret"}], "--results", "results")
+    (record,) = rf.batch(
+        [{"shell": line, "produce": "out", "hide": "secret"}], "--results", "results"
+    )
     assert (record["stdout"], rf.read("out")) == ("", "\n")
 
 
@@ -303,12 +321,23 @@ def test_a_folder_that_the_user_cannot_write_is_refused_at_the_start(make_ringfe
 
 
 def test_no_output_follows_a_link_that_a_job_planted(rf):
-    jobs = [{"shell": f"ln -s {rf.outside} w/link", "mkdir": "w"}, {"shell": ":", "produce": "w/link/new/a"}]
+    jobs = [
+        {"shell": f"ln -s {rf.outside} w/link", "mkdir": "w"},
+        {"shell": ":", "produce": "w/link/new/a"},
+    ]
     assert rf.batch(jobs, "-j1")[1]["error"]["errno"] == "ELOOP" and tree(rf.outside) == []
 
 
 def test_resume_runs_a_job_again_if_its_output_is_gone(rf):
-    words = ["--results", "../r", "--resume", "--produce", "out/{}", "--shell-line", "echo {} | tee out/{}"]
+    words = [
+        "--results",
+        "../r",
+        "--resume",
+        "--produce",
+        "out/{}",
+        "--shell-line",
+        "echo {} | tee out/{}",
+    ]
     assert rf("batch", "-k", *words, ":::", "a", "b").stdout == "a\nb\n"
     assert rf("batch", *words, ":::", "a", "b").stdout == ""
     (rf.dir / "out/b").unlink()
@@ -328,7 +357,9 @@ def kill_supervisor_and_shims(process):
 
 
 @pytest.mark.parametrize("beside_it", [False, True])
-def test_any_next_start_removes_what_a_crash_left_but_not_what_is_in_use(anyone, sleeper, beside_it):
+def test_any_next_start_removes_what_a_crash_left_but_not_what_is_in_use(
+    anyone, sleeper, beside_it
+):
     rf = anyone
     if beside_it:
         stage_beside(rf)
@@ -350,7 +381,9 @@ def test_a_supervisor_killed_at_random_moments_leaves_no_half_output(rf):
     for kill in range(200):
         write = f"for n in 1 2 3; do echo {kill} >> $0; done"
         lines = {"file": write, "folder": f"mkdir $0; for f in a b; do sh -c '{write}' $0/$f; done"}
-        jobs = [{"argv": ["sh", "-c", lines[os.path.basename(o)], o], "produce": o} for o in outputs]
+        jobs = [
+            {"argv": ["sh", "-c", lines[os.path.basename(o)], o], "produce": o} for o in outputs
+        ]
         rf.write("jobs", as_lines(jobs * 50))
         process = rf.start("batch", "--json", "-j4", "jobs")
         # Among four jobs at once, the others are anywhere in their lives when one ends.

@@ -21,9 +21,16 @@ def user(make_ringfence):
 def test_cmake_compiles_through_the_launcher(user, generator):
     project = user.examples / "project"
     targets = "add_executable(count main.c lines.c words.c)"
-    (project / "CMakeLists.txt").write_text(f"cmake_minimum_required(VERSION 3.22)\nproject(p C)\n{targets}")
+    (project / "CMakeLists.txt").write_text(
+        f"cmake_minimum_required(VERSION 3.22)\nproject(p C)\n{targets}"
+    )
     launcher = f"-DCMAKE_C_COMPILER_LAUNCHER={user.examples}/compiler-launcher;{project}"
-    assert finish(user.spawn(["cmake", "-G", generator, "-S", project, "-B", "b", launcher])).returncode == 0
+    assert (
+        finish(
+            user.spawn(["cmake", "-G", generator, "-S", project, "-B", "b", launcher])
+        ).returncode
+        == 0
+    )
     built = finish(user.spawn(["cmake", "--build", "b", "-j2"]))
     assert built.returncode == 0, built.stdout + built.stderr
     assert finish(user.spawn(["b/count"]), "a b\n").stdout == "1 lines, 2 words\n"

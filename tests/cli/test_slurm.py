@@ -149,7 +149,9 @@ def test_an_array_that_slurm_has_forgotten_is_resumed(cluster):
 
 
 def test_a_job_whose_output_is_gone_runs_again(cluster):
-    cluster.write("jobs", as_lines({"shell": f"date +%N > out/{n}", "produce": f"out/{n}"} for n in "ab"))
+    cluster.write(
+        "jobs", as_lines({"shell": f"date +%N > out/{n}", "produce": f"out/{n}"} for n in "ab")
+    )
     assert cluster("slurm", "--shards", 2, "--dir", "run", "jobs").returncode == 0
     kept = cluster.read("out/a")
     (cluster.dir / "out/b").unlink()

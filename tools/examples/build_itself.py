@@ -35,9 +35,7 @@ def find_inputs(ringfence: Path, build: Path, sources: list[str]) -> dict[str, s
     rules = run_jobs(ringfence, [{"argv": argv, "cwd": "/src", "mount": mounts}])
     lists = [rule.split()[1:] for rule in rules.replace("\\\n", " ").splitlines()]
     # Without the system's folders, its headers are listed too, by names that lead nowhere.
-    return {
-        names[0]: {name for name in names if on_host(build, name).is_file()} for names in lists
-    }
+    return {names[0]: {name for name in names if on_host(build, name).is_file()} for names in lists}
 
 
 def on_host(build: Path, name: str) -> Path:
@@ -58,15 +56,23 @@ def main() -> None:
     flags += [f'-DRINGFENCE_VERSION="{version}"', '-DRINGFENCE_LIBDIR_TO_BINDIR="../bin"']
 
     parts = ("core", "shim", "uring", "tools")
-    found = [str(path.relative_to(CHECKOUT)) for p in parts for path in CHECKOUT.glob(f"{p}/**/*.cpp")]
-    sources = [s for s in sorted(found) if s.startswith(given.only) and not s.startswith(NOT_IN_THE_COMMAND)]
+    found = [
+        str(path.relative_to(CHECKOUT)) for p in parts for path in CHECKOUT.glob(f"{p}/**/*.cpp")
+    ]
+    sources = [
+        s
+        for s in sorted(found)
+        if s.startswith(given.only) and not s.startswith(NOT_IN_THE_COMMAND)
+    ]
     objects = {source: str(out / f"{source}.o") for source in sources}
     steps: list[Job] = [
         {
             "id": source,
             "argv": ["c++", *flags, "-c", source, "-o", objects[source]],
             "cwd": "/src",
-            "mount": [{"from": str(on_host(build, n)), "to": str("/src" / Path(n))} for n in inputs],
+            "mount": [
+                {"from": str(on_host(build, n)), "to": str("/src" / Path(n))} for n in inputs
+            ],
             "produce": objects[source],
         }
         for source, inputs in find_inputs(ringfence, build, sources).items()
