@@ -65,6 +65,7 @@ def test_a_huge_sparse_file_costs_only_what_is_kept(rf):
     assert file == {"text": "\0\0", "bytes": 1 << 50, "truncated": True}
 
 
+@pytest.mark.unsanitized
 def test_large_files_do_not_count_as_the_programs_memory(rf):
     data = os.urandom(20 << 20)
     files = {"f": {"base64": base64.b64encode(data).decode()}}
@@ -133,6 +134,7 @@ def test_a_job_sees_its_user_and_name_and_the_next_does_not(anyone, user, seen):
     assert (rf.dir / "out").stat().st_uid == rf.uid and server.run(look)["stdout"] == usual
 
 
+@pytest.mark.unsanitized
 def test_without_aslr_the_layout_is_fixed(anyone):
     def layouts(**keys):
         jobs = [{"argv": ["grep", "stack", "/proc/self/maps"], **keys}] * 3
