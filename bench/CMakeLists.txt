@@ -1,7 +1,8 @@
 find_package(benchmark REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
-add_executable(ringfence_bench main.cpp accuracy.cpp rig.cpp scale.cpp throughput.cpp)
+ringfence_sources(sources *.cpp)
+add_executable(ringfence_bench ${sources})
 target_link_libraries(ringfence_bench PRIVATE ringfence_tools benchmark::benchmark fmt::fmt)
 target_compile_definitions(ringfence_bench PRIVATE RINGFENCE_BIN="${PROJECT_BINARY_DIR}/bin")
 add_dependencies(ringfence_bench ringfence_cli ringfence-shim)

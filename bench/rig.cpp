@@ -29,6 +29,15 @@ Workspace::~Workspace() {
   fs::remove_all(path_, ignored);
 }
 
+std::optional<OrdinaryUser> OrdinaryUser::if_root() {
+  if (geteuid() != 0) return std::nullopt;
+  for (const char* name : {"ringfence", "ringfence-shim"})
+    fs::copy(fs::path(kPrograms) / name, name);
+  const std::string id = std::to_string(kId);
+  const std::string prefix = "setpriv --reuid " + id + " --regid " + id + " --clear-groups ";
+  return OrdinaryUser{prefix, prefix + fs::absolute("ringfence").string()};
+}
+
 void write_lines(const std::string& path, std::size_t count,
                  const std::function<std::string(std::size_t)>& line) {
   std::ofstream file(path);

@@ -13,10 +13,13 @@
 
 #include "ringfence/record.hpp"
 #include "shim/posix/fd.hpp"
+#include "shim/posix/os.hpp"
 
 namespace ringfence::rig {
 
-inline const std::string kRingfence = RINGFENCE_BIN "/ringfence";
+/// This build's programs, or those in $RINGFENCE_BIN, to compare two builds.
+inline const std::string kPrograms = environment_variable("RINGFENCE_BIN").value_or(RINGFENCE_BIN);
+inline const std::string kRingfence = kPrograms + "/ringfence";
 inline const std::string kBubblewrap =
     "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --tmpfs /tmp";
 inline constexpr std::string_view kTrueJob = R"({"argv":["/bin/true"]})";
@@ -37,6 +40,15 @@ class Workspace {
 
  private:
   std::filesystem::path path_;
+};
+
+/// How root runs a command as someone else. Make it in a workspace.
+struct OrdinaryUser {
+  static std::optional<OrdinaryUser> if_root();
+
+  static constexpr unsigned kId = 65534;
+  std::string prefix;     ///< Of a shell line.
+  std::string ringfence;  ///< With the prefix. It is a copy, since the build may be out of reach.
 };
 
 void write_lines(const std::string& path, std::size_t count,

@@ -1,11 +1,9 @@
 // What many live jobs, and very many jobs in all, cost.
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <thread>
 
 #include "bench/rig.hpp"
-#include "core/support/quantile.hpp"
 #include "shim/posix/os.hpp"
 #include "tools/cli/console.hpp"
 #include "tools/measure/statistics.hpp"
@@ -46,31 +44,6 @@ void live_sandboxes(benchmark::State& state) {
   }
 }
 BENCHMARK(live_sandboxes)->Iterations(1)->Unit(benchmark::kSecond);
-
-/// From each deadline to the moment its program was reaped, which includes its dying.
-void lateness(benchmark::State& state) {
-  constexpr std::size_t kLive = 1000;
-  const bool with_flood = state.range(0) != 0;
-  const Workspace workspace;
-  const auto timeout_of = [](std::size_t job) { return 6.0 + 0.005 * static_cast<double>(job); };
-  write_lines("jobs", kLive + (with_flood ? 1 : 0), [&](std::size_t job) {
-    if (job == kLive) return std::string(R"({"argv":["yes"],"timeout":12,"output_max":"1P"})");
-    return fmt::format(R"({{"argv":["sleep","1000"],"timeout":{}}})", timeout_of(job));
-  });
-  std::vector<double> late_ms;
-  while (state.KeepRunning()) {
-    time_line(kRingfence + " batch -j 1001 --json --output-keep 1K jobs > records", 1);
-    for (const Record& record : read_records("records")) {
-      if (record.outcome != Outcome::timed_out) throw std::runtime_error(to_json(record));
-      if (record.seq <= kLive)
-        late_ms.push_back((in_seconds(*record.wall) - timeout_of(record.seq - 1)) * 1e3);
-    }
-  }
-  std::ranges::sort(late_ms);
-  state.counters["median_ms"] = quantile(late_ms, 0.5);
-  state.counters["p99_ms"] = quantile(late_ms, 0.99);
-}
-BENCHMARK(lateness)->ArgName("flood")->Arg(0)->Arg(1)->Iterations(1)->Unit(benchmark::kSecond);
 
 void long_stream(benchmark::State& state) {
   const Workspace workspace;

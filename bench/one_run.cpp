@@ -1,0 +1,59 @@
+// What one sandbox costs from nothing, beside bubblewrap's.
+#include <sys/wait.h>
+
+#include <thread>
+
+#include "bench/rig.hpp"
+#include "core/support/text.hpp"
+#include "shim/posix/spawn_settings.hpp"
+
+namespace ringfence::rig {
+namespace {
+
+double milliseconds_for(const std::string& line) {
+  std::vector<std::string> argv;
+  for (const std::string_view word : split(line, ' ')) argv.emplace_back(word);
+  // Time for whatever the last one left to the kernel to free.
+  std::this_thread::sleep_for(std::chrono::milliseconds(30));
+  return 1e3 * seconds_for([&] {
+           int status = 0;
+           waitpid(must(SpawnSettings().spawn(argv[0], argv)), &status, 0);
+           if (status != 0) throw std::runtime_error(line + " failed");
+         });
+}
+
+/// Makes root an ordinary user for a while, so that no program that does so is timed too.
+class BorrowedIds {
+ public:
+  explicit BorrowedIds(unsigned id) {
+    if (setresgid(id, id, 0) != 0 || setresuid(id, id, 0) != 0)
+      throw std::runtime_error("cannot become another user");
+  }
+  BorrowedIds(const BorrowedIds&) = delete;
+  BorrowedIds& operator=(const BorrowedIds&) = delete;
+  ~BorrowedIds() {
+    if (setresuid(0, 0, 0) != 0 || setresgid(0, 0, 0) != 0) std::abort();
+  }
+};
+
+void one_run(benchmark::State& state) {
+  const Workspace workspace;
+  std::string ringfence = kRingfence;
+  std::optional<BorrowedIds> ids;
+  if (state.range(0) != 0) {
+    if (!OrdinaryUser::if_root()) return state.SkipWithError("only root can become another user");
+    ringfence = "./ringfence";
+    ids.emplace(OrdinaryUser::kId);
+  }
+  Contest contest;
+  contest.add("ringfence", [&] { return milliseconds_for(ringfence + " run -- true"); });
+  contest.add("bwrap", [] { return milliseconds_for(kBubblewrap + " true"); });
+  contest.run(state);
+  state.counters["ringfence_ms"] = contest.median_of("ringfence");
+  state.counters["time/bwrap"] = contest.ratio("ringfence", "bwrap");
+}
+BENCHMARK(one_run)->ArgName("as_user")->Arg(0)->Arg(1)->Iterations(100)->Unit(
+    benchmark::kMillisecond);
+
+}  // namespace
+}  // namespace ringfence::rig

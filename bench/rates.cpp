@@ -1,0 +1,74 @@
+#include "bench/rates.hpp"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <thread>
+
+#include "shim/posix/os.hpp"
+
+namespace ringfence::rig {
+namespace {
+
+/// The environment that a sandboxed job gets, so that both sides run the very same program.
+Words job_environment() {
+  Words entries{"HOME=/", "TMPDIR=/tmp"};
+  for (const char* name : {"PATH", "LANG", "TERM"}) {
+    if (const auto value = environment_variable(name)) entries.push_back(name + ('=' + *value));
+  }
+  return entries;
+}
+
+[[gnu::noinline]] pid_t vfork_program(int out, int err, char* const* argv, char* const* env) {
+  const pid_t pid = vfork();  // NOLINT(*vfork): it is what is measured
+  if (pid == 0) {
+    dup2(out, STDOUT_FILENO);  // NOLINT(*Vfork)
+    dup2(err, STDERR_FILENO);
+    execve(argv[0], argv, env);
+    _exit(127);
+  }
+  return pid;
+}
+
+void bare_loop(const Commands& commands) {
+  const Words variables = job_environment();
+  const auto env = c_strings(variables);
+  std::map<pid_t, std::array<Fd, 2>> running;
+  for (auto next = commands.begin(); next != commands.end() || !running.empty();) {
+    if (next != commands.end() && running.size() < kAtOnce) {
+      Pipe out = must(make_pipe());
+      Pipe err = must(make_pipe());
+      const pid_t pid =
+          vfork_program(out.write.get(), err.write.get(), c_strings(*next++).data(), env.data());
+      running[pid] = {std::move(out.read), std::move(err.read)};
+      continue;
+    }
+    int status = 0;
+    const auto ended = running.extract(wait(&status));
+    if (!ended || status != 0) throw std::runtime_error("the bare loop failed");
+    for (const Fd& pipe : ended.mapped()) must(read_all(pipe.get()));
+  }
+}
+
+}  // namespace
+
+std::function<double()> bare_rate(Commands commands) {
+  return [commands = std::move(commands)] {
+    return static_cast<double>(commands.size()) / seconds_for([&] { bare_loop(commands); });
+  };
+}
+
+std::function<double()> rate_of(std::string line, std::size_t jobs) {
+  return [line = std::move(line), jobs] {
+    const double rate = static_cast<double>(jobs) / time_line(line);
+    // The kernel frees namespaces and cgroups later, and the next entry must not pay for that.
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    return rate;
+  };
+}
+
+std::string batch(std::string_view arguments) {
+  return fmt::format("{} batch -j{} {}", kRingfence, kAtOnce, arguments);
+}
+
+}  // namespace ringfence::rig
