@@ -36,6 +36,8 @@ struct Place {
   Links links;                           ///< Those on the way to it.
   std::shared_ptr<const HeldFile> held;  ///< So that it cannot be swapped before it is used.
 
+  std::int64_t changed = 0;  ///< Its ctime, in nanoseconds.
+
   bool is_folder() const { return type == FileType::folder; }
 };
 
@@ -48,6 +50,10 @@ class FileSystem {
   virtual Fallible<Place> find_direct(const std::string& path) const = 0;
   /// One name, which is not followed.
   virtual Fallible<Place> find_in(const Place* folder, const std::string& name) const = 0;
+  /// The same where the file need not be held, which may cost less.
+  virtual Fallible<Place> glance_in(const Place& folder, const std::string& name) const {
+    return find_in(&folder, name);
+  }
   virtual Fallible<std::string> target_of(const Place& link) const = 0;
   /// It is no fault if the name is taken.
   virtual Fallible<> make_folder(const Place* folder, const std::string& name) const = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <ranges>
 #include <string>
 #include <string_view>
 
@@ -55,6 +56,13 @@ inline std::string normal_path(std::string_view path) { return tidy_path(path, f
 inline std::string moved_path(std::string_view path, std::string_view from, std::string_view to) {
   path.remove_prefix(from.size());
   return join_path(to, path.substr(path.starts_with('/') ? 1 : 0));
+}
+
+/// The part of a map or set of paths that lies beneath `folder`, or for the root all of it.
+auto range_beneath(auto& by_path, const std::string& folder) {
+  const std::string stem = folder == "/" ? "" : folder;
+  // '0' follows '/'.
+  return std::ranges::subrange(by_path.lower_bound(stem + '/'), by_path.lower_bound(stem + '0'));
 }
 
 /// Whether a map with paths as its keys has one beneath `folder`, which is not the root.

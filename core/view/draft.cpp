@@ -91,13 +91,17 @@ std::vector<Showing> ViewDraft::showings_of(const std::string& host_path) const 
   return showings;
 }
 
-Fallible<> ViewDraft::insert(ViewEntry entry) {
+Fallible<> ViewDraft::insert(ViewEntry&& entry) {
   entry.source.held.reset();
   entry.source.links.clear();
   if (entry.shows_host() && entry.destination != entry.source.path)
     moved.emplace(entry.source.path, entry.destination);
-  const auto [slot, added] = view.entries.try_emplace(entry.destination, entry);
-  if (added) return Ok{};
+  const auto slot = view.entries.lower_bound(entry.destination);
+  if (slot == view.entries.end() || slot->first != entry.destination) {
+    std::string destination = entry.destination;
+    view.entries.emplace_hint(slot, std::move(destination), std::move(entry));
+    return Ok{};
+  }
   ViewEntry& present = slot->second;
   if (present.origin == Origin::root || adds_to(entry, present)) {
     entry.access = present.kind == entry.kind && present.origin != Origin::root
@@ -115,10 +119,9 @@ Fallible<> ViewDraft::insert(ViewEntry entry) {
 Fallible<> ViewDraft::grant(Place place, Access access, EntryKind kind) {
   view.links.merge(place.links);
   if (is_within(place.path, "/proc")) return Ok{};
-  const std::string path = place.path;
-  ViewEntry entry{kind, std::move(place), path, access};
-  if (moved.empty()) return insert(std::move(entry));
-  const auto settled = settle(std::move(entry));
+  std::string path = place.path;
+  if (moved.empty()) return insert({kind, std::move(place), std::move(path), access});
+  const auto settled = settle({kind, std::move(place), path, access});
   return settled ? Fallible<>(Ok{}) : within("cannot grant " + quote(path), settled.error());
 }
 

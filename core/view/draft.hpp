@@ -64,7 +64,7 @@ class ViewDraft {
   // NOLINTEND(*-non-private-member-variables-in-classes)
 
  private:
-  Fallible<> insert(ViewEntry entry);
+  Fallible<> insert(ViewEntry&& entry);
 
   std::size_t refusal_bytes_ = 0;
   std::size_t unlisted_refusals_ = 0;
@@ -99,5 +99,9 @@ Fallible<> find_outputs(ViewDraft& draft);
 /// Nothing else that the job names on the host may lie in an output.
 Fallible<> check_outputs(const ViewDraft& draft);
 Fallible<> add_staging(ViewDraft& draft);
+
+// tree_choice.cpp
+/// Marks what is grafted on a cell's lasting mounts, or asks for an own tree if that will not do.
+void choose_tree(ViewDraft& draft);
 
 }  // namespace ringfence

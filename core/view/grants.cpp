@@ -10,7 +10,9 @@
 namespace ringfence {
 namespace {
 
-bool is_in_proc(const std::string& path) { return is_within(normal_path(path), "/proc"); }
+bool is_in_proc(const std::string& path) {
+  return path.find("/proc") != std::string::npos && is_within(normal_path(path), "/proc");
+}
 
 /// The root is granted piece by piece, so that some folders can be left out.
 Fallible<> grant_named(ViewDraft& draft, Place place, Access access,
@@ -97,9 +99,10 @@ Fallible<> grant_writes(ViewDraft& draft) {
 }
 
 Fallible<> grant_reads(ViewDraft& draft) {
+  ListLookup lookup(draft.wary());
   for (const std::string& path : draft.job.read) {
     if (is_in_proc(path)) continue;
-    auto place = find_place(draft.wary(), path);
+    auto place = lookup.find(path);
     RF_CHECK(place ? grant_named(draft, std::move(*place), Access::read)
                    : draft.refuse("ExecuteAndRead", path, place.error()));
   }
@@ -124,9 +127,10 @@ Fallible<> grant_network_files(ViewDraft& draft) {
 
 void drop_repeats(ViewDraft& draft) {
   auto& entries = draft.view.entries;
+  CoverCache covers(draft.view);
   const auto repeats = [&](const std::string& path, ViewEntry& entry) {
     if (entry.origin != Origin::grant || entry.kind != EntryKind::host) return false;
-    const ViewEntry* above = draft.view.covering(parent_path(path));
+    const ViewEntry* above = covers.above(path);
     // A grant in /etc is not a repeat: it lifts the masks.
     if (above == nullptr) {
       return entry.access == Access::read && entry.source.path == path &&

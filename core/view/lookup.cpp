@@ -1,6 +1,7 @@
 #include "core/view/lookup.hpp"
 
 #include <cerrno>
+#include <climits>
 #include <vector>
 
 #include "core/support/path.hpp"
@@ -137,6 +138,24 @@ Fallible<Place> find_place(const Lookup& lookup, const std::string& path) {
   auto place = lookup.files.find_direct(path);
   if (place || (place.error().code == ENOENT && !lookup.create_folders)) return place;
   return Walk(lookup).to(path);
+}
+
+Fallible<Place> ListLookup::find(const std::string& path) {
+  if (parent_path(path) != named_folder_) {
+    named_folder_ = parent_path(path);
+    folder_.reset();
+    return find_place(lookup_, path);
+  }
+  if (!folder_) folder_ = find_place(lookup_, named_folder_);
+  // The kernel could not be given a longer path later.
+  if (*folder_ && path.size() < PATH_MAX) {
+    auto file = lookup_.files.glance_in(**folder_, std::string(last_name(path)));
+    if (file && file->type == FileType::file) {
+      file->links = (*folder_)->links;
+      return file;
+    }
+  }
+  return find_place(lookup_, path);
 }
 
 std::optional<Place> last_place_on(const Lookup& lookup, const std::string& path) {

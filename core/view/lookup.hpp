@@ -38,6 +38,19 @@ bool is_out_of_reach(int code);
 
 /// The fault's message is the bare reason, for the caller to frame.
 Fallible<Place> find_place(const Lookup& lookup, const std::string& path);
+/// Finds paths in turn, as `find_place` does. Files that follow each other in one folder share its
+/// look-up, and are not held.
+class ListLookup {
+ public:
+  explicit ListLookup(const Lookup& lookup) : lookup_(lookup) {}
+  Fallible<Place> find(const std::string& path);
+
+ private:
+  Lookup lookup_;
+  std::string named_folder_;
+  std::optional<Fallible<Place>> folder_;  // Once a second path has been in it.
+};
+
 /// Where a look-up that fails comes to a halt, unless that is the root.
 std::optional<Place> last_place_on(const Lookup& lookup, const std::string& path);
 

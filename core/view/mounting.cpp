@@ -11,12 +11,6 @@
 namespace ringfence {
 namespace {
 
-bool every_job_has(const BaseView& base, const std::string& path) {
-  return path == "/proc" || std::ranges::any_of(base.entries, [&](const ViewEntry& entry) {
-           return is_within(entry.destination, path);
-         });
-}
-
 /// Its names are mounted one by one, so that the job's own can lie beside them.
 Fallible<> place_root(ViewDraft& draft) {
   const FileSystem& files = draft.around.files;
@@ -28,7 +22,7 @@ Fallible<> place_root(ViewDraft& draft) {
   draft.view.own_base = without_system(draft.around.base);
   for (const std::string& name : RF_TRY(files.names_in(root))) {
     const std::string path = '/' + name;
-    if (every_job_has(draft.base(), path) || draft.view.entries.contains(path)) continue;
+    if (draft.base().has_within(path) || draft.view.entries.contains(path)) continue;
     Place piece = RF_TRY(files.find_in(&root, name));
     draft.view.links.erase(path);
     if (piece.type == FileType::link) {

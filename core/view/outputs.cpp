@@ -206,7 +206,6 @@ Fallible<> add_staging(ViewDraft& draft) {
   }
   for (ViewEntry& entry : staged) {
     RF_CHECK(check_nothing_is_in_the_way(draft, entry, folders.at(entry.source.path)));
-    draft.ask_for_own_tree();
     const std::string destination = entry.destination;
     draft.view.entries[destination] = std::move(entry);
   }

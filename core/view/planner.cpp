@@ -1,18 +1,13 @@
 #include "core/view/planner.hpp"
 
-#include <algorithm>
 #include <cerrno>
 
 #include "core/job/keys.hpp"
-#include "core/support/path.hpp"
 #include "core/support/try.hpp"
 #include "core/view/draft.hpp"
 
 namespace ringfence {
 namespace {
-
-/// A cell holds a descriptor for each mount that it keeps.
-constexpr std::size_t kMostLastingMounts = 256;
 
 Fallible<> check_jail_has_keys(const Job& job, Jail jail) {
   static const Job kUnset;
@@ -23,18 +18,6 @@ Fallible<> check_jail_has_keys(const Job& job, Jail jail) {
   });
   if (lacking.empty()) return Ok{};
   return cannot_enforce(lacking, jail);
-}
-
-/// Lasting mounts can stand only on points that exist, or in folders that the cell made itself.
-bool fits_lasting_mounts(const ViewDraft& draft) {
-  if (draft.view.entries.size() > kMostLastingMounts) return false;
-  if (draft.job.mount.empty()) return true;
-  return std::ranges::all_of(draft.view.entries, [&](const auto& each) {
-    const auto& [path, entry] = each;
-    const ViewEntry* above = draft.covering(parent_path(path));
-    if (above == nullptr || above->is_scratch()) return draft.base().covering(path) == above;
-    return above->shows_host() && above->host_path_of(path) == entry.source.path;
-  });
 }
 
 }  // namespace
@@ -65,7 +48,7 @@ Fallible<View> plan_view(const Surroundings& around, const Launch& launch) {
   RF_CHECK(find_collected(draft));
   RF_CHECK(add_staging(draft));
   write_files_in_scratch(draft);
-  if (has_mounts && !fits_lasting_mounts(draft)) draft.ask_for_own_tree();
+  if (has_mounts) choose_tree(draft);
   return draft.finish();
 }
 

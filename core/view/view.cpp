@@ -22,6 +22,12 @@ bool BaseView::shows(std::string_view path) const {
   });
 }
 
+bool BaseView::has_within(std::string_view folder) const {
+  return is_within("/proc", folder) || std::ranges::any_of(entries, [&](const ViewEntry& entry) {
+           return is_within(entry.destination, folder);
+         });
+}
+
 bool BaseView::has_within(EntryKind kind, std::string_view folder) const {
   return std::ranges::any_of(entries, [&](const ViewEntry& entry) {
     return entry.kind == kind && is_within(entry.destination, folder);
@@ -33,6 +39,14 @@ const ViewEntry* View::covering(std::string_view path) const {
     if (const auto found = entries.find(path); found != entries.end()) return &found->second;
   }
   return nullptr;
+}
+
+const ViewEntry* CoverCache::above(std::string_view path) {
+  if (parent_path(path) != folder_) {
+    folder_ = parent_path(path);
+    cover_ = view_.covering(folder_);
+  }
+  return cover_;
 }
 
 }  // namespace ringfence

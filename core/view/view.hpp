@@ -43,6 +43,8 @@ struct ViewEntry {
   Access access = Access::read;
   Origin origin = Origin::grant;
   bool is_in_overlay = false;  ///< For `staging`: the job may change what the folder has, too.
+  /// It is `staging` or lies in one, and so is mounted for this job alone. Not in an own tree.
+  bool is_grafted = false;
 
   bool shows_host() const { return kind == EntryKind::host || kind == EntryKind::overlay; }
   /// The host's name for a path within an entry that shows the host.
@@ -82,6 +84,8 @@ struct BaseView {
   const ViewEntry* covering(std::string_view path) const;
   /// Whether one of its trees from the host holds this path.
   bool shows(std::string_view path) const;
+  /// Whether anything that every job has lies at `folder` or beneath it.
+  bool has_within(std::string_view folder) const;
   /// Whether an entry of this kind lies at `folder` or beneath it.
   bool has_within(EntryKind kind, std::string_view folder) const;
 };
@@ -107,6 +111,20 @@ struct View {
 
   /// The entry at `path`, or the nearest above it.
   const ViewEntry* covering(std::string_view path) const;
+};
+
+/// Answers for paths in their order, most of which share a folder with the one before. The entries
+/// above that folder must stay as they are.
+class CoverCache {
+ public:
+  explicit CoverCache(const View& view) : view_(view) {}
+  /// The nearest entry above `path`.
+  const ViewEntry* above(std::string_view path);
+
+ private:
+  const View& view_;
+  std::string folder_;
+  const ViewEntry* cover_ = nullptr;
 };
 
 }  // namespace ringfence

@@ -64,12 +64,8 @@ const std::string* ViewFiles::own_link(const std::string& path) const {
 }
 
 bool ViewFiles::holds_anything(const std::string& path) const {
-  const auto lies_within = [&](const ViewEntry& entry) {
-    return is_within(entry.destination, path);
-  };
-  return path == "/" || path == "/proc" || has_beneath(draft_.view.entries, path) ||
-         has_beneath(draft_.view.links, path) ||
-         std::ranges::any_of(draft_.base().entries, lies_within);
+  return draft_.base().has_within(path) || has_beneath(draft_.view.entries, path) ||
+         has_beneath(draft_.view.links, path);
 }
 
 Fallible<Place> ViewFiles::find_in(const Place* folder, const std::string& name) const {

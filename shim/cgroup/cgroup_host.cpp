@@ -245,6 +245,12 @@ Fallible<const Hierarchy*> CgroupHost::hierarchy(Controller controller) const {
                 prepared.error());
 }
 
+bool CgroupHost::touches(std::string_view path) const {
+  return std::ranges::any_of(hierarchies_, [&](const Hierarchy& each) {
+    return each.folder && (is_within(each.base, path) || is_within(path, each.base));
+  });
+}
+
 bool CgroupHost::has_its_folders() const {
   return std::ranges::all_of(
       hierarchies_, [](const Hierarchy& each) { return !each.folder || each.folder->exists(); });

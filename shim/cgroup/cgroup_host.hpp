@@ -29,6 +29,8 @@ class CgroupHost {
   void prepare(const CellSpec& spec);
   Fallible<const Hierarchy*> hierarchy(Controller controller) const;
 
+  /// Whether this path of the host's holds a folder of ours, or lies in a cgroup that does.
+  bool touches(std::string_view path) const;
   bool has_its_folders() const;
   void sweep() const;
   /// Removes what the job in a dead cell left.

@@ -1,12 +1,10 @@
 #include "shim/cgroup/cgroup_job.hpp"
 
 #include <sys/eventfd.h>
-#include <sys/stat.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
 
-#include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
 
@@ -14,6 +12,15 @@ namespace ringfence {
 namespace {
 
 constexpr std::uint64_t kMostPids = 1U << 22U;
+/// What earlier jobs left charged, such as page cache, counts in the peak and may count against the
+/// limit. It must stay under this, and under this part of the limit.
+constexpr std::uint64_t kMostLeftCharged = 1U << 20U;
+constexpr std::uint64_t kLimitToLeftCharged = 32;
+
+const char* peak_file(const Cgroup& group) {
+  return group.is_v2() ? "memory.peak" : "memory.max_usage_in_bytes";
+}
+constexpr const char* kPeakWithSwap = "memory.memsw.max_usage_in_bytes";
 
 bool host_has_swap() {
   struct sysinfo info {};
@@ -22,58 +29,65 @@ bool host_has_swap() {
 
 }  // namespace
 
-Fallible<> JobCgroups::Group::set(const char* file, std::string_view text) const {
-  auto written = write_setting(folder.get(), file, text);
-  if (written) return written;
-  return os_error(Stage::cgroup, "set the cgroup's", file, written.error().code);
-}
-
-std::optional<std::uint64_t> JobCgroups::Group::number(const char* file,
-                                                       std::string_view label) const {
-  const auto text = read_file(folder.get(), file);
-  if (!text) return std::nullopt;
-  if (label.empty()) return to_number<std::uint64_t>(trim(*text));
-  for (const std::string_view line : split(*text, '\n')) {
-    const auto words = split(line, ' ');
-    if (words.size() == 2 && words[0] == label) return to_number<std::uint64_t>(words[1]);
-  }
-  return std::nullopt;
-}
-
-Fallible<const JobCgroups::Group*> JobCgroups::group_for(const CgroupHost& host,
-                                                         Controller controller,
-                                                         std::uint64_t cell) {
+Fallible<Cgroup*> JobCgroups::group_for(const CgroupHost& host, Controller controller,
+                                        std::uint64_t cell) {
   const Hierarchy* hierarchy = RF_TRY(host.hierarchy(controller));
-  for (const Group& group : groups_) {
-    if (&group.hierarchy == hierarchy) return &group;
+  for (Cgroup& group : groups_) {
+    if (&group.hierarchy() == hierarchy) return &group;
   }
-  const std::string name = job_cgroup_name(cell);
-  RF_CHECK(checked(mkdirat(hierarchy->folder->fd(), name.c_str(), S_IRWXU), Stage::cgroup,
-                   "make a cgroup in", hierarchy->folder->path()));
-  Group& group = groups_.emplace_back(*hierarchy, name);
-  group.folder = RF_TRY(open_at(hierarchy->folder->fd(), name, O_PATH | O_DIRECTORY));
-  // Moving one thread through v1's `tasks` avoids a lock on every process of the machine.
-  group.entrance =
-      RF_TRY(open_at(group.folder.get(), hierarchy->is_v2 ? "cgroup.procs" : "tasks", O_WRONLY));
-  return &group;
+  RF_CHECK(groups_.emplace_back(*hierarchy, cell).create());
+  return &groups_.back();
 }
 
-Fallible<> JobCgroups::limit_memory_v1() {
-  const std::string bytes = std::to_string(memory_limit_);
-  RF_CHECK(memory_->set("memory.limit_in_bytes", bytes));
-  if (auto capped = memory_->set("memory.memsw.limit_in_bytes", bytes); !capped) {
-    if (capped.error().code != ENOENT) return capped;
-    RF_CHECK(memory_->set("memory.swappiness", "0"));
-  }
+Fallible<> JobCgroups::watch_memory_v1() {
   memory_alarm_ =
       RF_TRY(checked_fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), Stage::cgroup, "make an eventfd"));
-  const Fd control = RF_TRY(open_at(memory_->folder.get(), "memory.oom_control", O_RDONLY));
+  const int control = RF_TRY(memory_->file("memory.oom_control"));
   return memory_->set("cgroup.event_control",
-                      std::to_string(memory_alarm_.get()) + ' ' + std::to_string(control.get()));
+                      std::to_string(memory_alarm_.get()) + ' ' + std::to_string(control));
 }
 
-Fallible<> JobCgroups::limit_memory_v2() const {
-  RF_CHECK(memory_->set("memory.max", std::to_string(memory_limit_)));
+Fallible<> JobCgroups::create(const CgroupHost& host, std::uint64_t cell, const Job& job) {
+  if (job.memory) memory_ = RF_TRY(group_for(host, Controller::memory, cell));
+  if (job.pids) pids_ = RF_TRY(group_for(host, Controller::pids, cell));
+  if (job.cpu_time) cpu_ = RF_TRY(group_for(host, Controller::cpu_time, cell));
+  return memory_ != nullptr && !memory_->is_v2() ? watch_memory_v1() : Ok{};
+}
+
+bool JobCgroups::memory_is_as_new(std::uint64_t limit) {
+  if (ran_out_of_memory_) return false;
+  // v2 can start a new peak from Linux 6.12. Before, it must have been low in every job so far.
+  (void)memory_->set(peak_file(*memory_), "0");
+  if (!memory_->is_v2()) {
+    const auto reset = memory_->set(kPeakWithSwap, "0");
+    if (!reset && reset.error().code != ENOENT) return false;
+  }
+  return memory_peak().value_or(UINT64_MAX) <=
+         std::min(kMostLeftCharged, limit / kLimitToLeftCharged);
+}
+
+/// Neither count can be set back, and `pids_were_hit` reads both.
+bool JobCgroups::pids_are_as_new(std::uint64_t limit) {
+  return pids_->number("pids.events", "max") == 0U &&
+         pids_->number("pids.peak").value_or(0) < limit;
+}
+
+Fallible<> JobCgroups::limit_memory_v1(std::uint64_t limit) {
+  const std::string bytes = std::to_string(limit);
+  const auto cap_swap = [&]() -> Fallible<> {
+    auto capped = memory_->set("memory.memsw.limit_in_bytes", bytes);
+    if (capped || capped.error().code != ENOENT) return capped;
+    return memory_->set("memory.swappiness", "0");
+  };
+  // The limit with swap can never be the lower.
+  const bool rises = memory_limit_ != 0 && limit > memory_limit_;
+  if (rises) RF_CHECK(cap_swap());
+  RF_CHECK(memory_->set("memory.limit_in_bytes", bytes));
+  return rises ? Ok{} : cap_swap();
+}
+
+Fallible<> JobCgroups::limit_memory_v2(std::uint64_t limit) {
+  RF_CHECK(memory_->set("memory.max", std::to_string(limit)));
   RF_CHECK(memory_->set("memory.oom.group", "1"));
   auto capped = memory_->set("memory.swap.max", "0");
   if (capped || capped.error().code != ENOENT) return capped;
@@ -83,60 +97,73 @@ Fallible<> JobCgroups::limit_memory_v2() const {
                "with swapaccount=1, or run swapoff -a"};
 }
 
-Fallible<> JobCgroups::create(const CgroupHost& host, std::uint64_t cell, const Job& job) {
-  if (job.memory) {
-    memory_ = RF_TRY(group_for(host, Controller::memory, cell));
+Fallible<> JobCgroups::prepare(const CgroupHost& host, std::uint64_t cell, const Job& job) {
+  if ((memory_ != nullptr && !memory_is_as_new(*job.memory)) ||
+      (pids_ != nullptr && !pids_are_as_new(*job.pids)))
+    remove();
+  if (groups_.empty()) RF_CHECK(create(host, cell, job));
+  if (memory_ != nullptr) {
+    RF_CHECK(memory_->is_v2() ? limit_memory_v2(*job.memory) : limit_memory_v1(*job.memory));
     memory_limit_ = *job.memory;
-    RF_CHECK(memory_->hierarchy.is_v2 ? limit_memory_v2() : limit_memory_v1());
   }
-  if (job.pids) {
-    pids_ = RF_TRY(group_for(host, Controller::pids, cell));
+  if (pids_ != nullptr) {
     pids_limit_ = std::min(*job.pids, kMostPids);
     RF_CHECK(pids_->set("pids.max", std::to_string(pids_limit_)));
   }
-  if (job.cpu_time) {
-    cpu_ = RF_TRY(group_for(host, Controller::cpu_time, cell));
+  if (cpu_ != nullptr) {
     cpu_limit_ = *job.cpu_time;
-    if (!cpu_used()) return Fault{Stage::cgroup, ENOTSUP, "cannot read the cgroup's CPU time"};
+    cpu_before_ = cpu_last_seen_ = {};
+    const auto used = cpu_used();
+    if (!used) return Fault{Stage::cgroup, ENOTSUP, "cannot read the cgroup's CPU time"};
+    cpu_before_ = *used;
   }
   return Ok{};
 }
 
+std::optional<std::uint64_t> JobCgroups::memory_peak() const {
+  return memory_->number(peak_file(*memory_));
+}
+
 std::vector<int> JobCgroups::entrances() const {
   std::vector<int> fds;
-  for (const Group& group : groups_) fds.push_back(group.entrance.get());
+  for (const Cgroup& group : groups_) fds.push_back(group.entrance());
   return fds;
 }
 
 std::optional<Duration> JobCgroups::cpu_used() const {
-  const bool is_v2 = cpu_->hierarchy.is_v2;
+  const bool is_v2 = cpu_->is_v2();
   const auto used = is_v2 ? cpu_->number("cpu.stat", "usage_usec") : cpu_->number("cpuacct.usage");
   if (!used) return std::nullopt;
-  return Duration(*used * (is_v2 ? 1000 : 1));
+  return Duration(*used * (is_v2 ? 1000 : 1)) - cpu_before_;
 }
 
 std::optional<Duration> JobCgroups::cpu_time_safe_for() const {
   if (cpu_ == nullptr) return std::nullopt;
   // All CPUs count, since a job may widen its own affinity.
-  const Duration left = (cpu_limit_ - cpu_used().value_or(cpu_limit_)) / std::max(get_nprocs(), 1);
+  static const int cpus = std::max(get_nprocs_conf(), 1);
+  const Duration left = (cpu_limit_ - cpu_last_seen_) / cpus;
   return std::max<Duration>(left, std::chrono::milliseconds(2));
 }
 
 bool JobCgroups::out_of_memory() {
-  if (memory_->hierarchy.is_v2) return memory_->number("memory.events", "oom") > 0U;
+  if (memory_->is_v2()) return memory_->number("memory.events", "oom") > 0U;
   eventfd_t alarms = 0;
   if (eventfd_read(memory_alarm_.get(), &alarms) != 0) return false;
   // The alarm also rings when a cgroup above ours runs out, which is not the job's doing.
   constexpr std::uint64_t kLargestCharge = 4U << 20U;
   const std::uint64_t peak =
-      std::max(memory_->number("memory.max_usage_in_bytes").value_or(0),
-               memory_->number("memory.memsw.max_usage_in_bytes").value_or(0));
+      std::max(memory_peak().value_or(0), memory_->number(kPeakWithSwap).value_or(0));
   return peak + kLargestCharge >= memory_limit_;
 }
 
 std::optional<Limit> JobCgroups::exceeded() {
-  if (memory_ != nullptr && out_of_memory()) return Limit::memory;
-  if (cpu_ != nullptr && cpu_used() >= cpu_limit_) return Limit::cpu_time;
+  const auto used = cpu_ != nullptr ? cpu_used() : std::nullopt;
+  cpu_last_seen_ = used.value_or(cpu_limit_);
+  if (memory_ != nullptr && out_of_memory()) {
+    ran_out_of_memory_ = true;
+    return Limit::memory;
+  }
+  if (used >= cpu_limit_) return Limit::cpu_time;
   return std::nullopt;
 }
 
@@ -149,8 +176,7 @@ bool JobCgroups::pids_were_hit() const {
 void JobCgroups::measure(Report& report) const {
   if (memory_ != nullptr) {
     report.enforced.add({Feature::cgroup_memory});
-    report.measured.memory_peak_bytes =
-        memory_->number(memory_->hierarchy.is_v2 ? "memory.peak" : "memory.max_usage_in_bytes");
+    report.measured.memory_peak_bytes = memory_peak();
   }
   if (pids_ != nullptr) report.enforced.add({Feature::cgroup_pids});
   if (cpu_ == nullptr || !report.measured.user || !report.measured.sys) return;

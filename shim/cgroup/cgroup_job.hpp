@@ -5,20 +5,24 @@
 #include <vector>
 
 #include "core/wire/requests.hpp"
-#include "shim/cgroup/cgroup_host.hpp"
+#include "shim/cgroup/cgroup.hpp"
 
 namespace ringfence {
 
-/// The cgroups of one job. They are new for each job, so that no count carries over.
+/// The cgroups of a cell's job. They serve the next job too, if they count as new ones would.
 class JobCgroups {
  public:
-  Fallible<> create(const CgroupHost& host, std::uint64_t cell, const Job& job);
+  /// All the jobs of a cell have the same kinds of limit.
+  Fallible<> prepare(const CgroupHost& host, std::uint64_t cell, const Job& job);
+  /// The next job gets new ones.
+  void remove() { *this = {}; }
 
   /// Writing "0" to each of these moves the writer in.
   std::vector<int> entrances() const;
   /// Readable when memory may have run out, or -1. v2 needs none: it kills the whole group itself.
   int memory_alarm() const { return memory_alarm_.get(); }
-  /// How long the job can run before it could possibly be out of CPU time.
+  /// How long the job can run before it could possibly be out of CPU time, as of the start or the
+  /// last `exceeded`.
   std::optional<Duration> cpu_time_safe_for() const;
 
   /// A limit that kills, if one has been hit.
@@ -27,34 +31,24 @@ class JobCgroups {
   void measure(Report& report) const;
 
  private:
-  struct Group {
-    explicit Group(const Hierarchy& parent, std::string own_name)
-        : hierarchy(parent), name(std::move(own_name)) {}
-    Group(const Group&) = delete;
-    Group& operator=(const Group&) = delete;
-    ~Group() { remove_cgroup(hierarchy.folder->fd(), name); }
-
-    Fallible<> set(const char* file, std::string_view text) const;
-    /// The number in a file, or the one after `label` in it.
-    std::optional<std::uint64_t> number(const char* file, std::string_view label = {}) const;
-
-    const Hierarchy& hierarchy;
-    std::string name;
-    Fd folder;
-    Fd entrance;
-  };
-
-  Fallible<const Group*> group_for(const CgroupHost& host, Controller controller,
-                                   std::uint64_t cell);
-  Fallible<> limit_memory_v1();
-  Fallible<> limit_memory_v2() const;
+  Fallible<Cgroup*> group_for(const CgroupHost& host, Controller controller, std::uint64_t cell);
+  Fallible<> create(const CgroupHost& host, std::uint64_t cell, const Job& job);
+  Fallible<> watch_memory_v1();
+  bool memory_is_as_new(std::uint64_t limit);
+  bool pids_are_as_new(std::uint64_t limit);
+  Fallible<> limit_memory_v1(std::uint64_t limit);
+  Fallible<> limit_memory_v2(std::uint64_t limit);
   bool out_of_memory();
+  std::optional<std::uint64_t> memory_peak() const;
   std::optional<Duration> cpu_used() const;
 
-  std::list<Group> groups_;
-  const Group* memory_ = nullptr;
-  const Group* pids_ = nullptr;
-  const Group* cpu_ = nullptr;
+  std::list<Cgroup> groups_;
+  Cgroup* memory_ = nullptr;
+  Cgroup* pids_ = nullptr;
+  Cgroup* cpu_ = nullptr;
+  bool ran_out_of_memory_ = false;
+  Duration cpu_before_{};
+  Duration cpu_last_seen_{};
   std::uint64_t memory_limit_ = 0;
   std::uint64_t pids_limit_ = 0;
   Duration cpu_limit_{};

@@ -22,6 +22,12 @@ Fallible<Fd> copy_source(const Place& source, int host_root, MountRights rights)
   return clone_tree(RF_TRY(open_again(host_root, source)).get(), "", rights);
 }
 
+/// With the flags that `bind_inputs` gives, so that a job cannot tell which way it was mounted.
+Fallible<Fd> copy_input(const Place& source, int host_root) {
+  auto copy = copy_source(source, host_root, kInputRights);
+  return copy || copy.error().code != EINVAL ? std::move(copy) : copy_source(source, host_root, {});
+}
+
 Fallible<Fd> new_terminals() {
   Fd terminals = RF_TRY(new_mount("devpts", {{"ptmxmode", "666"}, {"mode", "600"}}));
   RF_CHECK(restrict_mount(terminals.get(), kDeviceRights));
@@ -29,6 +35,8 @@ Fallible<Fd> new_terminals() {
 }
 
 }  // namespace
+
+Fallible<Fd> new_holder() { return new_mount("tmpfs", {{"mode", "755"}}); }
 
 Fallible<Fd> new_scratch(std::uint64_t size, const char* mode) {
   // Empty files take kernel memory that the size does not count.
@@ -56,11 +64,46 @@ Fallible<> make_node(int folder, const std::string& path, const Node& node) {
   return checked(made, Stage::mount, "make the mount point", path);
 }
 
+Fallible<> NodeMaker::make(const std::string& path, const Node& node) {
+  const bool is_file = node.type == Node::Type::file;
+  if (is_file && !file_.empty() && linkat(folder_, file_.c_str(), folder_, path.c_str(), 0) == 0)
+    return Ok{};
+  RF_CHECK(make_node(folder_, path, node));
+  if (is_file) file_ = path;
+  return Ok{};
+}
+
+Fallible<> change_nodes(int folder, const std::string& base, Nodes& present, Nodes wanted) {
+  const auto is_in = [](const Nodes& nodes, const auto& entry) {
+    const auto found = nodes.find(entry.first);
+    return found != nodes.end() && found->second == entry.second;
+  };
+  const auto from_base = [&](const std::string& path) { return moved_path(path, base, "."); };
+  for (auto entry = present.rbegin(); entry != present.rend(); ++entry) {
+    if (is_in(wanted, *entry)) continue;
+    const int flags = entry->second.type == Node::Type::folder ? AT_REMOVEDIR : 0;
+    RF_CHECK(checked(unlinkat(folder, from_base(entry->first).c_str(), flags), Stage::mount,
+                     "remove the mount point", entry->first));
+  }
+  NodeMaker maker(folder);
+  for (const auto& entry : wanted) {
+    if (!is_in(present, entry)) RF_CHECK(maker.make(from_base(entry.first), entry.second));
+  }
+  present = std::move(wanted);
+  return Ok{};
+}
+
+bool is_input_file(const ViewEntry& entry) {
+  return entry.kind == EntryKind::host && entry.access == Access::read &&
+         entry.source.type == FileType::file && !is_within(entry.source.path, "/dev");
+}
+
 bool is_from_host(const ViewEntry& entry) {
   return entry.shows_host() || entry.kind == EntryKind::device || entry.kind == EntryKind::staging;
 }
 
 Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply) {
+  if (is_input_file(entry)) return copy_input(entry.source, supply.host_root);
   switch (entry.kind) {
     case EntryKind::host:
     case EntryKind::overlay:

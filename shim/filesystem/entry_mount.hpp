@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/view/view.hpp"
+#include "shim/filesystem/mounts.hpp"
 #include "shim/posix/fd.hpp"
 
 namespace ringfence {
@@ -19,6 +20,23 @@ struct Node {
 Node mount_point_for(const ViewEntry& entry);
 Fallible<> make_node(int folder, const std::string& path, const Node& node);
 
+/// Makes nodes in one file system. Its files are links to one, which halves their cost.
+class NodeMaker {
+ public:
+  explicit NodeMaker(int folder) : folder_(folder) {}
+  /// Nothing may be mounted yet on what it has made.
+  Fallible<> make(const std::string& path, const Node& node);
+
+ private:
+  int folder_;
+  std::string file_;
+};
+
+/// By their paths.
+using Nodes = std::map<std::string, Node, std::less<>>;
+/// Makes and removes nodes in `folder`, whose path is `base`.
+Fallible<> change_nodes(int folder, const std::string& base, Nodes& present, Nodes wanted);
+
 /// What mounts are made from. Each kind of entry needs at most one of these.
 struct MountSupply {
   int host_root = -1;
@@ -27,11 +45,16 @@ struct MountSupply {
   int given_files = -1;  ///< A folder that has each under its `given_file_name`.
 };
 
+/// A regular file of the host's that the job may only read.
+bool is_input_file(const ViewEntry& entry);
+inline constexpr MountRights kInputRights{.follows_links = false};
 /// Whether its mount can be made only during a `HostVisit`.
 bool is_from_host(const ViewEntry& entry);
 /// Not yet attached. For an overlay and for staging, it is what the job sees through them.
 Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply);
 
+/// A tmpfs for nodes, writable until it is restricted.
+Fallible<Fd> new_holder();
 Fallible<Fd> new_scratch(std::uint64_t size, const char* mode);
 std::string given_file_name(const std::string& destination);
 

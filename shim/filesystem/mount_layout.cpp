@@ -1,24 +1,14 @@
 #include "shim/filesystem/mount_layout.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "core/support/path.hpp"
-#include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {
-
-bool is_alike(const ViewEntry& one, const ViewEntry& other) {
-  return one.kind == other.kind && one.access == other.access &&
-         one.source.identity == other.source.identity &&
-         // The same folder may be mounted twice on the host, with other rights or other mounts in
-         // it.
-         one.source.path == other.source.path;
-}
 
 /// A mount goes with its mount point if the host renames that, and falls off if it is deleted.
 /// Its own file may have been deleted too, and linked back. The kernel's name for it tells of all.
@@ -27,210 +17,251 @@ bool is_still_at(const Fd& mount, const std::string& path) {
   return name && *name == path;
 }
 
-/// Makes and removes nodes in `folder`, whose path is `base`. True if there was anything to do.
-Fallible<bool> change_nodes(int folder, const std::string& base,
-                            std::map<std::string, Node>& present,
-                            std::map<std::string, Node> wanted) {
-  if (wanted == present) return false;
-  const auto is_in = [](const auto& nodes, const auto& entry) {
-    const auto found = nodes.find(entry.first);
-    return found != nodes.end() && found->second == entry.second;
-  };
-  for (auto entry = present.rbegin(); entry != present.rend(); ++entry) {
-    if (is_in(wanted, *entry)) continue;
-    const int flags = entry->second.type == Node::Type::folder ? AT_REMOVEDIR : 0;
-    RF_CHECK(checked(unlinkat(folder, moved_path(entry->first, base, ".").c_str(), flags),
-                     Stage::mount, "remove the mount point", entry->first));
-  }
-  for (const auto& entry : wanted) {
-    if (!is_in(present, entry))
-      RF_CHECK(make_node(folder, moved_path(entry.first, base, "."), entry.second));
-  }
-  present = std::move(wanted);
-  return true;
-}
-
 }  // namespace
 
 MountLayout::MountLayout(const HostTree& host, RootTree tree)
     : host_(host), tree_(std::move(tree)) {
   for (const ViewEntry& entry : host.base.entries) {
-    if (entry.is_scratch()) scratch_.push_back({&entry, entry.destination});
+    if (entry.is_scratch()) scratch_.emplace_back(entry);
   }
 }
 
-Fallible<> MountLayout::discard(Scratch& scratch) {
-  if (!scratch.fd) return Ok{};
-  RF_CHECK(detach_mount(scratch.fd.get()));
-  scratch.fd.reset();
-  std::erase_if(mounted_, [&](const auto& entry) { return is_beneath(entry.first, scratch.path); });
-  scratch.points.clear();
-  scratch.holders.clear();
-  scratch.stamps.clear();
+std::size_t MountLayout::descriptors() const {
+  return branches_.size() + static_cast<std::size_t>(std::ranges::count_if(
+                                mounted_, [](const auto& each) { return bool(each.second.fd); }));
+}
+
+MountSupply MountLayout::supply() const {
+  return {host_.root.get(), tree_.template_root.get(), scratch_size_};
+}
+
+void MountLayout::forget_beneath(const std::string& folder) {
+  const auto mounts = range_beneath(mounted_, folder);
+  mounted_.erase(mounts.begin(), mounts.end());
+  const auto branches = range_beneath(branches_, folder);
+  branches_.erase(branches.begin(), branches.end());
+  has_changed_ = true;
+}
+
+Fallible<> MountLayout::discard(ScratchFolder& scratch) {
+  RF_CHECK(scratch.unmount());
+  forget_beneath(scratch.path());
   return Ok{};
 }
 
-Fallible<> MountLayout::discard_touched() {
-  for (Scratch& scratch : scratch_) {
-    const bool untouched = std::ranges::all_of(
-        scratch.stamps, [](auto& entry) { return entry.second.still_describes(entry.first); });
-    if (!untouched) RF_CHECK(discard(scratch));
+Fallible<> MountLayout::clean_scratch() {
+  for (ScratchFolder& scratch : scratch_) {
+    if (!scratch.make_as_new()) RF_CHECK(discard(scratch));
   }
   return Ok{};
 }
 
-Fallible<bool> MountLayout::mount_scratch(std::uint64_t size) {
+Fallible<> MountLayout::mount_scratch(std::uint64_t size) {
   if (std::exchange(scratch_size_, size) != size) {
-    RF_CHECK(unmount_stale({}));
-    for (Scratch& scratch : scratch_) RF_CHECK(discard(scratch));
+    const Paths all = find_stale({});
+    RF_CHECK(drop_branches(all, {}));
+    RF_CHECK(unmount(all));
+    for (ScratchFolder& scratch : scratch_) RF_CHECK(discard(scratch));
   }
-  bool changed = false;
-  for (Scratch& scratch : scratch_) {
-    if (scratch.fd) continue;
-    if (!scratch.covered)
-      scratch.covered = RF_TRY(open_without_links(tree_.root.get(), scratch.path));
-    scratch.fd = RF_TRY(make_mount(*scratch.entry, {.scratch_size = size}));
-    RF_CHECK(attach_mount(scratch.fd.get(), tree_.root.get(), scratch.path));
-    scratch.stamped = false;
-    changed = true;
+  for (ScratchFolder& scratch : scratch_) {
+    if (scratch.is_mounted()) continue;
+    RF_CHECK(scratch.mount(tree_.root.get(), size));
+    has_changed_ = true;
   }
-  return changed;
+  return Ok{};
 }
 
-Fallible<bool> MountLayout::unmount_stale(const View& view) {
-  std::set<std::string, std::less<>> stale;
+bool MountLayout::still_shows(const Mounted& mounted, const ViewEntry& entry) const {
+  // The same folder may be mounted twice on the host, with other rights or other mounts in it.
+  if (entry.is_grafted || mounted.kind != entry.kind || mounted.access != entry.access ||
+      mounted.identity != entry.source.identity || mounted.source != entry.source.path)
+    return false;
+  if (mounted.fd) return is_still_at(mounted.fd, entry.destination);
+  // A folder has one name. To delete a file and link it back changes its ctime.
+  return entry.source.is_folder() || mounted.changed == entry.source.changed;
+}
+
+MountLayout::Paths MountLayout::find_stale(const View& view) const {
+  Paths stale;
   // A mount stays only if the same mounts are above it, and no job could have moved it.
-  const auto stands_firm = [&](std::string_view path) {
-    for (path = parent_path(path); path != "/"; path = parent_path(path)) {
-      const auto above = mounted_.find(path);
-      const bool unsafe = above == mounted_.end()
-                              ? view.entries.contains(path)
-                              : stale.contains(path) || above->second.entry.is_writable();
+  const auto is_firm = [&](std::string_view folder) {
+    for (; folder != "/"; folder = parent_path(folder)) {
+      const auto above = mounted_.find(folder);
+      const bool unsafe =
+          above == mounted_.end()
+              ? view.entries.contains(folder)
+              : stale.contains(folder) || view.entries.find(folder)->second.is_writable();
       if (unsafe) return false;
     }
     return true;
   };
-  // A folder has one name, and a mount point of our own making is out of the host's reach.
-  const auto host_could_move = [&](const std::string& path, const ViewEntry& entry) {
-    return !entry.source.is_folder() || view.covering(parent_path(path)) != nullptr ||
-           host_.base.shows(path) || entry.is_withheld();
-  };
+  std::string_view firm_folder;
+  auto wanted = view.entries.begin();
   for (const auto& [path, mounted] : mounted_) {
-    const auto wanted = view.entries.find(path);
-    if (wanted == view.entries.end() || !is_alike(wanted->second, mounted.entry) ||
-        !stands_firm(path) ||
-        (host_could_move(path, wanted->second) && !is_still_at(mounted.fd, path))) {
-      stale.insert(path);
+    while (wanted != view.entries.end() && wanted->first < path) ++wanted;
+    const std::string_view folder = parent_path(path);
+    if (wanted != view.entries.end() && wanted->first == path &&
+        (folder == firm_folder || is_firm(folder)) && still_shows(mounted, wanted->second)) {
+      firm_folder = folder;
+    } else {
+      stale.insert(stale.end(), path);
     }
   }
-  for (auto path = stale.rbegin(); path != stale.rend(); ++path) {
-    RF_CHECK(detach_mount(mounted_.at(*path).fd.get()));
-    mounted_.erase(*path);
-  }
-  return !stale.empty();
+  return stale;
 }
 
-MountLayout::Nodes MountLayout::wanted_nodes(const View& view) const {
-  Nodes wanted;
-  const auto want = [&](std::string_view path, Node node) {
-    // Within a tree from the host, it exists already.
-    if (host_.base.shows(path) || view.covering(parent_path(path)) != nullptr) return;
-    for (; path != "/"; path = parent_path(path)) {
-      std::string name(path);
-      if (tree_.fixed.contains(name)) return;
-      if (!wanted.try_emplace(std::move(name), std::exchange(node, {})).second) return;
-    }
-  };
-  for (const auto& [path, grant] : view.entries) {
-    want(path, mount_point_for(grant));
-  }
-  for (const auto& [path, target] : view.links) want(path, {Node::Type::link, target});
-  return wanted;
-}
-
-Fallible<bool> MountLayout::arrange_nodes(Nodes wanted, const View& view) {
-  bool changed = false;
-  const auto is_holder = [&](const std::string& path) {
-    const auto node = wanted.find(path);
-    return node != wanted.end() && node->second.type == Node::Type::folder &&
-           !view.entries.contains(path);
-  };
-  for (Scratch& scratch : scratch_) {
-    for (auto holder = scratch.holders.begin(); holder != scratch.holders.end();) {
-      if (!is_holder(holder->first)) RF_CHECK(detach_mount(holder->second.get()));
-      holder = is_holder(holder->first) ? std::next(holder) : scratch.holders.erase(holder);
-    }
-    Nodes points;
-    std::ranges::copy_if(wanted, std::inserter(points, points.end()),
-                         [&](const auto& node) { return parent_path(node.first) == scratch.path; });
-    if (!RF_TRY(change_nodes(scratch.fd.get(), scratch.path, scratch.points, std::move(points))))
+/// Those that are not wanted, and those that it is cheaper to fill anew.
+Fallible<> MountLayout::drop_branches(const Paths& stale, const Sites& wanted) {
+  // To unmount one costs about as much as to mount one, and a new branch as much as three.
+  constexpr std::ptrdiff_t kCostOfBranch = 3;
+  for (auto branch = branches_.begin(); branch != branches_.end();) {
+    const std::string& path = branch->first;
+    const auto to_go = stale.empty() ? 0 : std::ranges::distance(range_beneath(stale, path));
+    const auto to_keep = [&] {
+      return std::ranges::distance(range_beneath(mounted_, path)) - to_go;
+    };
+    if (wanted.contains(path) && (to_go <= kCostOfBranch || to_go <= to_keep())) {
+      ++branch;
       continue;
-    scratch.stamped = false;
-    changed = true;
+    }
+    RF_CHECK(detach_mount(branch->second.fd.get()));
+    forget_beneath(path);
+    branch = branches_.erase(branch);
   }
-  changed |= RF_TRY(change_nodes(tree_.writable.get(), "/", nodes_, std::move(wanted)));
-  for (Scratch& scratch : scratch_) {
-    for (const auto& [path, node] : scratch.points) {
-      if (node.type != Node::Type::folder || view.entries.contains(path) ||
-          scratch.holders.contains(path))
-        continue;
-      Fd holder = RF_TRY(clone_mount(scratch.covered.get(), std::string(last_name(path))));
-      RF_CHECK(attach_mount(holder.get(), tree_.root.get(), path));
-      scratch.holders[path] = std::move(holder);
+  return Ok{};
+}
+
+Fallible<> MountLayout::unmount(const Paths& stale) {
+  for (auto path = stale.rbegin(); path != stale.rend(); ++path) {
+    const auto mounted = mounted_.extract(*path);
+    if (!mounted) continue;  // It went with its branch.
+    const Fd& fd = mounted.mapped().fd;
+    RF_CHECK(fd ? detach_mount(fd.get()) : detach_mount_at(*path));
+    has_changed_ = true;
+  }
+  return Ok{};
+}
+
+/// Within a tree from the host it exists already, and within a graft it is not ours to make.
+bool MountLayout::needs_node(std::string_view path, const ViewEntry* above) const {
+  return above == nullptr && !host_.base.shows(path) && !tree_.fixed.contains(path);
+}
+
+std::string_view MountLayout::site_of(std::string_view node) const {
+  const auto is_fixed = [&](std::string_view path) {
+    return path == "/" || tree_.fixed.contains(path);
+  };
+  std::string_view folder = parent_path(node);
+  if (is_fixed(folder))
+    return std::ranges::count(scratch_, folder, &ScratchFolder::path) > 0 ? folder : "/";
+  while (!is_fixed(parent_path(folder))) folder = parent_path(folder);
+  return folder;
+}
+
+MountLayout::Sites MountLayout::wanted_nodes(const View& view) const {
+  Sites sites;
+  const auto nodes_for = [&](std::string_view path) { return &sites[std::string(site_of(path))]; };
+  CoverCache covers(view);
+  std::string_view folder;
+  Nodes* nodes = nullptr;
+  const auto want = [&](std::string_view path, Node node) {
+    if (!needs_node(path, covers.above(path))) return;
+    if (std::exchange(folder, parent_path(path)) != parent_path(path)) {
+      nodes = nodes_for(path);
+      for (auto above = folder; above != "/" && !tree_.fixed.contains(above);
+           above = parent_path(above)) {
+        if (!nodes_for(above)->emplace(above, Node()).second) break;
+      }
+    }
+    nodes->emplace_hint(nodes->end(), path, std::move(node));
+  };
+  for (const auto& [path, grant] : view.entries) want(path, mount_point_for(grant));
+  for (const auto& [path, target] : view.links) want(path, {Node::Type::link, target});
+  return sites;
+}
+
+Fallible<> MountLayout::arrange_nodes(Sites wanted) {
+  const auto take = [&](const std::string& site) {
+    auto found = wanted.extract(site);
+    return found ? std::move(found.mapped()) : Nodes();
+  };
+  if (Nodes nodes = take("/"); nodes != root_nodes_)
+    RF_CHECK(change_nodes(tree_.writable.get(), "/", root_nodes_, std::move(nodes)));
+  for (ScratchFolder& scratch : scratch_) RF_CHECK(scratch.set_points(take(scratch.path())));
+  for (auto& [path, nodes] : wanted) {
+    Branch& branch = branches_[path];
+    if (nodes == branch.nodes) continue;
+    if (branch.fd) {
+      RF_CHECK(make_writable(branch.fd.get()));
+    } else {
+      branch.fd = RF_TRY(new_holder());
+      RF_CHECK(attach_mount(branch.fd.get(), tree_.root.get(), path));
+    }
+    RF_CHECK(change_nodes(branch.fd.get(), path, branch.nodes, std::move(nodes)));
+    RF_CHECK(restrict_mount(branch.fd.get(), {}));
+  }
+  return Ok{};
+}
+
+MountLayout::Mounted& MountLayout::note_mounted(const ViewEntry& entry) {
+  const Place& source = entry.source;
+  Mounted mounted{entry.kind, entry.access, source.path, source.identity};
+  if (!is_within_a_tick(source.changed, began_)) mounted.changed = source.changed;
+  has_changed_ = true;
+  return mounted_.emplace_hint(mounted_.end(), entry.destination, std::move(mounted))->second;
+}
+
+Fallible<> MountLayout::add(const ViewEntry& entry, Fd copy) {
+  const std::string& path = entry.destination;
+  if (!copy) copy = RF_TRY(make_mount(entry, supply()));
+  RF_CHECK(attach_mount(copy.get(), tree_.root.get(), path));
+  Mounted& mounted = note_mounted(entry);
+  // The mount keeps the file's identity from passing to another, so its source is not held.
+  if (!entry.is_withheld()) mounted.identity = identity_of(copy.get()).value_or(FileIdentity());
+  if (!needs_node(path, view_->covering(parent_path(path)))) mounted.fd = std::move(copy);
+  return Ok{};
+}
+
+Fallible<Fd> MountLayout::folder_for(EntrySpan inputs) {
+  const std::string folder(parent_path(inputs[0]->destination));
+  const ViewEntry* above = view_->covering(folder);
+  const auto is_ours = [&](const ViewEntry* input) {
+    return needs_node(input->destination, above);
+  };
+  return std::ranges::all_of(inputs, is_ours) ? open_without_links(tree_.root.get(), folder) : Fd();
+}
+
+void MountLayout::note_bound(EntrySpan inputs) {
+  for (const ViewEntry* input : inputs) note_mounted(*input);
+}
+
+Fallible<> MountLayout::mount_missing(const View& view) {
+  std::vector<const ViewEntry*> missing;
+  // All that is still mounted is in the view, and in its order.
+  auto mounted = mounted_.begin();
+  for (const auto& [path, entry] : view.entries) {
+    if (mounted != mounted_.end() && mounted->first == path) {
+      ++mounted;
+    } else if (!entry.is_grafted) {
+      missing.push_back(&entry);
     }
   }
-  return changed;
-}
-
-Fallible<bool> MountLayout::mount_missing(const View& view) {
-  const MountSupply supply{host_.root.get(), tree_.template_root.get(), scratch_size_};
-  std::vector<std::pair<const ViewEntry*, Fd>> missing;
-  std::optional<HostVisit> visit;
-  for (const auto& [path, entry] : view.entries) {
-    if (mounted_.contains(path)) continue;
-    Fd& mount = missing.emplace_back(&entry, Fd()).second;
-    if (!is_from_host(entry)) continue;
-    if (!visit) visit.emplace(RF_TRY(host_.visit()));
-    auto copy = make_mount(entry, supply);
-    if (!copy) return within("cannot grant " + quote(entry.source.path), copy.error());
-    mount = std::move(*copy);
-  }
-  visit.reset();
-  for (auto& [entry, mount] : missing) {
-    if (!mount) mount = RF_TRY(make_mount(*entry, supply));
-    RF_CHECK(attach_mount(mount.get(), tree_.root.get(), entry->destination));
-    // The mount keeps the file's identity from passing to another, so its source is not held.
-    const FileIdentity identity = entry->is_withheld()
-                                      ? entry->source.identity
-                                      : identity_of(mount.get()).value_or(FileIdentity());
-    mounted_[entry->destination] = {
-        {entry->kind, {.path = entry->source.path, .identity = identity}, {}, entry->access},
-        std::move(mount)};
-  }
-  return !missing.empty();
-}
-
-void MountLayout::stamp(Scratch& scratch, const View& view) const {
-  // What a grant covers, the job cannot reach.
-  if (view.covering(scratch.path) != nullptr) {
-    scratch.stamps.clear();
-    scratch.stamped = false;
-    return;
-  }
-  if (std::exchange(scratch.stamped, true)) return;
-  scratch.stamps.assign({{scratch.path, Stamp::of(scratch.path)}});
-  for (const auto& [path, node] : scratch.points) {
-    if (node.type == Node::Type::link) scratch.stamps.emplace_back(path, Stamp::of(path));
-  }
+  view_ = &view;
+  began_ = clock_now(CLOCK_REALTIME);
+  return mount_all(host_, tree_, supply(), missing, *this);
 }
 
 Fallible<bool> MountLayout::apply(const View& view, std::uint64_t scratch_size) {
-  bool changed = RF_TRY(mount_scratch(scratch_size));
-  changed |= RF_TRY(unmount_stale(view));
-  changed |= RF_TRY(arrange_nodes(wanted_nodes(view), view));
-  changed |= RF_TRY(mount_missing(view));
-  for (Scratch& scratch : scratch_) stamp(scratch, view);
-  return changed;
+  RF_CHECK(mount_scratch(scratch_size));
+  const Paths stale = find_stale(view);
+  Sites wanted = wanted_nodes(view);
+  RF_CHECK(drop_branches(stale, wanted));
+  RF_CHECK(unmount(stale));
+  RF_CHECK(arrange_nodes(std::move(wanted)));
+  RF_CHECK(mount_missing(view));
+  for (ScratchFolder& scratch : scratch_)
+    scratch.note_start(view.covering(scratch.path()) != nullptr);
+  return std::exchange(has_changed_, false);
 }
 
 }  // namespace ringfence

@@ -1,61 +1,81 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "shim/filesystem/root_tree.hpp"
-#include "shim/posix/stamp.hpp"
+#include "shim/filesystem/mount_queue.hpp"
+#include "shim/filesystem/scratch_folder.hpp"
 
 namespace ringfence {
 
 /// The scratch folders and grants on top of a cell's root tree. From one job to the next it
 /// changes only what differs, and whatever the last job touched.
-class MountLayout {
+///
+/// A folder that only leads to grants, and is the first on their way that not every job has, is a
+/// *branch*: a read-only tmpfs. All the mounts in one can go in a single unmount.
+class MountLayout final : MountTarget {
  public:
   MountLayout(const HostTree& host, RootTree tree);
 
-  /// True if anything changed. After an error the layout is unknown, and the cell must end.
+  /// Of a graft it makes only the point. True if a mount changed. After an error the layout is
+  /// unknown, and the cell must end.
   Fallible<bool> apply(const View& view, std::uint64_t scratch_size);
-  /// Discards each scratch folder that the job changed. Call once its processes are gone.
-  Fallible<> discard_touched();
-  /// How many mounts it keeps for the next job.
-  std::size_t size() const { return mounted_.size(); }
+  /// Empties or discards each scratch folder that the job changed. Call once its processes are
+  /// gone.
+  Fallible<> clean_scratch();
+  /// How many it holds for the mounts that it keeps.
+  std::size_t descriptors() const;
   const RootTree& tree() const { return tree_; }
 
  private:
   struct Mounted {
-    ViewEntry entry;
-    Fd fd;
+    EntryKind kind{};
+    Access access{};
+    std::string source;
+    FileIdentity identity;
+    std::optional<std::int64_t> changed;  // Its ctime, if a change would show in that.
+    Fd fd;  // Only if its point is not of our making, and so could be moved.
   };
-  using Nodes = std::map<std::string, Node>;
-  /// A folder in scratch space that only leads to grants is a *holder*: a read-only mount of the
-  /// root's folder of that name, in which the nodes beneath it are made.
-  struct Scratch {
-    const ViewEntry* entry = nullptr;
-    std::string path;
+  struct Branch {
     Fd fd;
-    Fd covered;    // The root's folder beneath it.
-    Nodes points;  // The nodes directly in it.
-    std::map<std::string, Fd> holders;
-    bool stamped = false;
-    std::vector<std::pair<std::string, Stamp>> stamps;
+    Nodes nodes;
   };
+  /// The nodes that each file system needs, by its path: the root, a scratch folder or a branch.
+  using Sites = std::map<std::string, Nodes, std::less<>>;
+  using Paths = std::set<std::string, std::less<>>;
 
-  Fallible<> discard(Scratch& scratch);
-  Fallible<bool> mount_scratch(std::uint64_t size);
-  Fallible<bool> unmount_stale(const View& view);
-  Nodes wanted_nodes(const View& view) const;
-  Fallible<bool> arrange_nodes(Nodes wanted, const View& view);
-  Fallible<bool> mount_missing(const View& view);
-  void stamp(Scratch& scratch, const View& view) const;
+  Fallible<> add(const ViewEntry& entry, Fd copy) override;
+  Fallible<Fd> folder_for(EntrySpan inputs) override;
+  void note_bound(EntrySpan inputs) override;
+
+  void forget_beneath(const std::string& folder);
+  Fallible<> discard(ScratchFolder& scratch);
+  Fallible<> mount_scratch(std::uint64_t size);
+  bool still_shows(const Mounted& mounted, const ViewEntry& entry) const;
+  Paths find_stale(const View& view) const;
+  Fallible<> drop_branches(const Paths& stale, const Sites& wanted);
+  Fallible<> unmount(const Paths& stale);
+  bool needs_node(std::string_view path, const ViewEntry* above) const;
+  std::string_view site_of(std::string_view node) const;
+  Sites wanted_nodes(const View& view) const;
+  Fallible<> arrange_nodes(Sites wanted);
+  Fallible<> mount_missing(const View& view);
+  Mounted& note_mounted(const ViewEntry& entry);
+  MountSupply supply() const;
 
   const HostTree& host_;
   RootTree tree_;
-  std::vector<Scratch> scratch_;
+  std::vector<ScratchFolder> scratch_;
   std::uint64_t scratch_size_ = 0;
-  Nodes nodes_;  // In the root.
+  Nodes root_nodes_;
+  std::map<std::string, Branch, std::less<>> branches_;
   std::map<std::string, Mounted, std::less<>> mounted_;
+  // While `apply` works.
+  const View* view_ = nullptr;
+  std::chrono::nanoseconds began_{};
+  bool has_changed_ = false;
 };
 
 }  // namespace ringfence

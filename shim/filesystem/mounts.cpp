@@ -16,6 +16,7 @@ namespace {
 
 constexpr int kRecursive = 0x8000;
 constexpr int kDetach = 2;
+constexpr unsigned kNoSymlinks = 0x200000;
 
 Fallible<Fd> open_tree_copy(int folder, const std::string& path, int flags) {
   return checked_fd(syscall(SYS_open_tree, folder, path.c_str(),
@@ -33,7 +34,8 @@ Fallible<> set_rights(int mount, MountRights rights, int flags) {
   mount_attr attributes{};
   attributes.attr_set = MOUNT_ATTR_NOSUID | (rights.write ? 0 : MOUNT_ATTR_RDONLY) |
                         (rights.execute ? 0 : MOUNT_ATTR_NOEXEC) |
-                        (rights.devices ? 0 : MOUNT_ATTR_NODEV);
+                        (rights.devices ? 0 : MOUNT_ATTR_NODEV) |
+                        (rights.follows_links ? 0 : kNoSymlinks);
   // Otherwise what the host mounts later would appear here, and be writable.
   attributes.propagation = MS_PRIVATE;
   return set_attributes(mount, attributes, flags);
@@ -99,6 +101,12 @@ Fallible<> map_owners(int tree, int user_namespace) {
 
 Fallible<> restrict_mount(int mount, MountRights rights) { return set_rights(mount, rights, 0); }
 
+Fallible<> make_writable(int mount) {
+  mount_attr attributes{};
+  attributes.attr_clr = MOUNT_ATTR_RDONLY;
+  return set_attributes(mount, attributes, 0);
+}
+
 Fallible<> attach_mount(int mount, int root, const std::string& path) {
   return attach_mount_at(mount, RF_TRY(open_without_links(root, path)).get(), path);
 }
@@ -110,10 +118,18 @@ Fallible<> attach_mount_at(int mount, int point, const std::string& name_for_err
 }
 
 Fallible<> detach_mount(int mount) {
-  const std::string path = mount == AT_FDCWD ? "." : fd_path(mount);
+  return detach_mount_at(mount == AT_FDCWD ? "." : fd_path(mount));
+}
+
+Fallible<> detach_mount_at(const std::string& path) {
   // EINVAL: the kernel has detached it already, because the host deleted its mount point.
   if (syscall(SYS_umount2, path.c_str(), kDetach) == 0 || errno == EINVAL) return Ok{};
   return os_error(Stage::mount, "unmount");
+}
+
+Fallible<> make_root(int folder) {
+  RF_CHECK(checked(fchdir(folder), Stage::mount, "enter the new root"));
+  return checked(chroot("."), Stage::mount, "switch to the new root");
 }
 
 Fallible<HostVisit> HostVisit::begin(int host_namespace, int own_namespace) {

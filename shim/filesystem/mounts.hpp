@@ -14,6 +14,7 @@ struct MountRights {
   bool write = false;
   bool execute = true;
   bool devices = false;
+  bool follows_links = true;  ///< Only Linux 5.14 and later can forbid it.
 };
 
 using MountOptions = std::initializer_list<std::pair<const char*, std::string>>;
@@ -36,12 +37,18 @@ Fallible<Fd> clone_mount(int folder, const std::string& path = {});
 /// Shows the owners in a tree that is not yet attached as a user namespace maps them.
 Fallible<> map_owners(int tree, int user_namespace);
 Fallible<> restrict_mount(int mount, MountRights rights);
+/// Takes back only the read-only flag, which `restrict_mount` gave.
+Fallible<> make_writable(int mount);
 /// `path` is absolute within `root`, and must hold no symlink.
 Fallible<> attach_mount(int mount, int root, const std::string& path);
 /// `point` is open, and may be a symlink.
 Fallible<> attach_mount_at(int mount, int point, const std::string& name_for_errors);
 /// Detaches a mount and all beneath it.
 Fallible<> detach_mount(int mount);
+/// The same for one whose path no one else can change.
+Fallible<> detach_mount_at(const std::string& path);
+/// Makes a folder this process's root and working directory.
+Fallible<> make_root(int folder);
 
 /// Puts this process in the host's view of the mounts for as long as it lives.
 class HostVisit {

@@ -5,31 +5,33 @@
 
 namespace ringfence {
 
-/// A tree of mounts for one job, which is built from nothing and dropped whole. It can show any
-/// view, and holds no descriptor for each mount.
+/// The mounts that serve one job alone, and are dropped whole. Mostly they are *grafts*: each a
+/// `staging` entry with all that lies in it, on the cell's lasting mounts. A view with its own base
+/// gets a tree that is built from nothing, which can show anything.
 class OwnTree {
  public:
-  /// The cell's lasting tree must have no grant, since the base is copied from it.
-  static Fallible<OwnTree> open(const RootTree& cell);
+  OwnTree(const HostTree& host, const RootTree& cell) : host_(host), cell_(cell), workshop_(cell) {}
 
-  /// Makes it this process's root. Call `leave` after an error too.
-  Fallible<> enter(const HostTree& host, const View& view, Stagings& stagings,
-                   std::uint64_t scratch_size);
+  /// Afterwards this process sees the view. For one with its own base, the lasting tree must have
+  /// no grant, since the base is copied from it. Call `leave` after an error too.
+  Fallible<> build(const View& view, Stagings& stagings, std::uint64_t scratch_size);
   Fallible<> leave();
 
-  int root() const { return root_.get(); }
+  int root() const { return root_ ? root_.get() : cell_.root.get(); }
   /// The folder that holds the view's `given` files, still empty; or -1.
   int given_files() const { return given_files_.get(); }
 
  private:
-  OwnTree(const RootTree& cell, Workshop workshop) : cell_(&cell), workshop_(std::move(workshop)) {}
-
+  Fallible<> enter(const View& view, Stagings& stagings, std::uint64_t scratch_size);
+  Fallible<> graft(const View& view, Stagings& stagings);
   Fallible<> make_given_files(const View& view, std::uint64_t size);
 
-  const RootTree* cell_;
+  const HostTree& host_;
+  const RootTree& cell_;
   Workshop workshop_;
   Fd root_;
   Fd given_files_;
+  std::vector<Fd> grafts_;
 };
 
 }  // namespace ringfence

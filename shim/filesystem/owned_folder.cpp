@@ -5,6 +5,7 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "core/support/hash_set.hpp"
@@ -107,6 +108,17 @@ bool OwnedFolder::exists() const {
 
 OwnedFolder::~OwnedFolder() {
   if (folder_) remover_(parent_.get(), std::string(last_name(path_)));
+}
+
+bool empty_folder(int folder, const std::function<bool(const std::string&)>& stays) {
+  const auto entries = list_open_folder(folder);
+  return entries && std::ranges::all_of(*entries, [&](const FolderEntry& entry) {
+           if (stays(entry.name)) return true;
+           if (entry.type != DT_DIR) return unlinkat(folder, entry.name.c_str(), 0) == 0;
+           remove_tree(folder, entry.name);
+           return faccessat(folder, entry.name.c_str(), F_OK, AT_SYMLINK_NOFOLLOW) != 0 &&
+                  errno == ENOENT;
+         });
 }
 
 // Flattening needs three descriptors and no stack, whatever the depth.

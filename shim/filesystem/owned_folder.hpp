@@ -43,5 +43,7 @@ class OwnedFolder {
 /// Removes a tree that a job made, however deep and whatever its modes. Follows no symlink,
 /// and enters no mount.
 void remove_tree(int parent, const std::string& name);
+/// The same for each name in a folder but those that `stays`. False if any other is left.
+bool empty_folder(int folder, const std::function<bool(const std::string&)>& stays);
 
 }  // namespace ringfence

@@ -29,7 +29,7 @@ class Skeleton {
     return attach_mount(tree.get(), root_, path);
   }
 
-  std::set<std::string> made;
+  std::set<std::string, std::less<>> made;
 
  private:
   int root_;
@@ -37,7 +37,7 @@ class Skeleton {
 
 /// A tmpfs mounted over the root. Paths still lead into the old root until this one is entered.
 Fallible<Fd> cover_root(int old_root) {
-  Fd root = RF_TRY(new_mount("tmpfs", {{"mode", "755"}}));
+  Fd root = RF_TRY(new_holder());
   RF_CHECK(attach_mount(root.get(), old_root, "/"));
   return root;
 }
@@ -60,7 +60,7 @@ Fallible<> switch_root(int root) {
   if (syscall(SYS_pivot_root, ".", ".") == 0) return detach_mount(AT_FDCWD);
   // A root in an initramfs cannot be pivoted away. It stays, covered and out of reach.
   if (errno != EINVAL) return os_error(Stage::mount, "switch to the new root");
-  return checked(chroot("."), Stage::mount, "switch to the new root");
+  return make_root(root);
 }
 
 Fallible<> add_base(const BaseView& base, Skeleton& skeleton, RootTree& tree) {
@@ -147,8 +147,7 @@ Fallible<RootTree> RootTree::enter(HostTree& host) {
   tree.fixed = std::move(skeleton.made);
 
   RF_CHECK(restrict_mount(tree.root.get(), {}));
-  RF_CHECK(checked(fchdir(tree.root.get()), Stage::mount, "enter the new root"));
-  RF_CHECK(checked(chroot("."), Stage::mount, "switch to the new root"));
+  RF_CHECK(make_root(tree.root.get()));
   return tree;
 }
 

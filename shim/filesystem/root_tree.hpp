@@ -12,7 +12,7 @@
 
 namespace ringfence {
 
-/// A folder of the template's, on which a cell builds the tree of a job that needs its own.
+/// A folder of the template's, on which a cell mounts what its job must not see.
 inline constexpr const char* kWorkshopPoint = "/workshop";
 
 /// Moves the launcher from the host's mounts into a new template.
@@ -27,12 +27,12 @@ struct RootTree {
 
   bool has_open_terminals() const;
 
-  Fd root;                      ///< Read-only, as the job sees it.
-  Fd writable;                  ///< The same tmpfs without the mounts on it, for making nodes.
-  Fd writable_proc;             ///< The job's own /proc is read-only.
-  Fd template_root;             ///< Lies beneath `root`, out of the job's reach, with the masks.
-  Fd terminals;                 ///< The folder of pseudo-terminals, if the base has one.
-  std::set<std::string> fixed;  ///< The nodes that every job has.
+  Fd root;           ///< Read-only, as the job sees it.
+  Fd writable;       ///< The same tmpfs without the mounts on it, for making nodes.
+  Fd writable_proc;  ///< The job's own /proc is read-only.
+  Fd template_root;  ///< Lies beneath `root`, out of the job's reach, with the masks.
+  Fd terminals;      ///< The folder of pseudo-terminals, if the base has one.
+  std::set<std::string, std::less<>> fixed;  ///< The nodes that every job has.
 };
 
 }  // namespace ringfence

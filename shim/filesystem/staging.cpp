@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -12,15 +14,30 @@
 namespace ringfence {
 namespace {
 
-Fallible<Staging> make_staging(int root, StagingPlaces& places, const Place& folder,
-                               const View& view) {
+Fallible<Staging> new_staging(Berths berths) {
+  const int berth = berths.staging.fd();
+  RF_CHECK(checked(mkdirat(berth, Staging::kNew, 0755), Stage::file, "make a folder"));
+  Fd fresh = RF_TRY(open_at(berth, Staging::kNew, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
+  return Staging{std::move(berths), std::move(fresh)};
+}
+
+Fallible<Staging> make_staging(int root, StagingPlaces& places, SpareStaging& spare,
+                               const Place& folder, const View& view) {
   const Fd target = RF_TRY(open_again(root, folder));
   RF_CHECK(
       checked(faccessat(target.get(), ".", W_OK | X_OK, AT_EACCESS), Stage::file, "write there"));
-  Staging staging{RF_TRY(places.take_for(folder.path, view))};
-  const int berth = staging.berths.staging.fd();
-  RF_CHECK(checked(mkdirat(berth, Staging::kNew, 0755), Stage::file, "make a folder"));
-  staging.fresh = RF_TRY(open_at(berth, Staging::kNew, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
+  std::unique_ptr<Staging> kept;
+  std::unique_ptr<Berth> berth;
+  places.try_usual(folder.path, view, [&](const std::string& place) {
+    kept = spare.take(place);
+    if (kept) return true;
+    if (auto taken = Berth::take(root, place)) berth = std::make_unique<Berth>(std::move(*taken));
+    return berth != nullptr;
+  });
+  if (kept) return std::move(*kept);
+  if (!berth) return new_staging(RF_TRY(places.take_beside(folder.path)));
+  Staging staging = RF_TRY(new_staging({{}, std::move(*berth)}));
+  staging.as_new = FolderTraits::of(staging.fresh.get());
   return staging;
 }
 
@@ -47,14 +64,42 @@ Fallible<> check_holds_no_mount(const HostTree& host, const std::string& output)
 
 void Staging::close_berth() const { fchmod(berths.staging.fd(), S_IRUSR); }
 
-Fallible<Stagings> make_stagings(const HostTree& host, StagingPlaces& places, const View& view) {
+void SpareStaging::keep(Staging used) {
+  const int fresh = used.fresh.get();
+  if (staging_ || !used.as_new || !empty_folder(fresh, [](const std::string&) { return false; }) ||
+      FolderTraits::of(fresh) != used.as_new || futimens(fresh, nullptr) != 0)
+    return;
+  stamp_ = Stamp::of_last_change(fresh, ".");
+  staging_ = std::make_unique<Staging>(Staging{
+      .berths = std::move(used.berths), .fresh = std::move(used.fresh), .as_new = used.as_new});
+}
+
+std::unique_ptr<Staging> SpareStaging::take(const std::string& place) {
+  if (!staging_ || staging_->berths.staging.place() != place) return nullptr;
+  std::unique_ptr<Staging> taken = std::move(staging_);
+  if (!Stamp::of_last_change(taken->fresh.get(), ".").matches(stamp_)) taken.reset();
+  return taken;
+}
+
+void SpareStaging::drop_if_in(const View& view) {
+  if (!staging_) return;
+  const auto shows_it = [place = staging_->berths.staging.place()](const auto& each) {
+    const ViewEntry& entry = each.second;
+    return entry.source.is_folder() && entry.access != Access::none &&
+           is_within(place, entry.source.path);
+  };
+  if (std::ranges::any_of(view.entries, shows_it)) staging_.reset();
+}
+
+Fallible<Stagings> make_stagings(const HostTree& host, StagingPlaces& places, SpareStaging& spare,
+                                 const View& view) {
+  spare.drop_if_in(view);
   Stagings stagings;
-  if (!view.own_base) return stagings;
   for (const auto& [destination, entry] : view.entries) {
     if (entry.kind != EntryKind::staging) continue;
     const std::string& folder = entry.source.path;
     if (!stagings.contains(folder)) {
-      auto staging = make_staging(host.root.get(), places, entry.source, view);
+      auto staging = make_staging(host.root.get(), places, spare, entry.source, view);
       if (!staging) {
         const Fault& why = staging.error();
         return Fault{Stage::grant, why.code,

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 
 #include "shim/filesystem/host_tree.hpp"
 #include "shim/filesystem/staging_places.hpp"
+#include "shim/posix/folder_traits.hpp"
 #include "shim/posix/stamp.hpp"
 
 namespace ringfence {
@@ -24,6 +26,8 @@ struct Staging {
   std::set<std::string> planted;         ///< What set-up made in `fresh`.
   std::string granted_at;                ///< Where the job may write the folder.
   std::map<std::string, Stamp> carried;  ///< The files that are mounted there, as they were.
+  /// `fresh` as it was made, if it could serve another job.
+  std::optional<FolderTraits> as_new;
 
   /// Keeps out other jobs that can see the berth. What is open or mounted stays so.
   void close_berth() const;
@@ -32,7 +36,23 @@ struct Staging {
 /// By their host folders.
 using Stagings = std::map<std::string, Staging>;
 
+/// An empty staging that a cell keeps for its next job, since folders on disk are dear to make.
+class SpareStaging {
+ public:
+  /// If it can be made as new. Nothing of it may be mounted.
+  void keep(Staging used);
+  /// If it is at this place, and nothing has touched it since.
+  std::unique_ptr<Staging> take(const std::string& place);
+  /// A job must not see what another left.
+  void drop_if_in(const View& view);
+
+ private:
+  std::unique_ptr<Staging> staging_;
+  Stamp stamp_;
+};
+
 /// One for each folder that a `staging` entry shows.
-Fallible<Stagings> make_stagings(const HostTree& host, StagingPlaces& places, const View& view);
+Fallible<Stagings> make_stagings(const HostTree& host, StagingPlaces& places, SpareStaging& spare,
+                                 const View& view);
 
 }  // namespace ringfence

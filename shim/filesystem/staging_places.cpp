@@ -79,14 +79,20 @@ Berth::~Berth() {
   if (place_) unlinkat(place_.get(), shared_name().c_str(), AT_REMOVEDIR);
 }
 
-Fallible<Berths> StagingPlaces::take_for(const std::string& folder, const View& view) {
+std::string_view Berth::place() const { return parent_path(own_->path()); }
+
+void StagingPlaces::try_usual(const std::string& folder, const View& view,
+                              const std::function<bool(const std::string&)>& use) const {
   const auto volume = plain_volume_of(root_, folder);
   for (const std::string& place : usual_) {
     if (!volume || is_within(place, folder) || view.covering(place) != nullptr ||
         plain_volume_of(root_, place) != volume)
       continue;
-    if (auto berth = Berth::take(root_, place)) return Berths{{}, std::move(*berth)};
+    if (use(place)) return;
   }
+}
+
+Fallible<Berths> StagingPlaces::take_beside(const std::string& folder) {
   // A note is lost with a restart that empties the usual folders.
   if (std::exchange(last_swept_, folder) != folder) sweep_at(folder, false);
   for (const std::string& place : usual_) {

@@ -26,6 +26,7 @@ class Berth {
   ~Berth();
 
   int fd() const { return own_->fd(); }
+  std::string_view place() const;
 
  private:
   Berth() = default;
@@ -45,8 +46,11 @@ class StagingPlaces {
   /// `usual` are real paths, the best first.
   StagingPlaces(int root, std::vector<std::string> usual) : root_(root), usual_(std::move(usual)) {}
 
-  /// For outputs that go to `folder`.
-  Fallible<Berths> take_for(const std::string& folder, const View& view);
+  /// Offers each usual folder in which outputs that go to `folder` can wait, until `use` takes one.
+  void try_usual(const std::string& folder, const View& view,
+                 const std::function<bool(const std::string&)>& use) const;
+  /// If none will do.
+  Fallible<Berths> take_beside(const std::string& folder);
   /// Removes what dead jobs left.
   void sweep() const;
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "shim/filesystem/entry_mount.hpp"
+#include "shim/filesystem/mount_queue.hpp"
 #include "shim/filesystem/staging.hpp"
 
 namespace ringfence {
@@ -24,11 +25,14 @@ class TreeBuilder {
     Staging* staging = nullptr;  ///< Which must know what the job did not make.
   };
 
-  /// `root` is a new tmpfs.
-  explicit TreeBuilder(int root) : root_(root), grounds_{{"/", {Ground::Type::holder}}} {}
+  /// `root` is a new mount, which the job will see at `top`. Nothing outside it is touched.
+  TreeBuilder(int root, const std::string& top, Ground ground)
+      : root_(root), top_(top), grounds_{{top, ground}} {}
 
   /// Leaves whatever is there already.
   Fallible<> make_point(const std::string& path, const Node& node);
+  /// For files of one folder, which it returns. Empty unless all the points are new.
+  Fallible<Fd> make_new_points(EntrySpan files);
   Fallible<> attach(const Fd& mount, const std::string& path, const Node& point, Ground ground);
   /// For a mount that was attached by other means.
   void note(const std::string& path, Ground ground) { grounds_[path] = ground; }
@@ -40,10 +44,14 @@ class TreeBuilder {
 
  private:
   std::pair<const std::string, Ground>& ground_at(std::string_view path);
+  Fallible<Fd> find(const std::string& path, int flags = 0) const;
+  Fallible<Fd> folder_for_nodes(const std::string& above);
+  void note_planted(const std::string& path);
   Fallible<> plant(int folder, const std::string& path, const Node& node);
   Fallible<> stand_in_for(const Fd& old, const std::string& path);
 
   int root_;
+  std::string top_;
   std::map<std::string, Ground, std::less<>> grounds_;  // For each folder that is a mount.
 };
 

@@ -4,20 +4,19 @@
 
 namespace ringfence {
 
-Fallible<Workshop> Workshop::open(const RootTree& cell) {
-  Workshop workshop;
-  workshop.mount_ = RF_TRY(new_mount("tmpfs", {{"mode", "700"}}));
-  RF_CHECK(attach_mount(workshop.mount_.get(), cell.template_root.get(), kWorkshopPoint));
-  return workshop;
-}
-
 Fallible<Fd> Workshop::park(Fd mount) {
+  if (!mount_) {
+    mount_ = RF_TRY(new_mount("tmpfs", {{"mode", "700"}}));
+    RF_CHECK(attach_mount(mount_.get(), cell_.template_root.get(), kWorkshopPoint));
+  }
   const std::string name = std::to_string(++parked_);
   RF_CHECK(make_node(mount_.get(), name, {}));
   RF_CHECK(attach_mount(mount.get(), mount_.get(), name));
   return mount;
 }
 
-Fallible<> Workshop::close() { return detach_mount(std::exchange(mount_, {}).get()); }
+Fallible<> Workshop::close() {
+  return mount_ ? detach_mount(std::exchange(mount_, {}).get()) : Ok{};
+}
 
 }  // namespace ringfence

@@ -10,14 +10,15 @@ namespace ringfence {
 /// in one unmount.
 class Workshop {
  public:
-  static Fallible<Workshop> open(const RootTree& cell);
+  explicit Workshop(const RootTree& cell) : cell_(cell) {}
 
   /// Attaches a folder's mount here. The kernel copies and layers only what is attached.
   Fallible<Fd> park(Fd mount);
   Fallible<> close();
 
  private:
-  Fd mount_;
+  const RootTree& cell_;
+  Fd mount_;  // From the first `park`.
   std::size_t parked_ = 0;
 };
 

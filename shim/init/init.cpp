@@ -35,6 +35,13 @@ long peak_kib() {
   return usage.ru_maxrss;
 }
 
+/// A new init would grow by about this much to hold the job's paths.
+long growth_kib_for(const Launch& launch) {
+  const Job& job = launch.job;
+  return static_cast<long>(job.read.size() + job.write.size() + job.mkdir.size() +
+                           job.mount.size());
+}
+
 Fallible<> check_fitness(InitState& cell) {
   Host& host = cell.host;
   // A mask falls off when the host replaces the file beneath it. A new cell gets new masks.
@@ -81,18 +88,24 @@ void serve(InitState& cell) {
   }
   if (!send_frame(ready)) return;
   const long peak_at_birth = peak_kib();
+  long last_peak = peak_at_birth;
   while (auto received = await_request()) {
     auto* launch = std::get_if<Launch>(&received->request);
     if (launch == nullptr && !received->error) continue;  // A stop that crossed the last report.
     Frame frame{FrameKind::report, 0, {}};
-    if (const auto fit = check_fitness(cell); !fit) {
+    const long most_kib =
+        peak_at_birth + kMostGrowthKib + (launch != nullptr ? growth_kib_for(*launch) : 0);
+    if (last_peak > most_kib) {
+      frame.report.fault = Fault{Stage::jail, ESTALE, "the sandbox has grown too large"}.of_cell();
+    } else if (const auto fit = check_fitness(cell); !fit) {
       frame.report.fault = fit.error().of_cell();
     } else if (received->error) {
       frame.report.fault = received->error;
     } else {
       frame.report = run_job(cell, std::move(*launch), std::move(received->fds));
     }
-    frame.report.reusable = frame.report.reusable && peak_kib() - peak_at_birth <= kMostGrowthKib;
+    last_peak = peak_kib();
+    frame.report.reusable = frame.report.reusable && last_peak <= most_kib;
     if (!send_frame(frame) || !frame.report.reusable) return;
   }
 }

@@ -44,8 +44,13 @@ class JobRun {
         wait_(launch_.job.timeout) {}
   JobRun(const JobRun&) = delete;
   JobRun& operator=(const JobRun&) = delete;
-  // Before the stagings go, since what is mounted in them cannot be removed.
-  ~JobRun() { cell_.jail->leave_view(); }
+  ~JobRun() {
+    // Before the stagings go, since what is mounted in them cannot be removed.
+    cell_.jail->leave_view();
+    if (!may_keep_cgroups_) cell_.cgroups.remove();
+    if (!stagings_.empty()) cell_.spare_staging.keep(std::move(stagings_.begin()->second));
+    cell_.spare_staging.drop_if_in(view_);
+  }
 
   /// An error means that the program did not start.
   Fallible<> run(std::vector<Fd> passed) {
@@ -59,14 +64,18 @@ class JobRun {
     }
     RF_CHECK(streams_.open(host_, launch_, view_, std::move(passed), wait_));
     RF_CHECK(view_.program);
-    stagings_ = RF_TRY(make_stagings(host_.tree, cell_.host.staging_places, view_));
+    stagings_ =
+        RF_TRY(make_stagings(host_.tree, cell_.host.staging_places, cell_.spare_staging, view_));
     entrance_ = RF_TRY(cell_.jail->prepare(
         launch_, view_, {streams_.files(), streams_.captured_pipe(), stagings_}));
     RF_CHECK(give_files(launch_, view_, entrance_, exchange_.get()));
     *view_.program = in_jail(entrance_, *view_.program);
     report_.unenforced = entrance_.unenforced;
     if (host_.config.strict) RF_CHECK(check_strict(report_));
-    RF_CHECK(cgroups_.create(*host_.cgroups, cell_.id, launch_.job));
+    const bool is_reached = reaches_cgroups();
+    if (is_reached) cell_.cgroups.remove();
+    RF_CHECK(cell_.cgroups.prepare(*host_.cgroups, cell_.id, launch_.job));
+    may_keep_cgroups_ = !is_reached;
     SpawnPlan plan = RF_TRY(plan_spawn());
     const Spawned main = RF_TRY(start(plan));
     report_.measured.cwd = std::move(plan.start);
@@ -87,6 +96,15 @@ class JobRun {
   bool supervisor_is_gone() const { return supervisor_gone_; }
 
  private:
+  /// Then it could read what earlier jobs used, or change what later ones get.
+  bool reaches_cgroups() const {
+    if (cell_.spec.controllers.empty()) return false;
+    return !host_.has_namespaces() || std::ranges::any_of(view_.entries, [&](const auto& each) {
+      const ViewEntry& entry = each.second;
+      return entry.shows_host() && host_.cgroups->touches(entry.source.path);
+    });
+  }
+
   Fallible<SpawnPlan> plan_spawn() {
     SpawnPlan spawn;
     spawn.start = view_.start.empty() ? entrance_.home : view_.start;
@@ -102,7 +120,7 @@ class JobRun {
     set_unless_named(spawn.env, "HOME=", entrance_.home);
     set_unless_named(spawn.env, "TMPDIR=", entrance_.temporary);
     spawn.streams = streams_.for_program();
-    spawn.cgroups = cgroups_.entrances();
+    spawn.cgroups = cell_.cgroups.entrances();
     spawn.limits = RF_TRY(plan_limits(launch_.job, host_.config.job_open_files));
     spawn.cpu = launch_.job.cpu;
     spawn.ruleset = entrance_.ruleset;
@@ -163,14 +181,14 @@ class JobRun {
     if (has_process_limits(launch_.job)) {
       report_.enforced.add({Feature::rlimits});
     }
-    JobWatch watch(cell_.processes, cell_.signals.get(), main, streams_, cgroups_,
+    JobWatch watch(cell_.processes, cell_.signals.get(), main, streams_, cell_.cgroups,
                    launch_.job.file_size, report_);
     watch.run();
     supervisor_gone_ = watch.supervisor_is_gone();
     streams_.measure(report_);
-    cgroups_.measure(report_);
+    cell_.cgroups.measure(report_);
     if (report_.limit || report_.measured.exit_code == 0 || report_.stop != StopCause::none) return;
-    if (cgroups_.pids_were_hit()) {
+    if (cell_.cgroups.pids_were_hit()) {
       report_.limit = Limit::pids;
     } else if (launch_.job.file_size && (watch.saw_file_size_signal() || filled_a_file())) {
       report_.limit = Limit::file_size;
@@ -235,7 +253,7 @@ class JobRun {
   JobStreams streams_;
   Fd exchange_;
   Stagings stagings_;
-  JobCgroups cgroups_;
+  bool may_keep_cgroups_ = false;
   Entrance entrance_;
   bool supervisor_gone_ = false;
 };
@@ -245,7 +263,8 @@ Fault blame_for_descriptors(Fault fault, std::size_t kept_from_earlier_jobs) {
   constexpr std::size_t kTooFewToMatter = 16;
   fault.scope = kept_from_earlier_jobs > kTooFewToMatter ? Scope::cell : Scope::job;
   fault.message +=
-      "; up to 256 grants take a descriptor each, and each folder of outputs takes several, so "
+      "; up to 256 grants inside others take a descriptor each, and each folder of outputs takes "
+      "several, so "
       "name fewer, or raise ulimit -Hn";
   return fault;
 }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "shim/cgroup/cgroup_job.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/posix/process_tree.hpp"
 
@@ -16,6 +17,8 @@ struct InitState {
   Fd signals;
   std::unique_ptr<Confinement> jail;
   ProcessTree processes;
+  JobCgroups cgroups;
+  SpareStaging spare_staging;
 };
 
 /// Takes one job from its request to its report, and leaves the cell as new if it can.

@@ -35,7 +35,7 @@ class NamespaceJail final : public Confinement {
     return true;
   }
 
-  std::size_t descriptors_kept() const override { return layout_.size(); }
+  std::size_t descriptors_kept() const override { return layout_.descriptors(); }
 
   Fallible<Entrance> prepare(const Launch& launch, const View& view,
                              const JobSupplies& supplies) override {
@@ -43,9 +43,9 @@ class NamespaceJail final : public Confinement {
     const std::uint64_t scratch_size = launch.job.tmp_size.value_or(kDefaultScratchSize);
     const bool changed =
         RF_TRY(view.own_base ? layout_.apply({}, scratch_size) : layout_.apply(view, scratch_size));
-    if (view.own_base) {
-      own_tree_.emplace(RF_TRY(OwnTree::open(layout_.tree())));
-      RF_CHECK(own_tree_->enter(host_.tree, view, supplies.stagings, scratch_size));
+    if (view.own_base || !supplies.stagings.empty()) {
+      own_tree_.emplace(host_.tree, layout_.tree());
+      RF_CHECK(own_tree_->build(view, supplies.stagings, scratch_size));
     }
     ruleset_is_for_one_job_ = own_tree_ || supplies.streams != kNoStreamRules;
     if (host_.landlock > 0 && (changed || ruleset_is_for_one_job_ || !ruleset_)) {
@@ -95,7 +95,7 @@ class NamespaceJail final : public Confinement {
   /// Without the filter, a job could have changed init's limits or left a keyring.
   bool init_is_as_new() const { return host_.seccomp; }
 
-  bool mounts_are_as_new() { return sound_ && layout_.discard_touched(); }
+  bool mounts_are_as_new() { return sound_ && layout_.clean_scratch(); }
 
   bool ipc_is_as_new() {
     if (own_.ipc.is_untouched()) return true;

@@ -10,6 +10,7 @@
 #include "core/support/try.hpp"
 #include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
+#include "shim/posix/stamp.hpp"
 
 namespace ringfence {
 namespace {
@@ -30,9 +31,17 @@ FileType type_in(mode_t mode) {
   return S_ISFIFO(mode) ? FileType::pipe : FileType::other;
 }
 
+Place place_in(const struct statx& status) {
+  static const uid_t own_uid = geteuid();
+  return {.identity = {makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino},
+          .type = type_in(status.stx_mode),
+          .executable = (status.stx_mode & 0111) != 0,
+          .is_ours = status.stx_uid == own_uid,
+          .changed = in_nanoseconds(status.stx_ctime)};
+}
+
 /// `open` takes further flags, and returns a descriptor.
 Fallible<Place> hold(auto open) {
-  static const uid_t own_uid = geteuid();
   struct statx status {};
   const auto describe = [&](const Fd& fd) {
     return fd && statx(fd.get(), "", AT_EMPTY_PATH, STATX_BASIC_STATS, &status) == 0;
@@ -45,11 +54,9 @@ Fallible<Place> hold(auto open) {
     fd.reset(open(O_DIRECTORY));
     if (!describe(fd)) return bare_reason();
   }
-  return Place{.identity = {makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino},
-               .type = type_in(status.stx_mode),
-               .executable = (status.stx_mode & 0111) != 0,
-               .is_ours = status.stx_uid == own_uid,
-               .held = std::make_shared<HeldFile>(HeldFile{std::move(fd)})};
+  Place place = place_in(status);
+  place.held = std::make_shared<HeldFile>(HeldFile{std::move(fd)});
+  return place;
 }
 
 }  // namespace
@@ -75,6 +82,16 @@ Fallible<Place> HostFiles::find_in(const Place* folder, const std::string& name)
                   O_PATH | O_NOFOLLOW | O_CLOEXEC | flags);
   }));
   place.path = normal_path(join_path(folder != nullptr ? folder->path : "/", name));
+  return place;
+}
+
+Fallible<Place> HostFiles::glance_in(const Place& folder, const std::string& name) const {
+  struct statx status {};
+  if (statx(descriptor_of(folder), name.c_str(), AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
+            STATX_BASIC_STATS, &status) != 0)
+    return bare_reason();
+  Place place = place_in(status);
+  place.path = join_path(folder.path, name);
   return place;
 }
 

@@ -18,6 +18,7 @@ class HostFiles final : public FileSystem {
 
   Fallible<Place> find_direct(const std::string& path) const override;
   Fallible<Place> find_in(const Place* folder, const std::string& name) const override;
+  Fallible<Place> glance_in(const Place& folder, const std::string& name) const override;
   Fallible<std::string> target_of(const Place& link) const override;
   Fallible<> make_folder(const Place* folder, const std::string& name) const override;
   Fallible<std::vector<std::string>> names_in(const Place& folder) const override;

@@ -16,13 +16,13 @@ constexpr std::size_t kWritten = 1;
 constexpr std::size_t kSize = 3;
 constexpr std::size_t kInode = 5;
 
+}  // namespace
+
 std::int64_t in_nanoseconds(statx_timestamp time) {
   // Wraps for the absurd times that a job can set, which does no harm to a comparison.
   return static_cast<std::int64_t>(static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000U +
                                    time.tv_nsec);
 }
-
-}  // namespace
 
 Stamp Stamp::without_attributes(int folder, const std::string& path) {
   struct statx status {};
@@ -79,8 +79,12 @@ Stamp Stamp::only(std::initializer_list<std::size_t> facts) const {
 }
 
 bool Stamp::is_fresh() const {
-  const auto age = clock_now(CLOCK_REALTIME).count() - facts_[kChanged];
-  const bool whole_seconds = facts_[kChanged] % 1'000'000'000 == 0;
+  return is_within_a_tick(facts_[kChanged], clock_now(CLOCK_REALTIME));
+}
+
+bool is_within_a_tick(std::int64_t changed, std::chrono::nanoseconds now) {
+  const auto age = now.count() - changed;
+  const bool whole_seconds = changed % 1'000'000'000 == 0;
   return age >= 0 && age < (whole_seconds ? 2'000'000'000 : 20'000'000);
 }
 

@@ -1,11 +1,18 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <initializer_list>
 #include <string>
 
+#include <sys/stat.h>
+
 namespace ringfence {
+
+std::int64_t in_nanoseconds(statx_timestamp time);
+/// Whether a further change to a file could leave its ctime as it is.
+bool is_within_a_tick(std::int64_t changed, std::chrono::nanoseconds now);
 
 /// All that a file's metadata shows. Times alone would not do: they move in ticks, and a short
 /// job fits within one.

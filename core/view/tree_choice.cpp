@@ -1,0 +1,52 @@
+// Whether a cell's lasting mounts can show a view.
+#include "core/support/path.hpp"
+#include "core/view/draft.hpp"
+
+namespace ringfence {
+namespace {
+
+/// A cell holds a descriptor for each mount that it keeps within a tree of the host's.
+constexpr std::size_t kMostNestedMounts = 256;
+
+/// Lasting mounts can stand only on points that exist, or in folders that the cell made itself.
+bool has_a_point(const ViewDraft& draft, const ViewEntry& entry) {
+  const std::string& path = entry.destination;
+  const ViewEntry* above = draft.covering(parent_path(path));
+  if (above == nullptr || above->is_scratch()) return draft.base().covering(path) == above;
+  return above->shows_host() && above->host_path_of(path) == entry.source.path;
+}
+
+/// A graft cannot hold any of the base.
+bool can_be_grafted(const ViewDraft& draft, const ViewEntry& staging) {
+  return staging.origin != Origin::base && has_a_point(draft, staging) &&
+         !draft.base().has_within(staging.destination);
+}
+
+bool graft_on_lasting_mounts(ViewDraft& draft) {
+  CoverCache covers(draft.view);
+  std::size_t nested = 0;
+  for (auto& [path, entry] : draft.view.entries) {
+    const ViewEntry* above = covers.above(path);
+    if (above != nullptr && above->is_grafted) {
+      entry.is_grafted = true;
+      if (entry.origin == Origin::base) return false;
+      continue;
+    }
+    entry.is_grafted = entry.kind == EntryKind::staging;
+    if (entry.is_grafted ? !can_be_grafted(draft, entry)
+                         : !draft.job.mount.empty() && !has_a_point(draft, entry))
+      return false;
+    if (above != nullptr || draft.base().shows(path)) ++nested;
+  }
+  return nested <= kMostNestedMounts;
+}
+
+}  // namespace
+
+void choose_tree(ViewDraft& draft) {
+  if (draft.view.own_base || graft_on_lasting_mounts(draft)) return;
+  for (auto& [path, entry] : draft.view.entries) entry.is_grafted = false;
+  draft.ask_for_own_tree();
+}
+
+}  // namespace ringfence
