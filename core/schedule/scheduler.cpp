@@ -139,8 +139,16 @@ std::optional<Directive> Scheduler::next(Instant now) {
     if (auto directive = admit(allowed)) return directive;
     if (auto directive = serve_lines(allowed)) return directive;
   }
+  const auto retirement = next_retirement();
+  return retirement && *retirement <= now ? retire_longest_idle() : std::nullopt;
+}
+
+std::optional<Instant> Scheduler::next_retirement() const {
   const auto idle = cells_.longest_idle();
-  return idle && idle->since + kIdleLifetime <= now ? retire_longest_idle() : std::nullopt;
+  if (!idle) return std::nullopt;
+  const Instant latest = idle->since + kLongestIdle;
+  if (cells_.ending() >= kMostEndingOfAge) return latest;
+  return std::clamp<Instant>(calm_at_, idle->since + kIdleLifetime, latest);
 }
 
 std::optional<Directive> Scheduler::admit(std::size_t allowed) {
@@ -192,9 +200,8 @@ std::optional<Directive> Scheduler::serve_lines(std::size_t allowed) {
 std::optional<Instant> Scheduler::next_change() const {
   std::optional<Instant> change;
   if (!paused_ && has_waiting_jobs()) change = admission_.next_change();
-  if (const auto idle = cells_.longest_idle()) {
-    change = std::min(change.value_or(Instant::max()), idle->since + kIdleLifetime);
-  }
+  if (const auto retirement = next_retirement())
+    change = std::min(change.value_or(Instant::max()), *retirement);
   return change;
 }
 

@@ -59,6 +59,11 @@ class Scheduler {
  public:
   /// An idle cell keeps its last grants mounted, and so should not stay for long.
   static constexpr auto kIdleLifetime = std::chrono::seconds(5);
+  /// To end a cell takes the kernel a while, which a deadline must not wait for. So for up to
+  /// `kLongestIdle` few end at once, and none within `kCalm` of a stop.
+  static constexpr auto kLongestIdle = std::chrono::seconds(30);
+  static constexpr auto kCalm = std::chrono::milliseconds(250);
+  static constexpr std::size_t kMostEndingOfAge = 2;
   /// A killed init or launcher is worth another try. This many new ones in a row are no accident.
   static constexpr unsigned kMostSetbacks = 64;
 
@@ -71,6 +76,9 @@ class Scheduler {
   void on_job_set_back(JobId job, const Fault& why, Instant now);
   /// A cell has taken a job on, so whatever set others back has passed.
   void on_progress();
+
+  /// A job is being stopped, and more often follow.
+  void on_stop(Instant now) { calm_at_ = now + kCalm; }
 
   /// Accounts for a cell that the caller builds of its own accord.
   CellId expect_cell(const CellSpec& spec) { return cells_.add(spec); }
@@ -106,6 +114,8 @@ class Scheduler {
   std::optional<Directive> admit(std::size_t allowed);
   std::optional<Directive> serve_lines(std::size_t allowed);
   std::optional<Directive> retire_longest_idle();
+  /// When the cell that is idle the longest should end.
+  std::optional<Instant> next_retirement() const;
   bool has_waiting_jobs() const { return !queue_.empty() || !lines_.empty(); }
 
   Capacity capacity_;
@@ -116,6 +126,7 @@ class Scheduler {
   std::unordered_map<JobId, Entry> jobs_;
   std::unordered_map<CellSpec, CellLine> lines_;  // None is empty.
   std::deque<Directive> decided_;
+  Instant calm_at_{};
   std::uint64_t turns_ = 0;
   std::size_t in_line_ = 0;
   std::size_t running_ = 0;

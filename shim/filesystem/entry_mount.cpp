@@ -65,11 +65,18 @@ Fallible<> make_node(int folder, const std::string& path, const Node& node) {
 }
 
 Fallible<> NodeMaker::make(const std::string& path, const Node& node) {
-  const bool is_file = node.type == Node::Type::file;
-  if (is_file && !file_.empty() && linkat(folder_, file_.c_str(), folder_, path.c_str(), 0) == 0)
-    return Ok{};
-  RF_CHECK(make_node(folder_, path, node));
-  if (is_file) file_ = path;
+  if (node.type != Node::Type::file) return make_node(top_, path, node);
+  const std::size_t name = path.rfind('/') + 1;
+  if (file_.rfind('/') + 1 != name || file_.compare(0, name, path, 0, name) != 0) {
+    folder_.reset();
+  } else if (!folder_ && name > 0) {
+    folder_ = RF_TRY(open_at(top_, path.substr(0, name), O_PATH | O_DIRECTORY));
+  }
+  const int from = folder_ ? folder_.get() : top_;
+  const std::size_t skipped = folder_ ? name : 0;
+  if (file_.empty() || linkat(from, &file_[skipped], from, &path[skipped], 0) != 0)
+    RF_CHECK(make_node(top_, path, node));
+  file_ = path;
   return Ok{};
 }
 

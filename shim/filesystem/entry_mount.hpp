@@ -23,13 +23,14 @@ Fallible<> make_node(int folder, const std::string& path, const Node& node);
 /// Makes nodes in one file system. Its files are links to one, which halves their cost.
 class NodeMaker {
  public:
-  explicit NodeMaker(int folder) : folder_(folder) {}
+  explicit NodeMaker(int top) : top_(top) {}
   /// Nothing may be mounted yet on what it has made.
   Fallible<> make(const std::string& path, const Node& node);
 
  private:
-  int folder_;
-  std::string file_;
+  int top_;
+  std::string file_;  // The last one.
+  Fd folder_;  // Its folder, once that has two.
 };
 
 /// By their paths.

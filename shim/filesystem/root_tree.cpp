@@ -83,12 +83,13 @@ Fallible<> add_base(const BaseView& base, Skeleton& skeleton, RootTree& tree) {
   return Ok{};
 }
 
-/// The kernel allows a new /proc only where another is in full view.
-Fallible<Fd> new_proc(const HostTree& host) {
+/// Returns the job's. The kernel allows a new /proc only where another is in full view.
+Fallible<Fd> new_procs(const HostTree& host, Fd& whole) {
   const HostVisit visit = RF_TRY(host.visit());
+  const unsigned locked = RF_TRY(locked_attributes(host.root.get(), "proc"));
+  whole = RF_TRY(new_mount("proc", {}, locked));
   // `hidepid` hides init, whose counters tell of earlier jobs.
-  return new_mount("proc", {{"hidepid", "ptraceable"}},
-                   RF_TRY(locked_attributes(host.root.get(), "proc")));
+  return new_mount("proc", {{"hidepid", "ptraceable"}}, locked);
 }
 
 }  // namespace
@@ -132,7 +133,8 @@ Fallible<> renew_template_etc(const HostTree& host) {
 
 Fallible<RootTree> RootTree::enter(HostTree& host) {
   RF_CHECK(host.note_own_mounts());
-  const Fd proc = RF_TRY(new_proc(host));
+  Fd whole_proc;
+  const Fd proc = RF_TRY(new_procs(host, whole_proc));
   RootTree tree;
   tree.template_root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
   tree.root = RF_TRY(cover_root(tree.template_root.get()));
@@ -140,7 +142,7 @@ Fallible<RootTree> RootTree::enter(HostTree& host) {
 
   Skeleton skeleton(tree.root.get());
   RF_CHECK(skeleton.mount(proc, "/proc"));
-  tree.writable_proc = RF_TRY(clone_mount(proc.get()));
+  tree.whole_proc = RF_TRY(open_at(whole_proc.get(), ".", O_RDONLY | O_DIRECTORY));
   // Uid 0 needs no capability to change the settings in /proc/sys.
   RF_CHECK(restrict_mount(proc.get(), {.execute = false}));
   RF_CHECK(add_base(host.base, skeleton, tree));

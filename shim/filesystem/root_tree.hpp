@@ -29,7 +29,7 @@ struct RootTree {
 
   Fd root;           ///< Read-only, as the job sees it.
   Fd writable;       ///< The same tmpfs without the mounts on it, for making nodes.
-  Fd writable_proc;  ///< The job's own /proc is read-only.
+  Fd whole_proc;     ///< The job's own /proc is read-only, and hides some processes.
   Fd template_root;  ///< Lies beneath `root`, out of the job's reach, with the masks.
   Fd terminals;      ///< The folder of pseudo-terminals, if the base has one.
   std::set<std::string, std::less<>> fixed;  ///< The nodes that every job has.

@@ -64,12 +64,9 @@ Fallible<InitState> set_up_cell(Host& host, std::uint64_t id, const CellSpec& sp
   if (!jail && host.has_namespaces()) {
     return explain_namespace_failure(jail.error(), host.tree.root.get());
   }
-  return InitState{host,
-                   id,
-                   spec,
-                   std::move(signals),
-                   RF_TRY(std::move(jail)),
-                   ProcessTree(host.has_namespaces())};
+  RF_CHECK(jail);
+  ProcessTree processes((*jail)->own_proc());
+  return InitState{host, id, spec, std::move(signals), std::move(*jail), std::move(processes)};
 }
 
 std::optional<Received> await_request() {

@@ -3,6 +3,7 @@
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <cassert>
@@ -45,10 +46,12 @@ void JobWatch::run() {
   while (phase_ != WatchPhase::draining) {
     wait_once();
     if (is_due(kill_at_)) note(WatchEvent::must_kill);
-    if (phase_ == WatchPhase::killing) tree_.kill_all();
+    if (phase_ == WatchPhase::killing) tree_.kill_all(main_.pid);
   }
   assert(report_.measured.exit_code.has_value() != report_.measured.signal.has_value());
   check_cpu_at_.reset();
+  // Stops come in crowds, and the others' should not wait for this one's clean-up.
+  if (report_.stop != StopCause::none) sched_yield();
   pass_last_output();
   check_limits();
 }
@@ -140,13 +143,12 @@ void JobWatch::stop(const Stop& request) {
   report_.stop = request.cause;
   kill_at_ = kill_at;
   if (request.grace == Duration::zero()) return;
-  tree_.signal_all(SIGTERM);
-  // A stopped process could not act on it.
-  tree_.signal_all(SIGCONT);
+  // A stopped process could not act on SIGTERM.
+  tree_.signal_all({SIGTERM, SIGCONT}, main_.pid);
 }
 
 void JobWatch::suspend(bool suspended) {
-  if (phase_ < WatchPhase::killing) tree_.signal_all(suspended ? SIGSTOP : SIGCONT);
+  if (phase_ < WatchPhase::killing) tree_.signal_all({suspended ? SIGSTOP : SIGCONT}, main_.pid);
 }
 
 void JobWatch::check_limits() {

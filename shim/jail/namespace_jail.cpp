@@ -35,6 +35,7 @@ class NamespaceJail final : public Confinement {
     return true;
   }
 
+  int own_proc() const override { return layout_.tree().whole_proc.get(); }
   std::size_t descriptors_kept() const override { return layout_.descriptors(); }
 
   Fallible<Entrance> prepare(const Launch& launch, const View& view,
@@ -169,8 +170,8 @@ Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, const Ce
   }
   own.ipc = RF_TRY(PrivateIpc::enter());
   RootTree tree = RF_TRY(RootTree::enter(host.tree));
-  own.ids = RF_TRY(ProcessIds::open(tree.writable_proc.get()));
-  if (spec.user) own.user = RF_TRY(make_user_namespace(tree.writable_proc.get(), *spec.user));
+  own.ids = RF_TRY(ProcessIds::open(tree.whole_proc.get()));
+  if (spec.user) own.user = RF_TRY(make_user_namespace(tree.whole_proc.get(), *spec.user));
   RF_CHECK(host.filter_system_calls());
   return std::unique_ptr<Confinement>(
       std::make_unique<NamespaceJail>(host, std::move(tree), std::move(own)));

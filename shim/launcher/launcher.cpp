@@ -107,7 +107,7 @@ class Launcher {
 
   std::unique_ptr<Host> host_;
   Fd children_;
-  ProcessTree descendants_{false};
+  ProcessTree descendants_{-1};
   std::unordered_map<pid_t, std::uint64_t> inits_;
   ProcessState at_birth_;
   bool swept_ = false;

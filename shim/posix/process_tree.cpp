@@ -1,9 +1,12 @@
 #include "shim/posix/process_tree.hpp"
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <set>
 #include <string>
+
+#include <dirent.h>
 
 #include "core/support/text.hpp"
 #include "shim/posix/os.hpp"
@@ -57,6 +60,25 @@ std::vector<pid_t> children_of(pid_t parent) {
     }
   }
   return children;
+}
+
+/// The other processes of our namespace that are not in this group. Empty if there are too many to
+/// look through, as in a fork storm, which must not wait for that.
+std::optional<std::vector<pid_t>> outside_of(pid_t group, int proc) {
+  constexpr off_t kFirstProcessEntry = 256;
+  alignas(dirent64) std::array<char, 1024> block;  // NOLINT(*-member-init): filled by getdents64
+  if (lseek(proc, kFirstProcessEntry, SEEK_SET) < 0) return std::nullopt;
+  const ssize_t size = getdents64(proc, block.data(), block.size());
+  std::vector<pid_t> pids;
+  for (ssize_t at = 0; at < size;) {
+    const auto* entry = reinterpret_cast<const dirent64*>(block.data() + at);
+    at += entry->d_reclen;
+    if (const auto pid = to_number<pid_t>(entry->d_name)) pids.push_back(*pid);
+  }
+  if (std::erase(pids, 1) == 0 || getdents64(proc, block.data(), block.size()) != 0)
+    return std::nullopt;
+  std::erase_if(pids, [&](pid_t pid) { return getpgid(pid) == group; });
+  return pids;
 }
 
 void signal_descendants(int signal) {
@@ -126,7 +148,7 @@ bool is_runnable(int pidfd) {
 }
 
 // Only PID 1 of a namespace that we made may signal "every process".
-ProcessTree::ProcessTree(bool own_namespace) : is_init_(own_namespace && getpid() == 1) {
+ProcessTree::ProcessTree(int own_proc) : is_init_(own_proc >= 0 && getpid() == 1), proc_(own_proc) {
   if (!is_init_) children_.reset(open("/proc/thread-self/children", O_RDONLY | O_CLOEXEC));
 }
 
@@ -136,17 +158,22 @@ std::vector<pid_t> ProcessTree::children() const {
   return text ? parse_pids(*text) : children_of(getpid());
 }
 
-void ProcessTree::signal_all(int signal) const {
-  if (is_init_) {
-    kill(-1, signal);
-  } else {
-    signal_descendants(signal);
-  }
+void ProcessTree::signal_all(std::initializer_list<int> signals, pid_t group) const {
+  if (!is_init_) return void(std::ranges::for_each(signals, signal_descendants));
+  const auto send = [&](pid_t whom) {
+    for (const int signal : signals) kill(whom, signal);
+  };
+  // To signal every process, the kernel goes through all those of the machine.
+  const auto outsiders = outside_of(group, proc_);
+  if (!outsiders || !outsiders->empty()) return send(-1);
+  send(-group);
+  // One may have left the group just then.
+  if (const auto strays = outside_of(group, proc_)) std::ranges::for_each(*strays, send);
 }
 
-void ProcessTree::kill_all() const {
+void ProcessTree::kill_all(pid_t group) const {
   if (is_init_) {
-    kill(-1, SIGKILL);
+    signal_all({SIGKILL}, group);
   } else {
     std::ranges::for_each(children(), kill_child);
   }

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <initializer_list>
 #include <string_view>
 #include <vector>
 
@@ -23,15 +24,18 @@ bool is_runnable(int pidfd);
 /// All descendants of this process, which is PID 1 of their namespace or else a subreaper.
 class ProcessTree {
  public:
-  explicit ProcessTree(bool own_namespace);
+  /// `own_proc` is an open /proc of its own namespace that hides nothing, or -1 without one.
+  explicit ProcessTree(int own_proc);
 
   std::vector<pid_t> children() const;
-  void signal_all(int signal) const;
+  /// `group` is the process group in which most of them are.
+  void signal_all(std::initializer_list<int> signals, pid_t group) const;
   /// Without a namespace this reaches one generation: call it again after each child's end.
-  void kill_all() const;
+  void kill_all(pid_t group) const;
 
  private:
   bool is_init_;
+  int proc_;
   Fd children_;  // Open from the start, since an unconfined job can lower our limit on descriptors.
 };
 

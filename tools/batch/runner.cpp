@@ -112,11 +112,19 @@ void BatchRunner::pull_events() {
     } else if (auto* chunk = std::get_if<Chunk>(&event)) {
       Task& task = running_.at(chunk->id);
       task.had_output = true;
-      outputs_.collator.add_output(task.turn, tag_of(task), chunk->stream, std::move(chunk->bytes));
+      outputs_.collator.add_output(task.turn, tag_of(task), chunk->stream, std::move(chunk->bytes),
+                                   prospect_of(task));
     } else {
       outputs_.printer.say(std::get<Notice>(event).message);
     }
   }
+}
+
+Prospect BatchRunner::prospect_of(const Task& task) {
+  if (task.retries_used < settings_.retries) return Prospect::may_be_dropped;
+  const bool is_alone = supervisor_.concurrency() == 1 ||
+                        (running_.size() == 1 && !next_ && retrying_.empty() && feeder_.end());
+  return is_alone ? Prospect::next : Prospect::in_its_turn;
 }
 
 std::string BatchRunner::tag_of(const Task& task) const {

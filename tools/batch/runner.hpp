@@ -44,6 +44,7 @@ class BatchRunner {
   bool fetch_next();
   bool has_room_for(const Task& task);
   void start(Task&& task);
+  Prospect prospect_of(const Task& task);
   std::string tag_of(const Task& task) const;
 
   void wind_down(bool cancel_running);

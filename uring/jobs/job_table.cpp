@@ -108,7 +108,10 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
   const Duration grace = live.state.killed ? Duration::zero() : live.job.grace;
   if (commands.arm_deadline && live.job.timeout)
     set_timer(entry, entry.started + *live.job.timeout);
-  if (commands.send_stop) cells_.send(entry.cell, Stop{live.state.stop, grace});
+  if (commands.send_stop) {
+    cells_.send(entry.cell, Stop{live.state.stop, grace});
+    scheduler_.on_stop(clock_now());
+  }
   // Init may rightly take any time to pass a finished job's last bytes to a slow reader.
   const bool may_be_relaying = live.state.stop == StopCause::deadline && !live.state.killed &&
                                live.job.output_max && !(live.is_captured(0) && live.is_captured(1));
