@@ -16,8 +16,8 @@ bool has_a_point(const ViewDraft& draft, const ViewEntry& entry) {
   return above->shows_host() && above->host_path_of(path) == entry.source.path;
 }
 
-/// A graft cannot hold any of the base.
-bool can_be_grafted(const ViewDraft& draft, const ViewEntry& staging) {
+/// A staging there cannot hold any of the base.
+bool can_stand_on_lasting_mounts(const ViewDraft& draft, const ViewEntry& staging) {
   return staging.origin != Origin::base && has_a_point(draft, staging) &&
          !draft.base().has_within(staging.destination);
 }
@@ -32,9 +32,13 @@ bool graft_on_lasting_mounts(ViewDraft& draft) {
       if (entry.origin == Origin::base) return false;
       continue;
     }
-    entry.is_grafted = entry.kind == EntryKind::staging;
-    if (entry.is_grafted ? !can_be_grafted(draft, entry)
-                         : !draft.job.mount.empty() && !has_a_point(draft, entry))
+    const bool is_staging = entry.kind == EntryKind::staging;
+    entry.is_grafted =
+        is_staging && (entry.access != Access::none || has_beneath(draft.view.entries, path) ||
+                       has_beneath(draft.view.links, path));
+    draft.view.has_grafts |= entry.is_grafted;
+    if (is_staging ? !can_stand_on_lasting_mounts(draft, entry)
+                   : !draft.job.mount.empty() && !has_a_point(draft, entry))
       return false;
     if (above != nullptr || draft.base().shows(path)) ++nested;
   }
@@ -46,6 +50,7 @@ bool graft_on_lasting_mounts(ViewDraft& draft) {
 void choose_tree(ViewDraft& draft) {
   if (draft.view.own_base || graft_on_lasting_mounts(draft)) return;
   for (auto& [path, entry] : draft.view.entries) entry.is_grafted = false;
+  draft.view.has_grafts = false;
   draft.ask_for_own_tree();
 }
 

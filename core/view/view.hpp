@@ -43,7 +43,7 @@ struct ViewEntry {
   Access access = Access::read;
   Origin origin = Origin::grant;
   bool is_in_overlay = false;  ///< For `staging`: the job may change what the folder has, too.
-  /// It is `staging` or lies in one, and so is mounted for this job alone. Not in an own tree.
+  /// It is a `staging` with more in it, or lies in one, and so is mounted for this job alone.
   bool is_grafted = false;
 
   bool shows_host() const { return kind == EntryKind::host || kind == EntryKind::overlay; }
@@ -108,6 +108,7 @@ struct View {
 
   /// Set if a cell's lasting mounts cannot show this view: the base for a tree of the job's own.
   std::optional<BaseView> own_base;
+  bool has_grafts = false;
 
   /// The entry at `path`, or the nearest above it.
   const ViewEntry* covering(std::string_view path) const;

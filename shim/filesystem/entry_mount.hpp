@@ -30,7 +30,7 @@ class NodeMaker {
  private:
   int top_;
   std::string file_;  // The last one.
-  Fd folder_;  // Its folder, once that has two.
+  Fd folder_;         // Its folder, once that has two.
 };
 
 /// By their paths.

@@ -13,6 +13,8 @@ struct HostTree {
   Fallible<HostVisit> visit() const {
     return HostVisit::begin(host_mounts.get(), own_mounts.get());
   }
+  /// Of a folder of the host's, and not yet attached.
+  Fallible<Fd> writable_copy_of(int folder) const;
   /// Call after entering a new mount namespace.
   Fallible<> note_own_mounts();
 

@@ -40,7 +40,6 @@ void MountLayout::forget_beneath(const std::string& folder) {
   mounted_.erase(mounts.begin(), mounts.end());
   const auto branches = range_beneath(branches_, folder);
   branches_.erase(branches.begin(), branches.end());
-  has_changed_ = true;
 }
 
 Fallible<> MountLayout::discard(ScratchFolder& scratch) {
@@ -66,7 +65,7 @@ Fallible<> MountLayout::mount_scratch(std::uint64_t size) {
   for (ScratchFolder& scratch : scratch_) {
     if (scratch.is_mounted()) continue;
     RF_CHECK(scratch.mount(tree_.root.get(), size));
-    has_changed_ = true;
+    ++scratch_mounts_;
   }
   return Ok{};
 }
@@ -74,8 +73,13 @@ Fallible<> MountLayout::mount_scratch(std::uint64_t size) {
 bool MountLayout::still_shows(const Mounted& mounted, const ViewEntry& entry) const {
   // The same folder may be mounted twice on the host, with other rights or other mounts in it.
   if (entry.is_grafted || mounted.kind != entry.kind || mounted.access != entry.access ||
-      mounted.identity != entry.source.identity || mounted.source != entry.source.path)
+      mounted.source != entry.source.path)
     return false;
+  const bool is_same =
+      entry.kind == EntryKind::staging
+          ? mounted.identity == identity_of(stagings_->at(entry.source.path).fresh.get())
+          : mounted.identity == entry.source.identity;
+  if (!is_same) return false;
   if (mounted.fd) return is_still_at(mounted.fd, entry.destination);
   // A folder has one name. To delete a file and link it back changes its ctime.
   return entry.source.is_folder() || mounted.changed == entry.source.changed;
@@ -137,7 +141,6 @@ Fallible<> MountLayout::unmount(const Paths& stale) {
     if (!mounted) continue;  // It went with its branch.
     const Fd& fd = mounted.mapped().fd;
     RF_CHECK(fd ? detach_mount(fd.get()) : detach_mount_at(*path));
-    has_changed_ = true;
   }
   return Ok{};
 }
@@ -205,14 +208,18 @@ Fallible<> MountLayout::arrange_nodes(Sites wanted) {
 
 MountLayout::Mounted& MountLayout::note_mounted(const ViewEntry& entry) {
   const Place& source = entry.source;
-  Mounted mounted{entry.kind, entry.access, source.path, source.identity};
+  Mounted mounted{entry.kind, entry.access, is_input_file(entry), source.path, source.identity};
   if (!is_within_a_tick(source.changed, began_)) mounted.changed = source.changed;
-  has_changed_ = true;
   return mounted_.emplace_hint(mounted_.end(), entry.destination, std::move(mounted))->second;
 }
 
 Fallible<> MountLayout::add(const ViewEntry& entry, Fd copy) {
   const std::string& path = entry.destination;
+  if (entry.kind == EntryKind::staging) {
+    const Staging& staging = stagings_->at(entry.source.path);
+    staging.close_berth();
+    copy = RF_TRY(host_.writable_copy_of(staging.fresh.get()));
+  }
   if (!copy) copy = RF_TRY(make_mount(entry, supply()));
   RF_CHECK(attach_mount(copy.get(), tree_.root.get(), path));
   Mounted& mounted = note_mounted(entry);
@@ -246,12 +253,23 @@ Fallible<> MountLayout::mount_missing(const View& view) {
       missing.push_back(&entry);
     }
   }
-  view_ = &view;
   began_ = clock_now(CLOCK_REALTIME);
-  return mount_all(host_, tree_, supply(), missing, *this);
+  return mount_all(host_, tree_, sources_, supply(), missing, *this);
 }
 
-Fallible<bool> MountLayout::apply(const View& view, std::uint64_t scratch_size) {
+MountLayout::Outline MountLayout::outline() const {
+  Outline outline{scratch_mounts_, {}};
+  for (const auto& [path, mounted] : mounted_) {
+    if (!mounted.is_input || path.starts_with("/dev"))
+      outline.second.emplace_back(path, mounted.kind, mounted.access, mounted.identity);
+  }
+  return outline;
+}
+
+Fallible<> MountLayout::apply(const View& view, const Stagings& stagings,
+                              std::uint64_t scratch_size) {
+  view_ = &view;
+  stagings_ = &stagings;
   RF_CHECK(mount_scratch(scratch_size));
   const Paths stale = find_stale(view);
   Sites wanted = wanted_nodes(view);
@@ -261,7 +279,7 @@ Fallible<bool> MountLayout::apply(const View& view, std::uint64_t scratch_size) 
   RF_CHECK(mount_missing(view));
   for (ScratchFolder& scratch : scratch_)
     scratch.note_start(view.covering(scratch.path()) != nullptr);
-  return std::exchange(has_changed_, false);
+  return Ok{};
 }
 
 }  // namespace ringfence

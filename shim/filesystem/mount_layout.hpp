@@ -7,6 +7,7 @@
 
 #include "shim/filesystem/mount_queue.hpp"
 #include "shim/filesystem/scratch_folder.hpp"
+#include "shim/filesystem/staging.hpp"
 
 namespace ringfence {
 
@@ -19,20 +20,26 @@ class MountLayout final : MountTarget {
  public:
   MountLayout(const HostTree& host, RootTree tree);
 
-  /// Of a graft it makes only the point. True if a mount changed. After an error the layout is
+  /// Of a graft it makes only the point. After an error the layout is
   /// unknown, and the cell must end.
-  Fallible<bool> apply(const View& view, std::uint64_t scratch_size);
+  Fallible<> apply(const View& view, const Stagings& stagings, std::uint64_t scratch_size);
   /// Empties or discards each scratch folder that the job changed. Call once its processes are
   /// gone.
   Fallible<> clean_scratch();
   /// How many it holds for the mounts that it keeps.
   std::size_t descriptors() const;
+  /// All that Landlock rules for it depend on.
+  using Outline = std::pair<std::uint64_t,
+                            std::vector<std::tuple<std::string, EntryKind, Access, FileIdentity>>>;
+  Outline outline() const;
   const RootTree& tree() const { return tree_; }
+  InputSources& input_sources() { return sources_; }
 
  private:
   struct Mounted {
     EntryKind kind{};
     Access access{};
+    bool is_input = false;
     std::string source;
     FileIdentity identity;
     std::optional<std::int64_t> changed;  // Its ctime, if a change would show in that.
@@ -69,13 +76,15 @@ class MountLayout final : MountTarget {
   RootTree tree_;
   std::vector<ScratchFolder> scratch_;
   std::uint64_t scratch_size_ = 0;
+  std::uint64_t scratch_mounts_ = 0;  // So far.
+  InputSources sources_;
   Nodes root_nodes_;
   std::map<std::string, Branch, std::less<>> branches_;
   std::map<std::string, Mounted, std::less<>> mounted_;
   // While `apply` works.
   const View* view_ = nullptr;
+  const Stagings* stagings_ = nullptr;
   std::chrono::nanoseconds began_{};
-  bool has_changed_ = false;
 };
 
 }  // namespace ringfence

@@ -44,9 +44,9 @@ Fallible<> bind_each(int sources, int points, EntrySpan inputs) {
 
 class MountQueue {
  public:
-  MountQueue(const HostTree& host, const RootTree& cell, const MountSupply& supply,
-             MountTarget& target)
-      : host_(host), cell_(cell), supply_(supply), target_(target) {}
+  MountQueue(const HostTree& host, const RootTree& cell, InputSources& sources,
+             const MountSupply& supply, MountTarget& target)
+      : host_(host), cell_(cell), sources_(sources), supply_(supply), target_(target) {}
 
   Fallible<> add_singly(EntrySpan entries) {
     while (!entries.empty()) {
@@ -60,11 +60,13 @@ class MountQueue {
   Fallible<> bind_inputs(EntrySpan inputs) {
     auto points = target_.folder_for(inputs);
     if (!points) return blame_entry(*inputs[0], points.error());
-    const Fd sources = *points ? RF_TRY(park_folder_of(*inputs[0])) : Fd();
+    const Fd sources =
+        *points
+            ? RF_TRY(sources_.open(host_, cell_, std::string(parent_path(inputs[0]->source.path))))
+            : Fd();
     if (!sources) return add_singly(inputs);
     const Fallible<> bound = bind_each(sources.get(), points->get(), inputs);
     RF_CHECK(make_root(cell_.root.get()));
-    RF_CHECK(detach_mount(sources.get()));
     RF_CHECK(bound);
     target_.note_bound(inputs);
     return Ok{};
@@ -91,20 +93,9 @@ class MountQueue {
     return Ok{};
   }
 
-  /// A read-only copy that follows no symlink, out of the job's reach. Empty if there can be none.
-  Fallible<Fd> park_folder_of(const ViewEntry& input) const {
-    std::optional<HostVisit> visit(RF_TRY(host_.visit()));
-    const auto folder =
-        open_without_links(host_.root.get(), std::string(parent_path(input.source.path)));
-    auto copy = folder ? clone_tree(folder->get(), "", kInputRights) : folder.error();
-    visit.reset();
-    const bool is_parked =
-        copy && attach_mount(copy->get(), cell_.template_root.get(), kWorkshopPoint);
-    return is_parked ? std::move(*copy) : Fd();
-  }
-
   const HostTree& host_;
   const RootTree& cell_;
+  InputSources& sources_;
   const MountSupply& supply_;
   MountTarget& target_;
 };
@@ -121,9 +112,9 @@ Fault blame_entry(const ViewEntry& entry, const Fault& fault) {
   return error;
 }
 
-Fallible<> mount_all(const HostTree& host, const RootTree& cell, const MountSupply& supply,
-                     EntrySpan entries, MountTarget& target) {
-  MountQueue queue(host, cell, supply, target);
+Fallible<> mount_all(const HostTree& host, const RootTree& cell, InputSources& sources,
+                     const MountSupply& supply, EntrySpan entries, MountTarget& target) {
+  MountQueue queue(host, cell, sources, supply, target);
   std::size_t passed = 0;
   while (passed < entries.size()) {
     const EntrySpan inputs = leading_inputs(entries.subspan(passed));

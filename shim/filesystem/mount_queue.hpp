@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "shim/filesystem/root_tree.hpp"
+#include "shim/filesystem/input_sources.hpp"
 
 namespace ringfence {
 
@@ -25,7 +25,7 @@ class MountTarget {
 Fault blame_entry(const ViewEntry& entry, const Fault& fault);
 
 /// `entries` are in the order of their destinations. This process must be rooted in `cell`.
-Fallible<> mount_all(const HostTree& host, const RootTree& cell, const MountSupply& supply,
-                     EntrySpan entries, MountTarget& target);
+Fallible<> mount_all(const HostTree& host, const RootTree& cell, InputSources& sources,
+                     const MountSupply& supply, EntrySpan entries, MountTarget& target);
 
 }  // namespace ringfence

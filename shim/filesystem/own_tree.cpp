@@ -29,7 +29,7 @@ Fallible<> OwnTree::enter(const View& view, Stagings& stagings, std::uint64_t sc
   RF_CHECK(make_given_files(view, scratch_size));
   const MountSupply supply{host_.root.get(), cell_.template_root.get(), scratch_size,
                            given_files()};
-  TreeFiller filler(host_, cell_, workshop_, stagings, supply);
+  TreeFiller filler(host_, cell_, sources_, workshop_, stagings, supply);
   TreeBuilder& builder = filler.begin(root(), "/", {TreeBuilder::Ground::Type::holder});
   RF_CHECK(builder.attach(RF_TRY(clone_mount(cell_.root.get(), "proc")), "/proc", {}, {}));
   for (const ViewEntry& entry : view.own_base->entries) {
@@ -42,10 +42,10 @@ Fallible<> OwnTree::enter(const View& view, Stagings& stagings, std::uint64_t sc
 }
 
 Fallible<> OwnTree::graft(const View& view, Stagings& stagings) {
-  TreeFiller filler(host_, cell_, workshop_, stagings,
+  TreeFiller filler(host_, cell_, sources_, workshop_, stagings,
                     {host_.root.get(), cell_.template_root.get()});
   for (const auto& [path, entry] : view.entries) {
-    if (entry.kind != EntryKind::staging) continue;
+    if (entry.kind != EntryKind::staging || !entry.is_grafted) continue;
     const ViewEntry* above = view.covering(parent_path(path));
     if (above != nullptr && above->is_grafted) continue;
     RF_CHECK(filler.begin_graft(entry, grafts_.emplace_back()));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "shim/filesystem/input_sources.hpp"
 #include "shim/filesystem/staging.hpp"
 #include "shim/filesystem/workshop.hpp"
 
@@ -10,7 +11,8 @@ namespace ringfence {
 /// gets a tree that is built from nothing, which can show anything.
 class OwnTree {
  public:
-  OwnTree(const HostTree& host, const RootTree& cell) : host_(host), cell_(cell), workshop_(cell) {}
+  OwnTree(const HostTree& host, const RootTree& cell, InputSources& sources)
+      : host_(host), cell_(cell), sources_(sources), workshop_(cell) {}
 
   /// Afterwards this process sees the view. For one with its own base, the lasting tree must have
   /// no grant, since the base is copied from it. Call `leave` after an error too.
@@ -28,6 +30,7 @@ class OwnTree {
 
   const HostTree& host_;
   const RootTree& cell_;
+  InputSources& sources_;
   Workshop workshop_;
   Fd root_;
   Fd given_files_;

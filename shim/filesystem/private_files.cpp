@@ -24,11 +24,11 @@ bool is_private(int folder, const std::string& name, const struct stat& status) 
 }
 
 Fallible<> scan(int parent, const std::string& path, Entries& found) {
-  const auto folder = open_at(parent, std::string(last_name(path)), O_PATH | O_DIRECTORY);
-  if (!folder) return folder.error().code == ENOENT ? Fallible<>(Ok{}) : folder.error();
-  const auto entries = list_folder(folder->get(), ".");
-  if (!entries) return entries.error().code == EACCES ? Fallible<>(Ok{}) : entries.error();
-  for (const auto& [name, type] : *entries) {
+  const auto folder = open_at(parent, std::string(last_name(path)), O_RDONLY | O_DIRECTORY);
+  if (!folder)
+    return folder.error().code == ENOENT || folder.error().code == EACCES ? Fallible<>(Ok{})
+                                                                          : folder.error();
+  for (const auto& [name, type] : RF_TRY(list_open_folder(folder->get()))) {
     if (type == DT_LNK) continue;
     struct stat status {};
     if (fstatat(folder->get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {

@@ -9,8 +9,8 @@
 
 namespace ringfence {
 
-/// Puts every output in its place, or none. The job's mounts must be gone. Returns the bytes of
-/// each.
+/// Puts every output in its place, or none. Nothing may be mounted in a staging. Returns the bytes
+/// of each.
 Fallible<std::vector<std::uint64_t>> publish(int host_root, const Stagings& stagings,
                                              const std::vector<std::string>& outputs);
 

@@ -112,7 +112,7 @@ Fallible<> enter_template(HostTree& host, Fd etc) {
     RF_CHECK(skeleton.mount(copy, entry->destination, mount_point_for(*entry)));
   }
   RF_CHECK(make_masks(root.get()));
-  RF_CHECK(skeleton.add(kWorkshopPoint));
+  for (const char* point : {kWorkshopPoint, kInputsPoint}) RF_CHECK(skeleton.add(point));
   RF_CHECK(mask_private_files(host, root.get()));
   return switch_root(root.get());
 }

@@ -12,8 +12,9 @@
 
 namespace ringfence {
 
-/// A folder of the template's, on which a cell mounts what its job must not see.
+/// Folders of the template's, on which a cell mounts what its job must not see.
 inline constexpr const char* kWorkshopPoint = "/workshop";
+inline constexpr const char* kInputsPoint = "/inputs";
 
 /// Moves the launcher from the host's mounts into a new template.
 /// `etc`, if it is open, is mounted in place of the host's.

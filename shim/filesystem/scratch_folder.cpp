@@ -17,8 +17,9 @@ constexpr std::uint64_t kMostFilesToRemove = 32;
 
 Fallible<> ScratchFolder::mount(int root, std::uint64_t size) {
   const Fd mount = RF_TRY(make_mount(*entry_, {.scratch_size = size}));
+  Fd folder = RF_TRY(open_at(mount.get(), ".", O_RDONLY | O_DIRECTORY));
   RF_CHECK(attach_mount(mount.get(), root, path()));
-  folder_ = RF_TRY(open_at(mount.get(), ".", O_RDONLY | O_DIRECTORY));
+  folder_ = std::move(folder);
   return Ok{};
 }
 

@@ -39,7 +39,7 @@ using Stagings = std::map<std::string, Staging>;
 /// An empty staging that a cell keeps for its next job, since folders on disk are dear to make.
 class SpareStaging {
  public:
-  /// If it can be made as new. Nothing of it may be mounted.
+  /// If it can be made as new. Nothing may be mounted in it.
   void keep(Staging used);
   /// If it is at this place, and nothing has touched it since.
   std::unique_ptr<Staging> take(const std::string& place);

@@ -82,7 +82,7 @@ Fallible<> TreeFiller::attach(const ViewEntry& entry, const Fd& mount) {
 Fallible<> TreeFiller::fill(const View& view, const std::string& top) {
   std::vector<const ViewEntry*> entries;
   for (const auto& [path, entry] : range_beneath(view.entries, top)) entries.push_back(&entry);
-  RF_CHECK(mount_all(host_, cell_, supply_, entries, *this));
+  RF_CHECK(mount_all(host_, cell_, sources_, supply_, entries, *this));
   if (view.own_base) RF_CHECK(add_links(view, view.own_base->links, top));
   RF_CHECK(add_links(view, view.links, top));
   return builder_->finish();
@@ -105,11 +105,6 @@ Fallible<> TreeFiller::add(const ViewEntry& entry, Fd copy) {
   return attach(entry, copy);
 }
 
-Fallible<Fd> TreeFiller::copy_from_host(int folder) const {
-  const HostVisit visit = RF_TRY(host_.visit());
-  return clone_tree(folder, "", {.write = true});
-}
-
 Fallible<Fd> TreeFiller::overlay_aside(const Fd& lower) {
   const Fd holder = RF_TRY(workshop_.park(RF_TRY(new_mount("tmpfs", {}))));
   RF_CHECK(make_node(holder.get(), "top", {}));
@@ -126,12 +121,13 @@ Fallible<Fd> TreeFiller::staging_mount(const ViewEntry& entry, Fd& old) {
   const auto [slot, is_first] = mounted_stagings_.try_emplace(entry.source.path);
   Fd& overlay = slot->second;
   if (is_first && old && !staging.is_granted && entry.origin != Origin::base) {
-    const Fd berth = RF_TRY(workshop_.park(RF_TRY(copy_from_host(staging.berths.staging.fd()))));
+    const Fd berth =
+        RF_TRY(workshop_.park(RF_TRY(host_.writable_copy_of(staging.berths.staging.fd()))));
     overlay = layer_over(old.get(), berth.get(), staging);
     if (overlay) overlay = RF_TRY(workshop_.park(std::move(overlay)));
   }
   if (is_first) staging.close_berth();
-  return overlay ? clone_mount(overlay.get()) : copy_from_host(staging.fresh.get());
+  return overlay ? clone_mount(overlay.get()) : host_.writable_copy_of(staging.fresh.get());
 }
 
 Fallible<> TreeFiller::carry_neighbours(const ViewEntry& entry, Fd old) {

@@ -8,9 +8,14 @@ namespace ringfence {
 /// Puts a view's entries in the trees that are built for one job, one tree after another.
 class TreeFiller final : MountTarget {
  public:
-  TreeFiller(const HostTree& host, const RootTree& cell, Workshop& workshop, Stagings& stagings,
-             MountSupply supply)
-      : host_(host), cell_(cell), workshop_(workshop), stagings_(stagings), supply_(supply) {}
+  TreeFiller(const HostTree& host, const RootTree& cell, InputSources& sources, Workshop& workshop,
+             Stagings& stagings, MountSupply supply)
+      : host_(host),
+        cell_(cell),
+        sources_(sources),
+        workshop_(workshop),
+        stagings_(stagings),
+        supply_(supply) {}
 
   TreeBuilder& begin(int root, const std::string& top, TreeBuilder::Ground ground);
   /// Begins with a `staging` entry, on the cell's tree. `top` gets its mount, even on an error.
@@ -24,7 +29,6 @@ class TreeFiller final : MountTarget {
   Fallible<Fd> folder_for(EntrySpan inputs) override { return builder_->make_new_points(inputs); }
   void note_bound(EntrySpan /*inputs*/) override {}
 
-  Fallible<Fd> copy_from_host(int folder) const;
   Fallible<Fd> overlay_aside(const Fd& lower);
   Fallible<Fd> staging_mount(const ViewEntry& entry, Fd& old);
   Fallible<> carry_neighbours(const ViewEntry& entry, Fd old);
@@ -32,6 +36,7 @@ class TreeFiller final : MountTarget {
 
   const HostTree& host_;
   const RootTree& cell_;
+  InputSources& sources_;
   Workshop& workshop_;
   Stagings& stagings_;
   MountSupply supply_;

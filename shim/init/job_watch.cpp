@@ -1,9 +1,9 @@
 #include "shim/init/job_watch.hpp"
 
+#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <cassert>

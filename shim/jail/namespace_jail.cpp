@@ -42,15 +42,18 @@ class NamespaceJail final : public Confinement {
                              const JobSupplies& supplies) override {
     sound_ = false;
     const std::uint64_t scratch_size = launch.job.tmp_size.value_or(kDefaultScratchSize);
-    const bool changed =
-        RF_TRY(view.own_base ? layout_.apply({}, scratch_size) : layout_.apply(view, scratch_size));
-    if (view.own_base || !supplies.stagings.empty()) {
-      own_tree_.emplace(host_.tree, layout_.tree());
+    static const View kOnlyTheBase;
+    RF_CHECK(layout_.input_sources().drop_unless_in(view));
+    RF_CHECK(layout_.apply(view.own_base ? kOnlyTheBase : view, supplies.stagings, scratch_size));
+    if (view.own_base || view.has_grafts) {
+      own_tree_.emplace(host_.tree, layout_.tree(), layout_.input_sources());
       RF_CHECK(own_tree_->build(view, supplies.stagings, scratch_size));
     }
     ruleset_is_for_one_job_ = own_tree_ || supplies.streams != kNoStreamRules;
-    if (host_.landlock > 0 && (changed || ruleset_is_for_one_job_ || !ruleset_)) {
+    MountLayout::Outline outline = layout_.outline();
+    if (host_.landlock > 0 && (outline != ruled_outline_ || ruleset_is_for_one_job_ || !ruleset_)) {
       ruleset_ = RF_TRY(build_ruleset(view, supplies.streams));
+      ruled_outline_ = std::move(outline);
     }
     RF_CHECK(own_.ids.choose_next(supplies.new_pipe));
     if (!launch.job.hostname.empty()) {
@@ -154,6 +157,7 @@ class NamespaceJail final : public Confinement {
   Namespaces own_;
   std::optional<std::string> usual_name_;  // While a job has another.
   std::optional<Ruleset> ruleset_;
+  MountLayout::Outline ruled_outline_;
   bool ruleset_is_for_one_job_ = false;
   bool sound_ = true;
 };
