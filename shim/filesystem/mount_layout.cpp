@@ -27,8 +27,8 @@ MountLayout::MountLayout(const HostTree& host, RootTree tree)
 }
 
 std::size_t MountLayout::descriptors() const {
-  return branches_.size() + static_cast<std::size_t>(std::ranges::count_if(
-                                mounted_, [](const auto& each) { return bool(each.second.fd); }));
+  return static_cast<std::size_t>(
+      std::ranges::count_if(mounted_, [](const auto& each) { return bool(each.second.fd); }));
 }
 
 MountSupply MountLayout::supply() const {
@@ -128,7 +128,7 @@ Fallible<> MountLayout::drop_branches(const Paths& stale, const Sites& wanted) {
       ++branch;
       continue;
     }
-    RF_CHECK(detach_mount(branch->second.fd.get()));
+    RF_CHECK(detach_mount_at(path));
     forget_beneath(path);
     branch = branches_.erase(branch);
   }
@@ -192,16 +192,14 @@ Fallible<> MountLayout::arrange_nodes(Sites wanted) {
     RF_CHECK(change_nodes(tree_.writable.get(), "/", root_nodes_, std::move(nodes)));
   for (ScratchFolder& scratch : scratch_) RF_CHECK(scratch.set_points(take(scratch.path())));
   for (auto& [path, nodes] : wanted) {
-    Branch& branch = branches_[path];
-    if (nodes == branch.nodes) continue;
-    if (branch.fd) {
-      RF_CHECK(make_writable(branch.fd.get()));
-    } else {
-      branch.fd = RF_TRY(new_holder());
-      RF_CHECK(attach_mount(branch.fd.get(), tree_.root.get(), path));
-    }
-    RF_CHECK(change_nodes(branch.fd.get(), path, branch.nodes, std::move(nodes)));
-    RF_CHECK(restrict_mount(branch.fd.get(), {}));
+    Nodes& present = branches_[path];
+    if (nodes == present) continue;
+    const Fd branch =
+        RF_TRY(present.empty() ? new_holder() : open_without_links(tree_.root.get(), path));
+    RF_CHECK(present.empty() ? attach_mount(branch.get(), tree_.root.get(), path)
+                             : make_writable(branch.get()));
+    RF_CHECK(change_nodes(branch.get(), path, present, std::move(nodes)));
+    RF_CHECK(restrict_mount(branch.get(), {}));
   }
   return Ok{};
 }

@@ -45,10 +45,6 @@ class MountLayout final : MountTarget {
     std::optional<std::int64_t> changed;  // Its ctime, if a change would show in that.
     Fd fd;  // Only if its point is not of our making, and so could be moved.
   };
-  struct Branch {
-    Fd fd;
-    Nodes nodes;
-  };
   /// The nodes that each file system needs, by its path: the root, a scratch folder or a branch.
   using Sites = std::map<std::string, Nodes, std::less<>>;
   using Paths = std::set<std::string, std::less<>>;
@@ -79,7 +75,7 @@ class MountLayout final : MountTarget {
   std::uint64_t scratch_mounts_ = 0;  // So far.
   InputSources sources_;
   Nodes root_nodes_;
-  std::map<std::string, Branch, std::less<>> branches_;
+  Sites branches_;
   std::map<std::string, Mounted, std::less<>> mounted_;
   // While `apply` works.
   const View* view_ = nullptr;

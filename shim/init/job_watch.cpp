@@ -1,6 +1,5 @@
 #include "shim/init/job_watch.hpp"
 
-#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -50,8 +49,6 @@ void JobWatch::run() {
   }
   assert(report_.measured.exit_code.has_value() != report_.measured.signal.has_value());
   check_cpu_at_.reset();
-  // Stops come in crowds, and the others' should not wait for this one's clean-up.
-  if (report_.stop != StopCause::none) sched_yield();
   pass_last_output();
   check_limits();
 }

@@ -44,6 +44,10 @@ NAMESPACE_ACTS = [
     "for d in /view/*; do echo secret >> $d/$name; done; touch $work/g/made",
     "chmod 600 /dev/pts/ptmx /dev/shm",
     "top=/$(echo $work | cut -d/ -f2-3); touch $top/$name; chmod 700 $top",
+    "echo secret > $work/out/$name; touch $work/out/made $work/many/made",
+    "chmod 700 $work/out; $probe xattr $work/out; chattr +d $work/out",
+    "head -c 3M /dev/zero > $work/g/$name.big; rm $work/g/$name.big",
+    "for i in $(seq 40); do sleep 1000 & done",
     "hostname taken; kill -STOP 1; renice -n 9 1",
 ]
 SHIM_ACTS = [
@@ -70,12 +74,25 @@ OWN_VIEWS = [
     {"root": "image", "read": ["/usr"], "mount": ["g:/view/g"]},
     {"produce": ["g/made"], "files": {"/view/file": "given", "/tmp/given": ""}},
 ]
+MANY = [f"many/{n}" for n in range(20)]
+BUILD_ACTIONS = [
+    {"read": some, "read_cwd": False, **more}
+    for some, more in [
+        (MANY, {}),
+        (MANY[:17], {"write": ["g"]}),
+        (MANY[9:], {"produce": ["out/made"]}),
+        (MANY[:2], {"produce": ["out/made"]}),
+        (MANY, {"produce": ["many/made"]}),
+    ]
+]
+LIMITS = [{"memory": size, "pids": pids, "cpu_time": 60} for size, pids in [("1G", 30), ("2G", 99)]]
 MORE_GRANTS = {
     "namespace": [
         {"hide": ["g/sub"]},
         {"write": ["g"], "hide": ["g/secret"]},
         {"tmp_size": "1M"},
         *OWN_VIEWS,
+        *BUILD_ACTIONS,
     ],
     "landlock": [{"hide": ["g/sub"]}, {"hide": ["g/secret"]}],
     "none": [{"net": "host"}],
@@ -92,9 +109,9 @@ flock -n $work/lock echo unlocked
 NAMESPACE_LOOK = """set -- /proc/[0-9]*; echo $#; find /dev -printf '%p %y %m\\n'
 cat /proc/sysvipc/* /proc/net/tcp /proc/net/udp /proc/net/unix /proc/net/dev
 cut -d' ' -f5,6 /proc/self/mountinfo
-ls /; id -u; find /view /image -printf '%p %y %m\\n'; grep -r . /view /image
+ls /; id -u; find /view /image -printf '%p %y %m\\n'; grep -r . /view /image $work/many $work/out
 """
-MAKE_ONCE = "$probe xattr $TMPDIR; $probe xattr $HOME; lsattr -d $TMPDIR"
+MAKE_ONCE = "$probe xattr $TMPDIR; $probe xattr $HOME; lsattr -d $TMPDIR $work/out"
 NAMESPACE_MAKE_ONCE = "$probe ipc mq; $probe loopback 8000"
 
 # Of /proc/self/status and sched, what does not depend on the moment.
@@ -114,6 +131,8 @@ class World:
         rf.mkdir("g/a")
         for name in filter(os.path.islink, ("/bin", "/lib", "/lib64")):
             (rf.mkdir("image") / name[1:]).symlink_to(os.readlink(name))
+        rf.mkdir("out")
+        self.replace_inputs()
         for renew in (self.replace_file, self.replace_folder, self.repoint_link, self.write_secret):
             renew()
         self.can_mount = os.geteuid() == 0 and subprocess.call(["unshare", "-m", "true"]) == 0
@@ -131,6 +150,14 @@ class World:
 
     def replace_file(self):
         self.rf.write("draft", self.text()).rename(self.rf.dir / "file")
+
+    def replace_input(self):
+        self.rf.write("draft", self.text()).rename(self.rf.dir / self.choose(MANY))
+
+    def replace_inputs(self):
+        shutil.rmtree(self.rf.dir / "many", ignore_errors=True)
+        for path in MANY:
+            self.rf.write(path, self.text())
 
     def link_file_back(self):
         os.link((self.rf.dir / "file").rename(self.rf.dir / "moved"), self.rf.dir / "draft")
@@ -173,6 +200,7 @@ class World:
     def change(self):
         changes = [self.replace_file, self.link_file_back, self.replace_folder, self.repoint_link]
         changes += [self.write_secret, self.remove_secret, self.change_mode, self.change_image]
+        changes += [self.replace_input, self.replace_inputs]
         changes += [self.toggle_mount, self.rename_host] * self.can_mount
         if change := self.choose(changes + [None] * len(changes)):
             change()
@@ -191,6 +219,7 @@ def seen(record):
     facts = (
         "outcome",
         "exit_code",
+        "limit",
         "signal",
         "error",
         "refusals",
@@ -214,6 +243,8 @@ def test_a_job_sees_what_it_sees_in_a_new_supervisor(anyone_anywhere):
     names = f"work={rf.dir} probe={rf.probe} jail={rf.jail}\n"
     reused = looked = 0
     grants, grant = GRANTS + MORE_GRANTS[rf.jail], {}
+    if not any(map(rf.lack_of, LIMITS[0])):
+        grants += [{**each, **dice.choice(LIMITS)} for each in grants]
     for pair in range(PAIRS):
         ending, stop = dice.choice(ENDINGS)
         place = f"d={dice.choice(['$TMPDIR', '$HOME'])} name={dice.choice('mno')}"

@@ -135,3 +135,33 @@ def test_run_writes_to_a_file_in_memory(jailed):
         assert jailed.run("echo", "hi", stdout=out).returncode == 0
         out.seek(0)
         assert out.read() == "hi\n"
+
+
+LONG = "seq 500000"
+LONG_TEXT = "".join(f"{n}\n" for n in range(1, 500001))
+
+
+@pytest.mark.parametrize("style", [["-j1"], ["--keep-order"], ["-j1", "--tag"]])
+def test_the_job_first_in_line_is_printed_before_its_end_and_still_whole(rf, style):
+    gate = rf.fifo("gate")
+    batch = rf.start("batch", "--read", "gate", *style)
+    batch.stdin.write(as_lines([f"{LONG}; cat gate; echo end", {"bad": 1}, "echo second"]).encode())
+    batch.stdin.flush()
+    early = os.read(batch.stdout.fileno(), 100).decode()
+    gate.write_text("")
+    wanted = [("1", LONG_TEXT + "end\n"), ("3", "second\n")]
+    tagged = [f"{job}\t{line}" for job, text in wanted for line in text.splitlines(True)]
+    whole = "".join(tagged if "--tag" in style else (text for _, text in wanted))
+    assert early + finish(batch).stdout == whole
+
+
+def test_a_long_output_is_not_printed_early_if_it_may_be_dropped_or_overtaken(rf):
+    retried = rf("batch", "-j1", "--retries", 1, "--retry-delay", 0, input=f"{LONG}; exit 1")
+    assert retried.stdout == LONG_TEXT
+    rf.fifo("printed")
+    gate = rf.fifo("gate")
+    rf.write("jobs", f"{LONG}; echo > printed; cat gate\ncat printed; echo quick\n")
+    batch = rf.start("batch", "-j2", "--write", ".", "jobs")
+    assert os.read(batch.stdout.fileno(), 7) == b"\nquick\n"
+    gate.write_text("")
+    assert finish(batch).stdout == LONG_TEXT

@@ -1,9 +1,11 @@
 """An init serves many jobs, and none may find anything of the last."""
 
 import os
+import socket
+import subprocess
 
 import pytest
-from harness import ending
+from harness import Server, ending
 from probes import tmpfs_has_user_attributes
 
 VIEW = """ulimit -a; nice; umask
@@ -147,3 +149,57 @@ def test_a_planted_symlink_is_known_under_any_name(host, granted, used):
     assert ending(planter) == ("exited", 0)
     assert user["outcome"] == "start_failed" and "symlink beneath" in user["error"]["message"]
     assert victim.read_text() == "kept"
+
+
+LOOK_AT = "stat -c '%a %h %s' $d; stat -fc '%f %d' /tmp; ls -A $d; lsattr -d $d"
+LOOK_AT += "; find $d -maxdepth 0 -mtime +1; $probe xattr $d && echo unmarked"
+MARKS = [
+    "echo secret > $d/a; mkdir -p $d/b/c; chmod 0 $d/b; ln -s a $d/l; mkfifo $d/p",
+    "touch $d/a; chmod 700 $d",
+    "touch $d/a; touch -d 2001-01-01 $d",
+    "touch $d/a; chattr +A $d",
+    "touch $d/a; $probe xattr $d",
+    "cd $d; seq -f %0200g 300 | xargs touch",
+    "(echo secret; rm $d/a; $probe hand-over-stdout $socket) > $d/a",
+]
+
+
+@pytest.mark.parametrize("folder", ["/tmp", "out"])
+def test_an_emptied_folder_is_as_a_new_one(anyone, folder):
+    rf = anyone
+    keys = {"read_cwd": False, "read": [rf.probe, "socket"], "produce": ["out/made"]}
+    names = f"d={rf.dir / folder} probe={rf.probe} socket={rf.dir}/socket\n"
+    with socket.socket(socket.AF_UNIX) as outsider:
+        outsider.bind(str(rf.dir / "socket"))
+        rf.own(rf.dir / "socket")
+        outsider.listen()
+        server = Server(rf, "-j1")
+        new = server.run(names + LOOK_AT, **keys)["stdout"]
+        for mark in MARKS:
+            server.run(names + mark, **keys)
+            assert server.run(names + LOOK_AT, **keys)["stdout"] == new, mark
+    assert len(new.splitlines()) >= 2
+
+
+def test_lightly_used_scratch_and_staging_are_really_reused(rf):
+    job = {"shell": "touch /tmp/a out/a; stat -c '%i %w' /tmp out; stat -c %i /tmp/a"}
+    records = rf.batch([{**job, "produce": ["out/a"], "read_cwd": False}] * 3, "-j1")
+    folders, files = zip(*(r["stdout"].rstrip().rsplit("\n", 1) for r in records))
+    # In a new tmpfs, the first file would always have the same number.
+    assert len(set(folders)) == 1 and len(set(files)) == 3
+    assert not os.listdir(rf.tmp)
+
+
+def test_a_kept_staging_is_not_seen_and_may_be_removed(anyone):
+    rf = anyone
+    server = Server(rf, "-j1")
+
+    def produce(text):
+        server.run(f"echo {text} > out/a", produce=["out/a"], read_cwd=False)
+        return rf.read("out/a")
+
+    assert produce("one") == "one\n" and os.listdir(rf.tmp)
+    assert server.run(f"ls -A {rf.tmp} && echo .", read=[str(rf.tmp)])["stdout"] == ".\n"
+    assert produce("two") == "two\n"
+    subprocess.run("chmod -R u+rwx .r* && rm -r .r*", shell=True, cwd=rf.tmp, check=True)
+    assert produce("three") == "three\n"

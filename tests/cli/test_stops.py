@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import socket
 import time
@@ -162,3 +163,18 @@ def test_nothing_is_orphaned_at_the_start(anywhere, sleeper):
     assert not sleeper.alive()
     assert anywhere.run("true").returncode == 0
     assert not os.listdir(anywhere.tmp)
+
+
+@pytest.mark.parametrize("prefix", ["", "setsid", "setsid ./unreadable"])
+@pytest.mark.parametrize("crowd", [0, 60])
+def test_a_stop_reaches_each_process_once_in_whatever_group(anyone, sleeper, prefix, crowd):
+    rf = anyone
+    # A program that cannot be read is hidden in /proc, even from init.
+    shell = rf.dir / "unreadable"
+    shutil.copy("/bin/sh", shell)
+    shell.chmod(0o111)
+    child = f"-c \"trap 'echo term' TERM; {sleeper} & wait; sleep 0.1\""
+    line = f"for i in $(seq {crowd}); do sleep 1000 & done; "
+    line += f"{prefix} {'' if 'unreadable' in prefix else 'sh'} {child} & wait"
+    batch = interrupt_when_ready(rf, sleeper, {"shell": line, "grace": "1h"})
+    assert parse_lines(finish(batch).stdout)[0]["stdout"] == "term\n"

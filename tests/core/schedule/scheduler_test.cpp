@@ -101,6 +101,30 @@ TEST(Scheduler, AMixedBatchKeepsItsCellsUntilTheyHaveLongBeenIdle) {
   EXPECT_EQ(calm.retired, 2);
 }
 
+TEST(Scheduler, IdleCellsOutlastARunOfStopsButNotForEver) {
+  Calm calm({1, 100, 8, {}});
+  calm.scheduler.submit(1, {});
+  calm.run_all();
+  for (; calm.retired == 0; calm.now += 100ms) {
+    calm.scheduler.on_stop(calm.now);
+    calm.drive();
+  }
+  EXPECT_EQ(calm.now, Scheduler::kLongestIdle + 100ms);
+}
+
+TEST(Scheduler, IdleCellsEndFewAtATime) {
+  Calm calm({10, 100, 10, {}});
+  for (JobId job = 1; job <= 10; ++job) calm.scheduler.submit(job, {});
+  calm.run_all();
+  std::vector<CellId> ending;
+  while (const auto directive = calm.scheduler.next(6s))
+    ending.push_back(std::get<RetireCell>(*directive).cell);
+  ASSERT_EQ(ending.size(), Scheduler::kMostEndingOfAge);
+  EXPECT_EQ(calm.scheduler.next_change(), Scheduler::kLongestIdle);
+  calm.scheduler.on_cell_gone(ending[0]);
+  EXPECT_TRUE(calm.scheduler.next(6s));
+}
+
 TEST(Scheduler, NoNumberOfSpoiltIdleCellsFailsAJob) {
   constexpr JobId kCells = 3 * Scheduler::kMostSetbacks;
   Calm calm({kCells, kCells, kCells, {}});

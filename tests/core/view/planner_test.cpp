@@ -153,6 +153,13 @@ TEST_F(Planning, OnlyAViewThatLastingMountsCannotShowGetsItsOwnTree) {
     EXPECT_TRUE(plan(keys)->own_base) << keys;
 }
 
+TEST_F(Planning, OnlyAStagingWithMoreInItIsAGraft) {
+  EXPECT_FALSE(plan(R"("read":"src","produce":"out/a")")->has_grafts);
+  EXPECT_TRUE(plan(R"("read":"out","produce":"out/a")")->has_grafts);
+  const auto view = plan(R"("read":"src","produce":"a")");
+  EXPECT_TRUE(view->entries.at("/work").is_grafted && view->entries.at("/work/src").is_grafted);
+}
+
 TEST_F(Planning, AnOutputsFolderIsStagedWhereverItIsSeen) {
   EXPECT_EQ(entries(R"("produce":"new/a")"), Lines{"withheld /work/new staged"});
   EXPECT_EQ(plan(R"("produce":"new/a")")->start, "/work");

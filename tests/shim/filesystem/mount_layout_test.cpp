@@ -56,12 +56,12 @@ TEST(MountLayout, AnEntryShowsItsSourceAtItsDestinationUntilTheNextViewDiffers) 
           View view;
           view.entries["/far/src"] = {EntryKind::host, RF_TRY(files.find_direct(folder / name)),
                                       "/far/src", access};
-          RF_CHECK(layout.apply(view, 1U << 20U));
+          RF_CHECK(layout.apply(view, {}, 1U << 20U));
           log += RF_TRY(read_file(AT_FDCWD, "/far/src/file"));
           log += open_at(AT_FDCWD, "/far/src/file", O_WRONLY) ? "w " : "r ";
           if (open_at(AT_FDCWD, folder / name, O_PATH)) log += "and under its own name ";
         }
-        RF_CHECK(layout.apply({}, 1U << 20U));
+        RF_CHECK(layout.apply({}, {}, 1U << 20U));
         return log + (open_at(AT_FDCWD, "/far", O_PATH) ? "left" : "gone");
       });
   EXPECT_EQ(seen, "1r 2r 2w gone");

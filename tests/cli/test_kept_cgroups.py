@@ -1,0 +1,87 @@
+"""A cell keeps its cgroups only while they measure and judge as new ones do."""
+
+import re
+
+import pytest
+from harness import Server, ending
+from probes import own_cgroup
+
+MIB = 1 << 20
+# What docs/jobs.md allows, and what two new cgroups can differ by on a few CPUs.
+MARGIN, NOISE = MIB, MIB
+LIMITS = ["--memory", "64M", "--pids", 8, "--cpu-time", "1h"]
+SPIN = "while :; do :; done"
+SPAWN = "for i in 1 2 3 4 5 6 7 8 9; do sleep 1000 & done"
+
+
+@pytest.fixture
+def server(rf):
+    rf.need("memory", "pids", "cpu_time")
+    return Server(rf, "-j1", "--read", rf.probe, *LIMITS)
+
+
+def cgroup_of(server, **job):
+    """Runs a job, and returns the inode of its memory cgroup if that is still there."""
+    names = re.findall(r"ringfence-.*", server.run("cat /proc/self/cgroup", **job)["stdout"])
+    folders = [own_cgroup("memory")[0] / name for name in names]
+    assert folders
+    return next((folder.stat().st_ino for folder in folders if folder.exists()), None)
+
+
+@pytest.mark.unsanitized
+def test_cgroups_are_kept_but_not_for_a_job_that_can_see_them(server):
+    inodes = [cgroup_of(server) for _ in range(20)]
+    assert None not in inodes and len(set(inodes)) < 20
+    assert cgroup_of(server, read=["/sys"]) is None
+    assert cgroup_of(server) not in inodes
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        "{probe} touch 40",
+        "head -c 40M /dev/zero > big",
+        "head -c 300K /dev/zero > small",
+        "head -c 40M /dev/zero > /tmp/big",
+        "seq 2000 | xargs touch",
+        "{probe} touch 200",
+    ],
+)
+def test_a_kept_cgroup_has_the_peaks_and_verdicts_of_a_new_one(rf, server, earlier):
+    def measure(mib):
+        record = server.run(f"exec {rf.probe} touch {mib}")
+        return ending(record), record["memory_peak_bytes"]
+
+    for mib, verdict in (1, ("exited", 0)), (61, ("exited", 0)), (65, ("limit_exceeded", "memory")):
+        # The first run pays for the program's pages, and a job that sees its cgroup has a new one.
+        measure(mib)
+        server.run(":", read=["/sys"])
+        new = measure(mib)
+        server.run(earlier.format(probe=rf.probe), write=["."])
+        kept = measure(mib)
+        assert kept[0] == new[0] == verdict
+        assert -NOISE <= kept[1] - new[1] <= MARGIN + NOISE
+
+
+@pytest.mark.unsanitized
+def test_each_job_in_a_kept_cgroup_has_its_own_memory_limit(rf, server):
+    for limit, outcome in ("1G", "exited"), ("32M", "limit_exceeded"), ("48M", "exited"):
+        server.run(":")
+        assert server.run(f"exec {rf.probe} touch 40", memory=limit)["outcome"] == outcome
+
+
+def test_earlier_jobs_cpu_time_is_not_counted(rf):
+    rf.need("cpu_time")
+    jobs = [{"shell": SPIN, "cpu_time": 1}, {"shell": ":", "cpu_time": 0.9}] * 2
+    records = rf.batch(jobs, "-j1")
+    assert [ending(r) for r in records] == [("limit_exceeded", "cpu_time"), ("exited", 0)] * 2
+    assert [int(r["user_s"] + r["sys_s"] + 0.001) for r in records] == [1, 0, 1, 0]
+
+
+def test_earlier_jobs_processes_are_not_counted(rf):
+    rf.need("pids")
+    jobs = [(SPAWN, 8), ("exit 3", 8), (SPAWN, 20), (f"{SPAWN}; exit 3", 20), (SPAWN, 4)]
+    records = rf.batch([{"shell": line, "pids": most} for line, most in jobs], "-j1")
+    hit = ("limit_exceeded", "pids")
+    assert [ending(r) for r in records] == [hit, ("exited", 3), ("exited", 0), ("exited", 3), hit]
