@@ -55,7 +55,7 @@ Fallible<> JobCgroups::create(const CgroupHost& host, std::uint64_t cell, const 
 }
 
 bool JobCgroups::memory_is_as_new(std::uint64_t limit) {
-  if (ran_out_of_memory_) return false;
+  if (ran_out_of_memory_ || out_of_memory()) return false;
   // v2 can start a new peak from Linux 6.12. Before, it must have been low in every job so far.
   (void)memory_->set(peak_file(*memory_), "0");
   if (!memory_->is_v2()) {

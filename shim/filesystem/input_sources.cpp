@@ -9,10 +9,16 @@
 namespace ringfence {
 namespace {
 
-/// Never the root, which holds every mount of the host's.
-std::string widened(std::string_view old, const std::string& folder) {
-  while (!old.empty() && old != "/" && !is_within(folder, old)) old = parent_path(old);
-  return old.size() > 1 ? std::string(old) : folder;
+std::string_view common_folder(std::string_view old, std::string_view folder) {
+  while (!is_within(folder, old)) old = parent_path(old);
+  return old;
+}
+
+/// Empty if mounts lie inside, whose file systems it would keep in use.
+Fd copy_alone(const HostTree& host, const std::string& path) {
+  const auto folder = open_without_links(host.root.get(), path);
+  auto copy = folder ? clone_mount(folder->get()) : folder.error();
+  return copy && restrict_mount(copy->get(), kInputRights) ? std::move(*copy) : Fd();
 }
 
 }  // namespace
@@ -28,15 +34,14 @@ Fallible<Fd> InputSources::open(const HostTree& host, const RootTree& cell,
   const auto on_host = open_without_links(host.root.get(), folder);
   if (!on_host) return Fd();
   if (Fd found = find(folder, on_host->get())) return found;
-  std::string path = widened(path_, folder);
   RF_CHECK(drop());
   std::optional<HostVisit> visit(RF_TRY(host.visit()));
-  const auto top = open_without_links(host.root.get(), path);
-  auto copy = top ? clone_tree(top->get(), "", kInputRights) : top.error();
+  path_ = path_.empty() ? folder : std::string(common_folder(path_, folder));
+  Fd copy = copy_alone(host, path_);
+  if (!copy && std::exchange(path_, folder) != folder) copy = copy_alone(host, folder);
   visit.reset();
-  if (!copy || !attach_mount(copy->get(), cell.template_root.get(), kInputsPoint)) return Fd();
-  copy_ = std::move(*copy);
-  path_ = std::move(path);
+  if (copy && attach_mount(copy.get(), cell.template_root.get(), kInputsPoint))
+    copy_ = std::move(copy);
   return find(folder, on_host->get());
 }
 

@@ -10,7 +10,7 @@ class InputSources {
  public:
   /// Its name for this folder of the host's. Empty if this host can have no such copy.
   Fallible<Fd> open(const HostTree& host, const RootTree& cell, const std::string& folder);
-  /// It keeps file systems in use, and so must not outlast the jobs that need them.
+  /// It keeps its file system in use, and so must not outlast the jobs that need them.
   Fallible<> drop_unless_in(const View& view);
 
  private:

@@ -31,10 +31,6 @@ std::size_t MountLayout::descriptors() const {
       std::ranges::count_if(mounted_, [](const auto& each) { return bool(each.second.fd); }));
 }
 
-MountSupply MountLayout::supply() const {
-  return {host_.root.get(), tree_.template_root.get(), scratch_size_};
-}
-
 void MountLayout::forget_beneath(const std::string& folder) {
   const auto mounts = range_beneath(mounted_, folder);
   mounted_.erase(mounts.begin(), mounts.end());
@@ -57,7 +53,7 @@ Fallible<> MountLayout::clean_scratch() {
 
 Fallible<> MountLayout::mount_scratch(std::uint64_t size) {
   if (std::exchange(scratch_size_, size) != size) {
-    const Paths all = find_stale({});
+    const Paths all = find_stale({}, {});
     RF_CHECK(drop_branches(all, {}));
     RF_CHECK(unmount(all));
     for (ScratchFolder& scratch : scratch_) RF_CHECK(discard(scratch));
@@ -70,14 +66,15 @@ Fallible<> MountLayout::mount_scratch(std::uint64_t size) {
   return Ok{};
 }
 
-bool MountLayout::still_shows(const Mounted& mounted, const ViewEntry& entry) const {
+bool MountLayout::still_shows(const Mounted& mounted, const ViewEntry& entry,
+                              const Stagings& stagings) {
   // The same folder may be mounted twice on the host, with other rights or other mounts in it.
   if (entry.is_grafted || mounted.kind != entry.kind || mounted.access != entry.access ||
       mounted.source != entry.source.path)
     return false;
   const bool is_same =
       entry.kind == EntryKind::staging
-          ? mounted.identity == identity_of(stagings_->at(entry.source.path).fresh.get())
+          ? mounted.identity == identity_of(stagings.at(entry.source.path).fresh.get())
           : mounted.identity == entry.source.identity;
   if (!is_same) return false;
   if (mounted.fd) return is_still_at(mounted.fd, entry.destination);
@@ -85,7 +82,7 @@ bool MountLayout::still_shows(const Mounted& mounted, const ViewEntry& entry) co
   return entry.source.is_folder() || mounted.changed == entry.source.changed;
 }
 
-MountLayout::Paths MountLayout::find_stale(const View& view) const {
+MountLayout::Paths MountLayout::find_stale(const View& view, const Stagings& stagings) const {
   Paths stale;
   // A mount stays only if the same mounts are above it, and no job could have moved it.
   const auto is_firm = [&](std::string_view folder) {
@@ -105,7 +102,8 @@ MountLayout::Paths MountLayout::find_stale(const View& view) const {
     while (wanted != view.entries.end() && wanted->first < path) ++wanted;
     const std::string_view folder = parent_path(path);
     if (wanted != view.entries.end() && wanted->first == path &&
-        (folder == firm_folder || is_firm(folder)) && still_shows(mounted, wanted->second)) {
+        (folder == firm_folder || is_firm(folder)) &&
+        still_shows(mounted, wanted->second, stagings)) {
       firm_folder = folder;
     } else {
       stale.insert(stale.end(), path);
@@ -204,43 +202,61 @@ Fallible<> MountLayout::arrange_nodes(Sites wanted) {
   return Ok{};
 }
 
-MountLayout::Mounted& MountLayout::note_mounted(const ViewEntry& entry) {
-  const Place& source = entry.source;
-  Mounted mounted{entry.kind, entry.access, is_input_file(entry), source.path, source.identity};
-  if (!is_within_a_tick(source.changed, began_)) mounted.changed = source.changed;
-  return mounted_.emplace_hint(mounted_.end(), entry.destination, std::move(mounted))->second;
-}
+/// Adds one job's mounts.
+class MountLayout::Filling final : public MountTarget {
+ public:
+  Filling(MountLayout& layout, const View& view, const Stagings& stagings,
+          const MountSupply& supply)
+      : layout_(layout), view_(view), stagings_(stagings), supply_(supply) {}
 
-Fallible<> MountLayout::add(const ViewEntry& entry, Fd copy) {
-  const std::string& path = entry.destination;
-  if (entry.kind == EntryKind::staging) {
-    const Staging& staging = stagings_->at(entry.source.path);
-    staging.close_berth();
-    copy = RF_TRY(host_.writable_copy_of(staging.fresh.get()));
+  Fallible<> add(const ViewEntry& entry, Fd copy) override {
+    const std::string& path = entry.destination;
+    if (entry.kind == EntryKind::staging) {
+      const Staging& staging = stagings_.at(entry.source.path);
+      staging.close_berth();
+      copy = RF_TRY(layout_.host_.writable_copy_of(staging.fresh.get()));
+    }
+    if (!copy) copy = RF_TRY(make_mount(entry, supply_));
+    RF_CHECK(attach_mount(copy.get(), layout_.tree_.root.get(), path));
+    Mounted& mounted = note(entry);
+    // The mount keeps the file's identity from passing to another, so its source is not held.
+    if (!entry.is_withheld()) mounted.identity = identity_of(copy.get()).value_or(FileIdentity());
+    if (!layout_.needs_node(path, view_.covering(parent_path(path)))) mounted.fd = std::move(copy);
+    return Ok{};
   }
-  if (!copy) copy = RF_TRY(make_mount(entry, supply()));
-  RF_CHECK(attach_mount(copy.get(), tree_.root.get(), path));
-  Mounted& mounted = note_mounted(entry);
-  // The mount keeps the file's identity from passing to another, so its source is not held.
-  if (!entry.is_withheld()) mounted.identity = identity_of(copy.get()).value_or(FileIdentity());
-  if (!needs_node(path, view_->covering(parent_path(path)))) mounted.fd = std::move(copy);
-  return Ok{};
-}
 
-Fallible<Fd> MountLayout::folder_for(EntrySpan inputs) {
-  const std::string folder(parent_path(inputs[0]->destination));
-  const ViewEntry* above = view_->covering(folder);
-  const auto is_ours = [&](const ViewEntry* input) {
-    return needs_node(input->destination, above);
-  };
-  return std::ranges::all_of(inputs, is_ours) ? open_without_links(tree_.root.get(), folder) : Fd();
-}
+  Fallible<Fd> folder_for(EntrySpan inputs) override {
+    const std::string folder(parent_path(inputs[0]->destination));
+    const ViewEntry* above = view_.covering(folder);
+    const auto is_ours = [&](const ViewEntry* input) {
+      return layout_.needs_node(input->destination, above);
+    };
+    return std::ranges::all_of(inputs, is_ours)
+               ? open_without_links(layout_.tree_.root.get(), folder)
+               : Fd();
+  }
 
-void MountLayout::note_bound(EntrySpan inputs) {
-  for (const ViewEntry* input : inputs) note_mounted(*input);
-}
+  void note_bound(EntrySpan inputs) override {
+    for (const ViewEntry* input : inputs) note(*input);
+  }
 
-Fallible<> MountLayout::mount_missing(const View& view) {
+ private:
+  Mounted& note(const ViewEntry& entry) {
+    const Place& source = entry.source;
+    Mounted mounted{entry.kind, entry.access, source.path, source.identity};
+    if (!is_within_a_tick(source.changed, began_)) mounted.changed = source.changed;
+    auto& all = layout_.mounted_;
+    return all.emplace_hint(all.end(), entry.destination, std::move(mounted))->second;
+  }
+
+  MountLayout& layout_;
+  const View& view_;
+  const Stagings& stagings_;
+  const MountSupply& supply_;
+  std::chrono::nanoseconds began_ = clock_now(CLOCK_REALTIME);
+};
+
+Fallible<> MountLayout::mount_missing(const View& view, const Stagings& stagings) {
   std::vector<const ViewEntry*> missing;
   // All that is still mounted is in the view, and in its order.
   auto mounted = mounted_.begin();
@@ -251,30 +267,20 @@ Fallible<> MountLayout::mount_missing(const View& view) {
       missing.push_back(&entry);
     }
   }
-  began_ = clock_now(CLOCK_REALTIME);
-  return mount_all(host_, tree_, sources_, supply(), missing, *this);
-}
-
-MountLayout::Outline MountLayout::outline() const {
-  Outline outline{scratch_mounts_, {}};
-  for (const auto& [path, mounted] : mounted_) {
-    if (!mounted.is_input || path.starts_with("/dev"))
-      outline.second.emplace_back(path, mounted.kind, mounted.access, mounted.identity);
-  }
-  return outline;
+  const MountSupply supply{host_.root.get(), tree_.template_root.get(), scratch_size_};
+  Filling filling(*this, view, stagings, supply);
+  return mount_all(host_, tree_, sources_, supply, missing, filling);
 }
 
 Fallible<> MountLayout::apply(const View& view, const Stagings& stagings,
                               std::uint64_t scratch_size) {
-  view_ = &view;
-  stagings_ = &stagings;
   RF_CHECK(mount_scratch(scratch_size));
-  const Paths stale = find_stale(view);
+  const Paths stale = find_stale(view, stagings);
   Sites wanted = wanted_nodes(view);
   RF_CHECK(drop_branches(stale, wanted));
   RF_CHECK(unmount(stale));
   RF_CHECK(arrange_nodes(std::move(wanted)));
-  RF_CHECK(mount_missing(view));
+  RF_CHECK(mount_missing(view, stagings));
   for (ScratchFolder& scratch : scratch_)
     scratch.note_start(view.covering(scratch.path()) != nullptr);
   return Ok{};

@@ -16,7 +16,7 @@ namespace ringfence {
 ///
 /// A folder that only leads to grants, and is the first on their way that not every job has, is a
 /// *branch*: a read-only tmpfs. All the mounts in one can go in a single unmount.
-class MountLayout final : MountTarget {
+class MountLayout {
  public:
   MountLayout(const HostTree& host, RootTree tree);
 
@@ -26,12 +26,12 @@ class MountLayout final : MountTarget {
   /// Empties or discards each scratch folder that the job changed. Call once its processes are
   /// gone.
   Fallible<> clean_scratch();
-  /// How many it holds for the mounts that it keeps.
+  /// How many descriptors it holds for the mounts that it keeps.
   std::size_t descriptors() const;
-  /// All that Landlock rules for it depend on.
-  using Outline = std::pair<std::uint64_t,
-                            std::vector<std::tuple<std::string, EntryKind, Access, FileIdentity>>>;
-  Outline outline() const;
+  /// Of the file that is mounted there.
+  FileIdentity identity_at(const std::string& path) const { return mounted_.at(path).identity; }
+  /// It changes whenever a scratch folder is replaced.
+  std::uint64_t scratch_mounts() const { return scratch_mounts_; }
   const RootTree& tree() const { return tree_; }
   InputSources& input_sources() { return sources_; }
 
@@ -39,7 +39,6 @@ class MountLayout final : MountTarget {
   struct Mounted {
     EntryKind kind{};
     Access access{};
-    bool is_input = false;
     std::string source;
     FileIdentity identity;
     std::optional<std::int64_t> changed;  // Its ctime, if a change would show in that.
@@ -49,24 +48,20 @@ class MountLayout final : MountTarget {
   using Sites = std::map<std::string, Nodes, std::less<>>;
   using Paths = std::set<std::string, std::less<>>;
 
-  Fallible<> add(const ViewEntry& entry, Fd copy) override;
-  Fallible<Fd> folder_for(EntrySpan inputs) override;
-  void note_bound(EntrySpan inputs) override;
+  class Filling;
 
   void forget_beneath(const std::string& folder);
   Fallible<> discard(ScratchFolder& scratch);
   Fallible<> mount_scratch(std::uint64_t size);
-  bool still_shows(const Mounted& mounted, const ViewEntry& entry) const;
-  Paths find_stale(const View& view) const;
+  static bool still_shows(const Mounted& mounted, const ViewEntry& entry, const Stagings& stagings);
+  Paths find_stale(const View& view, const Stagings& stagings) const;
   Fallible<> drop_branches(const Paths& stale, const Sites& wanted);
   Fallible<> unmount(const Paths& stale);
   bool needs_node(std::string_view path, const ViewEntry* above) const;
   std::string_view site_of(std::string_view node) const;
   Sites wanted_nodes(const View& view) const;
   Fallible<> arrange_nodes(Sites wanted);
-  Fallible<> mount_missing(const View& view);
-  Mounted& note_mounted(const ViewEntry& entry);
-  MountSupply supply() const;
+  Fallible<> mount_missing(const View& view, const Stagings& stagings);
 
   const HostTree& host_;
   RootTree tree_;
@@ -77,10 +72,6 @@ class MountLayout final : MountTarget {
   Nodes root_nodes_;
   Sites branches_;
   std::map<std::string, Mounted, std::less<>> mounted_;
-  // While `apply` works.
-  const View* view_ = nullptr;
-  const Stagings* stagings_ = nullptr;
-  std::chrono::nanoseconds began_{};
 };
 
 }  // namespace ringfence

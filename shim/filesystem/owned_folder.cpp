@@ -102,6 +102,10 @@ void OwnedFolder::sweep_in(int holder, const Remover& remover) {
   }
 }
 
+void OwnedFolder::unlock() const { flock(fd(), LOCK_UN); }
+
+bool OwnedFolder::lock_again() const { return flock(fd(), LOCK_EX | LOCK_NB) == 0; }
+
 bool OwnedFolder::exists() const {
   return faccessat(parent_.get(), std::string(last_name(path_)).c_str(), F_OK, 0) == 0;
 }

@@ -26,6 +26,10 @@ class OwnedFolder {
   OwnedFolder& operator=(OwnedFolder&&) = delete;
   ~OwnedFolder();
 
+  /// Lets any sweep take it.
+  void unlock() const;
+  /// False if a sweep is at it.
+  bool lock_again() const;
   /// False if someone has removed it.
   bool exists() const;
   int fd() const { return folder_.get(); }

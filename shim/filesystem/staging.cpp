@@ -2,8 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <algorithm>
-
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -70,30 +68,23 @@ void SpareStaging::keep(Staging used) {
       FolderTraits::of(fresh) != used.as_new || futimens(fresh, nullptr) != 0)
     return;
   stamp_ = Stamp::of_last_change(fresh, ".");
+  used.berths.staging.folder().unlock();
   staging_ = std::make_unique<Staging>(Staging{
       .berths = std::move(used.berths), .fresh = std::move(used.fresh), .as_new = used.as_new});
 }
 
 std::unique_ptr<Staging> SpareStaging::take(const std::string& place) {
-  if (!staging_ || staging_->berths.staging.place() != place) return nullptr;
+  if (!staging_ || parent_path(staging_->berths.staging.folder().path()) != place) return nullptr;
   std::unique_ptr<Staging> taken = std::move(staging_);
-  if (!Stamp::of_last_change(taken->fresh.get(), ".").matches(stamp_)) taken.reset();
+  const OwnedFolder& berth = taken->berths.staging.folder();
+  if (!berth.lock_again() || !Stamp::of_last_change(berth.fd(), Staging::kNew).matches(stamp_))
+    taken.reset();
   return taken;
-}
-
-void SpareStaging::drop_if_in(const View& view) {
-  if (!staging_) return;
-  const auto shows_it = [place = staging_->berths.staging.place()](const auto& each) {
-    const ViewEntry& entry = each.second;
-    return entry.source.is_folder() && entry.access != Access::none &&
-           is_within(place, entry.source.path);
-  };
-  if (std::ranges::any_of(view.entries, shows_it)) staging_.reset();
 }
 
 Fallible<Stagings> make_stagings(const HostTree& host, StagingPlaces& places, SpareStaging& spare,
                                  const View& view) {
-  spare.drop_if_in(view);
+  places.sweep_for(view);
   Stagings stagings;
   for (const auto& [destination, entry] : view.entries) {
     if (entry.kind != EntryKind::staging) continue;

@@ -36,15 +36,14 @@ struct Staging {
 /// By their host folders.
 using Stagings = std::map<std::string, Staging>;
 
-/// An empty staging that a cell keeps for its next job, since folders on disk are dear to make.
+/// An empty staging that a cell keeps for its next job, since folders on disk are dear to make. It
+/// is unlocked meanwhile, so that a job which would see it can sweep it away first.
 class SpareStaging {
  public:
   /// If it can be made as new. Nothing may be mounted in it.
   void keep(Staging used);
   /// If it is at this place, and nothing has touched it since.
   std::unique_ptr<Staging> take(const std::string& place);
-  /// A job must not see what another left.
-  void drop_if_in(const View& view);
 
  private:
   std::unique_ptr<Staging> staging_;

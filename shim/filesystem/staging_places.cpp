@@ -79,8 +79,6 @@ Berth::~Berth() {
   if (place_) unlinkat(place_.get(), shared_name().c_str(), AT_REMOVEDIR);
 }
 
-std::string_view Berth::place() const { return parent_path(own_->path()); }
-
 void StagingPlaces::try_usual(const std::string& folder, const View& view,
                               const std::function<bool(const std::string&)>& use) const {
   const auto volume = plain_volume_of(root_, folder);
@@ -105,6 +103,15 @@ Fallible<Berths> StagingPlaces::take_beside(const std::string& folder) {
 
 void StagingPlaces::sweep() const {
   for (const std::string& place : usual_) sweep_at(place, true);
+}
+
+void StagingPlaces::sweep_for(const View& view) const {
+  for (const auto& [path, entry] : view.entries) {
+    if (!entry.source.is_folder() || entry.access == Access::none) continue;
+    for (const std::string& place : usual_) {
+      if (is_within(place, entry.source.path)) sweep_at(place, true);
+    }
+  }
 }
 
 void StagingPlaces::sweep_at(const std::string& place, bool follow_notes) const {

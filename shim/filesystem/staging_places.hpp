@@ -26,7 +26,7 @@ class Berth {
   ~Berth();
 
   int fd() const { return own_->fd(); }
-  std::string_view place() const;
+  const OwnedFolder& folder() const { return *own_; }
 
  private:
   Berth() = default;
@@ -53,6 +53,8 @@ class StagingPlaces {
   Fallible<Berths> take_beside(const std::string& folder);
   /// Removes what dead jobs left.
   void sweep() const;
+  /// The same, and idle cells' spares, wherever this job would see them.
+  void sweep_for(const View& view) const;
 
  private:
   void sweep_at(const std::string& place, bool follow_notes) const;

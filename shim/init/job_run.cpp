@@ -49,7 +49,6 @@ class JobRun {
     cell_.jail->leave_view();
     if (!may_keep_cgroups_) cell_.cgroups.remove();
     if (!stagings_.empty()) cell_.spare_staging.keep(std::move(stagings_.begin()->second));
-    cell_.spare_staging.drop_if_in(view_);
   }
 
   /// An error means that the program did not start.
@@ -75,11 +74,11 @@ class JobRun {
     const bool is_reached = reaches_cgroups();
     if (is_reached) cell_.cgroups.remove();
     RF_CHECK(cell_.cgroups.prepare(*host_.cgroups, cell_.id, launch_.job));
-    may_keep_cgroups_ = !is_reached;
     SpawnPlan plan = RF_TRY(plan_spawn());
     const Spawned main = RF_TRY(start(plan));
     report_.measured.cwd = std::move(plan.start);
     watch(main);
+    may_keep_cgroups_ = !is_reached;
     note(collect_files(host_, launch_, view_, entrance_, exchange_.get(), report_));
     if (!stagings_.empty()) settle_stagings();
     return Ok{};
@@ -264,8 +263,7 @@ Fault blame_for_descriptors(Fault fault, std::size_t kept_from_earlier_jobs) {
   fault.scope = kept_from_earlier_jobs > kTooFewToMatter ? Scope::cell : Scope::job;
   fault.message +=
       "; up to 256 grants inside others take a descriptor each, and each folder of outputs takes "
-      "several, so "
-      "name fewer, or raise ulimit -Hn";
+      "several, so name fewer, or raise ulimit -Hn";
   return fault;
 }
 

@@ -50,10 +50,10 @@ class NamespaceJail final : public Confinement {
       RF_CHECK(own_tree_->build(view, supplies.stagings, scratch_size));
     }
     ruleset_is_for_one_job_ = own_tree_ || supplies.streams != kNoStreamRules;
-    MountLayout::Outline outline = layout_.outline();
-    if (host_.landlock > 0 && (outline != ruled_outline_ || ruleset_is_for_one_job_ || !ruleset_)) {
+    RuleGrounds grounds = ruleset_is_for_one_job_ ? RuleGrounds() : RuleGrounds::of(view, layout_);
+    if (host_.landlock > 0 && (grounds != rule_grounds_ || ruleset_is_for_one_job_ || !ruleset_)) {
       ruleset_ = RF_TRY(build_ruleset(view, supplies.streams));
-      ruled_outline_ = std::move(outline);
+      rule_grounds_ = std::move(grounds);
     }
     RF_CHECK(own_.ids.choose_next(supplies.new_pipe));
     if (!launch.job.hostname.empty()) {
@@ -157,7 +157,7 @@ class NamespaceJail final : public Confinement {
   Namespaces own_;
   std::optional<std::string> usual_name_;  // While a job has another.
   std::optional<Ruleset> ruleset_;
-  MountLayout::Outline ruled_outline_;
+  RuleGrounds rule_grounds_;
   bool ruleset_is_for_one_job_ = false;
   bool sound_ = true;
 };

@@ -14,10 +14,12 @@ Fallible<> allow_path(const Ruleset& ruleset, int root, const std::string& path,
   return ruleset.allow(RF_TRY(open_without_links(root, path)).get(), rights, is_folder);
 }
 
+bool is_near_devices(std::string_view path) { return path.starts_with("/dev"); }
+
 Fallible<> allow_base(const Ruleset& ruleset, int root, const BaseView& base, const View& view) {
   // One rule on /dev serves all the devices, unless a grant there would gain its rights too.
   const auto in_dev = view.entries.lower_bound("/dev");
-  const bool shared = in_dev != view.entries.end() && in_dev->first.starts_with("/dev");
+  const bool shared = in_dev != view.entries.end() && is_near_devices(in_dev->first);
   for (const ViewEntry& entry : base.entries) {
     const std::string& path = entry.destination;
     if (entry.kind == EntryKind::device && shared) {
@@ -48,6 +50,16 @@ Fallible<> allow_mounted_view(const Ruleset& ruleset, int root, const BaseView& 
                         mount_point_for(entry).type == Node::Type::folder));
   }
   return Ok{};
+}
+
+RuleGrounds RuleGrounds::of(const View& view, const MountLayout& layout) {
+  RuleGrounds grounds{layout.scratch_mounts()};
+  for (const auto& [path, entry] : view.entries) {
+    // The rule on the root lets it be read, and it covers nothing that has one.
+    if (is_input_file(entry) && !is_near_devices(path)) continue;
+    grounds.mounts.emplace_back(path, entry.kind, entry.access, layout.identity_at(path));
+  }
+  return grounds;
 }
 
 }  // namespace ringfence

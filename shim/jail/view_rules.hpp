@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/view/view.hpp"
+#include "shim/filesystem/mount_layout.hpp"
 #include "shim/jail/landlock.hpp"
 
 namespace ringfence {
@@ -10,5 +11,14 @@ namespace ringfence {
 /// reachable through a stream.
 Fallible<> allow_mounted_view(const Ruleset& ruleset, int root, const BaseView& base,
                               const View& view);
+
+/// All that those rules depend on, for a view that a cell's lasting mounts show whole.
+struct RuleGrounds {
+  static RuleGrounds of(const View& view, const MountLayout& layout);
+  bool operator==(const RuleGrounds&) const = default;
+
+  std::uint64_t scratch_mounts = 0;
+  std::vector<std::tuple<std::string, EntryKind, Access, FileIdentity>> mounts;
+};
 
 }  // namespace ringfence

@@ -62,9 +62,9 @@ std::vector<pid_t> children_of(pid_t parent) {
   return children;
 }
 
-/// The other processes of our namespace that are not in this group. Empty if there are too many to
+/// The other processes of our namespace. Empty if there are too many to
 /// look through, as in a fork storm, which must not wait for that.
-std::optional<std::vector<pid_t>> outside_of(pid_t group, int proc) {
+std::optional<std::vector<pid_t>> few_others(int proc) {
   constexpr off_t kFirstProcessEntry = 256;
   alignas(dirent64) std::array<char, 1024> block;  // NOLINT(*-member-init): filled by getdents64
   if (lseek(proc, kFirstProcessEntry, SEEK_SET) < 0) return std::nullopt;
@@ -77,7 +77,6 @@ std::optional<std::vector<pid_t>> outside_of(pid_t group, int proc) {
   }
   if (std::erase(pids, 1) == 0 || getdents64(proc, block.data(), block.size()) != 0)
     return std::nullopt;
-  std::erase_if(pids, [&](pid_t pid) { return getpgid(pid) == group; });
   return pids;
 }
 
@@ -164,11 +163,14 @@ void ProcessTree::signal_all(std::initializer_list<int> signals, pid_t group) co
     for (const int signal : signals) kill(whom, signal);
   };
   // To signal every process, the kernel goes through all those of the machine.
-  const auto outsiders = outside_of(group, proc_);
-  if (!outsiders || !outsiders->empty()) return send(-1);
+  const auto others = few_others(proc_);
+  const auto is_outside = [&](pid_t pid) { return getpgid(pid) != group; };
+  if (!others || std::ranges::any_of(*others, is_outside)) return send(-1);
   send(-group);
   // One may have left the group just then.
-  if (const auto strays = outside_of(group, proc_)) std::ranges::for_each(*strays, send);
+  for (const pid_t pid : *others) {
+    if (is_outside(pid)) send(pid);
+  }
 }
 
 void ProcessTree::kill_all(pid_t group) const {

@@ -56,6 +56,7 @@ SHIM_ACTS = [
     for whom in ("$PPID", "$(cut -d' ' -f4 /proc/$PPID/stat)")
 ]
 ENDINGS = [("", {})] * 5 + [("kill -9 $$", {}), ("sleep 1000", {"timeout": 0.03, "grace": 0})]
+MEMORY_ENDINGS = [("", {"memory": "4K"}), ("$probe touch 100", {"memory": "32M"})]
 
 GRANTS = [
     {},
@@ -250,7 +251,9 @@ def test_a_job_sees_what_it_sees_in_a_new_supervisor(anyone_anywhere):
         place = f"d={dice.choice(['$TMPDIR', '$HOME'])} name={dice.choice('mno')}"
         deeds = "\n".join([place, *(f"({act})" for act in dice.sample(acts, dice.randint(1, 3)))])
         grant = dice.choice([grant, dice.choice(grants)])
-        world.kept.run(f"{names}{deeds}\n{ending}", **grant, **stop)
+        if "memory" in grant and dice.random() < 0.3:
+            ending, stop = dice.choice(MEMORY_ENDINGS)
+        world.kept.run(f"{names}{deeds}\n{ending}", **{**grant, **stop})
         inits = world.inits()
         change = world.change()
 

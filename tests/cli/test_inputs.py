@@ -1,11 +1,13 @@
 """Many input files, whose mounts are made in bulk, kept for the next job, and dropped together."""
 
+import ctypes
 import os
 import random
+import select
 import shutil
 
 import pytest
-from harness import Server, ending, in_own_mounts
+from harness import PATIENCE, Server, beside, ending, in_own_mounts
 
 FILES = 24
 
@@ -97,3 +99,26 @@ def test_a_cell_that_held_many_inputs_serves_their_like_and_inflates_no_small_jo
     first, one, other, last = rf.batch([small, large, large, small], "-j1")
     assert ending(one) == ending(last) == ("exited", 0) and one["stdout"] == other["stdout"]
     assert last["max_rss_bytes"] < first["max_rss_bytes"] + (1 << 20) < one["max_rss_bytes"]
+
+
+def test_the_copy_that_inputs_come_from_holds_no_other_file_system(rf):
+    disk = rf.mkdir("top/disk")
+    in_own_mounts(rf, f"mount -t tmpfs none {disk}; mount --make-rshared /")
+    server = Server(rf, "-j1")
+    for folder in "abc":
+        paths = fill(rf, f"top/{folder}")
+        assert seen_by(server, rf, paths) == on_host(rf, paths)
+    # The kernel reports the end of a file system to its watchers.
+    libc = ctypes.CDLL(None)
+    with open(libc.inotify_init1(os.O_CLOEXEC), "rb", buffering=0) as events:
+        deleted = 0x400
+        assert (
+            libc.inotify_add_watch(
+                events.fileno(), f"/proc/{server.pid}/root{disk}".encode(), deleted
+            )
+            > 0
+        )
+        server.submit(shell="sleep 1000", read=paths, read_cwd=False)
+        server.event("started")
+        beside(server.pid, f"umount {disk}")
+        assert select.select([events], [], [], PATIENCE)[0]

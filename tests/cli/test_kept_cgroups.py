@@ -48,7 +48,7 @@ def test_cgroups_are_kept_but_not_for_a_job_that_can_see_them(server):
         "{probe} touch 200",
     ],
 )
-def test_a_kept_cgroup_has_the_peaks_and_verdicts_of_a_new_one(rf, server, earlier):
+def test_after_any_job_peaks_and_verdicts_are_those_of_a_new_cgroup(rf, server, earlier):
     def measure(mib):
         record = server.run(f"exec {rf.probe} touch {mib}")
         return ending(record), record["memory_peak_bytes"]
@@ -58,6 +58,7 @@ def test_a_kept_cgroup_has_the_peaks_and_verdicts_of_a_new_one(rf, server, earli
         measure(mib)
         server.run(":", read=["/sys"])
         new = measure(mib)
+        server.run(":", read=["/sys"])
         server.run(earlier.format(probe=rf.probe), write=["."])
         kept = measure(mib)
         assert kept[0] == new[0] == verdict
@@ -69,6 +70,26 @@ def test_each_job_in_a_kept_cgroup_has_its_own_memory_limit(rf, server):
     for limit, outcome in ("1G", "exited"), ("32M", "limit_exceeded"), ("48M", "exited"):
         server.run(":")
         assert server.run(f"exec {rf.probe} touch 40", memory=limit)["outcome"] == outcome
+
+
+@pytest.mark.unsanitized
+def test_a_cgroup_is_kept_after_a_small_file_and_not_after_a_large_one(server):
+    def is_kept_after(size):
+        server.run(":", read=["/sys"])
+        before = cgroup_of(server)
+        server.run(f"head -c {size} /dev/zero > file", write=["."])
+        return cgroup_of(server) == before
+
+    # What the kernel charges ahead, for each CPU, can tip a small one over.
+    assert any(is_kept_after("4K") for _ in range(20)) and not is_kept_after("8M")
+
+
+@pytest.mark.parametrize("tiny", [1, "4K", "16K", "100K"])
+def test_a_job_that_had_no_memory_to_start_leaves_no_verdict(rf, tiny):
+    rf.need("memory")
+    jobs = [{"argv": ["/bin/true"], "memory": size} for size in (tiny, "4M")]
+    first, second = rf.batch(jobs, "-j1")
+    assert first["outcome"] != "exited" and ending(second) == ("exited", 0)
 
 
 def test_earlier_jobs_cpu_time_is_not_counted(rf):

@@ -165,3 +165,23 @@ def test_a_long_output_is_not_printed_early_if_it_may_be_dropped_or_overtaken(rf
     assert os.read(batch.stdout.fileno(), 7) == b"\nquick\n"
     gate.write_text("")
     assert finish(batch).stdout == LONG_TEXT
+
+
+def test_a_reader_that_leaves_early_changes_no_outcome(rf):
+    gate = rf.fifo("gate")
+    rf.write("jobs", f"{LONG}; cat gate; echo done > done\n")
+    batch = rf.start("batch", "--write", ".", "jobs")
+    os.read(batch.stdout.fileno(), 1)
+    batch.stdout.close()
+    gate.write_text(LONG_TEXT * 4)
+    batch.wait()
+    assert rf.read("done") == "done\n"
+
+
+def test_a_job_that_a_resume_would_run_again_is_not_printed_early(rf):
+    printed = rf.fifo("printed")
+    rf.write("jobs", f"{LONG}; {LONG}; echo > printed; sleep 1000\n")
+    batch = rf.start("batch", "--results", rf.outside / "results", "--write", ".", "jobs")
+    printed.read_text()
+    batch.kill()
+    assert finish(batch).stdout == ""

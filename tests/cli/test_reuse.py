@@ -176,7 +176,9 @@ def test_an_emptied_folder_is_as_a_new_one(anyone, folder):
         server = Server(rf, "-j1")
         new = server.run(names + LOOK_AT, **keys)["stdout"]
         for mark in MARKS:
-            server.run(names + mark, **keys)
+            complaints = server.run(names + mark, **keys)["stderr"]
+            # Not every file system has flags and attributes.
+            assert not complaints or "attr" in mark, complaints
             assert server.run(names + LOOK_AT, **keys)["stdout"] == new, mark
     assert len(new.splitlines()) >= 2
 
@@ -190,7 +192,8 @@ def test_lightly_used_scratch_and_staging_are_really_reused(rf):
     assert not os.listdir(rf.tmp)
 
 
-def test_a_kept_staging_is_not_seen_and_may_be_removed(anyone):
+@pytest.mark.parametrize("cell", [{}, {"net": "host"}])
+def test_a_kept_staging_is_not_seen_and_may_be_removed(anyone, cell):
     rf = anyone
     server = Server(rf, "-j1")
 
@@ -199,7 +202,7 @@ def test_a_kept_staging_is_not_seen_and_may_be_removed(anyone):
         return rf.read("out/a")
 
     assert produce("one") == "one\n" and os.listdir(rf.tmp)
-    assert server.run(f"ls -A {rf.tmp} && echo .", read=[str(rf.tmp)])["stdout"] == ".\n"
+    assert server.run(f"ls -A {rf.tmp} && echo .", read=[str(rf.tmp)], **cell)["stdout"] == ".\n"
     assert produce("two") == "two\n"
     subprocess.run("chmod -R u+rwx .r* && rm -r .r*", shell=True, cwd=rf.tmp, check=True)
     assert produce("three") == "three\n"

@@ -4,9 +4,6 @@
 
 namespace ringfence {
 
-/// Less waits in memory, and is printed in one piece.
-constexpr std::size_t kWorthPrintingEarly = 1U << 20U;
-
 std::string remarks_on(const Record& record, bool records_are_printed) {
   std::string remarks;
   const auto remark = [&](const std::string& text) {
@@ -34,9 +31,9 @@ Status Collator::start(std::function<void()> wake) {
 }
 
 void Collator::add_output(std::uint64_t turn, std::string tag, Stream stream, std::string bytes,
-                          Prospect prospect) {
+                          bool is_early) {
   const std::size_t size = bytes.size();
-  worker_.push({turn, std::move(tag), stream, std::move(bytes), {}, prospect}, size);
+  worker_.push({turn, std::move(tag), stream, std::move(bytes), {}, is_early}, size);
 }
 
 void Collator::add_record(std::uint64_t turn, SharedRecord record, bool had_output) {
@@ -58,23 +55,15 @@ void Collator::hand_over_all(Gathered& gathered) {
   printer_.write(Stream::err, std::exchange(gathered.remarks, {}));
 }
 
-bool Collator::may_print_early(const Item& item) const {
-  if (item.stream != Stream::out || item.prospect == Prospect::may_be_dropped) return false;
-  return style_.keep_order ? item.turn == next_turn_ : item.prospect == Prospect::next;
-}
-
 Status Collator::take_output(Item& item) {
   Gathered& gathered = gathered_[item.turn];
   gathered.tag = std::move(item.tag);
   HeldText& held = gathered.streams.at(static_cast<std::size_t>(item.stream));
-  const bool is_live = style_.line_buffer && (!style_.keep_order || item.turn == next_turn_);
-  const bool is_early =
-      !style_.line_buffer && held.size() >= kWorthPrintingEarly && may_print_early(item);
-  if (is_early) printing_early_ = item.turn;
-  if (is_early && !style_.tag) {
-    hand_over(gathered, item.stream);
-  } else if (const std::size_t whole = is_live || is_early ? item.bytes.rfind('\n') + 1 : 0;
-             whole > 0) {
+  // A tag goes before whole lines.
+  if (item.is_early && !style_.tag) hand_over(gathered, item.stream);
+  const bool is_live = (item.is_early && style_.tag) ||
+                       (style_.line_buffer && (!style_.keep_order || item.turn == next_turn_));
+  if (const std::size_t whole = is_live ? item.bytes.rfind('\n') + 1 : 0; whole > 0) {
     RF_CHECK(held.append(spill_, item.bytes.substr(0, whole)));
     hand_over(gathered, item.stream);
     item.bytes.erase(0, whole);
@@ -93,14 +82,8 @@ Status Collator::take_record(const Item& item) {
   RF_CHECK(gathered.remarks.append(spill_, remarks_on(record, style_.json)));
   gathered.complete = record.final;
   if (!style_.keep_order) {
-    auto ended = gathered_.extract(item.turn);
-    if (printing_early_.value_or(item.turn) != item.turn) {
-      held_back_.push_back(std::move(ended.mapped()));
-      return Ok{};
-    }
-    printing_early_.reset();
-    hand_over_all(ended.mapped());
-    for (Gathered& each : std::exchange(held_back_, {})) hand_over_all(each);
+    hand_over_all(gathered);
+    gathered_.erase(item.turn);
     return Ok{};
   }
   for (auto first = gathered_.begin();

@@ -15,13 +15,6 @@ struct PrintStyle {
   bool line_buffer = false;
 };
 
-/// What is known, while a job runs, of when its output will be printed.
-enum class Prospect : std::uint8_t {
-  may_be_dropped,  ///< It may run again.
-  in_its_turn,
-  next,  ///< No other job can end before it.
-};
-
 /// Gathers each job's output, spilling to disk, and hands it to the printer when its time comes.
 /// It has its own thread, so a stalled reader of our stdout blocks no job's writes.
 class Collator {
@@ -31,8 +24,9 @@ class Collator {
   Status start(std::function<void()> wake);
 
   /// Turns count from 0, in input order. Every turn must end with a final record.
+  /// With `is_early`, the caller vouches that nothing else is printed until this turn ends.
   void add_output(std::uint64_t turn, std::string tag, Stream stream, std::string bytes,
-                  Prospect prospect);
+                  bool is_early);
   void add_record(std::uint64_t turn, SharedRecord record, bool had_output);
 
   bool backlog_exceeds(std::size_t bytes) { return worker_.backlog_exceeds(bytes); }
@@ -45,7 +39,7 @@ class Collator {
     Stream stream = Stream::out;
     std::string bytes;
     SharedRecord record;
-    Prospect prospect{};
+    bool is_early = false;
   };
   struct Gathered {
     std::string tag;
@@ -56,7 +50,6 @@ class Collator {
 
   Status take_output(Item& item);
   Status take_record(const Item& item);
-  bool may_print_early(const Item& item) const;
   void hand_over(Gathered& gathered, Stream stream);
   void hand_over_all(Gathered& gathered);
 
@@ -65,8 +58,6 @@ class Collator {
   Printer& printer_;
   std::map<std::uint64_t, Gathered> gathered_;
   std::uint64_t next_turn_ = 0;
-  std::optional<std::uint64_t> printing_early_;  // The turn that is partly printed.
-  std::vector<Gathered> held_back_;              // Those that ended meanwhile.
   Worker<Item> worker_;
 };
 

@@ -15,6 +15,8 @@ constexpr Duration kLongestBackOff = std::chrono::minutes(1);
 constexpr Duration kTokenInterval = std::chrono::milliseconds(5);
 /// Skipped and refused jobs cost no start, so nothing else would return to the deadlines.
 constexpr int kJobsPerTurn = 64;
+/// Less waits in memory, and is printed in one piece.
+constexpr std::uint64_t kWorthPrintingEarly = 1U << 20U;
 /// A product of lists can hold more jobs than a disk has room for records.
 constexpr std::uint64_t kMostCancelledOfTemplate = 1'000'000;
 
@@ -91,7 +93,9 @@ bool BatchRunner::turn_once() {
 
 std::optional<Error> BatchRunner::first_error() {
   const auto shortage = memory_shortage();
-  return shortage ? shortage : outputs_.error();
+  if (shortage) return shortage;
+  // A job's outcome must not depend on when its output is printed.
+  return printing_early_ ? outputs_.collator.error() : outputs_.error();
 }
 
 void BatchRunner::wake_within(Duration delay) {
@@ -110,21 +114,30 @@ void BatchRunner::pull_events() {
     if (auto* record = std::get_if<Record>(&event)) {
       on_record(std::move(*record));
     } else if (auto* chunk = std::get_if<Chunk>(&event)) {
-      Task& task = running_.at(chunk->id);
-      task.had_output = true;
-      outputs_.collator.add_output(task.turn, tag_of(task), chunk->stream, std::move(chunk->bytes),
-                                   prospect_of(task));
+      on_output(std::move(*chunk));
     } else {
       outputs_.printer.say(std::get<Notice>(event).message);
     }
   }
 }
 
-Prospect BatchRunner::prospect_of(const Task& task) {
-  if (task.retries_used < settings_.retries) return Prospect::may_be_dropped;
-  const bool is_alone = supervisor_.concurrency() == 1 ||
-                        (running_.size() == 1 && !next_ && retrying_.empty() && feeder_.end());
-  return is_alone ? Prospect::next : Prospect::in_its_turn;
+/// Whether its output is sure to be the next that is printed, and to be printed only once.
+bool BatchRunner::is_first_in_line(const Task& task) {
+  if (task.retries_used < settings_.retries || !settings_.results.empty()) return false;
+  if (settings_.style.keep_order) return task.turn == *open_turns_.begin();
+  return supervisor_.concurrency() == 1 ||
+         (running_.size() == 1 && !next_ && retrying_.empty() && feeder_.end());
+}
+
+void BatchRunner::on_output(Chunk&& chunk) {
+  Task& task = running_.at(chunk.id);
+  task.had_output = true;
+  const bool is_stdout = chunk.stream == Stream::out && !settings_.style.line_buffer;
+  if (is_stdout) task.stdout_bytes += chunk.bytes.size();
+  if (!printing_early_ && task.stdout_bytes >= kWorthPrintingEarly && is_first_in_line(task))
+    printing_early_ = task.turn;
+  outputs_.collator.add_output(task.turn, tag_of(task), chunk.stream, std::move(chunk.bytes),
+                               is_stdout && printing_early_ == task.turn);
 }
 
 std::string BatchRunner::tag_of(const Task& task) const {
@@ -138,6 +151,10 @@ std::string BatchRunner::tag_of(const Task& task) const {
 void BatchRunner::on_record(Record&& record) {
   Task task = std::move(running_.extract(record.id).mapped());
   free_slots_.insert(task.slot);
+  if (printing_early_ == task.turn) {
+    printing_early_.reset();
+    wake_within(Duration::zero());
+  }
   memory_in_use_ -= task.input.job.memory.value_or(0);
   record.queued = record.queued.value_or(Duration::zero()) + task.waited;
   record.final = record.succeeded() || record.outcome == Outcome::cancelled ||
@@ -212,6 +229,8 @@ bool BatchRunner::has_room_for(const Task& task) {
 }
 
 void BatchRunner::dispatch() {
+  // No job could start, and what is said of a bad one would land in the midst of that output.
+  if (printing_early_ && !settings_.style.keep_order) return;
   for (int handled = 0; handled < kJobsPerTurn; ++handled) {
     if (!(winding_down_ ? outputs_.takes_events() : outputs_.takes_jobs())) return;
     if (!next_ && !fetch_next()) return;

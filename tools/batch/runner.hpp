@@ -30,6 +30,7 @@ class BatchRunner {
     Duration ready_since{};
     Duration waited{};
     bool had_output = false;
+    std::uint64_t stdout_bytes = 0;
   };
 
   bool turn_once();
@@ -44,7 +45,8 @@ class BatchRunner {
   bool fetch_next();
   bool has_room_for(const Task& task);
   void start(Task&& task);
-  Prospect prospect_of(const Task& task);
+  bool is_first_in_line(const Task& task);
+  void on_output(Chunk&& chunk);
   std::string tag_of(const Task& task) const;
 
   void wind_down(bool cancel_running);
@@ -65,6 +67,7 @@ class BatchRunner {
   std::multimap<Duration, Task> retrying_;
   std::set<std::uint64_t> open_turns_;  // Only with --keep-order.
   std::set<std::size_t> free_slots_;
+  std::optional<std::uint64_t> printing_early_;  // The turn whose stdout is printed as it comes.
   std::uint64_t turns_ = 0;
   std::uint64_t skipped_ = 0;
   std::uint64_t never_started_ = 0;
