@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "bench/rates.hpp"
+#include "core/support/path.hpp"
 
 namespace ringfence::rig {
 namespace {
@@ -46,37 +47,54 @@ std::function<double()> from_clean(std::function<double()> rate) {
   };
 }
 
+std::string action(const Words& inputs, const std::string& output, bool read_cwd) {
+  return fmt::format(
+      R"({{"argv":["/bin/cp","{0}","{1}"],"read":{2},"produce":["{1}"],"read_cwd":{3}}})",
+      inputs[0], output, json_list(inputs), read_cwd);
+}
+
+std::string bubblewrap_arguments(const Words& inputs, const std::string& output) {
+  std::string line;
+  for (const std::string& input : inputs) line += fmt::format("--ro-bind {0} {0} ", input);
+  return line +
+         fmt::format("--bind {0} {0} /bin/cp {1} {2}", parent_path(output), inputs[0], output);
+}
+
 void build_action(benchmark::State& state) {
   constexpr std::size_t kActions = 1000;
-  constexpr std::size_t kWithBubblewrap = 200;
+  constexpr std::size_t kWithBubblewrap = 100;
   if (skipped_for_limits(state)) return;
   const Workspace workspace;
-  const std::string out = fs::absolute("out");
+  std::vector<Words> inputs;
+  Words outputs;
   Commands commands;
-  Words wrapped;
-  write_lines("jobs", kActions, [&](std::size_t job) {
-    const Words inputs = make_inputs(job, 30);
-    const std::string output = fmt::format("{}/{}.o", out, job);
-    commands.push_back({"/bin/cp", inputs[0], output});
-    std::string& line = wrapped.emplace_back();
-    for (const std::string& input : inputs) line += fmt::format("--ro-bind {0} {0} ", input);
-    line += fmt::format("--bind {0} {0} {1}", out, fmt::join(commands.back(), " "));
-    return fmt::format(R"({{"argv":{},"read":{},"produce":["{}"],"read_cwd":false}})",
-                       json_list(commands.back()), json_list(inputs), output);
-  });
-  write_lines("wrapped", kWithBubblewrap, [&](std::size_t job) { return wrapped[job]; });
+  for (std::size_t job = 0; job < kActions; ++job) {
+    inputs.push_back(make_inputs(job, 30));
+    outputs.push_back(fs::absolute(fmt::format("out/{}.o", job)));
+    commands.push_back({"/bin/cp", inputs[job][0], outputs[job]});
+  }
+  write_lines("action", kActions,
+              [&](std::size_t job) { return action(inputs[job], outputs[job], false); });
+  write_lines("beside_inputs", kActions,
+              [&](std::size_t job) { return action(inputs[job], inputs[job][0] + ".o", false); });
+  write_lines("in_read_folder", kActions,
+              [&](std::size_t job) { return action(inputs[job], outputs[job], true); });
+  write_lines("wrapped", kWithBubblewrap,
+              [&](std::size_t job) { return bubblewrap_arguments(inputs[job], outputs[job]); });
   Contest contest;
   contest.add("bare", from_clean(bare_rate(commands)));
-  contest.add("action", from_clean(rate_of(batch(fmt::format("{} jobs", kLimits)), kActions)));
+  const Words ways{"action", "beside_inputs", "in_read_folder"};
+  for (const std::string& way : ways)
+    contest.add(way, from_clean(rate_of(batch(fmt::format("{} {}", kLimits, way)), kActions)));
   contest.add("bwrap",
               from_clean(rate_of(fmt::format("xargs -P{} -L1 {} < wrapped", kAtOnce, kBubblewrap),
                                  kWithBubblewrap)));
   contest.run(state);
   state.counters["bare_per_s"] = contest.median_of("bare");
-  state.counters["action/bare"] = contest.ratio("action", "bare");
+  for (const std::string& way : ways) state.counters[way + "/bare"] = contest.ratio(way, "bare");
   state.counters["action_in_bwrap/bare"] = contest.ratio("bwrap", "bare");
 }
-BENCHMARK(build_action)->Iterations(11)->Unit(benchmark::kSecond);
+BENCHMARK(build_action)->Iterations(7)->Unit(benchmark::kSecond);
 
 void limits_and_folder(benchmark::State& state) {
   constexpr std::size_t kLimited = 2000;
@@ -92,7 +110,7 @@ void limits_and_folder(benchmark::State& state) {
   contest.run(state);
   state.counters["limited/bare"] = contest.ratio("limited", "bare");
 }
-BENCHMARK(limits_and_folder)->Iterations(11)->Unit(benchmark::kSecond);
+BENCHMARK(limits_and_folder)->Iterations(7)->Unit(benchmark::kSecond);
 
 void scratch_file(benchmark::State& state) {
   constexpr std::size_t kTouches = 2000;
@@ -104,7 +122,7 @@ void scratch_file(benchmark::State& state) {
   contest.run(state);
   state.counters["touch/bare"] = contest.ratio("touch", "bare");
 }
-BENCHMARK(scratch_file)->Iterations(11)->Unit(benchmark::kSecond);
+BENCHMARK(scratch_file)->Iterations(7)->Unit(benchmark::kSecond);
 
 /// How many inputs add as much time as one bare spawn takes.
 void inputs(benchmark::State& state) {

@@ -62,7 +62,7 @@ void throughput(benchmark::State& state) {
     state.counters[name + "/default"] = contest.ratio(name, "default");
   }
 }
-BENCHMARK(throughput)->Iterations(11)->Unit(benchmark::kSecond);
+BENCHMARK(throughput)->Iterations(7)->Unit(benchmark::kSecond);
 
 void library(benchmark::State& state) {
   const Workspace workspace;
@@ -79,7 +79,7 @@ void library(benchmark::State& state) {
   state.counters["library/cli"] = contest.ratio("library", "cli");
   state.counters["library_2GB/cli"] = contest.ratio("library_2GB", "cli");
 }
-BENCHMARK(library)->Iterations(11)->Unit(benchmark::kSecond);
+BENCHMARK(library)->Iterations(7)->Unit(benchmark::kSecond);
 
 void capture(benchmark::State& state) {
   const Workspace workspace;

@@ -121,6 +121,7 @@ def test_an_interrupt_ends_a_batch_whose_reader_has_stopped(rf, sleeper):
     batch.send_signal(signal.SIGTERM)
     assert batch.wait(60) == -signal.SIGTERM
     assert [r["outcome"] for r in rf.records("r")] == ["exited", "cancelled"]
+    assert batch.stderr.read().count(b"the rest of the output is dropped") == 1
 
 
 def test_ctrl_z_stops_the_jobs_too(anywhere, sleeper):

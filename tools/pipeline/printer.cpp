@@ -41,6 +41,11 @@ void Printer::abandon_if_stalled(bool urgent) {
   const Duration since = writing_since_;
   const Duration patience = urgent ? kStallCheckInterval : std::chrono::seconds(3);
   if (since == Duration::zero() || clock_now() - since < patience) return;
+  // Without waiting, since stderr may be what has stalled.
+  if (!std::exchange(is_abandoned_, true) && wait_for(STDERR_FILENO, POLLOUT, Duration::zero()))
+    (void)write_all(STDERR_FILENO,
+                    own_line("stdout is not being read, so the rest of the output is dropped; the "
+                             "records keep up to output_keep of each job's"));
   const auto null = open_at(AT_FDCWD, "/dev/null", O_WRONLY);
   if (!null) return;
   for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) dup2(null->get(), fd);

@@ -46,6 +46,7 @@ class Printer {
   std::string status_;
   std::string buffer_;
   Stream buffered_stream_ = Stream::out;
+  bool is_abandoned_ = false;  // The loop's.
   bool status_is_drawn_ = false;
   bool terminal_is_mid_line_ = false;
   bool stdout_is_pipe_ = lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0 && isatty(STDOUT_FILENO) == 0;
