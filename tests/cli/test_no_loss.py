@@ -161,7 +161,7 @@ def test_a_line_that_lost_its_start_costs_one_job(rf, victim, rest):
     rf("batch", "-j1", "--results", "r", "jobs")
     lines = rf.read("r").splitlines(keepends=True)
     find = str.rindex if rest in ("[]", "{}", "}}") else str.index
-    lines[victim] = lines[victim][find(lines[victim], rest) :]
+    lines[victim] = lines[victim][find(lines[victim], rest):]
     rf.write("r", "".join(lines))
     merged = rf("merge", "r")
     assert len(parse_lines(merged.stdout)) == 2 and f"r:{victim + 1}: skipped 1" in merged.stderr
