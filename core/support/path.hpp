@@ -1,11 +1,13 @@
 #pragma once
 
 #include <algorithm>
-#include <ranges>
+#include <set>
 #include <string>
 #include <string_view>
 
 namespace ringfence {
+
+using PathSet = std::set<std::string, std::less<>>;
 
 /// `path` as seen from `base`.
 inline std::string join_path(std::string_view base, std::string_view path) {
@@ -58,11 +60,23 @@ inline std::string moved_path(std::string_view path, std::string_view from, std:
   return join_path(to, path.substr(path.starts_with('/') ? 1 : 0));
 }
 
+/// Clang 14 cannot compile libstdc++'s `subrange`.
+template <class Iterator>
+struct Stretch {
+  Iterator first;
+  Iterator last;
+
+  Iterator begin() const { return first; }
+  Iterator end() const { return last; }
+  std::ptrdiff_t count() const { return std::distance(first, last); }
+};
+
 /// The part of a map or set of paths that lies beneath `folder`, or for the root all of it.
 auto range_beneath(auto& by_path, const std::string& folder) {
   const std::string stem = folder == "/" ? "" : folder;
   // '0' follows '/'.
-  return std::ranges::subrange(by_path.lower_bound(stem + '/'), by_path.lower_bound(stem + '0'));
+  return Stretch<decltype(by_path.begin())>{by_path.lower_bound(stem + '/'),
+                                            by_path.lower_bound(stem + '0')};
 }
 
 /// Whether a map with paths as its keys has one beneath `folder`, which is not the root.

@@ -6,11 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "core/support/path.hpp"
 #include "core/view/planner.hpp"
 
 namespace ringfence {
-
-using PathSet = std::set<std::string, std::less<>>;
 
 /// The nearest of `paths` that is `path` or lies above it.
 const std::string* member_at_or_above(const PathSet& paths, std::string_view path);

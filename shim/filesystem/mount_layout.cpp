@@ -53,7 +53,7 @@ Fallible<> MountLayout::clean_scratch() {
 
 Fallible<> MountLayout::mount_scratch(std::uint64_t size) {
   if (std::exchange(scratch_size_, size) != size) {
-    const Paths all = find_stale({}, {});
+    const PathSet all = find_stale({}, {});
     RF_CHECK(drop_branches(all, {}));
     RF_CHECK(unmount(all));
     for (ScratchFolder& scratch : scratch_) RF_CHECK(discard(scratch));
@@ -82,8 +82,8 @@ bool MountLayout::still_shows(const Mounted& mounted, const ViewEntry& entry,
   return entry.source.is_folder() || mounted.changed == entry.source.changed;
 }
 
-MountLayout::Paths MountLayout::find_stale(const View& view, const Stagings& stagings) const {
-  Paths stale;
+PathSet MountLayout::find_stale(const View& view, const Stagings& stagings) const {
+  PathSet stale;
   // A mount stays only if the same mounts are above it, and no job could have moved it.
   const auto is_firm = [&](std::string_view folder) {
     for (; folder != "/"; folder = parent_path(folder)) {
@@ -113,15 +113,13 @@ MountLayout::Paths MountLayout::find_stale(const View& view, const Stagings& sta
 }
 
 /// Those that are not wanted, and those that it is cheaper to fill anew.
-Fallible<> MountLayout::drop_branches(const Paths& stale, const Sites& wanted) {
+Fallible<> MountLayout::drop_branches(const PathSet& stale, const Sites& wanted) {
   // To unmount one costs about as much as to mount one, and a new branch as much as three.
   constexpr std::ptrdiff_t kCostOfBranch = 3;
   for (auto branch = branches_.begin(); branch != branches_.end();) {
     const std::string& path = branch->first;
-    const auto to_go = stale.empty() ? 0 : std::ranges::distance(range_beneath(stale, path));
-    const auto to_keep = [&] {
-      return std::ranges::distance(range_beneath(mounted_, path)) - to_go;
-    };
+    const auto to_go = stale.empty() ? 0 : range_beneath(stale, path).count();
+    const auto to_keep = [&] { return range_beneath(mounted_, path).count() - to_go; };
     if (wanted.contains(path) && (to_go <= kCostOfBranch || to_go <= to_keep())) {
       ++branch;
       continue;
@@ -133,7 +131,7 @@ Fallible<> MountLayout::drop_branches(const Paths& stale, const Sites& wanted) {
   return Ok{};
 }
 
-Fallible<> MountLayout::unmount(const Paths& stale) {
+Fallible<> MountLayout::unmount(const PathSet& stale) {
   for (auto path = stale.rbegin(); path != stale.rend(); ++path) {
     const auto mounted = mounted_.extract(*path);
     if (!mounted) continue;  // It went with its branch.
@@ -275,7 +273,7 @@ Fallible<> MountLayout::mount_missing(const View& view, const Stagings& stagings
 Fallible<> MountLayout::apply(const View& view, const Stagings& stagings,
                               std::uint64_t scratch_size) {
   RF_CHECK(mount_scratch(scratch_size));
-  const Paths stale = find_stale(view, stagings);
+  const PathSet stale = find_stale(view, stagings);
   Sites wanted = wanted_nodes(view);
   RF_CHECK(drop_branches(stale, wanted));
   RF_CHECK(unmount(stale));

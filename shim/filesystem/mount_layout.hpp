@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/support/path.hpp"
 #include "shim/filesystem/mount_queue.hpp"
 #include "shim/filesystem/scratch_folder.hpp"
 #include "shim/filesystem/staging.hpp"
@@ -46,7 +47,6 @@ class MountLayout {
   };
   /// The nodes that each file system needs, by its path: the root, a scratch folder or a branch.
   using Sites = std::map<std::string, Nodes, std::less<>>;
-  using Paths = std::set<std::string, std::less<>>;
 
   class Filling;
 
@@ -54,9 +54,9 @@ class MountLayout {
   Fallible<> discard(ScratchFolder& scratch);
   Fallible<> mount_scratch(std::uint64_t size);
   static bool still_shows(const Mounted& mounted, const ViewEntry& entry, const Stagings& stagings);
-  Paths find_stale(const View& view, const Stagings& stagings) const;
-  Fallible<> drop_branches(const Paths& stale, const Sites& wanted);
-  Fallible<> unmount(const Paths& stale);
+  PathSet find_stale(const View& view, const Stagings& stagings) const;
+  Fallible<> drop_branches(const PathSet& stale, const Sites& wanted);
+  Fallible<> unmount(const PathSet& stale);
   bool needs_node(std::string_view path, const ViewEntry* above) const;
   std::string_view site_of(std::string_view node) const;
   Sites wanted_nodes(const View& view) const;

@@ -20,11 +20,8 @@ def failure_of(*argv):
 def own_cgroup(controller):
     """Our folder in the hierarchy that has this controller, and whether that is v2's."""
     lines = Path("/proc/self/cgroup").read_text().splitlines()
-    paths = {
-        name: path
-        for _, names, path in (line.split(":", 2) for line in lines)
-        for name in names.split(",")
-    }
+    paths = {name: path for _, names, path in (line.split(":", 2) for line in lines)
+             for name in names.split(",")}
     is_v2 = controller not in paths
     for line in Path("/proc/self/mountinfo").read_text().splitlines():
         _, _, _, top, point, *_, kind, _, options = line.split()

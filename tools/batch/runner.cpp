@@ -92,8 +92,7 @@ bool BatchRunner::turn_once() {
 }
 
 std::optional<Error> BatchRunner::first_error() {
-  const auto shortage = memory_shortage();
-  if (shortage) return shortage;
+  if (auto shortage = memory_shortage()) return shortage;
   // A job's outcome must not depend on when its output is printed.
   return printing_early_ ? outputs_.collator.error() : outputs_.error();
 }
