@@ -7,6 +7,20 @@
 #include "shim/posix/packet.hpp"
 
 namespace ringfence {
+namespace {
+
+/// A report that is lost would call a job `lost` whose outputs are published already.
+Fallible<> send_with_patience(std::string_view packet, std::span<const int> fds) {
+  using namespace std::chrono_literals;
+  for (Duration pause = 1ms;; pause *= 2) {
+    auto sent = send_packet(kChannelFd, packet, fds);
+    if (sent || sent.error().code == EPIPE || sent.error().code == ECONNRESET || pause > 256ms)
+      return sent;
+    wait_for({}, pause);
+  }
+}
+
+}  // namespace
 
 std::optional<Received> receive_request() {
   std::array<char, kMaxPacket> buffer;  // NOLINT(*-member-init): filled by recvmsg
@@ -30,7 +44,7 @@ std::optional<Received> receive_request() {
 Fallible<> send_frame(const Frame& frame, std::span<const int> fds) {
   const std::string line = encode_frame(frame);
   for (std::size_t at = 0; at < line.size(); at += kMaxPacket) {
-    RF_CHECK(send_packet(kChannelFd, std::string_view(line).substr(at, kMaxPacket), fds));
+    RF_CHECK(send_with_patience(std::string_view(line).substr(at, kMaxPacket), fds));
     fds = {};
   }
   return Ok{};
