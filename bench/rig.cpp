@@ -35,7 +35,7 @@ std::optional<OrdinaryUser> OrdinaryUser::if_root() {
     fs::copy(fs::path(kPrograms) / name, name);
   const std::string id = std::to_string(kId);
   const std::string prefix = "setpriv --reuid " + id + " --regid " + id + " --clear-groups ";
-  return OrdinaryUser{prefix, prefix + fs::absolute("ringfence").string()};
+  return OrdinaryUser{prefix + fs::absolute("ringfence").string()};
 }
 
 void write_lines(const std::string& path, std::size_t count,

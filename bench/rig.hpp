@@ -47,8 +47,7 @@ struct OrdinaryUser {
   static std::optional<OrdinaryUser> if_root();
 
   static constexpr unsigned kId = 65534;
-  std::string prefix;     ///< Of a shell line.
-  std::string ringfence;  ///< With the prefix. It is a copy, since the build may be out of reach.
+  std::string ringfence;  ///< Starts a shell line. It is a copy: the build may be out of reach.
 };
 
 void write_lines(const std::string& path, std::size_t count,

@@ -81,8 +81,8 @@ Fallible<> clear_place(ViewDraft& draft, const std::string& path, const std::str
     entry = is_inside ? view.entries.erase(entry) : std::next(entry);
   }
   view.links.erase(path);
-  // '0' follows '/'.
-  view.links.erase(view.links.lower_bound(path + '/'), view.links.lower_bound(path + '0'));
+  const auto links_inside = range_beneath(view.links, path);
+  view.links.erase(links_inside.begin(), links_inside.end());
   const bool is_gone = clear == Clear::all || view.covering(view.start) == nullptr;
   if (is_within(view.start, path) && is_gone && draft.around.jail != Jail::none) view.start.clear();
   return Ok{};

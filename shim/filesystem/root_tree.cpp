@@ -29,7 +29,7 @@ class Skeleton {
     return attach_mount(tree.get(), root_, path);
   }
 
-  std::set<std::string, std::less<>> made;
+  PathSet made;
 
  private:
   int root_;

@@ -4,9 +4,7 @@
 // few mounts and not all of the host's. Each cell moves its copies onto a tmpfs of its own.
 #pragma once
 
-#include <set>
-#include <string>
-
+#include "core/support/path.hpp"
 #include "shim/filesystem/entry_mount.hpp"
 #include "shim/filesystem/host_tree.hpp"
 
@@ -33,7 +31,7 @@ struct RootTree {
   Fd whole_proc;     ///< The job's own /proc is read-only, and hides some processes.
   Fd template_root;  ///< Lies beneath `root`, out of the job's reach, with the masks.
   Fd terminals;      ///< The folder of pseudo-terminals, if the base has one.
-  std::set<std::string, std::less<>> fixed;  ///< The nodes that every job has.
+  PathSet fixed;     ///< The nodes that every job has.
 };
 
 }  // namespace ringfence
