@@ -40,7 +40,7 @@ Status read_option(Options& options, std::string_view name, JsonValue value) {
   if (name == "backend") {
     return take(options.backend, from_name<Backend>(value.string()), "auto, io_uring or epoll");
   }
-  return bad_input("unknown key; did you mean " + quote(nearest(name, kOptionKeys)) + "?");
+  return bad_input("unknown key; " + guess_among(name, kOptionKeys));
 }
 
 }  // namespace

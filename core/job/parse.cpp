@@ -5,6 +5,7 @@
 
 #include "core/job/keys.hpp"
 #include "core/job/parse_files.hpp"
+#include "core/support/equivalents.hpp"
 #include "core/support/json_reader.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -186,9 +187,10 @@ Error unknown_key(std::string_view name) {
   for_each_key([&](const auto& key) {
     if (!key.option.key.empty()) known.push_back(key.option.key);
   });
-  const bool means_command = name == "cmd" || name == "command";
-  return bad_input("unknown key " + quote(name) + "; did you mean " +
-                   (means_command ? "'argv' or 'shell'" : quote(nearest(name, known))) + "?");
+  std::string advice = "jobs.md in the manual lists the keys";
+  if (const auto guess = near_miss(name, known)) advice = "did you mean " + quote(*guess) + '?';
+  return bad_input("unknown key " + quote(name) + "; " +
+                   std::string(advice_on_key(name).value_or(advice)));
 }
 
 /// What `use` makes of the row with this name. Empty if there is none.

@@ -19,8 +19,7 @@ Status check_members(JsonValue object, std::initializer_list<std::string_view> k
   std::vector<std::string_view> seen;
   for (const auto& [name, value] : object.members()) {
     if (std::ranges::find(known, name) == known.end())
-      return bad_input("unknown key " + quote(name) + "; did you mean " +
-                       quote(nearest(name, known)) + '?');
+      return bad_input("unknown key " + quote(name) + "; " + guess_among(name, known));
     if (std::ranges::find(seen, name) != seen.end())
       return bad_input("the key " + quote(name) + " stands twice; keep one");
     seen.push_back(name);

@@ -233,20 +233,31 @@ std::string shell_join(std::span<const std::string> words) {
   return join(quoted, " ");
 }
 
-std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates) {
+std::optional<std::string_view> near_miss(std::string_view word,
+                                          std::span<const std::string_view> candidates) {
   std::string lower(word.substr(0, 64));
   for (char& letter : lower) {
     if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
   }
-  // "mem" and "memory_limit" both mean "memory", however far they are in edits.
-  const auto cost = [&](std::string_view candidate) {
-    const bool stem = candidate.starts_with(lower) || lower.starts_with(candidate);
+  constexpr std::size_t kTooFar = 1000;
+  const auto cost = [&](std::string_view candidate) -> std::size_t {
     const std::size_t distance = edit_distance(lower, candidate);
-    return stem && lower.size() >= 3 ? std::min<std::size_t>(distance * 10, 15 + distance)
-                                     : distance * 10;
+    const bool is_shuffled = distance == 2 && std::ranges::is_permutation(lower, candidate);
+    if (distance == 0 || is_shuffled || (distance == 1 && candidate.size() > 3)) return distance;
+    // "mem" and "memory_limit" both mean "memory", however far they are in edits.
+    const bool goes_on = lower.starts_with(candidate) &&
+                         lower.find_first_of("-_s", candidate.size()) == candidate.size();
+    if (goes_on || (lower.size() >= 3 && candidate.starts_with(lower))) return 2 + distance;
+    return distance == 2 && lower.size() >= 7 ? distance : kTooFar;
   };
   const auto best = std::ranges::min_element(candidates, {}, cost);
-  return best == candidates.end() ? std::string_view() : *best;
+  if (best == candidates.end() || cost(*best) == kTooFar) return std::nullopt;
+  return *best;
+}
+
+std::string guess_among(std::string_view word, std::span<const std::string_view> candidates) {
+  if (const auto guess = near_miss(word, candidates)) return "did you mean " + quote(*guess) + '?';
+  return "there are: " + join(std::vector<std::string>(candidates.begin(), candidates.end()), ", ");
 }
 
 Error bad_input(std::string message) { return Fault{Stage::input, EINVAL, std::move(message)}; }

@@ -40,8 +40,11 @@ std::string quote(std::string_view text);
 std::string shell_quote(std::string_view word);
 std::string shell_join(std::span<const std::string> words);
 
-/// The candidate at the least edit distance.
-std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
+/// The candidate of which `word` could be a slip or a short form.
+std::optional<std::string_view> near_miss(std::string_view word,
+                                          std::span<const std::string_view> candidates);
+/// For a message: a near miss, or else all the candidates.
+std::string guess_among(std::string_view word, std::span<const std::string_view> candidates);
 
 /// The number that the whole of `text` spells.
 template <class Number>

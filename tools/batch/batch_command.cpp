@@ -2,6 +2,7 @@
 
 #include "shim/posix/file_identity.hpp"
 #include "tools/batch/runner.hpp"
+#include "tools/cli/file_endings.hpp"
 #include "tools/cli/own_streams.hpp"
 
 namespace ringfence {
@@ -47,7 +48,13 @@ class BatchCommand final : public Command {
     RF_CHECK(settings_.input.configure(arguments, settings_.sandbox.defaults));
     settings_.input.guard_files(settings_.results);
     const auto total = RF_TRY(check_input());
+    if (const auto& pattern = settings_.input.pattern(); pattern && !pattern->foreign().empty()) {
+      say(quote(pattern->foreign()) +
+          " is no placeholder here, and stays as it is; there are {} {.} {/} {//} {/.} {#} {%} "
+          "{1}");
+    }
     if (dry_run_) return dry_run();
+    note_ignored_ending(settings_.results, "json", "ringfence report");
 
     // A stream's jobs are not checked until the results file is open.
     Job sample = settings_.sandbox.defaults;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/support/equivalents.hpp"
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
 
@@ -68,12 +69,14 @@ class Parser {
       return bad_input("unknown option " + quote(spelling) +
                        "; if it belongs to your command, put -- before the command");
     }
-    if (spelling == "--files")
-      return bad_input("files has no option; give it in a JSON job, or use --mount");
     std::vector<std::string_view> names;
     for (const Flag* flag : flags_) names.push_back(flag->name);
-    return bad_input("unknown option " + quote(spelling) + "; did you mean --" +
-                     std::string(nearest(spelling.substr(2), names)) + '?');
+    const std::string name = spelling.substr(2);
+    std::string advice = "it is not supported; --help lists the options";
+    if (const auto guess = near_miss(name, names))
+      advice = "did you mean --" + std::string(*guess) + '?';
+    return bad_input("unknown option " + quote(spelling) + "; " +
+                     std::string(advice_on_option(name).value_or(advice)));
   }
 
   Status take_option(int code, const std::string& word) {

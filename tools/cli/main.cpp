@@ -49,8 +49,7 @@ Result<Ending> dispatch(Words words) {
     std::vector<std::string_view> names;
     names.reserve(kCommands.size());
     for (const CommandEntry& known : kCommands) names.push_back(known.name);
-    return bad_input("unknown command " + quote(name) + "; did you mean " +
-                     quote(nearest(name, names)) + "? See ringfence --help");
+    return bad_input("unknown command " + quote(name) + "; " + guess_among(name, names));
   }
   const auto command = entry->make();
   const Usage usage = command->usage();

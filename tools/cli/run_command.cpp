@@ -3,6 +3,7 @@
 #include "shim/posix/os.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/console.hpp"
+#include "tools/cli/file_endings.hpp"
 #include "tools/cli/hints.hpp"
 #include "tools/cli/own_streams.hpp"
 #include "tools/cli/sandbox_flags.hpp"
@@ -42,6 +43,7 @@ class RunCommand final : public Command {
     Fd result_file;
     if (!result_path_.empty()) {
       result_file = RF_TRY(open_result());
+      note_ignored_ending(result_path_, "json", "ringfence report");
       sandbox_.options.protect.push_back(result_path_);
     }
     if (!job.collect.empty() && !result_file)

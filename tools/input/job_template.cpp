@@ -17,6 +17,10 @@ void collect(std::string_view text, std::vector<Placeholder>& placeholders) {
 Result<JobTemplate> JobTemplate::make(Job pattern, std::size_t lists) {
   JobTemplate made;
   std::vector<Placeholder> placeholders;
+  const auto note_foreign = [&](std::string_view text) {
+    if (made.foreign_.empty()) made.foreign_ = foreign_placeholder(text).value_or("");
+  };
+  note_foreign(pattern.shell.value_or(join(pattern.argv, " ")));
   if (pattern.shell) {
     made.shell_ = RF_TRY(ShellPattern::parse(*pattern.shell));
     placeholders = made.shell_->placeholders();
@@ -31,6 +35,7 @@ Result<JobTemplate> JobTemplate::make(Job pattern, std::size_t lists) {
   }
   RF_CHECK(rewrite_job_texts(pattern, [&](std::string_view text) {
     collect(text, placeholders);
+    note_foreign(text);
     return std::string(text);
   }));
   for (const Placeholder& placeholder : placeholders) {

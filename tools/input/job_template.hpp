@@ -17,11 +17,14 @@ class JobTemplate {
 
   Result<Job> expand(const Binding& binding) const;
   bool uses_slot() const { return uses_slot_; }
+  /// One of GNU parallel's placeholders that it holds as mere text. Empty if there is none.
+  const std::string& foreign() const { return foreign_; }
 
  private:
   Job pattern_;
   std::optional<ShellPattern> shell_;
   bool uses_slot_ = false;
+  std::string foreign_;
 };
 
 }  // namespace ringfence

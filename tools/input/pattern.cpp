@@ -83,6 +83,23 @@ std::vector<Segment> parse_pattern(std::string_view text) {
   return segments;
 }
 
+std::optional<std::string_view> foreign_placeholder(std::string_view text) {
+  constexpr std::array<std::string_view, 12> kOfPlus{
+      "..", "...", "/..", "/...", "+/", "+.", "+..", "+...", "##", "0#", "0%", "choose_k"};
+  for (std::size_t at = text.find('{'); at != std::string_view::npos; at = text.find('{', at + 1)) {
+    // That is the shell's.
+    if (at > 0 && text[at - 1] == '$') continue;
+    const std::size_t kind = std::min(text.find_first_not_of("123456789", at + 1), text.size());
+    const bool is_perl = text.substr(kind).starts_with('=');
+    const std::size_t end = is_perl ? text.find("=}", kind + 1) : text.find('}', kind);
+    if (end == std::string_view::npos) continue;
+    if (is_perl) return text.substr(at, end + 2 - at);
+    if (std::ranges::count(kOfPlus, text.substr(kind, end - kind)) > 0)
+      return text.substr(at, end + 1 - at);
+  }
+  return std::nullopt;
+}
+
 std::vector<std::string> expand_words(std::string_view text, const Binding& binding) {
   std::vector<std::string> words(1);
   for (const auto& [literal, placeholder] : parse_pattern(text)) {

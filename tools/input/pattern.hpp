@@ -47,6 +47,8 @@ struct Segment {
 };
 
 std::vector<Segment> parse_pattern(std::string_view text);
+/// The first placeholder that GNU parallel would fill in, and that is mere text here.
+std::optional<std::string_view> foreign_placeholder(std::string_view text);
 /// Items from several lists become separate words.
 std::vector<std::string> expand_words(std::string_view text, const Binding& binding);
 /// Items from several lists are joined by spaces.

@@ -3,6 +3,7 @@
 #include "shim/posix/os.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/console.hpp"
+#include "tools/cli/file_endings.hpp"
 #include "tools/cli/replace_file.hpp"
 #include "tools/cli/sandbox_flags.hpp"
 #include "tools/measure/baseline.hpp"
@@ -69,8 +70,9 @@ class BenchCommand final : public Command {
  private:
   using Render = std::string (*)(const Benchmark&);
 
-  Flag export_flag(std::string name, std::string help, Render render) {
-    return {std::move(name), 0, "FILE", std::move(help), [this, render](const Words& values) {
+  Flag export_flag(const std::string& name, std::string help, Render render) {
+    return {name, 0, "FILE", std::move(help), [this, name, render](const Words& values) {
+              note_ignored_ending(values[0], name.substr(name.find('-') + 1), "ringfence bench");
               exports_.emplace_back(values[0], render);
               return values[0] == "-" ? Ok{} : check_can_save(values[0]);
             }};

@@ -3,6 +3,7 @@
 #include "shim/posix/os.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/console.hpp"
+#include "tools/cli/file_endings.hpp"
 #include "tools/cli/replace_file.hpp"
 #include "tools/report/results.hpp"
 
@@ -43,6 +44,7 @@ class ReportCommand final : public Command {
     Results results = RF_TRY(Results::load(arguments.operands));
     std::optional<Replacement> file;
     if (!output_.empty()) file.emplace(RF_TRY(Replacement::begin(output_)));
+    note_ignored_ending(output_, form_, "ringfence report");
     BufferedOutput out(file ? file->fd() : STDOUT_FILENO, file ? quote(output_) : "stdout");
     RF_CHECK((render_ != nullptr ? render_ : terminal_report)(results, out));
     RF_CHECK(out.flush());
@@ -53,14 +55,16 @@ class ReportCommand final : public Command {
  private:
   using Render = Status (*)(Results&, BufferedOutput&);
 
-  Flag form(std::string name, std::string help, Render render) {
-    return {std::move(name), 0, "", std::move(help), [this, render](const Words&) -> Status {
+  Flag form(const std::string& name, std::string help, Render render) {
+    return {name, 0, "", std::move(help), [this, name, render](const Words&) -> Status {
+              form_ = name;
               if (std::exchange(render_, render) == nullptr) return Ok{};
               return bad_input("choose one form at a time");
             }};
   }
 
   Render render_ = nullptr;
+  std::string form_ = "text";
   std::string output_;
 };
 

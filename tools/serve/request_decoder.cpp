@@ -17,8 +17,8 @@ std::optional<std::string> id_of(JsonValue value) {
 Status check_keys(JsonValue object, std::initializer_list<std::string_view> known) {
   for (const auto& [name, value] : object.members()) {
     if (std::ranges::find(known, name) != known.end()) continue;
-    return bad_input("unknown key " + quote(name) + " in the request; did you mean " +
-                     quote(nearest(name, {known.begin(), known.end()})) + '?');
+    return bad_input("unknown key " + quote(name) + " in the request; " +
+                     guess_among(name, {known.begin(), known.end()}));
   }
   return Ok{};
 }

@@ -1,0 +1,35 @@
+#include "tools/cli/file_endings.hpp"
+
+#include <strings.h>
+
+#include <array>
+#include <string>
+#include <utility>
+
+#include "core/support/text.hpp"
+#include "tools/cli/console.hpp"
+
+namespace ringfence {
+
+void note_ignored_ending(std::string_view path, std::string_view written,
+                         std::string_view command) {
+  constexpr std::array<std::pair<const char*, std::string_view>, 7> kForms{{{"html", "html"},
+                                                                            {"htm", "html"},
+                                                                            {"csv", "csv"},
+                                                                            {"tsv", "csv"},
+                                                                            {"xml", "junit"},
+                                                                            {"json", "json"},
+                                                                            {"md", "markdown"}}};
+  if (path.find('.') == std::string_view::npos) return;
+  const std::string ending(path.substr(path.rfind('.') + 1));
+  const bool is_bench = command.ends_with("bench");
+  for (const auto& [known, form] : kForms) {
+    if (strcasecmp(ending.c_str(), known) != 0 || form == written) continue;
+    if (form == (is_bench ? "junit" : "markdown") || (form == "json" && written == "trace")) return;
+    say(quote(path) + " gets " + std::string(written) + ", whatever its name; for " +
+        std::string(form) + ", use " + std::string(command) +
+        (is_bench && form != "html" ? " --export-" : " --") + std::string(form));
+  }
+}
+
+}  // namespace ringfence
