@@ -12,6 +12,7 @@ inline constexpr Duration kLongestDuration{1'000'000'000'000'000'000};
 /// Words, paths and variables together. With the usual stack limit, Linux runs no more words.
 inline constexpr std::size_t kMostJobEntries = 250'000;
 inline constexpr std::size_t kMostJobBytes = 1U << 30U;
+inline constexpr std::size_t kMostDescriptors = 32;
 /// Of `produce`, and of `collect`. It keeps their sizes within one frame.
 inline constexpr std::size_t kMostOutputs = 10'000;
 /// Of all a job's collected files together.

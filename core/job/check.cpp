@@ -1,4 +1,6 @@
 // What can be known of a job without looking at the host.
+#include <algorithm>
+
 #include "core/job/bounds.hpp"
 #include "core/job/keys.hpp"
 #include "core/job/user_ids.hpp"
@@ -120,6 +122,10 @@ Status check_job(const Job& job) {
   RF_CHECK(check_bounds(job));
   RF_CHECK(check_command(job));
   RF_CHECK(check_identity(job));
+  if (job.descriptors.size() > kMostDescriptors ||
+      std::ranges::any_of(job.descriptors, [](int fd) { return fd < 3; }))
+    return bad_input(
+        "a job can have up to 32 of your descriptors, from 3 up; use named pipes for more");
   if (job.stdin_text && !job.stdin_file.empty()) {
     return bad_input("'stdin' and 'stdin_file' exclude each other; keep one");
   }

@@ -96,6 +96,7 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Size>(&Job::output_keep, {"output_keep", "SIZE", "bytes of each stream or collected file kept in the record (default: 1M)"}),
     row<syntax::None>(&Job::cpu),
     row<syntax::None>(&Job::inherit_streams),
+    row<syntax::None>(&Job::descriptors),
     row<syntax::None>(&Job::report_start),
     row<syntax::None>(&Job::stream_output),
     row<syntax::None>(&Job::seq),

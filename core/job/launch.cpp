@@ -27,6 +27,8 @@ LaunchPlanner::LaunchPlanner(std::string directory, const std::vector<std::strin
     if (equals == std::string::npos) continue;
     const std::string name = entry.substr(0, equals);
     all_variables_.emplace(name, entry);
+    if (entry.starts_with("PWD=/") && entry.substr(equals + 1) != directory_)
+      directory_alias_ = entry.substr(equals + 1);
     if (is_passed_by_default(name)) default_variables_.emplace(name, entry);
   }
 }
@@ -71,6 +73,7 @@ Launch LaunchPlanner::plan(const Job& job) const {
     launch.files.push_back({path, file.content.size(), file.executable});
   launch.has_cwd = !job.cwd.empty();
   if (job.cwd.empty()) launch.job.cwd = directory_;
+  launch.directory_alias = directory_alias_;
   if (job.shell) {
     // Otherwise the shell would take a line that starts with a dash for its own options.
     const bool looks_like_options = job.shell->starts_with('-') || job.shell->starts_with('+');

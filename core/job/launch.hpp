@@ -43,10 +43,20 @@ struct Launch {
   std::array<Route, 3> routes{};
   bool has_cwd = false;  ///< The job named it.
   std::vector<FileToPlace> files;
+  std::string directory_alias;  ///< The caller's $PWD, if that is not its directory's real name.
 
   /// Whether a file in memory comes after the streams, for `files` and then for `collect`.
   bool has_exchange() const { return !files.empty() || !job.collect.empty(); }
 };
+
+/// From its `environment`.
+inline std::optional<std::string_view> variable_of(const Launch& launch, std::string_view name) {
+  for (const std::string_view entry : launch.environment) {
+    if (entry.starts_with(name) && entry.substr(name.size()).starts_with('='))
+      return entry.substr(name.size() + 1);
+  }
+  return std::nullopt;
+}
 
 /// Turns jobs into launches, against the caller's directory and environment.
 class LaunchPlanner {
@@ -62,6 +72,7 @@ class LaunchPlanner {
   std::vector<std::string> environment_for(const Job& job) const;
 
   std::string directory_;
+  std::string directory_alias_;
   std::map<std::string, std::string> all_variables_;
   std::map<std::string, std::string> default_variables_;
 };

@@ -18,7 +18,7 @@ struct FileIdentity {
   bool operator==(const FileIdentity&) const = default;
 };
 
-enum class FileType : std::uint8_t { file, folder, link, pipe, other };
+enum class FileType : std::uint8_t { file, folder, link, pipe, device, other };
 
 /// From the path of each symlink to its target.
 using Links = std::map<std::string, std::string>;
@@ -39,6 +39,7 @@ struct Place {
   std::int64_t changed = 0;  ///< Its ctime, in nanoseconds.
 
   bool is_folder() const { return type == FileType::folder; }
+  bool is_special() const { return type >= FileType::pipe; }
 };
 
 /// A fault's message is the bare reason, for the caller to frame. A null `folder` is the root.

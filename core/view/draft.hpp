@@ -82,11 +82,13 @@ Fallible<> grant_writes(ViewDraft& draft);
 Fallible<> grant_reads(ViewDraft& draft);
 Fallible<> grant_network_files(ViewDraft& draft);
 void drop_repeats(ViewDraft& draft);
+void link_lasting_tmp(ViewDraft& draft);
 // mounting.cpp
 Fallible<> place_mounts(ViewDraft& draft);
 // start.cpp
 Fallible<> choose_start(ViewDraft& draft);
 Fallible<std::string> choose_program(ViewDraft& draft);
+void keep_directory_alias(ViewDraft& draft);
 // job_files.cpp
 Fallible<> place_files(ViewDraft& draft);
 Fallible<> find_collected(ViewDraft& draft);

@@ -49,7 +49,8 @@ Fallible<> grant_write(ViewDraft& draft, const std::string& path, Fallible<Place
   if (draft.base().write_may_be_refused) return draft.refuse("WriteAndRead", path, found.error());
   Fault error =
       within((create ? "cannot create " : "cannot grant writing to ") + quote(path), found.error());
-  if (error.code == ENOENT && !create) error.message += "; create it first, or use mkdir";
+  if (error.code == ENOENT && !create)
+    error.message += "; for a file that the job makes, use --produce; for a folder, use --mkdir";
   return error;
 }
 
@@ -123,6 +124,18 @@ Fallible<> grant_network_files(ViewDraft& draft) {
     }
   }
   return Ok{};
+}
+
+void link_lasting_tmp(ViewDraft& draft) {
+  View& view = draft.view;
+  const auto is_near = [](const std::string& output) {
+    return is_within(output, kLastingTmp) || is_within(kLastingTmp, parent_path(output)) ||
+           parent_path(output) == "/tmp";
+  };
+  if (std::ranges::none_of(draft.outputs, is_near) && draft.base().has_home &&
+      view.covering("/tmp") == nullptr && view.leaves_alone(kLastingTmp) &&
+      !draft.base().links.contains("/var") && !is_within(view.start, kLastingTmp))
+    view.links.emplace(kLastingTmp, "/tmp");
 }
 
 void drop_repeats(ViewDraft& draft) {

@@ -39,7 +39,7 @@ class OutputFinder {
     draft_.view.links.merge(folder.links);
     const auto old = draft_.around.files.find_in(&folder, name);
     if (!old && old.error().code != ENOENT) return old.error();
-    if (old && (old->type == FileType::pipe || old->type == FileType::other))
+    if (old && old->is_special())
       return Fault{Stage::grant, EINVAL,
                    "it would replace a special file; use write, or stdout_file"};
     return join_path(folder.path, name);

@@ -42,9 +42,11 @@ Fallible<View> plan_view(const Surroundings& around, const Launch& launch) {
   // Failing waits until the output files are emptied, as they are for any other attempt.
   draft.view.program = choose_program(draft);
   if (launch.job.net == Network::host) RF_CHECK(grant_network_files(draft));
+  if (has_mounts) keep_directory_alias(draft);
   RF_CHECK(check_outputs(draft));
   drop_repeats(draft);
   RF_CHECK(withhold_all(draft));
+  if (has_mounts) link_lasting_tmp(draft);
   RF_CHECK(find_collected(draft));
   RF_CHECK(add_staging(draft));
   write_files_in_scratch(draft);

@@ -9,15 +9,6 @@
 namespace ringfence {
 namespace {
 
-constexpr std::string_view kDefaultPath = "/usr/local/bin:/usr/bin:/bin";
-
-std::string_view search_path(const Launch& launch) {
-  for (const std::string& entry : launch.environment) {
-    if (entry.starts_with("PATH=")) return std::string_view(entry).substr(5);
-  }
-  return kDefaultPath;
-}
-
 std::vector<std::string> candidates(const Launch& launch, const std::string& cwd) {
   std::string_view name = launch.job.argv[0];
   if (name.find('/') != std::string_view::npos) {
@@ -44,6 +35,10 @@ bool leads_to_program(const FileSystem& files, const std::string& path, const Si
 }
 
 }  // namespace
+
+std::string_view search_path(const Launch& launch) {
+  return variable_of(launch, "PATH").value_or("/usr/local/bin:/usr/bin:/bin");
+}
 
 Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
                                const Sight& sight) {

@@ -23,6 +23,9 @@ struct Sight {
   std::function<std::optional<Fallible<Place>>(const std::string&)> find_in_view;
 };
 
+/// The job's PATH.
+std::string_view search_path(const Launch& launch);
+
 Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
                                const Sight& sight);
 

@@ -117,6 +117,17 @@ Fallible<> choose_start(ViewDraft& draft) {
   return Ok{};
 }
 
+void keep_directory_alias(ViewDraft& draft) {
+  if (draft.launch.directory_alias.empty()) return;
+  auto place = find_place(draft.wary(), draft.launch.directory_alias);
+  if (!place || is_shadowed(draft, place->path)) return;
+  if (!draft.is_visible(place->path) && !has_beneath(draft.view.entries, place->path)) return;
+  const auto is_produced = [&](const auto& link) {
+    return member_at_or_above(draft.outputs, link.first) != nullptr;
+  };
+  if (std::ranges::none_of(place->links, is_produced)) draft.view.links.merge(place->links);
+}
+
 Fallible<std::string> choose_program(ViewDraft& draft) {
   const std::string& name = draft.job.argv[0];
   if (draft.view.start.empty() && !draft.launch.files.empty() &&

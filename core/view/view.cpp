@@ -10,6 +10,10 @@ std::string ViewEntry::host_path_of(std::string_view path) const {
   return moved_path(path, destination, source.path);
 }
 
+bool ViewEntry::opens_devices() const {
+  return source.type == FileType::device || is_within(source.path, "/dev");
+}
+
 const ViewEntry* BaseView::covering(std::string_view path) const {
   const auto found = std::ranges::find_if(
       entries, [&](const ViewEntry& entry) { return is_within(path, entry.destination); });
@@ -39,6 +43,12 @@ const ViewEntry* View::covering(std::string_view path) const {
     if (const auto found = entries.find(path); found != entries.end()) return &found->second;
   }
   return nullptr;
+}
+
+bool View::leaves_alone(const std::string& path) const {
+  if (covering(path) != nullptr || has_beneath(entries, path) || has_beneath(links, path))
+    return false;
+  return std::ranges::none_of(links, [&](const auto& link) { return is_within(path, link.first); });
 }
 
 const ViewEntry* CoverCache::above(std::string_view path) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/support/file_system.hpp"
+#include "core/support/path.hpp"
 
 namespace ringfence {
 
@@ -18,6 +19,7 @@ enum class EntryKind : std::uint8_t {
   overlay,    ///< The same, but the job may change it, and the changes vanish.
   staging,    ///< The source folder as `access` shows it, with room for new names, kept aside.
   given,      ///< One of the job's `files`, read-only.
+  restated,   ///< What the cell has written in place of the host's; its source is in the template.
   device,     ///< The source, which is a device that every job has.
   terminals,  ///< Pseudo-terminals of the job's own.
   scratch,    ///< An empty folder in memory, like /tmp.
@@ -54,6 +56,8 @@ struct ViewEntry {
     return (kind == EntryKind::host || kind == EntryKind::staging) &&
            (access == Access::write || access == Access::write_no_exec);
   }
+  /// Whether a device that is opened through it works.
+  bool opens_devices() const;
   /// Whether the job can write in it, whatever becomes of that.
   bool takes_writes() const {
     return is_writable() || is_scratch() || kind == EntryKind::overlay ||
@@ -65,6 +69,9 @@ struct ViewEntry {
 
 /// A job's private home. The jails without namespaces put it elsewhere, and translate.
 inline constexpr const char* kPrivateHome = "/ringfence-home";
+
+/// It leads to the job's /tmp, unless the job has something of its own there.
+inline constexpr const char* kLastingTmp = "/var/tmp";
 
 /// What every job of a launcher sees, and how its own keys add to that.
 struct BaseView {
@@ -100,6 +107,8 @@ struct View {
   std::string start;                              ///< Empty for its private home.
   Fallible<std::string> program = std::string();  ///< What to execute.
   std::vector<std::string> refusals;
+  PathSet of_tools;                    ///< The grants that `tools` added.
+  std::vector<std::string> variables;  ///< NAME=VALUE, unless the job has its own.
 
   // These follow the job's own lists.
   std::vector<std::string> outputs;  ///< On the host, in folders that a `staging` entry shows.
@@ -112,6 +121,8 @@ struct View {
 
   /// The entry at `path`, or the nearest above it.
   const ViewEntry* covering(std::string_view path) const;
+  /// Whether none of its entries and links lies at `path`, above it or beneath it.
+  bool leaves_alone(const std::string& path) const;
 };
 
 /// Answers for paths in their order, most of which share a folder with the one before. The entries

@@ -19,6 +19,7 @@ enum class FrameKind : std::uint8_t {
   ready,    ///< Init: it waits for its first job; `report.unenforced` names missing layers.
   started,  ///< Init: the program runs; see `report.started`.
   report,   ///< Init: the job is over.
+  stopped,  ///< Init: the program has stopped itself, as an editor does on Ctrl-Z.
 };
 
 struct Frame {
@@ -27,8 +28,8 @@ struct Frame {
   Report report;
 };
 
-inline constexpr std::array<std::string_view, 7> kFrameNames{"hello", "cell",    "failed", "gone",
-                                                             "ready", "started", "report"};
+inline constexpr std::array<std::string_view, 8> kFrameNames{
+    "hello", "cell", "failed", "gone", "ready", "started", "report", "stopped"};
 
 constexpr const auto& names_of(FrameKind /*any*/) { return kFrameNames; }
 

@@ -30,16 +30,18 @@ void members(auto& each, Is<UserIds> auto& m) { all_of(each, m, m.user, m.group)
 void members(auto& each, Is<CellSpec> auto& m) {
   all_of(each, m, m.host_network, m.controllers, m.loopback, m.user);
 }
+void members(auto& each, Is<Account> auto& m) { all_of(each, m, m.passwd_line, m.group_line); }
 void members(auto& each, Is<Configure> auto& m) {
   all_of(each, m, m.jail, m.strict, m.cgroup, m.user_home, m.protect, m.job_open_files,
-         m.spawning_thread);
+         m.spawning_thread, m.account);
 }
 void members(auto& each, Is<MakeCell> auto& m) { all_of(each, m, m.cell, m.spec); }
 void members(auto& each, Is<Launch> auto& m) {
-  all_of(each, m, m.job, m.environment, m.routes, m.has_cwd, m.files);
+  all_of(each, m, m.job, m.environment, m.routes, m.has_cwd, m.files, m.directory_alias);
 }
 void members(auto& each, Is<Stop> auto& m) { all_of(each, m, m.cause, m.grace); }
 void members(auto& each, Is<Suspend> auto& m) { all_of(each, m, m.suspended); }
+void members(auto& each, Is<Resize> auto& m) { all_of(each, m); }
 void members(auto& each, Is<Indirect> auto& m) { all_of(each, m); }
 
 namespace {

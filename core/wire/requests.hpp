@@ -14,6 +14,13 @@
 
 namespace ringfence {
 
+/// The caller, as lines of /etc/passwd and /etc/group. Each is empty if the host has no name for
+/// it.
+struct Account {
+  std::string passwd_line;
+  std::string group_line;
+};
+
 /// To a launcher, first, with the file of the write history.
 struct Configure {
   Jail jail = Jail::none;
@@ -23,6 +30,7 @@ struct Configure {
   std::vector<std::string> protect;
   std::optional<std::uint64_t> job_open_files;
   std::uint64_t spawning_thread = 0;
+  Account account;
 };
 
 /// To a launcher.
@@ -42,10 +50,13 @@ struct Suspend {
   bool suspended = false;
 };
 
+/// To a busy init: the terminal has changed its size. An idle one ignores it.
+struct Resize {};
+
 /// The request itself is in the last descriptor passed.
 struct Indirect {};
 
-using Request = std::variant<Configure, MakeCell, Launch, Stop, Suspend, Indirect>;
+using Request = std::variant<Configure, MakeCell, Launch, Stop, Suspend, Indirect, Resize>;
 
 std::string encode_request(const Request& request);
 std::optional<Request> decode_request(std::string_view bytes);

@@ -19,6 +19,7 @@ class Cgroup {
 
   Fallible<> create();
   const Hierarchy& hierarchy() const { return hierarchy_; }
+  std::string path() const { return hierarchy_.folder->path() + '/' + name_; }
   bool is_v2() const { return hierarchy_.is_v2; }
   /// Writing "0" to it moves the writer in.
   int entrance() const { return entrance_.get(); }

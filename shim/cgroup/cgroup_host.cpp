@@ -32,32 +32,6 @@ std::string read_or_empty(int folder, const std::string& path) {
   return text ? std::move(*text) : std::string();
 }
 
-/// Undoes the octal escapes in /proc/self/mountinfo.
-std::string unescape(std::string_view text) {
-  std::string plain;
-  while (!text.empty()) {
-    const bool escaped = text.size() >= 4 && text[0] == '\\';
-    plain += escaped ? static_cast<char>((text[1] & 7) << 6 | (text[2] & 7) << 3 | (text[3] & 7))
-                     : text[0];
-    text.remove_prefix(escaped ? 4 : 1);
-  }
-  return plain;
-}
-
-/// Our cgroup in the hierarchy with these mount options, or in v2's.
-std::optional<std::string> own_cgroup(std::string_view memberships, bool is_v2,
-                                      std::string_view options) {
-  for (std::string_view line : split(memberships, '\n')) {
-    line.remove_prefix(line.find(':') + 1);
-    const std::string_view names = line.substr(0, line.find(':'));
-    const std::string_view path = line.substr(std::min(names.size() + 1, line.size()));
-    if (is_v2 ? names.empty() : lists(options, ',', names.substr(0, names.find(',')))) {
-      return std::string(is_v2 && last_name(path) == kLeaf ? parent_path(path) : path);
-    }
-  }
-  return std::nullopt;
-}
-
 void remove_cgroup_tree(int parent, const std::string& name) {
   const auto entries = list_folder(parent, name);
   if (!entries) return;
@@ -132,7 +106,11 @@ bool remove_cgroup(int parent, const std::string& name) {
   return true;
 }
 
-CgroupHost::CgroupHost(int root, const std::string& chosen) : root_(root), supervisor_(getppid()) {
+CgroupHost::CgroupHost(int root, const std::string& chosen)
+    : root_(root),
+      supervisor_(getppid()),
+      own_(own_cgroups(root)),
+      inherited_(CgroupLimits::of(root, own_)) {
   if (chosen.empty()) {
     find_own();
   } else {
@@ -161,18 +139,9 @@ void CgroupHost::adopt(const std::string& base, bool is_v2, std::string_view con
 }
 
 void CgroupHost::find_own() {
-  const std::string memberships = read_or_empty(root_, "proc/self/cgroup");
-  const std::string mounts = read_or_empty(root_, "proc/self/mountinfo");
-  for (const std::string_view line : split(mounts, '\n')) {
-    const std::size_t dash = line.find(" - cgroup");
-    if (dash == std::string_view::npos) continue;
-    const auto fields = split(line, ' ');
-    const bool is_v2 = line.substr(dash).starts_with(" - cgroup2 ");
-    const auto own = own_cgroup(memberships, is_v2, fields.back());
-    if (!own || fields.size() < 5) continue;
-    const std::string top = unescape(fields[3]);
-    if (!is_within(*own, top) || own->starts_with("/..")) continue;
-    adopt(normal_path(unescape(fields[4]) + '/' + own->substr(top.size())), is_v2, fields.back());
+  for (const OwnCgroup& own : own_) {
+    const bool is_in_leaf = own.is_v2 && last_name(own.folder) == kLeaf;
+    adopt(is_in_leaf ? std::string(parent_path(own.folder)) : own.folder, own.is_v2, own.options);
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "core/wire/requests.hpp"
 #include "shim/filesystem/owned_folder.hpp"
+#include "shim/posix/own_cgroups.hpp"
 
 namespace ringfence {
 
@@ -32,6 +33,8 @@ class CgroupHost {
   /// Whether this path of the host's holds a folder of ours, or lies in a cgroup that does.
   bool touches(std::string_view path) const;
   bool has_its_folders() const;
+  const std::vector<OwnCgroup>& own() const { return own_; }
+  const CgroupLimits& inherited() const { return inherited_; }
   void sweep() const;
   /// Removes what the job in a dead cell left.
   void remove_job(std::uint64_t cell) const;
@@ -45,6 +48,8 @@ class CgroupHost {
 
   int root_;
   pid_t supervisor_;
+  std::vector<OwnCgroup> own_;
+  CgroupLimits inherited_;
   std::list<Hierarchy> hierarchies_;
   std::array<Hierarchy*, 3> chosen_{};
   std::array<std::optional<Fallible<>>, 3> prepared_;

@@ -130,6 +130,12 @@ std::vector<int> JobCgroups::entrances() const {
   return fds;
 }
 
+std::vector<std::string> JobCgroups::folders() const {
+  std::vector<std::string> paths;
+  for (const Cgroup& group : groups_) paths.push_back(group.path());
+  return paths;
+}
+
 std::optional<Duration> JobCgroups::cpu_used() const {
   const bool is_v2 = cpu_->is_v2();
   const auto used = is_v2 ? cpu_->number("cpu.stat", "usage_usec") : cpu_->number("cpuacct.usage");

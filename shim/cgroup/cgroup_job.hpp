@@ -19,6 +19,7 @@ class JobCgroups {
 
   /// Writing "0" to each of these moves the writer in.
   std::vector<int> entrances() const;
+  std::vector<std::string> folders() const;
   /// Readable when memory may have run out, or -1. v2 needs none: it kills the whole group itself.
   int memory_alarm() const { return memory_alarm_.get(); }
   /// How long the job can run before it could possibly be out of CPU time, as of the start or the

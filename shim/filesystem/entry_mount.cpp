@@ -118,7 +118,7 @@ Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply) {
       return copy_source(entry.source, supply.host_root,
                          {.write = entry.is_writable(),
                           .execute = entry.access != Access::write_no_exec,
-                          .devices = is_within(entry.source.path, "/dev")});
+                          .devices = entry.opens_devices()});
     case EntryKind::device:
       return copy_source(entry.source, supply.host_root, kDeviceRights);
     case EntryKind::terminals:
@@ -129,6 +129,8 @@ Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply) {
       return new_scratch(supply.scratch_size, "700");
     case EntryKind::given:
       return clone_tree(supply.given_files, given_file_name(entry.destination), {});
+    case EntryKind::restated:
+      return clone_tree(supply.masks, from_root(entry.source.path), {.execute = false});
     case EntryKind::hidden:
     case EntryKind::guarded:
       break;

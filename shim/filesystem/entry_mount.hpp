@@ -41,7 +41,7 @@ Fallible<> change_nodes(int folder, const std::string& base, Nodes& present, Nod
 /// What mounts are made from. Each kind of entry needs at most one of these.
 struct MountSupply {
   int host_root = -1;
-  int masks = -1;  ///< A folder that `make_masks` has filled.
+  int masks = -1;  ///< The template: `make_masks` has filled it.
   std::uint64_t scratch_size = 0;
   int given_files = -1;  ///< A folder that has each under its `given_file_name`.
 };

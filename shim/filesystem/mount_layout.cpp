@@ -75,7 +75,7 @@ bool MountLayout::still_shows(const Mounted& mounted, const ViewEntry& entry,
   const bool is_same =
       entry.kind == EntryKind::staging
           ? mounted.identity == identity_of(stagings.at(entry.source.path).fresh.get())
-          : mounted.identity == entry.source.identity;
+          : entry.kind == EntryKind::restated || mounted.identity == entry.source.identity;
   if (!is_same) return false;
   if (mounted.fd) return is_still_at(mounted.fd, entry.destination);
   // A folder has one name. To delete a file and link it back changes its ctime.

@@ -101,6 +101,15 @@ Fallible<> map_owners(int tree, int user_namespace) {
 
 Fallible<> restrict_mount(int mount, MountRights rights) { return set_rights(mount, rights, 0); }
 
+Fallible<> restrict_tree(int mount, MountRights rights) {
+  return set_rights(mount, rights, kRecursive);
+}
+
+Fallible<> bind_in_place(const std::string& path) {
+  return checked(syscall(SYS_mount, path.c_str(), path.c_str(), nullptr, MS_BIND, nullptr),
+                 Stage::mount, "mount on", path);
+}
+
 Fallible<> make_writable(int mount) {
   mount_attr attributes{};
   attributes.attr_clr = MOUNT_ATTR_RDONLY;

@@ -37,6 +37,10 @@ Fallible<Fd> clone_mount(int folder, const std::string& path = {});
 /// Shows the owners in a tree that is not yet attached as a user namespace maps them.
 Fallible<> map_owners(int tree, int user_namespace);
 Fallible<> restrict_mount(int mount, MountRights rights);
+/// The same for all the mounts beneath it too.
+Fallible<> restrict_tree(int mount, MountRights rights);
+/// Makes a file or folder a mount of its own, which can have other rights than its neighbours.
+Fallible<> bind_in_place(const std::string& path);
 /// Takes back only the read-only flag, which `restrict_mount` gave.
 Fallible<> make_writable(int mount);
 /// `path` is absolute within `root`, and must hold no symlink.

@@ -31,7 +31,7 @@ Fallible<> OwnTree::enter(const View& view, Stagings& stagings, std::uint64_t sc
                            given_files()};
   TreeFiller filler(host_, cell_, sources_, workshop_, stagings, supply);
   TreeBuilder& builder = filler.begin(root(), "/", {TreeBuilder::Ground::Type::holder});
-  RF_CHECK(builder.attach(RF_TRY(clone_mount(cell_.root.get(), "proc")), "/proc", {}, {}));
+  RF_CHECK(builder.attach(RF_TRY(clone_tree_as_it_is(cell_.root.get(), "proc")), "/proc", {}, {}));
   for (const ViewEntry& entry : view.own_base->entries) {
     if (is_covered(view, entry)) continue;
     RF_CHECK(filler.attach(

@@ -112,7 +112,8 @@ Fallible<> enter_template(HostTree& host, Fd etc) {
     RF_CHECK(skeleton.mount(copy, entry->destination, mount_point_for(*entry)));
   }
   RF_CHECK(make_masks(root.get()));
-  for (const char* point : {kWorkshopPoint, kInputsPoint}) RF_CHECK(skeleton.add(point));
+  for (const char* point : {kWorkshopPoint, kInputsPoint, kRestatedPoint})
+    RF_CHECK(skeleton.add(point));
   RF_CHECK(mask_private_files(host, root.get()));
   return switch_root(root.get());
 }
@@ -131,7 +132,7 @@ Fallible<> renew_template_etc(const HostTree& host) {
   return mask_private_files(host, root.get());
 }
 
-Fallible<RootTree> RootTree::enter(HostTree& host) {
+Fallible<RootTree> RootTree::enter(HostTree& host, ProcAccess access) {
   RF_CHECK(host.note_own_mounts());
   Fd whole_proc;
   const Fd proc = RF_TRY(new_procs(host, whole_proc));
@@ -143,13 +144,12 @@ Fallible<RootTree> RootTree::enter(HostTree& host) {
   Skeleton skeleton(tree.root.get());
   RF_CHECK(skeleton.mount(proc, "/proc"));
   tree.whole_proc = RF_TRY(open_at(whole_proc.get(), ".", O_RDONLY | O_DIRECTORY));
-  // Uid 0 needs no capability to change the settings in /proc/sys.
-  RF_CHECK(restrict_mount(proc.get(), {.execute = false}));
   RF_CHECK(add_base(host.base, skeleton, tree));
   tree.fixed = std::move(skeleton.made);
 
   RF_CHECK(restrict_mount(tree.root.get(), {}));
   RF_CHECK(make_root(tree.root.get()));
+  RF_CHECK(restrict_proc(proc.get(), access));
   return tree;
 }
 

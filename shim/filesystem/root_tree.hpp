@@ -7,12 +7,14 @@
 #include "core/support/path.hpp"
 #include "shim/filesystem/entry_mount.hpp"
 #include "shim/filesystem/host_tree.hpp"
+#include "shim/filesystem/job_proc.hpp"
 
 namespace ringfence {
 
 /// Folders of the template's, on which a cell mounts what its job must not see.
 inline constexpr const char* kWorkshopPoint = "/workshop";
 inline constexpr const char* kInputsPoint = "/inputs";
+inline constexpr const char* kRestatedPoint = "/restated";
 
 /// Moves the launcher from the host's mounts into a new template.
 /// `etc`, if it is open, is mounted in place of the host's.
@@ -22,13 +24,13 @@ Fallible<> renew_template_etc(const HostTree& host);
 
 struct RootTree {
   /// Call in a new cell, which is then rooted in the tree.
-  static Fallible<RootTree> enter(HostTree& host);
+  static Fallible<RootTree> enter(HostTree& host, ProcAccess access);
 
   bool has_open_terminals() const;
 
   Fd root;           ///< Read-only, as the job sees it.
   Fd writable;       ///< The same tmpfs without the mounts on it, for making nodes.
-  Fd whole_proc;     ///< The job's own /proc is read-only, and hides some processes.
+  Fd whole_proc;     ///< The job's own /proc hides some processes.
   Fd template_root;  ///< Lies beneath `root`, out of the job's reach, with the masks.
   Fd terminals;      ///< The folder of pseudo-terminals, if the base has one.
   PathSet fixed;     ///< The nodes that every job has.

@@ -65,15 +65,16 @@ class JobRun {
     RF_CHECK(view_.program);
     stagings_ =
         RF_TRY(make_stagings(host_.tree, cell_.host.staging_places, cell_.spare_staging, view_));
+    const bool is_reached = reaches_cgroups();
+    if (is_reached) cell_.cgroups.remove();
+    RF_CHECK(cell_.cgroups.prepare(*host_.cgroups, cell_.id, launch_.job));
     entrance_ = RF_TRY(cell_.jail->prepare(
-        launch_, view_, {streams_.files(), streams_.captured_pipe(), stagings_}));
+        launch_, view_,
+        {streams_.files(), streams_.captured_pipe(), stagings_, cell_.cgroups.folders()}));
     RF_CHECK(give_files(launch_, view_, entrance_, exchange_.get()));
     *view_.program = in_jail(entrance_, *view_.program);
     report_.unenforced = entrance_.unenforced;
     if (host_.config.strict) RF_CHECK(check_strict(report_));
-    const bool is_reached = reaches_cgroups();
-    if (is_reached) cell_.cgroups.remove();
-    RF_CHECK(cell_.cgroups.prepare(*host_.cgroups, cell_.id, launch_.job));
     SpawnPlan plan = RF_TRY(plan_spawn());
     const Spawned main = RF_TRY(start(plan));
     report_.measured.cwd = std::move(plan.start);
@@ -119,6 +120,7 @@ class JobRun {
     set_unless_named(spawn.env, "HOME=", entrance_.home);
     set_unless_named(spawn.env, "TMPDIR=", entrance_.temporary);
     spawn.streams = streams_.for_program();
+    spawn.descriptors = streams_.further();
     spawn.cgroups = cell_.cgroups.entrances();
     spawn.limits = RF_TRY(plan_limits(launch_.job, host_.config.job_open_files));
     spawn.cpu = launch_.job.cpu;
@@ -182,6 +184,9 @@ class JobRun {
     }
     JobWatch watch(cell_.processes, cell_.signals.get(), main, streams_, cell_.cgroups,
                    launch_.job.file_size, report_);
+    const auto is_terminal = [](int fd) { return isatty(fd) == 1; };
+    if (launch_.job.inherit_streams && std::ranges::any_of(streams_.for_program(), is_terminal))
+      watch.tell_of_stops();
     watch.run();
     supervisor_gone_ = watch.supervisor_is_gone();
     streams_.measure(report_);

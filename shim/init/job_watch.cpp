@@ -101,6 +101,7 @@ void JobWatch::wait_once() {
   if (child.revents != 0) {
     std::array<signalfd_siginfo, 8> ignored;  // NOLINT(*-member-init): filled by read
     if (read(signals_, ignored.data(), sizeof ignored) > 0) reap();
+    if (tells_of_stops_ && phase_ == WatchPhase::running) look_for_stop();
   }
   if (out.revents != 0) relays[0]->advance();
   if (err.revents != 0) relays[1]->advance();
@@ -122,6 +123,8 @@ void JobWatch::read_request() {
     stop(*request);
   } else if (const auto* change = std::get_if<Suspend>(&received->request)) {
     suspend(change->suspended);
+  } else if (std::holds_alternative<Resize>(received->request) && phase_ < WatchPhase::killing) {
+    tree_.signal_all({SIGWINCH}, main_.pid);
   }
 }
 
@@ -193,6 +196,13 @@ void JobWatch::reap() {
       note(WatchEvent::all_ended);
     }
   }
+}
+
+void JobWatch::look_for_stop() const {
+  siginfo_t change{};
+  if (waitid(P_PID, static_cast<id_t>(main_.pid), &change, WSTOPPED | WNOHANG) == 0 &&
+      change.si_pid != 0 && change.si_status == SIGTSTP)
+    (void)send_frame({FrameKind::stopped, 0, {}});
 }
 
 void JobWatch::account(pid_t pid, int status, const rusage& usage) {

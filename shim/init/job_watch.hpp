@@ -21,6 +21,8 @@ class JobWatch {
   JobWatch(const ProcessTree& tree, int signals, Spawned main, JobStreams& streams,
            JobCgroups& cgroups, std::optional<std::uint64_t> file_size, Report& report);
 
+  /// For a program on the caller's terminal, which may stop itself and wait to be continued.
+  void tell_of_stops() { tells_of_stops_ = true; }
   void run();
   bool supervisor_is_gone() const { return supervisor_gone_; }
   bool saw_file_size_signal() const { return saw_file_size_signal_; }
@@ -37,6 +39,7 @@ class JobWatch {
   void check_limits();
   pid_t look_at_next_end();
   void reap();
+  void look_for_stop() const;
   void account(pid_t pid, int status, const rusage& usage);
   bool has_output_to_pass() const;
 
@@ -50,6 +53,7 @@ class JobWatch {
   std::optional<Instant> kill_at_;
   std::optional<Instant> check_cpu_at_;
   WatchPhase phase_ = WatchPhase::running;
+  bool tells_of_stops_ = false;
   bool stop_arrived_ = false;
   bool supervisor_gone_ = false;
   bool saw_file_size_signal_ = false;

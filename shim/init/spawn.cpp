@@ -35,6 +35,11 @@ bool place_streams(const SpawnPlan& plan) {
          dup2(plan.streams[2], 2) == 2;
 }
 
+bool place_descriptors(const SpawnPlan& plan) {
+  return std::ranges::all_of(plan.descriptors,
+                             [](const auto& move) { return dup2(move.first, move.second) >= 0; });
+}
+
 bool set_limits(const SpawnPlan& plan) {
   return std::ranges::all_of(plan.limits, [](const ResourceLimit& limit) {
     return setrlimit(limit.resource, &limit.value) == 0;
@@ -94,10 +99,9 @@ struct Step {
   bool (*run)(const SpawnPlan&);
 };
 
-constexpr std::array<Step, 13> kSteps{{
+constexpr std::array<Step, 14> kSteps{{
     {Stage::spawn, "make a process group", lead_group},
     {Stage::streams, "set up the streams", place_streams},
-    {Stage::limits, "set the resource limits", set_limits},
     {Stage::limits, "pin the job to its CPU", pin},
     {Stage::spawn, "turn aslr off, which the container's seccomp profile must allow", fix_layout},
     {Stage::privileges, "give the job its user", take_user},
@@ -106,9 +110,12 @@ constexpr std::array<Step, 13> kSteps{{
     {Stage::landlock, "apply the Landlock rules", enter_landlock},
     {Stage::spawn, "set a timer", limit_exec_wait},
     {Stage::spawn, "unblock signals", unblock_signals},
-    // Last, so that none of the set-up counts against the job.
+    // Late, so that none of the set-up counts against the job.
     {Stage::cgroup, "join the job's cgroup, which must lie in a tree delegated to you",
      join_cgroups},
+    // These may overwrite a descriptor that an earlier step needs, or leave no room for one.
+    {Stage::streams, "pass on the descriptors", place_descriptors},
+    {Stage::limits, "set the resource limits", set_limits},
     {Stage::exec, "run the program", nullptr},
 }};
 

@@ -19,6 +19,7 @@ struct SpawnPlan {
   std::vector<std::string> env;
   std::string start;
   std::array<int, 3> streams{};
+  std::vector<std::pair<int, int>> descriptors;  ///< From a number here to the program's.
   std::vector<int> cgroups;
   std::vector<ResourceLimit> limits;
   std::optional<unsigned> cpu;

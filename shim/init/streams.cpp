@@ -43,6 +43,30 @@ Fallible<> JobStreams::adopt(Slot& slot, Fd fd, bool is_named) {
                  "set up a stream");
 }
 
+Fallible<> JobStreams::adopt_further(const std::vector<int>& numbers, std::vector<Fd>& passed) {
+  if (passed.size() < numbers.size())
+    return os_error(Stage::streams, "receive the job's descriptors", {}, EBADF);
+  for (const int number : numbers) {
+    // Above them all, so that placing one cannot overwrite another.
+    Fd fd = RF_TRY(
+        checked_fd(fcntl(passed.back().get(), F_DUPFD_CLOEXEC, std::ranges::max(numbers) + 1),
+                   Stage::streams, "copy a descriptor"));
+    passed.pop_back();
+    struct stat status {};
+    RF_CHECK(checked(fstat(fd.get(), &status), Stage::streams, "inspect a descriptor"));
+    if (S_ISDIR(status.st_mode)) {
+      return Fault{Stage::streams, EISDIR,
+                   "descriptor " + std::to_string(number) +
+                       " is a folder, and would lead out of the sandbox; grant it by its name"};
+    }
+    const int direction = fcntl(fd.get(), F_GETFL) & O_ACCMODE;
+    if (!is_anonymous(fd.get(), status.st_mode))
+      further_rules_.push_back({fd.get(), direction != O_WRONLY, direction != O_RDONLY});
+    further_.emplace_back(std::move(fd), number);
+  }
+  return Ok{};
+}
+
 Fallible<> JobStreams::add_relay(std::size_t stream, std::uint64_t most) {
   Slot& slot = slots_.at(stream);
   Pipe pipe = RF_TRY(make_pipe());
@@ -91,6 +115,7 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& 
     }
     if (stream > 0 && launch.job.output_max) RF_CHECK(add_relay(stream, *launch.job.output_max));
   }
+  RF_CHECK(adopt_further(launch.job.descriptors, passed));
   // Last, so that two jobs whose pipes are crossed each find the other's reading end open.
   const bool reads_named_pipe = slots_[0].is_named && S_ISFIFO(slots_[0].mode);
   return reads_named_pipe ? await_writer(slots_[0].fd.get(), wait) : Ok{};
@@ -104,11 +129,20 @@ std::array<int, 3> JobStreams::for_program() const {
   return fds;
 }
 
-StreamRuleFds JobStreams::files() const {
-  StreamRuleFds fds{};
-  std::ranges::transform(slots_, fds.begin(),
-                         [](const Slot& slot) { return slot.needs_rule ? slot.fd.get() : -1; });
-  return fds;
+std::vector<std::pair<int, int>> JobStreams::further() const {
+  std::vector<std::pair<int, int>> moves;
+  moves.reserve(further_.size());
+  for (const auto& [fd, number] : further_) moves.emplace_back(fd.get(), number);
+  return moves;
+}
+
+std::vector<HeldRule> JobStreams::files() const {
+  std::vector<HeldRule> rules = further_rules_;
+  for (const Slot& slot : slots_) {
+    const bool is_input = &slot == slots_.data();
+    if (slot.needs_rule) rules.push_back({slot.fd.get(), is_input, !is_input});
+  }
+  return rules;
 }
 
 void JobStreams::measure(Report& report) const {

@@ -25,7 +25,9 @@ class JobStreams {
 
   /// What the program gets as 0, 1 and 2.
   std::array<int, 3> for_program() const;
-  StreamRuleFds files() const;
+  /// Those of `Job::descriptors`: from a number here to the one in the program.
+  std::vector<std::pair<int, int>> further() const;
+  std::vector<HeldRule> files() const;
   /// One that the supervisor made for this job, or -1.
   int captured_pipe() const { return captured_pipe_; }
   std::array<std::optional<Relay>, 2>& relays() { return relays_; }
@@ -43,9 +45,12 @@ class JobStreams {
   };
 
   Fallible<> adopt(Slot& slot, Fd fd, bool is_named);
+  Fallible<> adopt_further(const std::vector<int>& numbers, std::vector<Fd>& passed);
   Fallible<> add_relay(std::size_t stream, std::uint64_t most);
 
   std::array<Slot, 3> slots_;
+  std::vector<std::pair<Fd, int>> further_;
+  std::vector<HeldRule> further_rules_;
   std::array<std::optional<Relay>, 2> relays_;
   int captured_pipe_ = -1;
   bool share_a_file_ = false;

@@ -1,13 +1,14 @@
 // What differs between the jails, as init sees them.
 #pragma once
 
-#include <array>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "core/view/view.hpp"
 #include "shim/filesystem/staging.hpp"
 #include "shim/jail/host.hpp"
+#include "shim/jail/landlock.hpp"
 
 namespace ringfence {
 
@@ -23,15 +24,12 @@ struct Entrance {
   Features unenforced;
 };
 
-/// A job's streams that are files, and so need a Landlock rule to be opened again; else -1.
-using StreamRuleFds = std::array<int, 3>;
-inline constexpr StreamRuleFds kNoStreamRules{-1, -1, -1};
-
 /// What init has opened for one job.
 struct JobSupplies {
-  StreamRuleFds streams = kNoStreamRules;
-  int new_pipe = -1;  ///< One that was made for this job, if there is any.
+  std::vector<HeldRule> streams;  ///< Those that are files.
+  int new_pipe = -1;              ///< One that was made for this job, if there is any.
   Stagings& stagings;
+  std::vector<std::string> cgroups;  ///< The folders of its own.
 };
 
 class Confinement {
@@ -44,8 +42,9 @@ class Confinement {
   virtual int own_proc() const { return -1; }
   /// The descriptors that it holds only because of earlier jobs.
   virtual std::size_t descriptors_kept() const = 0;
-  /// After an error, `reset` tells whether the cell can go on.
-  virtual Fallible<Entrance> prepare(const Launch& launch, const View& view,
+  /// It may add `restated` entries to the view. After an error, `reset` tells whether the cell can
+  /// go on.
+  virtual Fallible<Entrance> prepare(const Launch& launch, View& view,
                                      const JobSupplies& supplies) = 0;
   /// Undoes what `prepare` did for that job alone. Init no longer sees its view afterwards.
   virtual void leave_view() = 0;

@@ -2,11 +2,14 @@
 
 #include <sys/prctl.h>
 
+#include <algorithm>
+
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/filesystem/root_tree.hpp"
 #include "shim/jail/landlock.hpp"
+#include "shim/jail/owner_filter.hpp"
 #include "shim/jail/privileges.hpp"
 #include "shim/jail/seccomp.hpp"
 #include "shim/posix/os.hpp"
@@ -54,6 +57,11 @@ Fallible<> prepare_namespaces(Host& host) {
   RF_CHECK(host.tree.note_own_mounts());
   host.tree.host_mounts = std::move(host.tree.own_mounts);
   RF_CHECK(survey(host));
+  host.is_owner_of_proc = owns_proc();
+  if (host.is_owner_of_proc && host.tree.base.has_home) {
+    auto owner = make_strangers_namespace();
+    if (RF_TRY(is_available(owner))) host.network_owner = std::move(*owner);
+  }
   RF_CHECK(enter_template(host.tree, std::move(etc)));
   RF_CHECK(seal_privileges());
   // The first ABI forbids every rename between folders, which the mounts make needless.
@@ -117,9 +125,32 @@ Fallible<> Host::refresh() {
   return renewed;
 }
 
-Fallible<> Host::filter_system_calls() {
-  seccomp = RF_TRY(is_available(install_seccomp(SeccompFilter::namespace_jail, {})));
-  return Ok{};
+FilterProgram Host::filter_for(const CellSpec& spec) const {
+  if (!has_namespaces())
+    return landlock_jail_filter({spec.host_network, allows_own_sockets()}, supervisor);
+  // Root maps every id.
+  if (geteuid() == 0 && !spec.user) return namespace_jail_filter();
+  FilterProgram filter = refuse_other_owners(spec.user.value_or(UserIds{geteuid(), getegid()}));
+  std::ranges::copy(namespace_jail_filter(), std::back_inserter(filter));
+  return filter;
+}
+
+Fallible<> Host::filter_system_calls(const CellSpec& spec) {
+  const Fallible<> installed =
+      checked(load_filter(filter_for(spec)), Stage::seccomp, "install the seccomp filter");
+  seccomp = RF_TRY(is_available(installed));
+  if (seccomp || has_namespaces()) return Ok{};
+  return Fault{Stage::seccomp, installed.error().code,
+               installed.error().message +
+                   "; the landlock jail needs it to deny the network, so use a kernel and a "
+                   "container profile that allow seccomp"};
+}
+
+ProcAccess Host::proc_access(const CellSpec& spec) const {
+  if (!tree.base.has_home) return ProcAccess::read_only;
+  if (!is_owner_of_proc) return ProcAccess::by_mode;
+  // Each process's folder holds the files of its network too.
+  return network_owner && !spec.host_network ? ProcAccess::processes_only : ProcAccess::read_only;
 }
 
 bool Host::has_its_folders() const {

@@ -6,9 +6,11 @@
 #include "core/wire/requests.hpp"
 #include "shim/cgroup/cgroup_host.hpp"
 #include "shim/filesystem/host_tree.hpp"
+#include "shim/filesystem/job_proc.hpp"
 #include "shim/filesystem/owned_folder.hpp"
 #include "shim/filesystem/shared_history.hpp"
 #include "shim/filesystem/staging_places.hpp"
+#include "shim/jail/landlock.hpp"
 #include "shim/jail/seccomp.hpp"
 
 namespace ringfence {
@@ -20,17 +22,24 @@ struct Host {
 
   /// Brings the shared view of /etc up to date, before a cell copies it.
   Fallible<> refresh();
-  /// For a cell of the namespace jail, once it has made the user namespace that it may need.
-  Fallible<> filter_system_calls();
+  FilterProgram filter_for(const CellSpec& spec) const;
+  /// For a cell, once it has made the user namespace that it may need.
+  Fallible<> filter_system_calls(const CellSpec& spec);
+  ProcAccess proc_access(const CellSpec& spec) const;
   /// False if a job or the host has removed or changed a folder that cells rely on.
   bool has_its_folders() const;
   /// Removes what crashed launchers left.
   void sweep() const;
+  /// Whether a job of the `landlock` jail may make Unix sockets.
+  bool allows_own_sockets() const { return landlock >= kLandlockNamedSockets; }
   bool has_namespaces() const { return config.jail == Jail::namespaces; }
 
   Configure config;
   SupervisorIds supervisor;
   bool masks_etc = false;  ///< Whether the private files in /etc must be withheld one by one.
+  bool is_owner_of_proc = false;
+  /// For such an owner: a user namespace of nobody's, to own the cells' networks and their files.
+  Fd network_owner;
   HostTree tree;
   SharedHistory write_history;
   StagingPlaces staging_places;

@@ -40,7 +40,7 @@ class HostJail final : public Confinement {
 
   std::size_t descriptors_kept() const override { return 0; }
 
-  Fallible<Entrance> prepare(const Launch& launch, const View& view,
+  Fallible<Entrance> prepare(const Launch& launch, View& view,
                              const JobSupplies& supplies) override {
     const Jail jail = host_.config.jail;
     if (launch.job.tmp_size) return cannot_enforce("tmp_size", jail);
@@ -62,7 +62,7 @@ class HostJail final : public Confinement {
       if (!spec_.host_network) entrance.unenforced.add({Feature::network});
       return entrance;
     }
-    RF_CHECK(prepare_rules(view, supplies.streams));
+    RF_CHECK(prepare_rules(view, supplies));
     entrance.ruleset = rules_->ruleset().fd();
     describe_landlock(entrance);
     return entrance;
@@ -115,8 +115,8 @@ class HostJail final : public Confinement {
     return true;
   }
 
-  Fallible<> prepare_rules(const View& view, const StreamRuleFds& streams) {
-    rules_are_for_one_job_ = streams != kNoStreamRules;
+  Fallible<> prepare_rules(const View& view, const JobSupplies& supplies) {
+    rules_are_for_one_job_ = !supplies.streams.empty() || !supplies.cgroups.empty();
     if (rules_ && !rules_are_for_one_job_ && rules_->fits(view)) return Ok{};
     rules_.reset();
     PathRules rules = RF_TRY(PathRules::build(host_, view));
@@ -124,7 +124,15 @@ class HostJail final : public Confinement {
       const Fd place = RF_TRY(open_at(AT_FDCWD, folder, O_PATH));
       RF_CHECK(rules.ruleset().allow(place.get(), Rights::write, true));
     }
-    RF_CHECK(rules.ruleset().allow_streams(streams));
+    RF_CHECK(rules.ruleset().allow_streams(supplies.streams));
+    // Runtimes size themselves by these. The job's own cgroups are new, and tell of no other job.
+    for (const std::string& folder : supplies.cgroups)
+      RF_CHECK(rules.ruleset().allow(RF_TRY(open_at(AT_FDCWD, folder, O_PATH)).get(), Rights::read,
+                                     true));
+    for (const std::string& path : host_.cgroups->inherited().files) {
+      if (const auto file = open_at(AT_FDCWD, path, O_PATH))
+        RF_CHECK(rules.ruleset().allow(file->get(), Rights::read, false));
+    }
     rules_ = std::move(rules);
     return Ok{};
   }
@@ -158,17 +166,7 @@ Fallible<std::unique_ptr<Confinement>> enter_host_jail(Host& host, std::uint64_t
                                                        const CellSpec& spec) {
   RF_CHECK(
       checked(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), Stage::launcher, "become a subreaper"));
-  if (host.config.jail == Jail::landlock) {
-    auto installed = install_seccomp(
-        spec.host_network ? SeccompFilter::landlock_host_network : SeccompFilter::landlock_jail,
-        host.supervisor);
-    if (!installed) {
-      return Fault{Stage::seccomp, installed.error().code,
-                   installed.error().message +
-                       "; the landlock jail needs it to deny the network, so use a kernel and a "
-                       "container profile that allow seccomp"};
-    }
-  }
+  if (host.config.jail == Jail::landlock) RF_CHECK(host.filter_system_calls(spec));
   StrayDescriptors strays = RF_TRY(StrayDescriptors::watch(host.tree.root.get()));
   return std::unique_ptr<Confinement>(
       std::make_unique<HostJail>(host, cell, spec, std::move(strays)));

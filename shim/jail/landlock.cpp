@@ -17,6 +17,7 @@ constexpr std::uint64_t kFirstAbiRights = (1U << 13U) - 1;
 constexpr std::uint64_t kRefer = 1U << 13U;
 constexpr std::uint64_t kTruncate = 1U << 14U;
 constexpr std::uint64_t kDeviceControl = 1U << 15U;
+constexpr std::uint64_t kResolveUnix = 1U << 16U;
 constexpr std::uint64_t kFileRights =
     kExecute | kWriteFile | kReadFile | kTruncate | kDeviceControl;
 constexpr std::uint64_t kScopeAbstractSockets = 1U << 0U;
@@ -61,7 +62,7 @@ Fallible<int> landlock_abi() {
   return error;
 }
 
-Fallible<Ruleset> Ruleset::create(int abi) {
+Fallible<Ruleset> Ruleset::create(int abi, bool own_sockets_only) {
   RulesetAttributes attributes;
   attributes.files = kFirstAbiRights | (abi >= kLandlockRenames ? kRefer : 0) |
                      (abi >= kLandlockTruncation ? kTruncate : 0) |
@@ -69,6 +70,8 @@ Fallible<Ruleset> Ruleset::create(int abi) {
   attributes.scopes = abi >= kLandlockScopes ? kScopeAbstractSockets | kScopeSignals : 0;
   Ruleset ruleset;
   ruleset.handled_ = attributes.files;
+  // No rule gives this.
+  if (own_sockets_only) attributes.files |= kResolveUnix;
   ruleset.fd_ =
       RF_TRY(checked_fd(syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0),
                         Stage::landlock, "create a Landlock ruleset"));
@@ -85,10 +88,9 @@ Fallible<> Ruleset::allow(int fd, Rights rights, bool is_folder) const {
   return checked(add(fd, access), Stage::landlock, "add a Landlock rule");
 }
 
-Fallible<> Ruleset::allow_streams(std::span<const int, 3> streams) const {
-  for (const int& fd : streams) {
-    if (fd < 0) continue;
-    const std::uint64_t access = &fd == streams.data() ? kReadFile : kWriteFile | kTruncate;
+Fallible<> Ruleset::allow_streams(std::span<const HeldRule> streams) const {
+  for (const auto& [fd, reads, writes] : streams) {
+    const std::uint64_t access = (reads ? kReadFile : 0) | (writes ? kWriteFile | kTruncate : 0);
     // EBADFD: it is in no file system, like a memfd, and so needs no rule.
     if (add(fd, access | kDeviceControl) != 0 && errno != EBADFD)
       return os_error(Stage::landlock, "add a Landlock rule");

@@ -1,7 +1,9 @@
 #include "core/support/try.hpp"
+#include "shim/cgroup/limits_view.hpp"
 #include "shim/filesystem/mount_layout.hpp"
 #include "shim/filesystem/own_tree.hpp"
 #include "shim/jail/confinement.hpp"
+#include "shim/jail/etc_view.hpp"
 #include "shim/jail/ipc.hpp"
 #include "shim/jail/job_user.hpp"
 #include "shim/jail/landlock.hpp"
@@ -18,16 +20,23 @@ namespace {
 struct Namespaces {
   PrivateIpc ipc;
   ProcessIds ids;
-  bool has_loopback = true;
   std::optional<PrivateNetwork> network;
   std::optional<StrayDescriptors> strays;  ///< In place of a network of its own.
-  Fd user;                                 ///< If its jobs see other ids than the caller's.
+  Fd session;  ///< Its file in /proc, if the kernel schedules by sessions.
+  Fd user;     ///< If its jobs see other ids than the caller's.
 };
 
 class NamespaceJail final : public Confinement {
  public:
-  NamespaceJail(const Host& host, RootTree tree, Namespaces own)
-      : host_(host), layout_(host.tree, std::move(tree)), own_(std::move(own)) {}
+  NamespaceJail(const Host& host, const CellSpec& spec, RootTree tree, Namespaces own)
+      : host_(host),
+        spec_(spec),
+        layout_(host.tree, std::move(tree)),
+        store_(layout_.tree()),
+        etc_(host.tree, host.config, spec, store_),
+        limits_(host.tree, *host.cgroups, store_),
+        own_(std::move(own)),
+        session_at_birth_(current_text(own_.session.get())) {}
 
   // No other cell's job can reach this one, and `MountLayout` checks each mount that it keeps.
   bool is_fit() override {
@@ -38,9 +47,13 @@ class NamespaceJail final : public Confinement {
   int own_proc() const override { return layout_.tree().whole_proc.get(); }
   std::size_t descriptors_kept() const override { return layout_.descriptors(); }
 
-  Fallible<Entrance> prepare(const Launch& launch, const View& view,
+  Fallible<Entrance> prepare(const Launch& launch, View& view,
                              const JobSupplies& supplies) override {
     sound_ = false;
+    if (host_.tree.base.has_etc) {
+      RF_CHECK(etc_.add_to(view, launch));
+      RF_CHECK(limits_.add_to(view, launch.job, supplies.cgroups));
+    }
     const std::uint64_t scratch_size = launch.job.tmp_size.value_or(kDefaultScratchSize);
     static const View kOnlyTheBase;
     RF_CHECK(layout_.input_sources().drop_unless_in(view));
@@ -49,7 +62,7 @@ class NamespaceJail final : public Confinement {
       own_tree_.emplace(host_.tree, layout_.tree(), layout_.input_sources());
       RF_CHECK(own_tree_->build(view, supplies.stagings, scratch_size));
     }
-    ruleset_is_for_one_job_ = own_tree_ || supplies.streams != kNoStreamRules;
+    ruleset_is_for_one_job_ = own_tree_ || !supplies.streams.empty();
     RuleGrounds grounds = ruleset_is_for_one_job_ ? RuleGrounds() : RuleGrounds::of(view, layout_);
     if (host_.landlock > 0 && (grounds != rule_grounds_ || ruleset_is_for_one_job_ || !ruleset_)) {
       ruleset_ = RF_TRY(build_ruleset(view, supplies.streams));
@@ -96,8 +109,12 @@ class NamespaceJail final : public Confinement {
  private:
   // One check for each thing that the cell keeps. Each first renews its thing, if it can and must.
 
-  /// Without the filter, a job could have changed init's limits or left a keyring.
-  bool init_is_as_new() const { return host_.seccomp; }
+  /// Without the filter, a job could have changed init's limits or left a keyring. It shares
+  /// init's session, whose priority it can lower.
+  bool init_is_as_new() const {
+    return host_.seccomp &&
+           (!own_.session || current_text(own_.session.get()) == session_at_birth_);
+  }
 
   bool mounts_are_as_new() { return sound_ && layout_.clean_scratch(); }
 
@@ -113,7 +130,8 @@ class NamespaceJail final : public Confinement {
     const int root = host_.tree.root.get();
     if (PrivateNetwork::has_unix_sockets(root) && !StrayDescriptors::release_all(root))
       return false;
-    return renew(*own_.network, PrivateNetwork::enter(root, own_.has_loopback));
+    return renew(*own_.network,
+                 PrivateNetwork::enter(root, spec_.loopback, host_.network_owner.get()));
   }
 
   /// A job may have passed one to a process outside.
@@ -129,10 +147,13 @@ class NamespaceJail final : public Confinement {
     return checked(sethostname(name.data(), name.size()), Stage::namespaces, "set the host name");
   }
 
-  Fallible<Ruleset> build_ruleset(const View& view, const StreamRuleFds& streams) {
+  Fallible<Ruleset> build_ruleset(const View& view, std::span<const HeldRule> streams) {
     Ruleset ruleset = RF_TRY(Ruleset::create(host_.landlock));
     const int root = own_tree_ ? own_tree_->root() : layout_.tree().root.get();
     RF_CHECK(allow_mounted_view(ruleset, root, host_.tree.base, view));
+    if (host_.proc_access(spec_) != ProcAccess::read_only)
+      RF_CHECK(
+          ruleset.allow(RF_TRY(open_without_links(root, "/proc")).get(), Rights::device, true));
     if (own_.ipc.queues() >= 0) RF_CHECK(ruleset.allow(own_.ipc.queues(), Rights::write, true));
     RF_CHECK(ruleset.allow_streams(streams));
     return ruleset;
@@ -152,9 +173,14 @@ class NamespaceJail final : public Confinement {
   }
 
   const Host& host_;
+  CellSpec spec_;
   MountLayout layout_;
+  RestatedStore store_;
+  EtcView etc_;
+  LimitsView limits_;
   std::optional<OwnTree> own_tree_;
   Namespaces own_;
+  std::string session_at_birth_;
   std::optional<std::string> usual_name_;  // While a job has another.
   std::optional<Ruleset> ruleset_;
   RuleGrounds rule_grounds_;
@@ -166,19 +192,21 @@ class NamespaceJail final : public Confinement {
 
 Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, const CellSpec& spec) {
   const int root = host.tree.root.get();
-  Namespaces own{.has_loopback = spec.loopback};
+  Namespaces own;
   if (spec.host_network) {
     own.strays = RF_TRY(StrayDescriptors::watch(root));
   } else {
-    own.network = RF_TRY(PrivateNetwork::enter(root, spec.loopback));
+    own.network = RF_TRY(PrivateNetwork::enter(root, spec.loopback, host.network_owner.get()));
   }
   own.ipc = RF_TRY(PrivateIpc::enter());
-  RootTree tree = RF_TRY(RootTree::enter(host.tree));
+  RootTree tree = RF_TRY(RootTree::enter(host.tree, host.proc_access(spec)));
+  auto session = open_at(tree.whole_proc.get(), "self/autogroup", O_RDONLY);
+  if (session || session.error().code != ENOENT) own.session = RF_TRY(std::move(session));
   own.ids = RF_TRY(ProcessIds::open(tree.whole_proc.get()));
   if (spec.user) own.user = RF_TRY(make_user_namespace(tree.whole_proc.get(), *spec.user));
-  RF_CHECK(host.filter_system_calls());
+  RF_CHECK(host.filter_system_calls(spec));
   return std::unique_ptr<Confinement>(
-      std::make_unique<NamespaceJail>(host, std::move(tree), std::move(own)));
+      std::make_unique<NamespaceJail>(host, spec, std::move(tree), std::move(own)));
 }
 
 }  // namespace ringfence

@@ -1,12 +1,16 @@
 #include "shim/jail/network.hpp"
 
 #include <net/if.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
+#include <csignal>
+#include <cstring>
 
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
@@ -20,13 +24,42 @@ Fallible<> raise_loopback() {
   ifreq request{};
   std::string_view("lo").copy(request.ifr_name, IFNAMSIZ - 1);
   request.ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING;
-  return checked(ioctl(any.get(), SIOCSIFFLAGS, &request), Stage::network, "bring up the loopback");
+  RF_CHECK(
+      checked(ioctl(any.get(), SIOCSIFFLAGS, &request), Stage::network, "bring up the loopback"));
+  // glibc resolves no name, not even localhost, for IPv4 while 127.0.0.1 is the only address.
+  std::string_view("lo:1").copy(request.ifr_name, IFNAMSIZ - 1);
+  const sockaddr_in second{AF_INET, 0, {htonl(INADDR_LOOPBACK + 1)}, {}};
+  std::memcpy(&request.ifr_addr, &second, sizeof second);
+  return checked(ioctl(any.get(), SIOCSIFADDR, &request), Stage::network,
+                 "give the loopback an address");
+}
+
+/// A process cannot come back from a user namespace, so a child makes it.
+Fallible<> enter_network_of(int owner, int root) {
+  const Fd made = RF_TRY(open_at(root, ".", O_PATH));
+  const pid_t child = clone_process(CLONE_FILES | SIGCHLD);
+  RF_CHECK(checked(child, Stage::namespaces, "create a network namespace"));
+  if (child == 0) {
+    if (setns(owner, CLONE_NEWUSER) != 0 || unshare(CLONE_NEWNET) != 0) _exit(errno);
+    const int network = openat(root, "proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+    const int code = network < 0 || dup3(network, made.get(), O_CLOEXEC) < 0 ? errno : 0;
+    close(network);
+    _exit(code);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  if (status != 0)
+    return os_error(Stage::namespaces, "create a network namespace", {},
+                    WIFEXITED(status) ? WEXITSTATUS(status) : EINTR);
+  return checked(setns(made.get(), CLONE_NEWNET), Stage::namespaces, "enter a network namespace");
 }
 
 }  // namespace
 
-Fallible<PrivateNetwork> PrivateNetwork::enter(int root, bool has_loopback) {
-  RF_CHECK(checked(unshare(CLONE_NEWNET), Stage::namespaces, "create a network namespace"));
+Fallible<PrivateNetwork> PrivateNetwork::enter(int root, bool has_loopback, int owner) {
+  RF_CHECK(owner >= 0
+               ? enter_network_of(owner, root)
+               : checked(unshare(CLONE_NEWNET), Stage::namespaces, "create a network namespace"));
   if (has_loopback) RF_CHECK(raise_loopback());
   PrivateNetwork network;
   network.sockets_ = RF_TRY(open_at(root, "proc/self/net/sockstat", O_RDONLY));

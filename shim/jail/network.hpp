@@ -11,8 +11,9 @@ namespace ringfence {
 /// it.
 class PrivateNetwork {
  public:
-  /// Moves this process into a new one. `root` is the host's.
-  static Fallible<PrivateNetwork> enter(int root, bool has_loopback);
+  /// Moves this process into a new one. `root` is the host's. `owner` is a user namespace within
+  /// this process's, or -1.
+  static Fallible<PrivateNetwork> enter(int root, bool has_loopback, int owner);
   /// Whether any is left in the one that this process is in.
   static bool has_unix_sockets(int root);
 

@@ -63,6 +63,28 @@ Fallible<> map_self(const char* file, unsigned id) {
   return write_setting(AT_FDCWD, file, std::to_string(id) + ' ' + std::to_string(id) + " 1");
 }
 
+/// The user namespace that a child is in once `enter` has returned true, with `map` for both ids.
+Fallible<Fd> namespace_of_child(unsigned long flags, std::string_view map, bool (*enter)()) {
+  if (RF_TRY(read_link(AT_FDCWD, "/proc/self")) != std::to_string(getpid())) {
+    return Fault{Stage::namespaces, ESRCH, "/proc belongs to another PID namespace"};
+  }
+  const pid_t child = clone_process(flags | SIGCHLD);
+  RF_CHECK(checked(child, Stage::namespaces, "create a user namespace"));
+  if (child == 0) _exit(enter() ? 0 : errno);
+  // Until it is reaped, even a dead child keeps its namespace.
+  Fallible<> mapped = Ok{};
+  if (siginfo_t end{};
+      flags == 0 &&
+      (waitid(P_PID, static_cast<id_t>(child), &end, WEXITED | WNOWAIT) != 0 || end.si_status != 0))
+    mapped = os_error(Stage::namespaces, "create a user namespace", {}, end.si_status);
+  const std::string folder = "/proc/" + std::to_string(child);
+  if (mapped) mapped = write_setting(AT_FDCWD, folder + "/uid_map", map);
+  if (mapped) mapped = write_setting(AT_FDCWD, folder + "/gid_map", map);
+  auto made = mapped ? open_at(AT_FDCWD, folder + "/ns/user", O_RDONLY) : mapped.error();
+  waitpid(child, nullptr, 0);
+  return made;
+}
+
 bool setting_is(int root, const char* path, std::string_view value) {
   const auto text = read_file(root, path);
   return text && trim(*text) == value;
@@ -79,19 +101,14 @@ Fallible<> enter_user_namespace() {
 }
 
 Fallible<Fd> make_nobodys_namespace() {
-  if (RF_TRY(read_link(AT_FDCWD, "/proc/self")) != std::to_string(getpid())) {
-    return Fault{Stage::namespaces, ESRCH, "/proc belongs to another PID namespace"};
-  }
-  const pid_t child = clone_process(CLONE_NEWUSER | SIGCHLD);
-  RF_CHECK(checked(child, Stage::namespaces, "create a user namespace"));
-  // Until it is reaped, even a dead child keeps its namespace.
-  if (child == 0) _exit(0);
-  const std::string folder = "/proc/" + std::to_string(child);
-  Fallible<> mapped = write_setting(AT_FDCWD, folder + "/uid_map", "65534 65534 1");
-  if (mapped) mapped = write_setting(AT_FDCWD, folder + "/gid_map", "65534 65534 1");
-  auto made = mapped ? open_at(AT_FDCWD, folder + "/ns/user", O_RDONLY) : mapped.error();
-  waitpid(child, nullptr, 0);
-  return made;
+  return namespace_of_child(CLONE_NEWUSER, "65534 65534 1", [] { return true; });
+}
+
+Fallible<Fd> make_strangers_namespace() {
+  return namespace_of_child(0, "0 65534 1", [] {
+    constexpr long kNobody = 65534;
+    return syscall(SYS_setresuid, kNobody, kNobody, kNobody) == 0 && unshare(CLONE_NEWUSER) == 0;
+  });
 }
 
 void drop_bounding_set() {

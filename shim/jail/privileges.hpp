@@ -11,6 +11,9 @@ Fallible<> enter_user_namespace();
 /// A user namespace in which only `nobody` has an id. It takes root to make one.
 Fallible<Fd> make_nobodys_namespace();
 
+/// One that `nobody` owns, and is root in, so that root gets no capability there by owning it.
+Fallible<Fd> make_strangers_namespace();
+
 /// Ensures that no program run from here gains anything, and that none can look inside this
 /// process. The capabilities held now are kept, for init to use.
 Fallible<> seal_privileges();

@@ -13,16 +13,23 @@ namespace {
 
 #include "seccomp_filters.inc"
 
-std::span<const sock_filter> program_of(SeccompFilter filter) {
-  if (filter == SeccompFilter::namespace_jail) return kNamespaceFilter;
-  if (filter == SeccompFilter::landlock_jail) return kLandlockFilter;
-  return kLandlockHostNetworkFilter;
+std::span<const sock_filter> landlock_steps(SocketUses uses) {
+  if (uses.host_network && uses.own_unix) return kLandlockHostNetworkUnixFilter;
+  if (uses.host_network) return kLandlockHostNetworkFilter;
+  if (uses.own_unix) return kLandlockUnixFilter;
+  return kLandlockFilter;
 }
 
 }  // namespace
 
-Fallible<> install_seccomp(SeccompFilter filter, const SupervisorIds& supervisor) {
-  std::vector<sock_filter> steps(program_of(filter).begin(), program_of(filter).end());
+std::uint32_t own_abi() { return kCompiledAbi; }
+
+FilterProgram namespace_jail_filter() {
+  return {std::begin(kNamespaceFilter), std::end(kNamespaceFilter)};
+}
+
+FilterProgram landlock_jail_filter(SocketUses uses, const SupervisorIds& supervisor) {
+  FilterProgram steps(landlock_steps(uses).begin(), landlock_steps(uses).end());
   for (sock_filter& step : steps) {
     const pid_t id = step.k == kProcessMark  ? supervisor.process
                      : step.k == kThreadMark ? supervisor.thread
@@ -30,11 +37,15 @@ Fallible<> install_seccomp(SeccompFilter filter, const SupervisorIds& supervisor
                                              : 0;
     if (id > 0) step.k = static_cast<unsigned>(id);
   }
-  sock_fprog program{static_cast<unsigned short>(steps.size()), steps.data()};
+  return steps;
+}
+
+long load_filter(const FilterProgram& filter, unsigned long flags) {
+  const sock_fprog program{static_cast<unsigned short>(filter.size()),
+                           const_cast<sock_filter*>(filter.data())};
   // Older kernels would otherwise slow the job with mitigations that it lacks outside.
-  return checked(
-      syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program),
-      Stage::seccomp, "install the seccomp filter");
+  return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+                 &program);
 }
 
 }  // namespace ringfence

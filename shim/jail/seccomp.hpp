@@ -1,12 +1,21 @@
 #pragma once
 
+#include <linux/filter.h>
 #include <sys/types.h>
+
+#include <vector>
 
 #include "core/support/fault.hpp"
 
 namespace ringfence {
 
-enum class SeccompFilter : unsigned char { namespace_jail, landlock_jail, landlock_host_network };
+using FilterProgram = std::vector<sock_filter>;
+
+/// What the `landlock` jail lets a job make sockets for.
+struct SocketUses {
+  bool host_network = false;
+  bool own_unix = false;  ///< Landlock keeps it from all others.
+};
 
 /// Whose priority and CPUs a job must leave alone.
 struct SupervisorIds {
@@ -20,7 +29,15 @@ inline constexpr unsigned kProcessMark = 0x7F5AFE01;
 inline constexpr unsigned kThreadMark = 0x7F5AFE02;
 inline constexpr unsigned kGroupMark = 0x7F5AFE03;
 
-/// Binds this process and all that it starts. The rules are in seccomp_generator.cpp.
-Fallible<> install_seccomp(SeccompFilter filter, const SupervisorIds& supervisor);
+/// The architecture of this program's own system calls, as a filter sees it.
+std::uint32_t own_abi();
+
+// The rules are in seccomp_generator.cpp.
+FilterProgram namespace_jail_filter();
+FilterProgram landlock_jail_filter(SocketUses uses, const SupervisorIds& supervisor);
+
+/// Binds this process and all that it starts. Safe between vfork and exec; returns as the call
+/// does.
+long load_filter(const FilterProgram& filter, unsigned long flags = 0);
 
 }  // namespace ringfence

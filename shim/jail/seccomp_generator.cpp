@@ -38,6 +38,10 @@ class Filter {
                                  static_cast<unsigned>(when.size()), when.data()));
   }
 
+  static void write_own_abi(std::ostream& out) {
+    out << "constexpr std::uint32_t kCompiledAbi = " << seccomp_arch_native() << "U;\n";
+  }
+
   bool write_to(std::ostream& out, const char* name) {
     const ringfence::Fd program(memfd_create("filter", MFD_CLOEXEC));
     check(seccomp_export_bpf(context_.get(), program.get()));
@@ -119,20 +123,23 @@ Filter namespace_filter() {
   return filter;
 }
 
-Filter landlock_filter(bool host_network) {
+Filter landlock_filter(ringfence::SocketUses uses) {
   Filter filter = common_filter();
-  if (host_network) {
+  if (uses.host_network) {
     deny_rare_sockets(filter);
-    filter.deny("socket", EAFNOSUPPORT, {int_is(0, AF_UNIX)});
+    if (!uses.own_unix) filter.deny("socket", EAFNOSUPPORT, {int_is(0, AF_UNIX)});
   } else {
-    filter.deny("socket", EACCES);
+    filter.deny("socket", EACCES,
+                uses.own_unix ? std::vector<scmp_arg_cmp>{{0, SCMP_CMP_GT, AF_UNIX, 0}}
+                              : std::vector<scmp_arg_cmp>());
     filter.deny("socketpair", EAFNOSUPPORT, {{0, SCMP_CMP_GT, AF_UNIX, 0}});
   }
   shield_supervisor(filter);
   // One of a datagram pair can still send to any named socket. SOCK_RAW is its other name.
   constexpr std::uint64_t kTypeMask = 0xF;
-  filter.deny("socketpair", EACCES, {has_bits(1, kTypeMask, SOCK_DGRAM)});
-  filter.deny("socketpair", EACCES, {has_bits(1, kTypeMask, SOCK_RAW)});
+  for (const auto type : {SOCK_DGRAM, SOCK_RAW}) {
+    if (!uses.own_unix) filter.deny("socketpair", EACCES, {has_bits(1, kTypeMask, type)});
+  }
   filter.deny("prlimit64", EPERM, {is_not_zero(0), is_not_zero(2)});
   // These would be the host's, and would outlive the job.
   for (const char* call :
@@ -148,9 +155,13 @@ Filter landlock_filter(bool host_network) {
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
   std::ofstream out(argv[1]);
-  const bool sound = namespace_filter().write_to(out, "kNamespaceFilter") &&
-                     landlock_filter(false).write_to(out, "kLandlockFilter") &&
-                     landlock_filter(true).write_to(out, "kLandlockHostNetworkFilter");
+  Filter::write_own_abi(out);
+  const bool sound =
+      namespace_filter().write_to(out, "kNamespaceFilter") &&
+      landlock_filter({false, false}).write_to(out, "kLandlockFilter") &&
+      landlock_filter({false, true}).write_to(out, "kLandlockUnixFilter") &&
+      landlock_filter({true, true}).write_to(out, "kLandlockHostNetworkUnixFilter") &&
+      landlock_filter({true, false}).write_to(out, "kLandlockHostNetworkFilter");
   if (sound && out.flush()) return 0;
   std::cerr << "cannot compile the seccomp filters; libseccomp 2.5 or later is needed\n";
   return 1;

@@ -28,6 +28,7 @@ FileType type_in(mode_t mode) {
   if (S_ISREG(mode)) return FileType::file;
   if (S_ISDIR(mode)) return FileType::folder;
   if (S_ISLNK(mode)) return FileType::link;
+  if (S_ISCHR(mode) || S_ISBLK(mode)) return FileType::device;
   return S_ISFIFO(mode) ? FileType::pipe : FileType::other;
 }
 

@@ -12,7 +12,7 @@
 namespace ringfence {
 namespace {
 
-constexpr std::size_t kMaxFds = 5;
+constexpr std::size_t kMaxFds = 40;
 
 struct Envelope {
   Envelope(char* data, std::size_t size) : vector{data, size} {

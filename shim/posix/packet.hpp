@@ -16,7 +16,7 @@ struct SocketPair {
 /// Unix sockets that keep packets whole.
 Fallible<SocketPair> make_socket_pair();
 
-/// Sends one packet with up to five descriptors. Never raises SIGPIPE.
+/// Sends one packet with up to 40 descriptors. Never raises SIGPIPE.
 Fallible<> send_packet(int socket, std::string_view bytes, std::span<const int> fds = {},
                        int flags = 0);
 

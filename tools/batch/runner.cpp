@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tools/cli/memory_reserve.hpp"
+#include "tools/cli/own_streams.hpp"
 
 namespace ringfence {
 namespace {
@@ -271,6 +272,7 @@ void BatchRunner::start(Task&& task) {
     job->seq = planned.seq;
     job->key = planned.key;
     job->attempt = planned.attempt;
+    if (settings_.input.pattern()) pass_named_descriptors(*job);
     job->stream_output = !settings_.style.json;
     if (job->stream_output && settings_.results.empty()) job->output_keep = 0;
   }

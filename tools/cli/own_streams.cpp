@@ -1,5 +1,7 @@
 #include "tools/cli/own_streams.hpp"
 
+#include <algorithm>
+
 #include "core/support/text.hpp"
 #include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
@@ -23,6 +25,26 @@ Fd callers_output_at(const std::string& path) {
     }
   }
   return {};
+}
+
+void pass_named_descriptors(Job& job) {
+  const auto search = [&](std::string_view text) {
+    constexpr std::string_view kMark = "/fd/";
+    for (std::size_t at = text.find(kMark); at != std::string_view::npos;
+         at = text.find(kMark, at + 1)) {
+      const std::string_view before = text.substr(0, at);
+      if (!before.ends_with("/dev") && !before.ends_with("/proc/self")) continue;
+      const std::string_view after = text.substr(at + kMark.size());
+      const int fd =
+          to_number<int>(after.substr(0, after.find_first_not_of("0123456789"))).value_or(0);
+      // All that we open ourselves are closed on exec.
+      if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0 &&
+          std::ranges::count(job.descriptors, fd) == 0)
+        job.descriptors.push_back(fd);
+    }
+  };
+  std::ranges::for_each(job.argv, search);
+  if (job.shell) search(*job.shell);
 }
 
 static bool names_a_stream(const std::string& path) {

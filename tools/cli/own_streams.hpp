@@ -11,6 +11,9 @@ namespace ringfence {
 /// descriptor. Such a file is written through it, and never emptied: it is not ours alone.
 Fd callers_output_at(const std::string& path);
 
+/// Gives the job each descriptor of the caller's that its command names, as `<(...)` does.
+void pass_named_descriptors(Job& job);
+
 /// Refuses a job that would empty such a file, or whose input `results` would replace.
 Status check_stream_files(const Job& job, const std::string& results);
 

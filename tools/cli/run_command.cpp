@@ -37,6 +37,7 @@ class RunCommand final : public Command {
     Job job = sandbox_.defaults;
     job.argv = arguments.operands;
     job.inherit_streams = true;
+    pass_named_descriptors(job);
     RF_CHECK(check_job(job));
     RF_CHECK(check_stream_files(job, result_path_));
     // Opened first: a job with a write grant could put a symlink in the file's place.
@@ -53,6 +54,7 @@ class RunCommand final : public Command {
     while (const auto notice = supervisor.next()) say(std::get<Notice>(*notice).message);
 
     Signals signals(&supervisor);
+    signals.share_terminal();
     RF_CHECK(supervisor.submit(job));
     const Record record = await_record(supervisor, signals);
     if (result_file) RF_CHECK(save(result_file, record));

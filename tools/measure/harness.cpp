@@ -9,6 +9,7 @@
 #include "shim/posix/os.hpp"
 #include "tools/cli/console.hpp"
 #include "tools/cli/hints.hpp"
+#include "tools/cli/own_streams.hpp"
 #include "tools/cli/subprocess.hpp"
 #include "tools/measure/statistics.hpp"
 
@@ -43,6 +44,7 @@ Job Harness::job_for(const Candidate& candidate) const {
   job.argv = candidate.argv;
   if (job.stdout_file.empty()) job.stdout_file = "/dev/null";
   job.output_keep = 8192;
+  pass_named_descriptors(job);
   return job;
 }
 

@@ -10,6 +10,8 @@
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
+#include "shim/posix/own_cgroups.hpp"
+#include "uring/api/account.hpp"
 #include "uring/cells/shortage.hpp"
 
 namespace ringfence {
@@ -46,6 +48,7 @@ Configure launcher_config(const Options& options, Jail jail, const std::string& 
     const auto real = real_path(path);
     config.protect.push_back(real ? *real : join_path(directory, path));
   }
+  if (jail == Jail::namespaces) config.account = own_account();
   config.job_open_files = options.job_open_files.value_or(descriptor_limit());
   return config;
 }
@@ -82,7 +85,7 @@ Fallible<std::unique_ptr<Supervisor::Loop>> Supervisor::Loop::open(const Options
 }
 
 Supervisor::Loop::Loop(const Options& options, Parts parts)
-    : concurrency_(options.concurrency > 0 ? options.concurrency : usable_cpus().size()),
+    : concurrency_(options.concurrency > 0 ? options.concurrency : cpus_to_fill()),
       queue_limit_(options.queue_limit),
       queue_bytes_(options.queue_bytes),
       jail_(parts.jail),

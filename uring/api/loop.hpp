@@ -26,6 +26,8 @@ class Supervisor::Loop final : CellListener {
   bool cancel(std::string_view id);
   void cancel_all(bool at_once);
   void set_suspended(bool suspended);
+  void tell_of_resize() { jobs_.send_to_running(Resize{}); }
+  bool take_suspend_request() { return jobs_.take_suspend_request(); }
   void poll(std::optional<Duration> patience);
   std::optional<Event> next();
   bool has_event() const { return !events_.empty(); }

@@ -42,6 +42,8 @@ Result<std::string> Supervisor::submit(Job job) { return loop_->submit(std::move
 bool Supervisor::cancel(std::string_view id) { return loop_->cancel(id); }
 void Supervisor::cancel_all(bool at_once) { loop_->cancel_all(at_once); }
 void Supervisor::set_suspended(bool suspended) { loop_->set_suspended(suspended); }
+void Supervisor::tell_of_resize() { loop_->tell_of_resize(); }
+bool Supervisor::take_suspend_request() { return loop_->take_suspend_request(); }
 void Supervisor::poll(std::optional<Duration> patience) { loop_->poll(patience); }
 std::optional<Event> Supervisor::next() { return loop_->next(); }
 bool Supervisor::has_event() const { return loop_->has_event(); }

@@ -68,6 +68,11 @@ Fallible<> JobTable::launch(Entry& entry, CellId cell) {
     pipes.at(stream) = RF_TRY(make_pipe(O_NONBLOCK));
     passed.push_back(pipes.at(stream).write.get());
   }
+  for (const int fd : job.descriptors) {
+    RF_CHECK(
+        checked(fcntl(fd, F_GETFD), Stage::streams, "pass on the descriptor", std::to_string(fd)));
+    passed.push_back(fd);
+  }
   Fd exchange;
   if (request.has_exchange()) {
     exchange = RF_TRY(make_exchange(job));
@@ -185,6 +190,8 @@ void JobTable::on_frame(JobId id, Frame&& frame) {
     entry.started = *frame.report.started;
     announce(entry);
     apply(id, JobEvent::started);
+  } else if (frame.kind == FrameKind::stopped) {
+    suspend_is_asked_ = true;
   } else if (frame.kind == FrameKind::report) {
     if (!bounced) scheduler_.on_progress();
     complete_report(frame.report, entry.live.job, planner_, std::exchange(entry.exchange, {}));

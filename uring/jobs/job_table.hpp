@@ -36,6 +36,7 @@ class JobTable final : CellTenant {
   void send_to_running(const Request& request);
   /// Reads on from the streams that were paused because the events were not pulled.
   void resume_streams();
+  bool take_suspend_request() { return std::exchange(suspend_is_asked_, false); }
 
  private:
   struct Reader {
@@ -87,6 +88,7 @@ class JobTable final : CellTenant {
   std::unordered_map<JobId, Entry> jobs_;
   std::vector<std::pair<JobId, std::size_t>> paused_;  // Each job, and which of its streams.
   JobId last_id_ = 0;
+  bool suspend_is_asked_ = false;
   std::size_t queued_bytes_ = 0;
   std::size_t widened_pipes_ = 0;
 };

@@ -89,6 +89,8 @@ struct Job {
   std::string hostname;
   std::optional<std::uint64_t> stack;
   bool aslr = true;
+  /// No JSON key: up to 32 of the caller's descriptors, which the job gets under the same numbers.
+  std::vector<int> descriptors;
 };
 
 /// Describes a key that is also a command-line option.

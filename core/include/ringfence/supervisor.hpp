@@ -84,6 +84,11 @@ class Supervisor {
   void cancel_all(bool at_once = false);
   /// Freezes or thaws every job. Time spent frozen does not count against `timeout`.
   void set_suspended(bool suspended);
+  /// Sends SIGWINCH to every job, since none hears of it from your terminal.
+  void tell_of_resize();
+  /// Whether a job on your terminal has stopped itself since the last call, as an editor does on
+  /// Ctrl-Z. To continue it, freeze and thaw the jobs.
+  bool take_suspend_request();
 
   /// Does all the work that is ready. If there is none, first waits up to `patience` for some,
   /// or for `wake`. Deadlines are kept only while this is called.

@@ -20,7 +20,7 @@ class FakeFiles final : public FileSystem {
   void add_folder(const std::string& path) const { add(path, FileType::folder); }
   void add_file(const std::string& path) const { add(path, FileType::file); }
   void add_program(const std::string& path) const { add(path, FileType::file).executable = true; }
-  void add_device(const std::string& path) const { add(path, FileType::other); }
+  void add_device(const std::string& path) const { add(path, FileType::device); }
   void add_link(const std::string& path, const std::string& target) {
     add(path, FileType::link);
     targets_[path] = target;

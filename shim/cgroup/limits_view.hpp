@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "ringfence/job.hpp"
+#include "shim/cgroup/cgroup_host.hpp"
+#include "shim/filesystem/restated_store.hpp"
+
+namespace ringfence {
+
+/// Tells a job its limits where runtimes look for them. They find the cgroup mounts in mountinfo,
+/// so the real ones are there, but covered by plain files that say nothing of other jobs.
+class LimitsView {
+ public:
+  LimitsView(const HostTree& host, const CgroupHost& cgroups, RestatedStore& store)
+      : host_(host), cgroups_(cgroups), store_(store) {}
+
+  /// Does nothing for a job without limits. `folders` are its own cgroups.
+  Fallible<> add_to(View& view, const Job& job, std::span<const std::string> folders);
+
+ private:
+  Fallible<> mount_hierarchies();
+  Fallible<> write_limits(const OwnCgroup& hierarchy, const std::string& folder,
+                          const CgroupLimits& limits);
+
+  const HostTree& host_;
+  const CgroupHost& cgroups_;
+  RestatedStore& store_;
+  bool is_mounted_ = false;
+  std::optional<std::array<std::optional<std::uint64_t>, 2>> written_;  // Memory and pids.
+};
+
+}  // namespace ringfence

@@ -1,0 +1,25 @@
+// What a job may write in /proc. A process names its threads there, and a debugger sets
+// breakpoints.
+#pragma once
+
+#include <cstdint>
+
+#include "core/support/fault.hpp"
+
+namespace ringfence {
+
+enum class ProcAccess : std::uint8_t {
+  read_only,
+  /// For a job that owns the machine-wide files, and so needs no capability to change them or
+  /// their modes.
+  processes_only,
+  by_mode,
+};
+
+/// Whether this process's user owns the machine-wide files in /proc, or a new network's.
+bool owns_proc();
+
+/// `proc` is mounted at /proc.
+Fallible<> restrict_proc(int proc, ProcAccess access);
+
+}  // namespace ringfence

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "shim/filesystem/root_tree.hpp"
+
+namespace ringfence {
+
+/// A tmpfs beneath a cell's root, for the files that it shows in place of the host's. They are
+/// rewritten between jobs, and the mounts of them stay. Names are absolute within it.
+class RestatedStore {
+ public:
+  explicit RestatedStore(const RootTree& cell) : cell_(cell) {}
+
+  /// Each makes the folders above too.
+  Fallible<> put(const std::string& name, const std::string& text);
+  Fallible<> add(const std::string& name, const Node& node = {});
+  Fallible<> attach(const Fd& mount, const std::string& name);
+  int folder() const { return mount_.get(); }
+
+  /// One that shows `name` at `destination`.
+  static ViewEntry entry_for(const std::string& name, FileType type,
+                             const std::string& destination);
+
+ private:
+  const RootTree& cell_;
+  Fd mount_;
+  PathSet nodes_;
+  std::map<std::string, std::string> texts_;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,162 @@
+#include "shim/jail/etc_view.hpp"
+
+#include <fnmatch.h>
+#include <strings.h>
+
+#include <algorithm>
+
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "core/view/lookup.hpp"
+#include "core/view/name_files.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+/// Init holds the texts, and a program's `max_rss_bytes` starts from init's size.
+constexpr std::size_t kLargestRestated = 128U << 10U;
+constexpr const char* kSshConfig = "/etc/ssh/ssh_config";
+
+/// Then programs that ask passwd for the home must find that, as ssh does ~/.ssh.
+bool has_settings_at_home(const View& view, const Launch& launch, const std::string& home) {
+  if (variable_of(launch, "HOME") || view.covering(home) != nullptr) return true;
+  const std::string dotted = join_path(home, ".");
+  for (auto each = view.entries.lower_bound(dotted);
+       each != view.entries.end() && each->first.starts_with(dotted); ++each) {
+    if (!view.of_tools.contains(each->first) && !is_within(*view.program, each->first)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+EtcView::EtcView(const HostTree& host, const Configure& config, const CellSpec& spec,
+                 RestatedStore& store)
+    : host_(host),
+      config_(config),
+      store_(store),
+      ids_(spec.user.value_or(UserIds{geteuid(), getegid()})),
+      account_(config.account) {
+  if (!spec.user) return;
+  const std::string group = std::to_string(ids_.group);
+  account_ = {
+      "ringfence:x:" + std::to_string(ids_.user) + ':' + group + "::" + kPrivateHome + ":/bin/sh",
+      "ringfence:x:" + group + ':'};
+}
+
+bool EtcView::is_current() const {
+  return std::ranges::all_of(consulted_, [&](const auto& each) {
+    return each.second.matches(Stamp::of_last_change(host_.root.get(), each.first));
+  });
+}
+
+/// Empty unless every job could read it anyway. A change to it, or its coming, will be noticed.
+Fallible<std::optional<Place>> EtcView::consult(const std::string& path) {
+  const auto watch = [&](const std::string& watched) {
+    const Stamp stamp = Stamp::of_last_change(host_.root.get(), from_root(watched));
+    consulted_.emplace(from_root(watched), stamp.is_fresh() ? Stamp() : stamp);
+  };
+  const HostFiles files = host_.files();
+  auto place = find_place({files}, path);
+  if (!place && !is_out_of_reach(place.error().code)) return place.error();
+  if (!place) {
+    if (const auto last = last_place_on({files}, path)) watch(last->path);
+    return std::optional<Place>();
+  }
+  watch(place->path);
+  for (const auto& link : place->links) watch(link.first);
+  if (!host_.base.shows(place->path)) return std::optional<Place>();
+  for (std::string_view part = place->path; part != "/"; part = parent_path(part)) {
+    struct stat status {};
+    RF_CHECK(checked(fstatat(host_.root.get(), from_root(std::string(part)).c_str(), &status, 0),
+                     Stage::mount, "inspect", part));
+    const mode_t needed = S_ISDIR(status.st_mode) ? S_IROTH | S_IXOTH : S_IROTH;
+    const bool is_large =
+        S_ISREG(status.st_mode) && std::cmp_greater(status.st_size, kLargestRestated);
+    if ((status.st_mode & needed) != needed || is_large) return std::optional<Place>();
+  }
+  return std::optional(std::move(*place));
+}
+
+Fallible<std::optional<std::string>> EtcView::text_of(const std::string& path) {
+  const auto place = RF_TRY(consult(path));
+  if (!place || place->type != FileType::file) return std::optional<std::string>();
+  return std::optional(RF_TRY(read_file(host_.root.get(), from_root(place->path))));
+}
+
+Fallible<> EtcView::restate(const std::string& path, const std::string& text) {
+  const std::string real = RF_TRY(find_place({host_.files()}, path)).path;
+  RF_CHECK(store_.put(real, text));
+  entries_.push_back(RestatedStore::entry_for(real, FileType::file, real));
+  return Ok{};
+}
+
+Fallible<> EtcView::restate_names(const Needs& needs) {
+  const auto amend = [&](const std::string& path, auto change) -> Fallible<> {
+    const auto text = RF_TRY(text_of(path));
+    if (!text) return Ok{};
+    const std::string changed = change(*text);
+    return changed == *text ? Ok{} : restate(path, changed);
+  };
+  RF_CHECK(amend("/etc/passwd", [&](const std::string& text) {
+    const std::string known = with_line_for(text, ids_.user, account_.passwd_line);
+    return needs.private_home ? with_home(known, ids_.user, kPrivateHome) : known;
+  }));
+  RF_CHECK(amend("/etc/group", [&](const std::string& text) {
+    return with_line_for(text, ids_.group, account_.group_line);
+  }));
+  if (needs.hostname.empty() || needs.hostname.find_first_of(" \t\n#") != std::string::npos)
+    return Ok{};
+  return amend("/etc/hosts", [&](const std::string& text) {
+    return text + "\n127.0.1.1\t" + needs.hostname + '\n';
+  });
+}
+
+Fallible<> EtcView::restate_ssh_includes(const std::string& config, int depth) {
+  constexpr int kDeepest = 3;
+  auto text = RF_TRY(text_of(config));
+  if (!text) return Ok{};
+  if (depth > 0) RF_CHECK(restate(config, *text));
+  std::ranges::replace(*text, '\t', ' ');
+  for (const std::string_view line : split(depth < kDeepest ? *text : std::string_view(), '\n')) {
+    const auto words = split(line, ' ');
+    if (words.empty() || strcasecmp(std::string(words[0]).c_str(), "include") != 0) continue;
+    for (const std::string_view word : std::span(words).subspan(1)) {
+      const std::string pattern = join_path(parent_path(kSshConfig), word);
+      const auto folder = RF_TRY(consult(std::string(parent_path(pattern))));
+      if (!folder || !folder->is_folder()) continue;
+      for (const std::string& name : RF_TRY(host_.files().names_in(*folder))) {
+        if (fnmatch(std::string(last_name(pattern)).c_str(), name.c_str(), FNM_PERIOD) == 0)
+          RF_CHECK(restate_ssh_includes(join_path(folder->path, name), depth + 1));
+      }
+    }
+  }
+  return Ok{};
+}
+
+Fallible<> EtcView::add_to(View& view, const Launch& launch) {
+  if (!launch.job.root.empty()) return Ok{};
+  Needs needs{!has_settings_at_home(view, launch, config_.user_home), launch.job.hostname};
+  if (met_ != needs || !is_current()) {
+    met_.reset();
+    consulted_.clear();
+    entries_.clear();
+    RF_CHECK(restate_names(needs));
+    RF_CHECK(restate_ssh_includes(kSshConfig, 0));
+    met_ = std::move(needs);
+  }
+  for (const ViewEntry& entry : entries_) {
+    const ViewEntry* cover = view.covering(entry.destination);
+    // A grant of a whole system folder, as by --read /, is no wish for this very file.
+    const bool is_as_in_base =
+        cover == nullptr ||
+        (cover->kind == EntryKind::host && cover->origin == Origin::grant &&
+         cover->access == Access::read && cover->source.path == cover->destination &&
+         parent_path(cover->destination) == "/");
+    if (is_as_in_base) view.entries.emplace(entry.destination, entry);
+  }
+  return Ok{};
+}
+
+}  // namespace ringfence

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/wire/requests.hpp"
+#include "shim/filesystem/restated_store.hpp"
+#include "shim/posix/stamp.hpp"
+
+namespace ringfence {
+
+/// The files of /etc that would mislead a job as the host has them. passwd names a home that the
+/// job lacks, and may not know its user. ssh refuses what it includes unless root or the user owns
+/// it, and root's files are nobody's here.
+class EtcView {
+ public:
+  EtcView(const HostTree& host, const Configure& config, const CellSpec& spec,
+          RestatedStore& store);
+
+  Fallible<> add_to(View& view, const Launch& launch);
+
+ private:
+  /// What the texts depend on, besides the host's files.
+  struct Needs {
+    bool private_home = false;
+    std::string hostname;
+    bool operator==(const Needs&) const = default;
+  };
+
+  bool is_current() const;
+  Fallible<std::optional<Place>> consult(const std::string& path);
+  Fallible<std::optional<std::string>> text_of(const std::string& path);
+  Fallible<> restate(const std::string& path, const std::string& text);
+  Fallible<> restate_names(const Needs& needs);
+  Fallible<> restate_ssh_includes(const std::string& config, int depth);
+
+  const HostTree& host_;
+  const Configure& config_;
+  RestatedStore& store_;
+  UserIds ids_;
+  Account account_;
+  std::optional<Needs> met_;
+  std::map<std::string, Stamp> consulted_;
+  std::vector<ViewEntry> entries_;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,42 @@
+// The cgroups that this process is in, and the limits that they put on it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ringfence {
+
+struct OwnCgroup {
+  std::string point;   ///< Where its hierarchy is mounted.
+  std::string folder;  ///< At `point`, or beneath it.
+  bool is_v2 = false;
+  std::string options;  ///< For v1, they name its controllers.
+
+  bool has_v1(std::string_view controller) const;
+};
+
+/// `root` is the host's.
+std::vector<OwnCgroup> own_cgroups(int root);
+
+inline constexpr std::uint64_t kCpuPeriod = 100'000;
+
+/// The tightest of each kind, from our cgroups and those above them.
+struct CgroupLimits {
+  static CgroupLimits of(int root, std::span<const OwnCgroup> cgroups);
+
+  std::optional<std::uint64_t> memory;
+  std::optional<std::uint64_t> pids;
+  std::optional<std::uint64_t> cpu_quota;  ///< In each `kCpuPeriod`.
+  std::vector<std::string> files;          ///< That were read to learn this.
+};
+
+void tighten(std::optional<std::uint64_t>& limit, std::optional<std::uint64_t> other);
+
+/// How many CPUs this process can keep busy, by its affinity and its quota.
+std::size_t cpus_to_fill();
+
+}  // namespace ringfence
