@@ -11,7 +11,7 @@ add_custom_command(OUTPUT seccomp_filters.inc
   DEPENDS ringfence_seccomp_generator)
 
 ringfence_sources(sources entry.cpp
-  cgroup/*.cpp filesystem/*.cpp init/*.cpp jail/*.cpp launcher/*.cpp standalone/*.cpp)
+  cgroup/*.cpp explain/*.cpp filesystem/*.cpp init/*.cpp jail/*.cpp launcher/*.cpp standalone/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/seccomp_generator.cpp$")
 add_library(ringfence_shim STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/seccomp_filters.inc)
 target_include_directories(ringfence_shim SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -3,7 +3,7 @@
 namespace ringfence {
 
 CellSpec CellSpec::of(const Job& job) {
-  CellSpec spec{.host_network = job.net == Network::host};
+  CellSpec spec{.host_network = job.net == Network::host, .is_watched = job.explain};
   if (job.memory) spec.controllers.insert(Controller::memory);
   if (job.pids) spec.controllers.insert(Controller::pids);
   if (job.cpu_time) spec.controllers.insert(Controller::cpu_time);
@@ -16,8 +16,8 @@ CellSpec CellSpec::of(const Job& job) {
 std::size_t std::hash<ringfence::CellSpec>::operator()(
     const ringfence::CellSpec& spec) const noexcept {
   // A new member that is not named here fails to compile.
-  const auto& [host_network, controllers, loopback, user] = spec;
-  std::size_t sum = (host_network ? 2U : 1U) + (loopback ? 2U : 0U);
+  const auto& [host_network, controllers, loopback, user, is_watched] = spec;
+  std::size_t sum = (host_network ? 2U : 1U) + (loopback ? 2U : 0U) + (is_watched ? 4U : 0U);
   for (const auto controller : controllers) sum = sum * 31 + static_cast<std::size_t>(controller);
   return user ? (sum * 31 + user->user) * 31 + user->group : sum;
 }

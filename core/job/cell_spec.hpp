@@ -19,6 +19,8 @@ struct CellSpec {
   bool loopback = true;         ///< Whether a network of its own has one that is up.
   std::optional<UserIds> user;  ///< What its jobs see in place of the caller's.
 
+  bool is_watched = false;  ///< Its jobs have `explain`, and each gets a filter of its own.
+
   static CellSpec of(const Job& job);
   bool operator==(const CellSpec&) const = default;
 };

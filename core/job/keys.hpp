@@ -72,6 +72,8 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Paths>(&Job::mkdir, {"mkdir", "DIR", "create this folder and let the job change it"}),
     row<syntax::Paths>(&Job::hide, {"hide", "PATH", "withhold this despite any grant"}),
     row<syntax::Switch>(&Job::read_cwd, {"read_cwd", "", "let the job read its working directory"}),
+    row<syntax::Switch>(&Job::tools, {"tools", "", "let the job use the toolchains on its PATH: venv, pyenv, conda, nvm, rustup"}),
+    row<syntax::Switch>(&Job::explain, {"explain", "", "watch the job, and tell what the sandbox withheld and how to allow it"}),
     row<syntax::Paths>(&Job::produce, {"produce", "PATH", "a file or folder that the job must make; it appears whole, on success"}, {.letter = 'p', .needs_namespaces = true}),
     row<syntax::Mounts>(&Job::mount, {"mount", "FROM:TO[:ACCESS]", "show FROM at TO: read (default), write or overlay; or TO:scratch"}, {.needs_namespaces = true}),
     row<syntax::Paths>(&Job::overlay, {"overlay", "DIR", "let the job change this folder, and drop the changes"}, {.needs_namespaces = true}),

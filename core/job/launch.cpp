@@ -2,6 +2,7 @@
 
 #include "core/job/keys.hpp"
 #include "core/support/path.hpp"
+#include <algorithm>
 
 namespace ringfence {
 namespace {
@@ -9,6 +10,12 @@ namespace {
 bool is_passed_by_default(std::string_view name) {
   return name == "PATH" || name == "LANG" || name == "TZ" || name == "TERM" ||
          name.starts_with("LC_");
+}
+
+/// By name and not by prefix, since others of their families hold tokens.
+bool is_passed_for_tools(std::string_view name) {
+  constexpr auto kNames = std::to_array<std::string_view>({"VIRTUAL_ENV", "PYENV_ROOT", "PYENV_VERSION", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "CONDA_EXE", "CONDA_PYTHON_EXE", "NVM_DIR", "NVM_BIN", "NVM_INC", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "RUSTUP_AUTO_INSTALL", "RBENV_ROOT", "RBENV_VERSION", "JAVA_HOME", "GOROOT"});
+  return is_passed_by_default(name) || std::ranges::count(kNames, name) > 0;
 }
 
 }  // namespace
@@ -30,12 +37,14 @@ LaunchPlanner::LaunchPlanner(std::string directory, const std::vector<std::strin
     if (entry.starts_with("PWD=/") && entry.substr(equals + 1) != directory_)
       directory_alias_ = entry.substr(equals + 1);
     if (is_passed_by_default(name)) default_variables_.emplace(name, entry);
+    if (is_passed_for_tools(name)) tool_variables_.emplace(name, entry);
   }
 }
 
 std::vector<std::string> LaunchPlanner::environment_for(const Job& job) const {
   std::vector<std::string> entries;
-  for (const auto& [name, entry] : job.inherit_env ? all_variables_ : default_variables_) {
+  const auto& usual = job.tools ? tool_variables_ : default_variables_;
+  for (const auto& [name, entry] : job.inherit_env ? all_variables_ : usual) {
     // Init supplies the private HOME and TMPDIR, unless the job names them.
     if (name != "HOME" && name != "TMPDIR" && !job.env.contains(name)) entries.push_back(entry);
   }

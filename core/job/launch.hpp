@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ringfence/job.hpp"
+#include "core/record/hint_kinds.hpp"
 
 namespace ringfence {
 
@@ -45,6 +46,8 @@ struct Launch {
   std::vector<FileToPlace> files;
   std::string directory_alias;  ///< The caller's $PWD, if that is not its directory's real name.
 
+  WantedHints wanted_hints{};
+
   /// Whether a file in memory comes after the streams, for `files` and then for `collect`.
   bool has_exchange() const { return !files.empty() || !job.collect.empty(); }
 };
@@ -75,6 +78,7 @@ class LaunchPlanner {
   std::string directory_alias_;
   std::map<std::string, std::string> all_variables_;
   std::map<std::string, std::string> default_variables_;
+  std::map<std::string, std::string> tool_variables_;  // With the default ones.
 };
 
 }  // namespace ringfence

@@ -7,9 +7,9 @@
 namespace ringfence {
 namespace {
 
-constexpr std::array<std::string_view, 12> kOptionKeys{
+constexpr std::array<std::string_view, 13> kOptionKeys{
     "concurrency", "queue_limit", "launchers", "jail",           "backend",   "strict",
-    "shim",        "cgroup",      "protect",   "job_open_files", "self_exec", "queue_bytes"};
+    "shim",        "cgroup",      "protect",   "job_open_files", "self_exec", "queue_bytes", "hints"};
 
 template <class Target, class Found>
 Status take(Target& target, const std::optional<Found>& found, std::string_view expected) {
@@ -30,6 +30,7 @@ Status read_option(Options& options, std::string_view name, JsonValue value) {
   if (name == "launchers") return take_count(options.launchers, value);
   if (name == "job_open_files") return take_count(options.job_open_files, value);
   if (name == "strict") return take(options.strict, value.boolean(), "true or false");
+  if (name == "hints") return take(options.hints, value.boolean(), "true or false");
   if (name == "self_exec") return take(options.self_exec, value.boolean(), "true or false");
   if (name == "shim") return take(options.shim, value.string(), "a path");
   if (name == "cgroup") return take(options.cgroup, value.string(), "a path");

@@ -68,6 +68,7 @@ inline constexpr std::tuple kRecordFields{
     measured_field("discarded", &Record::discarded),
     field("files", &Record::files),
     field("limits", &Record::limits),
+    measured_field("denied", &Record::denied),
 };
 static_assert(std::tuple_size_v<decltype(kRecordFields)> == member_count<Record>(),
               "each member of Record needs a row in kRecordFields");

@@ -13,6 +13,7 @@
 #include "core/support/text.hpp"
 #include "core/support/timestamp.hpp"
 #include "core/support/try.hpp"
+#include "core/record/denial_json.hpp"
 
 namespace ringfence {
 namespace {
@@ -53,6 +54,10 @@ void write_field(JsonWriter& json, std::string_view name, const std::vector<Prod
   for (const auto& [path, bytes] : outputs)
     json.open('{').field("path", path).field("bytes", bytes).close('}');
   json.close(']');
+}
+
+void write_field(JsonWriter& json, std::string_view name, const std::vector<Denial>& denials) {
+  write_denials(json.key(name), denials);
 }
 
 void write_field(JsonWriter& json, std::string_view name, const Collected& file) {
@@ -115,7 +120,9 @@ std::optional<T> value_as(JsonValue value) {
     return std::optional<std::string>(value.string());
   } else if constexpr (std::same_as<T, std::vector<std::string>>) {
     return value.strings();
-  } else if constexpr (std::same_as<T, Error>) {
+  } else if constexpr (std::same_as<T, std::vector<Denial>>) {
+ return read_denials(value);
+} else if constexpr (std::same_as<T, Error>) {
     if (!value.is_object()) return std::nullopt;
     return Error{text_of(value["stage"]), errno_code(text_of(value["errno"])),
                  text_of(value["message"])};

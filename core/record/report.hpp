@@ -33,6 +33,8 @@ struct Report {
   std::vector<std::uint64_t> produced_bytes;
   std::vector<std::optional<CollectedSize>> collected;
 
+  std::vector<std::string> hints;  ///< None, or one for each `HintKind`, which may be empty.
+
   /// It did not start, and may on a later try.
   bool bounced() const { return !started && fault && fault->scope != Scope::job; }
 };

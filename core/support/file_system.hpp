@@ -59,6 +59,8 @@ class FileSystem {
   /// It is no fault if the name is taken.
   virtual Fallible<> make_folder(const Place* folder, const std::string& name) const = 0;
   virtual Fallible<std::vector<std::string>> names_in(const Place& folder) const = 0;
+  /// The first 4 KiB of a regular file. Empty if it is none, or cannot be read.
+  virtual std::string head_of(const Place& /*file*/) const { return {}; }
 };
 
 }  // namespace ringfence

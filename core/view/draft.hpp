@@ -89,6 +89,8 @@ Fallible<> place_mounts(ViewDraft& draft);
 Fallible<> choose_start(ViewDraft& draft);
 Fallible<std::string> choose_program(ViewDraft& draft);
 void keep_directory_alias(ViewDraft& draft);
+// toolchains.cpp
+Fallible<> grant_tools(ViewDraft& draft);
 // job_files.cpp
 Fallible<> place_files(ViewDraft& draft);
 Fallible<> find_collected(ViewDraft& draft);

@@ -38,6 +38,7 @@ Fallible<View> plan_view(const Surroundings& around, const Launch& launch) {
   RF_CHECK(grant_reads(draft));
   RF_CHECK(place_mounts(draft));
   RF_CHECK(choose_start(draft));
+  RF_CHECK(grant_tools(draft));
   RF_CHECK(place_files(draft));
   // Failing waits until the output files are emptied, as they are for any other attempt.
   draft.view.program = choose_program(draft);

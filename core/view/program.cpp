@@ -9,8 +9,7 @@
 namespace ringfence {
 namespace {
 
-std::vector<std::string> candidates(const Launch& launch, const std::string& cwd) {
-  std::string_view name = launch.job.argv[0];
+std::vector<std::string> candidates(const Launch& launch, std::string_view name, const std::string& cwd) {
   if (name.find('/') != std::string_view::npos) {
     while (name.starts_with("./"))
       name.remove_prefix(std::min(name.find_first_not_of('/', 1), name.size()));
@@ -40,13 +39,21 @@ std::string_view search_path(const Launch& launch) {
   return variable_of(launch, "PATH").value_or("/usr/local/bin:/usr/bin:/bin");
 }
 
+std::string program_on_host(const FileSystem& files, const Launch& launch, std::string_view name) {
+  for (const std::string& path : candidates(launch, name, launch.job.cwd)) {
+    const auto place = find_place({files}, path);
+    if (place && place->executable && place->type == FileType::file) return normal_path(path);
+  }
+  return {};
+}
+
 Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
                                const Sight& sight) {
   const std::string& name = launch.job.argv[0];
   const bool searched = name.find('/') == std::string::npos;
   std::optional<Program> not_executable;
   int code = ENOENT;
-  for (std::string& path : candidates(launch, cwd)) {
+  for (std::string& path : candidates(launch, name, cwd)) {
     auto in_view = sight.find_in_view ? sight.find_in_view(path) : std::nullopt;
     auto place = in_view ? std::move(*in_view) : find_place(lookup, path);
     if (!place) {

@@ -10,6 +10,7 @@
 #include "core/support/timestamp.hpp"
 #include "core/support/try.hpp"
 #include "core/wire/protocol.hpp"
+#include "core/record/denial_json.hpp"
 
 namespace ringfence {
 namespace {
@@ -56,6 +57,10 @@ bool take(std::vector<std::string>& texts, JsonValue value) {
 bool take(std::optional<std::string>& text, JsonValue value) {
   return take_found(text, value.string());
 }
+bool take(std::optional<std::vector<Denial>>& denials, JsonValue value) {
+  return take_found(denials, read_denials(value));
+}
+
 bool take(std::optional<CollectedSize>& size, JsonValue value) {
   const auto pair = value.items();
   return value.is_null() || (pair.size() == 2 && take(size.emplace().bytes, pair[0], INT64_MAX) &&
@@ -91,6 +96,7 @@ bool read_member(Frame& frame, std::string_view name, JsonValue value) {
   if (name == "unenforced") return take(report.unenforced.bits, value);
   if (name == "produced") return take_each(report.produced_bytes, value);
   if (name == "collected") return take_each(report.collected, value);
+  if (name == "hints") return take(report.hints, value);
   if (name != "measured") return true;
   return std::ranges::all_of(value.members(), [&](const JsonValue::Member& member) {
     return read_measure(report.measured, member.first, member.second);

@@ -2,6 +2,7 @@
 
 #include "core/record/fields.hpp"
 #include "core/support/json_writer.hpp"
+#include "core/record/denial_json.hpp"
 
 namespace ringfence {
 namespace {
@@ -29,6 +30,10 @@ void put_measure(JsonWriter& json, std::string_view name, const std::vector<std:
   if (!texts.empty()) json.field(name, texts);
 }
 
+void put_measure(JsonWriter& json, std::string_view name, const std::optional<std::vector<Denial>>& denials) {
+  if (denials) write_denials(json.key(name), *denials);
+}
+
 void put_collected(JsonWriter& json, const Report& report) {
   json.open('[');
   for (const auto& size : report.collected) {
@@ -44,7 +49,7 @@ void put_collected(JsonWriter& json, const Report& report) {
 }  // namespace
 
 std::string encode_frame(const Frame& frame) {
-  static_assert(member_count<Report>() == 10,
+  static_assert(member_count<Report>() == 11,
                 "encode_frame and FrameStream must cover each member");
   const Report& report = frame.report;
   JsonWriter json;
@@ -66,6 +71,7 @@ std::string encode_frame(const Frame& frame) {
   unless_zero("unenforced", report.unenforced.bits);
   if (!report.produced_bytes.empty()) json.field("produced", report.produced_bytes);
   if (!report.collected.empty()) put_collected(json.key("collected"), report);
+  put_measure(json, "hints", report.hints);
   json.key("measured").open('{');
   for_each_measured_field(
       [&](const auto& each) { put_measure(json, each.name, report.measured.*each.member); });

@@ -28,7 +28,7 @@ void members(auto& each, Is<Mount> auto& m) { all_of(each, m, m.from, m.to, m.ac
 void members(auto& each, Is<FileToPlace> auto& m) { all_of(each, m, m.path, m.size, m.executable); }
 void members(auto& each, Is<UserIds> auto& m) { all_of(each, m, m.user, m.group); }
 void members(auto& each, Is<CellSpec> auto& m) {
-  all_of(each, m, m.host_network, m.controllers, m.loopback, m.user);
+  all_of(each, m, m.host_network, m.controllers, m.loopback, m.user, m.is_watched);
 }
 void members(auto& each, Is<Account> auto& m) { all_of(each, m, m.passwd_line, m.group_line); }
 void members(auto& each, Is<Configure> auto& m) {
@@ -37,7 +37,7 @@ void members(auto& each, Is<Configure> auto& m) {
 }
 void members(auto& each, Is<MakeCell> auto& m) { all_of(each, m, m.cell, m.spec); }
 void members(auto& each, Is<Launch> auto& m) {
-  all_of(each, m, m.job, m.environment, m.routes, m.has_cwd, m.files, m.directory_alias);
+  all_of(each, m, m.job, m.environment, m.routes, m.has_cwd, m.files, m.directory_alias, m.wanted_hints);
 }
 void members(auto& each, Is<Stop> auto& m) { all_of(each, m, m.cause, m.grace); }
 void members(auto& each, Is<Suspend> auto& m) { all_of(each, m, m.suspended); }

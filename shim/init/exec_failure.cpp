@@ -3,12 +3,12 @@
 #include <elf.h>
 #include <sys/stat.h>
 
-#include <cstring>
 
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/view/lookup.hpp"
 #include "shim/posix/os.hpp"
+#include "core/support/interpreter.hpp"
 
 namespace ringfence {
 namespace {
@@ -19,32 +19,6 @@ std::string head_of(const std::string& path) {
   const ssize_t size = file ? read(file->get(), head.data(), head.size()) : 0;
   head.resize(static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
   return head;
-}
-
-template <class T>
-std::optional<T> struct_at(std::string_view bytes, std::uint64_t offset) {
-  if (offset > bytes.size() || bytes.size() - offset < sizeof(T)) return std::nullopt;
-  T value{};
-  std::memcpy(&value, bytes.data() + offset, sizeof value);
-  return value;
-}
-
-/// The program on a script's #! line, or the loader that a binary asks for.
-std::string interpreter_of(std::string_view head) {
-  if (head.starts_with("#!")) {
-    head.remove_prefix(std::min(head.find_first_not_of(" \t", 2), head.size()));
-    return std::string(head.substr(0, head.find_first_of(" \t\n")));
-  }
-  const auto header = struct_at<Elf64_Ehdr>(head, 0);
-  if (!header || !head.starts_with(ELFMAG) || header->e_ident[EI_CLASS] != ELFCLASS64) return {};
-  for (std::size_t index = 0; index < header->e_phnum; ++index) {
-    const auto segment = struct_at<Elf64_Phdr>(head, header->e_phoff + index * sizeof(Elf64_Phdr));
-    if (segment && segment->p_type == PT_INTERP && segment->p_offset < head.size()) {
-      head.remove_prefix(segment->p_offset);
-      return std::string(head.substr(0, head.find('\0')));
-    }
-  }
-  return {};
 }
 
 std::string blame_interpreter(const FileSystem& files, const Job& job,

@@ -12,6 +12,7 @@
 #include "shim/init/job_files.hpp"
 #include "shim/init/job_watch.hpp"
 #include "shim/posix/os.hpp"
+#include <fcntl.h>
 
 namespace ringfence {
 namespace {
@@ -53,6 +54,7 @@ class JobRun {
 
   /// An error means that the program did not start.
   Fallible<> run(std::vector<Fd> passed) {
+    if (launch_.job.explain) report_.measured.denied.emplace();
     view_ = RF_TRY(plan_view({host_.tree.files(), cell_.host.write_history, host_.tree.base,
                               host_.config.jail, host_.config.user_home, host_.config.protect},
                              launch_));
@@ -75,10 +77,18 @@ class JobRun {
     *view_.program = in_jail(entrance_, *view_.program);
     report_.unenforced = entrance_.unenforced;
     if (host_.config.strict) RF_CHECK(check_strict(report_));
+    RF_CHECK(set_scene());
     SpawnPlan plan = RF_TRY(plan_spawn());
-    const Spawned main = RF_TRY(start(plan));
+    if (observer_) observer_->note_program(*view_.program, plan.start);
+    const auto main = start(plan);
+    if (!main) {
+      list_denials();
+      return main.error();
+    }
     report_.measured.cwd = std::move(plan.start);
-    watch(main);
+    watch(*main);
+    list_denials();
+    give_hints();
     may_keep_cgroups_ = !is_reached;
     note(collect_files(host_, launch_, view_, entrance_, exchange_.get(), report_));
     if (!stagings_.empty()) settle_stagings();
@@ -105,6 +115,24 @@ class JobRun {
     });
   }
 
+  /// Without a jail there is nothing to explain.
+  Fallible<> set_scene() {
+    if (host_.config.jail == Jail::none || (!launch_.job.explain && launch_.wanted_hints == WantedHints())) return Ok{};
+    if (cell_.jail->own_proc() < 0) host_proc_ = RF_TRY(open_at(AT_FDCWD, "/proc", O_PATH));
+    scene_.emplace(Scene{host_, launch_, view_, entrance_, host_proc_ ? host_proc_.get() : cell_.jail->own_proc()});
+    if (launch_.job.explain) observer_.emplace(*scene_, cell_.spec, RF_TRY(Observer::trap_for(host_, cell_.spec)));
+    return Ok{};
+  }
+
+  void list_denials() {
+    if (observer_) report_.measured.denied = observer_->denials();
+  }
+
+  void give_hints() {
+    const auto& status = report_.measured.exit_code;
+    if (scene_ && launch_.wanted_hints != WantedHints() && status && !report_.limit && report_.stop == StopCause::none) report_.hints = find_hints(*scene_, *status != 0, cell_.known_programs);
+  }
+
   Fallible<SpawnPlan> plan_spawn() {
     SpawnPlan spawn;
     spawn.start = view_.start.empty() ? entrance_.home : view_.start;
@@ -115,8 +143,14 @@ class JobRun {
         name.find('/') != std::string::npos &&
         (spawn.start == view_.start || normal_path(join_path(spawn.start, name)) == *view_.program);
     spawn.program = as_named ? name : *view_.program;
-    spawn.argv = std::move(launch_.job.argv);
-    spawn.env = std::move(launch_.environment);
+    // What explains the job needs these again.
+    spawn.argv = scene_ ? launch_.job.argv : std::move(launch_.job.argv);
+    spawn.env = scene_ ? launch_.environment : std::move(launch_.environment);
+    for (const std::string& entry : view_.variables) {
+      const std::size_t value = entry.find('=') + 1;
+      set_unless_named(spawn.env, entry.substr(0, value), entry.substr(value));
+    }
+    if (observer_) spawn.trap = &observer_->trap();
     set_unless_named(spawn.env, "HOME=", entrance_.home);
     set_unless_named(spawn.env, "TMPDIR=", entrance_.temporary);
     spawn.streams = streams_.for_program();
@@ -143,6 +177,7 @@ class JobRun {
     plan.exec_patience = 50ms;
     while (true) {
       auto main = spawn(plan);
+      if (observer_) observer_->trap().take_listener();
       // A fork in the caller may briefly hold a copy of the descriptor that wrote the program.
       const bool is_busy = failed_with(main, ETXTBSY) && clock_now() - began < 250ms;
       if (!is_busy && !failed_with(main, EINTR)) return main;
@@ -187,6 +222,7 @@ class JobRun {
     const auto is_terminal = [](int fd) { return isatty(fd) == 1; };
     if (launch_.job.inherit_streams && std::ranges::any_of(streams_.for_program(), is_terminal))
       watch.tell_of_stops();
+    if (observer_) watch.serve(*observer_);
     watch.run();
     supervisor_gone_ = watch.supervisor_is_gone();
     streams_.measure(report_);
@@ -259,6 +295,9 @@ class JobRun {
   Stagings stagings_;
   bool may_keep_cgroups_ = false;
   Entrance entrance_;
+  Fd host_proc_;
+  std::optional<Scene> scene_;
+  std::optional<Observer> observer_;
   bool supervisor_gone_ = false;
 };
 

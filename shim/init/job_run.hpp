@@ -6,6 +6,7 @@
 #include "shim/cgroup/cgroup_job.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/posix/process_tree.hpp"
+#include "shim/explain/hints.hpp"
 
 namespace ringfence {
 
@@ -19,6 +20,7 @@ struct InitState {
   ProcessTree processes;
   JobCgroups cgroups;
   SpareStaging spare_staging;
+  KnownPrograms known_programs;
 };
 
 /// Takes one job from its request to its report, and leaves the cell as new if it can.

@@ -10,6 +10,7 @@
 #include "shim/init/streams.hpp"
 #include "shim/init/watch_phase.hpp"
 #include "shim/posix/process_tree.hpp"
+#include "shim/explain/observer.hpp"
 
 namespace ringfence {
 
@@ -23,6 +24,7 @@ class JobWatch {
 
   /// For a program on the caller's terminal, which may stop itself and wait to be continued.
   void tell_of_stops() { tells_of_stops_ = true; }
+  void serve(Observer& observer) { observer_ = &observer; }
   void run();
   bool supervisor_is_gone() const { return supervisor_gone_; }
   bool saw_file_size_signal() const { return saw_file_size_signal_; }
@@ -50,6 +52,7 @@ class JobWatch {
   JobCgroups& cgroups_;
   std::optional<std::uint64_t> file_size_;
   Report& report_;
+  Observer* observer_ = nullptr;
   std::optional<Instant> kill_at_;
   std::optional<Instant> check_cpu_at_;
   WatchPhase phase_ = WatchPhase::running;

@@ -13,6 +13,7 @@
 #include "shim/jail/landlock.hpp"
 #include "shim/jail/privileges.hpp"
 #include "shim/posix/os.hpp"
+#include "shim/explain/watch_filter.hpp"
 
 namespace ringfence {
 namespace {
@@ -93,13 +94,15 @@ bool unblock_signals(const SpawnPlan& /*plan*/) {
   return sigprocmask(SIG_SETMASK, &none, nullptr) == 0;  // NOLINT(concurrency-mt-unsafe)
 }
 
+bool set_trap(const SpawnPlan& plan) { return plan.trap == nullptr || plan.trap->set(); }
+
 struct Step {
   Stage stage;
   const char* what;
   bool (*run)(const SpawnPlan&);
 };
 
-constexpr std::array<Step, 14> kSteps{{
+constexpr std::array<Step, 15> kSteps{{
     {Stage::spawn, "make a process group", lead_group},
     {Stage::streams, "set up the streams", place_streams},
     {Stage::limits, "pin the job to its CPU", pin},
@@ -110,6 +113,7 @@ constexpr std::array<Step, 14> kSteps{{
     {Stage::landlock, "apply the Landlock rules", enter_landlock},
     {Stage::spawn, "set a timer", limit_exec_wait},
     {Stage::spawn, "unblock signals", unblock_signals},
+    {Stage::seccomp, "watch the job for explain, which takes a seccomp listener that no container around it has taken", set_trap},
     // Late, so that none of the set-up counts against the job.
     {Stage::cgroup, "join the job's cgroup, which must lie in a tree delegated to you",
      join_cgroups},
@@ -133,7 +137,7 @@ struct Attempt {
   if (step->run == nullptr) {
     attempt.spawned.started_since_epoch = clock_now(CLOCK_REALTIME);
     attempt.spawned.started = clock_now();
-    execve(plan.program.c_str(), argv, env);
+    syscall(SYS_execve, plan.program.c_str(), argv, env, kUnwatchedExec);
   }
   attempt.code = errno;
   attempt.failed = step;

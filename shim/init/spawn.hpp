@@ -9,6 +9,7 @@
 
 #include "core/wire/requests.hpp"
 #include "shim/init/limits.hpp"
+#include "shim/explain/call_trap.hpp"
 
 namespace ringfence {
 
@@ -25,6 +26,7 @@ struct SpawnPlan {
   std::optional<unsigned> cpu;
   /// An exec that waits longer, as for a lease on the program, fails with EINTR. Above 0.
   Duration exec_patience{};
+  const CallTrap* trap = nullptr;
   int ruleset = -1;
   int user_namespace = -1;
   bool aslr = true;

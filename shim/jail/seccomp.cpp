@@ -40,6 +40,15 @@ FilterProgram landlock_jail_filter(SocketUses uses, const SupervisorIds& supervi
   return steps;
 }
 
+FilterProgram no_listener_filter() { return {std::begin(kNoListenerFilter), std::end(kNoListenerFilter)}; }
+
+std::string_view name_of_denied_call(int number) {
+  for (const auto& [call, name] : kDeniedCalls) {
+    if (call == number) return name;
+  }
+  return {};
+}
+
 long load_filter(const FilterProgram& filter, unsigned long flags) {
   const sock_fprog program{static_cast<unsigned short>(filter.size()),
                            const_cast<sock_filter*>(filter.data())};

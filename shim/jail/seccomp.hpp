@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/support/fault.hpp"
+#include <string_view>
 
 namespace ringfence {
 
@@ -35,6 +36,11 @@ std::uint32_t own_abi();
 // The rules are in seccomp_generator.cpp.
 FilterProgram namespace_jail_filter();
 FilterProgram landlock_jail_filter(SocketUses uses, const SupervisorIds& supervisor);
+
+/// Keeps a job from listening to its own calls, and so from answering in init's place.
+FilterProgram no_listener_filter();
+/// For a call of our own ABI that some filter denies. Otherwise empty.
+std::string_view name_of_denied_call(int number);
 
 /// Binds this process and all that it starts. Safe between vfork and exec; returns as the call
 /// does.

@@ -17,6 +17,9 @@
 
 #include "shim/jail/seccomp.hpp"
 #include "shim/posix/fd.hpp"
+#include <linux/seccomp.h>
+#include <set>
+#include <string>
 
 namespace {
 
@@ -33,9 +36,17 @@ class Filter {
   }
 
   void deny(const char* call, int code, const std::vector<scmp_arg_cmp>& when = {}) {
+    denied_calls().emplace(call);
     check(seccomp_rule_add_array(context_.get(), SCMP_ACT_ERRNO(static_cast<unsigned>(code)),
                                  seccomp_syscall_resolve_name(call),
                                  static_cast<unsigned>(when.size()), when.data()));
+  }
+
+  /// Of every filter so far.
+  static void write_names(std::ostream& out) {
+    out << "constexpr std::pair<int, std::string_view> kDeniedCalls[] = {\n";
+    for (const std::string& call : denied_calls()) out << "  {" << seccomp_syscall_resolve_name(call.c_str()) << ", \"" << call << "\"},\n";
+    out << "};\n";
   }
 
   static void write_own_abi(std::ostream& out) {
@@ -55,6 +66,11 @@ class Filter {
   }
 
  private:
+  static std::set<std::string>& denied_calls() {
+    static std::set<std::string> names;
+    return names;
+  }
+
   void check(int returned) { sound_ = sound_ && returned == 0; }
 
   std::unique_ptr<void, decltype(&seccomp_release)> context_{seccomp_init(SCMP_ACT_ALLOW),
@@ -123,6 +139,12 @@ Filter namespace_filter() {
   return filter;
 }
 
+Filter no_listener_filter() {
+  Filter filter;
+  filter.deny("seccomp", EBUSY, {has_bits(1, SECCOMP_FILTER_FLAG_NEW_LISTENER, SECCOMP_FILTER_FLAG_NEW_LISTENER)});
+  return filter;
+}
+
 Filter landlock_filter(ringfence::SocketUses uses) {
   Filter filter = common_filter();
   if (uses.host_network) {
@@ -157,11 +179,12 @@ int main(int argc, char** argv) {
   std::ofstream out(argv[1]);
   Filter::write_own_abi(out);
   const bool sound =
-      namespace_filter().write_to(out, "kNamespaceFilter") &&
+      namespace_filter().write_to(out, "kNamespaceFilter") && no_listener_filter().write_to(out, "kNoListenerFilter") &&
       landlock_filter({false, false}).write_to(out, "kLandlockFilter") &&
       landlock_filter({false, true}).write_to(out, "kLandlockUnixFilter") &&
       landlock_filter({true, true}).write_to(out, "kLandlockHostNetworkUnixFilter") &&
       landlock_filter({true, false}).write_to(out, "kLandlockHostNetworkFilter");
+  Filter::write_names(out);
   if (sound && out.flush()) return 0;
   std::cerr << "cannot compile the seccomp filters; libseccomp 2.5 or later is needed\n";
   return 1;

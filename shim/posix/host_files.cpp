@@ -113,6 +113,12 @@ Fallible<std::vector<std::string>> HostFiles::names_in(const Place& folder) cons
   return names;
 }
 
+std::string HostFiles::head_of(const Place& file) const {
+  if (file.type != FileType::file) return {};
+  const auto opened = open_at(AT_FDCWD, fd_path(descriptor_of(file)), O_RDONLY | O_NONBLOCK);
+  return opened ? current_text(opened->get()) : std::string();
+}
+
 Fallible<Fd> open_without_links(int root, const std::string& path, int flags) {
   return checked_fd(open_direct(root, path, flags), Stage::mount, "find the mount point", path);
 }

@@ -22,6 +22,7 @@ class HostFiles final : public FileSystem {
   Fallible<std::string> target_of(const Place& link) const override;
   Fallible<> make_folder(const Place* folder, const std::string& name) const override;
   Fallible<std::vector<std::string>> names_in(const Place& folder) const override;
+  std::string head_of(const Place& file) const override;
 
  private:
   int descriptor_or_root(const Place* folder) const;

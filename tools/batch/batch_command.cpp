@@ -17,6 +17,8 @@ class BatchCommand final : public Command {
                                       settings_.input.shard, Shard::parse));
     input.flags.push_back(
         switch_flag("dry-run", 0, "print the commands, and run nothing", dry_run_));
+    FlagGroup output = settings_.output_flags();
+    output.flags.push_back(settings_.sandbox.hints_flag());
     FlagGroup results{"Results", settings_.results_flags()};
     results.flags.push_back(parsed_flag("hold-results", 0, "TIME",
                                         "on a signal, distrust the jobs that ended just before",
@@ -28,7 +30,7 @@ class BatchCommand final : public Command {
         "A template makes one job for each item, or for each line of stdin if it has no list.\n"
         "It may use {} {.} {/} {//} {/.} {#} {%} {1} as in GNU parallel, in options too.\n"
         "Exits 0 if every job exited 0, 1 if not, and 125 for bad usage or input.",
-        {std::move(input), settings_.control_flags(), settings_.output_flags(), std::move(results),
+        {std::move(input), settings_.control_flags(), std::move(output), std::move(results),
          settings_.sandbox.job_flags(), settings_.sandbox.supervisor_flags()},
         "ringfence batch --timeout 1m --results results.jsonl jobs.jsonl\n"
         "ringfence batch --timeout 1m --results results.jsonl --resume jobs.jsonl\n"
@@ -62,6 +64,8 @@ class BatchCommand final : public Command {
     if (const auto problem = settings_.input.problem_with(sample)) return *problem;
     if (total != 1U) warn_of_shared_files();
     Options& options = settings_.sandbox.options;
+    // Records are for a program to read.
+    if (settings_.style.json) options.hints = false;
     if (jobserver && options.concurrency == 0) options.concurrency = jobserver->slots.value_or(0);
     auto journal = RF_TRY(open_journal());
     Supervisor supervisor = RF_TRY(settings_.sandbox.start());

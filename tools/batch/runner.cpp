@@ -18,6 +18,7 @@ constexpr Duration kTokenInterval = std::chrono::milliseconds(5);
 constexpr int kJobsPerTurn = 64;
 /// Less waits in memory, and is printed in one piece.
 constexpr std::uint64_t kWorthPrintingEarly = 1U << 20U;
+constexpr std::size_t kMostStderrSearched = 4096;
 /// A product of lists can hold more jobs than a disk has room for records.
 constexpr std::uint64_t kMostCancelledOfTemplate = 1'000'000;
 
@@ -41,7 +42,7 @@ BatchRunner::BatchRunner(const BatchSettings& settings, Supervisor& supervisor,
       outputs_(outputs),
       history_(history),
       jobserver_(jobserver),
-      signals_(&supervisor) {}
+      signals_(&supervisor), advisor_(settings.sandbox.options.hints) {}
 
 Result<Ending> BatchRunner::run() {
   const auto wake = [&supervisor = supervisor_] { supervisor.wake(); };
@@ -49,6 +50,7 @@ Result<Ending> BatchRunner::run() {
   reader_.emplace(RF_TRY(settings_.input.open(feeder_.stop_fd())));
   RF_CHECK(feeder_.start([this] { return reader_->next(); }, wake));
   while (turn_once()) supervisor_.poll(patience_);
+  if (const std::string summary = advisor_.sum_up(); !summary.empty()) outputs_.printer.say(summary);
   drain_outputs();
   if (!error_) error_ = first_error();
   const bool only_the_reader_left = error_ && error_->code == EPIPE && signals_.interrupt() != 0;
@@ -116,7 +118,7 @@ void BatchRunner::pull_events() {
     } else if (auto* chunk = std::get_if<Chunk>(&event)) {
       on_output(std::move(*chunk));
     } else {
-      outputs_.printer.say(std::get<Notice>(event).message);
+      outputs_.printer.say(advisor_.pass_on(std::get<Notice>(event)));
     }
   }
 }
@@ -132,6 +134,7 @@ bool BatchRunner::is_first_in_line(const Task& task) {
 void BatchRunner::on_output(Chunk&& chunk) {
   Task& task = running_.at(chunk.id);
   task.had_output = true;
+  if (chunk.stream == Stream::err && !task.sounded_denied) task.sounded_denied = sounds_denied(std::string_view(chunk.bytes).substr(0, kMostStderrSearched));
   const bool is_stdout = chunk.stream == Stream::out && !settings_.style.line_buffer;
   if (is_stdout) task.stdout_bytes += chunk.bytes.size();
   if (!printing_early_ && task.stdout_bytes >= kWorthPrintingEarly && is_first_in_line(task))
@@ -148,9 +151,17 @@ std::string BatchRunner::tag_of(const Task& task) const {
   return tag.empty() ? "''" : tag;
 }
 
+void BatchRunner::advise(const Task& task, const Record& record) {
+  if (settings_.style.json) return;
+  for (const std::string& line : advisor_.list_denials(record)) outputs_.printer.say("job " + record.id + ": " + line);
+  const std::string advice = task.sounded_denied ? advisor_.advise(task.input.job, record) : "";
+  if (!advice.empty()) outputs_.printer.say(advice);
+}
+
 void BatchRunner::on_record(Record&& record) {
   Task task = std::move(running_.extract(record.id).mapped());
   free_slots_.insert(task.slot);
+  advise(task, record);
   if (printing_early_ == task.turn) {
     printing_early_.reset();
     wake_within(Duration::zero());

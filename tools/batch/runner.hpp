@@ -9,6 +9,7 @@
 #include "tools/cli/command.hpp"
 #include "tools/cli/signals.hpp"
 #include "tools/pipeline/feeder.hpp"
+#include "tools/cli/advisor.hpp"
 
 namespace ringfence {
 
@@ -30,6 +31,7 @@ class BatchRunner {
     Duration ready_since{};
     Duration waited{};
     bool had_output = false;
+    bool sounded_denied = false;
     std::uint64_t stdout_bytes = 0;
   };
 
@@ -38,6 +40,7 @@ class BatchRunner {
   Status explain_idleness() const;
   void pull_events();
   void on_record(Record&& record);
+  void advise(const Task& task, const Record& record);
   void conclude(const Task& task, Record&& record);
   Record record_without_start(const Task& task) const;
 
@@ -59,6 +62,7 @@ class BatchRunner {
   const History& history_;
   Jobserver* jobserver_;
   Signals signals_;
+  Advisor advisor_;
   std::optional<JobReader> reader_;
   Feeder<InputJob> feeder_;
 

@@ -4,7 +4,7 @@
 #include "tools/cli/command.hpp"
 #include "tools/cli/console.hpp"
 #include "tools/cli/file_endings.hpp"
-#include "tools/cli/hints.hpp"
+#include "tools/cli/advisor.hpp"
 #include "tools/cli/own_streams.hpp"
 #include "tools/cli/sandbox_flags.hpp"
 #include "tools/cli/signals.hpp"
@@ -21,7 +21,7 @@ class RunCommand final : public Command {
             "executable or not found, 128+n if signal n killed it, 137 if it passed a limit.",
             {{"Results",
               {text_flag("result", 0, "FILE", "save the job's record there", result_path_),
-               switch_flag("no-hints", 0, "do not suggest grants after a failure", no_hints_)}},
+               sandbox_.hints_flag()}},
              sandbox_.job_flags(),
              sandbox_.supervisor_flags()},
             "ringfence run -- ls -l\n"
@@ -69,7 +69,7 @@ class RunCommand final : public Command {
       signals.deliver();
       while (auto event = supervisor.next()) {
         if (auto* record = std::get_if<Record>(&*event)) return std::move(*record);
-        notices_.push_back(std::get<Notice>(*event).message);
+        notices_.push_back(std::get<Notice>(*event));
       }
     }
   }
@@ -96,23 +96,25 @@ class RunCommand final : public Command {
   }
 
   void explain(const Job& job, const Record& record) const {
-    for (const std::string& notice : notices_) say(notice);
+    Advisor advisor(sandbox_.options.hints);
+    for (const Notice& notice : notices_) say(advisor.pass_on(notice));
     for (const std::string& refusal : record.refusals) say("refused " + refusal);
     if (const std::string dropped = describe_discarded(record); !dropped.empty()) say(dropped);
     if (record.error) {
       say(describe_end(record));
     } else if (record.outcome == Outcome::timed_out || record.outcome == Outcome::limit_exceeded) {
       say("the job " + describe_end(record));
-    } else if (const auto hint = no_hints_ ? std::nullopt : suggest_grant(job, record)) {
-      say("hint: " + *hint);
+    }
+    for (const std::string& line : advisor.list_denials(record)) say(line);
+    for (const std::string& line : {advisor.advise(job, record), advisor.sum_up()}) {
+      if (!line.empty()) say(line);
     }
   }
 
   SandboxSettings sandbox_;
   std::string result_path_;
   bool result_is_shared_ = false;
-  bool no_hints_ = false;
-  Words notices_;
+  std::vector<Notice> notices_;
 };
 
 }  // namespace

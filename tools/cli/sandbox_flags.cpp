@@ -60,6 +60,14 @@ Flag SandboxSettings::jobs_flag(std::string help) {
   return parsed_flag("jobs", 'j', "N", std::move(help), options.concurrency, parse_positive);
 }
 
+Flag SandboxSettings::hints_flag() {
+  options.hints = true;
+  return {"no-hints", 0, "", "give no hints on what the sandbox hid or dropped", [this](const Words& /*values*/) -> Status {
+    options.hints = false;
+    return Ok{};
+  }};
+}
+
 Status SandboxSettings::check() const {
   Job sample = defaults;
   sample.argv = {"true"};

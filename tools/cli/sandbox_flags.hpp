@@ -11,6 +11,8 @@ struct SandboxSettings {
 
   FlagGroup job_flags();
   FlagGroup supervisor_flags();
+  /// For the commands that give hints. It turns them on, too.
+  Flag hints_flag();
   Flag jobs_flag(std::string help = "run N at once (default: the CPUs this process may use)");
 
   /// Checks the options once, so that a bad one is not blamed on the first job.

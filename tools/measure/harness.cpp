@@ -8,7 +8,6 @@
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
 #include "tools/cli/console.hpp"
-#include "tools/cli/hints.hpp"
 #include "tools/cli/own_streams.hpp"
 #include "tools/cli/subprocess.hpp"
 #include "tools/measure/statistics.hpp"
@@ -22,13 +21,13 @@ constexpr Duration kTimePerCommand = std::chrono::seconds(3);
 
 }  // namespace
 
-Harness::Harness(const BenchSettings& settings, const Job& defaults, Supervisor& supervisor,
+Harness::Harness(const BenchSettings& settings, const SandboxSettings& sandbox, Supervisor& supervisor,
                  Signals& signals, Benchmark& benchmark)
     : settings_(settings),
-      defaults_(defaults),
+      defaults_(sandbox.defaults),
       supervisor_(supervisor),
       signals_(signals),
-      benchmark_(benchmark),
+      benchmark_(benchmark), advisor_(sandbox.options.hints),
       random_(benchmark.seed),
       cpus_(usable_cpus()),
       cost_of_a_run_(benchmark.measurements.size()) {}
@@ -64,7 +63,7 @@ Result<std::vector<Record>> Harness::run_together(std::vector<Job> jobs) {
     if (auto* record = event ? std::get_if<Record>(&*event) : nullptr) {
       records[record->seq - 1] = std::move(*record);
     } else if (event) {
-      say(std::get<Notice>(*event).message);
+      say(advisor_.pass_on(std::get<Notice>(*event)));
     }
   }
   return records;
@@ -105,6 +104,7 @@ Status Harness::run() {
     first = last;
   }
   if (is_terminal(STDERR_FILENO)) (void)write_all(STDERR_FILENO, "\r\033[K");
+  if (const std::string summary = advisor_.sum_up(); !summary.empty()) say(summary);
   return status;
 }
 
@@ -163,6 +163,7 @@ Status Harness::run_sequence(const Indices& sequence, bool measured) {
 void Harness::take(std::size_t candidate, const Record& record, bool measured) {
   Measurement& measurement = benchmark_.measurements[candidate];
   if (record.outcome == Outcome::cancelled) return;
+  for (const std::string& line : advisor_.list_denials(record)) say(line);
   if (!measured || measurement.times.empty()) {
     for (const std::string& refusal : record.refusals) say("refused " + refusal);
   }
@@ -173,8 +174,8 @@ void Harness::take(std::size_t candidate, const Record& record, bool measured) {
     std::string what =
         (measured ? fmt::format("run {}: ", measurement.times.size() + 1) : "a warm-up run: ") +
         describe_end(record);
-    if (const auto hint = suggest_grant(job_for(measurement.candidate), record))
-      what += "; " + *hint;
+    const std::string advice = sounds_denied(record.err.kept.value_or("")) ? advisor_.advise(job_for(measurement.candidate), record) : "";
+    if (!advice.empty()) what += "; " + advice;
     return fail(candidate, std::move(what), record.err.kept.value_or(""));
   }
   if (!measured) return;

@@ -3,13 +3,15 @@
 #include "ringfence/supervisor.hpp"
 #include "tools/cli/signals.hpp"
 #include "tools/measure/measurement.hpp"
+#include "tools/cli/advisor.hpp"
+#include "tools/cli/sandbox_flags.hpp"
 
 namespace ringfence {
 
 /// Carries out a benchmark's runs and hooks.
 class Harness {
  public:
-  Harness(const BenchSettings& settings, const Job& defaults, Supervisor& supervisor,
+  Harness(const BenchSettings& settings, const SandboxSettings& sandbox, Supervisor& supervisor,
           Signals& signals, Benchmark& benchmark);
 
   /// It ends early on a failure, which is then in its measurement, or on an interrupt.
@@ -36,6 +38,7 @@ class Harness {
   Supervisor& supervisor_;
   Signals& signals_;
   Benchmark& benchmark_;
+  Advisor advisor_;
   std::mt19937_64 random_;
   std::vector<unsigned> cpus_;
   std::vector<Duration> cost_of_a_run_;  // With its hook and its sandbox.

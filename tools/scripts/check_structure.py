@@ -13,7 +13,7 @@ PUBLIC = "core/include"
 ORDER = {
     "core": ["include", "support", "record", "job", "wire", "schedule", "view"],
     "uring": ["io", "cells", "jobs", "api"],
-    "shim": ["posix", "filesystem", "cgroup", "jail", "init", "launcher", "standalone", ""],
+    "shim": [*"posix filesystem cgroup jail explain init launcher standalone".split(), ""],
     "tools": "cli pipeline input results batch serve report slurm measure".split(),
 }
 UTILITIES = (PUBLIC, "core/support/", "shim/posix/")

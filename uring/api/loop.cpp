@@ -103,6 +103,7 @@ Supervisor::Loop::Loop(const Options& options, Parts parts)
               launcher_count(options)}),
       jobs_(*source_, timers_, scheduler_, cells_, events_,
             LaunchPlanner(parts.directory, current_environment()), jail_, host_) {
+  if (options.hints) jobs_.ask_for_hints();
   await_wake();
 }
 

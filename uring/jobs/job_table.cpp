@@ -56,6 +56,7 @@ Fallible<> JobTable::launch(Entry& entry, CellId cell) {
   assert(entry.live.state.phase == JobPhase::waiting && entry.cell == 0);
   const Job& job = entry.live.job;
   Launch request = planner_.plan(job);
+  request.wanted_hints = wanted_hints_;
   std::vector<int> passed;
   Fd input;
   if (job.stdin_text) input = RF_TRY(memory_file(*job.stdin_text));
@@ -181,6 +182,12 @@ void JobTable::announce(Entry& entry) {
   }
 }
 
+void JobTable::pass_on_hints(const std::vector<std::string>& hints) {
+  for (std::size_t kind = 0; kind < std::min(hints.size(), wanted_hints_.size()); ++kind) {
+    if (!hints[kind].empty() && std::exchange(wanted_hints_.at(kind), false)) events_.push(Notice{hints[kind], true});
+  }
+}
+
 void JobTable::on_frame(JobId id, Frame&& frame) {
   Entry& entry = jobs_.at(id);
   const bool bounced = frame.report.bounced();
@@ -195,6 +202,7 @@ void JobTable::on_frame(JobId id, Frame&& frame) {
   } else if (frame.kind == FrameKind::report) {
     if (!bounced) scheduler_.on_progress();
     complete_report(frame.report, entry.live.job, planner_, std::exchange(entry.exchange, {}));
+    pass_on_hints(frame.report.hints);
     entry.live.report = std::move(frame.report);
     apply(id, bounced ? JobEvent::bounced : JobEvent::report);
   }

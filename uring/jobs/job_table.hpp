@@ -26,6 +26,8 @@ class JobTable final : CellTenant {
   std::size_t queued_bytes() const { return queued_bytes_; }
   bool empty() const { return jobs_.empty(); }
 
+  void ask_for_hints() { wanted_hints_.fill(true); }
+
   // The scheduler's directives.
   void admit(JobId id);
   void start(JobId id, CellId cell);
@@ -70,6 +72,7 @@ class JobTable final : CellTenant {
   void drain(JobId id);
   void release(Entry& entry);
   void announce(Entry& entry);
+  void pass_on_hints(const std::vector<std::string>& hints);
 
   // In job_output.cpp.
   void read_more(Entry& entry, std::size_t stream);
@@ -88,6 +91,7 @@ class JobTable final : CellTenant {
   std::unordered_map<JobId, Entry> jobs_;
   std::vector<std::pair<JobId, std::size_t>> paused_;  // Each job, and which of its streams.
   JobId last_id_ = 0;
+  WantedHints wanted_hints_{};
   bool suspend_is_asked_ = false;
   std::size_t queued_bytes_ = 0;
   std::size_t widened_pipes_ = 0;

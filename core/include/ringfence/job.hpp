@@ -91,6 +91,8 @@ struct Job {
   bool aslr = true;
   /// No JSON key: up to 32 of the caller's descriptors, which the job gets under the same numbers.
   std::vector<int> descriptors;
+  bool explain = false;
+  bool tools = false;
 };
 
 /// Describes a key that is also a command-line option.

@@ -54,6 +54,15 @@ struct Collected {
   bool operator==(const Collected&) const = default;
 };
 
+/// Something that the sandbox withheld, and that the host would have allowed.
+struct Denial {
+  std::string access;  ///< "read", "write", "execute", "connect" or "syscall".
+  std::string target;
+  std::optional<std::string> cure;  ///< The options that would allow it, quoted for a shell.
+
+  bool operator==(const Denial&) const = default;
+};
+
 /// A time, or a count such as of bytes.
 using LimitValue = std::variant<std::uint64_t, Duration>;
 
@@ -95,6 +104,7 @@ struct Record {
   std::vector<std::string> discarded;
   std::map<std::string, std::optional<Collected>> files;
   std::map<std::string, LimitValue> limits;
+  std::optional<std::vector<Denial>> denied;  ///< Set if the job was watched with `explain`.
 
   bool succeeded() const { return outcome == Outcome::exited && exit_code == 0; }
 };

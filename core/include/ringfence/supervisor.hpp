@@ -37,6 +37,8 @@ struct Options {
   bool self_exec = false;
   /// The most that the jobs which wait for their turn may hold, by `job_bytes`.
   std::uint64_t queue_bytes = 256U << 20U;
+  /// Send a notice when there is evidence that the sandbox misled a job: one of each kind at most.
+  bool hints = false;
 };
 
 /// Reads options from a JSON object whose keys are the member names above.
@@ -57,6 +59,7 @@ struct Chunk {
 /// Something the user should hear once, such as a fallback or a shortage.
 struct Notice {
   std::string message;
+  bool is_hint = false;  ///< See `Options::hints`.
 };
 using Event = std::variant<Started, Chunk, Notice, Record>;
 

@@ -43,6 +43,7 @@ inline Job job_with_every_key() {
   });
   Job job = *parse_job(json.close('}').take());
   job.cpu = 1;
+  job.descriptors = {63};
   job.inherit_streams = job.report_start = job.stream_output = true;
   job.seq = 2;
   job.attempt = 3;

@@ -16,6 +16,8 @@ inline constexpr std::string_view kFullRecord =
     R"("memory_peak_bytes":14,"host":"h","jail":"landlock","enforced":["f"],"unenforced":["u"],)"
     R"("refusals":["r"],"cwd":"/c","produced":[{"path":"/p","bytes":15}],"discarded":["d"],)"
     R"("files":{"b":{"base64":"/w==","bytes":16,"truncated":true},"n":null,)"
-    R"("t":{"text":"t","bytes":1,"truncated":false}},"limits":{"pids":17,"timeout":18.000000}})";
+    R"("t":{"text":"t","bytes":1,"truncated":false}},"limits":{"pids":17,"timeout":18.000000},)"
+    R"("denied":[{"access":"read","target":"/t","cure":"--read /t"},)"
+    R"({"access":"syscall","target":"bpf","cure":null}]})";
 
 }  // namespace ringfence

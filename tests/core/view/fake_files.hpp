@@ -61,6 +61,11 @@ class FakeFiles final : public FileSystem {
     return names;
   }
 
+  std::string head_of(const Place& file) const override {
+    return texts.contains(file.path) ? texts.at(file.path) : std::string();
+  }
+
+  std::map<std::string, std::string> texts;
   std::map<std::string, int> failures;  ///< Looking up such a path gives this errno.
 
  private:

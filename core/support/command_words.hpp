@@ -1,0 +1,31 @@
+// Reads a command well enough to tell which programs and files it names. Nothing is expanded, and
+// nothing is ever run on the strength of it.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ringfence {
+
+struct SimpleCommand {
+  std::vector<std::string> words;  ///< From its program on: wrappers such as `env` are left out.
+  std::vector<std::string> inputs;  ///< Of its redirections.
+  std::vector<std::string> outputs;
+
+  bool operator==(const SimpleCommand&) const = default;
+};
+
+/// The words of a shell line, without their quotes. Each operator is a word that starts with NUL.
+std::vector<std::string> shell_words(std::string_view line);
+
+// These two read only the first few hundred words.
+std::vector<SimpleCommand> commands_in(std::string_view line);
+/// For `sh -c`, those of its line.
+std::vector<SimpleCommand> commands_of(std::span<const std::string> argv);
+
+/// Whether `word` is one of the words in `list`, which are parted by spaces.
+bool is_among(std::string_view word, std::string_view list);
+
+}  // namespace ringfence

@@ -1,0 +1,44 @@
+// What a watched job was denied, on its way to a short list.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+#include "core/support/path.hpp"
+#include "ringfence/record.hpp"
+
+namespace ringfence {
+
+/// The options that would allow something.
+struct Cure {
+  std::string options;  ///< Those that are no grant of `path`.
+  std::string grant;    ///< "--read", "--write" or nothing.
+  std::string path;
+
+  /// Empty if no option would.
+  std::string text() const;
+};
+
+struct Finding {
+  std::string access;
+  std::string target;
+  Cure cure;
+};
+
+inline constexpr std::size_t kMostDenials = 100;
+
+class Findings {
+ public:
+  /// Each counts once. Past some thousands, further paths are dropped.
+  void add(Finding finding);
+  /// For a path that the job looked for only to make it.
+  void forget_reading(const std::string& target);
+  /// Many paths in one folder share one cure, and very many one entry.
+  std::vector<Denial> fold(std::string_view home) const;
+
+ private:
+  std::map<std::pair<std::string, std::string>, Cure> cures_;  // By target, then access.
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace ringfence

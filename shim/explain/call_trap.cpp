@@ -1,0 +1,61 @@
+#include "shim/explain/call_trap.hpp"
+
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <array>
+#include "core/support/try.hpp"
+#include "shim/explain/watch_filter.hpp"
+
+namespace ringfence {
+
+namespace {
+
+// Spelt out, because the headers that we build with may be older than the kernel that we run on.
+/// Linux 5.19: a signal no longer interrupts a call that init is looking at.
+constexpr unsigned long kWaitKillably = 1UL << 5U;
+/// Linux 6.6: the job and init hand one CPU back and forth, which is several times as fast.
+constexpr unsigned long kSetListenerFlags = SECCOMP_IOW(4, __u64);
+constexpr unsigned long kWakeOnThisCpu = 1;
+
+}  // namespace
+
+Fallible<CallTrap> CallTrap::create(FilterProgram jail, std::span<const long> watched) {
+  CallTrap trap;
+  trap.watching_ = watching_filter(jail, watched);
+  trap.jail_ = std::move(jail);
+  trap.no_listener_ = no_listener_filter();
+  trap.handover_ = RF_TRY(make_socket_pair());
+  return trap;
+}
+
+bool CallTrap::set() const {
+  long listener = load_filter(watching_, SECCOMP_FILTER_FLAG_NEW_LISTENER | kWaitKillably);
+  if (listener < 0 && errno == EINVAL) listener = load_filter(watching_, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+  return listener >= 0 && load_filter(no_listener_) == 0 && send_packet(handover_.far.get(), "l", std::array{static_cast<int>(listener)});
+}
+
+void CallTrap::take_listener() {
+  std::array<char, 1> buffer{};
+  auto packet = receive_packet(handover_.near.get(), buffer, MSG_DONTWAIT);
+  listener_ = packet && !packet->fds.empty() ? std::move(packet->fds[0]) : Fd();
+  if (listener_) ioctl(listener_.get(), kSetListenerFlags, kWakeOnThisCpu);
+}
+
+std::optional<seccomp_notif> CallTrap::receive() const {
+  seccomp_notif notice{};
+  return ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_RECV, &notice) == 0 ? std::optional(notice) : std::nullopt;
+}
+
+int CallTrap::refusal_of(const seccomp_data& call) const {
+  const std::uint32_t verdict = verdict_of(jail_, call);
+  if (verdict == SECCOMP_RET_ALLOW) return 0;
+  const auto code = static_cast<int>(verdict & SECCOMP_RET_DATA);
+  return code != 0 ? code : EPERM;
+}
+
+void CallTrap::answer(const seccomp_notif& notice, int refusal) const {
+  seccomp_notif_resp response{notice.id, 0, -refusal, refusal == 0 ? static_cast<unsigned>(SECCOMP_USER_NOTIF_FLAG_CONTINUE) : 0};
+  ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+}  // namespace ringfence

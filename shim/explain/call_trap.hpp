@@ -1,0 +1,41 @@
+#pragma once
+
+#include <linux/seccomp.h>
+#include <optional>
+#include <span>
+#include "shim/jail/seccomp.hpp"
+#include "shim/posix/packet.hpp"
+
+namespace ringfence {
+
+/// Holds up some of a job's system calls until init has looked at them. What it then allows rests
+/// on the call's registers alone, which the job cannot change meanwhile.
+class CallTrap {
+ public:
+  static Fallible<CallTrap> create(FilterProgram jail, std::span<const long> watched);
+
+  /// In the program's process, between vfork and exec. False, with errno, on failure.
+  bool set() const;
+  /// In init, after each try to start the program.
+  void take_listener();
+
+  /// Readable when a call waits. -1 once none can come.
+  int descriptor() const { return listener_.get(); }
+  void close() { listener_.reset(); }
+
+  /// Empty if the call was interrupted meanwhile.
+  std::optional<seccomp_notif> receive() const;
+  /// The errno with which the jail's filter refuses it, or 0.
+  int refusal_of(const seccomp_data& call) const;
+  /// Lets the call go on, or fails it with that errno.
+  void answer(const seccomp_notif& notice, int refusal) const;
+
+ private:
+  FilterProgram jail_;
+  FilterProgram watching_;
+  FilterProgram no_listener_;
+  SocketPair handover_;
+  Fd listener_;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <sys/types.h>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace ringfence {
+
+/// A thread of the job's that waits in a system call. What is read of it serves only to explain.
+struct Caller {
+  /// Fewer if its memory ends there.
+  std::string bytes_at(std::uint64_t address, std::size_t size) const;
+  std::optional<std::string> path_at(std::uint64_t address) const;
+  /// Of a descriptor, or for AT_FDCWD of its directory.
+  std::optional<std::string> folder_at(int descriptor) const;
+
+  int proc;
+  pid_t id;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,39 @@
+// Evidence that the sandbox misled a job that was not watched: what its command names, held against
+// what it could see. Each function gives one line, or nothing.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+#include "core/support/command_words.hpp"
+#include "shim/explain/scene.hpp"
+
+namespace ringfence {
+
+/// A program that lies outside the system on the host.
+struct ForeignProgram {
+  std::string path;
+  std::string mark;  ///< Of its installation, if it has one.
+  bool is_started_by_init = false;
+};
+
+/// What a cell remembers between jobs, so that one which succeeds costs no search of PATH.
+struct KnownPrograms {
+  std::string search_path;
+  std::map<std::string, std::vector<ForeignProgram>> by_name;
+};
+
+using Commands = std::span<const SimpleCommand>;
+
+std::string hint_at_program(const Scene& scene, Commands commands, bool failed, KnownPrograms& known);
+std::string hint_at_lost_output(const Scene& scene, Commands commands);
+std::string hint_at_failure(const Scene& scene, Commands commands);
+
+/// As `Report::hints` has them, for a job that exited.
+std::vector<std::string> find_hints(const Scene& scene, bool failed, KnownPrograms& known);
+
+/// A word as the job's shell would take it, if it starts with the home folder.
+std::string with_home_expanded(const Scene& scene, const std::string& word);
+
+}  // namespace ringfence

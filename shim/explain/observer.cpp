@@ -1,0 +1,151 @@
+#include "shim/explain/observer.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <algorithm>
+#include <cstring>
+#include "core/support/interpreter.hpp"
+#include "shim/explain/path_calls.hpp"
+#include "shim/explain/withheld_calls.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+
+namespace {
+
+constexpr std::size_t kMostRemembered = 8192;
+
+std::optional<Wish> wish_in(const Caller& caller, const seccomp_data& call, const PathCall& shape) {
+  const std::span arguments(call.args);
+  auto path = caller.path_at(arguments[shape.path_argument]);
+  if (!path || path->empty()) return std::nullopt;
+  std::uint64_t detail = arguments[shape.detail_argument];
+  if (shape.detail == PathCall::Detail::open_how) {
+    const std::string flags = caller.bytes_at(detail, sizeof detail);
+    std::memcpy(&detail, flags.data(), flags.size());
+  }
+  Wish wish = shape.wish_with(detail);
+  wish.path = std::move(*path);
+  if (!wish.is_relative()) return wish;
+  auto folder = caller.folder_at(shape.folder_argument == PathCall::kFromDirectory ? AT_FDCWD : static_cast<int>(arguments[static_cast<std::size_t>(shape.folder_argument)]));
+  if (!folder) return std::nullopt;
+  wish.folder = std::move(*folder);
+  return wish;
+}
+
+}  // namespace
+
+Fallible<CallTrap> Observer::trap_for(const Host& host, const CellSpec& spec) {
+  std::vector<long> watched{SYS_bind, SYS_connect, SYS_sendto};
+  for (const PathCall& call : path_calls()) watched.push_back(call.number);
+  if (geteuid() == 0) std::ranges::copy(privileged_calls(), std::back_inserter(watched));
+  return CallTrap::create(host.filter_for(spec), watched);
+}
+
+void Observer::advance(short events) {
+  if ((events & POLLIN) == 0) return trap_.close();
+  const auto notice = trap_.receive();
+  if (!notice) return;
+  const seccomp_data& call = notice->data;
+  const Caller caller{scene_.proc, static_cast<pid_t>(notice->pid)};
+  const int refusal = trap_.refusal_of(call);
+  if (refusal != 0) {
+    note(examine_refused_call(scene_.host, spec_, call));
+  } else if (call.nr == SYS_bind || call.nr == SYS_connect || call.nr == SYS_sendto) {
+    note_address(caller, call);
+  } else {
+    note_paths(caller, call);
+    note(examine_privileged_call(spec_.user.value_or(UserIds{0, getegid()}), call));
+  }
+  trap_.answer(*notice, refusal);
+}
+
+void Observer::note(std::optional<Finding> finding) {
+  if (finding) findings_.add(std::move(*finding));
+}
+
+bool Observer::is_new(const Wish& wish) {
+  if (examined_.size() >= kMostRemembered) examined_.clear();
+  const std::string key = static_cast<char>(wish.want) + wish.folder + (wish.follows ? '\0' : '\1') + wish.path;
+  return examined_.insert(std::hash<std::string>()(key)).second;
+}
+
+bool Observer::note_wish(const Wish& wish) {
+  auto finding = examiner_.examine(wish);
+  if (finding) {
+    findings_.add(std::move(*finding));
+    return false;
+  }
+  if (wish.want == Want::save || wish.want == Want::add || wish.want == Want::replace) {
+    if (const auto missed = examiner_.examine({Want::look, wish.path, wish.folder, false})) findings_.forget_reading(missed->target);
+  }
+  return true;
+}
+
+void Observer::note_program(const std::string& path, const std::string& folder, int depth) {
+  constexpr int kMostInterpreters = 5;
+  const HostFiles files = scene_.host.tree.files();
+  const Wish wish{Want::execute, path, folder};
+  const auto finding = examiner_.examine(wish);
+  note(finding);
+  // What it would need next is told at once, to save the user a round.
+  const auto seen = scene_.find(join_path(folder, path));
+  if (!seen || depth == kMostInterpreters) return;
+  const ViewEntry* cover = scene_.view.covering(seen->path);
+  const std::string on_host = finding ? finding->target : cover != nullptr && cover->shows_host() ? cover->host_path_of(seen->path) : seen->path;
+  const auto place = finding || seen->mode ? find_place({files}, on_host) : Fault{Stage::exec, ENOENT, ""};
+  if (!place) return;
+  if (finding && place->path != on_host) return note_program(place->path, folder, depth + 1);
+  const std::string interpreter = interpreter_of(files.head_of(*place));
+  if (!interpreter.empty() && is_new({Want::execute, interpreter, folder})) note_program(interpreter, folder, depth + 1);
+}
+
+void Observer::note_paths(const Caller& caller, const seccomp_data& call) {
+  std::vector<Wish> wishes;
+  for (const PathCall& shape : path_calls()) {
+    auto wish = shape.number == call.nr ? wish_in(caller, call, shape) : std::nullopt;
+    if (wish) wishes.push_back(std::move(*wish));
+  }
+  if (wishes.size() == 1 && is_new(wishes[0])) {
+    if (wishes[0].want == Want::execute) return note_program(wishes[0].path, wishes[0].folder);
+    note_wish(wishes[0]);
+  } else if (wishes.size() == 2) {
+    const auto source = scene_.find(join_path(wishes[0].folder, wishes[0].path), false);
+    const bool has_source = note_wish(wishes[0]);
+    if (has_source && (!source || !source->mode)) return;  // It is missing outside too.
+    if (note_wish(wishes[1]) && has_source) note(examiner_.examine_crossing(wishes[0], wishes[1]));
+  }
+}
+
+void Observer::note_address(const Caller& caller, const seccomp_data& call) {
+  using Kind = Endpoint::Kind;
+  const auto arguments = std::span(call.args).subspan(call.nr == SYS_sendto ? 4 : 1);
+  const auto endpoint = parse_endpoint(caller.bytes_at(arguments[0], std::min<std::size_t>(static_cast<socklen_t>(arguments[1]), sizeof(sockaddr_storage))));
+  if (!endpoint) return;
+  const bool binds = call.nr == SYS_bind;
+  if (endpoint->kind == Kind::path) {
+    const Wish wish{binds ? Want::add : Want::connect, endpoint->name, caller.folder_at(AT_FDCWD).value_or("/")};
+    if (is_new(wish)) note_wish(wish);
+    return;
+  }
+  const bool is_abstract = endpoint->kind == Kind::abstract;
+  const std::string own_name = is_abstract ? endpoint->name : std::to_string(endpoint->port);
+  if (binds && bound_.size() < kMostRemembered) bound_.insert(own_name);
+  const bool is_scoped = is_abstract && scene_.host.landlock >= kLandlockScopes;
+  if (binds || (spec_.host_network && !is_scoped) || !is_new({Want::connect, endpoint->name})) return;
+  if (endpoint->kind != Kind::remote && (bound_.contains(own_name) || !host_listens_at(*endpoint))) return;
+  findings_.add({"connect", endpoint->name, {is_scoped ? "" : "--net host"}});
+}
+
+bool Observer::host_listens_at(const Endpoint& endpoint) const {
+  const auto table = [&](const char* name) {
+    auto text = read_file(scene_.host.tree.root.get(), "proc/" + std::to_string(scene_.host.supervisor.process) + "/net/" + name);
+    return text ? std::move(*text) : std::string();
+  };
+  if (endpoint.kind == Endpoint::Kind::abstract) return table("unix").find(' ' + endpoint.name + '\n') != std::string::npos;
+  return std::ranges::any_of(std::array{"tcp", "tcp6", "udp", "udp6"}, [&](const char* name) { return has_listener_on(table(name), endpoint.port); });
+}
+
+}  // namespace ringfence

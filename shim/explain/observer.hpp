@@ -1,0 +1,46 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <unordered_set>
+#include <vector>
+#include "shim/explain/call_trap.hpp"
+#include "shim/explain/caller.hpp"
+#include "shim/explain/endpoints.hpp"
+#include "shim/explain/examiner.hpp"
+
+namespace ringfence {
+
+/// `explain`: looks at each call of a job's that the sandbox could stand in the way of.
+class Observer {
+ public:
+  static Fallible<CallTrap> trap_for(const Host& host, const CellSpec& spec);
+
+  Observer(const Scene& scene, const CellSpec& spec, CallTrap trap) : scene_(scene), spec_(spec), trap_(std::move(trap)), examiner_(scene) {}
+
+  CallTrap& trap() { return trap_; }
+  /// Call when the trap's descriptor is ready, with what `poll` said of it.
+  void advance(short events);
+  /// For the program that init starts, and for what the kernel loads to run it.
+  void note_program(const std::string& path, const std::string& folder, int depth = 0);
+  std::vector<Denial> denials() const { return findings_.fold(scene_.host.config.user_home); }
+
+ private:
+  void note(std::optional<Finding> finding);
+  bool is_new(const Wish& wish);
+  /// False if the sandbox withholds it.
+  bool note_wish(const Wish& wish);
+  void note_paths(const Caller& caller, const seccomp_data& call);
+  void note_address(const Caller& caller, const seccomp_data& call);
+  bool host_listens_at(const Endpoint& endpoint) const;
+
+  const Scene& scene_;
+  const CellSpec& spec_;
+  CallTrap trap_;
+  Examiner examiner_;
+  Findings findings_;
+  std::unordered_set<std::size_t> examined_;  // Hashes of wishes.
+  std::set<std::string> bound_;               // The job's own ports and names.
+};
+
+}  // namespace ringfence

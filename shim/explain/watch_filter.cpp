@@ -1,0 +1,78 @@
+#include "shim/explain/watch_filter.hpp"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <cerrno>
+#include <cstring>
+#include "shim/jail/filter_steps.hpp"
+
+namespace ringfence {
+
+namespace {
+
+constexpr sock_filter kLetBy = return_step(SECCOMP_RET_ALLOW);
+constexpr sock_filter kAskInit = return_step(SECCOMP_RET_USER_NOTIF);
+
+/// Calls that are frequent and name nothing.
+void let_nameless_calls_by(FilterProgram& filter) {
+  constexpr sock_filter kIfOnDescriptor{BPF_JMP | BPF_JSET | BPF_K, 0, 1, AT_EMPTY_PATH};
+  add_for_call(filter, SYS_newfstatat, {load_argument(3), kIfOnDescriptor, kLetBy});
+  add_for_call(filter, SYS_statx, {load_argument(2), kIfOnDescriptor, kLetBy});
+  add_for_call(filter, SYS_sendto, {load_argument(5), skip_step(0, 0, 1), kLetBy});
+}
+
+bool jump_is_taken(const sock_filter& step, std::uint32_t value) {
+  switch (BPF_OP(step.code)) {
+    case BPF_JEQ:
+      return value == step.k;
+    case BPF_JGT:
+      return value > step.k;
+    case BPF_JGE:
+      return value >= step.k;
+    default:
+      return (value & step.k) != 0;
+  }
+}
+
+}  // namespace
+
+FilterProgram watching_filter(FilterProgram jail, std::span<const long> watched) {
+  FilterProgram filter = std::move(jail);
+  for (std::size_t at = 0; at < filter.size(); ++at) {
+    sock_filter& step = filter[at];
+    if (step.code != kLetBy.code) continue;
+    if (step.k == SECCOMP_RET_ALLOW) {
+      step = {BPF_JMP | BPF_JA, 0, 0, static_cast<std::uint32_t>(filter.size() - at - 1)};
+    } else if ((step.k & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO) {
+      step = kAskInit;
+    }
+  }
+  add_for_call(filter, SYS_execve, {load_argument(3), skip_step(kUnwatchedExec, 0, 1), kLetBy});
+  let_nameless_calls_by(filter);
+  for (const long call : watched) add_for_call(filter, call, {kAskInit});
+  filter.push_back(kLetBy);
+  return filter;
+}
+
+std::uint32_t verdict_of(const FilterProgram& filter, const seccomp_data& call) {
+  std::uint32_t value = 0;
+  for (std::size_t at = 0; at < filter.size(); ++at) {
+    const sock_filter& step = filter[at];
+    if (step.code == (BPF_RET | BPF_K)) return step.k;
+    if (step.code == (BPF_LD | BPF_W | BPF_ABS) && step.k + sizeof value <= sizeof call) {
+      std::memcpy(&value, reinterpret_cast<const char*>(&call) + step.k, sizeof value);  // NOLINT(*-reinterpret-cast): as the kernel reads it
+    } else if (step.code == (BPF_ALU | BPF_AND | BPF_K)) {
+      value &= step.k;
+    } else if (step.code == (BPF_JMP | BPF_JA)) {
+      at += step.k;
+    } else if (BPF_CLASS(step.code) == BPF_JMP && BPF_SRC(step.code) == BPF_K) {
+      at += jump_is_taken(step, value) ? step.jt : step.jf;
+    } else {
+      break;
+    }
+  }
+  // A step that is not known here must never let a call by.
+  return SECCOMP_RET_ERRNO | EPERM;
+}
+
+}  // namespace ringfence
