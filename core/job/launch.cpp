@@ -1,8 +1,8 @@
 #include "core/job/launch.hpp"
 
+#include <algorithm>
 #include "core/job/keys.hpp"
 #include "core/support/path.hpp"
-#include <algorithm>
 
 namespace ringfence {
 namespace {
@@ -14,7 +14,11 @@ bool is_passed_by_default(std::string_view name) {
 
 /// By name and not by prefix, since others of their families hold tokens.
 bool is_passed_for_tools(std::string_view name) {
-  constexpr auto kNames = std::to_array<std::string_view>({"VIRTUAL_ENV", "PYENV_ROOT", "PYENV_VERSION", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "CONDA_EXE", "CONDA_PYTHON_EXE", "NVM_DIR", "NVM_BIN", "NVM_INC", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "RUSTUP_AUTO_INSTALL", "RBENV_ROOT", "RBENV_VERSION", "JAVA_HOME", "GOROOT"});
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"VIRTUAL_ENV", "PYENV_ROOT", "PYENV_VERSION", "CONDA_PREFIX", "CONDA_DEFAULT_ENV",
+       "CONDA_EXE", "CONDA_PYTHON_EXE", "NVM_DIR", "NVM_BIN", "NVM_INC", "RUSTUP_HOME",
+       "RUSTUP_TOOLCHAIN", "RUSTUP_AUTO_INSTALL", "RBENV_ROOT", "RBENV_VERSION", "JAVA_HOME",
+       "GOROOT"});
   return is_passed_by_default(name) || std::ranges::count(kNames, name) > 0;
 }
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "ringfence/job.hpp"
 #include "core/record/hint_kinds.hpp"
+#include "ringfence/job.hpp"
 
 namespace ringfence {
 

@@ -8,8 +8,8 @@ namespace ringfence {
 namespace {
 
 constexpr std::array<std::string_view, 13> kOptionKeys{
-    "concurrency", "queue_limit", "launchers", "jail",           "backend",   "strict",
-    "shim",        "cgroup",      "protect",   "job_open_files", "self_exec", "queue_bytes", "hints"};
+    "concurrency", "queue_limit", "launchers",      "jail",      "backend",     "strict", "shim",
+    "cgroup",      "protect",     "job_open_files", "self_exec", "queue_bytes", "hints"};
 
 template <class Target, class Found>
 Status take(Target& target, const std::optional<Found>& found, std::string_view expected) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/record/capture.hpp"
+#include "core/record/denial_json.hpp"
 #include "core/record/fields.hpp"
 #include "core/record/names.hpp"
 #include "core/support/json_reader.hpp"
@@ -13,7 +14,6 @@
 #include "core/support/text.hpp"
 #include "core/support/timestamp.hpp"
 #include "core/support/try.hpp"
-#include "core/record/denial_json.hpp"
 
 namespace ringfence {
 namespace {
@@ -121,8 +121,8 @@ std::optional<T> value_as(JsonValue value) {
   } else if constexpr (std::same_as<T, std::vector<std::string>>) {
     return value.strings();
   } else if constexpr (std::same_as<T, std::vector<Denial>>) {
- return read_denials(value);
-} else if constexpr (std::same_as<T, Error>) {
+    return read_denials(value);
+  } else if constexpr (std::same_as<T, Error>) {
     if (!value.is_object()) return std::nullopt;
     return Error{text_of(value["stage"]), errno_code(text_of(value["errno"])),
                  text_of(value["message"])};

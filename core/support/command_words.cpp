@@ -17,7 +17,8 @@ constexpr std::size_t kMostBytesRead = 16U << 10U;
 /// Takes a quoted stretch, whose opening quote is gone already.
 void take_quoted(std::string_view& line, char quote_mark, std::string& word) {
   for (; !line.empty() && line[0] != quote_mark; line.remove_prefix(1)) {
-    if (quote_mark == '"' && (line.starts_with("\\\"") || line.starts_with("\\\\"))) line.remove_prefix(1);
+    if (quote_mark == '"' && (line.starts_with("\\\"") || line.starts_with("\\\\")))
+      line.remove_prefix(1);
     word += line[0];
   }
   if (!line.empty()) line.remove_prefix(1);
@@ -52,9 +53,13 @@ std::string take_word(std::string_view& line) {
 void drop_wrappers(std::vector<std::string>& words) {
   bool is_wrapped = false;
   const auto comes_before_program = [&](const std::string& word) {
-    if (is_among(last_name(word), "env exec time nice nohup timeout stdbuf xargs")) return is_wrapped = true;
-    if (is_wrapped && !word.empty() && (word[0] == '-' || std::isdigit(static_cast<unsigned char>(word[0])) != 0)) return true;
-    return is_among(word, "if then elif else while until do ! {") || (word.find('=') != std::string::npos && word.find('=') < word.find('/'));
+    if (is_among(last_name(word), "env exec time nice nohup timeout stdbuf xargs"))
+      return is_wrapped = true;
+    if (is_wrapped && !word.empty() &&
+        (word[0] == '-' || std::isdigit(static_cast<unsigned char>(word[0])) != 0))
+      return true;
+    return is_among(word, "if then elif else while until do ! {") ||
+           (word.find('=') != std::string::npos && word.find('=') < word.find('/'));
   };
   words.erase(words.begin(), std::ranges::find_if_not(words, comes_before_program));
 }
@@ -62,9 +67,11 @@ void drop_wrappers(std::vector<std::string>& words) {
 }  // namespace
 
 bool is_among(std::string_view word, std::string_view list) {
-  for (std::size_t at = list.find(word); !word.empty() && at != std::string_view::npos; at = list.find(word, at + 1)) {
+  for (std::size_t at = list.find(word); !word.empty() && at != std::string_view::npos;
+       at = list.find(word, at + 1)) {
     const std::size_t end = at + word.size();
-    if ((at == 0 || list[at - 1] == ' ') && std::min(list.find(' ', at), list.size()) == end) return true;
+    if ((at == 0 || list[at - 1] == ' ') && std::min(list.find(' ', at), list.size()) == end)
+      return true;
   }
   return false;
 }
@@ -80,7 +87,8 @@ std::vector<std::string> shell_words(std::string_view line) {
       words.push_back(take_operator(line));
     } else {
       std::string word = take_word(line);
-      const bool is_descriptor = (line.starts_with('<') || line.starts_with('>')) && to_number<int>(word);
+      const bool is_descriptor =
+          (line.starts_with('<') || line.starts_with('>')) && to_number<int>(word);
       if (!is_descriptor) words.push_back(std::move(word));
     }
   }
@@ -97,7 +105,10 @@ std::vector<SimpleCommand> commands_in(std::string_view line) {
     if (!word.starts_with('\0')) {
       const std::string kind = std::exchange(redirection, {});
       if (kind.ends_with('&')) continue;
-      (kind.empty() ? command.words : kind == "<" ? command.inputs : command.outputs).push_back(std::move(word));
+      (kind.empty()  ? command.words
+       : kind == "<" ? command.inputs
+                     : command.outputs)
+          .push_back(std::move(word));
     } else if (word.substr(1).starts_with("<<")) {
       break;  // What follows may be text.
     } else if (word[1] == '<' || word[1] == '>') {
@@ -116,7 +127,9 @@ std::vector<SimpleCommand> commands_of(std::span<const std::string> argv) {
   argv = argv.first(std::min(argv.size(), kMostWordsRead));
   std::vector<std::string> words(argv.begin(), argv.end());
   drop_wrappers(words);
-  if (words.size() >= 3 && is_among(last_name(words[0]), "sh bash dash zsh ksh") && words[1].starts_with('-') && !words[1].starts_with("--") && words[1].ends_with('c')) return commands_in(words[2]);
+  if (words.size() >= 3 && is_among(last_name(words[0]), "sh bash dash zsh ksh") &&
+      words[1].starts_with('-') && !words[1].starts_with("--") && words[1].ends_with('c'))
+    return commands_in(words[2]);
   return {{std::move(words)}};
 }
 

@@ -10,7 +10,7 @@
 namespace ringfence {
 
 struct SimpleCommand {
-  std::vector<std::string> words;  ///< From its program on: wrappers such as `env` are left out.
+  std::vector<std::string> words;   ///< From its program on: wrappers such as `env` are left out.
   std::vector<std::string> inputs;  ///< Of its redirections.
   std::vector<std::string> outputs;
 

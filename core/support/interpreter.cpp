@@ -37,7 +37,6 @@ std::string interpreter_of(std::string_view head) {
   return {};
 }
 
-
 std::string script_runner_of(std::string_view head) {
   if (!head.starts_with("#!")) return {};
   const auto commands = commands_in(head.substr(2, head.find('\n') - 2));

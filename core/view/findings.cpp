@@ -38,7 +38,8 @@ class GrantTree {
 };
 
 void bound_denials(std::vector<Denial>& denials) {
-  std::ranges::stable_partition(denials, [](const Denial& denial) { return denial.cure.has_value(); });
+  std::ranges::stable_partition(denials,
+                                [](const Denial& denial) { return denial.cure.has_value(); });
   std::size_t bytes = 0;
   std::size_t count = 0;
   std::erase_if(denials, [&](const Denial& denial) {
@@ -58,8 +59,14 @@ void Findings::add(Finding finding) {
   constexpr std::size_t kBytesOfAnEntry = 200;
   const std::size_t bytes = kBytesOfAnEntry + finding.target.size() + finding.cure.path.size();
   // A flood of paths must not crowd out the few calls and connections.
-  const std::size_t most = finding.target.starts_with('/') ? kMostFindingBytes : kMostFindingBytes + kMostDenialBytes;
-  if (bytes_ + bytes <= most && cures_.try_emplace({std::move(finding.target), std::move(finding.access)}, std::move(finding.cure)).second) bytes_ += bytes;
+  const std::size_t most =
+      finding.target.starts_with('/') ? kMostFindingBytes : kMostFindingBytes + kMostDenialBytes;
+  if (bytes_ + bytes <= most &&
+      cures_
+          .try_emplace({std::move(finding.target), std::move(finding.access)},
+                       std::move(finding.cure))
+          .second)
+    bytes_ += bytes;
 }
 
 void Findings::forget_reading(const std::string& target) { cures_.erase({target, "read"}); }
@@ -81,12 +88,16 @@ std::vector<Denial> Findings::fold(std::string_view home) const {
     const auto& [access, cure] = key;
     const auto text = cure.empty() ? std::nullopt : std::optional(cure);
     std::string_view shared = group.front();
-    while (shared.starts_with('/') && !is_within(group.back(), shared) && shared != "/") shared = parent_path(shared);
-    if (group.size() > kMostTargetsOfOneCure && shared.starts_with('/') && !is_too_much_to_offer(shared, home)) {
+    while (shared.starts_with('/') && !is_within(group.back(), shared) && shared != "/")
+      shared = parent_path(shared);
+    if (group.size() > kMostTargetsOfOneCure && shared.starts_with('/') &&
+        !is_too_much_to_offer(shared, home)) {
       denials.push_back({access, std::string(shared), text});
       continue;
     }
-    for (const std::string_view target : std::span(group).first(std::min(group.size(), kMostDenials / 2))) denials.push_back({access, std::string(target), text});
+    for (const std::string_view target :
+         std::span(group).first(std::min(group.size(), kMostDenials / 2)))
+      denials.push_back({access, std::string(target), text});
   }
   bound_denials(denials);
   return denials;

@@ -9,7 +9,8 @@
 namespace ringfence {
 namespace {
 
-std::vector<std::string> candidates(const Launch& launch, std::string_view name, const std::string& cwd) {
+std::vector<std::string> candidates(const Launch& launch, std::string_view name,
+                                    const std::string& cwd) {
   if (name.find('/') != std::string_view::npos) {
     while (name.starts_with("./"))
       name.remove_prefix(std::min(name.find_first_not_of('/', 1), name.size()));

@@ -26,7 +26,8 @@ struct Sight {
 /// The job's PATH.
 std::string_view search_path(const Launch& launch);
 
-/// The file that a shell outside the sandbox would run for this name, as it is named. Empty if there is none.
+/// The file that a shell outside the sandbox would run for this name, as it is named. Empty if
+/// there is none.
 std::string program_on_host(const FileSystem& files, const Launch& launch, std::string_view name);
 
 Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,

@@ -7,36 +7,49 @@
 #include "core/view/breadth.hpp"
 #include "core/view/draft.hpp"
 #include "core/view/program.hpp"
+#include "core/support/try.hpp"
 
 namespace ringfence {
 
 namespace {
 
 /// Of a venv, conda, pyenv and its kin, asdf, Node, Go, a JDK and a Rust toolchain.
-constexpr std::array kInstallationMarks{"pyvenv.cfg", "conda-meta", "versions", "installs", "lib/node_modules", "pkg/tool", "lib/modules", "lib/rustlib"};
-constexpr std::string_view kCredentials = ".condarc condarc .mambarc .npmrc .netrc .env .pypirc pip.conf credentials credentials.toml .git-credentials .ssh";
-constexpr std::array kVersionFiles{".python-version", ".ruby-version", ".node-version", ".tool-versions", "rust-toolchain", "rust-toolchain.toml"};
+constexpr std::array kInstallationMarks{"pyvenv.cfg",  "conda-meta",       "versions",
+                                        "installs",    "lib/node_modules", "pkg/tool",
+                                        "lib/modules", "lib/rustlib"};
+constexpr std::string_view kCredentials =
+    ".condarc condarc .mambarc .npmrc .netrc .env .pypirc pip.conf credentials credentials.toml "
+    ".git-credentials .ssh";
+constexpr std::array kVersionFiles{".python-version", ".ruby-version",  ".node-version",
+                                   ".tool-versions",  "rust-toolchain", "rust-toolchain.toml"};
 constexpr std::size_t kMostToolFolders = 256;
 
-bool holds_programs(std::string_view folder) { return is_among(last_name(folder), "bin sbin shims condabin"); }
+bool holds_programs(std::string_view folder) {
+  return is_among(last_name(folder), "bin sbin shims condabin");
+}
 
 class ToolFinder {
  public:
-  ToolFinder(const Lookup& lookup, const BaseView& base, const Launch& launch, std::string_view home)
+  ToolFinder(const Lookup& lookup, const BaseView& base, const Launch& launch,
+             std::string_view home)
       : lookup_(lookup), base_(base), launch_(launch), home_(home) {}
 
   Toolchains find() {
-    for (const std::string_view folder : split(search_path(launch_), ':')) add_folder(std::string(folder));
+    for (const std::string_view folder : split(search_path(launch_), ':'))
+      add_folder(std::string(folder));
     for (const char* name : {"VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "GOROOT"}) {
       if (const auto prefix = variable_of(launch_, name)) add_folder(join_path(*prefix, "bin"));
     }
-    if (!launch_.job.argv.empty()) add_program(program_on_host(lookup_.files, launch_, launch_.job.argv[0]));
+    if (!launch_.job.argv.empty())
+      add_program(program_on_host(lookup_.files, launch_, launch_.job.argv[0]));
     if (reads_version_files_) add_version_files();
     return std::move(found_);
   }
 
  private:
-  bool exists(const std::string& path) const { return static_cast<bool>(find_place(lookup_, path)); }
+  bool exists(const std::string& path) const {
+    return static_cast<bool>(find_place(lookup_, path));
+  }
 
   bool add(const std::string& path) {
     const auto place = find_place(lookup_, path);
@@ -55,7 +68,9 @@ class ToolFinder {
   }
 
   void add_folder(const std::string& named) {
-    if (!named.starts_with('/') || visited_.size() >= kMostToolFolders || !visited_.insert(named).second) return;
+    if (!named.starts_with('/') || visited_.size() >= kMostToolFolders ||
+        !visited_.insert(named).second)
+      return;
     const auto folder = find_place(lookup_, named);
     if (!folder || !folder->is_folder() || !add(named)) return;
     const bool is_system = base_.shows(folder->path);
@@ -72,23 +87,27 @@ class ToolFinder {
       if (!entry || entry->type != FileType::link) continue;
       const auto target = find_place(lookup_, entry->path);
       if (!target || !target->executable || target->type != FileType::file) continue;
-      if (member_at_or_above(found_.paths, target->path) != nullptr && target->links.size() == 1) continue;
+      if (member_at_or_above(found_.paths, target->path) != nullptr && target->links.size() == 1)
+        continue;
       found_.paths.insert(entry->path);
-      if (holds_programs(parent_path(target->path))) add_folder(std::string(parent_path(target->path)));
+      if (holds_programs(parent_path(target->path)))
+        add_folder(std::string(parent_path(target->path)));
     }
   }
 
   void add_installation(const std::string& folder) {
     const std::string prefix(parent_path(folder));
     if (exists(join_path(folder, "rustup"))) add_rustup();
-    if (prefix == join_path(home_, ".local") && add(join_path(prefix, "lib"))) found_.variables.push_back("PYTHONUSERBASE=" + prefix);
+    if (prefix == join_path(home_, ".local") && add(join_path(prefix, "lib")))
+      found_.variables.push_back("PYTHONUSERBASE=" + prefix);
     if (is_too_much_to_offer(prefix, home_)) return;
     const std::string mark = mark_of_installation(lookup_.files, folder);
     reads_version_files_ |= last_name(folder) == "shims";
     // A venv may be a project's own folder.
     const bool is_venv = last_name(mark) == "pyvenv.cfg";
     if (!mark.empty() && !is_venv) return add_without_credentials(prefix);
-    for (const char* part : {"lib", "lib64", "libexec", "include", "share"}) add(join_path(prefix, part));
+    for (const char* part : {"lib", "lib64", "libexec", "include", "share"})
+      add(join_path(prefix, part));
     if (is_venv) add_venv_base(mark);
   }
 
@@ -112,7 +131,8 @@ class ToolFinder {
     const std::string text = lookup_.files.head_of(*place);
     for (const std::string_view line : split(text, '\n')) {
       const std::string folder(trim(line.substr(line.find('=') + 1)));
-      if (trim(line.substr(0, line.find('='))) == "home" && holds_programs(folder)) add_folder(folder);
+      if (trim(line.substr(0, line.find('='))) == "home" && holds_programs(folder))
+        add_folder(folder);
     }
   }
 
@@ -156,13 +176,15 @@ std::string mark_of_installation(const FileSystem& files, const std::string& fol
   return {};
 }
 
-Toolchains find_toolchains(const Lookup& lookup, const BaseView& base, const Launch& launch, std::string_view home) {
+Toolchains find_toolchains(const Lookup& lookup, const BaseView& base, const Launch& launch,
+                           std::string_view home) {
   return ToolFinder(lookup, base, launch, home).find();
 }
 
 Fallible<> grant_tools(ViewDraft& draft) {
   if (!draft.job.tools) return Ok{};
-  Toolchains tools = find_toolchains(draft.wary(), draft.around.base, draft.launch, draft.around.user_home);
+  Toolchains tools =
+      find_toolchains(draft.wary(), draft.around.base, draft.launch, draft.around.user_home);
   draft.view.variables = std::move(tools.variables);
   for (const std::string& path : tools.paths) {
     auto place = find_place(draft.wary(), path);

@@ -15,7 +15,8 @@ struct Toolchains {
 };
 
 /// A symlink that `lookup` does not trust adds nothing, and nor does a file that a job could write.
-Toolchains find_toolchains(const Lookup& lookup, const BaseView& base, const Launch& launch, std::string_view home);
+Toolchains find_toolchains(const Lookup& lookup, const BaseView& base, const Launch& launch,
+                           std::string_view home);
 
 /// For a folder of programs: what shows that the folder above it is an installation, such as a
 /// venv's pyvenv.cfg. Empty if nothing does.

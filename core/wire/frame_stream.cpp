@@ -4,13 +4,13 @@
 #include <cerrno>
 #include <climits>
 
+#include "core/record/denial_json.hpp"
 #include "core/record/fields.hpp"
 #include "core/record/names.hpp"
 #include "core/support/text.hpp"
 #include "core/support/timestamp.hpp"
 #include "core/support/try.hpp"
 #include "core/wire/protocol.hpp"
-#include "core/record/denial_json.hpp"
 
 namespace ringfence {
 namespace {

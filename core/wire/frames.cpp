@@ -1,8 +1,8 @@
 #include "core/wire/frames.hpp"
 
+#include "core/record/denial_json.hpp"
 #include "core/record/fields.hpp"
 #include "core/support/json_writer.hpp"
-#include "core/record/denial_json.hpp"
 
 namespace ringfence {
 namespace {
@@ -30,7 +30,8 @@ void put_measure(JsonWriter& json, std::string_view name, const std::vector<std:
   if (!texts.empty()) json.field(name, texts);
 }
 
-void put_measure(JsonWriter& json, std::string_view name, const std::optional<std::vector<Denial>>& denials) {
+void put_measure(JsonWriter& json, std::string_view name,
+                 const std::optional<std::vector<Denial>>& denials) {
   if (denials) write_denials(json.key(name), *denials);
 }
 

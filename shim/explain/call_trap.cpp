@@ -30,8 +30,10 @@ Fallible<CallTrap> CallTrap::create(FilterProgram jail, std::span<const long> wa
 
 bool CallTrap::set() const {
   long listener = load_filter(watching_, SECCOMP_FILTER_FLAG_NEW_LISTENER | kWaitKillably);
-  if (listener < 0 && errno == EINVAL) listener = load_filter(watching_, SECCOMP_FILTER_FLAG_NEW_LISTENER);
-  return listener >= 0 && load_filter(no_listener_) == 0 && send_packet(handover_.far.get(), "l", std::array{static_cast<int>(listener)});
+  if (listener < 0 && errno == EINVAL)
+    listener = load_filter(watching_, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+  return listener >= 0 && load_filter(no_listener_) == 0 &&
+         send_packet(handover_.far.get(), "l", std::array{static_cast<int>(listener)});
 }
 
 void CallTrap::take_listener() {
@@ -43,7 +45,8 @@ void CallTrap::take_listener() {
 
 std::optional<seccomp_notif> CallTrap::receive() const {
   seccomp_notif notice{};
-  return ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_RECV, &notice) == 0 ? std::optional(notice) : std::nullopt;
+  return ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_RECV, &notice) == 0 ? std::optional(notice)
+                                                                        : std::nullopt;
 }
 
 int CallTrap::refusal_of(const seccomp_data& call) const {
@@ -54,7 +57,9 @@ int CallTrap::refusal_of(const seccomp_data& call) const {
 }
 
 void CallTrap::answer(const seccomp_notif& notice, int refusal) const {
-  seccomp_notif_resp response{notice.id, 0, -refusal, refusal == 0 ? static_cast<unsigned>(SECCOMP_USER_NOTIF_FLAG_CONTINUE) : 0};
+  seccomp_notif_resp response{
+      notice.id, 0, -refusal,
+      refusal == 0 ? static_cast<unsigned>(SECCOMP_USER_NOTIF_FLAG_CONTINUE) : 0};
   ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 

@@ -13,7 +13,8 @@ std::string Caller::bytes_at(std::uint64_t address, std::size_t size) const {
   const iovec here{bytes.data(), size};
   // NOLINTNEXTLINE(*-reinterpret-cast,*-int-to-ptr): an address in another process
   const iovec there{reinterpret_cast<void*>(address), size};
-  bytes.resize(static_cast<std::size_t>(std::max<ssize_t>(process_vm_readv(id, &here, 1, &there, 1, 0), 0)));
+  bytes.resize(
+      static_cast<std::size_t>(std::max<ssize_t>(process_vm_readv(id, &here, 1, &there, 1, 0), 0)));
   return bytes;
 }
 
@@ -33,7 +34,9 @@ std::optional<std::string> Caller::path_at(std::uint64_t address) const {
 }
 
 std::optional<std::string> Caller::folder_at(int descriptor) const {
-  auto path = read_link(proc, std::to_string(id) + (descriptor == AT_FDCWD ? "/cwd" : "/fd/" + std::to_string(descriptor)));
+  auto path =
+      read_link(proc, std::to_string(id) +
+                          (descriptor == AT_FDCWD ? "/cwd" : "/fd/" + std::to_string(descriptor)));
   return path && path->starts_with('/') ? std::optional(std::move(*path)) : std::nullopt;
 }
 

@@ -23,10 +23,13 @@ Address address_in(std::string_view bytes) {
 std::optional<Endpoint> internet_endpoint(int family, const void* address, std::uint16_t port) {
   std::array<char, INET6_ADDRSTRLEN> buffer{};
   // Port 0 only asks which of one's own addresses would be used.
-  if (port == 0 || inet_ntop(family, address, buffer.data(), buffer.size()) == nullptr) return std::nullopt;
+  if (port == 0 || inet_ntop(family, address, buffer.data(), buffer.size()) == nullptr)
+    return std::nullopt;
   const std::string text = buffer.data();
-  const bool is_own = text.starts_with("127.") || text.starts_with("::ffff:127.") || text == "0.0.0.0" || text == "::1" || text == "::";
-  return Endpoint{is_own ? Endpoint::Kind::loopback : Endpoint::Kind::remote, (family == AF_INET ? text : '[' + text + ']') + ':' + std::to_string(port), port};
+  const bool is_own = text.starts_with("127.") || text.starts_with("::ffff:127.") ||
+                      text == "0.0.0.0" || text == "::1" || text == "::";
+  return Endpoint{is_own ? Endpoint::Kind::loopback : Endpoint::Kind::remote,
+                  (family == AF_INET ? text : '[' + text + ']') + ':' + std::to_string(port), port};
 }
 
 }  // namespace

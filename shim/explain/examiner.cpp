@@ -13,7 +13,9 @@ namespace ringfence {
 namespace {
 
 /// Programs try these as a matter of course, and do as well without them.
-constexpr std::array kTriedInPassing{"/sys/fs/cgroup", "/sys/fs/selinux", "/sys/kernel/mm", "/sys/devices/system/node", "/run/nscd", "/var/run/nscd", "/run/systemd/userdb", "/dev/tty"};
+constexpr std::array kTriedInPassing{
+    "/sys/fs/cgroup", "/sys/fs/selinux", "/sys/kernel/mm",      "/sys/devices/system/node",
+    "/run/nscd",      "/var/run/nscd",   "/run/systemd/userdb", "/dev/tty"};
 
 const char* access_name(Want want) {
   if (want >= Want::retouch) return "write";
@@ -35,9 +37,12 @@ bool Examiner::is_too_much(std::string_view folder) const {
 
 bool Examiner::is_of_no_account(const std::string& path, Want want) const {
   const auto holds_it = [&](std::string_view folder) { return is_within(path, folder); };
-  if (std::ranges::any_of(kTriedInPassing, holds_it) || std::ranges::any_of(scene_.view.outputs, holds_it)) return true;
+  if (std::ranges::any_of(kTriedInPassing, holds_it) ||
+      std::ranges::any_of(scene_.view.outputs, holds_it))
+    return true;
   if (want >= Want::retouch && path.find("/__pycache__") != std::string::npos) return true;
-  return path.starts_with("/tmp/hsperfdata_") || (!scene_.launch.job.root.empty() && scene_.host.tree.base.shows(path));
+  return path.starts_with("/tmp/hsperfdata_") ||
+         (!scene_.launch.job.root.empty() && scene_.host.tree.base.shows(path));
 }
 
 std::vector<Examiner::HostName> Examiner::host_names(const Wish& wish, const Sighting& seen) const {
@@ -46,17 +51,23 @@ std::vector<Examiner::HostName> Examiner::host_names(const Wish& wish, const Sig
   const std::string& directory = scene_.launch.job.cwd;
   const std::string& user_home = scene_.host.config.user_home;
   const bool is_displaced = scene_.is_displaced();
-  if (is_displaced && wish.is_relative() && is_within(wish.folder, home)) return {{normal_path(join_path(moved_path(wish.folder, home, directory), wish.path)), Via::directory}};
+  if (is_displaced && wish.is_relative() && is_within(wish.folder, home))
+    return {{normal_path(join_path(moved_path(wish.folder, home, directory), wish.path)),
+             Via::directory}};
 
   std::vector<HostName> names;
   const ViewEntry* cover = scene_.view.covering(seen.path);
   if (cover != nullptr) {
-    if (!cover->source.path.empty() && cover->kind != EntryKind::restated) names.push_back({cover->host_path_of(seen.path)});
+    if (!cover->source.path.empty() && cover->kind != EntryKind::restated)
+      names.push_back({cover->host_path_of(seen.path)});
   } else if (is_beneath(seen.path, home)) {
-    if (is_displaced && directory != user_home) names.push_back({moved_path(seen.path, home, directory), Via::directory});
+    if (is_displaced && directory != user_home)
+      names.push_back({moved_path(seen.path, home, directory), Via::directory});
     // A cache is made anew.
-    if (!user_home.empty() && !is_within(seen.path, home + "/.cache")) names.push_back({moved_path(seen.path, home, user_home), Via::home});
-  } else if (const std::string named = normal_path(whole_path(wish)); is_beneath(named, kLastingTmp)) {
+    if (!user_home.empty() && !is_within(seen.path, home + "/.cache"))
+      names.push_back({moved_path(seen.path, home, user_home), Via::home});
+  } else if (const std::string named = normal_path(whole_path(wish));
+             is_beneath(named, kLastingTmp)) {
     names.push_back({named});
   } else {
     names.push_back({seen.path});
@@ -68,10 +79,15 @@ std::vector<Examiner::HostName> Examiner::host_names(const Wish& wish, const Sig
 bool Examiner::lists_less_than_host(const Wish& wish, const Sighting& seen) const {
   if (wish.want != Want::read || !seen.mode || !S_ISDIR(*seen.mode)) return false;
   const ViewEntry* cover = scene_.covering(seen.path);
-  const bool stands_in = scene_.is_displaced() && wish.is_relative() && seen.path == scene_.entrance.home;
-  const bool only_holds = cover == nullptr || (cover->kind == EntryKind::staging && cover->access == Access::none) || (cover->kind == EntryKind::scratch && cover->destination != seen.path && has_beneath(scene_.view.entries, seen.path));
+  const bool stands_in =
+      scene_.is_displaced() && wish.is_relative() && seen.path == scene_.entrance.home;
+  const bool only_holds = cover == nullptr ||
+                          (cover->kind == EntryKind::staging && cover->access == Access::none) ||
+                          (cover->kind == EntryKind::scratch && cover->destination != seen.path &&
+                           has_beneath(scene_.view.entries, seen.path));
   if (!stands_in && !(only_holds && scene_.host.has_namespaces())) return false;
-  const auto place = find_place({scene_.host.tree.files()}, stands_in ? scene_.launch.job.cwd : seen.path);
+  const auto place =
+      find_place({scene_.host.tree.files()}, stands_in ? scene_.launch.job.cwd : seen.path);
   return place && count_entries(descriptor_of(*place), ".") > count_entries(AT_FDCWD, seen.path);
 }
 
@@ -80,7 +96,9 @@ std::optional<Finding> Examiner::examine(const Wish& wish) {
   const auto seen = scene_.find(whole_path(wish), wish.follows);
   if (!seen) return std::nullopt;
   if (scene_.allows(wish.want, *seen) && !lists_less_than_host(wish, *seen)) {
-    if (!scene_.host.has_namespaces() && seen->mode && S_ISDIR(*seen->mode) && folders_looked_at_.size() < kMostFoldersKept) folders_looked_at_.insert(seen->path);
+    if (!scene_.host.has_namespaces() && seen->mode && S_ISDIR(*seen->mode) &&
+        folders_looked_at_.size() < kMostFoldersKept)
+      folders_looked_at_.insert(seen->path);
     return std::nullopt;
   }
   for (const HostName& name : host_names(wish, *seen)) {
@@ -100,37 +118,54 @@ std::optional<Finding> Examiner::examine_crossing(const Wish& from, const Wish& 
   if (!source || !target || !source->mode) return std::nullopt;
   const ViewEntry* one = scene_.view.covering(source->path);
   const ViewEntry* other = scene_.view.covering(target->path);
-  if (one == other || one == nullptr || other == nullptr || !one->shows_host() || !other->shows_host()) return std::nullopt;
-  if (one->source.identity.device != other->source.identity.device || (!scene_.host.has_namespaces() && one->is_writable())) return std::nullopt;
+  if (one == other || one == nullptr || other == nullptr || !one->shows_host() ||
+      !other->shows_host())
+    return std::nullopt;
+  if (one->source.identity.device != other->source.identity.device ||
+      (!scene_.host.has_namespaces() && one->is_writable()))
+    return std::nullopt;
 
   std::string_view shared = parent_path(source->path);
   while (!is_within(target->path, shared)) shared = parent_path(shared);
   Finding finding{"write", other->host_path_of(target->path), {}};
-  if (one->origin == Origin::grant && other->origin == Origin::grant && !is_too_much(shared)) finding.cure = {"", "--write", std::string(shared)};
+  if (one->origin == Origin::grant && other->origin == Origin::grant && !is_too_much(shared))
+    finding.cure = {"", "--write", std::string(shared)};
   return finding;
 }
 
-Cure Examiner::cure_for(Want want, const HostName& name, const Sighting& seen, const Place& needed) {
+Cure Examiner::cure_for(Want want, const HostName& name, const Sighting& seen,
+                        const Place& needed) {
   const bool writes = want >= Want::retouch;
   const bool has_mounts = scene_.host.has_namespaces();
   // What is hidden is meant to be. What is granted already takes a power that no job has.
-  if (const ViewEntry* cover = name.via == HostName::Via::itself ? scene_.covering(seen.path) : nullptr) {
+  if (const ViewEntry* cover =
+          name.via == HostName::Via::itself ? scene_.covering(seen.path) : nullptr) {
     const bool opens_no_devices = needed.type == FileType::device && !cover->opens_devices();
     const bool is_shown = cover->kind == EntryKind::host && !opens_no_devices;
     const bool is_private_setting = cover->origin == Origin::base && is_within(seen.path, "/etc");
-    if (cover->is_withheld() || (!cover->is_scratch() && (cover->origin == Origin::mount || cover->origin == Origin::root))) return {};
-    if (is_shown && (cover->is_writable() || (!writes && !is_private_setting && want != Want::connect))) return {};
+    if (cover->is_withheld() ||
+        (!cover->is_scratch() && (cover->origin == Origin::mount || cover->origin == Origin::root)))
+      return {};
+    if (is_shown &&
+        (cover->is_writable() || (!writes && !is_private_setting && want != Want::connect)))
+      return {};
   }
-  if (!has_mounts && is_within(needed.path, "/dev") && needed.path.find("/pt") != std::string::npos) return {"--jail namespace"};
+  if (!has_mounts && is_within(needed.path, "/dev") && needed.path.find("/pt") != std::string::npos)
+    return {"--jail namespace"};
 
-  Cure cure = writes ? cure_for_writing(want, name.path, needed) : cure_for_reading(want, name.path);
+  Cure cure =
+      writes ? cure_for_writing(want, name.path, needed) : cure_for_reading(want, name.path);
   if (cure.text().empty() || cure.options == "--tools") return cure;
   if (want == Want::connect && !has_mounts) cure.options = "--jail namespace";
   if (name.via == HostName::Via::directory) {
-    cure.options += (cure.options.empty() ? "--cwd " : " --cwd ") + shell_quote(scene_.launch.job.cwd);
+    cure.options +=
+        (cure.options.empty() ? "--cwd " : " --cwd ") + shell_quote(scene_.launch.job.cwd);
   } else if (name.via == HostName::Via::home) {
-    const bool can_be_mounted = has_mounts && !cure.grant.empty() && cure.path.find(':') == std::string::npos;
-    if (!can_be_mounted) return {cure.options + (cure.options.empty() ? "--env HOME" : " --env HOME"), cure.grant, cure.path};
+    const bool can_be_mounted =
+        has_mounts && !cure.grant.empty() && cure.path.find(':') == std::string::npos;
+    if (!can_be_mounted)
+      return {cure.options + (cure.options.empty() ? "--env HOME" : " --env HOME"), cure.grant,
+              cure.path};
     const std::string point = moved_path(cure.path, scene_.host.config.user_home, kPrivateHome);
     return {"--mount " + shell_quote(cure.path + ':' + point + (writes ? ":write" : ""))};
   }
@@ -142,12 +177,14 @@ Cure Examiner::cure_for_reading(Want want, const std::string& path) {
   std::string_view grant = path;
   const std::string installation = installation_of(path);
   const std::string folder(parent_path(path));
-  if (const std::size_t at = path.find("/.git"); at != std::string::npos && at > 0 && is_within(path, path.substr(0, at + 5))) {
+  if (const std::size_t at = path.find("/.git");
+      at != std::string::npos && at > 0 && is_within(path, path.substr(0, at + 5))) {
     grant = grant.substr(0, at);
   } else if (want == Want::execute || last_name(path) == "pyvenv.cfg") {
     grant = want == Want::execute ? installation : folder;
   } else if (folders_looked_at_.contains(folder) && !has_beneath(scene_.view.entries, folder)) {
-    // With mounts it is the folder that would have been missed. Here each round would find one file.
+    // With mounts it is the folder that would have been missed. Here each round would find one
+    // file.
     grant = folder;
   }
   if (is_too_much(grant)) grant = path;
@@ -172,14 +209,16 @@ bool Examiner::tools_would_grant(const std::string& path) {
   if (scene_.launch.job.tools || host.tree.base.shows(path)) return false;
   if (!toolchains_) {
     const HostFiles files = host.tree.files();
-    toolchains_ = find_toolchains({files, scene_.view.untrusted, &host.write_history}, host.tree.base, scene_.launch, host.config.user_home);
+    toolchains_ = find_toolchains({files, scene_.view.untrusted, &host.write_history},
+                                  host.tree.base, scene_.launch, host.config.user_home);
   }
   return member_at_or_above(toolchains_->paths, path) != nullptr;
 }
 
 std::string Examiner::installation_of(const std::string& program) const {
   const std::string_view folder = parent_path(program);
-  const bool has_one = is_among(last_name(folder), "bin shims") && !is_too_much(parent_path(folder));
+  const bool has_one =
+      is_among(last_name(folder), "bin shims") && !is_too_much(parent_path(folder));
   return has_one ? std::string(parent_path(folder)) : program;
 }
 

@@ -10,7 +10,8 @@ namespace ringfence {
 namespace {
 
 /// Programs that look for a name in their directory, and then in each folder above it.
-constexpr std::array<std::pair<std::string_view, const char*>, 4> kProjectMarks{{{"git", ".git"}, {"cargo", "Cargo.toml"}, {"npm", "package.json"}, {"go", "go.mod"}}};
+constexpr std::array<std::pair<std::string_view, const char*>, 4> kProjectMarks{
+    {{"git", ".git"}, {"cargo", "Cargo.toml"}, {"npm", "package.json"}, {"go", "go.mod"}}};
 
 /// The path in a word such as -I/x, --config=/x or /x/*.c.
 std::string path_in(const std::string& word) {
@@ -44,7 +45,9 @@ class Inquiry {
     for (const std::string& path : command.outputs) consider(Want::save, path);
     if (command.words.empty()) return hint_;
     const std::string_view program = last_name(command.words[0]);
-    if (command.words[0].find('/') != std::string::npos && command.words[0] != scene_.launch.job.argv[0]) consider(Want::execute, command.words[0]);
+    if (command.words[0].find('/') != std::string::npos &&
+        command.words[0] != scene_.launch.job.argv[0])
+      consider(Want::execute, command.words[0]);
     if (!is_among(program, "echo printf exit for case")) consider_operands(program, command.words);
     for (const auto& [name, mark] : kProjectMarks) {
       if (name == program) consider_project(mark);
@@ -55,10 +58,13 @@ class Inquiry {
   }
 
  private:
-  Wish wish_for(Want want, const std::string& word) const { return {want, with_home_expanded(scene_, word), scene_.start()}; }
+  Wish wish_for(Want want, const std::string& word) const {
+    return {want, with_home_expanded(scene_, word), scene_.start()};
+  }
 
   bool exists_outside(const std::string& word) const {
-    return static_cast<bool>(find_place({scene_.host.tree.files()}, join_path(scene_.launch.job.cwd, word)));
+    return static_cast<bool>(
+        find_place({scene_.host.tree.files()}, join_path(scene_.launch.job.cwd, word)));
   }
 
   void consider(Want want, const std::string& word) {
@@ -66,9 +72,12 @@ class Inquiry {
     const auto finding = examiner_.examine(wish_for(want, word));
     if (!finding || finding->cure.text().empty()) return;
     Cure cure = finding->cure;
-    if (cure.options.empty() && cure.path == scene_.launch.job.cwd && !scene_.launch.has_cwd) cure.path = ".";
-    hint_ = finding->access == "write" ? "the job may not write " + quote(finding->target) : "the sandbox hides " + quote(finding->target);
-    if (scene_.is_displaced() && cure.options.find("--cwd") != std::string::npos) hint_ += ", and the job started in its private home";
+    if (cure.options.empty() && cure.path == scene_.launch.job.cwd && !scene_.launch.has_cwd)
+      cure.path = ".";
+    hint_ = finding->access == "write" ? "the job may not write " + quote(finding->target)
+                                       : "the sandbox hides " + quote(finding->target);
+    if (scene_.is_displaced() && cure.options.find("--cwd") != std::string::npos)
+      hint_ += ", and the job started in its private home";
     hint_ += "; try " + cure.text();
   }
 
@@ -78,17 +87,23 @@ class Inquiry {
       // That an output could not have been written does not show that the job got so far.
       if (words[index - 1] == "-o") continue;
       std::string path = path_in(words[index]);
-      const Want want = words[index].starts_with('-') ? Want::read : want_of(program, index + 1 == words.size());
+      const Want want =
+          words[index].starts_with('-') ? Want::read : want_of(program, index + 1 == words.size());
       if (copies && want != Want::save && !path.empty() && !exists_outside(path)) return;
-      const auto place = want == Want::save && copies ? find_place({scene_.host.tree.files()}, join_path(scene_.launch.job.cwd, path)) : Fault{Stage::grant, ENOENT, ""};
+      const auto place =
+          want == Want::save && copies
+              ? find_place({scene_.host.tree.files()}, join_path(scene_.launch.job.cwd, path))
+              : Fault{Stage::grant, ENOENT, ""};
       if (place && place->is_folder()) path = join_path(path, last_name(words[index - 1]));
       consider(want, path);
     }
   }
 
   void consider_project(const char* mark) {
-    for (std::string_view folder = scene_.launch.job.cwd; folder != "/"; folder = parent_path(folder)) {
-      if (exists_outside(join_path(folder, mark))) return consider(Want::read, join_path(folder, mark));
+    for (std::string_view folder = scene_.launch.job.cwd; folder != "/";
+         folder = parent_path(folder)) {
+      if (exists_outside(join_path(folder, mark)))
+        return consider(Want::read, join_path(folder, mark));
     }
   }
 
@@ -97,9 +112,14 @@ class Inquiry {
     const auto needs_it = [&](const std::string& word) {
       const auto script = find_place({files}, join_path(scene_.launch.job.cwd, word));
       const std::string text = script ? files.head_of(*script) : word;
-      return text.find("multiprocessing") != std::string::npos || text.find("ProcessPoolExecutor") != std::string::npos;
+      return text.find("multiprocessing") != std::string::npos ||
+             text.find("ProcessPoolExecutor") != std::string::npos;
     };
-    if (hint_.empty() && !scene_.allows(Want::add, "/dev/shm/sem.new") && std::ranges::any_of(std::span(words).subspan(1), needs_it)) hint_ = "Python's process pools need /dev/shm, and this jail has no private one; try --write /dev/shm";
+    if (hint_.empty() && !scene_.allows(Want::add, "/dev/shm/sem.new") &&
+        std::ranges::any_of(std::span(words).subspan(1), needs_it))
+      hint_ =
+          "Python's process pools need /dev/shm, and this jail has no private one; try --write "
+          "/dev/shm";
   }
 
   const Scene& scene_;

@@ -7,7 +7,9 @@ namespace ringfence {
 
 std::string with_home_expanded(const Scene& scene, const std::string& word) {
   for (const std::string_view start : {"~/", "$HOME/", "${HOME}/"}) {
-    if (word.starts_with(start)) return join_path(variable_of(scene.launch, "HOME").value_or(scene.entrance.home), word.substr(start.size()));
+    if (word.starts_with(start))
+      return join_path(variable_of(scene.launch, "HOME").value_or(scene.entrance.home),
+                       word.substr(start.size()));
   }
   return word;
 }
@@ -17,9 +19,11 @@ std::vector<std::string> find_hints(const Scene& scene, bool failed, KnownProgra
   const bool is_watched = scene.launch.job.explain;
   const std::vector<SimpleCommand> commands = commands_of(scene.launch.job.argv);
   std::vector<std::string> hints(kHintKinds);
-  if (wanted[kProgramHint] && !is_watched) hints[kProgramHint] = hint_at_program(scene, commands, failed, known);
+  if (wanted[kProgramHint] && !is_watched)
+    hints[kProgramHint] = hint_at_program(scene, commands, failed, known);
   if (wanted[kOutputHint] && !failed) hints[kOutputHint] = hint_at_lost_output(scene, commands);
-  if (wanted[kFailureHint] && failed && !is_watched && hints[kProgramHint].empty()) hints[kFailureHint] = hint_at_failure(scene, commands);
+  if (wanted[kFailureHint] && failed && !is_watched && hints[kProgramHint].empty())
+    hints[kFailureHint] = hint_at_failure(scene, commands);
   if (std::ranges::all_of(hints, &std::string::empty)) hints.clear();
   return hints;
 }

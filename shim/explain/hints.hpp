@@ -26,7 +26,8 @@ struct KnownPrograms {
 
 using Commands = std::span<const SimpleCommand>;
 
-std::string hint_at_program(const Scene& scene, Commands commands, bool failed, KnownPrograms& known);
+std::string hint_at_program(const Scene& scene, Commands commands, bool failed,
+                            KnownPrograms& known);
 std::string hint_at_lost_output(const Scene& scene, Commands commands);
 std::string hint_at_failure(const Scene& scene, Commands commands);
 

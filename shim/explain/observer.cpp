@@ -29,7 +29,10 @@ std::optional<Wish> wish_in(const Caller& caller, const seccomp_data& call, cons
   Wish wish = shape.wish_with(detail);
   wish.path = std::move(*path);
   if (!wish.is_relative()) return wish;
-  auto folder = caller.folder_at(shape.folder_argument == PathCall::kFromDirectory ? AT_FDCWD : static_cast<int>(arguments[static_cast<std::size_t>(shape.folder_argument)]));
+  auto folder = caller.folder_at(
+      shape.folder_argument == PathCall::kFromDirectory
+          ? AT_FDCWD
+          : static_cast<int>(arguments[static_cast<std::size_t>(shape.folder_argument)]));
   if (!folder) return std::nullopt;
   wish.folder = std::move(*folder);
   return wish;
@@ -68,7 +71,8 @@ void Observer::note(std::optional<Finding> finding) {
 
 bool Observer::is_new(const Wish& wish) {
   if (examined_.size() >= kMostRemembered) examined_.clear();
-  const std::string key = static_cast<char>(wish.want) + wish.folder + (wish.follows ? '\0' : '\1') + wish.path;
+  const std::string key =
+      static_cast<char>(wish.want) + wish.folder + (wish.follows ? '\0' : '\1') + wish.path;
   return examined_.insert(std::hash<std::string>()(key)).second;
 }
 
@@ -79,7 +83,8 @@ bool Observer::note_wish(const Wish& wish) {
     return false;
   }
   if (wish.want == Want::save || wish.want == Want::add || wish.want == Want::replace) {
-    if (const auto missed = examiner_.examine({Want::look, wish.path, wish.folder, false})) findings_.forget_reading(missed->target);
+    if (const auto missed = examiner_.examine({Want::look, wish.path, wish.folder, false}))
+      findings_.forget_reading(missed->target);
   }
   return true;
 }
@@ -94,12 +99,17 @@ void Observer::note_program(const std::string& path, const std::string& folder, 
   const auto seen = scene_.find(join_path(folder, path));
   if (!seen || depth == kMostInterpreters) return;
   const ViewEntry* cover = scene_.view.covering(seen->path);
-  const std::string on_host = finding ? finding->target : cover != nullptr && cover->shows_host() ? cover->host_path_of(seen->path) : seen->path;
-  const auto place = finding || seen->mode ? find_place({files}, on_host) : Fault{Stage::exec, ENOENT, ""};
+  const std::string on_host = finding ? finding->target
+                              : cover != nullptr && cover->shows_host()
+                                  ? cover->host_path_of(seen->path)
+                                  : seen->path;
+  const auto place =
+      finding || seen->mode ? find_place({files}, on_host) : Fault{Stage::exec, ENOENT, ""};
   if (!place) return;
   if (finding && place->path != on_host) return note_program(place->path, folder, depth + 1);
   const std::string interpreter = interpreter_of(files.head_of(*place));
-  if (!interpreter.empty() && is_new({Want::execute, interpreter, folder})) note_program(interpreter, folder, depth + 1);
+  if (!interpreter.empty() && is_new({Want::execute, interpreter, folder}))
+    note_program(interpreter, folder, depth + 1);
 }
 
 void Observer::note_paths(const Caller& caller, const seccomp_data& call) {
@@ -122,11 +132,14 @@ void Observer::note_paths(const Caller& caller, const seccomp_data& call) {
 void Observer::note_address(const Caller& caller, const seccomp_data& call) {
   using Kind = Endpoint::Kind;
   const auto arguments = std::span(call.args).subspan(call.nr == SYS_sendto ? 4 : 1);
-  const auto endpoint = parse_endpoint(caller.bytes_at(arguments[0], std::min<std::size_t>(static_cast<socklen_t>(arguments[1]), sizeof(sockaddr_storage))));
+  const auto endpoint = parse_endpoint(caller.bytes_at(
+      arguments[0],
+      std::min<std::size_t>(static_cast<socklen_t>(arguments[1]), sizeof(sockaddr_storage))));
   if (!endpoint) return;
   const bool binds = call.nr == SYS_bind;
   if (endpoint->kind == Kind::path) {
-    const Wish wish{binds ? Want::add : Want::connect, endpoint->name, caller.folder_at(AT_FDCWD).value_or("/")};
+    const Wish wish{binds ? Want::add : Want::connect, endpoint->name,
+                    caller.folder_at(AT_FDCWD).value_or("/")};
     if (is_new(wish)) note_wish(wish);
     return;
   }
@@ -134,18 +147,25 @@ void Observer::note_address(const Caller& caller, const seccomp_data& call) {
   const std::string own_name = is_abstract ? endpoint->name : std::to_string(endpoint->port);
   if (binds && bound_.size() < kMostRemembered) bound_.insert(own_name);
   const bool is_scoped = is_abstract && scene_.host.landlock >= kLandlockScopes;
-  if (binds || (spec_.host_network && !is_scoped) || !is_new({Want::connect, endpoint->name})) return;
-  if (endpoint->kind != Kind::remote && (bound_.contains(own_name) || !host_listens_at(*endpoint))) return;
+  if (binds || (spec_.host_network && !is_scoped) || !is_new({Want::connect, endpoint->name}))
+    return;
+  if (endpoint->kind != Kind::remote && (bound_.contains(own_name) || !host_listens_at(*endpoint)))
+    return;
   findings_.add({"connect", endpoint->name, {is_scoped ? "" : "--net host"}});
 }
 
 bool Observer::host_listens_at(const Endpoint& endpoint) const {
   const auto table = [&](const char* name) {
-    auto text = read_file(scene_.host.tree.root.get(), "proc/" + std::to_string(scene_.host.supervisor.process) + "/net/" + name);
+    auto text =
+        read_file(scene_.host.tree.root.get(),
+                  "proc/" + std::to_string(scene_.host.supervisor.process) + "/net/" + name);
     return text ? std::move(*text) : std::string();
   };
-  if (endpoint.kind == Endpoint::Kind::abstract) return table("unix").find(' ' + endpoint.name + '\n') != std::string::npos;
-  return std::ranges::any_of(std::array{"tcp", "tcp6", "udp", "udp6"}, [&](const char* name) { return has_listener_on(table(name), endpoint.port); });
+  if (endpoint.kind == Endpoint::Kind::abstract)
+    return table("unix").find(' ' + endpoint.name + '\n') != std::string::npos;
+  return std::ranges::any_of(std::array{"tcp", "tcp6", "udp", "udp6"}, [&](const char* name) {
+    return has_listener_on(table(name), endpoint.port);
+  });
 }
 
 }  // namespace ringfence

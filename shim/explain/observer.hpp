@@ -16,7 +16,8 @@ class Observer {
  public:
   static Fallible<CallTrap> trap_for(const Host& host, const CellSpec& spec);
 
-  Observer(const Scene& scene, const CellSpec& spec, CallTrap trap) : scene_(scene), spec_(spec), trap_(std::move(trap)), examiner_(scene) {}
+  Observer(const Scene& scene, const CellSpec& spec, CallTrap trap)
+      : scene_(scene), spec_(spec), trap_(std::move(trap)), examiner_(scene) {}
 
   CallTrap& trap() { return trap_; }
   /// Call when the trap's descriptor is ready, with what `poll` said of it.

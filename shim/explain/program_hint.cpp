@@ -10,7 +10,9 @@ namespace ringfence {
 
 namespace {
 
-constexpr std::string_view kShellBuiltins = ". : [ cd echo eval exit export false for kill printf pwd read set test trap true ulimit umask wait";
+constexpr std::string_view kShellBuiltins =
+    ". : [ cd echo eval exit export false for kill printf pwd read set test trap true ulimit umask "
+    "wait";
 constexpr std::size_t kMostKnownPrograms = 256;
 
 /// The program of that name, and what runs it if it is a script.
@@ -24,17 +26,23 @@ std::vector<ForeignProgram> foreign_programs(const Scene& scene, std::string nam
     const auto place = find_place({files}, path);
     const auto folder = find_place({files}, std::string(parent_path(path)));
     if (!place || !folder) break;
-    const std::string outside = !base.shows(folder->path) ? path : !base.shows(place->path) ? place->path : "";
+    const std::string outside = !base.shows(folder->path)  ? path
+                                : !base.shows(place->path) ? place->path
+                                                           : "";
     if (outside.empty()) break;
-    programs.push_back({outside, mark_of_installation(files, std::string(parent_path(outside))), depth == 0});
+    programs.push_back(
+        {outside, mark_of_installation(files, std::string(parent_path(outside))), depth == 0});
     name = script_runner_of(files.head_of(*place));
   }
   return programs;
 }
 
-const std::vector<ForeignProgram>& recall(const Scene& scene, const std::string& name, KnownPrograms& known) {
-  if (known.search_path != search_path(scene.launch) || known.by_name.size() > kMostKnownPrograms) known = {std::string(search_path(scene.launch))};
-  const std::string key = name.find('/') == std::string::npos ? name : join_path(scene.launch.job.cwd, name);
+const std::vector<ForeignProgram>& recall(const Scene& scene, const std::string& name,
+                                          KnownPrograms& known) {
+  if (known.search_path != search_path(scene.launch) || known.by_name.size() > kMostKnownPrograms)
+    known = {std::string(search_path(scene.launch))};
+  const std::string key =
+      name.find('/') == std::string::npos ? name : join_path(scene.launch.job.cwd, name);
   const auto [entry, is_new] = known.by_name.try_emplace(key);
   if (is_new) entry->second = foreign_programs(scene, name);
   return entry->second;
@@ -44,40 +52,54 @@ const std::vector<ForeignProgram>& recall(const Scene& scene, const std::string&
 bool lacks_files_beside(const Scene& scene, const std::string& installation) {
   const HostFiles files = scene.host.tree.files();
   const auto place = find_place({files}, installation);
-  const auto names = place && place->is_folder() ? files.names_in(*place) : std::vector<std::string>();
+  const auto names =
+      place && place->is_folder() ? files.names_in(*place) : std::vector<std::string>();
   return names && std::ranges::any_of(*names, [&](const std::string& name) {
-    return is_among(name, "lib lib64 libexec share data etc conf") && !scene.allows(Want::read, join_path(installation, name));
-  });
+           return is_among(name, "lib lib64 libexec share data etc conf") &&
+                  !scene.allows(Want::read, join_path(installation, name));
+         });
 }
 
-std::string hint_at(const Scene& scene, const ForeignProgram& program, bool is_granted, bool failed) {
+std::string hint_at(const Scene& scene, const ForeignProgram& program, bool is_granted,
+                    bool failed) {
   Examiner examiner(scene);
   const std::string installation = examiner.installation_of(program.path);
   const bool is_hidden = !is_granted && !scene.allows(Want::execute, program.path);
   const bool lacks_installation = !program.mark.empty() && !scene.allows(Want::read, program.mark);
-  if (!is_hidden && !lacks_installation && !(failed && lacks_files_beside(scene, installation))) return {};
+  if (!is_hidden && !lacks_installation && !(failed && lacks_files_beside(scene, installation)))
+    return {};
   const ViewEntry* cover = scene.view.covering(installation);
   if (cover != nullptr && (cover->is_withheld() || cover->origin != Origin::grant)) return {};
 
-  const std::string what = is_hidden ? "the job could not see " + quote(program.path) + ", so another program ran in its place, or none" : quote(program.path) + " ran without the rest of its installation";
-  const bool tools_help = (is_hidden || lacks_installation) && examiner.tools_would_grant(program.path);
-  return what + (tools_help ? "; try --tools, or --read " : "; try --read ") + shell_quote(installation);
+  const std::string what = is_hidden
+                               ? "the job could not see " + quote(program.path) +
+                                     ", so another program ran in its place, or none"
+                               : quote(program.path) + " ran without the rest of its installation";
+  const bool tools_help =
+      (is_hidden || lacks_installation) && examiner.tools_would_grant(program.path);
+  return what + (tools_help ? "; try --tools, or --read " : "; try --read ") +
+         shell_quote(installation);
 }
 
 }  // namespace
 
-std::string hint_at_program(const Scene& scene, Commands commands, bool failed, KnownPrograms& known) {
+std::string hint_at_program(const Scene& scene, Commands commands, bool failed,
+                            KnownPrograms& known) {
   if (!scene.launch.job.root.empty()) return {};
   const std::string& main = scene.launch.job.argv[0];
   std::vector<const std::string*> names{&main};
   for (const SimpleCommand& command : commands) {
-    if (command.words.empty() || command.words[0] == main || is_among(command.words[0], kShellBuiltins)) continue;
+    if (command.words.empty() || command.words[0] == main ||
+        is_among(command.words[0], kShellBuiltins))
+      continue;
     // One with a relative path is a file of the user's own, and its absence no secret.
-    if (command.words[0].starts_with('/') || command.words[0].find('/') == std::string::npos) names.push_back(command.words.data());
+    if (command.words[0].starts_with('/') || command.words[0].find('/') == std::string::npos)
+      names.push_back(command.words.data());
   }
   for (const std::string* name : names) {
     for (const ForeignProgram& program : recall(scene, *name, known)) {
-      std::string hint = hint_at(scene, program, name == &main && program.is_started_by_init, failed);
+      std::string hint =
+          hint_at(scene, program, name == &main && program.is_started_by_init, failed);
       if (!hint.empty()) return hint;
     }
   }

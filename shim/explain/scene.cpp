@@ -32,7 +32,9 @@ bool rules_allow(const Scene& scene, Want want, const std::string& path) {
   const ViewEntry* cover = scene.covering(path);
   if (cover == nullptr || cover->is_withheld()) return false;
   if (want >= Want::connect) return cover->is_writable() || cover->kind == EntryKind::device;
-  return cover->origin != Origin::base || std::ranges::none_of(scene.host.tree.private_files.entries(), [&](const auto& entry) { return is_within(path, entry.first); });
+  return cover->origin != Origin::base ||
+         std::ranges::none_of(scene.host.tree.private_files.entries(),
+                              [&](const auto& entry) { return is_within(path, entry.first); });
 }
 
 /// What the mounts forbid beyond what `access` tells of.
@@ -55,11 +57,13 @@ const ViewEntry* Scene::covering(std::string_view path) const {
 
 bool Scene::is_displaced() const {
   const auto is_relative = [](const std::string& path) { return !path.starts_with('/'); };
-  return view.start.empty() && std::ranges::none_of(launch.job.collect, is_relative) && std::ranges::none_of(launch.files, is_relative, &FileToPlace::path);
+  return view.start.empty() && std::ranges::none_of(launch.job.collect, is_relative) &&
+         std::ranges::none_of(launch.files, is_relative, &FileToPlace::path);
 }
 
 bool Scene::is_scratch(std::string_view path) const {
-  if (!host.has_namespaces()) return is_within(path, entrance.home) || is_within(path, entrance.temporary);
+  if (!host.has_namespaces())
+    return is_within(path, entrance.home) || is_within(path, entrance.temporary);
   const ViewEntry* cover = covering(path);
   return cover != nullptr && cover->is_scratch();
 }
@@ -70,7 +74,7 @@ std::optional<Sighting> Scene::find(const std::string& path, bool follows, int d
   how.flags = static_cast<unsigned>(O_PATH | O_CLOEXEC | (follows ? 0 : O_NOFOLLOW));
   how.resolve = RESOLVE_NO_MAGICLINKS;
   const Fd file(static_cast<int>(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how)));
-  if (struct stat status {}; file && fstat(file.get(), &status) == 0) {
+  if (struct stat status{}; file && fstat(file.get(), &status) == 0) {
     auto real = read_link(proc, "self/fd/" + std::to_string(file.get()));
     if (!real || is_within(*real, "/proc")) return std::nullopt;
     return Sighting{std::move(*real), status.st_mode};
@@ -82,7 +86,8 @@ std::optional<Sighting> Scene::find(const std::string& path, bool follows, int d
   if (!folder) return std::nullopt;
   std::string missing = normal_path(join_path(folder->path, last_name(tidy)));
   if (folder->mode && follows) {
-    if (const auto target = read_link(AT_FDCWD, missing)) return find(join_path(folder->path, *target), true, depth + 1);
+    if (const auto target = read_link(AT_FDCWD, missing))
+      return find(join_path(folder->path, *target), true, depth + 1);
   }
   return Sighting{std::move(missing), {}};
 }
@@ -91,7 +96,8 @@ bool Scene::allows(Want want, const Sighting& seen) const {
   const auto permission = permission_for(want, seen.mode.has_value());
   if (!permission) return want == Want::add;
   const std::string subject(permission->of_folder ? parent_path(seen.path) : seen.path);
-  const bool is_let_by = host.has_namespaces() ? mounts_allow(*this, want, seen) : rules_allow(*this, want, subject);
+  const bool is_let_by =
+      host.has_namespaces() ? mounts_allow(*this, want, seen) : rules_allow(*this, want, subject);
   return is_let_by && has_permission(AT_FDCWD, subject, permission->mode, false);
 }
 
@@ -100,7 +106,8 @@ bool Scene::allows(Want want, const std::string& path) const {
   return !seen || allows(want, *seen);
 }
 
-std::optional<Place> host_allows(const Host& host, Want want, const std::string& path, bool follows) {
+std::optional<Place> host_allows(const Host& host, Want want, const std::string& path,
+                                 bool follows) {
   const HostFiles files = host.tree.files();
   const auto find_folder = [&] { return find_place({files}, std::string(parent_path(path))); };
   auto place = follows ? find_place({files}, path) : find_folder();
@@ -112,9 +119,13 @@ std::optional<Place> host_allows(const Host& host, Want want, const std::string&
   if (!place) return std::nullopt;
 
   const bool is_root = geteuid() == 0;
-  const bool fits_its_type = want == Want::execute ? place->type == FileType::file : (want != Want::change && want != Want::save) || permission->of_folder || !place->is_folder();
+  const bool fits_its_type = want == Want::execute
+                                 ? place->type == FileType::file
+                                 : (want != Want::change && want != Want::save) ||
+                                       permission->of_folder || !place->is_folder();
   if (!fits_its_type || (want == Want::retouch && !is_root && !place->is_ours)) return std::nullopt;
-  if (!has_permission(host.tree.root.get(), from_root(place->path), permission->mode, is_root)) return std::nullopt;
+  if (!has_permission(host.tree.root.get(), from_root(place->path), permission->mode, is_root))
+    return std::nullopt;
   return std::move(*place);
 }
 

@@ -41,6 +41,7 @@ struct Scene {
 
 /// For a path of the host's. Empty unless the caller could do this outside the sandbox; else the
 /// place that takes the permission.
-std::optional<Place> host_allows(const Host& host, Want want, const std::string& path, bool follows);
+std::optional<Place> host_allows(const Host& host, Want want, const std::string& path,
+                                 bool follows);
 
 }  // namespace ringfence

@@ -60,7 +60,8 @@ std::uint32_t verdict_of(const FilterProgram& filter, const seccomp_data& call) 
     const sock_filter& step = filter[at];
     if (step.code == (BPF_RET | BPF_K)) return step.k;
     if (step.code == (BPF_LD | BPF_W | BPF_ABS) && step.k + sizeof value <= sizeof call) {
-      std::memcpy(&value, reinterpret_cast<const char*>(&call) + step.k, sizeof value);  // NOLINT(*-reinterpret-cast): as the kernel reads it
+      std::memcpy(&value, reinterpret_cast<const char*>(&call) + step.k,
+                  sizeof value);  // NOLINT(*-reinterpret-cast): as the kernel reads it
     } else if (step.code == (BPF_ALU | BPF_AND | BPF_K)) {
       value &= step.k;
     } else if (step.code == (BPF_JMP | BPF_JA)) {

@@ -40,7 +40,8 @@ struct Permission {
 /// Empty if the wish must fail whatever is permitted.
 inline std::optional<Permission> permission_for(Want want, bool exists) {
   constexpr Permission kOfFolder{W_OK | X_OK, true};
-  if (want == Want::replace || (!exists && (want == Want::save || want == Want::add))) return kOfFolder;
+  if (want == Want::replace || (!exists && (want == Want::save || want == Want::add)))
+    return kOfFolder;
   if (!exists || want == Want::add) return std::nullopt;
   if (want == Want::remove) return kOfFolder;
   if (want == Want::look || want == Want::retouch) return Permission{F_OK};

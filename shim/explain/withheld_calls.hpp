@@ -10,7 +10,8 @@
 namespace ringfence {
 
 /// For a call that the jail's filter refuses. Empty if that is no loss.
-std::optional<Finding> examine_refused_call(const Host& host, const CellSpec& spec, const seccomp_data& call);
+std::optional<Finding> examine_refused_call(const Host& host, const CellSpec& spec,
+                                            const seccomp_data& call);
 
 /// The calls that take one of root's powers, which no job has.
 std::vector<long> privileged_calls();

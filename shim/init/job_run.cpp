@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fcntl.h>
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -12,7 +13,6 @@
 #include "shim/init/job_files.hpp"
 #include "shim/init/job_watch.hpp"
 #include "shim/posix/os.hpp"
-#include <fcntl.h>
 
 namespace ringfence {
 namespace {
@@ -117,10 +117,14 @@ class JobRun {
 
   /// Without a jail there is nothing to explain.
   Fallible<> set_scene() {
-    if (host_.config.jail == Jail::none || (!launch_.job.explain && launch_.wanted_hints == WantedHints())) return Ok{};
+    if (host_.config.jail == Jail::none ||
+        (!launch_.job.explain && launch_.wanted_hints == WantedHints()))
+      return Ok{};
     if (cell_.jail->own_proc() < 0) host_proc_ = RF_TRY(open_at(AT_FDCWD, "/proc", O_PATH));
-    scene_.emplace(Scene{host_, launch_, view_, entrance_, host_proc_ ? host_proc_.get() : cell_.jail->own_proc()});
-    if (launch_.job.explain) observer_.emplace(*scene_, cell_.spec, RF_TRY(Observer::trap_for(host_, cell_.spec)));
+    scene_.emplace(Scene{host_, launch_, view_, entrance_,
+                         host_proc_ ? host_proc_.get() : cell_.jail->own_proc()});
+    if (launch_.job.explain)
+      observer_.emplace(*scene_, cell_.spec, RF_TRY(Observer::trap_for(host_, cell_.spec)));
     return Ok{};
   }
 
@@ -130,7 +134,9 @@ class JobRun {
 
   void give_hints() {
     const auto& status = report_.measured.exit_code;
-    if (scene_ && launch_.wanted_hints != WantedHints() && status && !report_.limit && report_.stop == StopCause::none) report_.hints = find_hints(*scene_, *status != 0, cell_.known_programs);
+    if (scene_ && launch_.wanted_hints != WantedHints() && status && !report_.limit &&
+        report_.stop == StopCause::none)
+      report_.hints = find_hints(*scene_, *status != 0, cell_.known_programs);
   }
 
   Fallible<SpawnPlan> plan_spawn() {

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "shim/cgroup/cgroup_job.hpp"
+#include "shim/explain/hints.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/posix/process_tree.hpp"
-#include "shim/explain/hints.hpp"
 
 namespace ringfence {
 

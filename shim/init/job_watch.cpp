@@ -94,7 +94,8 @@ void JobWatch::wait_once() {
                  supervisor_gone_ ? kNothing : kSupervisorPoll,
                  pollfd{phase_ >= WatchPhase::killing ? -1 : cgroups_.memory_alarm(), POLLIN, 0},
                  relays[0] ? relays[0]->interest() : kNothing,
-                 relays[1] ? relays[1]->interest() : kNothing, pollfd{observer_ != nullptr ? observer_->trap().descriptor() : -1, POLLIN, 0}};
+                 relays[1] ? relays[1]->interest() : kNothing,
+                 pollfd{observer_ != nullptr ? observer_->trap().descriptor() : -1, POLLIN, 0}};
   wait_or_exit(fds, patience());
   const auto& [child, request, supervisor, memory, out, err, call] = fds;
   if (call.revents != 0) observer_->advance(call.revents);

@@ -6,11 +6,11 @@
 
 #include "core/wire/requests.hpp"
 #include "shim/cgroup/cgroup_job.hpp"
+#include "shim/explain/observer.hpp"
 #include "shim/init/spawn.hpp"
 #include "shim/init/streams.hpp"
 #include "shim/init/watch_phase.hpp"
 #include "shim/posix/process_tree.hpp"
-#include "shim/explain/observer.hpp"
 
 namespace ringfence {
 

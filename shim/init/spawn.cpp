@@ -9,11 +9,11 @@
 #include <algorithm>
 #include <csignal>
 
+#include "shim/explain/watch_filter.hpp"
 #include "shim/jail/job_user.hpp"
 #include "shim/jail/landlock.hpp"
 #include "shim/jail/privileges.hpp"
 #include "shim/posix/os.hpp"
-#include "shim/explain/watch_filter.hpp"
 
 namespace ringfence {
 namespace {
@@ -113,7 +113,10 @@ constexpr std::array<Step, 15> kSteps{{
     {Stage::landlock, "apply the Landlock rules", enter_landlock},
     {Stage::spawn, "set a timer", limit_exec_wait},
     {Stage::spawn, "unblock signals", unblock_signals},
-    {Stage::seccomp, "watch the job for explain, which takes a seccomp listener that no container around it has taken", set_trap},
+    {Stage::seccomp,
+     "watch the job for explain, which takes a seccomp listener that no container around it has "
+     "taken",
+     set_trap},
     // Late, so that none of the set-up counts against the job.
     {Stage::cgroup, "join the job's cgroup, which must lie in a tree delegated to you",
      join_cgroups},

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "core/wire/requests.hpp"
-#include "shim/init/limits.hpp"
 #include "shim/explain/call_trap.hpp"
+#include "shim/init/limits.hpp"
 
 namespace ringfence {
 

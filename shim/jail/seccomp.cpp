@@ -40,7 +40,9 @@ FilterProgram landlock_jail_filter(SocketUses uses, const SupervisorIds& supervi
   return steps;
 }
 
-FilterProgram no_listener_filter() { return {std::begin(kNoListenerFilter), std::end(kNoListenerFilter)}; }
+FilterProgram no_listener_filter() {
+  return {std::begin(kNoListenerFilter), std::end(kNoListenerFilter)};
+}
 
 std::string_view name_of_denied_call(int number) {
   for (const auto& [call, name] : kDeniedCalls) {

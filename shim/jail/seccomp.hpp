@@ -5,8 +5,8 @@
 
 #include <vector>
 
-#include "core/support/fault.hpp"
 #include <string_view>
+#include "core/support/fault.hpp"
 
 namespace ringfence {
 

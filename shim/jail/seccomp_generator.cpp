@@ -15,11 +15,11 @@
 #include <memory>
 #include <vector>
 
-#include "shim/jail/seccomp.hpp"
-#include "shim/posix/fd.hpp"
 #include <linux/seccomp.h>
 #include <set>
 #include <string>
+#include "shim/jail/seccomp.hpp"
+#include "shim/posix/fd.hpp"
 
 namespace {
 
@@ -45,7 +45,8 @@ class Filter {
   /// Of every filter so far.
   static void write_names(std::ostream& out) {
     out << "constexpr std::pair<int, std::string_view> kDeniedCalls[] = {\n";
-    for (const std::string& call : denied_calls()) out << "  {" << seccomp_syscall_resolve_name(call.c_str()) << ", \"" << call << "\"},\n";
+    for (const std::string& call : denied_calls())
+      out << "  {" << seccomp_syscall_resolve_name(call.c_str()) << ", \"" << call << "\"},\n";
     out << "};\n";
   }
 
@@ -141,7 +142,8 @@ Filter namespace_filter() {
 
 Filter no_listener_filter() {
   Filter filter;
-  filter.deny("seccomp", EBUSY, {has_bits(1, SECCOMP_FILTER_FLAG_NEW_LISTENER, SECCOMP_FILTER_FLAG_NEW_LISTENER)});
+  filter.deny("seccomp", EBUSY,
+              {has_bits(1, SECCOMP_FILTER_FLAG_NEW_LISTENER, SECCOMP_FILTER_FLAG_NEW_LISTENER)});
   return filter;
 }
 
@@ -179,7 +181,8 @@ int main(int argc, char** argv) {
   std::ofstream out(argv[1]);
   Filter::write_own_abi(out);
   const bool sound =
-      namespace_filter().write_to(out, "kNamespaceFilter") && no_listener_filter().write_to(out, "kNoListenerFilter") &&
+      namespace_filter().write_to(out, "kNamespaceFilter") &&
+      no_listener_filter().write_to(out, "kNoListenerFilter") &&
       landlock_filter({false, false}).write_to(out, "kLandlockFilter") &&
       landlock_filter({false, true}).write_to(out, "kLandlockUnixFilter") &&
       landlock_filter({true, true}).write_to(out, "kLandlockHostNetworkUnixFilter") &&

@@ -5,6 +5,7 @@ import os
 import random
 import select
 import shlex
+import shutil
 import signal
 import subprocess
 import time
@@ -250,3 +251,21 @@ class Sleeper:
 
     def await_count(self, count):
         until(lambda: len(self.alive()) == count)
+
+
+def with_own_network(rf):
+    """Makes each command start in a network namespace that has only a loopback."""
+    if os.geteuid() != 0 or subprocess.run(["unshare", "-n", "true"]).returncode != 0:
+        pytest.skip("it takes root to make the network")
+    line = 'ip link set lo up; exec "$@"'
+    rf.as_user = ["unshare", "-n", "sh", "-ec", line, "-", *rf.as_user]
+
+
+def need_programs(*names):
+    """Their paths on the tests' own PATH."""
+    paths = [shutil.which(name) for name in names]
+    if None in paths:
+        lack = f"this host has no {names[paths.index(None)]}"
+        assert "programs" not in os.environ.get("RINGFENCE_REQUIRE", "").split(), lack
+        pytest.skip(lack)
+    return paths

@@ -54,6 +54,7 @@ def lack_of(name, probe, *as_user):
         "io_uring": [probe, "ring"],
         "landlock": [probe, "landlock", "1"],
         "landlock_scopes": [probe, "landlock", "6"],
+        "landlock_sockets": [probe, "landlock", "9"],
     }[name]
     return failure_of(*as_user, *command)
 

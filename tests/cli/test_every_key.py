@@ -35,6 +35,8 @@ def job_with_every_key(rf, last_act):
         "mkdir": ["made"],
         "hide": ["shown/secret"],
         "read_cwd": True,
+        "tools": True,
+        "explain": True,
         "produce": ["produced/file"],
         "mount": ["granted:/mounted"],
         "overlay": ["shown"],
@@ -95,6 +97,7 @@ def test_the_job_sees_each_key(limited):
     assert (record["stdout_bytes"], record["stderr_bytes"]) == (len(rf.read("out")), 10)
     assert (rf.read("produced/file"), record["files"]["here"]["text"]) == ("p\n", "ste\n")
     assert len(record["limits"]) == 10
+    assert {"access": "read", "target": f"{rf.dir}/shown/secret", "cure": None} in record["denied"]
     assert {"cgroup_memory", "cgroup_pids", "cgroup_cpu_time", "rlimits"} <= set(record["enforced"])
 
 

@@ -42,7 +42,8 @@ BatchRunner::BatchRunner(const BatchSettings& settings, Supervisor& supervisor,
       outputs_(outputs),
       history_(history),
       jobserver_(jobserver),
-      signals_(&supervisor), advisor_(settings.sandbox.options.hints) {}
+      signals_(&supervisor),
+      advisor_(settings.sandbox.options.hints) {}
 
 Result<Ending> BatchRunner::run() {
   const auto wake = [&supervisor = supervisor_] { supervisor.wake(); };
@@ -50,7 +51,8 @@ Result<Ending> BatchRunner::run() {
   reader_.emplace(RF_TRY(settings_.input.open(feeder_.stop_fd())));
   RF_CHECK(feeder_.start([this] { return reader_->next(); }, wake));
   while (turn_once()) supervisor_.poll(patience_);
-  if (const std::string summary = advisor_.sum_up(); !summary.empty()) outputs_.printer.say(summary);
+  if (const std::string summary = advisor_.sum_up(); !summary.empty())
+    outputs_.printer.say(summary);
   drain_outputs();
   if (!error_) error_ = first_error();
   const bool only_the_reader_left = error_ && error_->code == EPIPE && signals_.interrupt() != 0;
@@ -134,7 +136,9 @@ bool BatchRunner::is_first_in_line(const Task& task) {
 void BatchRunner::on_output(Chunk&& chunk) {
   Task& task = running_.at(chunk.id);
   task.had_output = true;
-  if (chunk.stream == Stream::err && !task.sounded_denied) task.sounded_denied = sounds_denied(std::string_view(chunk.bytes).substr(0, kMostStderrSearched));
+  if (chunk.stream == Stream::err && !task.sounded_denied)
+    task.sounded_denied =
+        sounds_denied(std::string_view(chunk.bytes).substr(0, kMostStderrSearched));
   const bool is_stdout = chunk.stream == Stream::out && !settings_.style.line_buffer;
   if (is_stdout) task.stdout_bytes += chunk.bytes.size();
   if (!printing_early_ && task.stdout_bytes >= kWorthPrintingEarly && is_first_in_line(task))
@@ -153,7 +157,8 @@ std::string BatchRunner::tag_of(const Task& task) const {
 
 void BatchRunner::advise(const Task& task, const Record& record) {
   if (settings_.style.json) return;
-  for (const std::string& line : advisor_.list_denials(record)) outputs_.printer.say("job " + record.id + ": " + line);
+  for (const std::string& line : advisor_.list_denials(record))
+    outputs_.printer.say("job " + record.id + ": " + line);
   const std::string advice = task.sounded_denied ? advisor_.advise(task.input.job, record) : "";
   if (!advice.empty()) outputs_.printer.say(advice);
 }

@@ -6,10 +6,10 @@
 
 #include "tools/batch/jobserver.hpp"
 #include "tools/batch/outputs.hpp"
+#include "tools/cli/advisor.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/signals.hpp"
 #include "tools/pipeline/feeder.hpp"
-#include "tools/cli/advisor.hpp"
 
 namespace ringfence {
 

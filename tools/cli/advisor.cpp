@@ -29,7 +29,8 @@ std::vector<std::string> options_in(const std::string& cure) {
 /// Its status is an answer, and no mishap.
 bool only_answers(const Job& job) {
   const auto commands = job.shell ? commands_in(*job.shell) : commands_of(job.argv);
-  return !commands.empty() && !commands.back().words.empty() && is_among(last_name(commands.back().words[0]), "exit false test [ grep cmp diff");
+  return !commands.empty() && !commands.back().words.empty() &&
+         is_among(last_name(commands.back().words[0]), "exit false test [ grep cmp diff");
 }
 
 }  // namespace
@@ -49,18 +50,23 @@ Advisor::Lines Advisor::list_denials(const Record& record) {
     for (std::string& option : options_in(cure.value_or(""))) {
       if (std::ranges::count(options_, option) == 0) options_.push_back(std::move(option));
     }
-    if (listed_.size() == kMostListed) lines.emplace_back("the list of denials ends here; there may be more");
+    if (listed_.size() == kMostListed)
+      lines.emplace_back("the list of denials ends here; there may be more");
   }
   return lines;
 }
 
 std::string Advisor::advise(const Job& job, const Record& record) {
-  if (!gives_hints_ || has_hinted_ || job.explain || record.jail == Jail::none || record.outcome != Outcome::exited || record.succeeded()) return {};
+  if (!gives_hints_ || has_hinted_ || job.explain || record.jail == Jail::none ||
+      record.outcome != Outcome::exited || record.succeeded())
+    return {};
   const auto is_relative = [](const std::string& path) { return !path.starts_with('/'); };
   const bool is_at_home = job.cwd.empty() && std::ranges::any_of(job.collect, is_relative);
   if (!is_at_home && only_answers(job)) return {};
   has_hinted_ = true;
-  return is_at_home ? "hint: a job that collects a relative path starts in its private home; to start here, add --cwd ." : "if the command works outside, --explain will tell why not here";
+  return is_at_home ? "hint: a job that collects a relative path starts in its private home; to "
+                      "start here, add --cwd ."
+                    : "if the command works outside, --explain will tell why not here";
 }
 
 std::string Advisor::sum_up() const {
@@ -69,8 +75,11 @@ std::string Advisor::sum_up() const {
 }
 
 bool sounds_denied(std::string_view text) {
-  constexpr std::array kPhrases{"No such file", "not found", "ermission denied", "Read-only file", "not permitted", "unreachable", "not resolve", "name resolution", "onnection refused"};
-  return std::ranges::any_of(kPhrases, [&](const char* phrase) { return text.find(phrase) != std::string_view::npos; });
+  constexpr std::array kPhrases{"No such file",   "not found",       "ermission denied",
+                                "Read-only file", "not permitted",   "unreachable",
+                                "not resolve",    "name resolution", "onnection refused"};
+  return std::ranges::any_of(
+      kPhrases, [&](const char* phrase) { return text.find(phrase) != std::string_view::npos; });
 }
 
 }  // namespace ringfence

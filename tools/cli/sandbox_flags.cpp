@@ -62,10 +62,11 @@ Flag SandboxSettings::jobs_flag(std::string help) {
 
 Flag SandboxSettings::hints_flag() {
   options.hints = true;
-  return {"no-hints", 0, "", "give no hints on what the sandbox hid or dropped", [this](const Words& /*values*/) -> Status {
-    options.hints = false;
-    return Ok{};
-  }};
+  return {"no-hints", 0, "", "give no hints on what the sandbox hid or dropped",
+          [this](const Words& /*values*/) -> Status {
+            options.hints = false;
+            return Ok{};
+          }};
 }
 
 Status SandboxSettings::check() const {

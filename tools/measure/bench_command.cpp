@@ -28,6 +28,7 @@ class BenchCommand final : public Command {
           text_flag("baseline", 0, "FILE", "compare with an earlier --export-json", baseline_path_),
           parsed_flag("fail-above", 0, "PERCENT", "exit 3 if a command is surely that much slower",
                       fail_above_, parse_percentage)}});
+    groups.back().flags.push_back(sandbox_.hints_flag());
     groups.push_back(sandbox_.job_flags());
     groups.push_back(sandbox_.supervisor_flags());
     return {
@@ -55,7 +56,7 @@ class BenchCommand final : public Command {
 
     Supervisor supervisor = RF_TRY(sandbox_.start());
     Signals signals(&supervisor);
-    Harness harness(settings_, sandbox_.defaults, supervisor, signals, benchmark);
+    Harness harness(settings_, sandbox_, supervisor, signals, benchmark);
     const Status ran = harness.run();
     if (!ran || harness.has_failed() || signals.interrupt() != 0) spare_baseline();
     RF_CHECK(present(benchmark));

@@ -21,13 +21,14 @@ constexpr Duration kTimePerCommand = std::chrono::seconds(3);
 
 }  // namespace
 
-Harness::Harness(const BenchSettings& settings, const SandboxSettings& sandbox, Supervisor& supervisor,
-                 Signals& signals, Benchmark& benchmark)
+Harness::Harness(const BenchSettings& settings, const SandboxSettings& sandbox,
+                 Supervisor& supervisor, Signals& signals, Benchmark& benchmark)
     : settings_(settings),
       defaults_(sandbox.defaults),
       supervisor_(supervisor),
       signals_(signals),
-      benchmark_(benchmark), advisor_(sandbox.options.hints),
+      benchmark_(benchmark),
+      advisor_(sandbox.options.hints),
       random_(benchmark.seed),
       cpus_(usable_cpus()),
       cost_of_a_run_(benchmark.measurements.size()) {}
@@ -174,7 +175,9 @@ void Harness::take(std::size_t candidate, const Record& record, bool measured) {
     std::string what =
         (measured ? fmt::format("run {}: ", measurement.times.size() + 1) : "a warm-up run: ") +
         describe_end(record);
-    const std::string advice = sounds_denied(record.err.kept.value_or("")) ? advisor_.advise(job_for(measurement.candidate), record) : "";
+    const std::string advice = sounds_denied(record.err.kept.value_or(""))
+                                   ? advisor_.advise(job_for(measurement.candidate), record)
+                                   : "";
     if (!advice.empty()) what += "; " + advice;
     return fail(candidate, std::move(what), record.err.kept.value_or(""));
   }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "ringfence/supervisor.hpp"
-#include "tools/cli/signals.hpp"
-#include "tools/measure/measurement.hpp"
 #include "tools/cli/advisor.hpp"
 #include "tools/cli/sandbox_flags.hpp"
+#include "tools/cli/signals.hpp"
+#include "tools/measure/measurement.hpp"
 
 namespace ringfence {
 

@@ -184,7 +184,8 @@ void JobTable::announce(Entry& entry) {
 
 void JobTable::pass_on_hints(const std::vector<std::string>& hints) {
   for (std::size_t kind = 0; kind < std::min(hints.size(), wanted_hints_.size()); ++kind) {
-    if (!hints[kind].empty() && std::exchange(wanted_hints_.at(kind), false)) events_.push(Notice{hints[kind], true});
+    if (!hints[kind].empty() && std::exchange(wanted_hints_.at(kind), false))
+      events_.push(Notice{hints[kind], true});
   }
 }
 

@@ -20,7 +20,7 @@ namespace {
 using Act = std::function<Fallible<std::string>(const HostFiles&, MountLayout&)>;
 
 Fallible<std::string> act_as_cell(Host& host, const Act& act) {
-  MountLayout layout(host.tree, RF_TRY(RootTree::enter(host.tree)));
+  MountLayout layout(host.tree, RF_TRY(RootTree::enter(host.tree, ProcAccess::read_only)));
   return act(host.tree.files(), layout);
 }
 
