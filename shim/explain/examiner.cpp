@@ -112,6 +112,14 @@ std::optional<Finding> Examiner::examine(const Wish& wish) {
   return std::nullopt;
 }
 
+std::optional<Finding> Examiner::examine_upwards(std::string_view folder, std::string_view name) {
+  for (; folder != "/"; folder = parent_path(folder)) {
+    const std::string path = join_path(folder, name);
+    if (host_allows(scene_.host, Want::look, path, true)) return examine({Want::read, path});
+  }
+  return std::nullopt;
+}
+
 std::optional<Finding> Examiner::examine_crossing(const Wish& from, const Wish& to) const {
   const auto source = scene_.find(whole_path(from), false);
   const auto target = scene_.find(whole_path(to), false);

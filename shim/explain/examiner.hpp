@@ -16,6 +16,8 @@ class Examiner {
 
   /// Empty if the job gets its wish, or would not get it outside either.
   std::optional<Finding> examine(const Wish& wish);
+  /// For a name that programs look for in their directory and then in each folder above it.
+  std::optional<Finding> examine_upwards(std::string_view folder, std::string_view name);
   /// For a link or a rename between two paths that the job may each use.
   std::optional<Finding> examine_crossing(const Wish& from, const Wish& to) const;
   /// Whether `tools` is off, and would grant this path of the host's.

@@ -50,7 +50,7 @@ class Inquiry {
       consider(Want::execute, command.words[0]);
     if (!is_among(program, "echo printf exit for case")) consider_operands(program, command.words);
     for (const auto& [name, mark] : kProjectMarks) {
-      if (name == program) consider_project(mark);
+      if (name == program) adopt(examiner_.examine_upwards(scene_.launch.job.cwd, mark));
     }
     if (program == "make") consider(Want::read, "Makefile");
     if (program.starts_with("python")) consider_shared_memory(command.words);
@@ -68,9 +68,11 @@ class Inquiry {
   }
 
   void consider(Want want, const std::string& word) {
-    if (!hint_.empty() || word.empty()) return;
-    const auto finding = examiner_.examine(wish_for(want, word));
-    if (!finding || finding->cure.text().empty()) return;
+    if (hint_.empty() && !word.empty()) adopt(examiner_.examine(wish_for(want, word)));
+  }
+
+  void adopt(const std::optional<Finding>& finding) {
+    if (!hint_.empty() || !finding || finding->cure.text().empty()) return;
     Cure cure = finding->cure;
     if (cure.options.empty() && cure.path == scene_.launch.job.cwd && !scene_.launch.has_cwd)
       cure.path = ".";
@@ -96,14 +98,6 @@ class Inquiry {
               : Fault{Stage::grant, ENOENT, ""};
       if (place && place->is_folder()) path = join_path(path, last_name(words[index - 1]));
       consider(want, path);
-    }
-  }
-
-  void consider_project(const char* mark) {
-    for (std::string_view folder = scene_.launch.job.cwd; folder != "/";
-         folder = parent_path(folder)) {
-      if (exists_outside(join_path(folder, mark)))
-        return consider(Want::read, join_path(folder, mark));
     }
   }
 

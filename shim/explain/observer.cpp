@@ -82,6 +82,11 @@ bool Observer::note_wish(const Wish& wish) {
     findings_.add(std::move(*finding));
     return false;
   }
+  // Git gives up at the edge of a mount, and so never asks for the repository above it.
+  if (wish.want == Want::look && last_name(wish.path) == ".git") {
+    const std::string path = normal_path(join_path(wish.folder, wish.path));
+    if (!scene_.is_scratch(path)) note(examiner_.examine_upwards(parent_path(path), ".git"));
+  }
   if (wish.want == Want::save || wish.want == Want::add || wish.want == Want::replace) {
     if (const auto missed = examiner_.examine({Want::look, wish.path, wish.folder, false}))
       findings_.forget_reading(missed->target);

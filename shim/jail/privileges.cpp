@@ -68,20 +68,26 @@ Fallible<Fd> namespace_of_child(unsigned long flags, std::string_view map, bool 
   if (RF_TRY(read_link(AT_FDCWD, "/proc/self")) != std::to_string(getpid())) {
     return Fault{Stage::namespaces, ESRCH, "/proc belongs to another PID namespace"};
   }
-  const pid_t child = clone_process(flags | SIGCHLD);
+  Fd made = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
+  const pid_t child = clone_process(flags | CLONE_FILES | SIGCHLD);
   RF_CHECK(checked(child, Stage::namespaces, "create a user namespace"));
-  if (child == 0) _exit(enter() ? 0 : errno);
-  // Until it is reaped, even a dead child keeps its namespace.
+  if (child == 0) {
+    // It hands the namespace over itself: once it has changed its ids, we may not open that.
+    const int own = enter() ? open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC) : -1;
+    const int code = own < 0 || dup3(own, made.get(), O_CLOEXEC) < 0 ? errno : 0;
+    close(own);
+    _exit(code);
+  }
+  // Until it is reaped, even a dead child has its files in /proc.
   Fallible<> mapped = Ok{};
   if (siginfo_t end{};
-      flags == 0 &&
-      (waitid(P_PID, static_cast<id_t>(child), &end, WEXITED | WNOWAIT) != 0 || end.si_status != 0))
+      waitid(P_PID, static_cast<id_t>(child), &end, WEXITED | WNOWAIT) != 0 || end.si_status != 0)
     mapped = os_error(Stage::namespaces, "create a user namespace", {}, end.si_status);
   const std::string folder = "/proc/" + std::to_string(child);
   if (mapped) mapped = write_setting(AT_FDCWD, folder + "/uid_map", map);
   if (mapped) mapped = write_setting(AT_FDCWD, folder + "/gid_map", map);
-  auto made = mapped ? open_at(AT_FDCWD, folder + "/ns/user", O_RDONLY) : mapped.error();
   waitpid(child, nullptr, 0);
+  RF_CHECK(mapped);
   return made;
 }
 

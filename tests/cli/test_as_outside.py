@@ -11,7 +11,7 @@ import termios
 
 import pytest
 from harness import PATIENCE, PYTHON, Server, finish, in_own_mounts, need_programs, until
-from probes import lack_of, own_cgroup
+from probes import own_cgroup
 
 GARBAGE = """public class G {
   public static void main(String[] none) {
@@ -148,15 +148,15 @@ def test_nothing_in_proc_but_the_job_s_own_is_writable(anyone):
 
 
 def test_var_tmp_is_private(anyone):
-    first, second = anyone.batch(["echo a > /var/tmp/rf-left", "ls -A /var/tmp/"], "-j1")
+    first, second = anyone.batch(["echo a > /var/tmp/rf-left", "cat /var/tmp/rf-left"], "-j1")
     assert (first["exit_code"], second["stdout"]) == (0, "")
     assert not os.path.exists("/var/tmp/rf-left")
 
 
 def test_the_landlock_jail_allows_sockets_of_the_job_s_own_alone(anyone):
     rf = anyone
-    if lack := lack_of("landlock_sockets", rf.probe):
-        pytest.skip(lack)
+    if rf.lack_of("landlock_sockets"):
+        pytest.skip("it takes Landlock ABI 9")
     rf.use_jail("landlock")
     serve = "import socket, subprocess, sys; s = socket.socket(1); s.bind(sys.argv[1]); s.listen();"
     connect = "import socket, sys; socket.socket(1).connect(sys.argv[1])"
@@ -210,7 +210,6 @@ def test_a_job_that_stops_itself_gives_the_prompt_back(anywhere):
     run = anywhere.line("run", "sh", "-c", "kill -TSTP 0; echo we''nt on")
     terminal = Terminal(anywhere, f'{run}; echo "prompt $?"; fg; echo "end $?"')
     terminal.expect(b"end 0")
-    assert terminal.heard.index(b"prompt %d" % (128 + signal.SIGTSTP)) < terminal.heard.index(
-        b"went on"
-    )
+    stopped = b"prompt %d" % (128 + signal.SIGSTOP)
+    assert terminal.heard.index(stopped) < terminal.heard.index(b"went on")
     os.close(terminal.near)

@@ -24,10 +24,10 @@ def test_a_record_has_a_list_only_if_it_was_watched(anywhere):
 
 def test_each_path_is_listed_once_and_one_that_the_host_lacks_never(jailed):
     rf = jailed
-    secret = rf.write("../outside/it's here", "s")
-    line = 'cat "$1" "$1" "$1.not" /no/such; : > new; : > no/such; rm gone; cat /etc/passwd/x'
-    assert denials(rf, argv=["sh", "-c", line, "-", str(secret.resolve())]) == {
-        ("read", str(secret.resolve())): f"--read {shlex.quote(str(secret.resolve()))}",
+    secret = rf.write(rf.outside / "it's here", "s")
+    line = 'cat "$1" "$1" "$1.not" /no/such; echo > new; echo > no/such; rm gone; cat /etc/passwd/x'
+    assert denials(rf, argv=["sh", "-c", line, "-", str(secret)]) == {
+        ("read", str(secret)): f"--read '{rf.outside}/it'\\''s here'",
         ("write", f"{rf.dir}/new"): f"--write {rf.dir}",
     }
 
@@ -35,7 +35,7 @@ def test_each_path_is_listed_once_and_one_that_the_host_lacks_never(jailed):
 def test_what_the_host_refuses_too_is_no_denial(make_ringfence):
     rf = make_ringfence(as_nobody=True, uid=1000)
     closed = rf.write("../outside/closed", "s", 0o000)
-    line = f"cat /etc/shadow {closed}; : > /usr/x; chown 0 /tmp; chmod 0 /usr; mount -t tmpfs x /"
+    line = f"cat /etc/shadow {closed}; echo > /usr/x; chown 0 /tmp; chmod 0 /usr; mount -t tmpfs x /"
     assert [target for _, target in denials(rf, shell=line) if "mount" not in target] == []
 
 

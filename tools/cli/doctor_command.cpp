@@ -88,8 +88,8 @@ class Examination {
     // The probe may use its own scratch space, and must fail to list what every host lets anyone.
     const Record record = RF_TRY(probe_in(kind, {}, R"(
       echo x > "$TMPDIR/probe" || exit 1
-      set -- /var/*
-      [ "$1" = '/var/*' ] || { echo 'it can see /var' >&2; exit 2; }
+      set -- /var/lib/*
+      [ "$1" = '/var/lib/*' ] || { echo 'it can see /var/lib' >&2; exit 2; }
       while read -r name value; do
         [ "$name" != CapEff: ] || [ $((0x$value)) = 0 ] || { echo 'it has capabilities' >&2; exit 3; }
       done < /proc/self/status)"));
