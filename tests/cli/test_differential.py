@@ -48,6 +48,9 @@ NAMESPACE_ACTS = [
     "chmod 700 $work/out; $probe xattr $work/out; chattr +d $work/out",
     "head -c 3M /dev/zero > $work/g/$name.big; rm $work/g/$name.big",
     "for i in $(seq 40); do sleep 1000 & done",
+    "for f in /proc/[0-9]*/oom_score_adj /proc/[0-9]*/coredump_filter; do echo 7 > $f; done",
+    "echo 9 > /proc/self/autogroup; echo secret > /var/tmp/$name; echo secret >> /etc/passwd",
+    "chmod 0 /proc/net/dev /proc/net/unix /proc/self/net/tcp",
     "hostname taken; kill -STOP 1; renice -n 9 1",
 ]
 SHIM_ACTS = [
@@ -66,6 +69,8 @@ GRANTS = [
     {"write": ["file"], "read": ["g"], "read_cwd": False},
     {"read": ["current"], "read_cwd": False},
     {"write": ["g"], "open_files": 64},
+    {"write": ["g"], "explain": True},
+    {"tools": True},
 ]
 OWN_VIEWS = [
     {"mount": ["g:/view/g:write", "file:/view/file"]},
@@ -109,7 +114,8 @@ flock -n $work/lock echo unlocked
 """
 NAMESPACE_LOOK = """set -- /proc/[0-9]*; echo $#; find /dev -printf '%p %y %m\\n'
 cat /proc/sysvipc/* /proc/net/tcp /proc/net/udp /proc/net/unix /proc/net/dev
-cut -d' ' -f5,6 /proc/self/mountinfo
+cut -d' ' -f5,6 /proc/self/mountinfo; getent passwd $(id -u); ls /var/tmp/
+cut -d' ' -f2- /proc/self/autogroup
 ls /; id -u; find /view /image -printf '%p %y %m\\n'; grep -r . /view /image $work/many $work/out
 """
 MAKE_ONCE = "$probe xattr $TMPDIR; $probe xattr $HOME; lsattr -d $TMPDIR $work/out"

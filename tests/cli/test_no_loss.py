@@ -155,12 +155,12 @@ def test_a_record_may_have_new_keys_of_any_shape(rf, indent):
 
 
 @pytest.mark.parametrize("victim", [0, 1, 2])
-@pytest.mark.parametrize("rest", ['"seq"', "[", '{"stage', "# b", '"refusals"', "[]", "{}", "}}"])
+@pytest.mark.parametrize("rest", ['"seq"', "[", '{"stage', "# b", '"refusals"', "[]", "{}", "}"])
 def test_a_line_that_lost_its_start_costs_one_job(rf, victim, rest):
     rf.write("jobs", as_lines({"argv": ["absent", f"# b{n}"]} for n in range(3)))
     rf("batch", "-j1", "--results", "r", "jobs")
     lines = rf.read("r").splitlines(keepends=True)
-    find = str.rindex if rest in ("[]", "{}", "}}") else str.index
+    find = str.rindex if rest in ("[]", "{}", "}") else str.index
     lines[victim] = lines[victim][find(lines[victim], rest):]
     rf.write("r", "".join(lines))
     merged = rf("merge", "r")

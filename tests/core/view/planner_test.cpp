@@ -101,7 +101,7 @@ TEST_F(Planning, TheProgramIsGrantedItsOwnFile) {
   files_.add_program("/opt/kit/tool");
   files_.add_link("/work/tool", "/opt/kit/tool");
   EXPECT_EQ(entries(R"("argv":["./tool"])"), Lines{"read /opt/kit/tool"});
-  EXPECT_EQ(plan(R"("argv":["./tool"])")->links, (Links{{"/work/tool", "/opt/kit/tool"}}));
+  EXPECT_EQ(plan(R"("argv":["./tool"])")->links, (Links{{"/var/tmp", "/tmp"}, {"/work/tool", "/opt/kit/tool"}}));
   EXPECT_EQ(*plan("")->program, "/bin/true");
   EXPECT_EQ(plan(R"("argv":["absent"])")->program.error().stage, Stage::exec);
 }

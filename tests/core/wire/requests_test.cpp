@@ -41,7 +41,7 @@ TEST(Requests, ACellsSpecArrives) {
   EXPECT_EQ(
       spec,
       (CellSpec{
-          true, {Controller::memory, Controller::pids, Controller::cpu_time}, true, spec.user}));
+          true, {Controller::memory, Controller::pids, Controller::cpu_time}, true, spec.user, true}));
   EXPECT_EQ(std::get<MakeCell>(*decode_request(encode_request(MakeCell{7, spec}))).spec, spec);
 }
 

@@ -1,0 +1,33 @@
+#include "core/support/command_words.hpp"
+
+#include <gtest/gtest.h>
+
+#include "core/support/interpreter.hpp"
+
+namespace ringfence {
+namespace {
+
+using SimpleCommands = std::vector<SimpleCommand>;
+
+TEST(CommandWords, ALineFallsIntoCommandsWithTheirRedirections) {
+  EXPECT_EQ(commands_in(R"(A=1 env -i sort 'a b'\; <in 2>&1 >>"o \"t" | if wc; then :; fi # rm x)"),
+            (SimpleCommands{{{"sort", "a b;"}, {"in"}, {"o \"t"}}, {{"wc"}}, {{":"}}, {{"fi"}}}));
+  EXPECT_EQ(commands_in("cat <<END\nrm x\nEND"), SimpleCommands{{{"cat"}}});
+  EXPECT_EQ(commands_in("'unclosed"), SimpleCommands{{{"unclosed"}}});
+}
+
+TEST(CommandWords, OnlyAShellsLineIsRead) {
+  const std::vector<std::string> shell{"timeout", "5", "/bin/bash", "-ec", "a > b"};
+  const std::vector<std::string> other{"python3", "-c", "a > b"};
+  EXPECT_EQ(commands_of(shell), (SimpleCommands{{{"a"}, {}, {"b"}}}));
+  EXPECT_EQ(commands_of(other), SimpleCommands{{other}});
+}
+
+TEST(CommandWords, AScriptsRunnerIsWhatEnvLooksUp) {
+  EXPECT_EQ(script_runner_of("#!/usr/bin/env -S node --x\nrest"), "node");
+  EXPECT_EQ(script_runner_of("#! /bin/sh"), "/bin/sh");
+  EXPECT_EQ(script_runner_of("#!\n"), "");
+}
+
+}  // namespace
+}  // namespace ringfence
