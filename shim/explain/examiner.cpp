@@ -91,10 +91,29 @@ bool Examiner::lists_less_than_host(const Wish& wish, const Sighting& seen) cons
   return place && count_entries(descriptor_of(*place), ".") > count_entries(AT_FDCWD, seen.path);
 }
 
+/// Init's own files stand for the job's: they have the same modes, on the same mount.
+std::optional<Finding> Examiner::examine_in_proc(const Wish& wish) const {
+  const std::string path = normal_path(whole_path(wish));
+  const auto names = split(path, '/');
+  if ((wish.want != Want::change && wish.want != Want::save) || names.size() < 3 ||
+      names[0] != "proc")
+    return std::nullopt;
+  const bool is_own = names[1].ends_with("self") || to_number<pid_t>(names[1]);
+  const std::string like = is_own ? join_path("self", names.back()) : path;
+  struct stat status {};
+  if (fstatat(scene_.proc, like.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+      !S_ISREG(status.st_mode) || (status.st_mode & S_IWUSR) == 0 || (!is_own && geteuid() != 0))
+    return std::nullopt;
+  const bool has_mounts = scene_.host.has_namespaces();
+  if (is_own && has_mounts && !is_on_read_only_mount("/proc")) return std::nullopt;
+  return Finding{
+      "write", is_own ? "/proc/" + like : path, {is_own && !has_mounts ? "--jail namespace" : ""}};
+}
+
 std::optional<Finding> Examiner::examine(const Wish& wish) {
   constexpr std::size_t kMostFoldersKept = 1024;
   const auto seen = scene_.find(whole_path(wish), wish.follows);
-  if (!seen) return std::nullopt;
+  if (!seen) return examine_in_proc(wish);
   if (scene_.allows(wish.want, *seen) && !lists_less_than_host(wish, *seen)) {
     if (!scene_.host.has_namespaces() && seen->mode && S_ISDIR(*seen->mode) &&
         folders_looked_at_.size() < kMostFoldersKept)

@@ -34,6 +34,7 @@ class Examiner {
   };
 
   std::vector<HostName> host_names(const Wish& wish, const Sighting& seen) const;
+  std::optional<Finding> examine_in_proc(const Wish& wish) const;
   bool lists_less_than_host(const Wish& wish, const Sighting& seen) const;
   bool is_of_no_account(const std::string& path, Want want) const;
   bool is_too_much(std::string_view folder) const;

@@ -21,11 +21,6 @@ bool has_permission(int folder, const std::string& path, int mode, bool with_cap
   return faccessat(folder, path.c_str(), mode, AT_EACCESS) == 0;
 }
 
-bool is_on_read_only_mount(const std::string& path) {
-  struct statvfs system {};
-  return statvfs(path.c_str(), &system) == 0 && (system.f_flag & ST_RDONLY) != 0;
-}
-
 /// What Landlock's rules say, where they are all that there is.
 bool rules_allow(const Scene& scene, Want want, const std::string& path) {
   if (want == Want::look || want == Want::retouch || scene.is_scratch(path)) return true;
@@ -49,6 +44,11 @@ bool mounts_allow(const Scene& scene, Want want, const Sighting& seen) {
 }
 
 }  // namespace
+
+bool is_on_read_only_mount(const std::string& path) {
+  struct statvfs system {};
+  return statvfs(path.c_str(), &system) == 0 && (system.f_flag & ST_RDONLY) != 0;
+}
 
 const ViewEntry* Scene::covering(std::string_view path) const {
   const ViewEntry* own = view.covering(path);

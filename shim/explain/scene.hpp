@@ -39,6 +39,8 @@ struct Scene {
   int proc;  ///< A /proc that has init and the job's processes.
 };
 
+bool is_on_read_only_mount(const std::string& path);
+
 /// For a path of the host's. Empty unless the caller could do this outside the sandbox; else the
 /// place that takes the permission.
 std::optional<Place> host_allows(const Host& host, Want want, const std::string& path,

@@ -83,6 +83,12 @@ def test_a_call_that_only_one_jail_denies(rf):
     assert found == {("syscall", "msgget"): "--jail namespace"}
 
 
+def test_a_write_in_proc(anyone_jailed):
+    found = denials(anyone_jailed, shell="echo 900 > /proc/$$/oom_score_adj; echo > /dev/stdout")
+    refused = {("write", "/proc/self/oom_score_adj"): "--jail namespace"}
+    assert found == (refused if anyone_jailed.jail == "landlock" else {})
+
+
 def test_bubblewrap_inside_a_job(anyone):
     (bwrap,) = need_programs("bwrap")
     found = denials(anyone, argv=[bwrap, "--unshare-user", "--ro-bind", "/", "/", "true"])

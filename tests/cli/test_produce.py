@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import stat
+from pathlib import Path
 
 import pytest
 from harness import (
@@ -34,7 +35,13 @@ def tree(folder):
 
 
 def staged(rf):
-    return list(filter(os.path.isdir, rf.dir.parent.rglob(".ringfence-staging*")))
+    """`os.walk` passes over a folder that is being swept away."""
+    return [
+        Path(folder, name)
+        for folder, names, _ in os.walk(rf.dir.parent)
+        for name in names
+        if name.startswith(".ringfence-staging")
+    ]
 
 
 def stage_beside(rf):

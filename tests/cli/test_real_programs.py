@@ -93,4 +93,6 @@ def test_it_behaves_as_outside(make_ringfence, case, user):
         del jails["landlock"]
     for jail, options in jails.items():
         words = ["--jail", jail, "--tools", "--write", ".", *options, "--", "sh", "-c", line]
-        assert attempt(rf.argv("run", *words)) == outside, jail
+        # There gdb warns that it may not write in /proc.
+        compared = 2 if (case, jail) == ("gdb", "landlock") else 3
+        assert attempt(rf.argv("run", *words))[:compared] == outside[:compared], jail
