@@ -55,6 +55,29 @@ def test_a_shared_cgroup_is_refused_and_a_named_one_is_used(delegated):
     assert inside.stdout.startswith(f"0::/{rf.cgroup.name}/ringfence-")
 
 
+@pytest.mark.parametrize("jail", ["namespace", "landlock"])
+def test_a_job_reads_its_limits_where_its_cgroup_is_said_to_be(delegated, jail):
+    line = "f=/sys/fs/cgroup/$(cut -d: -f3 /proc/self/cgroup)/memory.max; cat $f; echo 1G > $f"
+    jobs = [{"shell": line, "memory": size} for size in ("64M", "32M")]
+    records = delegated.use_jail(jail).batch(jobs, "-j1")
+    assert [(int(r["stdout"]) >> 20, r["exit_code"]) for r in records] == [(64, 2), (32, 2)]
+
+
+def test_a_cpu_quota_sets_the_concurrency_and_is_shown_to_jobs(request):
+    Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+cpu")
+    rf = request.getfixturevalue("delegated")
+    (rf.cgroup / "cpu.max").write_text("100000 100000")
+    done = rf("batch", "--shell-line", ": {}; echo {%}; cat /sys/fs/cgroup/cpu.max", ":::", *"abc")
+    assert done.stdout == "1\n100000 100000\n" * 3
+
+
+@pytest.mark.parametrize("jail", ["namespace", "landlock"])
+def test_explain_on_an_older_kernel(rf, jail):
+    secret = rf.write(rf.outside / "secret")
+    record = rf.use_jail(jail).job(shell=f"cat {secret}; unshare -U true", explain=True)
+    assert [each["target"] for each in record["denied"]] == [str(secret), "unshare"]
+
+
 def test_no_cgroup_is_made_for_a_job_that_needs_none(rf):
     assert rf.run("cat", "/proc/self/cgroup").stdout == Path("/proc/self/cgroup").read_text()
 
