@@ -35,7 +35,8 @@ def test_each_path_is_listed_once_and_one_that_the_host_lacks_never(jailed):
 def test_what_the_host_refuses_too_is_no_denial(make_ringfence):
     rf = make_ringfence(as_nobody=True, uid=1000)
     closed = rf.write("../outside/closed", "s", 0o000)
-    line = f"cat /etc/shadow {closed}; echo > /usr/x; chown 0 /tmp; chmod 0 /usr; mount -t tmpfs x /"
+    line = f"""cat /etc/shadow {closed}; echo > /usr/x
+        chown 0 /tmp; chmod 0 /usr; mount -t tmpfs x /"""
     assert [target for _, target in denials(rf, shell=line) if "mount" not in target] == []
 
 

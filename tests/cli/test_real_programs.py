@@ -15,16 +15,21 @@ FILES = {
     "race.c": """#include <pthread.h>
         int n; void* f(void* a) { n++; return a; }
         int main(void) { pthread_t t; pthread_create(&t, 0, f, 0); n++; pthread_join(t, 0); }""",
-    "Makefile": "all: a b; cat a b\na b: ; @$(MAKE) -s $@.part; mv $@.part $@\n%.part: ; echo $* >$@\n",
+    "Makefile": """all: a b; cat a b
+a b: ; @$(MAKE) -s $@.part; mv $@.part $@
+%.part: ; echo $* >$@
+""",
     "work.py": """import asyncio, ctypes, multiprocessing, os, pty, sqlite3, tempfile
 if __name__ == "__main__":
-    print(asyncio.run(asyncio.sleep(0, "slept")), sqlite3.connect("db").execute("select 1").fetchall())
+    print(asyncio.run(asyncio.sleep(0, "slept")))
+    print(sqlite3.connect("db").execute("select 1").fetchall())
     print(os.access(tempfile.gettempdir(), os.W_OK), ctypes.CDLL(None).abs(-2), os.cpu_count())
     with multiprocessing.Pool(2) as pool:
         print(pool.map(abs, [-1, -2]))
 """,
     "work.js": """const { Worker } = require("worker_threads");
-console.log(require("child_process").execSync("echo child").toString(), require("os").cpus().length);
+console.log(require("child_process").execSync("echo child").toString());
+console.log(require("os").cpus().length);
 require("fs").promises.writeFile("f", "x").then(() => new Worker("console.log(1)", { eval: true }));
 """,
     "Main.java": """public class Main { public static void main(String[] none) throws Exception {
@@ -48,10 +53,11 @@ CASES = {
     "gcc, thread": sanitized("gcc", "thread", "race.c", "data race"),
     "clang, address": sanitized("clang", "address,undefined", "bad.c", "heap-buffer-overflow"),
     "clang, leak": sanitized("clang", "address", "leak.c", "7 byte.s. leaked"),
-    "gdb": ("gcc gdb", "gcc -g bad.c -o a && gdb -batch -ex 'b main' -ex run -ex 'p n' a | tail -1"),
+    "gdb": ("gcc gdb", "gcc -g bad.c && gdb -batch -ex 'b main' -ex r -ex 'p n' a.out | tail -1"),
     "git": (
         "git",
-        """git init -q -b main . && git add . && git -c user.name=a -c user.email=a@a commit -qm m &&
+        """git init -q -b main . && git add . &&
+        git -c user.name=a -c user.email=a@a commit -qm m &&
         git gc -q && git clone -q . copy && git -C copy ls-files && git fsck""",
     ),
     "make": ("make", "make -s -j2"),
@@ -60,7 +66,10 @@ CASES = {
     "java": ("javac java", "javac Main.java && java Main"),
     "cargo": ("cargo", "cargo run -q --offline"),
     "ssh": ("ssh", "ssh -G localhost | grep -v '^userknownhostsfile'"),
-    "tar": ("tar", "ln bad.c hard; tar -czf t bad.c hard src; mkdir x; tar -xf t -C x; ls -RlL x | cut -c-12"),
+    "tar": (
+        "tar",
+        "ln bad.c hard; tar -czf t bad.c hard src; mkdir x; tar -xf t -C x; ls -RlL x | cut -c-12",
+    ),
     "fakeroot": ("fakeroot", "fakeroot sh -ec 'touch a; chown 5:6 a; stat -c %u:%g a; id -u'"),
 }
 # What the `landlock` jail is documented to need.

@@ -15,11 +15,11 @@ namespace {
 using namespace std::chrono_literals;
 
 /// What was shown to work, or why it does not.
-using Finding = Result<std::string>;
+using Diagnosis = Result<std::string>;
 
 struct Check {
   std::string_view name;
-  Finding finding;
+  Diagnosis diagnosis;
 };
 
 Error unexpected(const Record& record) {
@@ -78,13 +78,13 @@ class Examination {
     return probe(settings, job, std::move(line));
   }
 
-  Finding backend(Backend kind, std::string detail) const {
+  Diagnosis backend(Backend kind, std::string detail) const {
     const Record record = RF_TRY(probe_in(Jail::none, {}, "echo out; exit 42", kind));
     if (record.exit_code != 42 || record.out.kept != "out\n") return unexpected(record);
     return detail;
   }
 
-  Finding jail(Jail kind) {
+  Diagnosis jail(Jail kind) {
     // The probe may use its own scratch space, and must fail to list what every host lets anyone.
     const Record record = RF_TRY(probe_in(kind, {}, R"(
       echo x > "$TMPDIR/probe" || exit 1
@@ -99,7 +99,7 @@ class Examination {
     return "it goes without: " + join(record.unenforced, ", ");
   }
 
-  Finding seccomp() const {
+  Diagnosis seccomp() const {
     if (!best) return Fault{Stage::doctor, 0, "it is applied only within a jail, and none works"};
     const Record record = RF_TRY(probe_in(*best, {}, ":"));
     if (std::ranges::count(record.enforced, "seccomp") > 0) return std::string("it filters jobs");
@@ -108,7 +108,7 @@ class Examination {
                  "CONFIG_SECCOMP_FILTER, and a container profile that allows seccomp"};
   }
 
-  Finding limit(const Job& job, Limit expected, std::string line) const {
+  Diagnosis limit(const Job& job, Limit expected, std::string line) const {
     const Record record = RF_TRY(probe_in(best.value_or(Jail::none), job, std::move(line)));
     if (record.limit != expected) return unexpected(record);
     return std::string("a job that passed the limit was stopped");
@@ -121,11 +121,11 @@ std::string as_json(const std::vector<Check>& checks, std::optional<Jail> best) 
   JsonWriter json;
   json.open('{').field("version", version()).field("ok", best.has_value());
   json.field("jail", best ? std::optional(to_string(*best)) : std::nullopt).key("checks").open('[');
-  for (const auto& [name, finding] : checks) {
-    json.open('{').field("name", name).field("ok", static_cast<bool>(finding));
-    const std::string& text = finding ? *finding : finding.error().message;
+  for (const auto& [name, diagnosis] : checks) {
+    json.open('{').field("name", name).field("ok", static_cast<bool>(diagnosis));
+    const std::string& text = diagnosis ? *diagnosis : diagnosis.error().message;
     // Every message gives the cause, then the cure after a semicolon.
-    const std::size_t cure = finding ? std::string::npos : text.find("; ");
+    const std::size_t cure = diagnosis ? std::string::npos : text.find("; ");
     json.field("detail", text.substr(0, cure));
     json.field("cure",
                cure == std::string::npos ? std::nullopt : std::optional(text.substr(cure + 2)));
@@ -137,10 +137,10 @@ std::string as_json(const std::vector<Check>& checks, std::optional<Jail> best) 
 std::string as_text(const std::vector<Check>& checks, std::optional<Jail> best) {
   const Colours colours(STDOUT_FILENO);
   std::string text;
-  for (const auto& [name, finding] : checks) {
-    text +=
-        fmt::format("{:<10} {}  {}\n", name, finding ? colours.good("works") : colours.bad("FAILS"),
-                    printable(finding ? *finding : finding.error().message));
+  for (const auto& [name, diagnosis] : checks) {
+    text += fmt::format("{:<10} {}  {}\n", name,
+                        diagnosis ? colours.good("works") : colours.bad("FAILS"),
+                        printable(diagnosis ? *diagnosis : diagnosis.error().message));
   }
   if (!best) return text + "\nNo jail works here, so only --jail none will run jobs.\n";
   return text + fmt::format("\nJobs will run in the {} jail.\n", to_string(*best));
