@@ -65,6 +65,16 @@ void add_private_places(BaseView& base) {
                      {"/dev/stderr", "/proc/self/fd/2"}});
 }
 
+/// Where the host has a symlink on the way there, grants may be named through it.
+Fallible<> add_lasting_tmp(const FileSystem& files, BaseView& base) {
+  const auto place = RF_TRY(find_if_there(files, kLastingTmp));
+  if (place) base.links.merge(Links(place->links));
+  const std::string path = place ? place->path : kLastingTmp;
+  if (base.covering(path) == nullptr)
+    base.entries.push_back({EntryKind::scratch, {}, path, Access::write});
+  return Ok{};
+}
+
 }  // namespace
 
 Fallible<BaseView> system_view(const FileSystem& files, Jail jail) {
@@ -74,7 +84,10 @@ Fallible<BaseView> system_view(const FileSystem& files, Jail jail) {
   // It is often a symlink into /run.
   base.network_files = {"/etc/resolv.conf"};
   if (jail != Jail::none) RF_CHECK(add_system(files, base));
-  if (jail == Jail::namespaces) add_private_places(base);
+  if (jail == Jail::namespaces) {
+    add_private_places(base);
+    RF_CHECK(add_lasting_tmp(files, base));
+  }
   for (ViewEntry& entry : base.entries) entry.origin = Origin::base;
   return base;
 }

@@ -82,7 +82,6 @@ Fallible<> grant_writes(ViewDraft& draft);
 Fallible<> grant_reads(ViewDraft& draft);
 Fallible<> grant_network_files(ViewDraft& draft);
 void drop_repeats(ViewDraft& draft);
-void link_lasting_tmp(ViewDraft& draft);
 // mounting.cpp
 Fallible<> place_mounts(ViewDraft& draft);
 // start.cpp

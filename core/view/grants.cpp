@@ -126,18 +126,6 @@ Fallible<> grant_network_files(ViewDraft& draft) {
   return Ok{};
 }
 
-void link_lasting_tmp(ViewDraft& draft) {
-  View& view = draft.view;
-  const auto is_near = [](const std::string& output) {
-    return is_within(output, kLastingTmp) || is_within(kLastingTmp, parent_path(output)) ||
-           parent_path(output) == "/tmp";
-  };
-  if (std::ranges::none_of(draft.outputs, is_near) && draft.base().has_home &&
-      view.covering("/tmp") == nullptr && view.leaves_alone(kLastingTmp) &&
-      !draft.base().links.contains("/var") && !is_within(view.start, kLastingTmp))
-    view.links.emplace(kLastingTmp, "/tmp");
-}
-
 void drop_repeats(ViewDraft& draft) {
   auto& entries = draft.view.entries;
   CoverCache covers(draft.view);

@@ -47,7 +47,6 @@ Fallible<View> plan_view(const Surroundings& around, const Launch& launch) {
   RF_CHECK(check_outputs(draft));
   drop_repeats(draft);
   RF_CHECK(withhold_all(draft));
-  if (has_mounts) link_lasting_tmp(draft);
   RF_CHECK(find_collected(draft));
   RF_CHECK(add_staging(draft));
   write_files_in_scratch(draft);

@@ -40,8 +40,8 @@ Fallible<std::optional<std::string>> own_folder_at_cwd(const ViewDraft& draft) {
   if (!place && is_shadowed(draft, normal_path(draft.job.cwd))) return place.error();
   if (!place || ViewFiles::is_missing(*place)) return std::optional<std::string>();
   const ViewEntry* cover = draft.covering(place->path);
-  const bool is_scratch =
-      cover != nullptr && cover->is_scratch() && cover->destination == place->path;
+  const bool is_scratch = cover != nullptr && cover->is_scratch() &&
+                          cover->destination == place->path && place->path != kLastingTmp;
   // The caller's directory is the host's, though the root may have one of that name.
   const bool is_own = is_shadowed(draft, place->path)
                           ? draft.launch.has_cwd || cover->origin == Origin::mount

@@ -70,7 +70,7 @@ struct ViewEntry {
 /// A job's private home. The jails without namespaces put it elsewhere, and translate.
 inline constexpr const char* kPrivateHome = "/ringfence-home";
 
-/// It leads to the job's /tmp, unless the job has something of its own there.
+/// Scratch space like /tmp, but as a job's directory it is the host's.
 inline constexpr const char* kLastingTmp = "/var/tmp";
 
 /// What every job of a launcher sees, and how its own keys add to that.

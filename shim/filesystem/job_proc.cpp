@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 
+#include <algorithm>
+
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/filesystem/mounts.hpp"
@@ -15,14 +17,27 @@ bool owns_proc() {
   return geteuid() == 0 || opened || opened.error().code != EPERM;
 }
 
-Fallible<> restrict_proc(int proc, ProcAccess access) {
-  if (access == ProcAccess::by_mode) return Ok{};
-  if (access == ProcAccess::read_only) return restrict_mount(proc, {.execute = false});
+bool ProcTop::is_untouched() const {
+  return std::ranges::all_of(
+      stamps, [](const auto& each) { return Stamp::of_settings(each.first).matches(each.second); });
+}
+
+Fallible<ProcTop> restrict_proc(int proc, ProcAccess access) {
+  ProcTop top;
+  if (access == ProcAccess::read_only) RF_CHECK(restrict_mount(proc, {.execute = false}));
+  if (access != ProcAccess::processes_only) return top;
+  top.stamps.emplace_back("/proc", Stamp::of_settings("/proc"));
   for (const auto& [name, type] : RF_TRY(list_folder(proc, "."))) {
-    if (type != DT_LNK && !to_number<pid_t>(name)) RF_CHECK(bind_in_place("/proc/" + name));
+    const std::string path = "/proc/" + name;
+    if (type == DT_LNK) {
+      top.stamps.emplace_back(path, Stamp::of_settings(path));
+    } else if (!to_number<pid_t>(name)) {
+      RF_CHECK(bind_in_place(path));
+    }
   }
   RF_CHECK(restrict_tree(proc, {.execute = false}));
-  return make_writable(proc);
+  RF_CHECK(make_writable(proc));
+  return top;
 }
 
 }  // namespace ringfence

@@ -3,8 +3,11 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 #include "core/support/fault.hpp"
+#include "shim/posix/stamp.hpp"
 
 namespace ringfence {
 
@@ -19,7 +22,14 @@ enum class ProcAccess : std::uint8_t {
 /// Whether this process's user owns the machine-wide files in /proc, or a new network's.
 bool owns_proc();
 
+/// What a job owns in /proc beside its processes: the folder itself, and its symlinks.
+struct ProcTop {
+  bool is_untouched() const;
+
+  std::vector<std::pair<std::string, Stamp>> stamps;
+};
+
 /// `proc` is mounted at /proc.
-Fallible<> restrict_proc(int proc, ProcAccess access);
+Fallible<ProcTop> restrict_proc(int proc, ProcAccess access);
 
 }  // namespace ringfence

@@ -149,7 +149,7 @@ Fallible<RootTree> RootTree::enter(HostTree& host, ProcAccess access) {
 
   RF_CHECK(restrict_mount(tree.root.get(), {}));
   RF_CHECK(make_root(tree.root.get()));
-  RF_CHECK(restrict_proc(proc.get(), access));
+  tree.proc_top = RF_TRY(restrict_proc(proc.get(), access));
   return tree;
 }
 

@@ -34,6 +34,7 @@ struct RootTree {
   Fd template_root;  ///< Lies beneath `root`, out of the job's reach, with the masks.
   Fd terminals;      ///< The folder of pseudo-terminals, if the base has one.
   PathSet fixed;     ///< The nodes that every job has.
+  ProcTop proc_top;
 };
 
 }  // namespace ringfence

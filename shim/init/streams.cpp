@@ -59,7 +59,13 @@ Fallible<> JobStreams::adopt_further(const std::vector<int>& numbers, std::vecto
                    "descriptor " + std::to_string(number) +
                        " is a folder, and would lead out of the sandbox; grant it by its name"};
     }
-    const int direction = fcntl(fd.get(), F_GETFL) & O_ACCMODE;
+    const int flags = fcntl(fd.get(), F_GETFL);
+    if ((flags & O_PATH) != 0) {
+      return Fault{Stage::streams, EBADF,
+                   "descriptor " + std::to_string(number) +
+                       " was opened with O_PATH, which gives no access; open it for reading"};
+    }
+    const int direction = flags & O_ACCMODE;
     if (!is_anonymous(fd.get(), status.st_mode))
       further_rules_.push_back({fd.get(), direction != O_WRONLY, direction != O_RDONLY});
     further_.emplace_back(std::move(fd), number);

@@ -116,7 +116,9 @@ class NamespaceJail final : public Confinement {
            (!own_.session || current_text(own_.session.get()) == session_at_birth_);
   }
 
-  bool mounts_are_as_new() { return sound_ && layout_.clean_scratch(); }
+  bool mounts_are_as_new() {
+    return sound_ && layout_.tree().proc_top.is_untouched() && layout_.clean_scratch();
+  }
 
   bool ipc_is_as_new() {
     if (own_.ipc.is_untouched()) return true;

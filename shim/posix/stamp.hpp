@@ -25,6 +25,8 @@ class Stamp {
   static Stamp of_access(const std::string& path);
   /// Covers only which file it is and when it last changed.
   static Stamp of_last_change(int folder, const std::string& path);
+  /// Covers only what `chmod`, `chgrp` and `touch` change, and reading does not.
+  static Stamp of_settings(const std::string& path);
   /// Covers only its size and when it was last written.
   static Stamp of_content(int folder, const std::string& path);
 

@@ -50,7 +50,7 @@ NAMESPACE_ACTS = [
     "for i in $(seq 40); do sleep 1000 & done",
     "for f in /proc/[0-9]*/oom_score_adj /proc/[0-9]*/coredump_filter; do echo 7 > $f; done",
     "echo 9 > /proc/self/autogroup; echo secret > /var/tmp/$name; echo secret >> /etc/passwd",
-    "chmod 0 /proc/net/dev /proc/net/unix /proc/self/net/tcp",
+    "chmod 0 /proc/net/dev /proc/net/unix /proc/self/net/tcp /proc",
     "hostname taken; kill -STOP 1; renice -n 9 1",
 ]
 SHIM_ACTS = [

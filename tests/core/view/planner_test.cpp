@@ -56,7 +56,7 @@ TEST_F(Planning, TheBaseIsWhatTheHostHasOfTheSystem) {
   Lines destinations;
   for (const ViewEntry& entry : base_.entries) destinations.push_back(entry.destination);
   EXPECT_EQ(destinations, (Lines{"/usr", "/etc", "/dev/null", "/dev/pts", "/tmp", "/dev/shm",
-                                 "/ringfence-home"}));
+                                 "/ringfence-home", "/var/tmp"}));
   EXPECT_EQ(base_.links.at("/bin"), "usr/bin");
   EXPECT_EQ(system_view(files_, Jail::landlock)->entries.size(), 3U);
   files_.failures["/etc"] = EIO;
@@ -101,7 +101,7 @@ TEST_F(Planning, TheProgramIsGrantedItsOwnFile) {
   files_.add_program("/opt/kit/tool");
   files_.add_link("/work/tool", "/opt/kit/tool");
   EXPECT_EQ(entries(R"("argv":["./tool"])"), Lines{"read /opt/kit/tool"});
-  EXPECT_EQ(plan(R"("argv":["./tool"])")->links, (Links{{"/var/tmp", "/tmp"}, {"/work/tool", "/opt/kit/tool"}}));
+  EXPECT_EQ(plan(R"("argv":["./tool"])")->links, (Links{{"/work/tool", "/opt/kit/tool"}}));
   EXPECT_EQ(*plan("")->program, "/bin/true");
   EXPECT_EQ(plan(R"("argv":["absent"])")->program.error().stage, Stage::exec);
 }
