@@ -26,7 +26,10 @@ void take_quoted(std::string_view& line, char quote_mark, std::string& word) {
 
 std::string take_operator(std::string_view& line) {
   const bool redirects = line[0] == '<' || line[0] == '>';
-  const std::size_t size = redirects ? std::min(line.find_first_not_of("<>&|"), line.size()) : 1;
+  const bool is_double = line.starts_with("&&") || line.starts_with("||");
+  const std::size_t size = redirects   ? std::min(line.find_first_not_of("<>&|"), line.size())
+                           : is_double ? 2
+                                       : 1;
   std::string word = '\0' + std::string(line.substr(0, size));
   line.remove_prefix(size);
   return word;
@@ -105,6 +108,7 @@ std::vector<SimpleCommand> commands_in(std::string_view line) {
     if (!word.starts_with('\0')) {
       const std::string kind = std::exchange(redirection, {});
       if (kind.ends_with('&')) continue;
+      command.may_be_skipped |= command.words.empty() && is_among(word, "then do");
       (kind.empty()  ? command.words
        : kind == "<" ? command.inputs
                      : command.outputs)
@@ -115,11 +119,14 @@ std::vector<SimpleCommand> commands_in(std::string_view line) {
       redirection = word.substr(1);
     } else {
       redirection.clear();
-      commands.emplace_back();
+      const bool is_over = !command.words.empty() && is_among(command.words[0], "exit case");
+      commands.push_back({.may_be_skipped = command.may_be_skipped || is_over || word.size() > 2});
     }
   }
   for (SimpleCommand& command : commands) drop_wrappers(command.words);
-  std::erase(commands, SimpleCommand());
+  std::erase_if(commands, [](const SimpleCommand& command) {
+    return command.words.empty() && command.inputs.empty() && command.outputs.empty();
+  });
   return commands;
 }
 

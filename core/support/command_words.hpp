@@ -13,6 +13,7 @@ struct SimpleCommand {
   std::vector<std::string> words;   ///< From its program on: wrappers such as `env` are left out.
   std::vector<std::string> inputs;  ///< Of its redirections.
   std::vector<std::string> outputs;
+  bool may_be_skipped = false;  ///< It comes after an `&&`, `||`, `then`, `do`, `case` or `exit`.
 
   bool operator==(const SimpleCommand&) const = default;
 };

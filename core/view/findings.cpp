@@ -61,23 +61,35 @@ void Findings::add(Finding finding) {
   // A flood of paths must not crowd out the few calls and connections.
   const std::size_t most =
       finding.target.starts_with('/') ? kMostFindingBytes : kMostFindingBytes + kMostDenialBytes;
-  if (bytes_ + bytes <= most &&
-      cures_
-          .try_emplace({std::move(finding.target), std::move(finding.access)},
-                       std::move(finding.cure))
-          .second)
-    bytes_ += bytes;
+  if (bytes_ + bytes > most) return;
+  if (!finding.is_glance && finding.access == "read") glanced_at_.erase(finding.target);
+  if (!cures_.try_emplace({finding.target, finding.access}, std::move(finding.cure)).second) return;
+  bytes_ += bytes;
+  if (finding.is_glance) glanced_at_.insert(finding.target);
+  if (finding.is_glance || finding.access == "write") aims_.insert(finding.target);
 }
 
-void Findings::forget_reading(const std::string& target) { cures_.erase({target, "read"}); }
+bool Findings::forget_reading(const std::string& target) {
+  return cures_.erase({target, "read"}) > 0;
+}
+
+Findings::Cures Findings::those_that_count() const {
+  Cures cures = cures_;
+  for (const std::string& folder : glanced_at_) {
+    const auto next = aims_.lower_bound(folder + '/');
+    if (next != aims_.end() && is_beneath(*next, folder)) cures.erase({folder, "read"});
+  }
+  return cures;
+}
 
 std::vector<Denial> Findings::fold(std::string_view home) const {
+  const Cures cures = those_that_count();
   std::map<std::string, GrantTree> trees;
-  for (const auto& [key, cure] : cures_) {
+  for (const auto& [key, cure] : cures) {
     if (!cure.grant.empty()) trees[cure.grant].add(cure.path);
   }
   std::map<std::pair<std::string, std::string>, std::vector<std::string_view>> targets;
-  for (const auto& [key, narrow] : cures_) {
+  for (const auto& [key, narrow] : cures) {
     Cure cure = narrow;
     if (!cure.grant.empty()) cure.path = trees.at(cure.grant).widest(cure.path, home);
     targets[{key.second, cure.text()}].push_back(key.first);

@@ -23,6 +23,7 @@ struct Finding {
   std::string access;
   std::string target;
   Cure cure;
+  bool is_glance = false;  ///< At a folder, which may only lie on the way to something.
 };
 
 inline constexpr std::size_t kMostDenials = 100;
@@ -31,13 +32,20 @@ class Findings {
  public:
   /// Each counts once. Past some thousands, further paths are dropped.
   void add(Finding finding);
-  /// For a path that the job looked for only to make it.
-  void forget_reading(const std::string& target);
+  /// For a path that the job looked for only to make it. False if it did not.
+  bool forget_reading(const std::string& target);
   /// Many paths in one folder share one cure, and very many one entry.
   std::vector<Denial> fold(std::string_view home) const;
 
  private:
-  std::map<std::pair<std::string, std::string>, Cure> cures_;  // By target, then access.
+  using Cures = std::map<std::pair<std::string, std::string>, Cure>;  // By target, then access.
+
+  /// Without the glances on the way to a deeper folder, or to a write.
+  Cures those_that_count() const;
+
+  Cures cures_;
+  PathSet glanced_at_;
+  PathSet aims_;
   std::size_t bytes_ = 0;
 };
 

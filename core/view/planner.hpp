@@ -20,6 +20,7 @@ struct Surroundings {
   Jail jail = Jail::namespaces;
   std::string_view user_home;
   std::span<const std::string> protect;
+  std::string_view account_home;  ///< `user_home`, or without one that in passwd.
 };
 
 /// For a key that only the `namespace` jail can give.

@@ -4,10 +4,10 @@
 #include <array>
 #include "core/support/interpreter.hpp"
 #include "core/support/text.hpp"
+#include "core/support/try.hpp"
 #include "core/view/breadth.hpp"
 #include "core/view/draft.hpp"
 #include "core/view/program.hpp"
-#include "core/support/try.hpp"
 
 namespace ringfence {
 
@@ -17,9 +17,6 @@ namespace {
 constexpr std::array kInstallationMarks{"pyvenv.cfg",  "conda-meta",       "versions",
                                         "installs",    "lib/node_modules", "pkg/tool",
                                         "lib/modules", "lib/rustlib"};
-constexpr std::string_view kCredentials =
-    ".condarc condarc .mambarc .npmrc .netrc .env .pypirc pip.conf credentials credentials.toml "
-    ".git-credentials .ssh";
 constexpr std::array kVersionFiles{".python-version", ".ruby-version",  ".node-version",
                                    ".tool-versions",  "rust-toolchain", "rust-toolchain.toml"};
 constexpr std::size_t kMostToolFolders = 256;
@@ -72,8 +69,16 @@ class ToolFinder {
         !visited_.insert(named).second)
       return;
     const auto folder = find_place(lookup_, named);
-    if (!folder || !folder->is_folder() || !add(named)) return;
+    if (!folder || !folder->is_folder() || is_too_much_to_offer(folder->path, home_)) return;
     const bool is_system = base_.shows(folder->path);
+    if (is_system) {
+      add(named);
+    } else if (may_be_for_more_than_programs(named, *folder)) {
+      add_programs_alone(named, *folder);
+    } else {
+      add_without_credentials(folder->path);
+      found_.links.merge(Links(folder->links));
+    }
     if (!is_system && holds_programs(folder->path)) add_installation(folder->path);
     // The system's other folders are large, and link only to the system.
     if (!is_system || folder->path == "/usr/local/bin") add_link_targets(*folder);
@@ -89,7 +94,7 @@ class ToolFinder {
       if (!target || !target->executable || target->type != FileType::file) continue;
       if (member_at_or_above(found_.paths, target->path) != nullptr && target->links.size() == 1)
         continue;
-      found_.paths.insert(entry->path);
+      if (!add(entry->path)) continue;
       if (holds_programs(parent_path(target->path)))
         add_folder(std::string(parent_path(target->path)));
     }
@@ -98,7 +103,7 @@ class ToolFinder {
   void add_installation(const std::string& folder) {
     const std::string prefix(parent_path(folder));
     if (exists(join_path(folder, "rustup"))) add_rustup();
-    if (prefix == join_path(home_, ".local") && add(join_path(prefix, "lib")))
+    if (prefix == join_path(home_, ".local") && add_part(prefix, "lib"))
       found_.variables.push_back("PYTHONUSERBASE=" + prefix);
     if (is_too_much_to_offer(prefix, home_)) return;
     const std::string mark = mark_of_installation(lookup_.files, folder);
@@ -106,28 +111,68 @@ class ToolFinder {
     // A venv may be a project's own folder.
     const bool is_venv = last_name(mark) == "pyvenv.cfg";
     if (!mark.empty() && !is_venv) return add_without_credentials(prefix);
-    for (const char* part : {"lib", "lib64", "libexec", "include", "share"})
-      add(join_path(prefix, part));
-    if (is_venv) add_venv_base(mark);
+    for (const char* part : {"lib", "lib64", "libexec", "include", "share"}) add_part(prefix, part);
+    if (is_venv && add_part(prefix, last_name(mark))) add_venv_base(mark);
   }
 
-  void add_without_credentials(const std::string& prefix) {
-    const auto place = find_place(lookup_, prefix);
+  /// A symlink that leads out of the installation may be one that a job of an earlier run made.
+  bool add_part(const std::string& prefix, std::string_view name) {
+    const auto part = find_place(lookup_, join_path(prefix, name));
+    return part && is_beneath(part->path, prefix) && add(join_path(prefix, name));
+  }
+
+  std::vector<std::string> names_in(const std::string& folder) const {
+    const auto place = lookup_.files.find_direct(folder);
     auto names = place ? lookup_.files.names_in(*place) : place.error();
-    if (!names) return;
-    const auto is_secret = [&](const std::string& name) {
-      return is_among(name, kCredentials) || (name == "etc" && exists(prefix + "/etc/npmrc"));
-    };
-    if (std::erase_if(*names, is_secret) == 0) {
-      add(prefix);
+    return names ? std::move(*names) : std::vector<std::string>();
+  }
+
+  /// Only the places where installers keep settings are searched.
+  bool has_credentials(const std::string& path) const {
+    if (names_credentials(last_name(path))) return true;
+    return (is_among(last_name(path), "etc envs") || last_name(parent_path(path)) == "envs") &&
+           holds_credentials(path);
+  }
+
+  bool holds_credentials(const std::string& folder) const {
+    return std::ranges::any_of(names_in(folder), [&](const std::string& name) {
+      return has_credentials(join_path(folder, name));
+    });
+  }
+
+  /// `folder` has no symlink in it.
+  void add_without_credentials(const std::string& folder) {
+    if (!holds_credentials(folder)) {
+      add(folder);
       return;
     }
-    for (const std::string& name : *names) add(join_path(prefix, name));
+    for (const std::string& name : names_in(folder)) {
+      const std::string path = join_path(folder, name);
+      if (!has_credentials(path)) {
+        add_part(folder, name);
+      } else if (!names_credentials(name)) {
+        add_without_credentials(path);
+      }
+    }
+  }
+
+  void add_programs_alone(const std::string& named, const Place& folder) {
+    for (const std::string& name : names_in(folder.path)) {
+      const auto file = find_place(lookup_, join_path(folder.path, name));
+      if (file && file->type == FileType::file && file->executable && !names_credentials(name))
+        add(join_path(named, name));
+    }
+  }
+
+  /// A symlink on PATH may lead anywhere, and a folder in ~/.config is for settings.
+  bool may_be_for_more_than_programs(const std::string& named, const Place& folder) const {
+    return !holds_programs(folder.path) && (last_name(tidy_path(named)) != last_name(folder.path) ||
+                                            is_within(folder.path, join_path(home_, ".config")));
   }
 
   void add_venv_base(const std::string& settings) {
     const auto place = find_place(lookup_, settings);
-    if (!place || !add(settings) || lookup_.untrusted_above(place->path)) return;
+    if (!place || lookup_.untrusted_above(place->path)) return;
     const std::string text = lookup_.files.head_of(*place);
     for (const std::string_view line : split(text, '\n')) {
       const std::string folder(trim(line.substr(line.find('=') + 1)));
@@ -184,8 +229,9 @@ Toolchains find_toolchains(const Lookup& lookup, const BaseView& base, const Lau
 Fallible<> grant_tools(ViewDraft& draft) {
   if (!draft.job.tools) return Ok{};
   Toolchains tools =
-      find_toolchains(draft.wary(), draft.around.base, draft.launch, draft.around.user_home);
+      find_toolchains(draft.wary(), draft.around.base, draft.launch, draft.around.account_home);
   draft.view.variables = std::move(tools.variables);
+  draft.view.links.merge(tools.links);
   for (const std::string& path : tools.paths) {
     auto place = find_place(draft.wary(), path);
     if (!place && place.error().scope == Scope::host) return place.error();

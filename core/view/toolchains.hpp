@@ -11,6 +11,7 @@ namespace ringfence {
 
 struct Toolchains {
   PathSet paths;                       ///< As they are named.
+  Links links;                         ///< On the way from PATH to them.
   std::vector<std::string> variables;  ///< NAME=VALUE: what they would look for in the real home.
 };
 

@@ -30,7 +30,9 @@ void members(auto& each, Is<UserIds> auto& m) { all_of(each, m, m.user, m.group)
 void members(auto& each, Is<CellSpec> auto& m) {
   all_of(each, m, m.host_network, m.controllers, m.loopback, m.user, m.is_watched);
 }
-void members(auto& each, Is<Account> auto& m) { all_of(each, m, m.passwd_line, m.group_line); }
+void members(auto& each, Is<Account> auto& m) {
+  all_of(each, m, m.passwd_line, m.group_line, m.home);
+}
 void members(auto& each, Is<Configure> auto& m) {
   all_of(each, m, m.jail, m.strict, m.cgroup, m.user_home, m.protect, m.job_open_files,
          m.spawning_thread, m.account);

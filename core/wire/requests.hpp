@@ -19,10 +19,14 @@ namespace ringfence {
 struct Account {
   std::string passwd_line;
   std::string group_line;
+  std::string home;
 };
 
 /// To a launcher, first, with the file of the write history.
 struct Configure {
+  /// The folder that must never be offered whole.
+  const std::string& home() const { return user_home.empty() ? account.home : user_home; }
+
   Jail jail = Jail::none;
   bool strict = false;
   std::string cgroup;

@@ -43,10 +43,13 @@ void CallTrap::take_listener() {
   if (listener_) ioctl(listener_.get(), kSetListenerFlags, kWakeOnThisCpu);
 }
 
-std::optional<seccomp_notif> CallTrap::receive() const {
+std::optional<seccomp_notif> CallTrap::receive() {
   seccomp_notif notice{};
-  return ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_RECV, &notice) == 0 ? std::optional(notice)
-                                                                        : std::nullopt;
+  if (ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_RECV, &notice) != 0) return std::nullopt;
+  // The kernel numbers them one by one, and hands them out in that order.
+  missed_a_call_ |= last_id_ && notice.id != *last_id_ + 1;
+  last_id_ = notice.id;
+  return notice;
 }
 
 int CallTrap::refusal_of(const seccomp_data& call) const {

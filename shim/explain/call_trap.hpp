@@ -18,13 +18,18 @@ class CallTrap {
   bool set() const;
   /// In init, after each try to start the program.
   void take_listener();
+  /// Once it has started, since the job could list the sockets that served for that.
+  void end_handover() { handover_ = {}; }
 
   /// Readable when a call waits. -1 once none can come.
   int descriptor() const { return listener_.get(); }
   void close() { listener_.reset(); }
 
   /// Empty if the call was interrupted meanwhile.
-  std::optional<seccomp_notif> receive() const;
+  std::optional<seccomp_notif> receive();
+  /// Whether a signal ended a call's wait before init came to it. The kernel starts such a call
+  /// again only if the handler has SA_RESTART.
+  bool missed_a_call() const { return missed_a_call_; }
   /// The errno with which the jail's filter refuses it, or 0.
   int refusal_of(const seccomp_data& call) const;
   /// Lets the call go on, or fails it with that errno.
@@ -36,6 +41,8 @@ class CallTrap {
   FilterProgram no_listener_;
   SocketPair handover_;
   Fd listener_;
+  std::optional<std::uint64_t> last_id_;
+  bool missed_a_call_ = false;
 };
 
 }  // namespace ringfence

@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 #include <algorithm>
 #include <climits>
+#include "core/support/text.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
@@ -38,6 +39,13 @@ std::optional<std::string> Caller::folder_at(int descriptor) const {
       read_link(proc, std::to_string(id) +
                           (descriptor == AT_FDCWD ? "/cwd" : "/fd/" + std::to_string(descriptor)));
   return path && path->starts_with('/') ? std::optional(std::move(*path)) : std::nullopt;
+}
+
+std::vector<std::string> Caller::arguments() const {
+  const auto line = read_file(proc, std::to_string(id) + "/cmdline");
+  if (!line) return {};
+  const auto words = split(*line, '\0');
+  return {words.begin(), words.end()};
 }
 
 }  // namespace ringfence

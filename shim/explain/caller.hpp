@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace ringfence {
 
@@ -14,6 +15,7 @@ struct Caller {
   std::optional<std::string> path_at(std::uint64_t address) const;
   /// Of a descriptor, or for AT_FDCWD of its directory.
   std::optional<std::string> folder_at(int descriptor) const;
+  std::vector<std::string> arguments() const;
 
   int proc;
   pid_t id;

@@ -32,7 +32,7 @@ std::size_t count_entries(int folder, const std::string& path) {
 }  // namespace
 
 bool Examiner::is_too_much(std::string_view folder) const {
-  return is_too_much_to_offer(folder, scene_.host.config.user_home);
+  return is_too_much_to_offer(folder, scene_.host.config.home());
 }
 
 bool Examiner::is_of_no_account(const std::string& path, Want want) const {
@@ -49,7 +49,7 @@ std::vector<Examiner::HostName> Examiner::host_names(const Wish& wish, const Sig
   using Via = HostName::Via;
   const std::string& home = scene_.entrance.home;
   const std::string& directory = scene_.launch.job.cwd;
-  const std::string& user_home = scene_.host.config.user_home;
+  const std::string& user_home = scene_.host.config.home();
   const bool is_displaced = scene_.is_displaced();
   if (is_displaced && wish.is_relative() && is_within(wish.folder, home))
     return {{normal_path(join_path(moved_path(wish.folder, home, directory), wish.path)),
@@ -66,9 +66,6 @@ std::vector<Examiner::HostName> Examiner::host_names(const Wish& wish, const Sig
     // A cache is made anew.
     if (!user_home.empty() && !is_within(seen.path, home + "/.cache"))
       names.push_back({moved_path(seen.path, home, user_home), Via::home});
-  } else if (const std::string named = normal_path(whole_path(wish));
-             is_beneath(named, kLastingTmp)) {
-    names.push_back({named});
   } else {
     names.push_back({seen.path});
   }
@@ -98,6 +95,7 @@ std::optional<Finding> Examiner::examine_in_proc(const Wish& wish) const {
   if ((wish.want != Want::change && wish.want != Want::save) || names.size() < 3 ||
       names[0] != "proc")
     return std::nullopt;
+  if (names.back() == "coredump_filter") return std::nullopt;  // Java tries it in passing.
   const bool is_own = names[1].ends_with("self") || to_number<pid_t>(names[1]);
   const std::string like = is_own ? join_path("self", names.back()) : path;
   struct stat status {};
@@ -126,7 +124,10 @@ std::optional<Finding> Examiner::examine(const Wish& wish) {
     if (!needed) continue;
     // It is only on the way to something, and that is what counts.
     if (wish.want == Want::look && needed->is_folder() && is_too_much(needed->path)) continue;
-    return Finding{access_name(wish.want), name.path, cure_for(wish.want, name, *seen, *needed)};
+    const bool is_secret = is_among_secrets(name.path, scene_.host.config.home());
+    return Finding{access_name(wish.want), name.path,
+                   is_secret ? Cure() : cure_for(wish.want, name, *seen, *needed),
+                   wish.want == Want::look && needed->is_folder()};
   }
   return std::nullopt;
 }
@@ -139,18 +140,41 @@ std::optional<Finding> Examiner::examine_upwards(std::string_view folder, std::s
   return std::nullopt;
 }
 
+/// Landlock refuses a link through which a job could do more to a file than it can already.
+std::optional<Finding> Examiner::examine_link_by_rules(const Sighting& source,
+                                                       const ViewEntry* from,
+                                                       const ViewEntry* to) const {
+  if (to == nullptr || (from != nullptr && from->is_writable()) || scene_.is_scratch(source.path))
+    return std::nullopt;
+  const auto file = host_allows(scene_.host, Want::change, source.path, false);
+  if (!file || file->identity.device != to->source.identity.device) return std::nullopt;
+  const std::string folder(parent_path(source.path));
+  return Finding{"write", source.path, is_too_much(folder) ? Cure() : Cure{"", "--write", folder}};
+}
+
+std::optional<Finding> Examiner::examine_new_folder(const std::string& folder,
+                                                    std::span<const std::string> arguments) {
+  for (const std::string& argument : arguments) {
+    if (!argument.starts_with('/') || !is_within(normal_path(argument), folder)) continue;
+    for (std::string path = normal_path(argument); path != folder; path = parent_path(path)) {
+      if (auto finding = examine({Want::add, path})) return finding;
+    }
+    return std::nullopt;
+  }
+  return examine({Want::read, folder});
+}
+
 std::optional<Finding> Examiner::examine_crossing(const Wish& from, const Wish& to) const {
   const auto source = scene_.find(whole_path(from), false);
   const auto target = scene_.find(whole_path(to), false);
   if (!source || !target || !source->mode) return std::nullopt;
   const ViewEntry* one = scene_.view.covering(source->path);
   const ViewEntry* other = scene_.view.covering(target->path);
+  if (!scene_.host.has_namespaces()) return examine_link_by_rules(*source, one, other);
   if (one == other || one == nullptr || other == nullptr || !one->shows_host() ||
       !other->shows_host())
     return std::nullopt;
-  if (one->source.identity.device != other->source.identity.device ||
-      (!scene_.host.has_namespaces() && one->is_writable()))
-    return std::nullopt;
+  if (one->source.identity.device != other->source.identity.device) return std::nullopt;
 
   std::string_view shared = parent_path(source->path);
   while (!is_within(target->path, shared)) shared = parent_path(shared);
@@ -173,6 +197,7 @@ Cure Examiner::cure_for(Want want, const HostName& name, const Sighting& seen,
     if (cover->is_withheld() ||
         (!cover->is_scratch() && (cover->origin == Origin::mount || cover->origin == Origin::root)))
       return {};
+    if (is_shown && want == Want::connect && !has_mounts) return {"--jail namespace"};
     if (is_shown &&
         (cover->is_writable() || (!writes && !is_private_setting && want != Want::connect)))
       return {};
@@ -193,7 +218,7 @@ Cure Examiner::cure_for(Want want, const HostName& name, const Sighting& seen,
     if (!can_be_mounted)
       return {cure.options + (cure.options.empty() ? "--env HOME" : " --env HOME"), cure.grant,
               cure.path};
-    const std::string point = moved_path(cure.path, scene_.host.config.user_home, kPrivateHome);
+    const std::string point = moved_path(cure.path, scene_.host.config.home(), kPrivateHome);
     return {"--mount " + shell_quote(cure.path + ':' + point + (writes ? ":write" : ""))};
   }
   return cure;
@@ -237,7 +262,7 @@ bool Examiner::tools_would_grant(const std::string& path) {
   if (!toolchains_) {
     const HostFiles files = host.tree.files();
     toolchains_ = find_toolchains({files, scene_.view.untrusted, &host.write_history},
-                                  host.tree.base, scene_.launch, host.config.user_home);
+                                  host.tree.base, scene_.launch, host.config.home());
   }
   return member_at_or_above(toolchains_->paths, path) != nullptr;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 #include "core/view/findings.hpp"
@@ -20,6 +21,10 @@ class Examiner {
   std::optional<Finding> examine_upwards(std::string_view folder, std::string_view name);
   /// For a link or a rename between two paths that the job may each use.
   std::optional<Finding> examine_crossing(const Wish& from, const Wish& to) const;
+  /// For a job that tried to make a folder that the host has, as `mkdir -p` does on its way. The
+  /// arguments of that process may tell where it was going.
+  std::optional<Finding> examine_new_folder(const std::string& folder,
+                                            std::span<const std::string> arguments);
   /// Whether `tools` is off, and would grant this path of the host's.
   bool tools_would_grant(const std::string& path);
   /// The folder to grant for a program: all of its installation, if it seems to have one.
@@ -35,6 +40,8 @@ class Examiner {
 
   std::vector<HostName> host_names(const Wish& wish, const Sighting& seen) const;
   std::optional<Finding> examine_in_proc(const Wish& wish) const;
+  std::optional<Finding> examine_link_by_rules(const Sighting& source, const ViewEntry* from,
+                                               const ViewEntry* to) const;
   bool lists_less_than_host(const Wish& wish, const Sighting& seen) const;
   bool is_of_no_account(const std::string& path, Want want) const;
   bool is_too_much(std::string_view folder) const;

@@ -36,6 +36,22 @@ Want want_of(std::string_view program, bool is_last) {
   return is_last && is_among(program, "cp mv ln") ? Want::save : Want::read;
 }
 
+/// The place of a pattern or script, which may look like a path. 0 if there is none.
+std::size_t pattern_among(std::string_view program, const std::vector<std::string>& words) {
+  if (!is_among(program, "grep egrep fgrep rg sed awk")) return 0;
+  for (std::size_t index = 1; index < words.size(); ++index) {
+    if (words[index].starts_with("-f") || words[index].starts_with("--file")) break;
+    if (!words[index].starts_with('-')) return index;
+  }
+  return 0;
+}
+
+bool is_archive_to_read(std::string_view program, const std::vector<std::string>& words,
+                        std::size_t index) {
+  return program == "tar" && index == 2 && words[1].ends_with('f') &&
+         words[1].find_first_of("xt") != std::string::npos && words[2] != "-";
+}
+
 class Inquiry {
  public:
   explicit Inquiry(const Scene& scene) : scene_(scene), examiner_(scene) {}
@@ -85,9 +101,11 @@ class Inquiry {
 
   void consider_operands(std::string_view program, const std::vector<std::string>& words) {
     const bool copies = is_among(program, "cp mv");
+    const std::size_t pattern = pattern_among(program, words);
     for (std::size_t index = 1; index < words.size(); ++index) {
+      if (is_archive_to_read(program, words, index) && !exists_outside(words[index])) return;
       // That an output could not have been written does not show that the job got so far.
-      if (words[index - 1] == "-o") continue;
+      if (words[index - 1] == "-o" || index == pattern) continue;
       std::string path = path_in(words[index]);
       const Want want =
           words[index].starts_with('-') ? Want::read : want_of(program, index + 1 == words.size());
@@ -126,6 +144,7 @@ class Inquiry {
 std::string hint_at_failure(const Scene& scene, Commands commands) {
   Inquiry inquiry(scene);
   for (const SimpleCommand& command : commands) {
+    if (command.may_be_skipped) break;
     std::string hint = inquiry.about(command);
     // After that, there is no telling where a relative path leads.
     if (!hint.empty() || (!command.words.empty() && command.words[0] == "cd")) return hint;

@@ -24,6 +24,10 @@ struct KnownPrograms {
   std::map<std::string, std::vector<ForeignProgram>> by_name;
 };
 
+inline constexpr const char* kInterruptionHint =
+    "a signal interrupted a call while --explain held it up, so it may have failed with EINTR; "
+    "take the job's results from a run without --explain";
+
 using Commands = std::span<const SimpleCommand>;
 
 std::string hint_at_program(const Scene& scene, Commands commands, bool failed,

@@ -76,7 +76,22 @@ bool Observer::is_new(const Wish& wish) {
   return examined_.insert(std::hash<std::string>()(key)).second;
 }
 
-bool Observer::note_wish(const Wish& wish) {
+void Observer::note_making(const Caller& caller, const Wish& wish) {
+  const auto missed = examiner_.examine({Want::look, wish.path, wish.folder, false});
+  const bool was_looked_for = missed && findings_.forget_reading(missed->target);
+  const auto seen = scene_.find(join_path(wish.folder, wish.path), false);
+  if (wish.want != Want::add || !seen || seen->mode || scene_.allows(Want::add, *seen)) return;
+  // It takes the name to be free only because it cannot see it.
+  const std::string& target = missed ? missed->target : seen->path;
+  const auto place = host_allows(scene_.host, Want::look, target, true);
+  if (place && place->is_folder()) {
+    note(examiner_.examine_new_folder(target, caller.arguments()));
+  } else if (was_looked_for) {
+    note(examiner_.examine({Want::save, wish.path, wish.folder}));
+  }
+}
+
+bool Observer::note_wish(const Caller& caller, const Wish& wish) {
   auto finding = examiner_.examine(wish);
   if (finding) {
     findings_.add(std::move(*finding));
@@ -87,10 +102,8 @@ bool Observer::note_wish(const Wish& wish) {
     const std::string path = normal_path(join_path(wish.folder, wish.path));
     if (!scene_.is_scratch(path)) note(examiner_.examine_upwards(parent_path(path), ".git"));
   }
-  if (wish.want == Want::save || wish.want == Want::add || wish.want == Want::replace) {
-    if (const auto missed = examiner_.examine({Want::look, wish.path, wish.folder, false}))
-      findings_.forget_reading(missed->target);
-  }
+  if (wish.want == Want::save || wish.want == Want::add || wish.want == Want::replace)
+    note_making(caller, wish);
   return true;
 }
 
@@ -125,12 +138,13 @@ void Observer::note_paths(const Caller& caller, const seccomp_data& call) {
   }
   if (wishes.size() == 1 && is_new(wishes[0])) {
     if (wishes[0].want == Want::execute) return note_program(wishes[0].path, wishes[0].folder);
-    note_wish(wishes[0]);
+    note_wish(caller, wishes[0]);
   } else if (wishes.size() == 2) {
     const auto source = scene_.find(join_path(wishes[0].folder, wishes[0].path), false);
-    const bool has_source = note_wish(wishes[0]);
+    const bool has_source = note_wish(caller, wishes[0]);
     if (has_source && (!source || !source->mode)) return;  // It is missing outside too.
-    if (note_wish(wishes[1]) && has_source) note(examiner_.examine_crossing(wishes[0], wishes[1]));
+    if (note_wish(caller, wishes[1]) && has_source)
+      note(examiner_.examine_crossing(wishes[0], wishes[1]));
   }
 }
 
@@ -145,7 +159,9 @@ void Observer::note_address(const Caller& caller, const seccomp_data& call) {
   if (endpoint->kind == Kind::path) {
     const Wish wish{binds ? Want::add : Want::connect, endpoint->name,
                     caller.folder_at(AT_FDCWD).value_or("/")};
-    if (is_new(wish)) note_wish(wish);
+    const std::string path = normal_path(join_path(wish.folder, wish.path));
+    if (binds && bound_.size() < kMostRemembered) bound_.insert(path);
+    if ((binds || !bound_.contains(path)) && is_new(wish)) note_wish(caller, wish);
     return;
   }
   const bool is_abstract = endpoint->kind == Kind::abstract;

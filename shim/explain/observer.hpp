@@ -24,13 +24,14 @@ class Observer {
   void advance(short events);
   /// For the program that init starts, and for what the kernel loads to run it.
   void note_program(const std::string& path, const std::string& folder, int depth = 0);
-  std::vector<Denial> denials() const { return findings_.fold(scene_.host.config.user_home); }
+  std::vector<Denial> denials() const { return findings_.fold(scene_.host.config.home()); }
 
  private:
   void note(std::optional<Finding> finding);
   bool is_new(const Wish& wish);
   /// False if the sandbox withholds it.
-  bool note_wish(const Wish& wish);
+  bool note_wish(const Caller& caller, const Wish& wish);
+  void note_making(const Caller& caller, const Wish& wish);
   void note_paths(const Caller& caller, const seccomp_data& call);
   void note_address(const Caller& caller, const seccomp_data& call);
   bool host_listens_at(const Endpoint& endpoint) const;

@@ -32,36 +32,69 @@ bool vanishes(const Scene& scene, const std::string& path) {
          std::ranges::none_of(scene.view.files, lies_in_it);
 }
 
-std::string hint_at_private_home(const Scene& scene) {
-  const auto entries = list_folder(AT_FDCWD, scene.entrance.home);
+/// The first thing in a folder that vanishes. Those with a dot are settings and caches.
+std::string first_to_vanish(const Scene& scene, const std::string& folder) {
+  const auto entries = list_folder(AT_FDCWD, folder);
   if (!entries) return {};
-  const std::string& directory = scene.launch.job.cwd;
   for (const FolderEntry& entry : *entries) {
-    // Those with a dot are settings and caches, meant for a home.
-    if (entry.name.starts_with('.') || !vanishes(scene, join_path(scene.entrance.home, entry.name)))
-      continue;
-    const bool may_be_granted = !is_too_much_to_offer(directory, scene.host.config.user_home) ||
-                                !scene.host.has_namespaces();
-    return quote(entry.name) + " vanished with the job: it started in its private home, because " +
-           quote(directory) + " is not granted; to keep it, try " +
-           (may_be_granted ? "--write " + shell_quote(directory)
-                           : "--produce " + shell_quote(join_path(directory, entry.name)) +
-                                 ", or --write on a folder for the results");
+    std::string path = join_path(folder, entry.name);
+    if (!entry.name.starts_with('.') && vanishes(scene, path)) return path;
   }
   return {};
 }
 
-/// The absolute paths in a command, with how often each is named.
+bool is_on_host(const Scene& scene, const std::string& path) {
+  return static_cast<bool>(find_place({scene.host.tree.files()}, path));
+}
+
+/// `produce` replaces what the host has, and the job may have meant to add to that.
+std::string option_to_keep(const Scene& scene, const std::string& path) {
+  if (is_on_host(scene, path)) return "--write " + shell_quote(path);
+  return scene.host.has_namespaces() ? "--produce " + shell_quote(path)
+                                     : "--write " + shell_quote(parent_path(path));
+}
+
+std::string hint_at_private_home(const Scene& scene) {
+  const std::string lost = first_to_vanish(scene, scene.entrance.home);
+  if (lost.empty()) return {};
+  const std::string& directory = scene.launch.job.cwd;
+  const std::string real = join_path(directory, last_name(lost));
+  std::string cure = "--write " + shell_quote(directory);
+  if (is_too_much_to_offer(directory, scene.host.config.home()) && scene.host.has_namespaces()) {
+    cure = option_to_keep(scene, real) + (is_on_host(scene, real)
+                                              ? " --cwd " + shell_quote(directory)
+                                              : ", or --write on a folder for the results");
+  }
+  return quote(last_name(lost)) +
+         " vanished with the job: it started in its private home, because " + quote(directory) +
+         " is not granted; to keep it, try " + cure;
+}
+
+/// Empty if it lies in none.
+std::string scratch_folder_of(const Scene& scene, std::string_view path) {
+  for (const char* folder : {scene.entrance.home.c_str(), "/tmp", kLastingTmp, "/dev/shm"}) {
+    if (is_within(path, folder)) return folder;
+  }
+  return {};
+}
+
+/// The paths in scratch space that a command names, with how often it uses each.
 std::map<std::string, int> named_paths(const Scene& scene, Commands commands) {
   std::map<std::string, int> paths;
   for (const SimpleCommand& command : commands) {
+    const std::string_view program = command.words.empty() ? "" : last_name(command.words[0]);
+    const bool fills_a_folder =
+        &command == &commands.back() && is_among(program, "cp mv install rsync tar unzip");
+    if (program == "mkdir") continue;
     for (const auto* words : {&command.words, &command.inputs, &command.outputs}) {
       for (const std::string& word : *words) {
-        const std::string path =
+        std::string path =
             with_home_expanded(scene, word.substr(word.starts_with("-o") ? 2 : word.find('=') + 1));
-        if (is_beneath(path, "/tmp") || is_beneath(path, kLastingTmp) ||
-            is_beneath(path, "/dev/shm") || is_beneath(path, scene.entrance.home))
-          ++paths[normal_path(path)];
+        const std::string scratch = scratch_folder_of(scene, path);
+        if (scratch.empty()) continue;
+        path = normal_path(path);
+        if (path == scratch) path = fills_a_folder ? first_to_vanish(scene, path) : "";
+        if (!path.empty()) paths[path] += program == "cd" ? 2 : 1;
       }
     }
   }
@@ -80,13 +113,10 @@ std::string hint_at_lost_output(const Scene& scene, Commands commands) {
     const std::string& home = scene.entrance.home;
     if (!is_within(path, home))
       return quote(path) + " vanished with the job, which has a private " +
-             (is_within(path, "/dev") ? "/dev/shm" : "/tmp") + "; to keep it, try --produce " +
-             shell_quote(path);
-    const std::string real = moved_path(path, home, scene.host.config.user_home);
+             scratch_folder_of(scene, path) + "; to keep it, try " + option_to_keep(scene, path);
     return quote(moved_path(path, home, "~")) +
            " vanished with the job, which has a private home; to keep it, try --env HOME " +
-           (scene.host.has_namespaces() ? "--produce " + shell_quote(real)
-                                        : "--write " + shell_quote(parent_path(real)));
+           option_to_keep(scene, moved_path(path, home, scene.host.config.home()));
   }
   return scene.is_displaced() ? hint_at_private_home(scene) : std::string();
 }

@@ -25,8 +25,8 @@ bool has_permission(int folder, const std::string& path, int mode, bool with_cap
 bool rules_allow(const Scene& scene, Want want, const std::string& path) {
   if (want == Want::look || want == Want::retouch || scene.is_scratch(path)) return true;
   const ViewEntry* cover = scene.covering(path);
-  if (cover == nullptr || cover->is_withheld()) return false;
-  if (want >= Want::connect) return cover->is_writable() || cover->kind == EntryKind::device;
+  if (cover == nullptr || cover->is_withheld() || want == Want::connect) return false;
+  if (want > Want::connect) return cover->is_writable() || cover->kind == EntryKind::device;
   return cover->origin != Origin::base ||
          std::ranges::none_of(scene.host.tree.private_files.entries(),
                               [&](const auto& entry) { return is_within(path, entry.first); });

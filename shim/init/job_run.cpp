@@ -55,9 +55,10 @@ class JobRun {
   /// An error means that the program did not start.
   Fallible<> run(std::vector<Fd> passed) {
     if (launch_.job.explain) report_.measured.denied.emplace();
-    view_ = RF_TRY(plan_view({host_.tree.files(), cell_.host.write_history, host_.tree.base,
-                              host_.config.jail, host_.config.user_home, host_.config.protect},
-                             launch_));
+    view_ = RF_TRY(
+        plan_view({host_.tree.files(), cell_.host.write_history, host_.tree.base, host_.config.jail,
+                   host_.config.user_home, host_.config.protect, host_.config.home()},
+                  launch_));
     report_.measured.refusals = std::move(view_.refusals);
     if (launch_.has_exchange() && !passed.empty()) {
       exchange_ = std::move(passed.back());
@@ -137,6 +138,10 @@ class JobRun {
     if (scene_ && launch_.wanted_hints != WantedHints() && status && !report_.limit &&
         report_.stop == StopCause::none)
       report_.hints = find_hints(*scene_, *status != 0, cell_.known_programs);
+    if (observer_ && launch_.wanted_hints[kProgramHint] && observer_->trap().missed_a_call()) {
+      report_.hints.resize(kHintKinds);
+      report_.hints[kProgramHint] = kInterruptionHint;
+    }
   }
 
   Fallible<SpawnPlan> plan_spawn() {
@@ -226,9 +231,14 @@ class JobRun {
     JobWatch watch(cell_.processes, cell_.signals.get(), main, streams_, cell_.cgroups,
                    launch_.job.file_size, report_);
     const auto is_terminal = [](int fd) { return isatty(fd) == 1; };
-    if (launch_.job.inherit_streams && std::ranges::any_of(streams_.for_program(), is_terminal))
+    // While the caller is stopped, no deadline falls.
+    if (launch_.job.inherit_streams && !launch_.job.timeout &&
+        std::ranges::any_of(streams_.for_program(), is_terminal))
       watch.tell_of_stops();
-    if (observer_) watch.serve(*observer_);
+    if (observer_) {
+      observer_->trap().end_handover();
+      watch.serve(*observer_);
+    }
     watch.run();
     supervisor_gone_ = watch.supervisor_is_gone();
     streams_.measure(report_);
@@ -281,7 +291,7 @@ class JobRun {
       return true;
     }
     std::vector<std::string> places{entrance_.temporary, entrance_.home};
-    if (host_.has_namespaces()) places.emplace_back("/dev/shm");
+    if (host_.has_namespaces()) places.insert(places.end(), {"/dev/shm", kLastingTmp});
     for (const auto& [path, grant] : view_.entries) {
       if (grant.takes_writes()) places.push_back(path);
     }

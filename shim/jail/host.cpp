@@ -102,7 +102,9 @@ Fallible<std::unique_ptr<Host>> Host::prepare(Configure config, BaseView base) {
                       getpgid(getppid())};
   // Before leaving the directory, since TMPDIR may be relative.
   const std::string temporary = temporary_folder();
-  if (const auto home = real_path(host->config.user_home)) host->config.user_home = *home;
+  for (std::string* home : {&host->config.user_home, &host->config.account.home}) {
+    if (const auto real = real_path(*home)) *home = *real;
+  }
   RF_CHECK(checked(chdir("/"), Stage::launcher, "leave the working directory"));
   RF_CHECK(open_root(*host));
   if (!host->has_namespaces()) {

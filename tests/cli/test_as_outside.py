@@ -123,6 +123,13 @@ def test_no_other_descriptor_is_passed_and_no_folder(jailed):
     assert (unnamed.stdout, folder.returncode) == ("", 125) and "is a folder" in folder.stderr
 
 
+def test_a_descriptor_that_only_names_a_file_gives_no_access(jailed):
+    fd = os.open(jailed.write(jailed.outside / "secret", "secret"), os.O_PATH)
+    done = finish(jailed.spawn(jailed.argv("run", "cat", f"/dev/fd/{fd}"), pass_fds=[fd]))
+    os.close(fd)
+    assert (done.stdout, done.returncode) == ("", 125) and "O_PATH" in done.stderr
+
+
 def test_the_other_name_of_the_directory(anyone_jailed):
     rf = anyone_jailed
     rf.write("f", "text")
@@ -151,6 +158,22 @@ def test_var_tmp_is_private(anyone):
     first, second = anyone.batch(["echo a > /var/tmp/rf-left", "cat /var/tmp/rf-left"], "-j1")
     assert (first["exit_code"], second["stdout"]) == (0, "")
     assert not os.path.exists("/var/tmp/rf-left")
+
+
+def test_var_tmp_is_not_another_name_for_tmp(anyone):
+    rf = anyone
+    kept = rf.write("kept")
+    line = f"rm -f /var{kept}; echo 1 > /tmp/a; echo 2 > /var/tmp/a; cat /tmp/a /var/tmp/a"
+    assert rf.sh(line, "--write", ".").stdout == "1\n2\n" and kept.exists()
+
+
+@pytest.mark.parametrize(
+    "deed",
+    ["chmod 0 /proc", *(f"touch -hd @9 /proc/{name}" for name in ("", "self", "net", "mounts"))],
+)
+def test_what_a_job_does_to_proc_itself_ends_with_it(anyone, deed):
+    look = "cat /proc/self/comm; find /proc/ /proc/self /proc/net /proc/mounts -prune -mtime +9"
+    assert anyone.batch([deed, look], "-j1")[1]["stdout"] == "cat\n"
 
 
 def test_the_landlock_jail_allows_sockets_of_the_job_s_own_alone(anyone):
@@ -212,4 +235,12 @@ def test_a_job_that_stops_itself_gives_the_prompt_back(anywhere):
     terminal.expect(b"end 0")
     stopped = b"prompt %d" % (128 + signal.SIGSTOP)
     assert terminal.heard.index(stopped) < terminal.heard.index(b"went on")
+    os.close(terminal.near)
+
+
+def test_a_job_that_stops_itself_still_meets_its_deadline(jailed):
+    run = jailed.line("run", "--timeout", "200ms", "sh", "-c", "kill -TSTP 0")
+    terminal = Terminal(jailed, f'{run}; echo "status $? end"')
+    terminal.expect(b" end")
+    assert b"status 124" in terminal.heard
     os.close(terminal.near)

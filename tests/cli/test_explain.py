@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import socket
 
 import pytest
 from harness import PYTHON, ending, finish, need_programs, with_own_network
@@ -155,6 +156,53 @@ def test_a_watched_job_keeps_its_deadline_and_its_cell_serves_the_next(jailed):
     assert [len(each["denied"]) for each in records] == [0, 1, 0]
 
 
+def test_a_folder_that_is_only_on_the_way_is_not_offered(jailed):
+    rf = jailed
+    deep = rf.write(rf.outside / "a/b/pack.py").parent
+    found = denials(rf, argv=[PYTHON, "-c", f"import sys; sys.path += ['{deep}']; import pack"])
+    assert set(found.values()) == {f"--read {deep}"}
+
+
+def test_credentials_are_listed_and_not_offered(jailed):
+    key, _ = jailed.write("../.ssh/key"), jailed.write("../.netrc")
+    found = denials(jailed, shell=f"cat {key} ~/.netrc; echo > {key}.new")
+    assert set(found.values()) == {None} and len(found) == 3
+
+
+def test_a_link_from_outside_the_write_grants(rf):
+    rf.need("landlock")
+    rf.use_jail("landlock")
+    command = ["--write", ".", "ln", rf.write(rf.outside / "f"), "link"]
+    options = printed_options(rf.run("--explain", *command).stderr)
+    assert rf.run(*options, *command).returncode == 0
+
+
+def test_a_socket_of_the_host_s_in_a_write_grant(rf):
+    rf.need("landlock")
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(rf.dir / "s"))
+        server.listen()
+        argv = [PYTHON, "-c", "import socket; socket.socket(1).connect('s')"]
+        found = denials(rf.use_jail("landlock"), argv=argv, write=["."])
+    assert list(found.values()) == ["--jail namespace"]
+
+
+INTERRUPTED = """import ctypes, signal
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 1e-4, 1e-4)
+print(any(ctypes.CDLL(None).access(b"/usr", 0) for _ in range(10**5)))
+signal.setitimer(signal.ITIMER_REAL, 0)
+open("/dev/null")"""
+
+
+def test_a_call_that_watching_let_a_signal_interrupt_is_told_of(jailed):
+    assert "EINTR" not in jailed.run("--explain", "cat", "/dev/null").stderr
+    done = jailed.run("--explain", PYTHON, "-c", INTERRUPTED)
+    if done.stdout == "False\n":
+        pytest.skip("this kernel interrupted no call")
+    assert "EINTR" in done.stderr
+
+
 def test_batch_and_bench_print_each_denial_once(rf):
     secret = rf.write(rf.outside / "secret")
     for command in (["batch", "--", "cat", ":::", secret, secret], ["bench", f"cat {secret}"]):
@@ -200,6 +248,9 @@ CURABLE = {
     "an archive": "tar -czf {out}/all.tgz -C {out} data",
     "a new folder": "mkdir -p {out}/data/new/er && cp a.c {out}/data/new/er",
     "a removal": "rm old",
+    "a new repository": "git init -q {out}/data/new/er",
+    "a file that exists": "cp a.c {out}/data/table.txt",
+    "a hard link": "ln {out}/data/table.txt {out}/data/more",
     "a rename": "sed -i s/a/c/ {out}/data/table.txt",
     "a setting at home": "cat ~/.toolrc",
     "a repository": "@sub git status",

@@ -63,6 +63,44 @@ def test_output_left_in_the_private_tmp(rf, line):
     assert done.returncode == 0 and cure(done) == ["--produce", out]
 
 
+@pytest.mark.parametrize(
+    "line",
+    ["echo new >> ~/data/old", "mkdir data/new; echo x > data/new/f", "cp /etc/hosts ~/data/"],
+)
+def test_following_a_hint_destroys_nothing(jailed, line):
+    rf = jailed
+    old = rf.write("../data/old", "old\n")
+    line = f"mkdir -p ~/data; {line}"
+    done = rf.sh(line, *cure(rf.sh(line, cwd=rf.dir.parent)), cwd=rf.dir.parent)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert old.read_text().startswith("old\n")
+    assert sum(path.stat().st_size for path in old.parent.rglob("*") if path.is_file()) > 4
+
+
+@pytest.mark.parametrize("line", ["cp rf-f /tmp", "cp rf-f /var/tmp/", "tar -xf t -C /dev/shm"])
+def test_output_copied_into_scratch_space(rf, line):
+    rf.write("rf-f", "x")
+    finish(rf.spawn(["tar", "-cf", "t", "rf-f"]))
+    assert cure(rf.sh(line)) == ["--produce", line.split()[-1].rstrip("/") + "/rf-f"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cat missing && cp f out",
+        "false && echo x > out",
+        "if false; then rm f; fi; false",
+        "grep OUT f",
+        "tar xf missing -C OUT",
+        "exit 3; cat OUT/f",
+    ],
+)
+def test_what_a_job_never_came_to_is_no_evidence(jailed, line):
+    jailed.write("f"), jailed.write(jailed.outside / "f")
+    done = jailed.sh(line.replace("OUT", str(jailed.outside)))
+    assert done.returncode != 0 and hints(done) == []
+
+
 def test_output_left_beneath_a_tilde(jailed):
     line = "echo x > ~/result"
     assert jailed.sh(line, *cure(jailed.sh(line))).stderr == ""
@@ -76,6 +114,7 @@ def test_output_left_beneath_a_tilde(jailed):
         "echo x > $(mktemp)",
         "mkdir /tmp/d; echo x > /tmp/d/f; rm /tmp/d/f",
         "echo x > ~/.history",
+        "mkdir /tmp/d; cd /tmp/d; echo x > f",
     ],
 )
 def test_scratch_space_that_is_used_as_such_gets_no_hint(rf, line):

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, finish
+from harness import PYTHON, finish, in_own_mounts
 
 # For each: the folder on PATH, what its program reads, a variable that it needs, and a secret.
 LAYOUTS = {
@@ -67,6 +67,46 @@ def test_a_job_cannot_plant_a_grant_for_the_next(jailed):
     jobs = [{"shell": plant, "write": ["."]}, {"argv": ["cat", str(secret)]}]
     records = rf.batch(jobs, "-j1", "--tools", env={"PATH": f"{rf.dir}/v/bin:/usr/bin"})
     assert [(each["exit_code"], each["stdout"]) for each in records] == [(0, ""), (1, "")]
+
+
+@pytest.mark.parametrize("part", ["v/lib", "v/share", "v/bin", "v/pyvenv.cfg", "conda/lib"])
+def test_an_earlier_run_cannot_plant_one_either(jailed, part):
+    rf = jailed
+    secret = rf.write("../Documents/secret", "secret")
+    rf.write("conda/conda-meta/a"), rf.write("conda/.condarc"), rf.mkdir("conda/bin")
+    rf.mkdir("v" if part == "v/bin" else "v/bin")
+    (rf.dir / part).symlink_to(secret if part.endswith("cfg") else secret.parent)
+    caller = {"PATH": f"{rf.dir}/v/bin:{rf.dir}/conda/bin:/usr/bin"}
+    assert rf.run("--tools", "cat", secret, env=caller).returncode == 1
+
+
+@pytest.mark.parametrize(
+    "folder, secret",
+    [
+        ("mini/bin", "mini/envs/e/.condarc"),
+        ("mini", "mini/.condarc"),
+        ("app", "app/.env"),
+        (".config/gh", ".config/gh/hosts.yml"),
+        (".ssh/bin", ".ssh/bin/key"),
+        (".pulumi/bin", ".pulumi/credentials.json"),
+    ],
+)
+def test_no_folder_on_path_brings_credentials(jailed, folder, secret):
+    rf = jailed
+    home = rf.dir.parent
+    for path in (f"{folder}/a", secret, "mini/conda-meta/a", ".pulumi/versions/a"):
+        rf.write(home / path, "secret")
+    done = rf.run("--tools", "cat", home / secret, env={"PATH": f"{home / folder}:/usr/bin"})
+    assert (done.returncode, done.stdout) == (1, "")
+
+
+def test_without_the_variable_the_home_is_that_in_passwd(rf):
+    home = rf.write(rf.outside / "notes", "secret").parent
+    rf.write("passwd", f"me:x:{rf.uid}:0::{home}:/bin/sh\n")
+    in_own_mounts(rf, "mount --bind passwd /etc/passwd")
+    caller = {"PATH": f"{home}:/usr/bin"}
+    done = rf.run("--tools", "cat", home / "notes", env=caller, under=["env", "-u", "HOME"])
+    assert (done.returncode, done.stdout) == (1, "")
 
 
 def test_hide_wins(jailed):

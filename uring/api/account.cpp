@@ -20,6 +20,7 @@ Account own_account() {
         user.pw_name, "x",          std::to_string(user.pw_uid), std::to_string(user.pw_gid), "",
         user.pw_dir,  user.pw_shell};
     account.passwd_line = join(fields, ":");
+    account.home = user.pw_dir;
   }
   group team{};
   if (group* found = nullptr;

@@ -48,7 +48,7 @@ Configure launcher_config(const Options& options, Jail jail, const std::string& 
     const auto real = real_path(path);
     config.protect.push_back(real ? *real : join_path(directory, path));
   }
-  if (jail == Jail::namespaces) config.account = own_account();
+  if (jail == Jail::namespaces || config.user_home.empty()) config.account = own_account();
   config.job_open_files = options.job_open_files.value_or(descriptor_limit());
   return config;
 }

@@ -11,7 +11,12 @@ using SimpleCommands = std::vector<SimpleCommand>;
 
 TEST(CommandWords, ALineFallsIntoCommandsWithTheirRedirections) {
   EXPECT_EQ(commands_in(R"(A=1 env -i sort 'a b'\; <in 2>&1 >>"o \"t" | if wc; then :; fi # rm x)"),
-            (SimpleCommands{{{"sort", "a b;"}, {"in"}, {"o \"t"}}, {{"wc"}}, {{":"}}, {{"fi"}}}));
+            (SimpleCommands{{{"sort", "a b;"}, {"in"}, {"o \"t"}},
+                            {{"wc"}},
+                            {{":"}, {}, {}, true},
+                            {{"fi"}, {}, {}, true}}));
+  EXPECT_EQ(commands_in("a | b && c; d"),
+            (SimpleCommands{{{"a"}}, {{"b"}}, {{"c"}, {}, {}, true}, {{"d"}, {}, {}, true}}));
   EXPECT_EQ(commands_in("cat <<END\nrm x\nEND"), SimpleCommands{{{"cat"}}});
   EXPECT_EQ(commands_in("'unclosed"), SimpleCommands{{{"unclosed"}}});
 }
