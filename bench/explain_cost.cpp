@@ -24,7 +24,12 @@ void explain_cost(benchmark::State& state) {
   state.counters["off/bare"] = contest.ratio("off", "bare");
   state.counters["on/off"] = contest.ratio("on", "off");
 }
-BENCHMARK(explain_cost)->ArgName("all_headers")->Arg(0)->Arg(1)->Iterations(11)->Unit(benchmark::kMillisecond);
+BENCHMARK(explain_cost)
+    ->ArgName("all_headers")
+    ->Arg(0)
+    ->Arg(1)
+    ->Iterations(11)
+    ->Unit(benchmark::kMillisecond);
 
 }  // namespace
 }  // namespace ringfence::rig

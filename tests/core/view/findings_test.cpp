@@ -12,8 +12,10 @@ std::vector<Denial> folded(const std::vector<std::string>& paths) {
 }
 
 TEST(Findings, AFolderIsOfferedFromItsFourthBranchOn) {
-  EXPECT_EQ(folded({"/d/a", "/d/b/x", "/d/c", "/d/c"}).back(), (Denial{"read", "/d/c", "--read /d/c"}));
-  for (const Denial& denial : folded({"/d/a", "/d/b/x", "/d/c", "/d/e"})) EXPECT_EQ(denial.cure, "--read /d");
+  EXPECT_EQ(folded({"/d/a", "/d/b/x", "/d/c", "/d/c"}).back(),
+            (Denial{"read", "/d/c", "--read /d/c"}));
+  for (const Denial& denial : folded({"/d/a", "/d/b/x", "/d/c", "/d/e"}))
+    EXPECT_EQ(denial.cure, "--read /d");
 }
 
 TEST(Findings, NeitherTheHomeNorWhatHoldsItIsOffered) {

@@ -21,7 +21,9 @@ int compare_verdicts(const FilterProgram& jail, std::uint32_t abi, std::uint64_t
     const std::uint32_t verdict = verdict_of(jail, call);
     const bool is_refused = (verdict & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO;
     const bool is_watched = abi == own_abi() && number == SYS_openat;
-    EXPECT_EQ(verdict_of(watching, call), is_refused || is_watched ? SECCOMP_RET_USER_NOTIF : verdict) << number;
+    EXPECT_EQ(verdict_of(watching, call),
+              is_refused || is_watched ? SECCOMP_RET_USER_NOTIF : verdict)
+        << number;
     refused += is_refused ? 1 : 0;
   }
   return refused;
