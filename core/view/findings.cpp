@@ -38,8 +38,8 @@ class GrantTree {
 };
 
 void bound_denials(std::vector<Denial>& denials) {
-  std::ranges::stable_partition(denials,
-                                [](const Denial& denial) { return denial.cure.has_value(); });
+  std::stable_partition(denials.begin(), denials.end(),
+                        [](const Denial& denial) { return denial.cure.has_value(); });
   std::size_t bytes = 0;
   std::size_t count = 0;
   std::erase_if(denials, [&](const Denial& denial) {
@@ -55,7 +55,7 @@ std::string Cure::text() const {
   return options + (options.empty() ? "" : " ") + grant + ' ' + shell_quote(path);
 }
 
-void Findings::add(Finding finding) {
+void Findings::add(const Finding& finding) {
   constexpr std::size_t kBytesOfAnEntry = 200;
   const std::size_t bytes = kBytesOfAnEntry + finding.target.size() + finding.cure.path.size();
   // A flood of paths must not crowd out the few calls and connections.
@@ -63,7 +63,7 @@ void Findings::add(Finding finding) {
       finding.target.starts_with('/') ? kMostFindingBytes : kMostFindingBytes + kMostDenialBytes;
   if (bytes_ + bytes > most) return;
   if (!finding.is_glance && finding.access == "read") glanced_at_.erase(finding.target);
-  if (!cures_.try_emplace({finding.target, finding.access}, std::move(finding.cure)).second) return;
+  if (!cures_.try_emplace({finding.target, finding.access}, finding.cure).second) return;
   bytes_ += bytes;
   if (finding.is_glance) glanced_at_.insert(finding.target);
   if (finding.is_glance || finding.access == "write") aims_.insert(finding.target);

@@ -31,7 +31,7 @@ inline constexpr std::size_t kMostDenials = 100;
 class Findings {
  public:
   /// Each counts once. Past some thousands, further paths are dropped.
-  void add(Finding finding);
+  void add(const Finding& finding);
   /// For a path that the job looked for only to make it. False if it did not.
   bool forget_reading(const std::string& target);
   /// Many paths in one folder share one cure, and very many one entry.

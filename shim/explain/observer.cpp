@@ -65,8 +65,8 @@ void Observer::advance(short events) {
   trap_.answer(*notice, refusal);
 }
 
-void Observer::note(std::optional<Finding> finding) {
-  if (finding) findings_.add(std::move(*finding));
+void Observer::note(const std::optional<Finding>& finding) {
+  if (finding) findings_.add(*finding);
 }
 
 bool Observer::is_new(const Wish& wish) {
@@ -92,9 +92,8 @@ void Observer::note_making(const Caller& caller, const Wish& wish) {
 }
 
 bool Observer::note_wish(const Caller& caller, const Wish& wish) {
-  auto finding = examiner_.examine(wish);
-  if (finding) {
-    findings_.add(std::move(*finding));
+  if (const auto finding = examiner_.examine(wish)) {
+    findings_.add(*finding);
     return false;
   }
   // Git gives up at the edge of a mount, and so never asks for the repository above it.

@@ -27,7 +27,7 @@ class Observer {
   std::vector<Denial> denials() const { return findings_.fold(scene_.host.config.home()); }
 
  private:
-  void note(std::optional<Finding> finding);
+  void note(const std::optional<Finding>& finding);
   bool is_new(const Wish& wish);
   /// False if the sandbox withholds it.
   bool note_wish(const Caller& caller, const Wish& wish);

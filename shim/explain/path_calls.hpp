@@ -13,10 +13,10 @@ struct PathCall {
   enum class Detail : std::uint8_t { none, no_follow, open_flags, open_how, access_mode, at_flags };
   static constexpr int kFromDirectory = -1;
 
-  long number;
-  int folder_argument;
-  std::size_t path_argument;
-  Want want;
+  long number{};
+  int folder_argument{};
+  std::size_t path_argument{};
+  Want want{};
   Detail detail = Detail::none;
   std::size_t detail_argument = 0;
 

@@ -116,11 +116,11 @@ class JobRun {
     });
   }
 
+  bool wants_hints() const { return std::ranges::count(launch_.wanted_hints, true) > 0; }
+
   /// Without a jail there is nothing to explain.
   Fallible<> set_scene() {
-    if (host_.config.jail == Jail::none ||
-        (!launch_.job.explain && launch_.wanted_hints == WantedHints()))
-      return Ok{};
+    if (host_.config.jail == Jail::none || (!launch_.job.explain && !wants_hints())) return Ok{};
     if (cell_.jail->own_proc() < 0) host_proc_ = RF_TRY(open_at(AT_FDCWD, "/proc", O_PATH));
     scene_.emplace(Scene{host_, launch_, view_, entrance_,
                          host_proc_ ? host_proc_.get() : cell_.jail->own_proc()});
@@ -135,8 +135,7 @@ class JobRun {
 
   void give_hints() {
     const auto& status = report_.measured.exit_code;
-    if (scene_ && launch_.wanted_hints != WantedHints() && status && !report_.limit &&
-        report_.stop == StopCause::none)
+    if (scene_ && wants_hints() && status && !report_.limit && report_.stop == StopCause::none)
       report_.hints = find_hints(*scene_, *status != 0, cell_.known_programs);
     if (observer_ && launch_.wanted_hints[kProgramHint] && observer_->trap().missed_a_call()) {
       report_.hints.resize(kHintKinds);

@@ -46,8 +46,8 @@ Advisor::Lines Advisor::list_denials(const Record& record) {
   watched_a_failure_ |= !record.succeeded() && record.started_at.has_value();
   for (const auto& [access, target, cure] : *record.denied) {
     if (listed_.size() >= kMostListed || !listed_.emplace(access, target).second) continue;
-    lines.push_back("denied: " + access + ' ' + target +
-                    (cure ? "" : " (no option is offered; docs/programs.md says why)"));
+    lines.push_back(join(std::vector<std::string>{"denied:", access, target}, " "));
+    if (!cure) lines.back() += " (no option is offered; see programs.md in the manual)";
     for (std::string& option : options_in(cure.value_or(""))) {
       if (std::ranges::count(options_, option) == 0) options_.push_back(std::move(option));
     }
