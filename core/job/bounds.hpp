@@ -13,6 +13,9 @@ inline constexpr Duration kLongestDuration{1'000'000'000'000'000'000};
 inline constexpr std::size_t kMostJobEntries = 250'000;
 inline constexpr std::size_t kMostJobBytes = 1U << 30U;
 inline constexpr std::size_t kMostDescriptors = 32;
+/// Input that waits for one job; and for all the jobs of a client.
+inline constexpr std::size_t kMostInputOfJob = 16U << 20U;
+inline constexpr std::size_t kMostInputOfClient = 256U << 20U;
 /// Of `produce`, and of `collect`. It keeps their sizes within one frame.
 inline constexpr std::size_t kMostOutputs = 10'000;
 /// Of all a job's collected files together.

@@ -1,8 +1,11 @@
 // What can be known of a job without looking at the host.
 #include <algorithm>
+#include <set>
 
 #include "core/job/bounds.hpp"
 #include "core/job/keys.hpp"
+#include "core/job/launch.hpp"
+#include "core/job/needs.hpp"
 #include "core/job/user_ids.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
@@ -103,6 +106,36 @@ Status check_value(syntax::Variables /*syntax*/, std::string_view key,
   return Ok{};
 }
 
+Status check_value(syntax::Labels /*syntax*/, std::string_view key,
+                   const decltype(Job::label)& labels) {
+  return labels.contains("") ? within(key, bad_input("a name is empty")) : Status(Ok{});
+}
+
+Status check_descriptors(const Job& job) {
+  std::set<int> further(job.descriptors.begin(), job.descriptors.end());
+  for (const auto& [number, own] : job.descriptor_map) {
+    const auto stream = static_cast<std::size_t>(number);
+    if (stream < kStreamFiles.size() ? !(job.*kStreamFiles.at(stream)).empty()
+                                     : !further.insert(number).second)
+      return bad_input("its descriptor " + std::to_string(number) + " is given twice; keep one");
+  }
+  if (std::max(further.size(), job.descriptors.size()) > kMostDescriptors ||
+      (!further.empty() && *further.begin() < 3))
+    return bad_input(
+        "a job can have up to 32 of your descriptors, from 3 up; use named pipes for more");
+  return Ok{};
+}
+
+Status check_input(const Job& job) {
+  std::vector<std::string> sources;
+  if (job.stdin_text) sources.emplace_back("'stdin'");
+  if (!job.stdin_file.empty()) sources.emplace_back("'stdin_file'");
+  if (job.interactive) sources.emplace_back("'interactive'");
+  if (job.descriptor_map.contains(0) && !job.inherit_streams) sources.emplace_back("descriptor 0");
+  if (sources.size() <= 1) return Ok{};
+  return bad_input(join(sources, " and ") + " exclude each other; keep one");
+}
+
 template <class Syntax, class Value>
 Status check_key(const JobKey<Syntax, Value>& key, const Value& value) {
   if constexpr (kHasSyntax<decltype(key), syntax::Time, syntax::Size, syntax::Count>) {
@@ -122,13 +155,9 @@ Status check_job(const Job& job) {
   RF_CHECK(check_bounds(job));
   RF_CHECK(check_command(job));
   RF_CHECK(check_identity(job));
-  if (job.descriptors.size() > kMostDescriptors ||
-      std::ranges::any_of(job.descriptors, [](int fd) { return fd < 3; }))
-    return bad_input(
-        "a job can have up to 32 of your descriptors, from 3 up; use named pipes for more");
-  if (job.stdin_text && !job.stdin_file.empty()) {
-    return bad_input("'stdin' and 'stdin_file' exclude each other; keep one");
-  }
+  RF_CHECK(check_descriptors(job));
+  RF_CHECK(check_input(job));
+  if (const auto amounts = amounts_needed(job); !amounts) return within("needs", amounts.error());
   return try_each_key([&](const auto& key) { return check_key(key, job.*key.member); });
 }
 

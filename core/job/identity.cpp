@@ -42,6 +42,12 @@ struct KeyEncoding {
     for (const auto& [name, value] : variables)
       add_part(letter, value ? name + '=' + *value : name);
   }
+  void add(char letter, const decltype(Job::label)& labels) {
+    for (const auto& [name, value] : labels) {
+      add_part(letter, name);
+      add_part(letter, value);
+    }
+  }
   void add(char letter, const decltype(Job::files)& files) {
     for (const auto& [path, file] : files) {
       add_part(letter, path);
@@ -90,6 +96,7 @@ void copy_identity(const Job& job, Record& record) {
   record.attempt = job.attempt;
   record.argv = job.argv;
   record.shell = job.shell;
+  record.labels = job.label;
 }
 
 }  // namespace ringfence

@@ -23,6 +23,9 @@ struct Word {};       ///< A string or an integer. Empty is not set.
 struct Mounts {};     ///< Each use adds to the list.
 struct Files {};      ///< JSON only; each use adds to them.
 struct Variables {};  ///< Each use adds to them.
+struct Labels {};     ///< The same, but each has a value.
+struct Resources {};  ///< NAME or NAME=COUNT; each use adds to the list.
+struct Integer {};
 struct Switch {};
 struct Net {};
 struct Time {};
@@ -67,6 +70,8 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Path>(&Job::stdin_file, {"stdin_file", "FILE", "read stdin from this file"}, {.letter = 'I'}),
     row<syntax::Path>(&Job::stdout_file, {"stdout_file", "FILE", "send all of stdout to this file"}, {.letter = 'O'}),
     row<syntax::Path>(&Job::stderr_file, {"stderr_file", "FILE", "send all of stderr to this file"}, {.letter = 'E'}),
+    row<syntax::Switch>(&Job::interactive, {"interactive", "", "keep stdin open, for serve's input requests"}, {.supervisor_only = true}),
+    row<syntax::Switch>(&Job::tty, {"tty", "", "give the job a controlling terminal of its own"}),
     row<syntax::Paths>(&Job::read, {"read", "PATH", "let the job read and execute this"}),
     row<syntax::Paths>(&Job::write, {"write", "PATH", "let the job change this too"}),
     row<syntax::Paths>(&Job::mkdir, {"mkdir", "DIR", "create this folder and let the job change it"}),
@@ -96,6 +101,11 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Size>(&Job::tmp_size, {"tmp_size", "SIZE", "size of each scratch folder and overlay (default: 1G)"}, {.above_zero = true, .is_limit = true}),
     row<syntax::Size>(&Job::output_max, {"output_max", "SIZE", "stop the job past this much on a stream (default: 1G if captured)"}, {.is_limit = true}),
     row<syntax::Size>(&Job::output_keep, {"output_keep", "SIZE", "bytes of each stream or collected file kept in the record (default: 1M)"}),
+    row<syntax::Integer>(&Job::priority, {"priority", "N", "higher starts first (default: 0)"}, {.supervisor_only = true}),
+    row<syntax::Count>(&Job::cpus, {"cpus", "N", "CPUs of its own, which it cannot widen"}, {.above_zero = true, .supervisor_only = true, .is_limit = true}),
+    row<syntax::Resources>(&Job::needs, {"needs", "NAME[=COUNT]", "wait for these of a --resource, and find them in RINGFENCE_NAME"}, {.supervisor_only = true}),
+    row<syntax::Labels>(&Job::label, {"label", "K=V", "a text to copy to the record's labels"}, {.letter = 'l', .supervisor_only = true}),
+    row<syntax::None>(&Job::descriptor_map, {}, {.supervisor_only = true}),
     row<syntax::None>(&Job::cpu),
     row<syntax::None>(&Job::inherit_streams),
     row<syntax::None>(&Job::descriptors),
@@ -110,7 +120,7 @@ static_assert(std::tuple_size_v<decltype(kJobKeys)> == member_count<Job>(),
               "each member of Job needs a row in kJobKeys");
 
 /// The order in which the letters are hashed. Stored records depend on it: add only at the end.
-inline constexpr std::string_view kKeyLetters = "iasctIOEefp";
+inline constexpr std::string_view kKeyLetters = "iasctIOEefpl";
 
 template <class Key, class... Syntaxes>
 inline constexpr bool kHasSyntax =

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "core/job/keys.hpp"
 #include "core/support/path.hpp"
+#include "core/support/text.hpp"
 
 namespace ringfence {
 namespace {
@@ -26,10 +27,13 @@ bool is_passed_for_tools(std::string_view name) {
 
 Route route_of(const Job& job, std::size_t stream) {
   if (!(job.*kStreamFiles.at(stream)).empty()) return Route::file;
-  if (job.inherit_streams) return Route::descriptor;
+  if (job.inherit_streams || job.descriptor_map.contains(static_cast<int>(stream)))
+    return Route::descriptor;
   if (stream > 0) return Route::capture;
-  return job.stdin_text ? Route::descriptor : Route::null;
+  return job.stdin_text || job.interactive ? Route::descriptor : Route::null;
 }
+
+bool is_fed(const Job& job) { return job.interactive && !job.inherit_streams; }
 
 LaunchPlanner::LaunchPlanner(std::string directory, const std::vector<std::string>& environment)
     : directory_(std::move(directory)) {
@@ -66,7 +70,7 @@ std::string LaunchPlanner::absolute(std::string_view path) const {
   return join_path(directory_, path);
 }
 
-Launch LaunchPlanner::plan(const Job& job) const {
+Launch LaunchPlanner::plan(const Job& job, const Allotment& allotment) const {
   Launch launch{{}, environment_for(job), {route_of(job, 0), route_of(job, 1), route_of(job, 2)}};
   for_each_key([&]<class Key>(const Key& key) {
     if (key.traits.supervisor_only) return;
@@ -92,8 +96,18 @@ Launch LaunchPlanner::plan(const Job& job) const {
     const bool looks_like_options = job.shell->starts_with('-') || job.shell->starts_with('+');
     launch.job.argv = {"/bin/sh", "-c", (looks_like_options ? " " : "") + *job.shell};
   }
-  // The deadline counts from the start.
-  launch.job.report_start = job.report_start || job.timeout;
+  for (const auto& [number, own] : job.descriptor_map) {
+    if (number > 2) launch.job.descriptors.push_back(number);
+  }
+  launch.cpus = allotment.cpus;
+  for (const auto& [name, items] : allotment.items) {
+    const std::string start = variable_for_resource(name) + '=';
+    std::erase_if(launch.environment,
+                  [&](const std::string& entry) { return entry.starts_with(start); });
+    launch.environment.push_back(start + join(items, ","));
+  }
+  // The deadline counts from the start, and the copies of descriptors are closed then.
+  launch.job.report_start = job.report_start || job.timeout || !job.descriptor_map.empty();
   return launch;
 }
 

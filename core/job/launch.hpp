@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/job/needs.hpp"
 #include "core/record/hint_kinds.hpp"
 #include "ringfence/job.hpp"
 
@@ -28,6 +29,15 @@ inline constexpr std::array kStreamFiles{&Job::stdin_file, &Job::stdout_file, &J
 /// `stream` is 0, 1 or 2.
 Route route_of(const Job& job, std::size_t stream);
 
+/// Whether its stdin is a pipe that the supervisor fills.
+bool is_fed(const Job& job);
+
+/// Zero means that of the caller's terminal.
+struct TerminalSize {
+  std::uint16_t rows = 0;
+  std::uint16_t columns = 0;
+};
+
 /// One of `files`. The contents follow each other in the job's exchange file, so that they never
 /// pass through init's memory, from which the program's `max_rss_bytes` starts.
 struct FileToPlace {
@@ -47,6 +57,10 @@ struct Launch {
   std::string directory_alias;  ///< The caller's $PWD, if that is not its directory's real name.
 
   WantedHints wanted_hints{};
+  std::vector<unsigned> cpus;  ///< Its own.
+  TerminalSize terminal_size;
+  std::optional<unsigned> umask;
+  std::vector<std::string> protect;  ///< Its client's, beside the supervisor's.
 
   /// Whether a file in memory comes after the streams, for `files` and then for `collect`.
   bool has_exchange() const { return !files.empty() || !job.collect.empty(); }
@@ -67,7 +81,7 @@ class LaunchPlanner {
   /// `environment` holds NAME=VALUE entries.
   LaunchPlanner(std::string directory, const std::vector<std::string>& environment);
 
-  Launch plan(const Job& job) const;
+  Launch plan(const Job& job, const Allotment& allotment = {}) const;
   /// A path of the job's, as its launch has it.
   std::string absolute(std::string_view path) const;
 

@@ -7,9 +7,10 @@
 namespace ringfence {
 namespace {
 
-constexpr std::array<std::string_view, 13> kOptionKeys{
-    "concurrency", "queue_limit", "launchers",      "jail",      "backend",     "strict", "shim",
-    "cgroup",      "protect",     "job_open_files", "self_exec", "queue_bytes", "hints"};
+constexpr std::array<std::string_view, 15> kOptionKeys{
+    "concurrency", "queue_limit", "launchers", "jail",      "backend",
+    "strict",      "shim",        "cgroup",    "protect",   "job_open_files",
+    "self_exec",   "queue_bytes", "hints",     "resources", "memory_budget"};
 
 template <class Target, class Found>
 Status take(Target& target, const std::optional<Found>& found, std::string_view expected) {
@@ -23,12 +24,22 @@ Status take_count(Target& target, JsonValue value) {
   return take(target, to_number<std::uint64_t>(value.to_json()), "a whole number");
 }
 
+Status take_resources(decltype(Options::resources)& resources, JsonValue value) {
+  constexpr std::string_view kExpected = R"(lists of texts, as in {"gpu":["0","1"]})";
+  if (!value.is_object()) return bad_input("expected " + std::string(kExpected));
+  for (const auto& [name, items] : value.members())
+    RF_CHECK(take(resources[std::string(name)], items.strings(), kExpected));
+  return Ok{};
+}
+
 Status read_option(Options& options, std::string_view name, JsonValue value) {
   if (name == "concurrency") return take_count(options.concurrency, value);
   if (name == "queue_limit") return take_count(options.queue_limit, value);
   if (name == "queue_bytes") return take_count(options.queue_bytes, value);
   if (name == "launchers") return take_count(options.launchers, value);
   if (name == "job_open_files") return take_count(options.job_open_files, value);
+  if (name == "memory_budget") return take_count(options.memory_budget, value);
+  if (name == "resources") return take_resources(options.resources, value);
   if (name == "strict") return take(options.strict, value.boolean(), "true or false");
   if (name == "hints") return take(options.hints, value.boolean(), "true or false");
   if (name == "self_exec") return take(options.self_exec, value.boolean(), "true or false");

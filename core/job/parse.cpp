@@ -54,6 +54,11 @@ Result<std::uint64_t> parse_text(syntax::Count /*syntax*/, std::string_view text
   return bad_input(quote(text) + " is not a whole number");
 }
 
+Result<int> parse_text(syntax::Integer /*syntax*/, std::string_view text) {
+  if (const auto number = to_number<int>(trim(text))) return *number;
+  return bad_input(quote(text) + " is not an integer of up to nine digits");
+}
+
 // An option's text. A single value is replaced, and a list added to.
 
 Status read_text(auto syntax, auto& target, std::string_view text) {
@@ -80,6 +85,19 @@ Status read_text(syntax::Variables /*syntax*/, VariableMap& variables, std::stri
   auto& value = variables[std::string(text.substr(0, equals))];
   value.reset();
   if (equals != std::string_view::npos) value = text.substr(equals + 1);
+  return Ok{};
+}
+
+Status read_text(syntax::Resources /*syntax*/, std::vector<std::string>& needs,
+                 std::string_view text) {
+  return read_text(syntax::Paths(), needs, text);
+}
+
+Status read_text(syntax::Labels /*syntax*/, decltype(Job::label)& labels, std::string_view text) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string_view::npos)
+    return bad_input(quote(text) + " has no value; write NAME=TEXT");
+  labels[std::string(text.substr(0, equals))] = text.substr(equals + 1);
   return Ok{};
 }
 
@@ -168,6 +186,18 @@ Status read_json(syntax::Variables /*syntax*/, VariableMap& variables, JsonValue
     slot.reset();
     if (!setting.is_null()) slot = RF_TRY(word_of(setting));
   }
+  return Ok{};
+}
+
+Status read_json(syntax::Resources /*syntax*/, std::vector<std::string>& needs, JsonValue value) {
+  if (value.is_object()) return bad_input(R"(expected a text or a list, as in ["gpu=2"])");
+  return read_json(syntax::Paths(), needs, value);
+}
+
+Status read_json(syntax::Labels /*syntax*/, decltype(Job::label)& labels, JsonValue value) {
+  if (!value.is_object()) return bad_input(R"(expected an object, as in {"team":"search"})");
+  for (const auto& [name, text] : value.members())
+    labels[std::string(name)] = RF_TRY(word_of(text));
   return Ok{};
 }
 

@@ -11,7 +11,7 @@ Status rewrite_job_texts(Job& job, const std::function<std::string(std::string_v
       value = rewrite(value);
       // Empty would mean "not set", and the job would run without what was asked for.
       if (value.empty()) return within(key.option.key, bad_input("it would be empty"));
-    } else if constexpr (kHasSyntax<Key, syntax::Paths, syntax::Names>) {
+    } else if constexpr (kHasSyntax<Key, syntax::Paths, syntax::Names, syntax::Resources>) {
       for (std::string& path : value) path = rewrite(path);
     } else if constexpr (kHasSyntax<Key, syntax::Mounts>) {
       for (Mount& mount : value) {
@@ -22,10 +22,12 @@ Status rewrite_job_texts(Job& job, const std::function<std::string(std::string_v
       for (auto& [name, setting] : value) {
         if (setting) setting = rewrite(*setting);
       }
+    } else if constexpr (kHasSyntax<Key, syntax::Labels>) {
+      for (auto& [name, text] : value) text = rewrite(text);
     } else {
       static_assert(
           kHasSyntax<Key, syntax::Argv, syntax::Text, syntax::Files, syntax::Switch, syntax::Net,
-                     syntax::Time, syntax::Size, syntax::Count, syntax::None>,
+                     syntax::Time, syntax::Size, syntax::Count, syntax::Integer, syntax::None>,
           "say whether this syntax holds text");
     }
     return Ok{};

@@ -13,6 +13,7 @@ std::size_t weight(const Event& event) {
   if (const auto* chunk = std::get_if<Chunk>(&event)) bytes += chunk->bytes.size();
   if (const auto* record = std::get_if<Record>(&event)) {
     bytes += kept_bytes(*record);
+    for (const auto& [name, text] : record->labels) bytes += name.size() + text.size();
     bytes += record->shell ? record->shell->size() : 0;
     for (const std::string& word : record->argv) bytes += sizeof(std::string) + word.size();
   }
@@ -40,6 +41,17 @@ std::optional<Event> EventQueue::pop() {
 }
 
 bool EventQueue::is_full() const { return bytes_ >= kFullAtBytes; }
+
+std::string to_json(const Stats& stats) {
+  JsonWriter json;
+  json.open('{').field("event", std::string_view("stats")).field("id", std::nullopt);
+  json.field("queued", stats.queued).field("running", stats.running).key("finished").open('{');
+  for (const auto& [outcome, count] : stats.finished) json.field(to_string(outcome), count);
+  json.close('}').key("free").open('{');
+  for (const auto& [name, items] : stats.free) json.field(name, items);
+  json.close('}').field("free_cpus", stats.free_cpus);
+  return json.field("free_memory_bytes", stats.free_memory).close('}').take();
+}
 
 std::string to_json(const Event& event) {
   JsonWriter json;

@@ -177,6 +177,11 @@ void read_field(JsonValue object, std::string_view name, decltype(Record::limits
   }
 }
 
+void read_field(JsonValue object, std::string_view name, decltype(Record::labels)& labels) {
+  for (const auto& [key, value] : object[name].members())
+    labels.emplace(key, value.string() ? text_of(value) : value.to_json());
+}
+
 std::string write_record(const Record& record) {
   JsonWriter json;
   json.open('{').field("v", kFormatVersion);

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <string>
 
 #include "core/job/cell_spec.hpp"
+#include "core/job/needs.hpp"
 
 namespace ringfence {
 
@@ -12,9 +11,6 @@ namespace ringfence {
 using JobId = std::uint64_t;
 using CellId = std::uint64_t;
 using ClientId = std::uint64_t;
-
-/// How much of each named resource.
-using Amounts = std::map<std::string, std::uint64_t>;
 
 /// All that the scheduler knows of a job.
 struct Demand {

@@ -1,31 +1,56 @@
 #include "core/schedule/fair_queue.hpp"
 
-#include <cassert>
+#include <algorithm>
+#include <tuple>
 
 namespace ringfence {
 
-FairQueue::Ticket FairQueue::push(JobId job, ClientId client, int priority) {
-  Level& level = levels_[priority];
-  Backlog& backlog = level.clients[client];
-  // A client with nothing waiting joins the next round. The present one may have served it.
-  if (backlog.jobs++ == 0 && !level.jobs.empty())
-    backlog.last_round = level.jobs.begin()->first.first;
-  Ticket ticket{priority, client, {++backlog.last_round, ++arrivals_}};
-  level.jobs.emplace(ticket.round_and_arrival, job);
+FairQueue::Ticket FairQueue::push(JobId job, const Demand& demand) {
+  Ticket ticket{demand.client, {}, {-std::int64_t{demand.priority}, ++ticks_}};
+  for (const auto& [name, amount] : demand.resources) ticket.lane.push_back(name);
+  // A newcomer joins at the back, or a stream of them would starve the others.
+  Backlog& backlog = clients_.try_emplace(demand.client, Backlog{ticks_}).first->second;
+  backlog.lanes[ticket.lane].emplace(ticket.place, Waiter{job});
   return ticket;
 }
 
 void FairQueue::erase(const Ticket& ticket) {
-  Level& level = levels_.at(ticket.priority);
-  assert(level.jobs.contains(ticket.round_and_arrival));
-  level.jobs.erase(ticket.round_and_arrival);
-  if (--level.clients.at(ticket.client).jobs == 0) level.clients.erase(ticket.client);
-  if (level.jobs.empty()) levels_.erase(ticket.priority);
+  auto& lanes = clients_.at(ticket.client).lanes;
+  Lane& lane = lanes.at(ticket.lane);
+  lane.erase(ticket.place);
+  if (lane.empty()) lanes.erase(ticket.lane);
+  if (lanes.empty()) clients_.erase(ticket.client);
 }
 
-JobId FairQueue::front() const {
-  assert(!empty());
-  return levels_.begin()->second.jobs.begin()->second;
+std::vector<JobId> FairQueue::fronts() const {
+  std::vector<std::tuple<std::int64_t, std::uint64_t, std::uint64_t, std::uint64_t, JobId>> claims;
+  for (const auto& [client, backlog] : clients_) {
+    if (paused_.contains(client)) continue;
+    for (const auto& [names, lane] : backlog.lanes) {
+      const auto& [place, first] = *lane.begin();
+      claims.emplace_back(place.first, first.due_since, backlog.last_turn, place.second, first.job);
+    }
+  }
+  std::ranges::sort(claims);
+  std::vector<JobId> jobs;
+  jobs.reserve(claims.size());
+  for (const auto& claim : claims) jobs.push_back(std::get<4>(claim));
+  return jobs;
+}
+
+void FairQueue::note_turn(ClientId client) { clients_.at(client).last_turn = ++ticks_; }
+
+void FairQueue::note_wait(const Ticket& ticket) {
+  Waiter& waiter = clients_.at(ticket.client).lanes.at(ticket.lane).at(ticket.place);
+  waiter.due_since = std::min(waiter.due_since, ++ticks_);
+}
+
+void FairQueue::set_paused(ClientId client, bool paused) {
+  if (paused) {
+    paused_.insert(client);
+  } else {
+    paused_.erase(client);
+  }
 }
 
 }  // namespace ringfence

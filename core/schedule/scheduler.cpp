@@ -4,25 +4,11 @@
 #include <cassert>
 #include <cerrno>
 
-#include "core/support/text.hpp"
-
 namespace ringfence {
-namespace {
-
-/// The name of a resource of which there is less than is wanted.
-std::optional<std::string> lacking(const Amounts& wanted, const Amounts& available) {
-  for (const auto& [name, amount] : wanted) {
-    const auto found = available.find(name);
-    if (found == available.end() || found->second < amount) return name;
-  }
-  return std::nullopt;
-}
-
-}  // namespace
 
 Scheduler::Scheduler(Capacity capacity)
     : capacity_(std::move(capacity)),
-      free_(capacity_.resources),
+      inventory_(capacity_.stock),
       admission_(std::min(capacity_.jobs, capacity_.cells)) {
   assert(capacity_.jobs > 0 && capacity_.cells > 0 && capacity_.cells_under_way > 0);
 }
@@ -30,7 +16,7 @@ Scheduler::Scheduler(Capacity capacity)
 void Scheduler::enter(JobId job, Entry& entry, Phase phase) {
   entry.phase = phase;
   if (phase == Phase::queued) {
-    entry.ticket = queue_.push(job, entry.demand.client, entry.demand.priority);
+    entry.ticket = queue_.push(job, entry.demand);
   } else if (phase == Phase::in_line) {
     lines_[entry.demand.spec].emplace(entry.turn, job);
     ++in_line_;
@@ -51,6 +37,7 @@ void Scheduler::leave(Entry& entry) {
   } else if (entry.phase == Phase::running) {
     assert(running_ > 0);
     --running_;
+    if (std::exchange(entry.is_blocked, false)) --blocked_;
   }
 }
 
@@ -58,10 +45,14 @@ void Scheduler::submit(JobId job, Demand demand) {
   assert(!jobs_.contains(job));
   Entry& entry = jobs_.emplace(job, Entry{std::move(demand)}).first->second;
   enter(job, entry, Phase::queued);
-  if (const auto name = lacking(entry.demand.resources, capacity_.resources)) {
-    reject(job, {Stage::submit, EINVAL,
-                 "it needs more of " + quote(*name) + " than there is, so it could never start"});
-  }
+  if (auto why = inventory_.why_never(entry.demand.resources))
+    reject(job, {Stage::submit, EINVAL, std::move(*why)});
+}
+
+void Scheduler::set_blocked(JobId job, bool blocked) {
+  Entry& entry = jobs_.at(job);
+  if (entry.phase == Phase::running && std::exchange(entry.is_blocked, blocked) != blocked)
+    blocked_ = blocked ? blocked_ + 1 : blocked_ - 1;
 }
 
 void Scheduler::reject(JobId job, Fault why) {
@@ -74,11 +65,9 @@ void Scheduler::reject(JobId job, Fault why) {
 void Scheduler::on_job_done(JobId job) {
   Entry& entry = jobs_.at(job);
   leave(entry);
-  if (entry.turn > 0) {
-    for (const auto& [name, amount] : entry.demand.resources) free_.at(name) += amount;
-  }
+  if (entry.turn > 0) inventory_.give_back(entry.demand.resources, entry.allotment);
   jobs_.erase(job);
-  assert(!jobs_.empty() || (free_ == capacity_.resources && running_ + in_line_ == 0));
+  assert(!jobs_.empty() || (inventory_.is_all_free() && running_ + in_line_ == 0));
 }
 
 void Scheduler::on_job_set_back(JobId job, const Fault& why, Instant now) {
@@ -135,7 +124,9 @@ std::optional<Directive> Scheduler::take_decided() {
 std::optional<Directive> Scheduler::next(Instant now) {
   if (auto directive = take_decided()) return directive;
   if (!paused_ && has_waiting_jobs()) {
-    const std::size_t allowed = admission_.allowed(now);
+    std::size_t allowed = admission_.allowed(now);
+    // In a shortage, what blocked jobs hold is what is lacking.
+    if (!admission_.next_change()) allowed = std::min(allowed + blocked_, capacity_.cells);
     if (auto directive = admit(allowed)) return directive;
     if (auto directive = serve_lines(allowed)) return directive;
   }
@@ -151,6 +142,22 @@ std::optional<Instant> Scheduler::next_retirement() const {
   return std::clamp<Instant>(calm_at_, idle->since + kIdleLifetime, latest);
 }
 
+std::optional<JobId> Scheduler::next_in_turn() {
+  // What a waiting job wants is kept for it, or a stream of small jobs would starve a large one.
+  Amounts kept;
+  for (const JobId job : queue_.fronts()) {
+    const Entry& entry = jobs_.at(job);
+    Amounts with_kept = entry.demand.resources;
+    for (auto& [name, amount] : with_kept) {
+      std::uint64_t& so_far = kept[name];
+      amount = so_far += std::min(amount, UINT64_MAX - so_far);
+    }
+    if (inventory_.has_free(with_kept)) return job;
+    queue_.note_wait(entry.ticket);
+  }
+  return std::nullopt;
+}
+
 std::optional<Directive> Scheduler::admit(std::size_t allowed) {
   if (queue_.empty()) return std::nullopt;
   if (in_line_ + running_ >= allowed) {
@@ -158,15 +165,15 @@ std::optional<Directive> Scheduler::admit(std::size_t allowed) {
     if (!lacks_descriptors || std::exchange(told_of_descriptors_, true)) return std::nullopt;
     return TellOfShortage{EMFILE};
   }
-  const JobId job = queue_.front();
-  Entry& entry = jobs_.at(job);
-  // Nothing overtakes it, or a stream of small jobs would starve a large one.
-  if (lacking(entry.demand.resources, free_)) return std::nullopt;
-  for (const auto& [name, amount] : entry.demand.resources) free_.at(name) -= amount;
+  const auto job = next_in_turn();
+  if (!job) return std::nullopt;
+  Entry& entry = jobs_.at(*job);
+  entry.allotment = inventory_.take(entry.demand.resources);
+  queue_.note_turn(entry.demand.client);
   leave(entry);
   entry.turn = ++turns_;
-  enter(job, entry, Phase::in_line);
-  return AdmitJob{job};
+  enter(*job, entry, Phase::in_line);
+  return AdmitJob{*job};
 }
 
 std::optional<Directive> Scheduler::serve_lines(std::size_t allowed) {

@@ -14,6 +14,7 @@
 #include "core/schedule/admission.hpp"
 #include "core/schedule/cell_ledger.hpp"
 #include "core/schedule/fair_queue.hpp"
+#include "core/schedule/inventory.hpp"
 #include "core/support/fault.hpp"
 
 namespace ringfence {
@@ -22,7 +23,7 @@ struct Capacity {
   std::size_t jobs = 1;             ///< At once.
   std::size_t cells = 1;            ///< That the supervisor's descriptors allow.
   std::size_t cells_under_way = 1;  ///< That the launchers can work on.
-  Amounts resources;
+  Stock stock;
 };
 
 /// The job has its turn, and its set-up time counts from now.
@@ -90,6 +91,18 @@ class Scheduler {
 
   /// While paused, no job gets a turn or a cell.
   void set_paused(bool paused) { paused_ = paused; }
+  /// The same for the turns of one client's jobs, while it does not take its events.
+  void set_client_paused(ClientId client, bool paused) { queue_.set_paused(client, paused); }
+  /// A running job that waits for its client to read gives up its place meanwhile.
+  void set_blocked(JobId job, bool blocked);
+
+  void describe_cpus(std::vector<Cpu> cpus) { inventory_.describe_cpus(std::move(cpus)); }
+  /// From its turn on.
+  const Allotment& allotment_of(JobId job) const { return jobs_.at(job).allotment; }
+  Stock free_stock() const { return inventory_.free_stock(); }
+  std::size_t running() const { return running_; }
+  std::size_t waiting() const { return jobs_.size() - running_; }
+
   /// Call until it is empty, and carry out each directive before asking for another.
   std::optional<Directive> next(Instant now);
   /// When `next` should be called again even if nothing happens.
@@ -102,7 +115,9 @@ class Scheduler {
     Phase phase = Phase::queued;
     FairQueue::Ticket ticket;
     std::uint64_t turn = 0;  // From 1, once it has had its turn.
+    Allotment allotment;
     bool has_used_cell = false;
+    bool is_blocked = false;
   };
   using CellLine = std::map<std::uint64_t, JobId>;  // By turn.
 
@@ -111,6 +126,7 @@ class Scheduler {
   void reject(JobId job, Fault why);
   bool may_try_again(const Fault& why, Instant now);
   std::optional<Directive> take_decided();
+  std::optional<JobId> next_in_turn();
   std::optional<Directive> admit(std::size_t allowed);
   std::optional<Directive> serve_lines(std::size_t allowed);
   std::optional<Directive> retire_longest_idle();
@@ -119,7 +135,7 @@ class Scheduler {
   bool has_waiting_jobs() const { return !queue_.empty() || !lines_.empty(); }
 
   Capacity capacity_;
-  Amounts free_;
+  Inventory inventory_;
   Admission admission_;
   CellLedger cells_;
   FairQueue queue_;
@@ -130,6 +146,7 @@ class Scheduler {
   std::uint64_t turns_ = 0;
   std::size_t in_line_ = 0;
   std::size_t running_ = 0;
+  std::size_t blocked_ = 0;  // Of those.
   unsigned setbacks_in_a_row_ = 0;
   bool paused_ = false;
   bool told_of_descriptors_ = false;

@@ -25,7 +25,9 @@ Fallible<std::optional<Place>> find_to_withhold(const ViewDraft& draft, const st
   auto place = find_place(kind == EntryKind::hidden ? draft.wary() : draft.trusting(), named);
   if (place) {
     place->held.reset();
-    const bool is_wanted = kind == EntryKind::hidden || place->type == FileType::file;
+    // A mask keeps a job from putting a socket of its own in the server's place.
+    const bool is_socket = place->type == FileType::other && draft.around.jail == Jail::namespaces;
+    const bool is_wanted = kind == EntryKind::hidden || place->type == FileType::file || is_socket;
     return is_wanted ? std::optional(std::move(*place)) : std::nullopt;
   }
   const int code = place.error().code;

@@ -12,7 +12,7 @@
 namespace ringfence {
 
 /// Raise on any change to the structs of requests.hpp, or to what a frame means.
-inline constexpr int kMessageRevision = 6;
+inline constexpr int kMessageRevision = 7;
 
 /// The revision, then six digits that change by themselves with the job keys and record fields.
 inline constexpr int kProtocolVersion = [] {

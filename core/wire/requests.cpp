@@ -40,11 +40,12 @@ void members(auto& each, Is<Configure> auto& m) {
 void members(auto& each, Is<MakeCell> auto& m) { all_of(each, m, m.cell, m.spec); }
 void members(auto& each, Is<Launch> auto& m) {
   all_of(each, m, m.job, m.environment, m.routes, m.has_cwd, m.files, m.directory_alias,
-         m.wanted_hints);
+         m.wanted_hints, m.cpus, m.terminal_size, m.umask, m.protect);
 }
 void members(auto& each, Is<Stop> auto& m) { all_of(each, m, m.cause, m.grace); }
 void members(auto& each, Is<Suspend> auto& m) { all_of(each, m, m.suspended); }
-void members(auto& each, Is<Resize> auto& m) { all_of(each, m); }
+void members(auto& each, Is<Resize> auto& m) { all_of(each, m, m.size); }
+void members(auto& each, Is<SendSignal> auto& m) { all_of(each, m, m.number); }
 void members(auto& each, Is<Indirect> auto& m) { all_of(each, m); }
 
 namespace {

@@ -55,12 +55,20 @@ struct Suspend {
 };
 
 /// To a busy init: the terminal has changed its size. An idle one ignores it.
-struct Resize {};
+struct Resize {
+  TerminalSize size;
+};
+
+/// To a busy init, for the main process. An idle one ignores it.
+struct SendSignal {
+  int number = 0;
+};
 
 /// The request itself is in the last descriptor passed.
 struct Indirect {};
 
-using Request = std::variant<Configure, MakeCell, Launch, Stop, Suspend, Indirect, Resize>;
+using Request =
+    std::variant<Configure, MakeCell, Launch, Stop, Suspend, Indirect, Resize, SendSignal>;
 
 std::string encode_request(const Request& request);
 std::optional<Request> decode_request(std::string_view bytes);

@@ -93,6 +93,15 @@ struct Job {
   std::vector<int> descriptors;
   bool explain = false;
   bool tools = false;
+  bool interactive = false;
+  bool tty = false;
+  int priority = 0;
+  std::optional<std::uint64_t> cpus;
+  std::vector<std::string> needs;  ///< Each is NAME or NAME=COUNT.
+  std::map<std::string, std::string> label;
+  /// No JSON key: from a number in the job, such as 0, 1 or 2, to a descriptor of the caller's.
+  /// `submit` takes copies, so the caller may then close its own.
+  std::map<int, int> descriptor_map;
 };
 
 /// Describes a key that is also a command-line option.
@@ -124,6 +133,9 @@ bool counts_in_job_key(std::string_view key);
 /// Passes the texts that are set outside the command and `stdin` through `rewrite`: the id, the
 /// paths and the variables' values. It is an error if one that was set would then count as unset.
 Status rewrite_job_texts(Job& job, const std::function<std::string(std::string_view)>& rewrite);
+
+/// A number, or a name such as "USR1" or "SIGUSR1".
+Result<int> parse_signal(std::string_view text);
 
 /// Seconds, or a text such as "250ms" or "1h30m".
 Result<Duration> parse_duration(std::string_view text);

@@ -105,6 +105,7 @@ struct Record {
   std::map<std::string, std::optional<Collected>> files;
   std::map<std::string, LimitValue> limits;
   std::optional<std::vector<Denial>> denied;  ///< Set if the job was watched with `explain`.
+  std::map<std::string, std::string> labels;
 
   bool succeeded() const { return outcome == Outcome::exited && exit_code == 0; }
 };

@@ -36,6 +36,27 @@ void ringfence_destroy(ringfence_supervisor* supervisor);
 int ringfence_submit(ringfence_supervisor* supervisor, const char* job, unsigned flags,
                      char** answer);
 
+/* The same, with descriptors of yours as the job's stdin, stdout and stderr; -1 leaves that stream
+ * as the job has it. It takes copies, so you may then close your own. */
+int ringfence_submit_with_streams(ringfence_supervisor* supervisor, const char* job, unsigned flags,
+                                  int in, int out, int err, char** answer);
+
+/* These four return 0, or ESRCH if no such job is live, or EINVAL if it is not of the kind. */
+
+/* Adds to the stdin of an `interactive` job. While 16 MiB wait already, it takes nothing and
+ * returns EAGAIN: call ringfence_next, and try again. */
+int ringfence_write_input(ringfence_supervisor* supervisor, const char* id, const void* data,
+                          size_t size);
+int ringfence_close_input(ringfence_supervisor* supervisor, const char* id);
+/* Signals its main process. Returns ENOTCONN while the job waits for its turn. */
+int ringfence_signal(ringfence_supervisor* supervisor, const char* id, int number);
+/* Sizes the terminal of a job with `tty`. */
+int ringfence_resize(ringfence_supervisor* supervisor, const char* id, unsigned rows,
+                     unsigned columns);
+
+/* A `stats` event. */
+char* ringfence_stats(const ringfence_supervisor* supervisor);
+
 /* Stops one job, or all if `id` is NULL. Returns 0, or ESRCH if no such job is live. */
 int ringfence_cancel(ringfence_supervisor* supervisor, const char* id);
 

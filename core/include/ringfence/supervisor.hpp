@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -39,6 +40,10 @@ struct Options {
   std::uint64_t queue_bytes = 256U << 20U;
   /// Send a notice when there is evidence that the sandbox misled a job: one of each kind at most.
   bool hints = false;
+  /// The items that jobs can ask for with `needs`, by the name of their resource.
+  std::map<std::string, std::vector<std::string>> resources;
+  /// The most that the `memory` limits of the running jobs may add up to. Each job then needs one.
+  std::optional<std::uint64_t> memory_budget;
 };
 
 /// Reads options from a JSON object whose keys are the member names above.
@@ -65,6 +70,29 @@ using Event = std::variant<Started, Chunk, Notice, Record>;
 
 /// One line of JSON, without the newline, as `ringfence serve` writes it.
 std::string to_json(const Event& event);
+
+/// Of all a supervisor's clients together.
+struct Stats {
+  std::size_t queued = 0;
+  std::size_t running = 0;
+  std::map<Outcome, std::uint64_t> finished;
+  std::map<std::string, std::vector<std::string>> free;  ///< Of `Options::resources`.
+  std::vector<unsigned> free_cpus;
+  std::optional<std::uint64_t> free_memory;  ///< Of `Options::memory_budget`.
+};
+/// As the `stats` event of `ringfence serve`.
+std::string to_json(const Stats& stats);
+
+/// Where a client's jobs come from. What is not set is the supervisor's.
+struct ClientOptions {
+  std::string directory;                                ///< Absolute.
+  std::optional<std::vector<std::string>> environment;  ///< NAME=VALUE.
+  std::optional<unsigned> umask;
+  std::vector<std::string> protect;  ///< Absolute, and without symlinks. They add to `Options`'.
+  bool hints = false;
+};
+
+class Client;
 
 /// Runs jobs on the caller's thread. Only `wake` may be called while another call is under way.
 class Supervisor {
@@ -93,6 +121,27 @@ class Supervisor {
   /// Ctrl-Z. To continue it, freeze and thaw the jobs.
   bool take_suspend_request();
 
+  // For these four, the error's code is ESRCH if no such job is live, and EINVAL if it is not of
+  // the kind.
+  /// Adds to the stdin of an `interactive` job, also before it starts. The code is EAGAIN, and
+  /// nothing is taken, while 16 MiB wait already: call `poll`, and try again.
+  Status write_input(std::string_view id, std::string_view bytes);
+  /// Ends its stdin, once all that was written has been read.
+  Status close_input(std::string_view id);
+  /// Signals its main process. The code is ENOTCONN while it waits for its turn, and EAGAIN
+  /// while over a hundred such requests are on their way to it.
+  Status signal(std::string_view id, int number);
+  /// Sizes the terminal of a job with `tty`, also before it starts.
+  Status resize(std::string_view id, unsigned rows, unsigned columns);
+  Stats stats() const;
+
+  /// A further party, with ids, a queue and events of its own. The calls here that name no job
+  /// reach every client's jobs, but for `next`, `has_event`, `wait` and `live`.
+  Client add_client(const ClientOptions& options = {});
+  /// From now on `poll` does not wait while this is readable. It must stay open as long as the
+  /// supervisor lives. Call it once at most: for several descriptors, give an epoll.
+  void wake_on(int descriptor);
+
   /// Does all the work that is ready. If there is none, first waits up to `patience` for some,
   /// or for `wake`. Deadlines are kept only while this is called.
   void poll(std::optional<Duration> patience = Duration::zero());
@@ -114,9 +163,50 @@ class Supervisor {
   Backend backend() const;
 
  private:
+  friend class Client;
   class Loop;
   explicit Supervisor(std::unique_ptr<Loop> loop);
   std::unique_ptr<Loop> loop_;
+};
+
+struct ClientState;
+
+/// One of several parties that share a `Supervisor`, and take turns. One that leaves its events
+/// unpulled pauses only its own jobs. Its calls count as the supervisor's, whose `poll` does the
+/// work and which must outlive it. Each does as the supervisor's, for this client's jobs alone.
+class Client {
+ public:
+  Client(Client&& other) noexcept;
+  Client& operator=(Client&& other) noexcept;
+  /// Kills its jobs, and drops their events.
+  ~Client();
+
+  Result<std::string> submit(Job job);
+  bool cancel(std::string_view id);
+  void cancel_all(bool at_once = false);
+  Status write_input(std::string_view id, std::string_view bytes);
+  Status close_input(std::string_view id);
+  void close_all_inputs();
+  /// The bytes that wait for room in its stdin.
+  std::size_t unread_input(std::string_view id) const;
+  Status signal(std::string_view id, int number);
+  Status resize(std::string_view id, unsigned rows, unsigned columns);
+  /// Frozen jobs give up their places to other clients' jobs, and their deadlines go on.
+  void set_suspended(bool suspended);
+  /// So do jobs of which you know that they wait for a reader of your descriptors.
+  void set_stalled(bool stalled);
+  void tell_of_resize();
+  bool take_suspend_request();
+
+  std::optional<Event> next();
+  bool has_event() const;
+  std::size_t live() const;
+
+ private:
+  friend class Supervisor;
+  Client(Supervisor::Loop& loop, std::shared_ptr<ClientState> state);
+  Supervisor::Loop* loop_;
+  std::shared_ptr<ClientState> state_;
 };
 
 /// A `Supervisor` with a thread of its own. Every call is safe from any thread.
@@ -133,6 +223,12 @@ class ThreadedSupervisor {
   Result<std::string> submit(Job job);
   bool cancel(std::string_view id);
   void cancel_all(bool at_once = false);
+  /// As `Supervisor`'s, but it waits for room.
+  Status write_input(std::string_view id, std::string_view bytes);
+  Status close_input(std::string_view id);
+  Status signal(std::string_view id, int number);
+  Status resize(std::string_view id, unsigned rows, unsigned columns);
+  Stats stats() const;
   /// Accepts no more jobs. Those accepted run on.
   void shut_down();
   /// Waits for the next event. Empty after `patience`, or once shut down with no job live.

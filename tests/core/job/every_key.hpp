@@ -12,10 +12,12 @@ namespace ringfence {
 template <class Key>
 std::string sample_value(const Key& key, int number) {
   const std::string name(key.option.key);
-  if constexpr (kHasSyntax<Key, syntax::Argv, syntax::Paths, syntax::Names>) {
+  if constexpr (kHasSyntax<Key, syntax::Argv, syntax::Paths, syntax::Names, syntax::Resources>) {
     return R"(["a-)" + name + R"(","b"])";
   } else if constexpr (kHasSyntax<Key, syntax::Variables>) {
     return R"({"SET":"value","PASSED":null})";
+  } else if constexpr (kHasSyntax<Key, syntax::Labels>) {
+    return R"({"name":"text"})";
   } else if constexpr (kHasSyntax<Key, syntax::Mounts>) {
     return R"(["from:/to:overlay",{"to":"/empty","access":"scratch"}])";
   } else if constexpr (kHasSyntax<Key, syntax::Files>) {
@@ -24,26 +26,28 @@ std::string sample_value(const Key& key, int number) {
     return Job().*key.member ? "false" : "true";
   } else if constexpr (kHasSyntax<Key, syntax::Net>) {
     return R"("host")";
-  } else if constexpr (kHasSyntax<Key, syntax::Time, syntax::Size, syntax::Count, syntax::Word>) {
+  } else if constexpr (kHasSyntax<Key, syntax::Time, syntax::Size, syntax::Count, syntax::Integer,
+                                  syntax::Word>) {
     return std::to_string(number);
   } else {
     return '"' + name + '"';
   }
 }
 
-/// `shell` and `stdin` are left out: they exclude `argv` and `stdin_file`.
+/// `shell`, `stdin` and `interactive` are not parsed: they exclude `argv` and `stdin_file`.
 inline Job job_with_every_key() {
   JsonWriter json;
   json.open('{');
   int number = 100;
   for_each_key([&](const auto& key) {
     const std::string_view name = key.option.key;
-    if (name.empty() || name == "shell" || name == "stdin") return;
+    if (name.empty() || name == "shell" || name == "stdin" || name == "interactive") return;
     json.key(name).raw(sample_value(key, ++number));
   });
   Job job = *parse_job(json.close('}').take());
   job.cpu = 1;
   job.descriptors = {63};
+  job.descriptor_map = {{62, 3}};
   job.inherit_streams = job.report_start = job.stream_output = true;
   job.seq = 2;
   job.attempt = 3;

@@ -19,7 +19,7 @@ TEST(Keys, EachSetsAMemberOfItsOwn) {
     if (job.*key.member == Job().*key.member) unset.insert(key.option.key);
   });
   EXPECT_EQ(members.size(), member_count<Job>());
-  EXPECT_EQ(unset, (Names{"shell", "stdin"}));
+  EXPECT_EQ(unset, (Names{"shell", "stdin", "interactive"}));
 }
 
 // The hashes are those that the first release gives.
@@ -27,6 +27,7 @@ TEST(Keys, TheHashOfAJobNeverChanges) {
   Job job = job_with_every_key();
   job.produce.clear();
   job.files.clear();
+  job.label.clear();
   EXPECT_EQ(job_key(job), "90908f7c2c351f6c980206e1d1fdb714");
   job.shell = "line";
   job.stdin_text = "";
@@ -55,7 +56,7 @@ TEST(Keys, EveryTextOutsideTheCommandIsRewritten) {
   });
   EXPECT_EQ(changed, (Names{"id", "cwd", "env", "stdin_file", "stdout_file", "stderr_file", "read",
                             "write", "mkdir", "hide", "produce", "mount", "overlay", "root",
-                            "collect", "user", "hostname"}));
+                            "collect", "user", "hostname", "needs", "label"}));
   EXPECT_FALSE(rewrite_job_texts(rewritten, [](std::string_view) { return std::string(); }));
 }
 

@@ -73,11 +73,11 @@ TEST(Scheduler, PriorityComesFirstAndClientsTakeTurns) {
   for (const JobId job : {1U, 2U, 3U, 4U}) calm.scheduler.submit(job, {.client = 1});
   for (const JobId job : {5U, 6U}) calm.scheduler.submit(job, {.client = 2});
   calm.scheduler.submit(7, {.client = 1, .priority = 1});
-  EXPECT_EQ(calm.run_all(), (JobIds{7, 1, 2, 5, 3, 6, 4}));
+  EXPECT_EQ(calm.run_all(), (JobIds{7, 5, 1, 6, 2, 3, 4}));
 }
 
 TEST(Scheduler, ALargeJobIsNotStarvedBySmallOnes) {
-  Calm calm({8, 8, 8, {{"gpu", 2}}});
+  Calm calm({8, 8, 8, {{{"gpu", {"a", "b"}}}}});
   Demand demand;
   for (const JobId job : {1U, 2U, 3U}) {
     demand.resources["gpu"] = job == 2 ? 2 : 1;
@@ -86,6 +86,50 @@ TEST(Scheduler, ALargeJobIsNotStarvedBySmallOnes) {
   EXPECT_EQ(calm.drive(), JobIds{1});
   calm.finish(1);
   EXPECT_EQ(calm.drive(), JobIds{2});
+}
+
+TEST(Scheduler, NorByAnotherClientsWhileItsOwnClientIsServed) {
+  Calm calm({8, 8, 8, {{{"gpu", {"a", "b"}}}}});
+  calm.scheduler.submit(1, {.client = 2, .resources = {{"gpu", 1}}});
+  ASSERT_EQ(calm.drive(), JobIds{1});
+  calm.scheduler.submit(2, {.client = 1, .resources = {{"gpu", 2}}});
+  calm.scheduler.submit(3, {.client = 2, .resources = {{"gpu", 1}}});
+  calm.scheduler.submit(4, {.client = 1});
+  EXPECT_EQ(calm.drive(), JobIds{4}) << "a job that needs none is not held up";
+  calm.finish(1);
+  EXPECT_EQ(calm.drive(), JobIds{2});
+}
+
+TEST(Scheduler, AJobThatWaitsKeepsOnlyWhatItWants) {
+  Calm calm({8, 8, 8, {{{"gpu", {"a"}}}, {}, 30}});
+  for (const JobId job : {1U, 2U})
+    calm.scheduler.submit(job, {.resources = {{"gpu", 1}, {kMemoryResource, 10}}});
+  for (const JobId job : {3U, 4U})
+    calm.scheduler.submit(job, {.resources = {{kMemoryResource, 10}}});
+  EXPECT_EQ(calm.drive(), (JobIds{1, 3}));
+}
+
+TEST(Scheduler, AStreamOfNewClientsDoesNotStarveAnOldOne) {
+  Calm calm({1, 8, 8, {}});
+  for (const JobId job : {1U, 2U}) calm.scheduler.submit(job, {.client = 1});
+  ASSERT_EQ(calm.drive(), JobIds{1});
+  for (const JobId job : {3U, 4U}) calm.scheduler.submit(job, {.client = job});
+  calm.finish(1);
+  EXPECT_EQ(calm.run_all(), (JobIds{2, 3, 4}));
+}
+
+TEST(Scheduler, AClientThatDoesNotReadGivesUpItsPlaces) {
+  Calm calm({1, 8, 8, {}});
+  for (const JobId job : {1U, 2U}) calm.scheduler.submit(job, {.client = 1});
+  ASSERT_EQ(calm.drive(), JobIds{1});
+  for (const JobId job : {3U, 4U}) calm.scheduler.submit(job, {.client = 2});
+  calm.scheduler.set_client_paused(1, true);
+  EXPECT_EQ(calm.drive(), JobIds{});
+  calm.scheduler.set_blocked(1, true);
+  EXPECT_EQ(calm.run_all(), (JobIds{3, 4}));
+  calm.scheduler.set_client_paused(1, false);
+  calm.scheduler.set_blocked(1, false);
+  EXPECT_EQ(calm.drive(), JobIds{});
 }
 
 TEST(Scheduler, AMixedBatchKeepsItsCellsUntilTheyHaveLongBeenIdle) {

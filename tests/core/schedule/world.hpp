@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <map>
 #include <random>
+#include <set>
 #include <string>
 
 #include "core/schedule/scheduler.hpp"
@@ -19,7 +20,10 @@ class World {
  public:
   explicit World(std::uint64_t seed)
       : random_(seed),
-        capacity_{1 + roll(12), 1 + roll(24), 1 + roll(8), {{"gpu", 3}}},
+        capacity_{1 + roll(12),
+                  1 + roll(24),
+                  1 + roll(8),
+                  {{{"gpu", {"a", "b", "c"}}}, {{0, 0, 0}, {1, 0, 0}, {2, 2, 1}, {3, 2, 1}}}},
         scheduler_(capacity_) {}
 
   /// One thing happens, and now and then the loop gets round to the directives.
@@ -35,6 +39,8 @@ class World {
       scheduler_.set_paused(paused_ = roll(4) == 0);
     } else if (what == 28 && roll(4) == 0) {
       change_the_host();
+    } else if (what == 29) {
+      set_client_paused(roll(3), roll(3) == 0);
     } else if (what < 40) {
       now_ += std::chrono::milliseconds(roll(8) == 0 ? roll(4000) : roll(30));
     } else if (!cells_.empty()) {
@@ -46,6 +52,7 @@ class World {
   /// Nothing more is submitted. Every job must end, and then every cell, with no poke from outside.
   void settle() {
     scheduler_.set_paused(paused_ = false);
+    for (ClientId client = 0; client < 3; ++client) set_client_paused(client, false);
     for (int turns = 0; !testing::Test::HasFailure(); ++turns) {
       ASSERT_LT(turns, 200'000) << "it never settles";
       drive();
@@ -75,6 +82,7 @@ class World {
     Demand demand;
     bool admitted = false;
     CellId cell = 0;
+    bool is_blocked = false;
   };
 
   std::size_t roll(std::size_t sides) { return random_() % sides; }
@@ -86,14 +94,30 @@ class World {
     return static_cast<std::size_t>(std::ranges::count_if(
         cells_, [&](const auto& each) { return each.second.phase == phase; }));
   }
-  static std::uint64_t gpus_of(const ModelJob& job) {
-    return job.demand.resources.empty() ? 0 : job.demand.resources.at("gpu");
+  static std::uint64_t amount_of(const ModelJob& job, const std::string& name) {
+    return job.demand.resources.contains(name) ? job.demand.resources.at(name) : 0;
+  }
+  static bool wants_same_kinds(const ModelJob& one, const ModelJob& other) {
+    return std::ranges::equal(one.demand.resources, other.demand.resources,
+                              [](const auto& a, const auto& b) { return a.first == b.first; });
+  }
+
+  /// Its running jobs block on their output with it.
+  void set_client_paused(ClientId client, bool paused) {
+    paused_clients_.erase(client);
+    if (paused) paused_clients_.insert(client);
+    scheduler_.set_client_paused(client, paused);
+    for (auto& [id, job] : jobs_) {
+      if (job.demand.client == client && job.cell != 0)
+        scheduler_.set_blocked(id, job.is_blocked = paused);
+    }
   }
 
   void submit() {
     Demand demand{{.host_network = roll(3) == 0}, roll(3), static_cast<int>(roll(3)) - 1, {}};
     if (roll(3) == 0) demand.spec.controllers.insert(static_cast<Controller>(roll(3)));
     if (roll(5) == 0) demand.resources["gpu"] = 1 + roll(4);
+    if (roll(5) == 0) demand.resources[kCpuResource] = 1 + roll(4);
     jobs_[++last_job_] = {demand};
     scheduler_.submit(last_job_, demand);
   }
@@ -139,6 +163,7 @@ class World {
 
   void set_back(JobId job, const Fault& why) {
     note(why);
+    jobs_.at(job).is_blocked = false;
     scheduler_.on_job_set_back(job, why, now_);
   }
 
@@ -197,37 +222,64 @@ class World {
     if (!paused_ && !ever_short_) expect_no_slot_wasted();
   }
 
+  bool may_have_turn(const ModelJob& job) const {
+    return !job.admitted && !paused_clients_.contains(job.demand.client);
+  }
+
+  std::size_t places() const {
+    const auto blocked =
+        std::ranges::count_if(jobs_, [](const auto& each) { return each.second.is_blocked; });
+    return std::min(capacity_.jobs + static_cast<std::size_t>(blocked), capacity_.cells);
+  }
+
   void expect_no_slot_wasted() const {
     std::size_t admitted = 0;
-    bool waits_for_gpus = false;
+    bool one_could_start = false;
     for (const auto& [id, job] : jobs_) {
       admitted += job.admitted ? 1 : 0;
-      waits_for_gpus = waits_for_gpus || (!job.admitted && gpus_of(job) > 0);
+      one_could_start |= may_have_turn(job) && job.demand.resources.empty();
+    }
+    EXPECT_TRUE(!one_could_start || admitted >= places());
+    if (count_cells(CellPhase::busy) >= places()) return;
+    for (const auto& [id, job] : jobs_) {
       for (const auto& [cell_id, cell] : cells_) {
         EXPECT_FALSE(job.admitted && job.cell == 0 && cell.phase == CellPhase::idle &&
                      cell.spec == job.demand.spec);
       }
     }
-    EXPECT_TRUE(waits_for_gpus ||
-                admitted == std::min({jobs_.size(), capacity_.jobs, capacity_.cells}));
+  }
+
+  void expect_nothing_shared() const {
+    std::set<std::string> gpus;
+    std::set<unsigned> cpus;
+    for (const auto& [id, job] : jobs_) {
+      if (!job.admitted) continue;
+      Allotment got = scheduler_.allotment_of(id);
+      EXPECT_EQ(got.items["gpu"].size(), amount_of(job, "gpu"));
+      EXPECT_EQ(got.cpus.size(), amount_of(job, kCpuResource));
+      for (const std::string& gpu : got.items["gpu"]) EXPECT_TRUE(gpus.insert(gpu).second);
+      for (const unsigned cpu : got.cpus) EXPECT_TRUE(cpus.insert(cpu).second);
+    }
   }
 
   void carry_out(const AdmitJob& admit) {
     ModelJob& job = jobs_.at(admit.job);
-    EXPECT_FALSE(paused_ || std::exchange(job.admitted, true));
+    EXPECT_TRUE(!paused_ && may_have_turn(job));
+    job.admitted = true;
     std::size_t admitted = 0;
-    std::uint64_t gpus = 0;
     for (const auto& [id, other] : jobs_) {
       admitted += other.admitted ? 1 : 0;
-      gpus += other.admitted ? gpus_of(other) : 0;
-      if (other.admitted) continue;
+      // A job may pass only one that waits for other kinds of resource.
+      const bool competes = other.demand.resources.empty() || wants_same_kinds(job, other);
+      if (!may_have_turn(other) || !competes) continue;
       EXPECT_LE(other.demand.priority, job.demand.priority);
-      const bool same_queue =
-          other.demand.priority == job.demand.priority && other.demand.client == job.demand.client;
-      EXPECT_FALSE(same_queue && id < admit.job) << "it overtook a job of its own client";
+      const bool same_lane = other.demand.priority == job.demand.priority &&
+                             other.demand.client == job.demand.client &&
+                             wants_same_kinds(job, other);
+      EXPECT_FALSE(same_lane && id < admit.job) << "it overtook a job of its own client";
     }
-    EXPECT_LE(admitted, capacity_.jobs);
-    EXPECT_LE(gpus, capacity_.resources.at("gpu"));
+    EXPECT_LE(admitted, places());
+    expect_nothing_shared();
   }
 
   void carry_out(const BuildCell& build) {
@@ -265,7 +317,7 @@ class World {
   void carry_out(const RejectJob& reject) {
     const ModelJob& job = jobs_.at(reject.job);
     EXPECT_EQ(job.cell, 0U);
-    if (gpus_of(job) > capacity_.resources.at("gpu")) return finish(reject.job, "too large");
+    if (amount_of(job, "gpu") > 3) return finish(reject.job, "too large");
     const Scope scope = reject.why.of_cell().scope;
     EXPECT_GT(may_reject_[scope]--, 0) << "it was given up too soon";
     finish(reject.job, scope == Scope::host ? "starved" : "no cell works");
@@ -281,6 +333,7 @@ class World {
   Scheduler scheduler_;
   std::map<JobId, ModelJob> jobs_;
   std::map<CellId, ModelCell> cells_;
+  std::set<ClientId> paused_clients_;
   Instant now_{};
   JobId last_job_ = 0;
   std::size_t room_ = SIZE_MAX;  // How many cells the host can hold.

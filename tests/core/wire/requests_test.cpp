@@ -26,12 +26,16 @@ TEST(Requests, EveryKeyArrives) {
     } else if constexpr (kHasSyntax<Key, syntax::Mounts>) {
       EXPECT_EQ(value,
                 (std::vector{Mount{"/here/from", "/to", MountAccess::overlay}, job.mount[1]}));
+    } else if constexpr (std::is_same_v<decltype(value), const std::vector<int>&>) {
+      EXPECT_EQ(value, (std::vector{63, 62})) << "those of both keys for descriptors";
     } else {
       EXPECT_EQ(value, job.*key.member) << key.option.key;
     }
   });
-  // Init has no use for an id or a `key`, and gets the others in another form.
-  EXPECT_EQ(left_behind, (std::set<std::string_view>{"", "id", "env", "files", "shell", "stdin"}));
+  // Init has no use for an id, a `key` or a rank, and gets the others in another form.
+  EXPECT_EQ(left_behind,
+            (std::set<std::string_view>{"", "id", "env", "files", "shell", "stdin", "interactive",
+                                        "priority", "cpus", "needs", "label"}));
   EXPECT_EQ(arrived.environment, (std::vector<std::string>{"SECRET=s", "PASSED=on", "SET=value"}));
   EXPECT_EQ(arrived.routes, (std::array{Route::file, Route::file, Route::file}));
 }
