@@ -40,11 +40,14 @@ std::optional<Wish> wish_in(const Caller& caller, const seccomp_data& call, cons
 
 }  // namespace
 
-Fallible<CallTrap> Observer::trap_for(const Host& host, const CellSpec& spec) {
+Fallible<CallTrap> Observer::trap_for(const Host& host, const CellSpec& spec,
+                                      const Launch& launch) {
   std::vector<long> watched{SYS_bind, SYS_connect, SYS_sendto};
   for (const PathCall& call : path_calls()) watched.push_back(call.number);
   if (geteuid() == 0) std::ranges::copy(privileged_calls(), std::back_inserter(watched));
-  return CallTrap::create(host.filter_for(spec), watched);
+  FilterProgram jail = host.filter_for(spec);
+  if (!launch.cpus.empty()) jail = chain_filters(std::move(jail), cpu_lock_filter());
+  return CallTrap::create(std::move(jail), watched);
 }
 
 void Observer::advance(short events) {

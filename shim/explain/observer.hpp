@@ -14,7 +14,7 @@ namespace ringfence {
 /// `explain`: looks at each call of a job's that the sandbox could stand in the way of.
 class Observer {
  public:
-  static Fallible<CallTrap> trap_for(const Host& host, const CellSpec& spec);
+  static Fallible<CallTrap> trap_for(const Host& host, const CellSpec& spec, const Launch& launch);
 
   Observer(const Scene& scene, const CellSpec& spec, CallTrap trap)
       : scene_(scene), spec_(spec), trap_(std::move(trap)), examiner_(scene) {}

@@ -37,21 +37,16 @@ bool jump_is_taken(const sock_filter& step, std::uint32_t value) {
 }  // namespace
 
 FilterProgram watching_filter(FilterProgram jail, std::span<const long> watched) {
-  FilterProgram filter = std::move(jail);
-  for (std::size_t at = 0; at < filter.size(); ++at) {
-    sock_filter& step = filter[at];
-    if (step.code != kLetBy.code) continue;
-    if (step.k == SECCOMP_RET_ALLOW) {
-      step = {BPF_JMP | BPF_JA, 0, 0, static_cast<std::uint32_t>(filter.size() - at - 1)};
-    } else if ((step.k & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO) {
+  for (sock_filter& step : jail) {
+    if (step.code == kLetBy.code && (step.k & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
       step = kAskInit;
-    }
   }
+  FilterProgram filter;
   add_for_call(filter, SYS_execve, {load_argument(3), skip_step(kUnwatchedExec, 0, 1), kLetBy});
   let_nameless_calls_by(filter);
   for (const long call : watched) add_for_call(filter, call, {kAskInit});
   filter.push_back(kLetBy);
-  return filter;
+  return chain_filters(std::move(jail), filter);
 }
 
 std::uint32_t verdict_of(const FilterProgram& filter, const seccomp_data& call) {

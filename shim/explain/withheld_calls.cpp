@@ -61,7 +61,7 @@ std::optional<Finding> examine_refused_call(const Host& host, const CellSpec& sp
   // Its callers fall back on `clone`.
   if (call.nr == SYS_clone3) return std::nullopt;
   if (name.empty()) return call_finding("number " + std::to_string(call.nr) + " of another ABI");
-  if (host.has_namespaces()) return call_finding(name);
+  if (host.has_namespaces() || name == "sched_setaffinity") return call_finding(name);
 
   // No address is known yet, since it is the socket that is refused.
   const auto family = static_cast<int>(call.args[0]);

@@ -108,7 +108,7 @@ void serve(InitState& cell) {
 }
 
 void run_init(Host& host, std::uint64_t id, const CellSpec& spec) {
-  prctl(PR_SET_NAME, "ringfence-init");
+  prctl(PR_SET_NAME, kInitName);
   auto cell = set_up_cell(host, id, spec);
   if (cell) {
     serve(*cell);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -35,6 +36,22 @@ Fallible<> check_strict(const Report& report) {
                    join(report.unenforced.names(), ", ") + "; see ringfence doctor"};
 }
 
+/// A client's, for what init makes on the host in its name.
+class BorrowedUmask {
+ public:
+  explicit BorrowedUmask(std::optional<unsigned> mask) {
+    if (mask) own_ = umask(*mask);
+  }
+  BorrowedUmask(const BorrowedUmask&) = delete;
+  BorrowedUmask& operator=(const BorrowedUmask&) = delete;
+  ~BorrowedUmask() {
+    if (own_) umask(*own_);
+  }
+
+ private:
+  std::optional<mode_t> own_;
+};
+
 class JobRun {
  public:
   JobRun(InitState& cell, Launch launch, Report& report)
@@ -55,17 +72,9 @@ class JobRun {
   /// An error means that the program did not start.
   Fallible<> run(std::vector<Fd> passed) {
     if (launch_.job.explain) report_.measured.denied.emplace();
-    view_ = RF_TRY(
-        plan_view({host_.tree.files(), cell_.host.write_history, host_.tree.base, host_.config.jail,
-                   host_.config.user_home, host_.config.protect, host_.config.home()},
-                  launch_));
-    report_.measured.refusals = std::move(view_.refusals);
-    if (launch_.has_exchange() && !passed.empty()) {
-      exchange_ = std::move(passed.back());
-      passed.pop_back();
-    }
-    RF_CHECK(streams_.open(host_, launch_, view_, std::move(passed), wait_));
+    RF_CHECK(plan_and_open(std::move(passed)));
     RF_CHECK(view_.program);
+    if (launch_.job.tty) RF_CHECK(streams_.add_terminal(RF_TRY(new_terminal()), launch_));
     stagings_ =
         RF_TRY(make_stagings(host_.tree, cell_.host.staging_places, cell_.spare_staging, view_));
     const bool is_reached = reaches_cgroups();
@@ -107,6 +116,27 @@ class JobRun {
   bool supervisor_is_gone() const { return supervisor_gone_; }
 
  private:
+  Fallible<> plan_and_open(std::vector<Fd> passed) {
+    const BorrowedUmask mask(launch_.umask);
+    std::ranges::copy(host_.config.protect, std::back_inserter(launch_.protect));
+    view_ = RF_TRY(
+        plan_view({host_.tree.files(), cell_.host.write_history, host_.tree.base, host_.config.jail,
+                   host_.config.user_home, launch_.protect, host_.config.home()},
+                  launch_));
+    report_.measured.refusals = std::move(view_.refusals);
+    if (launch_.has_exchange() && !passed.empty()) {
+      exchange_ = std::move(passed.back());
+      passed.pop_back();
+    }
+    return streams_.open(host_, launch_, view_, std::move(passed), wait_);
+  }
+
+  Fallible<Fd> new_terminal() const {
+    constexpr int kFlags = O_RDWR | O_NOCTTY | O_NONBLOCK;
+    const int own = cell_.jail->own_terminals();
+    return own >= 0 ? open_at(own, "ptmx", kFlags) : open_at(AT_FDCWD, "/dev/ptmx", kFlags);
+  }
+
   /// Then it could read what earlier jobs used, or change what later ones get.
   bool reaches_cgroups() const {
     if (cell_.spec.controllers.empty()) return false;
@@ -125,7 +155,8 @@ class JobRun {
     scene_.emplace(Scene{host_, launch_, view_, entrance_,
                          host_proc_ ? host_proc_.get() : cell_.jail->own_proc()});
     if (launch_.job.explain)
-      observer_.emplace(*scene_, cell_.spec, RF_TRY(Observer::trap_for(host_, cell_.spec)));
+      observer_.emplace(*scene_, cell_.spec,
+                        RF_TRY(Observer::trap_for(host_, cell_.spec, launch_)));
     return Ok{};
   }
 
@@ -167,7 +198,12 @@ class JobRun {
     spawn.descriptors = streams_.further();
     spawn.cgroups = cell_.cgroups.entrances();
     spawn.limits = RF_TRY(plan_limits(launch_.job, host_.config.job_open_files));
-    spawn.cpu = launch_.job.cpu;
+    spawn.cpus = launch_.cpus;
+    if (spawn.cpus.empty() && launch_.job.cpu) spawn.cpus = {*launch_.job.cpu};
+    // A watched job's own filter has it.
+    if (!launch_.cpus.empty() && !observer_) spawn.cpu_lock = cpu_lock_filter();
+    spawn.umask = launch_.umask;
+    spawn.takes_terminal = launch_.job.tty;
     spawn.ruleset = entrance_.ruleset;
     spawn.user_namespace = entrance_.user_namespace;
     spawn.aslr = launch_.job.aslr;
@@ -231,13 +267,15 @@ class JobRun {
                    launch_.job.file_size, report_);
     const auto is_terminal = [](int fd) { return isatty(fd) == 1; };
     // While the caller is stopped, no deadline falls.
-    if (launch_.job.inherit_streams && !launch_.job.timeout &&
+    if (launch_.job.inherit_streams && !launch_.job.timeout && !launch_.job.tty &&
         std::ranges::any_of(streams_.for_program(), is_terminal))
       watch.tell_of_stops();
     if (observer_) {
       observer_->trap().end_handover();
       watch.serve(*observer_);
     }
+    streams_.let_go_of_passed();
+    for (const Request& request : wait_.early()) watch.obey(request);
     watch.run();
     supervisor_gone_ = watch.supervisor_is_gone();
     streams_.measure(report_);

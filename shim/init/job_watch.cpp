@@ -54,6 +54,7 @@ void JobWatch::run() {
 }
 
 void JobWatch::pass_last_output() {
+  if (auto& terminal = streams_.terminal()) terminal->close();
   for (auto& relay : streams_.relays()) {
     if (relay) relay->expect_no_more();
   }
@@ -81,7 +82,10 @@ std::optional<Duration> JobWatch::patience() const {
   // A sweep of /proc can fail or miss a process, and no signal would say so.
   if (phase_ == WatchPhase::killing) return std::chrono::milliseconds(100);
   std::optional<Instant> next = kill_at_;
-  if (check_cpu_at_ && (!next || *check_cpu_at_ < *next)) next = check_cpu_at_;
+  const auto& terminal = streams_.terminal();
+  for (const auto other : {check_cpu_at_, terminal ? terminal->due() : std::nullopt}) {
+    if (other && (!next || *other < *next)) next = other;
+  }
   if (!next) return std::nullopt;
   return *next - clock_now();
 }
@@ -89,15 +93,17 @@ std::optional<Duration> JobWatch::patience() const {
 void JobWatch::wait_once() {
   constexpr pollfd kNothing{-1, 0, 0};
   auto& relays = streams_.relays();
+  auto& terminal = streams_.terminal();
   std::array fds{pollfd{signals_, POLLIN, 0},
                  supervisor_gone_ ? kNothing : kRequestPoll,
                  supervisor_gone_ ? kNothing : kSupervisorPoll,
                  pollfd{phase_ >= WatchPhase::killing ? -1 : cgroups_.memory_alarm(), POLLIN, 0},
                  relays[0] ? relays[0]->interest() : kNothing,
                  relays[1] ? relays[1]->interest() : kNothing,
-                 pollfd{observer_ != nullptr ? observer_->trap().descriptor() : -1, POLLIN, 0}};
+                 pollfd{observer_ != nullptr ? observer_->trap().descriptor() : -1, POLLIN, 0},
+                 terminal ? terminal->interest() : kNothing};
   wait_or_exit(fds, patience());
-  const auto& [child, request, supervisor, memory, out, err, call] = fds;
+  const auto& [child, request, supervisor, memory, out, err, call, keys] = fds;
   if (call.revents != 0) observer_->advance(call.revents);
 
   if (child.revents != 0) {
@@ -107,6 +113,9 @@ void JobWatch::wait_once() {
   }
   if (out.revents != 0) relays[0]->advance();
   if (err.revents != 0) relays[1]->advance();
+  if (terminal && (keys.revents != 0 || is_due(terminal->due()))) terminal->advance();
+  // Nobody reads what it shows any more.
+  if (terminal && relays[0]->interest().fd < 0) terminal->close();
   if (memory.revents != 0 || out.revents != 0 || err.revents != 0 || is_due(check_cpu_at_)) {
     check_limits();
   }
@@ -119,15 +128,26 @@ void JobWatch::wait_once() {
 
 void JobWatch::read_request() {
   const auto received = receive_request();
-  if (!received) {
-    lose_supervisor();
-  } else if (const auto* request = std::get_if<Stop>(&received->request)) {
-    stop(*request);
-  } else if (const auto* change = std::get_if<Suspend>(&received->request)) {
+  if (!received) return lose_supervisor();
+  obey(received->request);
+}
+
+void JobWatch::obey(const Request& request) {
+  if (const auto* order = std::get_if<Stop>(&request)) {
+    stop(*order);
+  } else if (const auto* change = std::get_if<Suspend>(&request)) {
     suspend(change->suspended);
-  } else if (std::holds_alternative<Resize>(received->request) && phase_ < WatchPhase::killing) {
-    tree_.signal_all({SIGWINCH}, main_.pid);
+  } else if (const auto* window = std::get_if<Resize>(&request)) {
+    resize(window->size);
+  } else if (const auto* signal = std::get_if<SendSignal>(&request)) {
+    // Once it is reaped, its number can pass to another.
+    if (!report_.measured.wall) kill(main_.pid, signal->number);
   }
+}
+
+void JobWatch::resize(TerminalSize size) {
+  if (const auto& terminal = streams_.terminal()) return terminal->resize(size);
+  if (phase_ < WatchPhase::killing) tree_.signal_all({SIGWINCH}, main_.pid);
 }
 
 void JobWatch::stop(const Stop& request) {
@@ -150,6 +170,7 @@ void JobWatch::stop(const Stop& request) {
 }
 
 void JobWatch::suspend(bool suspended) {
+  if (auto& terminal = streams_.terminal()) terminal->set_active(!suspended);
   if (phase_ < WatchPhase::killing) tree_.signal_all({suspended ? SIGSTOP : SIGCONT}, main_.pid);
 }
 

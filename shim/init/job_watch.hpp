@@ -25,6 +25,7 @@ class JobWatch {
   /// For a program on the caller's terminal, which may stop itself and wait to be continued.
   void tell_of_stops() { tells_of_stops_ = true; }
   void serve(Observer& observer) { observer_ = &observer; }
+  void obey(const Request& request);
   void run();
   bool supervisor_is_gone() const { return supervisor_gone_; }
   bool saw_file_size_signal() const { return saw_file_size_signal_; }
@@ -38,6 +39,7 @@ class JobWatch {
   void read_request();
   void stop(const Stop& request);
   void suspend(bool suspended);
+  void resize(TerminalSize size);
   void check_limits();
   pid_t look_at_next_end();
   void reap();

@@ -12,7 +12,7 @@ namespace ringfence {
 constexpr std::size_t kBlockSize = 64U << 10U;
 
 pollfd Relay::interest() const {
-  if (pending_.empty()) return {source_.get(), POLLIN, 0};
+  if (pending_.empty() && !(source_ && reads_until_dry_)) return {source_.get(), POLLIN, 0};
   return {target_, POLLOUT, 0};
 }
 
@@ -22,8 +22,11 @@ void Relay::advance() {
 }
 
 void Relay::expect_no_more() {
-  int waiting = 0;
-  if (source_) ioctl(source_.get(), FIONREAD, &waiting);
+  // A terminal does not tell of all that it holds, which is far less than this.
+  constexpr int kMostInTerminal = 1 << 20;
+  reads_until_dry_ = source_ && isatty(source_.get()) == 1;
+  int waiting = reads_until_dry_ ? kMostInTerminal : 0;
+  if (source_ && !reads_until_dry_) ioctl(source_.get(), FIONREAD, &waiting);
   final_total_ = total_ + static_cast<std::uint64_t>(waiting);
   if (waiting == 0) source_.reset();
 }
@@ -31,7 +34,7 @@ void Relay::expect_no_more() {
 void Relay::fill() {
   pending_.resize(kBlockSize);
   const ssize_t count = read(source_.get(), pending_.data(), pending_.size());
-  const bool ended = count == 0 || (count < 0 && errno != EAGAIN);
+  const bool ended = count == 0 || (count < 0 && (errno != EAGAIN || reads_until_dry_));
   const auto size = static_cast<std::uint64_t>(std::max<ssize_t>(count, 0));
   pending_.resize(std::min(size, most_ - std::min(total_, most_)));
   total_ += size;

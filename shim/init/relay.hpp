@@ -39,6 +39,7 @@ class Relay {
   std::uint64_t most_;
   std::uint64_t total_ = 0;
   std::optional<std::uint64_t> final_total_;
+  bool reads_until_dry_ = false;
   std::string pending_;
   std::optional<Fault> error_;
 };

@@ -1,8 +1,10 @@
 #include "shim/init/spawn.hpp"
 
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -28,7 +30,10 @@ bool join_cgroups(const SpawnPlan& plan) {
 }
 
 bool lead_group(const SpawnPlan& plan) {
-  return setpgid(0, 0) == 0 && (!plan.die_with_parent || prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
+  const bool leads = plan.takes_terminal
+                         ? setsid() >= 0 && ioctl(plan.streams[0], TIOCSCTTY, 0) == 0
+                         : setpgid(0, 0) == 0;
+  return leads && (!plan.die_with_parent || prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
 }
 
 bool place_streams(const SpawnPlan& plan) {
@@ -48,11 +53,21 @@ bool set_limits(const SpawnPlan& plan) {
 }
 
 bool pin(const SpawnPlan& plan) {
-  if (!plan.cpu) return true;
-  cpu_set_t one;
-  CPU_ZERO(&one);
-  CPU_SET(*plan.cpu, &one);
-  return sched_setaffinity(0, sizeof one, &one) == 0;
+  if (plan.cpus.empty()) return true;
+  cpu_set_t own;
+  CPU_ZERO(&own);
+  for (const unsigned cpu : plan.cpus) CPU_SET(cpu, &own);
+  return sched_setaffinity(0, sizeof own, &own) == 0;
+}
+
+bool lock_cpus(const SpawnPlan& plan) {
+  return plan.cpu_lock.empty() ||
+         (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && load_filter(plan.cpu_lock) == 0);
+}
+
+bool set_umask(const SpawnPlan& plan) {
+  if (plan.umask) umask(*plan.umask);
+  return true;
 }
 
 bool fix_layout(const SpawnPlan& plan) {
@@ -102,10 +117,12 @@ struct Step {
   bool (*run)(const SpawnPlan&);
 };
 
-constexpr std::array<Step, 15> kSteps{{
+constexpr std::array<Step, 17> kSteps{{
     {Stage::spawn, "make a process group", lead_group},
     {Stage::streams, "set up the streams", place_streams},
     {Stage::limits, "pin the job to its CPU", pin},
+    {Stage::limits, "keep the job on its CPUs, which takes seccomp", lock_cpus},
+    {Stage::spawn, "set the umask", set_umask},
     {Stage::spawn, "turn aslr off, which the container's seccomp profile must allow", fix_layout},
     {Stage::privileges, "give the job its user", take_user},
     {Stage::privileges, "drop capabilities", shed_capabilities},

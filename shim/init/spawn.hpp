@@ -23,7 +23,10 @@ struct SpawnPlan {
   std::vector<std::pair<int, int>> descriptors;  ///< From a number here to the program's.
   std::vector<int> cgroups;
   std::vector<ResourceLimit> limits;
-  std::optional<unsigned> cpu;
+  std::vector<unsigned> cpus;  ///< Empty for any.
+  FilterProgram cpu_lock;      ///< Keeps it on them.
+  std::optional<unsigned> umask;
+  bool takes_terminal = false;  ///< Its stdin becomes its controlling terminal.
   /// An exec that waits longer, as for a lease on the program, fails with EINTR. Above 0.
   Duration exec_patience{};
   const CallTrap* trap = nullptr;

@@ -9,6 +9,7 @@
 namespace ringfence {
 
 constexpr Duration kLongestPause = std::chrono::milliseconds(20);
+constexpr std::size_t kMostEarlyRequests = 64;
 
 void StartWait::begin_at(Instant since) {
   if (!began_) began_ = since;
@@ -43,6 +44,8 @@ void StartWait::listen(std::optional<Duration> patience) {
   } else if (const auto* change = std::get_if<Suspend>(&received->request)) {
     if (frozen_at_) frozen_for_ += clock_now() - *frozen_at_;
     frozen_at_ = change->suspended ? std::optional(clock_now()) : std::nullopt;
+  } else if (early_.size() < kMostEarlyRequests) {
+    early_.push_back(received->request);
   }
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "core/record/report.hpp"
+#include "core/wire/requests.hpp"
 
 namespace ringfence {
 
@@ -22,6 +24,8 @@ class StartWait {
 
   StopCause stop() const { return stop_; }
   Duration waited() const;
+  /// The signals and resizes that came meanwhile.
+  const std::vector<Request>& early() const { return early_; }
 
  private:
   void listen(std::optional<Duration> patience);
@@ -32,6 +36,7 @@ class StartWait {
   Duration frozen_for_{};
   Duration next_pause_ = std::chrono::microseconds(250);
   StopCause stop_ = StopCause::none;
+  std::vector<Request> early_;
 };
 
 }  // namespace ringfence

@@ -33,23 +33,23 @@ Fallible<Fd> open_input(const Host& host, const Place& place) {
                  O_RDONLY | O_NONBLOCK);
 }
 
-bool is_protected(const Host& host, const Place& place) {
+bool is_protected(const Host& host, const Launch& launch, const Place& place) {
   return place.type == FileType::file &&
-         std::ranges::any_of(host.config.protect, [&](const std::string& path) {
+         std::ranges::any_of(launch.protect, [&](const std::string& path) {
            const auto other = find_place({host.tree.files()}, path);
            return other && other->identity == place.identity;
          });
 }
 
-Fallible<Fd> open_file(const Host& host, const View& view, const std::string& path, bool is_input,
-                       int input) {
+Fallible<Fd> open_file(const Host& host, const Launch& launch, const View& view,
+                       const std::string& path, bool is_input, int input) {
   constexpr int kOutput = O_WRONLY | O_TRUNC | O_NONBLOCK;
   const HostFiles files = host.tree.files();
   const Lookup lookup{files, view.untrusted, &host.write_history};
   const auto place = find_place(lookup, path);
   if (place && place->type == FileType::pipe) return open_named_pipe(*place, lookup, is_input);
   if (place && is_input) return open_input(host, *place);
-  if (place && is_protected(host, *place)) {
+  if (place && is_protected(host, launch, *place)) {
     return Fault{Stage::streams, EPERM, "it is the results file; name another"};
   }
   if (place && place->type == FileType::file && place->identity == identity_of(input)) {
@@ -63,7 +63,7 @@ Fallible<Fd> open_file(const Host& host, const View& view, const std::string& pa
   // A symlink to a file that is yet to be made.
   if (const auto target = read_link(descriptor_of(folder), name);
       target && !lookup.untrusted_above(join_path(folder.path, name))) {
-    return open_file(host, view, join_path(folder.path, *target), is_input, input);
+    return open_file(host, launch, view, join_path(folder.path, *target), is_input, input);
   }
   return open_at(descriptor_of(folder), name, kOutput | O_CREAT | O_NOFOLLOW);
 }
@@ -88,10 +88,11 @@ Fault explain(std::size_t stream, const std::string& path, const Fault& cause) {
 
 }  // namespace
 
-Fallible<Fd> open_stream_file(const Host& host, const View& view, std::size_t stream,
-                              const std::string& path, int input, StartWait& wait) {
+Fallible<Fd> open_stream_file(const Host& host, const Launch& launch, const View& view,
+                              std::size_t stream, const std::string& path, int input,
+                              StartWait& wait) {
   while (true) {
-    auto file = open_file(host, view, path, stream == 0, input);
+    auto file = open_file(host, launch, view, path, stream == 0, input);
     if (file) return file;
     if (!is_too_early(host, path, file.error())) return explain(stream, path, file.error());
     RF_CHECK(wait.pause());

@@ -8,8 +8,9 @@
 namespace ringfence {
 
 /// Non-blocking. A named pipe for stdin may have no writer yet. `input` is the job's stdin, or -1.
-Fallible<Fd> open_stream_file(const Host& host, const View& view, std::size_t stream,
-                              const std::string& path, int input, StartWait& wait);
+Fallible<Fd> open_stream_file(const Host& host, const Launch& launch, const View& view,
+                              std::size_t stream, const std::string& path, int input,
+                              StartWait& wait);
 
 /// Waits as a blocking open of a named pipe would, since until then the job would read its end.
 Fallible<> await_writer(int pipe, StartWait& wait);

@@ -90,6 +90,8 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& 
     const Route route = launch.routes.at(stream);
     const std::string& path = launch.job.*kStreamFiles.at(stream);
     Slot& slot = slots_.at(stream);
+    slot.route = route;
+    slot.is_on_terminal = launch.job.tty && (stream < 2 || path.empty());
     if (route == Route::descriptor || route == Route::capture) {
       if (passed.empty()) return os_error(Stage::streams, "receive the job's streams", {}, EBADF);
       Fd fd = std::move(passed.back());
@@ -100,7 +102,7 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& 
         captured_pipe_ = slot.fd.get();
         RF_CHECK(checked(fcntl(slot.fd.get(), F_SETFL, 0), Stage::streams, "set up a stream"));
         // Init must know of an overflow before it publishes.
-        if (!launch.job.produce.empty())
+        if (!launch.job.produce.empty() && !slot.is_on_terminal)
           RF_CHECK(add_relay(stream, launch.job.output_max.value_or(kDefaultOutputMax)));
         continue;
       }
@@ -109,7 +111,7 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& 
       // The job's own, whose mode it cannot change.
       slot.fd = RF_TRY(open_at(AT_FDCWD, "/dev/null", stream == 0 ? O_RDONLY : O_WRONLY));
     } else {
-      auto file = open_stream_file(host, view, stream, path, slots_[0].fd.get(), wait);
+      auto file = open_stream_file(host, launch, view, stream, path, slots_[0].fd.get(), wait);
       RF_CHECK(file);
       // Two positions in one file would overwrite each other.
       if (stream == 2 && slots_[1].is_named && is_same_file(slots_[1].fd.get(), file->get())) {
@@ -119,7 +121,8 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& 
       }
       RF_CHECK(adopt(slot, RF_TRY(std::move(file)), true));
     }
-    if (stream > 0 && launch.job.output_max) RF_CHECK(add_relay(stream, *launch.job.output_max));
+    if (stream > 0 && launch.job.output_max && !slot.is_on_terminal)
+      RF_CHECK(add_relay(stream, *launch.job.output_max));
   }
   RF_CHECK(adopt_further(launch.job.descriptors, passed));
   // Last, so that two jobs whose pipes are crossed each find the other's reading end open.
@@ -127,9 +130,31 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& 
   return reads_named_pipe ? await_writer(slots_[0].fd.get(), wait) : Ok{};
 }
 
+Fallible<> JobStreams::add_terminal(Fd master, const Launch& launch) {
+  const Slot& screen = slots_[1];
+  RF_CHECK(terminal_.emplace(slots_[0].fd.get(), screen.fd.get())
+               .open(std::move(master), launch.terminal_size));
+  Fd shown = RF_TRY(
+      checked_fd(fcntl(terminal_->master(), F_DUPFD_CLOEXEC, 0), Stage::streams, "copy a stream"));
+  const std::uint64_t usual_most = screen.route == Route::capture ? kDefaultOutputMax : UINT64_MAX;
+  relays_[0].emplace(std::move(shown), screen.fd.get(), S_ISREG(screen.mode),
+                     launch.job.output_max.value_or(usual_most));
+  return Ok{};
+}
+
+void JobStreams::let_go_of_passed() {
+  further_.clear();
+  for (Slot& slot : slots_) {
+    if (slot.route == Route::descriptor && !slot.callers_flags && !slot.relay_input &&
+        !slot.is_on_terminal)
+      slot.fd.reset();
+  }
+}
+
 std::array<int, 3> JobStreams::for_program() const {
   std::array<int, 3> fds{};
-  std::ranges::transform(slots_, fds.begin(), [](const Slot& slot) {
+  std::ranges::transform(slots_, fds.begin(), [this](const Slot& slot) {
+    if (slot.is_on_terminal) return terminal_->for_program();
     return slot.relay_input ? slot.relay_input.get() : slot.fd.get();
   });
   return fds;
@@ -146,8 +171,10 @@ std::vector<HeldRule> JobStreams::files() const {
   std::vector<HeldRule> rules = further_rules_;
   for (const Slot& slot : slots_) {
     const bool is_input = &slot == slots_.data();
-    if (slot.needs_rule) rules.push_back({slot.fd.get(), is_input, !is_input});
+    if (slot.needs_rule && !slot.is_on_terminal)
+      rules.push_back({slot.fd.get(), is_input, !is_input});
   }
+  if (terminal_) rules.push_back({terminal_->for_program(), true, true});
   return rules;
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "shim/init/job_terminal.hpp"
 #include "shim/init/relay.hpp"
 #include "shim/init/start_wait.hpp"
 #include "shim/jail/confinement.hpp"
@@ -23,6 +24,12 @@ class JobStreams {
   Fallible<> open(const Host& host, const Launch& launch, const View& view, std::vector<Fd> passed,
                   StartWait& wait);
 
+  /// For `tty`: puts a terminal between the program and the streams.
+  Fallible<> add_terminal(Fd master, const Launch& launch);
+  std::optional<JobTerminal>& terminal() { return terminal_; }
+  /// Call once the program runs, so that when it closes a pipe, the other end learns of it.
+  void let_go_of_passed();
+
   /// What the program gets as 0, 1 and 2.
   std::array<int, 3> for_program() const;
   /// Those of `Job::descriptors`: from a number here to the one in the program.
@@ -38,8 +45,10 @@ class JobStreams {
   struct Slot {
     Fd fd;
     Fd relay_input;
+    Route route = Route::null;
     mode_t mode = 0;
     bool is_named = false;
+    bool is_on_terminal = false;
     bool needs_rule = false;
     std::optional<int> callers_flags;
   };
@@ -52,6 +61,7 @@ class JobStreams {
   std::vector<std::pair<Fd, int>> further_;
   std::vector<HeldRule> further_rules_;
   std::array<std::optional<Relay>, 2> relays_;
+  std::optional<JobTerminal> terminal_;  // After the slots, whose descriptors it borrows.
   int captured_pipe_ = -1;
   bool share_a_file_ = false;
 };

@@ -40,6 +40,8 @@ class Confinement {
   virtual bool is_fit() = 0;
   /// A /proc of the cell's own that hides nothing, or -1.
   virtual int own_proc() const { return -1; }
+  /// The folder of its own pseudo-terminals, or -1.
+  virtual int own_terminals() const { return -1; }
   /// The descriptors that it holds only because of earlier jobs.
   virtual std::size_t descriptors_kept() const = 0;
   /// It may add `restated` entries to the view. After an error, `reset` tells whether the cell can

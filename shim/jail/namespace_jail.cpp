@@ -45,6 +45,7 @@ class NamespaceJail final : public Confinement {
   }
 
   int own_proc() const override { return layout_.tree().whole_proc.get(); }
+  int own_terminals() const override { return layout_.tree().terminals.get(); }
   std::size_t descriptors_kept() const override { return layout_.descriptors(); }
 
   Fallible<Entrance> prepare(const Launch& launch, View& view,

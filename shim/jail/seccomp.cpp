@@ -44,6 +44,17 @@ FilterProgram no_listener_filter() {
   return {std::begin(kNoListenerFilter), std::end(kNoListenerFilter)};
 }
 
+FilterProgram cpu_lock_filter() { return {std::begin(kCpuLockFilter), std::end(kCpuLockFilter)}; }
+
+FilterProgram chain_filters(FilterProgram first, const FilterProgram& second) {
+  for (std::size_t at = 0; at < first.size(); ++at) {
+    if (first[at].code == (BPF_RET | BPF_K) && first[at].k == SECCOMP_RET_ALLOW)
+      first[at] = {BPF_JMP | BPF_JA, 0, 0, static_cast<std::uint32_t>(first.size() - at - 1)};
+  }
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 std::string_view name_of_denied_call(int number) {
   for (const auto& [call, name] : kDeniedCalls) {
     if (call == number) return name;

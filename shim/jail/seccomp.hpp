@@ -37,6 +37,11 @@ std::uint32_t own_abi();
 FilterProgram namespace_jail_filter();
 FilterProgram landlock_jail_filter(SocketUses uses, const SupervisorIds& supervisor);
 
+/// For `cpus`. A filter cannot see the mask, so it refuses every change.
+FilterProgram cpu_lock_filter();
+/// What `first` allows is put to `second`.
+FilterProgram chain_filters(FilterProgram first, const FilterProgram& second);
+
 /// Keeps a job from listening to its own calls, and so from answering in init's place.
 FilterProgram no_listener_filter();
 /// For a call of our own ABI that some filter denies. Otherwise empty.

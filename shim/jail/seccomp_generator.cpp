@@ -147,6 +147,12 @@ Filter no_listener_filter() {
   return filter;
 }
 
+Filter cpu_lock_filter() {
+  Filter filter;
+  filter.deny("sched_setaffinity", EPERM);
+  return filter;
+}
+
 Filter landlock_filter(ringfence::SocketUses uses) {
   Filter filter = common_filter();
   if (uses.host_network) {
@@ -182,6 +188,7 @@ int main(int argc, char** argv) {
   Filter::write_own_abi(out);
   const bool sound =
       namespace_filter().write_to(out, "kNamespaceFilter") &&
+      cpu_lock_filter().write_to(out, "kCpuLockFilter") &&
       no_listener_filter().write_to(out, "kNoListenerFilter") &&
       landlock_filter({false, false}).write_to(out, "kLandlockFilter") &&
       landlock_filter({false, true}).write_to(out, "kLandlockUnixFilter") &&

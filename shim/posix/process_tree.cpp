@@ -19,6 +19,7 @@ struct ProcessStatus {
   unsigned flags = 0;
   unsigned threads = 0;
   bool is_runnable = false;
+  std::string name;
 };
 
 std::string proc_folder(pid_t pid) { return "/proc/" + std::to_string(pid); }
@@ -29,9 +30,11 @@ std::optional<ProcessStatus> status_of(pid_t pid, int root = AT_FDCWD) {
   // The name, in brackets, may itself hold brackets and spaces.
   const auto fields = split(std::string_view(*text).substr(text->rfind(')') + 1), ' ');
   if (fields.size() < 18) return std::nullopt;
+  const std::size_t name_at = text->find('(') + 1;
   return ProcessStatus{to_number<pid_t>(fields[1]).value_or(0),
                        to_number<unsigned>(fields[6]).value_or(0),
-                       to_number<unsigned>(fields[17]).value_or(0), fields[0] == "R"};
+                       to_number<unsigned>(fields[17]).value_or(0), fields[0] == "R",
+                       text->substr(name_at, text->rfind(')') - name_at)};
 }
 
 std::vector<pid_t> numbered_entries(const std::string& folder) {
@@ -116,6 +119,26 @@ bool descends(int root, pid_t pid, pid_t ancestor) {
     pid = status->parent;
   }
   return pid == ancestor;
+}
+
+std::optional<pid_t> ancestor_named(pid_t pid, std::string_view name) {
+  constexpr int kMostTries = 8;
+  for (int tries = 0; tries < kMostTries; ++tries) {
+    auto status = status_of(pid);
+    if (!status) break;
+    pid_t child = pid;
+    while (status->parent != 0) {
+      auto above = status_of(status->parent);
+      if (!above) break;
+      child = status->parent;
+      if (above->name == name) return child;
+      status = std::move(above);
+    }
+    if (status->parent == 0) return 0;
+    // The parent has just ended, unless /proc hides it.
+    if (const auto again = status_of(child); again && again->parent == status->parent) return 0;
+  }
+  return std::nullopt;
 }
 
 void kill_child(pid_t child) {

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <initializer_list>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -11,6 +12,11 @@
 
 namespace ringfence {
 
+/// How an init shows among the processes. No job can change that.
+inline constexpr const char* kInitName = "ringfence-init";
+
+/// The nearest of that name, or 0. Empty if the process is gone, or its ancestors keep changing.
+std::optional<pid_t> ancestor_named(pid_t pid, std::string_view name);
 std::vector<pid_t> parse_pids(std::string_view text);
 /// Whether `pid` is `ancestor`, lies beneath it, or is gone. `root` is where /proc is found.
 bool descends(int root, pid_t pid, pid_t ancestor);
