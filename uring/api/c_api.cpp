@@ -3,6 +3,7 @@
 #include <cstring>
 #include <new>
 
+#include "core/job/launch.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "ringfence/ringfence.h"
@@ -24,11 +25,16 @@ Result<Supervisor> create(const char* options) {
   return Supervisor::create(options != nullptr ? RF_TRY(parse_options(options)) : Options());
 }
 
-Result<std::string> submit(Supervisor& supervisor, const char* json, unsigned flags) {
+Result<std::string> submit(Supervisor& supervisor, const char* json, unsigned flags,
+                           const std::array<int, 3>& streams) {
   if ((flags & ~(RINGFENCE_STARTED | RINGFENCE_OUTPUT)) != 0) return bad_input("unknown flags");
   Job job = RF_TRY(parse_job(json != nullptr ? json : ""));
   job.report_start = (flags & RINGFENCE_STARTED) != 0;
   job.stream_output = (flags & RINGFENCE_OUTPUT) != 0;
+  for (std::size_t stream = 0; stream < streams.size(); ++stream) {
+    if (streams.at(stream) >= 0) job.descriptor_map[static_cast<int>(stream)] = streams.at(stream);
+  }
+  job.interactive |= job.tty && route_of(job, 0) == Route::null;
   return supervisor.submit(std::move(job));
 }
 
@@ -39,6 +45,12 @@ auto within_memory(auto work) -> decltype(work()) {
   } catch (const std::bad_alloc&) {
     return Error{"submit", ENOMEM, "out of memory"};
   }
+}
+
+int code_of(const char* id, auto work) {
+  if (id == nullptr) return EINVAL;
+  const Status done = within_memory(work);
+  return done ? 0 : done.error().code;
 }
 
 std::optional<Event> next(Supervisor& supervisor, int timeout_ms) {
@@ -75,10 +87,39 @@ void ringfence_destroy(ringfence_supervisor* supervisor) { delete supervisor; }
 
 int ringfence_submit(ringfence_supervisor* supervisor, const char* job, unsigned flags,
                      char** answer) {
-  const auto id =
-      ringfence::within_memory([&] { return ringfence::submit(supervisor->inner, job, flags); });
+  return ringfence_submit_with_streams(supervisor, job, flags, -1, -1, -1, answer);
+}
+
+int ringfence_submit_with_streams(ringfence_supervisor* supervisor, const char* job, unsigned flags,
+                                  int in, int out, int err, char** answer) {
+  const auto id = ringfence::within_memory([&] {
+    return ringfence::submit(supervisor->inner, job, flags, {in, out, err});
+  });
   ringfence::hand_over(answer, id ? *id : id.error().message);
   return id ? 0 : id.error().code;
+}
+
+int ringfence_write_input(ringfence_supervisor* supervisor, const char* id, const void* data,
+                          size_t size) {
+  const std::string_view bytes(static_cast<const char*>(data), size);
+  return ringfence::code_of(id, [&] { return supervisor->inner.write_input(id, bytes); });
+}
+
+int ringfence_close_input(ringfence_supervisor* supervisor, const char* id) {
+  return ringfence::code_of(id, [&] { return supervisor->inner.close_input(id); });
+}
+
+int ringfence_signal(ringfence_supervisor* supervisor, const char* id, int number) {
+  return ringfence::code_of(id, [&] { return supervisor->inner.signal(id, number); });
+}
+
+int ringfence_resize(ringfence_supervisor* supervisor, const char* id, unsigned rows,
+                     unsigned columns) {
+  return ringfence::code_of(id, [&] { return supervisor->inner.resize(id, rows, columns); });
+}
+
+char* ringfence_stats(const ringfence_supervisor* supervisor) {
+  return strdup(ringfence::to_json(supervisor->inner.stats()).c_str());
 }
 
 int ringfence_cancel(ringfence_supervisor* supervisor, const char* id) {

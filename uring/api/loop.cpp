@@ -6,12 +6,14 @@
 #include <algorithm>
 
 #include "core/job/bounds.hpp"
+#include "core/record/names.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
 #include "shim/posix/own_cgroups.hpp"
 #include "uring/api/account.hpp"
+#include "uring/api/stock.hpp"
 #include "uring/cells/shortage.hpp"
 
 namespace ringfence {
@@ -94,23 +96,27 @@ Supervisor::Loop::Loop(const Options& options, Parts parts)
       host_(std::move(parts.host)),
       waker_(std::move(parts.waker)),
       timers_(*source_, std::move(parts.timer)),
-      scheduler_({concurrency_,
-                  jobs_that_fit(launcher_count(options)),
-                  kCellsUnderWayPerLauncher * launcher_count(options),
-                  {}}),
+      directory_(parts.directory),
+      environment_(current_environment()),
+      own_client_(add_client({.hints = options.hints})),
+      scheduler_({concurrency_, jobs_that_fit(launcher_count(options)),
+                  kCellsUnderWayPerLauncher * launcher_count(options), stock_for(options)}),
       cells_(*source_, timers_, *this,
              {std::move(parts.shim), launcher_config(options, jail_, parts.directory),
               launcher_count(options)}),
-      jobs_(*source_, timers_, scheduler_, cells_, events_,
-            LaunchPlanner(parts.directory, current_environment()), jail_, host_) {
-  if (options.hints) jobs_.ask_for_hints();
+      feeds_(*source_),
+      jobs_(*source_, timers_, scheduler_, cells_, feeds_, devices_among(options.resources), jail_,
+            host_),
+      has_memory_budget_(options.memory_budget) {
   await_wake();
 }
 
 Supervisor::Loop::~Loop() {
   cancel_all(true);
   cells_.shut_down();
-  while (!jobs_.empty() || !cells_.empty()) poll(std::nullopt);
+  watched_ = -1;
+  while (!jobs_.empty() || !cells_.empty() || !feeds_.empty()) poll(std::nullopt);
+  watching_.abandon();
   waking_.abandon();
 }
 
@@ -127,45 +133,14 @@ Fallible<> Supervisor::Loop::probe() {
   }
 }
 
-Result<std::string> Supervisor::Loop::submit(Job&& job) {
-  RF_CHECK(check_job(job));
-  const std::uint64_t seq = job.seq > 0 ? job.seq : submitted_ + 1;
-  const bool is_unnamed = job.id.empty();
-  if (!is_unnamed && ids_.contains(job.id)) {
-    return Fault{Stage::submit, EEXIST, "the id " + quote(job.id) + " is in use; choose another"};
-  }
-  RF_CHECK(check_room(job));
-  if (job.key.empty()) job.key = job_key(job);
-  if (is_unnamed) {
-    // The caller may have chosen this very number as another job's name.
-    for (job.id = std::to_string(seq); ids_.contains(job.id);) job.id += '+';
-  }
-  clamp_durations(job);
-  ++submitted_;
-  job.seq = seq;
-  std::string id = job.id;
-  ids_.emplace(id, jobs_.add(std::move(job)));
-  note_work();
-  return id;
-}
-
-Status Supervisor::Loop::check_room(const Job& job) const {
-  if (ids_.size() < concurrency_) return Ok{};
-  if (ids_.size() - concurrency_ >= queue_limit_) {
-    return Fault{Stage::submit, EAGAIN, "busy: the queue is full; submit again after a result"};
-  }
-  if (jobs_.queued_bytes() + job_bytes(job) <= queue_bytes_) return Ok{};
-  return Fault{Stage::submit, EAGAIN,
-               "busy: the queue holds at most " + std::to_string(queue_bytes_) +
-                   " bytes of jobs; submit again after a result"};
-}
-
-bool Supervisor::Loop::cancel(std::string_view id) {
-  const auto found = ids_.find(std::string(id));
-  if (found == ids_.end()) return false;
-  jobs_.apply(found->second, JobEvent::cancel);
-  note_work();
-  return true;
+Stats Supervisor::Loop::stats() const {
+  Stock free = scheduler_.free_stock();
+  Stats stats{scheduler_.waiting(), scheduler_.running(), jobs_.finished(), std::move(free.items)};
+  for (std::size_t outcome = 0; outcome < names_of(Outcome()).size(); ++outcome)
+    stats.finished.try_emplace(static_cast<Outcome>(outcome));
+  for (const Cpu& cpu : free.cpus) stats.free_cpus.push_back(cpu.number);
+  stats.free_memory = free.memory;
+  return stats;
 }
 
 void Supervisor::Loop::cancel_all(bool at_once) {
@@ -179,14 +154,6 @@ void Supervisor::Loop::set_suspended(bool suspended) {
   timers_.set_paused(suspended);
   jobs_.send_to_running(Suspend{suspended});
   note_work();
-}
-
-std::optional<Event> Supervisor::Loop::next() {
-  const bool was_full = events_.is_full();
-  auto event = events_.pop();
-  if (const Record* record = event ? std::get_if<Record>(&*event) : nullptr) ids_.erase(record->id);
-  if (was_full && !events_.is_full()) note_work();
-  return event;
 }
 
 int Supervisor::Loop::descriptor() {
@@ -214,15 +181,21 @@ void Supervisor::Loop::note_work() {
 
 void Supervisor::Loop::poll(std::optional<Duration> patience) {
   host_is_told_ = false;
-  const std::uint64_t events_before = events_.pushed();
+  const std::uint64_t events_before = events_sent();
   jobs_.resume_streams();
   follow_scheduler();
+  // A caller may be waiting for the room that this makes.
+  const bool has_fed = feeds_.flush();
+  if (watched_ >= 0 && !watching_.in_flight())
+    source_->await_readable(watching_, watched_, [](const Completion&) {});
   timers_.arm();
-  source_->harvest(events_.pushed() == events_before
+  source_->harvest(events_sent() == events_before && !has_fed
                        ? std::min(patience, std::optional(kLongestDuration))
                        : Duration::zero());
   while (source_->dispatch_one()) timers_.fire_due();
+  jobs_.resume_streams();
   follow_scheduler();
+  feeds_.flush();
   if (has_host_loop_) {
     timers_.arm();
     source_->flush();
@@ -230,7 +203,7 @@ void Supervisor::Loop::poll(std::optional<Duration> patience) {
 }
 
 void Supervisor::Loop::follow_scheduler() {
-  scheduler_.set_paused(suspended_ || events_.is_full());
+  scheduler_.set_paused(suspended_);
   bool has_looked_at_host = false;
   while (const auto directive = scheduler_.next(clock_now())) {
     // A job sees the host as it is at its turn, as it would in a new supervisor.
@@ -246,14 +219,15 @@ void Supervisor::Loop::carry_out(const AdmitJob& admit) { jobs_.admit(admit.job)
 
 void Supervisor::Loop::carry_out(const TellOfShortage& shortage) {
   Shortage described = describe_shortage(shortage.code);
-  events_.notice_once(described.topic, std::move(described.notice));
+  own_client_->events.notice_once(described.topic, std::move(described.notice));
 }
 
 void Supervisor::Loop::on_cell_ready(CellId cell, Features missing_layers) {
   if (!probed_) probed_ = Ok{};
   for (const std::string& layer : missing_layers.names()) {
-    events_.notice_once(layer, "this host has no usable " + layer +
-                                   ", so the namespace jail goes without; see ringfence doctor");
+    own_client_->events.notice_once(
+        layer, "this host has no usable " + layer +
+                   ", so the namespace jail goes without; see ringfence doctor");
   }
   on_cell_idle(cell);
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <unordered_map>
 
 #include "core/schedule/scheduler.hpp"
 #include "ringfence/supervisor.hpp"
@@ -22,20 +21,33 @@ class Supervisor::Loop final : CellListener {
   Loop& operator=(const Loop&) = delete;
   ~Loop() override;
 
-  Result<std::string> submit(Job&& job);
-  bool cancel(std::string_view id);
+  // In loop_clients.cpp.
+  const std::shared_ptr<ClientState>& own_client() const { return own_client_; }
+  std::shared_ptr<ClientState> add_client(const ClientOptions& options);
+  void remove_client(ClientState& client);
+  Result<std::string> submit(const std::shared_ptr<ClientState>& client, Job&& job);
+  bool cancel(const ClientState& client, std::string_view id);
+  void cancel_all_of(const ClientState& client, bool at_once);
+  void send_to_all_of(const ClientState& client, const Request& request);
+  /// Call when it is suspended or stalled, or no longer.
+  void note_change_of(const ClientState& client);
+  Status write_input(const ClientState& client, std::string_view id, std::string_view bytes);
+  std::size_t unread_input(const ClientState& client, std::string_view id) const;
+  Status close_input(const ClientState& client, std::string_view id);
+  Status signal(const ClientState& client, std::string_view id, int number);
+  Status resize(const ClientState& client, std::string_view id, unsigned rows, unsigned columns);
+  std::optional<Event> next(ClientState& client);
+
+  Stats stats() const;
   void cancel_all(bool at_once);
   void set_suspended(bool suspended);
   void tell_of_resize() { jobs_.send_to_running(Resize{}); }
-  bool take_suspend_request() { return jobs_.take_suspend_request(); }
   void poll(std::optional<Duration> patience);
-  std::optional<Event> next();
-  bool has_event() const { return !events_.empty(); }
   int descriptor();
   void wake() const;
-  void notice(std::string message) { events_.push(Notice{std::move(message)}); }
+  void wake_on(int descriptor) { watched_ = descriptor; }
+  void notice(std::string message) { own_client_->events.push(Notice{std::move(message)}); }
 
-  std::size_t live() const { return ids_.size(); }
   std::size_t concurrency() const { return concurrency_; }
   Jail jail() const { return jail_; }
   Backend backend() const { return backend_; }
@@ -48,7 +60,11 @@ class Supervisor::Loop final : CellListener {
   void on_cell_gone(CellId cell) override { scheduler_.on_cell_gone(cell); }
 
   Fallible<> probe();
-  Status check_room(const Job& job) const;
+  Status check_room(const ClientState& client, const Job& job) const;
+  Result<Amounts> resources_for(const Job& job);
+  /// One that has no record yet.
+  Result<JobId> find_job(const ClientState& client, std::string_view id) const;
+  std::uint64_t events_sent() const { return own_client_->events.pushed() + jobs_.events_sent(); }
   void await_wake();
   void note_work();
   void follow_scheduler();
@@ -68,15 +84,21 @@ class Supervisor::Loop final : CellListener {
   HostWatch host_;
   Fd waker_;
   Operation waking_;
+  int watched_ = -1;
+  Operation watching_;
   Timers timers_;
-  EventQueue events_;
+  std::string directory_;
+  std::vector<std::string> environment_;
+  ClientId next_client_ = 0;
+  std::shared_ptr<ClientState> own_client_;
   Scheduler scheduler_;
   Timer scheduler_timer_{timers_};  // It only ends the wait.
   CellPool cells_;
+  InputFeeds feeds_;
   JobTable jobs_;
-  std::unordered_map<std::string, JobId> ids_;  // Of the jobs whose record has not been pulled.
   std::optional<Fallible<>> probed_;
-  std::uint64_t submitted_ = 0;
+  bool has_memory_budget_;
+  bool knows_topology_ = false;
   bool suspended_ = false;
   bool has_host_loop_ = false;
   bool host_is_told_ = false;

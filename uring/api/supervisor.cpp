@@ -17,6 +17,7 @@ bool weaker_jail_may_work(const Fault& why) {
 }  // namespace
 
 Result<Supervisor> Supervisor::create(const Options& options) {
+  RF_CHECK(check_resources(options.resources));
   if (options.jail != Jail::automatic) return Supervisor(RF_TRY(Loop::open(options, options.jail)));
   auto strong = Loop::open(options, Jail::namespaces);
   if (strong) return Supervisor(std::move(*strong));
@@ -38,21 +39,47 @@ Supervisor::Supervisor(Supervisor&& other) noexcept = default;
 Supervisor& Supervisor::operator=(Supervisor&& other) noexcept = default;
 Supervisor::~Supervisor() = default;
 
-Result<std::string> Supervisor::submit(Job job) { return loop_->submit(std::move(job)); }
-bool Supervisor::cancel(std::string_view id) { return loop_->cancel(id); }
+Result<std::string> Supervisor::submit(Job job) {
+  return loop_->submit(loop_->own_client(), std::move(job));
+}
+bool Supervisor::cancel(std::string_view id) { return loop_->cancel(*loop_->own_client(), id); }
 void Supervisor::cancel_all(bool at_once) { loop_->cancel_all(at_once); }
 void Supervisor::set_suspended(bool suspended) { loop_->set_suspended(suspended); }
 void Supervisor::tell_of_resize() { loop_->tell_of_resize(); }
-bool Supervisor::take_suspend_request() { return loop_->take_suspend_request(); }
+bool Supervisor::take_suspend_request() {
+  return std::exchange(loop_->own_client()->suspend_is_asked, false);
+}
 void Supervisor::poll(std::optional<Duration> patience) { loop_->poll(patience); }
-std::optional<Event> Supervisor::next() { return loop_->next(); }
-bool Supervisor::has_event() const { return loop_->has_event(); }
+std::optional<Event> Supervisor::next() { return loop_->next(*loop_->own_client()); }
+bool Supervisor::has_event() const { return !loop_->own_client()->events.empty(); }
 int Supervisor::descriptor() { return loop_->descriptor(); }
 void Supervisor::wake() const { loop_->wake(); }
-std::size_t Supervisor::live() const { return loop_->live(); }
+std::size_t Supervisor::live() const { return loop_->own_client()->ids.size(); }
 std::size_t Supervisor::concurrency() const { return loop_->concurrency(); }
 Jail Supervisor::jail() const { return loop_->jail(); }
 Backend Supervisor::backend() const { return loop_->backend(); }
+Stats Supervisor::stats() const { return loop_->stats(); }
+void Supervisor::wake_on(int descriptor) { loop_->wake_on(descriptor); }
+
+Status Supervisor::write_input(std::string_view id, std::string_view bytes) {
+  return loop_->write_input(*loop_->own_client(), id, bytes);
+}
+
+Status Supervisor::close_input(std::string_view id) {
+  return loop_->close_input(*loop_->own_client(), id);
+}
+
+Status Supervisor::signal(std::string_view id, int number) {
+  return loop_->signal(*loop_->own_client(), id, number);
+}
+
+Status Supervisor::resize(std::string_view id, unsigned rows, unsigned columns) {
+  return loop_->resize(*loop_->own_client(), id, rows, columns);
+}
+
+Client Supervisor::add_client(const ClientOptions& options) {
+  return {*loop_, loop_->add_client(options)};
+}
 
 std::optional<Event> Supervisor::wait() {
   while (true) {

@@ -35,6 +35,7 @@ class ThreadedSupervisor::Shared {
   std::condition_variable changed;
   std::optional<Supervisor> supervisor;
   bool accepting = true;
+  std::size_t writers_waiting = 0;
 
  private:
   void run(const Options& options, std::promise<Status>& created) {
@@ -45,7 +46,7 @@ class ThreadedSupervisor::Shared {
     created.set_value(Ok{});
     while (!ending_) {
       supervisor->poll();
-      const bool has_news = supervisor->has_event();
+      const bool has_news = supervisor->has_event() || writers_waiting > 0;
       lock.unlock();
       if (has_news) changed.notify_all();
       wait_for(descriptor, POLLIN, std::nullopt);
@@ -84,6 +85,37 @@ bool ThreadedSupervisor::cancel(std::string_view id) {
 void ThreadedSupervisor::cancel_all(bool at_once) {
   const std::scoped_lock lock(shared_->mutex);
   shared_->supervisor->cancel_all(at_once);
+}
+
+Status ThreadedSupervisor::write_input(std::string_view id, std::string_view bytes) {
+  std::unique_lock lock(shared_->mutex);
+  while (true) {
+    Status written = shared_->supervisor->write_input(id, bytes);
+    if (written || written.error().code != EAGAIN) return written;
+    ++shared_->writers_waiting;
+    shared_->changed.wait(lock);
+    --shared_->writers_waiting;
+  }
+}
+
+Status ThreadedSupervisor::close_input(std::string_view id) {
+  const std::scoped_lock lock(shared_->mutex);
+  return shared_->supervisor->close_input(id);
+}
+
+Status ThreadedSupervisor::signal(std::string_view id, int number) {
+  const std::scoped_lock lock(shared_->mutex);
+  return shared_->supervisor->signal(id, number);
+}
+
+Status ThreadedSupervisor::resize(std::string_view id, unsigned rows, unsigned columns) {
+  const std::scoped_lock lock(shared_->mutex);
+  return shared_->supervisor->resize(id, rows, columns);
+}
+
+Stats ThreadedSupervisor::stats() const {
+  const std::scoped_lock lock(shared_->mutex);
+  return shared_->supervisor->stats();
 }
 
 void ThreadedSupervisor::shut_down() {

@@ -14,9 +14,10 @@ namespace {
 
 constexpr Duration kPickUpPatience = std::chrono::seconds(2);
 
-bool has_unread_requests(const Fd& channel) {
+/// With the kernel's overhead for each.
+int unread_bytes(const Fd& channel) {
   int bytes = 0;
-  return ioctl(channel.get(), SIOCOUTQ, &bytes) == 0 && bytes > 0;
+  return ioctl(channel.get(), SIOCOUTQ, &bytes) == 0 ? bytes : 0;
 }
 
 }  // namespace
@@ -52,7 +53,7 @@ void CellPool::expect_progress(Link& cell) {
 
 void CellPool::expect_pick_up(Link& cell) {
   cell.overdue.set(clock_now() + kPickUpPatience, [this, &cell] {
-    if (!cell.has_only_its_launch || !cell.pidfd || !has_unread_requests(cell.channel)) return;
+    if (!cell.has_only_its_launch || !cell.pidfd || unread_bytes(cell.channel) == 0) return;
     // On a crowded machine it may only be waiting for a CPU.
     if (is_runnable(cell.pidfd.get())) return expect_pick_up(cell);
     kill(cell.id);
@@ -206,6 +207,11 @@ void CellPool::send(CellId id, const Request& request) {
   if (cell.pidfd) signal_pidfd(cell.pidfd.get(), SIGCONT);
   // A failure means that init is dead or stuck, and either is dealt with in time.
   if (cell.channel) (void)send_request(cell.channel.get(), request);
+}
+
+bool CellPool::lags(CellId id) const {
+  constexpr int kHalfOfUsualBuffer = 100 << 10;
+  return unread_bytes(cells_.at(id).channel) > kHalfOfUsualBuffer;
 }
 
 void CellPool::kill(CellId id) {

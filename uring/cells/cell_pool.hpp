@@ -43,6 +43,8 @@ class CellPool final : LauncherListener {
   Fallible<> lend(CellId id, CellTenant& tenant, JobId job, const Request& launch,
                   std::vector<int> fds);
   void send(CellId id, const Request& request);
+  /// Whether further requests could leave no room for a stop.
+  bool lags(CellId id) const;
   void kill(CellId id);
   /// The job has no more use for the cell, whether or not it was lent.
   void take_back(CellId id, bool reusable);

@@ -14,6 +14,8 @@ constexpr std::size_t kDefaultPipeSize = 64U << 10U;
 constexpr int kWidePipeSize = 1 << 20;
 /// Past 64 MiB of pipes, the kernel shrinks every new pipe of an ordinary user.
 constexpr std::size_t kMostWidePipes = 8;
+/// A job whose client has not read for this long gives up its place to other clients.
+constexpr Duration kStallPatience = std::chrono::milliseconds(500);
 
 }  // namespace
 
@@ -37,21 +39,33 @@ void JobTable::on_read(Entry& entry, std::size_t stream, const Completion& compl
     reader.widened = true;
     ++widened_pipes_;
   }
-  if (entry.live.job.stream_output && events_.is_full()) {
-    paused_.emplace_back(entry.id, stream);
+  if (entry.live.job.stream_output && entry.client->events.is_full()) {
+    paused_.push_back({entry.id, stream, clock_now()});
   } else {
     read_more(entry, stream);
   }
 }
 
 void JobTable::resume_streams() {
-  if (events_.is_full()) return;
-  for (const auto& [id, stream] : std::exchange(paused_, {})) {
-    const auto found = jobs_.find(id);
+  if (paused_.empty()) return;
+  const Instant now = clock_now();
+  std::optional<Instant> next_stall;
+  for (const PausedStream& paused : std::exchange(paused_, {})) {
+    const auto found = jobs_.find(paused.job);
     if (found == jobs_.end()) continue;
-    Reader& reader = found->second.readers.at(stream);
-    if (reader.pipe && !reader.reading.in_flight()) read_more(found->second, stream);
+    const bool stays = found->second.client->events.is_full();
+    const Instant stall = paused.since + kStallPatience;
+    const bool is_unread = stays && stall <= now;
+    if (std::exchange(found->second.is_unread, is_unread) != is_unread) review_place(paused.job);
+    Reader& reader = found->second.readers.at(paused.stream);
+    if (stays) {
+      paused_.push_back(paused);
+      if (stall > now && !next_stall) next_stall = stall;
+    } else if (reader.pipe && !reader.reading.in_flight()) {
+      read_more(found->second, paused.stream);
+    }
   }
+  if (next_stall) stall_timer_.set(*next_stall, [] {});
 }
 
 void JobTable::consume(Entry& entry, std::size_t stream, std::string_view bytes) {
@@ -66,7 +80,7 @@ void JobTable::consume(Entry& entry, std::size_t stream, std::string_view bytes)
     unfinished = chunk.substr(chunk.size() - utf8_unfinished(chunk));
     chunk.resize(chunk.size() - unfinished.size());
     if (!chunk.empty()) {
-      events_.push(Chunk{entry.live.job.id, static_cast<Stream>(stream), std::move(chunk)});
+      emit(*entry.client, Chunk{entry.live.job.id, static_cast<Stream>(stream), std::move(chunk)});
     }
   }
   // This stream is still open, so the step cannot end the job.
@@ -84,8 +98,8 @@ void JobTable::end_stream(Entry& entry, std::size_t stream, bool read_the_rest) 
     consume(entry, stream, rest);
   }
   if (!reader.unfinished.empty()) {
-    events_.push(Chunk{entry.live.job.id, static_cast<Stream>(stream),
-                       std::exchange(reader.unfinished, {})});
+    emit(*entry.client, Chunk{entry.live.job.id, static_cast<Stream>(stream),
+                              std::exchange(reader.unfinished, {})});
   }
   if (std::exchange(reader.widened, false)) --widened_pipes_;
   source_.close(std::move(reader.pipe));

@@ -1,32 +1,101 @@
 #include "uring/jobs/job_table.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
+#include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
+#include "uring/cells/shortage.hpp"
 #include "uring/jobs/exchange.hpp"
 
 namespace ringfence {
+namespace {
+
+std::optional<std::uint64_t> pipe_among(const std::map<int, Fd>& given, int number) {
+  const auto found = given.find(number);
+  struct stat status {};
+  if (found == given.end() || fstat(found->second.get(), &status) != 0 || !S_ISFIFO(status.st_mode))
+    return std::nullopt;
+  return status.st_ino;
+}
+
+}  // namespace
 
 JobTable::JobTable(EventSource& source, Timers& timers, Scheduler& scheduler, CellPool& cells,
-                   EventQueue& events, LaunchPlanner planner, Jail jail, const HostWatch& host)
+                   InputFeeds& feeds, PathSet devices, Jail jail, const HostWatch& host)
     : source_(source),
       timers_(timers),
       scheduler_(scheduler),
       cells_(cells),
-      events_(events),
-      planner_(std::move(planner)),
+      feeds_(feeds),
+      devices_(std::move(devices)),
       jail_(jail),
       host_(host) {}
 
-JobId JobTable::add(Job&& job) {
+Result<JobId> JobTable::add(std::shared_ptr<ClientState> client, Job&& job, Amounts resources) {
+  RF_CHECK(check_room_for_copies(*client, job.descriptor_map.size()));
+  std::map<int, Fd> given;
+  for (const auto& [number, own] : job.descriptor_map) {
+    given[number] = RF_TRY(checked_fd(fcntl(own, F_DUPFD_CLOEXEC, 3), Stage::streams,
+                                      "copy the descriptor", std::to_string(own)));
+  }
   const JobId id = ++last_id_;
-  scheduler_.submit(id, {CellSpec::of(job)});
+  scheduler_.submit(id, {CellSpec::of(job), client->id, job.priority, std::move(resources)});
+  if (is_fed(job)) feeds_.add(id, client);
   const std::size_t bytes = job_bytes(job);
-  jobs_.try_emplace(id, id, LiveJob(std::move(job), clock_now()), timers_)
-      .first->second.queued_bytes = bytes;
-  queued_bytes_ += bytes;
+  Entry& entry =
+      jobs_.try_emplace(id, id, LiveJob(std::move(job), clock_now()), timers_).first->second;
+  entry.queued_bytes = bytes;
+  client->queued_bytes += bytes;
+  client->descriptors += given.size();
+  copies_ += given.size();
+  entry.client = std::move(client);
+  partners_.add(id, {pipe_among(given, STDIN_FILENO), pipe_among(given, STDOUT_FILENO)});
+  entry.given = std::move(given);
+  review_pipeline(partners_.pipeline_of(id));
   return id;
+}
+
+void JobTable::review_place(JobId id) {
+  const auto found = jobs_.find(id);
+  if (found == jobs_.end() || found->second.cell == 0) return;
+  const Entry& entry = found->second;
+  scheduler_.set_blocked(
+      id, entry.is_unread || entry.awaits_partner || entry.client->blocks_its_jobs());
+}
+
+void JobTable::review_pipeline(const std::set<JobId>& jobs) {
+  const bool one_waits =
+      std::ranges::any_of(jobs, [this](JobId id) { return jobs_.at(id).cell == 0; });
+  for (const JobId id : jobs) {
+    jobs_.at(id).awaits_partner = one_waits;
+    review_place(id);
+  }
+}
+
+/// Jobs that wait must leave descriptors for those that run, and for other clients.
+Status JobTable::check_room_for_copies(const ClientState& client, std::size_t count) const {
+  constexpr std::size_t kAlwaysAllowed = 8;
+  if (count == 0 || client.descriptors < kAlwaysAllowed) return Ok{};
+  const std::size_t limit = descriptor_limit();
+  if (client.descriptors + count <= limit / 8 && copies_ + count <= limit / 4) return Ok{};
+  return Fault{Stage::submit, EAGAIN,
+               "busy: the jobs that wait hold too many descriptors; submit again after a result"};
+}
+
+void JobTable::close_copies(Entry& entry) {
+  entry.client->descriptors -= entry.given.size();
+  copies_ -= entry.given.size();
+  entry.given.clear();
+}
+
+void JobTable::emit(ClientState& client, Event&& event) {
+  if (client.is_gone) return;
+  ++events_sent_;
+  client.events.push(std::move(event));
+  if (client.events.is_full()) scheduler_.set_client_paused(client.id, true);
 }
 
 std::vector<JobId> JobTable::ids() const {
@@ -40,7 +109,7 @@ std::vector<JobId> JobTable::ids() const {
 void JobTable::admit(JobId id) {
   Entry& entry = jobs_.at(id);
   entry.live.admitted = clock_now();
-  queued_bytes_ -= std::exchange(entry.queued_bytes, 0);
+  entry.client->queued_bytes -= std::exchange(entry.queued_bytes, 0);
 }
 
 void JobTable::start(JobId id, CellId cell) {
@@ -52,24 +121,47 @@ void JobTable::start(JobId id, CellId cell) {
   scheduler_.on_job_set_back(id, why.stage == Stage::launcher ? why.of_cell() : why, clock_now());
 }
 
+Launch JobTable::plan(const Entry& entry) const {
+  const ClientState& client = *entry.client;
+  const Allotment& allotment = scheduler_.allotment_of(entry.id);
+  Launch launch = client.planner.plan(entry.live.job, allotment);
+  launch.wanted_hints = client.wanted_hints;
+  launch.umask = client.umask;
+  launch.protect = client.protect;
+  launch.terminal_size = entry.terminal_size;
+  for (const auto& [name, items] : allotment.items) {
+    std::ranges::copy_if(items, std::back_inserter(launch.job.write),
+                         [&](const std::string& item) { return devices_.contains(item); });
+  }
+  return launch;
+}
+
 Fallible<> JobTable::launch(Entry& entry, CellId cell) {
   assert(entry.live.state.phase == JobPhase::waiting && entry.cell == 0);
   const Job& job = entry.live.job;
-  Launch request = planner_.plan(job);
-  request.wanted_hints = wanted_hints_;
+  Launch request = plan(entry);
+  const auto callers = [&](int number) {
+    const auto given = entry.given.find(number);
+    return given != entry.given.end() ? given->second.get() : number;
+  };
   std::vector<int> passed;
   Fd input;
   if (job.stdin_text) input = RF_TRY(memory_file(*job.stdin_text));
-  if (request.routes[0] == Route::descriptor) passed.push_back(input ? input.get() : STDIN_FILENO);
+  if (is_fed(job)) {
+    passed.push_back(RF_TRY(feeds_.read_end(entry.id)));
+  } else if (request.routes[0] == Route::descriptor) {
+    passed.push_back(input ? input.get() : callers(STDIN_FILENO));
+  }
   std::array<Pipe, 2> pipes;
   for (const std::size_t stream : {0U, 1U}) {
     const Route route = request.routes.at(stream + 1);
-    if (route == Route::descriptor) passed.push_back(static_cast<int>(stream + 1));
+    if (route == Route::descriptor) passed.push_back(callers(static_cast<int>(stream + 1)));
     if (route != Route::capture) continue;
     pipes.at(stream) = RF_TRY(make_pipe(O_NONBLOCK));
     passed.push_back(pipes.at(stream).write.get());
   }
-  for (const int fd : job.descriptors) {
+  for (const int number : request.job.descriptors) {
+    const int fd = callers(number);
     RF_CHECK(
         checked(fcntl(fd, F_GETFD), Stage::streams, "pass on the descriptor", std::to_string(fd)));
     passed.push_back(fd);
@@ -82,6 +174,9 @@ Fallible<> JobTable::launch(Entry& entry, CellId cell) {
   RF_CHECK(cells_.lend(cell, *this, entry.id, std::move(request), std::move(passed)));
   if (!job.collect.empty()) entry.exchange = std::move(exchange);
   entry.cell = cell;
+  if (entry.client->is_suspended) cells_.send(cell, Suspend{true});
+  review_place(entry.id);
+  review_pipeline(partners_.pipeline_of(entry.id));
   // Until init tells of the start. It keeps to the timeout itself, unless a file system hangs it.
   entry.started = clock_now() + kShimPatience;
   apply(entry.id, JobEvent::launched);
@@ -120,7 +215,8 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
   }
   // Init may rightly take any time to pass a finished job's last bytes to a slow reader.
   const bool may_be_relaying = live.state.stop == StopCause::deadline && !live.state.killed &&
-                               live.job.output_max && !(live.is_captured(0) && live.is_captured(1));
+                               (live.job.output_max || live.job.tty) &&
+                               !(live.is_captured(0) && live.is_captured(1));
   if (commands.arm_backstop && !may_be_relaying)
     set_timer(entry, clock_now() + grace + kShimPatience);
   if (commands.kill_shim) {
@@ -139,8 +235,16 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
   } else if (commands.finish) {
     release(entry);
     scheduler_.on_job_done(id);
-    queued_bytes_ -= entry.queued_bytes;
-    events_.push(live.conclude(jail_, host_.name(), clock_now()));
+    feeds_.drop(id);
+    close_copies(entry);
+    std::set<JobId> partners = partners_.pipeline_of(id);
+    partners_.remove(id);
+    partners.erase(id);
+    review_pipeline(partners);
+    entry.client->queued_bytes -= entry.queued_bytes;
+    Record record = live.conclude(jail_, host_.name(), clock_now());
+    ++finished_[record.outcome];
+    emit(*entry.client, std::move(record));
     jobs_.erase(id);
   }
 }
@@ -176,16 +280,33 @@ void JobTable::send_to_running(const Request& request) {
   }
 }
 
+Status JobTable::send_to(JobId id, const Request& request) {
+  const auto found = jobs_.find(id);
+  if (found == jobs_.end() || found->second.cell == 0)
+    return Fault{Stage::submit, ENOTCONN, "the job has not started; wait for that, or cancel it"};
+  if (cells_.lags(found->second.cell))
+    return Fault{Stage::submit, EAGAIN, "busy: the job has not taken its earlier requests"};
+  cells_.send(found->second.cell, request);
+  return Ok{};
+}
+
+Status JobTable::resize(JobId id, TerminalSize size) {
+  Entry& entry = jobs_.at(id);
+  if (!entry.live.job.tty) return bad_input("the job has no terminal; submit it with 'tty'");
+  entry.terminal_size = size;
+  return entry.cell == 0 ? Ok{} : send_to(id, Resize{size});
+}
+
 void JobTable::announce(Entry& entry) {
   if (entry.live.job.report_start && !std::exchange(entry.announced, true)) {
-    events_.push(Started{entry.live.job.id});
+    emit(*entry.client, Started{entry.live.job.id});
   }
 }
 
-void JobTable::pass_on_hints(const std::vector<std::string>& hints) {
-  for (std::size_t kind = 0; kind < std::min(hints.size(), wanted_hints_.size()); ++kind) {
-    if (!hints[kind].empty() && std::exchange(wanted_hints_.at(kind), false))
-      events_.push(Notice{hints[kind], true});
+void JobTable::pass_on_hints(ClientState& client, const std::vector<std::string>& hints) {
+  for (std::size_t kind = 0; kind < std::min(hints.size(), client.wanted_hints.size()); ++kind) {
+    if (!hints[kind].empty() && std::exchange(client.wanted_hints.at(kind), false))
+      emit(client, Notice{hints[kind], true});
   }
 }
 
@@ -196,14 +317,17 @@ void JobTable::on_frame(JobId id, Frame&& frame) {
   if (frame.kind == FrameKind::started) {
     scheduler_.on_progress();
     entry.started = *frame.report.started;
+    // A reader of one of these must see its end when the job closes it.
+    close_copies(entry);
     announce(entry);
     apply(id, JobEvent::started);
   } else if (frame.kind == FrameKind::stopped) {
-    suspend_is_asked_ = true;
+    entry.client->suspend_is_asked = true;
   } else if (frame.kind == FrameKind::report) {
     if (!bounced) scheduler_.on_progress();
-    complete_report(frame.report, entry.live.job, planner_, std::exchange(entry.exchange, {}));
-    pass_on_hints(frame.report.hints);
+    complete_report(frame.report, entry.live.job, entry.client->planner,
+                    std::exchange(entry.exchange, {}));
+    pass_on_hints(*entry.client, frame.report.hints);
     entry.live.report = std::move(frame.report);
     apply(id, bounced ? JobEvent::bounced : JobEvent::report);
   }

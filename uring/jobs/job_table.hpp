@@ -7,9 +7,12 @@
 #include "core/job/launch.hpp"
 #include "core/job/live_job.hpp"
 #include "core/record/event_queue.hpp"
+#include "core/schedule/pipe_partners.hpp"
 #include "core/schedule/scheduler.hpp"
+#include "core/support/path.hpp"
 #include "uring/cells/cell_pool.hpp"
 #include "uring/cells/host_watch.hpp"
+#include "uring/jobs/input_feeds.hpp"
 
 namespace ringfence {
 
@@ -18,15 +21,16 @@ namespace ringfence {
 class JobTable final : CellTenant {
  public:
   JobTable(EventSource& source, Timers& timers, Scheduler& scheduler, CellPool& cells,
-           EventQueue& events, LaunchPlanner planner, Jail jail, const HostWatch& host);
+           InputFeeds& feeds, PathSet devices, Jail jail, const HostWatch& host);
 
-  JobId add(Job&& job);
+  /// It fails if a descriptor of the job's cannot be copied.
+  Result<JobId> add(std::shared_ptr<ClientState> client, Job&& job, Amounts resources);
   std::vector<JobId> ids() const;
-  /// The size of the jobs that have not had their turn.
-  std::size_t queued_bytes() const { return queued_bytes_; }
   bool empty() const { return jobs_.empty(); }
-
-  void ask_for_hints() { wanted_hints_.fill(true); }
+  bool contains(JobId id) const { return jobs_.contains(id); }
+  /// Of all clients, ever.
+  std::uint64_t events_sent() const { return events_sent_; }
+  const std::map<Outcome, std::uint64_t>& finished() const { return finished_; }
 
   // The scheduler's directives.
   void admit(JobId id);
@@ -36,9 +40,13 @@ class JobTable final : CellTenant {
   /// Does nothing if the job has its record already.
   void apply(JobId id, JobEvent event);
   void send_to_running(const Request& request);
+  /// The code is ENOTCONN unless it has a cell, and EAGAIN while its init lags behind.
+  Status send_to(JobId id, const Request& request);
+  Status resize(JobId id, TerminalSize size);
+  /// Tells the scheduler whether it only waits for something, and so should give up its place.
+  void review_place(JobId id);
   /// Reads on from the streams that were paused because the events were not pulled.
   void resume_streams();
-  bool take_suspend_request() { return std::exchange(suspend_is_asked_, false); }
 
  private:
   struct Reader {
@@ -52,6 +60,9 @@ class JobTable final : CellTenant {
         : id(own_id), live(std::move(job)), timer(timers) {}
 
     JobId id;
+    std::shared_ptr<ClientState> client;
+    std::map<int, Fd> given;  // Of `descriptor_map`, until it has started.
+    TerminalSize terminal_size;
     LiveJob live;
     Timer timer;
     CellId cell = 0;  // While it has one.
@@ -60,19 +71,32 @@ class JobTable final : CellTenant {
     std::array<Reader, 2> readers;
     Fd exchange;  // While it runs, if it collects anything.
     bool announced = false;
+    bool awaits_partner = false;
+    bool is_unread = false;  // Its client has long left its output unpulled.
   };
 
   void on_frame(JobId id, Frame&& frame) override;
   void on_channel_end(JobId id, const Fault& why) override;
   void on_shim_gone(JobId id) override { apply(id, JobEvent::shim_gone); }
 
+  struct PausedStream {
+    JobId job = 0;
+    std::size_t stream = 0;
+    Instant since{};
+  };
+
+  void emit(ClientState& client, Event&& event);
+  Status check_room_for_copies(const ClientState& client, std::size_t count) const;
+  void review_pipeline(const std::set<JobId>& jobs);
+  void close_copies(Entry& entry);
+  Launch plan(const Entry& entry) const;
   Fallible<> launch(Entry& entry, CellId cell);
   void carry_out(Entry& entry, const JobCommands& commands);
   void set_timer(Entry& entry, Instant when);
   void drain(JobId id);
   void release(Entry& entry);
   void announce(Entry& entry);
-  void pass_on_hints(const std::vector<std::string>& hints);
+  void pass_on_hints(ClientState& client, const std::vector<std::string>& hints);
 
   // In job_output.cpp.
   void read_more(Entry& entry, std::size_t stream);
@@ -84,16 +108,18 @@ class JobTable final : CellTenant {
   Timers& timers_;
   Scheduler& scheduler_;
   CellPool& cells_;
-  EventQueue& events_;
-  LaunchPlanner planner_;
+  InputFeeds& feeds_;
+  PathSet devices_;  // Among the resources.
   Jail jail_;
   const HostWatch& host_;
   std::unordered_map<JobId, Entry> jobs_;
-  std::vector<std::pair<JobId, std::size_t>> paused_;  // Each job, and which of its streams.
+  std::vector<PausedStream> paused_;
+  PipePartners partners_;
+  Timer stall_timer_{timers_};  // It only ends the wait.
+  std::map<Outcome, std::uint64_t> finished_;
+  std::uint64_t events_sent_ = 0;
+  std::size_t copies_ = 0;  // Of all clients' descriptors.
   JobId last_id_ = 0;
-  WantedHints wanted_hints_{};
-  bool suspend_is_asked_ = false;
-  std::size_t queued_bytes_ = 0;
   std::size_t widened_pipes_ = 0;
 };
 

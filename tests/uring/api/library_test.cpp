@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <filesystem>
@@ -12,7 +13,7 @@
 #include <thread>
 
 #include "ringfence/supervisor.hpp"
-#include "shim/posix/fd.hpp"
+#include "shim/posix/os.hpp"
 #include "tests/helpers/host_probes.hpp"
 
 namespace ringfence {
@@ -70,6 +71,65 @@ TEST_P(Library, FilesGoInAndComeBackAsBytes) {
   EXPECT_EQ(record.files.at("out"), (Collected{bytes + bytes, 4, false}));
   EXPECT_EQ(record.files.at("absent"), std::nullopt);
   EXPECT_EQ(record.limits.at("timeout"), LimitValue(Duration(1min)));
+}
+
+TEST_P(Library, InputIsHeldBackAndNeverRaisesSigpipe) {
+  Job job = shell("exec <&-; sleep 1000", "a");
+  job.interactive = true;
+  Supervisor supervisor = start();
+  ASSERT_TRUE(supervisor.submit(job));
+  const std::string block(1U << 20U, 'x');
+  int taken = 0;
+  for (; taken < 100 && supervisor.write_input("a", block); ++taken) supervisor.poll(1ms);
+  EXPECT_LE(taken, 18);
+  EXPECT_EQ(supervisor.write_input("a", block).error().code, EAGAIN);
+  while (!supervisor.signal("a", SIGUSR1)) supervisor.poll(1ms);
+  EXPECT_EQ(drain(supervisor).at(0).signal, SIGUSR1);
+  EXPECT_EQ(supervisor.close_input("a").error().code, ESRCH);
+}
+
+TEST_P(Library, ThreadsWaitForRoomForTheirInput) {
+  Job job = shell("wc -c", "a");
+  job.interactive = true;
+  auto supervisor = ThreadedSupervisor::create(options_);
+  ASSERT_TRUE(supervisor->submit(job));
+  const std::string block(5U << 20U, 'x');
+  for (int count = 0; count < 10; ++count) ASSERT_TRUE(supervisor->write_input("a", block));
+  ASSERT_TRUE(supervisor->close_input("a"));
+  supervisor->shut_down();
+  std::optional<std::string> counted;
+  while (const auto event = supervisor->next()) {
+    if (const auto* record = std::get_if<Record>(&*event)) counted = record->out.kept;
+  }
+  EXPECT_EQ(counted, "52428800\n");
+  EXPECT_EQ(supervisor->stats().finished.at(Outcome::exited), 1U);
+}
+
+TEST_P(Library, TwoJobsShareAPipeOfTheCallers) {
+  Supervisor supervisor = start();
+  Job writer = shell("echo through", "writer");
+  Job reader = shell("cat", "reader");
+  {
+    const Pipe pipe = std::move(*make_pipe());
+    writer.descriptor_map[1] = pipe.write.get();
+    reader.descriptor_map[0] = pipe.read.get();
+    ASSERT_TRUE(supervisor.submit(reader) && supervisor.submit(writer));
+  }
+  writer.id = "late";
+  EXPECT_EQ(supervisor.submit(writer).error().code, EBADF);
+  const auto records = drain(supervisor);
+  EXPECT_EQ(std::ranges::find(records, "reader", &Record::id)->out.kept, "through\n");
+}
+
+TEST_P(Library, AClientThatGoesTakesItsJobsAndNoOthers) {
+  Supervisor supervisor = start();
+  Client staying = supervisor.add_client({.environment = {{"TZ=own"}}});
+  ASSERT_TRUE(staying.submit(shell("echo $TZ", "same")));
+  ASSERT_TRUE(supervisor.add_client().submit(shell("sleep 1000", "same")));
+  while (!staying.has_event()) supervisor.poll(std::nullopt);
+  EXPECT_EQ(std::get<Record>(*staying.next()).out.kept, "own\n");
+  EXPECT_EQ(supervisor.stats().finished.at(Outcome::cancelled), 1U);
+  EXPECT_EQ(supervisor.live() + staying.live(), 0U);
 }
 
 TEST_P(Library, LeavesNoThreadHandlerDescriptorOrChild) {

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/job/launch.hpp"
+#include "core/record/event_queue.hpp"
+#include "core/schedule/demand.hpp"
+
+namespace ringfence {
+
+/// All that is one client's own. Its handle and its jobs share it.
+struct ClientState {
+  ClientId id = 0;
+  LaunchPlanner planner;
+  std::optional<unsigned> umask;
+  std::vector<std::string> protect;
+  WantedHints wanted_hints{};
+
+  EventQueue events;
+  std::unordered_map<std::string, JobId> ids;  ///< Of the jobs whose record has not been pulled.
+  std::uint64_t submitted = 0;
+  std::size_t queued_bytes = 0;  ///< Of the jobs that have not had their turn.
+  std::size_t input_bytes = 0;   ///< That wait to be written to its jobs.
+  std::size_t descriptors = 0;   ///< Copied for its jobs that have not started.
+  bool is_suspended = false;
+  bool is_stalled = false;  ///< Its jobs wait for a reader that the supervisor cannot see.
+  bool suspend_is_asked = false;
+  bool is_gone = false;  ///< Nobody will pull its events.
+
+  bool is_paused() const { return events.is_full() || is_suspended; }
+  bool blocks_its_jobs() const { return is_suspended || is_stalled; }
+};
+
+}  // namespace ringfence
