@@ -12,7 +12,12 @@ import sys
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-NOT_IN_THE_COMMAND = ("tools/examples/", "shim/main.cpp", "shim/jail/seccomp_generator.cpp")
+NOT_IN_THE_COMMAND = (
+    "tools/examples/",
+    "tools/client/",
+    "shim/main.cpp",
+    "shim/jail/seccomp_generator.cpp",
+)
 # Two generated headers come from the build folder.
 INCLUDES = ["-I.", "-Icore/include", "-I/build/shim", "-I/build/tools"]
 

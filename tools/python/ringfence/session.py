@@ -1,0 +1,304 @@
+"""Matches a server's events to the jobs that were sent to it."""
+
+from __future__ import annotations
+
+import base64
+import itertools
+import os
+import re
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, Protocol, TypeVar, Union
+
+from .link import Link, connect, encode, start_server
+from .records import Output, Record, RequestError, ServerError, exact_bytes
+
+T = TypeVar("T")
+PathName = Union[str, "os.PathLike[str]"]
+JobLike = Union[Mapping[str, Any], Sequence[str], str]
+PIECE = 1 << 18
+
+
+class HasFileno(Protocol):
+    def fileno(self) -> int: ...
+
+
+Descriptors = Mapping[int, Union[int, HasFileno]]
+
+
+def keys_of(job: JobLike) -> Mapping[str, Any]:
+    if isinstance(job, Mapping):
+        return job
+    return {"shell": job} if isinstance(job, str) else {"argv": list(job)}
+
+
+def each_job(jobs: Iterable[JobLike], shared: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    if isinstance(jobs, (str, Mapping)):
+        raise TypeError("map takes many jobs; for one, use run")
+    return ({**shared, **keys_of(job)} for job in jobs)
+
+
+def settle(future: Future[T], outcome: T | Exception) -> None:
+    if not future.set_running_or_notify_cancel():
+        return
+    if isinstance(outcome, Exception):
+        future.set_exception(outcome)
+    else:
+        future.set_result(outcome)
+
+
+def hello() -> bytes:
+    status = Path("/proc/self/status").read_bytes()
+    environment = b"".join(b"%s=%s\0" % each for each in os.environb.items())
+    return encode({
+        "op": "hello",
+        "directory_base64": base64.b64encode(os.getcwdb()).decode(),
+        "environment_base64": base64.b64encode(environment).decode(),
+        "umask": int(re.findall(rb"Umask:\s*(\d+)", status)[0], 8),
+    })
+
+
+class Entry:
+    """One job, from its submission to its record."""
+
+    def __init__(self, name: str, line: bytes, future: Future[Record]) -> None:
+        self.name, self.line, self.future = name, line, future
+        self.descriptors: list[int] = []
+        self.on_output: Callable[[Output | None], None] | None = None
+        self.takes_input = self.has_terminal = self.is_stopped = False
+        # Until it starts, the server may yet refuse it as busy, and would drop these.
+        self.early: list[bytes] | None = []
+        self.unconfirmed = 0  # Bytes of input since the server last said that the job had read all.
+
+    def let_go(self) -> None:
+        while self.descriptors:
+            os.close(self.descriptors.pop())
+
+
+class Session:
+    def __init__(
+        self, socket: PathName | None, program: PathName, options: Mapping[str, Any]
+    ) -> None:
+        if socket is not None and options:
+            raise TypeError(f"{', '.join(options)}: a running server has its own options")
+        self._changed = threading.Condition()
+        self._live: dict[str, Entry] = {}
+        self._refused: deque[Entry] = deque()
+        self._stats: deque[Future[dict[str, Any]]] = deque()
+        self._numbers = map(str, itertools.count(1))
+        self._end: str | None = None
+        self._defaults = {key: options[key] for key in ("interactive", "tty") if key in options}
+        self._server = None
+        if socket is None:
+            connected, self._server = start_server(os.fspath(program), options)
+        else:
+            connected = connect(os.fspath(socket))
+        self._link = Link(connected, self._on_event, self._on_end)
+        self._link.start()
+        if socket is not None:
+            self._link.send(hello())
+
+    def submit(
+        self,
+        future: Future[Record],
+        keys: Mapping[str, Any],
+        descriptors: Descriptors | None = None,
+        on_output: Callable[[Output | None], None] | None = None,
+        will_talk: bool = True,
+    ) -> Entry:
+        given = descriptors or {}
+        request: dict[str, Any] = {"op": "submit", "started": will_talk or bool(given)}
+        if not will_talk:
+            request["close"] = True
+        if given or on_output:
+            request |= {"descriptors": list(given), "stream": on_output is not None}
+        with self._changed:
+            self._check()
+            name = keys.get("id")
+            if name is None:
+                name = next(each for each in self._numbers if each not in self._live)
+            if str(name) in self._live:
+                raise RequestError(f"the id {name!r} is in use; choose another")
+            entry = Entry(str(name), encode(request | {"job": {**keys, "id": str(name)}}), future)
+            keys = {**self._defaults, **keys}
+            entry.on_output, entry.has_terminal = on_output, bool(keys.get("tty"))
+            has_stdin = 0 in given or keys.get("stdin") is not None or keys.get("stdin_file")
+            is_open = keys.get("interactive") or keys.get("tty") and not has_stdin
+            entry.takes_input = bool(is_open) and will_talk
+            for each in given.values():
+                entry.descriptors.append(os.dup(each if isinstance(each, int) else each.fileno()))
+            self._live[entry.name] = entry
+            if self._refused:
+                self._refused.append(entry)
+            else:
+                self._link.send(entry.line, entry.descriptors)
+        future.add_done_callback(lambda done: self.stop(entry) if done.cancelled() else None)
+        return entry
+
+    def start(self, keys: dict[str, Any]) -> Future[Record]:
+        """For a job that nobody will talk to."""
+        future: Future[Record] = Future()
+        descriptors = keys.pop("descriptors", None)
+        self.submit(future, keys, descriptors, will_talk=False)
+        return future
+
+    def stats(self) -> Future[dict[str, Any]]:
+        future: Future[dict[str, Any]] = Future()
+        with self._changed:
+            self._check()
+            self._stats.append(future)
+            self._link.send(encode({"op": "stats"}))
+        return future
+
+    def write(self, entry: Entry, data: bytes | str) -> None:
+        """It keeps little unread, so that the server never stops reading our requests."""
+        self.check_may_wait()
+        if not entry.takes_input:
+            raise RequestError("the job's stdin is closed, or it lacks interactive=True")
+        rest = memoryview(data.encode() if isinstance(data, str) else data)
+        for at in range(0, len(rest), PIECE):
+            with self._changed:
+                self._changed.wait_for(
+                    lambda: entry.unconfirmed < 4 * PIECE or self._live.get(entry.name) is not entry
+                )
+                piece = rest[at:at + PIECE]
+                entry.unconfirmed += len(piece)
+                text = base64.b64encode(piece).decode()
+                self._tell(entry, "input", data_base64=text, notify=entry.unconfirmed >= 4 * PIECE)
+
+    def close_stdin(self, entry: Entry) -> None:
+        if entry.takes_input:
+            entry.takes_input = False
+            self._tell(entry, "input", close=True)
+
+    def signal(self, entry: Entry, which: int | str) -> None:
+        if isinstance(which, str):
+            which = signal.Signals.__members__.get("SIG" + which.upper().removeprefix("SIG"), 0)
+        if not 0 < which < signal.NSIG:
+            raise RequestError("that is no signal; give a name such as USR1, or its number")
+        self._tell(entry, "signal", signal=int(which))
+
+    def resize(self, entry: Entry, rows: int, columns: int) -> None:
+        if not entry.has_terminal or not (0 < rows < 1 << 16 and 0 < columns < 1 << 16):
+            raise RequestError("it takes a job with tty=True, and sizes from 1 to 65535")
+        self._tell(entry, "resize", rows=int(rows), columns=int(columns))
+
+    def stop(self, entry: Entry) -> None:
+        with self._changed:
+            if self._live.get(entry.name) is not entry:
+                return
+            entry.is_stopped = True
+            if entry not in self._refused:
+                self._link.send(encode({"op": "cancel", "id": entry.name}))
+                return
+            self._refused.remove(entry)
+        self._finish(entry, None)
+
+    def check_may_wait(self) -> None:
+        self._link.check_may_wait()
+
+    def drain(self) -> None:
+        self.check_may_wait()
+        with self._changed:
+            for entry in list(self._live.values()) if self._end is None else []:
+                self.close_stdin(entry)
+            self._changed.wait_for(lambda: not self._live)
+
+    def hang_up(self) -> None:
+        with self._changed:
+            self._end = self._end or "the supervisor was closed"
+        self._link.close()
+
+    def close(self) -> None:
+        self.hang_up()
+        if self._server is not None:
+            self._server.wait()
+
+    def _check(self) -> None:
+        if self._end is not None:
+            raise ServerError(self._end)
+
+    def _tell(self, entry: Entry, operation: str, **keys: Any) -> None:
+        line = encode({"op": operation, "id": entry.name, **keys})
+        with self._changed:
+            self._check()
+            if self._live.get(entry.name) is not entry:
+                return
+            if entry.early is None:
+                self._link.send(line)
+            else:
+                entry.early.append(line)
+
+    def _finish(self, entry: Entry, outcome: Record | Exception | None) -> None:
+        """Without an outcome, the server never took it."""
+        with self._changed:
+            if self._live.get(entry.name) is not entry:
+                return
+            del self._live[entry.name]
+            entry.let_go()
+            if self._refused and self._end is None:
+                waiting = self._refused.popleft()
+                self._link.send(waiting.line, waiting.descriptors)
+            self._changed.notify_all()
+        if entry.on_output is not None:
+            entry.on_output(None)
+        if outcome is None:
+            entry.future.cancel()
+            entry.future.set_running_or_notify_cancel()
+        else:
+            settle(entry.future, outcome)
+
+    def _on_event(self, event: dict[str, Any]) -> None:
+        kind = event["event"]
+        entry = self._live.get(event["id"])
+        if kind == "stats":
+            del event["event"], event["id"]
+            settle(self._stats.popleft(), event)
+        elif entry is None:
+            if kind == "error" and event["error"] != "unknown_id":
+                raise ServerError(event["message"])
+        elif kind == "result":
+            self._finish(entry, Record(event["record"]))
+        elif kind == "started":
+            self._on_start(entry)
+        elif kind == "drained":
+            with self._changed:
+                entry.unconfirmed = 0
+                self._changed.notify_all()
+        elif kind == "output" and entry.on_output is not None:
+            entry.on_output(Output(event["stream"], exact_bytes(event, "data")))
+        elif kind == "error":
+            self._on_error(entry, event["error"], event["message"])
+
+    def _on_start(self, entry: Entry) -> None:
+        with self._changed:
+            entry.let_go()
+            for line in entry.early or []:
+                self._link.send(line)
+            entry.early = None
+
+    def _on_error(self, entry: Entry, code: str, message: str) -> None:
+        # These answer a request that crossed the job's end.
+        if code in ("unknown_id", "not_started") or entry.early is None:
+            return
+        with self._changed:
+            # Another job's end will make room.
+            if code == "busy" and not entry.is_stopped and len(self._live) > len(self._refused) + 1:
+                self._refused.append(entry)
+                return
+        message = re.sub(r"^line \d+: ", "", message)
+        error = RequestError(message) if code == "bad_request" else ServerError(message)
+        self._finish(entry, None if entry.is_stopped else error)
+
+    def _on_end(self, why: str) -> None:
+        with self._changed:
+            self._end = why = self._end or why
+            entries = list(self._live.values())
+        for entry in entries:
+            self._finish(entry, ServerError(why))
+        while self._stats:
+            settle(self._stats.popleft(), ServerError(why))

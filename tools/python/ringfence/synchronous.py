@@ -1,0 +1,132 @@
+"""The interface for threads."""
+
+from __future__ import annotations
+
+import itertools
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import Any
+
+from .records import Output, Record, RequestError
+from .session import Descriptors, Entry, JobLike, PathName, Session, each_job
+
+# How many jobs `map` keeps submitted beyond the first whose record has not been taken.
+MAP_WINDOW = 1024
+
+
+def with_argv(argv: Sequence[PathName] | None, keys: dict[str, Any]) -> dict[str, Any]:
+    return keys if argv is None else {"argv": argv, **keys}
+
+
+class Job(Future[Record]):
+    """The future of a job's record. `cancel` stops the job and gives that up; `stop` does not."""
+
+    _session: Session
+    _entry: Entry
+    _output: SimpleQueue[Output | None] | None = None
+
+    @property
+    def id(self) -> str:
+        return self._entry.name
+
+    def write(self, data: bytes | str) -> None:
+        """To its stdin. It waits while the job does not read."""
+        self._session.write(self._entry, data)
+
+    def close_stdin(self) -> None:
+        self._session.close_stdin(self._entry)
+
+    def signal(self, which: int | str) -> None:
+        """To its main process, once that runs."""
+        self._session.signal(self._entry, which)
+
+    def resize(self, rows: int, columns: int) -> None:
+        self._session.resize(self._entry, rows, columns)
+
+    def stop(self) -> None:
+        self._session.stop(self._entry)
+
+    def read(self) -> Output | None:
+        """Waits for the next piece of its output. None once it has ended."""
+        if self._output is None:
+            raise RequestError("submit the job with stream=True")
+        self._session.check_may_wait()
+        if (piece := self._output.get()) is None:
+            self._output.put(None)
+            self.result()  # It raises if the end is not the job's.
+        return piece
+
+
+class Supervisor:
+    """Starts `ringfence serve` with these options, or uses the server at `socket`."""
+
+    def __init__(
+        self, socket: PathName | None = None, *, program: PathName = "ringfence", **options: Any
+    ) -> None:
+        self._session = Session(socket, program, options)
+        try:
+            self.stats()
+        except BaseException:
+            self._session.close()
+            raise
+
+    def __enter__(self) -> Supervisor:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.close(wait=kind is None)
+
+    def close(self, wait: bool = True) -> None:
+        """Waits for the jobs, or cancels them."""
+        try:
+            if wait:
+                self._session.drain()
+        finally:
+            self._session.close()
+
+    def submit(
+        self,
+        argv: Sequence[PathName] | None = None,
+        *,
+        stream: bool = False,
+        descriptors: Descriptors | None = None,
+        **keys: Any,
+    ) -> Job:
+        job = Job()
+        job._session, job._output = self._session, SimpleQueue() if stream else None
+        on_output = job._output.put if job._output else None
+        job._entry = self._session.submit(job, with_argv(argv, keys), descriptors, on_output)
+        return job
+
+    def run(self, argv: Sequence[PathName] | None = None, **keys: Any) -> Record:
+        self._session.check_may_wait()
+        future = self._session.start(with_argv(argv, keys))
+        try:
+            return future.result()
+        finally:
+            future.cancel()
+
+    def map(self, jobs: Iterable[JobLike], **shared: Any) -> Iterator[Record]:
+        """Their records, in order. Each is a mapping of keys, an argv or a shell line."""
+        self._session.check_may_wait()
+
+        def records() -> Iterator[Record]:
+            try:
+                while started:
+                    record = started[0].result()
+                    started.popleft()
+                    started.extend(itertools.islice(rest, 1))
+                    yield record
+            finally:
+                for future in started:
+                    future.cancel()
+
+        rest = (self._session.start(keys) for keys in each_job(jobs, shared))
+        started = deque(itertools.islice(rest, MAP_WINDOW))
+        return records()
+
+    def stats(self) -> dict[str, Any]:
+        self._session.check_may_wait()
+        return self._session.stats().result()
