@@ -80,7 +80,7 @@ class BatchCommand final : public Command {
 
  private:
   /// Returns the number of jobs, if the input is not a stream.
-  Result<std::optional<std::uint64_t>> check_input() const {
+  Result<std::optional<std::uint64_t>> check_input() {
     // Even opening a named pipe twice would disturb its writer.
     struct stat status {};
     const std::string& path = settings_.input.path();
@@ -90,7 +90,9 @@ class BatchCommand final : public Command {
     }
     JobReader reader = RF_TRY(settings_.input.open());
     if (!reader.is_finite()) return std::optional<std::uint64_t>();
-    return std::optional(RF_TRY(reader.check_all()));
+    const std::uint64_t count = RF_TRY(reader.check_all());
+    settings_.has_ranks = reader.has_ranks();
+    return std::optional(count);
   }
 
   void warn_of_shared_files() const {

@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
-#include "core/support/text.hpp"
 #include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
+#include "tools/cli/make_flags.hpp"
 
 namespace ringfence {
 namespace {
@@ -14,37 +14,23 @@ bool is_pipe(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
-/// "fifo:PATH", or "R,W" with two ends of one pipe.
-std::optional<std::string> path_of(std::string_view authority) {
-  if (authority.starts_with("fifo:")) return std::string(authority.substr(5));
-  const auto ends = split(authority, ',');
-  if (ends.size() != 2) return std::nullopt;
-  const std::string read_end = fd_path(to_number<int>(ends[0]).value_or(-1));
-  if (!is_same_file(read_end, to_number<int>(ends[1]).value_or(-1))) {
-    return std::nullopt;
-  }
-  return read_end;
+std::optional<std::string> path_of(const MakeFlags& flags) {
+  if (!flags.fifo.empty()) return flags.fifo;
+  if (flags.ends.empty() || !is_same_file(flags.ends[0], flags.ends[1])) return std::nullopt;
+  return fd_path(flags.ends[0]);
 }
 
 }  // namespace
 
 std::optional<Jobserver> Jobserver::from_environment() {
-  const std::string flags = environment_variable("MAKEFLAGS").value_or("");
-  std::optional<std::string> path;
-  std::optional<std::size_t> slots;
-  for (const std::string_view flag : split(flags, ' ')) {
-    if (flag == "--") break;
-    if (flag.starts_with("-j")) slots = to_number<std::size_t>(flag.substr(2));
-    if (flag.starts_with("--jobserver-auth=") || flag.starts_with("--jobserver-fds=")) {
-      path = path_of(flag.substr(flag.find('=') + 1));
-    }
-  }
+  const MakeFlags flags(environment_variable("MAKEFLAGS").value_or(""));
+  const auto path = path_of(flags);
   if (!path || !is_pipe(*path)) return std::nullopt;
   // Opened anew, since make's own descriptor must stay as it is.
   auto pipe = open_at(AT_FDCWD, *path, O_RDWR | O_NONBLOCK);
   if (!pipe) return std::nullopt;
   Jobserver server(std::move(*pipe));
-  server.slots = slots;
+  server.slots = flags.slots;
   return server;
 }
 

@@ -12,6 +12,9 @@ namespace {
 constexpr std::uint64_t kOrderWindow = 50'000;
 /// Jobs that wait out a back-off are held in memory.
 constexpr std::size_t kMostRetrying = 10'000;
+/// How far ahead `priority` looks.
+constexpr std::size_t kMostRanked = 10'000;
+constexpr std::size_t kMostRankedBytes = 64U << 20U;
 constexpr Duration kLongestBackOff = std::chrono::minutes(1);
 constexpr Duration kTokenInterval = std::chrono::milliseconds(5);
 /// Skipped and refused jobs cost no start, so nothing else would return to the deadlines.
@@ -49,7 +52,12 @@ Result<Ending> BatchRunner::run() {
   const auto wake = [&supervisor = supervisor_] { supervisor.wake(); };
   RF_CHECK(outputs_.start(wake));
   reader_.emplace(RF_TRY(settings_.input.open(feeder_.stop_fd())));
-  RF_CHECK(feeder_.start([this] { return reader_->next(); }, wake));
+  const auto read = [this] {
+    auto input = reader_->next();
+    if (reader_->has_ranks()) has_ranks_ = true;
+    return input;
+  };
+  RF_CHECK(feeder_.start(read, wake));
   while (turn_once()) supervisor_.poll(patience_);
   if (const std::string summary = advisor_.sum_up(); !summary.empty())
     outputs_.printer.say(summary);
@@ -90,7 +98,7 @@ bool BatchRunner::turn_once() {
   if (jobserver_ != nullptr) jobserver_->keep_for(running_.size());
   if (const auto delay = outputs_.show_progress(running_.size())) wake_within(*delay);
 
-  if (next_ || !running_.empty() || !retrying_.empty()) return true;
+  if (next_ || !ahead_.empty() || !running_.empty() || !retrying_.empty()) return true;
   const auto input_end = feeder_.end();
   if (input_end && !*input_end && !error_) error_ = input_end->error();
   return !input_end;
@@ -130,7 +138,7 @@ bool BatchRunner::is_first_in_line(const Task& task) {
   if (task.retries_used < settings_.retries || !settings_.results.empty()) return false;
   if (settings_.style.keep_order) return task.turn == *open_turns_.begin();
   return supervisor_.concurrency() == 1 ||
-         (running_.size() == 1 && !next_ && retrying_.empty() && feeder_.end());
+         (running_.size() == 1 && !next_ && ahead_.empty() && retrying_.empty() && feeder_.end());
 }
 
 void BatchRunner::on_output(Chunk&& chunk) {
@@ -213,8 +221,28 @@ bool BatchRunner::fetch_next() {
     return true;
   }
   if (!retrying_.empty()) wake_within(retrying_.begin()->first - now);
+  const bool may_read = ahead_.size() < kMostRanked && ahead_bytes_ < kMostRankedBytes &&
+                        (ahead_.empty() || (has_ranks_ && !winding_down_)) && !is_too_far_ahead();
+  if (may_read && take_input()) return true;
+  // A file's next job is only a moment away, and may rank higher.
+  if (ahead_.empty() || (may_read && reader_->is_finite() && !feeder_.end())) return false;
+  next_ = std::move(ahead_.extract(ahead_.begin()).mapped());
+  ahead_bytes_ -= job_bytes(next_->input.job);
+  return true;
+}
+
+void BatchRunner::put_ahead(Task&& task) {
+  ahead_bytes_ += job_bytes(task.input.job);
+  const std::pair place(-std::int64_t{task.input.job.priority}, task.turn);
+  ahead_.emplace(place, std::move(task));
+}
+
+bool BatchRunner::is_too_far_ahead() const {
   const bool too_far_ahead = !open_turns_.empty() && turns_ - *open_turns_.begin() >= kOrderWindow;
-  if (too_far_ahead || retrying_.size() >= kMostRetrying) return false;
+  return too_far_ahead || retrying_.size() >= kMostRetrying;
+}
+
+bool BatchRunner::take_input() {
   auto input = feeder_.take();
   if (!input) return false;
 
@@ -227,11 +255,16 @@ bool BatchRunner::fetch_next() {
     return true;
   }
   input->job.attempt = earlier.attempts + 1;
-  next_ = Task{.input = std::move(*input),
-               .turn = turns_++,
-               .retries_used = earlier.retries_used,
-               .ready_since = now};
-  if (settings_.style.keep_order) open_turns_.insert(next_->turn);
+  Task task{.input = std::move(*input),
+            .turn = turns_++,
+            .retries_used = earlier.retries_used,
+            .ready_since = clock_now()};
+  if (settings_.style.keep_order) open_turns_.insert(task.turn);
+  if (has_ranks_) {
+    put_ahead(std::move(task));
+  } else {
+    next_ = std::move(task);
+  }
   return true;
 }
 
@@ -247,6 +280,8 @@ bool BatchRunner::has_room_for(const Task& task) {
 void BatchRunner::dispatch() {
   // No job could start, and what is said of a bad one would land in the midst of that output.
   if (printing_early_ && !settings_.style.keep_order) return;
+  // One that ranks higher may have come since.
+  if (next_ && has_ranks_) put_ahead(*std::exchange(next_, std::nullopt));
   for (int handled = 0; handled < kJobsPerTurn; ++handled) {
     if (!(winding_down_ ? outputs_.takes_events() : outputs_.takes_jobs())) return;
     if (!next_ && !fetch_next()) return;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -46,6 +47,9 @@ class BatchRunner {
 
   void dispatch();
   bool fetch_next();
+  bool is_too_far_ahead() const;
+  bool take_input();
+  void put_ahead(Task&& task);
   bool has_room_for(const Task& task);
   void start(Task&& task);
   bool is_first_in_line(const Task& task);
@@ -64,9 +68,13 @@ class BatchRunner {
   Signals signals_;
   Advisor advisor_;
   std::optional<JobReader> reader_;
+  std::atomic<bool> has_ranks_{settings_.has_ranks};  // The input's thread sets it.
   Feeder<InputJob> feeder_;
 
   std::optional<Task> next_;
+  /// Read and not yet started, by minus their priority and their turn.
+  std::map<std::pair<std::int64_t, std::uint64_t>, Task> ahead_;
+  std::size_t ahead_bytes_ = 0;
   std::unordered_map<std::string, Task> running_;
   std::multimap<Duration, Task> retrying_;
   std::set<std::uint64_t> open_turns_;  // Only with --keep-order.

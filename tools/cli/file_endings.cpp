@@ -11,8 +11,8 @@
 
 namespace ringfence {
 
-void note_ignored_ending(std::string_view path, std::string_view written,
-                         std::string_view command) {
+std::optional<std::string> ignored_ending(std::string_view path, std::string_view written,
+                                          std::string_view command) {
   constexpr std::array<std::pair<const char*, std::string_view>, 7> kForms{{{"html", "html"},
                                                                             {"htm", "html"},
                                                                             {"csv", "csv"},
@@ -20,16 +20,22 @@ void note_ignored_ending(std::string_view path, std::string_view written,
                                                                             {"xml", "junit"},
                                                                             {"json", "json"},
                                                                             {"md", "markdown"}}};
-  if (path.find('.') == std::string_view::npos) return;
+  if (path.find('.') == std::string_view::npos) return std::nullopt;
   const std::string ending(path.substr(path.rfind('.') + 1));
   const bool is_bench = command.ends_with("bench");
   for (const auto& [known, form] : kForms) {
     if (strcasecmp(ending.c_str(), known) != 0 || form == written) continue;
-    if (form == (is_bench ? "junit" : "markdown") || (form == "json" && written == "trace")) return;
-    say(quote(path) + " gets " + std::string(written) + ", whatever its name; for " +
-        std::string(form) + ", use " + std::string(command) +
-        (is_bench && form != "html" ? " --export-" : " --") + std::string(form));
+    if (form == (is_bench ? "junit" : "markdown") || (form == "json" && written == "trace")) break;
+    return quote(path) + " gets " + std::string(written) + ", whatever its name; for " +
+           std::string(form) + ", use " + std::string(command) +
+           (is_bench && form != "html" ? " --export-" : " --") + std::string(form);
   }
+  return std::nullopt;
+}
+
+void note_ignored_ending(std::string_view path, std::string_view written,
+                         std::string_view command) {
+  if (const auto note = ignored_ending(path, written, command)) say(*note);
 }
 
 }  // namespace ringfence

@@ -16,9 +16,8 @@ Fd callers_output_at(const std::string& path) {
   const auto open = list_folder(AT_FDCWD, "/proc/self/fd");
   for (const FolderEntry& entry : open ? *open : std::vector<FolderEntry>{{"1"}, {"2"}}) {
     const int fd = to_number<int>(entry.name).value_or(-1);
-    // All that we open ourselves are closed on exec.
-    const bool is_callers = fcntl(fd, F_GETFD) == 0 && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
-    if (is_callers && (fd <= STDERR_FILENO || may_name_any) && is_same_file(fd, path)) {
+    const bool is_output = is_callers(fd) && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+    if (is_output && (fd <= STDERR_FILENO || may_name_any) && is_same_file(fd, path)) {
       Fd copy(fcntl(fd, F_DUPFD_CLOEXEC, 0));
       lseek(copy.get(), 0, SEEK_END);
       return copy;
@@ -27,9 +26,13 @@ Fd callers_output_at(const std::string& path) {
   return {};
 }
 
-void pass_named_descriptors(Job& job) {
-  const auto search = [&](std::string_view text) {
-    constexpr std::string_view kMark = "/fd/";
+// All that we open ourselves are closed on exec.
+bool is_callers(int fd) { return fcntl(fd, F_GETFD) == 0; }
+
+std::set<int> descriptors_named_in(std::span<const std::string> words) {
+  constexpr std::string_view kMark = "/fd/";
+  std::set<int> named;
+  for (const std::string_view text : words) {
     for (std::size_t at = text.find(kMark); at != std::string_view::npos;
          at = text.find(kMark, at + 1)) {
       const std::string_view before = text.substr(0, at);
@@ -37,14 +40,18 @@ void pass_named_descriptors(Job& job) {
       const std::string_view after = text.substr(at + kMark.size());
       const int fd =
           to_number<int>(after.substr(0, after.find_first_not_of("0123456789"))).value_or(0);
-      // All that we open ourselves are closed on exec.
-      if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0 &&
-          std::ranges::count(job.descriptors, fd) == 0)
-        job.descriptors.push_back(fd);
+      if (fd > STDERR_FILENO) named.insert(fd);
     }
-  };
-  std::ranges::for_each(job.argv, search);
-  if (job.shell) search(*job.shell);
+  }
+  return named;
+}
+
+void pass_named_descriptors(Job& job) {
+  for (const int fd :
+       descriptors_named_in(job.shell ? std::span(&*job.shell, 1) : std::span(job.argv))) {
+    if (is_callers(fd) && std::ranges::count(job.descriptors, fd) == 0)
+      job.descriptors.push_back(fd);
+  }
 }
 
 static bool names_a_stream(const std::string& path) {

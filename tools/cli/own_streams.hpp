@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+#include <span>
 #include <string>
 
 #include "ringfence/job.hpp"
@@ -11,7 +13,11 @@ namespace ringfence {
 /// descriptor. Such a file is written through it, and never emptied: it is not ours alone.
 Fd callers_output_at(const std::string& path);
 
-/// Gives the job each descriptor of the caller's that its command names, as `<(...)` does.
+/// Whether the caller gave us this descriptor.
+bool is_callers(int fd);
+/// Those from 3 up that these words name, as `<(...)` does.
+std::set<int> descriptors_named_in(std::span<const std::string> words);
+/// Gives the job each descriptor of the caller's that its command names.
 void pass_named_descriptors(Job& job);
 
 /// Refuses a job that would empty such a file, or whose input `results` would replace.

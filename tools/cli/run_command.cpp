@@ -1,64 +1,44 @@
 #include "core/support/try.hpp"
-#include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
-#include "tools/cli/advisor.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/console.hpp"
-#include "tools/cli/file_endings.hpp"
 #include "tools/cli/own_streams.hpp"
-#include "tools/cli/sandbox_flags.hpp"
+#include "tools/cli/result_file.hpp"
+#include "tools/cli/run_request.hpp"
 #include "tools/cli/signals.hpp"
+#include "tools/cli/terminal_modes.hpp"
 
 namespace ringfence {
 namespace {
 
 class RunCommand final : public Command {
  public:
-  Usage usage() override {
-    return {{"ringfence run [options] -- CMD [ARG...]"},
-            "Runs one command in a sandbox, on your stdin, stdout and stderr, and exits with its\n"
-            "status: 124 if it timed out, 125 if it could not be started, 126 or 127 if it is not\n"
-            "executable or not found, 128+n if signal n killed it, 137 if it passed a limit.",
-            {{"Results",
-              {text_flag("result", 0, "FILE", "save the job's record there", result_path_),
-               sandbox_.hints_flag()}},
-             sandbox_.job_flags(),
-             sandbox_.supervisor_flags()},
-            "ringfence run -- ls -l\n"
-            "ringfence run --mkdir out --timeout 1m -- cc -o out/hello hello.c\n"
-            "ringfence run --memory 512M --net host --result record.json -- ./fetch.sh",
-            true};
-  }
+  Usage usage() override { return request_.usage("ringfence run"); }
 
   Result<Ending> run(const Arguments& arguments) override {
-    if (arguments.operands.empty()) {
-      return bad_input("run needs a command, as in: ringfence run -- ls -l");
+    const Job job =
+        RF_TRY(request_.job_for(arguments, environment_variable("MAKEFLAGS").value_or(""),
+                                [](int fd) { return is_callers(fd) ? fd : -1; }));
+    RF_CHECK(check_stream_files(job, request_.result_path));
+    std::optional<ResultFile> result;
+    if (!request_.result_path.empty()) {
+      result = RF_TRY(ResultFile::open(request_.result_path));
+      request_.sandbox.options.protect.push_back(request_.result_path);
     }
-    Job job = sandbox_.defaults;
-    job.argv = arguments.operands;
-    job.inherit_streams = true;
-    pass_named_descriptors(job);
-    RF_CHECK(check_job(job));
-    RF_CHECK(check_stream_files(job, result_path_));
-    // Opened first: a job with a write grant could put a symlink in the file's place.
-    Fd result_file;
-    if (!result_path_.empty()) {
-      result_file = RF_TRY(open_result());
-      note_ignored_ending(result_path_, "json", "ringfence report");
-      sandbox_.options.protect.push_back(result_path_);
-    }
-    if (!job.collect.empty() && !result_file)
-      say("what is collected goes in the record; add --result FILE to keep it");
-    sandbox_.options.concurrency = 1;
-    Supervisor supervisor = RF_TRY(sandbox_.start());
+    for (const std::string& line : request_.first_words(job)) say(line);
+    request_.sandbox.options.concurrency = 1;
+    Supervisor supervisor = RF_TRY(request_.sandbox.start());
     while (const auto notice = supervisor.next()) say(std::get<Notice>(*notice).message);
 
+    std::optional<TerminalModes> modes;
+    if (job.tty) modes.emplace();
     Signals signals(&supervisor);
     signals.share_terminal();
     RF_CHECK(supervisor.submit(job));
     const Record record = await_record(supervisor, signals);
-    if (result_file) RF_CHECK(save(result_file, record));
-    explain(job, record);
+    modes.reset();
+    if (result) RF_CHECK(result->save(to_json(record)));
+    for (const std::string& line : request_.last_words(job, record, notices_)) say(line);
     return Ending{exit_status(record), signals.interrupt()};
   }
 
@@ -74,46 +54,7 @@ class RunCommand final : public Command {
     }
   }
 
-  Result<Fd> open_result() {
-    Fd file = callers_output_at(result_path_);
-    result_is_shared_ = static_cast<bool>(file);
-    if (file) return file;
-    if (is_same_regular_file(result_path_, STDIN_FILENO)) {
-      return bad_input("--result names the job's input; name another file");
-    }
-    return open_at(AT_FDCWD, result_path_, O_WRONLY | O_CREAT | O_APPEND);
-  }
-
-  Status save(const Fd& file, const Record& record) const {
-    // The job may have added to a shared file through another descriptor.
-    if (result_is_shared_) lseek(file.get(), 0, SEEK_END);
-    // A pipe or a device has nothing to cut.
-    if (!result_is_shared_ && ftruncate(file.get(), 0) != 0 && errno != EINVAL) {
-      return os_error(Stage::result, "write", result_path_);
-    }
-    const Status written = write_all(file.get(), to_json(record) + '\n');
-    return written ? written : os_error(Stage::result, "write", result_path_, written.error().code);
-  }
-
-  void explain(const Job& job, const Record& record) const {
-    Advisor advisor(sandbox_.options.hints);
-    for (const Notice& notice : notices_) say(advisor.pass_on(notice));
-    for (const std::string& refusal : record.refusals) say("refused " + refusal);
-    if (const std::string dropped = describe_discarded(record); !dropped.empty()) say(dropped);
-    if (record.error) {
-      say(describe_end(record));
-    } else if (record.outcome == Outcome::timed_out || record.outcome == Outcome::limit_exceeded) {
-      say("the job " + describe_end(record));
-    }
-    for (const std::string& line : advisor.list_denials(record)) say(line);
-    for (const std::string& line : {advisor.advise(job, record), advisor.sum_up()}) {
-      if (!line.empty()) say(line);
-    }
-  }
-
-  SandboxSettings sandbox_;
-  std::string result_path_;
-  bool result_is_shared_ = false;
+  RunRequest request_;
   std::vector<Notice> notices_;
 };
 

@@ -19,6 +19,16 @@ std::uint64_t raise_descriptor_limit() {
   return original;
 }
 
+Status add_resource(Options& options, std::string_view text) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string_view::npos)
+    return bad_input(quote(text) + " has no items; list them, as in gpu=0,1");
+  auto& items = options.resources[std::string(text.substr(0, equals))];
+  for (const std::string_view item : split(text.substr(equals + 1), ','))
+    items.emplace_back(trim(item));
+  return Ok{};
+}
+
 }  // namespace
 
 FlagGroup SandboxSettings::job_flags() {
@@ -31,8 +41,8 @@ FlagGroup SandboxSettings::job_flags() {
         return set_job_option(defaults, key, values.empty() ? fixed : values[0]);
       };
     };
-    group.flags.push_back(
-        {name, 0, std::string(option.value_name), std::string(option.help), setter("true")});
+    group.flags.push_back({name, option.key == "tty" ? 't' : '\0', std::string(option.value_name),
+                           std::string(option.help), setter("true")});
     if (!option.value_name.empty()) continue;
     group.flags.push_back({"no-" + name, 0, "",
                            option.key == "read_cwd" || option.key == "aslr" ? "do not" : "",
@@ -49,6 +59,9 @@ FlagGroup SandboxSettings::supervisor_flags() {
                        options.strict),
            parsed_flag("backend", 0, "KIND", "auto (default), io_uring or epoll", options.backend,
                        one_of<Backend>({"auto", "io_uring", "epoll"})),
+           {"resource", 0, "NAME=A,B,C",
+            "items for the jobs that ask with --needs; devices are granted",
+            [this](const Words& values) { return add_resource(options, values[0]); }},
            text_flag("cgroup", 0, "DIR", "make cgroups beneath this one, not beneath our own",
                      options.cgroup),
            text_flag("shim", 0, "PATH", "the ringfence-shim to use", options.shim),
@@ -77,10 +90,17 @@ Status SandboxSettings::check() const {
     return text.find('{') != std::string::npos;
   };
   std::erase_if(sample.mount, [&](const Mount& mount) { return is_pattern(mount.to); });
+  std::erase_if(sample.needs, is_pattern);
   for (std::string* text : {&sample.user, &sample.hostname}) {
     if (is_pattern(*text)) text->clear();
   }
   return check_job(sample);
+}
+
+std::optional<Error> problem_of_input(const Job& job) {
+  if (!job.interactive) return std::nullopt;
+  return bad_input(
+      "nothing here could feed an 'interactive' job; use stdin or stdin_file, or ringfence serve");
 }
 
 Result<Supervisor> SandboxSettings::start() const {

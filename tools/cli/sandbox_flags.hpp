@@ -23,4 +23,7 @@ struct SandboxSettings {
   Options options;
 };
 
+/// For the commands that take no input requests.
+std::optional<Error> problem_of_input(const Job& job);
+
 }  // namespace ringfence

@@ -1,11 +1,11 @@
 #include "tools/cli/signals.hpp"
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
 
 #include "shim/posix/os.hpp"
+#include "tools/cli/terminal_modes.hpp"
 
 namespace ringfence {
 namespace {
@@ -73,8 +73,7 @@ Signals::~Signals() {
 /// The job stopped its own process group, which outside would have been ours.
 void Signals::follow_job_into_stop() {
   // In the background, no key was pressed.
-  if (std::ranges::none_of(std::array{0, 1, 2}, [](int fd) { return tcgetpgrp(fd) == getpgrp(); }))
-    return;
+  if (!is_in_foreground()) return;
   // Without a shell above it, the group could never be continued, and the kernel would ignore this.
   if (getpgrp() != getsid(0)) kill(0, SIGTSTP);
   supervisor_->set_suspended(true);

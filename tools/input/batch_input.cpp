@@ -8,6 +8,7 @@
 #include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
 #include "tools/cli/own_streams.hpp"
+#include "tools/cli/sandbox_flags.hpp"
 
 namespace ringfence {
 namespace {
@@ -40,6 +41,8 @@ Result<std::optional<InputJob>> JobReader::next_of_any_shard() {
   auto input = RF_TRY(source_->next());
   if (!input) return input;
   numbering_.assign(*input);
+  if (!first_priority_) first_priority_ = input->job.priority;
+  has_ranks_ |= input->job.priority != *first_priority_;
   if (!input->problem) input->problem = check_(input->job);
   if (input->problem) input->problem = within(input->place, *input->problem);
   return input;
@@ -159,6 +162,7 @@ Result<JobReader> BatchInput::open(int stop_fd) const {
 }
 
 std::optional<Error> BatchInput::problem_with(const Job& job) const {
+  if (auto problem = problem_of_input(job)) return problem;
   if (guarded_results_) {
     for (const std::string* file : {&job.stdout_file, &job.stderr_file}) {
       if (!file->empty() && reads_file(*file))

@@ -36,6 +36,8 @@ class JobReader {
   /// one, or the first problem.
   Result<std::uint64_t> check_all();
   bool is_finite() const { return source_->is_finite(); }
+  /// Whether the jobs so far differ in `priority`.
+  bool has_ranks() const { return has_ranks_; }
 
  private:
   Result<std::optional<InputJob>> next_of_any_shard();
@@ -48,6 +50,8 @@ class JobReader {
   Shard shard_;
   JobProblem check_;
   int stop_fd_;
+  std::optional<int> first_priority_;
+  bool has_ranks_ = false;
 };
 
 /// Where a batch's jobs come from: a file, stdin, or a template.

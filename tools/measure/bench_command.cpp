@@ -103,6 +103,7 @@ class BenchCommand final : public Command {
       return bad_input("--pin needs a CPU for each run, and there are " +
                        std::to_string(usable_cpus().size()) + "; lower -j");
     }
+    if (const auto problem = problem_of_input(sandbox_.defaults)) return *problem;
     return sandbox_.check();
   }
 

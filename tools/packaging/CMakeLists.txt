@@ -1,11 +1,20 @@
 include(CMakePackageConfigHelpers)
 
-install(TARGETS ringfence_cli ringfence-shim)
+install(TARGETS ringfence_cli ringfence-client ringfence-shim)
 install(TARGETS ringfence EXPORT ringfence-targets)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/core/include/ringfence TYPE INCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/tools/examples TYPE DOC)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
 install(FILES apparmor/ringfence DESTINATION ${CMAKE_INSTALL_DATADIR}/ringfence/apparmor)
+
+# At install time, since the prefix may be chosen then.
+install(CODE "
+  set(bindir \"${CMAKE_INSTALL_BINDIR}\")
+  cmake_path(ABSOLUTE_PATH bindir BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
+  configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/systemd/ringfence.service.in\"
+                 \"${CMAKE_CURRENT_BINARY_DIR}/ringfence.service\" @ONLY)")
+install(FILES systemd/ringfence.socket ${CMAKE_CURRENT_BINARY_DIR}/ringfence.service
+        DESTINATION lib/systemd/user)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ringfence)
 install(EXPORT ringfence-targets NAMESPACE ringfence:: FILE ringfence-config.cmake
@@ -31,7 +40,7 @@ generate(bash ${CMAKE_INSTALL_DATADIR}/bash-completion/completions ringfence)
 generate(zsh ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions _ringfence)
 generate(fish ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d ringfence.fish)
 add_custom_target(ringfence_manuals ALL DEPENDS ${generated})
-install(FILES ringfence-shim.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ringfence-client.1 ringfence-shim.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)

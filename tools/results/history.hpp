@@ -39,6 +39,7 @@ class History {
     return found == entries_.end() ? Entry{} : found->second;
   }
 
+  bool has(std::string_view key) const { return entries_.contains(hash_text(key)); }
   std::size_t size() const { return entries_.size(); }
   /// The jobs whose last record is no success.
   std::size_t unsuccessful() const {

@@ -1,12 +1,17 @@
 #include "tools/serve/request_decoder.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 
 namespace ringfence {
 namespace {
+
+/// In the order of `ClientRequest::Op`.
+constexpr auto kOperations = std::to_array<std::string_view>(
+    {"submit", "cancel", "input", "signal", "resize", "stats", "hello", "run"});
 
 std::optional<std::string> id_of(JsonValue value) {
   if (value.integer()) return value.to_json();
@@ -23,6 +28,90 @@ Status check_keys(JsonValue object, std::initializer_list<std::string_view> know
   return Ok{};
 }
 
+Result<bool> truth_of(JsonValue object, std::string_view key, bool usual) {
+  if (object[key].is_null() || object[key].boolean().has_value())
+    return object[key].boolean().value_or(usual);
+  return bad_input(quote(key) + " must be true or false");
+}
+
+Result<unsigned> whole_of(JsonValue value, std::string_view key, unsigned most) {
+  const auto number = value.integer();
+  if (number && *number >= 0 && *number <= most) return static_cast<unsigned>(*number);
+  return bad_input(quote(key) + " must be a whole number, up to " + std::to_string(most));
+}
+
+/// From `key`, or for exact bytes from `key_base64`.
+Result<std::string> bytes_of(JsonValue object, const std::string& key) {
+  const JsonValue exact = object[key + "_base64"];
+  if (!exact.is_null()) {
+    auto bytes = exact.string() ? from_base64(*exact.string()) : std::nullopt;
+    return bytes ? Result(std::move(*bytes)) : bad_input(quote(key + "_base64") + " is not base64");
+  }
+  if (object[key].is_null() || object[key].string())
+    return std::string(object[key].string().value_or(""));
+  return bad_input(quote(key) + " must be a string");
+}
+
+/// Each ends in NUL, and may be empty.
+std::vector<std::string> words_in(std::string_view bytes) {
+  std::vector<std::string> words;
+  for (std::size_t end = 0; (end = bytes.find('\0')) != std::string_view::npos;
+       bytes.remove_prefix(end + 1))
+    words.emplace_back(bytes.substr(0, end));
+  return words;
+}
+
+Status parse_descriptors(JsonValue numbers, ClientRequest& request) {
+  if (!numbers.is_null() && !numbers.is_array()) return bad_input("'descriptors' must be a list");
+  for (const JsonValue number : numbers.items())
+    request.descriptors.push_back(
+        static_cast<int>(RF_TRY(whole_of(number, "descriptors", 1U << 20U))));
+  return Ok{};
+}
+
+Status parse_input(JsonValue object, ClientRequest& request) {
+  RF_CHECK(check_keys(object, {"op", "id", "data", "data_base64", "close", "notify"}));
+  request.notifies = RF_TRY(truth_of(object, "notify", false));
+  request.data = RF_TRY(bytes_of(object, "data"));
+  request.closes = RF_TRY(truth_of(object, "close", false));
+  return Ok{};
+}
+
+Status parse_signal_request(JsonValue object, ClientRequest& request) {
+  RF_CHECK(check_keys(object, {"op", "id", "signal"}));
+  request.signal = RF_TRY(parse_signal(id_of(object["signal"]).value_or("")));
+  return Ok{};
+}
+
+Status parse_resize(JsonValue object, ClientRequest& request) {
+  RF_CHECK(check_keys(object, {"op", "id", "rows", "columns"}));
+  request.rows = RF_TRY(whole_of(object["rows"], "rows", UINT16_MAX));
+  request.columns = RF_TRY(whole_of(object["columns"], "columns", UINT16_MAX));
+  return Ok{};
+}
+
+Status parse_origin(JsonValue object, ClientOptions& origin) {
+  origin.directory = RF_TRY(bytes_of(object, "directory"));
+  if (!origin.directory.empty() &&
+      (!origin.directory.starts_with('/') || origin.directory.find('\0') != std::string::npos))
+    return bad_input("'directory' must be an absolute path");
+  if (!object["umask"].is_null()) origin.umask = RF_TRY(whole_of(object["umask"], "umask", 0777));
+  if (!object["environment"].is_null() || !object["environment_base64"].is_null())
+    origin.environment = words_in(RF_TRY(bytes_of(object, "environment")));
+  return Ok{};
+}
+
+Status parse_hello(JsonValue object, ClientRequest& request) {
+  RF_CHECK(check_keys(object, {"op", "directory", "directory_base64", "environment",
+                               "environment_base64", "umask"}));
+  return parse_origin(object, request.origin);
+}
+
+Status parse_run(JsonValue object, ClientRequest& request) {
+  request.arguments = words_in(RF_TRY(bytes_of(object, "arguments")));
+  return parse_origin(object, request.origin);
+}
+
 }  // namespace
 
 ClientRequest RequestDecoder::decode(const Line& line) {
@@ -37,26 +126,35 @@ ClientRequest RequestDecoder::decode(const Line& line) {
 Status RequestDecoder::parse(std::string_view line, ClientRequest& request) {
   const JsonValue object = RF_TRY(json_.parse_object(line));
   request.id = id_of(object["job"].is_object() ? object["job"]["id"] : object["id"]);
-  const auto operation = object["op"].string();
-  if (operation == "submit") return parse_submit(object, request);
-  if (operation != "cancel") return bad_input(R"('op' must be "submit" or "cancel")");
-  RF_CHECK(check_keys(object, {"op", "id"}));
-  return request.id ? Status(Ok{}) : bad_input("a cancel needs the job's 'id'");
+  const auto* name = std::ranges::find(kOperations, object["op"].string().value_or(""));
+  RF_CHECK(parse_descriptors(object["descriptors"], request));
+  if (name == kOperations.end())
+    return bad_input(
+        R"('op' must be "submit", "cancel", "input", "signal", "resize", "stats" or "hello")");
+  using Op = ClientRequest::Op;
+  request.op = static_cast<Op>(name - kOperations.begin());
+  if (request.op == Op::submit) return parse_submit(object, request);
+  if (request.op == Op::stats) return check_keys(object, {"op"});
+  if (request.op == Op::hello) return parse_hello(object, request);
+  if (request.op == Op::run) return parse_run(object, request);
+  RF_CHECK(request.op == Op::input    ? parse_input(object, request)
+           : request.op == Op::signal ? parse_signal_request(object, request)
+           : request.op == Op::resize ? parse_resize(object, request)
+                                      : check_keys(object, {"op", "id"}));
+  return request.id ? Status(Ok{}) : bad_input(quote(*name) + " needs the job's 'id'");
 }
 
 Status RequestDecoder::parse_submit(JsonValue object, ClientRequest& request) {
   const std::uint64_t seq = ++submits_;
   if (!request.id) request.id = std::to_string(seq);
-  RF_CHECK(check_keys(object, {"op", "job", "stream"}));
+  RF_CHECK(check_keys(object, {"op", "job", "stream", "started", "descriptors", "close"}));
   if (!object["job"].is_object()) return bad_input("a submit needs a 'job' object");
-  const JsonValue stream = object["stream"];
-  if (!stream.is_null() && !stream.boolean().has_value()) {
-    return bad_input("'stream' must be true or false");
-  }
+  request.closes = RF_TRY(truth_of(object, "close", false));
+  const bool streams = RF_TRY(truth_of(object, "stream", false));
   request.job = RF_TRY(parse_job(object["job"].to_json(), defaults_));
   request.job->seq = seq;
-  request.job->report_start = true;
-  request.job->stream_output = stream.boolean().value_or(false);
+  request.job->report_start = RF_TRY(truth_of(object, "started", true));
+  request.job->stream_output = streams;
   return Ok{};
 }
 

@@ -5,16 +5,30 @@
 #include <string>
 
 #include "core/support/json_reader.hpp"
-#include "ringfence/job.hpp"
+#include "ringfence/supervisor.hpp"
 #include "tools/input/line_reader.hpp"
 
 namespace ringfence {
 
 struct ClientRequest {
+  enum class Op : std::uint8_t { submit, cancel, input, signal, resize, stats, hello, run };
+
+  Op op = Op::cancel;
   std::optional<std::string> id;
-  std::optional<Job> job;  ///< Without one, and without a problem, it is a cancel.
   std::optional<Error> problem;
   std::size_t size = 0;
+
+  std::optional<Job> job;
+  /// The numbers in the job of the descriptors that came with it.
+  std::vector<int> descriptors;
+  std::string data;
+  bool closes = false;
+  bool notifies = false;
+  int signal = 0;
+  unsigned rows = 0;
+  unsigned columns = 0;
+  ClientOptions origin;                ///< Of `hello` and `run`.
+  std::vector<std::string> arguments;  ///< Of `run`.
 
   std::size_t weight() const { return sizeof *this + (job ? job_bytes(*job) : size); }
 };

@@ -1,0 +1,33 @@
+#include "tools/cli/result_file.hpp"
+
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "shim/posix/file_identity.hpp"
+#include "shim/posix/os.hpp"
+#include "tools/cli/own_streams.hpp"
+
+namespace ringfence {
+
+Result<ResultFile> ResultFile::open(const std::string& path) {
+  ResultFile result;
+  result.path_ = path;
+  result.file_ = callers_output_at(path);
+  result.is_shared_ = static_cast<bool>(result.file_);
+  if (result.is_shared_) return result;
+  if (is_same_regular_file(path, STDIN_FILENO))
+    return bad_input("--result names the job's input; name another file");
+  result.file_ = RF_TRY(open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_APPEND));
+  return result;
+}
+
+Status ResultFile::save(const std::string& record) const {
+  // The job may have added to a shared file through another descriptor.
+  if (is_shared_) lseek(file_.get(), 0, SEEK_END);
+  // A pipe or a device has nothing to cut.
+  if (!is_shared_ && ftruncate(file_.get(), 0) != 0 && errno != EINVAL)
+    return os_error(Stage::result, "write", path_);
+  const Status written = write_all(file_.get(), record + '\n');
+  return written ? written : os_error(Stage::result, "write", path_, written.error().code);
+}
+
+}  // namespace ringfence

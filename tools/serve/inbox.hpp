@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <thread>
+
+#include "tools/serve/request_decoder.hpp"
+
+namespace ringfence {
+
+/// What has come over one connection and was not yet acted on. It never waits.
+class Inbox {
+ public:
+  /// `wake` is called from another thread, when that has decoded a long request.
+  Inbox(const Job& defaults, std::function<void()> wake)
+      : decoder_(defaults), wake_(std::move(wake)) {}
+
+  /// Whether it holds no whole line, and more may come.
+  bool wants_bytes() const { return !has_ended_ && !is_decoding() && !has_line(); }
+  /// False if the peer broke the protocol, or descriptors were lost on the way.
+  bool receive(int socket, std::span<char> buffer);
+  /// Valid until the next call.
+  std::optional<Line> next_line();
+  std::optional<ClientRequest> next_request();
+  /// Those that came with the last line, and no other's.
+  std::vector<Fd> take_descriptors();
+
+  bool has_line() const { return line_end_ != std::string::npos; }
+  bool is_decoding() const { return decoding_.joinable(); }
+  bool is_exhausted() const { return has_ended_ && !has_line() && !is_decoding(); }
+
+ private:
+  RequestDecoder decoder_;
+  std::function<void()> wake_;
+  std::string bytes_;
+  std::size_t line_start_ = 0;
+  std::size_t line_end_ = std::string::npos;
+  std::uint64_t lines_ = 0;
+  std::map<std::uint64_t, std::vector<Fd>> descriptors_;  // By line.
+  bool has_ended_ = false;
+  bool is_too_long_ = false;
+  ClientRequest decoded_;
+  std::atomic<bool> is_decoded_ = false;
+  std::jthread decoding_;  // Last, so that it is joined first.
+};
+
+}  // namespace ringfence

@@ -1,0 +1,90 @@
+#include "tools/serve/listener.hpp"
+
+#include <sys/file.h>
+#include <sys/socket.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "shim/posix/file_identity.hpp"
+#include "shim/posix/os.hpp"
+#include "tools/cli/peer.hpp"
+
+namespace ringfence {
+namespace {
+
+Status check_is_free(const std::string& path) {
+  const sockaddr_un address = RF_TRY(address_of_socket(path));
+  struct stat status {};
+  if (lstat(path.c_str(), &status) != 0) return Ok{};
+  if (!S_ISSOCK(status.st_mode))
+    return bad_input(quote(path) + " exists and is no socket; remove it, or name another path");
+  const Fd trial = RF_TRY(new_unix_socket(SOCK_NONBLOCK));
+  if (connect(trial.get(), as_general(address), sizeof address) != 0 && errno == ECONNREFUSED)
+    return Ok{};
+  return bad_input(quote(path) + " is in use by another server; stop that, or name another path");
+}
+
+/// Keeps two servers that start at once from both taking the path.
+void lock_briefly(int folder) {
+  constexpr int kMostTries = 1000;
+  for (int tries = 0;
+       tries < kMostTries && flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries)
+    wait_for({}, std::chrono::milliseconds(1));
+}
+
+}  // namespace
+
+Listener::~Listener() {
+  if (made_ && identity_of(path_) == made_) unlink(path_.c_str());
+}
+
+Status Listener::take_activated() {
+  constexpr int kFirstPassed = 3;
+  if (environment_variable("LISTEN_PID") != std::to_string(getpid())) return Ok{};
+  sockaddr_un address{};
+  socklen_t size = sizeof address - 1;
+  int listens = 0;
+  socklen_t flag_size = sizeof listens;
+  if (environment_variable("LISTEN_FDS") != "1" ||
+      getsockname(kFirstPassed, as_general(address), &size) != 0 || address.sun_family != AF_UNIX ||
+      getsockopt(kFirstPassed, SOL_SOCKET, SO_ACCEPTCONN, &listens, &flag_size) != 0 ||
+      listens == 0)
+    return bad_input("systemd must pass one Unix socket: set ListenStream=PATH, and Accept=no");
+  for (const char* name : {"LISTEN_PID", "LISTEN_FDS", "LISTEN_FDNAMES"})
+    unsetenv(name);  // NOLINT(concurrency-mt-unsafe): before any thread
+  socket_.reset(kFirstPassed);
+  path_ = std::data(address.sun_path);
+  fcntl(kFirstPassed, F_SETFD, FD_CLOEXEC);
+  return checked(fcntl(kFirstPassed, F_SETFL, O_NONBLOCK), Stage::input, "use systemd's socket");
+}
+
+Status Listener::make(const std::string& path) {
+  const std::size_t slash = path.rfind('/');
+  const std::string above = slash == std::string::npos ? "." : path.substr(0, slash + 1);
+  const auto folder = open_at(AT_FDCWD, above, O_RDONLY | O_DIRECTORY);
+  if (!folder) return os_error(Stage::input, "make the socket", path, folder.error().code);
+  lock_briefly(folder->get());
+  RF_CHECK(check_is_free(path));
+
+  // It gets its name only once it listens, so whoever sees it can connect.
+  const std::string early = fd_path(folder->get()) + "/.ringfence-" + std::to_string(getpid());
+  const sockaddr_un address = RF_TRY(address_of_socket(early));
+  socket_ = RF_TRY(new_unix_socket(SOCK_NONBLOCK));
+  if (fchmod(socket_.get(), S_IRUSR | S_IWUSR) != 0 ||
+      bind(socket_.get(), as_general(address), sizeof address) != 0)
+    return os_error(Stage::input, "make the socket", path);
+  if (listen(socket_.get(), SOMAXCONN) != 0 || rename(early.c_str(), path.c_str()) != 0) {
+    const Fault fault = os_error(Stage::input, "make the socket", path);
+    unlink(early.c_str());
+    return fault;
+  }
+  path_ = path;
+  made_ = identity_of(path);
+  return Ok{};
+}
+
+}  // namespace ringfence

@@ -1,0 +1,134 @@
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <list>
+
+#include "tools/cli/peer.hpp"
+#include "tools/serve/connection.hpp"
+#include "tools/serve/servers.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr int kAcceptsPerTurn = 8;
+constexpr Duration kAcceptPause = std::chrono::milliseconds(50);
+
+class SocketServer {
+ public:
+  SocketServer(Service& service, int listener, int epoll)
+      : service_(service), listener_(listener), epoll_(epoll), buffer_(64U << 10U) {}
+
+  Status run(Fd connection) {
+    if (connection) RF_CHECK(add(std::move(connection)));
+    if (listener_ >= 0) RF_CHECK(watch(EPOLL_CTL_ADD, listener_, EPOLLIN, nullptr));
+    while (true) {
+      if (service_.begins_to_close() && listener_ >= 0)
+        epoll_ctl(epoll_, EPOLL_CTL_DEL, std::exchange(listener_, -1), nullptr);
+      take_news();
+      const bool has_more_to_do = advance_all();
+      if (listener_ < 0 && seats_.empty()) return Ok{};
+      if (accepts_again_at_ && !has_more_to_do) {
+        service_.supervisor().poll(kAcceptPause);
+      } else {
+        service_.wait(has_more_to_do);
+      }
+    }
+  }
+
+ private:
+  struct Seat {
+    Seat(Service& service, Fd socket, int epoll) : connection(service, std::move(socket), epoll) {}
+
+    Connection connection;
+    std::uint32_t watched = EPOLLIN;
+  };
+
+  Status watch(int how, int socket, std::uint32_t events, Seat* seat) const {
+    epoll_event event{events, {.ptr = seat}};
+    return checked(epoll_ctl(epoll_, how, socket, &event), Stage::backend, "watch a socket");
+  }
+
+  Status add(Fd socket) {
+    Seat& seat = seats_.emplace_back(service_, std::move(socket), epoll_);
+    Status added = watch(EPOLL_CTL_ADD, seat.connection.socket(), seat.watched, &seat);
+    if (!added) seats_.pop_back();
+    return added;
+  }
+
+  void take_news() {
+    if (accepts_again_at_ && clock_now() >= *accepts_again_at_) {
+      accepts_again_at_.reset();
+      (void)watch(EPOLL_CTL_MOD, listener_, EPOLLIN, nullptr);
+    }
+    std::array<epoll_event, 256> events;  // NOLINT(*-member-init): filled by epoll_wait
+    const int count = epoll_wait(epoll_, events.data(), events.size(), 0);
+    for (const epoll_event& event :
+         std::span(events).first(static_cast<std::size_t>(std::max(count, 0)))) {
+      if (event.data.ptr == nullptr) {
+        accept_some();
+      } else {
+        static_cast<Seat*>(event.data.ptr)->connection.note(event.events);
+      }
+    }
+  }
+
+  void accept_some() {
+    for (int accepted = 0; accepted < kAcceptsPerTurn; ++accepted) {
+      // New clients wait in the kernel's queue rather than take what running jobs need.
+      Fd socket(seats_.size() < most_seats_ ? accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC)
+                                            : -1);
+      if (!socket) {
+        if (seats_.size() < most_seats_ && !is_shortage(errno == EAGAIN ? 0 : errno)) return;
+        accepts_again_at_ = clock_now() + kAcceptPause;
+        (void)watch(EPOLL_CTL_MOD, listener_, 0, nullptr);
+        return;
+      }
+      if (const Status welcome = check_client(socket.get()); welcome) {
+        (void)add(std::move(socket));
+      } else {
+        const std::string line = error_event(std::nullopt, "refused",
+                                             "this client is refused: " + welcome.error().message);
+        send(socket.get(), line.data(), line.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+      }
+    }
+  }
+
+  bool advance_all() {
+    bool has_more_to_do = false;
+    seats_.remove_if([&](Seat& seat) {
+      Connection& connection = seat.connection;
+      has_more_to_do |= connection.advance(buffer_);
+      const std::uint32_t wanted = connection.interest();
+      if (connection.socket() >= 0 && std::exchange(seat.watched, wanted) != wanted &&
+          !watch(EPOLL_CTL_MOD, connection.socket(), wanted, &seat))
+        connection.drop();
+      return connection.is_over();
+    });
+    return has_more_to_do;
+  }
+
+  static std::size_t seats_that_fit() {
+    // A client's socket and three streams may take half of all descriptors.
+    constexpr std::size_t kDescriptorsPerSeat = 8;
+    return std::max<std::size_t>(static_cast<std::size_t>(getdtablesize()) / kDescriptorsPerSeat,
+                                 1);
+  }
+
+  Service& service_;
+  int listener_;
+  int epoll_;
+  std::vector<char> buffer_;
+  std::list<Seat> seats_;
+  std::size_t most_seats_ = seats_that_fit();
+  std::optional<Duration> accepts_again_at_;
+};
+
+}  // namespace
+
+Status serve_sockets(Service& service, int listener, Fd connection, int epoll) {
+  service.supervisor().wake_on(epoll);
+  return SocketServer(service, listener, epoll).run(std::move(connection));
+}
+
+}  // namespace ringfence

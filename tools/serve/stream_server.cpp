@@ -1,0 +1,88 @@
+#include "tools/pipeline/feeder.hpp"
+#include "tools/serve/conversation.hpp"
+#include "tools/serve/servers.hpp"
+
+namespace ringfence {
+namespace {
+
+/// Past this, events stay with the supervisor, which then pauses output and admission.
+constexpr std::size_t kMostUnreadEvents = 4U << 20U;
+/// Errors answer requests, so only reading no more of those can bound them.
+constexpr std::size_t kMostUnreadErrors = 64U << 20U;
+constexpr int kRequestsPerTurn = 64;
+
+class StreamServer {
+ public:
+  explicit StreamServer(Service& service)
+      : service_(service),
+        printer_(service.printer()),
+        talk_(service),
+        decoder_(service.settings().defaults) {}
+
+  Status run() {
+    lines_.emplace(RF_TRY(LineReader::open("-", {.stop_fd = feeder_.stop_fd()})));
+    RF_CHECK(feeder_.start([this] { return read_request(); },
+                           [&supervisor = service_.supervisor()] { supervisor.wake(); }));
+    while (turn_once()) {
+    }
+    return *feeder_.end();
+  }
+
+ private:
+  /// On the input's thread, so that parsing a large request costs the loop nothing.
+  Result<std::optional<ClientRequest>> read_request() {
+    while (const auto line = RF_TRY(lines_->next())) {
+      if (!trim(line->text).empty()) return std::optional(decoder_.decode(*line));
+    }
+    return std::optional<ClientRequest>();
+  }
+
+  bool turn_once() {
+    if (service_.begins_to_close()) feeder_.stop();
+    pass_events_on();
+    const bool more_requests = take_requests();
+    if (!held_ && feeder_.end()) {
+      if (!std::exchange(has_ended_, true)) talk_.client().close_all_inputs();
+      if (talk_.client().live() == 0) return false;
+    }
+    service_.wait(more_requests);
+    return true;
+  }
+
+  void pass_events_on() {
+    if (std::string lines = talk_.drained_events(); !lines.empty())
+      printer_.write(Stream::out, HeldText(std::move(lines)));
+    while (talk_.client().has_event() && !printer_.backlog_exceeds(kMostUnreadEvents)) {
+      const auto event = talk_.next_event();
+      if (!event) return;
+      printer_.write(Stream::out, HeldText(to_json(*event) + '\n'));
+    }
+  }
+
+  /// True if it should be called again at once.
+  bool take_requests() {
+    for (int taken = 0; taken < kRequestsPerTurn; ++taken) {
+      if (!held_ && !printer_.backlog_exceeds(kMostUnreadErrors)) held_ = feeder_.take();
+      auto answer = held_ ? talk_.handle(*held_) : std::nullopt;
+      if (!answer) return taken > 0;
+      held_.reset();
+      if (!answer->empty()) printer_.write(Stream::out, HeldText(std::move(*answer)));
+    }
+    return true;
+  }
+
+  Service& service_;
+  Printer& printer_;
+  Conversation talk_;
+  std::optional<LineReader> lines_;
+  RequestDecoder decoder_;
+  std::optional<ClientRequest> held_;
+  bool has_ended_ = false;
+  Feeder<ClientRequest> feeder_;
+};
+
+}  // namespace
+
+Status serve_streams(Service& service) { return StreamServer(service).run(); }
+
+}  // namespace ringfence
