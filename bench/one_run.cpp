@@ -1,26 +1,8 @@
 // What one sandbox costs from nothing, beside bubblewrap's.
-#include <sys/wait.h>
-
-#include <thread>
-
 #include "bench/rig.hpp"
-#include "core/support/text.hpp"
-#include "shim/posix/spawn_settings.hpp"
 
 namespace ringfence::rig {
 namespace {
-
-double milliseconds_for(const std::string& line) {
-  std::vector<std::string> argv;
-  for (const std::string_view word : split(line, ' ')) argv.emplace_back(word);
-  // Time for whatever the last one left to the kernel to free.
-  std::this_thread::sleep_for(std::chrono::milliseconds(30));
-  return 1e3 * seconds_for([&] {
-           int status = 0;
-           waitpid(must(SpawnSettings().spawn(argv[0], argv)), &status, 0);
-           if (status != 0) throw std::runtime_error(line + " failed");
-         });
-}
 
 /// Makes root an ordinary user for a while, so that no program that does so is timed too.
 class BorrowedIds {

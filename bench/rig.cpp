@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <fstream>
 #include <random>
+#include <thread>
 
 #include "core/support/text.hpp"
 #include "shim/posix/spawn_settings.hpp"
@@ -67,6 +68,18 @@ double time_line(const std::string& line, int worst_status) {
     if (finished.status > worst_status)
       throw std::runtime_error(line + ": " + finished.err.substr(0, 500));
   });
+}
+
+double milliseconds_for(const std::string& line) {
+  std::vector<std::string> argv;
+  for (const std::string_view word : split(line, ' ')) argv.emplace_back(word);
+  // Time for whatever the last one left to the kernel to free.
+  std::this_thread::sleep_for(std::chrono::milliseconds(30));
+  return 1e3 * seconds_for([&] {
+           int status = 0;
+           waitpid(must(SpawnSettings().spawn(argv[0], argv)), &status, 0);
+           if (status != 0) throw std::runtime_error(line + " failed");
+         });
 }
 
 Background::Background(const std::string& line) {

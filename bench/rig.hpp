@@ -59,6 +59,9 @@ double seconds_for(const std::function<void()>& work);
 /// Seconds that a shell line takes. It must exit with at most `worst_status`.
 double time_line(const std::string& line, int worst_status = 0);
 
+/// For one command, whose words are parted by spaces, on a machine at rest.
+double milliseconds_for(const std::string& line);
+
 /// A shell line that runs on while we look at it. Its last command takes the shell's place.
 class Background {
  public:

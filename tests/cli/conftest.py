@@ -29,7 +29,7 @@ def programs():
     """Copies, since an ordinary user may not be able to reach the build."""
     with tempfile.TemporaryDirectory(prefix="rf-programs-") as name:
         os.chmod(name, 0o755)
-        for program in ("bin/ringfence", "bin/ringfence-shim", "tests/probe", "tests/restrict"):
+        for program in (*BUILD.glob("bin/ringfence*"), "tests/probe", "tests/restrict"):
             shutil.copy(BUILD / program, name)
         yield Path(name)
 

@@ -2,15 +2,14 @@
 
 import fcntl
 import os
-import pty
-import select
 import signal
 import stat
 import struct
 import termios
 
 import pytest
-from harness import PATIENCE, PYTHON, Server, finish, in_own_mounts, need_programs, until
+from clients import Terminal
+from harness import PYTHON, Server, finish, in_own_mounts, need_programs, until
 from probes import own_cgroup
 
 GARBAGE = """public class G {
@@ -200,22 +199,6 @@ def test_a_device_outside_dev(anyone_jailed):
     if finish(rf.spawn(["sh", "-c", line])).returncode != 0:
         pytest.skip("this file system opens no devices")
     assert rf.sh(line, "--write", node).stdout == "\0\0\0"
-
-
-class Terminal:
-    """`run` in the foreground of a pseudo-terminal, beneath a shell with job control."""
-
-    def __init__(self, rf, line):
-        self.near, far = pty.openpty()
-        self.heard = b""
-        streams = dict.fromkeys(("stdin", "stdout", "stderr"), far)
-        self.shell = rf.spawn(["setsid", "-c", "bash", "-mc", line], **streams)
-        os.close(far)
-
-    def expect(self, text):
-        while text not in self.heard:
-            assert select.select([self.near], [], [], PATIENCE)[0], self.heard
-            self.heard += os.read(self.near, 4096)
 
 
 def test_a_job_hears_of_a_resize(anywhere):

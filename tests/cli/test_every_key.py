@@ -59,6 +59,9 @@ def job_with_every_key(rf, last_act):
         "tmp_size": "2M",
         "output_max": "100K",
         "output_keep": 4,
+        "priority": 3,
+        "cpus": 1,
+        "label": {"team": "every"},
     }
 
 
@@ -70,9 +73,11 @@ def limited(rf):
 
 def test_no_key_is_left_out_here(rf):
     section = finish(rf.spawn([rf.path, "run", "--help"])).stdout.split("What a job may do:")[1]
-    options = re.findall(r"^ +--(?!no-)([a-z-]+)", section.split("\n\n")[0], re.MULTILINE)
+    options = re.findall(r"^ +(?:-., )?--(?!no-)([a-z-]+)", section.split("\n\n")[0], re.MULTILINE)
     keys = {option.replace("-", "_") for option in options}
-    assert keys | {"argv", "files"} == set(job_with_every_key(rf, ""))
+    # These exclude others, or need more of the supervisor. See test_talking and test_scheduling.
+    apart = {"interactive", "tty", "needs"}
+    assert keys | {"argv", "files"} == set(job_with_every_key(rf, "")) | apart
 
 
 @pytest.mark.unsanitized
@@ -96,7 +101,7 @@ def test_the_job_sees_each_key(limited):
     ]
     assert (record["stdout_bytes"], record["stderr_bytes"]) == (len(rf.read("out")), 10)
     assert (rf.read("produced/file"), record["files"]["here"]["text"]) == ("p\n", "ste\n")
-    assert len(record["limits"]) == 10
+    assert (len(record["limits"]), record["labels"]) == (11, {"team": "every"})
     assert {"access": "read", "target": f"{rf.dir}/shown/secret", "cure": None} in record["denied"]
     assert {"cgroup_memory", "cgroup_pids", "cgroup_cpu_time", "rlimits"} <= set(record["enforced"])
 

@@ -1,5 +1,7 @@
 """From an installed copy, moved after its installation, as an embedder would have it."""
 
+import ctypes
+import errno
 import json
 import os
 import re
@@ -61,11 +63,33 @@ def test_a_status_arrives_intact_through_every_way_in(prefix, library, examples,
             json.loads(run(program, "batch", "--json", input=job, status=1)),
             json.loads(run(program, "serve", input=request).splitlines()[-1])["record"],
             json.loads(run(client, job))["record"],
-            json.loads(run(sys.executable, examples / "ctypes_client.py", library, line)),
             json.loads(run(examples / "build/epoll_host", input=line + "\n")),
         ]
         assert {(r["exit_code"], r["signal"]) for r in records} == {(code, signal)}
         run(program, "run", "sh", "-c", line, status=137)
+        run(prefix / "bin/ringfence-client", "-c", line, status=137)
+
+
+def test_the_c_interface_talks_to_a_job(library):
+    c = ctypes.CDLL(str(library))
+    c.ringfence_create.restype = ctypes.c_void_p
+    c.ringfence_next.restype = c.ringfence_stats.restype = ctypes.c_char_p
+    options = b'{"concurrency":2,"resources":{"gpu":["a"]}}'
+    handle = ctypes.c_void_p(c.ringfence_create(options, None))
+    assert json.loads(c.ringfence_stats(handle))["free"] == {"gpu": ["a"]}
+    out, into = os.pipe()
+    job = {"id": "a", "shell": "read x; stty size; echo $x$RINGFENCE_GPU", "tty": True}
+    job = json.dumps(job | {"needs": "gpu"}).encode()
+    assert c.ringfence_submit_with_streams(handle, job, 0, -1, into, -1, None) == 0
+    os.close(into)
+    assert c.ringfence_signal(handle, b"a", 15) == errno.ENOTCONN
+    assert c.ringfence_resize(handle, b"a", 5, 7) == 0
+    assert c.ringfence_write_input(handle, b"a", b"x\n", ctypes.c_size_t(2)) == 0
+    assert json.loads(c.ringfence_next(handle, -1))["record"]["exit_code"] == 0
+    assert c.ringfence_close_input(handle, b"a") == errno.ESRCH
+    c.ringfence_destroy(handle)
+    with open(out) as shown:
+        assert shown.read().split() == ["x", "5", "7", "xa"]
 
 
 def test_the_scheduler_builds_a_project_and_stops_at_a_missing_input(examples, tmp_path):
@@ -99,13 +123,40 @@ def test_the_public_headers_name_no_dependency(prefix):
 
 def test_man_pages_and_completion(prefix):
     pages = sorted((prefix / "share/man/man1").iterdir())
-    assert len(pages) == 10
+    assert len(pages) == 11
     for page in pages:
         shown = subprocess.run(["man", "--warnings", "-l", page], capture_output=True, text=True)
         assert shown.stderr == "" and "SYNOPSIS" in shown.stdout
     ask = 'COMP_WORDS=(ringfence batch --resu); COMP_CWORD=2; _ringfence; echo "${COMPREPLY[@]}"'
     script = prefix / "share/bash-completion/completions/ringfence"
     assert run("bash", "-c", f". {script}; {ask}") == "--results --resume --resume-failed\n"
+
+
+def test_the_systemd_units(prefix):
+    units = prefix / "lib/systemd/user"
+    service = (units / "ringfence.service").read_text()
+    assert f"\nExecStart={prefix.parent}/first/bin/ringfence serve " in service
+    assert "\nDelegate=yes\n" in service
+    assert "\nListenStream=%t/ringfence.sock\n" in (units / "ringfence.socket").read_text()
+
+
+@pytest.mark.parametrize("origin", ["checkout", "git"])
+def test_pip_installs_the_python_package(prefix, tmp_path, origin):
+    source = shutil.copytree(SOURCE / "tools/python", tmp_path / "source/tools/python")
+    if origin == "git":
+        git = ["git", "-C", tmp_path / "source", "-c", "user.name=a", "-c", "user.email=a@a"]
+        for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "m"]):
+            run(*git, *step)
+        source = f"git+file://{tmp_path}/source#subdirectory=tools/python"
+    site = tmp_path / "site"
+    offline = ["--no-index", "--no-build-isolation", "--disable-pip-version-check"]
+    run(sys.executable, "-m", "pip", "install", *offline, "--target", site, source)
+    code = "import ringfence\nwith ringfence.Supervisor() as s: print(s.run(['false']).exit_code)"
+    env = {"PYTHONPATH": str(site), "PATH": f"{prefix}/bin:/usr/bin"}
+    assert run(sys.executable, "-c", code, env=env) == "1\n"
+    assert (site / "ringfence/py.typed").exists()
+    version = run(prefix / "bin/ringfence", "--version").split()[1]
+    assert (site / f"ringfence-{version}.dist-info").exists()
 
 
 def test_the_apparmor_profile_says_what_it_opens(prefix):

@@ -82,7 +82,8 @@ void fuzz_serve(std::string_view bytes) {
   const Job defaults;
   const ClientRequest request = RequestDecoder(defaults).decode({bytes, 1});
   if (request.problem) return require(!request.job && is_utf8(request.problem->message));
-  require(request.id && (!request.job || check_job(*request.job)));
+  require((request.id || request.op >= ClientRequest::Op::stats) &&
+          (!request.job || check_job(*request.job)));
 }
 
 /// What the shim accepts, it would accept again as the same.

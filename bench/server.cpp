@@ -1,0 +1,102 @@
+// Jobs that come through a server, beside `batch` and bubblewrap.
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <thread>
+
+#include "bench/rates.hpp"
+#include "tools/cli/peer.hpp"
+
+namespace ringfence::rig {
+namespace {
+
+constexpr std::size_t kServedJobs = 3200;
+constexpr std::size_t kClients = 64;
+
+/// `serve --socket` in the workspace.
+class RunningServer {
+ public:
+  RunningServer()
+      : running_(fmt::format("{} serve --socket socket --read-cwd -j{}", kRingfence, kAtOnce)) {
+    while (access("socket", F_OK) != 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  RunningServer(const RunningServer&) = delete;
+  RunningServer& operator=(const RunningServer&) = delete;
+  ~RunningServer() { running_.kill_now(); }
+
+ private:
+  Background running_;
+};
+
+void one_client(benchmark::State& state) {
+  const Workspace workspace;
+  const RunningServer server;
+  const std::string client = kPrograms + "/ringfence-client -- true";
+  setenv(kServerVariable, "socket", 1);  // NOLINT(concurrency-mt-unsafe): one thread
+  Contest contest;
+  contest.add("client", [&] { return milliseconds_for(client); });
+  contest.add("bwrap", [] { return milliseconds_for(kBubblewrap + " true"); });
+  contest.run(state);
+  unsetenv(kServerVariable);  // NOLINT(concurrency-mt-unsafe)
+  state.counters["client_ms"] = contest.median_of("client");
+  state.counters["time/bwrap"] = contest.ratio("client", "bwrap");
+}
+BENCHMARK(one_client)->Iterations(100)->Unit(benchmark::kMillisecond);
+
+/// Each submits a job, waits for its result, and submits the next.
+void through_many_clients() {
+  const std::string request = fmt::format(R"({{"op":"submit","job":{}}})", kTrueJob) + '\n';
+  const sockaddr_un address = must(address_of_socket("socket"));
+  std::vector<Fd> sockets;
+  std::vector<pollfd> waits;
+  for (std::size_t client = 0; client < kClients; ++client) {
+    const int socket = sockets.emplace_back(must(new_unix_socket())).get();
+    must(checked(connect(socket, as_general(address), sizeof address), Stage::bench, "connect"));
+    must(write_all(socket, request));
+    waits.push_back({socket, POLLIN, 0});
+  }
+  std::array<char, 4096> buffer{};
+  for (std::size_t done = 0; done < kServedJobs;) {
+    wait_for(waits, std::nullopt);
+    for (const pollfd& wait : waits) {
+      if (wait.revents == 0) continue;
+      const ssize_t size = read(wait.fd, buffer.data(), buffer.size());
+      if (size <= 0) throw std::runtime_error("the server has gone away");
+      const std::string_view events(buffer.data(), static_cast<std::size_t>(size));
+      if (events.find(R"("result")") == std::string_view::npos) continue;
+      if (events.find(R"("exit_code":0)") == std::string_view::npos)
+        throw std::runtime_error(std::string(events));
+      if (++done + kClients <= kServedJobs) must(write_all(wait.fd, request));
+    }
+  }
+}
+
+void many_clients(benchmark::State& state) {
+  const Workspace workspace;
+  const RunningServer server;
+  write_true_jobs("jobs", kServedJobs);
+  write_lines("map.py", 1, [](std::size_t) {
+    return fmt::format(
+        "import ringfence\n"
+        "with ringfence.Supervisor(program='{}', jobs={}, read_cwd=True) as supervisor:\n"
+        "    assert all(each.succeeded for each in supervisor.map([['/bin/true']] * {}))",
+        kRingfence, kAtOnce, kServedJobs);
+  });
+  Contest contest;
+  contest.add("batch", rate_of(batch("jobs"), kServedJobs));
+  contest.add("clients", [] { return kServedJobs / seconds_for(through_many_clients); });
+  contest.add("python",
+              rate_of("PYTHONPATH=" RINGFENCE_PYTHON " /usr/bin/python3 map.py", kServedJobs));
+  contest.add("processes",
+              rate_of(fmt::format("seq {} | {}=socket xargs -P{} -I@ {}/ringfence-client /bin/true",
+                                  kServedJobs, kServerVariable, kClients, kPrograms),
+                      kServedJobs));
+  contest.run(state);
+  for (const std::string name : {"clients", "python", "processes"})
+    state.counters[name + "/batch"] = contest.ratio(name, "batch");
+}
+BENCHMARK(many_clients)->Iterations(7)->Unit(benchmark::kSecond);
+
+}  // namespace
+}  // namespace ringfence::rig

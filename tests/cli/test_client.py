@@ -1,0 +1,196 @@
+"""`ringfence-client` does as `ringfence run`, through a server."""
+
+import json
+import os
+import shutil
+import signal
+import stat
+
+import pytest
+from clients import SocketServer, Terminal
+from harness import BUILD, SOURCE, finish, need_programs, state, until
+
+ALIKE = [
+    "-- sh -c 'cat; echo err >&2; exit 3'",
+    "-- sh -c 'kill -9 $$'",
+    "--timeout 50ms sleep 1000",
+    "no-such-program",
+    "--memroy 1G true",
+    "",
+    "-- printf '[%s]' '' $'\\xff' 'a b'",
+    "-- cat <(echo named)",
+    "--env A --env B=2 -c 'pwd; umask; echo $A$B$C; cat here'",
+    "-ec 'false; echo went on'",
+    "--explain cat ../../outside/secret",
+    "cat ../../outside/secret",
+    "--read gone --output-max 3 echo too long",
+    "--stdout-file log true >> log",
+    "--result /dev/fd/5 -c 'echo forged >&5' 5> /dev/null",
+    "echo lost >&-",
+]
+
+
+def test_it_ends_and_speaks_as_run_does(anyone_jailed):
+    rf = anyone_jailed
+    server = SocketServer(rf, env={"A": "the server's"})
+    folder = rf.write("sub/here", "here").parent
+    rf.write(rf.outside / "secret")
+    for words in ALIKE:
+        seen = []
+        for program in (rf.line("run"), server.line()):
+            line = f"umask 037; A=a C=c {program} {words}"
+            done = finish(rf.spawn(["bash", "-c", line], cwd=folder), "in")
+            said = done.stderr.split(" after ")[0]
+            seen.append((done.returncode, done.stdout, said))
+        assert seen[0] == seen[1], words
+
+
+def test_without_a_server_it_is_run_and_with_a_dead_one_it_says_so(rf):
+    client = rf.programs / "ringfence-client"
+    assert finish(rf.spawn([client, "-c", "exit 7"])).returncode == 7
+    done = finish(rf.spawn([client, "true"], env={"RINGFENCE_SERVER": "gone"}))
+    assert done.returncode == 125 and "ringfence serve --socket" in done.stderr
+
+
+@pytest.mark.unsanitized
+def test_it_is_small_and_static(rf):
+    client = BUILD / "bin/ringfence-client"
+    assert "static" in finish(rf.spawn(["file", client])).stdout
+    assert client.stat().st_size < 2 << 20
+
+
+def test_what_the_server_cannot_give_is_refused(rf):
+    server = SocketServer(rf, "--hide", rf.write("secret", "s"))
+    for words in (["--jail", "none"], ["--strict"], ["--resource", "a=b"]):
+        done = finish(server.start(*words, "true"))
+        assert done.returncode == 125 and "whole server" in done.stderr
+    assert finish(server.start("--jail", "namespace", "cat", "secret")).stdout == ""
+    assert "ringfence-client [options]" in finish(server.start("--help")).stdout
+
+
+def test_the_record_is_saved_out_of_the_job_s_reach(anyone):
+    server = SocketServer(anyone)
+    line = "rm -f r; echo forged > r; exit 4"
+    assert finish(server.start("--write=.", "--result=r", "-c", line)).returncode == 4
+    assert json.loads(anyone.read("r"))["exit_code"] == 4
+
+
+def test_a_client_s_umask_ends_with_its_job(anyone):
+    rf = anyone
+    server = SocketServer(rf, "-j1", umask=0o022)
+    for mask in (0o077, 0o002):
+        words = ["--produce", f"{mask}/f", "--stdout-file", f"{mask}.log", "touch", f"{mask}/f"]
+        assert finish(server.start(*words, umask=mask)).returncode == 0
+        modes = [(rf.dir / f"{mask}{end}").stat().st_mode for end in ("", "/f", ".log")]
+        assert list(map(stat.S_IMODE, modes)) == [0o777 & ~mask, *[0o666 & ~mask] * 2]
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_killing_it_kills_its_job(anyone_anywhere, sleeper, number):
+    client = SocketServer(anyone_anywhere).start(*sleeper.argv)
+    sleeper.await_count(1)
+    client.send_signal(number)
+    assert finish(client).returncode == -number
+    sleeper.await_count(0)
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_server_s_end_is_never_a_success(rf, number):
+    server = SocketServer(rf)
+    client = server.start("-c", "trap 'exit 0' TERM; echo; sleep 1000 & wait")
+    client.stdout.readline()
+    server.process.send_signal(number)
+    done = finish(client)
+    assert done.returncode != 0 and "server" in done.stderr
+
+
+def test_ctrl_z_freezes_its_job(rf, sleeper):
+    line = SocketServer(rf).line(*sleeper.argv)
+    terminal = Terminal(rf, f"{line}; echo prompt; read; fg")
+    sleeper.await_count(1)
+    terminal.type(b"\x1a", b"prompt")
+    until(lambda: state(sleeper.alive()[0]) == "T")
+    terminal.type(b"\n", b"sleep")
+    until(lambda: state(sleeper.alive()[0]) == "S")
+
+
+def test_a_client_that_is_stopped_or_unread_gives_up_its_place(rf, sleeper):
+    server = SocketServer(rf, "-j1")
+    server.start("yes").stdout.read(1)
+    stopped = server.start(*sleeper.argv)
+    sleeper.await_count(1)
+    waiting = server.start("touch", "/tmp/x")
+    watcher = server.connect()
+    until(lambda: watcher.stats()["queued"] == 1)
+    for client in (waiting, stopped):
+        client.send_signal(signal.SIGTSTP)
+        until(lambda: state(client.pid) == "T")
+    assert finish(server.start("true")).returncode == 0 and watcher.stats()["queued"] == 1
+    waiting.send_signal(signal.SIGCONT)
+    assert finish(waiting).returncode == 0
+
+
+def test_a_pipeline_of_more_clients_than_places(rf):
+    server = SocketServer(rf, "-j1")
+    watcher = server.connect()
+    ends = [*os.pipe(), *os.pipe()]
+    stages = [server.start("wc", "-c", stdin=ends[2])]
+    until(lambda: watcher.stats()["running"] == 1)
+    stages += [server.start("cat", stdin=ends[0], stdout=ends[3])]
+    stages += [server.start("head", "-c", "1000000", "/dev/zero", stdout=ends[1])]
+    for end in ends:
+        os.close(end)
+    assert [finish(each).stdout for each in stages] == ["1000000\n", "", ""]
+
+
+OUTER = """SHELL := ringfence-client --write .
+all:
+\t+$(MAKE) -s -f inner
+\ttouch ../outside/x 2> /dev/null || echo confined
+"""
+# Each waits for the other, so they end only if make gets a second token.
+INNER = "all: a b\na: ; echo met > pipe\nb: ; cat pipe\n"
+
+
+@pytest.mark.parametrize("has_server", [True, False])
+def test_as_make_s_shell_it_shares_the_jobserver(anyone_jailed, has_server):
+    rf = anyone_jailed
+    if has_server:
+        SocketServer(rf)
+    rf.write("Makefile", OUTER), rf.write("inner", INNER), rf.fifo("pipe")
+    done = finish(rf.spawn(["make", "-s", "-j2"], env={"PATH": f"{rf.programs}:/usr/bin"}))
+    assert (done.stdout, done.stderr) == ("met\nconfined\n", "")
+
+
+def test_a_jobserver_that_is_a_named_pipe(rf):
+    server = SocketServer(rf)
+    pipe = rf.fifo(rf.outside / "tokens")
+    caller = {"MAKEFLAGS": f"-j2 --jobserver-auth=fifo:{pipe}"}
+    line = "exec 3<> ${MAKEFLAGS#*fifo:}"
+    assert finish(server.start("-c", line, env=caller)).returncode == 0
+    assert finish(server.start("--no-jobserver", "-c", line, env=caller)).returncode != 0
+
+
+@pytest.mark.slow
+@pytest.mark.unsanitized
+@pytest.mark.timeout(1200)
+def test_ninja_builds_the_client_through_it_beside_a_client_that_never_reads(rf):
+    need_programs("cmake", "ninja")
+    server = SocketServer(rf, "-j2", "--results", rf.outside / "results")
+    deaf = server.connect()
+    for number in range(5):
+        deaf.submit(str(number), "exec yes", stream=True)
+    launcher = shutil.copy(SOURCE / "tools/examples/compiler-launcher", rf.outside)
+    caller = {"PATH": f"{rf.programs}:/usr/bin"}
+    options = ["-GNinja", "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_BUILD_TYPE=None"]
+    options += [f"-DCMAKE_CXX_COMPILER_LAUNCHER={launcher};{SOURCE}"]
+    assert rf.spawn(["cmake", SOURCE, *options], env=caller).wait() == 0
+    target = os.environ.get("RINGFENCE_NINJA_TARGET", "ringfence-client")
+    build = rf.spawn(["ninja", "-j4", target], env=caller)
+    said = build.communicate()[0].decode()
+    assert build.returncode == 0, said
+    assert finish(rf.spawn(["bin/ringfence-client", "echo", "built"])).stdout == "built\n"
+    server.process.terminate()
+    server.process.wait()
+    compiles = [each for each in rf.records("../outside/results") if each["produced"]]
+    assert len(compiles) == said.count("Building CXX") > 2

@@ -1,0 +1,184 @@
+"""The Python package, against the real server."""
+
+import asyncio
+import hashlib
+import os
+import signal
+import sys
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from datetime import timedelta
+
+import pytest
+from clients import SocketServer
+from harness import PATIENCE, PYTHON, SOURCE, finish
+
+PACKAGE = str(SOURCE / "tools/python")
+sys.path.insert(0, PACKAGE)
+import ringfence  # noqa: E402
+
+
+@pytest.fixture(params=["own", "socket"])
+def where(request, rf, monkeypatch):
+    """The arguments for a supervisor."""
+    monkeypatch.chdir(rf.mkdir("here"))
+    monkeypatch.setenv("MINE", "mine")
+    if request.param == "socket":
+        return {"socket": SocketServer(rf, "-j2", "--queue=3").path}
+    return {"program": rf.path, "jobs": 2, "queue": 3}
+
+
+def test_run_gives_a_record_with_the_keys_as_attributes(rf, where):
+    with ringfence.Supervisor(**where) as supervisor:
+        line = "echo $MINE > made; printf '\\377'; exit 3"
+        record = supervisor.run(shell=line, write=[rf.dir / "here"], env={"MINE": None})
+        assert (record.exit_code, record.stdout_data, record.succeeded) == (3, b"\xff", False)
+        assert supervisor.run(argv=["no-such"]).outcome == "start_failed"
+        assert supervisor.stats()["finished"]["exited"] == 1
+        for keys in ({"shel": "true"}, {"shell": "\udcff"}, {"shell": ":", "stdin": b"x"}):
+            with pytest.raises(ringfence.RequestError):
+                supervisor.run(**keys)
+    assert rf.read("here/made") == "mine\n"
+    assert set(vars(record)) - {"stdout_base64"} | {"argv"} == set(ringfence.Record.__annotations__)
+    with pytest.raises(ringfence.ServerError, match="closed"):
+        supervisor.run(["true"])
+
+
+def test_map_keeps_order_beyond_the_server_s_queue(where):
+    jobs = [[["echo", str(n)], f"echo {n}", {"shell": f"echo {n}"}][n % 3] for n in range(120)]
+    with ringfence.Supervisor(**where) as supervisor:
+        records = list(supervisor.map(iter(jobs), label={"a": "b"}))
+    assert [(each.stdout, each.labels) for each in records] == [
+        (f"{n}\n", {"a": "b"}) for n in range(120)
+    ]
+
+
+def test_input_is_whole_also_for_a_job_that_was_first_refused_as_busy(where):
+    data = os.urandom(3 << 20)
+    with ringfence.Supervisor(**where) as supervisor:
+        early = [supervisor.submit(["sleep", "0.05"]) for _ in range(8)]
+        job = supervisor.submit(["md5sum"], interactive=True)
+        job.write(data)
+    assert job.result().stdout[:32] == hashlib.md5(data).hexdigest()
+    assert all(each.result().succeeded for each in early)
+
+
+def test_a_job_is_talked_to_and_stopped(where, sleeper):
+    with ringfence.Supervisor(**where) as supervisor:
+        job = supervisor.submit(shell="read x; stty size; exec sleep 1000", tty=True, stream=True)
+        job.resize(5, 7), job.write("\n")
+        shown = b""
+        while b"5 7" not in shown:
+            shown += job.read().data
+        job.signal("usr1")
+        assert job.result().signal == signal.SIGUSR1
+        stopped, cancelled = supervisor.submit(sleeper.argv), supervisor.submit(sleeper.argv)
+        sleeper.await_count(2)
+        stopped.stop(), cancelled.cancel()
+    assert stopped.result().outcome == "cancelled" and sleeper.alive() == []
+    with pytest.raises(CancelledError):
+        cancelled.result()
+
+
+def test_run_and_map_end_the_input_of_a_job_that_could_take_some(rf):
+    with ringfence.Supervisor(program=rf.path, tty=True) as supervisor:
+        records = [supervisor.run(["cat"]), *supervisor.map(["cat"], interactive=True)]
+    assert all(each.succeeded for each in records)
+
+
+def test_waiting_for_a_job_that_was_cancelled_before_the_server_took_it(where):
+    with ringfence.Supervisor(**where) as supervisor:
+        jobs = [supervisor.submit(["cat"], interactive=True) for _ in range(7)]
+        supervisor.stats()
+        jobs[-1].cancel()
+        assert wait(jobs[-1:], PATIENCE).done
+
+
+def test_a_write_that_waits_holds_up_nothing_else(where):
+    with ringfence.Supervisor(**where) as supervisor, ThreadPoolExecutor() as threads:
+        job = supervisor.submit(shell="head -c 1M | wc; sleep 999", interactive=True, stream=True)
+        writing = threads.submit(job.write, bytes(40 << 20))
+        job.read()
+        assert not wait([writing], 1).done and supervisor.run(["true"]).succeeded
+        job.stop()
+        assert job.result().outcome == "cancelled"
+
+
+def test_a_callback_that_would_hang_gets_an_error(rf, caplog):
+    with ringfence.Supervisor(program=rf.path) as supervisor:
+        job = supervisor.submit(["cat"], interactive=True, timeout=timedelta(minutes=5))
+        job.add_done_callback(lambda _: supervisor.run(["true"]))
+    assert "cannot wait" in caplog.text and job.result().limits == {"timeout": 300}
+
+
+def test_an_exception_cancels_the_jobs(where, sleeper):
+    with pytest.raises(KeyError), ringfence.Supervisor(**where) as supervisor:
+        supervisor.submit(sleeper.argv)
+        sleeper.await_count(1)
+        raise KeyError
+    sleeper.await_count(0)
+
+
+def test_a_dead_server_raises_and_hangs_nothing(rf):
+    server = SocketServer(rf, "-j1")
+    with ringfence.Supervisor(server.path) as supervisor:
+        running = supervisor.submit(shell="echo; sleep 1000", stream=True)
+        waiting = supervisor.submit(["cat"], interactive=True)
+        mapped = supervisor.map(["true"] * 3)
+        running.read()
+        server.process.kill()
+        for call in (lambda: waiting.write(bytes(9 << 20)), running.read, lambda: next(mapped),
+                     lambda: waiting.result(PATIENCE), supervisor.stats):
+            with pytest.raises(ringfence.ServerError):
+                call()
+    for wrong in ({"socket": server.path}, {"program": "no-such"}, {"program": rf.path, "jobs": 0}):
+        with pytest.raises(ringfence.ServerError):
+            ringfence.Supervisor(**wrong)
+
+
+def test_a_killed_caller_leaves_no_job(rf, sleeper):
+    code = f"import ringfence; ringfence.Supervisor(program='{rf.path}').run({sleeper.argv})"
+    caller = rf.spawn([PYTHON, "-c", code], env={"PYTHONPATH": PACKAGE})
+    sleeper.await_count(1)
+    caller.kill()
+    sleeper.await_count(0)
+
+
+def test_asyncio(where, sleeper):
+    async def main():
+        async with ringfence.AsyncSupervisor(**where) as supervisor:
+            lines = [f"exit {n}" for n in range(12)]
+            gathered = await asyncio.gather(*(supervisor.run(shell=line) for line in lines))
+            iterated = [each async for each in supervisor.map(lines)]
+            for records in (gathered, iterated, await supervisor.map(lines)):
+                assert [each.exit_code for each in records] == list(range(12))
+            job = supervisor.submit(["cat"], interactive=True, stream=True)
+            await job.write("said")
+            assert await job.read() == ("stdout", b"said")
+            job.close_stdin()
+            assert await job.read() is None and (await job).succeeded
+            with pytest.raises(asyncio.TimeoutError):
+                await asyncio.wait_for(supervisor.run(sleeper.argv), 0.1)
+
+    asyncio.run(main())
+    assert sleeper.alive() == []
+
+
+def test_asyncio_with_a_dead_server(rf):
+    server = SocketServer(rf)
+
+    async def main():
+        async with ringfence.AsyncSupervisor(server.path) as supervisor:
+            job = supervisor.submit(["sleep", "1000"])
+            server.process.kill()
+            await job
+
+    with pytest.raises(ringfence.ServerError):
+        asyncio.run(main())
+
+
+@pytest.mark.parametrize("step, verdict", [(1, "accepted 42"), (2, "rejected 43")])
+def test_the_interactive_judge(rf, step, verdict):
+    lines = [f"read n; echo $((n + {step}))", "echo 41; read n; echo $n >&2; test $n = 42"]
+    caller = {"PYTHONPATH": PACKAGE, "PATH": f"{rf.programs}:/usr/bin"}
+    judge = rf.spawn([PYTHON, SOURCE / "tools/examples/interactive_judge.py", *lines], env=caller)
+    assert finish(judge).stdout == verdict + "\n"
