@@ -27,6 +27,13 @@ TEST(Scheduler, EveryJobEndsOnceThroughShortagesDyingCellsAndCancels) {
   }
 }
 
+Demand wanting(Amounts resources, ClientId client = 0) {
+  Demand demand;
+  demand.client = client;
+  demand.resources = std::move(resources);
+  return demand;
+}
+
 /// A host on which all goes well at once.
 struct Calm {
   explicit Calm(Capacity capacity) : scheduler(std::move(capacity)) {}
@@ -90,10 +97,10 @@ TEST(Scheduler, ALargeJobIsNotStarvedBySmallOnes) {
 
 TEST(Scheduler, NorByAnotherClientsWhileItsOwnClientIsServed) {
   Calm calm({8, 8, 8, {{{"gpu", {"a", "b"}}}}});
-  calm.scheduler.submit(1, {.client = 2, .resources = {{"gpu", 1}}});
+  calm.scheduler.submit(1, wanting({{"gpu", 1}}, 2));
   ASSERT_EQ(calm.drive(), JobIds{1});
-  calm.scheduler.submit(2, {.client = 1, .resources = {{"gpu", 2}}});
-  calm.scheduler.submit(3, {.client = 2, .resources = {{"gpu", 1}}});
+  calm.scheduler.submit(2, wanting({{"gpu", 2}}, 1));
+  calm.scheduler.submit(3, wanting({{"gpu", 1}}, 2));
   calm.scheduler.submit(4, {.client = 1});
   EXPECT_EQ(calm.drive(), JobIds{4}) << "a job that needs none is not held up";
   calm.finish(1);
@@ -103,9 +110,8 @@ TEST(Scheduler, NorByAnotherClientsWhileItsOwnClientIsServed) {
 TEST(Scheduler, AJobThatWaitsKeepsOnlyWhatItWants) {
   Calm calm({8, 8, 8, {{{"gpu", {"a"}}}, {}, 30}});
   for (const JobId job : {1U, 2U})
-    calm.scheduler.submit(job, {.resources = {{"gpu", 1}, {kMemoryResource, 10}}});
-  for (const JobId job : {3U, 4U})
-    calm.scheduler.submit(job, {.resources = {{kMemoryResource, 10}}});
+    calm.scheduler.submit(job, wanting({{"gpu", 1}, {kMemoryResource, 10}}));
+  for (const JobId job : {3U, 4U}) calm.scheduler.submit(job, wanting({{kMemoryResource, 10}}));
   EXPECT_EQ(calm.drive(), (JobIds{1, 3}));
 }
 
