@@ -32,7 +32,7 @@ ringfence_sources(sources client/*.cpp cli/own_streams.cpp cli/peer.cpp cli/resu
 add_executable(ringfence-client ${sources})
 target_link_libraries(ringfence-client PRIVATE ringfence_posix)
 if(RINGFENCE_STATIC_SHIM AND NOT RINGFENCE_SANITIZE AND RINGFENCE_CAN_LINK_STATICALLY)
-  target_link_options(ringfence-client PRIVATE -static-pie -s)
+  target_link_options(ringfence-client PRIVATE -static -s)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

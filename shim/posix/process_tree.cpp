@@ -121,20 +121,20 @@ bool descends(int root, pid_t pid, pid_t ancestor) {
   return pid == ancestor;
 }
 
-std::optional<pid_t> ancestor_named(pid_t pid, std::string_view name) {
+std::optional<pid_t> ancestor_named(pid_t pid, std::string_view name, pid_t top) {
   constexpr int kMostTries = 8;
   for (int tries = 0; tries < kMostTries; ++tries) {
     auto status = status_of(pid);
     if (!status) break;
     pid_t child = pid;
-    while (status->parent != 0) {
+    while (status->parent != 0 && status->parent != top) {
       auto above = status_of(status->parent);
       if (!above) break;
       child = status->parent;
       if (above->name == name) return child;
       status = std::move(above);
     }
-    if (status->parent == 0) return 0;
+    if (status->parent == 0 || status->parent == top) return 0;
     // The parent has just ended, unless /proc hides it.
     if (const auto again = status_of(child); again && again->parent == status->parent) return 0;
   }

@@ -15,8 +15,9 @@ namespace ringfence {
 /// How an init shows among the processes. No job can change that.
 inline constexpr const char* kInitName = "ringfence-init";
 
-/// The nearest of that name, or 0. Empty if the process is gone, or its ancestors keep changing.
-std::optional<pid_t> ancestor_named(pid_t pid, std::string_view name);
+/// The nearest of that name, or 0; also if `top` comes first. Empty if the process is gone, or its
+/// ancestors keep changing.
+std::optional<pid_t> ancestor_named(pid_t pid, std::string_view name, pid_t top = 0);
 std::vector<pid_t> parse_pids(std::string_view text);
 /// Whether `pid` is `ancestor`, lies beneath it, or is gone. `root` is where /proc is found.
 bool descends(int root, pid_t pid, pid_t ancestor);

@@ -40,7 +40,8 @@ Result<Peer> peer_of(int socket) {
 
 /// Both ends may well lie within one job.
 Status check_is_no_job(const Peer& peer) {
-  const auto init = ancestor_named(peer.ids.pid, kInitName);
+  // From our own parent upwards, its ancestors are ours too.
+  const auto init = ancestor_named(peer.ids.pid, kInitName, getppid());
   if (!init || !peer.is_alive()) return bad_input("its process has ended, or cannot be looked at");
   if (*init == 0 || init == ancestor_named(getpid(), kInitName)) return Ok{};
   return bad_input("it is part of a job, which would thus leave its sandbox");
