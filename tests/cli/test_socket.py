@@ -1,5 +1,6 @@
 """`serve --socket`: many clients, of which none can harm another, and none is a job."""
 
+import contextlib
 import json
 import os
 import signal
@@ -88,10 +89,9 @@ def test_a_flood_harms_no_other_client(rf, flood):
     rude.link.settimeout(0.5)
 
     def pour():
-        with pytest.raises(TimeoutError):
+        with contextlib.suppress(TimeoutError):
             for _ in range(200):
                 rude.link.sendall(flood * ((1 << 20) // len(flood)))
-            raise TimeoutError
 
     pouring = threading.Thread(target=pour)
     pouring.start()

@@ -220,7 +220,7 @@ def test_the_terminal_is_restored_however_the_job_ends(with_tty, end):
     terminal = Terminal(rf, f"set +m; echo first; read; {command}; echo over; sleep 1000")
     terminal.expect(b"first")
     before = termios.tcgetattr(terminal.near)
-    terminal.type(b"\n", b"ready")
+    terminal.type(b"\n", b"over" if end == "timeout" else b"ready")
     if end != "timeout":
         assert termios.tcgetattr(terminal.near) != before
         (caller,) = children(terminal.shell.pid)

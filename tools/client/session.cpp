@@ -223,6 +223,8 @@ Result<Ending> run_through(const std::string& server, const Words& words) {
   const std::vector<int> descriptors = RF_TRY(descriptors_to_send(words));
   const std::string request = RF_TRY(request_for(words, descriptors));
   const Fd socket = RF_TRY(connect_to(server));
+  // First, so that no signal comes between the job's start and our passing it on.
+  Session session(socket.get());
   // A server that refuses us says why, and that is still to be read.
   constexpr std::size_t kFirstPiece = 32U << 10U;
   const auto sent =
@@ -231,7 +233,7 @@ Result<Ending> run_through(const std::string& server, const Words& words) {
     return os_error(Stage::submit, "send the job to", server, sent.error().code);
   if (request.size() > kFirstPiece)
     (void)write_all(socket.get(), std::string_view(request).substr(kFirstPiece));
-  return Session(socket.get()).follow();
+  return session.follow();
 }
 
 }  // namespace ringfence
