@@ -10,7 +10,7 @@ constexpr std::size_t kMostInMemory = 4U << 20U;
 constexpr std::size_t kMostUnprinted = 16U << 20U;
 constexpr Duration kRedrawInterval = std::chrono::milliseconds(200);
 
-bool is_in_foreground() {
+bool may_draw_on_stderr() {
   const pid_t group = tcgetpgrp(STDERR_FILENO);
   return group <= 0 || group == getpgrp();
 }
@@ -79,7 +79,7 @@ std::optional<Duration> BatchOutputs::show_progress(std::size_t running) {
   const Duration now = clock_now();
   if (now >= draw_at_) {
     // A terminal that is stopped or slow needs no queue of stale bars.
-    if (is_in_foreground() && !printer.backlog_exceeds(kMostInMemory))
+    if (may_draw_on_stderr() && !printer.backlog_exceeds(kMostInMemory))
       printer.show_status(tally.progress(running));
     draw_at_ = now + kRedrawInterval;
   }
