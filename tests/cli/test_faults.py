@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import random
+import subprocess
 import threading
 
 import pytest
@@ -34,14 +35,17 @@ def attempts(rf, jobs, code):
         'mount --bind ../outside/etc /etc && exec "$@"',
         "-",
     ]
-    for nth in itertools.count(1):
-        under = [*small_etc, BUILD / "tests/inject", nth, code]
-        done = rf("batch", "-j1", "--json", "jobs", under=under)
-        call = done.stderr.splitlines()[-1].removeprefix("injected ")
-        if call == "nothing":
-            assert nth > 100
-            return
-        yield f"call {nth}, {call}: {done.stderr}", done
+    inject = BUILD / "tests/inject"
+    failed = 0
+    # Counted by name: among all calls, a call's place shifts with how the processes interleave.
+    for call in subprocess.check_output([inject], text=True).split():
+        for nth in itertools.count(1):
+            done = rf("batch", "-j1", "--json", "jobs", under=[*small_etc, inject, call, nth, code])
+            yield f"{call} {nth}: {done.stderr}", done
+            if done.stderr.endswith("injected nothing\n"):
+                break
+            failed += 1
+    assert failed > 100
 
 
 @pytest.mark.slow
@@ -88,8 +92,11 @@ def test_whichever_call_fails_the_outputs_are_as_the_record_says(rf):
     for context, done in attempts(rf, [job], errno.EIO):
         records = parse_lines(done.stdout)
         succeeded = [ending(record) for record in records] == [("exited", 0)]
+        published = any(record["produced"] for record in records)
+        # A job is lost after that if what it collected cannot be read back.
+        assert succeeded == published or ending(records[0]) == ("lost", 0), context
         assert [rf.read(name) for name in outputs] == (
-            ["ag", "c\n"] if succeeded else ["old"] * 2
+            ["ag", "c\n"] if published else ["old"] * 2
         ), context
         assert not succeeded or records[0]["files"]["/tmp/c"]["text"] == "c\n", context
         for name in outputs:

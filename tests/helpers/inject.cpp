@@ -1,6 +1,7 @@
-// Usage: inject N ERRNO COMMAND...
-// Fails the Nth system call that Ringfence's own processes make once the loop is being set up.
-// Its last line on stderr names that call, or is "injected nothing".
+// Usage: inject CALL N ERRNO COMMAND...
+// Fails the Nth system call of that name that Ringfence's own processes make once the loop is being
+// set up. Its last line on stderr names that call, or is "injected nothing".
+// Without arguments it lists the names.
 #include <poll.h>
 #include <seccomp.h>
 #include <sys/wait.h>
@@ -99,11 +100,15 @@ void run_filtered(char** command, std::promise<int>& listener, std::promise<int>
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc < 4) return 99;
-  long countdown = std::strtol(argv[1], nullptr, 10);
+  if (argc < 5) {
+    for (const char* call : kFallible) std::puts(call);
+    return 0;
+  }
+  const int wanted = seccomp_syscall_resolve_name(argv[1]);
+  long countdown = std::strtol(argv[2], nullptr, 10);
   std::promise<int> listener;
   std::promise<int> status;
-  std::thread(run_filtered, argv + 3, std::ref(listener), std::ref(status)).detach();
+  std::thread(run_filtered, argv + 4, std::ref(listener), std::ref(status)).detach();
   const int fd = listener.get_future().get();
   seccomp_notif* call = nullptr;
   seccomp_notif_resp* answer = nullptr;
@@ -116,9 +121,10 @@ int main(int argc, char** argv) {
     if (seccomp_notify_receive(fd, call) != 0) continue;
     *answer = {call->id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
     counting = counting || call->data.nr == SCMP_SYS(eventfd2);
-    if (counting && countdown > 0 && is_ringfence(call->pid) && --countdown == 0) {
-      *answer = {call->id, 0, -static_cast<int>(std::strtol(argv[2], nullptr, 10)), 0};
-      injected = seccomp_syscall_resolve_num_arch(call->data.arch, call->data.nr);
+    if (counting && call->data.nr == wanted && countdown > 0 && is_ringfence(call->pid) &&
+        --countdown == 0) {
+      *answer = {call->id, 0, -static_cast<int>(std::strtol(argv[3], nullptr, 10)), 0};
+      injected = argv[1];
     }
     seccomp_notify_respond(fd, answer);
   }
