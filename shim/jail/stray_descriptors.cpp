@@ -88,7 +88,7 @@ std::optional<StrayDescriptors::Inodes> StrayDescriptors::list_sockets() {
   const Duration began = clock_now(CLOCK_THREAD_CPUTIME_ID);
   canaries_.clear();
   if (count_sockets() > kMostListed || lseek(unix_sockets_.get(), 0, SEEK_SET) != 0) {
-    listing_time_ = 1ms;
+    brief_ = 50ms;
     return std::nullopt;
   }
   const auto text = read_all(unix_sockets_.get());
@@ -103,7 +103,8 @@ std::optional<StrayDescriptors::Inodes> StrayDescriptors::list_sockets() {
       (columns.back().substr(1).starts_with(kCanary) ? canaries_ : inodes).push_back(*inode);
   }
   std::ranges::sort(inodes);
-  listing_time_ = clock_now(CLOCK_THREAD_CPUTIME_ID) - began;
+  constexpr int kWorthListing = 50;
+  brief_ = std::min<Duration>(kWorthListing * (clock_now(CLOCK_THREAD_CPUTIME_ID) - began), 5ms);
   return inodes;
 }
 
@@ -115,8 +116,7 @@ void StrayDescriptors::note_start() {
 /// A cycle needs a socket that the job made. The count of sockets is quick to get, but misses one
 /// if another program closed one meanwhile. So it is trusted only where the list would cost much.
 bool StrayDescriptors::release_if_any() {
-  constexpr int kWorthListing = 50;
-  const bool was_brief = clock_now() - started_ < kWorthListing * listing_time_;
+  const bool was_brief = clock_now() - started_ < brief_;
   if (was_brief && statistics_ && count_sockets() == sockets_at_start_) return true;
   auto present = list_sockets();
   if (!present) return release(std::nullopt);

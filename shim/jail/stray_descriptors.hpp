@@ -39,7 +39,7 @@ class StrayDescriptors {
   Fd unix_sockets_;
   Inodes canaries_;  // In the last listing.
   Inodes known_;
-  Duration listing_time_{};
+  Duration brief_{};  // A job that takes less does not repay a listing.
   Instant started_{};
   std::uint64_t sockets_at_start_ = 0;
 };

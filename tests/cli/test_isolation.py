@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import socket
 
 import pytest
 from harness import PYTHON, Server, beside, ending, in_own_mounts
@@ -38,6 +39,23 @@ def test_nothing_in_flight_outlives_its_jobs_record(anyone_anywhere, net, depth)
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     if rf.jail == "namespace":
         assert server.run("ls /dev/pts", **net)["stdout"] == "ptmx\n"
+
+
+def test_sockets_that_the_host_closes_meanwhile_hide_none_of_a_jobs(rf):
+    rf.write("strand.py", STRAND)
+    lock, gate = rf.write("lock"), rf.fifo("gate")
+    # So many that listing them takes a while, and merely counting them is tempting.
+    crowd = [socket.socket(socket.AF_UNIX) for _ in range(900)]
+    server = Server(rf, "-j1", "--net", "host")
+    assert ending(server.run("true")) == ("exited", 0)
+    for _ in range(5):
+        server.submit(shell=f"cat gate; exec {PYTHON} -S strand.py - 1")
+        with open(gate, "w"):
+            crowd.pop().close()
+            crowd.pop().close()
+        assert ending(server.record()) == ("exited", 0)
+        with open(lock) as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def test_a_socket_cannot_pass_for_one_of_inits_own(rf):
