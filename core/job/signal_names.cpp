@@ -9,8 +9,7 @@
 namespace ringfence {
 
 Result<int> parse_signal(std::string_view text) {
-  std::string name(text);
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::toupper(c); });
+  std::string name = upper_case(text);
   if (name.starts_with("SIG")) name.erase(0, 3);
   for (int signal = 1; signal < NSIG; ++signal) {
     const char* known = sigabbrev_np(signal);

@@ -171,6 +171,26 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return pieces;
 }
 
+std::vector<std::string_view> split_all(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    pieces.push_back(text.substr(0, end));
+  }
+  return pieces;
+}
+
+static std::string shift_letters(std::string_view text, char from, char to) {
+  std::string shifted(text);
+  for (char& letter : shifted) {
+    if (letter >= from && letter < from + 26) letter = static_cast<char>(letter - from + to);
+  }
+  return shifted;
+}
+
+std::string lower_case(std::string_view text) { return shift_letters(text, 'A', 'a'); }
+std::string upper_case(std::string_view text) { return shift_letters(text, 'a', 'A'); }
+
 std::string join(std::span<const std::string> words, std::string_view separator) {
   std::string joined;
   for (const std::string& word : words) {

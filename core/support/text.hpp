@@ -30,6 +30,11 @@ std::optional<std::string> from_base64(std::string_view text);
 std::string_view trim(std::string_view text);
 /// The non-empty pieces between separators.
 std::vector<std::string_view> split(std::string_view text, char separator);
+/// With the empty ones, so there is at least one.
+std::vector<std::string_view> split_all(std::string_view text, char separator);
+/// Of ASCII letters alone, whatever the locale.
+std::string lower_case(std::string_view text);
+std::string upper_case(std::string_view text);
 std::string join(std::span<const std::string> words, std::string_view separator);
 
 /// Valid UTF-8 in which invisible and control characters, but for those in `keep`, are spelt out.

@@ -11,9 +11,9 @@ from pathlib import Path
 PUBLIC = "core/include"
 # Within each part, a folder may include itself and the folders before it.
 ORDER = {
-    "core": ["include", "support", "record", "job", "wire", "schedule", "view"],
+    "core": ["include", "support", "egress", "record", "job", "wire", "schedule", "view"],
     "uring": ["io", "cells", "jobs", "api"],
-    "shim": [*"posix filesystem cgroup jail explain init launcher standalone".split(), ""],
+    "shim": [*"posix filesystem cgroup jail explain init launcher standalone proxy".split(), ""],
     "tools": "cli client pipeline input results batch serve report slurm measure".split(),
 }
 UTILITIES = (PUBLIC, "core/support/", "shim/posix/")
