@@ -1,8 +1,3 @@
-find_path(RINGFENCE_BOOST_INCLUDE boost/math/distributions/students_t.hpp)
-if(NOT RINGFENCE_BOOST_INCLUDE)
-  message(FATAL_ERROR "Boost.Math is missing. Run ${CMAKE_CURRENT_SOURCE_DIR}/scripts/install-packages")
-endif()
-
 set(asset_files page.css charts.js batch.js benchmark.js)
 set(asset_names kPageCss kChartsJs kBatchJs kBenchmarkJs)
 set(assets "")
@@ -41,6 +36,6 @@ else()
   # A project that embeds the library builds the command only if it asks for it.
   set_target_properties(ringfence_tools ringfence_cli ringfence-client PROPERTIES EXCLUDE_FROM_ALL ON)
   if(RINGFENCE_INSTALL)
-    install(TARGETS ringfence ringfence-shim LIBRARY NAMELINK_SKIP)
+    install(TARGETS ringfence ringfence-shim ringfence-proxy LIBRARY NAMELINK_SKIP)
   endif()
 endif()

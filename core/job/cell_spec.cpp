@@ -1,5 +1,7 @@
 #include "core/job/cell_spec.hpp"
 
+#include "core/egress/policy.hpp"
+
 namespace ringfence {
 
 CellSpec CellSpec::of(const Job& job) {
@@ -8,6 +10,7 @@ CellSpec CellSpec::of(const Job& job) {
   if (job.pids) spec.controllers.insert(Controller::pids);
   if (job.cpu_time) spec.controllers.insert(Controller::cpu_time);
   if (!job.user.empty()) spec.user = UserIds::parse(job.user);
+  if (!job.allow.empty()) spec.gate_ports = EgressPolicy::of(job)->ports();
   return spec;
 }
 
@@ -16,8 +19,9 @@ CellSpec CellSpec::of(const Job& job) {
 std::size_t std::hash<ringfence::CellSpec>::operator()(
     const ringfence::CellSpec& spec) const noexcept {
   // A new member that is not named here fails to compile.
-  const auto& [host_network, controllers, loopback, user, is_watched] = spec;
+  const auto& [host_network, controllers, loopback, user, is_watched, gate_ports] = spec;
   std::size_t sum = (host_network ? 2U : 1U) + (loopback ? 2U : 0U) + (is_watched ? 4U : 0U);
   for (const auto controller : controllers) sum = sum * 31 + static_cast<std::size_t>(controller);
+  for (const auto port : gate_ports) sum = sum * 31 + port;
   return user ? (sum * 31 + user->user) * 31 + user->group : sum;
 }

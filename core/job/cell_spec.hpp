@@ -20,7 +20,9 @@ struct CellSpec {
   std::optional<UserIds> user;  ///< What its jobs see in place of the caller's.
 
   bool is_watched = false;  ///< Its jobs have `explain`, and each gets a filter of its own.
+  std::set<std::uint16_t> gate_ports;  ///< Those of its jobs' `allow`, on which the proxy listens.
 
+  bool is_gated() const { return !gate_ports.empty(); }
   static CellSpec of(const Job& job);
   bool operator==(const CellSpec&) const = default;
 };

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/egress/policy.hpp"
 #include "core/job/bounds.hpp"
 #include "core/job/keys.hpp"
 #include "core/job/launch.hpp"
@@ -136,6 +137,16 @@ Status check_input(const Job& job) {
   return bad_input(join(sources, " and ") + " exclude each other; keep one");
 }
 
+Status check_network(const Job& job) {
+  if (job.net == Network::host && (!job.allow.empty() || !job.deny.empty())) {
+    return bad_input(quote(job.allow.empty() ? "deny" : "allow") +
+                     " and net 'host' exclude each other, since no rule binds the host's network; "
+                     "keep one");
+  }
+  RF_CHECK(EgressPolicy::of(job));
+  return Ok{};
+}
+
 template <class Syntax, class Value>
 Status check_key(const JobKey<Syntax, Value>& key, const Value& value) {
   if constexpr (kHasSyntax<decltype(key), syntax::Time, syntax::Size, syntax::Count>) {
@@ -157,6 +168,7 @@ Status check_job(const Job& job) {
   RF_CHECK(check_identity(job));
   RF_CHECK(check_descriptors(job));
   RF_CHECK(check_input(job));
+  RF_CHECK(check_network(job));
   if (const auto amounts = amounts_needed(job); !amounts) return within("needs", amounts.error());
   return try_each_key([&](const auto& key) { return check_key(key, job.*key.member); });
 }

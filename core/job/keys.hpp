@@ -25,6 +25,7 @@ struct Files {};      ///< JSON only; each use adds to them.
 struct Variables {};  ///< Each use adds to them.
 struct Labels {};     ///< The same, but each has a value.
 struct Resources {};  ///< NAME or NAME=COUNT; each use adds to the list.
+struct Rules {};      ///< For the network; each use adds to the list.
 struct Integer {};
 struct Switch {};
 struct Net {};
@@ -89,6 +90,9 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Word>(&Job::hostname, {"hostname", "NAME", "the host name that the job sees"}, {.needs_namespaces = true}),
     row<syntax::Switch>(&Job::aslr, {"aslr", "", "lay programs out at random addresses (the default)"}, {.needs_namespaces = true}),
     row<syntax::Net>(&Job::net, {"net", "none|host", "a loopback only (default), or the host's network"}),
+    row<syntax::Rules>(&Job::allow, {"allow", "RULE", "let the job reach HOST[:PORT], or 'method=GET domain=HOST path=/a/*'"}, {.needs_namespaces = true}),
+    row<syntax::Rules>(&Job::deny, {"deny", "RULE", "refuse this despite any --allow"}, {.needs_namespaces = true}),
+    row<syntax::Rules>(&Job::allow_private, {"allow_private", "CIDR", "let allowed names lead to these private addresses"}),
     row<syntax::Time>(&Job::timeout, {"timeout", "TIME", "stop the job after this long: 250ms, 1.5s, 1h30m"}, {.above_zero = true, .is_limit = true}),
     row<syntax::Time>(&Job::grace, {"grace", "TIME", "time from SIGTERM to SIGKILL (default: 1s)"}),
     row<syntax::Size>(&Job::memory, {"memory", "SIZE", "memory for the whole process tree: 256M, 2G"}, {.above_zero = true, .is_limit = true}),

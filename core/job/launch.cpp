@@ -1,6 +1,8 @@
 #include "core/job/launch.hpp"
 
 #include <algorithm>
+#include "core/egress/policy.hpp"
+#include "core/egress/trust_variables.hpp"
 #include "core/job/keys.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
@@ -21,6 +23,15 @@ bool is_passed_for_tools(std::string_view name) {
        "RUSTUP_TOOLCHAIN", "RUSTUP_AUTO_INSTALL", "RBENV_ROOT", "RBENV_VERSION", "JAVA_HOME",
        "GOROOT"});
   return is_passed_by_default(name) || std::ranges::count(kNames, name) > 0;
+}
+
+/// The caller's would name a file without the proxy's CA. A value that the job itself gives stays.
+void drop_callers_trust(const Job& job, std::vector<std::string>& environment) {
+  std::erase_if(environment, [&](const std::string& entry) {
+    const std::string name = entry.substr(0, entry.find('='));
+    const auto own = job.env.find(name);
+    return std::ranges::count(kTrustVariables, name) > 0 && (own == job.env.end() || !own->second);
+  });
 }
 
 }  // namespace
@@ -98,6 +109,12 @@ Launch LaunchPlanner::plan(const Job& job, const Allotment& allotment) const {
   }
   for (const auto& [number, own] : job.descriptor_map) {
     if (number > 2) launch.job.descriptors.push_back(number);
+  }
+  if (!job.allow.empty()) {
+    launch.audit_id = job.id;
+    const bool opens_tls = EgressPolicy::of(job)->may_open_tls();
+    launch.gets_trust = opens_tls || all_variables_.contains("SSL_CERT_FILE");
+    if (opens_tls) drop_callers_trust(job, launch.environment);
   }
   launch.cpus = allotment.cpus;
   for (const auto& [name, items] : allotment.items) {

@@ -61,6 +61,8 @@ struct Launch {
   TerminalSize terminal_size;
   std::optional<unsigned> umask;
   std::vector<std::string> protect;  ///< Its client's, beside the supervisor's.
+  std::string audit_id;              ///< The job's, if it has `allow`.
+  bool gets_trust = false;  ///< It is given the certificates that the proxy trusts, and its CA.
 
   /// Whether a file in memory comes after the streams, for `files` and then for `collect`.
   bool has_exchange() const { return !files.empty() || !job.collect.empty(); }

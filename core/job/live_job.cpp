@@ -48,7 +48,8 @@ Record LiveJob::conclude(Jail jail, const std::string& host, Instant now) {
   record.outcome = verdict.outcome;
   record.limit = verdict.limit;
   if (verdict.outcome == Outcome::start_failed || verdict.outcome == Outcome::lost ||
-      verdict.outcome == Outcome::output_failed) {
+      verdict.outcome == Outcome::output_failed ||
+      (report && report->fault && report->fault->stage == Stage::proxy)) {
     const auto& fault = report && report->fault ? report->fault : trouble;
     record.error = static_cast<Error>(
         fault.value_or(Fault{Stage::report, EPIPE, "the job's shim died without a report"}));

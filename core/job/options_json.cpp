@@ -7,10 +7,10 @@
 namespace ringfence {
 namespace {
 
-constexpr std::array<std::string_view, 15> kOptionKeys{
-    "concurrency", "queue_limit", "launchers", "jail",      "backend",
-    "strict",      "shim",        "cgroup",    "protect",   "job_open_files",
-    "self_exec",   "queue_bytes", "hints",     "resources", "memory_budget"};
+constexpr std::array<std::string_view, 17> kOptionKeys{
+    "concurrency", "queue_limit", "launchers",     "jail",           "backend",       "strict",
+    "shim",        "cgroup",      "protect",       "job_open_files", "self_exec",     "queue_bytes",
+    "hints",       "resources",   "memory_budget", "audit",          "upstream_proxy"};
 
 template <class Target, class Found>
 Status take(Target& target, const std::optional<Found>& found, std::string_view expected) {
@@ -45,6 +45,8 @@ Status read_option(Options& options, std::string_view name, JsonValue value) {
   if (name == "self_exec") return take(options.self_exec, value.boolean(), "true or false");
   if (name == "shim") return take(options.shim, value.string(), "a path");
   if (name == "cgroup") return take(options.cgroup, value.string(), "a path");
+  if (name == "audit") return take(options.audit, value.string(), "a path");
+  if (name == "upstream_proxy") return take(options.upstream_proxy, value.string(), "a URL");
   if (name == "protect") return take(options.protect, value.strings(), "a list of paths");
   if (name == "jail") {
     return take(options.jail, from_name<Jail>(value.string()), "auto, namespace, landlock or none");

@@ -93,6 +93,10 @@ Status read_text(syntax::Resources /*syntax*/, std::vector<std::string>& needs,
   return read_text(syntax::Paths(), needs, text);
 }
 
+Status read_text(syntax::Rules /*syntax*/, std::vector<std::string>& rules, std::string_view text) {
+  return read_text(syntax::Paths(), rules, text);
+}
+
 Status read_text(syntax::Labels /*syntax*/, decltype(Job::label)& labels, std::string_view text) {
   const std::size_t equals = text.find('=');
   if (equals == std::string_view::npos)
@@ -192,6 +196,10 @@ Status read_json(syntax::Variables /*syntax*/, VariableMap& variables, JsonValue
 Status read_json(syntax::Resources /*syntax*/, std::vector<std::string>& needs, JsonValue value) {
   if (value.is_object()) return bad_input(R"(expected a text or a list, as in ["gpu=2"])");
   return read_json(syntax::Paths(), needs, value);
+}
+
+Status read_json(syntax::Rules /*syntax*/, std::vector<std::string>& rules, JsonValue value) {
+  return read_json(syntax::Paths(), rules, value);
 }
 
 Status read_json(syntax::Labels /*syntax*/, decltype(Job::label)& labels, JsonValue value) {

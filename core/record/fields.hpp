@@ -70,6 +70,7 @@ inline constexpr std::tuple kRecordFields{
     field("limits", &Record::limits),
     measured_field("denied", &Record::denied),
     field("labels", &Record::labels),
+    measured_field("network", &Record::network),
 };
 static_assert(std::tuple_size_v<decltype(kRecordFields)> == member_count<Record>(),
               "each member of Record needs a row in kRecordFields");

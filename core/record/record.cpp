@@ -9,6 +9,7 @@
 #include "core/record/denial_json.hpp"
 #include "core/record/fields.hpp"
 #include "core/record/names.hpp"
+#include "core/record/network_json.hpp"
 #include "core/support/json_reader.hpp"
 #include "core/support/json_writer.hpp"
 #include "core/support/text.hpp"
@@ -58,6 +59,10 @@ void write_field(JsonWriter& json, std::string_view name, const std::vector<Prod
 
 void write_field(JsonWriter& json, std::string_view name, const std::vector<Denial>& denials) {
   write_denials(json.key(name), denials);
+}
+
+void write_field(JsonWriter& json, std::string_view name, const std::vector<NetworkUse>& uses) {
+  write_network(json.key(name), uses);
 }
 
 void write_field(JsonWriter& json, std::string_view name, const Collected& file) {
@@ -180,6 +185,10 @@ void read_field(JsonValue object, std::string_view name, decltype(Record::limits
 void read_field(JsonValue object, std::string_view name, decltype(Record::labels)& labels) {
   for (const auto& [key, value] : object[name].members())
     labels.emplace(key, value.string() ? text_of(value) : value.to_json());
+}
+
+void read_field(JsonValue object, std::string_view name, std::vector<NetworkUse>& uses) {
+  uses = read_network(object[name]);
 }
 
 std::string write_record(const Record& record) {

@@ -14,13 +14,13 @@ constexpr std::array kStageNames = std::to_array<std::string_view>(
      "privileges", "network", "seccomp", "landlock", "mount",    "scratch", "cgroup",
      "grant",      "cwd",     "streams", "strict",   "limits",   "spawn",   "exec",
      "output",     "produce", "report",  "file",     "thread",   "helper",  "spill",
-     "result",     "results", "bench",   "slurm",    "doctor"});
-static_assert(kStageNames.size() == static_cast<std::size_t>(Stage::doctor) + 1);
+     "result",     "results", "bench",   "slurm",    "doctor",   "proxy"});
+static_assert(kStageNames.size() == static_cast<std::size_t>(Stage::proxy) + 1);
 
 Scope scope_of(Stage stage, int code) {
   // A full disk looks like a namespace quota, but waiting would not cure it.
   const bool is_disk = stage == Stage::streams || stage == Stage::grant ||
-                       stage == Stage::scratch || stage == Stage::produce;
+                       stage == Stage::scratch || stage == Stage::produce || stage == Stage::proxy;
   if (code == ENOSPC && is_disk) return Scope::job;
   // Here it is the job's own limit that is too small.
   if (code == ENOMEM && stage == Stage::exec) return Scope::job;

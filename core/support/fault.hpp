@@ -48,6 +48,7 @@ enum class Stage : std::uint8_t {
   bench,
   slurm,
   doctor,
+  proxy,
 };
 
 /// As records spell it, which must never change.

@@ -35,4 +35,17 @@ std::string with_home(std::string passwd, std::uint32_t user, std::string_view h
   return passwd.replace(static_cast<std::size_t>(old.data() - passwd.data()), old.size(), home);
 }
 
+std::string hosts_line_for(const std::string& hostname) {
+  if (hostname.empty() || hostname.find_first_of(" \t\n#") != std::string::npos) return {};
+  return "\n127.0.1.1\t" + hostname + '\n';
+}
+
+std::string with_hosts_from_dns(const std::string& nsswitch) {
+  std::string text;
+  for (const std::string_view line : split(nsswitch, '\n')) {
+    if (trim(line.substr(0, line.find(':'))) != "hosts") (text += line) += '\n';
+  }
+  return text + "hosts: files dns\n";
+}
+
 }  // namespace ringfence

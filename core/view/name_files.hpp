@@ -1,4 +1,4 @@
-// The texts of /etc/passwd and /etc/group as a job needs them.
+// The texts of /etc/passwd, group, hosts and nsswitch.conf as a job needs them.
 #pragma once
 
 #include <cstdint>
@@ -14,5 +14,10 @@ std::optional<std::string_view> line_for_id(std::string_view text, std::uint32_t
 std::string with_line_for(std::string text, std::uint32_t id, std::string_view spare);
 /// With another home folder in the line for `user`.
 std::string with_home(std::string passwd, std::uint32_t user, std::string_view home);
+
+/// To add to /etc/hosts. Empty if there is no name, or no line could hold it.
+std::string hosts_line_for(const std::string& hostname);
+/// With hosts looked up in their file and then by DNS, and nowhere else.
+std::string with_hosts_from_dns(const std::string& nsswitch);
 
 }  // namespace ringfence

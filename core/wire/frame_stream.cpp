@@ -7,6 +7,7 @@
 #include "core/record/denial_json.hpp"
 #include "core/record/fields.hpp"
 #include "core/record/names.hpp"
+#include "core/record/network_json.hpp"
 #include "core/support/text.hpp"
 #include "core/support/timestamp.hpp"
 #include "core/support/try.hpp"
@@ -59,6 +60,11 @@ bool take(std::optional<std::string>& text, JsonValue value) {
 }
 bool take(std::optional<std::vector<Denial>>& denials, JsonValue value) {
   return take_found(denials, read_denials(value));
+}
+
+bool take(std::vector<NetworkUse>& uses, JsonValue value) {
+  uses = read_network(value);
+  return value.is_array();
 }
 
 bool take(std::optional<CollectedSize>& size, JsonValue value) {

@@ -2,6 +2,7 @@
 
 #include "core/record/denial_json.hpp"
 #include "core/record/fields.hpp"
+#include "core/record/network_json.hpp"
 #include "core/support/json_writer.hpp"
 
 namespace ringfence {
@@ -33,6 +34,10 @@ void put_measure(JsonWriter& json, std::string_view name, const std::vector<std:
 void put_measure(JsonWriter& json, std::string_view name,
                  const std::optional<std::vector<Denial>>& denials) {
   if (denials) write_denials(json.key(name), *denials);
+}
+
+void put_measure(JsonWriter& json, std::string_view name, const std::vector<NetworkUse>& uses) {
+  if (!uses.empty()) write_network(json.key(name), uses);
 }
 
 void put_collected(JsonWriter& json, const Report& report) {

@@ -2,6 +2,7 @@
 // `members(each, value)`, which calls `each` with its members.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -10,7 +11,19 @@
 #include <type_traits>
 #include <utility>
 
+#include "core/support/member_count.hpp"
+
 namespace ringfence {
+
+template <class T, class Plain>
+concept Is = std::same_as<std::remove_const_t<T>, Plain>;
+
+template <class Struct>
+void all_of(auto& each, Struct& /*whole*/, auto&... listed) {
+  static_assert(sizeof...(listed) == member_count<std::remove_const_t<Struct>>(),
+                "each member must be listed, or it would not arrive");
+  each(listed...);
+}
 
 template <class T>
 concept Container = requires(T items, typename T::value_type item) {

@@ -11,8 +11,9 @@
 
 namespace ringfence {
 
-/// Raise on any change to the structs of requests.hpp, or to what a frame means.
-inline constexpr int kMessageRevision = 7;
+/// Raise on any change to the structs of requests.hpp or gate_messages.hpp, or to what a frame
+/// means.
+inline constexpr int kMessageRevision = 8;
 
 /// The revision, then six digits that change by themselves with the job keys and record fields.
 inline constexpr int kProtocolVersion = [] {

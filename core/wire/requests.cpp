@@ -1,21 +1,9 @@
 #include "core/wire/requests.hpp"
 
-#include <concepts>
-
 #include "core/job/keys.hpp"
 #include "core/wire/packing.hpp"
 
 namespace ringfence {
-
-template <class T, class Plain>
-concept Is = std::same_as<std::remove_const_t<T>, Plain>;
-
-template <class Struct>
-void all_of(auto& each, Struct& /*whole*/, auto&... listed) {
-  static_assert(sizeof...(listed) == member_count<std::remove_const_t<Struct>>(),
-                "each member must be listed, or it would not arrive");
-  each(listed...);
-}
 
 // One list serves both directions, so they cannot drift apart.
 void members(auto& each, Is<Job> auto& job) {
@@ -28,7 +16,7 @@ void members(auto& each, Is<Mount> auto& m) { all_of(each, m, m.from, m.to, m.ac
 void members(auto& each, Is<FileToPlace> auto& m) { all_of(each, m, m.path, m.size, m.executable); }
 void members(auto& each, Is<UserIds> auto& m) { all_of(each, m, m.user, m.group); }
 void members(auto& each, Is<CellSpec> auto& m) {
-  all_of(each, m, m.host_network, m.controllers, m.loopback, m.user, m.is_watched);
+  all_of(each, m, m.host_network, m.controllers, m.loopback, m.user, m.is_watched, m.gate_ports);
 }
 void members(auto& each, Is<Account> auto& m) {
   all_of(each, m, m.passwd_line, m.group_line, m.home);
@@ -40,7 +28,7 @@ void members(auto& each, Is<Configure> auto& m) {
 void members(auto& each, Is<MakeCell> auto& m) { all_of(each, m, m.cell, m.spec); }
 void members(auto& each, Is<Launch> auto& m) {
   all_of(each, m, m.job, m.environment, m.routes, m.has_cwd, m.files, m.directory_alias,
-         m.wanted_hints, m.cpus, m.terminal_size, m.umask, m.protect);
+         m.wanted_hints, m.cpus, m.terminal_size, m.umask, m.protect, m.audit_id, m.gets_trust);
 }
 void members(auto& each, Is<Stop> auto& m) { all_of(each, m, m.cause, m.grace); }
 void members(auto& each, Is<Suspend> auto& m) { all_of(each, m, m.suspended); }

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <algorithm>
 #include <cstring>
+#include "core/egress/rule.hpp"
 #include "core/support/interpreter.hpp"
 #include "shim/explain/path_calls.hpp"
 #include "shim/explain/withheld_calls.hpp"
@@ -174,7 +175,16 @@ void Observer::note_address(const Caller& caller, const seccomp_data& call) {
     return;
   if (endpoint->kind != Kind::remote && (bound_.contains(own_name) || !host_listens_at(*endpoint)))
     return;
-  findings_.add({"connect", endpoint->name, {is_scoped ? "" : "--net host"}});
+  if (!spec_.is_gated())
+    return findings_.add({"connect", endpoint->name, {is_scoped ? "" : "--net host"}});
+  if (is_abstract) return findings_.add({"connect", endpoint->name});
+  // The proxy tells of all that comes to it.
+  if (endpoint->kind == Kind::remote || spec_.gate_ports.contains(endpoint->port)) return;
+  const Destination wanted{{}, *IpAddress::parse(split_port(endpoint->name).host), endpoint->port};
+  const std::string rule =
+      with_port(wanted.host() == "0.0.0.0" || wanted.host() == "::" ? "localhost" : wanted.host(),
+                wanted.port);
+  findings_.add({"connect", rule, {"--allow " + shell_quote(rule)}});
 }
 
 bool Observer::host_listens_at(const Endpoint& endpoint) const {

@@ -30,6 +30,15 @@ Fallible<> RestatedStore::put(const std::string& name, const std::string& text) 
   return Ok{};
 }
 
+Fallible<> RestatedStore::put_copy(const std::string& name, int file) {
+  if (texts_.contains(name)) return Ok{};
+  RF_CHECK(add(name, {Node::Type::file}));
+  const Fd copy = RF_TRY(open_at(folder(), from_root(name), O_WRONLY | O_TRUNC));
+  RF_CHECK(copy_range(file, 0, INT32_MAX, copy.get()));
+  texts_[name] = {};
+  return Ok{};
+}
+
 Fallible<> RestatedStore::attach(const Fd& mount, const std::string& name) {
   RF_CHECK(add(name));
   return attach_mount(mount.get(), folder(), name);

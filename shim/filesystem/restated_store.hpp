@@ -15,6 +15,8 @@ class RestatedStore {
 
   /// Each makes the folders above too.
   Fallible<> put(const std::string& name, const std::string& text);
+  /// Only the first call for a name copies, and not through this process's memory.
+  Fallible<> put_copy(const std::string& name, int file);
   Fallible<> add(const std::string& name, const Node& node = {});
   Fallible<> attach(const Fd& mount, const std::string& name);
   int folder() const { return mount_.get(); }

@@ -59,6 +59,8 @@ Fallible<InitState> set_up_cell(Host& host, std::uint64_t id, const CellSpec& sp
   sigfillset(&all);
   Fd signals = RF_TRY(checked_fd(signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK), Stage::launcher,
                                  "open a signalfd"));
+  std::optional<GateLink> gate;
+  if (spec.is_gated()) gate = RF_TRY(GateLink::create());
   auto jail =
       host.has_namespaces() ? enter_namespace_jail(host, spec) : enter_host_jail(host, id, spec);
   if (!jail && host.has_namespaces()) {
@@ -66,7 +68,8 @@ Fallible<InitState> set_up_cell(Host& host, std::uint64_t id, const CellSpec& sp
   }
   RF_CHECK(jail);
   ProcessTree processes((*jail)->own_proc());
-  return InitState{host, id, spec, std::move(signals), std::move(*jail), std::move(processes)};
+  return InitState{
+      host, id, spec, std::move(signals), std::move(*jail), std::move(processes), std::move(gate)};
 }
 
 std::optional<Received> await_request() {

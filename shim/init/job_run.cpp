@@ -36,6 +36,13 @@ Fallible<> check_strict(const Report& report) {
                    join(report.unenforced.names(), ", ") + "; see ringfence doctor"};
 }
 
+std::string network_hint(const GateAnswer& traffic, bool is_explained) {
+  if (!traffic.mishap.empty() || traffic.denied.empty() || is_explained) return traffic.mishap;
+  const Denial& first = traffic.denied.front();
+  return "the job was refused " + first.target +
+         (first.cure ? "; to allow it, add: " + *first.cure : "; --audit FILE will tell why");
+}
+
 /// A client's, for what init makes on the host in its name.
 class BorrowedUmask {
  public:
@@ -65,6 +72,7 @@ class JobRun {
   ~JobRun() {
     // Before the stagings go, since what is mounted in them cannot be removed.
     cell_.jail->leave_view();
+    if (cell_.gate && cell_.gate->is_open()) (void)cell_.gate->close(false);
     if (!may_keep_cgroups_) cell_.cgroups.remove();
     if (!stagings_.empty()) cell_.spare_staging.keep(std::move(stagings_.begin()->second));
   }
@@ -80,9 +88,12 @@ class JobRun {
     const bool is_reached = reaches_cgroups();
     if (is_reached) cell_.cgroups.remove();
     RF_CHECK(cell_.cgroups.prepare(*host_.cgroups, cell_.id, launch_.job));
+    if (cell_.gate)
+      RF_CHECK(cell_.gate->open(door_.get(), launch_, cell_.jail->take_gate_sockets(), wait_));
     entrance_ = RF_TRY(cell_.jail->prepare(
         launch_, view_,
-        {streams_.files(), streams_.captured_pipe(), stagings_, cell_.cgroups.folders()}));
+        {streams_.files(), streams_.captured_pipe(), stagings_, cell_.cgroups.folders(),
+         launch_.gets_trust ? cell_.gate->trust() : std::span<const Fd>()}));
     RF_CHECK(give_files(launch_, view_, entrance_, exchange_.get()));
     *view_.program = in_jail(entrance_, *view_.program);
     report_.unenforced = entrance_.unenforced;
@@ -92,13 +103,14 @@ class JobRun {
     if (observer_) observer_->note_program(*view_.program, plan.start);
     const auto main = start(plan);
     if (!main) {
-      list_denials();
+      list_denials({});
       return main.error();
     }
     report_.measured.cwd = std::move(plan.start);
     watch(*main);
-    list_denials();
-    give_hints();
+    const GateAnswer traffic = close_gate();
+    list_denials(traffic.denied);
+    give_hints(traffic);
     may_keep_cgroups_ = !is_reached;
     note(collect_files(host_, launch_, view_, entrance_, exchange_.get(), report_));
     if (!stagings_.empty()) settle_stagings();
@@ -124,10 +136,13 @@ class JobRun {
                    host_.config.user_home, launch_.protect, host_.config.home()},
                   launch_));
     report_.measured.refusals = std::move(view_.refusals);
-    if (launch_.has_exchange() && !passed.empty()) {
-      exchange_ = std::move(passed.back());
+    const auto take_last = [&](Fd& place) {
+      if (passed.empty()) return;
+      place = std::move(passed.back());
       passed.pop_back();
-    }
+    };
+    if (cell_.gate) take_last(door_);
+    if (launch_.has_exchange()) take_last(exchange_);
     return streams_.open(host_, launch_, view_, std::move(passed), wait_);
   }
 
@@ -160,14 +175,34 @@ class JobRun {
     return Ok{};
   }
 
-  void list_denials() {
-    if (observer_) report_.measured.denied = observer_->denials();
+  GateAnswer close_gate() {
+    if (!cell_.gate) return {};
+    auto answer = cell_.gate->close(report_.stop == StopCause::none);
+    if (!answer) {
+      note(answer.error());
+      return {};
+    }
+    if (!answer->error.empty()) note(Fault{Stage::proxy, answer->code, answer->error});
+    report_.measured.network = std::move(answer->network);
+    return std::move(*answer);
   }
 
-  void give_hints() {
+  void list_denials(const std::vector<Denial>& by_the_proxy) {
+    if (!observer_) return;
+    auto& denied = report_.measured.denied.emplace(by_the_proxy);
+    std::ranges::move(observer_->denials(), std::back_inserter(denied));
+    denied.resize(std::min(denied.size(), kMostDenials));
+  }
+
+  void give_hints(const GateAnswer& traffic) {
     const auto& status = report_.measured.exit_code;
     if (scene_ && wants_hints() && status && !report_.limit && report_.stop == StopCause::none)
       report_.hints = find_hints(*scene_, *status != 0, cell_.known_programs);
+    if (std::string hint = network_hint(traffic, launch_.job.explain);
+        !hint.empty() && launch_.wanted_hints[kFailureHint] && status != 0) {
+      report_.hints.resize(kHintKinds);
+      report_.hints[kFailureHint] = std::move(hint);
+    }
     if (observer_ && launch_.wanted_hints[kProgramHint] && observer_->trap().missed_a_call()) {
       report_.hints.resize(kHintKinds);
       report_.hints[kProgramHint] = kInterruptionHint;
@@ -345,6 +380,7 @@ class JobRun {
   View view_;
   JobStreams streams_;
   Fd exchange_;
+  Fd door_;
   Stagings stagings_;
   bool may_keep_cgroups_ = false;
   Entrance entrance_;
@@ -380,7 +416,7 @@ Report run_job(InitState& cell, Launch launch, std::vector<Fd> streams) {
     }
     may_go_on = may_go_on && !job.supervisor_is_gone();
   }
-  report.reusable = cell.jail->reset() && may_go_on;
+  report.reusable = cell.jail->reset() && may_go_on && (!cell.gate || cell.gate->is_idle());
   return report;
 }
 

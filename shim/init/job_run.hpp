@@ -5,6 +5,7 @@
 
 #include "shim/cgroup/cgroup_job.hpp"
 #include "shim/explain/hints.hpp"
+#include "shim/init/gate_link.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/posix/process_tree.hpp"
 
@@ -18,6 +19,7 @@ struct InitState {
   Fd signals;
   std::unique_ptr<Confinement> jail;
   ProcessTree processes;
+  std::optional<GateLink> gate;
   JobCgroups cgroups;
   SpareStaging spare_staging;
   KnownPrograms known_programs;

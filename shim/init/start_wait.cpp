@@ -22,9 +22,9 @@ Duration StartWait::within_time(Duration patience) const {
   return std::clamp(*timeout_ + frozen_for_ - waited(), Duration::zero(), patience);
 }
 
-Fallible<> StartWait::pause() {
+Fallible<> StartWait::pause(pollfd awaited) {
   begin_at(clock_now());
-  listen(within_time(next_pause_));
+  listen(within_time(awaited.fd < 0 ? next_pause_ : kLongestPause), awaited);
   while (frozen_at_ && stop_ == StopCause::none) listen(std::nullopt);
   next_pause_ = std::min(2 * next_pause_, kLongestPause);
   if (stop_ == StopCause::none && within_time(next_pause_) == Duration::zero())
@@ -33,9 +33,9 @@ Fallible<> StartWait::pause() {
   return Fault{Stage::spawn, ECANCELED, "stopped before it started"};
 }
 
-void StartWait::listen(std::optional<Duration> patience) {
-  std::array fds{kRequestPoll, kSupervisorPoll};
-  if (wait_or_exit(fds, patience) == 0) return;
+void StartWait::listen(std::optional<Duration> patience, pollfd awaited) {
+  std::array fds{kRequestPoll, kSupervisorPoll, awaited};
+  if (wait_or_exit(fds, patience) == 0 || (fds[0].revents | fds[1].revents) == 0) return;
   const auto received = fds[1].revents == 0 ? receive_request() : std::nullopt;
   if (!received) {
     stop_ = StopCause::cancel;  // The supervisor is gone.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <poll.h>
+
 #include <optional>
 #include <vector>
 
@@ -18,7 +20,8 @@ class StartWait {
   void begin_at(Instant since);
   /// Gives whatever is awaited a little time, and more at each call. It fails if the job is not
   /// to start after all; `stop` then says why.
-  Fallible<> pause();
+  /// The pause ends early if `awaited` is ready.
+  Fallible<> pause(pollfd awaited = {-1, 0, 0});
   /// `patience`, or less if the time is up before that.
   Duration within_time(Duration patience) const;
 
@@ -28,7 +31,7 @@ class StartWait {
   const std::vector<Request>& early() const { return early_; }
 
  private:
-  void listen(std::optional<Duration> patience);
+  void listen(std::optional<Duration> patience, pollfd awaited = {-1, 0, 0});
 
   std::optional<Duration> timeout_;
   std::optional<Instant> began_;

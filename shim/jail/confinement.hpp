@@ -30,6 +30,7 @@ struct JobSupplies {
   int new_pipe = -1;              ///< One that was made for this job, if there is any.
   Stagings& stagings;
   std::vector<std::string> cgroups;  ///< The folders of its own.
+  std::span<const Fd> trust;         ///< As a `GateAnswer` brings them, if the job is to have them.
 };
 
 class Confinement {
@@ -42,6 +43,8 @@ class Confinement {
   virtual int own_proc() const { return -1; }
   /// The folder of its own pseudo-terminals, or -1.
   virtual int own_terminals() const { return -1; }
+  /// Those of a network that the proxy does not know yet.
+  virtual std::vector<Fd> take_gate_sockets() { return {}; }
   /// The descriptors that it holds only because of earlier jobs.
   virtual std::size_t descriptors_kept() const = 0;
   /// It may add `restated` entries to the view. After an error, `reset` tells whether the cell can

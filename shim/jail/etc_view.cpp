@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "core/egress/policy.hpp"
+#include "core/egress/trust_variables.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "core/view/lookup.hpp"
@@ -16,6 +18,7 @@ namespace {
 
 /// Init holds the texts, and a program's `max_rss_bytes` starts from init's size.
 constexpr std::size_t kLargestRestated = 128U << 10U;
+constexpr const char* kTrustFolder = "/ringfence-trust";
 constexpr const char* kSshConfig = "/etc/ssh/ssh_config";
 
 /// Then programs that ask passwd for the home must find that, as ssh does ~/.ssh.
@@ -29,6 +32,17 @@ bool has_settings_at_home(const View& view, const Launch& launch, const std::str
   return false;
 }
 
+void show_in_place_of_base(View& view, const ViewEntry& entry) {
+  const ViewEntry* cover = view.covering(entry.destination);
+  // A grant of a whole system folder, as by --read /, is no wish for this very file.
+  const bool is_as_in_base =
+      cover == nullptr ||
+      (cover->kind == EntryKind::host && cover->origin == Origin::grant &&
+       cover->access == Access::read && cover->source.path == cover->destination &&
+       parent_path(cover->destination) == "/");
+  if (is_as_in_base) view.entries.emplace(entry.destination, entry);
+}
+
 }  // namespace
 
 EtcView::EtcView(const HostTree& host, const Configure& config, const CellSpec& spec,
@@ -36,6 +50,7 @@ EtcView::EtcView(const HostTree& host, const Configure& config, const CellSpec& 
     : host_(host),
       config_(config),
       store_(store),
+      is_gated_(spec.is_gated()),
       ids_(spec.user.value_or(UserIds{geteuid(), getegid()})),
       account_(config.account) {
   if (!spec.user) return;
@@ -52,7 +67,7 @@ bool EtcView::is_current() const {
 }
 
 /// Empty unless every job could read it anyway. A change to it, or its coming, will be noticed.
-Fallible<std::optional<Place>> EtcView::consult(const std::string& path) {
+Fallible<std::optional<Place>> EtcView::consult(const std::string& path, bool of_any_size) {
   const auto watch = [&](const std::string& watched) {
     const Stamp stamp = Stamp::of_last_change(host_.root.get(), from_root(watched));
     consulted_.emplace(from_root(watched), stamp.is_fresh() ? Stamp() : stamp);
@@ -72,8 +87,8 @@ Fallible<std::optional<Place>> EtcView::consult(const std::string& path) {
     RF_CHECK(checked(fstatat(host_.root.get(), from_root(std::string(part)).c_str(), &status, 0),
                      Stage::mount, "inspect", part));
     const mode_t needed = S_ISDIR(status.st_mode) ? S_IROTH | S_IXOTH : S_IROTH;
-    const bool is_large =
-        S_ISREG(status.st_mode) && std::cmp_greater(status.st_size, kLargestRestated);
+    const bool is_large = !of_any_size && S_ISREG(status.st_mode) &&
+                          std::cmp_greater(status.st_size, kLargestRestated);
     if ((status.st_mode & needed) != needed || is_large) return std::optional<Place>();
   }
   return std::optional(std::move(*place));
@@ -106,11 +121,24 @@ Fallible<> EtcView::restate_names(const Needs& needs) {
   RF_CHECK(amend("/etc/group", [&](const std::string& text) {
     return with_line_for(text, ids_.group, account_.group_line);
   }));
-  if (needs.hostname.empty() || needs.hostname.find_first_of(" \t\n#") != std::string::npos)
-    return Ok{};
-  return amend("/etc/hosts", [&](const std::string& text) {
-    return text + "\n127.0.1.1\t" + needs.hostname + '\n';
-  });
+  if (is_gated_) {
+    RF_CHECK(amend("/etc/nsswitch.conf", with_hosts_from_dns));
+    return restate_resolver(needs);
+  }
+  return amend("/etc/hosts",
+               [&](const std::string& text) { return text + hosts_line_for(needs.hostname); });
+}
+
+/// Without a resolv.conf, resolvers ask 127.0.0.1 too.
+Fallible<> EtcView::restate_resolver(const Needs& needs) {
+  const std::array<std::pair<std::string, std::string>, 2> files{
+      {{"/etc/resolv.conf", "nameserver 127.0.0.1\nsearch .\n"},
+       {"/etc/hosts", "127.0.0.1\tlocalhost\n::1\tlocalhost\n" + hosts_line_for(needs.hostname)}}};
+  for (const auto& [path, text] : files) {
+    const auto place = RF_TRY(consult(path, true));
+    if (place && place->type == FileType::file) RF_CHECK(restate(path, text));
+  }
+  return Ok{};
 }
 
 Fallible<> EtcView::restate_ssh_includes(const std::string& config, int depth) {
@@ -138,6 +166,10 @@ Fallible<> EtcView::restate_ssh_includes(const std::string& config, int depth) {
 Fallible<> EtcView::add_to(View& view, const Launch& launch) {
   if (!launch.job.root.empty()) return Ok{};
   Needs needs{!has_settings_at_home(view, launch, config_.user_home), launch.job.hostname};
+  if (is_gated_) {
+    needs.hostname = needs.hostname.empty() ? host_name() : needs.hostname;
+    if (EgressPolicy::of(launch.job)->spells_out(needs.hostname)) needs.hostname.clear();
+  }
   if (met_ != needs || !is_current()) {
     met_.reset();
     consulted_.clear();
@@ -146,15 +178,33 @@ Fallible<> EtcView::add_to(View& view, const Launch& launch) {
     RF_CHECK(restate_ssh_includes(kSshConfig, 0));
     met_ = std::move(needs);
   }
-  for (const ViewEntry& entry : entries_) {
-    const ViewEntry* cover = view.covering(entry.destination);
-    // A grant of a whole system folder, as by --read /, is no wish for this very file.
-    const bool is_as_in_base =
-        cover == nullptr ||
-        (cover->kind == EntryKind::host && cover->origin == Origin::grant &&
-         cover->access == Access::read && cover->source.path == cover->destination &&
-         parent_path(cover->destination) == "/");
-    if (is_as_in_base) view.entries.emplace(entry.destination, entry);
+  for (const ViewEntry& entry : entries_) show_in_place_of_base(view, entry);
+  return Ok{};
+}
+
+Fallible<> EtcView::add_trust(View& view, const Launch& launch, std::span<const Fd> files) {
+  const std::string bundle = join_path(kTrustFolder, "certificates.pem");
+  const std::string key_store = join_path(kTrustFolder, "cacerts");
+  RF_CHECK(store_.put_copy(bundle, files[0].get()));
+  RF_CHECK(store_.put_copy(key_store, files[1].get()));
+  view.entries.emplace(kTrustFolder,
+                       RestatedStore::entry_for(kTrustFolder, FileType::folder, kTrustFolder));
+  for (const std::string_view name : kTrustVariables)
+    view.variables.push_back(std::string(name) + '=' + bundle);
+  // Only for a JDK with a store of its own, since Java prints that it has found this.
+  const bool has_own_root = !launch.job.root.empty();
+  if ((has_own_root || variable_of(launch, "JAVA_HOME")) &&
+      EgressPolicy::of(launch.job)->may_open_tls())
+    view.variables.push_back("JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=" + key_store);
+  if (has_own_root) return Ok{};
+  for (const auto& [usual, own] : {std::pair{"/etc/ssl/certs/ca-certificates.crt", bundle},
+                                   {"/etc/pki/tls/certs/ca-bundle.crt", bundle},
+                                   {"/etc/ssl/certs/java/cacerts", key_store},
+                                   {"/etc/pki/java/cacerts", key_store}}) {
+    const auto place = find_place({host_.files()}, usual);
+    if (!place && !is_out_of_reach(place.error().code)) return place.error();
+    if (place && place->type == FileType::file && host_.base.shows(place->path))
+      show_in_place_of_base(view, RestatedStore::entry_for(own, FileType::file, place->path));
   }
   return Ok{};
 }

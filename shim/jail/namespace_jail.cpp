@@ -46,6 +46,7 @@ class NamespaceJail final : public Confinement {
 
   int own_proc() const override { return layout_.tree().whole_proc.get(); }
   int own_terminals() const override { return layout_.tree().terminals.get(); }
+  std::vector<Fd> take_gate_sockets() override { return own_.network->take_gate_sockets(); }
   std::size_t descriptors_kept() const override { return layout_.descriptors(); }
 
   Fallible<Entrance> prepare(const Launch& launch, View& view,
@@ -53,6 +54,7 @@ class NamespaceJail final : public Confinement {
     sound_ = false;
     if (host_.tree.base.has_etc) {
       RF_CHECK(etc_.add_to(view, launch));
+      if (!supplies.trust.empty()) RF_CHECK(etc_.add_trust(view, launch, supplies.trust));
       RF_CHECK(limits_.add_to(view, launch.job, supplies.cgroups));
     }
     const std::uint64_t scratch_size = launch.job.tmp_size.value_or(kDefaultScratchSize);
@@ -133,8 +135,7 @@ class NamespaceJail final : public Confinement {
     const int root = host_.tree.root.get();
     if (PrivateNetwork::has_unix_sockets(root) && !StrayDescriptors::release_all(root))
       return false;
-    return renew(*own_.network,
-                 PrivateNetwork::enter(root, spec_.loopback, host_.network_owner.get()));
+    return renew(*own_.network, PrivateNetwork::enter(root, spec_, host_.network_owner.get()));
   }
 
   /// A job may have passed one to a process outside.
@@ -199,7 +200,7 @@ Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, const Ce
   if (spec.host_network) {
     own.strays = RF_TRY(StrayDescriptors::watch(root));
   } else {
-    own.network = RF_TRY(PrivateNetwork::enter(root, spec.loopback, host.network_owner.get()));
+    own.network = RF_TRY(PrivateNetwork::enter(root, spec, host.network_owner.get()));
   }
   own.ipc = RF_TRY(PrivateIpc::enter());
   RootTree tree = RF_TRY(RootTree::enter(host.tree, host.proc_access(spec)));

@@ -13,6 +13,7 @@
 #include <cstring>
 
 #include "core/support/try.hpp"
+#include "shim/jail/gate_sockets.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
@@ -56,12 +57,17 @@ Fallible<> enter_network_of(int owner, int root) {
 
 }  // namespace
 
-Fallible<PrivateNetwork> PrivateNetwork::enter(int root, bool has_loopback, int owner) {
+Fallible<PrivateNetwork> PrivateNetwork::enter(int root, const CellSpec& spec, int owner) {
   RF_CHECK(owner >= 0
                ? enter_network_of(owner, root)
                : checked(unshare(CLONE_NEWNET), Stage::namespaces, "create a network namespace"));
-  if (has_loopback) RF_CHECK(raise_loopback());
+  if (spec.loopback) RF_CHECK(raise_loopback());
   PrivateNetwork network;
+  if (spec.is_gated()) {
+    network.router_ = RF_TRY(route_all_to_loopback());
+    network.gate_sockets_ = RF_TRY(make_gate_sockets(spec.gate_ports));
+    network.own_sockets_ = 1 + network.gate_sockets_.size();
+  }
   network.sockets_ = RF_TRY(open_at(root, "proc/self/net/sockstat", O_RDONLY));
   network.traffic_ = RF_TRY(open_at(root, "proc/self/net/dev", O_RDONLY));
   auto labels = open_at(root, "proc/self/net/ip6_flowlabel", O_RDONLY);
@@ -77,8 +83,9 @@ bool PrivateNetwork::has_unix_sockets(int root) {
 
 bool PrivateNetwork::is_untouched() const {
   // An IPv6 flow label outlives its socket, and needs no packet. The first line is a heading.
-  return current_text(sockets_.get()).starts_with("sockets: used 0\n") && !no_traffic_.empty() &&
-         current_text(traffic_.get()) == no_traffic_ &&
+  return current_text(sockets_.get())
+             .starts_with("sockets: used " + std::to_string(own_sockets_) + '\n') &&
+         !no_traffic_.empty() && current_text(traffic_.get()) == no_traffic_ &&
          (!flow_labels_ || std::ranges::count(current_text(flow_labels_.get()), '\n') == 1);
 }
 

@@ -2,6 +2,9 @@
 
 #include <string>
 
+#include <vector>
+
+#include "core/job/cell_spec.hpp"
 #include "core/support/fault.hpp"
 #include "shim/posix/fd.hpp"
 
@@ -13,17 +16,22 @@ class PrivateNetwork {
  public:
   /// Moves this process into a new one. `root` is the host's. `owner` is a user namespace within
   /// this process's, or -1.
-  static Fallible<PrivateNetwork> enter(int root, bool has_loopback, int owner);
+  static Fallible<PrivateNetwork> enter(int root, const CellSpec& spec, int owner);
   /// Whether any is left in the one that this process is in.
   static bool has_unix_sockets(int root);
 
-  /// No socket remains and no packet has passed.
+  /// No socket of a job's remains and no packet has passed.
   bool is_untouched() const;
+  /// For the proxy. Empty once they are taken.
+  std::vector<Fd> take_gate_sockets() { return std::exchange(gate_sockets_, {}); }
 
  private:
   Fd sockets_;
   Fd traffic_;
   Fd flow_labels_;
+  Fd router_;
+  std::vector<Fd> gate_sockets_;
+  std::size_t own_sockets_ = 0;
   std::string no_traffic_;
 };
 

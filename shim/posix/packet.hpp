@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -26,5 +27,15 @@ struct Packet {
   bool fds_lost = false;  ///< This process had no room for them.
 };
 Fallible<Packet> receive_packet(int socket, std::span<char> buffer, int flags = 0);
+
+/// A packet of any length: a long one travels in a file in memory.
+struct Parcel {
+  std::string bytes;
+  std::vector<Fd> fds;
+};
+Fallible<> send_parcel(int socket, std::string_view bytes, std::vector<int> fds = {},
+                       int flags = 0);
+/// The code is EPIPE at the end of the stream.
+Fallible<Parcel> receive_parcel(int socket);
 
 }  // namespace ringfence

@@ -88,7 +88,7 @@ std::string describe_discarded(const Record& record) {
          "; to keep one, produce it too";
 }
 
-std::string describe_end(const Record& record) {
+static std::string describe_outcome(const Record& record) {
   switch (record.outcome) {
     case Outcome::exited:
       return fmt::format("exited {}", record.exit_code.value_or(0));
@@ -109,8 +109,14 @@ std::string describe_end(const Record& record) {
     case Outcome::output_failed:
       break;
   }
-  return (record.outcome == Outcome::lost ? "lost: " : "") +
-         (record.error ? record.error->message : "failed to start");
+  if (record.outcome == Outcome::lost) return "lost";
+  return record.error ? "" : "failed to start";
+}
+
+std::string describe_end(const Record& record) {
+  const std::string outcome = describe_outcome(record);
+  if (!record.error) return outcome;
+  return (outcome.empty() ? "" : outcome + ": ") + record.error->message;
 }
 
 std::string command_line(const std::vector<std::string>& argv,

@@ -52,21 +52,25 @@ FlagGroup SandboxSettings::job_flags() {
 }
 
 FlagGroup SandboxSettings::supervisor_flags() {
-  return {"The sandbox",
-          {parsed_flag("jail", 0, "KIND", "auto (default), namespace, landlock or none",
-                       options.jail, one_of<Jail>({"auto", "namespace", "landlock", "none"})),
-           switch_flag("strict", 0, "fail a job rather than refuse a grant or drop a default",
-                       options.strict),
-           parsed_flag("backend", 0, "KIND", "auto (default), io_uring or epoll", options.backend,
-                       one_of<Backend>({"auto", "io_uring", "epoll"})),
-           {"resource", 0, "NAME=A,B,C",
-            "items for the jobs that ask with --needs; devices are granted",
-            [this](const Words& values) { return add_resource(options, values[0]); }},
-           text_flag("cgroup", 0, "DIR", "make cgroups beneath this one, not beneath our own",
-                     options.cgroup),
-           text_flag("shim", 0, "PATH", "the ringfence-shim to use", options.shim),
-           parsed_flag("launchers", 0, "N", "the most launchers to use (default: one for 8 CPUs)",
-                       options.launchers, parse_positive)}};
+  return {
+      "The sandbox",
+      {parsed_flag("jail", 0, "KIND", "auto (default), namespace, landlock or none", options.jail,
+                   one_of<Jail>({"auto", "namespace", "landlock", "none"})),
+       switch_flag("strict", 0, "fail a job rather than refuse a grant or drop a default",
+                   options.strict),
+       parsed_flag("backend", 0, "KIND", "auto (default), io_uring or epoll", options.backend,
+                   one_of<Backend>({"auto", "io_uring", "epoll"})),
+       {"resource", 0, "NAME=A,B,C",
+        "items for the jobs that ask with --needs; devices are granted",
+        [this](const Words& values) { return add_resource(options, values[0]); }},
+       text_flag("audit", 0, "FILE", "append a line for each decision on --allow", options.audit),
+       text_flag("upstream-proxy", 0, "URL", "send what --allow lets pass through this HTTP proxy",
+                 options.upstream_proxy),
+       text_flag("cgroup", 0, "DIR", "make cgroups beneath this one, not beneath our own",
+                 options.cgroup),
+       text_flag("shim", 0, "PATH", "the ringfence-shim to use", options.shim),
+       parsed_flag("launchers", 0, "N", "the most launchers to use (default: one for 8 CPUs)",
+                   options.launchers, parse_positive)}};
 }
 
 Flag SandboxSettings::jobs_flag(std::string help) {
@@ -90,7 +94,8 @@ Status SandboxSettings::check() const {
     return text.find('{') != std::string::npos;
   };
   std::erase_if(sample.mount, [&](const Mount& mount) { return is_pattern(mount.to); });
-  std::erase_if(sample.needs, is_pattern);
+  for (auto* texts : {&sample.needs, &sample.allow, &sample.deny, &sample.allow_private})
+    std::erase_if(*texts, is_pattern);
   for (std::string* text : {&sample.user, &sample.hostname}) {
     if (is_pattern(*text)) text->clear();
   }

@@ -16,6 +16,7 @@ NOT_IN_THE_COMMAND = (
     "tools/examples/",
     "tools/client/",
     "shim/main.cpp",
+    "shim/proxy/",
     "shim/jail/seccomp_generator.cpp",
 )
 # Two generated headers come from the build folder.

@@ -77,13 +77,13 @@ Status RemoteRun::check_same_sandbox(const Arguments& arguments) const {
   for (const Words& option : arguments.given) {
     const std::string& name = option[0];
     const bool differs =
-        is_among(name, "--resource --cgroup --shim --launchers") ||
+        is_among(name, "--resource --cgroup --shim --launchers --audit --upstream-proxy") ||
         (name == "--jail" && asked.jail != Jail::automatic && asked.jail != supervisor.jail()) ||
         (name == "--strict" && !service_.settings().options.strict) ||
         (name == "--backend" && asked.backend != Backend::automatic &&
          asked.backend != supervisor.backend());
     if (differs)
-      return bad_input(join(option, " ") +
+      return bad_input((name == "--upstream-proxy" ? name : join(option, " ")) +
                        " holds for a whole server, so a client cannot set it; give it only to "
                        "ringfence serve, or unset RINGFENCE_SERVER");
   }

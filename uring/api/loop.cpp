@@ -10,6 +10,7 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
 #include "shim/posix/own_cgroups.hpp"
 #include "uring/api/account.hpp"
@@ -27,6 +28,7 @@ struct Supervisor::Loop::Parts {
   Fd timer;
   std::string directory;
   HostWatch host;
+  ProxyKeeper::Settings proxy;
 };
 
 namespace {
@@ -50,6 +52,9 @@ Configure launcher_config(const Options& options, Jail jail, const std::string& 
     const auto real = real_path(path);
     config.protect.push_back(real ? *real : join_path(directory, path));
   }
+  // A device or a pipe, such as /dev/stderr, holds nothing to read back or rewrite.
+  if (const auto audit = real_path(options.audit); audit && !is_special_file(*audit))
+    config.protect.push_back(*audit);
   if (jail == Jail::namespaces || config.user_home.empty()) config.account = own_account();
   config.job_open_files = options.job_open_files.value_or(descriptor_limit());
   return config;
@@ -61,6 +66,7 @@ Fallible<std::unique_ptr<Supervisor::Loop>> Supervisor::Loop::open(const Options
                                                                    Jail jail) {
   Parts parts{jail, Backend::io_uring,        RF_TRY(find_shim(options)), {}, {}, {},
               {},   RF_TRY(HostWatch::open())};
+  parts.proxy = RF_TRY(ProxyKeeper::Settings::of(options, parts.shim));
   if (options.backend != Backend::epoll) {
     auto ring = open_ring();
     if (ring) parts.source = std::move(*ring);
@@ -105,8 +111,9 @@ Supervisor::Loop::Loop(const Options& options, Parts parts)
              {std::move(parts.shim), launcher_config(options, jail_, parts.directory),
               launcher_count(options)}),
       feeds_(*source_),
-      jobs_(*source_, timers_, scheduler_, cells_, feeds_, devices_among(options.resources), jail_,
-            host_),
+      proxy_(*source_, std::move(parts.proxy), [this] { cells_.renew(); }),
+      jobs_(*source_, timers_, scheduler_, cells_, feeds_, proxy_, devices_among(options.resources),
+            jail_, host_),
       has_memory_budget_(options.memory_budget) {
   await_wake();
 }
@@ -116,6 +123,8 @@ Supervisor::Loop::~Loop() {
   cells_.shut_down();
   watched_ = -1;
   while (!jobs_.empty() || !cells_.empty() || !feeds_.empty()) poll(std::nullopt);
+  proxy_.end(proxy_.generation());
+  while (!proxy_.empty()) poll(std::nullopt);
   watching_.abandon();
   waking_.abandon();
 }

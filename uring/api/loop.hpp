@@ -95,6 +95,7 @@ class Supervisor::Loop final : CellListener {
   Timer scheduler_timer_{timers_};  // It only ends the wait.
   CellPool cells_;
   InputFeeds feeds_;
+  ProxyKeeper proxy_;
   JobTable jobs_;
   std::optional<Fallible<>> probed_;
   bool has_memory_budget_;

@@ -1,42 +1,26 @@
 #include "uring/cells/launcher_client.hpp"
 
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include <array>
-#include <csignal>
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
 #include "shim/posix/packet.hpp"
-#include "shim/posix/spawn_settings.hpp"
+#include "uring/cells/helper_process.hpp"
 
 namespace ringfence {
 namespace {
 
-constexpr int kShimFileFd = kSupervisorFd + 1;
-
-Fallible<pid_t> spawn_launcher(const ShimCommand& shim, int socket, int supervisor) {
-  SpawnSettings settings;
-  // Copies above the targets, so that placing one cannot overwrite another.
-  std::vector<Fd> sources;
-  for (const auto& [fd, target] : {std::pair{socket, kChannelFd},
-                                   {supervisor, kSupervisorFd},
-                                   {shim.file.get(), kShimFileFd}}) {
-    sources.push_back(RF_TRY(checked_fd(fcntl(fd, F_DUPFD_CLOEXEC, kShimFileFd + 1),
-                                        Stage::launcher, "copy a descriptor")));
-    settings.place(sources.back().get(), target);
-  }
-  // It must not hold the caller's pipes open, nor get the signals of the caller's terminal.
-  settings.detach();
-
+Fallible<Fd> start_launcher(const ShimCommand& shim, int socket) {
   std::vector<std::string> words{"ringfence-shim"};
   if (shim.role == ShimCommand::Role::self_exec) words.emplace_back(kSelfExecArgument);
   words.emplace_back(kLauncherArgument);
   words.push_back(std::to_string(kProtocolVersion));
-  auto pid = settings.spawn(fd_path(kShimFileFd), words);
-  return pid ? pid : os_error(Stage::shim, "start the shim", shim.path, pid.error().code);
+  auto pidfd = start_helper(shim, words, socket, current_environment());
+  if (pidfd || pidfd.error().stage != Stage::helper) return pidfd;
+  return os_error(Stage::shim, "start the shim", shim.path, pidfd.error().code);
 }
 
 }  // namespace
@@ -58,18 +42,9 @@ Fallible<LauncherClient> LauncherClient::start(const ShimCommand& shim, const Co
   Configure from_here = config;
   from_here.spawning_thread = static_cast<std::uint64_t>(gettid());
   RF_CHECK(send_request(sockets.near.get(), from_here, {write_history}));
-  Fd self = RF_TRY(open_pidfd(getpid()));
-  const pid_t pid = RF_TRY(spawn_launcher(shim, sockets.far.get(), self.get()));
-  self.reset();
-  auto pidfd = open_pidfd(pid);
-  if (!pidfd) {
-    // ESRCH: it has ended already, and the host has reaped it.
-    if (pidfd.error().code != ESRCH && kill(pid, SIGKILL) == 0) waitpid(pid, nullptr, 0);
-    return pidfd.error();
-  }
   LauncherClient client;
+  client.pidfd = RF_TRY(start_launcher(shim, sockets.far.get()));
   client.socket = std::move(sockets.near);
-  client.pidfd = std::move(*pidfd);
   client.shim_path_ = shim.path;
   return client;
 }
@@ -103,12 +78,6 @@ Fallible<std::optional<LauncherClient::Message>> LauncherClient::receive(JsonRea
     }
     greeted_ = true;
   }
-}
-
-void LauncherClient::reap() const {
-  constexpr auto kByPidfd = static_cast<idtype_t>(3);
-  siginfo_t ignored{};
-  waitid(kByPidfd, static_cast<id_t>(pidfd.get()), &ignored, WEXITED | WNOHANG);
 }
 
 }  // namespace ringfence

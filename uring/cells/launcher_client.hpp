@@ -26,8 +26,6 @@ class LauncherClient {
 
   /// Empty if nothing is waiting. An error means that the launcher has ended or cannot be used.
   Fallible<std::optional<Message>> receive(JsonReader& reader);
-  /// Call once its pidfd is readable.
-  void reap() const;
 
   Fd socket;
   Fd pidfd;

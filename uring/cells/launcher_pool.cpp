@@ -8,6 +8,7 @@
 
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
+#include "uring/cells/helper_process.hpp"
 
 namespace ringfence {
 namespace {
@@ -90,7 +91,7 @@ void LauncherPool::await_exit(LauncherId id) {
                          [this, id](const Completion& completion) {
                            if (completion.error != 0) return await_exit(id);
                            LauncherClient& client = launchers_.at(id).client;
-                           client.reap();
+                           reap_helper(client.pidfd);
                            source_.close(std::move(client.pidfd));
                            launchers_.erase(id);
                          });

@@ -7,6 +7,7 @@
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "core/view/lookup.hpp"
+#include "core/wire/gate_messages.hpp"
 #include "shim/posix/host_files.hpp"
 #include "shim/posix/os.hpp"
 
@@ -52,9 +53,10 @@ Fallible<ShimCommand> open_from_path(const std::string& path) {
 }
 
 /// Whoever installed `owner_file` may supply its shim; a stranger in a shared folder may not.
-Fallible<ShimCommand> open_near(const std::string& owner_file, std::string_view relative) {
+Fallible<ShimCommand> open_near(const std::string& owner_file, std::string_view relative,
+                                std::string_view name = kShimName) {
   const std::string folder = join_path(parent_path(owner_file), relative);
-  ShimCommand shim = RF_TRY(open_shim(join_path(normal_path(folder), kShimName)));
+  ShimCommand shim = RF_TRY(open_shim(join_path(normal_path(folder), name)));
   struct stat entry {};
   struct stat installer {};
   if (lstat(shim.path.c_str(), &entry) == 0 &&
@@ -114,6 +116,15 @@ Fallible<ShimCommand> find_shim(const Options& options) {
                    passed_over +
                    "; install it, set RINGFENCE_SHIM, or call run_shim_if_asked first in main and "
                    "set self_exec"};
+}
+
+Fallible<ShimCommand> find_proxy(const std::string& shim_path) {
+  const auto real = real_path(shim_path);
+  const std::string& shim = real ? *real : shim_path;
+  auto proxy = open_near(shim, ".", kProxyName);
+  if (proxy || is_shortage(proxy.error().code) || proxy.error().code == EPERM) return proxy;
+  return Fault{Stage::proxy, proxy.error().code,
+               "allow needs ringfence-proxy beside " + quote(shim) + "; install it there"};
 }
 
 }  // namespace ringfence

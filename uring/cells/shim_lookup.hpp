@@ -19,4 +19,7 @@ struct ShimCommand {
 /// The one place that decides which shim to run. The order is in docs/shim.md.
 Fallible<ShimCommand> find_shim(const Options& options);
 
+/// It lies beside the shim that came with it.
+Fallible<ShimCommand> find_proxy(const std::string& shim_path);
+
 }  // namespace ringfence

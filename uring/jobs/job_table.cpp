@@ -24,12 +24,14 @@ std::optional<std::uint64_t> pipe_among(const std::map<int, Fd>& given, int numb
 }  // namespace
 
 JobTable::JobTable(EventSource& source, Timers& timers, Scheduler& scheduler, CellPool& cells,
-                   InputFeeds& feeds, PathSet devices, Jail jail, const HostWatch& host)
+                   InputFeeds& feeds, ProxyKeeper& proxy, PathSet devices, Jail jail,
+                   const HostWatch& host)
     : source_(source),
       timers_(timers),
       scheduler_(scheduler),
       cells_(cells),
       feeds_(feeds),
+      proxy_(proxy),
       devices_(std::move(devices)),
       jail_(jail),
       host_(host) {}
@@ -170,6 +172,11 @@ Fallible<> JobTable::launch(Entry& entry, CellId cell) {
   if (request.has_exchange()) {
     exchange = RF_TRY(make_exchange(job));
     passed.push_back(exchange.get());
+  }
+  // In the other jails, init refuses the job.
+  if (!job.allow.empty() && jail_ == Jail::namespaces) {
+    passed.push_back(RF_TRY(proxy_.door()));
+    entry.proxy_generation = proxy_.generation();
   }
   RF_CHECK(cells_.lend(cell, *this, entry.id, std::move(request), std::move(passed)));
   if (!job.collect.empty()) entry.exchange = std::move(exchange);
@@ -325,6 +332,9 @@ void JobTable::on_frame(JobId id, Frame&& frame) {
     entry.client->suspend_is_asked = true;
   } else if (frame.kind == FrameKind::report) {
     if (!bounced) scheduler_.on_progress();
+    if (const auto& fault = frame.report.fault;
+        fault && fault->stage == Stage::proxy && fault->code == ETIMEDOUT)
+      proxy_.end(entry.proxy_generation);
     complete_report(frame.report, entry.live.job, entry.client->planner,
                     std::exchange(entry.exchange, {}));
     pass_on_hints(*entry.client, frame.report.hints);

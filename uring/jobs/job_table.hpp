@@ -12,6 +12,7 @@
 #include "core/support/path.hpp"
 #include "uring/cells/cell_pool.hpp"
 #include "uring/cells/host_watch.hpp"
+#include "uring/cells/proxy_keeper.hpp"
 #include "uring/jobs/input_feeds.hpp"
 
 namespace ringfence {
@@ -21,7 +22,8 @@ namespace ringfence {
 class JobTable final : CellTenant {
  public:
   JobTable(EventSource& source, Timers& timers, Scheduler& scheduler, CellPool& cells,
-           InputFeeds& feeds, PathSet devices, Jail jail, const HostWatch& host);
+           InputFeeds& feeds, ProxyKeeper& proxy, PathSet devices, Jail jail,
+           const HostWatch& host);
 
   /// It fails if a descriptor of the job's cannot be copied.
   Result<JobId> add(std::shared_ptr<ClientState> client, Job&& job, Amounts resources);
@@ -70,6 +72,7 @@ class JobTable final : CellTenant {
     Instant started{};
     std::array<Reader, 2> readers;
     Fd exchange;  // While it runs, if it collects anything.
+    std::uint64_t proxy_generation = 0;
     bool announced = false;
     bool awaits_partner = false;
     bool is_unread = false;  // Its client has long left its output unpulled.
@@ -109,6 +112,7 @@ class JobTable final : CellTenant {
   Scheduler& scheduler_;
   CellPool& cells_;
   InputFeeds& feeds_;
+  ProxyKeeper& proxy_;
   PathSet devices_;  // Among the resources.
   Jail jail_;
   const HostWatch& host_;

@@ -102,6 +102,9 @@ struct Job {
   /// No JSON key: from a number in the job, such as 0, 1 or 2, to a descriptor of the caller's.
   /// `submit` takes copies, so the caller may then close its own.
   std::map<int, int> descriptor_map;
+  std::vector<std::string> allow;          ///< Rules, as in docs/network.md.
+  std::vector<std::string> deny;           ///< Rules that win over those.
+  std::vector<std::string> allow_private;  ///< CIDR blocks.
 };
 
 /// Describes a key that is also a command-line option.

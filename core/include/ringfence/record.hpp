@@ -63,6 +63,18 @@ struct Denial {
   bool operator==(const Denial&) const = default;
 };
 
+/// What a job with `allow` did, or tried to do, with one port of one host.
+struct NetworkUse {
+  std::string host;
+  std::uint16_t port = 0;
+  bool allowed = false;
+  std::uint64_t count = 0;  ///< Connections; or refusals, of connections and of requests.
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t bytes_received = 0;
+
+  bool operator==(const NetworkUse&) const = default;
+};
+
 /// A time, or a count such as of bytes.
 using LimitValue = std::variant<std::uint64_t, Duration>;
 
@@ -106,6 +118,7 @@ struct Record {
   std::map<std::string, LimitValue> limits;
   std::optional<std::vector<Denial>> denied;  ///< Set if the job was watched with `explain`.
   std::map<std::string, std::string> labels;
+  std::vector<NetworkUse> network;
 
   bool succeeded() const { return outcome == Outcome::exited && exit_code == 0; }
 };

@@ -44,6 +44,8 @@ struct Options {
   std::map<std::string, std::vector<std::string>> resources;
   /// The most that the `memory` limits of the running jobs may add up to. Each job then needs one.
   std::optional<std::uint64_t> memory_budget;
+  std::string audit;           ///< A file that gets a line for each decision on a job's `allow`.
+  std::string upstream_proxy;  ///< The URL of an HTTP proxy through which what is allowed goes.
 };
 
 /// Reads options from a JSON object whose keys are the member names above.

@@ -70,6 +70,7 @@ class Record:
     limits: dict[str, float]
     denied: list[dict[str, Any]] | None
     labels: dict[str, str]
+    network: list[dict[str, Any]]
 
     def __init__(self, fields: dict[str, Any]) -> None:
         self.__dict__ = fields

@@ -1,0 +1,51 @@
+// What is said to the proxy, and by it. The supervisor holds its *door*, through which each cell
+// sends one end of a link of its own. On that, each job is opened and closed, with an answer each.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ringfence/record.hpp"
+
+namespace ringfence {
+
+inline constexpr std::string_view kProxyName = "ringfence-proxy";
+
+/// The proxy has it on the packets that it lets pass. No job can set one.
+inline constexpr unsigned kAdmittedMark = 1;
+
+/// The first through the door, with the audit file if there is one.
+struct ProxySettings {
+  std::string upstream;
+  std::string audit_path;  ///< For messages.
+};
+
+/// If the cell has a new network, its sockets come along: DNS, a watcher for each family, and a
+/// listener for each port.
+struct GateOpening {
+  Job job;  ///< Its id and rules.
+  bool wants_trust = false;
+};
+
+struct GateClosing {
+  bool delivers = false;  ///< What the job has sent is still passed on.
+};
+
+/// To an opening that wants trust, it comes with a PEM file and a Java key store.
+struct GateAnswer {
+  std::string error;  ///< Empty if all is well.
+  int code = 0;
+  std::vector<NetworkUse> network;
+  std::vector<Denial> denied;
+  std::string mishap;  ///< Why an allowed host was not reached, for the first such.
+};
+
+template <class Message>
+std::string encode_gate_message(const Message& message);
+template <class Message>
+std::optional<Message> decode_gate_message(std::string_view bytes);
+
+}  // namespace ringfence

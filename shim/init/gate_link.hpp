@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "core/wire/gate_messages.hpp"
+#include "shim/init/start_wait.hpp"
+#include "shim/posix/packet.hpp"
+
+namespace ringfence {
+
+/// A cell's link to the proxy. A cell has one for life, and so ends with that proxy.
+class GateLink {
+ public:
+  /// Call before the cell has a network of its own, among whose sockets these would count.
+  static Fallible<GateLink> create();
+
+  /// Puts a job's rules in force.
+  Fallible<> open(int door, const Launch& launch, std::vector<Fd> sockets, StartWait& wait);
+  /// Ends its connections. An error means that they cannot be accounted for.
+  Fallible<GateAnswer> close(bool delivers);
+  /// Whether the next job can be opened.
+  bool is_idle() const { return state_ == State::idle; }
+  bool is_open() const { return state_ == State::open; }
+  /// Empty until a job has wanted them.
+  std::span<const Fd> trust() const { return trust_; }
+
+ private:
+  enum class State : std::uint8_t { idle, open, broken };
+
+  Fallible<> send(int socket, std::string_view bytes, const std::vector<int>& fds, StartWait& wait);
+  Fallible<GateAnswer> receive_answer();
+
+  SocketPair ends_;  // The far one until the proxy has it.
+  std::vector<Fd> trust_;
+  State state_ = State::idle;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,50 @@
+#include "shim/proxy/audit_log.hpp"
+
+#include "core/support/json_writer.hpp"
+#include "core/support/timestamp.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+/// For a pipe whose reader lags.
+constexpr auto kAuditPatience = std::chrono::seconds(2);
+
+std::string audit_line(std::string_view job, const Decision& decision) {
+  const Timestamp now(std::chrono::floor<std::chrono::microseconds>(clock_now(CLOCK_REALTIME)));
+  const Ruling& ruling = decision.ruling;
+  JsonWriter json;
+  json.open('{').field("time", format_timestamp(now)).field("id", job);
+  json.field("host", decision.host).field("port", decision.port).field("allowed", ruling.allowed);
+  json.field("rule", ruling.rule.empty() ? std::nullopt : std::optional(ruling.rule));
+  for (const auto& [name, text] : {std::pair{"method", &decision.method},
+                                   {"path", &decision.path},
+                                   {"reason", &ruling.reason}}) {
+    if (!text->empty()) json.field(name, *text);
+  }
+  return json.close('}').take() + '\n';
+}
+
+}  // namespace
+
+Fallible<> AuditLog::add(std::string_view job, const Decision& decision) {
+  if (!file_) return Ok{};
+  const auto due = clock_now() + kAuditPatience;
+  const std::scoped_lock lock(mutex_);
+  // What a full disk cut short must not spoil the next line.
+  std::string rest = (is_mid_line_ ? "\n" : "") + audit_line(job, decision);
+  while (!rest.empty()) {
+    const ssize_t written = write(file_.get(), rest.data(), rest.size());
+    const int code = errno;
+    if (written > 0) {
+      is_mid_line_ = rest[static_cast<std::size_t>(written) - 1] != '\n';
+      rest.erase(0, static_cast<std::size_t>(written));
+    } else if (const auto left = due - clock_now();
+               code != EAGAIN || left.count() <= 0 || !wait_for(file_.get(), POLLOUT, left)) {
+      return os_error(Stage::proxy, "write the audit log", path_, code);
+    }
+  }
+  return Ok{};
+}
+
+}  // namespace ringfence

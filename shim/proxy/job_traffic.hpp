@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <tuple>
+
+#include "core/wire/gate_messages.hpp"
+#include "shim/proxy/audit_log.hpp"
+
+namespace ringfence {
+
+/// One job's rules and accounts, which the threads of its connections share.
+class JobTraffic {
+ public:
+  /// What the job's end waits for.
+  enum class Awaited : std::uint8_t {
+    delivery,  ///< A connection has yet to pass on all that the job sent.
+    closing,   ///< It has yet to let go of the job's network, and count its bytes.
+  };
+  /// Lasts while any copy does. Its holder must keep this object alive.
+  using Claim = std::shared_ptr<void>;
+
+  /// `cut` is an eventfd.
+  JobTraffic(std::string id, EgressPolicy policy, AuditLog& audit, Fd cut)
+      : id_(std::move(id)), policy_(std::move(policy)), audit_(audit), cut_(std::move(cut)) {}
+
+  const EgressPolicy& policy() const { return policy_; }
+  /// True only if it allows something, is in the audit log, and the job has not ended. A refusal is
+  /// always counted, and anything else if it `opens` a connection.
+  bool note(const Decision& decision, bool opens);
+  /// For a host that is allowed, and was not reached.
+  void note_mishap(Decision decision, const std::string& why, bool opens);
+  void count_bytes(const Destination& destination, std::uint64_t sent, std::uint64_t received);
+  /// For attempts that came faster than they could be looked at.
+  void count_unseen_refusals(std::uint64_t count);
+
+  Claim claim(Awaited what);
+  /// Once so, every connection must end.
+  bool is_cut() const { return is_cut_; }
+  int cut_signal() const { return cut_.get(); }
+  /// Waits for a socket. False if it is cut, or the time is up.
+  bool await(int socket, short events, Duration patience) const;
+
+  GateAnswer close(bool delivers);
+
+ private:
+  NetworkUse& use_of(const std::string& host, std::uint16_t port, bool allowed);
+  void add_denial(const Decision& decision);
+  void cut();
+
+  const std::string id_;
+  const EgressPolicy policy_;
+  AuditLog& audit_;
+  const Fd cut_;
+  std::atomic<bool> is_cut_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable claims_changed_;
+  std::map<Awaited, std::size_t> claims_;
+  std::map<std::tuple<std::string, std::uint16_t, bool>, NetworkUse> uses_;
+  GateAnswer answer_;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,85 @@
+// ringfence-proxy: all that jobs with `allow` have of a network. See docs/architecture.md.
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "core/support/try.hpp"
+#include "core/wire/protocol.hpp"
+#include "shim/init/channel.hpp"
+#include "shim/init/init.hpp"
+#include "shim/posix/packet.hpp"
+#include "shim/posix/thread.hpp"
+#include "shim/proxy/gate.hpp"
+#include "shim/proxy/self_confinement.hpp"
+
+namespace ringfence {
+namespace {
+
+void make_room_for_connections() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 512U << 10U);
+  pthread_setattr_default_np(&attributes);
+  pthread_attr_destroy(&attributes);
+}
+
+Fallible<std::unique_ptr<ProxyServices>> set_up(std::string_view version) {
+  Parcel parcel = RF_TRY(receive_parcel(kChannelFd));
+  const auto settings = decode_gate_message<ProxySettings>(parcel.bytes);
+  if (version != std::to_string(kProtocolVersion) || !settings) {
+    return Fault{
+        Stage::proxy, EPROTO,
+        "ringfence-proxy is of another release than this ringfence; install both from one"};
+  }
+  // As for OpenSSL itself, one that cannot be read adds nothing.
+  auto callers_pem = read_file(AT_FDCWD, environment_variable("SSL_CERT_FILE").value_or(""));
+  std::unique_ptr<ProxyServices> services(new ProxyServices{
+      {parcel.fds.empty() ? Fd() : std::move(parcel.fds[0]), settings->audit_path},
+      Authority(callers_pem ? std::move(*callers_pem) : "")});
+  if (!settings->upstream.empty()) services->upstream = *UpstreamProxy::parse(settings->upstream);
+  make_room_for_connections();
+  RF_CHECK(confine_proxy());
+  return services;
+}
+
+/// A proxy that could not be set up stays, to tell each job why.
+[[noreturn]] void serve_cells(Fallible<std::unique_ptr<ProxyServices>> services) {
+  std::array fds{kRequestPoll, kSupervisorPoll};
+  while (wait_or_exit(fds, std::nullopt) == 0 || fds[1].revents == 0) {
+    if (fds[0].revents == 0) continue;
+    auto parcel = receive_parcel(kChannelFd);
+    if (!parcel && parcel.error().code != EMFILE) break;
+    if (!parcel || parcel->fds.empty()) continue;
+    const auto link = std::make_shared<Fd>(std::move(parcel->fds[0]));
+    auto thread = services
+                      ? start_thread([link, &services] { keep_gate(std::move(*link), **services); })
+                      : services.error();
+    if (thread) {
+      thread->detach();
+    } else {
+      turn_cell_away(link->get(), thread.error());
+    }
+  }
+  // Not a return: the threads still use all that would be destroyed.
+  _exit(0);
+}
+
+}  // namespace
+}  // namespace ringfence
+
+int main(int argc, char** argv) {
+  using namespace ringfence;
+  if (argc != 2 || fcntl(kSupervisorFd, F_GETFD) < 0) {
+    (void)write_all(
+        STDERR_FILENO,
+        "ringfence-proxy " RINGFENCE_VERSION
+        ": ringfence starts this itself, for jobs with --allow; see network.md in the manual\n");
+    return 2;
+  }
+  prctl(PR_SET_NAME, kProxyName.data());
+  shed_inherited_state(kSupervisorFd + 1);
+  serve_cells(set_up(argv[1]));
+}

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <future>
+
+#include "core/egress/upstream.hpp"
+#include "shim/proxy/authority.hpp"
+#include "shim/proxy/job_traffic.hpp"
+#include "shim/proxy/knock.hpp"
+
+namespace ringfence {
+
+/// What all jobs share.
+struct ProxyServices {
+  AuditLog audit;
+  Authority authority;
+  std::optional<UpstreamProxy> upstream;
+};
+
+/// The job's end of a connection, once the listener has it.
+struct Arrival {
+  JobTraffic::Claim closing;  // First, and so released last.
+  JobTraffic::Claim delivery;
+  Fd socket;
+};
+
+struct PassageParts {
+  ProxyServices& services;
+  std::shared_ptr<JobTraffic> traffic;
+  Destination destination;
+  Ruling ruling;
+  Knock knock;
+  std::shared_ptr<const Fd> watcher;
+  std::future<Arrival> arrival;  ///< Without a socket, if the job has ended.
+};
+
+/// One allowed connection, from its knock to its end, on the calling thread.
+void run_passage(PassageParts parts);
+
+}  // namespace ringfence

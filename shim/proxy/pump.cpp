@@ -1,0 +1,169 @@
+#include "shim/proxy/pump.hpp"
+
+#include <array>
+
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr auto kLongestFarewell = std::chrono::seconds(2);
+constexpr std::size_t kPumpBuffer = 64U << 10U;
+constexpr int kPipeSize = 1 << 20;
+
+using StepKind = Wire::Step::Kind;
+
+/// One direction.
+struct Flow {
+  enum class Phase : std::uint8_t { flowing, ending, breaking, over, broken };
+
+  Wire& from;
+  Wire& to;
+  std::string& due;
+  bool is_from_job;
+  Phase phase = Phase::flowing;
+  std::size_t written = 0;  // Of `due`.
+  Pipe pipe;
+  std::size_t in_pipe = 0;
+  std::uint64_t bytes = 0;
+  pollfd awaited{-1, 0, 0};
+};
+
+class Pump {
+ public:
+  explicit Pump(PumpParts parts)
+      : parts_(std::move(parts)),
+        guard_(parts_.guard),
+        up_{parts_.job, parts_.server, guard_.to_server, true},
+        down_{parts_.server, parts_.job, guard_.to_job, false} {}
+
+  PumpedBytes run() {
+    while (!parts_.traffic.is_cut() && goes_on()) {
+      const bool moved_up = step(up_);
+      const bool moved_down = step(down_);
+      if (guard_.has_turned_away()) wind_down();
+      if (up_.phase == Flow::Phase::over) parts_.delivery.reset();
+      std::array fds{up_.awaited, down_.awaited, pollfd{parts_.traffic.cut_signal(), POLLIN, 0}};
+      if (!moved_up && !moved_down && wait_for(fds, kLongestIdle) == 0) break;
+    }
+    if (guard_.has_turned_away() && down_.phase == Flow::Phase::over) await_jobs_end();
+    return {up_.bytes, down_.bytes};
+  }
+
+ private:
+  bool goes_on() const {
+    if (up_.phase == Flow::Phase::broken || down_.phase == Flow::Phase::broken) return false;
+    if (up_.phase != Flow::Phase::over) return true;
+    return down_.phase != Flow::Phase::over && (parts_.server || guard_.has_turned_away());
+  }
+
+  void wind_down() {
+    up_.phase = Flow::Phase::over;
+    if (down_.phase == Flow::Phase::flowing)
+      down_.phase = guard_.has_told_why() ? Flow::Phase::ending : Flow::Phase::breaking;
+  }
+
+  /// To close on what it still sends would be a reset, which could overtake our answer.
+  void await_jobs_end() {
+    const auto due = clock_now() + kLongestFarewell;
+    while (clock_now() < due &&
+           parts_.traffic.await(parts_.job.socket(), POLLIN, due - clock_now()) &&
+           recv(parts_.job.socket(), buffer_.data(), buffer_.size(), 0) > 0) {
+    }
+  }
+
+  /// Whether anything happened. If not, `awaited` says what it waits for.
+  bool step(Flow& flow) {
+    flow.awaited.fd = -1;
+    if (flow.phase >= Flow::Phase::over) return false;
+    if (flow.in_pipe > 0 || !flow.due.empty()) return deliver(flow);
+    if (flow.phase != Flow::Phase::flowing) return conclude(flow);
+    if (!flow.from || (flow.is_from_job && !guard_.takes_from_job())) return false;
+    return take_in(flow);
+  }
+
+  static bool is_blocked(Flow& flow, const Wire& wire, const Wire::Step& step) {
+    if (step.kind == StepKind::blocked) flow.awaited = {wire.socket(), step.awaits, 0};
+    return step.kind == StepKind::blocked;
+  }
+
+  bool deliver(Flow& flow) {
+    if (!flow.to) {
+      parts_.dial();
+      return true;
+    }
+    const bool is_piped = flow.in_pipe > 0;
+    const Wire::Step step = is_piped
+                                ? flow.to.write_from(flow.pipe.read.get(), flow.in_pipe)
+                                : flow.to.write(std::string_view(flow.due).substr(flow.written));
+    if (is_blocked(flow, flow.to, step)) return false;
+    // What that side has sent may say why, so the other direction goes on.
+    if (step.kind != StepKind::done) flow.phase = Flow::Phase::over;
+    if (flow.is_from_job) flow.bytes += step.bytes;
+    if (is_piped) {
+      flow.in_pipe -= step.bytes;
+    } else if ((flow.written += step.bytes) == flow.due.size()) {
+      flow.due.clear();
+      flow.written = 0;
+    }
+    return true;
+  }
+
+  bool conclude(Flow& flow) {
+    const bool is_whole = flow.phase == Flow::Phase::ending;
+    if (flow.to) {
+      const bool politely = guard_.has_turned_away() || flow.from.ended_politely();
+      if (is_blocked(flow, flow.to, is_whole ? flow.to.finish(politely) : flow.to.flush()))
+        return false;
+    }
+    flow.phase = is_whole ? Flow::Phase::over : Flow::Phase::broken;
+    return true;
+  }
+
+  /// Pipes count against a quota of the user's, so only a direction that has carried much gets one.
+  static bool has_pipe(Flow& flow) {
+    if (flow.pipe.read || flow.bytes < 4 * kPumpBuffer || flow.from.tls() != nullptr ||
+        flow.to.tls() != nullptr)
+      return static_cast<bool>(flow.pipe.read);
+    auto pipe = make_pipe(O_NONBLOCK);
+    if (!pipe) return false;
+    flow.pipe = std::move(*pipe);
+    fcntl(flow.pipe.write.get(), F_SETPIPE_SZ, kPipeSize);
+    return true;
+  }
+
+  bool take_in(Flow& flow) {
+    const std::uint64_t unseen =
+        flow.is_from_job ? guard_.unseen_from_job() : guard_.unseen_from_server();
+    Wire::Step step{StepKind::blocked};
+    if (unseen > 0 && has_pipe(flow)) {
+      step = flow.from.read_into(flow.pipe.write.get(), std::min<std::uint64_t>(unseen, kPipeSize));
+      flow.in_pipe = step.bytes;
+    }
+    if (flow.in_pipe > 0) {
+      flow.is_from_job ? guard_.passed_from_job(step.bytes) : guard_.passed_from_server(step.bytes);
+    } else if (step.kind != StepKind::failed) {
+      // Also after a splice, which cannot get past urgent data.
+      step = flow.from.read(buffer_);
+      if (is_blocked(flow, flow.from, step)) return false;
+      const std::string_view bytes(buffer_.data(), step.bytes);
+      if (!bytes.empty()) flow.is_from_job ? guard_.from_job(bytes) : guard_.from_server(bytes);
+    }
+    if (!flow.is_from_job) flow.bytes += step.bytes;
+    if (step.kind == StepKind::ended) flow.phase = Flow::Phase::ending;
+    if (step.kind == StepKind::failed) flow.phase = Flow::Phase::breaking;
+    return true;
+  }
+
+  PumpParts parts_;
+  TrafficGuard& guard_;
+  Flow up_;
+  Flow down_;
+  std::vector<char> buffer_ = std::vector<char>(kPumpBuffer);
+};
+
+}  // namespace
+
+PumpedBytes pump(PumpParts parts) { return Pump(std::move(parts)).run(); }
+
+}  // namespace ringfence

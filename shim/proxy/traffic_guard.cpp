@@ -1,0 +1,252 @@
+#include "shim/proxy/traffic_guard.hpp"
+
+#include <algorithm>
+
+#include "core/support/text.hpp"
+
+namespace ringfence {
+namespace {
+
+enum class Protocol : std::uint8_t { unknown, tls, http, other };
+
+constexpr std::string_view kLineEnds = "\r\n";
+
+/// It errs towards HTTP, since servers forgive much.
+Protocol protocol_of(std::string_view start) {
+  constexpr char kFirstTlsRecord = 0x14;
+  constexpr char kLastTlsRecord = 0x17;
+  if (start[0] >= kFirstTlsRecord && start[0] <= kLastTlsRecord) {
+    if (start.size() == 1) return Protocol::unknown;
+    return start[1] == 3 ? Protocol::tls : Protocol::other;
+  }
+  const Protocol unsettled = start.size() > kLongestHttpHead ? Protocol::other : Protocol::unknown;
+  start.remove_prefix(std::min(start.find_first_not_of("\r\n \t"), start.size()));
+  const auto* method_end = std::ranges::find_if(start, [](char c) { return c <= ' ' || c > '~'; });
+  if (method_end == start.end()) return unsettled;
+  if (*method_end != ' ' && *method_end != '\t') return Protocol::other;
+  const std::size_t line_end = start.find('\n');
+  if (line_end == std::string_view::npos) {
+    const bool has_path = method_end + 1 != start.end() && method_end[1] == '/';
+    return unsettled == Protocol::other && has_path ? Protocol::http : unsettled;
+  }
+  if (start.starts_with("PRI * HTTP/2.0\r\n")) return Protocol::other;
+  const std::string line = lower_case(trim(start.substr(0, line_end)));
+  return line.compare(line.find_last_of(" \t") + 1, 5, "http/") == 0 ? Protocol::http
+                                                                     : Protocol::other;
+}
+
+std::string_view status_text(int status) {
+  if (status == 403) return "Forbidden";
+  if (status == 502) return "Bad Gateway";
+  return status == 431 ? "Request Header Fields Too Large" : "Bad Request";
+}
+
+}  // namespace
+
+TrafficGuard::TrafficGuard(RequestTerms terms, Recorder record)
+    : terms_(std::move(terms)),
+      record_(std::move(record)),
+      mode_(terms_.for_upstream || terms_.policy.inspects(terms_.destination) ? Mode::http
+                                                                              : Mode::unknown) {}
+
+void TrafficGuard::from_job(std::string_view bytes) {
+  if (mode_ == Mode::turned_away) return;
+  held_ += bytes;
+  advance();
+}
+
+bool TrafficGuard::takes_from_job() const { return request_ || !response_ || held().empty(); }
+
+void TrafficGuard::advance() {
+  for (bool goes_on = true; goes_on && !held().empty();) {
+    switch (mode_) {
+      case Mode::unknown:
+        goes_on = tell_protocol();
+        break;
+      case Mode::tls_hello:
+        goes_on = check_hello();
+        break;
+      case Mode::http:
+        goes_on = follow_request();
+        break;
+      case Mode::opaque:
+        release(held().size());
+        break;
+      case Mode::turned_away:
+        taken_ = held_.size();
+    }
+  }
+  held_.erase(0, std::exchange(taken_, 0));
+}
+
+void TrafficGuard::send_on(std::string_view bytes) {
+  const std::size_t known = std::min(sent_early_, bytes.size());
+  to_server += bytes.substr(known);
+  sent_early_ -= known;
+}
+
+void TrafficGuard::release(std::size_t count) {
+  send_on(held().substr(0, count));
+  taken_ += count;
+}
+
+/// For bytes on which no server acts yet, and for which a peer may be waiting.
+void TrafficGuard::release_early() {
+  to_server += held().substr(std::exchange(sent_early_, held().size()));
+}
+
+bool TrafficGuard::tell_protocol() {
+  const Protocol protocol = protocol_of(held());
+  if (protocol == Protocol::unknown) {
+    release_early();
+    return false;
+  }
+  mode_ = protocol == Protocol::tls    ? Mode::tls_hello
+          : protocol == Protocol::http ? Mode::http
+                                       : Mode::opaque;
+  return true;
+}
+
+bool TrafficGuard::check_hello() {
+  if (!hello_) hello_.emplace();
+  const auto progress = hello_->feed(held().substr(std::exchange(shown_to_hello_, held().size())));
+  if (progress == ClientHello::Progress::unfinished && held().size() <= kLongestHttpHead)
+    return false;
+  std::optional<Decision> refusal;
+  if (progress != ClientHello::Progress::read) {
+    refusal = terms_.refusal("the TLS handshake is malformed");
+  } else if (hello_->server_name()) {
+    refusal = terms_.check_name("TLS server name", *hello_->server_name());
+  }
+  hello_.reset();
+  mode_ = refusal ? Mode::turned_away : Mode::opaque;
+  if (refusal) {
+    record_(*refusal);
+    to_job += {SSL3_RT_ALERT, 3, 3, 0, 2, SSL3_AL_FATAL, SSL_AD_UNRECOGNIZED_NAME};
+    has_told_why_ = true;
+  }
+  return true;
+}
+
+bool TrafficGuard::follow_request() {
+  using Part = HttpReader::Part;
+  if (!request_) {
+    if (response_) return false;
+    const std::size_t blank = std::min(held().find_first_not_of(kLineEnds), held().size());
+    taken_ += blank;
+    sent_early_ -= std::min(sent_early_, blank);
+    if (held().empty()) return false;
+    request_ = HttpReader::for_request();
+    response_has_begun_ = false;
+  }
+  const Part before = request_->part();
+  const std::size_t count = request_->take(held());
+  if (request_->part() == Part::too_long) {
+    refuse(terms_.refusal("the request's head is over the limit of 64 KiB"), 431);
+  } else if (request_->part() == Part::malformed) {
+    refuse(terms_.refusal("the request is no sound HTTP/1, or its length is ambiguous"), 400);
+  } else if (before == Part::head) {
+    taken_ += count;
+    if (request_->part() != Part::head) judge_request();
+  } else {
+    release(count);
+    // The end of a chunk, which the reader takes only with the next one's size.
+    if (count == 0 && held() == kLineEnds) release_early();
+  }
+  if (request_->part() == Part::done) request_.reset();
+  return count > 0 || mode_ != Mode::http;
+}
+
+void TrafficGuard::judge_request() {
+  const CheckedRequest request = check_request(terms_, request_->head());
+  if (!request.decision.ruling.allowed) return refuse(request.decision, request.status);
+  if (!record_(request.decision)) {
+    mode_ = Mode::turned_away;
+    return;
+  }
+  send_on(request.head);
+  has_no_body_ = request_->head().method == "HEAD";
+  asks_upgrade_ = request.asks_upgrade;
+  if (follows_responses_) response_ = HttpReader::for_response(has_no_body_);
+}
+
+void TrafficGuard::refuse(const Decision& decision, int status) {
+  record_(decision);
+  const Ruling& ruling = decision.ruling;
+  turn_away(status, "refused this request: " + ruling.reason +
+                        (ruling.rule.empty() ? "" : ": " + ruling.rule) +
+                        (ruling.cure.empty() ? "" : "; to allow it, add: " + ruling.cure));
+}
+
+void TrafficGuard::turn_away(int status, const std::string& why) {
+  mode_ = Mode::turned_away;
+  to_server.clear();
+  has_told_why_ = !response_has_begun_;
+  if (!has_told_why_) return;
+  const std::string body = "ringfence " + why + '\n';
+  to_job.append("HTTP/1.1 " + std::to_string(status) + ' ').append(status_text(status));
+  to_job +=
+      "\r\nContent-Type: text/plain; charset=utf-8\r\nX-Content-Type-Options: nosniff\r\n"
+      "Connection: close\r\nContent-Length: " +
+      std::to_string(body.size()) + "\r\n\r\n" + body;
+}
+
+void TrafficGuard::from_server(std::string_view bytes) {
+  if (mode_ == Mode::turned_away) return;
+  to_job += bytes;
+  response_has_begun_ = true;
+  if (!response_) return;
+  unread_response_ += bytes;
+  follow_response();
+}
+
+void TrafficGuard::follow_response() {
+  using Part = HttpReader::Part;
+  constexpr int kSwitchingProtocols = 101;
+  std::string_view rest = unread_response_;
+  while (true) {
+    const std::size_t count = response_->take(rest);
+    rest.remove_prefix(count);
+    const int status = response_->head().status;
+    if (response_->part() == Part::done && status / 100 == 1 && status != kSwitchingProtocols) {
+      response_ = HttpReader::for_response(has_no_body_);
+    } else if (response_->part() >= Part::until_close) {
+      break;
+    } else if (count == 0) {
+      unread_response_.erase(0, unread_response_.size() - rest.size());
+      return;
+    }
+  }
+  const bool has_switched = response_->head().status == kSwitchingProtocols;
+  follows_responses_ = response_->part() == Part::done && !has_switched;
+  if (has_switched && response_->part() == Part::done && asks_upgrade_ && !request_)
+    mode_ = Mode::opaque;
+  response_.reset();
+  unread_response_.clear();
+  advance();
+}
+
+std::uint64_t TrafficGuard::unseen_from_job() const {
+  if (mode_ == Mode::opaque) return UINT64_MAX;
+  return mode_ == Mode::http && request_ ? request_->remaining() : 0;
+}
+
+std::uint64_t TrafficGuard::unseen_from_server() const {
+  if (mode_ == Mode::opaque || (mode_ == Mode::http && !follows_responses_)) return UINT64_MAX;
+  return mode_ == Mode::http && response_ ? response_->remaining() : 0;
+}
+
+void TrafficGuard::passed_from_job(std::uint64_t count) {
+  if (mode_ != Mode::http) return;
+  request_->skip(count);
+  if (request_->part() == HttpReader::Part::done) request_.reset();
+}
+
+void TrafficGuard::passed_from_server(std::uint64_t count) {
+  response_has_begun_ = true;
+  if (!response_) return;
+  response_->skip(count);
+  follow_response();
+}
+
+}  // namespace ringfence

@@ -1,0 +1,98 @@
+#include "shim/proxy/wire.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <openssl/err.h>
+
+#include "shim/posix/os.hpp"
+#include "shim/posix/socket_option.hpp"
+
+namespace ringfence {
+
+Wire::Wire(Fd socket) : socket_(std::move(socket)) {
+  set_socket_option(socket_.get(), SOL_SOCKET, SO_LINGER, linger{1, 0});
+  // The job and the server have chosen when to send.
+  set_socket_option(socket_.get(), IPPROTO_TCP, TCP_NODELAY, 1);
+}
+
+void Wire::use_tls(TlsSession session) {
+  tls_ = std::move(session);
+  SSL_set_fd(tls(), socket());
+  SSL_set_mode(tls(), SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+  SSL_set_options(tls(), SSL_OP_IGNORE_UNEXPECTED_EOF);
+  SSL_set_read_ahead(tls(), 1);
+}
+
+Wire::Step Wire::plain_step(long count, short awaits) {
+  if (count > 0) return {Step::Kind::done, static_cast<std::size_t>(count)};
+  if (count < 0 && errno == EAGAIN) return {Step::Kind::blocked, 0, awaits};
+  // A reset is told of once. If a write hears of it, a read finds only an end.
+  was_reset_ |= count < 0 && errno != EPIPE;
+  return {count == 0 && !was_reset_ ? Step::Kind::ended : Step::Kind::failed};
+}
+
+Wire::Step Wire::tls_step(int returned, std::size_t bytes) {
+  if (returned > 0) return {Step::Kind::done, bytes};
+  switch (SSL_get_error(tls(), returned)) {
+    case SSL_ERROR_WANT_READ:
+      return {Step::Kind::blocked, 0, POLLIN};
+    case SSL_ERROR_WANT_WRITE:
+      return {Step::Kind::blocked, 0, POLLOUT};
+    case SSL_ERROR_ZERO_RETURN:
+      return {Step::Kind::ended};
+    default:
+      return {Step::Kind::failed};
+  }
+}
+
+Wire::Step Wire::handshake() {
+  ERR_clear_error();
+  return tls_step(SSL_do_handshake(tls()));
+}
+
+Wire::Step Wire::read(std::span<char> room) {
+  if (!tls_) return plain_step(recv(socket(), room.data(), room.size(), 0), POLLIN);
+  ERR_clear_error();
+  std::size_t count = 0;
+  const int returned = SSL_read_ex(tls(), room.data(), room.size(), &count);
+  return tls_step(returned, count);
+}
+
+Wire::Step Wire::write(std::string_view bytes) {
+  if (!tls_) return plain_step(send(socket(), bytes.data(), bytes.size(), MSG_NOSIGNAL), POLLOUT);
+  ERR_clear_error();
+  std::size_t count = 0;
+  const int returned = SSL_write_ex(tls(), bytes.data(), bytes.size(), &count);
+  return tls_step(returned, count);
+}
+
+Wire::Step Wire::read_into(int pipe, std::size_t most) {
+  return plain_step(splice(socket(), nullptr, pipe, nullptr, most, SPLICE_F_NONBLOCK), POLLIN);
+}
+
+Wire::Step Wire::write_from(int pipe, std::size_t count) {
+  return plain_step(splice(pipe, nullptr, socket(), nullptr, count, SPLICE_F_NONBLOCK), POLLOUT);
+}
+
+Wire::Step Wire::flush() {
+  set_socket_option(socket(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, 1);
+  if (wait_for(socket(), POLLOUT, std::chrono::seconds(0))) return {};
+  return {Step::Kind::blocked, 0, POLLOUT};
+}
+
+Wire::Step Wire::finish(bool politely) {
+  if (tls_ && politely && !has_said_goodbye_) {
+    ERR_clear_error();
+    const int returned = SSL_shutdown(tls());
+    if (returned < 0) return tls_step(returned);
+    has_said_goodbye_ = true;
+  }
+  if (const Step flushed = flush(); flushed.kind != Step::Kind::done) return flushed;
+  shutdown(socket(), SHUT_WR);
+  set_socket_option(socket(), SOL_SOCKET, SO_LINGER, linger{0, 0});
+  return {};
+}
+
+bool Wire::ended_politely() const { return !tls_ || BIO_eof(SSL_get_rbio(tls())) == 0; }
+
+}  // namespace ringfence
