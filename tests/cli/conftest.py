@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, Ringfence, Sleeper
+from network import Network, make_certificates
 from probes import lack_of
 
 HOSTS = {
@@ -112,3 +113,23 @@ def anyone_jailed(request, anyone):
 @pytest.fixture
 def sleeper():
     return Sleeper()
+
+
+@pytest.fixture(scope="session")
+def certificates():
+    with tempfile.TemporaryDirectory(prefix="rf-certificates-") as name:
+        make_certificates(name)
+        yield Path(name)
+
+
+@pytest.fixture
+def make_network(certificates):
+    made = []
+    yield lambda rf: made.append(Network(rf, certificates)) or made[-1]
+    for network in made:
+        network.close()
+
+
+@pytest.fixture
+def net(make_network, rf):
+    return make_network(rf)

@@ -75,8 +75,8 @@ def test_no_key_is_left_out_here(rf):
     section = finish(rf.spawn([rf.path, "run", "--help"])).stdout.split("What a job may do:")[1]
     options = re.findall(r"^ +(?:-., )?--(?!no-)([a-z-]+)", section.split("\n\n")[0], re.MULTILINE)
     keys = {option.replace("-", "_") for option in options}
-    # These exclude others, or need more of the supervisor. See test_talking and test_scheduling.
-    apart = {"interactive", "tty", "needs"}
+    # These exclude others, or need more of the supervisor. Each has tests of its own.
+    apart = {"interactive", "tty", "needs", "allow", "deny", "allow_private"}
     assert keys | {"argv", "files"} == set(job_with_every_key(rf, "")) | apart
 
 

@@ -1,9 +1,13 @@
 // Built once for each parser, which RINGFENCE_FUZZ_TARGET names.
 #include <cstdlib>
 
+#include "core/egress/upstream.hpp"
 #include "core/support/text.hpp"
 #include "core/wire/frame_stream.hpp"
 #include "core/wire/requests.hpp"
+#include "shim/proxy/knock.hpp"
+#include "shim/proxy/name_table.hpp"
+#include "shim/proxy/traffic_guard.hpp"
 #include "tools/input/json_splitter.hpp"
 #include "tools/input/shell_pattern.hpp"
 #include "tools/serve/request_decoder.hpp"
@@ -100,6 +104,56 @@ void fuzz_request(std::string_view bytes) {
     const std::string encoded = encode_request(*request);
     const auto again = decode_request(encoded);
     require(again && encode_request(*again) == encoded);
+  }
+}
+
+/// A rule, and on the next line a path. Whatever the rule allows, it also denies.
+void fuzz_rule(std::string_view bytes) {
+  const auto lines = split_all(bytes, '\n');
+  (void)UpstreamProxy::parse(lines[0]);
+  Job job;
+  job.allow = job.deny = {std::string(lines[0])};
+  const auto policy = EgressPolicy::of(job);
+  if (!policy) return require(is_utf8(policy.error().message));
+  const auto path = UrlPath::of_request(lines.back());
+  if (!path) return;
+  require(UrlPath::of_request(path->to_forward())->to_forward() == path->to_forward());
+  require(UrlPath::of_rule(path->to_rule()) && printable(path->to_log()) == path->to_log());
+  require(!policy->judge_request({"x.a.com", {}, 80}, "GET", *path).allowed);
+}
+
+/// The first byte chooses the rule and the size of pieces. Then 0xFF parts the job's turns from the
+/// server's. Under the rule for a path, a server gets that path first, or nothing.
+void fuzz_traffic(std::string_view bytes) {
+  if (bytes.empty()) return;
+  const bool by_path = (bytes[0] & 1) != 0;
+  const std::size_t piece = static_cast<unsigned char>(bytes[0]) / 2U + 1;
+  Job job;
+  job.allow = {by_path ? "method=POST path=/a/*" : "a.com"};
+  const EgressPolicy policy = *EgressPolicy::of(job);
+  TrafficGuard guard({policy, {"a.com", {}, 80}}, [](const Decision& decision) {
+    require(decision.path.find('?') == std::string::npos);
+    return decision.ruling.allowed;
+  });
+  bool is_jobs_turn = true;
+  for (const std::string_view turn : split_all(bytes.substr(1), '\xFF')) {
+    for (std::size_t at = 0; at < turn.size(); at += piece)
+      is_jobs_turn ? guard.from_job(turn.substr(at, piece))
+                   : guard.from_server(turn.substr(at, piece));
+    is_jobs_turn = !is_jobs_turn;
+  }
+  if (!by_path || guard.to_server.empty()) return;
+  const auto words = split(guard.to_server, ' ');
+  const auto path = UrlPath::of_request(words[1].substr(0, words[1].find('?')));
+  require(upper_case(words[0]) == "POST" && path && path->to_log().starts_with("/a/"));
+}
+
+void fuzz_packet(std::string_view bytes) {
+  const auto reply = NameTable().answer(bytes);
+  require(!reply || reply->starts_with(bytes.substr(0, 2)));
+  for (const IpAddress& to : {IpAddress::v4(1), IpAddress()}) {
+    const auto knock = Knock::in({{}, to, std::string(bytes)});
+    require(!knock || knock->header.size() >= 20);
   }
 }
 

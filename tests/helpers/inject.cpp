@@ -15,6 +15,7 @@
 #include <string>
 #include <thread>
 
+#include "core/support/path.hpp"
 #include "shim/posix/os.hpp"
 
 namespace {
@@ -74,7 +75,7 @@ constexpr std::array kFallible{"openat",
 
 bool is_ringfence(unsigned pid) {
   const auto program = ringfence::read_link(AT_FDCWD, "/proc/" + std::to_string(pid) + "/exe");
-  return program && (program->ends_with("/ringfence") || program->ends_with("/ringfence-shim"));
+  return program && ringfence::last_name(*program).starts_with("ringfence");
 }
 
 /// The filter binds this thread and what it starts, and so not the thread that answers it.

@@ -25,7 +25,9 @@ std::string sample_value(const Key& key, int number) {
   } else if constexpr (kHasSyntax<Key, syntax::Switch>) {
     return Job().*key.member ? "false" : "true";
   } else if constexpr (kHasSyntax<Key, syntax::Net>) {
-    return R"("host")";
+    return R"("none")";
+  } else if constexpr (kHasSyntax<Key, syntax::Rules>) {
+    return R"(["10.0.0.)" + std::to_string(number) + R"("])";
   } else if constexpr (kHasSyntax<Key, syntax::Time, syntax::Size, syntax::Count, syntax::Integer,
                                   syntax::Word>) {
     return std::to_string(number);

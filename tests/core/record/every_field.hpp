@@ -18,6 +18,8 @@ inline constexpr std::string_view kFullRecord =
     R"("files":{"b":{"base64":"/w==","bytes":16,"truncated":true},"n":null,)"
     R"("t":{"text":"t","bytes":1,"truncated":false}},"limits":{"pids":17,"timeout":18.000000},)"
     R"("denied":[{"access":"read","target":"/t","cure":"--read /t"},)"
-    R"({"access":"syscall","target":"bpf","cure":null}],"labels":{"k":"v"}})";
+    R"({"access":"syscall","target":"bpf","cure":null}],"labels":{"k":"v"},)"
+    R"("network":[{"host":"n","port":19,"allowed":true,"count":20,"bytes_sent":21,)"
+    R"("bytes_received":22}]})";
 
 }  // namespace ringfence

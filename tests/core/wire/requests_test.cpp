@@ -42,11 +42,12 @@ TEST(Requests, EveryKeyArrives) {
 
 TEST(Requests, ACellsSpecArrives) {
   const CellSpec spec = CellSpec::of(job_with_every_key());
-  EXPECT_EQ(spec, (CellSpec{true,
+  EXPECT_EQ(spec, (CellSpec{false,
                             {Controller::memory, Controller::pids, Controller::cpu_time},
                             true,
                             spec.user,
-                            true}));
+                            true,
+                            {80, 443}}));
   EXPECT_EQ(std::get<MakeCell>(*decode_request(encode_request(MakeCell{7, spec}))).spec, spec);
 }
 
