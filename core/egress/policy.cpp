@@ -63,7 +63,7 @@ Result<EgressPolicy> EgressPolicy::of(const Job& job) {
     const auto block = AddressBlock::parse(trim(text));
     if (!block) {
       return bad_input("allow_private: " + quote(text) +
-                       " is no address or block; write each as in 10.0.0.0/8");
+                       " is no address or block; give each by itself, as in 10.0.0.0/8");
     }
     policy.private_.push_back(*block);
   }
@@ -100,9 +100,10 @@ Ruling EgressPolicy::judge_connection(const Destination& destination) const {
                          : with_port(host, destination.port));
 }
 
-bool EgressPolicy::inspects(const Destination& destination) const {
-  return find_rule(deny_, destination, is_partial) != nullptr ||
-         find_rule(allow_, destination, is_whole) == nullptr;
+const EgressRule* EgressPolicy::inspecting_rule(const Destination& destination) const {
+  if (const auto* rule = find_rule(deny_, destination, is_partial)) return rule;
+  if (find_rule(allow_, destination, is_whole) != nullptr) return nullptr;
+  return find_rule(allow_, destination, is_partial);
 }
 
 Ruling EgressPolicy::judge_request(const Destination& destination, std::string_view method,
@@ -142,6 +143,7 @@ std::optional<Ruling> EgressPolicy::guard(const Destination& destination, const 
   if (std::ranges::any_of(private_, holds_it)) return std::nullopt;
   // 0.0.0.0/0 means the internet, and not every private network too.
   const auto names_it = [&](const AddressBlock& block) {
+    if (reached != address && !block.contains(reached)) return block.bits == 128 && holds_it(block);
     return holds_it(block) && block.own_bits() >= (special ? special->own_bits() : kWidestForOwn);
   };
   for (const EgressRule& rule : allow_) {

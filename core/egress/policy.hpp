@@ -33,7 +33,11 @@ class EgressPolicy {
   /// It is allowed if any request on it could be.
   Ruling judge_connection(const Destination& destination) const;
   /// Whether that depends on the method or the path, so that only HTTP can be let through.
-  bool inspects(const Destination& destination) const;
+  bool inspects(const Destination& destination) const {
+    return inspecting_rule(destination) != nullptr;
+  }
+  /// The first that makes it so.
+  const EgressRule* inspecting_rule(const Destination& destination) const;
   Ruling judge_request(const Destination& destination, std::string_view method,
                        const UrlPath& path) const;
   /// The refusal, if an allowed destination may not be dialled at this address.

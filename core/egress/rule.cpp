@@ -95,8 +95,8 @@ Status add_part(EgressRule& rule, std::string_view part) {
   const std::size_t equals = part.find('=');
   if (equals == std::string_view::npos) {
     return bad_input(quote(part) +
-                     " has no name; a rule is one HOST[:PORT], or parts such as domain=a.com,b.com "
-                     "method=GET");
+                     " lacks a word such as domain=; a rule is one HOST[:PORT], or parts as in "
+                     "'domain=a.com,b.com method=GET'");
   }
   const std::string_view name = part.substr(0, equals);
   const auto* known = std::ranges::find(kParts, name);

@@ -10,6 +10,7 @@
 namespace ringfence {
 namespace {
 
+constexpr long kMostSegments = 1024;
 /// No request can hold it.
 constexpr std::string_view kAnySegment{"\0", 1};
 
@@ -62,7 +63,8 @@ std::optional<std::string> percent_decode(std::string_view text) {
 }
 
 std::optional<UrlPath> UrlPath::parse(std::string_view text, bool has_wildcards) {
-  if (!text.starts_with('/') || text.find_first_of("?#") != std::string_view::npos)
+  if (!text.starts_with('/') || text.find_first_of("?#") != std::string_view::npos ||
+      std::ranges::count(text, '/') + std::ranges::count(text, '\\') > kMostSegments)
     return std::nullopt;
   UrlPath path;
   auto& [strict, lax] = path.readings_;
@@ -84,7 +86,10 @@ std::optional<UrlPath> UrlPath::parse(std::string_view text, bool has_wildcards)
     strict.emplace_back();
     spelt.emplace_back();
   }
-  path.spelling_ = '/' + join(spelt, "/");
+  path.spelling_ = join(spelt, "/");
+  // As a URL, //a/b and /\a/b would be the host a.
+  path.spelling_.replace(0, path.spelling_.find_first_not_of('/'), "/");
+  if (path.spelling_.starts_with("/\\")) return std::nullopt;
   for (std::string segment : strict) {
     std::ranges::replace(segment, '\\', '/');
     for (const std::string_view part : split_all(segment, '/')) {

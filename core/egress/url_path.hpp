@@ -25,7 +25,7 @@ class UrlPath {
 
   /// For a rule's. With `loosely`, a last slash makes no difference.
   bool matches(const UrlPath& request, std::size_t reading, bool loosely) const;
-  /// As it was spelt, but for its dot segments, which are resolved.
+  /// As it was spelt, but for its dot segments and several slashes at its start.
   const std::string& to_forward() const { return spelling_; }
   /// Normalised, in ASCII, and without `;` parameters, which may hold a session's id.
   std::string to_log() const;

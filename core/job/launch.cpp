@@ -112,6 +112,7 @@ Launch LaunchPlanner::plan(const Job& job, const Allotment& allotment) const {
   }
   if (!job.allow.empty()) {
     launch.audit_id = job.id;
+    launch.audit_key = job.key;
     const bool opens_tls = EgressPolicy::of(job)->may_open_tls();
     launch.gets_trust = opens_tls || all_variables_.contains("SSL_CERT_FILE");
     if (opens_tls) drop_callers_trust(job, launch.environment);

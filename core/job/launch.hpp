@@ -61,7 +61,8 @@ struct Launch {
   TerminalSize terminal_size;
   std::optional<unsigned> umask;
   std::vector<std::string> protect;  ///< Its client's, beside the supervisor's.
-  std::string audit_id;              ///< The job's, if it has `allow`.
+  std::string audit_id;              ///< With the next, the job's, if it has `allow`.
+  std::string audit_key;
   bool gets_trust = false;  ///< It is given the certificates that the proxy trusts, and its CA.
 
   /// Whether a file in memory comes after the streams, for `files` and then for `collect`.

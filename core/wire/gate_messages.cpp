@@ -6,7 +6,7 @@ namespace ringfence {
 
 void members(auto& each, Is<ProxySettings> auto& m) { all_of(each, m, m.upstream, m.audit_path); }
 void members(auto& each, Is<GateOpening> auto& m) {
-  each(m.job.id, m.job.allow, m.job.deny, m.job.allow_private, m.wants_trust);
+  each(m.job.id, m.job.key, m.job.allow, m.job.deny, m.job.allow_private, m.wants_trust);
 }
 void members(auto& each, Is<GateClosing> auto& m) { all_of(each, m, m.delivers); }
 void members(auto& each, Is<NetworkUse> auto& m) {
@@ -14,7 +14,7 @@ void members(auto& each, Is<NetworkUse> auto& m) {
 }
 void members(auto& each, Is<Denial> auto& m) { all_of(each, m, m.access, m.target, m.cure); }
 void members(auto& each, Is<GateAnswer> auto& m) {
-  all_of(each, m, m.error, m.code, m.network, m.denied, m.mishap);
+  all_of(each, m, m.error, m.code, m.network, m.denied, m.first_reason, m.mishap);
 }
 
 template <class Message>

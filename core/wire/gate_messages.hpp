@@ -26,7 +26,7 @@ struct ProxySettings {
 /// If the cell has a new network, its sockets come along: DNS, a watcher for each family, and a
 /// listener for each port.
 struct GateOpening {
-  Job job;  ///< Its id and rules.
+  Job job;  ///< Its id, key and rules.
   bool wants_trust = false;
 };
 
@@ -40,7 +40,8 @@ struct GateAnswer {
   int code = 0;
   std::vector<NetworkUse> network;
   std::vector<Denial> denied;
-  std::string mishap;  ///< Why an allowed host was not reached, for the first such.
+  std::string first_reason;  ///< For the first of those.
+  std::string mishap;        ///< Why an allowed host was not reached, for the first such.
 };
 
 template <class Message>

@@ -56,7 +56,8 @@ Fallible<> GateLink::open(int door, const Launch& launch, std::vector<Fd> socket
   state_ = State::broken;
   if (ends_.far) RF_CHECK(send(door, {}, {ends_.far.get()}, wait));
   ends_.far.reset();
-  GateOpening opening{{.id = launch.audit_id}, launch.gets_trust && trust_.empty()};
+  GateOpening opening{{.id = launch.audit_id, .key = launch.audit_key},
+                      launch.gets_trust && trust_.empty()};
   for (const auto key : {&Job::allow, &Job::deny, &Job::allow_private})
     opening.job.*key = launch.job.*key;
   std::vector<int> fds;

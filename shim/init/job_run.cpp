@@ -8,6 +8,7 @@
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "core/view/planner.hpp"
+#include "shim/explain/network_hint.hpp"
 #include "shim/filesystem/publication.hpp"
 #include "shim/init/channel.hpp"
 #include "shim/init/exec_failure.hpp"
@@ -34,13 +35,6 @@ Fallible<> check_strict(const Report& report) {
   return Fault{Stage::strict, ENOTSUP,
                "--strict needs every default, and this jail cannot keep: " +
                    join(report.unenforced.names(), ", ") + "; see ringfence doctor"};
-}
-
-std::string network_hint(const GateAnswer& traffic, bool is_explained) {
-  if (!traffic.mishap.empty() || traffic.denied.empty() || is_explained) return traffic.mishap;
-  const Denial& first = traffic.denied.front();
-  return "the job was refused " + first.target +
-         (first.cure ? "; to allow it, add: " + *first.cure : "; --audit FILE will tell why");
 }
 
 /// A client's, for what init makes on the host in its name.

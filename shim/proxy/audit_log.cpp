@@ -10,11 +10,11 @@ namespace {
 /// For a pipe whose reader lags.
 constexpr auto kAuditPatience = std::chrono::seconds(2);
 
-std::string audit_line(std::string_view job, const Decision& decision) {
+std::string audit_line(const AuditedJob& job, const Decision& decision) {
   const Timestamp now(std::chrono::floor<std::chrono::microseconds>(clock_now(CLOCK_REALTIME)));
   const Ruling& ruling = decision.ruling;
   JsonWriter json;
-  json.open('{').field("time", format_timestamp(now)).field("id", job);
+  json.open('{').field("time", format_timestamp(now)).field("id", job.id).field("key", job.key);
   json.field("host", decision.host).field("port", decision.port).field("allowed", ruling.allowed);
   json.field("rule", ruling.rule.empty() ? std::nullopt : std::optional(ruling.rule));
   for (const auto& [name, text] : {std::pair{"method", &decision.method},
@@ -27,7 +27,7 @@ std::string audit_line(std::string_view job, const Decision& decision) {
 
 }  // namespace
 
-Fallible<> AuditLog::add(std::string_view job, const Decision& decision) {
+Fallible<> AuditLog::add(const AuditedJob& job, const Decision& decision) {
   if (!file_) return Ok{};
   const auto due = clock_now() + kAuditPatience;
   const std::scoped_lock lock(mutex_);

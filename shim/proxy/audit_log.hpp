@@ -8,13 +8,18 @@
 
 namespace ringfence {
 
+struct AuditedJob {
+  std::string id;
+  std::string key;  ///< Ids repeat from one client or run to the next.
+};
+
 class AuditLog {
  public:
   /// Without a file, nothing is written.
   AuditLog(Fd file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
 
   /// From any thread. Each line is one write, so supervisors can share a file.
-  Fallible<> add(std::string_view job, const Decision& decision);
+  Fallible<> add(const AuditedJob& job, const Decision& decision);
 
  private:
   std::mutex mutex_;

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t kMostConnections = 256;
 /// From one socket before the others get their turn.
-constexpr int kBatch = 64;
+constexpr int kBatch = 8;
 /// More than a socket's buffer can hold.
 constexpr int kWholeBuffer = 1 << 16;
 
@@ -51,6 +51,7 @@ class GateVisit {
     while (fds.back().revents == 0) {
       wait_for(fds, std::nullopt);
       is_over_ = fds.back().revents != 0;
+      if (is_over_) traffic_->hurry();
       for (std::size_t index = 0; index < sockets_.size(); ++index) {
         for (int left = is_over_ ? kWholeBuffer : kBatch;
              fds[index].revents != 0 && left > 0 && take_one(sockets_[index]);)
@@ -63,11 +64,15 @@ class GateVisit {
     for (Visitor& visitor : visitors_) {
       if (visitor.arrival) visitor.arrival->set_value({});
     }
+    if (delivers) traffic_->await_delivery();
+    for (const Visitor& visitor : visitors_) {
+      if (const auto log = visitor.log.lock()) log->note_unless_told();
+    }
     for (const GateSocket& socket : sockets_) {
       if (socket.type == SOCK_RAW && has_knocked_)
         traffic_->count_unseen_refusals(packets_dropped(*socket.fd));
     }
-    return traffic_->close(delivers);
+    return traffic_->close();
   }
 
  private:
@@ -75,7 +80,7 @@ class GateVisit {
   struct Visitor {
     Knock knock;
     std::optional<std::promise<Arrival>> arrival;  // Until it has come.
-    std::weak_ptr<void> thread;
+    std::weak_ptr<ConnectionLog> log;              // Its thread holds it.
   };
 
   bool take_one(const GateSocket& socket) {
@@ -115,33 +120,33 @@ class GateVisit {
 
   void answer(const Knock& knock, const GateSocket& watcher) {
     has_knocked_ = true;
-    visitors_.remove_if([](const Visitor& visitor) { return visitor.thread.expired(); });
+    visitors_.remove_if([](const Visitor& visitor) { return visitor.log.expired(); });
     // The job's kernel knocks again when a server is slow.
     for (const Visitor& visitor : visitors_) {
       if (visitor.knock.from == knock.from && visitor.knock.sequence == knock.sequence) return;
     }
     const Destination destination = names_.destination_at(knock.to.address, knock.to.port);
     Ruling ruling = traffic_->policy().judge_connection(destination);
-    if (ruling.allowed) {
+    if (ruling.allowed && !is_over_ && !traffic_->is_cut()) {
       const auto started = start_passage(knock, watcher, destination, ruling);
       if (started) return;
       ruling = {false, {}, started.error().message};
     }
-    traffic_->note({destination.host(), destination.port, std::move(ruling)}, false);
+    traffic_->note({destination.host(), destination.port, std::move(ruling)}, true);
     // Where nothing listens, the job's kernel has refused it.
     if (ports_.contains(knock.to.port)) knock.refuse(watcher.fd->get());
   }
 
   Fallible<> start_passage(const Knock& knock, const GateSocket& watcher,
                            const Destination& destination, const Ruling& ruling) {
-    if (is_over_ || traffic_->is_cut()) return Fault{Stage::proxy, ECANCELED, "the job has ended"};
     if (visitors_.size() >= kMostConnections)
       return Fault{Stage::proxy, EMFILE, "the job has the limit of 256 connections open"};
     std::promise<Arrival> arrival;
-    auto parts = std::make_shared<PassageParts>(PassageParts{
-        services_, traffic_, destination, ruling, knock, watcher.fd, arrival.get_future()});
+    const auto log = std::make_shared<ConnectionLog>(traffic_, destination, ruling);
+    auto parts = std::make_shared<PassageParts>(
+        PassageParts{services_, log, destination, knock, watcher.fd, arrival.get_future()});
     RF_TRY(start_thread([parts] { run_passage(std::move(*parts)); })).detach();
-    visitors_.push_front({knock, std::move(arrival), parts});
+    visitors_.push_front({knock, std::move(arrival), log});
     return Ok{};
   }
 
@@ -175,8 +180,8 @@ Fallible<> serve_one_job(int link, ProxyServices& services, std::vector<GateSock
   if (!policy) return Fault{Stage::proxy, EINVAL, policy.error().message};
   Fd cut = RF_TRY(checked_fd(eventfd(0, 0), Stage::proxy, "make an eventfd in the proxy"));
   GateVisit visit(services,
-                  std::make_shared<JobTraffic>(opening->job.id, std::move(*policy), services.audit,
-                                               std::move(cut)),
+                  std::make_shared<JobTraffic>(AuditedJob{opening->job.id, opening->job.key},
+                                               std::move(*policy), services.audit, std::move(cut)),
                   sockets);
   const auto trust =
       opening->wants_trust ? RF_TRY(services.authority.files_for_jobs()) : std::vector<int>();

@@ -61,7 +61,10 @@ class BeastParser final : public HttpReader::Parser, beast::http::basic_parser<I
   }
   void on_field_impl(beast::http::field known, Text name, Text value, Problem& problem) override {
     using beast::http::field;
-    if (!this->is_header_done()) {
+    if (!IsRequest) return;
+    if (head.fields.size() >= kMostHttpFields) {
+      problem = beast::http::error::header_limit;
+    } else if (!this->is_header_done()) {
       head.fields.emplace_back(name, value);
     } else if (known == field::host || known == field::content_length ||
                known == field::transfer_encoding) {

@@ -12,12 +12,14 @@ namespace ringfence {
 /// For a head, and for each line of a chunked body.
 inline constexpr std::size_t kLongestHttpHead = 64U << 10U;
 
+inline constexpr std::size_t kMostHttpFields = 256;
+
 struct HttpHead {
   std::string method;
   std::string target;
   int status = 0;
   int minor_version = 1;
-  std::vector<std::pair<std::string, std::string>> fields;
+  std::vector<std::pair<std::string, std::string>> fields;  ///< Only a request's.
 
   /// `name` is in lower case.
   std::vector<std::string_view> values_of(std::string_view name) const;

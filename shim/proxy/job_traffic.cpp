@@ -12,6 +12,8 @@ namespace ringfence {
 namespace {
 
 constexpr std::size_t kMostUses = 1000;
+constexpr std::uint64_t kMostListedRefusals = 10'000;
+constexpr auto kLastListing = std::chrono::seconds(2);
 constexpr const char* kAllOthers = "*";
 constexpr auto kDeliveryPatience = std::chrono::seconds(5);
 
@@ -30,18 +32,29 @@ void JobTraffic::add_denial(const Decision& decision) {
                       (decision.method.empty() ? "" : decision.method + ' ') +
                           with_port(decision.host, decision.port) + decision.path,
                       cure.empty() ? std::nullopt : std::optional(cure)};
+  const Ruling& ruling = decision.ruling;
+  if (answer_.denied.empty())
+    answer_.first_reason = ruling.reason + (ruling.rule.empty() ? "" : ": " + ruling.rule);
   if (answer_.denied.size() < kMostDenials && std::ranges::count(answer_.denied, denial) == 0)
     answer_.denied.push_back(denial);
 }
 
+void JobTraffic::write_line(const Decision& decision) {
+  if (is_cut_) return;
+  const auto logged = audit_.add(job_, decision);
+  if (logged) return;
+  answer_.error = logged.error().message + "; so the job's network was cut off";
+  answer_.code = logged.error().code;
+  cut();
+}
+
 bool JobTraffic::note(const Decision& decision, bool opens) {
   const std::scoped_lock lock(mutex_);
-  if (!is_cut_) {
-    if (const auto logged = audit_.add(id_, decision); !logged) {
-      answer_.error = logged.error().message + "; so the job's network was cut off";
-      answer_.code = logged.error().code;
-      cut();
-    }
+  if (decision.ruling.allowed ||
+      (++listed_refusals_ <= kMostListedRefusals && clock_now() < listing_ends_)) {
+    write_line(decision);
+  } else {
+    ++unlisted_refusals_;
   }
   const bool allowed = decision.ruling.allowed && !is_cut_;
   if (opens || !allowed) ++use_of(decision.host, decision.port, allowed).count;
@@ -69,10 +82,9 @@ void JobTraffic::count_bytes(const Destination& destination, std::uint64_t sent,
 
 void JobTraffic::count_unseen_refusals(std::uint64_t count) {
   if (count == 0) return;
-  note({kAllOthers, 0, {false, {}, std::to_string(count) + " attempts came too fast to be listed"}},
-       false);
   const std::scoped_lock lock(mutex_);
-  use_of(kAllOthers, 0, false).count += count - 1;
+  unlisted_refusals_ += count;
+  use_of(kAllOthers, 0, false).count += count;
 }
 
 JobTraffic::Claim JobTraffic::claim(Awaited what) {
@@ -95,14 +107,30 @@ void JobTraffic::cut() {
   eventfd_write(cut_.get(), 1);
 }
 
-GateAnswer JobTraffic::close(bool delivers) {
+void JobTraffic::hurry() {
+  const std::scoped_lock lock(mutex_);
+  listing_ends_ = clock_now() + kLastListing;
+}
+
+void JobTraffic::await_delivery() {
   std::unique_lock lock(mutex_);
-  const auto has_delivered = [this] { return claims_[Awaited::delivery] == 0; };
-  if (delivers && !claims_changed_.wait_for(lock, kDeliveryPatience, has_delivered) && !is_cut_) {
-    answer_.error =
-        "a server had not taken all that the job sent five seconds after its end; "
-        "make the job wait for the answer";
-    answer_.code = ECONNABORTED;
+  claims_changed_.wait_for(lock, kDeliveryPatience,
+                           [this] { return claims_[Awaited::delivery] == 0; });
+  // What is still undelivered otherwise is a request that the job gave up waiting for.
+  if (claims_[Awaited::intake] == 0 || is_cut_) return;
+  answer_.error =
+      "a server had not taken all that the job sent five seconds after its end; "
+      "make the job wait for the answer";
+  answer_.code = ECONNABORTED;
+}
+
+GateAnswer JobTraffic::close() {
+  std::unique_lock lock(mutex_);
+  if (unlisted_refusals_ > 0) {
+    write_line(
+        {kAllOthers,
+         0,
+         {false, {}, std::to_string(unlisted_refusals_) + " more refusals were too many to list"}});
   }
   cut();
   claims_changed_.wait(lock, [this] { return claims_[Awaited::closing] == 0; });

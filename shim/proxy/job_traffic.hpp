@@ -6,6 +6,7 @@
 #include <memory>
 #include <tuple>
 
+#include "core/support/instant.hpp"
 #include "core/wire/gate_messages.hpp"
 #include "shim/proxy/audit_log.hpp"
 
@@ -17,14 +18,15 @@ class JobTraffic {
   /// What the job's end waits for.
   enum class Awaited : std::uint8_t {
     delivery,  ///< A connection has yet to pass on all that the job sent.
+    intake,    ///< It has had to wait for its server to take that.
     closing,   ///< It has yet to let go of the job's network, and count its bytes.
   };
   /// Lasts while any copy does. Its holder must keep this object alive.
   using Claim = std::shared_ptr<void>;
 
   /// `cut` is an eventfd.
-  JobTraffic(std::string id, EgressPolicy policy, AuditLog& audit, Fd cut)
-      : id_(std::move(id)), policy_(std::move(policy)), audit_(audit), cut_(std::move(cut)) {}
+  JobTraffic(AuditedJob job, EgressPolicy policy, AuditLog& audit, Fd cut)
+      : job_(std::move(job)), policy_(std::move(policy)), audit_(audit), cut_(std::move(cut)) {}
 
   const EgressPolicy& policy() const { return policy_; }
   /// True only if it allows something, is in the audit log, and the job has not ended. A refusal is
@@ -43,14 +45,19 @@ class JobTraffic {
   /// Waits for a socket. False if it is cut, or the time is up.
   bool await(int socket, short events, Duration patience) const;
 
-  GateAnswer close(bool delivers);
+  // At the job's end, in this order.
+  /// A slow audit log must not make init give up on the proxy: soon refusals are only counted.
+  void hurry();
+  void await_delivery();
+  GateAnswer close();
 
  private:
   NetworkUse& use_of(const std::string& host, std::uint16_t port, bool allowed);
   void add_denial(const Decision& decision);
+  void write_line(const Decision& decision);
   void cut();
 
-  const std::string id_;
+  const AuditedJob job_;
   const EgressPolicy policy_;
   AuditLog& audit_;
   const Fd cut_;
@@ -60,6 +67,9 @@ class JobTraffic {
   std::condition_variable claims_changed_;
   std::map<Awaited, std::size_t> claims_;
   std::map<std::tuple<std::string, std::uint16_t, bool>, NetworkUse> uses_;
+  std::uint64_t listed_refusals_ = 0;
+  std::uint64_t unlisted_refusals_ = 0;
+  Instant listing_ends_ = Instant::max();
   GateAnswer answer_;
 };
 

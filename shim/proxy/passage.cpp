@@ -16,26 +16,28 @@ class Passage {
  public:
   explicit Passage(PassageParts parts)
       : parts_(std::move(parts)),
-        traffic_(*parts_.traffic),
+        log_(*parts_.log),
+        traffic_(log_.traffic()),
         terms_{traffic_.policy(), parts_.destination},
-        allowed_{parts_.destination.host(), parts_.destination.port, parts_.ruling},
         inspects_(traffic_.policy().inspects(parts_.destination)) {}
 
   void run() {
-    if (!prepare()) {
-      if (!traffic_.is_cut()) parts_.knock.refuse(parts_.watcher->get());
-      return;
-    }
+    if (!prepare()) return parts_.knock.refuse(parts_.watcher->get());
     parts_.knock.admit(parts_.watcher->get());
-    if (parts_.arrival.wait_for(kArrivalPatience) != std::future_status::ready) return;
-    Arrival arrival = parts_.arrival.get();
-    if (!arrival.socket) return;
+    const bool has_come = parts_.arrival.wait_for(kArrivalPatience) == std::future_status::ready;
+    Arrival arrival = has_come ? parts_.arrival.get() : Arrival();
+    if (arrival.socket) carry(arrival);
+    log_.note_unless_told();
+  }
+
+ private:
+  void carry(Arrival& arrival) {
     Wire job(std::move(arrival.socket));
     if (inspects_ && !open_tls_if_spoken(job)) return;
-    TrafficGuard guard(terms_, [this](const Decision& decision) { return note(decision); });
+    TrafficGuard guard(terms_, [this](const Decision& decision) { return log_.note(decision); });
     const auto dial_late = [&] {
       if (const auto reached = reach_server(job.tls() != nullptr); !reached) {
-        traffic_.note_mishap(allowed_, reached.error().message, false);
+        log_.note_mishap(reached.error().message);
         guard.turn_away(502, "allows this request, but " + reached.error().message);
       }
     };
@@ -45,27 +47,22 @@ class Passage {
     traffic_.count_bytes(parts_.destination, bytes.sent, bytes.received);
   }
 
- private:
-  bool note(const Decision& decision) {
-    return traffic_.note(decision, decision.ruling.allowed && !std::exchange(is_counted_, true));
-  }
-
   /// Whether to let the job connect. A host whose requests are looked at hears nothing yet.
   bool prepare() {
     auto planned = plan_dial(traffic_.policy(), parts_.destination, parts_.services.upstream);
     if (auto* refusal = std::get_if<Ruling>(&planned))
-      return note({allowed_.host, allowed_.port, std::move(*refusal)});
+      return log_.note({parts_.destination.host(), parts_.destination.port, std::move(*refusal)});
     if (const auto* failure = std::get_if<Fault>(&planned)) {
-      traffic_.note_mishap(allowed_, failure->message, true);
+      log_.note_mishap(failure->message);
       return false;
     }
     plan_ = std::get<DialPlan>(std::move(planned));
     if (plan_.way == DialPlan::Way::plain_requests)
       terms_.for_upstream = parts_.services.upstream->authorization;
     if (inspects_) return !traffic_.is_cut();
-    if (!note(allowed_)) return false;
+    if (!log_.note_allowed()) return false;
     const auto reached = reach_server(false);
-    if (!reached) traffic_.note_mishap(allowed_, reached.error().message, false);
+    if (!reached) log_.note_mishap(reached.error().message);
     return static_cast<bool>(reached);
   }
 
@@ -100,23 +97,23 @@ class Passage {
     // An upstream proxy that takes plain requests would get them out of their TLS.
     if (first != SSL3_RT_HANDSHAKE || terms_.for_upstream) return true;
     auto session = parts_.services.authority.session_as(parts_.destination);
-    if (!session) return note(terms_.refusal(session.error().message));
+    if (!session) return log_.note(terms_.refusal(session.error().message));
     job.use_tls(std::move(*session));
     const bool is_open = shake_hands(job);
     const char* claimed = SSL_get_servername(job.tls(), TLSEXT_NAMETYPE_host_name);
     if (const auto refusal =
             claimed != nullptr ? terms_.check_name("TLS server name", claimed) : std::nullopt)
-      return note(*refusal);
-    return is_open || note(terms_.refusal("TLS with the job failed: " + tls_failure(job.tls()) +
-                                          "; does it trust the file that SSL_CERT_FILE names?"));
+      return log_.note(*refusal);
+    return is_open ||
+           log_.note(terms_.refusal("TLS with the job failed: " + tls_failure(job.tls()) +
+                                    "; does it trust /ringfence-trust/certificates.pem?"));
   }
 
   PassageParts parts_;
+  ConnectionLog& log_;
   JobTraffic& traffic_;
   RequestTerms terms_;
-  Decision allowed_;
   bool inspects_;
-  bool is_counted_ = false;
   DialPlan plan_;
   Wire server_;
 };

@@ -4,7 +4,7 @@
 
 #include "core/egress/upstream.hpp"
 #include "shim/proxy/authority.hpp"
-#include "shim/proxy/job_traffic.hpp"
+#include "shim/proxy/connection_log.hpp"
 #include "shim/proxy/knock.hpp"
 
 namespace ringfence {
@@ -25,9 +25,8 @@ struct Arrival {
 
 struct PassageParts {
   ProxyServices& services;
-  std::shared_ptr<JobTraffic> traffic;
+  std::shared_ptr<ConnectionLog> log;
   Destination destination;
-  Ruling ruling;
   Knock knock;
   std::shared_ptr<const Fd> watcher;
   std::future<Arrival> arrival;  ///< Without a socket, if the job has ended.

@@ -1,14 +1,19 @@
 #include "shim/proxy/pump.hpp"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include <array>
 
 #include "shim/posix/os.hpp"
+#include "shim/posix/socket_option.hpp"
 
 namespace ringfence {
 namespace {
 
 constexpr auto kLongestFarewell = std::chrono::seconds(2);
 constexpr std::size_t kPumpBuffer = 64U << 10U;
+constexpr int kProbeSeconds = 20;
 constexpr int kPipeSize = 1 << 20;
 
 using StepKind = Wire::Step::Kind;
@@ -22,6 +27,7 @@ struct Flow {
   std::string& due;
   bool is_from_job;
   Phase phase = Phase::flowing;
+  bool was_rejected = false;
   std::size_t written = 0;  // Of `due`.
   Pipe pipe;
   std::size_t in_pipe = 0;
@@ -42,9 +48,8 @@ class Pump {
       const bool moved_up = step(up_);
       const bool moved_down = step(down_);
       if (guard_.has_turned_away()) wind_down();
-      if (up_.phase == Flow::Phase::over) parts_.delivery.reset();
-      std::array fds{up_.awaited, down_.awaited, pollfd{parts_.traffic.cut_signal(), POLLIN, 0}};
-      if (!moved_up && !moved_down && wait_for(fds, kLongestIdle) == 0) break;
+      review_claims();
+      if (!moved_up && !moved_down && !await_more()) break;
     }
     if (guard_.has_turned_away() && down_.phase == Flow::Phase::over) await_jobs_end();
     return {up_.bytes, down_.bytes};
@@ -55,6 +60,29 @@ class Pump {
     if (up_.phase == Flow::Phase::broken || down_.phase == Flow::Phase::broken) return false;
     if (up_.phase != Flow::Phase::over) return true;
     return down_.phase != Flow::Phase::over && (parts_.server || guard_.has_turned_away());
+  }
+
+  void review_claims() {
+    if (up_.phase == Flow::Phase::over && parts_.delivery) {
+      parts_.delivery.reset();
+      intake_.reset();
+      // Only a probe tells a job that has closed from one that waits for the answer.
+      set_socket_option(parts_.job.socket(), IPPROTO_TCP, TCP_KEEPIDLE, kProbeSeconds);
+      set_socket_option(parts_.job.socket(), SOL_SOCKET, SO_KEEPALIVE, 1);
+    } else if (!intake_ && up_.awaited.fd >= 0 && up_.awaited.fd == parts_.server.socket()) {
+      intake_ = parts_.traffic.claim(JobTraffic::Awaited::intake);
+    }
+  }
+
+  /// False if there will be none.
+  bool await_more() const {
+    const bool job_is_done = up_.phase == Flow::Phase::over;
+    std::array fds{job_is_done ? pollfd{parts_.job.socket(), 0, 0} : up_.awaited, down_.awaited,
+                   pollfd{parts_.traffic.cut_signal(), POLLIN, 0}};
+    // A job that is blocked in sending to a server that is gone would never read what is left.
+    const bool may_be_stuck = up_.was_rejected && down_.awaited.fd == parts_.job.socket();
+    return wait_for(fds, may_be_stuck ? Duration(kLongestFarewell) : kLongestIdle) > 0 &&
+           !(job_is_done && fds[0].revents != 0);
   }
 
   void wind_down() {
@@ -98,7 +126,8 @@ class Pump {
                                 : flow.to.write(std::string_view(flow.due).substr(flow.written));
     if (is_blocked(flow, flow.to, step)) return false;
     // What that side has sent may say why, so the other direction goes on.
-    if (step.kind != StepKind::done) flow.phase = Flow::Phase::over;
+    flow.was_rejected = step.kind != StepKind::done;
+    if (flow.was_rejected) flow.phase = Flow::Phase::over;
     if (flow.is_from_job) flow.bytes += step.bytes;
     if (is_piped) {
       flow.in_pipe -= step.bytes;
@@ -159,6 +188,7 @@ class Pump {
   TrafficGuard& guard_;
   Flow up_;
   Flow down_;
+  JobTraffic::Claim intake_;
   std::vector<char> buffer_ = std::vector<char>(kPumpBuffer);
 };
 

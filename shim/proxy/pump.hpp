@@ -11,7 +11,7 @@ namespace ringfence {
 inline constexpr auto kLongestIdle = std::chrono::minutes(15);
 
 struct PumpParts {
-  const JobTraffic& traffic;
+  JobTraffic& traffic;
   TrafficGuard& guard;
   Wire& job;
   Wire& server;  ///< If it is not open, `dial` is called once there is something to send.

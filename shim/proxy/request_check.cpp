@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/support/command_words.hpp"
 #include "core/support/text.hpp"
 
 namespace ringfence {
@@ -62,7 +63,15 @@ void spell_head(CheckedRequest& request, const RequestTerms& terms, const HttpHe
                 const std::string& target, bool inspects) {
   request.head =
       head.method + ' ' + target + " HTTP/1." + std::to_string(head.minor_version) + "\r\n";
+  // A server that expects no body might take it for the next request, which nobody has judged.
+  const std::string method = upper_case(head.method);
+  const auto lengths = head.values_of("content-length");
+  const bool must_be_last =
+      inspects && (method == "GET" || method == "HEAD") &&
+      (lengths.empty() ? !head.values_of("transfer-encoding").empty() : lengths[0] != "0");
+  if (must_be_last) request.head += "Connection: close\r\n";
   for (const auto& [name, value] : head.fields) {
+    if (must_be_last && is_among(lower_case(name), "connection upgrade")) continue;
     if (lower_case(name) == "upgrade") {
       if (!may_upgrade(value, inspects)) continue;
       request.asks_upgrade = true;
@@ -94,10 +103,12 @@ CheckedRequest check_request(const RequestTerms& terms, const HttpHead& head) {
   const auto path =
       UrlPath::of_request(target.path.empty() && target.authority ? "/" : target.path);
   CheckedRequest request;
-  if (auto refusal = check_hosts(terms, head, target)) {
+  if (upper_case(head.method) == "CONNECT") {
+    request.decision = terms.refusal(
+        "a job may not use a proxy of its own; drop its proxy variables, and give "
+        "--upstream-proxy");
+  } else if (auto refusal = check_hosts(terms, head, target)) {
     request.decision = std::move(*refusal);
-  } else if (upper_case(head.method) == "CONNECT") {
-    request.decision = terms.refusal("a job may not tunnel through an allowed host");
   } else if (!has_one_length(head)) {
     request = {terms.refusal("the request's length is ambiguous"), 400};
   } else if (!path && (inspects || terms.for_upstream)) {

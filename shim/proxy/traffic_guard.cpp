@@ -11,14 +11,21 @@ enum class Protocol : std::uint8_t { unknown, tls, http, other };
 
 constexpr std::string_view kLineEnds = "\r\n";
 
+/// Servers ignore the version of the first record, and some skip a short record before the hello.
+Protocol protocol_of_record(std::string_view start) {
+  if (start.size() <= SSL3_RT_HEADER_LENGTH) return Protocol::unknown;
+  const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(start[at]); };
+  const int length = byte(3) * 256 + byte(4);
+  const bool is_hello = byte(0) == SSL3_RT_HANDSHAKE && byte(5) == SSL3_MT_CLIENT_HELLO;
+  const int shortest = byte(0) == SSL3_RT_HANDSHAKE ? 0 : byte(0) == SSL3_RT_ALERT ? 2 : 1;
+  return is_hello || (length == shortest && byte(1) == 3 && byte(2) != 0) ? Protocol::tls
+                                                                          : Protocol::other;
+}
+
 /// It errs towards HTTP, since servers forgive much.
 Protocol protocol_of(std::string_view start) {
-  constexpr char kFirstTlsRecord = 0x14;
-  constexpr char kLastTlsRecord = 0x17;
-  if (start[0] >= kFirstTlsRecord && start[0] <= kLastTlsRecord) {
-    if (start.size() == 1) return Protocol::unknown;
-    return start[1] == 3 ? Protocol::tls : Protocol::other;
-  }
+  if (start[0] >= SSL3_RT_CHANGE_CIPHER_SPEC && start[0] <= SSL3_RT_HANDSHAKE)
+    return protocol_of_record(start);
   const Protocol unsettled = start.size() > kLongestHttpHead ? Protocol::other : Protocol::unknown;
   start.remove_prefix(std::min(start.find_first_not_of("\r\n \t"), start.size()));
   const auto* method_end = std::ranges::find_if(start, [](char c) { return c <= ' ' || c > '~'; });
@@ -142,9 +149,15 @@ bool TrafficGuard::follow_request() {
   const Part before = request_->part();
   const std::size_t count = request_->take(held());
   if (request_->part() == Part::too_long) {
-    refuse(terms_.refusal("the request's head is over the limit of 64 KiB"), 431);
+    refuse(terms_.refusal("the request's head is over the limit of 64 KiB or 256 fields"), 431);
   } else if (request_->part() == Part::malformed) {
-    refuse(terms_.refusal("the request is no sound HTTP/1, or its length is ambiguous"), 400);
+    Decision decision =
+        terms_.refusal("the request is no sound HTTP/1, or its length is ambiguous");
+    if (const auto* rule = terms_.policy.inspecting_rule(terms_.destination)) {
+      decision.ruling.reason += "; nothing else passes on the ports of a rule with method or path";
+      decision.ruling.rule = rule->text;
+    }
+    refuse(decision, 400);
   } else if (before == Part::head) {
     taken_ += count;
     if (request_->part() != Part::head) judge_request();
@@ -181,7 +194,7 @@ void TrafficGuard::refuse(const Decision& decision, int status) {
 void TrafficGuard::turn_away(int status, const std::string& why) {
   mode_ = Mode::turned_away;
   to_server.clear();
-  has_told_why_ = !response_has_begun_;
+  has_told_why_ = !response_has_begun_ && follows_responses_;
   if (!has_told_why_) return;
   const std::string body = "ringfence " + why + '\n';
   to_job.append("HTTP/1.1 " + std::to_string(status) + ' ').append(status_text(status));
@@ -195,7 +208,7 @@ void TrafficGuard::from_server(std::string_view bytes) {
   if (mode_ == Mode::turned_away) return;
   to_job += bytes;
   response_has_begun_ = true;
-  if (!response_) return;
+  if (!response_ || response_->part() == HttpReader::Part::until_close) return;
   unread_response_ += bytes;
   follow_response();
 }
@@ -210,7 +223,7 @@ void TrafficGuard::follow_response() {
     const int status = response_->head().status;
     if (response_->part() == Part::done && status / 100 == 1 && status != kSwitchingProtocols) {
       response_ = HttpReader::for_response(has_no_body_);
-    } else if (response_->part() >= Part::until_close) {
+    } else if (response_->part() >= Part::done) {
       break;
     } else if (count == 0) {
       unread_response_.erase(0, unread_response_.size() - rest.size());
@@ -233,7 +246,8 @@ std::uint64_t TrafficGuard::unseen_from_job() const {
 
 std::uint64_t TrafficGuard::unseen_from_server() const {
   if (mode_ == Mode::opaque || (mode_ == Mode::http && !follows_responses_)) return UINT64_MAX;
-  return mode_ == Mode::http && response_ ? response_->remaining() : 0;
+  if (mode_ != Mode::http || !response_) return 0;
+  return response_->part() == HttpReader::Part::until_close ? UINT64_MAX : response_->remaining();
 }
 
 void TrafficGuard::passed_from_job(std::uint64_t count) {
@@ -244,7 +258,7 @@ void TrafficGuard::passed_from_job(std::uint64_t count) {
 
 void TrafficGuard::passed_from_server(std::uint64_t count) {
   response_has_begun_ = true;
-  if (!response_) return;
+  if (!response_ || response_->remaining() == 0) return;
   response_->skip(count);
   follow_response();
 }

@@ -39,8 +39,9 @@ Wire::Step Wire::tls_step(int returned, std::size_t bytes) {
     case SSL_ERROR_WANT_WRITE:
       return {Step::Kind::blocked, 0, POLLOUT};
     case SSL_ERROR_ZERO_RETURN:
-      return {Step::Kind::ended};
+      return {was_reset_ ? Step::Kind::failed : Step::Kind::ended};
     default:
+      was_reset_ |= errno == ECONNRESET;
       return {Step::Kind::failed};
   }
 }

@@ -11,7 +11,8 @@ namespace {
 bool weaker_jail_may_work(const Fault& why) {
   const bool is_namespace_quota = why.code == ENOSPC;
   if (why.scope == Scope::host && !is_namespace_quota) return false;
-  return why.stage != Stage::shim && why.stage != Stage::backend && why.stage != Stage::cwd;
+  return why.stage != Stage::shim && why.stage != Stage::backend && why.stage != Stage::cwd &&
+         why.stage != Stage::proxy && why.stage != Stage::input;
 }
 
 }  // namespace

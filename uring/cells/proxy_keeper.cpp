@@ -8,6 +8,7 @@
 #include "core/support/command_words.hpp"
 #include "core/support/try.hpp"
 #include "core/wire/protocol.hpp"
+#include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
 #include "shim/posix/packet.hpp"
 #include "uring/cells/helper_process.hpp"
@@ -39,6 +40,11 @@ Fallible<ProxyKeeper::Settings> ProxyKeeper::Settings::of(const Options& options
   auto audit = open_at(AT_FDCWD, options.audit, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK);
   if (!audit)
     return os_error(Stage::proxy, "open the audit log", options.audit, audit.error().code);
+  for (const std::string& other : options.protect) {
+    if (is_same_regular_file(other, audit->get()))
+      return Fault{Stage::input, EINVAL,
+                   "the audit log is the results file too; name another file"};
+  }
   settings.audit = std::move(*audit);
   return settings;
 }
