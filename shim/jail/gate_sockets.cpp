@@ -145,6 +145,8 @@ Fallible<Fd> make_listener(int family, std::uint16_t port) {
   RF_CHECK(attach_filter(listener, listener_filter()));
   // Its connections inherit this: if the proxy dies they are reset, and do not seem complete.
   RF_CHECK(set_up(listener, SOL_SOCKET, SO_LINGER, linger{1, 0}));
+  // A loopback has no congestion, and where the default is BBR, its pacing costs half the speed.
+  (void)set_socket_option(listener.get(), IPPROTO_TCP, TCP_CONGESTION, "reno");
   RF_CHECK(bind_to_all(listener, family, port));
   RF_CHECK(checked(listen(listener.get(), SOMAXCONN), Stage::network, "listen for the proxy"));
   return listener;

@@ -27,7 +27,7 @@ namespace {
 
 template <bool IsRequest>
 class BeastParser final : public HttpReader::Parser, beast::http::basic_parser<IsRequest> {
-  using Text = beast::string_view;
+  using BeastText = beast::string_view;
   using Problem = beast::error_code;
 
  public:
@@ -51,15 +51,16 @@ class BeastParser final : public HttpReader::Parser, beast::http::basic_parser<I
   std::uint64_t length() const override { return this->content_length().value_or(0); }
 
  private:
-  void on_request_impl(beast::http::verb /*known*/, Text method, Text target, int version,
+  void on_request_impl(beast::http::verb /*known*/, BeastText method, BeastText target, int version,
                        Problem& /*problem*/) override {
     head = {std::string(method), std::string(target), 0, version % 10};
   }
-  void on_response_impl(int status, Text /*reason*/, int /*version*/,
+  void on_response_impl(int status, BeastText /*reason*/, int /*version*/,
                         Problem& /*problem*/) override {
     head.status = status;
   }
-  void on_field_impl(beast::http::field known, Text name, Text value, Problem& problem) override {
+  void on_field_impl(beast::http::field known, BeastText name, BeastText value,
+                     Problem& problem) override {
     using beast::http::field;
     if (!IsRequest) return;
     if (head.fields.size() >= kMostHttpFields) {
@@ -72,11 +73,14 @@ class BeastParser final : public HttpReader::Parser, beast::http::basic_parser<I
     }
   }
   /// A server might end the line at a line feed that is in quotes here.
-  void on_chunk_header_impl(std::uint64_t /*size*/, Text extensions, Problem& problem) override {
-    if (extensions.find_first_of("\r\n") != Text::npos) problem = beast::http::error::bad_chunk;
+  void on_chunk_header_impl(std::uint64_t /*size*/, BeastText extensions,
+                            Problem& problem) override {
+    if (extensions.find_first_of("\r\n") != BeastText::npos)
+      problem = beast::http::error::bad_chunk;
   }
-  std::size_t on_body_impl(Text body, Problem& /*problem*/) override { return body.size(); }
-  std::size_t on_chunk_body_impl(std::uint64_t /*left*/, Text body, Problem& /*problem*/) override {
+  std::size_t on_body_impl(BeastText body, Problem& /*problem*/) override { return body.size(); }
+  std::size_t on_chunk_body_impl(std::uint64_t /*left*/, BeastText body,
+                                 Problem& /*problem*/) override {
     return body.size();
   }
   void on_header_impl(Problem& /*problem*/) override {}

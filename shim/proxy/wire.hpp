@@ -12,7 +12,7 @@ namespace ringfence {
 /// it is a reset, so that what was cut short never seems whole.
 class Wire {
  public:
-  struct Step {
+  struct Attempt {
     enum class Kind : std::uint8_t { done, blocked, ended, failed };
     Kind kind = Kind::done;
     std::size_t bytes = 0;
@@ -28,22 +28,22 @@ class Wire {
   /// `session` knows which end it is.
   void use_tls(TlsSession session);
 
-  Step handshake();
-  Step read(std::span<char> room);
-  Step write(std::string_view bytes);
+  Attempt handshake();
+  Attempt read(std::span<char> room);
+  Attempt write(std::string_view bytes);
   // For a plain one, without copying.
-  Step read_into(int pipe, std::size_t most);
-  Step write_from(int pipe, std::size_t count);
+  Attempt read_into(int pipe, std::size_t most);
+  Attempt write_from(int pipe, std::size_t count);
   /// `done` once all that was written has left.
-  Step flush();
+  Attempt flush();
   /// Flushes, and ends our direction. With `politely`, TLS says so too.
-  Step finish(bool politely);
+  Attempt finish(bool politely);
   /// After `ended`: whether TLS said so, or is not in use.
   bool ended_politely() const;
 
  private:
-  Step plain_step(long count, short awaits);
-  Step tls_step(int returned, std::size_t bytes = 0);
+  Attempt plain_step(long count, short awaits);
+  Attempt tls_step(int returned, std::size_t bytes = 0);
 
   Fd socket_;
   TlsSession tls_;

@@ -151,7 +151,9 @@ print(to_end(link) == data + b"20000001")"""
     assert (use["bytes_sent"], use["bytes_received"]) == (20_000_001, 20_000_009)
 
 
-@pytest.mark.parametrize("word", [b"\x16\3\0\0\7\0\0\0", b"ping", b"GET key\r\n", b"say what", b"\x16", b"\0\1"])
+@pytest.mark.parametrize(
+    "word", [b"ping", b"GET key\r\n", b"say what", b"\x16", b"\x16\3\0\0\7\0\0\0", b"\0\1"]
+)
 def test_a_protocol_that_only_starts_like_http_or_tls_is_not_held_up(net, word):
     net.listen(lambda link, listener: link.sendall(link.recv(len(word), socket.MSG_WAITALL)), 7)
     script = f"link = connect('a.test', 7); link.sendall({word}); print(to_end(link))"
@@ -160,7 +162,7 @@ def test_a_protocol_that_only_starts_like_http_or_tls_is_not_held_up(net, word):
 
 def test_what_a_job_sent_just_before_its_end_arrives(net):
     server = net.listen(lambda link, listener: listener.seen.append(len(read_to_end(link))), 7)
-    script = "import os\nfor _ in range(20): connect('a.test', 7).sendall(bytes(99999))\nos._exit(0)"
+    script = "for _ in range(20): connect('a.test', 7).sendall(bytes(99999))"
     record = net.python(script, allow="a.test:7")
     assert (ending(record), record["network"][0]["bytes_sent"]) == (("exited", 0), 20 * 99999)
     assert until(lambda: len(server.seen) == 20) and set(server.seen) == {99999}
@@ -213,7 +215,8 @@ def test_connections_end_with_their_job_and_the_next_has_only_its_own_rules(net,
     net.listen(hold, 7)
     server = Server(net.rf, "-j1")
     last_act = "sleep 1000" if how == "cancel" else "head -c1 <&3"
-    server.submit(id=1, argv=["bash", "-c", "exec 3< /dev/tcp/a.test/7;" + last_act], allow="a.test:7")
+    argv = ["bash", "-c", "exec 3< /dev/tcp/a.test/7;" + last_act]
+    server.submit(id=1, argv=argv, allow="a.test:7")
     assert connected.wait(PATIENCE)
     if how == "cancel":
         server.send({"op": "cancel", "id": 1})

@@ -199,7 +199,7 @@ def test_what_is_allowed_goes_through_the_upstream_proxy(net, rule):
     net.trust()
     net.web(443, "server")
     proxy = net.listen(upstream, 3128)
-    line = "curl -fs https://a.test/x a.test/y?z https://nowhere.test https://private.test b.example"
+    line = "curl -fs https://a.test/x a.test/y?z https://{nowhere,private}.test b.example"
     record = net.job(line, "--upstream-proxy", "http://me:p%40ss@localhost:3128", allow=rule)
     assert record["stdout"] == "GET /x\nrelayed\n"
     assert proxy.seen == ["CONNECT a.test:443", "GET http://a.test/y?z", "CONNECT nowhere.test:443"]
