@@ -82,11 +82,11 @@ class Passage {
 
   bool shake_hands(Wire& wire) const {
     const auto due = clock_now() + kHandshakePatience;
-    Wire::Attempt step = wire.handshake();
-    while (step.kind == Wire::Attempt::Kind::blocked &&
+    Wire::Headway step = wire.handshake();
+    while (step.kind == Wire::Headway::Kind::blocked &&
            traffic_.await(wire.socket(), step.awaits, due - clock_now()))
       step = wire.handshake();
-    return step.kind == Wire::Attempt::Kind::done;
+    return step.kind == Wire::Headway::Kind::done;
   }
 
   bool open_tls_if_spoken(Wire& job) {

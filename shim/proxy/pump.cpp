@@ -16,7 +16,7 @@ constexpr std::size_t kPumpBuffer = 64U << 10U;
 constexpr int kProbeSeconds = 20;
 constexpr int kPipeSize = 1 << 20;
 
-using AttemptKind = Wire::Attempt::Kind;
+using HeadwayKind = Wire::Headway::Kind;
 
 /// One direction.
 struct Flow {
@@ -110,9 +110,9 @@ class Pump {
     return take_in(flow);
   }
 
-  static bool is_blocked(Flow& flow, const Wire& wire, const Wire::Attempt& step) {
-    if (step.kind == AttemptKind::blocked) flow.awaited = {wire.socket(), step.awaits, 0};
-    return step.kind == AttemptKind::blocked;
+  static bool is_blocked(Flow& flow, const Wire& wire, const Wire::Headway& step) {
+    if (step.kind == HeadwayKind::blocked) flow.awaited = {wire.socket(), step.awaits, 0};
+    return step.kind == HeadwayKind::blocked;
   }
 
   bool deliver(Flow& flow) {
@@ -121,12 +121,12 @@ class Pump {
       return true;
     }
     const bool is_piped = flow.in_pipe > 0;
-    const Wire::Attempt step = is_piped
+    const Wire::Headway step = is_piped
                                    ? flow.to.write_from(flow.pipe.read.get(), flow.in_pipe)
                                    : flow.to.write(std::string_view(flow.due).substr(flow.written));
     if (is_blocked(flow, flow.to, step)) return false;
     // What that side has sent may say why, so the other direction goes on.
-    flow.was_rejected = step.kind != AttemptKind::done;
+    flow.was_rejected = step.kind != HeadwayKind::done;
     if (flow.was_rejected) flow.phase = Flow::Phase::over;
     if (flow.is_from_job) flow.bytes += step.bytes;
     if (is_piped) {
@@ -164,14 +164,14 @@ class Pump {
   bool take_in(Flow& flow) {
     const std::uint64_t unseen =
         flow.is_from_job ? guard_.unseen_from_job() : guard_.unseen_from_server();
-    Wire::Attempt step{AttemptKind::blocked};
+    Wire::Headway step{HeadwayKind::blocked};
     if (unseen > 0 && has_pipe(flow)) {
       step = flow.from.read_into(flow.pipe.write.get(), std::min<std::uint64_t>(unseen, kPipeSize));
       flow.in_pipe = step.bytes;
     }
     if (flow.in_pipe > 0) {
       flow.is_from_job ? guard_.passed_from_job(step.bytes) : guard_.passed_from_server(step.bytes);
-    } else if (step.kind != AttemptKind::failed) {
+    } else if (step.kind != HeadwayKind::failed) {
       // Also after a splice, which cannot get past urgent data.
       step = flow.from.read(buffer_);
       if (is_blocked(flow, flow.from, step)) return false;
@@ -179,8 +179,8 @@ class Pump {
       if (!bytes.empty()) flow.is_from_job ? guard_.from_job(bytes) : guard_.from_server(bytes);
     }
     if (!flow.is_from_job) flow.bytes += step.bytes;
-    if (step.kind == AttemptKind::ended) flow.phase = Flow::Phase::ending;
-    if (step.kind == AttemptKind::failed) flow.phase = Flow::Phase::breaking;
+    if (step.kind == HeadwayKind::ended) flow.phase = Flow::Phase::ending;
+    if (step.kind == HeadwayKind::failed) flow.phase = Flow::Phase::breaking;
     return true;
   }
 

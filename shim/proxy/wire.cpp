@@ -23,35 +23,35 @@ void Wire::use_tls(TlsSession session) {
   SSL_set_read_ahead(tls(), 1);
 }
 
-Wire::Attempt Wire::plain_step(long count, short awaits) {
-  if (count > 0) return {Attempt::Kind::done, static_cast<std::size_t>(count)};
-  if (count < 0 && errno == EAGAIN) return {Attempt::Kind::blocked, 0, awaits};
+Wire::Headway Wire::plain_step(long count, short awaits) {
+  if (count > 0) return {Headway::Kind::done, static_cast<std::size_t>(count)};
+  if (count < 0 && errno == EAGAIN) return {Headway::Kind::blocked, 0, awaits};
   // A reset is told of once. If a write hears of it, a read finds only an end.
   was_reset_ |= count < 0 && errno != EPIPE;
-  return {count == 0 && !was_reset_ ? Attempt::Kind::ended : Attempt::Kind::failed};
+  return {count == 0 && !was_reset_ ? Headway::Kind::ended : Headway::Kind::failed};
 }
 
-Wire::Attempt Wire::tls_step(int returned, std::size_t bytes) {
-  if (returned > 0) return {Attempt::Kind::done, bytes};
+Wire::Headway Wire::tls_step(int returned, std::size_t bytes) {
+  if (returned > 0) return {Headway::Kind::done, bytes};
   switch (SSL_get_error(tls(), returned)) {
     case SSL_ERROR_WANT_READ:
-      return {Attempt::Kind::blocked, 0, POLLIN};
+      return {Headway::Kind::blocked, 0, POLLIN};
     case SSL_ERROR_WANT_WRITE:
-      return {Attempt::Kind::blocked, 0, POLLOUT};
+      return {Headway::Kind::blocked, 0, POLLOUT};
     case SSL_ERROR_ZERO_RETURN:
-      return {was_reset_ ? Attempt::Kind::failed : Attempt::Kind::ended};
+      return {was_reset_ ? Headway::Kind::failed : Headway::Kind::ended};
     default:
       was_reset_ |= errno == ECONNRESET;
-      return {Attempt::Kind::failed};
+      return {Headway::Kind::failed};
   }
 }
 
-Wire::Attempt Wire::handshake() {
+Wire::Headway Wire::handshake() {
   ERR_clear_error();
   return tls_step(SSL_do_handshake(tls()));
 }
 
-Wire::Attempt Wire::read(std::span<char> room) {
+Wire::Headway Wire::read(std::span<char> room) {
   if (!tls_) return plain_step(recv(socket(), room.data(), room.size(), 0), POLLIN);
   ERR_clear_error();
   std::size_t count = 0;
@@ -59,7 +59,7 @@ Wire::Attempt Wire::read(std::span<char> room) {
   return tls_step(returned, count);
 }
 
-Wire::Attempt Wire::write(std::string_view bytes) {
+Wire::Headway Wire::write(std::string_view bytes) {
   if (!tls_) return plain_step(send(socket(), bytes.data(), bytes.size(), MSG_NOSIGNAL), POLLOUT);
   ERR_clear_error();
   std::size_t count = 0;
@@ -67,28 +67,28 @@ Wire::Attempt Wire::write(std::string_view bytes) {
   return tls_step(returned, count);
 }
 
-Wire::Attempt Wire::read_into(int pipe, std::size_t most) {
+Wire::Headway Wire::read_into(int pipe, std::size_t most) {
   return plain_step(splice(socket(), nullptr, pipe, nullptr, most, SPLICE_F_NONBLOCK), POLLIN);
 }
 
-Wire::Attempt Wire::write_from(int pipe, std::size_t count) {
+Wire::Headway Wire::write_from(int pipe, std::size_t count) {
   return plain_step(splice(pipe, nullptr, socket(), nullptr, count, SPLICE_F_NONBLOCK), POLLOUT);
 }
 
-Wire::Attempt Wire::flush() {
+Wire::Headway Wire::flush() {
   set_socket_option(socket(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, 1);
   if (wait_for(socket(), POLLOUT, std::chrono::seconds(0))) return {};
-  return {Attempt::Kind::blocked, 0, POLLOUT};
+  return {Headway::Kind::blocked, 0, POLLOUT};
 }
 
-Wire::Attempt Wire::finish(bool politely) {
+Wire::Headway Wire::finish(bool politely) {
   if (tls_ && politely && !has_said_goodbye_) {
     ERR_clear_error();
     const int returned = SSL_shutdown(tls());
     if (returned < 0) return tls_step(returned);
     has_said_goodbye_ = true;
   }
-  if (const Attempt flushed = flush(); flushed.kind != Attempt::Kind::done) return flushed;
+  if (const Headway flushed = flush(); flushed.kind != Headway::Kind::done) return flushed;
   shutdown(socket(), SHUT_WR);
   set_socket_option(socket(), SOL_SOCKET, SO_LINGER, linger{0, 0});
   return {};

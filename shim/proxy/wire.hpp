@@ -12,7 +12,7 @@ namespace ringfence {
 /// it is a reset, so that what was cut short never seems whole.
 class Wire {
  public:
-  struct Attempt {
+  struct Headway {
     enum class Kind : std::uint8_t { done, blocked, ended, failed };
     Kind kind = Kind::done;
     std::size_t bytes = 0;
@@ -28,22 +28,22 @@ class Wire {
   /// `session` knows which end it is.
   void use_tls(TlsSession session);
 
-  Attempt handshake();
-  Attempt read(std::span<char> room);
-  Attempt write(std::string_view bytes);
+  Headway handshake();
+  Headway read(std::span<char> room);
+  Headway write(std::string_view bytes);
   // For a plain one, without copying.
-  Attempt read_into(int pipe, std::size_t most);
-  Attempt write_from(int pipe, std::size_t count);
+  Headway read_into(int pipe, std::size_t most);
+  Headway write_from(int pipe, std::size_t count);
   /// `done` once all that was written has left.
-  Attempt flush();
+  Headway flush();
   /// Flushes, and ends our direction. With `politely`, TLS says so too.
-  Attempt finish(bool politely);
+  Headway finish(bool politely);
   /// After `ended`: whether TLS said so, or is not in use.
   bool ended_politely() const;
 
  private:
-  Attempt plain_step(long count, short awaits);
-  Attempt tls_step(int returned, std::size_t bytes = 0);
+  Headway plain_step(long count, short awaits);
+  Headway tls_step(int returned, std::size_t bytes = 0);
 
   Fd socket_;
   TlsSession tls_;
