@@ -26,6 +26,7 @@ struct IpAddress {
   bool is_localhost() const;
   std::string text() const;
   bool operator==(const IpAddress&) const = default;
+  // NOLINTNEXTLINE(modernize-use-nullptr): the 0 that the compiler compares with
   std::strong_ordering operator<=>(const IpAddress&) const = default;
 };
 

@@ -34,8 +34,8 @@ Fallible<> add_local_route(int netlink, unsigned char family) {
     rtattr source{RTA_LENGTH(sizeof(in_addr)), RTA_PREFSRC};
     in_addr address{htonl(INADDR_LOOPBACK)};
   } request;
-  request.header.nlmsg_len =
-      sizeof request - (family == AF_INET ? 0 : std::size_t{request.source.rta_len});
+  request.header.nlmsg_len = sizeof request;
+  if (family != AF_INET) request.header.nlmsg_len -= request.source.rta_len;
   request.header.nlmsg_type = RTM_NEWROUTE;
   request.header.nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | NLM_F_CREATE;
   request.route = {family, 0, 0, 0, RT_TABLE_LOCAL, RTPROT_STATIC, RT_SCOPE_HOST, RTN_LOCAL, 0};

@@ -20,6 +20,7 @@ struct SocketAddress {
   /// An IPv4 one lies at its start.
   sockaddr_in6 raw() const;
   bool operator==(const SocketAddress&) const = default;
+  // NOLINTNEXTLINE(modernize-use-nullptr): the 0 that the compiler compares with
   std::strong_ordering operator<=>(const SocketAddress&) const = default;
 };
 
