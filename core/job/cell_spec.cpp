@@ -5,7 +5,9 @@
 namespace ringfence {
 
 CellSpec CellSpec::of(const Job& job) {
-  CellSpec spec{.host_network = job.net == Network::host, .is_watched = job.explain};
+  CellSpec spec{.host_network = job.net == Network::host,
+                .loopback = job.action.has_loopback,
+                .is_watched = job.explain};
   if (job.memory) spec.controllers.insert(Controller::memory);
   if (job.pids) spec.controllers.insert(Controller::pids);
   if (job.cpu_time) spec.controllers.insert(Controller::cpu_time);

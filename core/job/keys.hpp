@@ -110,6 +110,7 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Resources>(&Job::needs, {"needs", "NAME[=COUNT]", "wait for these of a --resource, and find them in RINGFENCE_NAME"}, {.supervisor_only = true}),
     row<syntax::Labels>(&Job::label, {"label", "K=V", "a text to copy to the record's labels"}, {.letter = 'l', .supervisor_only = true}),
     row<syntax::None>(&Job::descriptor_map, {}, {.supervisor_only = true}),
+    row<syntax::None>(&Job::action),
     row<syntax::None>(&Job::cpu),
     row<syntax::None>(&Job::inherit_streams),
     row<syntax::None>(&Job::descriptors),

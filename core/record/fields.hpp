@@ -27,12 +27,15 @@ constexpr RecordField<Value, false> field(std::string_view name, Value Record::*
 }
 
 template <class Value>
-constexpr RecordField<Value, true> measured_field(std::string_view name, Value Record::*member) {
-  return {name, member};
+constexpr RecordField<Value, true> measured_field(std::string_view name, Value Record::*member,
+                                                  bool (*is_written)(const Record&) = nullptr) {
+  return {name, member, is_written};
 }
 
 constexpr bool has_shell_line(const Record& record) { return record.shell.has_value(); }
 constexpr bool has_argv(const Record& record) { return !record.shell; }
+
+inline bool has_counters(const Record& record) { return !record.counters.empty(); }
 
 // In the order in which they are written.
 inline constexpr std::tuple kRecordFields{
@@ -71,6 +74,7 @@ inline constexpr std::tuple kRecordFields{
     measured_field("denied", &Record::denied),
     field("labels", &Record::labels),
     measured_field("network", &Record::network),
+    measured_field("counters", &Record::counters, has_counters),
 };
 static_assert(std::tuple_size_v<decltype(kRecordFields)> == member_count<Record>(),
               "each member of Record needs a row in kRecordFields");

@@ -191,6 +191,11 @@ void read_field(JsonValue object, std::string_view name, std::vector<NetworkUse>
   uses = read_network(object[name]);
 }
 
+void read_field(JsonValue object, std::string_view name, decltype(Record::counters)& counters) {
+  for (const auto& [key, value] : object[name].members())
+    counters.emplace(key, value_as<std::uint64_t>(value).value_or(0));
+}
+
 std::string write_record(const Record& record) {
   JsonWriter json;
   json.open('{').field("v", kFormatVersion);

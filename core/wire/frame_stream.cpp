@@ -67,6 +67,12 @@ bool take(std::vector<NetworkUse>& uses, JsonValue value) {
   return value.is_array();
 }
 
+bool take(decltype(Record::counters)& counters, JsonValue value) {
+  return std::ranges::all_of(value.members(), [&](const JsonValue::Member& member) {
+    return take(counters[std::string(member.first)], member.second);
+  });
+}
+
 bool take(std::optional<CollectedSize>& size, JsonValue value) {
   const auto pair = value.items();
   return value.is_null() || (pair.size() == 2 && take(size.emplace().bytes, pair[0], INT64_MAX) &&

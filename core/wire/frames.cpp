@@ -40,6 +40,14 @@ void put_measure(JsonWriter& json, std::string_view name, const std::vector<Netw
   if (!uses.empty()) write_network(json.key(name), uses);
 }
 
+void put_measure(JsonWriter& json, std::string_view name,
+                 const decltype(Record::counters)& counters) {
+  if (counters.empty()) return;
+  json.key(name).open('{');
+  for (const auto& [key, count] : counters) json.field(key, count);
+  json.close('}');
+}
+
 void put_collected(JsonWriter& json, const Report& report) {
   json.open('[');
   for (const auto& size : report.collected) {

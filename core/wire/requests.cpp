@@ -12,6 +12,9 @@ void members(auto& each, Is<Job> auto& job) {
   });
 }
 void members(auto& each, Is<GivenFile> auto& m) { all_of(each, m, m.content, m.executable); }
+void members(auto& each, Is<ActionTraits> auto& m) {
+  all_of(each, m, m.is_set, m.has_loopback, m.cgroup);
+}
 void members(auto& each, Is<Mount> auto& m) { all_of(each, m, m.from, m.to, m.access); }
 void members(auto& each, Is<FileToPlace> auto& m) { all_of(each, m, m.path, m.size, m.executable); }
 void members(auto& each, Is<UserIds> auto& m) { all_of(each, m, m.user, m.group); }

@@ -82,6 +82,7 @@ class JobRun {
     const bool is_reached = reaches_cgroups();
     if (is_reached) cell_.cgroups.remove();
     RF_CHECK(cell_.cgroups.prepare(*host_.cgroups, cell_.id, launch_.job));
+    RF_CHECK(open_given_cgroup());
     if (cell_.gate)
       RF_CHECK(cell_.gate->open(door_.get(), launch_, cell_.jail->take_gate_sockets(), wait_));
     entrance_ = RF_TRY(cell_.jail->prepare(
@@ -138,6 +139,16 @@ class JobRun {
     if (cell_.gate) take_last(door_);
     if (launch_.has_exchange()) take_last(exchange_);
     return streams_.open(host_, launch_, view_, std::move(passed), wait_);
+  }
+
+  Fallible<> open_given_cgroup() {
+    const std::string& folder = launch_.job.action.cgroup;
+    if (folder.empty()) return Ok{};
+    auto list = open_at(host_.tree.root.get(), from_root(join_path(folder, "cgroup.procs")),
+                        O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
+    if (!list) return os_error(Stage::cgroup, "join the cgroup of -C,", folder, list.error().code);
+    given_cgroup_ = std::move(*list);
+    return Ok{};
   }
 
   Fallible<Fd> new_terminal() const {
@@ -221,11 +232,14 @@ class JobRun {
       set_unless_named(spawn.env, entry.substr(0, value), entry.substr(value));
     }
     if (observer_) spawn.trap = &observer_->trap();
-    set_unless_named(spawn.env, "HOME=", entrance_.home);
-    set_unless_named(spawn.env, "TMPDIR=", entrance_.temporary);
+    if (!launch_.job.action.is_set) {
+      set_unless_named(spawn.env, "HOME=", entrance_.home);
+      set_unless_named(spawn.env, "TMPDIR=", entrance_.temporary);
+    }
     spawn.streams = streams_.for_program();
     spawn.descriptors = streams_.further();
     spawn.cgroups = cell_.cgroups.entrances();
+    if (given_cgroup_) spawn.cgroups.push_back(given_cgroup_.get());
     spawn.limits = RF_TRY(plan_limits(launch_.job, host_.config.job_open_files));
     spawn.cpus = launch_.cpus;
     if (spawn.cpus.empty() && launch_.job.cpu) spawn.cpus = {*launch_.job.cpu};
@@ -296,9 +310,10 @@ class JobRun {
                    launch_.job.file_size, report_);
     const auto is_terminal = [](int fd) { return isatty(fd) == 1; };
     // While the caller is stopped, no deadline falls.
-    if (launch_.job.inherit_streams && !launch_.job.timeout && !launch_.job.tty &&
-        std::ranges::any_of(streams_.for_program(), is_terminal))
+    if (launch_.job.inherit_streams && !launch_.job.action.is_set && !launch_.job.timeout &&
+        !launch_.job.tty && std::ranges::any_of(streams_.for_program(), is_terminal))
       watch.tell_of_stops();
+    if (launch_.job.action.is_set) watch.keep_counters();
     if (observer_) {
       observer_->trap().end_handover();
       watch.serve(*observer_);
@@ -375,6 +390,7 @@ class JobRun {
   JobStreams streams_;
   Fd exchange_;
   Fd door_;
+  Fd given_cgroup_;
   Stagings stagings_;
   bool may_keep_cgroups_ = false;
   Entrance entrance_;

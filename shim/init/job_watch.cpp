@@ -233,6 +233,13 @@ void JobWatch::account(pid_t pid, int status, const rusage& usage) {
   *report_.measured.sys += from_timeval(usage.ru_stime);
   report_.measured.max_rss_bytes =
       std::max(*report_.measured.max_rss_bytes, static_cast<std::uint64_t>(usage.ru_maxrss) * 1024);
+  if (keeps_counters_) {
+    const std::array counts{usage.ru_minflt,  usage.ru_majflt, usage.ru_inblock,
+                            usage.ru_oublock, usage.ru_nvcsw,  usage.ru_nivcsw};
+    for (std::size_t index = 0; index < counts.size(); ++index)
+      report_.measured.counters[std::string(kCounterNames.at(index))] +=
+          static_cast<std::uint64_t>(counts.at(index));
+  }
   // Once the main process is reaped, its number can pass to another.
   if (pid != main_.pid || report_.measured.wall) return;
   note(WatchEvent::main_ended);

@@ -24,6 +24,7 @@ class JobWatch {
 
   /// For a program on the caller's terminal, which may stop itself and wait to be continued.
   void tell_of_stops() { tells_of_stops_ = true; }
+  void keep_counters() { keeps_counters_ = true; }
   void serve(Observer& observer) { observer_ = &observer; }
   void obey(const Request& request);
   void run();
@@ -59,6 +60,7 @@ class JobWatch {
   std::optional<Instant> check_cpu_at_;
   WatchPhase phase_ = WatchPhase::running;
   bool tells_of_stops_ = false;
+  bool keeps_counters_ = false;
   bool stop_arrived_ = false;
   bool supervisor_gone_ = false;
   bool saw_file_size_signal_ = false;

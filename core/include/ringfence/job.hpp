@@ -35,6 +35,15 @@ struct GivenFile {
   bool operator==(const GivenFile&) const = default;
 };
 
+/// What `ringfence-linux-sandbox` needs of a job, and no key gives.
+struct ActionTraits {
+  /// It gets no HOME or TMPDIR but those of `env`, and its record has `counters`.
+  bool is_set = false;
+  bool has_loopback = true;  ///< In a network of its own.
+  std::string cgroup;        ///< The absolute path of one that it is to join.
+  bool operator==(const ActionTraits&) const = default;
+};
+
 /// One command and what it may do. The members mirror the JSON keys in docs/jobs.md.
 struct Job {
   std::string id;  ///< Empty means its position.
@@ -105,6 +114,7 @@ struct Job {
   std::vector<std::string> allow;          ///< Rules, as in docs/network.md.
   std::vector<std::string> deny;           ///< Rules that win over those.
   std::vector<std::string> allow_private;  ///< CIDR blocks.
+  ActionTraits action;                     ///< No JSON key.
 };
 
 /// Describes a key that is also a command-line option.

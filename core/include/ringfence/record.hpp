@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <map>
@@ -75,6 +76,11 @@ struct NetworkUse {
   bool operator==(const NetworkUse&) const = default;
 };
 
+/// What the kernel counts for a job's processes, besides time and memory.
+inline constexpr std::array<std::string_view, 6> kCounterNames{
+    "minor_faults",   "major_faults",       "blocks_read",
+    "blocks_written", "voluntary_switches", "involuntary_switches"};
+
 /// A time, or a count such as of bytes.
 using LimitValue = std::variant<std::uint64_t, Duration>;
 
@@ -119,6 +125,7 @@ struct Record {
   std::optional<std::vector<Denial>> denied;  ///< Set if the job was watched with `explain`.
   std::map<std::string, std::string> labels;
   std::vector<NetworkUse> network;
+  std::map<std::string, std::uint64_t> counters;  ///< For an action, by `kCounterNames`.
 
   bool succeeded() const { return outcome == Outcome::exited && exit_code == 0; }
 };

@@ -48,6 +48,7 @@ inline Job job_with_every_key() {
   });
   Job job = *parse_job(json.close('}').take());
   job.cpu = 1;
+  job.action = {true, true, "/cgroup"};
   job.descriptors = {63};
   job.descriptor_map = {{62, 3}};
   job.inherit_streams = job.report_start = job.stream_output = true;

@@ -71,6 +71,7 @@ class Record:
     denied: list[dict[str, Any]] | None
     labels: dict[str, str]
     network: list[dict[str, Any]]
+    counters: dict[str, int] | None = None
 
     def __init__(self, fields: dict[str, Any]) -> None:
         self.__dict__ = fields
