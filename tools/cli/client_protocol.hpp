@@ -7,6 +7,23 @@
 
 namespace ringfence {
 
+/// A client may not give these, each of which takes a value.
+inline constexpr std::string_view kServerWideOptions =
+    "--resource --cgroup --shim --launchers --audit --upstream-proxy";
+
+/// The further options with which `ringfence-linux-sandbox` asks for its job.
+namespace action_flag {
+inline constexpr std::string_view kAction = "--action";  ///< Its network, and timeout or 0.
+inline constexpr std::string_view kMount =
+    "--action-mount";  ///< ACCESS, FROM and TO, which may hold colons.
+inline constexpr std::string_view kCgroup = "--action-cgroup";
+/// After the user's own, so that a stray word among those cannot pass for the command.
+inline constexpr std::string_view kEndOfOptions = "--action-end";
+}  // namespace action_flag
+
+/// The status with which Bazel's wrapper tells of a failure of its own.
+inline constexpr int kActionFailure = 1;
+
 namespace to_client {
 inline constexpr std::string_view kSay = "say";            ///< A line for stderr.
 inline constexpr std::string_view kPrint = "print";        ///< For stdout, in base64.
@@ -15,6 +32,9 @@ inline constexpr std::string_view kTerminal = "terminal";  ///< The job will tak
 inline constexpr std::string_view kAsk = "ask";            ///< Answer once that is prepared.
 inline constexpr std::string_view kStopped = "stopped";    ///< The job has stopped itself.
 inline constexpr std::string_view kRecord = "record";
+/// For an action: seconds and microseconds of user and system time, KiB of memory, and its
+/// counters.
+inline constexpr std::string_view kUsage = "usage";
 inline constexpr std::string_view kExit = "exit";  ///< With this status.
 }  // namespace to_client
 

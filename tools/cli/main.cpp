@@ -8,17 +8,14 @@
 #include "tools/cli/console.hpp"
 #include "tools/cli/help.hpp"
 #include "tools/cli/memory_reserve.hpp"
+#include "tools/cli/own_streams.hpp"
 #include "tools/cli/signals.hpp"
 
 namespace ringfence {
 namespace {
 
 void prepare_process() {
-  // Otherwise the first file that we open would pass for the missing stream. Writing to a
-  // missing stdout still fails.
-  for (const int fd : {0, 1, 2}) {
-    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", fd == STDERR_FILENO ? O_WRONLY : O_RDONLY);
-  }
+  fill_closed_streams();
   // A failed write must come back as an error, so that the clean-up still happens.
   (void)signal(SIGPIPE, SIG_IGN);
   (void)signal(SIGXFSZ, SIG_IGN);

@@ -70,4 +70,10 @@ Status check_stream_files(const Job& job, const std::string& results) {
   return Ok{};
 }
 
+void fill_closed_streams() {
+  for (const int fd : {0, 1, 2}) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", fd == STDERR_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
 }  // namespace ringfence

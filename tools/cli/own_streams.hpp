@@ -23,4 +23,8 @@ void pass_named_descriptors(Job& job);
 /// Refuses a job that would empty such a file, or whose input `results` would replace.
 Status check_stream_files(const Job& job, const std::string& results);
 
+/// Otherwise the first file that we open would pass for the missing stream. Writing to a missing
+/// stdout still fails.
+void fill_closed_streams();
+
 }  // namespace ringfence

@@ -20,21 +20,6 @@
 namespace ringfence {
 namespace {
 
-Result<Fd> connect_to(const std::string& server) {
-  const sockaddr_un address = RF_TRY(address_of_socket(server));
-  Fd socket = RF_TRY(new_unix_socket());
-  if (connect(socket.get(), as_general(address), sizeof address) != 0) {
-    Error error = os_error(Stage::submit, "reach the server at", server);
-    error.message += error.code == EACCES
-                         ? "; each user needs a server of their own"
-                         : "; start ringfence serve --socket there, or unset RINGFENCE_SERVER";
-    return error;
-  }
-  if (const Status sound = check_server(socket.get()); !sound)
-    return within("the server at " + quote(server) + " is refused", sound.error());
-  return socket;
-}
-
 std::string packed(std::span<const std::string> words) {
   std::string bytes;
   for (const std::string& word : words) (bytes += word) += '\0';
@@ -47,11 +32,8 @@ Result<std::vector<int>> descriptors_to_send(const Words& words) {
   std::set<int> numbers = descriptors_named_in(words);
   for (const int end : MakeFlags(environment_variable("MAKEFLAGS").value_or("")).ends)
     numbers.insert(end);
-  for (const int fd : {0, 1, 2}) {
-    // Writing to a missing stdout still fails.
-    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", fd == STDERR_FILENO ? O_WRONLY : O_RDONLY);
-    numbers.insert(fd);
-  }
+  fill_closed_streams();
+  numbers.insert({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
   std::erase_if(numbers, [](int fd) { return fd > STDERR_FILENO && !is_callers(fd); });
   if (numbers.size() > kMostInPacket)
     return bad_input("a job can have up to 32 of your descriptors; use named pipes for more");
@@ -76,15 +58,18 @@ Result<std::string> request_for(const Words& words, const std::vector<int>& desc
   return json.close('}').take() + '\n';
 }
 
-/// Takes the signals that are passed on to the job, unless they were ignored at start-up.
+/// Takes the signals that are passed on to the job. For an action, also if they were ignored at
+/// start-up.
 class HeldSignals {
  public:
-  HeldSignals() {
+  explicit HeldSignals(const ActionManners* manners) {
     sigemptyset(&held_);
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGTSTP, SIGWINCH}) {
+    for (const int signal : manners != nullptr
+                                ? manners->stop_signals
+                                : std::vector{SIGINT, SIGTERM, SIGHUP, SIGTSTP, SIGWINCH}) {
       struct sigaction action {};
       sigaction(signal, nullptr, &action);
-      if (action.sa_handler != SIG_IGN) sigaddset(&held_, signal);
+      if (manners != nullptr || action.sa_handler != SIG_IGN) sigaddset(&held_, signal);
     }
     fd_.reset(signalfd(-1, &held_, SFD_CLOEXEC));
     if (fd_) pthread_sigmask(SIG_BLOCK, &held_, nullptr);
@@ -92,6 +77,8 @@ class HeldSignals {
   HeldSignals(const HeldSignals&) = delete;
   HeldSignals& operator=(const HeldSignals&) = delete;
   ~HeldSignals() { pthread_sigmask(SIG_UNBLOCK, &held_, nullptr); }
+  /// From now on they stay blocked.
+  void keep() { sigemptyset(&held_); }
 
   int descriptor() const { return fd_.get(); }
   int take() const {
@@ -108,16 +95,23 @@ constexpr Duration kStallInterval = std::chrono::milliseconds(500);
 
 class Session {
  public:
-  explicit Session(int socket) : socket_(socket) {}
+  /// `manners` is null but for an action.
+  Session(int socket, const ActionManners* manners) : socket_(socket), manners_(manners) {}
+
+  const std::string& usage() const { return usage_; }
 
   Result<Ending> follow() {
     while (!status_) {
       std::array fds{pollfd{socket_, POLLIN, 0},
-                     pollfd{signals_ ? signals_->descriptor() : -1, POLLIN, 0}};
+                     pollfd{signals_ ? signals_->descriptor() : -1, POLLIN, 0},
+                     pollfd{manners_ != nullptr ? manners_->parent : -1, POLLIN, 0}};
       if (wait_for(fds, kStallInterval) == 0) look_at_output();
       if (fds[1].revents != 0) pass_on(signals_->take());
+      if (fds[2].revents != 0) (void)raise(SIGKILL);
       if (fds[0].revents != 0) RF_CHECK(listen());
     }
+    // One that comes now must not replace the action's status.
+    if (manners_ != nullptr && signals_) signals_->keep();
     return Ending{*status_, interrupt_};
   }
 
@@ -145,6 +139,8 @@ class Session {
       interrupt_ = signal;
       interrupted_at_ = clock_now();
       tell(to_server::kCancel);
+    } else if (manners_ != nullptr) {
+      tell(to_server::kKill);
     } else if (clock_now() - interrupted_at_ > kEchoTime) {
       // A server that hangs must not keep its client.
       if (std::exchange(has_killed_, true)) status_ = kOwnFailure;
@@ -176,7 +172,7 @@ class Session {
     } else if (word == to_client::kOpen) {
       signals_.reset();  // A named pipe may never open.
       result_ = RF_TRY(ResultFile::open(from_base64(text).value_or("")));
-      signals_.emplace();
+      signals_.emplace(manners_);
     } else if (word == to_client::kTerminal) {
       modes_.emplace();
     } else if (word == to_client::kAsk) {
@@ -185,6 +181,8 @@ class Session {
       follow_job_into_stop();
     } else if (word == to_client::kRecord && result_) {
       return result_->save(text);
+    } else if (word == to_client::kUsage) {
+      usage_ = text;
     } else if (word == to_client::kExit) {
       status_ = to_number<int>(text).value_or(kOwnFailure);
     } else {
@@ -205,7 +203,9 @@ class Session {
   }
 
   int socket_;
-  std::optional<HeldSignals> signals_{std::in_place};
+  const ActionManners* manners_;
+  std::optional<HeldSignals> signals_{std::in_place, manners_};
+  std::string usage_;
   std::string heard_;
   std::optional<ResultFile> result_;
   std::optional<TerminalModes> modes_;
@@ -216,24 +216,51 @@ class Session {
   bool is_stalled_ = false;
 };
 
-}  // namespace
-
-Result<Ending> run_through(const std::string& server, const Words& words) {
+Status send_run(int socket, const Words& words, const std::vector<int>& descriptors) {
   (void)signal(SIGPIPE, SIG_IGN);
-  const std::vector<int> descriptors = RF_TRY(descriptors_to_send(words));
   const std::string request = RF_TRY(request_for(words, descriptors));
-  const Fd socket = RF_TRY(connect_to(server));
-  // First, so that no signal comes between the job's start and our passing it on.
-  Session session(socket.get());
   // A server that refuses us says why, and that is still to be read.
   constexpr std::size_t kFirstPiece = 32U << 10U;
   const auto sent =
-      send_packet(socket.get(), std::string_view(request).substr(0, kFirstPiece), descriptors);
+      send_packet(socket, std::string_view(request).substr(0, kFirstPiece), descriptors);
   if (!sent && sent.error().code != EPIPE)
-    return os_error(Stage::submit, "send the job to", server, sent.error().code);
+    return os_error(Stage::submit, "send the job to the server", {}, sent.error().code);
   if (request.size() > kFirstPiece)
-    (void)write_all(socket.get(), std::string_view(request).substr(kFirstPiece));
+    (void)write_all(socket, std::string_view(request).substr(kFirstPiece));
+  return Ok{};
+}
+
+}  // namespace
+
+Result<Fd> connect_to_server(const std::string& server) {
+  const sockaddr_un address = RF_TRY(address_of_socket(server));
+  Fd socket = RF_TRY(new_unix_socket());
+  if (connect(socket.get(), as_general(address), sizeof address) != 0) {
+    Error error = os_error(Stage::submit, "reach the server at", server);
+    error.message += error.code == EACCES
+                         ? "; each user needs a server of their own"
+                         : "; start ringfence serve --socket there, or unset RINGFENCE_SERVER";
+    return error;
+  }
+  if (const Status sound = check_server(socket.get()); !sound)
+    return within("the server at " + quote(server) + " is refused", sound.error());
+  return socket;
+}
+
+Result<Ending> run_through(const std::string& server, const Words& words) {
+  const std::vector<int> descriptors = RF_TRY(descriptors_to_send(words));
+  const Fd socket = RF_TRY(connect_to_server(server));
+  // First, so that no signal comes between the job's start and our passing it on.
+  Session session(socket.get(), nullptr);
+  RF_CHECK(send_run(socket.get(), words, descriptors));
   return session.follow();
+}
+
+Result<ActionEnd> run_action_through(int socket, const Words& words, const ActionManners& manners) {
+  Session session(socket, &manners);
+  RF_CHECK(send_run(socket, words, {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}));
+  const int status = RF_TRY(session.follow()).status;
+  return ActionEnd{status, session.usage()};
 }
 
 }  // namespace ringfence

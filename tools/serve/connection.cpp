@@ -40,7 +40,7 @@ void Connection::drop() {
   close_socket();
   out_.clear();
   sent_ = 0;
-  talk_.client().cancel_all();
+  talk_.client().cancel_all(run_ && run_->dies_with_client());
 }
 
 bool Connection::takes_requests() const { return socket_ && answers_ < kMostUnsentAnswers; }

@@ -11,6 +11,8 @@
 namespace ringfence {
 namespace {
 
+constexpr unsigned kActionUmask = 022;
+
 std::string_view make_flags_of(const ClientOptions& origin) {
   constexpr std::string_view kStart = "MAKEFLAGS=";
   if (!origin.environment) return {};
@@ -29,7 +31,7 @@ void RemoteRun::tell(std::string_view word, std::string_view text) {
 void RemoteRun::end_unless(const Status& status) {
   if (status) return;
   tell(to_client::kSay, printable(status.error().message));
-  tell(to_client::kExit, std::to_string(kOwnFailure));
+  tell(to_client::kExit, std::to_string(action_.is_asked() ? kActionFailure : kOwnFailure));
 }
 
 int RemoteRun::callers(int number) const {
@@ -48,8 +50,11 @@ Status RemoteRun::prepare(const ClientRequest& request) {
   request_.sandbox.defaults = service_.settings().defaults;
   request_.sandbox.defaults.read_cwd = true;
   request_.shares_jobserver = true;
-  const Usage usage = request_.usage("ringfence-client");
+  Usage usage = request_.usage("ringfence-client");
+  if (!request.arguments.empty() && request.arguments[0] == action_flag::kAction)
+    usage.groups.push_back(action_.flags());
   const Arguments arguments = RF_TRY(parse_arguments(usage, request.arguments));
+  if (action_.is_asked()) RF_CHECK(action_.apply_to(request_.sandbox.defaults));
   if (arguments.wants_help) {
     tell(to_client::kPrint, to_base64(command_help(usage)));
     tell(to_client::kExit, "0");
@@ -57,6 +62,7 @@ Status RemoteRun::prepare(const ClientRequest& request) {
   }
   RF_CHECK(check_same_sandbox(arguments));
   origin_ = request.origin;
+  if (action_.is_asked()) origin_.umask = kActionUmask;
   origin_.hints = request_.sandbox.options.hints;
   job_ = RF_TRY(request_.job_for(arguments, make_flags_of(origin_),
                                  [this](int number) { return callers(number); }));
@@ -77,7 +83,7 @@ Status RemoteRun::check_same_sandbox(const Arguments& arguments) const {
   for (const Words& option : arguments.given) {
     const std::string& name = option[0];
     const bool differs =
-        is_among(name, "--resource --cgroup --shim --launchers --audit --upstream-proxy") ||
+        is_among(name, kServerWideOptions) ||
         (name == "--jail" && asked.jail != Jail::automatic && asked.jail != supervisor.jail()) ||
         (name == "--strict" && !service_.settings().options.strict) ||
         (name == "--backend" && asked.backend != Backend::automatic &&
@@ -149,9 +155,14 @@ void RemoteRun::pass_on(const Event& event) {
   if (!request_.result_path.empty()) tell(to_client::kRecord, to_json(*record));
   if (record->outcome == Outcome::cancelled && service_.is_closing())
     tell(to_client::kSay, "the job was cancelled, because the server is shutting down");
-  for (const std::string& line : request_.last_words(*job_, *record, notices_))
+  // Bazel tells of its own timeouts, and the action's stderr is a result.
+  const bool is_bazels_to_tell = action_.is_own_timeout(*job_, *record);
+  for (const std::string& line :
+       is_bazels_to_tell ? Words() : request_.last_words(*job_, *record, notices_))
     tell(to_client::kSay, printable(line));
-  tell(to_client::kExit, std::to_string(exit_status(*record)));
+  if (action_.is_asked()) tell(to_client::kUsage, ActionRequest::usage_of(*record));
+  tell(to_client::kExit, std::to_string(action_.is_asked() ? ActionRequest::status_of(*record)
+                                                           : exit_status(*record)));
 }
 
 }  // namespace ringfence

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tools/cli/run_request.hpp"
+#include "tools/serve/action_request.hpp"
 #include "tools/serve/conversation.hpp"
 
 namespace ringfence {
@@ -15,6 +16,8 @@ class RemoteRun {
   void hear(std::string_view word);
   void pass_on(const Event& event);
   void pass_on_stop();
+  /// Whether the client's death leaves its job no grace.
+  bool dies_with_client() const { return action_.is_asked(); }
 
  private:
   Status prepare(const ClientRequest& request);
@@ -29,6 +32,7 @@ class RemoteRun {
   Conversation& talk_;
   std::string& out_;
   RunRequest request_;
+  ActionRequest action_;
   ClientOptions origin_;
   std::map<int, Fd> passed_;
   std::optional<Job> job_;
