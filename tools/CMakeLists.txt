@@ -9,7 +9,7 @@ endforeach()
 file(CONFIGURE OUTPUT page_assets.inc CONTENT "@assets@" @ONLY)
 
 ringfence_sources(sources */*.cpp)
-list(FILTER sources EXCLUDE REGEX "/((examples|client)/[^/]*|cli/main.cpp)$")
+list(FILTER sources EXCLUDE REGEX "/((examples|client|bazel)/[^/]*|cli/main.cpp)$")
 add_library(ringfence_tools STATIC ${sources})
 target_include_directories(ringfence_tools SYSTEM PRIVATE
   ${CMAKE_CURRENT_BINARY_DIR} ${RINGFENCE_BOOST_INCLUDE})
@@ -22,19 +22,26 @@ add_executable(ringfence_cli cli/main.cpp)
 set_target_properties(ringfence_cli PROPERTIES OUTPUT_NAME ringfence)
 target_link_libraries(ringfence_cli PRIVATE ringfence_tools)
 
-# It starts once for each job, and so has only what it needs, and no shared library.
-ringfence_sources(sources client/*.cpp cli/own_streams.cpp cli/peer.cpp cli/result_file.cpp)
-add_executable(ringfence-client ${sources})
-target_link_libraries(ringfence-client PRIVATE ringfence_posix)
+# These start once for each job, and so have only what they need, and no shared library.
+add_library(ringfence_session STATIC
+  client/session.cpp cli/own_streams.cpp cli/peer.cpp cli/result_file.cpp)
+target_link_libraries(ringfence_session PUBLIC ringfence_posix)
 if(RINGFENCE_STATIC_SHIM AND NOT RINGFENCE_SANITIZE AND RINGFENCE_CAN_LINK_STATICALLY)
-  target_link_options(ringfence-client PRIVATE -static -s)
+  target_link_options(ringfence_session INTERFACE -static -s)
 endif()
+add_executable(ringfence-client client/main.cpp)
+ringfence_sources(sources bazel/*.cpp)
+add_executable(ringfence-linux-sandbox ${sources})
+foreach(client ringfence-client ringfence-linux-sandbox)
+  target_link_libraries(${client} PRIVATE ringfence_session)
+endforeach()
 
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(packaging)
 else()
   # A project that embeds the library builds the command only if it asks for it.
-  set_target_properties(ringfence_tools ringfence_cli ringfence-client PROPERTIES EXCLUDE_FROM_ALL ON)
+  set_target_properties(ringfence_tools ringfence_cli ringfence_session ringfence-client
+    ringfence-linux-sandbox PROPERTIES EXCLUDE_FROM_ALL ON)
   if(RINGFENCE_INSTALL)
     install(TARGETS ringfence ringfence-shim ringfence-proxy LIBRARY NAMELINK_SKIP)
   endif()

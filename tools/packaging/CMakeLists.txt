@@ -1,6 +1,6 @@
 include(CMakePackageConfigHelpers)
 
-install(TARGETS ringfence_cli ringfence-client ringfence-shim ringfence-proxy)
+install(TARGETS ringfence_cli ringfence-client ringfence-linux-sandbox ringfence-shim ringfence-proxy)
 install(TARGETS ringfence EXPORT ringfence-targets)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/core/include/ringfence TYPE INCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/tools/examples TYPE DOC)
@@ -40,7 +40,8 @@ generate(bash ${CMAKE_INSTALL_DATADIR}/bash-completion/completions ringfence)
 generate(zsh ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions _ringfence)
 generate(fish ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d ringfence.fish)
 add_custom_target(ringfence_manuals ALL DEPENDS ${generated})
-install(FILES ringfence-client.1 ringfence-shim.1 ringfence-proxy.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ringfence-client.1 ringfence-linux-sandbox.1 ringfence-shim.1 ringfence-proxy.1
+        DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)

@@ -14,7 +14,7 @@ ORDER = {
     "core": ["include", "support", "egress", "record", "job", "wire", "schedule", "view"],
     "uring": ["io", "cells", "jobs", "api"],
     "shim": [*"posix filesystem cgroup jail explain init launcher standalone proxy".split(), ""],
-    "tools": "cli client pipeline input results batch serve report slurm measure".split(),
+    "tools": "cli client pipeline input results batch serve report slurm measure bazel".split(),
 }
 UTILITIES = (PUBLIC, "core/support/", "shim/posix/")
 # What each may include from other parts. The first entry that fits counts.

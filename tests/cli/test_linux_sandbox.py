@@ -1,0 +1,287 @@
+"""ringfence-linux-sandbox beside Debian's original, and the options of later versions."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from clients import SocketServer
+from harness import PYTHON, children, ending, finish, need_programs, read_proc, until
+
+
+class Wrapper:
+    def __init__(self, rf, program=None):
+        self.rf, self.program = rf, program or rf.programs / "ringfence-linux-sandbox"
+
+    def start(self, *words, **settings):
+        return self.rf.spawn([self.program, *words], **settings)
+
+    def __call__(self, *words, input=b"", **settings):
+        return finish(self.start(*words, **settings), input)
+
+    def sh(self, line, *options, **settings):
+        return self(*options, "--", "sh", "-c", line, **settings)
+
+
+@pytest.fixture(params=["alone", "served"])
+def ours(request, anyone):
+    if request.param == "served":
+        SocketServer(anyone)
+    return Wrapper(anyone)
+
+
+@pytest.fixture
+def served(rf):
+    SocketServer(rf, "--results", rf.outside / "journal")
+    return Wrapper(rf)
+
+
+@pytest.fixture
+def original():
+    return need_programs("/usr/share/bazel/linux-sandbox")[0]
+
+
+def lay_out(rf):
+    for name in ("a/file", "a/sub/file", "b/file", "b/sub/file", "c:d/file", "t/file"):
+        rf.write(f"../outside/{name}", name + "\n")
+    if not (rf.outside / "link").is_symlink():
+        (rf.outside / "link").symlink_to("a")
+    rf.write("arguments", f"-w\n{rf.outside}/a\n\n@more\n")
+    rf.write("more", "-H\n")
+
+
+LOOK = """cd $O; for p in a a/sub b b/sub c:d t $W /tmp /dev/shm /var/tmp; do
+  echo $p $(cat $p/file) $(f=$(mktemp $p/rf-XXXXXX) && rm $f && echo writable); done 2> /dev/null"""
+# Each is options, and a line. O and W are a folder outside and the working one.
+ALIKE = [
+    ("", LOOK),
+    ("-w O/a -w /tmp -w /dev/shm", LOOK),
+    ("-W O/b -e O/t -e /dev/shm", LOOK + "; stat -f -c %T $O/t"),
+    ("-M O/a -m O/b -M O/b/sub -m O/c:d", LOOK),
+    ("-M O/link -m O/b -w O/b", LOOK),
+    ("-w /tmp -M O/a -M O/b/file -m O/t/file", LOOK),
+    ("-M O/a -m O/b/sub -M O/b -m O/t", "cat $O/t/file $O/b/sub/file"),
+    ("-e /opt -M O/a -m /mnt", "ls /opt /mnt; ls /bin/sh"),
+    ("@arguments", LOOK + "; hostname"),
+    ("-N", "tail -n+3 /proc/net/dev | cut -d: -f1; ip -o -4 address | grep -c 127.0.0.1/"),
+    ("", "readlink /proc/self/ns/net; hostname; id -u; umask; ls /proc/self/fd"),
+    ("-R", "id -u; id -g; touch made; stat -c %u made; rm made"),
+    ("-U -H", "id -un; id -g; hostname; getent hosts localhost > /dev/null"),
+    ("", "env | grep -v ^RINGF | sort; pwd; cat; echo said >&2; exit 125"),
+    ("", "kill -SEGV $$"),
+    ("-T 1", "echo so far; sleep 1000"),
+    ("-T1 -t 100", "sleep 1000"),
+    ("-T 1 -t 100", "trap 'exit 7' TERM; sleep 1000 & wait"),
+    ("-T 1 -t 1", "trap '' TERM; sleep 1000"),
+    ("-l out -L err", "echo a; echo b >&2; cat out err >> both; mv both $W/seen"),
+    ("-l -", "sleep 1000 & echo left"),
+]
+
+
+def test_it_does_as_the_original(ours, original):
+    rf = ours.rf
+    lay_out(rf)
+    env = {"O": str(rf.outside), "W": str(rf.dir), "PWD": "/proc/self/cwd"}
+    for options, line in ALIKE:
+        if "-T" in options and rf.as_user:
+            continue  # They take a second each, and the user makes no difference.
+        words = options.replace("O/", f"{rf.outside}/").split()
+        settings = {"env": env, "input": "typed\n", "umask": 0o077}
+        both = [each.sh(line, *words, **settings) for each in (Wrapper(rf, original), ours)]
+        theirs, mine = ((done.returncode, done.stdout, done.stderr) for done in both)
+        assert mine == theirs and "linux-sandbox" not in theirs[2], (options, line)
+    assert rf.read("seen") == "a\nb\n"
+
+
+@pytest.mark.parametrize(
+    "options, named",
+    [
+        ("-W relative", "-W"),
+        ("-W /a -W /b", "twice"),
+        ("-w /no/such", "-w"),
+        ("-M /no/such", "-M"),
+        ("-M /usr -m /no/such", "-m"),
+        ("-M /usr -H -m /mnt", "-m"),
+        ("-T -1", "-T"),
+        ("-R -U", "-R and -U"),
+        ("-n -N", "-n and -N"),
+        ("-Z", "-Z"),
+        ("--memory 1G", "RINGFENCE_OPTIONS"),
+        ("@missing", "missing"),
+        ("@loop", "back to itself"),
+        ("-C /no/such", "-C"),
+        ("-h /usr", "-W must lie"),
+    ],
+)
+def test_what_cannot_be_honoured_is_named_and_exits_1(served, options, named):
+    served.rf.write("loop", "@loop\n")
+    done = served(*options.split(), "--", "touch", "ran")
+    assert done.returncode == 1 and named in done.stderr and not (served.rf.dir / "ran").exists()
+
+
+def test_a_missing_program_exits_1_and_no_variable_is_added(ours):
+    assert ours("--", "no-such-program").returncode == 1
+    for name in ("HOME", "TMPDIR", "PATH"):
+        del ours.rf.env[name]
+    said = ours("/usr/bin/env", env={"A": "b", "RINGFENCE_OPTIONS": "--no-aslr"}).stdout
+    assert [line for line in said.split() if "SAN_OPTIONS" not in line] == ["A=b"]
+
+
+@pytest.mark.parametrize(
+    "options, signals, status",
+    [
+        ([], [signal.SIGTERM], 137),
+        (["-t", "1000"], [signal.SIGTERM], 7),
+        (["-t", "1000", "-i"], [signal.SIGINT], 7),
+        (["-t", "1000"], [signal.SIGINT], -signal.SIGINT),
+        (["-t", "1000"], [signal.SIGKILL], -signal.SIGKILL),
+    ],
+)
+def test_signals(ours, sleeper, options, signals, status):
+    line = f"trap 'echo polite; exit 7' TERM; {sleeper} & wait"
+    process = ours.start(*options, "--", "sh", "-c", line)
+    sleeper.await_count(1)
+    process.send_signal(*signals)
+    done = finish(process)
+    assert (done.returncode, done.stdout) == (status, "polite\n" * (status == 7))
+    sleeper.await_count(0)
+
+
+def test_a_second_sigterm_kills(served):
+    line = "trap 'echo polite' TERM; echo up; while :; do sleep 1000 & wait; done"
+    process = served.start("-t", "1000", "--", "sh", "-c", line)
+    for said in (b"up\n", b"polite\n"):
+        assert process.stdout.readline() == said
+        process.terminate()
+    assert finish(process).returncode == 137
+
+
+@pytest.mark.parametrize("persistent", [False, True])
+def test_it_ends_with_its_parent_and_with_p_not_with_a_thread(served, sleeper, persistent):
+    script = """import subprocess, sys, threading
+def start():
+    subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL); input()
+thread = threading.Thread(target=start)
+thread.start(); thread.join(); print(flush=True); input()"""
+    argv = [PYTHON, "-c", script, served.program, *["-p"] * persistent, *sleeper.argv]
+    parent = served.rf.spawn(argv)
+    sleeper.await_count(1)
+    os.write(parent.stdin.fileno(), b"\n")
+    parent.stdout.readline()
+    if persistent:
+        (wrapper,) = until(lambda: children(parent.pid))
+        assert served("true").returncode == 0 and read_proc(wrapper, "cmdline") and sleeper.alive()
+        parent.kill()
+    sleeper.await_count(0)
+
+
+def read_message(data):
+    """The fields of a protocol buffer whose values are all varints."""
+    numbers, number, shift = [], 0, 0
+    for byte in data:
+        number, shift = number | (byte & 127) << shift, shift + 7
+        if byte < 128:
+            numbers, number, shift = numbers + [number], 0, 0
+    return {key >> 3: value for key, value in zip(numbers[::2], numbers[1::2])}
+
+
+@pytest.mark.unsanitized
+def test_statistics_are_near_the_originals(served, original):
+    work = "import time; x = b'x' * (99 << 20)\nwhile time.process_time() < 0.3: time.sleep(0)"
+    both = []
+    for wrapper in (Wrapper(served.rf, original), served):
+        assert wrapper("-S", "stats", "--", PYTHON, "-c", work).returncode == 0
+        data = (served.rf.dir / "stats").read_bytes()
+        assert data[:2] == bytes([10, len(data) - 2])
+        both.append(read_message(data[2:]))
+    theirs, mine = both
+    assert set(theirs) <= set(mine) and mine[5] == pytest.approx(theirs[5], rel=0.1)
+    assert mine[9] > 100 and mine[1] + mine[3] + (mine[2] + mine[4]) / 1e6 >= 0.29
+
+
+def test_the_options_of_bazel_5_to_7(ours):
+    rf = ours.rf
+    assert ours.sh("ip -o address | wc -l", "-n").stdout == "0\n"
+    line = f"id -gn; {PYTHON} -c 'import os; os.openpty()'"
+    assert (done := ours.sh(line, "-P")).stdout == "tty\n" and done.returncode == 0
+    assert ours("-D", rf.dir / "debug", "--", "echo", "a").stderr == ""
+    assert "echo a" in rf.read("debug") and "echo a" in ours("-D", "--", "echo", "a").stderr
+
+
+def test_bazel_7s_own_tmp_holds_what_was_mounted_in_it_before(ours):
+    rf = ours.rf
+    own, source, start = rf.mkdir("own"), rf.mkdir("../outside/source"), rf.mkdir("execroot/ws")
+    rf.write(source / "input", "read\n"), rf.mkdir("own/source"), rf.mkdir("own/working")
+    (start / "input").symlink_to("/tmp/source/input")
+    options = ["-W", "/tmp/working/ws", "-w", "/tmp/working/ws", "-w", "/tmp"]
+    options += ["-M", source, "-m", own / "source", "-M", start.parent, "-m", own / "working"]
+    line = "pwd; cp input output; touch /tmp/left; ls /tmp; touch /tmp/source/x 2> /dev/null"
+    done = ours.sh(line, *options, "-M", own, "-m", "/tmp")
+    assert (done.stdout, done.stderr) == ("/tmp/working/ws\nleft\nsource\nworking\n", "")
+    assert (rf.read(start / "output"), rf.read("own/left"), done.returncode) == ("read\n", "", 1)
+
+
+def test_a_hermetic_root_has_only_what_is_mounted(ours):
+    rf = ours.rf
+    root, secret = rf.mkdir("root"), rf.write("../outside/secret")
+    start = rf.mkdir("root/execroot/ws")
+    system = ["-M" + path for path in ("/usr", "/bin", "/lib", "/lib64") if os.path.exists(path)]
+    line = f"pwd; touch made /tmp/t; ls /etc/passwd {secret} 2> /dev/null; rm made; touch kept"
+    done = ours.sh(line, "-h", f"{root}/", "-W", start, "-w", "/dev/shm", "-N", *system)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "/execroot/ws\n", "")
+    assert os.listdir(start) == ["kept"]
+
+
+@pytest.mark.guest
+def test_c_puts_the_action_in_that_cgroup(served):
+    own = Path("/sys/fs/cgroup" + read_proc("self", "cgroup").strip().removeprefix("0::"))
+    (group := own / "action").mkdir()
+    try:
+        assert served("-C", group, "cat", "/proc/self/cgroup").stdout.endswith("/action\n")
+        done = served("-C", group, "true", env={"RINGFENCE_OPTIONS": "--pids 9"})
+        assert done.returncode == 1 and "-C cannot be honoured" in done.stderr
+    finally:
+        group.rmdir()
+
+
+def test_ringfence_options_add_to_it(ours):
+    rf = ours.rf
+    secret = rf.write("../outside/a secret", "secret")
+    options = f"--hide '{secret}'\n--timeout=200ms --result {rf.outside}/record --backend auto"
+    done = ours.sh(f"cat '{secret}'; sleep 1000", "-T", "1000", env={"RINGFENCE_OPTIONS": options})
+    assert (done.returncode, done.stdout) == (137, "") and "timed out" in done.stderr
+    assert ending(rf.records("../outside/record")[0]) == ("timed_out", 9)
+    for bad in ("stray", "--label", "--label 'a=b --pids 1", "--label a=b; --pids 1", "--pdis 1"):
+        done = ours("touch", "ran", env={"RINGFENCE_OPTIONS": bad})
+        assert done.returncode == 1 and done.stderr and not (rf.dir / "ran").exists(), bad
+
+
+@pytest.mark.unsanitized
+def test_a_limit_that_a_child_passed_is_no_success(served):
+    served.rf.need("memory")
+    line = f"{served.rf.probe} touch 200; true"
+    done = served.sh(line, env={"RINGFENCE_OPTIONS": "--memory 32M"})
+    assert done.returncode == 137 and "memory" in done.stderr
+
+
+@pytest.mark.parametrize("blocks", [[], ["-N"], ["-n"]])
+def test_allow_takes_the_place_of_the_network(net, blocks):
+    net.web()
+    wrapper = Wrapper(net.rf)
+    env = {"RINGFENCE_OPTIONS": f"--allow a.test --audit {net.audit_path}"}
+    assert wrapper.sh("curl -s a.test/a b.test/b", *blocks, env=env).stdout == "GET /a\n"
+    assert net.audit("allowed")[-1] == (False,)
+
+
+def test_a_server_keeps_one_journal_that_no_action_reaches(served):
+    rf = served.rf
+    reach = f"import socket; socket.socket(socket.AF_UNIX).connect('{rf.outside}/socket')"
+    assert served("-w", "/tmp", PYTHON, "-c", reach, env={"TEST_TARGET": "//a:b"}).returncode == 1
+    assert served("-w", "/tmp", "truncate", "-s0", rf.outside / "journal").returncode == 1
+    until(lambda: rf.read("../outside/journal").count("\n") == 2)
+    assert "//a:b" in rf("report", rf.outside / "journal").stdout
+
+
+def test_it_has_no_capability_and_has_a_filter(ours):
+    said = ours.sh("grep -E '^(CapEff|Seccomp):' /proc/self/status", "-R").stdout
+    assert said.split() == ["CapEff:", "0" * 16, "Seccomp:", "2"]

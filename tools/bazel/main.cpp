@@ -1,0 +1,100 @@
+// `ringfence-linux-sandbox`: Bazel's wrapper around an action, as one job.
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "core/support/command_words.hpp"
+#include "core/support/try.hpp"
+#include "shim/posix/os.hpp"
+#include "tools/bazel/own_server.hpp"
+#include "tools/bazel/run_words.hpp"
+#include "tools/bazel/statistics_file.hpp"
+#include "tools/cli/client_protocol.hpp"
+#include "tools/cli/own_streams.hpp"
+#include "tools/cli/peer.hpp"
+#include "tools/client/session.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr const char* kOptionsVariable = "RINGFENCE_OPTIONS";
+
+Status redirect(const std::string& path, int stream) {
+  if (path.empty() || path == "-") return Ok{};
+  const Fd file = RF_TRY(open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND));
+  return checked(dup2(file.get(), stream), Stage::streams, "redirect to", path);
+}
+
+Result<Words> split_options(const std::string& text) {
+  // An open quote would swallow this, with whatever limits came after it.
+  const std::string last = "end";
+  Words words = shell_words(text + '\n' + last);
+  std::erase(words, std::string{'\0', '\n'});
+  const auto is_operator = [](const std::string& word) { return word.starts_with('\0'); };
+  if (words.back() != last || std::ranges::any_of(words, is_operator)) {
+    return bad_input(
+        std::string(kOptionsVariable) +
+        " has an open quote, or one of ;&|()<>` outside quotes; write it as words for a shell");
+  }
+  words.pop_back();
+  return words;
+}
+
+Status tell_how(const SandboxOptions& options, const std::string& server, const Words& words) {
+  Fd file;
+  if (!options.debug_path.empty())
+    file = RF_TRY(open_at(AT_FDCWD, options.debug_path, O_WRONLY | O_CREAT | O_TRUNC));
+  return write_all(
+      file ? file.get() : STDERR_FILENO,
+      "ringfence-linux-sandbox: " + (server.empty() ? "alone" : "through " + printable(server)) +
+          ": " + printable(shell_join(words)) + '\n');
+}
+
+/// Returns what becomes readable when our parent dies, unless the kernel kills us then.
+Result<Fd> end_with_parent(const SandboxOptions& options) {
+  if (options.is_persistent && getppid() > 0) return open_pidfd(getppid());
+  if (!options.is_persistent) prctl(PR_SET_PDEATHSIG, SIGKILL);
+  return Fd();
+}
+
+Result<int> run_action(const Words& arguments) {
+  fill_closed_streams();
+  const SandboxOptions options = RF_TRY(SandboxOptions::parse(arguments));
+  const Fd parent = RF_TRY(end_with_parent(options));
+  RF_CHECK(redirect(options.stdout_path, STDOUT_FILENO));
+  RF_CHECK(redirect(options.stderr_path, STDERR_FILENO));
+  Words own_options = RF_TRY(split_options(environment_variable(kOptionsVariable).value_or("")));
+  unsetenv(kOptionsVariable);  // NOLINT(concurrency-mt-unsafe): one thread
+
+  const std::string server = environment_variable(kServerVariable).value_or("");
+  OwnServer own_server;
+  Words words = RF_TRY(run_words_for(options));
+  const Fd socket =
+      RF_TRY(server.empty() ? own_server.start(own_options) : connect_to_server(server));
+  words.insert(words.end(), own_options.begin(), own_options.end());
+  words.insert(words.end(), {std::string(action_flag::kEndOfOptions), "--"});
+  words.insert(words.end(), options.command.begin(), options.command.end());
+  if (options.debugs) RF_CHECK(tell_how(options, server, words));
+
+  ActionManners manners{{SIGTERM, SIGALRM}, parent.get()};
+  if (options.stops_on_sigint) manners.stop_signals.push_back(SIGINT);
+  const ActionEnd end = RF_TRY(run_action_through(socket.get(), words, manners));
+  if (!options.statistics_path.empty())
+    RF_CHECK(write_statistics(options.statistics_path, end.usage));
+  return end.status;
+}
+
+}  // namespace
+}  // namespace ringfence
+
+int main(int argc, char** argv) {
+  using namespace ringfence;
+  const Words words(argv + std::min(argc, 1), argv + argc);
+  if (words == Words{"--help"}) return write_all(STDOUT_FILENO, kSandboxHelp) ? 0 : kActionFailure;
+  const Result<int> status = run_action(words);
+  if (status) return *status;
+  (void)write_all(STDERR_FILENO,
+                  "ringfence-linux-sandbox: " + printable(status.error().message) + '\n');
+  return kActionFailure;
+}

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "core/support/path.hpp"
+#include "ringfence/result.hpp"
+
+namespace ringfence {
+
+/// What a series of mounts would leave, without making any. Each path is found among the mounts
+/// before it, as the kernel would find it.
+class MountTable {
+ public:
+  /// From where it shows to the host's path. That is empty for a folder in memory.
+  using Points = std::map<std::string, std::string, std::less<>>;
+
+  /// Without symlinks.
+  Result<std::string> resolve(const std::string& path) const;
+  /// Of a resolved path. Empty within a folder in memory.
+  std::string host_path_of(std::string_view path) const;
+
+  // These take resolved paths.
+  void add_memory(const std::string& target);
+  /// With all that is mounted beneath `source`.
+  void bind(const std::string& source, const std::string& target);
+  /// Makes it a mount point, if it is none, and changes nothing that shows.
+  void pin(const std::string& path) { entries_.emplace(path, host_path_of(path)); }
+
+  const Points& entries() const { return entries_; }
+
+ private:
+  void cover(const std::string& target);
+
+  Points entries_;
+};
+
+}  // namespace ringfence

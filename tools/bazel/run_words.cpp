@@ -1,0 +1,190 @@
+#include "tools/bazel/run_words.hpp"
+
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "core/support/command_words.hpp"
+#include "core/support/try.hpp"
+#include "shim/posix/os.hpp"
+#include "tools/bazel/mount_table.hpp"
+#include "tools/cli/client_protocol.hpp"
+
+namespace ringfence {
+namespace {
+
+/// Not by the C library, whose modules a static program cannot load.
+std::string id_in(const char* file, std::string_view name, std::size_t column, const char* usual) {
+  const auto text = read_file(AT_FDCWD, file);
+  for (const std::string_view line : split(text ? *text : std::string_view(), '\n')) {
+    const auto fields = split_all(line, ':');
+    if (fields[0] == name && fields.size() > column) return std::string(fields[column]);
+  }
+  return usual;
+}
+
+/// Empty for the caller's own.
+std::string user_for(const SandboxOptions& options) {
+  std::string user = std::to_string(options.is_root ? 0 : getuid());
+  std::string group = std::to_string(options.is_root ? 0 : getgid());
+  if (options.is_nobody) {
+    user = id_in("/etc/passwd", "nobody", 2, "65534");
+    group = id_in("/etc/passwd", "nobody", 3, "65534");
+  }
+  if (options.is_in_tty_group) group = id_in("/etc/group", "tty", 2, "5");
+  return options.is_root || options.is_nobody || options.is_in_tty_group ? user + ':' + group : "";
+}
+
+Status make_mount_point(const std::string& path, const std::string& source) {
+  std::error_code problem;
+  const bool is_folder = std::filesystem::is_directory(source, problem);
+  std::filesystem::create_directories(is_folder ? path : std::string(parent_path(path)), problem);
+  if (!problem && !is_folder && mknod(path.c_str(), S_IFREG | 0644, 0) != 0 && errno != EEXIST)
+    problem.assign(errno, std::generic_category());
+  return problem ? Status(os_error(Stage::mount, "make the mount point", path, problem.value()))
+                 : Ok{};
+}
+
+/// Follows the original's mounts, in its order, and then says what they come to.
+class ViewTranslator {
+ public:
+  ViewTranslator(const SandboxOptions& options, Words& words) : options_(options), words_(words) {}
+
+  Status translate() {
+    if (!options_.root.empty()) root_ = RF_TRY(find("-h", options_.root));
+    for (const std::string& path : options_.in_memory) table_.add_memory(RF_TRY(find("-e", path)));
+    for (const BindMount& mount : options_.mounts) RF_CHECK(follow(mount));
+    for (const std::string& path : options_.writable) RF_CHECK(make_writable(path));
+    const std::string start = RF_TRY(find(
+        "-W", options_.working_folder.empty() ? RF_TRY(real_path(".")) : options_.working_folder));
+    if (!is_within(start, root_)) return bad_input("-W must lie within the folder of -h");
+    if (start == root_ && is_hermetic())
+      return bad_input(
+          "-W cannot be the folder of -h itself, which is read-only here; give one within it");
+    writable_.insert(start);
+    table_.pin(start);
+    add({"--cwd", inside(start)});
+    if (is_hermetic()) {
+      add({"--root", table_.host_path_of(root_)});
+    } else {
+      RF_CHECK(show_host());
+    }
+    for (const auto& [point, shown] : table_.entries()) {
+      if (is_within(point, root_) && (point != root_ || !is_hermetic())) show(point, shown);
+    }
+    return Ok{};
+  }
+
+ private:
+  bool is_hermetic() const { return root_ != "/"; }
+  std::string inside(std::string_view path) const {
+    return is_hermetic() ? std::string(path.substr(root_.size())) : std::string(path);
+  }
+  void add(std::initializer_list<std::string> more) { words_.insert(words_.end(), more); }
+
+  Result<std::string> find(std::string_view option, const std::string& path) const {
+    auto found = table_.resolve(path);
+    return found ? found : within(option, found.error());
+  }
+
+  Status follow(const BindMount& mount) {
+    const std::string source = RF_TRY(find("-M", mount.source));
+    const std::string target = is_hermetic() ? root_ + mount.target : mount.target;
+    if (is_hermetic() && !table_.resolve(target))
+      RF_CHECK(
+          make_mount_point(table_.host_path_of(normal_path(target)), table_.host_path_of(source)));
+    const std::string point = RF_TRY(find("-m", target));
+    if (point == "/" && source != "/") return bad_input("-m cannot be /; use -h for another root");
+    if (point != "/") table_.bind(source, point);
+    return Ok{};
+  }
+
+  Status make_writable(const std::string& named) {
+    const std::string path = RF_TRY(find("-w", named));
+    // In another root, it is meant for the mount of that name.
+    const std::string point =
+        is_hermetic() && !is_within(path, root_) ? normal_path(root_ + named) : path;
+    if (point != path && !table_.entries().contains(point)) return Ok{};
+    writable_.insert(point);
+    table_.pin(point);
+    return Ok{};
+  }
+
+  /// All of it but /dev, of which each job has its own.
+  Status show_host() {
+    const auto is_in_top = [](const auto& entry) {
+      return parent_path(entry.first) == "/" && !is_among(entry.first, "/tmp /run");
+    };
+    Words paths{"/", "/tmp", "/run", "/dev/shm"};
+    if (std::ranges::any_of(table_.entries(), is_in_top)) {
+      paths = {"/dev/shm"};
+      for (const FolderEntry& entry : RF_TRY(list_folder(AT_FDCWD, "/"))) {
+        if (!is_among(entry.name, "dev proc")) paths.push_back('/' + entry.name);
+      }
+    }
+    for (const std::string& path : paths) {
+      const auto found = table_.resolve(path);
+      if (found && !table_.entries().contains(*found) && table_.host_path_of(*found) == *found)
+        add({"--read", path});
+    }
+    return Ok{};
+  }
+
+  void show(const std::string& point, const std::string& shown) {
+    const std::string mount(action_flag::kMount);
+    if (shown.empty()) return add({mount, "scratch", "", inside(point)});
+    bool is_among_the_hosts = !is_hermetic() && shown == point;
+    bool is_in_writable = false;
+    for (auto above = parent_path(point); is_among_the_hosts && above != "/";
+         above = parent_path(above)) {
+      const auto entry = table_.entries().find(above);
+      is_among_the_hosts = entry == table_.entries().end() || entry->second == above;
+      is_in_writable |= writable_.contains(above);
+    }
+    const bool is_writable = writable_.contains(point);
+    // A grant costs least, but cannot take away what a folder above it gives.
+    if (is_among_the_hosts && (is_writable || !is_in_writable))
+      return add({is_writable ? "--write" : "--read", point});
+    add({mount, is_writable ? "write" : "read", shown, inside(point)});
+  }
+
+  const SandboxOptions& options_;
+  Words& words_;
+  MountTable table_;
+  PathSet writable_;
+  std::string root_ = "/";
+};
+
+}  // namespace
+
+Result<Words> run_words_for(const SandboxOptions& options) {
+  const char* network = options.has_no_network      ? "none"
+                        : options.has_only_loopback ? "loopback"
+                                                    : "host";
+  Words words{std::string(action_flag::kAction),
+              network,
+              std::to_string(options.timeout_seconds),
+              "--jail",
+              "namespace",
+              "--grace",
+              std::to_string(options.grace_seconds),
+              "--inherit-env",
+              "--no-read-cwd",
+              "--no-hints",
+              "--no-jobserver",
+              "--env",
+              "HOME",
+              "--env",
+              "TMPDIR"};
+  const auto add_unless_empty = [&](std::string_view option, const std::string& value) {
+    if (!value.empty()) words.insert(words.end(), {std::string(option), value});
+  };
+  add_unless_empty("--user", user_for(options));
+  add_unless_empty("--hostname", options.is_localhost ? "localhost" : "");
+  add_unless_empty("--id", environment_variable("TEST_TARGET").value_or(""));
+  add_unless_empty(action_flag::kCgroup, options.cgroup);
+  RF_CHECK(ViewTranslator(options, words).translate());
+  return words;
+}
+
+}  // namespace ringfence
