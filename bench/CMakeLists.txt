@@ -6,4 +6,5 @@ add_executable(ringfence_bench ${sources})
 target_link_libraries(ringfence_bench PRIVATE ringfence_tools benchmark::benchmark fmt::fmt)
 target_compile_definitions(ringfence_bench PRIVATE RINGFENCE_BIN="${PROJECT_BINARY_DIR}/bin"
   RINGFENCE_PYTHON="${PROJECT_SOURCE_DIR}/tools/python")
-add_dependencies(ringfence_bench ringfence_cli ringfence-client ringfence-shim ringfence-proxy)
+add_dependencies(ringfence_bench ringfence_cli ringfence-client ringfence-linux-sandbox
+  ringfence-shim ringfence-proxy)

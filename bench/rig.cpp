@@ -70,15 +70,18 @@ double time_line(const std::string& line, int worst_status) {
   });
 }
 
-double milliseconds_for(const std::string& line) {
+double milliseconds_for(const std::string& line, int exit_code) {
   std::vector<std::string> argv;
   for (const std::string_view word : split(line, ' ')) argv.emplace_back(word);
+  const Fd nowhere = must(open_at(AT_FDCWD, "/dev/null", O_WRONLY));
+  SpawnSettings settings;
+  if (exit_code != 0) settings.place(nowhere.get(), STDERR_FILENO);
   // Time for whatever the last one left to the kernel to free.
   std::this_thread::sleep_for(std::chrono::milliseconds(30));
   return 1e3 * seconds_for([&] {
            int status = 0;
-           waitpid(must(SpawnSettings().spawn(argv[0], argv)), &status, 0);
-           if (status != 0) throw std::runtime_error(line + " failed");
+           waitpid(must(settings.spawn(argv[0], argv)), &status, 0);
+           if (status != W_EXITCODE(exit_code, 0)) throw std::runtime_error(line + " failed");
          });
 }
 

@@ -59,8 +59,9 @@ double seconds_for(const std::function<void()>& work);
 /// Seconds that a shell line takes. It must exit with at most `worst_status`.
 double time_line(const std::string& line, int worst_status = 0);
 
-/// For one command, whose words are parted by spaces, on a machine at rest.
-double milliseconds_for(const std::string& line);
+/// For one command, whose words are parted by spaces, on a machine at rest. If it is meant to
+/// fail, its complaint is not shown.
+double milliseconds_for(const std::string& line, int exit_code = 0);
 
 /// A shell line that runs on while we look at it. Its last command takes the shell's place.
 class Background {

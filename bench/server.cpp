@@ -44,6 +44,45 @@ void one_client(benchmark::State& state) {
 }
 BENCHMARK(one_client)->Iterations(100)->Unit(benchmark::kMillisecond);
 
+/// Bazel's own options for an action, with this many inputs mounted elsewhere.
+void bazel_action(benchmark::State& state) {
+  const std::string original = "/usr/share/bazel/linux-sandbox";
+  if (access(original.c_str(), X_OK) != 0)
+    return state.SkipWithError("it takes Debian's bazel-bootstrap");
+  const Workspace workspace;
+  const RunningServer server;
+  const std::string here = must(real_path("."));
+  time_line("mkdir work from to");
+  std::string options = fmt::format(" -t 15 -W {0}/work -w {0}/work -w /tmp -w /dev/shm", here);
+  for (long input = 0; input < state.range(0); ++input) {
+    time_line(fmt::format("touch from/{0} to/{0}", input));
+    options += fmt::format(" -M {0}/from/{1} -m {0}/to/{1}", here, input);
+  }
+  options += " -- /bin/true";
+  const std::string ours = kPrograms + "/ringfence-linux-sandbox" + options;
+  Contest contest;
+  contest.add("original", [&] { return milliseconds_for(original + options); });
+  // With no command it prints its usage, once it is loaded.
+  contest.add("its_start", [&] { return milliseconds_for(original, 1); });
+  contest.add("alone", [&] { return milliseconds_for(ours); });
+  contest.add("served", [&] {
+    setenv(kServerVariable, "socket", 1);  // NOLINT(concurrency-mt-unsafe): one thread
+    const double time = milliseconds_for(ours);
+    unsetenv(kServerVariable);  // NOLINT(concurrency-mt-unsafe)
+    return time;
+  });
+  contest.run(state);
+  state.counters["original_ms"] = contest.median_of("original");
+  for (const std::string name : {"its_start", "alone", "served"})
+    state.counters[name + "/original"] = contest.ratio(name, "original");
+}
+BENCHMARK(bazel_action)
+    ->ArgName("mounts")
+    ->Arg(0)
+    ->Arg(30)
+    ->Iterations(100)
+    ->Unit(benchmark::kMillisecond);
+
 /// Each submits a job, waits for its result, and submits the next.
 void through_many_clients() {
   const std::string request = fmt::format(R"({{"op":"submit","job":{}}})", kTrueJob) + '\n';
