@@ -129,6 +129,10 @@ Fallible<std::string> ViewDraft::settle(ViewEntry entry) {
   const Place point = RF_TRY(ViewFiles(*this).place_for(entry.destination));
   if (!view.entries.contains(point.path)) RF_CHECK(check_point(base(), entry, point));
   entry.destination = point.path;
+  const ViewEntry* cover = view.covering(point.path);
+  if (cover != nullptr && cover->kind == EntryKind::host && cover->destination != point.path &&
+      ViewFiles::is_held_by_an_entry(point))
+    entry.point_on_host = cover->host_path_of(point.path);
   RF_CHECK(insert(std::move(entry)));
   return point.path;
 }

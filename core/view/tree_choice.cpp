@@ -12,8 +12,14 @@ constexpr std::size_t kMostNestedMounts = 256;
 bool has_a_point(const ViewDraft& draft, const ViewEntry& entry) {
   const std::string& path = entry.destination;
   const ViewEntry* above = draft.covering(parent_path(path));
-  if (above == nullptr || above->is_scratch()) return draft.base().covering(path) == above;
-  return above->shows_host() && above->host_path_of(path) == entry.source.path;
+  if (above == nullptr || above->is_scratch()) {
+    const ViewEntry* of_base = draft.base().covering(path);
+    return of_base == above || (of_base != nullptr && of_base->destination == path &&
+                                (of_base->kind == EntryKind::scratch || entry.source.path == path));
+  }
+  if (!above->shows_host()) return false;
+  const std::string point = above->host_path_of(path);
+  return point == entry.source.path || point == entry.point_on_host;
 }
 
 /// A staging there cannot hold any of the base.

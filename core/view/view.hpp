@@ -47,6 +47,7 @@ struct ViewEntry {
   bool is_in_overlay = false;  ///< For `staging`: the job may change what the folder has, too.
   /// It is a `staging` with more in it, or lies in one, and so is mounted for this job alone.
   bool is_grafted = false;
+  std::string point_on_host;  ///< What it covers in one of the job's own trees, if that exists.
 
   bool shows_host() const { return kind == EntryKind::host || kind == EntryKind::overlay; }
   /// The host's name for a path within an entry that shows the host.

@@ -11,6 +11,7 @@ namespace {
 
 /// For what exists only in the view.
 constexpr FileIdentity kPlanned{1, 1};
+constexpr FileIdentity kOnTheWay{1, 2};
 
 Fault reason_only(int code) { return {Stage::grant, code, errno_text(code)}; }
 
@@ -26,13 +27,28 @@ Fallible<Place> ViewFiles::place_for(const std::string& path) {
   return find_place({*this}, path);
 }
 
+bool ViewFiles::is_held_by_an_entry(const Place& place) { return place.identity == kPlanned; }
+
 Fallible<Place> ViewFiles::on_host(const FileSystem& host, const std::string& path) {
   const Place folder = RF_TRY(host.find_direct(std::string(parent_path(path))));
   return host.find_in(&folder, std::string(last_name(path)));
 }
 
-// Failing so makes a look-up go one name at a time.
-Fallible<Place> ViewFiles::find_direct(const std::string& /*path*/) const {
+bool ViewFiles::is_as_on_host(const std::string& path) const {
+  const ViewEntry* cover = draft_.covering(path);
+  if (cover == nullptr || cover->destination == path || !draft_.job.root.empty()) return false;
+  for (; cover != nullptr; cover = draft_.view.covering(parent_path(cover->destination))) {
+    if (!cover->shows_host() || cover->source.path != cover->destination) return false;
+  }
+  return true;
+}
+
+Fallible<Place> ViewFiles::find_direct(const std::string& path) const {
+  if (normal_path(path) == path && is_as_on_host(path)) {
+    if (const auto found = draft_.around.files.find_direct(path))
+      return Place{path, kPlanned, found->type, found->executable};
+  }
+  // Failing so makes a look-up go one name at a time.
   return reason_only(ELOOP);
 }
 
@@ -74,7 +90,7 @@ Fallible<Place> ViewFiles::find_in(const Place* folder, const std::string& name)
   auto place = through_entry(path);
   if (place || place.error().code != ENOENT) return place;
   if (own_link(path) != nullptr) return Place{path, kPlanned, FileType::link};
-  if (holds_anything(path)) return Place{path, kPlanned, FileType::folder};
+  if (holds_anything(path)) return Place{path, kOnTheWay, FileType::folder};
   if (is_placing_) return Place{path, {}, FileType::folder};
   return place;
 }

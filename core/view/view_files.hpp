@@ -18,6 +18,8 @@ class ViewFiles final : FileSystem {
   /// have made.
   Fallible<Place> place_for(const std::string& path);
   static bool is_missing(const Place& place) { return place.identity == FileIdentity(); }
+  /// Not so a folder that only leads to entries, and is still to be made.
+  static bool is_held_by_an_entry(const Place& place);
 
   /// One name of the host's, which is not followed.
   static Fallible<Place> on_host(const FileSystem& host, const std::string& path);
@@ -29,6 +31,7 @@ class ViewFiles final : FileSystem {
   Fallible<> make_folder(const Place* folder, const std::string& name) const override;
   Fallible<std::vector<std::string>> names_in(const Place& folder) const override;
 
+  bool is_as_on_host(const std::string& path) const;
   Fallible<Place> through_entry(const std::string& path) const;
   const std::string* own_link(const std::string& path) const;
   bool holds_anything(const std::string& path) const;

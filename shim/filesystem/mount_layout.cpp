@@ -10,6 +10,9 @@
 namespace ringfence {
 namespace {
 
+/// To unmount one costs about as much as to mount one, and a new branch as much as three.
+constexpr std::ptrdiff_t kCostOfBranch = 3;
+
 /// A mount goes with its mount point if the host renames that, and falls off if it is deleted.
 /// Its own file may have been deleted too, and linked back. The kernel's name for it tells of all.
 bool is_still_at(const Fd& mount, const std::string& path) {
@@ -96,13 +99,18 @@ PathSet MountLayout::find_stale(const View& view, const Stagings& stagings) cons
     }
     return true;
   };
+  // None in a writable one stays, and one unmount takes them all.
+  const auto is_cheaper_anew = [&](const ViewEntry& entry) {
+    return entry.is_writable() &&
+           range_beneath(mounted_, entry.destination).count() > kCostOfBranch;
+  };
   std::string_view firm_folder;
   auto wanted = view.entries.begin();
   for (const auto& [path, mounted] : mounted_) {
     while (wanted != view.entries.end() && wanted->first < path) ++wanted;
     const std::string_view folder = parent_path(path);
     if (wanted != view.entries.end() && wanted->first == path &&
-        (folder == firm_folder || is_firm(folder)) &&
+        (folder == firm_folder || is_firm(folder)) && !is_cheaper_anew(wanted->second) &&
         still_shows(mounted, wanted->second, stagings)) {
       firm_folder = folder;
     } else {
@@ -114,8 +122,6 @@ PathSet MountLayout::find_stale(const View& view, const Stagings& stagings) cons
 
 /// Those that are not wanted, and those that it is cheaper to fill anew.
 Fallible<> MountLayout::drop_branches(const PathSet& stale, const Sites& wanted) {
-  // To unmount one costs about as much as to mount one, and a new branch as much as three.
-  constexpr std::ptrdiff_t kCostOfBranch = 3;
   for (auto branch = branches_.begin(); branch != branches_.end();) {
     const std::string& path = branch->first;
     const auto to_go = stale.empty() ? 0 : range_beneath(stale, path).count();
@@ -132,11 +138,13 @@ Fallible<> MountLayout::drop_branches(const PathSet& stale, const Sites& wanted)
 }
 
 Fallible<> MountLayout::unmount(const PathSet& stale) {
-  for (auto path = stale.rbegin(); path != stale.rend(); ++path) {
-    const auto mounted = mounted_.extract(*path);
-    if (!mounted) continue;  // It went with its branch.
+  for (const std::string& path : stale) {
+    const auto mounted = mounted_.extract(path);
+    if (!mounted) continue;  // It went with its branch, or with a mount above it.
     const Fd& fd = mounted.mapped().fd;
-    RF_CHECK(fd ? detach_mount(fd.get()) : detach_mount_at(*path));
+    RF_CHECK(fd ? detach_mount(fd.get()) : detach_mount_at(path));
+    const auto beneath = range_beneath(mounted_, path);
+    mounted_.erase(beneath.begin(), beneath.end());
   }
   return Ok{};
 }

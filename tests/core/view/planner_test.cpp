@@ -145,11 +145,14 @@ TEST_F(Planning, AMountGoesWhereItsPathLeadsInTheView) {
 }
 
 TEST_F(Planning, OnlyAViewThatLastingMountsCannotShowGetsItsOwnTree) {
-  for (const char* keys : {R"("read":"src")", R"("mount":"src:/a/src:write")",
-                           R"("files":{"a":""})", R"("produce":"a")"})
+  for (const char* keys :
+       {R"("read":"src")", R"("mount":"src:/a/src:write")", R"("files":{"a":""})",
+        R"("produce":"a")", R"("mount":"src:/tmp")", R"("read":".","mount":"src:/work/out")"})
     EXPECT_FALSE(plan(keys)->own_base) << keys;
   for (const char* keys : {R"("produce":"/usr/a")", R"("mount":"src:/usr/src")",
-                           R"("mount":"src:/tmp")", R"("overlay":"src")", R"("files":{"/a":""})"})
+                           R"("read":".","mount":"src:/work/new")",
+                           R"("read":".","mount":["src:/work/new/a","out:/work/new"])",
+                           R"("overlay":"src")", R"("files":{"/a":""})"})
     EXPECT_TRUE(plan(keys)->own_base) << keys;
 }
 
