@@ -52,6 +52,8 @@ class NamespaceJail final : public Confinement {
   Fallible<Entrance> prepare(const Launch& launch, View& view,
                              const JobSupplies& supplies) override {
     sound_ = false;
+    // Its wrapper's connection is always new.
+    if (own_.strays && launch.job.action.is_set) own_.strays->note_sockets();
     if (host_.tree.base.has_etc) {
       RF_CHECK(etc_.add_to(view, launch));
       if (!supplies.trust.empty()) RF_CHECK(etc_.add_trust(view, launch, supplies.trust));

@@ -65,7 +65,7 @@ Fallible<StrayDescriptors> StrayDescriptors::open(int root) {
 
 Fallible<StrayDescriptors> StrayDescriptors::watch(int root) {
   StrayDescriptors strays = RF_TRY(open(root));
-  strays.known_ = strays.list_sockets().value_or(Inodes());
+  strays.note_sockets();
   return strays;
 }
 

@@ -25,6 +25,8 @@ class StrayDescriptors {
   /// Call the first before a job, and the second once its processes are gone.
   void note_start();
   bool release_if_any();
+  /// Takes the sockets that exist now to be none of the next job's.
+  void note_sockets() { known_ = list_sockets().value_or(Inodes()); }
 
  private:
   using Inodes = std::vector<std::uint64_t>;  // Sorted.
