@@ -18,8 +18,8 @@ namespace ringfence::rig {
 
 namespace fs = std::filesystem;
 
-Workspace::Workspace()
-    : path_(fs::temp_directory_path() / ("ringfence-bench-" + std::to_string(getpid()))) {
+Workspace::Workspace(const fs::path& in)
+    : path_(in / ("ringfence-bench-" + std::to_string(getpid()))) {
   fs::create_directory(path_);
   fs::current_path(path_);
 }

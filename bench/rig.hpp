@@ -33,7 +33,7 @@ auto must(auto result) {
 /// The working directory, empty at first, for as long as it lives.
 class Workspace {
  public:
-  Workspace();
+  explicit Workspace(const std::filesystem::path& in = std::filesystem::temp_directory_path());
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
   ~Workspace();

@@ -44,30 +44,37 @@ void one_client(benchmark::State& state) {
 }
 BENCHMARK(one_client)->Iterations(100)->Unit(benchmark::kMillisecond);
 
-/// Bazel's own options for an action, with this many inputs mounted elsewhere.
+/// Bazel's own options for an action, each in a new folder, with this many mounts.
 void bazel_action(benchmark::State& state) {
   const std::string original = "/usr/share/bazel/linux-sandbox";
   if (access(original.c_str(), X_OK) != 0)
     return state.SkipWithError("it takes Debian's bazel-bootstrap");
-  const Workspace workspace;
+  // Like Bazel's own folders, it is not in the writable /tmp.
+  const Workspace workspace("/var/tmp");
   const RunningServer server;
   const std::string here = must(real_path("."));
-  time_line("mkdir work from to");
-  std::string options = fmt::format(" -t 15 -W {0}/work -w {0}/work -w /tmp -w /dev/shm", here);
+  time_line("mkdir from to");
+  std::string mounts;
   for (long input = 0; input < state.range(0); ++input) {
     time_line(fmt::format("touch from/{0} to/{0}", input));
-    options += fmt::format(" -M {0}/from/{1} -m {0}/to/{1}", here, input);
+    mounts += fmt::format(" -M {0}/from/{1} -m {0}/to/{1}", here, input);
   }
-  options += " -- /bin/true";
-  const std::string ours = kPrograms + "/ringfence-linux-sandbox" + options;
+  std::size_t actions = 0;
+  const auto time_action = [&](const std::string& wrapper) {
+    const std::string work = fmt::format("{}/{}", here, ++actions);
+    std::filesystem::create_directory(work);
+    return milliseconds_for(fmt::format(
+        "{0} -t 15 -W {1} -w {1} -w /tmp -w /dev/shm{2} -- /bin/true", wrapper, work, mounts));
+  };
+  const std::string ours = kPrograms + "/ringfence-linux-sandbox";
   Contest contest;
-  contest.add("original", [&] { return milliseconds_for(original + options); });
+  contest.add("original", [&] { return time_action(original); });
   // With no command it prints its usage, once it is loaded.
   contest.add("its_start", [&] { return milliseconds_for(original, 1); });
-  contest.add("alone", [&] { return milliseconds_for(ours); });
+  contest.add("alone", [&] { return time_action(ours); });
   contest.add("served", [&] {
     setenv(kServerVariable, "socket", 1);  // NOLINT(concurrency-mt-unsafe): one thread
-    const double time = milliseconds_for(ours);
+    const double time = time_action(ours);
     unsetenv(kServerVariable);  // NOLINT(concurrency-mt-unsafe)
     return time;
   });
