@@ -318,3 +318,23 @@ def test_an_item_that_is_only_mounted_tells_jobs_apart(rf):
     words = ["--results", "../r", "--resume", "--mount", "{}:/in", "--shell-line", ": {#}; cat /in"]
     assert rf("batch", "-k", *words, ":::", "a", "b").stdout == "ab"
     assert rf("batch", "-k", *words, ":::", "c", "b").stdout == "c"
+
+
+@pytest.mark.parametrize("access", ["read", "write"])
+def test_mounts_on_the_hosts_own_names_follow_the_host_from_job_to_job(rf, access):
+    names = "abcde"
+    for name in names:
+        rf.write(f"from/{name}", name)
+        rf.write(f"to/{name}", "-")
+    server = Server(rf, "-j1")
+
+    def seen(mounted):
+        mounts = [f"from/{name}:{rf.dir}/to/{name}" for name in mounted]
+        return server.run("cat to/*", mount=mounts, **{access: "to"})["stdout"]
+
+    assert [seen(names), seen(names), seen("b"), seen(names)] == [names, names, "-b---", names]
+    rf.write("new", "A").rename(rf.dir / "from/a")
+    rf.write("new", "+").rename(rf.dir / "to/b")
+    (rf.dir / "to/c").rename(rf.dir / "to/z")
+    rf.write("to/c", "-")
+    assert [seen(names), seen("")] == ["Abcde-", "-+----"]
