@@ -114,7 +114,7 @@ static std::string describe_outcome(const Record& record) {
 }
 
 std::string describe_end(const Record& record) {
-  const std::string outcome = describe_outcome(record);
+  std::string outcome = describe_outcome(record);
   if (!record.error) return outcome;
   return (outcome.empty() ? "" : outcome + ": ") + record.error->message;
 }
