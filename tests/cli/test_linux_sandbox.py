@@ -285,3 +285,56 @@ def test_a_server_keeps_one_journal_that_no_action_reaches(served):
 def test_it_has_no_capability_and_has_a_filter(ours):
     said = ours.sh("grep -E '^(CapEff|Seccomp):' /proc/self/status", "-R").stdout
     assert said.split() == ["CapEff:", "0" * 16, "Seccomp:", "2"]
+
+
+OBLIGING = "trap 'exit 0' TERM; sleep 1000 & echo; wait"
+
+
+@pytest.mark.parametrize("by", ["options", "server", "shutdown"])
+def test_a_stop_that_bazel_does_not_know_of_is_never_a_success(rf, by):
+    server = SocketServer(rf, *["--timeout", "300ms"] * (by == "server"))
+    env = {"RINGFENCE_OPTIONS": "--timeout 300ms" * (by == "options")}
+    action = Wrapper(rf).start("-T1000", "-t1000", "sh", "-c", OBLIGING, env=env)
+    if by == "shutdown":
+        action.stdout.readline()
+        server.process.terminate()
+        until(lambda: not server.path.exists())
+        until(lambda: server.process.terminate() or action.poll() is not None)
+    assert finish(action).returncode == (1 if by == "shutdown" else 137)
+
+
+@pytest.mark.parametrize(
+    "options, named",
+    [
+        ("--hide ~/secret", "~/secret"),
+        ("--hide=$HOME/secret", "$HOME"),
+        ("--cwd /", "--cwd"),
+        ("--jail=landlock", "--jail"),
+        ("--memroy 1G", "--memory"),
+    ],
+)
+def test_own_options_that_would_not_do_as_they_say_are_refused(ours, options, named):
+    done = ours("true", env={"RINGFENCE_OPTIONS": options})
+    assert done.returncode == 1 and "RINGFENCE_OPTIONS" in done.stderr and named in done.stderr
+
+
+def test_a_folder_in_memory_is_named_as_the_cause(served):
+    rf = served.rf
+    for options in (["-e", rf.dir.parent], ["-e", rf.outside, "-M", rf.outside, "-m", "/mnt"]):
+        done = served(*options, "true")
+        assert done.returncode == 1 and "of -e" in done.stderr
+
+
+def test_w_reaches_into_a_hermetic_roots_mounts(served):
+    rf = served.rf
+    root, start, sub = rf.mkdir("root"), rf.mkdir("root/ws"), rf.mkdir("../outside/a/sub").resolve()
+    system = ["-M" + path for path in ("/usr", "/bin", "/lib", "/lib64") if os.path.exists(path)]
+    mounts = ["-M", sub.parent, "-w", sub, "-M", sub, "-m", "/in", "-w", "/in"]
+    done = served.sh(f"touch {sub}/x /in/y", "-h", root, "-W", start, *system, *mounts)
+    assert (done.stderr, sorted(os.listdir(sub))) == ("", ["x", "y"])
+
+
+def test_a_writable_root_adds_nothing_to_stderr_and_an_action_is_named_by_its_program(served):
+    assert served("-w", "/", "/usr/bin/true").stderr == ""
+    journal = served.rf.outside / "journal"
+    assert until(lambda: served.rf.records(journal))[0]["id"] == "true"

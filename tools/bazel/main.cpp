@@ -26,6 +26,19 @@ Status redirect(const std::string& path, int stream) {
   return checked(dup2(file.get(), stream), Stage::streams, "redirect to", path);
 }
 
+Status check_own_option(const std::string& word) {
+  const auto refuse = [&](const char* why) {
+    return within(kOptionsVariable, bad_input(quote(word) + why));
+  };
+  // A --hide of such a path would find nothing, and say nothing.
+  if (word.starts_with('~') || word.find("=~") != std::string::npos ||
+      word.find('$') != std::string::npos)
+    return refuse(" would not be expanded; write the path or the value out");
+  if (is_among(word.substr(0, word.find('=')), "--cwd --jail"))
+    return refuse(" cannot be set: an action starts in its -W, in the namespace jail");
+  return Ok{};
+}
+
 Result<Words> split_options(const std::string& text) {
   // An open quote would swallow this, with whatever limits came after it.
   const std::string last = "end";
@@ -38,6 +51,7 @@ Result<Words> split_options(const std::string& text) {
         " has an open quote, or one of ;&|()<>` outside quotes; write it as words for a shell");
   }
   words.pop_back();
+  for (const std::string& word : words) RF_CHECK(check_own_option(word));
   return words;
 }
 

@@ -3,6 +3,8 @@
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+
 #include "core/support/text.hpp"
 #include "shim/posix/os.hpp"
 
@@ -52,6 +54,12 @@ Result<std::string> MountTable::resolve(const std::string& path) const {
     }
   }
   return found;
+}
+
+bool MountTable::holds_memory(const std::string& path) const {
+  return std::ranges::any_of(entries_, [&](const auto& entry) {
+    return entry.second.empty() && is_within(entry.first, path);
+  });
 }
 
 void MountTable::cover(const std::string& target) {

@@ -28,6 +28,8 @@ class MountTable {
   /// Makes it a mount point, if it is none, and changes nothing that shows.
   void pin(const std::string& path) { entries_.emplace(path, host_path_of(path)); }
 
+  /// Whether a folder in memory lies at a resolved path, or beneath it.
+  bool holds_memory(const std::string& path) const;
   const Points& entries() const { return entries_; }
 
  private:

@@ -84,7 +84,11 @@ class ViewTranslator {
 
   Result<std::string> find(std::string_view option, const std::string& path) const {
     auto found = table_.resolve(path);
-    return found ? found : within(option, found.error());
+    if (found) return found;
+    if (!table_.host_path_of(normal_path(path)).empty()) return within(option, found.error());
+    return bad_input(quote(path) +
+                     " lies in a folder of -e, which is empty; under Bazel, keep the output base "
+                     "out of --sandbox_tmpfs_path");
   }
 
   Status follow(const BindMount& mount) {
@@ -95,16 +99,18 @@ class ViewTranslator {
           make_mount_point(table_.host_path_of(normal_path(target)), table_.host_path_of(source)));
     const std::string point = RF_TRY(find("-m", target));
     if (point == "/" && source != "/") return bad_input("-m cannot be /; use -h for another root");
+    if (point != source && table_.holds_memory(source))
+      return bad_input(
+          "-M cannot show a folder of -e at a second place; give that an -e of its own");
     if (point != "/") table_.bind(source, point);
     return Ok{};
   }
 
   Status make_writable(const std::string& named) {
-    const std::string path = RF_TRY(find("-w", named));
-    // In another root, it is meant for the mount of that name.
-    const std::string point =
-        is_hermetic() && !is_within(path, root_) ? normal_path(root_ + named) : path;
-    if (point != path && !table_.entries().contains(point)) return Ok{};
+    // With another root, it may be the action's own name for something there.
+    const auto as_seen = table_.resolve(is_hermetic() ? root_ + named : named);
+    const bool is_seen = as_seen && is_within(*as_seen, root_);
+    const std::string point = is_seen ? *as_seen : RF_TRY(find("-w", named));
     writable_.insert(point);
     table_.pin(point);
     return Ok{};
@@ -116,7 +122,9 @@ class ViewTranslator {
       return parent_path(entry.first) == "/" && !is_among(entry.first, "/tmp /run");
     };
     Words paths{"/", "/tmp", "/run", "/dev/shm"};
-    if (std::ranges::any_of(table_.entries(), is_in_top)) {
+    if (writable_.contains("/")) {
+      paths.erase(paths.begin());
+    } else if (std::ranges::any_of(table_.entries(), is_in_top)) {
       paths = {"/dev/shm"};
       for (const FolderEntry& entry : RF_TRY(list_folder(AT_FDCWD, "/"))) {
         if (!is_among(entry.name, "dev proc")) paths.push_back('/' + entry.name);
@@ -181,7 +189,9 @@ Result<Words> run_words_for(const SandboxOptions& options) {
   };
   add_unless_empty("--user", user_for(options));
   add_unless_empty("--hostname", options.is_localhost ? "localhost" : "");
-  add_unless_empty("--id", environment_variable("TEST_TARGET").value_or(""));
+  add_unless_empty(
+      "--id",
+      environment_variable("TEST_TARGET").value_or(std::string(last_name(options.command[0]))));
   add_unless_empty(action_flag::kCgroup, options.cgroup);
   RF_CHECK(ViewTranslator(options, words).translate());
   return words;

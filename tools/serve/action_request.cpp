@@ -49,10 +49,13 @@ Status ActionRequest::apply_to(Job& job) const {
   return Ok{};
 }
 
-int ActionRequest::status_of(const Record& record) {
+int ActionRequest::status_of(const Job& job, const Record& record) const {
   constexpr int kBySignal = 128;
-  if (record.error) return kActionFailure;
-  if (record.outcome == Outcome::limit_exceeded) return kBySignal + SIGKILL;
+  if (record.error || (record.outcome == Outcome::cancelled && !was_stopped_))
+    return kActionFailure;
+  if (record.outcome == Outcome::limit_exceeded ||
+      (record.outcome == Outcome::timed_out && !is_own_timeout(job, record)))
+    return kBySignal + SIGKILL;
   return record.exit_code.value_or(kBySignal + record.signal.value_or(SIGKILL));
 }
 

@@ -16,14 +16,15 @@ class ActionRequest {
   /// `job` has the server's defaults and RINGFENCE_OPTIONS.
   Status apply_to(Job& job) const;
 
-  /// Whether it ended by the -T of its wrapper, with nothing else to tell.
+  /// The wrapper has passed on a signal.
+  void note_stop() { was_stopped_ = true; }
+  /// Whether it ended by the -T of its wrapper.
   bool is_own_timeout(const Job& job, const Record& record) const {
-    return record.outcome == Outcome::timed_out && job.timeout == timeout_ && !record.error &&
-           !job.explain;
+    return record.outcome == Outcome::timed_out && job.timeout == timeout_ && !record.error;
   }
 
-  /// As Bazel's wrapper would exit.
-  static int status_of(const Record& record);
+  /// As Bazel's wrapper would exit. After a stop that Bazel does not know of, it is never 0.
+  int status_of(const Job& job, const Record& record) const;
   static std::string usage_of(const Record& record);
 
  private:
@@ -34,6 +35,7 @@ class ActionRequest {
   std::vector<Mount> mounts_;
   std::string cgroup_;
   bool has_all_options_ = false;
+  bool was_stopped_ = false;
 };
 
 }  // namespace ringfence

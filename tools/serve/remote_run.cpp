@@ -53,7 +53,9 @@ Status RemoteRun::prepare(const ClientRequest& request) {
   Usage usage = request_.usage("ringfence-client");
   if (!request.arguments.empty() && request.arguments[0] == action_flag::kAction)
     usage.groups.push_back(action_.flags());
-  const Arguments arguments = RF_TRY(parse_arguments(usage, request.arguments));
+  auto parsed = parse_arguments(usage, request.arguments);
+  if (!parsed && action_.is_asked()) return within("RINGFENCE_OPTIONS", parsed.error());
+  const Arguments arguments = RF_TRY(std::move(parsed));
   if (action_.is_asked()) RF_CHECK(action_.apply_to(request_.sandbox.defaults));
   if (arguments.wants_help) {
     tell(to_client::kPrint, to_base64(command_help(usage)));
@@ -133,6 +135,7 @@ void RemoteRun::hear(std::string_view word) {
     end_unless(submit());
   } else if (word == to_server::kCancel || word == to_server::kKill) {
     if (std::exchange(awaits_client_, false)) tell(to_client::kExit, std::to_string(kOwnFailure));
+    action_.note_stop();
     client.cancel_all(word == to_server::kKill);
   } else if (word == to_server::kFreeze || word == to_server::kThaw) {
     client.set_suspended(word == to_server::kFreeze);
@@ -156,12 +159,12 @@ void RemoteRun::pass_on(const Event& event) {
   if (record->outcome == Outcome::cancelled && service_.is_closing())
     tell(to_client::kSay, "the job was cancelled, because the server is shutting down");
   // Bazel tells of its own timeouts, and the action's stderr is a result.
-  const bool is_bazels_to_tell = action_.is_own_timeout(*job_, *record);
+  const bool is_bazels_to_tell = action_.is_own_timeout(*job_, *record) && !job_->explain;
   for (const std::string& line :
        is_bazels_to_tell ? Words() : request_.last_words(*job_, *record, notices_))
     tell(to_client::kSay, printable(line));
   if (action_.is_asked()) tell(to_client::kUsage, ActionRequest::usage_of(*record));
-  tell(to_client::kExit, std::to_string(action_.is_asked() ? ActionRequest::status_of(*record)
+  tell(to_client::kExit, std::to_string(action_.is_asked() ? action_.status_of(*job_, *record)
                                                            : exit_status(*record)));
 }
 
