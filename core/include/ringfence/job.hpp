@@ -131,6 +131,9 @@ Status set_job_option(Job& job, std::string_view key, std::string_view text);
 /// Reads one JSON object on top of `defaults`, and checks the outcome with `check_job`.
 Result<Job> parse_job(std::string_view json, const Job& defaults = {});
 
+/// What `parse_job` reads as the same job. It fails if a text is not UTF-8.
+Result<std::string> job_to_json(const Job& job);
+
 /// Checks what can be known of a job without looking at the host.
 Status check_job(const Job& job);
 
