@@ -26,10 +26,11 @@ class Parser {
       for (const Flag& flag : group.flags) flags_.push_back(&flag);
     }
     for (const Flag* flag : flags_) {
-      const int argument = flag->values.empty() ? no_argument : required_argument;
+      int argument = flag->values.empty() ? no_argument : required_argument;
+      if (flag->value_is_optional) argument = optional_argument;
       const int code = kFirstLongCode + static_cast<int>(table_.size());
       table_.push_back({flag->name.c_str(), argument, nullptr, code});
-      if (flag->letter != 0) (letters_ += flag->letter) += argument == no_argument ? "" : ":";
+      if (flag->letter != 0) (letters_ += flag->letter) += argument == required_argument ? ":" : "";
     }
     table_.push_back({});
   }
@@ -93,8 +94,8 @@ class Parser {
     if (code >= kFirstLongCode && spelling != "--" + flag.name) return unknown(spelling);
 
     Words values;
-    if (!flag.values.empty()) values.emplace_back(optarg);
-    for (; values.size() < split(flag.values, ' ').size(); ++optind) {
+    if (!flag.values.empty() && optarg != nullptr) values.emplace_back(optarg);
+    for (; !values.empty() && values.size() < split(flag.values, ' ').size(); ++optind) {
       if (position() == words_.size()) return bad_input("--" + flag.name + " needs " + flag.values);
       values.push_back(words_[position()]);
     }

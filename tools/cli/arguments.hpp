@@ -19,6 +19,7 @@ struct Flag {
   std::string values;  ///< One word for each value that it takes.
   std::string help;    ///< Empty hides it.
   std::function<Status(const Words&)> apply;
+  bool value_is_optional = false;  ///< Then it can only follow the long name and =.
 };
 
 struct FlagGroup {
@@ -33,6 +34,7 @@ struct Usage {
   std::string examples;
   bool takes_a_command = false;   ///< Options end at the first other word.
   bool takes_a_template = false;  ///< The same, if a list of items follows it.
+  std::string most_used;          ///< The names of the options that the help opens with.
 };
 
 struct Arguments {

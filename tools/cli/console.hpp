@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -24,6 +25,7 @@ class Colours {
  public:
   /// Plain, unless `fd` is a terminal and NO_COLOR is unset.
   explicit Colours(int fd);
+  Colours(int fd, std::optional<bool> forced) : enabled_(forced.value_or(Colours(fd).enabled_)) {}
   std::string good(std::string_view text) const { return paint("32", text); }
   std::string bad(std::string_view text) const { return paint("31", text); }
   std::string warning(std::string_view text) const { return paint("33", text); }

@@ -8,8 +8,24 @@ namespace ringfence {
 namespace {
 
 std::string spelling(const Flag& flag) {
-  return (flag.letter != 0 ? fmt::format("-{}, --", flag.letter) : "    --") + flag.name +
-         (flag.values.empty() ? "" : ' ' + flag.values);
+  const std::string name =
+      (flag.letter != 0 ? fmt::format("-{}, --", flag.letter) : "    --") + flag.name;
+  if (flag.value_is_optional) return name + "[=" + flag.values + ']';
+  return flag.values.empty() ? name : name + ' ' + flag.values;
+}
+
+std::string help_line(const Flag& flag) {
+  return flag.help.empty() ? "" : fmt::format("  {:<26}  {}\n", spelling(flag), flag.help);
+}
+
+std::string most_used_help(const Usage& usage) {
+  std::string text;
+  for (const std::string_view name : split(usage.most_used, ' ')) {
+    for (const FlagGroup& group : usage.groups) {
+      for (const Flag& flag : group.flags) text += flag.name == name ? help_line(flag) : "";
+    }
+  }
+  return text.empty() ? text : "\nMost used:\n" + text;
 }
 
 std::vector<Flag> shown_flags(const CommandEntry& entry) {
@@ -131,7 +147,8 @@ std::string fish_completion() {
     for (const Flag& flag : shown_flags(entry)) {
       script += fmt::format(
           "complete -c ringfence -n '__fish_seen_subcommand_from {}' -l {}{} -d {}\n", entry.name,
-          flag.name, flag.values.empty() ? "" : " -r", shell_quote(flag.help));
+          flag.name, flag.values.empty() || flag.value_is_optional ? "" : " -r",
+          shell_quote(flag.help));
     }
   }
   return script;
@@ -154,11 +171,10 @@ std::string overview_help() {
 
 std::string command_help(const Usage& usage) {
   std::string text = "Usage: " + join(usage.forms, "\n       ") + "\n\n" + usage.description + '\n';
+  text += most_used_help(usage);
   for (const FlagGroup& group : usage.groups) {
     text += '\n' + group.title + ":\n";
-    for (const Flag& flag : group.flags) {
-      if (!flag.help.empty()) text += fmt::format("  {:<26}  {}\n", spelling(flag), flag.help);
-    }
+    for (const Flag& flag : group.flags) text += help_line(flag);
   }
   text += "\nExamples:\n";
   for (const std::string_view line : split(usage.examples, '\n'))

@@ -49,7 +49,9 @@ Usage RunRequest::usage(const std::string& name) {
            sandbox.supervisor_flags()},
           name + " -- ls -l\n" + name + " --mkdir out --timeout 1m -- cc -o out/hello hello.c\n" +
               name + " --memory 512M --net host --result record.json -- ./fetch.sh",
-          true};
+          true,
+          false,
+          "read write timeout memory allow tools explain result"};
 }
 
 Result<Job> RunRequest::job_for(const Arguments& arguments, std::string_view make_flags,

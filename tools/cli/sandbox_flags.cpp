@@ -86,12 +86,12 @@ Flag SandboxSettings::hints_flag() {
           }};
 }
 
-Status SandboxSettings::check() const {
+Status SandboxSettings::check(const std::string& mark) const {
   Job sample = defaults;
   sample.argv = {"true"};
   // What a placeholder stands in is checked for each job.
-  const auto is_pattern = [](const std::string& text) {
-    return text.find('{') != std::string::npos;
+  const auto is_pattern = [&](const std::string& text) {
+    return text.find(mark) != std::string::npos;
   };
   std::erase_if(sample.mount, [&](const Mount& mount) { return is_pattern(mount.to); });
   for (auto* texts : {&sample.needs, &sample.allow, &sample.deny, &sample.allow_private})

@@ -16,7 +16,8 @@ struct SandboxSettings {
   Flag jobs_flag(std::string help = "run N at once (default: the CPUs this process may use)");
 
   /// Checks the options once, so that a bad one is not blamed on the first job.
-  Status check() const;
+  /// Those that hold `mark` may have a placeholder.
+  Status check(const std::string& mark = "{") const;
   Result<Supervisor> start() const;
 
   Job defaults;

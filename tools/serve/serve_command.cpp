@@ -44,7 +44,10 @@ class ServeCommand final : public Command {
          sandbox_.supervisor_flags()},
         R"(echo '{"op":"submit","job":{"id":"a","argv":["date"]}}' | ringfence serve)"
         "\nringfence serve -j 16 --timeout 10m < requests.jsonl\n"
-        "ringfence serve --socket $XDG_RUNTIME_DIR/ringfence.sock --resource gpu=0,1"};
+        "ringfence serve --socket $XDG_RUNTIME_DIR/ringfence.sock --resource gpu=0,1",
+        false,
+        false,
+        "socket jobs results timeout memory"};
   }
 
   Result<Ending> run(const Arguments& arguments) override {
