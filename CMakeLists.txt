@@ -37,8 +37,14 @@ find_package(simdjson QUIET)
 find_package(fmt QUIET)
 find_package(nlohmann_json QUIET)
 find_path(RINGFENCE_XXHASH_INCLUDE xxhash.h)
+find_library(RINGFENCE_CSV_LIBRARY csv)
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT RINGFENCE_CSV_LIBRARY)
+  # Only the command needs it, and a project that embeds the library may never build that.
+  set(RINGFENCE_CSV_LIBRARY csv)
+endif()
 foreach(found RINGFENCE_URING_FOUND RINGFENCE_SECCOMP_FOUND simdjson_FOUND fmt_FOUND
-        nlohmann_json_FOUND RINGFENCE_XXHASH_INCLUDE RINGFENCE_OPENSSL_FOUND RINGFENCE_BOOST_INCLUDE)
+        nlohmann_json_FOUND RINGFENCE_XXHASH_INCLUDE RINGFENCE_OPENSSL_FOUND RINGFENCE_BOOST_INCLUDE
+        RINGFENCE_CSV_LIBRARY)
   if(NOT ${found})
     message(FATAL_ERROR "A library is missing (${found}). "
                         "Run ${PROJECT_SOURCE_DIR}/tools/scripts/install-packages")

@@ -198,3 +198,19 @@ def test_a_held_shard_is_told_of(cluster, sleeper):
     sleeper.await_count(1)
     slurm("scontrol", "requeuehold", "State=SpecialExit", f"{array}_1")
     assert b"is held" in next(line for line in process.stderr if b"SPECIAL_EXIT" in line)
+
+
+def test_a_sheet_and_a_template_run_and_resume_as_they_were_submitted(cluster):
+    rf = cluster
+    rf.write("s.csv", "Name;N\n$(id) a;1\nb;2\n")
+    words = ["--shards", 2, "--dir", "run", "--mkdir", "out", "--stdout-file", "out/{n}{}"]
+    line = "echo {name} {%}; test {} = p -o -e out/go"
+    words += ["-j1", "--sheet", "s.csv", "--shell-line", line, ":::", "p", "\udcff"]
+    done = rf("slurm", *words)
+    assert done.returncode == 1 and rf.read("out/1\udcff") == "$(id) a 1\n", done.stderr
+    (rf.dir / "s.csv").unlink()
+    rf.write("out/go")
+    assert rf("slurm", "--dir", "run", "--resume-failed").returncode == 0
+    assert [record["labels"]["n"] for record in rf.records("run/results.jsonl")] == list("1122")
+    done = rf("slurm", "--shards", 2, "--dir", "more", "-X", "--", "echo", "{}", input="a\nb\nc\n")
+    assert (done.returncode, done.stdout) == (0, "a b\nc\n")

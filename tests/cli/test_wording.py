@@ -9,7 +9,7 @@ import pytest
         ("--joblog", "--results FILE"),
         ("--eta", "progress"),
         ("--ro-bind", "--read PATH"),
-        ("--pipe", "not supported"),
+        ("--shuf", "not supported"),
         ("--frobnicate", "not supported"),
         ("--tab", "not supported"),
         ("--timout", "did you mean --timeout?"),

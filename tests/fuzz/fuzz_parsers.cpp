@@ -9,6 +9,7 @@
 #include "shim/proxy/name_table.hpp"
 #include "shim/proxy/traffic_guard.hpp"
 #include "tools/input/json_splitter.hpp"
+#include "tools/input/sheet.hpp"
 #include "tools/input/shell_pattern.hpp"
 #include "tools/serve/request_decoder.hpp"
 
@@ -79,6 +80,14 @@ void fuzz_shell(std::string_view bytes) {
     expected->replace(at, shell_quote(mild).size(), shell_quote(wild));
   }
   require(*expected == *expanded);
+}
+
+/// A sheet has one cell in each row for each of its names, or else a message that can be shown.
+void fuzz_sheet(std::string_view bytes) {
+  const auto sheet = Sheet::parse(std::string(bytes) + '\n', {.names = {"a"}});
+  if (!sheet) return require(is_utf8(sheet.error().message));
+  require(!sheet->names.empty() && sheet->names.size() == sheet->columns.size());
+  for (const auto& column : sheet->columns) require(column.size() == sheet->columns[0].size());
 }
 
 /// A request to `serve` is a sound job, a cancel with an id, or a problem that can be shown.

@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include "shim/posix/file_identity.hpp"
+#include "shim/posix/own_cgroups.hpp"
 #include "tools/batch/runner.hpp"
 #include "tools/cli/file_endings.hpp"
 #include "tools/cli/own_streams.hpp"
@@ -11,12 +12,15 @@ namespace {
 class BatchCommand final : public Command {
  public:
   Usage usage() override {
-    FlagGroup input{"Input", settings_.input.template_flags()};
+    FlagGroup input{"Input", settings_.input.templated.flags()};
+    for (Flag& flag : settings_.input.templated.pipe_flags())
+      input.flags.push_back(std::move(flag));
     input.flags.push_back(settings_.input.format_flag());
+    input.flags.push_back(settings_.input.stored_flag());
     input.flags.push_back(parsed_flag("shard", 0, "I/N", "run only every Nth job, from the Ith on",
                                       settings_.input.shard, Shard::parse));
-    input.flags.push_back(
-        switch_flag("dry-run", 0, "print the commands, and run nothing", dry_run_));
+    input.flags.push_back(switch_flag(
+        "dry-run", 0, "print the commands, or with --json the jobs, and run nothing", dry_run_));
     FlagGroup output = settings_.output_flags();
     output.flags.push_back(settings_.sandbox.hints_flag());
     FlagGroup results{"Results", settings_.results_flags()};
@@ -25,7 +29,8 @@ class BatchCommand final : public Command {
                                         settings_.hold_results, parse_duration));
     return {
         {"ringfence batch [options] [FILE]", "ringfence batch [options] -- CMD {} ::: ITEM...",
-         "ringfence batch [options] -- CMD {} :::: FILE..."},
+         "ringfence batch [options] -- CMD {} :::: FILE...",
+         "ringfence batch [options] --sheet FILE -- CMD {COLUMN}..."},
         "Runs many jobs, each in its own sandbox. FILE, or stdin, holds JSON jobs or shell lines.\n"
         "A template makes one job for each item, or for each line of stdin if it has no list.\n"
         "It may use {} {.} {/} {//} {/.} {#} {%} {1} as in GNU parallel, in options too.\n"
@@ -38,7 +43,8 @@ class BatchCommand final : public Command {
         "find . -name '*.log' -print0 | ringfence batch -0 --tag -- grep -c ERROR\n"
         "ringfence batch --write . --shell-line 'sort {} > {.}.sorted' ::: *.txt",
         false,
-        true};
+        true,
+        "jobs timeout memory write results resume keep-order tag dry-run"};
   }
 
   Result<Ending> run(const Arguments& arguments) override {
@@ -47,7 +53,16 @@ class BatchCommand final : public Command {
     if ((settings_.resumes() || settings_.overwrite) && settings_.results.empty()) {
       return bad_input("--resume, --resume-failed and --overwrite need --results FILE");
     }
-    RF_CHECK(settings_.input.configure(arguments, settings_.sandbox.defaults));
+    Options& options = settings_.sandbox.options;
+    if (settings_.input.shard.count > 1 && settings_.input.templated.depends_on_slots() &&
+        options.concurrency == 0)
+      return bad_input("-X shares the items by -j, so all shards must agree on it; give -j N");
+    if (jobserver && options.concurrency == 0) options.concurrency = jobserver->slots.value_or(0);
+    const bool needs_slots =
+        options.concurrency == 0 && settings_.input.templated.depends_on_slots();
+    RF_CHECK(settings_.input.configure(arguments, settings_.sandbox.defaults,
+                                       needs_slots ? cpus_to_fill() : options.concurrency,
+                                       settings_.halt && settings_.halt->share));
     settings_.input.guard_files(settings_.results);
     const auto total = RF_TRY(check_input());
     if (const auto& pattern = settings_.input.pattern(); pattern && !pattern->foreign().empty()) {
@@ -56,6 +71,7 @@ class BatchCommand final : public Command {
           "{1}");
     }
     if (dry_run_) return dry_run();
+    if (settings_.halt) RF_CHECK(settings_.halt->settle(total));
     note_ignored_ending(settings_.results, "json", "ringfence report");
 
     // A stream's jobs are not checked until the results file is open.
@@ -63,10 +79,8 @@ class BatchCommand final : public Command {
     sample.memory = 0;
     if (const auto problem = settings_.input.problem_with(sample)) return *problem;
     if (total != 1U) warn_of_shared_files();
-    Options& options = settings_.sandbox.options;
     // Records are for a program to read.
     if (settings_.style.json) options.hints = false;
-    if (jobserver && options.concurrency == 0) options.concurrency = jobserver->slots.value_or(0);
     auto journal = RF_TRY(open_journal());
     Supervisor supervisor = RF_TRY(settings_.sandbox.start());
     if (settings_.input.reads_stdin() && isatty(STDIN_FILENO) == 1) {
@@ -98,7 +112,7 @@ class BatchCommand final : public Command {
   void warn_of_shared_files() const {
     const Job& defaults = settings_.sandbox.defaults;
     for (const std::string& file : {defaults.stdout_file, defaults.stderr_file}) {
-      const bool varies = settings_.input.pattern() && parse_pattern(file).size() > 1;
+      const bool varies = settings_.input.pattern() && settings_.input.pattern()->varies(file);
       if (file.empty() || varies || is_special_file(file)) continue;
       say("each job empties " + quote(file) +
           " anew; to keep all the output, redirect ringfence's own, or put {#} in the name");
@@ -123,19 +137,25 @@ class BatchCommand final : public Command {
     JobReader reader = RF_TRY(settings_.input.open());
     Ending ending;
     while (auto input = RF_TRY(reader.next())) {
-      if (input->problem) {
-        say(input->problem->message);
+      if (!input->problem && is_skipped(settings_, history_.of(input->job.key), *input)) continue;
+      if (const auto line = line_for(*input)) {
+        RF_CHECK(print((isatty(STDOUT_FILENO) == 1 ? printable(*line) : *line) + '\n'));
+      } else {
+        say(line.error().message);
         ending.status = 1;
-      } else if (!is_skipped(settings_, history_.of(input->job.key), *input)) {
-        if (input->binding) {
-          input->binding->slot = 1;
-          input->job = RF_TRY(settings_.input.pattern()->expand(*input->binding));
-        }
-        const std::string line = command_line(input->job.argv, input->job.shell);
-        RF_CHECK(print((isatty(STDOUT_FILENO) == 1 ? printable(line) : line) + '\n'));
       }
     }
     return ending;
+  }
+
+  Result<std::string> line_for(InputJob& input) const {
+    if (input.problem) return *input.problem;
+    Job job = RF_TRY(settings_.input.in_slot(input, 1));
+    if (!settings_.style.json) return command_line(job.argv, job.shell);
+    // An id counts in the key, unless it is only the position.
+    if (!input.has_own_id) job.id.clear();
+    auto json = job_to_json(job);
+    return json ? json : within(input.place, json.error());
   }
 
   BatchSettings settings_;

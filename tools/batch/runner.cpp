@@ -12,6 +12,7 @@ namespace {
 constexpr std::uint64_t kOrderWindow = 50'000;
 /// Jobs that wait out a back-off are held in memory.
 constexpr std::size_t kMostRetrying = 10'000;
+constexpr std::size_t kMostRetryingBytes = 64U << 20U;
 /// How far ahead `priority` looks.
 constexpr std::size_t kMostRanked = 10'000;
 constexpr std::size_t kMostRankedBytes = 64U << 20U;
@@ -66,7 +67,8 @@ Result<Ending> BatchRunner::run() {
   const bool only_the_reader_left = error_ && error_->code == EPIPE && signals_.interrupt() != 0;
   if (error_ && !only_the_reader_left) return *error_;
   if (turns_ == 0 && signals_.interrupt() == 0) RF_CHECK(explain_idleness());
-  return Ending{outputs_.tally.all_succeeded() ? 0 : 1, signals_.interrupt()};
+  return Ending{outputs_.tally.all_succeeded() || has_enough_successes_ ? 0 : 1,
+                signals_.interrupt()};
 }
 
 /// Resuming needs the jobs themselves. Status 0 without them would say that all is well now.
@@ -157,9 +159,9 @@ void BatchRunner::on_output(Chunk&& chunk) {
 
 std::string BatchRunner::tag_of(const Task& task) const {
   if (!settings_.style.tag) return {};
-  const bool by_items = task.input.binding && settings_.sandbox.defaults.id.empty();
-  const std::string tag =
-      printable(by_items ? join(task.input.binding->items, " ") : task.input.job.id);
+  const auto& binding = task.input.binding;
+  const bool by_items = binding && !binding->items.empty() && settings_.sandbox.defaults.id.empty();
+  const std::string tag = printable(by_items ? binding->text() : task.input.job.id);
   return tag.empty() ? "''" : tag;
 }
 
@@ -188,18 +190,28 @@ void BatchRunner::on_record(Record&& record) {
   outputs_.add_record(task.turn, std::move(record), std::exchange(task.had_output, false));
   ++task.input.job.attempt;
   task.ready_since = clock_now() + back_off(settings_.retry_delay, task.retries_used++);
+  retrying_bytes_ += job_bytes(task.input.job);
   retrying_.emplace(task.ready_since, std::move(task));
 }
 
 void BatchRunner::conclude(const Task& task, Record&& record) {
   open_turns_.erase(task.turn);
   outputs_.add_record(task.turn, std::move(record), task.had_output);
+  halt_if_due();
+}
+
+void BatchRunner::halt_if_due() {
   const auto& halt = settings_.halt;
-  if (halt && !winding_down_ && outputs_.tally.failed_now() >= halt->failures) {
-    outputs_.printer.say("halting after " + counted(halt->failures, "failure") +
-                         (halt->now ? "; stopping the running jobs" : "; starting no more jobs"));
-    wind_down(halt->now);
-  }
+  if (!halt || winding_down_) return;
+  const Tally& tally = outputs_.tally;
+  const bool seeks_successes = halt->counting == Halt::Counting::successes;
+  // A resumed search is over if it was; any other batch goes on.
+  if (!halt->is_met(tally.succeeded() - (seeks_successes ? 0 : skipped_ - tally.failed_earlier()),
+                    tally.failed_now()))
+    return;
+  has_enough_successes_ = seeks_successes;
+  outputs_.printer.say(halt->message());
+  wind_down(halt->now);
 }
 
 Record BatchRunner::record_without_start(const Task& task) const {
@@ -218,6 +230,7 @@ bool BatchRunner::fetch_next() {
   const Duration now = clock_now();
   if (!retrying_.empty() && (winding_down_ || retrying_.begin()->first <= now)) {
     next_ = std::move(retrying_.extract(retrying_.begin()).mapped());
+    retrying_bytes_ -= job_bytes(next_->input.job);
     return true;
   }
   if (!retrying_.empty()) wake_within(retrying_.begin()->first - now);
@@ -239,7 +252,8 @@ void BatchRunner::put_ahead(Task&& task) {
 
 bool BatchRunner::is_too_far_ahead() const {
   const bool too_far_ahead = !open_turns_.empty() && turns_ - *open_turns_.begin() >= kOrderWindow;
-  return too_far_ahead || retrying_.size() >= kMostRetrying;
+  return too_far_ahead || retrying_.size() >= kMostRetrying ||
+         retrying_bytes_ >= kMostRetryingBytes;
 }
 
 bool BatchRunner::take_input() {
@@ -252,6 +266,7 @@ bool BatchRunner::take_input() {
       (winding_down_ && earlier.finished && !earlier.succeeded)) {
     outputs_.tally.add_earlier(earlier.succeeded);
     ++skipped_;
+    halt_if_due();
     return true;
   }
   input->job.attempt = earlier.attempts + 1;
@@ -270,6 +285,10 @@ bool BatchRunner::take_input() {
 
 bool BatchRunner::has_room_for(const Task& task) {
   if (running_.size() >= supervisor_.concurrency()) return false;
+  if (const Duration wait = next_start_ - clock_now(); wait > Duration::zero()) {
+    wake_within(wait);
+    return false;
+  }
   const auto& budget = settings_.input.memory_budget;
   if (budget && memory_in_use_ + *task.input.job.memory > *budget) return false;
   if (jobserver_ == nullptr || jobserver_->try_to_cover(running_.size() + 1)) return true;
@@ -311,18 +330,8 @@ void BatchRunner::start(Task&& task) {
   task.slot = free_slots_.empty() ? running_.size() + 1 : *free_slots_.begin();
   task.waited = clock_now() - task.ready_since;
   const Job& planned = task.input.job;
-  Result<Job> job = planned;
-  if (const auto& pattern = settings_.input.pattern(); pattern && pattern->uses_slot()) {
-    task.input.binding->slot = task.slot;
-    job = pattern->expand(*task.input.binding);
-    if (const auto problem = job ? settings_.input.problem_with(*job) : std::nullopt)
-      job = *problem;
-  }
+  Result<Job> job = settings_.input.in_slot(task.input, task.slot);
   if (job) {
-    job->id = planned.id;
-    job->seq = planned.seq;
-    job->key = planned.key;
-    job->attempt = planned.attempt;
     if (settings_.input.pattern()) pass_named_descriptors(*job);
     job->stream_output = !settings_.style.json;
     if (job->stream_output && settings_.results.empty()) job->output_keep = 0;
@@ -333,6 +342,7 @@ void BatchRunner::start(Task&& task) {
     Record record = record_without_start(task);
     return conclude(task, std::move(record));
   }
+  next_start_ = clock_now() + settings_.delay;
   free_slots_.erase(task.slot);
   memory_in_use_ += planned.memory.value_or(0);
   running_.emplace(*id, std::move(task));

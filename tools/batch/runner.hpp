@@ -43,6 +43,7 @@ class BatchRunner {
   void on_record(Record&& record);
   void advise(const Task& task, const Record& record);
   void conclude(const Task& task, Record&& record);
+  void halt_if_due();
   Record record_without_start(const Task& task) const;
 
   void dispatch();
@@ -77,6 +78,7 @@ class BatchRunner {
   std::size_t ahead_bytes_ = 0;
   std::unordered_map<std::string, Task> running_;
   std::multimap<Duration, Task> retrying_;
+  std::size_t retrying_bytes_ = 0;
   std::set<std::uint64_t> open_turns_;  // Only with --keep-order.
   std::set<std::size_t> free_slots_;
   std::optional<std::uint64_t> printing_early_;  // The turn whose stdout is printed as it comes.
@@ -84,9 +86,11 @@ class BatchRunner {
   std::uint64_t skipped_ = 0;
   std::uint64_t never_started_ = 0;
   std::uint64_t memory_in_use_ = 0;
+  Duration next_start_{};
   std::optional<Duration> patience_;
   std::optional<Error> error_;
   bool winding_down_ = false;
+  bool has_enough_successes_ = false;
   bool input_is_dropped_ = false;
 };
 

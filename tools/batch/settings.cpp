@@ -1,17 +1,26 @@
 #include "tools/batch/settings.hpp"
 
+#include <algorithm>
+
+#include "shim/posix/own_cgroups.hpp"
+
 namespace ringfence {
 namespace {
 
-Result<Halt> parse_halt(std::string_view text) {
-  const std::string_view when = text.substr(0, text.find(','));
-  const std::string_view rest = text.substr(when.size());
-  std::uint64_t failures = rest.empty() ? 1 : 0;
-  if (rest.starts_with(",fail=")) failures = to_number<std::uint64_t>(rest.substr(6)).value_or(0);
-  if ((when != "soon" && when != "now") || failures == 0) {
-    return bad_input(quote(text) + " is not soon or now, with ,fail=N after it if you wish");
-  }
-  return Halt{when == "now", failures};
+/// For -j 0. Beyond what the host has room for, jobs wait their turn.
+constexpr std::size_t kAsManyAsPossible = 4096;
+
+Result<std::size_t> parse_slots(std::string_view text) {
+  const bool is_share = text.ends_with('%');
+  const bool is_relative = !is_share && text.find_first_of("+-") == 0;
+  const auto number =
+      to_number<std::uint32_t>(text.substr(is_relative ? 1 : 0, text.size() - (is_share ? 1 : 0)));
+  if (!number)
+    return bad_input(quote(text) + " is not a whole number, a share such as 200%, or +N or -N");
+  if (!is_share && !is_relative) return *number == 0 ? kAsManyAsPossible : *number;
+  const std::size_t cpus = cpus_to_fill();
+  if (is_share) return std::max<std::size_t>(cpus * *number / 100, 1);
+  return text[0] == '+' ? cpus + *number : cpus - std::min<std::size_t>(*number, cpus - 1);
 }
 
 }  // namespace
@@ -19,13 +28,17 @@ Result<Halt> parse_halt(std::string_view text) {
 FlagGroup BatchSettings::control_flags() {
   return {
       "Control",
-      {sandbox.jobs_flag(),
+      {parsed_flag("jobs", 'j', "N",
+                   "run N at once, or 200% of the CPUs; 0 is 4096 (default: the CPUs)",
+                   sandbox.options.concurrency, parse_slots),
+       parsed_flag("delay", 0, "TIME", "start jobs at least this far apart", delay, parse_duration),
        parsed_flag("retries", 0, "N", "run a failed job up to N more times", retries, parse_whole),
        parsed_flag("retry-delay", 0, "TIME",
                    "wait before a retry; doubles each time (default: 100ms)", retry_delay,
                    parse_duration),
        parsed_flag("halt", 0, "WHEN[,fail=N]",
-                   "after N failures (1): soon starts no more, now stops all", halt, parse_halt),
+                   "soon starts no more, now stops all; also success=N, done=N, and N%", halt,
+                   Halt::parse),
        parsed_flag("memory-budget", 0, "SIZE", "run only as many as fit, by their memory limits",
                    input.memory_budget, parse_size)}};
 }
@@ -51,7 +64,7 @@ Status BatchSettings::check() const {
   if (style.json && (style.tag || style.line_buffer)) {
     return bad_input("--tag and --line-buffer shape the jobs' output, which --json does not print");
   }
-  return sandbox.check();
+  return sandbox.check(input.templated.mark());
 }
 
 }  // namespace ringfence

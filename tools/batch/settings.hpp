@@ -1,15 +1,11 @@
 #pragma once
 
 #include "tools/batch/collator.hpp"
+#include "tools/batch/halt.hpp"
 #include "tools/cli/sandbox_flags.hpp"
 #include "tools/input/batch_input.hpp"
 
 namespace ringfence {
-
-struct Halt {
-  bool now = false;
-  std::uint64_t failures = 1;
-};
 
 /// The options of `batch`, most of which `slurm` shares.
 struct BatchSettings {
@@ -30,6 +26,7 @@ struct BatchSettings {
   bool has_ranks = false;  ///< The input is known to hold jobs of different priorities.
   std::size_t retries = 0;
   Duration retry_delay = std::chrono::milliseconds(100);
+  Duration delay{};  ///< Between two starts.
   Duration hold_results{};
   std::optional<Halt> halt;
 };

@@ -19,6 +19,7 @@ class Tally {
 
   /// In this run, without the cancelled.
   std::uint64_t failed_now() const { return failed_ - failed_earlier_; }
+  std::uint64_t succeeded() const { return succeeded_; }
   std::uint64_t failed_earlier() const { return failed_earlier_; }
   bool all_succeeded() const { return failed_ + cancelled_ == 0; }
 

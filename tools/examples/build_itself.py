@@ -88,7 +88,7 @@ def main() -> None:
     if given.only:
         return
     program = str(out / "ringfence")
-    link = ["c++", *objects.values(), "-o", program, "-luring", "-lsimdjson", "-lfmt"]
+    link = ["c++", *objects.values(), "-o", program, "-luring", "-lsimdjson", "-lfmt", "-lcsv"]
     run_jobs(ringfence, [{"argv": link, "read": list(objects.values()), "produce": program}])
     subprocess.run([program, "run", "--", "echo", f"{program} works"], check=True)
 

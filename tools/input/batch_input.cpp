@@ -13,9 +13,12 @@
 namespace ringfence {
 namespace {
 
-bool starts_a_list(const std::string& word) { return word == ":::" || word == "::::"; }
-
 bool exists_on_host(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+void run_with(const std::string& shell, Job& job) {
+  if (shell.empty() || !job.shell) return;
+  job.argv = {shell, "-c", "--", *std::exchange(job.shell, std::nullopt)};
+}
 
 std::optional<Error> budget_problem(const Job& job, std::uint64_t budget) {
   if (!job.memory) {
@@ -40,6 +43,7 @@ Result<Shard> Shard::parse(std::string_view text) {
 Result<std::optional<InputJob>> JobReader::next_of_any_shard() {
   auto input = RF_TRY(source_->next());
   if (!input) return input;
+  if (!input->problem) run_with(shell_, input->job);
   numbering_.assign(*input);
   if (!first_priority_) first_priority_ = input->job.priority;
   has_ranks_ |= input->job.priority != *first_priority_;
@@ -81,63 +85,41 @@ Flag BatchInput::format_flag() {
                      one_of<InputFormat>({"auto", "json", "shell"}));
 }
 
-std::vector<Flag> BatchInput::template_flags() {
-  return {text_flag("shell-line", 0, "LINE", "a template for /bin/sh, with pipes and redirections",
-                    shell_line_),
-          switch_flag("null", '0', "items end in NUL, not in a newline", null_ends_items_)};
-}
+Flag BatchInput::stored_flag() { return switch_flag("stored-template", 0, "", is_stored_); }
 
-void BatchInput::use_file(std::string path, const Job& defaults) {
-  path_ = std::move(path);
+Status BatchInput::use_file(std::string path, const Job& defaults) {
   defaults_ = defaults;
-}
-
-Status BatchInput::read_lists(std::span<const std::string> words) {
-  bool from_files = false;
-  for (const std::string& word : words) {
-    if (word == ":::+" || word == "::::+") {
-      return bad_input(word + " (linked lists) is not supported; write the pairs as JSON jobs");
-    }
-    if (starts_a_list(word)) {
-      from_files = word == "::::";
-      if (!from_files) lists_.emplace_back();
-    } else if (from_files) {
-      item_files_.push_back(word);
-      lists_.push_back(RF_TRY(read_items(word, null_ends_items_ ? '\0' : '\n')));
-    } else {
-      lists_.back().push_back(word);
-    }
+  if (!is_stored_) {
+    path_ = std::move(path);
+    return Ok{};
   }
-  if (!words.empty() && words.back() == "::::") return bad_input(":::: needs a file of items");
-  return Ok{};
+  RF_CHECK(templated.recall(path));
+  return templated.prepare(defaults);
 }
 
-Status BatchInput::configure(const Arguments& arguments, const Job& defaults) {
+Status BatchInput::configure(const Arguments& arguments, const Job& defaults, std::size_t slots,
+                             bool holds_stdin) {
   const Words& words = arguments.operands;
+  if (is_stored_ && words.size() == 1) return use_file(words[0], defaults);
   if (arguments.had_separator && arguments.before_separator > 0) {
     return bad_input(
         quote(words[0]) +
         " stands before --; put the whole command after it, and a file of items after ::::");
   }
-  const auto lists = std::ranges::find_if(words, starts_a_list);
-  if (shell_line_.empty() && lists == words.end() && (!arguments.had_separator || words.empty())) {
-    if (words.size() > 1) {
-      return bad_input("batch takes one file of jobs; for a template, put -- before the command");
-    }
-    if (null_ends_items_) return bad_input("-0 is for a template's items; put -- CMD after it");
-    use_file(words.empty() ? "-" : words[0], defaults);
-    return Ok{};
+  const bool has_command =
+      std::ranges::any_of(words, starts_a_list) || (arguments.had_separator && !words.empty());
+  if (has_command || (templated.is_asked() && words.empty())) {
+    RF_CHECK(templated.gather(words, defaults, slots, holds_stdin));
+    return templated.prepare(defaults);
   }
-  Job pattern = defaults;
-  pattern.argv.assign(words.begin(), lists);
-  if (!shell_line_.empty()) pattern.shell = shell_line_;
-  if (pattern.shell.has_value() != pattern.argv.empty()) {
-    return bad_input(pattern.shell ? "--shell-line is the command; give its items after ::: or ::::"
-                                   : "the template has no command; put one before :::");
+  if (templated.is_asked()) {
+    return bad_input(quote(words[0]) +
+                     " is out of place; put -- before a command, and ::: or :::: before items");
   }
-  RF_CHECK(read_lists({lists, words.end()}));
-  pattern_ = RF_TRY(JobTemplate::make(std::move(pattern), std::max<std::size_t>(lists_.size(), 1)));
-  return Ok{};
+  if (words.size() > 1)
+    return bad_input("batch takes one file of jobs; for a template, put -- before the command");
+  RF_CHECK(templated.check_unused(arguments));
+  return use_file(words.empty() ? "-" : words[0], defaults);
 }
 
 bool BatchInput::reads_file(const std::string& path) const {
@@ -145,20 +127,29 @@ bool BatchInput::reads_file(const std::string& path) const {
     return name == "-" ? is_same_regular_file(path, STDIN_FILENO)
                        : is_same_regular_file(path, name);
   };
-  return is_it(reads_stdin() ? "-" : path_) || std::ranges::any_of(item_files_, is_it);
+  return is_it(reads_stdin() ? "-" : path_) ||
+         std::ranges::any_of(templated.parts().lists.files, is_it);
 }
 
 Result<JobReader> BatchInput::open(int stop_fd) const {
-  std::unique_ptr<JobSource> source;
-  if (!pattern_) {
-    source = RF_TRY(open_job_file(path_, format_, defaults_, stop_fd));
-  } else if (lists_.empty()) {
-    source = RF_TRY(open_item_stream(*pattern_, null_ends_items_ ? '\0' : '\n', stop_fd));
-  } else {
-    source = open_product(*pattern_, lists_);
-  }
+  auto source = RF_TRY(pattern() ? templated.open(stop_fd)
+                                 : open_job_file(path_, format_, defaults_, stop_fd));
   const auto check = [this](const Job& job) { return problem_with(job); };
-  return JobReader(std::move(source), shard, check, stop_fd);
+  return JobReader(std::move(source), shard, templated.shell, check, stop_fd);
+}
+
+Result<Job> BatchInput::in_slot(InputJob& input, std::size_t slot) const {
+  if (!input.binding || !pattern()->uses_slot()) return input.job;
+  input.binding->slot = slot;
+  Job job = RF_TRY(pattern()->expand(*input.binding));
+  job.stdin_text = input.job.stdin_text;
+  run_with(templated.shell, job);
+  if (const auto problem = problem_with(job)) return *problem;
+  job.id = input.job.id;
+  job.seq = input.job.seq;
+  job.key = input.job.key;
+  job.attempt = input.job.attempt;
+  return job;
 }
 
 std::optional<Error> BatchInput::problem_with(const Job& job) const {

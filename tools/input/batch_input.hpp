@@ -7,6 +7,7 @@
 #include "tools/cli/arguments.hpp"
 #include "tools/input/job_source.hpp"
 #include "tools/input/numbering.hpp"
+#include "tools/input/template_input.hpp"
 
 namespace ringfence {
 
@@ -26,9 +27,14 @@ class JobReader {
  public:
   using JobProblem = std::function<std::optional<Error>(const Job&)>;
 
-  /// It gives up once `stop_fd` is readable.
-  JobReader(std::unique_ptr<JobSource> source, Shard shard, JobProblem check, int stop_fd)
-      : source_(std::move(source)), shard_(shard), check_(std::move(check)), stop_fd_(stop_fd) {}
+  /// `shell`, unless empty, runs the shell lines. It gives up once `stop_fd` is readable.
+  JobReader(std::unique_ptr<JobSource> source, Shard shard, std::string shell, JobProblem check,
+            int stop_fd)
+      : source_(std::move(source)),
+        shard_(shard),
+        shell_(std::move(shell)),
+        check_(std::move(check)),
+        stop_fd_(stop_fd) {}
 
   /// The next job of the shard, numbered.
   Result<std::optional<InputJob>> next();
@@ -48,6 +54,7 @@ class JobReader {
   std::unique_ptr<JobSource> source_;
   Numbering numbering_;
   Shard shard_;
+  std::string shell_;
   JobProblem check_;
   int stop_fd_;
   std::optional<int> first_priority_;
@@ -58,39 +65,40 @@ class JobReader {
 class BatchInput {
  public:
   Flag format_flag();
-  std::vector<Flag> template_flags();
+  /// It says that the file is a `StoredTemplate`, and no help shows it.
+  Flag stored_flag();
 
-  Status configure(const Arguments& arguments, const Job& defaults);
-  void use_file(std::string path, const Job& defaults);
+  /// See `TemplateInput::gather`.
+  Status configure(const Arguments& arguments, const Job& defaults, std::size_t slots,
+                   bool holds_stdin);
+  Status use_file(std::string path, const Job& defaults);
   Result<JobReader> open(int stop_fd = -1) const;
 
   /// For jobs that will run: refuses those that would empty the input, or the caller's output, and
   /// those whose stdin the results would replace.
   void guard_files(std::string results) { guarded_results_ = std::move(results); }
-  /// Each job that is read is checked so. One that is made again from the template must be too.
   std::optional<Error> problem_with(const Job& job) const;
+  /// The job of a template once more, now that its slot is known.
+  Result<Job> in_slot(InputJob& input, std::size_t slot) const;
 
-  const std::optional<JobTemplate>& pattern() const { return pattern_; }
+  const std::optional<JobTemplate>& pattern() const { return templated.pattern(); }
   /// Empty for a template.
   const std::string& path() const { return path_; }
   /// Whether the jobs or their items come from this regular file, under any name.
   bool reads_file(const std::string& path) const;
-  bool reads_stdin() const { return path_ == "-" || (pattern_ && lists_.empty()); }
+  bool reads_stdin() const {
+    return path_ == "-" || (pattern() && templated.parts().lists.groups.empty());
+  }
 
+  TemplateInput templated;
   Shard shard;
   std::optional<std::uint64_t> memory_budget;
 
  private:
-  Status read_lists(std::span<const std::string> words);
-
   InputFormat format_ = InputFormat::automatic;
-  std::string shell_line_;
-  bool null_ends_items_ = false;
+  bool is_stored_ = false;
   std::string path_;
   Job defaults_;
-  ItemLists lists_;
-  Words item_files_;
-  std::optional<JobTemplate> pattern_;
   std::optional<std::string> guarded_results_;
 };
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "ringfence/job.hpp"
+#include "tools/input/bindings.hpp"
 #include "tools/input/job_template.hpp"
 
 namespace ringfence {
@@ -15,7 +16,8 @@ struct InputJob {
   std::optional<Error> problem;
   std::string place;               ///< For messages, such as "jobs.jsonl:7".
   std::optional<Binding> binding;  ///< If it came from a template.
-  bool lacks_an_output = false;    ///< Then an earlier success does not count.
+  bool has_own_id = false;
+  bool lacks_an_output = false;  ///< Then an earlier success does not count.
 
   std::size_t weight() const { return sizeof *this + job_bytes(job); }
 };
@@ -43,13 +45,19 @@ enum class InputFormat : std::uint8_t { automatic, json, shell };
 Result<std::unique_ptr<JobSource>> open_job_file(const std::string& path, InputFormat format,
                                                  const Job& defaults, int stop_fd);
 
-using ItemLists = std::vector<std::vector<std::string>>;
+InputJob input_from(const JobTemplate& pattern, Binding binding);
 
-/// One job for each way to take an item from every list. The arguments must outlive it.
-std::unique_ptr<JobSource> open_product(const JobTemplate& pattern, const ItemLists& lists);
-/// One job for each item on stdin.
-Result<std::unique_ptr<JobSource>> open_item_stream(const JobTemplate& pattern, char delimiter,
-                                                    int stop_fd);
-Result<std::vector<std::string>> read_items(const std::string& path, char delimiter);
+/// With no list, the items come from stdin. The first two must outlive it.
+Result<std::unique_ptr<JobSource>> open_template(const JobTemplate& pattern, const ItemLists& lists,
+                                                 Bundling bundling, char delimiter, int stop_fd);
+
+/// How --pipe cuts stdin.
+struct BlockSize {
+  std::uint64_t bytes = 0;
+  std::size_t lines = 0;  ///< If above 0, these count and the bytes do not.
+  char delimiter = '\n';
+};
+/// One job for each block, which is its stdin.
+std::unique_ptr<JobSource> open_blocks(const JobTemplate& pattern, BlockSize size, int stop_fd);
 
 }  // namespace ringfence

@@ -4,58 +4,95 @@
 #include "core/support/try.hpp"
 
 namespace ringfence {
-namespace {
 
-void collect(std::string_view text, std::vector<Placeholder>& placeholders) {
-  for (const Segment& segment : parse_pattern(text)) {
-    if (segment.placeholder) placeholders.push_back(*segment.placeholder);
-  }
+Result<std::vector<Placeholder>> JobTemplate::placeholders_of(Job pattern,
+                                                              const PatternSyntax& syntax,
+                                                              bool in_options) {
+  std::vector<Placeholder> placeholders;
+  const auto collect = [&](std::string_view text) {
+    for (const Segment& segment : parse_pattern(text, syntax)) {
+      if (segment.placeholder) placeholders.push_back(*segment.placeholder);
+    }
+    return std::string(text);
+  };
+  if (pattern.shell)
+    placeholders = RF_TRY(ShellPattern::parse(*pattern.shell, syntax)).placeholders();
+  for (const std::string& word : pattern.argv) collect(word);
+  if (in_options) RF_CHECK(rewrite_job_texts(pattern, collect));
+  return placeholders;
 }
 
-}  // namespace
+Status JobTemplate::append_items() {
+  const std::string all = style_.syntax.item.empty() ? "{}" : style_.syntax.item;
+  if (!pattern_.shell) {
+    pattern_.argv.push_back(all);
+    return Ok{};
+  }
+  if (!RF_TRY(ShellPattern::parse(*pattern_.shell, style_.syntax)).takes_more_words()) {
+    return bad_input("an item after this shell line would be a command or a comment; put " + all +
+                     " where it belongs");
+  }
+  *pattern_.shell += ' ' + all;
+  return Ok{};
+}
 
-Result<JobTemplate> JobTemplate::make(Job pattern, std::size_t lists) {
+Status JobTemplate::check(const Placeholder& placeholder) const {
+  if (style_.repeats_words && placeholder.list != 0)
+    return bad_input("with -X, a numbered placeholder would leave items out; use {}, or -n N");
+  return placeholder.check(style_.items, style_.syntax);
+}
+
+Result<JobTemplate> JobTemplate::make(Job pattern, TemplateStyle style) {
   JobTemplate made;
-  std::vector<Placeholder> placeholders;
   const auto note_foreign = [&](std::string_view text) {
-    if (made.foreign_.empty()) made.foreign_ = foreign_placeholder(text).value_or("");
+    if (made.foreign_.empty() && style.syntax.item.empty())
+      made.foreign_ = foreign_placeholder(text).value_or("");
+    return std::string(text);
   };
   note_foreign(pattern.shell.value_or(join(pattern.argv, " ")));
-  if (pattern.shell) {
-    made.shell_ = RF_TRY(ShellPattern::parse(*pattern.shell));
-    placeholders = made.shell_->placeholders();
-    if (placeholders.empty() && !made.shell_->takes_more_words()) {
-      return bad_input(
-          "an item after this shell line would be a command or a comment; put {} where it belongs");
-    }
-    if (placeholders.empty()) made.shell_ = RF_TRY(ShellPattern::parse(*pattern.shell + " {}"));
-  } else {
-    for (const std::string& word : pattern.argv) collect(word, placeholders);
-    if (placeholders.empty()) pattern.argv.emplace_back("{}");
-  }
-  RF_CHECK(rewrite_job_texts(pattern, [&](std::string_view text) {
-    collect(text, placeholders);
-    note_foreign(text);
-    return std::string(text);
-  }));
-  for (const Placeholder& placeholder : placeholders) {
-    RF_CHECK(placeholder.check(lists));
+  RF_CHECK(rewrite_job_texts(pattern, note_foreign));
+  made.pattern_ = std::move(pattern);
+  made.style_ = std::move(style);
+  const PatternSyntax& syntax = made.style_.syntax;
+  if (made.style_.appends && RF_TRY(placeholders_of(made.pattern_, syntax, false)).empty())
+    RF_CHECK(made.append_items());
+  for (const Placeholder& placeholder : RF_TRY(placeholders_of(made.pattern_, syntax, true))) {
+    RF_CHECK(made.check(placeholder));
     made.uses_slot_ = made.uses_slot_ || placeholder.part == ItemPart::slot;
   }
-  made.pattern_ = std::move(pattern);
+  if (made.pattern_.shell) made.shell_ = RF_TRY(ShellPattern::parse(*made.pattern_.shell, syntax));
   return made;
 }
 
+/// Each item of a bundle gets a grant or an output of its own.
+void JobTemplate::repeat_paths(Job& job, const Binding& binding) const {
+  for (const auto paths : {&Job::read, &Job::write, &Job::mkdir, &Job::hide, &Job::overlay,
+                           &Job::produce, &Job::collect}) {
+    (job.*paths).clear();
+    for (const std::string& path : pattern_.*paths) {
+      for (std::string& made : repeat_word(parse_pattern(path, style_.syntax), binding))
+        (job.*paths).push_back(std::move(made));
+    }
+  }
+}
+
 Result<Job> JobTemplate::expand(const Binding& binding) const {
+  const PatternSyntax& syntax = style_.syntax;
   Job job = pattern_;
   job.argv.clear();
+  const auto words_for = style_.repeats_words ? repeat_word : expand_words;
   for (const std::string& word : pattern_.argv) {
-    for (std::string& made : expand_words(word, binding)) job.argv.push_back(std::move(made));
+    for (std::string& made : words_for(parse_pattern(word, syntax), binding))
+      job.argv.push_back(std::move(made));
   }
-  if (shell_) job.shell = RF_TRY(shell_->expand(binding));
-  if (!rewrite_job_texts(job, [&](std::string_view text) { return expand_text(text, binding); })) {
-    return bad_input("this item leaves the id or a path empty");
-  }
+  if (shell_) job.shell = RF_TRY(shell_->expand(binding, style_.repeats_words));
+  const auto fill = [&](std::string_view text) {
+    return join(expand_words(parse_pattern(text, syntax), binding), " ");
+  };
+  if (!rewrite_job_texts(job, fill)) return bad_input("this item leaves the id or a path empty");
+  if (binding.set_size > 0) repeat_paths(job, binding);
+  for (std::size_t column = 0; column < binding.cells.size(); ++column)
+    job.label.emplace(syntax.columns->at(column), binding.cells[column]);
   RF_CHECK(check_job(job));
   // The item may show nowhere else. `Numbering` adds this to the key.
   if (job.mount != pattern_.mount || job.root != pattern_.root) {

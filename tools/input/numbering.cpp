@@ -19,6 +19,7 @@ void Numbering::assign(InputJob& input) {
   job.seq = position_is_id_.size();
   position_is_id_.push_back(false);
   const bool is_position = job.id.empty();
+  input.has_own_id = !is_position;
   const std::string id = is_position ? std::to_string(job.seq) : job.id;
   if (!claim(id, is_position) && !input.problem) {
     input.problem = bad_input(

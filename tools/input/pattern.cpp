@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
@@ -34,44 +35,119 @@ std::string_view part_of(std::string_view item, ItemPart part) {
   return part == ItemPart::whole || part == ItemPart::base ? item : without_extension(item);
 }
 
-}  // namespace
-
-std::optional<Placeholder> Placeholder::at_start_of(std::string_view text) {
-  const std::size_t close =
-      text.starts_with('{') ? text.substr(0, 12).find('}') : std::string::npos;
-  if (close == std::string_view::npos) return std::nullopt;
-  const std::string_view inside = text.substr(1, close - 1);
+std::optional<Placeholder> by_position(std::string_view inside) {
   const std::size_t digits = std::min(inside.find_first_not_of("-0123456789"), inside.size());
   const auto* spelling = std::ranges::find(kSpellings, inside.substr(digits));
   const int list = to_number<int>(inside.substr(0, digits)).value_or(0);
-  if (spelling == kSpellings.end()) return std::nullopt;
+  if (inside.size() > 10 || spelling == kSpellings.end()) return std::nullopt;
   const auto part = static_cast<ItemPart>(spelling - kSpellings.begin());
   if (digits > 0 && (list == 0 || part >= ItemPart::seq)) return std::nullopt;
-  return Placeholder{part, list, close + 1};
+  return Placeholder{part, list, inside.size() + 2};
+}
+
+/// Other text in braces, as of awk or JSON, is no slip for a column.
+bool looks_like_a_name(std::string_view text) {
+  const auto is_letter = [](unsigned char each) {
+    return std::isalpha(each) != 0 || each == '_' || each >= 0x80;
+  };
+  const auto may_follow = [&](unsigned char each) {
+    return is_letter(each) || std::isdigit(each) != 0 || each == ' ' || each == '-';
+  };
+  return is_letter(static_cast<unsigned char>(text[0])) && std::ranges::all_of(text, may_follow);
+}
+
+std::optional<Placeholder> by_name(std::string_view inside,
+                                   const std::vector<std::string>& columns) {
+  std::optional<Placeholder> unknown;
+  for (std::size_t part = 0; part < static_cast<std::size_t>(ItemPart::seq); ++part) {
+    if (!inside.ends_with(kSpellings.at(part))) continue;
+    const std::string_view name = inside.substr(0, inside.size() - kSpellings.at(part).size());
+    if (name.empty() || trim(name) != name) continue;
+    Placeholder found{static_cast<ItemPart>(part), 0, inside.size() + 2, column_name(name)};
+    if (const auto column = std::ranges::find(columns, found.name); column != columns.end()) {
+      found.column = column - columns.begin();
+      return found;
+    }
+    if (looks_like_a_name(name)) unknown = found;
+  }
+  return unknown;
+}
+
+}  // namespace
+
+std::vector<Binding> Binding::unbundled() const {
+  if (set_size == 0) return {*this};
+  std::vector<Binding> sets;
+  for (std::span rest = items; !rest.empty(); rest = rest.subspan(set_size)) {
+    const auto set = rest.first(set_size);
+    sets.push_back({{set.begin(), set.end()}, seq, slot});
+  }
+  return sets;
+}
+
+std::string Binding::text() const {
+  return (cells.empty() || cells == items ? "" : join(cells, " ") + ' ') + join(items, " ");
+}
+
+std::string column_name(std::string_view text) {
+  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+  std::string name;
+  while (!text.empty()) {
+    const bool is_wide = text.starts_with(kNoBreakSpace);
+    const bool is_space = is_wide || trim(text.substr(0, 1)).empty();
+    if (!is_space || !name.ends_with(' ')) name += is_space ? ' ' : text[0];
+    text.remove_prefix(is_wide ? kNoBreakSpace.size() : 1);
+  }
+  return lower_case(trim(name));
+}
+
+std::optional<Placeholder> Placeholder::at_start_of(std::string_view text,
+                                                    const PatternSyntax& syntax) {
+  constexpr std::size_t kLongest = 256;
+  if (!syntax.item.empty()) {
+    if (!text.starts_with(syntax.item)) return std::nullopt;
+    return Placeholder{ItemPart::whole, 0, syntax.item.size()};
+  }
+  const std::size_t close =
+      text.starts_with('{') ? text.substr(0, kLongest).find('}') : std::string::npos;
+  if (close == std::string_view::npos) return std::nullopt;
+  const std::string_view inside = text.substr(1, close - 1);
+  const auto named = syntax.columns ? by_name(inside, *syntax.columns) : std::nullopt;
+  return named ? named : by_position(inside);
 }
 
 std::vector<std::string> Placeholder::values(const Binding& binding) const {
   if (part == ItemPart::seq) return {std::to_string(binding.seq)};
   if (part == ItemPart::slot) return {binding.slot ? std::to_string(*binding.slot) : "%"};
   std::span<const std::string> items = binding.items;
+  // The last bundle may be short.
+  if (static_cast<std::size_t>(std::abs(list)) > items.size()) return {};
   if (list > 0) items = items.subspan(static_cast<std::size_t>(list - 1), 1);
   if (list < 0) items = items.last(static_cast<std::size_t>(-list)).first(1);
+  if (column) items = std::span(binding.cells).subspan(*column, 1);
   std::vector<std::string> found;
   for (const std::string& item : items) found.emplace_back(part_of(item, part));
   return found;
 }
 
-Status Placeholder::check(std::size_t lists) const {
+Status Placeholder::check(std::size_t lists, const PatternSyntax& syntax) const {
+  if (!name.empty() && !column) {
+    return bad_input("the sheet has no column " + quote(name) + "; it has {" +
+                     join(*syntax.columns, "} {") +
+                     "}. To keep braces as text, put a space after the first");
+  }
   if (static_cast<std::size_t>(std::abs(list)) <= lists) return Ok{};
   return bad_input("{" + std::to_string(list) +
                    "} names a list that is not there; the template has " + std::to_string(lists) +
-                   ". To pass such text on, put it in a script");
+                   ". To pass such text on, put it in a script, or use -I");
 }
 
-std::vector<Segment> parse_pattern(std::string_view text) {
+std::vector<Segment> parse_pattern(std::string_view text, const PatternSyntax& syntax) {
   std::vector<Segment> segments(1);
   while (!text.empty()) {
-    if (const auto placeholder = Placeholder::at_start_of(text)) {
+    const auto placeholder = Placeholder::at_start_of(text, syntax);
+    // ${NAME} is a shell's.
+    if (placeholder && (placeholder->name.empty() || !segments.back().literal.ends_with('$'))) {
       segments.back().placeholder = placeholder;
       segments.emplace_back();
       text.remove_prefix(placeholder->length);
@@ -100,20 +176,31 @@ std::optional<std::string_view> foreign_placeholder(std::string_view text) {
   return std::nullopt;
 }
 
-std::vector<std::string> expand_words(std::string_view text, const Binding& binding) {
+std::vector<std::string> expand_words(const std::vector<Segment>& word, const Binding& binding) {
   std::vector<std::string> words(1);
-  for (const auto& [literal, placeholder] : parse_pattern(text)) {
+  bool has_value = word.size() == 1;
+  for (const auto& [literal, placeholder] : word) {
     words.back() += literal;
-    if (!placeholder) continue;
-    const auto values = placeholder->values(binding);
+    const auto values = placeholder ? placeholder->values(binding) : std::vector<std::string>();
+    if (values.empty()) continue;
+    has_value = true;
     words.back() += values[0];
     words.insert(words.end(), values.begin() + 1, values.end());
   }
+  if (!has_value && words[0].empty()) words.clear();
   return words;
 }
 
-std::string expand_text(std::string_view text, const Binding& binding) {
-  return join(expand_words(text, binding), " ");
+std::vector<std::string> repeat_word(const std::vector<Segment>& word, const Binding& binding) {
+  const auto takes_all = [](const Segment& each) {
+    return each.placeholder && each.placeholder->takes_all_items();
+  };
+  if (std::ranges::none_of(word, takes_all)) return expand_words(word, binding);
+  std::vector<std::string> words;
+  for (const Binding& set : binding.unbundled()) {
+    for (std::string& made : expand_words(word, set)) words.push_back(std::move(made));
+  }
+  return words;
 }
 
 }  // namespace ringfence

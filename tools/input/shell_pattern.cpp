@@ -1,6 +1,9 @@
 #include "tools/input/shell_pattern.hpp"
 
+#include <algorithm>
+
 #include "core/support/text.hpp"
+#include "core/support/try.hpp"
 
 namespace ringfence {
 
@@ -24,6 +27,7 @@ class ShellPattern::Scanner {
       return 1;
     }
     if (letter == '\\') return std::min<std::size_t>(2, text.size());
+    if (text.starts_with("<<<")) return 3;
     if (text.starts_with("$((")) return enter("aa", 3);
     if (text.starts_with("$(")) return enter("(", 2);
     // ${1} is the shell's own.
@@ -59,77 +63,134 @@ class ShellPattern::Scanner {
   std::string open_;  // What is open, the innermost last; 'a' for a bracket in arithmetic.
 };
 
-Result<ShellPattern> ShellPattern::parse(std::string_view line) {
+Result<ShellPattern> ShellPattern::parse(std::string_view line, const PatternSyntax& syntax) {
   ShellPattern pattern;
   Scanner scanner;
+  std::string literal;  // Since the last placeholder.
+  std::string in_word;  // Its part since the last break between words.
+  bool is_word_open = false;
+  const auto end_word = [&](std::string_view at) {
+    if (!std::exchange(is_word_open, false)) {
+      pattern.rest_ += std::exchange(in_word, {});
+      return;
+    }
+    pattern.words_.back().tail = std::exchange(in_word, {});
+    if (at.find_first_of("$`(") == 0) pattern.words_.back().is_whole = false;
+  };
   while (!line.empty()) {
-    const auto placeholder = Placeholder::at_start_of(line);
-    const std::size_t length = placeholder ? placeholder->length : scanner.advance(line);
-    if (!placeholder) pattern.rest_ += line.substr(0, length);
-    line.remove_prefix(length);
-    if (!placeholder) continue;
+    // $NAME is the shell's, whatever -I says.
+    const bool is_variable = !syntax.item.empty() && literal.ends_with('$');
+    const auto placeholder = is_variable ? std::nullopt : Placeholder::at_start_of(line, syntax);
+    const Quoting quoting = scanner.quoting();
+    const auto token = line.substr(0, placeholder ? placeholder->length : scanner.advance(line));
+    line.remove_prefix(token.size());
+    if (!placeholder) {
+      const bool parts_words = quoting == Quoting::none
+                                   ? token.find_first_of(" \t\n;&|<>()`") == 0 || token == "$("
+                                   : quoting == Quoting::twofold && (token == "$(" || token == "`");
+      if (parts_words) end_word(token);
+      (parts_words ? pattern.rest_ : in_word) += token;
+      literal += token;
+      continue;
+    }
     if (scanner.has_here_document) {
       return bad_input(
           "a placeholder cannot follow <<; set a variable first, as in: x={}; cat <<END");
     }
+    if (!std::exchange(is_word_open, true)) {
+      const bool is_whole = !pattern.rest_.ends_with(')') && !pattern.rest_.ends_with('`');
+      pattern.words_.push_back({std::exchange(pattern.rest_, {}), {}, {}, is_whole});
+    }
     const bool after_break =
-        pattern.rest_.find_last_of(" /.=-:,") + 1 == pattern.rest_.size() && !pattern.rest_.empty();
+        !literal.empty() && literal.find_last_of(" /.=-:,") + 1 == literal.size();
     const bool before_syntax = line.find_first_of("<>=(") == 0;
-    pattern.sites_.push_back({std::exchange(pattern.rest_, {}), *placeholder, scanner.quoting(),
-                              after_break && !before_syntax});
+    ShellWord& word = pattern.words_.back();
+    word.sites.push_back(
+        {std::exchange(in_word, {}), *placeholder, quoting, after_break && !before_syntax});
+    if (quoting == Quoting::arithmetic) word.is_whole = false;
+    literal.clear();
   }
+  end_word({});
   if (!scanner.is_closed() && !scanner.is_intricate && !scanner.has_here_document) {
     return bad_input("the shell line has a quote that is not closed");
   }
   pattern.uses_variables_ = scanner.is_intricate;
-  const std::size_t last = pattern.rest_.find_last_not_of(" \t");
+  const std::size_t last = literal.find_last_not_of(" \t");
   const bool ends_command =
-      last == std::string::npos || (pattern.rest_.find_first_of(";&|(\n", last) == last &&
-                                    (last == 0 || pattern.rest_[last - 1] != '\\'));
+      last == std::string::npos ||
+      (literal.find_first_of(";&|(\n", last) == last && (last == 0 || literal[last - 1] != '\\'));
   pattern.takes_more_words_ = !ends_command && !scanner.has_comment;
   return pattern;
 }
 
 std::vector<Placeholder> ShellPattern::placeholders() const {
   std::vector<Placeholder> all;
-  for (const Site& site : sites_) all.push_back(site.placeholder);
+  for (const ShellWord& word : words_) {
+    for (const Site& site : word.sites) all.push_back(site.placeholder);
+  }
   return all;
 }
 
-Result<std::string> ShellPattern::expand(const Binding& binding) const {
-  std::string assignments;
-  std::string line;
-  std::size_t variables = 0;
-  for (const Site& site : sites_) {
-    const std::string_view reopen = site.quoting == Quoting::single    ? "'"
-                                    : site.quoting == Quoting::twofold ? "\""
-                                                                       : "";
-    std::vector<std::string> words;
-    for (const std::string& value : site.placeholder.values(binding)) {
-      std::string quoted = shell_quote(value);
-      const bool is_plain = quoted == value;
-      if (site.quoting == Quoting::arithmetic) {
-        if (!to_number<std::int64_t>(value) && site.placeholder.part != ItemPart::slot) {
-          return bad_input("the item " + quote(value) + " is no integer, but stands in $((...))");
-        }
-        words.push_back(value);
-      } else if (is_plain && site.stands_apart) {
-        words.push_back(value);
-      } else if (uses_variables_) {
-        const std::string name = "ringfence_item" + std::to_string(++variables);
-        ((assignments += name) += '=').append(quoted).append("; ");
-        const std::string use = "${" + name + '}';
-        words.push_back(site.quoting == Quoting::twofold
-                            ? use
-                            : std::string(reopen).append('"' + use + '"').append(reopen));
-      } else {
-        if (is_plain) quoted = '\'' + value + '\'';
-        words.push_back(std::string(reopen).append(quoted).append(reopen));
-      }
+/// Spells one job's items.
+class ShellPattern::Filler {
+ public:
+  explicit Filler(bool uses_variables) : uses_variables_(uses_variables) {}
+
+  Result<std::string> fill(const ShellWord& word, const Binding& binding) {
+    std::string text;
+    for (const Site& site : word.sites) {
+      std::vector<std::string> spelt;
+      for (const std::string& value : site.placeholder.values(binding))
+        spelt.push_back(RF_TRY(spell(site, value)));
+      text += site.before + join(spelt, " ");
     }
-    line += site.before + join(words, " ");
+    return text + word.tail;
   }
-  return assignments + line + rest_;
+
+  std::string assignments;
+
+ private:
+  Result<std::string> spell(const Site& site, const std::string& value) {
+    if (site.quoting == Quoting::arithmetic) {
+      if (to_number<std::int64_t>(value) || site.placeholder.part == ItemPart::slot) return value;
+      return bad_input("the item " + quote(value) + " is no integer, but stands in $((...))");
+    }
+    const std::string reopen = site.quoting == Quoting::single    ? "'"
+                               : site.quoting == Quoting::twofold ? "\""
+                                                                  : "";
+    const std::string quoted = shell_quote(value);
+    const bool is_plain = quoted == value;
+    if (is_plain && site.stands_apart) return value;
+    if (!uses_variables_) return reopen + (is_plain ? '\'' + value + '\'' : quoted) + reopen;
+    const std::string name = "ringfence_item" + std::to_string(++variables_);
+    assignments += name + '=' + quoted + "; ";
+    const std::string use = "${" + name + '}';
+    return site.quoting == Quoting::twofold ? use : reopen + '"' + use + '"' + reopen;
+  }
+
+  bool uses_variables_;
+  std::size_t variables_ = 0;
+};
+
+Result<std::string> ShellPattern::expand(const Binding& binding, bool repeats_words) const {
+  const auto takes_all = [](const Site& site) { return site.placeholder.takes_all_items(); };
+  Filler filler(uses_variables_);
+  std::string line;
+  for (const ShellWord& word : words_) {
+    line += word.gap;
+    if (!repeats_words || std::ranges::none_of(word.sites, takes_all)) {
+      line += RF_TRY(filler.fill(word, binding));
+      continue;
+    }
+    if (!word.is_whole) {
+      return bad_input(
+          "-X cannot repeat a word that holds $(...) or `...`; put that part in a variable first");
+    }
+    std::vector<std::string> copies;
+    for (const Binding& set : binding.unbundled()) copies.push_back(RF_TRY(filler.fill(word, set)));
+    line += join(copies, " ");
+  }
+  return filler.assignments + line + rest_;
 }
 
 }  // namespace ringfence

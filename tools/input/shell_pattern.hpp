@@ -10,9 +10,10 @@ namespace ringfence {
 /// A shell line with placeholders. An item stays data wherever in the line it is put.
 class ShellPattern {
  public:
-  static Result<ShellPattern> parse(std::string_view line);
+  static Result<ShellPattern> parse(std::string_view line, const PatternSyntax& syntax = {});
 
-  Result<std::string> expand(const Binding& binding) const;
+  /// With `repeats_words`, each set of a bundle gets a whole word of its own.
+  Result<std::string> expand(const Binding& binding, bool repeats_words = false) const;
   std::vector<Placeholder> placeholders() const;
   /// Whether a word put after the line would be an argument, and not a command or a comment.
   bool takes_more_words() const { return takes_more_words_; }
@@ -25,9 +26,17 @@ class ShellPattern {
     Quoting quoting = Quoting::none;
     bool stands_apart = false;  // A plain word here cannot merge with the syntax around it.
   };
+  /// One word of the shell's that has placeholders.
+  struct ShellWord {
+    std::string gap;  // Since the last.
+    std::vector<Site> sites;
+    std::string tail;
+    bool is_whole = true;  // Not so if it may go on in a $(...), or lies in arithmetic.
+  };
   class Scanner;
+  class Filler;
 
-  std::vector<Site> sites_;
+  std::vector<ShellWord> words_;
   std::string rest_;
   bool takes_more_words_ = true;
   // Where the quoting is hard to be sure of, items go in variables. A mistake could then split an

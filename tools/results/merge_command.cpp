@@ -37,7 +37,7 @@ class MergeCommand final : public Command {
   Result<Ending> run(const Arguments& arguments) override {
     if (arguments.operands.empty()) return bad_input("merge needs at least one results file");
     std::optional<JobReader> jobs;
-    input_.use_file(jobs_, sandbox_.defaults);
+    RF_CHECK(input_.use_file(jobs_, sandbox_.defaults));
     if (!jobs_.empty()) jobs.emplace(RF_TRY(input_.open()));
 
     BufferedOutput records(STDOUT_FILENO, "stdout");

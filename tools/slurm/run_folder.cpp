@@ -105,6 +105,14 @@ Result<Replacement> RunFolder::draft_input(const std::string& input) const {
   return draft;
 }
 
+Result<Replacement> RunFolder::draft_holding(std::string_view bytes) const {
+  Replacement draft = RF_TRY(Replacement::begin(jobs(), Replacement::Writers::one));
+  if (const Status written = write_all(draft.fd(), bytes); !written)
+    return os_error(Stage::slurm, "write", jobs(), written.error().code);
+  RF_CHECK(checked(fsync(draft.fd()), Stage::slurm, "write", jobs()));
+  return draft;
+}
+
 Status RunFolder::adopt_input(Replacement draft, bool must_match) const {
   if (!must_match) return draft.commit();
   if (RF_TRY(have_same_bytes(draft.draft_path(), jobs()))) return Ok{};

@@ -28,6 +28,7 @@ class RunFolder {
 
   /// Copies the input to a draft, to be checked there.
   Result<Replacement> draft_input(const std::string& input) const;
+  Result<Replacement> draft_holding(std::string_view bytes) const;
   /// Makes the draft the snapshot. If records exist already, the two must be the same.
   Status adopt_input(Replacement draft, bool must_match) const;
   Status write_script(const State& state, const Words& batch_arguments) const;

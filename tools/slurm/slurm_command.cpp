@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/support/command_words.hpp"
 #include "shim/posix/file_identity.hpp"
 #include "tools/batch/settings.hpp"
 #include "tools/batch/tally.hpp"
@@ -32,6 +33,9 @@ class SlurmCommand final : public Command {
     FlagGroup control = batch_.control_flags();
     control.title = "Control, within each shard";
     control.flags[0].help = "run N at once (default: the CPUs of the shard's allocation)";
+    FlagGroup input{"Input", batch_.input.templated.flags()};
+    input.flags.push_back(batch_.input.format_flag());
+    input.flags.push_back(batch_.input.stored_flag());
     FlagGroup output = batch_.output_flags();
     for (Flag& flag : batch_.results_flags()) output.flags.push_back(std::move(flag));
     for (Flag& flag : output.flags) {
@@ -42,8 +46,10 @@ class SlurmCommand final : public Command {
     }
     return {
         {"ringfence slurm [options] --shards N --dir DIR FILE [-- SBATCH-OPTION...]",
+         "ringfence slurm [options] --shards N --dir DIR -- CMD {} ::: ITEM...",
+         "ringfence slurm [options] --shards N --dir DIR --sheet FILE -- CMD {COLUMN}...",
          "ringfence slurm --dir DIR"},
-        "Copies FILE into DIR, on a file system that the nodes share, runs it as one job array\n"
+        "Copies the input to DIR, on a file system that the nodes share, runs it as one job array\n"
         "of N shards, merges their records, and exits as batch would. Run it again to attach, or\n"
         "to resume what is missing. Ctrl-C cancels the array; SIGHUP and SIGTERM only detach.",
         {{"Slurm",
@@ -52,15 +58,19 @@ class SlurmCommand final : public Command {
            list_flag("sbatch", 0, "OPTION", "pass this on to sbatch, like the words after --",
                      sbatch_),
            switch_flag("detach", 0, "submit, and do not wait", detach_),
-           switch_flag("attach", 0, "wait and merge, but submit nothing", attach_),
-           batch_.input.format_flag()}},
+           switch_flag("attach", 0, "wait and merge, but submit nothing", attach_)}},
+         std::move(input),
          std::move(control),
          std::move(output),
          batch_.sandbox.job_flags(),
          batch_.sandbox.supervisor_flags()},
         "ringfence slurm --shards 8 --dir run1 --timeout 5m jobs.jsonl -- -c 16 --time 2:00:00\n"
         "ringfence slurm --shards 8 --dir run1 --detach jobs.jsonl\n"
-        "ringfence slurm --dir run1"};
+        "ringfence slurm --shards 8 --dir run2 --sbatch=-c16 --sheet runs.csv -- ./solve {size}\n"
+        "ringfence slurm --dir run1",
+        false,
+        true,
+        "shards dir sbatch timeout write detach"};
   }
 
   Result<Ending> run(const Arguments& arguments) override {
@@ -82,23 +92,51 @@ class SlurmCommand final : public Command {
   }
 
  private:
+  bool has_template(const Arguments& arguments) const {
+    const Words& words = arguments.operands;
+    if (batch_.input.templated.is_asked() || std::ranges::any_of(words, starts_a_list)) return true;
+    // Otherwise a first word after -- is the file, and sbatch's options follow it.
+    const auto has_placeholder = [&](const std::string& word) {
+      return word.find(batch_.input.templated.mark()) != std::string::npos;
+    };
+    return arguments.had_separator && arguments.before_separator == 0 && words.size() > 1 &&
+           !words[0].starts_with('-') && std::ranges::any_of(words, has_placeholder);
+  }
+
+  /// The shards and later runs get it from the folder, with its items as they are now.
+  Status read_template(const Arguments& arguments) {
+    const std::size_t slots = std::max<std::size_t>(shards_, 1) *
+                              std::max<std::size_t>(batch_.sandbox.options.concurrency, 1);
+    RF_CHECK(batch_.input.configure(arguments, batch_.sandbox.defaults,
+                                    batch_.input.templated.depends_on_slots() ? slots : 1, true));
+    given_.emplace_back("--stored-template");
+    input_ = "the template";
+    return Ok{};
+  }
+
   Status read_arguments(const Arguments& arguments) {
     if (folder_path_.empty())
       return bad_input("slurm needs --dir DIR, on a file system that the nodes share");
     if (attach_ && detach_) return bad_input("--attach and --detach exclude each other");
     std::span<const std::string> words = arguments.operands;
+    if (has_template(arguments)) {
+      RF_CHECK(read_template(arguments));
+      words = {};
+    } else {
+      RF_CHECK(batch_.input.templated.check_unused(arguments));
+    }
     if (!words.empty() && (words[0] == "-" || !words[0].starts_with('-'))) {
       input_ = words[0];
       words = words.subspan(1);
     }
     if (!words.empty() && !words[0].starts_with('-')) {
       return bad_input(
-          "slurm takes one file of jobs; to use a template, write its lines to one with "
-          "batch --dry-run");
+          "slurm takes one file of jobs; for a template, put -- before the command, and sbatch's "
+          "options in --sbatch");
     }
     for (const Words& option : arguments.given) {
       const std::string& name = option[0];
-      if (name == "--dir" || name == "--detach" || name == "--attach") continue;
+      if (is_among(name, "--dir --detach --attach --sheet --colsep")) continue;
       given_.push_back(option.size() > 1 ? name + '=' + option[1] : name);
     }
     for (const std::string& word : words) {
@@ -147,6 +185,11 @@ class SlurmCommand final : public Command {
     std::erase(state_.arguments, "--resume-failed");
 
     if (input_.empty()) return count_jobs(folder_.jobs());
+    if (batch_.input.pattern()) {
+      jobs_ = RF_TRY(RF_TRY(batch_.input.open()).check_all());
+      return folder_.adopt_input(
+          RF_TRY(folder_.draft_holding(batch_.input.templated.parts().bytes())), has_begun);
+    }
     Replacement draft = RF_TRY(folder_.draft_input(input_));
     if (const Status sound = count_jobs(draft.draft_path()); !sound) {
       // A message names the user's file, and not our copy.
@@ -154,13 +197,15 @@ class SlurmCommand final : public Command {
       if (!message.starts_with(draft.draft_path())) return sound.error();
       return bad_input(input_ + message.substr(draft.draft_path().size()));
     }
-    batch_.input.use_file(folder_.jobs(), batch_.sandbox.defaults);
+    RF_CHECK(batch_.input.use_file(folder_.jobs(), batch_.sandbox.defaults));
     return folder_.adopt_input(std::move(draft), has_begun);
   }
 
   Status check_results_path(std::uint64_t shards) const {
     Words sources = folder_.existing_shard_results(shards);
     sources.insert(sources.end(), {input_, folder_.jobs(), batch_.sandbox.defaults.stdin_file});
+    const Words& lists = batch_.input.templated.parts().lists.files;
+    sources.insert(sources.end(), lists.begin(), lists.end());
     for (const std::string& source : sources) {
       if (is_same_regular_file(results_path(), source))
         return bad_input("--results names " + quote(source) +
@@ -170,7 +215,7 @@ class SlurmCommand final : public Command {
   }
 
   Status count_jobs(const std::string& path) {
-    batch_.input.use_file(path, batch_.sandbox.defaults);
+    RF_CHECK(batch_.input.use_file(path, batch_.sandbox.defaults));
     jobs_ = RF_TRY(RF_TRY(batch_.input.open()).check_all());
     return Ok{};
   }

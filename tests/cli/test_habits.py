@@ -1,0 +1,184 @@
+"""What users of GNU parallel expect, beside the real program."""
+
+import random
+import shlex
+import time
+
+import pytest
+from harness import Server, as_lines, finish, need_programs, parse_lines, status_number
+from test_every_key import job_with_every_key
+
+SEVEN = [f"d/{n}.c" for n in range(7)]
+
+
+def theirs(rf, *words, input=b""):
+    need_programs("parallel")
+    return finish(rf.spawn(["parallel", "--will-cite", "-k", *words]), input)
+
+
+@pytest.mark.parametrize(
+    "options, command",
+    [
+        ("-n3", "echo a{}b"),
+        ("-n2", "echo {2} {1/} {#}"),
+        ("-n0", "echo same"),
+        ("-X -j3", "echo x{/}y{.} {#}"),
+        ("-X -j2 -n3", "echo"),
+        ("-X -j1", "echo"),
+        ("-I @", "echo a@b {}"),
+    ],
+)
+@pytest.mark.parametrize("form", ["words", "line", "stdin"])
+def test_several_items_in_a_job(rf, options, command, form):
+    lists, items = ([], "\n".join(SEVEN)) if form == "stdin" else ([":::", *SEVEN], "")
+    ours = ["--shell-line", command] if form == "line" else ["--", *command.split()]
+    done = rf("batch", "-k", *options.split(), *ours, *lists, input=items)
+    assert done.stdout == theirs(rf, *options.split(), command, *lists, input=items).stdout != ""
+
+
+@pytest.mark.parametrize("line", ['printf "<%s>" "p{}"', "x=$(printf '<%s>' p{}); echo -n \"$x\""])
+def test_x_keeps_each_item_one_word_and_no_code(rf, line):
+    items = ["a b", "$(echo no)", "'", '"; echo no', ""]
+    done = rf("batch", "-X", "-j1", "--shell-line", line, ":::", *items)
+    assert done.stdout == "".join(f"<p{item}>" for item in items)
+
+
+@pytest.mark.parametrize("command", [["--", "echo"], ["--shell-line", "echo $(echo {})"]])
+def test_x_fills_no_command_beyond_what_linux_runs(rf, command):
+    items = [f"{n:040}" for n in range(6000)]
+    done = rf("batch", "-X", "-j1", *command, input="\n".join(items))
+    assert done.stdout.split() == items and 1 < done.stdout.count("\n") < 12
+
+
+def test_each_item_of_a_bundle_gets_its_own_grant(rf):
+    done = rf("batch", "-n2", "--produce", "out/{}", "--shell-line", "touch out/{1} out/{2}",
+              ":::", "a", "b")
+    assert done.returncode == 0 and {p.name for p in (rf.dir / "out").iterdir()} == {"a", "b"}
+
+
+def test_linked_lists_tell_what_they_leave_out(rf):
+    assert "1 item" in rf("batch", "--", "true", ":::", "a", "b", ":::+", "1").stderr
+
+
+@pytest.mark.parametrize("options", ["--block 64", "-n 7"])
+def test_pipe_cuts_where_parallel_does(rf, options):
+    words, text = ["--pipe", *options.split()], "".join(f"{n:07}\n" for n in range(100)) + "end"
+    expected = theirs(rf, *words, "wc -c", input=text).stdout
+    assert rf("batch", "-k", *words, "--", "wc", "-c", input=text).stdout == expected != ""
+
+
+@pytest.mark.parametrize("block", ["1", "1K", "1M"])
+def test_pipe_loses_no_byte_and_cuts_no_line(rf, block):
+    generator = random.Random(5)
+    data = b"\xff\xfea\0\r\n" + generator.randbytes(20_000) + b"x" * 70_000 + b"\n\nlast"
+    rf.mkdir("parts")
+    done = rf("batch", "--pipe", "--block", block, "--stdout-file", "parts/{#}", "--", "cat",
+              input=data)
+    paths = sorted((rf.dir / "parts").iterdir(), key=lambda path: int(path.name))
+    parts = [path.read_bytes() for path in paths]
+    assert done.returncode == 0 and b"".join(parts) == data
+    assert all(part.endswith(b"\n") for part in parts[:-1])
+
+
+@pytest.mark.unsanitized
+def test_pipe_holds_only_a_few_blocks(rf):
+    process = rf.start("batch", "--pipe", "-j2", "--", "sh", "-c", "cat > /dev/null")
+    for _ in range(200):
+        process.stdin.write((b"x" * 1023 + b"\n") * 1024)
+    assert status_number(process.pid, "VmHWM") < 64 << 10
+    assert finish(process).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "halt, codes",
+    [
+        ("now,success=1", "1 2 0 0 3"),
+        ("soon,success=2", "0 1 0 1 0"),
+        ("soon,success=1", "1 1"),
+        ("soon,fail=30%", "1 0 1 0 1 0 0 0 0 0"),
+        ("soon,success=50%", "0 1 0 0"),
+        ("soon,done=2", "0 0 0"),
+        ("never", "1 0"),
+    ],
+)
+def test_halt_stops_where_parallel_does(rf, halt, codes):
+    words, line, items = ["-j1", "--halt", halt], "echo {}; exit {}", codes.replace(" ", "\n")
+    expected = theirs(rf, *words, line, input=items)
+    done = rf("batch", *words, "--shell-line", line, input=items)
+    assert (done.stdout, done.returncode) == (expected.stdout, min(expected.returncode, 1))
+
+
+def test_a_resumed_search_that_had_succeeded_runs_nothing(rf):
+    words = ["-j1", "--halt", "now,success=1", "--results", "r", "--resume", "--shell-line"]
+    for said in ("1\n0\n", ""):
+        done = rf("batch", *words, "echo {}; exit {}", ":::", 1, 0, 2)
+        assert (done.returncode, done.stdout) == (0, said)
+
+
+def test_delay_keeps_starts_apart(rf):
+    began = time.monotonic()
+    rf.batch(["true"] * 3, "-j3", "--delay", "200ms")
+    assert time.monotonic() - began >= 0.4
+
+
+@pytest.mark.parametrize("slots, count", [("200%", 2), ("1%", 1), ("+2", 3), ("-5", 1), ("0", 9)])
+def test_slots_count_from_the_cpus(rf, slots, count):
+    words = ["--dry-run", "-X", f"-j{slots}", "--", "echo", ":::", *"123456789"]
+    assert rf("batch", *words, under=["taskset", "1"]).stdout.count("\n") == count
+
+
+def test_j0_runs_all_at_once(rf, sleeper):
+    rf.start("batch", "-j0", "--no-append", "--", *sleeper.argv, ":::", *range(40))
+    sleeper.await_count(40)
+
+
+def test_another_shell_runs_lines_and_words(rf):
+    bash = ["batch", "--shell", "bash"]
+    assert rf(*bash, input="echo {1..3}").stdout == "1 2 3\n"
+    assert rf(*bash, "--", "cat", "<<<", "{}", "| cat", ":::", "$(id) x").stdout == "$(id) x\n"
+    assert rf(*bash, "-IX", "--shell-line", "echo $X X", ":::", "\\';id;#").stdout == "\\';id;#\n"
+
+
+def test_dry_run_prints_jobs_that_run_the_same(rf):
+    job = job_with_every_key(rf, "") | {"files": {"/a": {"base64": "/w==", "executable": True}}}
+    whole = rf("batch", "--dry-run", "--json", input=as_lines([job]))
+    assert set(parse_lines(whole.stdout)[0]) == set(job)
+    assert rf("batch", "--dry-run", "--json", input=whole.stdout).stdout == whole.stdout
+    words = ["--env", "A={}", "--timeout", "1.5", "--shell-line", "echo $A {}", ":::", "'", "'"]
+    jobs = rf("batch", "--dry-run", "--json", *words).stdout
+    direct, again = (rf("batch", "--json", "-k", *each, input=jobs) for each in (words, []))
+    for name in ("key", "stdout", "limits"):
+        assert len({str([r[name] for r in parse_lines(d.stdout)]) for d in (direct, again)}) == 1
+    assert Server(rf).run(**parse_lines(jobs)[0])["stdout"] == "' '\n"
+    done = rf("batch", "--dry-run", "--json", "--", "echo", ":::", "\udcff")
+    assert (done.returncode, done.stdout) == (1, "") and "not UTF-8" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "words, cause",
+    [
+        ("-X -- echo {1} ::: a", "leave items out"),
+        ("-X --shell-line 'echo $(pwd)/{}' ::: a b", "variable"),
+        ("-X --shard 1/2 -- echo ::: a", "-j"),
+        ("-n2 -- echo {3} ::: a", "{3}"),
+        ("-n2 jobs", "template"),
+        ("-- echo :::+ a", "first"),
+        ("--pipe -- cat {}", "no item"),
+        ("--pipe -- cat ::: a", "--pipe"),
+        ("--block 1K -- cat", "--pipe"),
+        ("--shell fish -- echo ::: a", "quote"),
+        ("--halt now,fail=10%", "how many"),
+        ("--halt now,fail=200%", "share"),
+        ("-j x", "200%"),
+    ],
+)
+def test_what_cannot_be_meant_is_refused(rf, words, cause):
+    done = rf("batch", *shlex.split(words))
+    assert (done.returncode, done.stdout) == (125, "") and cause in done.stderr
+
+
+@pytest.mark.parametrize("command", ["run", "batch", "bench", "serve", "slurm"])
+def test_a_long_help_opens_with_a_few_options(rf, command):
+    text = rf(command, "--help").stdout
+    first = text.split("\n\n")[2].splitlines()
+    assert first[0] == "Most used:" and 4 < len(first) < 11

@@ -1,0 +1,103 @@
+import pytest
+from harness import parse_lines
+
+CLEAN = 'tool,input file,size\nzip,"a,b;c.txt",007\ntar,"say ""é""\nagain", 1.50\n'
+ROWS = [["zip", "a,b;c.txt", "007"], ["tar", 'say "é"\nagain', " 1.50"]]
+NAMES = ["tool", "input file", "size"]
+BODY = CLEAN.partition("\n")[2]
+
+
+def parted_by(mark):
+    return CLEAN.replace(",", mark).replace(f"a{mark}b", "a,b")
+
+
+def jobs_of(rf, sheet, *words):
+    rf.write("s", sheet)
+    done = rf("batch", "--dry-run", "--json", "--sheet", "s", *words)
+    assert (done.returncode, done.stderr) == (0, "")
+    return parse_lines(done.stdout)
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        CLEAN,
+        parted_by(";"),
+        parted_by("\t"),
+        "sep=|\n" + parted_by("|"),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.encode("utf-16"),
+        CLEAN.rstrip(),
+        "\n,,\n" + CLEAN.replace("\nzip", "\n\n , ,\nzip") + ",,\n\n",
+        "Runs of March\n" + CLEAN,
+        "Runs;;\n;;\n" + parted_by(";"),
+        "Runs, March\n\n" + parted_by("\t"),
+        "Made by,us\n\n" + CLEAN,
+        ' Tool ,\u00a0INPUT  FILE, "Size"\n' + BODY,
+        "tool,input file,size,\n" + BODY.replace("007", "007,"),
+    ],
+)
+def test_every_spelling_gives_what_the_clean_file_gives(rf, sheet):
+    for command in (["{tool}", "{Input File}", "{size}"], []):
+        jobs = jobs_of(rf, sheet, "--", "echo", *command)
+        assert [job["argv"][1:] for job in jobs] == ROWS
+        assert [job["label"] for job in jobs] == [dict(zip(NAMES, row)) for row in ROWS]
+
+
+def test_the_commands_names_tell_a_header_from_a_title_of_its_width(rf):
+    for sheet in ("Runs, March\na,b\n1,2\n", "Runs\na\n1\n"):
+        assert [job["argv"] for job in jobs_of(rf, sheet, "--", "x", "{a}")] == [["x", "1"]]
+
+
+def test_cells_are_never_code(rf):
+    cells = ["$(echo no)", "`echo no`", "'; echo no; '", '5" disk', "{b}", "=1+1", "*", ""]
+    rf.write("s", "a\tb\n" + "".join(f"{cell}\tx\n" for cell in cells))
+    done = rf("batch", "-k", "--sheet", "s", "--shell-line", "printf '<%s>' {a} \"{a}\" ${HOME:+}")
+    assert done.stdout == "".join(f"<{cell}>" * 2 for cell in cells)
+
+
+def test_lists_multiply_a_sheet_and_options_take_its_cells(rf):
+    options = ["--label", "run={}", "--label", "n=own", "--id", "{file/.}-{1}"]
+    jobs = jobs_of(rf, "file,n\nd/a.c,1\nb.c,2\n", *options, "--", "x", "{n}", ":::", "p", "q")
+    assert [job["id"] for job in jobs] == ["a-p", "a-q", "b-p", "b-q"]
+    assert jobs[1]["label"] == {"file": "d/a.c", "n": "own", "run": "q"}
+
+
+def test_a_sheet_that_was_saved_anew_resumes(rf):
+    for sheet, said in (("a,b\n1,2\n", "1\n"), ("Title\r\nB;A\r\n4;3\r\n2;1\r\n", "3\n")):
+        words = ["--sheet", "-", "--results", "r", "--resume", "--", "echo", "{a}"]
+        assert rf("batch", *words, input=sheet).stdout == said
+
+
+@pytest.mark.parametrize(
+    "sheet, cause",
+    [
+        ("x,y\n1,2\n", "no column 'a'; it has {x} {y}"),
+        ("a,b\n1,2\n3\n", "line 3: the row ends before the column 'b'"),
+        ("a,b\n1,2,5\n", "line 2: the cell '5' has no name"),
+        ("a\n1,5\n", "--colsep"),
+        (",a\n0,x\n", "the cell '0' has no name"),
+        ("a,A \n1,2\n", "two columns are named 'a'"),
+        ('a,b\n1,"2\n3,4\n', "line 2: a quoted cell"),
+        ('a;b\n"1" x;2\n"3";4\n', "line 2: a quoted cell"),
+        ("a,b\n1,2\na,b\n", "line 3: this is the header again"),
+        ("x,y;z\n1,2;3\n", "--colsep"),
+        ("\n", "empty"),
+        (b"a,b\n\xe9,2\n", "line 2: this is not UTF-8"),
+    ],
+)
+def test_a_doubtful_sheet_gets_its_cause_and_nothing_runs(rf, sheet, cause):
+    rf.write("s", sheet)
+    done = rf("batch", "--sheet", "s", "--", "echo", "{a}")
+    assert (done.returncode, done.stdout) == (125, "") and cause in done.stderr
+
+
+def test_colsep_settles_it_and_the_sheet_is_never_overwritten(rf):
+    assert jobs_of(rf, "x,y;z\n1,2;3\n", "--colsep", ";", "--", "x", "{z}")[0]["argv"][1] == "3"
+    words = ["--sheet", "s", "--colsep", ";", "--results", "s", "--overwrite", "--", "true"]
+    assert rf("batch", *words).returncode == 125 and rf.read("s") == "x,y;z\n1,2;3\n"
+
+
+def test_a_space_after_every_separator_stays_with_a_notice(rf):
+    done = rf("batch", "--sheet", "-", "--", "echo", "<{b}>", input="a, b\n1, 2\n")
+    assert done.stdout == "< 2>\n" and "starts with a space" in done.stderr

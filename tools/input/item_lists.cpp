@@ -1,0 +1,115 @@
+#include "tools/input/item_lists.hpp"
+
+#include <algorithm>
+
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "tools/input/bindings.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr std::string_view kStoredHeading = "ringfence template 1";
+
+/// Each word ends in NUL, and each list of them starts with its length.
+void store(std::string& bytes, const std::vector<std::string>& words) {
+  (bytes += std::to_string(words.size())) += '\0';
+  for (const std::string& word : words) (bytes += word) += '\0';
+}
+
+std::optional<std::vector<std::string>> take_list(std::span<std::string>& words) {
+  const auto size = words.empty() ? std::nullopt : to_number<std::size_t>(words[0]);
+  if (!size || *size >= words.size()) return std::nullopt;
+  const auto list = words.subspan(1, *size);
+  words = words.subspan(*size + 1);
+  return std::vector(std::move_iterator(list.begin()), std::move_iterator(list.end()));
+}
+
+}  // namespace
+
+bool starts_a_list(const std::string& word) {
+  return word == ":::" || word == "::::" || word == ":::+" || word == "::::+";
+}
+
+Result<ItemLists> ItemLists::from_words(std::span<const std::string> words, char delimiter) {
+  ItemLists lists;
+  std::string_view mark;
+  const auto add_list = [&]() -> std::vector<std::string>& {
+    if (!mark.ends_with('+') || lists.groups.empty()) lists.groups.emplace_back();
+    return lists.groups.back().emplace_back();
+  };
+  if (!words.empty() && words[0].ends_with('+'))
+    return bad_input(words[0] + " links a list to the one before it; start the first with :::");
+  for (const std::string& word : words) {
+    if (starts_a_list(word)) mark = word;
+    if (!mark.starts_with("::::")) {
+      starts_a_list(word) ? void(add_list()) : lists.groups.back().back().push_back(word);
+    } else if (!starts_a_list(word)) {
+      lists.files.push_back(word);
+      add_list() = RF_TRY(read_items(word, delimiter));
+    } else if (&word == &words.back()) {
+      return bad_input(word + " needs a file of items");
+    }
+  }
+  for (LinkedLists& group : lists.groups) {
+    const std::size_t length =
+        std::ranges::min_element(group, {}, &LinkedLists::value_type::size)->size();
+    for (auto& list : group) {
+      lists.left_out += list.size() - length;
+      list.resize(length);
+    }
+  }
+  return lists;
+}
+
+void ItemLists::put_first(Sheet sheet) {
+  columns = std::move(sheet.names);
+  groups.insert(groups.begin(), std::move(sheet.columns));
+}
+
+std::size_t ItemLists::item_count() const {
+  std::size_t count = 0;
+  for (const LinkedLists& group : groups) count += group.size();
+  return groups.size() > 1 ? count - columns.size() : count;
+}
+
+std::string StoredTemplate::bytes() const {
+  std::vector<std::string> heading{std::string(kStoredHeading), std::to_string(slots)};
+  for (const LinkedLists& group : lists.groups) heading.push_back(std::to_string(group.size()));
+  std::string bytes;
+  for (const auto* words : {&std::as_const(heading), &command, &lists.columns})
+    store(bytes, *words);
+  for (const LinkedLists& group : lists.groups) {
+    for (const auto& list : group) store(bytes, list);
+  }
+  return bytes;
+}
+
+Result<StoredTemplate> StoredTemplate::read(const std::string& path) {
+  const Error damaged =
+      bad_input(quote(path) + " is damaged, or from a newer ringfence; use another --dir");
+  std::vector<std::string> words = RF_TRY(read_items(path, '\0'));
+  std::span rest = words;
+  const auto heading = take_list(rest);
+  auto command = take_list(rest);
+  auto columns = take_list(rest);
+  if (!heading || !command || !columns || heading->size() < 3 || heading->front() != kStoredHeading)
+    return damaged;
+  StoredTemplate stored{std::move(*command),
+                        {.columns = std::move(*columns)},
+                        to_number<std::size_t>((*heading)[1]).value_or(0)};
+  for (const std::string& size : std::span(*heading).subspan(2)) {
+    LinkedLists& group = stored.lists.groups.emplace_back();
+    while (group.size() < std::max<std::size_t>(to_number<std::size_t>(size).value_or(0), 1)) {
+      auto list = take_list(rest);
+      if (!list || (!group.empty() && list->size() != group[0].size())) return damaged;
+      group.push_back(std::move(*list));
+    }
+  }
+  const std::size_t named = stored.lists.columns.size();
+  if (!rest.empty() || stored.slots == 0 || (named > 0 && named != stored.lists.groups[0].size()))
+    return damaged;
+  return stored;
+}
+
+}  // namespace ringfence

@@ -1,0 +1,177 @@
+#include "tools/input/template_input.hpp"
+
+#include <algorithm>
+
+#include "core/support/command_words.hpp"
+#include "core/support/path.hpp"
+#include "core/support/try.hpp"
+#include "tools/cli/console.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr std::uint64_t kDefaultBlock = 1U << 20U;
+constexpr std::uint64_t kLargestBlock = 512U << 20U;
+
+Result<std::uint64_t> parse_block(std::string_view text) {
+  const std::uint64_t size = RF_TRY(parse_size(text));
+  if (size == 0 || size > kLargestBlock) return bad_input("give a size from 1 to 512M");
+  return size;
+}
+
+Result<std::string> parse_shell(const std::string& text) {
+  if (text.empty() || text.starts_with('-') || text.find(' ') != std::string::npos)
+    return bad_input(quote(text) + " is not a shell's name or path; give one, as in --shell bash");
+  return text;
+}
+
+}  // namespace
+
+std::vector<Flag> TemplateInput::flags() {
+  return {
+      text_flag("sheet", 0, "FILE", "a job for each row of a CSV or TSV; {name} is that column",
+                sheet_),
+      parsed_flag("colsep", 0, "CHAR", "the sheet's separator, if that is doubtful", separator_,
+                  parse_separator),
+      text_flag("shell-line", 0, "LINE", "a template for /bin/sh, with pipes and redirections",
+                shell_line_),
+      parsed_flag("shell", 0, "SHELL", "run shell lines, or a template's words, with this shell",
+                  shell, parse_shell),
+      parsed_flag("max-args", 'n', "N", "N items in each job", most_items_, parse_whole),
+      switch_flag("xargs", 'X', "as many items in each job as fit, shared among the -j slots",
+                  fills_commands_),
+      text_flag("replace", 'I', "TEXT", "use TEXT for the item, and leave braces alone",
+                item_text_),
+      switch_flag("no-append", 0, "add no item to a command without a placeholder", never_appends_),
+      switch_flag("null", '0', "items end in NUL, not in a newline", null_ends_items_)};
+}
+
+std::vector<Flag> TemplateInput::pipe_flags() {
+  return {switch_flag("pipe", 0, "cut stdin at line ends, and give each job a block as its stdin",
+                      is_piped_),
+          parsed_flag("block", 0, "SIZE", "the size of those (default: 1M); or -n lines", block_,
+                      parse_block)};
+}
+
+Status TemplateInput::check_unused(const Arguments& arguments) const {
+  for (const Words& option : arguments.given) {
+    if (is_among(option[0], "--null --max-args --xargs --replace --no-append --block"))
+      return bad_input((option[0] == "--null" ? "-0" : option[0]) +
+                       " is for a template's items; put -- CMD after it");
+  }
+  return check_options({}, {});
+}
+
+Status TemplateInput::check_options(const Words& words, const Job& defaults) const {
+  const bool has_sheet = !sheet_.empty();
+  if (separator_ && !has_sheet)
+    return bad_input("--colsep is for --sheet FILE, whose first row names the columns");
+  if (has_sheet && (most_items_ || fills_commands_ || !item_text_.empty()))
+    return bad_input(
+        "--sheet makes one job of each row, and names its cells in braces; drop -n, -X and -I");
+  if (block_ && !is_piped_) return bad_input("--block is for --pipe");
+  if (!is_piped_) return Ok{};
+  if (has_sheet || fills_commands_ || most_items_ == 0U ||
+      std::ranges::any_of(words, starts_a_list))
+    return bad_input(
+        "--pipe gives each job a part of stdin, and no item; drop the lists, --sheet, -X and -n 0");
+  if (!defaults.stdin_file.empty())
+    return bad_input("--pipe excludes --stdin-file; redirect ringfence's own stdin from that file");
+  return Ok{};
+}
+
+Result<Job> TemplateInput::command_with(const Job& defaults) const {
+  Job job = defaults;
+  const Words& words = parts_.command;
+  if (shell_line_.empty() == words.empty()) {
+    return bad_input(words.empty()
+                         ? "the template has no command; put one after -- and before any :::"
+                         : "--shell-line is the command; give its items after ::: or ::::");
+  }
+  if (shell.empty() && shell_line_.empty()) {
+    job.argv = words;
+    return job;
+  }
+  if (!shell.empty() && !is_among(last_name(shell), "sh ash bash dash ksh mksh yash zsh")) {
+    return bad_input("an item could run as code in " + quote(shell) +
+                     ", which does not quote as sh does; use bash, or pass the item to a script");
+  }
+  job.shell = shell_line_.empty() ? join(words, " ") : shell_line_;
+  return job;
+}
+
+Status TemplateInput::read_sheet(const Job& defaults) {
+  Sheet::Hints hints{separator_};
+  const Job pattern = RF_TRY(command_with(defaults));
+  const PatternSyntax any_name{.columns = Words()};
+  for (const Placeholder& each : RF_TRY(JobTemplate::placeholders_of(pattern, any_name, true))) {
+    if (!each.name.empty()) hints.names.push_back(each.name);
+  }
+  Sheet sheet = RF_TRY(Sheet::read(sheet_, hints));
+  const Words& last = sheet.columns.back();
+  if (!last.empty() &&
+      std::ranges::all_of(last, [](const std::string& cell) { return cell.starts_with(' '); }))
+    say("each cell of the column " + quote(sheet.names.back()) +
+        " starts with a space, and cells stay as typed");
+  parts_.lists.put_first(std::move(sheet));
+  parts_.lists.files.push_back(sheet_);
+  return Ok{};
+}
+
+Status TemplateInput::gather(const Words& words, const Job& defaults, std::size_t slots,
+                             bool holds_stdin) {
+  RF_CHECK(check_options(words, defaults));
+  const auto lists = std::ranges::find_if(words, starts_a_list);
+  parts_.command.assign(words.begin(), lists);
+  parts_.slots = slots;
+  RF_CHECK(command_with(defaults));
+  const Words from_stdin{"::::", "-"};
+  const bool reads_stdin = holds_stdin && lists == words.end() && sheet_.empty() && !is_piped_;
+  parts_.lists = RF_TRY(ItemLists::from_words(
+      reads_stdin ? std::span(from_stdin) : std::span(lists, words.end()), delimiter()));
+  if (parts_.lists.left_out > 0) {
+    say("linked lists end with the shortest, which leaves out " +
+        counted(parts_.lists.left_out, "item"));
+  }
+  return sheet_.empty() ? Ok{} : read_sheet(defaults);
+}
+
+Status TemplateInput::recall(const std::string& path) {
+  parts_ = RF_TRY(StoredTemplate::read(path));
+  parts_.lists.files = {path};
+  return Ok{};
+}
+
+Status TemplateInput::prepare(const Job& defaults) {
+  const ItemLists& lists = parts_.lists;
+  const Job job = RF_TRY(command_with(defaults));
+  TemplateStyle style{
+      .syntax = {item_text_},
+      .items = std::max<std::size_t>(lists.item_count(), 1) * most_items_.value_or(1),
+      .appends = !never_appends_ && !is_piped_,
+      .repeats_words = fills_commands_};
+  if (!lists.columns.empty()) style.syntax.columns = lists.columns;
+  const auto in_command = RF_TRY(JobTemplate::placeholders_of(job, style.syntax, false));
+  if (style.appends && in_command.empty() && style.syntax.columns && lists.groups.size() > 1) {
+    return bad_input("say where the cells and the items belong, with {" + lists.columns[0] +
+                     "} and {}; or add --no-append");
+  }
+  for (const Placeholder& each : RF_TRY(JobTemplate::placeholders_of(job, style.syntax, true))) {
+    if (is_piped_ && each.part < ItemPart::seq)
+      return bad_input(
+          "with --pipe there is no item, only {#} and {%}; -I TEXT leaves braces alone");
+  }
+  pattern_ = RF_TRY(JobTemplate::make(job, std::move(style)));
+  return Ok{};
+}
+
+Result<std::unique_ptr<JobSource>> TemplateInput::open(int stop_fd) const {
+  if (is_piped_) {
+    return open_blocks(
+        *pattern_, {block_.value_or(kDefaultBlock), most_items_.value_or(0), delimiter()}, stop_fd);
+  }
+  return open_template(*pattern_, parts_.lists, {most_items_, fills_commands_ ? parts_.slots : 0},
+                       delimiter(), stop_fd);
+}
+
+}  // namespace ringfence
