@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from harness import BUILD, Ringfence, Sleeper
 from network import Network, make_certificates
+from pages import open_browser
 from probes import lack_of
 
 HOSTS = {
@@ -133,3 +134,8 @@ def make_network(certificates):
 @pytest.fixture
 def net(make_network, rf):
     return make_network(rf)
+
+
+@pytest.fixture
+def browser():
+    yield from open_browser()

@@ -1,13 +1,12 @@
 import csv
 import io
 import json
-import os
 import re
-import shutil
 from xml.etree import ElementTree
 
 import pytest
 from harness import as_lines, parse_lines
+from pages import painted_charts, texts
 
 HOSTILE = '=1+1 </script><img src=x onerror="document.title=7">]]>&\x1b[2J\x07\x9b'
 
@@ -69,35 +68,6 @@ def test_a_bad_file_is_named(rf):
     assert "r:1: the record has format version 2" in rf("report", "r").stderr
 
 
-@pytest.fixture
-def browser():
-    webdriver = pytest.importorskip("selenium.webdriver")
-    if not shutil.which("chromedriver"):
-        pytest.skip("chromedriver is not installed")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync" + " no-sandbox" * (os.geteuid() == 0)
-    for flag in flags.split():
-        options.add_argument("--" + flag)
-    service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
-    with webdriver.Chrome(service=service, options=options) as driver:
-        yield driver
-        assert driver.get_log("browser") == []
-
-
-def texts(browser, selector):
-    script = "return [...document.querySelectorAll(arguments[0])].map((node) => node.textContent)"
-    return browser.execute_script(script, selector)
-
-
-def painted_charts(browser):
-    return browser.execute_script(
-        """return [...document.querySelectorAll("canvas")].filter((c) => c.getContext("2d")
-        .getImageData(68, 0, c.width - 96, c.height - 30).data.some((byte) => byte)).length"""
-    )
-
-
 @pytest.mark.load
 def test_the_page_at_a_hundred_thousand_jobs(results, browser):
     model = results.records("r")[0] | {"outcome": "exited", "exit_code": 0, "error": None}
@@ -127,7 +97,7 @@ def test_the_benchmarks_page(rf, browser):
         == 0
     )
     browser.get((rf.dir / "page.html").as_uri())
-    assert painted_charts(browser) == 4 and "</script>" in texts(browser, "h2")[0]
+    assert painted_charts(browser) == 5 and "</script>" in texts(browser, "h2")[1]
 
 
 def test_merge_gives_the_last_final_record_of_each_job_in_order(rf):

@@ -32,16 +32,26 @@ class RowSample {
 };
 
 /// In the order of FIELDS in batch.js. Names on each row would double the page.
-void write_row(JsonWriter& json, const Record& job, const ResultsSummary& summary) {
+void write_row(JsonWriter& json, const Record& job, const ResultsSummary& summary,
+               const LabelValues* by) {
   json.open('[')
       .value(shortened(job.id, 2000))
       .value(shortened(command_line(job.argv, job.shell), 2000));
-  json.value(job.succeeded() ? "succeeded" : to_string(job.outcome));
   json.value(shortened(describe_end(job), 2000)).value(summary.start_of(job)).value(job.wall);
   json.value(job.max_rss_bytes).value(job.attempt).value(shortened(job.host, 2000));
   for (const Output* output : {&job.out, &job.err})
     json.value(printable(output->kept.value_or(""), "\n\t"));
-  json.close(']');
+  json.value(name_of(kind_of(job))).value(result_of(job)).value(cpu_seconds_of(job)).open('[');
+  for (const auto& [name, value] : job.labels)
+    json.value(shortened(name, 200)).value(shortened(value, 2000));
+  json.close(']').value(by != nullptr ? by->number_of(job) : 0).close(']');
+}
+
+void write_counts(JsonWriter& json, const ResultsSummary& summary) {
+  json.field("jobs", summary.jobs).field("cpu", summary.cpu_total);
+  json.field("median", summary.wall ? std::optional(summary.wall->p50) : std::nullopt);
+  for (std::size_t kind = 0; kind < kEndKindNames.size(); ++kind)
+    json.field(kEndKindNames.at(kind), summary.kinds.at(kind));
 }
 
 }  // namespace
@@ -49,12 +59,19 @@ void write_row(JsonWriter& json, const Record& job, const ResultsSummary& summar
 Status html_report(Results& results, BufferedOutput& out) {
   const ResultsSummary summary = RF_TRY(results.summarise());
   JsonWriter json;
-  json.open('{').field("jobs", summary.jobs).field("good", summary.succeeded());
-  json.field("bad", summary.failed).field("warn", summary.count(Outcome::cancelled));
+  write_counts(json.open('{'), summary);
+  json.field("by", results.by() != nullptr ? printable(results.by()->name()) : "")
+      .key("groups")
+      .open('[');
+  for (const JobGroup& group : results.groups()) {
+    write_counts(json.open('{').field("value", LabelValues::shown(group.value)), group.summary);
+    json.close('}');
+  }
+  json.close(']');
   const auto wall = [&](double Percentiles::*part) {
     return summary.wall ? std::optional(*summary.wall.*part) : std::nullopt;
   };
-  json.field("span", summary.span.value_or(0)).field("median", wall(&Percentiles::p50));
+  json.field("span", summary.span.value_or(0));
   json.field("p99", wall(&Percentiles::p99)).field("longest", wall(&Percentiles::max));
   std::string data = json.key("rows").open('[').take();
 
@@ -66,7 +83,7 @@ Status html_report(Results& results, BufferedOutput& out) {
   RF_CHECK(results.for_each([&](const Record& job) -> Status {
     RowSample& sample = has_failed(job) ? failures : rest;
     if (!sample.wants_next()) return Ok{};
-    write_row(json, job, summary);
+    write_row(json, job, summary, results.by());
     const std::string row = json.take();
     sample.spend(row.size());
     data += row;

@@ -1,5 +1,7 @@
 #include "tools/report/page.hpp"
 
+#include <array>
+
 #include "tools/report/escapes.hpp"
 
 namespace ringfence {
@@ -22,8 +24,8 @@ std::string html_page(PageKind kind, std::string_view title, std::string_view js
   // No text of a job's may close this element.
   for (const char letter : json) page += letter == '<' ? "\\u003c" : std::string_view(&letter, 1);
   page.append("</script>\n<script>\n").append(kChartsJs);
-  return page.append(kind == PageKind::batch ? kBatchJs : kBenchmarkJs)
-      .append("</script>\n</html>\n");
+  constexpr std::array kScripts{kBatchJs, kBenchmarkJs, kStudyJs};
+  return page.append(kScripts.at(static_cast<std::size_t>(kind))).append("</script>\n</html>\n");
 }
 
 }  // namespace ringfence

@@ -1,7 +1,7 @@
 #include "tools/report/results.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <set>
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -23,34 +23,6 @@ void slim(Record& record) {
   keep_end(record.out, most);
   keep_end(record.err, most);
   record.enforced = std::vector<std::string>();
-}
-
-using SortedValues = ExternalSort<double, std::less<>>;
-
-Result<std::optional<Percentiles>> percentiles_of(SortedValues& values) {
-  if (values.size() == 0) return std::optional<Percentiles>();
-  constexpr std::array kParts{0.0, 0.5, 0.9, 0.99, 1.0};
-  std::array<double, kParts.size()> found{};
-  double rank = 0;
-  RF_CHECK(values.for_each([&](double value) -> Status {
-    // Linear between the two nearest ranks.
-    for (std::size_t part = 0; part < kParts.size(); ++part) {
-      const double wanted = kParts.at(part) * static_cast<double>(values.size() - 1);
-      if (rank == std::floor(wanted)) found.at(part) = value;
-      if (rank == std::floor(wanted) + 1)
-        found.at(part) = std::lerp(found.at(part), value, wanted - std::floor(wanted));
-    }
-    ++rank;
-    return Ok{};
-  }));
-  return std::optional(Percentiles{found[0], found[1], found[2], found[3], found[4]});
-}
-
-void keep_if_slow(std::vector<Record>& slowest, const Record& job) {
-  const auto place = std::ranges::upper_bound(slowest, job.wall, std::greater<>(), &Record::wall);
-  if (place == slowest.end() && slowest.size() == ResultsSummary::kSlowest) return;
-  slowest.insert(place, job);
-  if (slowest.size() > ResultsSummary::kSlowest) slowest.pop_back();
 }
 
 struct StartEntry {
@@ -85,6 +57,10 @@ Result<Record> Results::record_at(const IndexEntry& entry) {
 }
 
 Status Results::for_each(const std::function<Status(const Record&)>& visit) {
+  if (by_) {
+    return grouped_.for_each(
+        [&](const GroupEntry& each) -> Status { return visit(RF_TRY(record_at(each.entry))); });
+  }
   return index_.for_each(
       [&](const IndexEntry& entry) -> Status { return visit(RF_TRY(record_at(entry))); });
 }
@@ -100,41 +76,58 @@ Status Results::for_each_by_start(const std::function<Status(const Record&)>& vi
 }
 
 Result<ResultsSummary> Results::summarise() {
-  ResultsSummary summary;
-  SortedValues wall;
-  SortedValues cpu;
-  SortedValues memory;
-  std::optional<Timestamp> last_end;
-  RF_CHECK(for_each([&](const Record& job) -> Status {
-    ++summary.jobs;
-    ++summary.outcomes.at(static_cast<std::size_t>(job.outcome));
-    if (has_failed(job) && ++summary.failed <= ResultsSummary::kFirstFailures)
-      summary.first_failures.push_back(job);
-    if (job.started_at)
-      summary.first_start =
-          std::min(summary.first_start.value_or(Timestamp::max()), *job.started_at);
-    if (job.user && job.sys) RF_CHECK(cpu.add(in_seconds(*job.user + *job.sys)));
-    if (job.max_rss_bytes) RF_CHECK(memory.add(static_cast<double>(*job.max_rss_bytes)));
-    if (!job.wall) return Ok{};
-    if (job.started_at) {
-      last_end = std::max(
-          last_end,
-          std::optional(*job.started_at + std::chrono::floor<Timestamp::duration>(*job.wall)));
-    }
-    keep_if_slow(summary.slowest, job);
-    return wall.add(in_seconds(*job.wall));
-  }));
-  if (last_end)
-    summary.span = std::chrono::duration<double>(*last_end - *summary.first_start).count();
-  summary.wall = RF_TRY(percentiles_of(wall));
-  summary.cpu = RF_TRY(percentiles_of(cpu));
-  summary.memory = RF_TRY(percentiles_of(memory));
-  return summary;
+  Summariser summariser(true);
+  RF_CHECK(for_each([&](const Record& job) { return summariser.add(job); }));
+  return summariser.finish();
 }
 
-std::optional<double> ResultsSummary::start_of(const Record& job) const {
-  if (!job.started_at || !job.wall) return std::nullopt;
-  return std::chrono::duration<double>(*job.started_at - *first_start).count();
+Result<std::vector<std::string>> Results::label_names() {
+  constexpr std::size_t kMostNames = 1000;
+  std::vector<std::string> names;
+  std::set<std::string> seen;
+  RF_CHECK(index_.for_each([&](const IndexEntry& entry) -> Status {
+    const std::string_view text = RF_TRY(index_.text_of(entry));
+    // Parsing is most of a report's time.
+    if (text.find(R"("labels":{})") != std::string_view::npos) return Ok{};
+    const Record job = RF_TRY(record_at(entry));
+    for (const auto& [name, value] : job.labels) {
+      if (seen.insert(name).second) names.push_back(name);
+    }
+    if (names.size() <= kMostNames) return Ok{};
+    return bad_input(
+        "the jobs have over 1,000 names of labels; put what varies in a label's value");
+  }));
+  return names;
+}
+
+Result<std::string> Results::find_label(const std::string& name) {
+  const std::vector<std::string> names = RF_TRY(label_names());
+  if (std::ranges::count(names, name) > 0) return name;
+  const auto found = std::ranges::find(names, column_name(name), column_name);
+  if (found != names.end()) return *found;
+  return bad_input("no job has the label " + quote(name) +
+                   (names.empty() ? "; labels come from batch --sheet, or --label NAME=TEXT"
+                                  : "; there are " + join(names, ", ")));
+}
+
+Status Results::group_by(const std::string& label) {
+  LabelValues values(RF_TRY(find_label(label)));
+  RF_CHECK(index_.for_each([&](const IndexEntry& entry) -> Status {
+    const Record job = RF_TRY(record_at(entry));
+    return grouped_.add({RF_TRY(values.add(job)), entry});
+  }));
+  by_ = std::move(values);
+  Summariser summariser(false);
+  const auto end_group = [&]() -> Status {
+    groups_.push_back({by_->values().at(groups_.size()), RF_TRY(summariser.finish())});
+    summariser = Summariser(false);
+    return Ok{};
+  };
+  RF_CHECK(grouped_.for_each([&](const GroupEntry& each) -> Status {
+    if (each.group > groups_.size()) RF_CHECK(end_group());
+    return summariser.add(RF_TRY(record_at(each.entry)));
+  }));
+  return end_group();
 }
 
 std::size_t Lanes::take(double start, double length) {

@@ -2,52 +2,22 @@
 // pass, from a summary that an earlier pass made.
 #pragma once
 
-#include <array>
 #include <functional>
 #include <optional>
 #include <queue>
 #include <string>
 #include <vector>
 
-#include "core/support/timestamp.hpp"
-#include "ringfence/record.hpp"
 #include "tools/pipeline/buffered_output.hpp"
+#include "tools/report/label_values.hpp"
+#include "tools/report/summary.hpp"
 #include "tools/results/record_index.hpp"
 
 namespace ringfence {
 
-inline constexpr std::array kAllOutcomes{
-    Outcome::exited,         Outcome::signaled,     Outcome::timed_out, Outcome::cancelled,
-    Outcome::limit_exceeded, Outcome::start_failed, Outcome::lost,      Outcome::output_failed};
-
-inline bool has_failed(const Record& job) {
-  return !job.succeeded() && job.outcome != Outcome::cancelled;
-}
-
-struct Percentiles {
-  double min, p50, p90, p99, max;
-};
-
-struct ResultsSummary {
-  static constexpr std::size_t kSlowest = 10;
-  static constexpr std::size_t kFirstFailures = 50;
-
-  std::size_t count(Outcome outcome) const {
-    return outcomes.at(static_cast<std::size_t>(outcome));
-  }
-  std::size_t succeeded() const { return jobs - failed - count(Outcome::cancelled); }
-  /// Seconds after the first start.
-  std::optional<double> start_of(const Record& job) const;
-
-  std::size_t jobs = 0;
-  std::size_t failed = 0;
-  std::array<std::size_t, kAllOutcomes.size()> outcomes{};
-  /// In seconds or bytes, over the jobs for which it was measured.
-  std::optional<Percentiles> wall, cpu, memory;
-  std::optional<Timestamp> first_start;
-  std::optional<double> span;  ///< From the first start to the last end, in seconds.
-  std::vector<Record> slowest;
-  std::vector<Record> first_failures;
+struct JobGroup {
+  std::optional<std::string> value;  ///< Empty for the jobs that lack the label.
+  ResultsSummary summary;
 };
 
 /// The last record for each key, with only the end of its output.
@@ -55,7 +25,16 @@ class Results {
  public:
   static Result<Results> load(const std::vector<std::string>& paths);
 
-  /// In input order.
+  /// The names of all labels, in the order in which they first come.
+  Result<std::vector<std::string>> label_names();
+  /// The one that has this name, in any letter case.
+  Result<std::string> find_label(const std::string& name);
+  Status group_by(const std::string& label);
+  /// Null unless it is grouped.
+  const LabelValues* by() const { return by_ ? &*by_ : nullptr; }
+  const std::vector<JobGroup>& groups() const { return groups_; }
+
+  /// In input order, within each group.
   Status for_each(const std::function<Status(const Record&)>& visit);
   /// Those that started, in that order.
   Status for_each_by_start(const std::function<Status(const Record&)>& visit);
@@ -69,7 +48,18 @@ class Results {
   explicit Results(const std::vector<std::string>& paths);
   Result<Record> record_at(const IndexEntry& entry);
 
+  struct GroupEntry {
+    std::size_t group = 0;
+    IndexEntry entry;
+    bool operator<(const GroupEntry& other) const {
+      return group != other.group ? group < other.group : ByPosition()(entry, other.entry);
+    }
+  };
+
   RecordIndex index_;
+  std::optional<LabelValues> by_;
+  ExternalSort<GroupEntry, std::less<>> grouped_;
+  std::vector<JobGroup> groups_;
   std::string title_;
 };
 
@@ -88,6 +78,8 @@ Status terminal_report(Results& results, BufferedOutput& out);
 Status json_report(Results& results, BufferedOutput& out);
 Status csv_report(Results& results, BufferedOutput& out);
 Status junit_report(Results& results, BufferedOutput& out);
+/// A job that passed a limit is skipped there, and no failure.
+Status junit_study(Results& results, BufferedOutput& out);
 Status trace_report(Results& results, BufferedOutput& out);
 Status html_report(Results& results, BufferedOutput& out);
 

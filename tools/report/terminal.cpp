@@ -1,10 +1,12 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <span>
 
 #include "core/support/text.hpp"
 #include "tools/cli/console.hpp"
 #include "tools/report/results.hpp"
+#include "tools/report/text_table.hpp"
 
 namespace ringfence {
 namespace {
@@ -39,12 +41,36 @@ std::string counts(const ResultsSummary& results, std::size_t superseded, const 
   return text;
 }
 
+std::string groups_table(const Results& results) {
+  std::vector<Words> rows{{shortened(results.by()->name(), 40), "jobs"}};
+  std::vector<EndKind> kinds;
+  for (std::size_t index = 0; index < kEndKindNames.size(); ++index) {
+    const auto kind = static_cast<EndKind>(index);
+    const auto has_it = [&](const JobGroup& group) { return group.summary.count(kind) > 0; };
+    if (kind != EndKind::succeeded && std::ranges::none_of(results.groups(), has_it)) continue;
+    kinds.push_back(kind);
+    rows[0].emplace_back(name_of(kind));
+  }
+  rows[0].insert(rows[0].end(), {"wall p50", "wall max", "CPU in all", "max RSS"});
+  for (const auto& [value, summary] : results.groups()) {
+    Words& row = rows.emplace_back(
+        Words{shortened(LabelValues::shown(value), 40), std::to_string(summary.jobs)});
+    for (const EndKind kind : kinds) row.push_back(std::to_string(summary.count(kind)));
+    row.insert(row.end(),
+               {summary.wall ? human_time(summary.wall->p50) : "-",
+                summary.wall ? human_time(summary.wall->max) : "-", human_time(summary.cpu_total),
+                summary.memory ? human_size(summary.memory->max) : "-"});
+  }
+  return text_table(rows);
+}
+
 }  // namespace
 
 Status terminal_report(Results& results, BufferedOutput& out) {
   const Colours colours(out.fd());
   const ResultsSummary summary = RF_TRY(results.summarise());
   std::string text = counts(summary, results.superseded(), colours);
+  if (results.by() != nullptr) text += '\n' + groups_table(results);
   if (const auto wall = summary.wall) {
     text += fmt::format("\n{:<10}{:>12}{:>12}{:>12}{:>12}{:>12}\n", "", "min", "p50", "p90", "p99",
                         "max");

@@ -35,7 +35,7 @@ function cards(parent, entries) {
 }
 
 // Maps [low, high] to [0, 1] and back, by logarithms if the range is wide.
-function scale(low, high, mayUseLog) {
+function scale(low, high, mayUseLog, leastStep = 0) {
   if (mayUseLog && low > 0 && high / low > 30) {
     const span = Math.log(high / low);
     const ticks = [];
@@ -46,13 +46,68 @@ function scale(low, high, mayUseLog) {
   }
   const span = high - low || 1e-6;
   const unit = 10 ** Math.floor(Math.log10(span / 4));
-  const step = unit * [1, 2, 5, 10].find((factor) => span / (unit * factor) <= 8);
+  const step = Math.max(leastStep, unit * [1, 2, 5, 10].find((factor) => span / (unit * factor) <= 8));
   const ticks = Array.from({ length: 10 }, (_, index) => (Math.floor(low / step) + index) * step);
   return { to: (value) => (value - low) / span, from: (at) => low + at * span, ticks };
 }
 
+const shownTicks = (axis) => axis.ticks.filter((value) => axis.to(value) >= 0 && axis.to(value) <= 1);
+const seriesTone = (index) => `series${index % 8}`;
+
+function dot(pen, x, y, radius) {
+  pen.beginPath();
+  pen.arc(x, y, radius, 0, 2 * Math.PI);
+  pen.fill();
+}
+
+// `entries` are [text, colour name] pairs.
+function legend(parent, entries) {
+  const row = add(parent, "div", "", "legend");
+  for (const [text, tone] of entries) {
+    const entry = add(row, "span");
+    add(entry, "i").style.background = `var(--${tone})`;
+    entry.append(text);
+  }
+}
+
+// A cell is a text, or [text, colour name]. Those from `firstNumber` on are flush right.
+function plainTable(parent, className, heading, rows, firstNumber = 1) {
+  const table = add(add(parent, "div", "", "scroll"), "table", "", className);
+  [heading, ...rows].forEach((cells, line) => {
+    const row = add(table, "tr");
+    cells.forEach((cell, column) => {
+      const [text, tone] = Array.isArray(cell) ? cell : [cell];
+      const node = add(row, line === 0 ? "th" : "td", text, column >= firstNumber ? "number" : "");
+      node.title = text;
+      if (tone) node.style.color = `var(--${tone})`;
+    });
+  });
+  return table;
+}
+
+// Each of `series` is [name, points], and a point is [x, y] or [x, y, lowest y, highest y].
+function lineChart(parent, label, series, axes) {
+  legend(parent, series.map(([name], index) => [name, seriesTone(index)]));
+  chart(parent, label, 320, (pen, area) => {
+    const at = (x, y) => [axes.x.to(x) * area.width, (1 - axes.y.to(y)) * area.height];
+    series.forEach(([, points], index) => {
+      pen.fillStyle = pen.strokeStyle = colour(seriesTone(index));
+      pen.lineWidth = 2;
+      pen.setLineDash(index < 8 ? [] : [5, 4]);
+      pen.beginPath();
+      for (const [x, y] of points) pen.lineTo(...at(x, y));
+      pen.stroke();
+      for (const [x, y, low = y, high = y] of points) {
+        dot(pen, ...at(x, y), points.length > 200 ? 1 : 3);
+        pen.fillRect(at(x, high)[0] - 0.5, at(x, high)[1], 1, at(x, low)[1] - at(x, high)[1]);
+      }
+    });
+    return axes;
+  });
+}
+
 // Returns a function that redraws it. `paint` draws within the margins, and returns the x scale
-// and the label for the top of the y axis.
+// and either the y scale or a label for the top of the y axis.
 function chart(parent, label, height, paint) {
   const canvas = add(parent, "canvas");
   canvas.style.height = `${height}px`;
@@ -65,14 +120,21 @@ function chart(parent, label, height, paint) {
     const area = { width: canvas.clientWidth - MARGIN.left - MARGIN.right, height: height - MARGIN.top - MARGIN.bottom };
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.translate(MARGIN.left, MARGIN.top);
-    const { x, top, tickLabel = time } = paint(pen, area);
+    const { x, y, top = "", tickLabel = time, yLabel = time } = paint(pen, area);
     pen.fillStyle = colour("faint");
     pen.font = "12px system-ui, sans-serif";
     pen.fillRect(0, area.height, area.width, 1);
     pen.textAlign = "right";
     pen.fillText(top, -6, 10);
+    for (const tick of y ? shownTicks(y) : []) {
+      const at = (1 - y.to(tick)) * area.height;
+      pen.fillText(yLabel(tick), -6, at + 4);
+      pen.globalAlpha = 0.2;
+      pen.fillRect(0, at, area.width, 1);
+      pen.globalAlpha = 1;
+    }
     pen.textAlign = "center";
-    for (const tick of x.ticks.filter((value) => x.to(value) >= 0 && x.to(value) <= 1)) {
+    for (const tick of shownTicks(x)) {
       pen.fillRect(x.to(tick) * area.width, area.height, 1, 4);
       pen.fillText(tickLabel(tick), x.to(tick) * area.width, area.height + 17);
     }

@@ -1,0 +1,79 @@
+#include "tools/report/summary.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tools/cli/console.hpp"
+
+namespace ringfence {
+namespace {
+
+using SortedValues = ExternalSort<double, std::less<>>;
+
+Result<std::optional<Percentiles>> percentiles_of(SortedValues& values) {
+  if (values.size() == 0) return std::optional<Percentiles>();
+  constexpr std::array kParts{0.0, 0.5, 0.9, 0.99, 1.0};
+  std::array<double, kParts.size()> found{};
+  double rank = 0;
+  RF_CHECK(values.for_each([&](double value) -> Status {
+    // Linear between the two nearest ranks.
+    for (std::size_t part = 0; part < kParts.size(); ++part) {
+      const double wanted = kParts.at(part) * static_cast<double>(values.size() - 1);
+      if (rank == std::floor(wanted)) found.at(part) = value;
+      if (rank == std::floor(wanted) + 1)
+        found.at(part) = std::lerp(found.at(part), value, wanted - std::floor(wanted));
+    }
+    ++rank;
+    return Ok{};
+  }));
+  return std::optional(Percentiles{found[0], found[1], found[2], found[3], found[4]});
+}
+
+void keep_if_slow(std::vector<Record>& slowest, const Record& job) {
+  const auto place = std::ranges::upper_bound(slowest, job.wall, std::greater<>(), &Record::wall);
+  if (place == slowest.end() && slowest.size() == ResultsSummary::kSlowest) return;
+  slowest.insert(place, job);
+  if (slowest.size() > ResultsSummary::kSlowest) slowest.pop_back();
+}
+
+}  // namespace
+
+Status Summariser::add(const Record& job) {
+  ++summary_.jobs;
+  ++summary_.outcomes.at(static_cast<std::size_t>(job.outcome));
+  ++summary_.kinds.at(static_cast<std::size_t>(kind_of(job)));
+  if (has_failed(job) && ++summary_.failed <= ResultsSummary::kFirstFailures && keeps_examples_)
+    summary_.first_failures.push_back(job);
+  if (job.started_at)
+    summary_.first_start =
+        std::min(summary_.first_start.value_or(Timestamp::max()), *job.started_at);
+  if (const auto cpu = cpu_seconds_of(job)) {
+    summary_.cpu_total += *cpu;
+    RF_CHECK(cpu_.add(*cpu));
+  }
+  if (job.max_rss_bytes) RF_CHECK(memory_.add(static_cast<double>(*job.max_rss_bytes)));
+  if (!job.wall) return Ok{};
+  if (job.started_at) {
+    last_end_ = std::max(
+        last_end_,
+        std::optional(*job.started_at + std::chrono::floor<Timestamp::duration>(*job.wall)));
+  }
+  if (keeps_examples_) keep_if_slow(summary_.slowest, job);
+  return wall_.add(in_seconds(*job.wall));
+}
+
+Result<ResultsSummary> Summariser::finish() {
+  if (last_end_)
+    summary_.span = std::chrono::duration<double>(*last_end_ - *summary_.first_start).count();
+  summary_.wall = RF_TRY(percentiles_of(wall_));
+  summary_.cpu = RF_TRY(percentiles_of(cpu_));
+  summary_.memory = RF_TRY(percentiles_of(memory_));
+  return std::move(summary_);
+}
+
+std::optional<double> ResultsSummary::start_of(const Record& job) const {
+  if (!job.started_at || !job.wall) return std::nullopt;
+  return std::chrono::duration<double>(*job.started_at - *first_start).count();
+}
+
+}  // namespace ringfence

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "core/support/timestamp.hpp"
+#include "tools/pipeline/external_sort.hpp"
+#include "tools/report/job_result.hpp"
+
+namespace ringfence {
+
+inline constexpr std::array kAllOutcomes{
+    Outcome::exited,         Outcome::signaled,     Outcome::timed_out, Outcome::cancelled,
+    Outcome::limit_exceeded, Outcome::start_failed, Outcome::lost,      Outcome::output_failed};
+
+inline bool has_failed(const Record& job) {
+  return !job.succeeded() && job.outcome != Outcome::cancelled;
+}
+
+struct Percentiles {
+  double min, p50, p90, p99, max;
+};
+
+struct ResultsSummary {
+  static constexpr std::size_t kSlowest = 10;
+  static constexpr std::size_t kFirstFailures = 50;
+
+  std::size_t count(Outcome outcome) const {
+    return outcomes.at(static_cast<std::size_t>(outcome));
+  }
+  std::size_t count(EndKind kind) const { return kinds.at(static_cast<std::size_t>(kind)); }
+  std::size_t succeeded() const { return jobs - failed - count(Outcome::cancelled); }
+  /// Seconds after the first start.
+  std::optional<double> start_of(const Record& job) const;
+
+  std::size_t jobs = 0;
+  std::size_t failed = 0;
+  std::array<std::size_t, kAllOutcomes.size()> outcomes{};
+  std::array<std::size_t, kEndKindNames.size()> kinds{};
+  double cpu_total = 0;
+  /// In seconds or bytes, over the jobs for which it was measured.
+  std::optional<Percentiles> wall, cpu, memory;
+  std::optional<Timestamp> first_start;
+  std::optional<double> span;  ///< From the first start to the last end, in seconds.
+  std::vector<Record> slowest;
+  std::vector<Record> first_failures;
+};
+
+class Summariser {
+ public:
+  /// The examples are the slowest jobs and the first failures.
+  explicit Summariser(bool keeps_examples) : keeps_examples_(keeps_examples) {}
+
+  Status add(const Record& job);
+  Result<ResultsSummary> finish();
+
+ private:
+  ResultsSummary summary_;
+  ExternalSort<double, std::less<>> wall_, cpu_, memory_;
+  std::optional<Timestamp> last_end_;
+  bool keeps_examples_;
+};
+
+}  // namespace ringfence
