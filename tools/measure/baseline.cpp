@@ -1,14 +1,13 @@
 #include "tools/measure/baseline.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/support/json_reader.hpp"
 #include "core/support/try.hpp"
 #include "tools/input/line_reader.hpp"
-#include "tools/measure/statistics.hpp"
+#include "tools/measure/gate.hpp"
 
 namespace ringfence {
 namespace {
@@ -21,25 +20,40 @@ bool describes(JsonValue result, const Candidate& candidate) {
          });
 }
 
-Result<std::vector<double>> times_of(JsonValue result, const std::string& name) {
-  std::vector<double> times;
-  for (const JsonValue time : result["times"].items()) {
-    const auto seconds = time.string() ? to_number<double>(*time.string()) : time.number();
-    if (!seconds || !std::isfinite(*seconds) || *seconds < 0) {
+Result<std::vector<double>> numbers_in(JsonValue list, const std::string& name) {
+  std::vector<double> numbers;
+  for (const JsonValue item : list.items()) {
+    const auto number = item.string() ? to_number<double>(*item.string()) : item.number();
+    if (!number || !std::isfinite(*number) || *number < 0)
       return bad_input("a time of " + quote(name) + " is not a number of seconds");
-    }
-    times.push_back(*seconds);
+    numbers.push_back(*number);
   }
-  if (times.size() < 2 || mean(times) <= 0 || !result["failure"].is_null()) {
+  return numbers;
+}
+
+Result<std::vector<double>> values_of(JsonValue result, const std::string& name, Metric metric) {
+  constexpr std::array kKeys{"times", "user_times", "memory_usage_byte"};
+  const JsonValue list = result[kKeys.at(static_cast<std::size_t>(metric))];
+  if (list.is_null() && metric != Metric::wall)
+    return bad_input(quote(name) +
+                     " has no figures for that --metric; export it with ringfence bench");
+  std::vector<double> values = RF_TRY(numbers_in(list, name));
+  if (metric == Metric::cpu) {
+    const std::vector<double> system = RF_TRY(numbers_in(result["system_times"], name));
+    if (system.size() != values.size()) values.clear();
+    for (std::size_t run = 0; run < values.size(); ++run) values[run] += system[run];
+  }
+  if (values.size() < 2 || mean(values) <= 0 || !result["failure"].is_null()) {
     return bad_input(quote(name) +
                      " has no two good runs above 0 s to compare with; measure it again");
   }
-  return times;
+  return values;
 }
 
 }  // namespace
 
-Result<Baseline> Baseline::load(const std::string& path, const std::vector<Candidate>& candidates) {
+Result<Baseline> Baseline::load(const std::string& path, const std::vector<Candidate>& candidates,
+                                Metric metric) {
   std::string text;
   LineReader lines = RF_TRY(LineReader::open(path, {}));
   while (const auto line = RF_TRY(lines.next())) {
@@ -59,36 +73,21 @@ Result<Baseline> Baseline::load(const std::string& path, const std::vector<Candi
           "the baseline " + quote(path) + " has no result for " + quote(candidate.name) +
           "; make it with --export-json from the same commands, or match them up with -n");
     }
-    auto times = times_of(*found, candidate.name);
-    if (!times) return within(path, times.error());
-    baseline.times_.push_back(std::move(*times));
+    auto values = values_of(*found, candidate.name, metric);
+    if (!values) return within(path, values.error());
+    baseline.values_.push_back(std::move(*values));
     unused.erase(found);
   }
   return baseline;
 }
 
-Baseline::Comparison Baseline::compare(const Benchmark& benchmark,
-                                       std::optional<double> allowed) const {
-  Comparison verdict{"Against the baseline\n"};
-  for (std::size_t index = 0; index < times_.size(); ++index) {
-    const Measurement& now = benchmark.measurements[index];
-    const auto ratio = ratio_of_means(now.times, times_[index]);
-    verdict.text += "  " + quote(now.candidate.name) + ": ";
-    if (!ratio) {
-      verdict.text += "too short to measure\n";
-      continue;
-    }
-    const char* judgement = ratio->low > 1 ? "slower" : "faster";
-    if (!ratio->shows_difference()) judgement = "no measurable difference";
-    if (allowed && ratio->low > 1 + *allowed) {
-      judgement = "REGRESSION";
-      verdict.regressed = true;
-    }
-    verdict.text +=
-        fmt::format("{} ({:+.1f}%, 95% interval {:+.1f}% to {:+.1f}%)\n", judgement,
-                    (ratio->value - 1) * 100, (ratio->low - 1) * 100, (ratio->high - 1) * 100);
+void Baseline::judge_all(Benchmark& benchmark) const {
+  for (std::size_t index = 0; index < values_.size(); ++index) {
+    Measurement& now = benchmark.measurements[index];
+    now.judgement =
+        judge("the baseline", ratio_of_means(now.values(benchmark.metric), values_[index]),
+              benchmark.fail_above);
   }
-  return verdict;
 }
 
 Result<double> parse_percentage(std::string_view text) {

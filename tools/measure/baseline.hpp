@@ -7,21 +7,18 @@
 
 namespace ringfence {
 
-/// Earlier times for each candidate, from a JSON export of ours or of hyperfine's.
+/// Earlier figures for each candidate, from a JSON export of ours or of hyperfine's.
 class Baseline {
  public:
   /// Fails unless every candidate is in the file, by name and parameters.
-  static Result<Baseline> load(const std::string& path, const std::vector<Candidate>& candidates);
+  static Result<Baseline> load(const std::string& path, const std::vector<Candidate>& candidates,
+                               Metric metric);
 
-  struct Comparison {
-    std::string text;
-    bool regressed = false;
-  };
-  /// A regression is one whose whole interval lies above the allowed share, such as 0.05.
-  Comparison compare(const Benchmark& benchmark, std::optional<double> allowed) const;
+  /// Gives each measurement its judgement.
+  void judge_all(Benchmark& benchmark) const;
 
  private:
-  std::vector<std::vector<double>> times_;
+  std::vector<std::vector<double>> values_;
 };
 
 /// "5%" or "5", as 0.05.

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/support/try.hpp"
 #include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
@@ -7,7 +9,9 @@
 #include "tools/cli/replace_file.hpp"
 #include "tools/cli/sandbox_flags.hpp"
 #include "tools/measure/baseline.hpp"
+#include "tools/measure/gate.hpp"
 #include "tools/measure/harness.hpp"
+#include "tools/measure/presentation.hpp"
 
 namespace ringfence {
 namespace {
@@ -20,14 +24,31 @@ class BenchCommand final : public Command {
     std::vector<FlagGroup> groups = settings_.flags();
     groups[0].flags.push_back(sandbox_.jobs_flag("N runs at once (default: 1)"));
     groups.push_back(
+        {"The gate",
+         {text_flag("reference", 0, "CMD", "measure this too, in turns, and judge the others by it",
+                    settings_.reference),
+          text_flag("reference-name", 0, "NAME", "a name for that", settings_.reference_name),
+          text_flag("baseline", 0, "FILE", "judge by an earlier --export-json instead",
+                    baseline_path_),
+          parsed_flag("fail-above", 0, "PERCENT", "exit 3 if a command is surely that much worse",
+                      settings_.fail_above, parse_percentage),
+          parsed_flag("metric", 0, "KIND", "what is compared: wall (default), cpu or memory",
+                      settings_.metric,
+                      one_of<Metric>({kMetricNames.begin(), kMetricNames.end()}))}});
+    groups.push_back(
         {"Results",
          {export_flag("export-json", "save all runs, with hyperfine's keys", benchmark_json),
           export_flag("export-csv", "save the statistics", benchmark_csv),
           export_flag("export-markdown", "save a table", benchmark_markdown),
-          export_flag("html", "save a page that plots the distributions", benchmark_html),
-          text_flag("baseline", 0, "FILE", "compare with an earlier --export-json", baseline_path_),
-          parsed_flag("fail-above", 0, "PERCENT", "exit 3 if a command is surely that much slower",
-                      fail_above_, parse_percentage)}});
+          export_flag("html", "save a page of plots", benchmark_html),
+          parsed_flag("time-unit", 'u', "UNIT", "microsecond, millisecond or second, for people",
+                      look_.unit, one_of<Look::TimeUnit>({"microsecond", "millisecond", "second"})),
+          parsed_flag("sort", 0, "ORDER", "auto (default), command or mean-time", look_.sorting,
+                      one_of<Look::Sorting>({"auto", "command", "mean-time"})),
+          parsed_flag(
+              "style", 0, "KIND", "auto (default), basic, full, nocolor, color or none",
+              look_.style,
+              one_of<Look::Style>({"auto", "basic", "full", "nocolor", "color", "none"}))}});
     groups.back().flags.push_back(sandbox_.hints_flag());
     groups.push_back(sandbox_.job_flags());
     groups.push_back(sandbox_.supervisor_flags());
@@ -38,34 +59,41 @@ class BenchCommand final : public Command {
         std::move(groups),
         "ringfence bench -N --warmup 3 'gzip -1 -c data' 'gzip -9 -c data'\n"
         "ringfence bench --write out --prepare 'rm -f out/*' -P n 1 4 'make -j{n}'\n"
-        "ringfence bench --baseline main.json --fail-above 5% ./solver"};
+        "ringfence bench --reference old/solver --fail-above 5% new/solver",
+        false,
+        false,
+        "warmup runs no-shell parameter-list reference fail-above export-json html"};
   }
 
   Result<Ending> run(const Arguments& arguments) override {
     RF_CHECK(settle_options(arguments));
     const auto candidates = RF_TRY(plan_candidates(settings_, arguments.operands));
     std::optional<Baseline> baseline;
-    if (!baseline_path_.empty()) baseline = RF_TRY(Baseline::load(baseline_path_, candidates));
+    if (!baseline_path_.empty())
+      baseline = RF_TRY(Baseline::load(baseline_path_, candidates, settings_.metric));
 
-    Benchmark benchmark;
+    Benchmark benchmark{.metric = settings_.metric,
+                        .fail_above = settings_.fail_above,
+                        .has_baseline = baseline.has_value(),
+                        .look = look_};
     for (const Candidate& candidate : candidates) benchmark.measurements.push_back({candidate});
     benchmark.seed = settings_.seed.value_or(std::random_device()() % 1'000'000);
-    const bool has_state = !settings_.setup.empty() || !settings_.cleanup.empty();
-    benchmark.interleaved =
-        settings_.order == Order::automatic ? !has_state : settings_.order == Order::interleaved;
+    benchmark.interleaved = RF_TRY(takes_turns(candidates));
 
     Supervisor supervisor = RF_TRY(sandbox_.start());
     Signals signals(&supervisor);
     Harness harness(settings_, sandbox_, supervisor, signals, benchmark);
     const Status ran = harness.run();
-    if (!ran || harness.has_failed() || signals.interrupt() != 0) spare_baseline();
+    benchmark.is_cut_short = !ran || harness.has_failed() || signals.interrupt() != 0;
+    if (benchmark.is_cut_short) spare_baseline();
+    if (!benchmark.is_cut_short && baseline) baseline->judge_all(benchmark);
+    const Status judged = benchmark.is_cut_short ? Ok{} : judge_by_references(benchmark);
     RF_CHECK(present(benchmark));
     RF_CHECK(ran);
-    if (harness.has_failed() || signals.interrupt() != 0) return Ending{1, signals.interrupt()};
-    if (!baseline) return Ending{};
-    const auto verdict = baseline->compare(benchmark, fail_above_);
-    RF_CHECK(print(verdict.text));
-    return Ending{verdict.regressed ? kRegression : 0};
+    if (benchmark.is_cut_short) return Ending{1, signals.interrupt()};
+    if (verdict_on(benchmark) == "regression") return Ending{kRegression};
+    RF_CHECK(judged);
+    return Ending{};
   }
 
  private:
@@ -91,12 +119,11 @@ class BenchCommand final : public Command {
     if (settings_.max_runs && settings_.min_runs > settings_.max_runs) {
       return bad_input("--min-runs is above --max-runs");
     }
-    if (fail_above_ && baseline_path_.empty())
-      return bad_input("--fail-above needs --baseline FILE");
-    if (fail_above_ && (settings_.runs == 1U || settings_.max_runs == 1U)) {
-      return bad_input("one run cannot show a regression; ask for at least 2");
-    }
-    if (fail_above_ && settings_.min_runs == 1U) settings_.min_runs = 2;
+    RF_CHECK(settle_gate());
+    if (!settings_.input.empty() && !sandbox_.defaults.stdin_file.empty())
+      return bad_input("--input and --stdin-file mean the same; keep one");
+    if (!settings_.outputs.empty() && !sandbox_.defaults.stdout_file.empty())
+      return bad_input("--output and --stdout-file both say where stdout goes; keep one");
     std::size_t& at_once = sandbox_.options.concurrency;
     at_once = std::max<std::size_t>(at_once, 1);
     if (settings_.pin && at_once > usable_cpus().size()) {
@@ -105,6 +132,46 @@ class BenchCommand final : public Command {
     }
     if (const auto problem = problem_of_input(sandbox_.defaults)) return *problem;
     return sandbox_.check();
+  }
+
+  Status settle_gate() {
+    const bool has_reference = !settings_.reference.empty();
+    if (has_reference && !baseline_path_.empty())
+      return bad_input("--reference and --baseline exclude each other; keep one");
+    if (!has_reference && !settings_.reference_name.empty())
+      return bad_input("--reference-name needs --reference CMD");
+    if (!settings_.fail_above) return Ok{};
+    if (!has_reference && baseline_path_.empty())
+      return bad_input("--fail-above needs --baseline FILE, or better --reference CMD");
+    if (settings_.runs == 1U || settings_.max_runs == 1U)
+      return bad_input("one run cannot show a regression; ask for at least 2");
+    if (settings_.min_runs == 1U) settings_.min_runs = 2;
+    return Ok{};
+  }
+
+  Result<bool> takes_turns(const std::vector<Candidate>& candidates) const {
+    if (settings_.order != Order::automatic) return settings_.order == Order::interleaved;
+    if (settings_.setup.empty() && settings_.cleanup.empty()) return true;
+    if (settings_.reference.empty() || !settings_.fail_above) return false;
+    if (std::ranges::all_of(
+            candidates, [&](const Candidate& each) { return each.setup == candidates[0].setup; }))
+      return true;
+    return bad_input(
+        "the gate measures in turns, and one --setup could undo another; add --order interleaved "
+        "if none does, or --order blocks");
+  }
+
+  static Status judge_by_references(Benchmark& benchmark) {
+    Status status = Ok{};
+    for (Measurement& each : benchmark.measurements) {
+      if (!each.candidate.reference) continue;
+      each.judgement = judge_by_reference(each, benchmark);
+      if (benchmark.fail_above && !each.judgement->ratio)
+        status =
+            bad_input(quote(each.candidate.name) +
+                      " or its reference is too short to judge beside a shell's start-up; add -N");
+    }
+    return status;
   }
 
   /// Runs that were cut short must not replace the figures that they were to be judged by.
@@ -123,7 +190,11 @@ class BenchCommand final : public Command {
           path == "-" ? print(render(benchmark)) : save_file(path, render(benchmark));
       if (status) status = saved;
     }
-    if (!stdout_is_taken) RF_CHECK(print(benchmark_text(benchmark)));
+    if (stdout_is_taken) {
+      (void)write_all(STDERR_FILENO, verdict_text(benchmark));
+    } else if (look_.style != Look::Style::none) {
+      RF_CHECK(print(benchmark_text(benchmark) + verdict_text(benchmark)));
+    }
     for (const Measurement& each : benchmark.measurements) {
       if (!each.failure) continue;
       say(quote(each.candidate.name) + ": " + *each.failure);
@@ -136,7 +207,7 @@ class BenchCommand final : public Command {
   SandboxSettings sandbox_;
   std::vector<std::pair<std::string, Render>> exports_;
   std::string baseline_path_;
-  std::optional<double> fail_above_;
+  Look look_;
 };
 
 }  // namespace

@@ -10,7 +10,7 @@
 #include "tools/cli/console.hpp"
 #include "tools/cli/own_streams.hpp"
 #include "tools/cli/subprocess.hpp"
-#include "tools/measure/statistics.hpp"
+#include "tools/measure/gate.hpp"
 
 namespace ringfence {
 namespace {
@@ -18,6 +18,19 @@ namespace {
 constexpr std::size_t kCalibrationRuns = 50;
 constexpr std::size_t kDefaultMinRuns = 10;
 constexpr Duration kTimePerCommand = std::chrono::seconds(3);
+
+/// How many times its first runs a gate may take to decide.
+constexpr std::size_t kMostGateGrowth = 8;
+
+void route_output(const std::string& where, Job& job) {
+  if (where.empty() && !job.stdout_file.empty()) return;
+  job.stdout_file = where.empty() || where == "null" ? "/dev/null" : where;
+  if (where == "pipe" || where == "inherit") job.stdout_file.clear();
+  if (where == "pipe" && !job.output_max) job.output_max = INT64_MAX;
+  if (where != "inherit") return;
+  job.descriptor_map[STDOUT_FILENO] = STDOUT_FILENO;
+  if (job.stderr_file.empty()) job.descriptor_map[STDERR_FILENO] = STDERR_FILENO;
+}
 
 }  // namespace
 
@@ -31,7 +44,13 @@ Harness::Harness(const BenchSettings& settings, const SandboxSettings& sandbox,
       advisor_(sandbox.options.hints),
       random_(benchmark.seed),
       cpus_(usable_cpus()),
-      cost_of_a_run_(benchmark.measurements.size()) {}
+      cost_of_a_run_(benchmark.measurements.size()) {
+  using enum Look::Style;
+  const Look::Style style = benchmark.look.style;
+  shows_progress_ = (style == automatic || style == full || style == nocolor) &&
+                    is_terminal(STDERR_FILENO) &&
+                    std::ranges::count(settings.outputs, "inherit") == 0;
+}
 
 Job Harness::job_for(const Candidate& candidate) const {
   Job job = defaults_;
@@ -42,7 +61,9 @@ Job Harness::job_for(const Candidate& candidate) const {
     job = std::move(filled);
   job.id.clear();
   job.argv = candidate.argv;
-  if (job.stdout_file.empty()) job.stdout_file = "/dev/null";
+  if (!settings_.input.empty() && settings_.input != "null")
+    job.stdin_file = fill_in(settings_.input, candidate.parameters);
+  route_output(candidate.output, job);
   job.output_keep = 8192;
   pass_named_descriptors(job);
   return job;
@@ -104,7 +125,7 @@ Status Harness::run() {
     status = run_group({first, last});
     first = last;
   }
-  if (is_terminal(STDERR_FILENO)) (void)write_all(STDERR_FILENO, "\r\033[K");
+  if (shows_progress_) (void)write_all(STDERR_FILENO, "\r\033[K");
   if (const std::string summary = advisor_.sum_up(); !summary.empty()) say(summary);
   return status;
 }
@@ -128,14 +149,44 @@ Status Harness::run_group(const Indices& group) {
     status =
         run_rounds([&](std::size_t candidate) { return runs_wanted(candidate) - first; }, true);
   }
+  if (status) status = run_until_decided(group);
   for (const std::size_t candidate : set_up) run_hook(candidate, &Candidate::cleanup, "--cleanup");
   return status;
 }
 
+/// Doubles the rounds of a reference and its commands while noise leaves a verdict open.
+Status Harness::run_until_decided(const Indices& group) {
+  if (!settings_.fail_above || settings_.runs || !benchmark_.interleaved) return Ok{};
+  const auto& all = benchmark_.measurements;
+  for (std::size_t growth = 1; growth < kMostGateGrowth && !is_stopped(); growth *= 2) {
+    std::set<std::size_t> open;
+    for (const Measurement& each : all) {
+      if (each.candidate.reference && judge_by_reference(each, benchmark_).is_undecided)
+        open.insert(*each.candidate.reference);
+    }
+    std::vector<std::size_t> counts(all.size());
+    for (const std::size_t index : group) {
+      const std::size_t done = all[index].times.size();
+      if (open.contains(all[index].candidate.reference.value_or(index)))
+        counts[index] = std::min(done, settings_.max_runs.value_or(SIZE_MAX) - done);
+    }
+    RF_CHECK(run_sequence(interleave(counts, random_), true));
+  }
+  return Ok{};
+}
+
 std::size_t Harness::runs_wanted(std::size_t candidate) const {
   if (settings_.runs) return *settings_.runs;
-  const auto fitting = static_cast<std::size_t>(
-      kTimePerCommand / std::max(cost_of_a_run_[candidate], Duration(1000)));
+  // A reference and its commands get as many runs each, so that they pair up.
+  const auto leader_of = [&](std::size_t index) {
+    return benchmark_.measurements[index].candidate.reference.value_or(index);
+  };
+  const bool pairs_up = benchmark_.interleaved && !settings_.reference.empty();
+  Duration cost = std::max(cost_of_a_run_[candidate], Duration(1000));
+  for (std::size_t peer = leader_of(candidate);
+       pairs_up && peer < cost_of_a_run_.size() && leader_of(peer) == leader_of(candidate); ++peer)
+    cost = std::max(cost, cost_of_a_run_[peer]);
+  const auto fitting = static_cast<std::size_t>(kTimePerCommand / cost);
   return std::min(std::max(fitting, settings_.min_runs.value_or(kDefaultMinRuns)),
                   settings_.max_runs.value_or(SIZE_MAX));
 }
@@ -154,6 +205,7 @@ Status Harness::run_sequence(const Indices& sequence, bool measured) {
     const std::vector<Record> records = RF_TRY(run_together(std::move(jobs)));
     for (std::size_t slot = 0; slot < wave.size(); ++slot) {
       take(wave[slot], records[slot], measured);
+      if (!is_stopped()) run_hook(wave[slot], &Candidate::conclude, "--conclude");
       cost_of_a_run_[wave[slot]] = clock_now() - began;
     }
     done += wave.size();
@@ -171,7 +223,10 @@ void Harness::take(std::size_t candidate, const Record& record, bool measured) {
   // A run that was cut short has no time of its own, so not even -i can count it.
   const bool ran_to_its_end =
       record.outcome == Outcome::exited || record.outcome == Outcome::signaled;
-  if (!record.succeeded() && !(settings_.ignore_failure && ran_to_its_end)) {
+  const auto& ignored = settings_.ignored_failures;
+  const bool is_ignored =
+      ran_to_its_end && ignored && (ignored->empty() || ignored->contains(exit_status(record)));
+  if (!record.succeeded() && !is_ignored) {
     std::string what =
         (measured ? fmt::format("run {}: ", measurement.times.size() + 1) : "a warm-up run: ") +
         describe_end(record);
@@ -223,7 +278,7 @@ void Harness::show_progress(std::string_view phase, std::size_t done, std::size_
   const Duration now = clock_now();
   if (now < draw_at_) return;
   draw_at_ = now + std::chrono::milliseconds(200);
-  if (!is_terminal(STDERR_FILENO)) return;
+  if (!shows_progress_) return;
   const std::string text = fmt::format("{}: run {} of {}", phase, done + 1, total);
   const std::size_t room = terminal_width() - std::min(terminal_width(), text.size() + 1);
   (void)write_all(STDERR_FILENO,

@@ -27,6 +27,7 @@ class Harness {
   Status calibrate();
   Status run_group(const Indices& group);
   Status run_sequence(const Indices& sequence, bool measured);
+  Status run_until_decided(const Indices& group);
   std::size_t runs_wanted(std::size_t candidate) const;
   void take(std::size_t candidate, const Record& record, bool measured);
   bool run_hook(std::size_t candidate, std::string Candidate::*hook, std::string_view name);
@@ -45,6 +46,7 @@ class Harness {
   double shell_user_ = 0;
   double shell_system_ = 0;
   Duration draw_at_{};
+  bool shows_progress_ = false;
   bool failed_ = false;
 };
 

@@ -5,17 +5,46 @@
 #include <vector>
 
 #include "tools/measure/plan.hpp"
+#include "tools/measure/statistics.hpp"
 
 namespace ringfence {
 
+/// One command against its reference, or against the baseline.
+struct Judgement {
+  std::string against;
+  std::optional<Ratio> ratio;  ///< Empty if there was too little to measure.
+  bool is_regression = false;
+  bool is_undecided = false;  ///< The gate's share lies within the interval.
+};
+
 /// The runs of one candidate, in the order in which they ended.
 struct Measurement {
+  std::vector<double> values(Metric metric) const {
+    if (metric == Metric::memory) return {memory.begin(), memory.end()};
+    std::vector<double> found = metric == Metric::wall ? times : user;
+    for (std::size_t run = 0; metric == Metric::cpu && run < found.size(); ++run)
+      found[run] += system[run];
+    return found;
+  }
+
   Candidate candidate;
   std::vector<double> times, user, system;
   std::vector<std::uint64_t> memory;
   std::vector<int> exit_codes;
   std::optional<std::string> failure;  ///< What ended its runs early.
   std::string failure_stderr;
+  std::optional<Judgement> judgement;
+};
+
+/// How the results are shown to people.
+struct Look {
+  enum class TimeUnit : unsigned char { microsecond, millisecond, second };
+  enum class Sorting : unsigned char { automatic, command, mean };
+  enum class Style : unsigned char { automatic, basic, full, nocolor, color, none };
+
+  std::optional<TimeUnit> unit;
+  Sorting sorting = Sorting::automatic;
+  Style style = Style::automatic;
 };
 
 struct Benchmark {
@@ -23,16 +52,11 @@ struct Benchmark {
   std::size_t seed = 0;
   bool interleaved = true;
   std::optional<double> shell_start;  ///< Subtracted from every time.
+  Metric metric = Metric::wall;
+  std::optional<double> fail_above;
+  bool has_baseline = false;
+  bool is_cut_short = false;
+  Look look;
 };
-
-Words warnings_on(const Measurement& measurement, const Benchmark& benchmark);
-/// One sentence for each command against the fastest.
-Words conclusions_of(const Benchmark& benchmark);
-
-std::string benchmark_text(const Benchmark& benchmark);
-std::string benchmark_json(const Benchmark& benchmark);
-std::string benchmark_csv(const Benchmark& benchmark);
-std::string benchmark_markdown(const Benchmark& benchmark);
-std::string benchmark_html(const Benchmark& benchmark);
 
 }  // namespace ringfence

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/support/command_words.hpp"
 #include "core/support/try.hpp"
 
 namespace ringfence {
@@ -134,14 +135,35 @@ std::vector<FlagGroup> BenchSettings::flags() {
     if (std::exchange(scan, values).empty()) return Ok{};
     return bad_input("give it once; -L can add more parameters");
   };
+  const auto ignore_failures = [this](const Words& values) -> Status {
+    ignored_failures.emplace();
+    if (values.empty() || values[0] == "all-non-zero") return Ok{};
+    for (const std::string_view code : split_all(values[0], ',')) {
+      const auto status = to_number<std::uint8_t>(trim(code));
+      if (!status) return bad_input(quote(code) + " is no exit status; write them as in =1,2");
+      ignored_failures->insert(*status);
+    }
+    return Ok{};
+  };
+  const auto show_output = [this](const Words& /*values*/) -> Status {
+    outputs.emplace_back("inherit");
+    return Ok{};
+  };
+  const auto add_output = [this](const Words& values) -> Status {
+    outputs.push_back(values[0]);
+    if (is_among(values[0], "null pipe inherit") || values[0].find('/') != std::string::npos)
+      return Ok{};
+    return bad_input(quote(values[0]) +
+                     " is not null, pipe or inherit; for a file, write ./ before it");
+  };
   return {{"Runs",
            {parsed_flag("runs", 'r', "N", "exactly N runs of each command", runs, parse_positive),
             parsed_flag("min-runs", 'm', "N", "at least N runs (default: 10, and 3 seconds' worth)",
                         min_runs, parse_positive),
             parsed_flag("max-runs", 'M', "N", "at most N runs", max_runs, parse_positive),
             parsed_flag("warmup", 'w', "N", "N runs first, not measured", warmup, parse_whole),
-            switch_flag("ignore-failure", 'i', "go on when a command exits with a failure",
-                        ignore_failure),
+            {"ignore-failure", 'i', "CODES",
+             "go on when a command fails, or exits with one of 1,2,3", ignore_failures, true},
             parsed_flag("order", 0, "KIND", "auto (default), interleaved or blocks", order,
                         one_of<Order>({"auto", "interleaved", "blocks"})),
             parsed_flag("seed", 0, "N", "repeat an earlier order", seed, parse_whole),
@@ -154,10 +176,16 @@ std::vector<FlagGroup> BenchSettings::flags() {
              "put each of the values, split at commas, for {VAR}", add_list},
             {"parameter-scan", 'P', "VAR MIN MAX", "put each number from MIN to MAX for {VAR}",
              set_scan},
-            text_flag("parameter-step-size", 'D', "N", "the step for -P", step)}},
+            text_flag("parameter-step-size", 'D', "N", "the step for -P", step),
+            text_flag("input", 0, "FILE", "each run's stdin (default: null)", input),
+            {"output", 0, "WHERE", "each run's stdout: null (default), pipe, inherit or ./FILE",
+             add_output},
+            {"show-output", 0, "", "the same as --output inherit, which also shows stderr",
+             show_output}}},
           {"Hooks, which run untimed and outside the sandbox",
            {list_flag("setup", 's', "CMD", "once before each command's runs", setup),
             list_flag("prepare", 'p', "CMD", "before each run", prepare),
+            list_flag("conclude", 'C', "CMD", "after each run", conclude),
             list_flag("cleanup", 'c', "CMD", "once after each command's runs", cleanup)}}};
 }
 
@@ -181,27 +209,40 @@ std::string fill_in(std::string_view text, const Assignment& parameters) {
   return filled;
 }
 
-Result<std::vector<Candidate>> plan_candidates(const BenchSettings& settings,
-                                               const Words& commands) {
+Result<std::vector<Candidate>> plan_candidates(const BenchSettings& settings, const Words& given) {
   const auto assignments = RF_TRY(assignments_of(settings));
+  if (settings.names.size() > assignments.size() * given.size())
+    return bad_input("there are more names (-n) than commands");
+  const bool names_repeat = assignments.size() > 1 && settings.names.size() == given.size();
+  Words commands = given;
+  if (!settings.reference.empty()) commands.insert(commands.begin(), settings.reference);
   const std::size_t total = assignments.size() * commands.size();
-  if (settings.names.size() > total) return bad_input("there are more names (-n) than commands");
-  const bool names_repeat = assignments.size() > 1 && settings.names.size() == commands.size();
   std::vector<Candidate> candidates;
-  for (std::size_t index = 0; index < total; ++index) {
-    const std::string& command = commands[index % commands.size()];
+  for (std::size_t index = 0, named = 0; index < total; ++index) {
+    const std::size_t place = index % commands.size();
+    const std::string& command = commands[place];
     Candidate& candidate = candidates.emplace_back();
     const Assignment& parameters = candidate.parameters = assignments[index / commands.size()];
     candidate.argv = RF_TRY(argv_for(settings, fill_in(command, parameters)));
-    const std::size_t name = names_repeat ? index % commands.size() : index;
-    candidate.name = name < settings.names.size() ? fill_in(settings.names[name], parameters)
-                                                  : default_name(command, parameters);
-    const auto hook = [&](const Words& given, std::string_view option) -> Result<std::string> {
-      return fill_in(RF_TRY(pick(given, option, index, commands.size(), total)), parameters);
+    std::optional<std::string> name;
+    candidate.is_reference = !settings.reference.empty() && place == 0;
+    if (candidate.is_reference) {
+      if (!settings.reference_name.empty()) name = settings.reference_name;
+    } else {
+      if (!settings.reference.empty()) candidate.reference = index - place;
+      const std::size_t number = names_repeat ? named++ % given.size() : named++;
+      if (number < settings.names.size()) name = settings.names[number];
+    }
+    candidate.name = name ? fill_in(*name, parameters) : default_name(command, parameters);
+    candidate.pattern = names_repeat || candidate.is_reference ? name.value_or(command) : command;
+    const auto setting = [&](const Words& all, std::string_view option) -> Result<std::string> {
+      return fill_in(RF_TRY(pick(all, option, index, commands.size(), total)), parameters);
     };
-    candidate.setup = RF_TRY(hook(settings.setup, "--setup"));
-    candidate.prepare = RF_TRY(hook(settings.prepare, "--prepare"));
-    candidate.cleanup = RF_TRY(hook(settings.cleanup, "--cleanup"));
+    candidate.setup = RF_TRY(setting(settings.setup, "--setup"));
+    candidate.prepare = RF_TRY(setting(settings.prepare, "--prepare"));
+    candidate.conclude = RF_TRY(setting(settings.conclude, "--conclude"));
+    candidate.cleanup = RF_TRY(setting(settings.cleanup, "--cleanup"));
+    candidate.output = RF_TRY(setting(settings.outputs, "--output"));
   }
   return candidates;
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <random>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,8 @@
 namespace ringfence {
 
 enum class Order : unsigned char { automatic, interleaved, blocks };
+
+enum class Metric : unsigned char { wall, cpu, memory };
 
 struct Parameter {
   std::string name;
@@ -25,13 +28,19 @@ struct BenchSettings {
   std::optional<std::size_t> min_runs;
   std::optional<std::size_t> max_runs;
   std::size_t warmup = 0;
-  Words setup, prepare, cleanup, names;
+  Words setup, prepare, conclude, cleanup, names, outputs;
+  std::string reference;
+  std::string reference_name;
+  std::string input;
+  Metric metric = Metric::wall;
+  std::optional<double> fail_above;  ///< A share, such as 0.05.
   std::vector<Parameter> lists;
   Words scan;
   std::string step;
   std::string shell = "/bin/sh";
   bool no_shell = false;
-  bool ignore_failure = false;
+  /// The statuses that do not end it. All, if it is set and empty.
+  std::optional<std::set<int>> ignored_failures;
   bool pin = false;
   Order order = Order::automatic;
   std::optional<std::size_t> seed;
@@ -41,15 +50,18 @@ struct BenchSettings {
 struct Candidate {
   std::string name;
   Words argv;
-  std::string setup, prepare, cleanup;
+  std::string setup, prepare, conclude, cleanup;
   std::map<std::string, std::string> parameters;
+  std::string output;   ///< As --output has it.
+  std::string pattern;  ///< Its name or command, before the parameters were filled in.
+  bool is_reference = false;
+  std::optional<std::size_t> reference;  ///< The candidate that it is judged by.
 };
 
 /// Puts the value of each parameter in the place of its {NAME}.
 std::string fill_in(std::string_view text, const std::map<std::string, std::string>& parameters);
 
-Result<std::vector<Candidate>> plan_candidates(const BenchSettings& settings,
-                                               const Words& commands);
+Result<std::vector<Candidate>> plan_candidates(const BenchSettings& settings, const Words& given);
 /// The words that run a command line, through the shell or without one.
 Result<Words> argv_for(const BenchSettings& settings, const std::string& line);
 

@@ -1,41 +1,29 @@
-// A benchmark's results, for people and as hyperfine exports them.
+// A benchmark's results, for people.
+#include "tools/measure/presentation.hpp"
+
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
-#include "core/support/json_writer.hpp"
 #include "tools/cli/console.hpp"
-#include "tools/measure/measurement.hpp"
-#include "tools/measure/statistics.hpp"
-#include "tools/report/escapes.hpp"
-#include "tools/report/page.hpp"
+#include "tools/measure/gate.hpp"
 
 namespace ringfence {
 namespace {
 
-const Measurement* fastest_of(const Benchmark& benchmark) {
-  const Measurement* fastest = nullptr;
-  for (const Measurement& each : benchmark.measurements) {
-    if (each.times.empty() || each.failure) continue;
-    if (fastest == nullptr || mean(each.times) < mean(fastest->times)) fastest = &each;
-  }
-  return fastest;
+std::string time_in(std::optional<Look::TimeUnit> unit, double seconds) {
+  if (!unit) return human_time(seconds);
+  if (unit == Look::TimeUnit::second) return fmt::format("{:.3f} s", seconds);
+  return unit == Look::TimeUnit::millisecond ? fmt::format("{:.2f} ms", seconds * 1e3)
+                                             : fmt::format("{:.1f} µs", seconds * 1e6);
 }
 
-/// hyperfine's columns, in its order. All are empty if there is no run.
-std::vector<std::pair<const char*, std::optional<double>>> figures_of(const Measurement& each) {
-  const auto of = [&](auto statistic, Sample values) {
-    return each.times.empty() ? std::nullopt : std::optional<double>(statistic(values));
-  };
-  return {{"mean", of(mean, each.times)},
-          {"stddev", standard_deviation(each.times)},
-          {"median", of(median, each.times)},
-          {"user", of(mean, each.user)},
-          {"system", of(mean, each.system)},
-          {"min", of([](Sample values) { return std::ranges::min(values); }, each.times)},
-          {"max", of([](Sample values) { return std::ranges::max(values); }, each.times)}};
+Colours colours_for(const Look& look) {
+  using enum Look::Style;
+  return {STDOUT_FILENO, look.style == automatic
+                             ? std::nullopt
+                             : std::optional(look.style == full || look.style == color)};
 }
 
 std::string small_histogram(Sample times) {
@@ -49,39 +37,81 @@ std::string small_histogram(Sample times) {
   const std::size_t most = std::ranges::max(bins);
   std::string bars;
   for (const std::size_t count : bins) bars += kBars.at((count * 8 + most - 1) / most);
-  return fmt::format("{} |{}| {}", human_time(low), bars, human_time(high));
+  return bars;
 }
 
-std::string figures_text(const Measurement& each) {
-  if (each.times.empty()) return {};
+std::string figures_text(const Measurement& each, const Look& look) {
+  if (each.times.empty()) return "  No run was measured\n";
+  const auto show = [&](double seconds) { return time_in(look.unit, seconds); };
   const auto deviation = standard_deviation(each.times);
+  const auto [low, high] = std::ranges::minmax(each.times);
   const auto [least, most] = std::ranges::minmax(each.memory);
-  return fmt::format(
-      "  Time    {}{}, median {}, {}\n  Range   {}\n  CPU     user {}, system {}\n  Memory  {} to "
-      "{} at its peak\n",
-      human_time(mean(each.times)), deviation ? " ± " + human_time(*deviation) : "",
-      human_time(median(each.times)), counted(each.times.size(), "run"),
-      small_histogram(each.times), human_time(mean(each.user)), human_time(mean(each.system)),
-      human_size(static_cast<double>(least)), human_size(static_cast<double>(most)));
+  return fmt::format("  Time    {}{}, median {}, {}\n", show(mean(each.times)),
+                     deviation ? " ± " + show(*deviation) : "", show(median(each.times)),
+                     counted(each.times.size(), "run")) +
+         fmt::format("  Range   {} |{}| {}\n", show(low), small_histogram(each.times), show(high)) +
+         fmt::format("  CPU     user {}, system {}\n", show(mean(each.user)),
+                     show(mean(each.system))) +
+         fmt::format("  Memory  {} to {} at its peak\n", human_size(static_cast<double>(least)),
+                     human_size(static_cast<double>(most)));
 }
 
-void write_result(JsonWriter& json, const Measurement& each, const Benchmark& benchmark) {
-  json.open('{').field("command", each.candidate.name);
-  for (const auto& [name, figure] : figures_of(each)) json.field(name, figure);
-  json.field("times", each.times).field("memory_usage_byte", each.memory);
-  json.field("exit_codes", each.exit_codes).key("parameters").open('{');
-  for (const auto& [name, value] : each.candidate.parameters) json.field(name, value);
-  json.close('}').field("user_times", each.user).field("system_times", each.system);
-  const Measurement* fastest = fastest_of(benchmark);
-  const bool compares = fastest != nullptr && fastest != &each && !each.failure;
-  if (const auto ratio = compares ? ratio_of_means(each.times, fastest->times) : std::nullopt) {
-    json.key("ratio").open('{').field("to", fastest->candidate.name).field("value", ratio->value);
-    json.field("low", ratio->low).field("high", ratio->high).close('}');
+std::string conclusion_on(const Measurement& worse, const Measurement& best,
+                          const Benchmark& benchmark) {
+  const std::string other = quote(worse.candidate.name);
+  const std::string first = quote(best.candidate.name);
+  const auto ratio = relative_of(worse, benchmark, &best);
+  if (!ratio) {
+    return fmt::format(
+        "{} and {} cannot be compared: that takes two runs of each, and times above 0", first,
+        other);
   }
-  json.field("failure", each.failure).field("warnings", warnings_on(each, benchmark)).close('}');
+  const std::string interval =
+      fmt::format("95% interval {:.3f} to {:.3f}", ratio->low, ratio->high);
+  if (!ratio->shows_difference()) {
+    return fmt::format("{} and {}: no measurable difference (ratio {:.3f}, {})", first, other,
+                       ratio->value, interval);
+  }
+  if (benchmark.metric == Metric::wall)
+    return fmt::format("{} is {:.3f} times as fast as {} ({})", first, ratio->value, other,
+                       interval);
+  return fmt::format("{} takes {:.3f} times the {} of {} ({})", other, ratio->value,
+                     benchmark.metric == Metric::cpu ? "CPU time" : "memory", first, interval);
+}
+
+std::string order_of(const Benchmark& benchmark) {
+  return benchmark.interleaved ? fmt::format("interleaved, --seed {}", benchmark.seed)
+                               : "in blocks";
 }
 
 }  // namespace
+
+const Measurement* best_of(const Benchmark& benchmark) {
+  for (const Measurement* each : in_order(benchmark, true)) {
+    if (!each->failure) return each;
+  }
+  return nullptr;
+}
+
+std::optional<Ratio> relative_of(const Measurement& each, const Benchmark& benchmark,
+                                 const Measurement* best) {
+  if (each.candidate.reference) return each.judgement ? each.judgement->ratio : std::nullopt;
+  if (each.candidate.is_reference || best == nullptr || best == &each || each.failure)
+    return std::nullopt;
+  return ratio_of_means(each.values(benchmark.metric), best->values(benchmark.metric));
+}
+
+std::vector<const Measurement*> in_order(const Benchmark& benchmark, bool by_mean) {
+  std::multimap<double, const Measurement*> sorted;
+  for (const Measurement& each : benchmark.measurements) {
+    if (!each.times.empty())
+      sorted.emplace(by_mean ? mean(each.values(benchmark.metric)) : 0, &each);
+  }
+  std::vector<const Measurement*> order;
+  order.reserve(sorted.size());
+  for (const auto& [figure, each] : sorted) order.push_back(each);
+  return order;
+}
 
 Words warnings_on(const Measurement& measurement, const Benchmark& benchmark) {
   Words warnings;
@@ -111,111 +141,73 @@ Words warnings_on(const Measurement& measurement, const Benchmark& benchmark) {
 
 Words conclusions_of(const Benchmark& benchmark) {
   Words sentences;
-  const Measurement* fastest = fastest_of(benchmark);
-  for (const Measurement& each : benchmark.measurements) {
-    if (fastest == nullptr || &each == fastest || each.times.empty() || each.failure) continue;
-    const std::string slower = quote(each.candidate.name);
-    const std::string faster = quote(fastest->candidate.name);
-    const auto ratio = ratio_of_means(each.times, fastest->times);
-    if (!ratio) {
-      sentences.push_back(fmt::format(
-          "{} and {} cannot be compared: that takes two runs of each, and times above 0", faster,
-          slower));
-      continue;
-    }
-    const std::string interval =
-        fmt::format("95% interval {:.3f} to {:.3f}", ratio->low, ratio->high);
-    sentences.push_back(ratio->shows_difference()
-                            ? fmt::format("{} is {:.3f} times as fast as {} ({})", faster,
-                                          ratio->value, slower, interval)
-                            : fmt::format("{} and {}: no measurable difference (ratio {:.3f}, {})",
-                                          faster, slower, ratio->value, interval));
+  const Measurement* best = best_of(benchmark);
+  if (best == nullptr || benchmark.measurements.front().candidate.is_reference) return sentences;
+  for (const Measurement* each :
+       in_order(benchmark, benchmark.look.sorting != Look::Sorting::command)) {
+    if (each != best && !each->failure) sentences.push_back(conclusion_on(*each, *best, benchmark));
   }
   return sentences;
 }
 
+Words judgements_of(const Benchmark& benchmark) {
+  Words lines;
+  for (const Measurement* each :
+       in_order(benchmark, benchmark.look.sorting == Look::Sorting::mean)) {
+    const auto& judgement = each->judgement;
+    if (!judgement) continue;
+    std::string line = quote(each->candidate.name) +
+                       (benchmark.has_baseline ? "" : " against " + quote(judgement->against));
+    line += ": " + verdict_on(*judgement, benchmark.metric);
+    if (const auto& ratio = judgement->ratio) {
+      line +=
+          fmt::format(" ({:+.1f}%, 95% interval {:+.1f}% to {:+.1f}%)", (ratio->value - 1) * 100,
+                      (ratio->low - 1) * 100, (ratio->high - 1) * 100);
+    }
+    lines.push_back(std::move(line));
+  }
+  if (const auto verdict = verdict_on(benchmark)) {
+    lines.push_back(fmt::format(
+        "Verdict at {:g}%: {}{}", *benchmark.fail_above * 100, *verdict,
+        verdict == "undecided" ? "; an interval reaches above that, so ask for more runs" : ""));
+  }
+  if (benchmark.has_baseline) {
+    lines.emplace_back(
+        "Warning: a baseline cannot see a change in the machine's load; --reference CMD measures "
+        "both in turns");
+  } else if (!benchmark.interleaved && !lines.empty()) {
+    lines.emplace_back(
+        "Warning: blocks cannot see a change in the machine's load; --order interleaved can");
+  }
+  return lines;
+}
+
 std::string benchmark_text(const Benchmark& benchmark) {
-  const Colours colours(STDOUT_FILENO);
+  const Colours colours = colours_for(benchmark.look);
   std::string text;
   std::size_t number = 0;
   for (const Measurement& each : benchmark.measurements) {
     text +=
         colours.strong(fmt::format("Benchmark {}: {}", ++number, printable(each.candidate.name))) +
         '\n';
-    text += figures_text(each);
-    if (each.times.empty()) text += "  No run was measured\n";
-    for (const std::string& warning : warnings_on(each, benchmark)) {
+    text += figures_text(each, benchmark.look);
+    for (const std::string& warning : warnings_on(each, benchmark))
       text += "  " + colours.warning("Warning") + ' ' + warning + '\n';
-    }
     text += '\n';
   }
   const Words conclusions = conclusions_of(benchmark);
   if (conclusions.empty()) return text;
-  return text + colours.strong("Summary") +
-         (benchmark.interleaved ? fmt::format(" (interleaved, --seed {})", benchmark.seed)
-                                : " (in blocks)") +
-         "\n  " + join(conclusions, "\n  ") + '\n';
+  return text + colours.strong("Summary") + " (" + order_of(benchmark) + ")\n  " +
+         join(conclusions, "\n  ") + '\n';
 }
 
-std::string benchmark_json(const Benchmark& benchmark) {
-  JsonWriter json;
-  json.open('{').key("results").open('[');
-  for (const Measurement& each : benchmark.measurements) {
-    // hyperfine's scripts expect numbers in every result.
-    if (!each.times.empty()) write_result(json, each, benchmark);
-  }
-  json.close(']').field("conclusions", conclusions_of(benchmark)).field("seed", benchmark.seed);
-  json.field("order", std::string_view(benchmark.interleaved ? "interleaved" : "blocks"));
-  return json.field("shell_start", benchmark.shell_start).close('}').take() + '\n';
-}
-
-std::string benchmark_csv(const Benchmark& benchmark) {
-  Words heading{"command"};
-  const Measurement& first = benchmark.measurements.front();
-  for (const auto& [name, figure] : figures_of(first)) heading.emplace_back(name);
-  for (const auto& [name, value] : first.candidate.parameters)
-    heading.push_back("parameter_" + name);
-  std::string csv = csv_row(heading);
-  for (const Measurement& each : benchmark.measurements) {
-    if (each.times.empty()) continue;
-    Words cells{each.candidate.name};
-    for (const auto& [name, figure] : figures_of(each))
-      cells.push_back(fmt::format("{}", figure.value_or(0)));
-    for (const auto& [name, value] : each.candidate.parameters) cells.push_back(value);
-    csv += csv_row(cells);
-  }
-  return csv;
-}
-
-std::string benchmark_markdown(const Benchmark& benchmark) {
-  const Measurement* fastest = fastest_of(benchmark);
-  const bool in_seconds = fastest != nullptr && mean(fastest->times) >= 1;
-  std::string table = fmt::format(
-      "| Command | Mean [{0}] | Min [{0}] | Max [{0}] | Relative |\n|:---|---:|---:|---:|---:|\n",
-      in_seconds ? "s" : "ms");
-  const auto show = [&](double time) {
-    return in_seconds ? fmt::format("{:.3f}", time) : fmt::format("{:.1f}", time * 1e3);
-  };
-  for (const Measurement& each : benchmark.measurements) {
-    if (each.times.empty()) continue;
-    std::string relative = &each == fastest ? "1.00" : "";
-    const bool compares = fastest != nullptr && &each != fastest && !each.failure;
-    if (const auto ratio = compares ? ratio_of_means(each.times, fastest->times) : std::nullopt) {
-      relative = fmt::format("{:.2f} ({:.2f} to {:.2f})", ratio->value, ratio->low, ratio->high);
-    }
-    const auto deviation = standard_deviation(each.times);
-    const auto [low, high] = std::ranges::minmax(each.times);
-    table += fmt::format("| {} | {}{} | {} | {} | {} |\n", markdown_code(each.candidate.name),
-                         show(mean(each.times)), deviation ? " ± " + show(*deviation) : "",
-                         show(low), show(high), relative);
-  }
-  return table;
-}
-
-std::string benchmark_html(const Benchmark& benchmark) {
-  Benchmark shown = benchmark;
-  for (Measurement& each : shown.measurements) each.candidate.name = printable(each.candidate.name);
-  return html_page(PageKind::benchmark, "Ringfence benchmark", benchmark_json(shown));
+std::string verdict_text(const Benchmark& benchmark) {
+  const Words lines = judgements_of(benchmark);
+  if (lines.empty()) return {};
+  constexpr std::array kBy{"", ", by CPU time", ", by peak memory"};
+  return (benchmark.has_baseline ? "Against the baseline"
+                                 : "Against the reference (" + order_of(benchmark) + ')') +
+         kBy.at(static_cast<std::size_t>(benchmark.metric)) + "\n  " + join(lines, "\n  ") + '\n';
 }
 
 }  // namespace ringfence

@@ -59,6 +59,26 @@ std::optional<Ratio> ratio_of_means(Sample above, Sample below, double confidenc
   return Ratio{value, value / factor, value * factor};
 }
 
+std::optional<Ratio> ratio_of_pairs(Sample above, Sample below) {
+  std::vector<double> logs;
+  for (std::size_t pair = 0; pair < std::min(above.size(), below.size()); ++pair) {
+    if (above[pair] <= 0 || below[pair] <= 0) return std::nullopt;
+    logs.push_back(std::log(above[pair] / below[pair]));
+  }
+  if (logs.size() < 2) return std::nullopt;
+  std::ranges::sort(logs);
+  const std::size_t cut = logs.size() / 5;
+  const Sample kept = Sample(logs).subspan(cut, logs.size() - 2 * cut);
+  const double centre = mean(kept);
+  const double low = kept.front();
+  const double high = kept.back();
+  for (double& each : logs) each = std::clamp(each, low, high);
+  const double error = *standard_deviation(logs) *
+                       std::sqrt((size_of(logs) - 1) / (size_of(kept) * (size_of(kept) - 1)));
+  const double reach = t_quantile(size_of(kept) - 1, 0.975) * error;
+  return Ratio{std::exp(centre), std::exp(centre - reach), std::exp(centre + reach)};
+}
+
 std::size_t count_outliers(Sample values) {
   constexpr double kDeviationsPerMad = 1.4826;
   if (values.size() < 3) return 0;

@@ -25,6 +25,10 @@ struct Ratio {
 /// have two values and a mean above 0.
 std::optional<Ratio> ratio_of_means(Sample above, Sample below, double confidence = 0.95);
 
+/// For runs that were made in pairs: the 20% trimmed mean of the logarithms of the pairs' ratios,
+/// with Tukey and McLaughlin's 95% interval. Empty unless there are two pairs, all above 0.
+std::optional<Ratio> ratio_of_pairs(Sample above, Sample below);
+
 /// How many values lie more than ten robust standard deviations from the median.
 std::size_t count_outliers(Sample values);
 /// The second half's mean over the first's, if they differ by over 5% with 99% confidence.

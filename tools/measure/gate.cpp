@@ -1,0 +1,45 @@
+#include "tools/measure/gate.hpp"
+
+namespace ringfence {
+
+Judgement judge(std::string against, std::optional<Ratio> ratio, std::optional<double> allowed) {
+  Judgement judgement{std::move(against), ratio};
+  if (!allowed) return judgement;
+  judgement.is_regression = ratio && ratio->low > 1 + *allowed;
+  judgement.is_undecided = !judgement.is_regression && (!ratio || ratio->high > 1 + *allowed);
+  return judgement;
+}
+
+Judgement judge_by_reference(const Measurement& measurement, const Benchmark& benchmark) {
+  const Measurement& reference = benchmark.measurements.at(*measurement.candidate.reference);
+  const std::vector<double> above = measurement.values(benchmark.metric);
+  const std::vector<double> below = reference.values(benchmark.metric);
+  Judgement by_means =
+      judge(reference.candidate.name, ratio_of_means(above, below), benchmark.fail_above);
+  const auto paired = benchmark.interleaved ? ratio_of_pairs(above, below) : std::nullopt;
+  if (!paired) return by_means;
+  Judgement by_pairs = judge(reference.candidate.name, paired, benchmark.fail_above);
+  // Trimming would hide a command that is slow only now and then.
+  return by_means.is_regression && !by_pairs.is_regression ? by_means : by_pairs;
+}
+
+std::string verdict_on(const Judgement& judgement, Metric metric) {
+  if (!judgement.ratio) return "too short to measure";
+  if (judgement.is_regression) return "REGRESSION";
+  if (!judgement.ratio->shows_difference()) return "no measurable difference";
+  if (metric == Metric::memory) return judgement.ratio->low > 1 ? "larger" : "smaller";
+  return judgement.ratio->low > 1 ? "slower" : "faster";
+}
+
+std::optional<std::string> verdict_on(const Benchmark& benchmark) {
+  if (!benchmark.fail_above) return std::nullopt;
+  if (benchmark.is_cut_short) return "incomplete";
+  std::string verdict = "pass";
+  for (const Measurement& each : benchmark.measurements) {
+    if (each.judgement && each.judgement->is_regression) return "regression";
+    if (each.judgement && each.judgement->is_undecided) verdict = "undecided";
+  }
+  return verdict;
+}
+
+}  // namespace ringfence

@@ -1,0 +1,18 @@
+// Whether a command has become worse than what it is judged by.
+#pragma once
+
+#include "tools/measure/measurement.hpp"
+
+namespace ringfence {
+
+/// A regression is one whose whole interval lies above the allowed share.
+Judgement judge(std::string against, std::optional<Ratio> ratio, std::optional<double> allowed);
+/// For a measurement whose candidate has a reference.
+Judgement judge_by_reference(const Measurement& measurement, const Benchmark& benchmark);
+
+/// Such as "REGRESSION" or "no measurable difference".
+std::string verdict_on(const Judgement& judgement, Metric metric);
+/// Of the whole: "pass", "undecided", "regression" or "incomplete". Empty without a gate.
+std::optional<std::string> verdict_on(const Benchmark& benchmark);
+
+}  // namespace ringfence
