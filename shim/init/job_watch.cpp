@@ -113,7 +113,10 @@ void JobWatch::wait_once() {
   }
   if (out.revents != 0) relays[0]->advance();
   if (err.revents != 0) relays[1]->advance();
-  if (terminal && (keys.revents != 0 || is_due(terminal->due()))) terminal->advance();
+  // A resize that was sent before these keys comes by another way, and must not be overtaken.
+  if (terminal && (keys.revents != 0 || is_due(terminal->due())) &&
+      !wait_for(request.fd, POLLIN, Duration::zero()))
+    terminal->advance();
   // Nobody reads what it shows any more.
   if (terminal && relays[0]->interest().fd < 0) terminal->close();
   if (memory.revents != 0 || out.revents != 0 || err.revents != 0 || is_due(check_cpu_at_)) {
