@@ -162,6 +162,13 @@ def test_dry_run_prints_jobs_that_run_the_same(rf):
         ("-X --shard 1/2 -- echo ::: a", "-j"),
         ("-n2 -- echo {3} ::: a", "{3}"),
         ("-n2 jobs", "template"),
+        ("-n2 --shell-line 'x={}; echo $x' ::: a id", "assignment"),
+        ("--shell-line 'true; A=1 x=p{} env' ::: a ::: id", "assignment"),
+        ("-X -j1 --shell-line 'x=\"{}\"; echo $x' ::: a b", "assignment"),
+        ("-n2 --write out/{2} -- echo {} ::: a b c", "too few"),
+        ("-n2 --shell-line 'echo out/{2}' ::: a b c", "too few"),
+        ("-N2 -- echo", "-n N"),
+        ("--lb -- echo", "--line-buffer"),
         ("-- echo :::+ a", "first"),
         ("--pipe -- cat {}", "no item"),
         ("--pipe -- cat ::: a", "--pipe"),
@@ -182,3 +189,19 @@ def test_a_long_help_opens_with_a_few_options(rf, command):
     text = rf(command, "--help").stdout
     first = text.split("\n\n")[2].splitlines()
     assert first[0] == "Most used:" and 4 < len(first) < 11
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["(({} > 1))", "echo $[{}+1]", "echo ${s:{}}", '[[ "{}" -gt 1 ]]', "[[ 3 -ne {} ]]", "a[{}]=1"],
+)
+def test_where_bash_would_evaluate_an_item_it_must_be_an_integer(rf, line):
+    words = ["batch", "--shell", "bash", "--shell-line", line, ":::"]
+    assert rf(*words, 2).returncode == 0
+    done = rf(*words, "a[$(echo ran >&2)]")
+    assert done.returncode == 125 and "no integer" in done.stderr
+
+
+def test_other_syntax_of_bash_takes_any_item(rf):
+    line = "[[ -n {} ]] && echo $'a\\'b' ${no:-{}} {}"
+    assert rf("batch", "--shell", "bash", "--shell-line", line, ":::", "x").stdout == "a'b x x\n"

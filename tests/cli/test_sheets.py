@@ -14,7 +14,7 @@ def parted_by(mark):
 def jobs_of(rf, sheet, *words):
     rf.write("s", sheet)
     done = rf("batch", "--dry-run", "--json", "--sheet", "s", *words)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0 and ("{" not in "".join(words) or done.stderr == ""), done.stderr
     return parse_lines(done.stdout)
 
 
@@ -34,6 +34,7 @@ def jobs_of(rf, sheet, *words):
         "Runs, March\n\n" + parted_by("\t"),
         "Made by,us\n\n" + CLEAN,
         ' Tool ,\u00a0INPUT  FILE, "Size"\n' + BODY,
+        "," + CLEAN.replace("\nzip", "\n0,zip").replace("\ntar", "\n1,tar"),
         "tool,input file,size,\n" + BODY.replace("007", "007,"),
     ],
 )
@@ -76,7 +77,9 @@ def test_a_sheet_that_was_saved_anew_resumes(rf):
         ("a,b\n1,2\n3\n", "line 3: the row ends before the column 'b'"),
         ("a,b\n1,2,5\n", "line 2: the cell '5' has no name"),
         ("a\n1,5\n", "--colsep"),
-        (",a\n0,x\n", "the cell '0' has no name"),
+        (",a\nz,x\n", "the cell 'z' has no name"),
+        ("A\na\n1\n", "lines 1 and 2 could each be the header"),
+        ("A,x\n\na,b\n1,2\n", "lines 1 and 3 could each be the header"),
         ("a,A \n1,2\n", "two columns are named 'a'"),
         ('a,b\n1,"2\n3,4\n', "line 2: a quoted cell"),
         ('a;b\n"1" x;2\n"3";4\n', "line 2: a quoted cell"),
@@ -101,3 +104,25 @@ def test_colsep_settles_it_and_the_sheet_is_never_overwritten(rf):
 def test_a_space_after_every_separator_stays_with_a_notice(rf):
     done = rf("batch", "--sheet", "-", "--", "echo", "<{b}>", input="a, b\n1, 2\n")
     assert done.stdout == "< 2>\n" and "starts with a space" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "sheet, said",
+    [
+        ("10,20\n30,40\n", "holds numbers"),
+        ("dose\n1,5\n2,5\n", "holds numbers"),
+        ("input\na.txt\nb, final.txt\n", "took line 3 as the header, and left out 2 rows"),
+        ("tool,\na,\nb,x\nc,y\n", "took line 3 as the header"),
+        ("Runs, May\n\ntool,input\na,b\n", "took line 1 as the header"),
+        ("a,b\n", "no row below"),
+    ],
+)
+def test_a_header_that_was_guessed_drops_no_row_in_silence(rf, sheet, said):
+    assert said in rf("batch", "--sheet", "-", "--", "echo", "{}", input=sheet).stderr
+
+
+def test_names_may_hold_dots_and_brackets(rf):
+    sheet = "Runs,May\nfile.name,size (mb)\na,2\n"
+    assert jobs_of(rf, sheet, "--", "x", "{file.name}")[0]["argv"] == ["x", "a"]
+    assert "no column" in rf("batch", "--sheet", "s", "--", "x", "{size (gb)}").stderr
+    assert "one sheet" in rf("batch", "--sheet", "s", "--sheet", "t", "--", "x").stderr

@@ -214,3 +214,10 @@ def test_a_sheet_and_a_template_run_and_resume_as_they_were_submitted(cluster):
     assert [record["labels"]["n"] for record in rf.records("run/results.jsonl")] == list("1122")
     done = rf("slurm", "--shards", 2, "--dir", "more", "-X", "--", "echo", "{}", input="a\nb\nc\n")
     assert (done.returncode, done.stdout) == (0, "a b\nc\n")
+
+
+def test_braces_in_an_option_of_sbatch_make_no_template(cluster):
+    cluster.write("jobs", "echo ran\n")
+    words = ["slurm", "--shards", 1, "--dir", "run"]
+    assert cluster(*words, "--", "jobs", "--comment={}").stdout == "ran\n"
+    assert "success=" in cluster(*words, "--halt", "now,success=1", "jobs").stderr

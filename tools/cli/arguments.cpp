@@ -67,7 +67,10 @@ class Parser {
 
   Error unknown(const std::string& spelling) const {
     if (!spelling.starts_with("--")) {
+      const auto advice =
+          takes_a_template_ ? advice_on_option(spelling.substr(0, 2)) : std::nullopt;
       return bad_input("unknown option " + quote(spelling) +
+                       (advice ? "; " + std::string(*advice) : "") +
                        "; if it belongs to your command, put -- before the command");
     }
     std::vector<std::string_view> names;

@@ -1,5 +1,7 @@
 #include "tools/input/job_template.hpp"
 
+#include <algorithm>
+
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 
@@ -58,6 +60,10 @@ Result<JobTemplate> JobTemplate::make(Job pattern, TemplateStyle style) {
     RF_CHECK(made.append_items());
   for (const Placeholder& placeholder : RF_TRY(placeholders_of(made.pattern_, syntax, true))) {
     RF_CHECK(made.check(placeholder));
+    // Without its item, out/{2} would be all of out/.
+    if (!placeholder.is_alone)
+      made.needed_items_ =
+          std::max(made.needed_items_, static_cast<std::size_t>(std::abs(placeholder.list)));
     made.uses_slot_ = made.uses_slot_ || placeholder.part == ItemPart::slot;
   }
   if (made.pattern_.shell) made.shell_ = RF_TRY(ShellPattern::parse(*made.pattern_.shell, syntax));
@@ -77,6 +83,10 @@ void JobTemplate::repeat_paths(Job& job, const Binding& binding) const {
 }
 
 Result<Job> JobTemplate::expand(const Binding& binding) const {
+  if (binding.set_size > 0 && binding.items.size() < needed_items_) {
+    return bad_input("too few items are left for a word with {" + std::to_string(needed_items_) +
+                     "} in it; give a multiple of -n");
+  }
   const PatternSyntax& syntax = style_.syntax;
   Job job = pattern_;
   job.argv.clear();

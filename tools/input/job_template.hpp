@@ -39,6 +39,7 @@ class JobTemplate {
   Job pattern_;
   TemplateStyle style_;
   std::optional<ShellPattern> shell_;
+  std::size_t needed_items_ = 0;
   bool uses_slot_ = false;
   std::string foreign_;
 };

@@ -51,9 +51,11 @@ bool looks_like_a_name(std::string_view text) {
     return std::isalpha(each) != 0 || each == '_' || each >= 0x80;
   };
   const auto may_follow = [&](unsigned char each) {
-    return is_letter(each) || std::isdigit(each) != 0 || each == ' ' || each == '-';
+    return is_letter(each) || std::isdigit(each) != 0 ||
+           std::string_view(" -.()").find(static_cast<char>(each)) != std::string_view::npos;
   };
-  return is_letter(static_cast<unsigned char>(text[0])) && std::ranges::all_of(text, may_follow);
+  return is_letter(static_cast<unsigned char>(text[0])) &&
+         text.find("..") == std::string_view::npos && std::ranges::all_of(text, may_follow);
 }
 
 std::optional<Placeholder> by_name(std::string_view inside,
@@ -144,11 +146,13 @@ Status Placeholder::check(std::size_t lists, const PatternSyntax& syntax) const 
 
 std::vector<Segment> parse_pattern(std::string_view text, const PatternSyntax& syntax) {
   std::vector<Segment> segments(1);
+  const std::size_t length = text.size();
   while (!text.empty()) {
     const auto placeholder = Placeholder::at_start_of(text, syntax);
     // ${NAME} is a shell's.
     if (placeholder && (placeholder->name.empty() || !segments.back().literal.ends_with('$'))) {
       segments.back().placeholder = placeholder;
+      segments.back().placeholder->is_alone = placeholder->length == length;
       segments.emplace_back();
       text.remove_prefix(placeholder->length);
     } else {

@@ -28,6 +28,7 @@ struct Binding {
 struct PatternSyntax {
   std::string item;                                 ///< If set, this is the only one.
   std::optional<std::vector<std::string>> columns;  ///< Set for a sheet.
+  bool is_beyond_sh = false;                        ///< A shell line is for bash or the like.
 };
 
 enum class ItemPart : std::uint8_t {
@@ -54,6 +55,7 @@ struct Placeholder {
   std::size_t length = 0;
   std::string name;                   ///< Of a column.
   std::optional<std::size_t> column;  ///< Unless the sheet lacks it.
+  bool is_alone = false;              ///< It is a whole word.
 };
 
 /// Literal text, and the placeholder that follows it.

@@ -6,6 +6,7 @@
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "tools/cli/console.hpp"
 #include "tools/input/csv_rows.hpp"
 #include "tools/input/line_reader.hpp"
 #include "tools/input/pattern.hpp"
@@ -43,6 +44,8 @@ class Reading {
       : parsed_(parse_csv(text, separator)) {
     auto& rows = parsed_.rows;
     if (!find_header_by(wanted)) find_header_by_shape();
+    for (const CsvRow& row : std::span(rows).first(header_))
+      titles_ += filled_cells(row) > 0 ? 1 : 0;
     rows.erase(rows.begin(), rows.begin() + static_cast<std::ptrdiff_t>(header_));
     std::erase_if(rows, [](const CsvRow& row) { return filled_cells(row) == 0; });
   }
@@ -59,7 +62,8 @@ class Reading {
     }
     if (parsed_.rows.empty()) return bad_input("it is empty; its first row must name the columns");
     const std::vector<std::string> names = names_in(parsed_.rows[0]);
-    Sheet sheet;
+    RF_CHECK(check_header(names));
+    Sheet sheet{.notice = notice()};
     for (const std::string& name : names) {
       if (std::ranges::count(sheet.names, name) > 0)
         return at_line(parsed_.rows[0].line,
@@ -73,12 +77,39 @@ class Reading {
   }
 
  private:
+  Status check_header(const std::vector<std::string>& names) const {
+    const std::uint64_t line = parsed_.rows[0].line;
+    if (rival_) {
+      return bad_input(fmt::format(
+          "lines {} and {} could each be the header; delete the one that is not", line, *rival_));
+    }
+    const auto is_number = [](const std::string& name) {
+      return to_number<double>(name).has_value();
+    };
+    if (named_ > 0 || !std::ranges::all_of(names, is_number)) return Ok{};
+    return at_line(line,
+                   "this should be the header, but holds numbers; put the columns' names above it, "
+                   "or give --colsep");
+  }
+
+  std::string notice() const {
+    const auto& rows = parsed_.rows;
+    const bool is_set_off = rows.size() > 1 && rows[1].line > rows[0].line + 1;
+    if (named_ > 0 || (titles_ == 0 && !is_set_off))
+      return rows.size() > 1 ? "" : "it has no row below its header";
+    return fmt::format(
+        "took line {} as the header, and left out {} above it; a {{name}} in the command would "
+        "settle that",
+        rows[0].line, counted(titles_, "row"));
+  }
+
   std::span<const CsvRow> first_rows() const {
     return std::span(parsed_.rows).first(std::min(parsed_.rows.size(), kMostRowsAboveHeader));
   }
 
   bool find_header_by(const std::vector<std::string>& wanted) {
     std::pair<std::size_t, bool> best;
+    bool follows_header = false;
     for (const CsvRow& row : first_rows()) {
       const auto names = names_in(row);
       const auto is_there = [&](const std::string& name) {
@@ -86,8 +117,12 @@ class Reading {
       };
       const std::pair merit(static_cast<std::size_t>(std::ranges::count_if(wanted, is_there)),
                             filled_cells(row) > 1);
+      if (filled_cells(row) == 0) continue;
+      if (std::exchange(follows_header, false) && merit == best) rival_ = row.line;
       if (merit.first == 0 || merit <= best) continue;
       best = merit;
+      follows_header = true;
+      rival_.reset();
       header_ = static_cast<std::size_t>(&row - parsed_.rows.data());
     }
     named_ = best.first;
@@ -122,14 +157,17 @@ class Reading {
                                    "give it every cell, even if empty, or delete it",
                                    quote(names[place]), header));
       }
+      // pandas and R number the rows in a first column without a name.
+      if (place == 0 && !is_named && to_number<std::uint64_t>(row.cells[0])) continue;
       if (is_named) {
         sheet.columns[column++].push_back(row.cells[place]);
       } else if (place < row.cells.size() && !is_blank(row.cells[place])) {
         return at_line(
             row.line,
-            fmt::format("the cell {} has no name in the header on line {}; name its column, put "
-                        "quotes around a cell that holds the separator, or give --colsep",
-                        quote(row.cells[place]), header));
+            fmt::format(
+                "the cell {} has no name in the header on line {}; name its column, give --colsep, "
+                "or quote a cell that holds the separator, with no space before the quote",
+                quote(row.cells[place]), header));
       }
     }
     return Ok{};
@@ -138,6 +176,8 @@ class Reading {
   CsvRows parsed_;
   std::size_t header_ = 0;
   std::size_t named_ = 0;
+  std::size_t titles_ = 0;
+  std::optional<std::uint64_t> rival_;  // The next row, if it would be as good a header.
 };
 
 }  // namespace

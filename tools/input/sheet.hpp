@@ -21,6 +21,7 @@ struct Sheet {
 
   std::vector<std::string> names;
   std::vector<std::vector<std::string>> columns;
+  std::string notice;  ///< What was done in doubt.
 };
 
 Result<char> parse_separator(std::string_view text);

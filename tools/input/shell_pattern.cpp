@@ -4,12 +4,20 @@
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "tools/input/shell_places.hpp"
 
 namespace ringfence {
+
+static Error several_assigned() {
+  return bad_input(
+      "an assignment takes one item, and would run or lose the others; use {1}, or set -- {}");
+}
 
 /// Follows the shell's quoting through a line.
 class ShellPattern::Scanner {
  public:
+  explicit Scanner(bool is_beyond_sh) : is_beyond_sh_(is_beyond_sh) {}
+
   Quoting quoting() const {
     const char open = open_.empty() ? ' ' : open_.back();
     if (open == '\'') return Quoting::single;
@@ -23,12 +31,19 @@ class ShellPattern::Scanner {
     const Quoting now = quoting();
     const char letter = text[0];
     if (now == Quoting::single) {
+      if (letter == '\\' && takes_escapes_) return std::min<std::size_t>(2, text.size());
+      takes_escapes_ = takes_escapes_ && letter != '\'';
       if (letter == '\'') open_.pop_back();
       return 1;
     }
     if (letter == '\\') return std::min<std::size_t>(2, text.size());
     if (text.starts_with("<<<")) return 3;
     if (text.starts_with("$((")) return enter("aa", 3);
+    if (is_beyond_sh_ && now == Quoting::none) {
+      if (text.starts_with("((")) return enter("aa", 2);
+      takes_escapes_ = text.starts_with("$'");
+      if (takes_escapes_) return enter("'", 2);
+    }
     if (text.starts_with("$(")) return enter("(", 2);
     // ${1} is the shell's own.
     if (text.starts_with("${") || text.starts_with("$#")) return enter("", 2);
@@ -60,12 +75,15 @@ class ShellPattern::Scanner {
     return length;
   }
 
+  bool is_beyond_sh_;
+  bool takes_escapes_ = false;  // Within $'...'.
   std::string open_;  // What is open, the innermost last; 'a' for a bracket in arithmetic.
 };
 
 Result<ShellPattern> ShellPattern::parse(std::string_view line, const PatternSyntax& syntax) {
   ShellPattern pattern;
-  Scanner scanner;
+  Scanner scanner(syntax.is_beyond_sh);
+  const std::string_view whole = line;
   std::string literal;  // Since the last placeholder.
   std::string in_word;  // Its part since the last break between words.
   bool is_word_open = false;
@@ -107,6 +125,13 @@ Result<ShellPattern> ShellPattern::parse(std::string_view line, const PatternSyn
     ShellWord& word = pattern.words_.back();
     word.sites.push_back(
         {std::exchange(in_word, {}), *placeholder, quoting, after_break && !before_syntax});
+    const std::string_view before = whole.substr(0, whole.size() - line.size() - token.size());
+    Site& site = word.sites.back();
+    site.needs_integer = quoting == Quoting::arithmetic ||
+                         (syntax.is_beyond_sh && is_evaluated_by_bash(before, line));
+    site.is_assigned = is_assigned(before);
+    site.placeholder.is_alone = word.sites.size() == 1 && site.before.empty() &&
+                                (line.empty() || line.find_first_of(" ;|&") == 0);
     if (quoting == Quoting::arithmetic) word.is_whole = false;
     literal.clear();
   }
@@ -142,6 +167,8 @@ class ShellPattern::Filler {
       std::vector<std::string> spelt;
       for (const std::string& value : site.placeholder.values(binding))
         spelt.push_back(RF_TRY(spell(site, value)));
+      if (spelt.size() > 1 && site.is_assigned && site.quoting == Quoting::none)
+        return several_assigned();
       text += site.before + join(spelt, " ");
     }
     return text + word.tail;
@@ -151,9 +178,10 @@ class ShellPattern::Filler {
 
  private:
   Result<std::string> spell(const Site& site, const std::string& value) {
-    if (site.quoting == Quoting::arithmetic) {
+    if (site.needs_integer) {
       if (to_number<std::int64_t>(value) || site.placeholder.part == ItemPart::slot) return value;
-      return bad_input("the item " + quote(value) + " is no integer, but stands in $((...))");
+      return bad_input("the item " + quote(value) +
+                       " is no integer, but stands in $((...)) or other arithmetic");
     }
     const std::string reopen = site.quoting == Quoting::single    ? "'"
                                : site.quoting == Quoting::twofold ? "\""
@@ -188,6 +216,7 @@ Result<std::string> ShellPattern::expand(const Binding& binding, bool repeats_wo
     }
     std::vector<std::string> copies;
     for (const Binding& set : binding.unbundled()) copies.push_back(RF_TRY(filler.fill(word, set)));
+    if (copies.size() > 1 && word.sites[0].is_assigned) return several_assigned();
     line += join(copies, " ");
   }
   return filler.assignments + line + rest_;

@@ -25,6 +25,8 @@ class ShellPattern {
     Placeholder placeholder;
     Quoting quoting = Quoting::none;
     bool stands_apart = false;  // A plain word here cannot merge with the syntax around it.
+    bool needs_integer = false;
+    bool is_assigned = false;
   };
   /// One word of the shell's that has placeholders.
   struct ShellWord {

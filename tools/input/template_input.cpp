@@ -28,9 +28,13 @@ Result<std::string> parse_shell(const std::string& text) {
 }  // namespace
 
 std::vector<Flag> TemplateInput::flags() {
+  const auto set_sheet = [this](const Words& values) -> Status {
+    if (values[0].empty() || !std::exchange(sheet_, values[0]).empty())
+      return bad_input("name one sheet");
+    return Ok{};
+  };
   return {
-      text_flag("sheet", 0, "FILE", "a job for each row of a CSV or TSV; {name} is that column",
-                sheet_),
+      {"sheet", 0, "FILE", "a job for each row of a CSV or TSV; {name} is that column", set_sheet},
       parsed_flag("colsep", 0, "CHAR", "the sheet's separator, if that is doubtful", separator_,
                   parse_separator),
       text_flag("shell-line", 0, "LINE", "a template for /bin/sh, with pipes and redirections",
@@ -108,6 +112,7 @@ Status TemplateInput::read_sheet(const Job& defaults) {
     if (!each.name.empty()) hints.names.push_back(each.name);
   }
   Sheet sheet = RF_TRY(Sheet::read(sheet_, hints));
+  if (!sheet.notice.empty()) say(sheet_ + ": " + sheet.notice);
   const Words& last = sheet.columns.back();
   if (!last.empty() &&
       std::ranges::all_of(last, [](const std::string& cell) { return cell.starts_with(' '); }))
@@ -150,6 +155,7 @@ Status TemplateInput::prepare(const Job& defaults) {
       .items = std::max<std::size_t>(lists.item_count(), 1) * most_items_.value_or(1),
       .appends = !never_appends_ && !is_piped_,
       .repeats_words = fills_commands_};
+  style.syntax.is_beyond_sh = !shell.empty() && !is_among(last_name(shell), "ash dash");
   if (!lists.columns.empty()) style.syntax.columns = lists.columns;
   const auto in_command = RF_TRY(JobTemplate::placeholders_of(job, style.syntax, false));
   if (style.appends && in_command.empty() && style.syntax.columns && lists.groups.size() > 1) {

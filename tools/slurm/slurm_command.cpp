@@ -94,10 +94,12 @@ class SlurmCommand final : public Command {
  private:
   bool has_template(const Arguments& arguments) const {
     const Words& words = arguments.operands;
-    if (batch_.input.templated.is_asked() || std::ranges::any_of(words, starts_a_list)) return true;
+    if (batch_.input.templated.is_asked() || batch_.input.templated.mark() != "{" ||
+        std::ranges::any_of(words, starts_a_list))
+      return true;
     // Otherwise a first word after -- is the file, and sbatch's options follow it.
     const auto has_placeholder = [&](const std::string& word) {
-      return word.find(batch_.input.templated.mark()) != std::string::npos;
+      return !word.starts_with('-') && parse_pattern(word, {}).size() > 1;
     };
     return arguments.had_separator && arguments.before_separator == 0 && words.size() > 1 &&
            !words[0].starts_with('-') && std::ranges::any_of(words, has_placeholder);
@@ -167,6 +169,8 @@ class SlurmCommand final : public Command {
     }
     if (input_.empty()) RF_CHECK(recall(*stored));
     RF_CHECK(batch_.check());
+    if (batch_.halt && batch_.halt->counting == Halt::Counting::successes)
+      return bad_input("--halt with success= cannot stop the other shards; use batch");
     if (shards_ == 0 && !stored) return bad_input("slurm needs --shards N");
     // Records show it too, if the id of the array was never saved.
     const bool has_begun = stored && (!stored->array.empty() ||
