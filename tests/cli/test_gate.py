@@ -20,7 +20,8 @@ def test_the_verdict_is_the_status_and_is_in_every_export(rf, command, status, v
     done = rf(*GATE, f"--{against}", other, *EXPORTS, "-n", "new", command)
     verdict = verdict or "incomplete"
     assert (done.returncode, json.loads(rf.read("j"))["verdict"]) == (status, verdict)
-    assert {row["gate"] for row in csv.DictReader(rf.read("c").splitlines())} <= {verdict}
+    rows = {row["command"]: row["gate"] for row in csv.DictReader(rf.read("c").splitlines())}
+    assert rows["new"] == verdict and "`new`" in rf.read("m")
     assert f"**{verdict}**" in rf.read("m") and f'"verdict":"{verdict}"' in rf.read("h")
     assert ("machine's load" in done.stdout) == (against == "baseline")
 
@@ -71,3 +72,9 @@ def test_units_order_and_style(rf):
 def test_a_gate_that_could_mislead_is_refused(rf, words, cause):
     done = rf("bench", *words.split(), "true")
     assert done.returncode == 125 and cause in done.stderr
+
+
+def test_a_regression_does_not_become_its_own_baseline(rf):
+    rf("bench", "-N", "-r4", "-n", "new", "--export-json", "base", SMALL)
+    words = ["--baseline", "base", "--export-json", "base", "-n", "new", LARGE]
+    assert [rf(*GATE, *words).returncode for _ in range(2)] == [3, 3]

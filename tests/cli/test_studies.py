@@ -121,3 +121,10 @@ def test_a_scan_is_drawn_against_its_parameter(rf, browser):
     assert texts(browser, "h2")[:2] == ["All commands", "Time against n"]
     assert texts(browser, ".legend span") == ["echo {n}", "true {n}"]
     assert painted_charts(browser) == 2 + 2 * 6
+
+
+def test_a_job_that_was_changed_and_resumed_is_no_repeat_in_silence(rf):
+    rf.write("s", "tool,input\na,1\n")
+    for command in ("false", "true"):
+        rf("batch", "--sheet", "s", "--results", "r", "--resume", "--", command, "{input}")
+    assert "--overwrite" in rf("report", *STUDY, "r").stderr

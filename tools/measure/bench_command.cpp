@@ -85,9 +85,9 @@ class BenchCommand final : public Command {
     Harness harness(settings_, sandbox_, supervisor, signals, benchmark);
     const Status ran = harness.run();
     benchmark.is_cut_short = !ran || harness.has_failed() || signals.interrupt() != 0;
-    if (benchmark.is_cut_short) spare_baseline();
     if (!benchmark.is_cut_short && baseline) baseline->judge_all(benchmark);
     const Status judged = benchmark.is_cut_short ? Ok{} : judge_by_references(benchmark);
+    if (benchmark.is_cut_short || verdict_on(benchmark) == "regression") spare_baseline();
     RF_CHECK(present(benchmark));
     RF_CHECK(ran);
     if (benchmark.is_cut_short) return Ending{1, signals.interrupt()};
@@ -174,10 +174,14 @@ class BenchCommand final : public Command {
     return status;
   }
 
-  /// Runs that were cut short must not replace the figures that they were to be judged by.
+  /// Runs that regressed or were cut short must not replace the figures that they were to be judged
+  /// by.
   void spare_baseline() {
-    std::erase_if(exports_,
-                  [&](const auto& each) { return is_same_file(each.first, baseline_path_); });
+    const auto is_baseline = [&](const auto& each) {
+      return is_same_file(each.first, baseline_path_);
+    };
+    if (std::erase_if(exports_, is_baseline) > 0)
+      say("the baseline " + quote(baseline_path_) + " stays as it was");
   }
 
   /// One export that fails does not cost the others.

@@ -35,8 +35,18 @@ bool has_verdicts(const Benchmark& benchmark) {
 }
 
 std::string verdict_cell(const Measurement& each, const Benchmark& benchmark) {
+  if (each.failure) return "failed";
   if (each.candidate.is_reference) return "reference";
   return each.judgement ? lower_case(verdict_on(*each.judgement, benchmark.metric)) : "incomplete";
+}
+
+/// Beside a verdict, a command that failed at once must show too.
+std::vector<const Measurement*> rows_of(const Benchmark& benchmark, bool by_mean) {
+  std::vector<const Measurement*> rows = in_order(benchmark, by_mean);
+  for (const Measurement& each : benchmark.measurements) {
+    if (each.times.empty() && has_verdicts(benchmark)) rows.push_back(&each);
+  }
+  return rows;
 }
 
 void write_ratio(JsonWriter& json, std::string_view name, const std::string& to,
@@ -99,10 +109,10 @@ std::string benchmark_csv(const Benchmark& benchmark) {
     heading.insert(heading.end(),
                    {"verdict", "metric", "ratio", "ratio_low", "ratio_high", "gate"});
   std::string csv = csv_row(heading);
-  for (const Measurement* each : in_order(benchmark, false)) {
+  for (const Measurement* each : rows_of(benchmark, false)) {
     Words cells{each->candidate.name};
     for (const auto& [name, figure] : figures_of(*each))
-      cells.push_back(fmt::format("{}", figure.value_or(0)));
+      cells.push_back(each->times.empty() ? "" : fmt::format("{}", figure.value_or(0)));
     for (const auto& [name, value] : each->candidate.parameters) cells.push_back(value);
     if (has_verdicts(benchmark))
       std::ranges::move(csv_verdict(*each, benchmark), std::back_inserter(cells));
@@ -128,7 +138,12 @@ std::string benchmark_markdown(const Benchmark& benchmark) {
       benchmark.metric == Metric::wall ? "" : fmt::format(" {}", metric_of(benchmark)),
       is_judged ? " Verdict |" : "", is_judged ? ":---|" : "");
   for (const Measurement* each :
-       in_order(benchmark, benchmark.look.sorting == Look::Sorting::mean)) {
+       rows_of(benchmark, benchmark.look.sorting == Look::Sorting::mean)) {
+    if (each->times.empty()) {
+      table += fmt::format("| {} | | | | | {} |\n", markdown_code(each->candidate.name),
+                           verdict_cell(*each, benchmark));
+      continue;
+    }
     const bool is_unit =
         each->candidate.is_reference || (each == best && !each->candidate.reference);
     std::string relative = is_unit ? "1.00" : "";
@@ -143,6 +158,11 @@ std::string benchmark_markdown(const Benchmark& benchmark) {
   }
   if (const auto verdict = verdict_on(benchmark))
     table += fmt::format("\nVerdict at {:g}%: **{}**\n", *benchmark.fail_above * 100, *verdict);
+  const auto has_failures = [](const Measurement& each) {
+    return std::ranges::any_of(each.exit_codes, [](int code) { return code != 0; });
+  };
+  if (is_judged && std::ranges::any_of(benchmark.measurements, has_failures))
+    table += "\nSome runs failed, and `-i` counts them.\n";
   return table;
 }
 

@@ -1,5 +1,7 @@
 #include "tools/measure/gate.hpp"
 
+#include <algorithm>
+
 namespace ringfence {
 
 Judgement judge(std::string against, std::optional<Ratio> ratio, std::optional<double> allowed) {
@@ -20,7 +22,10 @@ Judgement judge_by_reference(const Measurement& measurement, const Benchmark& be
   if (!paired) return by_means;
   Judgement by_pairs = judge(reference.candidate.name, paired, benchmark.fail_above);
   // Trimming would hide a command that is slow only now and then.
-  return by_means.is_regression && !by_pairs.is_regression ? by_means : by_pairs;
+  if (by_pairs.is_regression || !benchmark.fail_above) return by_pairs;
+  const bool is_in_doubt =
+      by_means.ratio->value > std::max(1 + *benchmark.fail_above, paired->high);
+  return by_means.is_regression || is_in_doubt ? by_means : by_pairs;
 }
 
 std::string verdict_on(const Judgement& judgement, Metric metric) {

@@ -42,12 +42,20 @@ Result<Study> Study::make(Results& results, const std::string& across) {
   if (study.across.name() == results.by()->name())
     return bad_input("--by and --across name the same label; a study takes two");
   std::map<std::pair<std::size_t, std::size_t>, CellTimes> times;
+  bool shares_a_position = false;
   RF_CHECK(results.for_each([&](const Record& job) -> Status {
     const std::pair place(RF_TRY(study.across.add(job)), results.by()->number_of(job));
-    add_run(job, study.cells[place], times[place]);
+    StudyCell& cell = study.cells[place];
+    shares_a_position |= cell.runs > 0 && cell.last_seq == job.seq;
+    cell.last_seq = job.seq;
+    add_run(job, cell, times[place]);
     if (study.across.values().size() * results.groups().size() <= kMostCells) return Ok{};
     return bad_input("the table would have over 500,000 cells; use --csv without --across");
   }));
+  if (shares_a_position) {
+    say("some jobs of one position and the same two labels count as repeats; if one only replaces "
+        "another that you changed, run the batch again with --overwrite");
+  }
   for (auto& [place, each] : times) {
     study.cells[place].cpu = median_if_any(each.cpu);
     study.cells[place].wall = median_if_any(each.wall);

@@ -14,6 +14,7 @@ struct StudyCell {
   std::optional<double> cpu;          ///< The median of those of that kind.
   std::optional<double> wall;
   std::uint64_t max_rss_bytes = 0;
+  std::uint64_t last_seq = 0;
 };
 
 struct Study {

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "core/support/json_writer.hpp"
 #include "tools/cli/console.hpp"
 #include "tools/report/escapes.hpp"
 #include "tools/report/page.hpp"
