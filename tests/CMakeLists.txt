@@ -1,19 +1,11 @@
 if(RINGFENCE_FUZZ)
-  add_custom_target(fuzzers)
-  # Each has a folder of seeds.
-  file(GLOB parsers RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds fuzz/seeds/*)
-  foreach(parser ${parsers})
-    add_executable(fuzz_${parser} fuzz/fuzz_parsers.cpp)
-    target_compile_definitions(fuzz_${parser} PRIVATE RINGFENCE_FUZZ_TARGET=fuzz_${parser})
-    target_compile_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
-    target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
-    target_link_libraries(fuzz_${parser} PRIVATE ringfence_tools ringfence_proxy)
-    add_dependencies(fuzzers fuzz_${parser})
-  endforeach()
+  add_executable(fuzz_parsers fuzz/fuzz_parsers.cpp)
+  target_compile_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
+  target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(fuzz_parsers PRIVATE ringfence_tools ringfence_proxy)
 else()
   # Compiled and linted in every build, so that it cannot rot.
   add_library(fuzz_parsers OBJECT fuzz/fuzz_parsers.cpp)
-  target_compile_definitions(fuzz_parsers PRIVATE RINGFENCE_FUZZ_TARGET=fuzz_job)
 endif()
 
 find_package(GTest REQUIRED)

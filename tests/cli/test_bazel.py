@@ -32,7 +32,7 @@ sh_test(name = "hangs", srcs = ["hangs.sh"], timeout = "short")
     "say.cc": '#include <cstdio>\n#include "word.h"\nvoid say() { std::puts(WORD); }\n',
     "hello.cc": '#include "say.h"\nint main() { say(); }\n',
     "fails.sh": "#!/bin/sh\nexit 3\n",
-    "hangs.sh": "#!/bin/sh\nsleep 20\n",
+    "hangs.sh": "#!/bin/sh\nsleep 5\n",
     "escapes.sh": "#!/bin/sh\ntouch /var/tmp/rf-escaped && rm /var/tmp/rf-escaped\n",
     "rules_cc/WORKSPACE": "",
     "rules_cc/cc/BUILD": "",

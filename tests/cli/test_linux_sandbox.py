@@ -78,6 +78,7 @@ ALIKE = [
 ]
 
 
+@pytest.mark.unsanitized
 def test_it_does_as_the_original(ours, original):
     rf = ours.rf
     lay_out(rf)

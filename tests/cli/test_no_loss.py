@@ -126,6 +126,7 @@ def test_a_limit_that_the_job_set_itself_is_not_blamed_on_ours(rf):
     assert ending(rf.job(shell=line, file_size="1M")) == ("signaled", signal.SIGXFSZ)
 
 
+@pytest.mark.unsanitized
 def test_a_signal_that_is_passed_on_twice_counts_once(rf, sleeper):
     graceful = f"trap 'sleep 0.2; echo graceful; exit' TERM; {sleeper} & wait"
     rf.write("jobs", as_lines([graceful] + ["true"] * 20000))

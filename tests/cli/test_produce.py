@@ -143,6 +143,7 @@ def test_a_file_and_a_folder_replace_each_other_and_a_link_is_not_followed(rf):
 @pytest.mark.parametrize(
     "leaf, outcome", [("open('f', 'w')", "exited"), ("os.mkfifo('f')", "output_failed")]
 )
+@pytest.mark.unsanitized
 def test_no_tree_is_too_deep(rf, leaf, outcome):
     script = f"import os\nfor _ in range(5000): os.mkdir('d'); os.chdir('d')\n{leaf}"
     job = {"argv": [PYTHON, "-c", script], "produce": "d"}

@@ -32,6 +32,7 @@ def test_a_dialogue(anywhere):
     assert ending(talk.record()) == ("exited", 0)
 
 
+@pytest.mark.unsanitized
 def test_no_byte_is_lost_when_input_outruns_the_job(talk):
     data = random.Random(1).randbytes(1 << 20)
     talk.submit("a", "sleep 0.3; md5sum", interactive=True)

@@ -5,6 +5,7 @@
 #include "core/support/text.hpp"
 #include "core/wire/frame_stream.hpp"
 #include "core/wire/requests.hpp"
+#include "shim/posix/os.hpp"
 #include "shim/proxy/knock.hpp"
 #include "shim/proxy/name_table.hpp"
 #include "shim/proxy/traffic_guard.hpp"
@@ -166,9 +167,20 @@ void fuzz_packet(std::string_view bytes) {
   }
 }
 
+/// Each has a folder of seeds.
+auto chosen_target() {
+  const std::map<std::string, void (*)(std::string_view)> targets{
+      {"duration", fuzz_duration}, {"frame", fuzz_frame},     {"job", fuzz_job},
+      {"packet", fuzz_packet},     {"request", fuzz_request}, {"rule", fuzz_rule},
+      {"serve", fuzz_serve},       {"sheet", fuzz_sheet},     {"shell", fuzz_shell},
+      {"splitter", fuzz_splitter}, {"traffic", fuzz_traffic}};
+  return targets.at(environment_variable("RINGFENCE_FUZZ_TARGET").value_or(""));
+}
+
 }  // namespace ringfence
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
-  ringfence::RINGFENCE_FUZZ_TARGET({data, size});
+  static const auto target = ringfence::chosen_target();
+  target({data, size});
   return 0;
 }
