@@ -3,7 +3,8 @@ include(CMakePackageConfigHelpers)
 install(TARGETS ringfence_cli ringfence-client ringfence-linux-sandbox ringfence-shim ringfence-proxy)
 install(TARGETS ringfence EXPORT ringfence-targets)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/core/include/ringfence TYPE INCLUDE)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/tools/examples TYPE DOC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/tools/examples TYPE DOC
+        USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
 install(FILES apparmor/ringfence DESTINATION ${CMAKE_INSTALL_DATADIR}/ringfence/apparmor)
 

@@ -19,7 +19,7 @@ class ServeCommand final : public Command {
         "Takes requests on stdin and writes events to stdout, one JSON object a line.\n"
         R"(In: {"op":"submit","job":{...},"stream":false} and {"op":"cancel","id":"..."};)"
         "\nalso input, signal, resize, stats and hello.\n"
-        "Out: objects whose \"event\" is started, output, result, stats or error.\n"
+        "Out: objects whose \"event\" is started, output, drained, result, stats or error.\n"
         "At the end of the input it finishes the jobs that it has, and exits 0.\n"
         "With a socket, it serves many clients in the same way, until it is interrupted.",
         {{"Control",
