@@ -105,4 +105,4 @@ def test_a_report_of_many_records_fits_in_little_memory(rf):
     assert report["wall_s"]["p90"] == pytest.approx(0.9 * (count - 1) / 1000)
     page = rf("report", "--html", "r").stdout
     data = json.loads(page.split('id="data">')[1].split("</script>")[0])
-    assert (data["jobs"], data["bad"], len(data["rows"])) == (count, count, 120_000)
+    assert (data["jobs"], data["failed"], len(data["rows"])) == (count, count, 120_000)

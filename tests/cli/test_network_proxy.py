@@ -7,7 +7,8 @@ import signal
 import threading
 
 import pytest
-from harness import BUILD, PATIENCE, Server, ending, kill_child, parse_lines, read_proc, until
+from harness import BUILD, PATIENCE, Server, ending, kill_child, parse_lines, read_proc
+from harness import state, until
 from network import proxies_of, uses
 
 FETCH = "curl -sS a.test"
@@ -65,7 +66,9 @@ def test_its_death_resets_connections_shows_in_records_and_is_mended(net, timeou
 def test_a_stopped_proxy_holds_up_no_other_job_and_no_deadline(net):
     server = Server(net.rf, "-j2")
     server.run("true", allow="a.test")
-    kill_child(server.pid, *proxies_of(server.pid), signal.SIGSTOP)
+    (proxy,) = proxies_of(server.pid)
+    kill_child(server.pid, proxy, signal.SIGSTOP)
+    until(lambda: all(state(thread) == "T" for thread in os.listdir(f"/proc/{proxy}/task")))
     server.submit(id="waits", shell="true", allow="a.test")
     assert ending(server.run("exit 3")) == ("exited", 3)
     assert server.run("true", allow="a.test", timeout="50ms")["outcome"] == "timed_out"
