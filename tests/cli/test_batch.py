@@ -65,6 +65,7 @@ def test_the_records_of_the_first_format_still_resume_and_report(rf):
 
 
 @pytest.mark.load
+@pytest.mark.slow
 def test_twenty_kills_lose_nothing_and_repeat_nothing_journalled(rf):
     rf.write("jobs", "".join(f"echo {n} >> log\n" for n in range(1, 20001)))
     log, journal = rf.write("log"), rf.write("r")

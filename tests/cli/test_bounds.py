@@ -92,6 +92,7 @@ def test_a_second_signal_ends_the_search_for_a_shards_next_job(rf):
 
 
 @pytest.mark.load
+@pytest.mark.slow
 def test_a_report_of_many_records_fits_in_little_memory(rf):
     (model,) = rf.batch(["exit 1"])
     count = 140_000  # Past what is sorted in memory, and past what a page holds.

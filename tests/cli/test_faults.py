@@ -149,6 +149,7 @@ def test_launchers_and_inits_are_killed_at_random(jailed):
 @pytest.mark.load
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("backend", ["io_uring", "epoll"])
+@pytest.mark.slow
 def test_failures_timeouts_and_cancels_leak_nothing(make_ringfence, backend):
     server = make_ringfence(backend).start("serve", "-j4", "--launchers", 1)
     kinds = [{"argv": ["absent"]}, {"shell": ":", "write": ["absent"]}, {"shell": "echo; exit 1"}]

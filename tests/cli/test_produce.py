@@ -381,6 +381,7 @@ def test_any_next_start_removes_what_a_crash_left_but_not_what_is_in_use(
 
 
 @pytest.mark.load
+@pytest.mark.slow
 def test_a_supervisor_killed_at_random_moments_leaves_no_half_output(rf):
     dice = random.Random(os.environ.get("RINGFENCE_SEED", "1"))
     rf.mkdir("beside").chmod(0o2755)

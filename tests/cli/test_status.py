@@ -18,6 +18,7 @@ def test_no_status_is_lost_under_load(host):
 
 @pytest.mark.load
 @pytest.mark.parametrize("backend", ["io_uring", "epoll"])
+@pytest.mark.slow
 def test_an_exit_around_the_deadline_is_its_own_status_or_a_timeout(make_ringfence, backend):
     rf = make_ringfence(backend)
     usual = sorted(r["wall_s"] for r in rf.batch(["exit 7"] * 200, "-j", 4))[100]
