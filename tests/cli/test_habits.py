@@ -165,6 +165,7 @@ def test_dry_run_prints_jobs_that_run_the_same(rf):
         ("-n2 --shell-line 'x={}; echo $x' ::: a id", "assignment"),
         ("--shell-line 'true; A=1 x=p{} env' ::: a ::: id", "assignment"),
         ("-X -j1 --shell-line 'x=\"{}\"; echo $x' ::: a b", "assignment"),
+        ("-n2 --shell-line 'echo $(echo out/){2}' ::: a b c", "too few"),
         ("-n2 --write out/{2} -- echo {} ::: a b c", "too few"),
         ("-n2 --shell-line 'echo out/{2}' ::: a b c", "too few"),
         ("-N2 -- echo", "-n N"),
@@ -193,13 +194,50 @@ def test_a_long_help_opens_with_a_few_options(rf, command):
 
 @pytest.mark.parametrize(
     "line",
-    ["(({} > 1))", "echo $[{}+1]", "echo ${s:{}}", '[[ "{}" -gt 1 ]]', "[[ 3 -ne {} ]]", "a[{}]=1"],
+    ["(({} > 1))", "echo $[{}+1]", "echo ${s:{}}", '[[ "{}" -gt 1 ]]', "[[ 3 -ne {} ]]", "a[{}]=1"]
+    + ['echo $(("{}" + 1))', '(("{}" > 1))', "echo ${s:{#}:{}}", "echo ${s:${i}:{}}", "a=([{}]=1)"]
+    + ["echo ${a[@]:{}}", 'echo "${a[@]:0:{}}"', "echo ${@:{}}", "echo $[a[0]+{}]"]
+    + ["[[ {}\t-gt 1 ]]", "[[ {}+a[0] -gt 1 ]]", 'echo "${#a[{}]}"'],
 )
 def test_where_bash_would_evaluate_an_item_it_must_be_an_integer(rf, line):
     words = ["batch", "--shell", "bash", "--shell-line", line, ":::"]
     assert rf(*words, 2).returncode == 0
     done = rf(*words, "a[$(echo ran >&2)]")
     assert done.returncode == 125 and "no integer" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["out=$(pwd)/{}", 'A="p q" x={}', "d=`echo a b` x={}", 'x="a b"{}', "\tx={}", "x+={}"]
+    + ["if false; then :; elif x={}; then :; fi", "case 1 in 1) x={};; esac", "time x={}"]
+    + ["< {} sort", "2>&1 x={}", "f() { x={}; }", "echo $(x={})", "x=${y:-a b}{}", "a[0]={}"],
+)
+def test_no_second_item_becomes_a_command(rf, line):
+    done = rf("batch", "-n2", "--shell", "bash", "--shell-line", line, ":::", "a", "id")
+    assert done.returncode == 125 and "takes one item" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "line, said",
+    [
+        ('echo "?a=1&id={}"', "?a=1&id=p q"),
+        ("x=$(echo {}); echo $x", "p q"),
+        ("x=({}); echo ${x[1]}", "q"),
+        ("echo 2>&1 $(echo) x={}", "x=p q"),
+        ("echo \"job[{1}]\" 'a[{2}]'", "job[p] a[q]"),
+        ("echo $'a\\t{1}\\t\\''", "a\tp\t'"),
+    ],
+)
+def test_what_only_looks_like_such_a_place_takes_any_items(rf, line, said):
+    done = rf("batch", "-n2", "--shell", "bash", "--shell-line", line, ":::", "p", "q")
+    assert done.stdout == said + "\n", done.stderr
+
+
+def test_slurm_takes_no_program_for_its_file_of_jobs(rf):
+    rf.write("solve", "#!/bin/sh\necho solved\n")
+    (rf.dir / "solve").chmod(0o755)
+    done = rf("slurm", "--shards", 1, "--dir", "run", "--", "./solve", "--input={}", input="a\n")
+    assert done.returncode == 125 and ":::: -" in done.stderr
 
 
 def test_other_syntax_of_bash_takes_any_item(rf):

@@ -4,13 +4,13 @@
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "tools/input/shell_places.hpp"
 
 namespace ringfence {
 
-static Error several_assigned() {
+static Error takes_one_item() {
   return bad_input(
-      "an assignment takes one item, and would run or lose the others; use {1}, or set -- {}");
+      "an assignment or a redirection before the command takes one item, and would run or lose the "
+      "others; use {1}, or set -- {}");
 }
 
 /// Follows the shell's quoting through a line.
@@ -24,6 +24,10 @@ class ShellPattern::Scanner {
     if (open == '"') return Quoting::twofold;
     return open == 'a' ? Quoting::arithmetic : Quoting::none;
   }
+  bool is_in_arithmetic() const {
+    return open_.substr(0, open_.find_last_not_of("'\"") + 1).ends_with('a');
+  }
+  bool takes_escapes() const { return takes_escapes_; }
   bool is_closed() const { return open_.find_first_of("'\"") == std::string::npos; }
 
   /// How many characters at the start of `text` belong together.
@@ -83,6 +87,8 @@ class ShellPattern::Scanner {
 Result<ShellPattern> ShellPattern::parse(std::string_view line, const PatternSyntax& syntax) {
   ShellPattern pattern;
   Scanner scanner(syntax.is_beyond_sh);
+  CommandPrefix prefix;
+  BashArithmetic bash_arithmetic;
   const std::string_view whole = line;
   std::string literal;  // Since the last placeholder.
   std::string in_word;  // Its part since the last break between words.
@@ -102,6 +108,9 @@ Result<ShellPattern> ShellPattern::parse(std::string_view line, const PatternSyn
     const Quoting quoting = scanner.quoting();
     const auto token = line.substr(0, placeholder ? placeholder->length : scanner.advance(line));
     line.remove_prefix(token.size());
+    const std::string_view followed = placeholder ? "_" : token;
+    prefix.follow(followed, quoting);
+    bash_arithmetic.follow(followed, quoting);
     if (!placeholder) {
       const bool parts_words = quoting == Quoting::none
                                    ? token.find_first_of(" \t\n;&|<>()`") == 0 || token == "$("
@@ -127,12 +136,13 @@ Result<ShellPattern> ShellPattern::parse(std::string_view line, const PatternSyn
         {std::exchange(in_word, {}), *placeholder, quoting, after_break && !before_syntax});
     const std::string_view before = whole.substr(0, whole.size() - line.size() - token.size());
     Site& site = word.sites.back();
-    site.needs_integer = quoting == Quoting::arithmetic ||
-                         (syntax.is_beyond_sh && is_evaluated_by_bash(before, line));
-    site.is_assigned = is_assigned(before);
-    site.placeholder.is_alone = word.sites.size() == 1 && site.before.empty() &&
+    site.needs_integer = scanner.is_in_arithmetic() ||
+                         (syntax.is_beyond_sh && bash_arithmetic.is_here(before, line));
+    site.takes_one_word = prefix.takes_one_word();
+    site.takes_escapes = scanner.takes_escapes();
+    site.placeholder.is_alone = word.is_whole && word.sites.size() == 1 && site.before.empty() &&
                                 (line.empty() || line.find_first_of(" ;|&") == 0);
-    if (quoting == Quoting::arithmetic) word.is_whole = false;
+    if (scanner.is_in_arithmetic()) word.is_whole = false;
     literal.clear();
   }
   end_word({});
@@ -167,8 +177,8 @@ class ShellPattern::Filler {
       std::vector<std::string> spelt;
       for (const std::string& value : site.placeholder.values(binding))
         spelt.push_back(RF_TRY(spell(site, value)));
-      if (spelt.size() > 1 && site.is_assigned && site.quoting == Quoting::none)
-        return several_assigned();
+      if (spelt.size() > 1 && site.takes_one_word && site.quoting == Quoting::none)
+        return takes_one_item();
       text += site.before + join(spelt, " ");
     }
     return text + word.tail;
@@ -193,7 +203,9 @@ class ShellPattern::Filler {
     const std::string name = "ringfence_item" + std::to_string(++variables_);
     assignments += name + '=' + quoted + "; ";
     const std::string use = "${" + name + '}';
-    return site.quoting == Quoting::twofold ? use : reopen + '"' + use + '"' + reopen;
+    return site.quoting == Quoting::twofold
+               ? use
+               : reopen + '"' + use + '"' + (site.takes_escapes ? "$'" : reopen);
   }
 
   bool uses_variables_;
@@ -216,7 +228,7 @@ Result<std::string> ShellPattern::expand(const Binding& binding, bool repeats_wo
     }
     std::vector<std::string> copies;
     for (const Binding& set : binding.unbundled()) copies.push_back(RF_TRY(filler.fill(word, set)));
-    if (copies.size() > 1 && word.sites[0].is_assigned) return several_assigned();
+    if (copies.size() > 1 && word.sites[0].takes_one_word) return takes_one_item();
     line += join(copies, " ");
   }
   return filler.assignments + line + rest_;

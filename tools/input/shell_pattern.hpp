@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "tools/input/pattern.hpp"
+#include "tools/input/shell_places.hpp"
 
 namespace ringfence {
 
@@ -19,14 +20,14 @@ class ShellPattern {
   bool takes_more_words() const { return takes_more_words_; }
 
  private:
-  enum class Quoting : std::uint8_t { none, single, twofold, arithmetic };
   struct Site {
     std::string before;
     Placeholder placeholder;
     Quoting quoting = Quoting::none;
     bool stands_apart = false;  // A plain word here cannot merge with the syntax around it.
     bool needs_integer = false;
-    bool is_assigned = false;
+    bool takes_one_word = false;
+    bool takes_escapes = false;  // Within $'...'.
   };
   /// One word of the shell's that has placeholders.
   struct ShellWord {

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <set>
@@ -98,11 +99,18 @@ class SlurmCommand final : public Command {
         std::ranges::any_of(words, starts_a_list))
       return true;
     // Otherwise a first word after -- is the file, and sbatch's options follow it.
-    const auto has_placeholder = [&](const std::string& word) {
-      return !word.starts_with('-') && parse_pattern(word, {}).size() > 1;
-    };
-    return arguments.had_separator && arguments.before_separator == 0 && words.size() > 1 &&
-           !words[0].starts_with('-') && std::ranges::any_of(words, has_placeholder);
+    return may_be_a_command(arguments) && std::ranges::any_of(words, [](const std::string& word) {
+             return !word.starts_with('-') && has_placeholder(word);
+           });
+  }
+
+  static bool has_placeholder(const std::string& word) {
+    return parse_pattern(word, {}).size() > 1;
+  }
+
+  static bool may_be_a_command(const Arguments& arguments) {
+    return arguments.had_separator && arguments.before_separator == 0 &&
+           arguments.operands.size() > 1 && !arguments.operands[0].starts_with('-');
   }
 
   /// The shards and later runs get it from the folder, with its items as they are now.
@@ -124,6 +132,11 @@ class SlurmCommand final : public Command {
     if (has_template(arguments)) {
       RF_CHECK(read_template(arguments));
       words = {};
+    } else if (may_be_a_command(arguments) && std::ranges::any_of(words, has_placeholder) &&
+               access(words[0].c_str(), X_OK) == 0) {
+      return bad_input(quote(words[0]) +
+                       " could be a program or the file of jobs; end a template with :::: - for "
+                       "items from stdin, or name the file before --");
     } else {
       RF_CHECK(batch_.input.templated.check_unused(arguments));
     }
