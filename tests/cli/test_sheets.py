@@ -47,7 +47,21 @@ def test_every_spelling_gives_what_the_clean_file_gives(rf, sheet):
 
 def test_the_commands_names_tell_a_header_from_a_title_of_its_width(rf):
     for sheet in ("Runs, March\na,b\n1,2\n", "Runs\na\n1\n"):
-        assert [job["argv"] for job in jobs_of(rf, sheet, "--", "x", "{a}")] == [["x", "1"]]
+        assert rf("batch", "--sheet", "-", "--", "echo", "{a}", input=sheet).stdout == "1\n"
+
+
+@pytest.mark.parametrize("above", ["3,4\n", "3,\n5,\n", "a,x\n3,4\n\n"])
+def test_rows_above_a_named_header_that_may_be_data_get_a_notice(rf, above):
+    done = rf("batch", "--sheet", "-", "--", "echo", "{a}", "{b}", input=above + "a,b\n1,2\n")
+    assert done.stdout == "1 2\n" and "left out" in done.stderr
+
+
+@pytest.mark.parametrize("sheet", [",size\n0,a\n1,b\n", ";size\n1;a\n2;b\n"])
+def test_one_column_beside_row_numbers(rf, sheet):
+    assert [job["label"] for job in jobs_of(rf, sheet, "--", "x", "{}")] == [
+        {"size": "a"},
+        {"size": "b"},
+    ]
 
 
 def test_cells_are_never_code(rf):
@@ -110,6 +124,8 @@ def test_a_space_after_every_separator_stays_with_a_notice(rf):
     "sheet, said",
     [
         ("10,20\n30,40\n", "holds numbers"),
+        ("10,20,\n30,40,\n", "holds numbers"),
+        (",a,b\n10,x,y\n20,x,y\n", "left out the first column"),
         ("dose\n1,5\n2,5\n", "holds numbers"),
         ("input\na.txt\nb, final.txt\n", "took line 3 as the header, and left out 2 rows"),
         ("tool,\na,\nb,x\nc,y\n", "took line 3 as the header"),
@@ -122,7 +138,7 @@ def test_a_header_that_was_guessed_drops_no_row_in_silence(rf, sheet, said):
 
 
 def test_names_may_hold_dots_and_brackets(rf):
-    sheet = "Runs,May\nfile.name,size (mb)\na,2\n"
+    sheet = "Runs\nfile.name,size (mb)\na,2\n"
     assert jobs_of(rf, sheet, "--", "x", "{file.name}")[0]["argv"] == ["x", "a"]
     assert "no column" in rf("batch", "--sheet", "s", "--", "x", "{size (gb)}").stderr
     assert "one sheet" in rf("batch", "--sheet", "s", "--sheet", "t", "--", "x").stderr

@@ -44,15 +44,17 @@ class Reading {
       : parsed_(parse_csv(text, separator)) {
     auto& rows = parsed_.rows;
     if (!find_header_by(wanted)) find_header_by_shape();
-    for (const CsvRow& row : std::span(rows).first(header_))
+    for (const CsvRow& row : std::span(rows).first(header_)) {
       titles_ += filled_cells(row) > 0 ? 1 : 0;
+      widest_title_ = std::max(widest_title_, filled_cells(row));
+    }
     rows.erase(rows.begin(), rows.begin() + static_cast<std::ptrdiff_t>(header_));
     std::erase_if(rows, [](const CsvRow& row) { return filled_cells(row) == 0; });
   }
 
   /// How many of the wanted names the header has, and whether it has several columns.
   std::pair<std::size_t, bool> merit() const {
-    return {named_, !parsed_.rows.empty() && filled_cells(parsed_.rows[0]) > 1};
+    return {named_, !parsed_.rows.empty() && width_of(0) > 1};
   }
 
   Result<Sheet> sheet() const {
@@ -84,7 +86,7 @@ class Reading {
           "lines {} and {} could each be the header; delete the one that is not", line, *rival_));
     }
     const auto is_number = [](const std::string& name) {
-      return to_number<double>(name).has_value();
+      return name.empty() || to_number<double>(name).has_value();
     };
     if (named_ > 0 || !std::ranges::all_of(names, is_number)) return Ok{};
     return at_line(line,
@@ -95,12 +97,35 @@ class Reading {
   std::string notice() const {
     const auto& rows = parsed_.rows;
     const bool is_set_off = rows.size() > 1 && rows[1].line > rows[0].line + 1;
-    if (named_ > 0 || (titles_ == 0 && !is_set_off))
-      return rows.size() > 1 ? "" : "it has no row below its header";
-    return fmt::format(
-        "took line {} as the header, and left out {} above it; a {{name}} in the command would "
-        "settle that",
-        rows[0].line, counted(titles_, "row"));
+    const bool may_be_data = titles_ > 1 || widest_title_ >= std::max<std::size_t>(width_of(0), 2);
+    if (named_ > 0 ? may_be_data : titles_ > 0 || is_set_off) {
+      return fmt::format("took line {} as the header, and left out {} above it{}", rows[0].line,
+                         counted(titles_, "row"),
+                         named_ > 0 ? "" : "; a {name} in the command would settle that");
+    }
+    if (rows.size() == 1) return "it has no row below its header";
+    return drops_numbers() ? "left out the first column; to use it, name it in the header" : "";
+  }
+
+  /// Whether a first column without a name does more than count the rows from 0 or 1.
+  bool drops_numbers() const {
+    const auto& rows = parsed_.rows;
+    std::uint64_t expected = rows[1].cells[0] == "0" ? 0 : 1;
+    const auto is_other = [&](const CsvRow& row) {
+      const std::uint64_t count = expected++;
+      return to_number<std::uint64_t>(row.cells[0]).value_or(count) != count;
+    };
+    return is_blank(rows[0].cells[0]) && std::ranges::any_of(std::span(rows).subspan(1), is_other);
+  }
+
+  /// The empty cell above a column of row numbers counts too.
+  std::size_t width_of(std::size_t index) const {
+    const auto rows = std::span(parsed_.rows).subspan(index);
+    const std::size_t filled = filled_cells(rows[0]);
+    const bool heads_numbers = filled > 0 && is_blank(rows[0].cells[0]) && rows.size() > 1 &&
+                               filled_cells(rows[1]) > 0 &&
+                               to_number<std::uint64_t>(rows[1].cells[0]);
+    return filled + (heads_numbers ? 1 : 0);
   }
 
   std::span<const CsvRow> first_rows() const {
@@ -136,10 +161,10 @@ class Reading {
     for (const CsvRow& row : rows) widest = std::max(widest, filled_cells(row));
     std::optional<std::size_t> first;
     for (std::size_t index = 0; index < rows.size(); ++index) {
-      const std::size_t filled = filled_cells(rows[index]);
+      const std::size_t filled = width_of(index);
       if (filled == 0) first.reset();
       if (!first && filled >= std::min<std::size_t>(widest, 2)) first = index;
-      if (filled == widest) break;
+      if (filled >= widest) break;
     }
     header_ = first.value_or(0);
   }
@@ -177,6 +202,7 @@ class Reading {
   std::size_t header_ = 0;
   std::size_t named_ = 0;
   std::size_t titles_ = 0;
+  std::size_t widest_title_ = 0;
   std::optional<std::uint64_t> rival_;  // The next row, if it would be as good a header.
 };
 
