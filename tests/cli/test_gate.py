@@ -22,6 +22,8 @@ def test_the_verdict_is_the_status_and_is_in_every_export(rf, command, status, v
     assert (done.returncode, json.loads(rf.read("j"))["verdict"]) == (status, verdict)
     rows = {row["command"]: row["gate"] for row in csv.DictReader(rf.read("c").splitlines())}
     assert rows["new"] == verdict and "`new`" in rf.read("m")
+    export = json.loads(rf.read("j"))
+    assert "new" in [each["command"] for each in export["results"] + export["unmeasured"]]
     assert f"**{verdict}**" in rf.read("m") and f'"verdict":"{verdict}"' in rf.read("h")
     assert ("machine's load" in done.stdout) == (against == "baseline")
 
@@ -78,3 +80,13 @@ def test_a_regression_does_not_become_its_own_baseline(rf):
     rf("bench", "-N", "-r4", "-n", "new", "--export-json", "base", SMALL)
     words = ["--baseline", "base", "--export-json", "base", "-n", "new", LARGE]
     assert [rf(*GATE, *words).returncode for _ in range(2)] == [3, 3]
+
+
+def test_an_undecided_result_does_not_either(rf):
+    rf("bench", "-N", "-r2", "-n", "new", "--export-json", "base", SMALL)
+    export = json.loads(rf.read("base"))
+    export["results"][0]["memory_usage_byte"] = [1_000_000, 4_000_000]
+    rf.write("base", json.dumps(export))
+    done = rf(*GATE, "--baseline", "base", *EXPORTS, "--export-json", "base", "-n", "new", LARGE)
+    assert "**undecided**" in rf.read("m") and "stays as it was" in done.stderr
+    assert json.loads(rf.read("base")) == export

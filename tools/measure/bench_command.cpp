@@ -87,7 +87,8 @@ class BenchCommand final : public Command {
     benchmark.is_cut_short = !ran || harness.has_failed() || signals.interrupt() != 0;
     if (!benchmark.is_cut_short && baseline) baseline->judge_all(benchmark);
     const Status judged = benchmark.is_cut_short ? Ok{} : judge_by_references(benchmark);
-    if (benchmark.is_cut_short || verdict_on(benchmark) == "regression") spare_baseline();
+    if (benchmark.is_cut_short || verdict_on(benchmark).value_or("pass") != "pass")
+      spare_baseline();
     RF_CHECK(present(benchmark));
     RF_CHECK(ran);
     if (benchmark.is_cut_short) return Ending{1, signals.interrupt()};
@@ -174,8 +175,7 @@ class BenchCommand final : public Command {
     return status;
   }
 
-  /// Runs that regressed or were cut short must not replace the figures that they were to be judged
-  /// by.
+  /// Runs that did not pass must not replace the figures that they were to be judged by.
   void spare_baseline() {
     const auto is_baseline = [&](const auto& each) {
       return is_same_file(each.first, baseline_path_);

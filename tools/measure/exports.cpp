@@ -92,6 +92,13 @@ std::string benchmark_json(const Benchmark& benchmark) {
   // hyperfine's scripts expect numbers in every result.
   for (const Measurement* each : in_order(benchmark, false))
     write_result(json, *each, benchmark, best);
+  json.close(']').key("unmeasured").open('[');
+  for (const Measurement& each : benchmark.measurements) {
+    if (!each.times.empty()) continue;
+    json.open('{').field("command", each.candidate.name);
+    if (has_verdicts(benchmark)) json.field("verdict", verdict_cell(each, benchmark));
+    json.field("failure", each.failure).close('}');
+  }
   json.close(']').field("conclusions", conclusions_of(benchmark)).field("seed", benchmark.seed);
   json.field("order", std::string_view(benchmark.interleaved ? "interleaved" : "blocks"));
   json.field("metric", metric_of(benchmark)).field("judgements", judgements_of(benchmark));

@@ -59,6 +59,7 @@ function showAgainst(name) {
 
 if (DATA.verdict) add(main, "p", `Verdict: ${DATA.verdict}`, `verdict ${{ pass: "", regression: "bad" }[DATA.verdict] ?? "warn"}`);
 for (const sentence of [...DATA.judgements, ...DATA.conclusions]) add(main, "p", sentence, "conclusion");
+for (const each of DATA.unmeasured) add(main, "p", `${each.command}: ${each.failure ?? "was not run"}`, "conclusion");
 if (DATA.results.length > 0) {
   showAllCommands();
   Object.keys(DATA.results[0].parameters).forEach(showAgainst);
