@@ -197,7 +197,10 @@ def test_a_long_help_opens_with_a_few_options(rf, command):
     ["(({} > 1))", "echo $[{}+1]", "echo ${s:{}}", '[[ "{}" -gt 1 ]]', "[[ 3 -ne {} ]]", "a[{}]=1"]
     + ['echo $(("{}" + 1))', '(("{}" > 1))', "echo ${s:{#}:{}}", "echo ${s:${i}:{}}", "a=([{}]=1)"]
     + ["echo ${a[@]:{}}", 'echo "${a[@]:0:{}}"', "echo ${@:{}}", "echo $[a[0]+{}]"]
-    + ["[[ {}\t-gt 1 ]]", "[[ {}+a[0] -gt 1 ]]", 'echo "${#a[{}]}"'],
+    + ["[[ {}\t-gt 1 ]]", "[[ {}+a[0] -gt 1 ]]", 'echo "${#a[{}]}"']
+    + ["[[ x != *[[:space:]]* && {} -gt 1 ]]", "[[ ${a[b[0]]} -lt {} ]]", "# it's\n(({} > 1))"]
+    + ["[[ 1 -lt $(echo 1|cat)+{} ]]", "[[ ( {} -gt 1 ) ]]", "echo $([[ {} -gt 1 ]])"]
+    + ["a[1 + {}]=1", "a=(x\n[{}]=1)", "unset a[{}]"],
 )
 def test_where_bash_would_evaluate_an_item_it_must_be_an_integer(rf, line):
     words = ["batch", "--shell", "bash", "--shell-line", line, ":::"]
@@ -210,7 +213,11 @@ def test_where_bash_would_evaluate_an_item_it_must_be_an_integer(rf, line):
     "line",
     ["out=$(pwd)/{}", 'A="p q" x={}', "d=`echo a b` x={}", 'x="a b"{}', "\tx={}", "x+={}"]
     + ["if false; then :; elif x={}; then :; fi", "case 1 in 1) x={};; esac", "time x={}"]
-    + ["< {} sort", "2>&1 x={}", "f() { x={}; }", "echo $(x={})", "x=${y:-a b}{}", "a[0]={}"],
+    + ["< {} sort", "2>&1 x={}", "f() { x={}; }", "echo $(x={})", "x=${y:-a b}{}", "a[0]={}"]
+    + ["echo a # it's\nx={}", 'echo "$(case 1 in 1) x={};; esac)"', "{fd}>/dev/null x={}"]
+    + ["x=$(case 1 in 1) echo a;; esac){}", "for ((i=0;i<1;i++)) do x={}; done", "x=$[1 + 1]{}"]
+    + ["if [[ 1 ]] then x={}; fi", "if ((1)) then x={}; fi", "if { :; } then x={}; fi"]
+    + ["for i do x={}; done", "a[1 + 1]={}", 'x=${y:-"}" b}{}'],
 )
 def test_no_second_item_becomes_a_command(rf, line):
     done = rf("batch", "-n2", "--shell", "bash", "--shell-line", line, ":::", "a", "id")
@@ -226,11 +233,36 @@ def test_no_second_item_becomes_a_command(rf, line):
         ("echo 2>&1 $(echo) x={}", "x=p q"),
         ("echo \"job[{1}]\" 'a[{2}]'", "job[p] a[q]"),
         ("echo $'a\\t{1}\\t\\''", "a\tp\t'"),
+        ("[[ $(echo {} | wc -w) -gt 1 && $(wc -c <<< {1}) -gt 1 ]] && echo yes", "yes"),
+        ('echo "^[[:alpha:]_]+" -v {}', "^[[:alpha:]_]+ -v p q"),
+        ("x=( $([ -n {1} ] && echo y) ); echo $x", "y"),
+        ("echo a[1m; echo {}", "a[1m\np q"),
+        ("x=${y:-{}}; echo $x", "p q"),
+        ("echo do x={} ${y:- #} a#{1}", "do x=p q # a#p"),
     ],
 )
 def test_what_only_looks_like_such_a_place_takes_any_items(rf, line, said):
     done = rf("batch", "-n2", "--shell", "bash", "--shell-line", line, ":::", "p", "q")
     assert done.stdout == said + "\n", done.stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["# don't\necho {}", 'true;# a " (\necho {}', "true # {} \\\necho {}", "# it's\necho"]
+    + ["echo `true # it's`{}", 'echo "$(case 1 in 1) echo {};; esac)"']
+    + ['echo "$(# it\'s\necho {})"', "(# it's\necho {})"],
+)
+def test_comments_and_patterns_do_not_upset_the_quoting(rf, line):
+    item = "a  'b\nid"
+    assert rf("batch", "--shell-line", line, ":::", item).stdout == item + "\n"
+
+
+@pytest.mark.parametrize("target", ["{}.log", '"{}.log"', "$(echo {}).log"])
+def test_a_target_that_bash_expands_twice_takes_only_plain_items(rf, target):
+    words = ["batch", "--write", ".", "--shell", "bash", "--shell-line", f"echo hi >& {target}"]
+    assert rf(*words, ":::", "a").returncode == 0 and rf.read("a.log") == "hi\n"
+    done = rf(*words, ":::", "price$5")
+    assert done.returncode == 125 and "2>&1" in done.stderr
 
 
 def test_slurm_takes_no_program_for_its_file_of_jobs(rf):

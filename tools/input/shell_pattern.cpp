@@ -16,12 +16,14 @@ static Error takes_one_item() {
 /// Follows the shell's quoting through a line.
 class ShellPattern::Scanner {
  public:
-  explicit Scanner(bool is_beyond_sh) : is_beyond_sh_(is_beyond_sh) {}
+  Scanner(const ShellPlaces& places, bool is_beyond_sh)
+      : places_(places), is_beyond_sh_(is_beyond_sh) {}
 
   Quoting quoting() const {
     const char open = open_.empty() ? ' ' : open_.back();
     if (open == '\'') return Quoting::single;
     if (open == '"') return Quoting::twofold;
+    if (open == '#') return Quoting::comment;
     return open == 'a' ? Quoting::arithmetic : Quoting::none;
   }
   bool is_in_arithmetic() const {
@@ -30,10 +32,18 @@ class ShellPattern::Scanner {
   bool takes_escapes() const { return takes_escapes_; }
   bool is_closed() const { return open_.find_first_of("'\"") == std::string::npos; }
 
+  void end_comment_before(std::string_view text) {
+    if (text.starts_with('\n') ? open_.ends_with('#')
+                               : text.starts_with('`') && open_.ends_with("`#"))
+      open_.pop_back();
+  }
+
   /// How many characters at the start of `text` belong together.
   std::size_t advance(std::string_view text) {
     const Quoting now = quoting();
     const char letter = text[0];
+    if (now == Quoting::comment) return 1;
+    if (letter == '#' && places_.may_start_comment()) return enter("#", 1);
     if (now == Quoting::single) {
       if (letter == '\\' && takes_escapes_) return std::min<std::size_t>(2, text.size());
       takes_escapes_ = takes_escapes_ && letter != '\'';
@@ -60,16 +70,16 @@ class ShellPattern::Scanner {
       }
     } else if (now != Quoting::twofold) {
       if (letter == '(') open_ += now == Quoting::arithmetic ? 'a' : '(';
-      if (letter == ')' && (open_.ends_with('(') || open_.ends_with('a'))) open_.pop_back();
+      const bool closes =
+          open_.ends_with('a') || (open_.ends_with('(') && !places_.is_in_a_pattern());
+      if (letter == ')' && closes) open_.pop_back();
       if (letter == '#' || text.starts_with("$'")) is_intricate = true;
-      if (text.starts_with(" #")) has_comment = true;
       if (text.starts_with("<<") && now == Quoting::none) has_here_document = true;
     }
     return 1;
   }
 
   bool is_intricate = false;
-  bool has_comment = false;
   bool has_here_document = false;
 
  private:
@@ -79,6 +89,7 @@ class ShellPattern::Scanner {
     return length;
   }
 
+  const ShellPlaces& places_;
   bool is_beyond_sh_;
   bool takes_escapes_ = false;  // Within $'...'.
   std::string open_;  // What is open, the innermost last; 'a' for a bracket in arithmetic.
@@ -86,10 +97,8 @@ class ShellPattern::Scanner {
 
 Result<ShellPattern> ShellPattern::parse(std::string_view line, const PatternSyntax& syntax) {
   ShellPattern pattern;
-  Scanner scanner(syntax.is_beyond_sh);
-  CommandPrefix prefix;
-  BashArithmetic bash_arithmetic;
-  const std::string_view whole = line;
+  ShellPlaces places;
+  Scanner scanner(places, syntax.is_beyond_sh);
   std::string literal;  // Since the last placeholder.
   std::string in_word;  // Its part since the last break between words.
   bool is_word_open = false;
@@ -105,13 +114,12 @@ Result<ShellPattern> ShellPattern::parse(std::string_view line, const PatternSyn
     // $NAME is the shell's, whatever -I says.
     const bool is_variable = !syntax.item.empty() && literal.ends_with('$');
     const auto placeholder = is_variable ? std::nullopt : Placeholder::at_start_of(line, syntax);
+    scanner.end_comment_before(line);
     const Quoting quoting = scanner.quoting();
     const auto token = line.substr(0, placeholder ? placeholder->length : scanner.advance(line));
     line.remove_prefix(token.size());
-    const std::string_view followed = placeholder ? "_" : token;
-    prefix.follow(followed, quoting);
-    bash_arithmetic.follow(followed, quoting);
     if (!placeholder) {
+      places.follow(token, scanner.quoting() == Quoting::comment ? Quoting::comment : quoting);
       const bool parts_words = quoting == Quoting::none
                                    ? token.find_first_of(" \t\n;&|<>()`") == 0 || token == "$("
                                    : quoting == Quoting::twofold && (token == "$(" || token == "`");
@@ -134,11 +142,9 @@ Result<ShellPattern> ShellPattern::parse(std::string_view line, const PatternSyn
     ShellWord& word = pattern.words_.back();
     word.sites.push_back(
         {std::exchange(in_word, {}), *placeholder, quoting, after_break && !before_syntax});
-    const std::string_view before = whole.substr(0, whole.size() - line.size() - token.size());
+    places.follow_placeholder(quoting);
     Site& site = word.sites.back();
-    site.needs_integer = scanner.is_in_arithmetic() ||
-                         (syntax.is_beyond_sh && bash_arithmetic.is_here(before, line));
-    site.takes_one_word = prefix.takes_one_word();
+    site.needs_integer = scanner.is_in_arithmetic();
     site.takes_escapes = scanner.takes_escapes();
     site.placeholder.is_alone = word.is_whole && word.sites.size() == 1 && site.before.empty() &&
                                 (line.empty() || line.find_first_of(" ;|&") == 0);
@@ -149,13 +155,25 @@ Result<ShellPattern> ShellPattern::parse(std::string_view line, const PatternSyn
   if (!scanner.is_closed() && !scanner.is_intricate && !scanner.has_here_document) {
     return bad_input("the shell line has a quote that is not closed");
   }
+  places.follow("\n", Quoting::none);
+  pattern.note_places(places.places(), syntax.is_beyond_sh);
   pattern.uses_variables_ = scanner.is_intricate;
   const std::size_t last = literal.find_last_not_of(" \t");
   const bool ends_command =
       last == std::string::npos ||
       (literal.find_first_of(";&|(\n", last) == last && (last == 0 || literal[last - 1] != '\\'));
-  pattern.takes_more_words_ = !ends_command && !scanner.has_comment;
+  pattern.takes_more_words_ = !ends_command && scanner.quoting() != Quoting::comment;
   return pattern;
+}
+
+void ShellPattern::note_places(const std::vector<ShellPlace>& places, bool is_beyond_sh) {
+  auto place = places.begin();
+  for (ShellWord& word : words_) {
+    for (Site& site : word.sites) {
+      site.place = *place++;
+      site.needs_integer = site.needs_integer || (is_beyond_sh && site.place.is_evaluated);
+    }
+  }
 }
 
 std::vector<Placeholder> ShellPattern::placeholders() const {
@@ -177,7 +195,7 @@ class ShellPattern::Filler {
       std::vector<std::string> spelt;
       for (const std::string& value : site.placeholder.values(binding))
         spelt.push_back(RF_TRY(spell(site, value)));
-      if (spelt.size() > 1 && site.takes_one_word && site.quoting == Quoting::none)
+      if (spelt.size() > 1 && site.place.takes_one_word && site.place.splits_at_blanks)
         return takes_one_item();
       text += site.before + join(spelt, " ");
     }
@@ -198,6 +216,10 @@ class ShellPattern::Filler {
                                                                   : "";
     const std::string quoted = shell_quote(value);
     const bool is_plain = quoted == value;
+    if (!is_plain && site.place.is_expanded_twice) {
+      return bad_input("bash would expand the item " + quote(value) +
+                       " again after >&; write > FILE 2>&1");
+    }
     if (is_plain && site.stands_apart) return value;
     if (!uses_variables_) return reopen + (is_plain ? '\'' + value + '\'' : quoted) + reopen;
     const std::string name = "ringfence_item" + std::to_string(++variables_);
@@ -228,7 +250,7 @@ Result<std::string> ShellPattern::expand(const Binding& binding, bool repeats_wo
     }
     std::vector<std::string> copies;
     for (const Binding& set : binding.unbundled()) copies.push_back(RF_TRY(filler.fill(word, set)));
-    if (copies.size() > 1 && word.sites[0].takes_one_word) return takes_one_item();
+    if (copies.size() > 1 && word.sites[0].place.takes_one_word) return takes_one_item();
     line += join(copies, " ");
   }
   return filler.assignments + line + rest_;

@@ -26,8 +26,8 @@ class ShellPattern {
     Quoting quoting = Quoting::none;
     bool stands_apart = false;  // A plain word here cannot merge with the syntax around it.
     bool needs_integer = false;
-    bool takes_one_word = false;
     bool takes_escapes = false;  // Within $'...'.
+    ShellPlace place;
   };
   /// One word of the shell's that has placeholders.
   struct ShellWord {
@@ -38,6 +38,7 @@ class ShellPattern {
   };
   class Scanner;
   class Filler;
+  void note_places(const std::vector<ShellPlace>& places, bool is_beyond_sh);
 
   std::vector<ShellWord> words_;
   std::string rest_;
