@@ -50,7 +50,7 @@ def test_the_commands_names_tell_a_header_from_a_title_of_its_width(rf):
         assert rf("batch", "--sheet", "-", "--", "echo", "{a}", input=sheet).stdout == "1\n"
 
 
-@pytest.mark.parametrize("above", ["3,4\n", "3,\n5,\n", "a,x\n3,4\n\n"])
+@pytest.mark.parametrize("above", ["3,4\n", "3,\n", "3,\n5,\n", "a,x\n3,4\n\n"])
 def test_rows_above_a_named_header_that_may_be_data_get_a_notice(rf, above):
     done = rf("batch", "--sheet", "-", "--", "echo", "{a}", "{b}", input=above + "a,b\n1,2\n")
     assert done.stdout == "1 2\n" and "left out" in done.stderr
@@ -62,6 +62,11 @@ def test_one_column_beside_row_numbers(rf, sheet):
         {"size": "a"},
         {"size": "b"},
     ]
+
+
+def test_a_header_of_numbers_is_not_blamed_on_a_separator_that_was_given(rf):
+    done = rf("batch", "--colsep", ",", "--sheet", "-", "--", "echo", input=",0,1\n0,a,c\n")
+    assert "holds numbers" in done.stderr and "--colsep" not in done.stderr
 
 
 def test_cells_are_never_code(rf):
@@ -126,6 +131,7 @@ def test_a_space_after_every_separator_stays_with_a_notice(rf):
         ("10,20\n30,40\n", "holds numbers"),
         ("10,20,\n30,40,\n", "holds numbers"),
         (",a,b\n10,x,y\n20,x,y\n", "left out the first column"),
+        ("Title\n\n,a,b\n10,x,y\n", "left out the first column"),
         ("dose\n1,5\n2,5\n", "holds numbers"),
         ("input\na.txt\nb, final.txt\n", "took line 3 as the header, and left out 2 rows"),
         ("tool,\na,\nb,x\nc,y\n", "took line 3 as the header"),

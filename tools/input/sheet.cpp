@@ -33,6 +33,12 @@ std::vector<std::string> names_in(const CsvRow& row) {
   return names;
 }
 
+bool are_numbers(const std::vector<std::string>& names) {
+  return std::ranges::all_of(names, [](const std::string& name) {
+    return name.empty() || to_number<double>(name).has_value();
+  });
+}
+
 Error at_line(std::uint64_t line, const std::string& problem) {
   return bad_input(fmt::format("line {}: {}", line, problem));
 }
@@ -47,6 +53,8 @@ class Reading {
     for (const CsvRow& row : std::span(rows).first(header_)) {
       titles_ += filled_cells(row) > 0 ? 1 : 0;
       widest_title_ = std::max(widest_title_, filled_cells(row));
+      has_numeric_title_ =
+          has_numeric_title_ || (filled_cells(row) > 0 && are_numbers(names_in(row)));
     }
     rows.erase(rows.begin(), rows.begin() + static_cast<std::ptrdiff_t>(header_));
     std::erase_if(rows, [](const CsvRow& row) { return filled_cells(row) == 0; });
@@ -57,14 +65,14 @@ class Reading {
     return {named_, !parsed_.rows.empty() && width_of(0) > 1};
   }
 
-  Result<Sheet> sheet() const {
+  Result<Sheet> sheet(bool is_separator_guessed) const {
     if (parsed_.bad_quote_at) {
       return at_line(*parsed_.bad_quote_at,
                      R"(a quoted cell does not end with its quote; write a quote within it as "")");
     }
     if (parsed_.rows.empty()) return bad_input("it is empty; its first row must name the columns");
     const std::vector<std::string> names = names_in(parsed_.rows[0]);
-    RF_CHECK(check_header(names));
+    RF_CHECK(check_header(names, is_separator_guessed));
     Sheet sheet{.notice = notice()};
     for (const std::string& name : names) {
       if (std::ranges::count(sheet.names, name) > 0)
@@ -79,32 +87,35 @@ class Reading {
   }
 
  private:
-  Status check_header(const std::vector<std::string>& names) const {
+  Status check_header(const std::vector<std::string>& names, bool may_be_decimals) const {
     const std::uint64_t line = parsed_.rows[0].line;
     if (rival_) {
       return bad_input(fmt::format(
           "lines {} and {} could each be the header; delete the one that is not", line, *rival_));
     }
-    const auto is_number = [](const std::string& name) {
-      return name.empty() || to_number<double>(name).has_value();
-    };
-    if (named_ > 0 || !std::ranges::all_of(names, is_number)) return Ok{};
-    return at_line(line,
-                   "this should be the header, but holds numbers; put the columns' names above it, "
-                   "or give --colsep");
+    if (named_ > 0 || !are_numbers(names)) return Ok{};
+    return at_line(
+        line, fmt::format("this should be the header, but holds numbers; give the columns names{}",
+                          may_be_decimals ? ", or give --colsep" : ""));
   }
 
   std::string notice() const {
+    std::string header = notice_of_header();
+    if (parsed_.rows.size() == 1) return header.empty() ? "it has no row below its header" : header;
+    if (!drops_numbers()) return header;
+    return (header.empty() ? "" : header + ". It also ") +
+           "left out the first column; to use it, name it in the header";
+  }
+
+  std::string notice_of_header() const {
     const auto& rows = parsed_.rows;
     const bool is_set_off = rows.size() > 1 && rows[1].line > rows[0].line + 1;
-    const bool may_be_data = titles_ > 1 || widest_title_ >= std::max<std::size_t>(width_of(0), 2);
-    if (named_ > 0 ? may_be_data : titles_ > 0 || is_set_off) {
-      return fmt::format("took line {} as the header, and left out {} above it{}", rows[0].line,
-                         counted(titles_, "row"),
-                         named_ > 0 ? "" : "; a {name} in the command would settle that");
-    }
-    if (rows.size() == 1) return "it has no row below its header";
-    return drops_numbers() ? "left out the first column; to use it, name it in the header" : "";
+    const bool may_be_data =
+        titles_ > 1 || has_numeric_title_ || widest_title_ >= std::max<std::size_t>(width_of(0), 2);
+    if (named_ > 0 ? !may_be_data : titles_ == 0 && !is_set_off) return "";
+    return fmt::format("took line {} as the header, and left out {} above it{}", rows[0].line,
+                       counted(titles_, "row"),
+                       named_ > 0 ? "" : "; a {name} in the command would settle that");
   }
 
   /// Whether a first column without a name does more than count the rows from 0 or 1.
@@ -203,6 +214,7 @@ class Reading {
   std::size_t named_ = 0;
   std::size_t titles_ = 0;
   std::size_t widest_title_ = 0;
+  bool has_numeric_title_ = false;
   std::optional<std::uint64_t> rival_;  // The next row, if it would be as good a header.
 };
 
@@ -229,7 +241,7 @@ Result<Sheet> Sheet::parse(std::string_view text, const Hints& hints) {
     const auto merit = reading.merit();
     if (merit > best_merit) best.clear();
     best_merit = std::max(best_merit, merit);
-    if (merit == best_merit) best.push_back(reading.sheet());
+    if (merit == best_merit) best.push_back(reading.sheet(separators.size() > 1));
   }
   const auto is_sound = [](const Result<Sheet>& each) { return static_cast<bool>(each); };
   const auto sound = std::ranges::find_if(best, is_sound);
