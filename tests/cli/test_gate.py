@@ -90,3 +90,9 @@ def test_an_undecided_result_does_not_either(rf):
     done = rf(*GATE, "--baseline", "base", *EXPORTS, "--export-json", "base", "-n", "new", LARGE)
     assert "**undecided**" in rf.read("m") and "stays as it was" in done.stderr
     assert json.loads(rf.read("base")) == export
+
+
+def test_unmeasured_commands_of_one_name_differ_by_their_parameters(rf):
+    rf("bench", "-N", "-r2", "-n", "x", "-L", "v", "a,b", "--export-json", "j", "false {v}")
+    unmeasured = json.loads(rf.read("j"))["unmeasured"]
+    assert [each["parameters"] for each in unmeasured] == [{"v": "a"}, {"v": "b"}]
