@@ -57,6 +57,8 @@ add_compile_definitions(RINGFENCE_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers
                     -ffunction-sections -fdata-sections -fno-semantic-interposition
                     -fstack-protector-strong)
+# From g++ 14 on, this takes the -1 of a moved descriptor in a variant for a string's address.
+add_compile_options(-Wno-free-nonheap-object)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:-z,relro,-z,now)
 if(RINGFENCE_WERROR)
   add_compile_options(-Werror)

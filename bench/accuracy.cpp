@@ -1,5 +1,5 @@
 // Whether the figures of `ringfence bench` can be trusted.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,5 +1,5 @@
 // How exactly deadlines are kept when there are many.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // The regression gate beside a load that comes and goes.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 #include <thread>

@@ -1,5 +1,5 @@
 // What `allow` costs, in a network namespace that has only a loopback.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <sys/socket.h>

@@ -1,6 +1,6 @@
 #include "bench/rates.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <thread>

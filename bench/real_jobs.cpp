@@ -1,5 +1,6 @@
 // Jobs with inputs, outputs, scratch files and limits.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <fstream>
 

@@ -1,5 +1,5 @@
 // What many live jobs, and very many jobs in all, cost.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 

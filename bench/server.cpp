@@ -1,5 +1,5 @@
 // Jobs that come through a server, beside `batch` and bubblewrap.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include <array>

@@ -1,5 +1,5 @@
 // How fast jobs go through, beside the ways that people run them today.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <algorithm>
+#include <cstdint>
 #include <cstring>
 #include <optional>
 #include "core/support/command_words.hpp"

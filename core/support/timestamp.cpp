@@ -1,6 +1,6 @@
 #include "core/support/timestamp.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <ctime>

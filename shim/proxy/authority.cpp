@@ -27,8 +27,9 @@ Fallible<Certificate> certify(EVP_PKEY* key, const char* name, long days, Extens
                               X509* issuer, EVP_PKEY* issuers_key) {
   Certificate made(X509_new());
   X509* certificate = made.get();
+  const std::unique_ptr<X509_NAME, FreeWith<X509_NAME_free>> subject(X509_NAME_new());
   std::uint64_t serial = 0;
-  RF_CHECK(in_openssl(made &&
+  RF_CHECK(in_openssl(made && subject &&
                       RAND_bytes(reinterpret_cast<unsigned char*>(&serial), sizeof serial) == 1));
   if (issuer == nullptr) issuer = certificate;
   RF_CHECK(in_openssl(
@@ -36,8 +37,9 @@ Fallible<Certificate> certify(EVP_PKEY* key, const char* name, long days, Extens
       ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial | 1U) == 1 &&
       X509_gmtime_adj(X509_getm_notBefore(certificate), -kDay) != nullptr &&
       X509_gmtime_adj(X509_getm_notAfter(certificate), days * kDay) != nullptr &&
-      X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), NID_commonName, MBSTRING_ASC,
+      X509_NAME_add_entry_by_NID(subject.get(), NID_commonName, MBSTRING_ASC,
                                  reinterpret_cast<const unsigned char*>(name), -1, -1, 0) == 1 &&
+      X509_set_subject_name(certificate, subject.get()) == 1 &&
       X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) == 1 &&
       X509_set_pubkey(certificate, key) == 1));
   X509V3_CTX context{};
@@ -153,9 +155,14 @@ Fallible<TlsSession> Authority::session_to(const Destination& destination) {
   RF_CHECK(prepare_for_servers());
   TlsSession session(SSL_new(for_servers_.get()));
   const std::string host = destination.host();
-  // It takes an address too, which is no server name.
-  RF_CHECK(in_openssl(session && SSL_set1_host(session.get(), host.c_str()) == 1));
-  if (!IpAddress::parse(host)) SSL_set_tlsext_host_name(session.get(), host.c_str());
+  RF_CHECK(in_openssl(session != nullptr));
+  X509_VERIFY_PARAM* expected = SSL_get0_param(session.get());
+  if (IpAddress::parse(host)) {
+    RF_CHECK(in_openssl(X509_VERIFY_PARAM_set1_ip_asc(expected, host.c_str()) == 1));
+  } else {
+    RF_CHECK(in_openssl(X509_VERIFY_PARAM_set1_host(expected, host.c_str(), host.size()) == 1));
+    SSL_set_tlsext_host_name(session.get(), host.c_str());
+  }
   SSL_set_connect_state(session.get());
   return session;
 }

@@ -3,6 +3,7 @@
 // One of Beast's asserts fails on a last chunk that arrives byte by byte, though that is sound.
 #define BOOST_DISABLE_ASSERTS
 #include <boost/beast/http/basic_parser.hpp>
+#include <boost/version.hpp>
 
 #include <algorithm>
 
@@ -61,14 +62,25 @@ class BeastParser final : public HttpReader::Parser, beast::http::basic_parser<I
   }
   void on_field_impl(beast::http::field known, BeastText name, BeastText value,
                      Problem& problem) override {
-    using beast::http::field;
     if (!IsRequest) return;
     if (head.fields.size() >= kMostHttpFields) {
       problem = beast::http::error::header_limit;
-    } else if (!this->is_header_done()) {
+    } else if (this->is_header_done()) {
+      check_trailer(known, problem);
+    } else {
       head.fields.emplace_back(name, value);
-    } else if (known == field::host || known == field::content_length ||
-               known == field::transfer_encoding) {
+    }
+  }
+#if BOOST_VERSION >= 109000  // Older ones pass trailers to `on_field_impl`.
+  void on_trailer_field_impl(beast::http::field known, BeastText /*name*/, BeastText /*value*/,
+                             Problem& problem) override {
+    check_trailer(known, problem);
+  }
+#endif
+  static void check_trailer(beast::http::field known, Problem& problem) {
+    using beast::http::field;
+    if (IsRequest && (known == field::host || known == field::content_length ||
+                      known == field::transfer_encoding)) {
       problem = beast::http::error::bad_field;
     }
   }

@@ -4,6 +4,7 @@
 #include <openssl/sha.h>
 
 #include <array>
+#include <cstdint>
 
 #include "shim/proxy/openssl.hpp"
 

@@ -1,6 +1,6 @@
 #include "tools/cli/help.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "ringfence/supervisor.hpp"
 

@@ -1,6 +1,6 @@
 #include "tools/cli/replace_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <cassert>

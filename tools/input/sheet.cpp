@@ -1,6 +1,6 @@
 #include "tools/input/sheet.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

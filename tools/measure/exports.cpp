@@ -1,5 +1,5 @@
 // A benchmark's results as hyperfine exports them, with the verdict.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "tools/measure/harness.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

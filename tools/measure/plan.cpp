@@ -1,9 +1,10 @@
 #include "tools/measure/plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 
 #include "core/support/command_words.hpp"
 #include "core/support/try.hpp"

@@ -1,7 +1,7 @@
 // A benchmark's results, for people.
 #include "tools/measure/presentation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // The reports that other programs read.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

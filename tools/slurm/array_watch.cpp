@@ -1,6 +1,6 @@
 #include "tools/slurm/array_watch.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>

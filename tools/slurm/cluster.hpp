@@ -1,6 +1,7 @@
 // All that is said to Slurm, through its own commands.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 

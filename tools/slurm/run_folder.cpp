@@ -1,6 +1,6 @@
 #include "tools/slurm/run_folder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 
 #include <filesystem>

@@ -171,7 +171,7 @@ class Ring final : public EventSource {
   void collect() {
     unsigned head = 0;
     unsigned count = 0;
-    const io_uring_cqe* done = nullptr;
+    io_uring_cqe* done = nullptr;
     io_uring_for_each_cqe(&ring_, head, done) {
       ++count;
       auto* operation = static_cast<Operation*>(io_uring_cqe_get_data(done));

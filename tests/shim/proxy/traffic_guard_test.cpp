@@ -51,6 +51,7 @@ TEST(TrafficGuard, ADoubtfulOneIsAnsweredAndNeverArrivesWhole) {
                                 kChunked + "1;a=\"\n\"\r\na\r\n0\r\n\r\n",
                                 kChunked + "10000000000000001\r\na\r\n0\r\n\r\n",
                                 kChunked + "0\r\nContent-Length: 5\r\n\r\n",
+                                kChunked + "0\r\nHost: b.com\r\n\r\n",
                                 "POST /a HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n",
                                 "GET /a HTTP/1.1\nHost: b.com\n\n",
                                 "\r\nGET /a HTTP/1.1\r\nhOsT: b.com\r\n\r\n",
