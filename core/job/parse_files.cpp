@@ -58,8 +58,8 @@ Result<Mount> parse_mount(JsonValue value) {
   const auto to = RF_TRY(text_member(value, "to"));
   if (!to) return bad_input("'to' is missing; say where the job is to see it");
   const auto access = RF_TRY(text_member(value, "access"));
-  return Mount{std::string(from.value_or("")), std::string(*to),
-               RF_TRY(parse_access(access.value_or("read")))};
+  const MountAccess parsed = RF_TRY(parse_access(access.value_or("read")));
+  return Mount{std::string(from.value_or("")), std::string(*to), parsed};
 }
 
 Result<GivenFile> parse_given_file(JsonValue value) {

@@ -5,6 +5,7 @@
 #include "ringfence/result.hpp"
 
 /// Yields the value of a Result, or returns its error from the enclosing function.
+/// In a braced list, never put it after a member that owns something: Clang 14 would leak that.
 #define RF_TRY(...) RF_TRY_AS(RF_UNIQUE(__COUNTER__), __VA_ARGS__)
 
 /// Returns the error of a Result, if it has one, from the enclosing function.

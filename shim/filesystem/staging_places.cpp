@@ -95,8 +95,10 @@ Fallible<Berths> StagingPlaces::take_beside(const std::string& folder) {
   if (std::exchange(last_swept_, folder) != folder) sweep_at(folder, false);
   for (const std::string& place : usual_) {
     auto note = Berth::take(root_, place);
-    if (note && symlinkat(folder.c_str(), note->fd(), kNoteName) == 0)
-      return Berths{std::move(*note), RF_TRY(Berth::take(root_, folder))};
+    if (note && symlinkat(folder.c_str(), note->fd(), kNoteName) == 0) {
+      Berth beside = RF_TRY(Berth::take(root_, folder));
+      return Berths{std::move(*note), std::move(beside)};
+    }
   }
   return Berths{{}, RF_TRY(Berth::take(root_, folder))};
 }

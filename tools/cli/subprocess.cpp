@@ -35,8 +35,10 @@ Result<Finished> run_helper(const std::vector<std::string>& argv,
   while (waitpid(pid, &status, 0) < 0) {
     if (errno != EINTR) return os_error(Stage::helper, "wait for", argv[0]);
   }
+  std::string printed = RF_TRY(content_of(out));
+  std::string errors = RF_TRY(content_of(err));
   return Finished{WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-                  RF_TRY(content_of(out)), RF_TRY(content_of(err))};
+                  std::move(printed), std::move(errors)};
 }
 
 }  // namespace ringfence

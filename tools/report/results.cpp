@@ -119,7 +119,8 @@ Status Results::group_by(const std::string& label) {
   by_ = std::move(values);
   Summariser summariser(false);
   const auto end_group = [&]() -> Status {
-    groups_.push_back({by_->values().at(groups_.size()), RF_TRY(summariser.finish())});
+    auto summary = RF_TRY(summariser.finish());
+    groups_.push_back({by_->values().at(groups_.size()), std::move(summary)});
     summariser = Summariser(false);
     return Ok{};
   };

@@ -17,8 +17,9 @@ FlagGroup ActionRequest::flags() {
     return Ok{};
   };
   const auto mount = [this](const Words& values) -> Status {
-    const auto access = one_of<MountAccess>({"read", "write", "overlay", "scratch"})(values[0]);
-    mounts_.push_back({values[1], values[2], RF_TRY(access)});
+    const auto access =
+        RF_TRY(one_of<MountAccess>({"read", "write", "overlay", "scratch"})(values[0]));
+    mounts_.push_back({values[1], values[2], access});
     return Ok{};
   };
   return {"",

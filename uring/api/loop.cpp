@@ -64,8 +64,9 @@ Configure launcher_config(const Options& options, Jail jail, const std::string& 
 
 Fallible<std::unique_ptr<Supervisor::Loop>> Supervisor::Loop::open(const Options& options,
                                                                    Jail jail) {
-  Parts parts{jail, Backend::io_uring,        RF_TRY(find_shim(options)), {}, {}, {},
-              {},   RF_TRY(HostWatch::open())};
+  ShimCommand shim = RF_TRY(find_shim(options));
+  HostWatch watch = RF_TRY(HostWatch::open());
+  Parts parts{jail, Backend::io_uring, std::move(shim), {}, {}, {}, {}, std::move(watch)};
   parts.proxy = RF_TRY(ProxyKeeper::Settings::of(options, parts.shim));
   if (options.backend != Backend::epoll) {
     auto ring = open_ring();
