@@ -12,9 +12,15 @@ pytestmark = [pytest.mark.slow, pytest.mark.unsanitized]
 FILES = {
     "bad.c": "#include <stdlib.h>\nint main(int n, char** v) { char* p = malloc(1); p[n] = 1; }\n",
     "leak.c": "#include <stdlib.h>\nvoid* p; int main(void) { p = malloc(7); p = 0; }\n",
+    # TSan can miss two writes at the same instant. A relaxed flag parts them, and is still a race.
     "race.c": """#include <pthread.h>
-        int n; void* f(void* a) { n++; return a; }
-        int main(void) { pthread_t t; pthread_create(&t, 0, f, 0); n++; pthread_join(t, 0); }""",
+        long n, done;
+        void* f(void* a) { n++; __atomic_store_n(&done, 1, __ATOMIC_RELAXED); return a; }
+        int main(void) {
+          pthread_t t; pthread_create(&t, 0, f, 0);
+          while (!__atomic_load_n(&done, __ATOMIC_RELAXED)) {}
+          n++; pthread_join(t, 0);
+        }""",
     "Makefile": """all: a b; cat a b
 a b: ; @$(MAKE) -s $@.part; mv $@.part $@
 %.part: ; echo $* >$@
