@@ -70,18 +70,19 @@ std::string study_json(const Study& study, bool is_for_people) {
 }
 
 Result<std::string> first_errors(Results& results) {
-  constexpr std::size_t kMostListed = 10;
+  constexpr std::size_t kMostErrorsListed = 10;
   std::size_t errors = 0;
   std::string text;
   RF_CHECK(results.for_each([&](const Record& job) -> Status {
-    if (has_failed(job) && !is_at_a_limit(kind_of(job)) && ++errors <= kMostListed) {
+    if (has_failed(job) && !is_at_a_limit(kind_of(job)) && ++errors <= kMostErrorsListed) {
       text += fmt::format("  {}\n    $ {}\n", shortened(describe_end(job), 300),
                           shortened(command_line(job.argv, job.shell), 200));
       text += last_lines(job.err.kept.value_or(""), 2, "    | ");
     }
     return Ok{};
   }));
-  if (errors > kMostListed) text += fmt::format("  and {} more\n", errors - kMostListed);
+  if (errors > kMostErrorsListed)
+    text += fmt::format("  and {} more\n", errors - kMostErrorsListed);
   return errors > 0 ? "\nErrors\n" + text : text;
 }
 
