@@ -6,17 +6,25 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, Ringfence, Sleeper
+from harness import BUILD, NO_JAIL, Ringfence, Sleeper
+from inherited import shed_inherited_state
 from network import Network, make_certificates
 from pages import open_browser
 from probes import lack_of
 
-HOSTS = {
-    "io_uring-own": ("io_uring", False),
-    "epoll-own": ("epoll", False),
-    "io_uring-nobody": ("io_uring", True),
-    "epoll-nobody": ("epoll", True),
-}
+# Each variant of a test carries a marker, by which the scripts select it.
+BACKENDS = ["io_uring", pytest.param("epoll", marks=pytest.mark.epoll)]
+USERS = ["own", pytest.param("nobody", marks=pytest.mark.nobody)]
+UID_1000 = pytest.param("ordinary", marks=pytest.mark.ordinary)
+JAILS = ["namespace", "landlock"]
+
+
+def pytest_generate_tests(metafunc):
+    marked = metafunc.definition.get_closest_marker
+    if marked("each_backend"):
+        metafunc.parametrize("backend", BACKENDS)
+    if "host" in metafunc.fixturenames and not marked("one_user"):
+        metafunc.parametrize("account", USERS)
 
 
 def pytest_runtest_setup(item):
@@ -24,6 +32,13 @@ def pytest_runtest_setup(item):
         pytest.skip("it runs in the QEMU guest: tools/scripts/test-in-guest")
     if item.get_closest_marker("slurm") and not os.environ.get("RINGFENCE_CLUSTER"):
         pytest.skip("it runs on the test cluster: tools/scripts/with-slurm")
+    if item.get_closest_marker("at_length") and not os.environ.get("RINGFENCE_AT_LENGTH"):
+        pytest.skip("it takes many minutes: tools/scripts/test-at-length")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def clean_start():
+    shed_inherited_state()
 
 
 @pytest.fixture(scope="session")
@@ -44,12 +59,24 @@ def need(rf, *names):
 
 
 @pytest.fixture
-def make_ringfence(programs):
+def backend():
+    """The marker `each_backend` replaces this."""
+    return "auto"
+
+
+@pytest.fixture
+def account():
+    """Whom `host` runs as in a test that is marked `one_user`."""
+    return "own"
+
+
+@pytest.fixture
+def make_ringfence(programs, backend):
     made = []
     folder = Path(tempfile.mkdtemp(prefix="rf-test-")).resolve()
     folder.chmod(0o755)
 
-    def make(backend="auto", as_nobody=False, **user):
+    def make(backend=backend, as_nobody=False, **user):
         if as_nobody and os.geteuid() != 0:
             pytest.skip("only root can become another user")
         rf = Ringfence(programs, folder, backend, as_nobody, **user)
@@ -72,13 +99,13 @@ def rf(make_ringfence):
     return make_ringfence()
 
 
-@pytest.fixture(params=HOSTS)
-def host(request, make_ringfence):
-    """Each back end, as the user who runs the tests and as nobody."""
-    return make_ringfence(*HOSTS[request.param])
+@pytest.fixture
+def host(make_ringfence, account):
+    """As the user who runs the tests, and as nobody."""
+    return make_ringfence(as_nobody=account == "nobody")
 
 
-@pytest.fixture(params=["own", "nobody", "ordinary"])
+@pytest.fixture(params=[*USERS, UID_1000])
 def anyone(request, make_ringfence):
     """An ordinary uid too: unmapped owners show as nobody, which can hide a fault."""
     user = {"uid": 1000} if request.param == "ordinary" else {}
@@ -91,22 +118,22 @@ def with_jail(rf, jail):
     return rf.use_jail(jail)
 
 
-@pytest.fixture(params=["namespace", "landlock"])
+@pytest.fixture(params=JAILS)
 def jailed(request, host):
     return with_jail(host, request.param)
 
 
-@pytest.fixture(params=["namespace", "landlock", "none"])
+@pytest.fixture(params=[*JAILS, NO_JAIL])
 def anywhere(request, host):
     return with_jail(host, request.param)
 
 
-@pytest.fixture(params=["namespace", "landlock", "none"])
+@pytest.fixture(params=[*JAILS, NO_JAIL])
 def anyone_anywhere(request, anyone):
     return with_jail(anyone, request.param)
 
 
-@pytest.fixture(params=["namespace", "landlock"])
+@pytest.fixture(params=JAILS)
 def anyone_jailed(request, anyone):
     return with_jail(anyone, request.param)
 

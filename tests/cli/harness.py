@@ -16,6 +16,7 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("RINGFENCE_BUILD", SOURCE / "build")).resolve()
 NOBODY = 65534
+NO_JAIL = pytest.param("none", marks=pytest.mark.unjailed)
 PYTHON = "/usr/bin/python3"
 # Only ever reached by a test that is failing.
 PATIENCE = 600 if os.environ.get("RINGFENCE_GUEST") else 180

@@ -201,6 +201,8 @@ def test_a_device_outside_dev(anyone_jailed):
     assert rf.sh(line, "--write", node).stdout == "\0\0\0"
 
 
+@pytest.mark.each_backend
+@pytest.mark.one_user
 def test_a_job_hears_of_a_resize(anywhere):
     code = """import os, signal
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGWINCH]); print("ready", flush=True)
@@ -212,6 +214,8 @@ signal.sigwait([signal.SIGWINCH]); print(os.get_terminal_size().columns, "column
     os.close(terminal.near)
 
 
+@pytest.mark.each_backend
+@pytest.mark.one_user
 def test_a_job_that_stops_itself_gives_the_prompt_back(anywhere):
     run = anywhere.line("run", "sh", "-c", "kill -TSTP 0; echo we''nt on")
     terminal = Terminal(anywhere, f'{run}; echo "prompt $?"; fg; echo "end $?"')
@@ -221,6 +225,8 @@ def test_a_job_that_stops_itself_gives_the_prompt_back(anywhere):
     os.close(terminal.near)
 
 
+@pytest.mark.each_backend
+@pytest.mark.one_user
 def test_a_job_that_stops_itself_still_meets_its_deadline(jailed):
     run = jailed.line("run", "--timeout", "200ms", "sh", "-c", "kill -TSTP 0")
     terminal = Terminal(jailed, f'{run}; echo "status $? end"')

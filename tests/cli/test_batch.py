@@ -11,6 +11,8 @@ import shutil
 import pytest
 from harness import SOURCE, as_lines, ending, finish, parse_lines, until
 
+pytestmark = [pytest.mark.quick, pytest.mark.threads]
+
 COUNT = "echo {0} >> log; "
 
 
@@ -22,24 +24,24 @@ def resume(rf, lines, *options):
     return done.returncode, "".join(sorted(rf.read("log").split()))
 
 
-def test_resume_goes_by_what_a_job_is(host):
+def test_resume_goes_by_what_a_job_is(rf):
     jobs = [("a", "true"), ("b", "false"), ("c", "true")]
-    assert resume(host, jobs, "--resume") == (1, "abc")
-    assert resume(host, jobs) == (125, "")
+    assert resume(rf, jobs, "--resume") == (1, "abc")
+    assert resume(rf, jobs) == (125, "")
     edited = [("d", "true"), ("c", "true"), ("b", "false"), ("a", ":"), ("c", "true")]
-    assert resume(host, edited, "--resume") == (1, "acd")
-    assert resume(host, edited, "--resume-failed") == (1, "b")
-    assert resume(host, edited[:2], "--resume") == (0, "")
-    assert resume(host, jobs[:1], "--overwrite") == (0, "a") and len(host.records("r")) == 1
+    assert resume(rf, edited, "--resume") == (1, "acd")
+    assert resume(rf, edited, "--resume-failed") == (1, "b")
+    assert resume(rf, edited[:2], "--resume") == (0, "")
+    assert resume(rf, jobs[:1], "--overwrite") == (0, "a") and len(rf.records("r")) == 1
 
 
 @pytest.mark.parametrize("lost_bytes, reruns", [(1, ""), (2, "c"), (200, "c")])
-def test_a_torn_last_line_is_mended(host, lost_bytes, reruns):
+def test_a_torn_last_line_is_mended(rf, lost_bytes, reruns):
     jobs = [(name, "true") for name in "abc"]
-    resume(host, jobs, "-j1")
-    host.write("r", host.read("r")[:-lost_bytes])
-    assert resume(host, jobs + [("d", "true")], "--resume") == (0, reruns + "d")
-    assert sorted(r["id"] for r in host.records("r")) == list("1234")
+    resume(rf, jobs, "-j1")
+    rf.write("r", rf.read("r")[:-lost_bytes])
+    assert resume(rf, jobs + [("d", "true")], "--resume") == (0, reruns + "d")
+    assert sorted(r["id"] for r in rf.records("r")) == list("1234")
 
 
 def test_a_file_that_is_no_journal_is_left_alone(rf):

@@ -7,6 +7,8 @@ import statistics
 import pytest
 from harness import finish
 
+pytestmark = pytest.mark.quick
+
 
 def bench(rf, *words):
     done = rf("bench", "--export-json", "out.json", *words)

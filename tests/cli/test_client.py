@@ -10,6 +10,8 @@ import pytest
 from clients import SocketServer, Terminal
 from harness import BUILD, SOURCE, finish, need_programs, state, until
 
+pytestmark = pytest.mark.quick
+
 ALIKE = [
     "-- sh -c 'cat; echo err >&2; exit 3'",
     "-- sh -c 'kill -9 $$'",

@@ -7,6 +7,8 @@ import socket
 import pytest
 from harness import children, ending, in_own_mounts, until
 
+pytestmark = pytest.mark.quick
+
 
 def assert_contained(rf, line, *options):
     job = {"shell": line, "read": [rf.probe]}
@@ -45,6 +47,7 @@ def test_system_calls(jailed, act):
     assert_contained(jailed, f"{jailed.probe} {act}")
 
 
+@pytest.mark.kernel
 def test_root_keeps_none_of_its_powers(jailed):
     if jailed.uid != 0:
         pytest.skip("the caller is not root")
@@ -65,6 +68,7 @@ def test_processes(jailed):
     assert_contained(jailed, f"exec {jailed.probe} limit-parent")
 
 
+@pytest.mark.kernel
 def test_the_network(jailed):
     with socket.create_server(("127.0.0.1", 0)) as server:
         line = f"{jailed.probe} tcp {server.getsockname()[1]}"
@@ -104,6 +108,7 @@ def test_a_stream_file_cannot_be_turned_around(jailed):
     assert source.read_text() == "kept"
 
 
+@pytest.mark.kernel
 def test_grants_keep_their_names_and_their_files_are_the_callers(jailed):
     data = jailed.write("../outside/data/file", "d")
     (jailed.outside / "alias").symlink_to("data")
@@ -117,10 +122,12 @@ def test_grants_keep_their_names_and_their_files_are_the_callers(jailed):
     assert "mkdir" in jailed.job(shell=":", write=["absent"])["error"]["message"]
 
 
+@pytest.mark.kernel
 def test_the_whole_host_can_be_read_and_not_written(jailed):
     assert jailed.sh("ls /var && ! touch /var/tmp/ringfence-probe", "--read", "/").returncode == 0
 
 
+@pytest.mark.kernel
 def test_hidden_paths_and_the_results_are_withheld(jailed):
     for name in ("open", "secret", "vault/inner"):
         jailed.write(name, name)
@@ -138,6 +145,7 @@ def test_a_directory_that_is_not_granted_is_swapped_for_the_private_home(jailed)
     ] * 4
 
 
+@pytest.mark.kernel
 def test_no_symlink_that_a_job_planted_is_followed(anywhere):
     secret = anywhere.write("../outside/secret", "s")
     plant = f"ln -s {secret} out/file; ln -s {anywhere.outside} out/dir"

@@ -6,6 +6,8 @@ import re
 import pytest
 from harness import ending, finish
 
+pytestmark = pytest.mark.quick
+
 LOOK = """pwd; cat - here ../granted; cat ../shown/secret 2> /dev/null; echo "$SET $INHERITED"
 echo w > ../written; echo m > ../made/file; echo to-stderr >&2
 readlink /proc/self/ns/net; ulimit -f; ulimit -n; ulimit -v; ulimit -s

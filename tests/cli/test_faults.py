@@ -104,6 +104,7 @@ def test_whichever_call_fails_the_outputs_are_as_the_record_says(rf):
     assert rf.run("--", "true").returncode == 0 and not os.listdir(rf.tmp)
 
 
+@pytest.mark.each_backend
 def test_a_killed_init_is_lost_and_takes_its_job_with_it(anywhere, sleeper):
     anywhere.write("jobs", f"echo so far; (setsid {sleeper} &); {sleeper}\nexit 3\n")
     batch = anywhere.start("batch", "-j1", "--json", "jobs")
@@ -116,6 +117,7 @@ def test_a_killed_init_is_lost_and_takes_its_job_with_it(anywhere, sleeper):
     assert ending(json.loads(batch.stdout.readline())) == ("exited", 3)
 
 
+@pytest.mark.each_backend
 def test_a_killed_launcher_is_replaced_and_its_job_runs_on(anywhere):
     gate = anywhere.fifo("gate")
     anywhere.write("jobs", "read x < gate; exit 2\nexit 3\n")
@@ -125,6 +127,8 @@ def test_a_killed_launcher_is_replaced_and_its_job_runs_on(anywhere):
     assert [ending(r) for r in parse_lines(finish(batch).stdout)] == [("exited", 2), ("exited", 3)]
 
 
+@pytest.mark.each_backend
+@pytest.mark.one_user
 @pytest.mark.load
 def test_launchers_and_inits_are_killed_at_random(jailed):
     jailed.write("jobs", "exit 7\n" * 1500)
@@ -148,10 +152,10 @@ def test_launchers_and_inits_are_killed_at_random(jailed):
 
 @pytest.mark.load
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("backend", ["io_uring", "epoll"])
+@pytest.mark.each_backend
 @pytest.mark.slow
-def test_failures_timeouts_and_cancels_leak_nothing(make_ringfence, backend):
-    server = make_ringfence(backend).start("serve", "-j4", "--launchers", 1)
+def test_failures_timeouts_and_cancels_leak_nothing(rf):
+    server = rf.start("serve", "-j4", "--launchers", 1)
     kinds = [{"argv": ["absent"]}, {"shell": ":", "write": ["absent"]}, {"shell": "echo; exit 1"}]
     kinds += [{"argv": ["sleep", "99"], "timeout": "1ms"}, {"argv": ["sleep", "99"]}]
 

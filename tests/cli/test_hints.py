@@ -5,6 +5,8 @@ import shlex
 import pytest
 from harness import PYTHON, finish
 
+pytestmark = pytest.mark.quick
+
 
 def hints(done):
     return [line for line in done.stderr.splitlines() if line.startswith("ringfence: hint: ")]

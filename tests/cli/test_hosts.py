@@ -81,6 +81,7 @@ def test_doctor_agrees_with_the_tests_own_probes(host):
     assert all(checks[name]["ok"] or checks[name]["cure"] for name in names)
 
 
+@pytest.mark.each_backend
 @pytest.mark.load
 def test_out_of_descriptors_jobs_wait_their_turn(anywhere):
     count = 2000 if anywhere.jail == "namespace" else 300

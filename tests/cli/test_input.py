@@ -5,6 +5,8 @@ import json
 import pytest
 from harness import as_lines, ending, finish, parse_lines
 
+pytestmark = [pytest.mark.quick, pytest.mark.threads]
+
 JOBS = [
     {"id": "größe-大", "argv": ["echo", 'é {["\\'], "env": {"A": "1"}, "timeout": 60},
     {"shell": "exit 3", "output_keep": 100},
@@ -97,8 +99,9 @@ def test_the_format_can_be_named(rf):
     assert (done.returncode, done.stdout) == (1, "") and "expected an object" in done.stderr
 
 
-def test_a_stream_runs_each_job_as_it_arrives(host):
-    batch = host.start("batch")
+@pytest.mark.each_backend
+def test_a_stream_runs_each_job_as_it_arrives(rf):
+    batch = rf.start("batch")
     for word in (b"one", b"two"):
         batch.stdin.write(b"echo " + word + b"\n")
         batch.stdin.flush()

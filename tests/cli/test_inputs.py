@@ -9,6 +9,8 @@ import shutil
 import pytest
 from harness import PATIENCE, Server, beside, ending, in_own_mounts
 
+pytestmark = pytest.mark.quick
+
 FILES = 24
 
 
@@ -45,6 +47,7 @@ def test_each_job_sees_just_its_own_inputs_as_they_are_now(anyone):
         assert seen_by(server, rf, chosen, **beside_them) == on_host(rf, chosen), turn
 
 
+@pytest.mark.kernel
 def test_the_folder_that_inputs_come_from_is_the_one_that_has_the_name_now(anyone):
     rf = anyone
     server = Server(rf, "-j1")
@@ -55,6 +58,7 @@ def test_the_folder_that_inputs_come_from_is_the_one_that_has_the_name_now(anyon
         assert seen_by(server, rf, paths) == on_host(rf, paths)
 
 
+@pytest.mark.kernel
 def test_a_list_of_inputs_may_hold_anything_that_one_grant_may(anyone):
     rf = anyone
     paths = fill(rf, "real")

@@ -6,7 +6,7 @@ import shutil
 import socket
 
 import pytest
-from harness import PYTHON, Server, beside, ending, in_own_mounts
+from harness import NO_JAIL, PYTHON, Server, beside, ending, in_own_mounts
 
 # Holds a lock, and perhaps a terminal, through nothing but a chain of sockets in their own queues.
 STRAND = """
@@ -160,7 +160,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES)
-@pytest.mark.parametrize("jail", ["landlock", "none"])
+@pytest.mark.parametrize("jail", ["landlock", NO_JAIL])
 def test_a_job_that_changes_the_shim_changes_no_later_job(make_ringfence, jail, change):
     rf = make_ringfence(as_nobody=os.geteuid() == 0)
     rf.need("landlock")

@@ -4,7 +4,9 @@ import base64
 import os
 
 import pytest
-from harness import Server
+from harness import NO_JAIL, Server
+
+pytestmark = pytest.mark.quick
 
 
 def text(content):
@@ -120,6 +122,7 @@ def test_bad_input_names_its_cause(rf, keys, says):
     assert record["outcome"] == "start_failed" and says in record["error"]["message"]
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize("user, seen", [(0, "0 0"), ("1234:56", "1234 56")])
 def test_a_job_sees_its_user_and_name_and_the_next_does_not(anyone, user, seen):
     rf = anyone
@@ -151,7 +154,7 @@ def test_the_stack_limit_and_the_records_limits(anyone_anywhere):
     assert record["limits"] == {"stack": 2 << 20, "timeout": 90, "open_files": 99}
 
 
-@pytest.mark.parametrize("jail", ["landlock", "none"])
+@pytest.mark.parametrize("jail", ["landlock", NO_JAIL])
 def test_the_other_jails_refuse_what_they_cannot_give(rf, jail):
     rf.need("landlock")
     asked = {"mount": ".:/m", "overlay": ".", "root": ".", "produce": "new/a", "user": 1}
@@ -171,7 +174,7 @@ def test_files_and_produce_count_in_the_key(rf):
     assert rf.job(shell=":", mount=".:/m", collect="a", stack="8M")["key"] == keys[0]
 
 
-@pytest.mark.parametrize("jail", ["landlock", "none"])
+@pytest.mark.parametrize("jail", ["landlock", NO_JAIL])
 def test_no_path_leads_a_given_file_to_the_host(rf, jail):
     rf.need("landlock")
     steps = len(rf.dir.parts)

@@ -28,6 +28,7 @@ def cgroup_of(server, **job):
     return next((folder.stat().st_ino for folder in folders if folder.exists()), None)
 
 
+@pytest.mark.kernel
 @pytest.mark.unsanitized
 def test_cgroups_are_kept_but_not_for_a_job_that_can_see_them(server):
     # One that is not as new after a job is replaced, and the kernel decides when that is.
@@ -37,6 +38,7 @@ def test_cgroups_are_kept_but_not_for_a_job_that_can_see_them(server):
     assert cgroup_of(server) not in inodes
 
 
+@pytest.mark.kernel
 @pytest.mark.unsanitized
 @pytest.mark.parametrize(
     "earlier",
@@ -66,6 +68,7 @@ def test_after_any_job_peaks_and_verdicts_are_those_of_a_new_cgroup(rf, server, 
         assert -NOISE <= kept[1] - new[1] <= MARGIN + NOISE
 
 
+@pytest.mark.kernel
 @pytest.mark.unsanitized
 def test_each_job_in_a_kept_cgroup_has_its_own_memory_limit(rf, server):
     for limit, outcome in ("1G", "exited"), ("32M", "limit_exceeded"), ("48M", "exited"):
@@ -73,6 +76,7 @@ def test_each_job_in_a_kept_cgroup_has_its_own_memory_limit(rf, server):
         assert server.run(f"exec {rf.probe} touch 40", memory=limit)["outcome"] == outcome
 
 
+@pytest.mark.kernel
 @pytest.mark.unsanitized
 def test_a_cgroup_is_kept_after_a_small_file_and_not_after_a_large_one(server):
     def is_kept_after(size):
@@ -85,6 +89,7 @@ def test_a_cgroup_is_kept_after_a_small_file_and_not_after_a_large_one(server):
     assert any(is_kept_after("4K") for _ in range(20)) and not is_kept_after("8M")
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize("tiny", [1, "4K", "16K", "100K"])
 def test_a_job_that_had_no_memory_to_start_leaves_no_verdict(rf, tiny):
     rf.need("memory")
@@ -93,6 +98,7 @@ def test_a_job_that_had_no_memory_to_start_leaves_no_verdict(rf, tiny):
     assert first["outcome"] != "exited" and ending(second) == ("exited", 0)
 
 
+@pytest.mark.kernel
 def test_earlier_jobs_cpu_time_is_not_counted(rf):
     rf.need("cpu_time")
     jobs = [{"shell": SPIN, "cpu_time": 1}, {"shell": ":", "cpu_time": 0.9}] * 2
@@ -101,6 +107,7 @@ def test_earlier_jobs_cpu_time_is_not_counted(rf):
     assert [int(r["user_s"] + r["sys_s"] + 0.001) for r in records] == [1, 0, 1, 0]
 
 
+@pytest.mark.kernel
 def test_earlier_jobs_processes_are_not_counted(rf):
     rf.need("pids")
     jobs = [(SPAWN, 8), ("exit 3", 8), (SPAWN, 20), (f"{SPAWN}; exit 3", 20), (SPAWN, 4)]

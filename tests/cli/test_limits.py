@@ -1,7 +1,10 @@
 import pytest
 from harness import ending
 
+pytestmark = pytest.mark.quick
 
+
+@pytest.mark.kernel
 @pytest.mark.unsanitized
 def test_memory_verdicts_are_true(anywhere):
     anywhere.need("memory")
@@ -36,6 +39,7 @@ def test_cpu_time_covers_the_whole_tree(anywhere):
     assert 0.499 <= record["user_s"] + record["sys_s"] < 0.95
 
 
+@pytest.mark.kernel
 def test_pids_decides_only_if_it_was_hit_and_the_job_failed(anywhere):
     anywhere.need("pids")
     spawn = "for i in 1 2 3 4 5 6; do sleep 1000 & done"

@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from harness import Server, ending, in_own_mounts
 
+pytestmark = pytest.mark.quick
+
 
 def output(rf, line, **keys):
     record = rf.job(shell=line, **keys)
@@ -24,6 +26,7 @@ def names(folder):
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
 
 
+@pytest.mark.kernel
 def test_each_access_of_a_mount(anyone):
     rf = anyone
     for name in "rwo":
@@ -121,6 +124,7 @@ def test_an_overlay_is_bounded_by_tmp_size(rf):
     assert ending(record) == ("exited", 1) and "No space" in record["stderr"]
 
 
+@pytest.mark.kernel
 def test_an_overlay_copes_with_mounts_inside(anyone):
     rf = anyone
     rf.write("d/top", "top ")
@@ -251,6 +255,7 @@ def make_root(rf):
     return root
 
 
+@pytest.mark.kernel
 def test_a_root_stands_for_the_system_and_is_never_changed(anyone):
     rf = anyone
     root = make_root(rf)

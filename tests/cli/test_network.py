@@ -10,6 +10,8 @@ import pytest
 from harness import PATIENCE, PYTHON, Server, ending, finish, until
 from network import OTHER, OWN, PUBLIC, PUBLIC6, read_to_end, uses
 
+pytestmark = [pytest.mark.quick, pytest.mark.threads]
+
 TRY = """
 for host, port in {}:
     try:
@@ -30,6 +32,8 @@ def attempts(net, places, *options, **job):
     return record["stdout"].split(), record
 
 
+@pytest.mark.kernel
+@pytest.mark.each_backend
 def test_only_the_allowed_host_and_port_are_reached(make_network, host):
     net = make_network(host)
     servers = [net.listen(greet, port) for port in (7, 8, 443)]

@@ -8,7 +8,9 @@ import threading
 
 import pytest
 from harness import Server, ending, status_number
-from network import PUBLIC, proxies_of, read_to_end, read_until, uses
+from network import OTHER, PUBLIC, proxies_of, read_to_end, read_until, uses
+
+pytestmark = pytest.mark.threads
 
 ONLY_OK = "method=GET,POST domain=a.test path=/ok/*"
 CRLF = "\r\n"
@@ -114,7 +116,11 @@ def test_the_job_gets_no_key_and_no_certificate_that_the_caller_lacks(net):
 
 @pytest.mark.parametrize(
     "certificate, name, why",
-    [("stranger", "a.test", "certificate"), ("server", "other.test", "hostname mismatch")],
+    [
+        ("stranger", "a.test", "certificate"),
+        ("server", "other.test", "hostname mismatch"),
+        ("server", OTHER, "IP address mismatch"),
+    ],
 )
 def test_a_server_that_is_not_trusted_hears_nothing(net, certificate, name, why):
     net.trust()

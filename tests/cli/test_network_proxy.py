@@ -11,6 +11,8 @@ from harness import BUILD, PATIENCE, Server, ending, kill_child, parse_lines, re
 from harness import state, until
 from network import proxies_of, uses
 
+pytestmark = pytest.mark.threads
+
 FETCH = "curl -sS a.test"
 
 

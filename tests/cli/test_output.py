@@ -6,22 +6,28 @@ import os
 import pytest
 from harness import as_lines, ending, finish, status_number, until
 
+pytestmark = [pytest.mark.quick, pytest.mark.threads]
+
 SEQ = "".join(f"{n}\n" for n in range(1, 100001))
 
 
+@pytest.mark.each_backend
 @pytest.mark.load
 def test_no_tail_is_lost(host):
     records = host.batch([{"argv": ["seq", "1", "100000"]}] * 500, "-j500", "--output-keep", "14")
     assert {(r["stdout_bytes"], r["stdout"]) for r in records} == {(588895, "1\n2\n3\n4100000\n")}
 
 
+@pytest.mark.each_backend
 @pytest.mark.parametrize("lacking", ["nothing", "buffer_rings"])
-def test_outputs_are_printed_whole_and_apart(host, lacking):
+def test_outputs_are_printed_whole_and_apart(rf, lacking):
     jobs = as_lines(["seq 1 100000; echo e >&2"] * 40)
-    done = host("batch", "-j20", input=jobs, under=host.without(lacking))
+    done = rf("batch", "-j20", input=jobs, under=rf.without(lacking))
     assert done.stdout == SEQ * 40 and done.stderr == "e\n" * 40
 
 
+@pytest.mark.each_backend
+@pytest.mark.one_user
 def test_binary_output_is_recoverable(anywhere):
     jobs = [r"printf '\377\000\303'", {"shell": "printf 'aébcdé'", "output_keep": 4}]
     binary, split = anywhere.batch(jobs)
@@ -30,9 +36,10 @@ def test_binary_output_is_recoverable(anywhere):
     assert (split["stdout_bytes"], split["stdout_truncated"]) == (8, True)
 
 
-def test_a_flood_holds_up_no_deadline(host):
+@pytest.mark.each_backend
+def test_a_flood_holds_up_no_deadline(rf):
     flood = {"argv": ["yes"], "output_max": "1P", "id": "flood"}
-    batch = host.start("batch", "--json", "-j4")
+    batch = rf.start("batch", "--json", "-j4")
     batch.stdin.write(as_lines([flood] + [{"argv": ["sleep", "99"], "timeout": 0.1}] * 6).encode())
     batch.stdin.flush()
     for _ in range(6):
@@ -50,6 +57,8 @@ def test_large_output_is_spilled_while_the_reader_is_away(rf):
     assert batch.wait() == 0 and not os.listdir(rf.tmp)
 
 
+@pytest.mark.each_backend
+@pytest.mark.one_user
 def test_output_max_is_exact_and_never_silent(anywhere):
     fits, over = anywhere.batch(["printf 12345", "printf 123456 >&2"], "--output-max", 5)
     assert ending(fits) == ("exited", 0)
@@ -61,6 +70,7 @@ def test_output_max_is_exact_and_never_silent(anywhere):
     assert anywhere.run("--output-max", "1M", "seq", 1, 100000).stdout == SEQ
 
 
+@pytest.mark.each_backend
 def test_stream_files_need_no_grant(anywhere):
     source = anywhere.write("../outside/in", "text\n")
     target = anywhere.write("../outside/out", "older and longer")
@@ -77,26 +87,28 @@ def test_stream_files_need_no_grant(anywhere):
     assert anywhere.job(shell="wc -c < /dev/stdin", stdin="x" * 3_000_000)["stdout"] == "3000000\n"
 
 
-def test_a_named_pipe_stalls_only_its_own_job(host):
-    host.fifo("pipe")
+@pytest.mark.each_backend
+def test_a_named_pipe_stalls_only_its_own_job(rf):
+    rf.fifo("pipe")
     reader = {"argv": ["cat"], "stdin_file": "pipe"}
     writer = {"argv": ["echo", "through"], "stdout_file": "pipe"}
-    assert host.batch([reader, writer], "-j2")[0]["stdout"] == "through\n"
-    host.write("jobs", as_lines([reader, "exit 1"]))
-    assert host("batch", "-j2", "--halt", "now", "jobs").returncode == 1
+    assert rf.batch([reader, writer], "-j2")[0]["stdout"] == "through\n"
+    rf.write("jobs", as_lines([reader, "exit 1"]))
+    assert rf("batch", "-j2", "--halt", "now", "jobs").returncode == 1
 
 
+@pytest.mark.each_backend
 @pytest.mark.parametrize("way", ["results", "stdout"])
-def test_a_full_disk_stops_the_batch(host, way):
-    host.write("jobs", "".join(f"touch out/{n}\n" for n in range(50)))
+def test_a_full_disk_stops_the_batch(rf, way):
+    rf.write("jobs", "".join(f"touch out/{n}\n" for n in range(50)))
     words = ["batch", "-j1", "--mkdir", "out", "jobs"]
     with open("/dev/full", "w") as full:
         if way == "results":
-            done = host(*words, "--results", "/dev/full")
+            done = rf(*words, "--results", "/dev/full")
         else:
-            done = host(*words, "--json", stdout=full)
+            done = rf(*words, "--json", stdout=full)
     assert done.returncode == 125 and "No space left" in done.stderr
-    assert os.listdir(host.dir / "out") == ["0"]
+    assert os.listdir(rf.dir / "out") == ["0"]
 
 
 def test_a_reader_that_leaves_ends_the_batch(rf, sleeper):

@@ -191,16 +191,24 @@ def test_fetch_content_needs_none_of_the_tests_dependencies(tmp_path):
     assert json.loads(installed)["exit_code"] == 43
 
 
+def compile_itself(checkout, out, *options):
+    script = checkout / "tools/examples/build_itself.py"
+    run(sys.executable, script, *options, BUILD, out, "-O0", "-g1")
+
+
 @pytest.mark.slow
-def test_ringfence_compiles_itself_to_the_same_objects_from_any_checkout(tmp_path):
-    script, flags = "tools/examples/build_itself.py", ["-O0", "-g1"]
-    first, second = tmp_path / "first", tmp_path / "second"
-    run(sys.executable, SOURCE / script, BUILD, first, *flags)
-    assert run(first / "ringfence", "run", "echo", "built", env={"PATH": "/bin"}) == "built\n"
+def test_ringfence_compiles_its_sources_to_the_same_objects_from_any_checkout(tmp_path):
+    other, first, second = (tmp_path / name for name in ("another checkout", "first", "second"))
     for part in ("core", "tools"):
-        shutil.copytree(SOURCE / part, tmp_path / "another checkout" / part)
-    only = ["--only", "core/support"]
-    run(sys.executable, tmp_path / "another checkout" / script, *only, BUILD, second, *flags)
+        shutil.copytree(SOURCE / part, other / part)
+    for checkout, out in (SOURCE, first), (other, second):
+        compile_itself(checkout, out, "--only", "core/schedule")
     objects = list(second.rglob("*.o"))
     assert len(objects) > 5 and any(b"/src" in each.read_bytes() for each in objects)
     assert all(o.read_bytes() == (first / o.relative_to(second)).read_bytes() for o in objects)
+
+
+@pytest.mark.at_length
+def test_ringfence_compiles_the_whole_of_itself(tmp_path):
+    compile_itself(SOURCE, tmp_path)
+    assert run(tmp_path / "ringfence", "run", "echo", "built", env={"PATH": "/bin"}) == "built\n"

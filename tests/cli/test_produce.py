@@ -20,6 +20,8 @@ from harness import (
     until,
 )
 
+pytestmark = pytest.mark.quick
+
 # How the job sees the output's folder decides how it is staged.
 SIGHTS = {
     "unseen": {"read_cwd": False},
@@ -116,6 +118,7 @@ def test_run_exits_125_without_its_output_and_report_counts_it(rf):
     assert "output_failed" in rf("report", "../record").stdout
 
 
+@pytest.mark.kernel
 @sights
 def test_a_folder_replaces_a_folder_whole(anyone, sight):
     rf = anyone
@@ -271,6 +274,7 @@ def test_a_full_disk_leaves_the_old_file(anyone, last, end):
     beside(server.pid, f'[ "$(ls -A {out}; cat {out}/a)" = "a\nold" ]')
 
 
+@pytest.mark.kernel
 def test_a_folder_with_a_mount_inside_can_hold_outputs_but_cannot_be_one(anyone):
     rf = anyone
     sub = rf.mkdir("d/sub")

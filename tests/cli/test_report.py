@@ -8,6 +8,8 @@ import pytest
 from harness import as_lines, parse_lines
 from pages import painted_charts, texts
 
+pytestmark = pytest.mark.quick
+
 HOSTILE = '=1+1 </script><img src=x onerror="document.title=7">]]>&\x1b[2J\x07\x9b'
 
 

@@ -59,6 +59,7 @@ def test_an_init_that_a_job_could_change_is_replaced(anywhere):
     assert statuses == {0} or anywhere.jail != "none"
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize(
     "act", ["ipc shm", "ipc sem", "ipc msg", "ipc mq", "loopback 8000", "xattr /tmp"]
 )

@@ -8,6 +8,8 @@ import pytest
 from clients import on_streams
 from harness import PYTHON, as_lines, ending, parse_lines
 
+pytestmark = pytest.mark.quick
+
 CPUS = sorted(os.sched_getaffinity(0))
 two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="it takes two CPUs")
 
@@ -83,12 +85,12 @@ def test_the_next_job_of_a_cell_has_all_cpus_again(jailed):
     assert watched["denied"] == [{"access": "syscall", "target": "sched_setaffinity", "cure": None}]
 
 
-def test_no_item_is_given_to_two_jobs_at_once(host):
+def test_no_item_is_given_to_two_jobs_at_once(rf):
     line = """for each in $(echo $RINGFENCE_MY_GPU | tr , ' '); do mkdir $each || exit; done
         echo $RINGFENCE_MY_GPU; rmdir $(echo $RINGFENCE_MY_GPU | tr , ' ')"""
     jobs = [{"shell": line, "needs": f"my-gpu={1 + n % 3}"} for n in range(30)]
     options = ["-j4", "--write=.", "--resource=my-gpu=a,b,c", "--env=RINGFENCE_MY_GPU=stale"]
-    records = host.batch(jobs, *options)
+    records = rf.batch(jobs, *options)
     assert [(each["exit_code"], each["stdout"].count(",")) for each in records] == [
         (0, n % 3) for n in range(30)
     ]

@@ -2,7 +2,10 @@ import base64
 import json
 import signal
 
+import pytest
 from harness import as_lines, ending, finish, parse_lines
+
+pytestmark = [pytest.mark.quick, pytest.mark.threads]
 
 
 def submit(name, line, stream=False, **job):
@@ -18,9 +21,10 @@ def receive(server):
     return json.loads(server.stdout.readline())
 
 
-def test_events_come_in_order_and_the_end_of_input_drains(host):
+@pytest.mark.each_backend
+def test_events_come_in_order_and_the_end_of_input_drains(rf):
     line = r"printf 'a\303'; sleep 0.05; printf '\251'; printf '\377' >&2; exit 42"
-    done = host("serve", input=as_lines([submit("a", line, stream=True), submit(7, "echo quiet")]))
+    done = rf("serve", input=as_lines([submit("a", line, stream=True), submit(7, "echo quiet")]))
     events = parse_lines(done.stdout)
     first, *output, last = [event for event in events if event["id"] == "a"]
     assert (first["event"], ending(last["record"])) == ("started", ("exited", 42))
@@ -55,8 +59,9 @@ def test_the_working_directory_is_not_granted_by_default(rf):
     assert events[-1]["record"]["exit_code"] == 1
 
 
-def test_a_full_queue_is_busy_and_holds_up_no_cancel(host, sleeper):
-    server = host.start("serve", "-j1", "--queue", 1)
+@pytest.mark.each_backend
+def test_a_full_queue_is_busy_and_holds_up_no_cancel(rf, sleeper):
+    server = rf.start("serve", "-j1", "--queue", 1)
     send(server, submit("a", str(sleeper)))
     assert receive(server)["event"] == "started"
     send(
@@ -73,8 +78,9 @@ def test_a_full_queue_is_busy_and_holds_up_no_cancel(host, sleeper):
     assert ending(parse_lines(finish(server).stdout)[-1]["record"]) == ("exited", 3)
 
 
-def test_a_client_that_stops_reading_delays_no_deadline_or_cancel(host, sleeper):
-    server = host.start("serve", "-j3")
+@pytest.mark.each_backend
+def test_a_client_that_stops_reading_delays_no_deadline_or_cancel(rf, sleeper):
+    server = rf.start("serve", "-j3")
     send(server, submit("late", str(sleeper), timeout=1), submit("doomed", str(sleeper)))
     assert [receive(server)["event"] for _ in range(2)] == ["started"] * 2
     send(server, submit("flood", "head -c 30000000 /dev/zero | tr '\\0' x", stream=True))

@@ -1,6 +1,8 @@
 import pytest
 from harness import parse_lines
 
+pytestmark = pytest.mark.quick
+
 CLEAN = 'tool,input file,size\nzip,"a,b;c.txt",007\ntar,"say ""é""\nagain", 1.50\n'
 ROWS = [["zip", "a,b;c.txt", "007"], ["tar", 'say "é"\nagain', " 1.50"]]
 NAMES = ["tool", "input file", "size"]

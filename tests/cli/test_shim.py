@@ -8,6 +8,8 @@ import signal
 import pytest
 from harness import BUILD, children, finish, kill_child, read_proc
 
+pytestmark = pytest.mark.quick
+
 SYSTEM = [path for path in ("/usr", "/bin", "/lib", "/lib64") if os.path.exists(path)]
 
 

@@ -15,7 +15,17 @@ import threading
 from dataclasses import dataclass, field
 
 import pytest
-from harness import Server, as_lines, children, ending, finish, kill_child, parse_lines, until
+from harness import (
+    NO_JAIL,
+    Server,
+    as_lines,
+    children,
+    ending,
+    finish,
+    kill_child,
+    parse_lines,
+    until,
+)
 from probes import own_cgroup
 
 SEED = os.environ.get("RINGFENCE_SEED", "1")
@@ -170,7 +180,7 @@ def cgroups_left(records):
 
 @pytest.mark.timeout(600 + ROUNDS * JOBS // 10)
 @pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("jail", ["namespace", "landlock", "none"])
+@pytest.mark.parametrize("jail", ["namespace", "landlock", NO_JAIL])
 def test_every_answer_is_right_and_nothing_is_left(make_ringfence, sleeper, jail, fault):
     tally = collections.Counter(dict.fromkeys(WRONG, 0))
     for round in range(ROUNDS):

@@ -13,8 +13,10 @@ import pytest
 from clients import SocketServer, Talk
 from harness import PYTHON, ending, finish, parse_lines, status_number, until
 
+pytestmark = pytest.mark.threads
 
-@pytest.fixture(params=["io_uring", "epoll"])
+
+@pytest.fixture(params=["io_uring", pytest.param("epoll", marks=pytest.mark.epoll)])
 def own(request, make_ringfence):
     """As the tests' own user, whom alone the server takes as a client."""
     return make_ringfence(request.param)
@@ -144,6 +146,7 @@ link.shutdown(socket.SHUT_WR)
 print(link.makefile().read())"""
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize("whose", ["its own", "another supervisor's"])
 def test_no_job_can_connect_whatever_its_grants(anyone_anywhere, whose):
     rf = anyone_anywhere

@@ -74,10 +74,9 @@ def test_a_stopped_init_holds_up_no_job(anyone_anywhere):
         assert ending(server.run("kill -STOP $PPID; exit 4")) == ("exited", 4)
 
 
-@pytest.mark.parametrize("backend", ["io_uring", "epoll"])
+@pytest.mark.each_backend
 @pytest.mark.parametrize("then", ["waits", "dies"])
-def test_a_job_that_its_init_never_took_runs_elsewhere_once(make_ringfence, backend, then):
-    rf = make_ringfence(backend)
+def test_a_job_that_its_init_never_took_runs_elsewhere_once(rf, then):
     rf.write("log")
     server = Server(rf, "-j1", "--write", "log")
     server.run(":")

@@ -8,19 +8,21 @@ import signal
 import pytest
 from harness import ending, finish
 
+pytestmark = pytest.mark.quick
 
+
+@pytest.mark.each_backend
 @pytest.mark.load
-def test_no_status_is_lost_under_load(host):
+def test_no_status_is_lost_under_load(rf):
     kinds = [({"argv": ["true"]}, 0), ({"argv": ["false"]}, 1), ("exit 42", 42), ("exit 127", 127)]
-    records = host.batch([job for job, _ in kinds] * 2500, "-j", 32)
+    records = rf.batch([job for job, _ in kinds] * 2500, "-j", 32)
     assert [ending(r) for r in records] == [("exited", code) for _, code in kinds] * 2500
 
 
 @pytest.mark.load
-@pytest.mark.parametrize("backend", ["io_uring", "epoll"])
+@pytest.mark.each_backend
 @pytest.mark.slow
-def test_an_exit_around_the_deadline_is_its_own_status_or_a_timeout(make_ringfence, backend):
-    rf = make_ringfence(backend)
+def test_an_exit_around_the_deadline_is_its_own_status_or_a_timeout(rf):
     usual = sorted(r["wall_s"] for r in rf.batch(["exit 7"] * 200, "-j", 4))[100]
     dice = random.Random(1)
     jobs = [{"shell": "exit 7", "timeout": usual * 4 ** dice.uniform(-2, 1)} for _ in range(10000)]
@@ -48,6 +50,7 @@ def test_set_up_is_not_taken_for_the_job(anywhere):
     assert [r["error"]["errno"] for r in failed] == ["ENOENT", "EACCES", "ENOENT", "ENOENT"]
 
 
+@pytest.mark.one_user
 def test_a_signal_is_not_taken_for_a_code(anywhere):
     records = anywhere.batch(["kill -SEGV $$", "exit 139", {"argv": [anywhere.probe, "abort"]}])
     assert [ending(r) for r in records] == [("signaled", 11), ("exited", 139), ("signaled", 6)]
@@ -61,6 +64,7 @@ def test_a_job_cannot_forge_its_report(jailed):
     assert ending(jailed.job(shell=f"echo '{frame}' >&3; {forge}; exit 9")) == ("exited", 9)
 
 
+@pytest.mark.each_backend
 def test_the_callers_state_reaches_no_job(anywhere):
     def meddle():
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)

@@ -21,6 +21,8 @@ from harness import (
 )
 
 
+@pytest.mark.each_backend
+@pytest.mark.one_user
 def test_a_pipe_held_open_does_not_outlast_the_deadline(anywhere, sleeper):
     record = anywhere.job(shell=f"echo hi; setsid {sleeper} & wait", timeout="1s")
     assert (record["outcome"], record["stdout"]) == ("timed_out", "hi\n")
@@ -28,6 +30,8 @@ def test_a_pipe_held_open_does_not_outlast_the_deadline(anywhere, sleeper):
     assert not sleeper.alive()
 
 
+@pytest.mark.kernel
+@pytest.mark.each_backend
 def test_what_the_main_process_leaves_dies_with_it(anywhere, sleeper):
     line = f"{sleeper} & (setsid sh -c '({sleeper} &) &' &); echo started"
     record = anywhere.job(shell=line, grace="1h")
@@ -35,12 +39,14 @@ def test_what_the_main_process_leaves_dies_with_it(anywhere, sleeper):
     assert not sleeper.alive()
 
 
-def test_a_pipe_passed_to_an_outsider_does_not_hold_the_record(host):
+@pytest.mark.kernel
+@pytest.mark.each_backend
+def test_a_pipe_passed_to_an_outsider_does_not_hold_the_record(rf):
     with socket.socket(socket.AF_UNIX) as server:
-        server.bind(str(host.dir / "s"))
-        host.own(host.dir / "s")
+        server.bind(str(rf.dir / "s"))
+        rf.own(rf.dir / "s")
         server.listen()
-        record = host.job(shell=f"echo hi; {host.probe} hand-over-stdout s", read=[host.probe])
+        record = rf.job(shell=f"echo hi; {rf.probe} hand-over-stdout s", read=[rf.probe])
     assert (ending(record), record["stdout"]) == (("exited", 0), "hi\n")
 
 
@@ -52,6 +58,8 @@ def interrupt_when_ready(rf, sleeper, job, number=signal.SIGTERM):
     return batch
 
 
+@pytest.mark.each_backend
+@pytest.mark.one_user
 def test_a_child_keeps_the_grace_that_its_parent_did_not_need(anywhere, sleeper):
     child = f"trap 'sleep 0.2; echo cleaned; exit' TERM; {sleeper} & wait"
     batch = interrupt_when_ready(anywhere, sleeper, {"shell": f"({child}) & wait", "grace": "1h"})
@@ -59,11 +67,14 @@ def test_a_child_keeps_the_grace_that_its_parent_did_not_need(anywhere, sleeper)
     assert (record["outcome"], record["stdout"]) == ("cancelled", "cleaned\n")
 
 
+@pytest.mark.each_backend
+@pytest.mark.one_user
 def test_the_stop_decides_even_if_the_job_then_exits_0(anywhere, sleeper):
     batch = interrupt_when_ready(anywhere, sleeper, f"trap 'exit 0' TERM; {sleeper} & wait")
     assert ending(parse_lines(finish(batch).stdout)[0]) == ("cancelled", 0)
 
 
+@pytest.mark.each_backend
 def test_a_deaf_job_is_gone_when_its_grace_ends(anywhere, sleeper):
     jobs = [f"trap '' TERM; {sleeper}", "trap '' TERM; while :; do kill -STOP $$; done"]
     records = anywhere.batch(jobs, "--timeout", "200ms", "--grace", "50ms")
@@ -71,10 +82,11 @@ def test_a_deaf_job_is_gone_when_its_grace_ends(anywhere, sleeper):
     assert not sleeper.alive()
 
 
-def test_an_exit_before_the_stop_stands_however_late_it_is_seen(host):
-    gate = host.fifo("gate")
-    host.write("jobs", as_lines([{"shell": "read x < gate; exit 7"}]))
-    batch = host.start("batch", "--json", "jobs")
+@pytest.mark.each_backend
+def test_an_exit_before_the_stop_stands_however_late_it_is_seen(rf):
+    gate = rf.fifo("gate")
+    rf.write("jobs", as_lines([{"shell": "read x < gate; exit 7"}]))
+    batch = rf.start("batch", "--json", "jobs")
     with open(gate, "w"):
         (init,) = children(children(batch.pid)[0])
         batch.send_signal(signal.SIGSTOP)
@@ -84,19 +96,22 @@ def test_an_exit_before_the_stop_stands_however_late_it_is_seen(host):
     assert ending(parse_lines(finish(batch).stdout)[0]) == ("exited", 7)
 
 
+@pytest.mark.each_backend
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_saves_every_record_and_ends_ringfence_by_it(host, sleeper, number):
-    host.write("jobs", as_lines([{"argv": sleeper.argv}] * 5))
-    batch = host.start("batch", "-j2", "--results", "r", "jobs")
+def test_a_signal_saves_every_record_and_ends_ringfence_by_it(rf, sleeper, number):
+    rf.write("jobs", as_lines([{"argv": sleeper.argv}] * 5))
+    batch = rf.start("batch", "-j2", "--results", "r", "jobs")
     sleeper.await_count(2)
     batch.send_signal(number)
     assert finish(batch).returncode == -number
-    records = host.records("r")
+    records = rf.records("r")
     assert [r["outcome"] for r in records] == ["cancelled"] * 5
     assert sum(r["started_at"] is not None for r in records) == 2
     assert not sleeper.alive()
 
 
+@pytest.mark.each_backend
+@pytest.mark.one_user
 def test_a_second_signal_kills_at_once(anywhere, sleeper):
     line = f"trap 'echo deaf' TERM; echo ready; while :; do {sleeper} & wait; done"
     run = anywhere.start("run", "--grace", "1h", "--result", "r", "sh", "-c", line)
@@ -107,8 +122,8 @@ def test_a_second_signal_kills_at_once(anywhere, sleeper):
     assert ending(anywhere.records("r")[0]) == ("cancelled", 9)
 
 
-def test_under_nohup_a_hangup_changes_nothing(host):
-    run = host.start("run", "sh", "-c", "echo ready; read x; exit 4", under=["nohup"])
+def test_under_nohup_a_hangup_changes_nothing(rf):
+    run = rf.start("run", "sh", "-c", "echo ready; read x; exit 4", under=["nohup"])
     run.stdout.readline()
     run.send_signal(signal.SIGHUP)
     assert finish(run, "go\n").returncode == 4
@@ -124,6 +139,8 @@ def test_an_interrupt_ends_a_batch_whose_reader_has_stopped(rf, sleeper):
     assert batch.stderr.read().count(b"the rest of the output is dropped") == 1
 
 
+@pytest.mark.each_backend
+@pytest.mark.one_user
 def test_ctrl_z_stops_the_jobs_too(anywhere, sleeper):
     batch = interrupt_when_ready(anywhere, sleeper, f"{sleeper}; :", signal.SIGTSTP)
     (job,) = sleeper.alive()
@@ -143,6 +160,7 @@ def test_frozen_time_counts_in_wall_time_but_not_against_the_timeout(rf, sleeper
     assert record["outcome"] == "timed_out" and record["wall_s"] >= 6.5
 
 
+@pytest.mark.each_backend
 def test_jobs_die_with_their_supervisor(anywhere, sleeper):
     run = anywhere.start("run", "sh", "-c", f"(setsid {sleeper} &); trap '' TERM; {sleeper}")
     sleeper.await_count(2)
@@ -151,6 +169,7 @@ def test_jobs_die_with_their_supervisor(anywhere, sleeper):
     until(lambda: not os.listdir(anywhere.tmp))
 
 
+@pytest.mark.each_backend
 @pytest.mark.load
 def test_nothing_is_orphaned_at_the_start(anywhere, sleeper):
     dice = random.Random(1)

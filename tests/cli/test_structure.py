@@ -4,15 +4,19 @@ import subprocess
 import sys
 
 import pytest
-from harness import SOURCE
+from harness import BUILD, SOURCE, need_programs
 
 
-def lint(folder, files):
+def check(script, folder, files, *words):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    script = SOURCE / "tools/scripts/check_structure.py"
-    return subprocess.run([sys.executable, script, folder], capture_output=True, text=True)
+    argv = [sys.executable, SOURCE / "tools/scripts" / script, *words, folder]
+    return subprocess.run(argv, capture_output=True, text=True)
+
+
+def lint(folder, files):
+    return check("check_structure.py", folder, files)
 
 
 @pytest.mark.parametrize(
@@ -40,3 +44,19 @@ def test_a_name_has_one_meaning(tmp_path):
     nested = {"core/job/a.hpp": "  struct Cell {\n", "core/job/b.hpp": "  struct Cell {\n"}
     assert lint(tmp_path, nested).returncode == 0
     assert "Cell names several" in lint(tmp_path, {"shim/init/c.cpp": "class Cell {\n"}).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("faulty", [None, "core/a/leans.cpp", "core/a/leans.hpp"])
+def test_a_file_that_leans_on_the_includes_of_another_does_not_compile_alone(tmp_path, faulty):
+    need_programs("clang++")
+    files = {
+        "core/a/small.hpp": "#pragma once\n#include <cstddef>\nstruct Small {};\n",
+        "core/a/large.hpp": '#pragma once\n#include "core/a/small.hpp"\nstruct Large {};\n',
+        "core/a/sound.cpp": '#include "core/a/large.hpp"\n#include "core/a/small.hpp"\nLarge a;\n',
+    }
+    if faulty:
+        files[faulty] = '#include "core/a/small.hpp"\nLarge b;\n'
+    done = check("compile_alone.py", tmp_path, files, BUILD)
+    named = f"{faulty}:2:1: error" in done.stderr
+    assert (done.returncode, named) == ((1, True) if faulty else (0, False)), done.stderr

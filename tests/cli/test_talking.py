@@ -15,13 +15,15 @@ from clients import SocketServer, Terminal, on_streams
 from harness import PYTHON, children, ending, finish, kill_child, status_number, until
 
 
-@pytest.fixture(params=["streams", "socket"])
+@pytest.fixture(params=[pytest.param("streams", marks=pytest.mark.epoll), "socket"])
 def talk(request, make_ringfence):
     if request.param == "streams":
         return on_streams(make_ringfence("epoll"), "-j2")
     return SocketServer(make_ringfence("io_uring"), "-j2").connect()
 
 
+@pytest.mark.each_backend
+@pytest.mark.one_user
 def test_a_dialogue(anywhere):
     talk = on_streams(anywhere)
     talk.submit("a", "while read n; do echo $((n * 2)); done", stream=True, interactive=True)
@@ -94,6 +96,7 @@ def test_batch_and_bench_refuse_a_job_that_they_could_not_feed(rf):
     assert rf.run("--interactive", "cat", input="own").stdout == "own"
 
 
+@pytest.mark.one_user
 def test_a_signal_reaches_the_main_process_alone(anywhere):
     talk = on_streams(anywhere)
     line = "sleep 1000 & trap 'kill -0 $! && echo got' USR1; echo ready; while :; do wait; done"
@@ -146,6 +149,7 @@ def test_a_solver_and_a_checker_talk_over_the_client_s_pipes(rf):
     assert (solver["stdout"], solver["stderr"]) == (None, "verdict 42\n")
 
 
+@pytest.mark.each_backend
 def test_a_terminal_is_the_job_s_own_and_can_be_sized(anywhere):
     talk = on_streams(anywhere, "-j1")
     line = """trap 'stty size' WINCH; trap 'exit 5' INT

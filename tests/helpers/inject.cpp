@@ -73,17 +73,20 @@ constexpr std::array kFallible{"openat",
                                "landlock_add_rule",
                                "landlock_restrict_self"};
 
+constexpr int kFirstCallOfTheLoop = SCMP_SYS(eventfd2);
+
 bool is_ringfence(unsigned pid) {
   const auto program = ringfence::read_link(AT_FDCWD, "/proc/" + std::to_string(pid) + "/exe");
   return program && ringfence::last_name(*program).starts_with("ringfence");
 }
 
 /// The filter binds this thread and what it starts, and so not the thread that answers it.
-void run_filtered(char** command, std::promise<int>& listener, std::promise<int>& status) {
+void run_filtered(int wanted, char** command, std::promise<int>& listener,
+                  std::promise<int>& status) {
   const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ALLOW),
                                                                  seccomp_release);
-  for (const char* call : kFallible) {
-    seccomp_rule_add(filter.get(), SCMP_ACT_NOTIFY, seccomp_syscall_resolve_name(call), 0);
+  for (const int call : {wanted, kFirstCallOfTheLoop}) {
+    seccomp_rule_add(filter.get(), SCMP_ACT_NOTIFY, call, 0);
   }
   if (seccomp_load(filter.get()) != 0) _exit(99);
   listener.set_value(seccomp_notify_fd(filter.get()));
@@ -109,7 +112,7 @@ int main(int argc, char** argv) {
   long countdown = std::strtol(argv[2], nullptr, 10);
   std::promise<int> listener;
   std::promise<int> status;
-  std::thread(run_filtered, argv + 4, std::ref(listener), std::ref(status)).detach();
+  std::thread(run_filtered, wanted, argv + 4, std::ref(listener), std::ref(status)).detach();
   const int fd = listener.get_future().get();
   seccomp_notif* call = nullptr;
   seccomp_notif_resp* answer = nullptr;
@@ -121,7 +124,7 @@ int main(int argc, char** argv) {
     *call = {};
     if (seccomp_notify_receive(fd, call) != 0) continue;
     *answer = {call->id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-    counting = counting || call->data.nr == SCMP_SYS(eventfd2);
+    counting = counting || call->data.nr == kFirstCallOfTheLoop;
     if (counting && call->data.nr == wanted && countdown > 0 && is_ringfence(call->pid) &&
         --countdown == 0) {
       *answer = {call->id, 0, -static_cast<int>(std::strtol(argv[3], nullptr, 10)), 0};
