@@ -30,8 +30,6 @@ endif()
 ringfence_sources(sources proxy/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/proxy/main.cpp$")
 add_library(ringfence_proxy STATIC ${sources})
-# As one group: each would parse OpenSSL's headers again.
-set_target_properties(ringfence_proxy PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(ringfence_proxy SYSTEM PRIVATE ${RINGFENCE_BOOST_INCLUDE})
 target_link_libraries(ringfence_proxy
   PUBLIC ringfence_shim ringfence_core Threads::Threads PkgConfig::RINGFENCE_OPENSSL
@@ -44,4 +42,5 @@ target_link_libraries(ringfence-proxy PRIVATE ringfence_proxy)
 
 if(RINGFENCE_SANITIZE)
   target_compile_definitions(ringfence_shim PRIVATE RINGFENCE_SANITIZED)
+  target_compile_definitions(ringfence_proxy PRIVATE RINGFENCE_SANITIZED)
 endif()

@@ -19,10 +19,7 @@ target_link_libraries(unit_tests PRIVATE ringfence_tools ringfence_proxy GTest::
 ringfence_sources(sources uring/*/*.cpp)
 add_executable(library_tests ${sources})
 target_link_libraries(library_tests PRIVATE ringfence_loop GTest::gtest_main)
-if(NOT RINGFENCE_TEST_SHIM)
-  set(RINGFENCE_TEST_SHIM $<TARGET_FILE:ringfence-shim>)
-endif()
-target_compile_definitions(library_tests PRIVATE RINGFENCE_TEST_SHIM="${RINGFENCE_TEST_SHIM}")
+target_compile_definitions(library_tests PRIVATE RINGFENCE_TEST_SHIM="$<TARGET_FILE:ringfence-shim>")
 add_dependencies(library_tests ringfence-shim)
 foreach(tests unit_tests library_tests)
   gtest_discover_tests(${tests} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES

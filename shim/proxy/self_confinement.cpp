@@ -15,6 +15,10 @@
 #include "shim/posix/os.hpp"
 #include "shim/proxy/openssl.hpp"
 
+#ifdef RINGFENCE_SANITIZED
+#include <sanitizer/common_interface_defs.h>
+#endif
+
 namespace ringfence {
 namespace {
 
@@ -78,6 +82,9 @@ Fallible<> allow_only_needed_calls() {
   allow("ioctl", {is(1, FIONREAD)});
   for (const int command : {F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_SETPIPE_SZ, F_ADD_SEALS})
     allow("fcntl", {is(1, command)});
+#ifdef RINGFENCE_SANITIZED
+  allow("nanosleep");  // Otherwise ThreadSanitizer's own thread spins.
+#endif
   if (code == 0) code = seccomp_load(filter.get());
   if (code == 0) return Ok{};
   return os_error(Stage::proxy, "confine the proxy with seccomp", {}, -code);
@@ -86,6 +93,10 @@ Fallible<> allow_only_needed_calls() {
 }  // namespace
 
 Fallible<> confine_proxy() {
+#ifdef RINGFENCE_SANITIZED
+  // This opens the file for reports, which a confined proxy could no longer do.
+  __sanitizer_get_report_path();
+#endif
   const auto ruleset = RF_TRY(rules_for_reading());
   RF_CHECK(checked(chdir("/"), Stage::proxy, "leave the working directory"));
   drop_bounding_set();

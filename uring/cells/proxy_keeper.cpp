@@ -22,7 +22,7 @@ std::vector<std::string> environment_for_proxy() {
   std::erase_if(entries, [](const std::string& entry) {
     return !is_among(entry.substr(0, entry.find('=')),
                      "SSL_CERT_FILE SSL_CERT_DIR LOCALDOMAIN RES_OPTIONS LD_LIBRARY_PATH "
-                     "ASAN_OPTIONS UBSAN_OPTIONS");
+                     "ASAN_OPTIONS TSAN_OPTIONS UBSAN_OPTIONS");
   });
   return entries;
 }
