@@ -1,4 +1,5 @@
 import functools
+import itertools
 import os
 import shutil
 import subprocess
@@ -25,6 +26,21 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("backend", BACKENDS)
     if "host" in metafunc.fixturenames and not marked("one_user"):
         metafunc.parametrize("account", USERS)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """RINGFENCE_VARIANTS keeps that many variants of each test, spread evenly over them all."""
+    most = int(os.environ.get("RINGFENCE_VARIANTS", 0))
+    if most < 2:
+        return
+    kept = []
+    for _, group in itertools.groupby(items, lambda item: item.function):
+        variants = list(group)
+        places = {step * (len(variants) - 1) // (most - 1) for step in range(most)}
+        runs_nowhere_else = variants[0].get_closest_marker("guest")
+        kept += variants if runs_nowhere_else else [variants[place] for place in sorted(places)]
+    items[:] = kept
 
 
 def pytest_runtest_setup(item):

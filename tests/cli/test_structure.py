@@ -47,13 +47,13 @@ def test_a_name_has_one_meaning(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("faulty", [None, "core/a/leans.cpp", "core/a/leans.hpp"])
-def test_a_file_that_leans_on_the_includes_of_another_does_not_compile_alone(tmp_path, faulty):
+@pytest.mark.parametrize("faulty", [None, "core/a/leans.hpp"])
+def test_a_header_that_leans_on_the_includes_of_another_does_not_compile_alone(tmp_path, faulty):
     need_programs("clang++")
     files = {
         "core/a/small.hpp": "#pragma once\n#include <cstddef>\nstruct Small {};\n",
         "core/a/large.hpp": '#pragma once\n#include "core/a/small.hpp"\nstruct Large {};\n',
-        "core/a/sound.cpp": '#include "core/a/large.hpp"\n#include "core/a/small.hpp"\nLarge a;\n',
+        "core/a/sound.hpp": '#include "core/a/large.hpp"\n#include "core/a/small.hpp"\nLarge a;\n',
     }
     if faulty:
         files[faulty] = '#include "core/a/small.hpp"\nLarge b;\n'

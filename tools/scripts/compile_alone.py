@@ -1,4 +1,4 @@
-"""Checks that each source file and header compiles alone, which a unity build does not show.
+"""Checks that each header compiles alone, which no build shows.
 
 Usage: compile_alone.py BUILD-FOLDER [SOURCE-FOLDER]
 
@@ -72,7 +72,7 @@ def all_succeed(commands: list[list[str]]) -> bool:
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     os.chdir(sys.argv[2] if len(sys.argv) > 2 else Path(__file__).resolve().parents[2])
-    files = sorted(str(file) for part in PARTS for file in Path(part).rglob("*.[ch]pp"))
+    files = sorted(str(file) for part in PARTS for file in Path(part).rglob("*.hpp"))
     chosen = choose_prefixes(find_includes(files))
     compiler = ["clang++", "-std=c++20", "-w", "-I.", f"-I{PUBLIC}"]
     compiler += [f"-I{build}/shim", f"-I{build}/tools"]
