@@ -62,6 +62,10 @@ class Ring final : public EventSource {
 
   void close(Fd fd) override {
     if (!fd) return;
+#ifdef RINGFENCE_UNDER_TSAN
+    // TSan cannot see the ring close a descriptor, and would take its number's next use for a race.
+    return flush();
+#endif
     io_uring_sqe* entry = next_entry(nullptr);
     io_uring_prep_close(entry, fd.release());
     if ((ring_.features & IORING_FEAT_CQE_SKIP) != 0) entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
