@@ -93,6 +93,7 @@ void copy_identity(const Job& job, Record& record) {
   record.id = job.id;
   record.seq = job.seq;
   record.key = job.key;
+  if (!job.identity.empty()) record.identity = job.identity;
   record.attempt = job.attempt;
   record.argv = job.argv;
   record.shell = job.shell;

@@ -81,6 +81,7 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Switch>(&Job::tools, {"tools", "", "let the job use the toolchains on its PATH: venv, pyenv, conda, nvm, rustup"}),
     row<syntax::Switch>(&Job::explain, {"explain", "", "watch the job, and tell what the sandbox withheld and how to allow it"}),
     row<syntax::Paths>(&Job::produce, {"produce", "PATH", "a file or folder that the job must make; it appears whole, on success"}, {.letter = 'p', .needs_namespaces = true}),
+    row<syntax::Switch>(&Job::replace_dirs, {"replace_dirs", "", "let an output replace any folder, with all that it holds"}),
     row<syntax::Mounts>(&Job::mount, {"mount", "FROM:TO[:ACCESS]", "show FROM at TO: read (default), write or overlay; or TO:scratch"}, {.needs_namespaces = true}),
     row<syntax::Paths>(&Job::overlay, {"overlay", "DIR", "let the job change this folder, and drop the changes"}, {.needs_namespaces = true}),
     row<syntax::Path>(&Job::root, {"root", "DIR", "use this folder as the system, in place of the host's"}, {.needs_namespaces = true}),
@@ -94,7 +95,7 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Rules>(&Job::deny, {"deny", "RULE", "refuse this despite any --allow"}, {.needs_namespaces = true}),
     row<syntax::Rules>(&Job::allow_private, {"allow_private", "CIDR", "let allowed names lead to these private addresses"}),
     row<syntax::Time>(&Job::timeout, {"timeout", "TIME", "stop the job after this long: 250ms, 1.5s, 1h30m"}, {.above_zero = true, .is_limit = true}),
-    row<syntax::Time>(&Job::grace, {"grace", "TIME", "time from SIGTERM to SIGKILL (default: 1s)"}),
+    row<syntax::Time>(&Job::grace, {"grace", "TIME", "time from SIGTERM, or the main process's end, to SIGKILL (default: 1s)"}),
     row<syntax::Size>(&Job::memory, {"memory", "SIZE", "memory for the whole process tree: 256M, 2G"}, {.above_zero = true, .is_limit = true}),
     row<syntax::Count>(&Job::pids, {"pids", "N", "processes and threads at once"}, {.above_zero = true, .is_limit = true}),
     row<syntax::Time>(&Job::cpu_time, {"cpu_time", "TIME", "CPU time for the whole process tree"}, {.above_zero = true, .is_limit = true}),
@@ -104,7 +105,7 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Size>(&Job::stack, {"stack", "SIZE", "stack per process"}, {.above_zero = true, .is_limit = true}),
     row<syntax::Size>(&Job::tmp_size, {"tmp_size", "SIZE", "size of each scratch folder and overlay (default: 1G)"}, {.above_zero = true, .is_limit = true}),
     row<syntax::Size>(&Job::output_max, {"output_max", "SIZE", "stop the job past this much on a stream (default: 1G if captured)"}, {.is_limit = true}),
-    row<syntax::Size>(&Job::output_keep, {"output_keep", "SIZE", "bytes of each stream or collected file kept in the record (default: 1M)"}),
+    row<syntax::Size>(&Job::output_keep, {"output_keep", "SIZE", "bytes of each stream or collected file kept in the record (default: 1M of a stream)"}),
     row<syntax::Integer>(&Job::priority, {"priority", "N", "higher starts first (default: 0)"}, {.supervisor_only = true}),
     row<syntax::Count>(&Job::cpus, {"cpus", "N", "CPUs of its own, which it cannot widen"}, {.above_zero = true, .supervisor_only = true, .is_limit = true}),
     row<syntax::Resources>(&Job::needs, {"needs", "NAME[=COUNT]", "wait for these of a --resource, and find them in RINGFENCE_NAME"}, {.supervisor_only = true}),
@@ -119,6 +120,7 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::None>(&Job::seq),
     row<syntax::None>(&Job::attempt),
     row<syntax::None>(&Job::key, {}, {.supervisor_only = true}),
+    row<syntax::None>(&Job::identity, {}, {.supervisor_only = true}),
 };
 // clang-format on
 static_assert(std::tuple_size_v<decltype(kJobKeys)> == member_count<Job>(),

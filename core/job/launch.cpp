@@ -52,6 +52,7 @@ LaunchPlanner::LaunchPlanner(std::string directory, const std::vector<std::strin
     const std::size_t equals = entry.find('=');
     if (equals == std::string::npos) continue;
     const std::string name = entry.substr(0, equals);
+    if (name == "RINGFENCE_UPSTREAM_PROXY") continue;  // It may hold a password.
     all_variables_.emplace(name, entry);
     if (entry.starts_with("PWD=/") && entry.substr(equals + 1) != directory_)
       directory_alias_ = entry.substr(equals + 1);

@@ -10,7 +10,7 @@ namespace ringfence {
 namespace {
 
 Capture capture_for(const Job& job) {
-  return {job.output_keep, job.output_max.value_or(kDefaultOutputMax)};
+  return {job.output_keep.value_or(kDefaultStreamKeep), job.output_max.value_or(kDefaultOutputMax)};
 }
 
 /// Init may have counted bytes that it did not pass on.
@@ -27,6 +27,7 @@ void list_limits(const Job& job, Record& record) {
       if (key.traits.is_limit && amount) record.limits.emplace(key.option.key, *amount);
     }
   });
+  if (record.leftovers > 0U) record.limits.emplace(key_name(&Job::grace), job.grace);
   if (record.limit == Limit::output_max)
     record.limits.emplace(key_name(&Job::output_max), kDefaultOutputMax);
 }

@@ -7,7 +7,7 @@ namespace ringfence {
 namespace {
 
 // In the order of `Feature`.
-constexpr std::array<std::string_view, 26> kFeatureNames{"user_namespace",   "mount_namespace",
+constexpr std::array<std::string_view, 28> kFeatureNames{"user_namespace",   "mount_namespace",
                                                          "pid_namespace",    "ipc_namespace",
                                                          "uts_namespace",    "network_namespace",
                                                          "landlock",         "seccomp",
@@ -19,8 +19,9 @@ constexpr std::array<std::string_view, 26> kFeatureNames{"user_namespace",   "mo
                                                          "tmp_size",         "file_metadata",
                                                          "truncation",       "cross_folder_rename",
                                                          "signals",          "process_visibility",
-                                                         "abstract_sockets", "results_file"};
-static_assert(kFeatureNames.size() == static_cast<std::size_t>(Feature::results_file) + 1);
+                                                         "abstract_sockets", "results_file",
+                                                         "named_sockets",    "named_pipes"};
+static_assert(kFeatureNames.size() == static_cast<std::size_t>(Feature::named_pipes) + 1);
 
 }  // namespace
 

@@ -35,6 +35,8 @@ enum class Feature : std::uint8_t {
   process_visibility,
   abstract_sockets,
   results_file,
+  named_sockets,
+  named_pipes,
 };
 
 struct Features {

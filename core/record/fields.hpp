@@ -75,6 +75,10 @@ inline constexpr std::tuple kRecordFields{
     field("labels", &Record::labels),
     measured_field("network", &Record::network),
     measured_field("counters", &Record::counters, has_counters),
+    measured_field("leftovers", &Record::leftovers),
+    measured_field("rescued", &Record::rescued),
+    field("identity", &Record::identity),
+    measured_field("files_stamp", &Record::files_stamp),
 };
 static_assert(std::tuple_size_v<decltype(kRecordFields)> == member_count<Record>(),
               "each member of Record needs a row in kRecordFields");

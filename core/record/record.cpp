@@ -1,5 +1,6 @@
 #include "ringfence/record.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <concepts>
 #include <new>
@@ -31,6 +32,28 @@ void write_field(JsonWriter& json, std::string_view name, const auto& value) {
   }
 }
 
+void write_field(JsonWriter& json, std::string_view name, const std::string& text) {
+  json.bytes_field(name, text);
+}
+
+void write_field(JsonWriter& json, std::string_view name, const std::vector<std::string>& texts) {
+  json.field(name, texts);
+  if (std::ranges::all_of(texts, is_utf8)) return;
+  json.key(std::string(name) + "_base64").open('[');
+  for (const std::string& text : texts) json.value(to_base64(text));
+  json.close(']');
+}
+
+void write_field(JsonWriter& json, std::string_view name, const decltype(Record::labels)& labels) {
+  json.key(name).open('{');
+  for (const auto& [key, text] : labels) json.field(key, text);
+  json.close('}');
+  if (std::ranges::all_of(labels, [](const auto& each) { return is_utf8(each.second); })) return;
+  json.key(std::string(name) + "_base64").open('{');
+  for (const auto& [key, text] : labels) json.field(key, to_base64(text));
+  json.close('}');
+}
+
 void write_field(JsonWriter& json, std::string_view name, Timestamp time) {
   json.field(name, format_timestamp(time));
 }
@@ -53,7 +76,7 @@ void write_field(JsonWriter& json, std::string_view name, const Output& output) 
 void write_field(JsonWriter& json, std::string_view name, const std::vector<Produced>& outputs) {
   json.key(name).open('[');
   for (const auto& [path, bytes] : outputs)
-    json.open('{').field("path", path).field("bytes", bytes).close('}');
+    json.open('{').bytes_field("path", path).field("bytes", bytes).close('}');
   json.close(']');
 }
 
@@ -136,16 +159,42 @@ std::optional<T> value_as(JsonValue value) {
   }
 }
 
+/// Whether a text in this JSON stands for bytes that were not UTF-8.
+bool is_inexact(std::string_view text) {
+  return text.find(kReplacementCharacter) != std::string_view::npos;
+}
+
+void make_exact(std::string& text, JsonValue base64) {
+  if (auto exact = base64.string() ? from_base64(*base64.string()) : std::nullopt)
+    text = std::move(*exact);
+}
+
+void read_exact_bytes(JsonValue object, std::string_view name, std::string& text) {
+  if (is_inexact(text)) make_exact(text, object[std::string(name) + "_base64"]);
+}
+
+void read_exact_bytes(JsonValue object, std::string_view name, std::vector<std::string>& texts) {
+  if (std::ranges::none_of(texts, is_inexact)) return;
+  const auto exact = object[std::string(name) + "_base64"].items();
+  for (std::size_t index = 0; exact.size() == texts.size() && index < texts.size(); ++index)
+    make_exact(texts[index], exact[index]);
+}
+
 // A field that cannot be read keeps its default.
 
 template <class T>
 void read_field(JsonValue object, std::string_view name, T& target) {
   if (auto value = value_as<T>(object[name])) target = std::move(*value);
+  if constexpr (requires { read_exact_bytes(object, name, target); })
+    read_exact_bytes(object, name, target);
 }
 
 template <class T>
 void read_field(JsonValue object, std::string_view name, std::optional<T>& target) {
   target = value_as<T>(object[name]);
+  if constexpr (std::same_as<T, std::string>) {
+    if (target) read_exact_bytes(object, name, *target);
+  }
 }
 
 void read_field(JsonValue object, std::string_view name, Output& output) {
@@ -157,8 +206,10 @@ void read_field(JsonValue object, std::string_view name, Output& output) {
 }
 
 void read_field(JsonValue object, std::string_view name, std::vector<Produced>& outputs) {
-  for (const JsonValue item : object[name].items())
-    outputs.push_back({text_of(item["path"]), value_as<std::uint64_t>(item["bytes"]).value_or(0)});
+  for (const JsonValue item : object[name].items()) {
+    read_field(item, "path", outputs.emplace_back().path);
+    read_field(item, "bytes", outputs.back().bytes);
+  }
 }
 
 void read_field(JsonValue object, std::string_view name, decltype(Record::files)& files) {
@@ -183,8 +234,11 @@ void read_field(JsonValue object, std::string_view name, decltype(Record::limits
 }
 
 void read_field(JsonValue object, std::string_view name, decltype(Record::labels)& labels) {
-  for (const auto& [key, value] : object[name].members())
-    labels.emplace(key, value.string() ? text_of(value) : value.to_json());
+  for (const auto& [key, value] : object[name].members()) {
+    std::string& text = labels[std::string(key)] =
+        value.string() ? text_of(value) : value.to_json();
+    if (is_inexact(text)) make_exact(text, object[std::string(name) + "_base64"][key]);
+  }
 }
 
 void read_field(JsonValue object, std::string_view name, std::vector<NetworkUse>& uses) {

@@ -98,6 +98,25 @@ std::vector<std::string> shell_words(std::string_view line) {
   return words;
 }
 
+std::set<std::string> possible_paths(std::span<const std::string> argv) {
+  std::set<std::string> paths;
+  const auto add = [&](const std::string& word) {
+    for (std::string path : {word, word.substr(word.find('=') + 1)}) {
+      if (!path.empty() && !path.starts_with('\0')) paths.insert(std::move(path));
+    }
+  };
+  for (const std::string& argument : argv) {
+    add(argument);
+    std::string line = argument;
+    // So that the word before a backquote does not look complete.
+    for (std::size_t at = line.find('`'); at != std::string::npos; at = line.find('`', at + 2))
+      line.insert(at, "$");
+    std::ranges::for_each(shell_words(argument), add);
+    if (line != argument) std::ranges::for_each(shell_words(line), add);
+  }
+  return paths;
+}
+
 std::vector<SimpleCommand> commands_in(std::string_view line) {
   std::vector<std::string> words = shell_words(line.substr(0, kMostBytesRead));
   words.resize(std::min(words.size(), kMostWordsRead));
@@ -136,7 +155,7 @@ std::vector<SimpleCommand> commands_of(std::span<const std::string> argv) {
   drop_wrappers(words);
   if (words.size() >= 3 && is_among(last_name(words[0]), "sh bash dash zsh ksh") &&
       words[1].starts_with('-') && !words[1].starts_with("--") && words[1].ends_with('c'))
-    return commands_in(words[2]);
+    return commands_in(words[words[2] == "--" && words.size() > 3 ? 3 : 2]);
   return {{std::move(words)}};
 }
 

@@ -2,6 +2,7 @@
 // nothing is ever run on the strength of it.
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -25,6 +26,9 @@ std::vector<std::string> shell_words(std::string_view line);
 std::vector<SimpleCommand> commands_in(std::string_view line);
 /// For `sh -c`, those of its line.
 std::vector<SimpleCommand> commands_of(std::span<const std::string> argv);
+
+/// Each argument, the words that it would have as a shell line, and what follows an `=` in those.
+std::set<std::string> possible_paths(std::span<const std::string> argv);
 
 /// Whether `word` is one of the words in `list`, which are parted by spaces.
 bool is_among(std::string_view word, std::string_view list);

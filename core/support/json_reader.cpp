@@ -31,6 +31,22 @@ std::optional<T> JsonValue::as() const {
 
 namespace {
 
+/// As Python writes them by default.
+bool has_bare_nan(std::string_view json) {
+  bool is_in_string = false;
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    if (is_in_string && json[at] == '\\') {
+      ++at;
+    } else if (json[at] == '"') {
+      is_in_string = !is_in_string;
+    } else if (!is_in_string &&
+               (json.substr(at).starts_with("NaN") || json.substr(at).starts_with("Infinity"))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 std::string explain(simdjson::error_code code) {
   switch (code) {
     case simdjson::DEPTH_ERROR:
@@ -138,7 +154,13 @@ Result<JsonValue> JsonReader::parse(std::string_view json) {
   if (code == simdjson::SUCCESS) code = document_->parser.parse(json.data(), json.size()).get(root);
   // Not a fault of the text, which must not be taken for damaged.
   if (code == simdjson::MEMALLOC) throw std::bad_alloc();
-  if (code != simdjson::SUCCESS) return bad_input("invalid JSON: " + explain(code));
+  if (code != simdjson::SUCCESS) {
+    return bad_input(
+        "invalid JSON: " +
+        (has_bare_nan(json)
+             ? "it has NaN or Infinity, which are no JSON; write null, or leave the key out"
+             : explain(code)));
+  }
   return document_->hand_out(root);
 }
 

@@ -139,6 +139,8 @@ Fallible<std::string> ViewDraft::settle(ViewEntry entry) {
 
 Fallible<> ViewDraft::refuse(std::string_view rights, const std::string& path, const Fault& error) {
   if (error.scope == Scope::host) return error;
+  // Outside, the job would have had this file.
+  if (error.code == ELOOP && base().has_home) return within("cannot grant " + quote(path), error);
   std::string refusal = std::string(rights) + '(' + path + "): " + error.message;
   refusal_bytes_ += refusal.size();
   if (refusal_bytes_ > kMostRefusalBytes) {

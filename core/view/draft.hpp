@@ -84,10 +84,15 @@ Fallible<> grant_network_files(ViewDraft& draft);
 void drop_repeats(ViewDraft& draft);
 // mounting.cpp
 Fallible<> place_mounts(ViewDraft& draft);
+void list_mount_points(ViewDraft& draft);
 // start.cpp
 Fallible<> choose_start(ViewDraft& draft);
 Fallible<std::string> choose_program(ViewDraft& draft);
 void keep_directory_alias(ViewDraft& draft);
+/// Moves it to `kClosedStart` if the job has something else at its path.
+void settle_closed_start(ViewDraft& draft);
+// home_links.cpp
+void link_grants_from_home(ViewDraft& draft);
 // toolchains.cpp
 Fallible<> grant_tools(ViewDraft& draft);
 // job_files.cpp

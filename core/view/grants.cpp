@@ -95,7 +95,8 @@ Fallible<> grant_writes(ViewDraft& draft) {
   }
   for (Wanted& each : wanted)
     RF_CHECK(grant_write(draft, *each.path, std::move(each.found), each.create));
-  for (const auto& [path, grant] : draft.view.entries) draft.around.history.add(grant.source.path);
+  for (const auto& [path, grant] : draft.view.entries)
+    RF_CHECK(draft.around.history.add(grant.source.path));
   return Ok{};
 }
 
@@ -131,6 +132,8 @@ void drop_repeats(ViewDraft& draft) {
   CoverCache covers(draft.view);
   const auto repeats = [&](const std::string& path, ViewEntry& entry) {
     if (entry.origin != Origin::grant || entry.kind != EntryKind::host) return false;
+    // A socket can be used only if it is named.
+    if (entry.source.type == FileType::other && draft.around.jail == Jail::namespaces) return false;
     const ViewEntry* above = covers.above(path);
     // A grant in /etc is not a repeat: it lifts the masks.
     if (above == nullptr) {

@@ -14,7 +14,8 @@ namespace ringfence {
 class WriteHistory {
  public:
   virtual ~WriteHistory() = default;
-  virtual void add(std::string_view folder) = 0;
+  /// A job must not run with a grant that could not be added.
+  virtual Fallible<> add(std::string_view folder) = 0;
   virtual bool contains(std::string_view folder) const = 0;
 };
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "core/support/command_words.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -12,18 +13,18 @@ namespace ringfence {
 namespace {
 
 /// Its names are mounted one by one, so that the job's own can lie beside them.
-Fallible<> place_root(ViewDraft& draft) {
+Fallible<> place_names_of(ViewDraft& draft, const Place& folder, const std::string& at) {
   const FileSystem& files = draft.around.files;
-  const Place root = RF_TRY(find_place(draft.wary(), draft.job.root));
-  if (!root.is_folder())
-    return Fault{Stage::grant, ENOTDIR, "it is no folder; unpack the image into one"};
-  if (root.path == "/")
-    return Fault{Stage::grant, EINVAL, "it is the host's own; use --read / for that"};
-  draft.view.own_base = without_system(draft.around.base);
-  for (const std::string& name : RF_TRY(files.names_in(root))) {
-    const std::string path = '/' + name;
-    if (draft.base().has_within(path) || draft.view.entries.contains(path)) continue;
-    Place piece = RF_TRY(files.find_in(&root, name));
+  for (const std::string& name : RF_TRY(files.names_in(folder))) {
+    const std::string path = join_path(at, name);
+    if (is_among(path, "/proc /sys /dev") || draft.base().covering(path) != nullptr ||
+        draft.view.entries.contains(path))
+      continue;
+    Place piece = RF_TRY(files.find_in(&folder, name));
+    if (draft.base().has_within(path)) {
+      if (piece.is_folder()) RF_CHECK(place_names_of(draft, piece, path));
+      continue;
+    }
     draft.view.links.erase(path);
     if (piece.type == FileType::link) {
       draft.view.own_base->links[path] = RF_TRY(files.target_of(piece));
@@ -35,6 +36,16 @@ Fallible<> place_root(ViewDraft& draft) {
                                 Origin::root};
   }
   return Ok{};
+}
+
+Fallible<> place_root(ViewDraft& draft) {
+  const Place root = RF_TRY(find_place(draft.wary(), draft.job.root));
+  if (!root.is_folder())
+    return Fault{Stage::grant, ENOTDIR, "it is no folder; unpack the image into one"};
+  if (root.path == "/")
+    return Fault{Stage::grant, EINVAL, "it is the host's own; use --read / for that"};
+  draft.view.own_base = without_system(draft.around.base);
+  return place_names_of(draft, root, "/");
 }
 
 Fallible<Place> find_source(const ViewDraft& draft, const Mount& mount) {
@@ -62,7 +73,7 @@ Fallible<> place_mount(ViewDraft& draft, const Mount& mount) {
   }
   if (entry.is_writable()) {
     draft.view.untrusted.push_back(entry.source.path);
-    draft.around.history.add(entry.source.path);
+    RF_CHECK(draft.around.history.add(entry.source.path));
   }
   if (entry.kind != EntryKind::host) draft.ask_for_own_tree();
   RF_CHECK(draft.settle(std::move(entry)));
@@ -97,6 +108,28 @@ Fallible<> place_mounts(ViewDraft& draft) {
     }
   }
   return settle_grants(draft, grants);
+}
+
+void list_mount_points(ViewDraft& draft) {
+  if (!draft.is_rearranged()) return;
+  std::map<std::string, PathInGrant> points;
+  CoverCache covers(draft.view);
+  for (const auto& [path, entry] : draft.view.entries) {
+    const ViewEntry* above = covers.above(path);
+    if (above == nullptr || above->kind != EntryKind::host || above->origin == Origin::root)
+      continue;
+    const std::string point = above->host_path_of(path);
+    if (point == entry.source.path) continue;
+    const std::string grant = above->is_writable() ? above->source.path : "";
+    bool is_folder = entry.is_scratch() || entry.source.is_folder();
+    for (std::string_view step = point; is_beneath(step, above->source.path);
+         step = parent_path(step)) {
+      PathInGrant& known = points[std::string(step)];
+      if (known.grant.empty()) known = {std::string(step), grant, is_folder};
+      is_folder = true;
+    }
+  }
+  for (auto& [path, point] : points) draft.view.mount_points.push_back(std::move(point));
 }
 
 }  // namespace ringfence

@@ -1,4 +1,4 @@
-// `produce`, and the other folders in which new names are kept aside.
+// `produce`: where each output goes, and whether it is made in place or staged.
 #include <algorithm>
 #include <cerrno>
 
@@ -103,7 +103,7 @@ ViewEntry staging_for(const std::string& folder, std::string destination,
                   std::move(destination),
                   Access::none};
   if (through == nullptr) return entry;
-  entry.access = through->is_writable() ? through->access : Access::read;
+  entry.access = Access::read;
   entry.origin = through->origin;
   entry.is_in_overlay = through->kind == EntryKind::overlay;
   return entry;
@@ -111,8 +111,7 @@ ViewEntry staging_for(const std::string& folder, std::string destination,
 
 /// Wherever the job sees the folder, and under its host name if no mount shows it.
 Fallible<> stage_folder(const ViewDraft& draft, const std::string& folder,
-                        std::vector<ViewEntry>& staged) {
-  const auto showings = draft.showings_of(folder);
+                        const std::vector<Showing>& showings, std::vector<ViewEntry>& staged) {
   for (const auto& [destination, through] : showings)
     staged.push_back(staging_for(folder, destination, through));
   if (!showings.empty()) return Ok{};
@@ -124,24 +123,10 @@ Fallible<> stage_folder(const ViewDraft& draft, const std::string& folder,
   return Ok{};
 }
 
-/// The folder of the host's in which a mount point for `path` would have to be made, if the job
-/// may write that folder.
-std::optional<std::string> writable_folder_that_lacks(const ViewDraft& draft,
-                                                      std::string_view path) {
-  const ViewEntry* cover = draft.view.covering(parent_path(path));
-  if (cover == nullptr || !cover->is_writable()) return std::nullopt;
-  std::string present = cover->host_path_of(path);
-  if (ViewFiles::on_host(draft.around.files, present)) return std::nullopt;
-  do {
-    present = std::string(parent_path(present));
-  } while (present != cover->source.path && !draft.around.files.find_direct(present));
-  return present;
-}
-
-Fallible<> check_nothing_is_in_the_way(const ViewDraft& draft, const ViewEntry& staging,
+Fallible<> check_nothing_is_in_the_way(const ViewDraft& draft, const std::string& folder,
                                        const std::vector<std::string_view>& names) {
   for (const std::string_view name : names) {
-    const std::string path = join_path(staging.destination, name);
+    const std::string path = join_path(folder, name);
     auto other = draft.view.entries.find(path);
     if (other == draft.view.entries.end()) other = draft.view.entries.lower_bound(path + '/');
     if (other != draft.view.entries.end() && is_within(other->first, path))
@@ -193,19 +178,24 @@ Fallible<> add_staging(ViewDraft& draft) {
   std::map<std::string, std::vector<std::string_view>> folders;
   for (const std::string& output : draft.outputs)
     folders[std::string(parent_path(output))].push_back(last_name(output));
-  if (draft.is_rearranged()) {
-    for (const auto& [path, entry] : draft.view.entries) {
-      if (auto folder = writable_folder_that_lacks(draft, path))
-        folders.try_emplace(std::move(*folder));
-    }
-  }
   std::vector<ViewEntry> staged;
   for (const auto& [folder, names] : folders) {
-    if (const auto added = stage_folder(draft, folder, staged); !added)
-      return within("cannot produce anything in " + quote(folder), added.error());
+    const auto showings = draft.showings_of(folder);
+    const auto writable = std::ranges::find_if(
+        showings, [](const Showing& each) { return each.through->is_writable(); });
+    if (writable == showings.end()) {
+      if (const auto added = stage_folder(draft, folder, showings, staged); !added)
+        return within("cannot produce anything in " + quote(folder), added.error());
+      continue;
+    }
+    for (const Showing& showing : showings)
+      RF_CHECK(check_nothing_is_in_the_way(draft, showing.destination, names));
+    for (const std::string_view name : names)
+      draft.view.outputs_in_place.push_back(
+          {join_path(folder, name), writable->through->source.path});
   }
   for (ViewEntry& entry : staged) {
-    RF_CHECK(check_nothing_is_in_the_way(draft, entry, folders.at(entry.source.path)));
+    RF_CHECK(check_nothing_is_in_the_way(draft, entry.destination, folders.at(entry.source.path)));
     const std::string destination = entry.destination;
     draft.view.entries[destination] = std::move(entry);
   }

@@ -49,7 +49,10 @@ Fallible<View> plan_view(const Surroundings& around, const Launch& launch) {
   RF_CHECK(withhold_all(draft));
   RF_CHECK(find_collected(draft));
   RF_CHECK(add_staging(draft));
+  settle_closed_start(draft);
+  link_grants_from_home(draft);
   write_files_in_scratch(draft);
+  list_mount_points(draft);
   if (has_mounts) choose_tree(draft);
   return draft.finish();
 }

@@ -20,7 +20,9 @@ struct Surroundings {
   Jail jail = Jail::namespaces;
   std::string_view user_home;
   std::span<const std::string> protect;
-  std::string_view account_home;  ///< `user_home`, or without one that in passwd.
+  std::string_view account_home;    ///< `user_home`, or without one that in passwd.
+  std::string_view private_folder;  ///< Ringfence's own, which no job may see.
+  std::string_view passwd_home;
 };
 
 /// For a key that only the `namespace` jail can give.

@@ -67,10 +67,13 @@ bool is_kept_for_its_contents(const ViewDraft& draft, const std::string& folder)
 }
 
 bool is_too_broad(const ViewDraft& draft, const std::string& folder) {
+  const auto holds = [&](std::string_view home) {
+    return !home.empty() && is_within(home, folder);
+  };
   // With a root, the host's system would cover the root's.
-  return folder == "/" || folder == "/tmp" || folder == draft.around.user_home ||
-         folder == "/dev" || folder == "/dev/shm" || is_within(folder, "/proc") ||
-         (!draft.job.root.empty() && draft.around.base.shows(folder));
+  return folder == "/" || folder == "/tmp" || holds(draft.around.user_home) ||
+         holds(draft.around.passwd_home) || folder == "/dev" || folder == "/dev/shm" ||
+         is_within(folder, "/proc") || (!draft.job.root.empty() && draft.around.base.shows(folder));
 }
 
 Fallible<> start_on_host(ViewDraft& draft, Place place) {
@@ -80,6 +83,10 @@ Fallible<> start_on_host(ViewDraft& draft, Place place) {
     draft.view.links.merge(place.links);
   } else if (draft.job.read_cwd && !is_too_broad(draft, cwd)) {
     RF_CHECK(draft.grant(std::move(place), Access::read));
+  } else if (draft.job.read_cwd && draft.base().has_home) {
+    draft.view.start_is_closed = true;
+    draft.view.start = cwd;
+    return Ok{};
   } else if (draft.base().has_home && !is_kept_for_its_contents(draft, cwd)) {
     return Ok{};
   }
@@ -115,6 +122,24 @@ Fallible<> choose_start(ViewDraft& draft) {
     return cannot_start(draft, place.error());
   draft.view.start = draft.cwd = in_view->path;
   return Ok{};
+}
+
+void settle_closed_start(ViewDraft& draft) {
+  View& view = draft.view;
+  view.start_is_closed = view.start_is_closed && !view.start.empty();
+  if (!view.start_is_closed || draft.around.jail != Jail::namespaces) return;
+  const ViewEntry* cover = draft.covering(view.start);
+  const bool is_staging = cover != nullptr && cover->kind == EntryKind::staging;
+  const bool is_free = cover == nullptr || cover->is_scratch() || is_staging;
+  if (is_staging && cover->destination == view.start) return;
+  if (is_free && !draft.base().has_within(view.start) && !is_within(view.start, "/proc")) return;
+  // Relative names still lead to its grants.
+  for (const auto& [path, entry] : range_beneath(view.entries, view.start)) {
+    std::string_view top = path;
+    while (parent_path(top) != view.start) top = parent_path(top);
+    view.links.try_emplace(join_path(kClosedStart, last_name(top)), top);
+  }
+  view.start = kClosedStart;
 }
 
 void keep_directory_alias(ViewDraft& draft) {

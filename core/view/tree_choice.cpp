@@ -41,7 +41,8 @@ bool graft_on_lasting_mounts(ViewDraft& draft) {
     const bool is_staging = entry.kind == EntryKind::staging;
     entry.is_grafted =
         is_staging && (entry.access != Access::none || has_beneath(draft.view.entries, path) ||
-                       has_beneath(draft.view.links, path));
+                       has_beneath(draft.view.links, path) ||
+                       (draft.view.start_is_closed && is_beneath(draft.view.start, path)));
     draft.view.has_grafts |= entry.is_grafted;
     if (is_staging ? !can_stand_on_lasting_mounts(draft, entry)
                    : !draft.job.mount.empty() && !has_a_point(draft, entry))

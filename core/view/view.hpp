@@ -17,7 +17,7 @@ namespace ringfence {
 enum class EntryKind : std::uint8_t {
   host,       ///< The source, with all that is mounted beneath it.
   overlay,    ///< The same, but the job may change it, and the changes vanish.
-  staging,    ///< The source folder as `access` shows it, with room for new names, kept aside.
+  staging,    ///< A folder that the job may not write, with room for its outputs, kept aside.
   given,      ///< One of the job's `files`, read-only.
   restated,   ///< What the cell has written in place of the host's; its source is in the template.
   device,     ///< The source, which is a device that every job has.
@@ -54,8 +54,7 @@ struct ViewEntry {
   std::string host_path_of(std::string_view path) const;
   /// Whether the job can change the host through it.
   bool is_writable() const {
-    return (kind == EntryKind::host || kind == EntryKind::staging) &&
-           (access == Access::write || access == Access::write_no_exec);
+    return kind == EntryKind::host && (access == Access::write || access == Access::write_no_exec);
   }
   /// Whether a device that is opened through it works.
   bool opens_devices() const;
@@ -70,6 +69,9 @@ struct ViewEntry {
 
 /// A job's private home. The jails without namespaces put it elsewhere, and translate.
 inline constexpr const char* kPrivateHome = "/ringfence-home";
+
+/// Where a job starts if its directory is too broad to grant, and it has its own of that name.
+inline constexpr const char* kClosedStart = "/ringfence-start";
 
 /// Scratch space like /tmp, but as a job's directory it is the host's.
 inline constexpr const char* kLastingTmp = "/var/tmp";
@@ -98,23 +100,39 @@ struct BaseView {
   bool has_within(EntryKind kind, std::string_view folder) const;
 };
 
+/// A path of the host's that lies in a tree which the job sees.
+struct PathInGrant {
+  std::string path;
+  std::string grant;  ///< The top of that tree. Empty if the job may not write there.
+  bool is_folder = false;
+};
+
 /// One job's own part.
 struct View {
   /// By destination, so a folder comes before what it holds. None repeats what one above it gives.
   /// Their sources are not held open, since there may be more than a process has descriptors.
   std::map<std::string, ViewEntry, std::less<>> entries;
-  Links links;                                    ///< Symlinks through which grants were named.
-  std::vector<std::string> untrusted;             ///< The host's folders that this job can write.
-  std::string start;                              ///< Empty for its private home.
+  Links links;                         ///< Symlinks through which grants were named.
+  std::vector<std::string> untrusted;  ///< The host's folders that this job can write.
+  std::string start;                   ///< Empty for its private home.
+  bool start_is_closed =
+      false;  ///< The job may enter it, and use its grants there, but not list it.
+  /// What init is to make in the private home, by their paths in the view.
+  Links home_links;
   Fallible<std::string> program = std::string();  ///< What to execute.
   std::vector<std::string> refusals;
   PathSet of_tools;                    ///< The grants that `tools` added.
   std::vector<std::string> variables;  ///< NAME=VALUE, unless the job has its own.
 
   // These follow the job's own lists.
-  std::vector<std::string> outputs;  ///< On the host, in folders that a `staging` entry shows.
+  std::vector<std::string> outputs;  ///< On the host.
   std::vector<std::string> files;    ///< Each is a `given` entry, or is written in scratch space.
   std::vector<std::string> collect;  ///< Empty for one that is out of the job's reach.
+
+  /// The outputs that the job makes in the host's own folder. The others have a `staging` entry.
+  std::vector<PathInGrant> outputs_in_place;
+  /// Those in the host's folders, with the folders on their way, each after its parent.
+  std::vector<PathInGrant> mount_points;
 
   /// Set if a cell's lasting mounts cannot show this view: the base for a tree of the job's own.
   std::optional<BaseView> own_base;

@@ -147,6 +147,9 @@ Fallible<> withhold_all(ViewDraft& draft) {
   }
   for (const std::string& path : draft.around.protect)
     RF_CHECK(withhold(draft, path, EntryKind::guarded));
+  const std::string own(draft.around.private_folder);
+  if (!own.empty() && (!draft.showings_of(own).empty() || has_beneath(draft.view.entries, own)))
+    RF_CHECK(withhold(draft, own, EntryKind::hidden));
   return Ok{};
 }
 

@@ -26,7 +26,7 @@ void members(auto& each, Is<Account> auto& m) {
 }
 void members(auto& each, Is<Configure> auto& m) {
   all_of(each, m, m.jail, m.strict, m.cgroup, m.user_home, m.protect, m.job_open_files,
-         m.spawning_thread, m.account);
+         m.spawning_thread, m.account, m.jail_was_named);
 }
 void members(auto& each, Is<MakeCell> auto& m) { all_of(each, m, m.cell, m.spec); }
 void members(auto& each, Is<Launch> auto& m) {

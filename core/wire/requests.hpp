@@ -35,6 +35,7 @@ struct Configure {
   std::optional<std::uint64_t> job_open_files;
   std::uint64_t spawning_thread = 0;
   Account account;
+  bool jail_was_named = true;  ///< Otherwise it is what `auto` came to.
 };
 
 /// To a launcher.

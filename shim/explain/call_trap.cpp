@@ -21,9 +21,8 @@ constexpr unsigned long kWakeOnThisCpu = 1;
 
 Fallible<CallTrap> CallTrap::create(FilterProgram jail, std::span<const long> watched) {
   CallTrap trap;
-  trap.watching_ = watching_filter(jail, watched);
+  trap.watching_ = chain_filters(no_listener_filter(), watching_filter(jail, watched));
   trap.jail_ = std::move(jail);
-  trap.no_listener_ = no_listener_filter();
   trap.handover_ = RF_TRY(make_socket_pair());
   return trap;
 }
@@ -32,7 +31,7 @@ bool CallTrap::set() const {
   long listener = load_filter(watching_, SECCOMP_FILTER_FLAG_NEW_LISTENER | kWaitKillably);
   if (listener < 0 && errno == EINVAL)
     listener = load_filter(watching_, SECCOMP_FILTER_FLAG_NEW_LISTENER);
-  return listener >= 0 && load_filter(no_listener_) == 0 &&
+  return listener >= 0 &&
          send_packet(handover_.far.get(), "l", std::array{static_cast<int>(listener)});
 }
 
@@ -57,6 +56,11 @@ int CallTrap::refusal_of(const seccomp_data& call) const {
   if (verdict == SECCOMP_RET_ALLOW) return 0;
   const auto code = static_cast<int>(verdict & SECCOMP_RET_DATA);
   return code != 0 ? code : EPERM;
+}
+
+void CallTrap::answer_as_done(const seccomp_notif& notice, int error) const {
+  seccomp_notif_resp response{notice.id, 0, -error, 0};
+  ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
 void CallTrap::answer(const seccomp_notif& notice, int refusal) const {

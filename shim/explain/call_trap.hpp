@@ -34,11 +34,12 @@ class CallTrap {
   int refusal_of(const seccomp_data& call) const;
   /// Lets the call go on, or fails it with that errno.
   void answer(const seccomp_notif& notice, int refusal) const;
+  /// For a call that init has made in the job's place. The job's own does not go on.
+  void answer_as_done(const seccomp_notif& notice, int error) const;
 
  private:
   FilterProgram jail_;
   FilterProgram watching_;
-  FilterProgram no_listener_;
   SocketPair handover_;
   Fd listener_;
   std::optional<std::uint64_t> last_id_;

@@ -8,7 +8,7 @@
 
 namespace ringfence {
 
-/// A thread of the job's that waits in a system call. What is read of it serves only to explain.
+/// A thread of the job's that waits in a system call. Its memory can change after it is read.
 struct Caller {
   /// Fewer if its memory ends there.
   std::string bytes_at(std::uint64_t address, std::size_t size) const;

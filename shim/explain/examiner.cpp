@@ -55,6 +55,8 @@ std::vector<Examiner::HostName> Examiner::host_names(const Wish& wish, const Sig
     return {{normal_path(join_path(moved_path(wish.folder, home, directory), wish.path)),
              Via::directory}};
 
+  if (is_within(seen.path, kClosedStart)) return {{moved_path(seen.path, kClosedStart, directory)}};
+
   std::vector<HostName> names;
   const ViewEntry* cover = scene_.view.covering(seen.path);
   if (cover != nullptr) {
@@ -129,7 +131,7 @@ std::optional<Finding> Examiner::examine(const Wish& wish) {
                    is_secret ? Cure() : cure_for(wish.want, name, *seen, *needed),
                    wish.want == Want::look && needed->is_folder()};
   }
-  return std::nullopt;
+  return examine_beside_mounts(wish, *seen);
 }
 
 std::optional<Finding> Examiner::examine_upwards(std::string_view folder, std::string_view name) {
@@ -164,6 +166,40 @@ std::optional<Finding> Examiner::examine_new_folder(const std::string& folder,
   return examine({Want::read, folder});
 }
 
+/// An overlay or a staging is a file system of its own, and cannot rename a folder of the host's.
+std::optional<Finding> Examiner::examine_move_into_layer(const Sighting& source,
+                                                         const ViewEntry* from,
+                                                         const std::string& target,
+                                                         bool is_same_mount) const {
+  if (from == nullptr || from->source.path.empty()) return std::nullopt;
+  const std::string on_host = from->host_path_of(source.path);
+  const auto place = host_allows(scene_.host, Want::look, on_host, false);
+  if (!place || (is_same_mount && !place->is_folder())) return std::nullopt;
+  std::string_view shared = parent_path(on_host);
+  while (!is_within(target, shared)) shared = parent_path(shared);
+  return Finding{"write", is_same_mount ? on_host : target,
+                 is_too_much(shared) ? Cure() : Cure{"", "--write", std::string(shared)}};
+}
+
+/// Where files are mounted one by one, the job may miss one that lies beside them on the host.
+std::optional<Finding> Examiner::examine_beside_mounts(const Wish& wish,
+                                                       const Sighting& seen) const {
+  const std::string folder(parent_path(seen.path));
+  if (seen.mode || wish.want >= Want::retouch || scene_.view.covering(folder) != nullptr)
+    return std::nullopt;
+  for (const auto& [path, entry] : range_beneath(scene_.view.entries, folder)) {
+    if (entry.origin != Origin::mount || !entry.shows_host() || parent_path(path) != folder)
+      continue;
+    const std::string beside = join_path(parent_path(entry.source.path), last_name(seen.path));
+    if (!host_allows(scene_.host, wish.want, beside, wish.follows)) return std::nullopt;
+    const bool is_offered = !is_too_much(beside) && !names_credentials(last_name(beside));
+    return Finding{access_name(wish.want),
+                   beside,
+                   {is_offered ? "--mount " + shell_quote(beside + ':' + seen.path) : ""}};
+  }
+  return std::nullopt;
+}
+
 std::optional<Finding> Examiner::examine_crossing(const Wish& from, const Wish& to) const {
   const auto source = scene_.find(whole_path(from), false);
   const auto target = scene_.find(whole_path(to), false);
@@ -171,6 +207,12 @@ std::optional<Finding> Examiner::examine_crossing(const Wish& from, const Wish& 
   const ViewEntry* one = scene_.view.covering(source->path);
   const ViewEntry* other = scene_.view.covering(target->path);
   if (!scene_.host.has_namespaces()) return examine_link_by_rules(*source, one, other);
+  const auto is_layered = [](const ViewEntry* entry) {
+    return entry != nullptr &&
+           (entry->kind == EntryKind::overlay || entry->kind == EntryKind::staging);
+  };
+  if (is_layered(other))
+    return examine_move_into_layer(*source, one, other->host_path_of(target->path), one == other);
   if (one == other || one == nullptr || other == nullptr || !one->shows_host() ||
       !other->shows_host())
     return std::nullopt;

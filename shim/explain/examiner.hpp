@@ -42,6 +42,10 @@ class Examiner {
   std::optional<Finding> examine_in_proc(const Wish& wish) const;
   std::optional<Finding> examine_link_by_rules(const Sighting& source, const ViewEntry* from,
                                                const ViewEntry* to) const;
+  std::optional<Finding> examine_move_into_layer(const Sighting& source, const ViewEntry* from,
+                                                 const std::string& target,
+                                                 bool is_same_mount) const;
+  std::optional<Finding> examine_beside_mounts(const Wish& wish, const Sighting& seen) const;
   bool lists_less_than_host(const Wish& wish, const Sighting& seen) const;
   bool is_of_no_account(const std::string& path, Want want) const;
   bool is_too_much(std::string_view folder) const;

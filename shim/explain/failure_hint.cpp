@@ -85,6 +85,8 @@ class Inquiry {
 
   void consider(Want want, const std::string& word) {
     if (hint_.empty() && !word.empty()) adopt(examiner_.examine(wish_for(want, word)));
+    // No grant is offered for removing a file from the home, but that it is hidden explains much.
+    if (want == Want::remove && scene_.view.start_is_closed) consider(Want::read, word);
   }
 
   void adopt(const std::optional<Finding>& finding) {

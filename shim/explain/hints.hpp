@@ -24,10 +24,6 @@ struct KnownPrograms {
   std::map<std::string, std::vector<ForeignProgram>> by_name;
 };
 
-inline constexpr const char* kInterruptionHint =
-    "a signal interrupted a call while --explain held it up, so it may have failed with EINTR; "
-    "take the job's results from a run without --explain";
-
 using Commands = std::span<const SimpleCommand>;
 
 std::string hint_at_program(const Scene& scene, Commands commands, bool failed,
@@ -35,10 +31,14 @@ std::string hint_at_program(const Scene& scene, Commands commands, bool failed,
 std::string hint_at_lost_output(const Scene& scene, Commands commands);
 std::string hint_at_failure(const Scene& scene, Commands commands);
 
+/// What is about to vanish with the job, and may be a user's only copy: the visible names in a
+/// private home that it did not start in, and what its command names in scratch space.
+std::vector<std::string> paths_to_rescue(const Scene& scene, std::chrono::nanoseconds started);
+
 /// As `Report::hints` has them, for a job that exited.
 std::vector<std::string> find_hints(const Scene& scene, bool failed, KnownPrograms& known);
 
-/// A word as the job's shell would take it, if it starts with the home folder.
+/// A word as the job's shell would take it, if it starts with the home folder or $TMPDIR.
 std::string with_home_expanded(const Scene& scene, const std::string& word);
 
 }  // namespace ringfence

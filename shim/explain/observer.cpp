@@ -1,7 +1,6 @@
 #include "shim/explain/observer.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <algorithm>
@@ -43,22 +42,20 @@ std::optional<Wish> wish_in(const Caller& caller, const seccomp_data& call, cons
 
 Fallible<CallTrap> Observer::trap_for(const Host& host, const CellSpec& spec,
                                       const Launch& launch) {
-  std::vector<long> watched{SYS_bind, SYS_connect, SYS_sendto};
+  // An interrupted call shows only when another comes after it, hence the exits.
+  std::vector<long> watched{SYS_bind, SYS_connect, SYS_sendto, SYS_exit_group};
   for (const PathCall& call : path_calls()) watched.push_back(call.number);
   if (geteuid() == 0) std::ranges::copy(privileged_calls(), std::back_inserter(watched));
   FilterProgram jail = host.filter_for(spec);
   if (!launch.cpus.empty()) jail = chain_filters(std::move(jail), cpu_lock_filter());
+  if (host.guards_metadata) jail = chain_filters(std::move(jail), metadata_filter());
   return CallTrap::create(std::move(jail), watched);
 }
 
-void Observer::advance(short events) {
-  if ((events & POLLIN) == 0) return trap_.close();
-  const auto notice = trap_.receive();
-  if (!notice) return;
-  const seccomp_data& call = notice->data;
-  const Caller caller{scene_.proc, static_cast<pid_t>(notice->pid)};
-  const int refusal = trap_.refusal_of(call);
-  if (refusal != 0) {
+void Observer::examine(const seccomp_notif& notice, bool is_refused) {
+  const seccomp_data& call = notice.data;
+  const Caller caller{scene_.proc, static_cast<pid_t>(notice.pid)};
+  if (is_refused) {
     note(examine_refused_call(scene_.host, spec_, call));
   } else if (call.nr == SYS_bind || call.nr == SYS_connect || call.nr == SYS_sendto) {
     note_address(caller, call);
@@ -66,7 +63,6 @@ void Observer::advance(short events) {
     note_paths(caller, call);
     note(examine_privileged_call(spec_.user.value_or(UserIds{0, getegid()}), call));
   }
-  trap_.answer(*notice, refusal);
 }
 
 void Observer::note(const std::optional<Finding>& finding) {
@@ -170,6 +166,8 @@ void Observer::note_address(const Caller& caller, const seccomp_data& call) {
   const bool is_abstract = endpoint->kind == Kind::abstract;
   const std::string own_name = is_abstract ? endpoint->name : std::to_string(endpoint->port);
   if (binds && bound_.size() < kMostRemembered) bound_.insert(own_name);
+  if (binds && !is_abstract && spec_.gate_ports.contains(endpoint->port))
+    return findings_.add({"syscall", "bind to port " + own_name + ", which an --allow rule takes"});
   const bool is_scoped = is_abstract && scene_.host.landlock >= kLandlockScopes;
   if (binds || (spec_.host_network && !is_scoped) || !is_new({Want::connect, endpoint->name}))
     return;

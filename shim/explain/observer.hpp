@@ -16,12 +16,11 @@ class Observer {
  public:
   static Fallible<CallTrap> trap_for(const Host& host, const CellSpec& spec, const Launch& launch);
 
-  Observer(const Scene& scene, const CellSpec& spec, CallTrap trap)
-      : scene_(scene), spec_(spec), trap_(std::move(trap)), examiner_(scene) {}
+  Observer(const Scene& scene, const CellSpec& spec)
+      : scene_(scene), spec_(spec), examiner_(scene) {}
 
-  CallTrap& trap() { return trap_; }
-  /// Call when the trap's descriptor is ready, with what `poll` said of it.
-  void advance(short events);
+  /// `is_refused` says whether the jail's filter refuses it.
+  void examine(const seccomp_notif& notice, bool is_refused);
   /// For the program that init starts, and for what the kernel loads to run it.
   void note_program(const std::string& path, const std::string& folder, int depth = 0);
   std::vector<Denial> denials() const { return findings_.fold(scene_.host.config.home()); }
@@ -38,7 +37,6 @@ class Observer {
 
   const Scene& scene_;
   const CellSpec& spec_;
-  CallTrap trap_;
   Examiner examiner_;
   Findings findings_;
   std::unordered_set<std::size_t> examined_;  // Hashes of wishes.

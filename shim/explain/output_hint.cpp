@@ -1,9 +1,12 @@
-// A job that succeeded, and wrote its result where it vanishes.
+// What a job wrote where it vanishes.
+#include <dirent.h>
 #include <fcntl.h>
 #include <algorithm>
 #include "core/support/text.hpp"
 #include "core/view/breadth.hpp"
+#include "core/view/draft.hpp"
 #include "shim/explain/hints.hpp"
+#include "shim/filesystem/rescue.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
@@ -21,8 +24,10 @@ bool has_contents(const std::string& path) {
 /// Whether the job made it in scratch space, and it neither was given nor comes back.
 bool vanishes(const Scene& scene, const std::string& path) {
   const auto seen = has_contents(path) ? scene.find(path) : std::nullopt;
-  if (!seen || !scene.is_scratch(seen->path) || scene.view.covering(seen->path) != nullptr ||
-      has_beneath(scene.view.entries, seen->path))
+  if (!seen || !scene.is_scratch(seen->path) || has_beneath(scene.view.entries, seen->path))
+    return false;
+  if (const ViewEntry* cover = scene.view.covering(seen->path);
+      cover != nullptr && !cover->is_scratch())
     return false;
   const std::string& home = scene.entrance.home;
   const std::string planned =
@@ -32,15 +37,28 @@ bool vanishes(const Scene& scene, const std::string& path) {
          std::ranges::none_of(scene.view.files, lies_in_it);
 }
 
-/// The first thing in a folder that vanishes. Those with a dot are settings and caches.
-std::string first_to_vanish(const Scene& scene, const std::string& folder) {
+/// The things in a folder that vanish. Those with a dot are settings and caches.
+std::vector<std::string> all_to_vanish(const Scene& scene, const std::string& folder) {
+  std::vector<std::string> paths;
   const auto entries = list_folder(AT_FDCWD, folder);
-  if (!entries) return {};
-  for (const FolderEntry& entry : *entries) {
+  for (const FolderEntry& entry : entries ? *entries : std::vector<FolderEntry>()) {
     std::string path = join_path(folder, entry.name);
-    if (!entry.name.starts_with('.') && vanishes(scene, path)) return path;
+    if (!entry.name.starts_with('.') && entry.type != DT_LNK && vanishes(scene, path))
+      paths.push_back(std::move(path));
   }
-  return {};
+  return paths;
+}
+
+std::string first_to_vanish(const Scene& scene, const std::string& folder) {
+  const auto paths = all_to_vanish(scene, folder);
+  return paths.empty() ? "" : paths.front();
+}
+
+/// Programs that keep a cache under a name without a dot.
+bool is_cache(const std::string& path) {
+  const std::string_view name = last_name(path);
+  if (name == "go") return access((path + "/pkg").c_str(), F_OK) == 0;
+  return is_among(name, "nltk_data node-compile-cache") || name.starts_with("hsperfdata_");
 }
 
 bool is_on_host(const Scene& scene, const std::string& path) {
@@ -72,7 +90,8 @@ std::string hint_at_private_home(const Scene& scene) {
 
 /// Empty if it lies in none.
 std::string scratch_folder_of(const Scene& scene, std::string_view path) {
-  for (const char* folder : {scene.entrance.home.c_str(), "/tmp", kLastingTmp, "/dev/shm"}) {
+  for (const char* folder : {scene.entrance.home.c_str(), scene.entrance.temporary.c_str(), "/tmp",
+                             kLastingTmp, "/dev/shm"}) {
     if (is_within(path, folder)) return folder;
   }
   return {};
@@ -102,6 +121,52 @@ std::map<std::string, int> named_paths(const Scene& scene, Commands commands) {
 }
 
 }  // namespace
+
+std::vector<std::string> paths_to_rescue(const Scene& scene, std::chrono::nanoseconds started) {
+  PathSet paths;
+  const auto add_all_in = [&](const std::string& folder) {
+    for (std::string& path : all_to_vanish(scene, folder)) {
+      if (!is_cache(path)) paths.insert(std::move(path));
+    }
+  };
+  if (!scene.view.start.empty()) add_all_in(scene.entrance.home);
+  // A program that saves a file by renaming replaces the link to a grant, and not the grant.
+  for (const Links* links : {&scene.view.links, &scene.view.home_links}) {
+    for (const auto& [link, target] : range_beneath(*links, kPrivateHome)) {
+      const std::string path = moved_path(link, kPrivateHome, scene.entrance.home);
+      if (vanishes(scene, path)) paths.insert(scene.find(path)->path);
+    }
+  }
+  for (const std::string& word : possible_paths(scene.launch.job.argv)) {
+    const std::string expanded = with_home_expanded(scene, word == "$TMPDIR" ? word + '/' : word);
+    const std::string path = normal_path(join_path(scene.start(), expanded));
+    if (!scene.is_scratch(path)) continue;
+    // The shell completes a name such as /tmp/backup-$(date +%F).tgz.
+    if (const std::size_t computed = expanded.find_first_of("$*?[`");
+        computed != std::string::npos && expanded.starts_with('/')) {
+      const std::string known = expanded.substr(0, computed);
+      for (const std::string& each : all_to_vanish(scene, known.substr(0, known.rfind('/') + 1))) {
+        if (last_name(each).starts_with(known.substr(known.rfind('/') + 1)) && !is_cache(each))
+          paths.insert(scene.find(each)->path);
+      }
+    }
+    // A job that starts in scratch space names its own work there, too.
+    struct stat status {};
+    if (!expanded.starts_with('/') &&
+        (lstat(path.c_str(), &status) != 0 || !is_older(status, started)))
+      continue;
+    if (path == scratch_folder_of(scene, path) || scene.view.entries.contains(path)) {
+      add_all_in(path);
+    } else if (vanishes(scene, path)) {
+      paths.insert(scene.find(path)->path);
+    }
+  }
+  std::vector<std::string> outermost;
+  std::ranges::copy_if(paths, std::back_inserter(outermost), [&](const std::string& path) {
+    return member_at_or_above(paths, parent_path(path)) == nullptr;
+  });
+  return outermost;
+}
 
 std::string hint_at_lost_output(const Scene& scene, Commands commands) {
   const auto paths = named_paths(scene, commands);

@@ -23,7 +23,9 @@ bool has_permission(int folder, const std::string& path, int mode, bool with_cap
 
 /// What Landlock's rules say, where they are all that there is.
 bool rules_allow(const Scene& scene, Want want, const std::string& path) {
-  if (want == Want::look || want == Want::retouch || scene.is_scratch(path)) return true;
+  if (want == Want::look || (want == Want::retouch && !scene.host.guards_metadata) ||
+      scene.is_scratch(path))
+    return true;
   const ViewEntry* cover = scene.covering(path);
   if (cover == nullptr || cover->is_withheld() || want == Want::connect) return false;
   if (want > Want::connect) return cover->is_writable() || cover->kind == EntryKind::device;
@@ -38,6 +40,9 @@ bool mounts_allow(const Scene& scene, Want want, const Sighting& seen) {
   if (cover != nullptr && cover->is_withheld()) return false;
   if (want == Want::retouch) return !is_on_read_only_mount(seen.path);
   if (cover == nullptr || cover->kind != EntryKind::host || !seen.mode) return true;
+  if (want == Want::connect && scene.host.landlock >= kLandlockNamedSockets &&
+      !scene.launch.job.action.is_set)
+    return cover->is_writable() || cover->destination == seen.path;
   const bool is_device = S_ISCHR(*seen.mode) || S_ISBLK(*seen.mode);
   if (is_device && want != Want::look && !cover->opens_devices()) return false;
   return want < Want::change || cover->is_writable();

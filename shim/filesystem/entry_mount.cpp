@@ -28,6 +28,10 @@ Fallible<Fd> copy_input(const Place& source, int host_root) {
   return copy || copy.error().code != EINVAL ? std::move(copy) : copy_source(source, host_root, {});
 }
 
+int set_mode_of_parent(int folder, const std::string& path, mode_t mode) {
+  return fchmodat(folder, (path.substr(0, path.rfind('/') + 1) + '.').c_str(), mode, 0);
+}
+
 Fallible<Fd> new_terminals() {
   Fd terminals = RF_TRY(new_mount("devpts", {{"ptmxmode", "666"}, {"mode", "600"}}));
   RF_CHECK(restrict_mount(terminals.get(), kDeviceRights));
@@ -46,6 +50,8 @@ Fallible<Fd> new_scratch(std::uint64_t size, const char* mode) {
       {{"size", std::to_string(size)}, {"nr_inodes", std::to_string(inodes)}, {"mode", mode}});
 }
 
+std::string closer_of(const View& view) { return join_path(view.start, ".ringfence-closed"); }
+
 Node mount_point_for(const ViewEntry& entry) {
   const bool is_folder =
       entry.is_scratch() || entry.kind == EntryKind::terminals || entry.source.is_folder();
@@ -61,6 +67,7 @@ Fallible<> make_node(int folder, const std::string& path, const Node& node) {
   } else {
     made = mkdirat(folder, path.c_str(), 0755);
   }
+  if (made == 0 && node.type == Node::Type::closer) made = set_mode_of_parent(folder, path, 0111);
   return checked(made, Stage::mount, "make the mount point", path);
 }
 
@@ -88,7 +95,11 @@ Fallible<> change_nodes(int folder, const std::string& base, Nodes& present, Nod
   const auto from_base = [&](const std::string& path) { return moved_path(path, base, "."); };
   for (auto entry = present.rbegin(); entry != present.rend(); ++entry) {
     if (is_in(wanted, *entry)) continue;
-    const int flags = entry->second.type == Node::Type::folder ? AT_REMOVEDIR : 0;
+    const Node::Type type = entry->second.type;
+    const int flags = type == Node::Type::folder || type == Node::Type::closer ? AT_REMOVEDIR : 0;
+    if (type == Node::Type::closer)
+      RF_CHECK(checked(set_mode_of_parent(folder, from_base(entry->first), 0755), Stage::mount,
+                       "open the folder of", entry->first));
     RF_CHECK(checked(unlinkat(folder, from_base(entry->first).c_str(), flags), Stage::mount,
                      "remove the mount point", entry->first));
   }
@@ -130,7 +141,10 @@ Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply) {
     case EntryKind::given:
       return clone_tree(supply.given_files, given_file_name(entry.destination), {});
     case EntryKind::restated:
-      return clone_tree(supply.masks, from_root(entry.source.path), {.execute = false});
+      // It may be a symlink.
+      return clone_tree(
+          RF_TRY(open_at(supply.masks, from_root(entry.source.path), O_PATH | O_NOFOLLOW)).get(),
+          "", {.execute = false});
     case EntryKind::hidden:
     case EntryKind::guarded:
       break;

@@ -12,11 +12,14 @@ namespace ringfence {
 
 /// Something that must exist for an entry to be mounted or reached.
 struct Node {
-  enum class Type : unsigned char { folder, file, link };
+  /// While a folder holds a `closer`, it cannot be listed.
+  enum class Type : unsigned char { folder, file, link, closer };
   Type type = Type::folder;
   std::string target;
   bool operator==(const Node&) const = default;
 };
+/// The path of the node that closes the folder in which a job starts.
+std::string closer_of(const View& view);
 Node mount_point_for(const ViewEntry& entry);
 Fallible<> make_node(int folder, const std::string& path, const Node& node);
 

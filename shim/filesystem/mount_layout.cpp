@@ -184,6 +184,8 @@ MountLayout::Sites MountLayout::wanted_nodes(const View& view) const {
   };
   for (const auto& [path, grant] : view.entries) want(path, mount_point_for(grant));
   for (const auto& [path, target] : view.links) want(path, {Node::Type::link, target});
+  const std::string closer = view.start_is_closed ? closer_of(view) : "";
+  if (view.start_is_closed) want(closer, {Node::Type::closer});
   return sites;
 }
 
@@ -211,14 +213,13 @@ Fallible<> MountLayout::arrange_nodes(Sites wanted) {
 /// Adds one job's mounts.
 class MountLayout::Filling final : public MountTarget {
  public:
-  Filling(MountLayout& layout, const View& view, const Stagings& stagings,
-          const MountSupply& supply)
+  Filling(MountLayout& layout, const View& view, Stagings& stagings, const MountSupply& supply)
       : layout_(layout), view_(view), stagings_(stagings), supply_(supply) {}
 
   Fallible<> add(const ViewEntry& entry, Fd copy) override {
     const std::string& path = entry.destination;
     if (entry.kind == EntryKind::staging) {
-      const Staging& staging = stagings_.at(entry.source.path);
+      Staging& staging = stagings_.at(entry.source.path);
       staging.close_berth();
       copy = RF_TRY(layout_.host_.writable_copy_of(staging.fresh.get()));
     }
@@ -257,12 +258,12 @@ class MountLayout::Filling final : public MountTarget {
 
   MountLayout& layout_;
   const View& view_;
-  const Stagings& stagings_;
+  Stagings& stagings_;
   const MountSupply& supply_;
   std::chrono::nanoseconds began_ = clock_now(CLOCK_REALTIME);
 };
 
-Fallible<> MountLayout::mount_missing(const View& view, const Stagings& stagings) {
+Fallible<> MountLayout::mount_missing(const View& view, Stagings& stagings) {
   std::vector<const ViewEntry*> missing;
   // All that is still mounted is in the view, and in its order.
   auto mounted = mounted_.begin();
@@ -278,8 +279,7 @@ Fallible<> MountLayout::mount_missing(const View& view, const Stagings& stagings
   return mount_all(host_, tree_, sources_, supply, missing, filling);
 }
 
-Fallible<> MountLayout::apply(const View& view, const Stagings& stagings,
-                              std::uint64_t scratch_size) {
+Fallible<> MountLayout::apply(const View& view, Stagings& stagings, std::uint64_t scratch_size) {
   RF_CHECK(mount_scratch(scratch_size));
   const PathSet stale = find_stale(view, stagings);
   Sites wanted = wanted_nodes(view);

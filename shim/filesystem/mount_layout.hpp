@@ -23,7 +23,7 @@ class MountLayout {
 
   /// Of a graft it makes only the point. After an error the layout is
   /// unknown, and the cell must end.
-  Fallible<> apply(const View& view, const Stagings& stagings, std::uint64_t scratch_size);
+  Fallible<> apply(const View& view, Stagings& stagings, std::uint64_t scratch_size);
   /// Empties or discards each scratch folder that the job changed. Call once its processes are
   /// gone.
   Fallible<> clean_scratch();
@@ -61,7 +61,7 @@ class MountLayout {
   std::string_view site_of(std::string_view node) const;
   Sites wanted_nodes(const View& view) const;
   Fallible<> arrange_nodes(Sites wanted);
-  Fallible<> mount_missing(const View& view, const Stagings& stagings);
+  Fallible<> mount_missing(const View& view, Stagings& stagings);
 
   const HostTree& host_;
   RootTree tree_;

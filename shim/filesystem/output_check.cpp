@@ -28,22 +28,16 @@ void remove_overlay_marks(const std::string& path) {
 /// Goes down a tree with one descriptor, so that no depth is too great.
 class OutputWalk {
  public:
-  OutputWalk(const Staging& staging, const std::string& path)
-      : staging_(staging), host_path_(path) {}
+  OutputWalk(const MadeOutput& output, const FilesBeingWritten& cut_short)
+      : output_(output), cut_short_(cut_short) {}
 
   Fallible<std::uint64_t> run() {
-    const std::string name(last_name(host_path_));
-    auto top = open_at(staging_.fresh.get(), name, O_PATH | O_NOFOLLOW);
-    struct stat status {};
-    if (!top && top.error().code != ENOENT) return top.error();
-    if (top) status = RF_TRY(inspect(top->get()));
-    const bool is_whiteout = staging_.is_layered && S_ISCHR(status.st_mode);
-    if (!top || is_whiteout || staging_.planted.contains(name))
-      return Fault{Stage::produce, ENOENT, "the job did not make it"};
+    const struct stat status = RF_TRY(inspect(output_.file, {}));
+    const bool is_whiteout = output_.is_layered && S_ISCHR(status.st_mode);
+    if (is_whiteout) return Fault{Stage::produce, ENOENT, "the job did not make it"};
     if (S_ISLNK(status.st_mode))
       return unfit({}, "a symlink", "produce the folder that holds it and its target");
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)) return unfit({}, "a special file");
-    top_ = std::move(*top);
     if (S_ISDIR(status.st_mode)) RF_CHECK(walk());
     return bytes_;
   }
@@ -62,15 +56,19 @@ class OutputWalk {
                 "; " + std::string(cure)};
   }
 
-  Fallible<struct stat> inspect(int file) {
+  Fallible<struct stat> inspect(int file, const std::string& name) {
     struct stat status {};
     RF_CHECK(checked(fstat(file, &status), Stage::produce, "inspect a file"));
     if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) return status;
+    if (cut_short_.contains(status)) {
+      return unfit(name, "still being written, by a process that the job left running",
+                   "wait for that process in the job, or raise --grace");
+    }
     if ((status.st_mode & (S_ISUID | S_ISGID)) != 0) {
       RF_CHECK(checked(chmod(fd_path(file).c_str(), status.st_mode & (ACCESSPERMS | S_ISVTX)),
                        Stage::produce, "clear a setuid bit"));
     }
-    if (staging_.is_layered) remove_overlay_marks(fd_path(file));
+    if (output_.is_layered) remove_overlay_marks(fd_path(file));
     if (S_ISREG(status.st_mode))
       bytes_ = std::min(bytes_ + static_cast<std::uint64_t>(status.st_size), kMostBytesCounted);
     return status;
@@ -85,7 +83,7 @@ class OutputWalk {
     const auto climbed = static_cast<std::size_t>(std::count(parts.begin(), first_down, ".."));
     const bool turns_back = std::find(first_down, parts.end(), "..") != parts.end();
     if (target.starts_with('/'))
-      return climbed == 0 && !turns_back && is_within(normal_path(target), host_path_);
+      return climbed == 0 && !turns_back && is_within(normal_path(target), output_.path);
     if (!turns_back) return climbed < levels_.size();
     open_how how{};
     how.flags = O_PATH | O_CLOEXEC;
@@ -93,7 +91,7 @@ class OutputWalk {
     long found = -1;
     // EAGAIN: a rename anywhere on the machine may have raced with the look-up.
     for (int tries = 0; tries < 100 && found < 0 && (tries == 0 || errno == EAGAIN); ++tries)
-      found = syscall(SYS_openat2, top_.get(), (inside_ + name).c_str(), &how, sizeof how);
+      found = syscall(SYS_openat2, output_.file, (inside_ + name).c_str(), &how, sizeof how);
     return static_cast<bool>(Fd(static_cast<int>(found)));
   }
 
@@ -102,7 +100,7 @@ class OutputWalk {
     levels_.push_back({identity_of(here_.get()).value_or(FileIdentity()), inside_.size()});
     for (FolderEntry& each : RF_TRY(list_open_folder(here_.get()))) {
       const Fd file = RF_TRY(open_at(here_.get(), each.name, O_PATH | O_NOFOLLOW));
-      const mode_t mode = RF_TRY(inspect(file.get())).st_mode;
+      const mode_t mode = RF_TRY(inspect(file.get(), each.name)).st_mode;
       if (S_ISDIR(mode)) {
         levels_.back().folders.push_back(std::move(each.name));
       } else if (S_ISLNK(mode)) {
@@ -126,7 +124,7 @@ class OutputWalk {
   }
 
   Fallible<> walk() {
-    RF_CHECK(enter(top_.get(), "."));
+    RF_CHECK(enter(output_.file, "."));
     while (!levels_.empty()) {
       auto& folders = levels_.back().folders;
       if (folders.empty()) {
@@ -141,9 +139,8 @@ class OutputWalk {
     return Ok{};
   }
 
-  const Staging& staging_;
-  const std::string& host_path_;
-  Fd top_;
+  const MadeOutput& output_;
+  const FilesBeingWritten& cut_short_;
   Fd here_;
   std::string inside_;  // From the top to here, with a slash after each name.
   std::vector<Level> levels_;
@@ -152,8 +149,8 @@ class OutputWalk {
 
 }  // namespace
 
-Fallible<std::uint64_t> check_output(const Staging& staging, const std::string& path) {
-  return OutputWalk(staging, path).run();
+Fallible<std::uint64_t> check_output(const MadeOutput& output, const FilesBeingWritten& cut_short) {
+  return OutputWalk(output, cut_short).run();
 }
 
 }  // namespace ringfence

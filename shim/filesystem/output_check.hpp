@@ -3,12 +3,19 @@
 #include <cstdint>
 #include <string>
 
-#include "shim/filesystem/staging.hpp"
+#include "core/support/fault.hpp"
+#include "shim/posix/open_files.hpp"
 
 namespace ringfence {
 
-/// Sees that a staged output is fit to publish, takes its setuid and setgid bits off, and returns
-/// its bytes. `path` is where it will go. A fault's message is the bare reason.
-Fallible<std::uint64_t> check_output(const Staging& staging, const std::string& path);
+struct MadeOutput {
+  int file = -1;            ///< An `O_PATH` descriptor.
+  std::string path;         ///< Where it belongs on the host.
+  bool is_layered = false;  ///< It lies in the upper layer of an overlay.
+};
+
+/// Sees that an output is fit to publish, takes its setuid and setgid bits off, and returns its
+/// bytes. A fault's message is the bare reason.
+Fallible<std::uint64_t> check_output(const MadeOutput& output, const FilesBeingWritten& cut_short);
 
 }  // namespace ringfence

@@ -1,7 +1,6 @@
 // What becomes of a job's staged names once it has ended.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -9,20 +8,15 @@
 
 namespace ringfence {
 
-/// Puts every output in its place, or none. Nothing may be mounted in a staging. Returns the bytes
-/// of each.
-Fallible<std::vector<std::uint64_t>> publish(int host_root, const Stagings& stagings,
-                                             const std::vector<std::string>& outputs);
+Fault not_published(const std::string& output, const Fault& why);
 
-/// Call while this process still sees the job's view. A neighbour is mounted as the file that it
-/// was at the start, so a write to it is lost if the host has replaced it since.
-Fallible<> check_granted_writes(int host_root, const Stagings& stagings);
+/// Puts every staged output in its place, or none. Nothing may be mounted in a staging.
+Fallible<> publish(int host_root, const Stagings& stagings);
 
-/// Moves the job's other new names to the folders that it was allowed to write.
-Fallible<> keep_granted_names(int host_root, const Stagings& stagings);
-
-/// The first of the names that are neither outputs nor kept, from their folder if there is
-/// only one.
+/// What a job left in one staging besides its outputs, by paths from `folder`.
+std::vector<std::string> discarded_in(int host_root, const std::string& folder,
+                                      const Staging& staging, std::size_t most);
+/// The first of the names that are no outputs, from their folder if there is only one.
 std::vector<std::string> list_discarded(int host_root, const Stagings& stagings);
 
 }  // namespace ringfence

@@ -2,10 +2,13 @@
 
 #include <sys/stat.h>
 
+#include <cstdio>
+
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "core/view/lookup.hpp"
+#include "shim/filesystem/replacement.hpp"
 #include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
 
@@ -19,11 +22,19 @@ Fallible<Staging> new_staging(Berths berths) {
   return Staging{std::move(berths), std::move(fresh)};
 }
 
+/// A folder that is made beside the outputs gets the group, ACL and label that they would. It keeps
+/// them when it moves to where no other job can see it, if the two places share a mount.
+Fallible<Staging> new_staging_beside(int root, StagingPlaces& places, const std::string& folder) {
+  Staging beside = RF_TRY(new_staging(RF_TRY(places.take_beside(folder))));
+  auto hidden = Berth::take(root, places.private_place());
+  if (!hidden || is_within(places.private_place(), folder) ||
+      renameat(beside.berths.staging.fd(), Staging::kNew, hidden->fd(), Staging::kNew) != 0)
+    return beside;
+  return Staging{{{}, std::move(*hidden)}, std::move(beside.fresh)};
+}
+
 Fallible<Staging> make_staging(int root, StagingPlaces& places, SpareStaging& spare,
                                const Place& folder, const View& view) {
-  const Fd target = RF_TRY(open_again(root, folder));
-  RF_CHECK(
-      checked(faccessat(target.get(), ".", W_OK | X_OK, AT_EACCESS), Stage::file, "write there"));
   std::unique_ptr<Staging> kept;
   std::unique_ptr<Berth> berth;
   places.try_usual(folder.path, view, [&](const std::string& place) {
@@ -33,34 +44,53 @@ Fallible<Staging> make_staging(int root, StagingPlaces& places, SpareStaging& sp
     return berth != nullptr;
   });
   if (kept) return std::move(*kept);
-  if (!berth) return new_staging(RF_TRY(places.take_beside(folder.path)));
+  if (!berth) return new_staging_beside(root, places, folder.path);
   Staging staging = RF_TRY(new_staging({{}, std::move(*berth)}));
   staging.as_new = FolderTraits::of(staging.fresh.get());
   return staging;
 }
 
 /// A rename from another mount namespace would carry the host's mounts off, or detach them.
-Fallible<> check_holds_no_mount(const HostTree& host, const std::string& output) {
-  const auto old = host.files().find_direct(output);
-  if (!old)
-    return is_out_of_reach(old.error().code)
-               ? Fallible<>(Ok{})
-               : within("cannot produce " + quote(output), old.error());
-  bool has_mount = is_mount_root(descriptor_of(*old));
-  if (!has_mount && old->is_folder()) {
+Fallible<> check_holds_no_mount(const HostTree& host, const Place& old) {
+  bool has_mount = is_mount_root(descriptor_of(old));
+  if (!has_mount && old.is_folder()) {
     const HostVisit visit = RF_TRY(host.visit());
-    has_mount = has_mounts_inside(descriptor_of(*old));
+    has_mount = has_mounts_inside(descriptor_of(old));
   }
   if (!has_mount) return Ok{};
   return Fault{
       Stage::grant, EBUSY,
-      "cannot produce " + quote(output) +
-          ": something is mounted there or beneath it; unmount that, or produce a path inside it"};
+      "something is mounted there or beneath it; unmount that, or produce a path inside it"};
 }
 
 }  // namespace
 
-void Staging::close_berth() const { fchmod(berths.staging.fd(), S_IRUSR); }
+Fallible<> check_output_path(const HostTree& host, const std::string& output,
+                             bool replaces_folders) {
+  const Fd folder = RF_TRY(open_again(host.root.get(), {.path = std::string(parent_path(output))}));
+  if (faccessat(folder.get(), ".", W_OK | X_OK, 0) != 0)
+    return os_error(Stage::grant, "write in its folder");
+  const auto old = host.files().find_direct(output);
+  if (!old) return is_out_of_reach(old.error().code) ? Fallible<>(Ok{}) : old.error();
+  RF_CHECK(check_holds_no_mount(host, *old));
+  return replaces_folders ? Ok{} : check_may_replace(descriptor_of(*old));
+}
+
+Fallible<> Staging::forbid_listing() const {
+  struct stat status {};
+  RF_CHECK(checked(fstat(fresh.get(), &status), Stage::file, "inspect a staging"));
+  return checked(fchmod(fresh.get(), (status.st_mode & S_ISGID) | 0311), Stage::file,
+                 "close a staging");
+}
+
+void Staging::close_berth() {
+  fchmod(berths.staging.fd(), S_IRUSR);
+  closed = Stamp::of_last_change(berths.staging.fd(), ".");
+}
+
+bool Staging::was_opened() const {
+  return closed && !Stamp::of_last_change(berths.staging.fd(), ".").matches(*closed);
+}
 
 void SpareStaging::keep(Staging used) {
   const int fresh = used.fresh.get();
@@ -99,11 +129,13 @@ Fallible<Stagings> make_stagings(const HostTree& host, StagingPlaces& places, Sp
       }
       stagings.emplace(folder, std::move(*staging));
     }
-    stagings.at(folder).is_granted |= entry.is_writable();
+    if (view.start_is_closed && destination == view.start)
+      RF_CHECK(stagings.at(folder).forbid_listing());
   }
   for (const std::string& output : view.outputs) {
-    RF_CHECK(check_holds_no_mount(host, output));
-    stagings.at(std::string(parent_path(output))).outputs.emplace(last_name(output));
+    if (const auto staged = stagings.find(std::string(parent_path(output)));
+        staged != stagings.end())
+      staged->second.outputs.emplace(last_name(output));
   }
   return stagings;
 }

@@ -21,16 +21,18 @@ struct Staging {
   Berths berths;
   Fd fresh;                       ///< `kNew`.
   std::set<std::string> outputs;  ///< Their names.
-  bool is_granted = false;  ///< The job may write the folder, so its other new names are kept.
-  bool is_layered = false;  ///< `fresh` is the upper layer of an overlay.
-  std::set<std::string> planted;         ///< What set-up made in `fresh`.
-  std::string granted_at;                ///< Where the job may write the folder.
-  std::map<std::string, Stamp> carried;  ///< The files that are mounted there, as they were.
+  bool is_layered = false;        ///< `fresh` is the upper layer of an overlay.
+  std::set<std::string> planted;  ///< What set-up made in `fresh`.
   /// `fresh` as it was made, if it could serve another job.
   std::optional<FolderTraits> as_new;
 
+  Fallible<> forbid_listing() const;
   /// Keeps out other jobs that can see the berth. What is open or mounted stays so.
-  void close_berth() const;
+  void close_berth();
+  /// Whether anything has opened it since.
+  bool was_opened() const;
+
+  std::optional<Stamp> closed;
 };
 
 /// By their host folders.
@@ -49,6 +51,10 @@ class SpareStaging {
   std::unique_ptr<Staging> staging_;
   Stamp stamp_;
 };
+
+/// Refuses an output that cannot take its path, wherever it is made.
+Fallible<> check_output_path(const HostTree& host, const std::string& output,
+                             bool replaces_folders);
 
 /// One for each folder that a `staging` entry shows.
 Fallible<Stagings> make_stagings(const HostTree& host, StagingPlaces& places, SpareStaging& spare,

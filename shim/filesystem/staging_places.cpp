@@ -83,7 +83,8 @@ void StagingPlaces::try_usual(const std::string& folder, const View& view,
                               const std::function<bool(const std::string&)>& use) const {
   const auto volume = plain_volume_of(root_, folder);
   for (const std::string& place : usual_) {
-    if (!volume || is_within(place, folder) || view.covering(place) != nullptr ||
+    const ViewEntry* cover = view.covering(place);
+    if (!volume || is_within(place, folder) || (cover != nullptr && !cover->is_withheld()) ||
         plain_volume_of(root_, place) != volume)
       continue;
     if (use(place)) return;
@@ -111,7 +112,7 @@ void StagingPlaces::sweep_for(const View& view) const {
   for (const auto& [path, entry] : view.entries) {
     if (!entry.source.is_folder() || entry.access == Access::none) continue;
     for (const std::string& place : usual_) {
-      if (is_within(place, entry.source.path)) sweep_at(place, true);
+      if (place != private_place() && is_within(place, entry.source.path)) sweep_at(place, true);
     }
   }
 }

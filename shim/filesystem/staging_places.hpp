@@ -1,8 +1,8 @@
 // Where outputs wait until they are published, and how a later start finds what a crash left.
 //
-// Only a rename is atomic, so the place must be on the output's own mount. One of the usual folders
-// for temporary files is best, since no other job's view has it. Failing that, it is beside the
-// output, and a note in one of the usual folders leads there.
+// Only a rename is atomic, so the place must be on the output's own mount. The private folder is
+// best, since no job can see it, and then the usual folders for temporary files. Failing those, it
+// is beside the output, and a note in one of them leads there.
 #pragma once
 
 #include <optional>
@@ -43,9 +43,10 @@ struct Berths {
 class StagingPlaces {
  public:
   StagingPlaces() = default;
-  /// `usual` are real paths, the best first.
+  /// `usual` are real paths, the best first. That one is the private folder.
   StagingPlaces(int root, std::vector<std::string> usual) : root_(root), usual_(std::move(usual)) {}
 
+  const std::string& private_place() const { return usual_.front(); }
   /// Offers each usual folder in which outputs that go to `folder` can wait, until `use` takes one.
   void try_usual(const std::string& folder, const View& view,
                  const std::function<bool(const std::string&)>& use) const;

@@ -111,9 +111,6 @@ Fallible<> TreeBuilder::carry_over(int old, const std::string& path,
       unlinkat(folder.get(), each.name.c_str(), node.type == Node::Type::folder ? AT_REMOVEDIR : 0);
     } else if (node.type == Node::Type::folder) {
       grounds_.try_emplace(place);
-    } else if (Staging* staging = ground_at(path).second.staging;
-               staging != nullptr && staging->granted_at == path) {
-      staging->carried[each.name] = Stamp::of_content(folder.get(), each.name);
     }
   }
   return Ok{};

@@ -85,6 +85,8 @@ Fallible<> TreeFiller::fill(const View& view, const std::string& top) {
   RF_CHECK(mount_all(host_, cell_, sources_, supply_, entries, *this));
   if (view.own_base) RF_CHECK(add_links(view, view.own_base->links, top));
   RF_CHECK(add_links(view, view.links, top));
+  if (view.start_is_closed && is_beneath(view.start, top) && !view.entries.contains(view.start))
+    RF_CHECK(builder_->make_point(closer_of(view), {Node::Type::closer}));
   return builder_->finish();
 }
 
@@ -120,7 +122,7 @@ Fallible<Fd> TreeFiller::staging_mount(const ViewEntry& entry, Fd& old) {
   if (entry.origin == Origin::base) old = RF_TRY(open_without_links(root_, entry.destination));
   const auto [slot, is_first] = mounted_stagings_.try_emplace(entry.source.path);
   Fd& overlay = slot->second;
-  if (is_first && old && !staging.is_granted && entry.origin != Origin::base) {
+  if (is_first && old && entry.origin != Origin::base) {
     const Fd berth =
         RF_TRY(workshop_.park(RF_TRY(host_.writable_copy_of(staging.berths.staging.fd()))));
     overlay = layer_over(old.get(), berth.get(), staging);
@@ -134,7 +136,6 @@ Fallible<> TreeFiller::carry_neighbours(const ViewEntry& entry, Fd old) {
   Staging& staging = stagings_.at(entry.source.path);
   if (!old || staging.is_layered) return Ok{};
   if (entry.is_in_overlay) old = RF_TRY(overlay_aside(old));
-  if (entry.is_writable()) staging.granted_at = entry.destination;
   return builder_->carry_over(old.get(), entry.destination, names_left_out(staging));
 }
 

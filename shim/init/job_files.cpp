@@ -16,16 +16,8 @@
 namespace ringfence {
 namespace {
 
-Fallible<Fd> make_folders(int root, const std::string& path) {
-  auto folder = open_without_links(root, path);
-  if (folder || folder.error().code != ENOENT) return folder;
-  const Fd above = RF_TRY(make_folders(root, std::string(parent_path(path))));
-  RF_CHECK(make_node(above.get(), std::string(last_name(path)), {}));
-  return open_without_links(root, path);
-}
-
 Fallible<Fd> create_file(int root, const std::string& path) {
-  const Fd folder = RF_TRY(make_folders(root, std::string(parent_path(path))));
+  const Fd folder = RF_TRY(make_folders(root, std::string(parent_path(path)), 0755));
   const std::string name(last_name(path));
   // An overlay may have one of that name.
   unlinkat(folder.get(), name.c_str(), 0);
@@ -96,6 +88,21 @@ Fallible<> give_files(const Launch& launch, const View& view, const Entrance& en
   return checked(lseek(exchange, 0, SEEK_SET), Stage::file, "rewind a file in memory");
 }
 
+Fallible<> check_home_links(const View& view, const Entrance& entrance) {
+  for (const Links* links : {&view.links, &view.home_links}) {
+    for (const auto& [link, target] : range_beneath(*links, kPrivateHome)) {
+      if (struct stat status{};
+          lstat(in_jail(entrance, link).c_str(), &status) == 0 || errno != ENOENT)
+        continue;
+      return Fault{Stage::produce, ENOENT,
+                   "it removed " + quote(moved_path(link, kPrivateHome, "~")) +
+                       ", which was only a symlink to " + quote(target) +
+                       ", so that is unchanged; use the real path, or add --env HOME"};
+    }
+  }
+  return Ok{};
+}
+
 Fallible<> collect_files(const Host& host, const Launch& launch, const View& view,
                          const Entrance& entrance, int exchange, Report& report) {
   if (view.collect.empty()) return Ok{};
@@ -106,12 +113,37 @@ Fallible<> collect_files(const Host& host, const Launch& launch, const View& vie
   std::uint64_t room = kMostCollectedBytes;
   for (const std::string& path : view.collect) {
     const bool is_withheld = path.empty() || is_withheld_by_rules(host, view, path);
-    const auto size = is_withheld ? std::optional<CollectedSize>()
-                                  : collect_file(root.get(), in_jail(entrance, path),
-                                                 std::min(launch.job.output_keep, room), exchange);
+    const auto size =
+        is_withheld
+            ? std::optional<CollectedSize>()
+            : collect_file(root.get(), in_jail(entrance, path),
+                           std::min(launch.job.output_keep.value_or(kDefaultFileKeep), room),
+                           exchange);
     if (!size) return os_error(Stage::output, "collect", path, size.error().code);
     if (*size) room -= (*size)->kept;
     report.collected.push_back(*size);
+  }
+  return Ok{};
+}
+
+Fallible<> check_collected_whole(const Launch& launch, const View& view, const Entrance& entrance,
+                                 const FilesBeingWritten& cut_short, const Report& report) {
+  for (std::size_t index = 0; index < report.collected.size(); ++index) {
+    const auto& size = report.collected[index];
+    if (!size) continue;
+    if (struct stat status{}; report.measured.leftovers > 0U &&
+                              stat(in_jail(entrance, view.collect[index]).c_str(), &status) == 0 &&
+                              cut_short.contains(status)) {
+      return Fault{Stage::produce, EINVAL,
+                   "cannot collect " + quote(launch.job.collect[index]) +
+                       " whole: a process that the job left running was still writing it; wait for "
+                       "that process in the job, or raise --grace"};
+    }
+    if (launch.job.output_keep || size->kept == size->bytes) continue;
+    return Fault{Stage::produce, EFBIG,
+                 "cannot collect " + quote(launch.job.collect[index]) +
+                     " whole: a file may have 64 MiB, and all together 256 MiB; produce it "
+                     "instead, or set output_keep to keep only its two ends"};
   }
   return Ok{};
 }

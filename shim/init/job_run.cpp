@@ -9,21 +9,19 @@
 #include "core/support/try.hpp"
 #include "core/view/planner.hpp"
 #include "shim/explain/network_hint.hpp"
+#include "shim/explain/observer.hpp"
+#include "shim/filesystem/job_outputs.hpp"
 #include "shim/filesystem/publication.hpp"
+#include "shim/filesystem/rescue.hpp"
 #include "shim/init/channel.hpp"
-#include "shim/init/exec_failure.hpp"
 #include "shim/init/job_files.hpp"
 #include "shim/init/job_watch.hpp"
+#include "shim/init/metadata_calls.hpp"
+#include "shim/init/program_start.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {
-
-void set_unless_named(std::vector<std::string>& env, const std::string& prefix,
-                      const std::string& value) {
-  const auto names_it = [&](const std::string& entry) { return entry.starts_with(prefix); };
-  if (!value.empty() && std::ranges::none_of(env, names_it)) env.push_back(prefix + value);
-}
 
 Fallible<> check_strict(const Report& report) {
   if (!report.measured.refusals.empty()) {
@@ -35,6 +33,19 @@ Fallible<> check_strict(const Report& report) {
   return Fault{Stage::strict, ENOTSUP,
                "--strict needs every default, and this jail cannot keep: " +
                    join(report.unenforced.names(), ", ") + "; see ringfence doctor"};
+}
+
+Fault interrupted_call() {
+  return {Stage::seccomp, EINTR,
+          "a signal interrupted a system call while --explain held it up, so the job's results may "
+          "be wrong; its denials stand, but run it again without --explain"};
+}
+
+Fault output_after_hangup() {
+  return {
+      Stage::produce, EIO,
+      "the end of its terminal killed a process that it left running, so its outputs may not be "
+      "whole; wait for that process in the job, or drop tty"};
 }
 
 /// A client's, for what init makes on the host in its name.
@@ -60,25 +71,29 @@ class JobRun {
         host_(cell.host),
         launch_(std::move(launch)),
         report_(report),
-        wait_(launch_.job.timeout) {}
+        wait_(launch_.job.timeout),
+        outputs_(host_.tree, host_.undo_log, host_.rescued, cell.spare_staging, view_) {}
   JobRun(const JobRun&) = delete;
   JobRun& operator=(const JobRun&) = delete;
   ~JobRun() {
     // Before the stagings go, since what is mounted in them cannot be removed.
     cell_.jail->leave_view();
+    if (trap_ != nullptr) trap_->close();
     if (cell_.gate && cell_.gate->is_open()) (void)cell_.gate->close(false);
     if (!may_keep_cgroups_) cell_.cgroups.remove();
-    if (!stagings_.empty()) cell_.spare_staging.keep(std::move(stagings_.begin()->second));
   }
 
   /// An error means that the program did not start.
   Fallible<> run(std::vector<Fd> passed) {
     if (launch_.job.explain) report_.measured.denied.emplace();
-    RF_CHECK(plan_and_open(std::move(passed)));
+    RF_CHECK(plan_the_view());
+    // Before the stream files are emptied, since it may refuse the job or wait for another.
+    RF_CHECK(outputs_.prepare(cell_.host.staging_places, launch_.job.replace_dirs,
+                              [this] { return wait_.pause(); }));
+    RF_CHECK(open_streams(std::move(passed)));
     RF_CHECK(view_.program);
     if (launch_.job.tty) RF_CHECK(streams_.add_terminal(RF_TRY(new_terminal()), launch_));
-    stagings_ =
-        RF_TRY(make_stagings(host_.tree, cell_.host.staging_places, cell_.spare_staging, view_));
+
     const bool is_reached = reaches_cgroups();
     if (is_reached) cell_.cgroups.remove();
     RF_CHECK(cell_.cgroups.prepare(*host_.cgroups, cell_.id, launch_.job));
@@ -87,7 +102,7 @@ class JobRun {
       RF_CHECK(cell_.gate->open(door_.get(), launch_, cell_.jail->take_gate_sockets(), wait_));
     entrance_ = RF_TRY(cell_.jail->prepare(
         launch_, view_,
-        {streams_.files(), streams_.captured_pipe(), stagings_, cell_.cgroups.folders(),
+        {streams_.files(), streams_.captured_pipe(), outputs_.stagings(), cell_.cgroups.folders(),
          launch_.gets_trust ? cell_.gate->trust() : std::span<const Fd>()}));
     RF_CHECK(give_files(launch_, view_, entrance_, exchange_.get()));
     *view_.program = in_jail(entrance_, *view_.program);
@@ -96,19 +111,28 @@ class JobRun {
     RF_CHECK(set_scene());
     SpawnPlan plan = RF_TRY(plan_spawn());
     if (observer_) observer_->note_program(*view_.program, plan.start);
-    const auto main = start(plan);
+    RF_CHECK(outputs_.set_old_ones_aside());
+    const auto main = start_program(host_, launch_, view_, plan, trap_, wait_);
     if (!main) {
       list_denials({});
+      RF_CHECK(outputs_.put_back(false, report_.measured.rescued));
       return main.error();
     }
     report_.measured.cwd = std::move(plan.start);
     watch(*main);
     const GateAnswer traffic = close_gate();
     list_denials(traffic.denied);
+    rescue_files();
     give_hints(traffic);
+    if (observer_ && trap_->missed_a_call() && has_succeeded()) note(interrupted_call());
     may_keep_cgroups_ = !is_reached;
     note(collect_files(host_, launch_, view_, entrance_, exchange_.get(), report_));
-    if (!stagings_.empty()) settle_stagings();
+    if (has_succeeded())
+      note(check_collected_whole(launch_, view_, entrance_, cut_short_, report_));
+    if (has_succeeded()) note(check_home_links(view_, entrance_));
+    streams_.add_files_to(stamp_);
+    if (!view_.outputs.empty()) settle_outputs();
+    report_.measured.files_stamp = stamp_.text();
     return Ok{};
   }
 
@@ -123,14 +147,19 @@ class JobRun {
   bool supervisor_is_gone() const { return supervisor_gone_; }
 
  private:
-  Fallible<> plan_and_open(std::vector<Fd> passed) {
+  Fallible<> plan_the_view() {
     const BorrowedUmask mask(launch_.umask);
     std::ranges::copy(host_.config.protect, std::back_inserter(launch_.protect));
-    view_ = RF_TRY(
-        plan_view({host_.tree.files(), cell_.host.write_history, host_.tree.base, host_.config.jail,
-                   host_.config.user_home, launch_.protect, host_.config.home()},
-                  launch_));
+    view_ = RF_TRY(plan_view({host_.tree.files(), cell_.host.write_history, host_.tree.base,
+                              host_.config.jail, host_.config.user_home, launch_.protect,
+                              host_.config.home(), host_.private_folder, host_.config.account.home},
+                             launch_));
     report_.measured.refusals = std::move(view_.refusals);
+    return Ok{};
+  }
+
+  Fallible<> open_streams(std::vector<Fd> passed) {
+    const BorrowedUmask mask(launch_.umask);
     const auto take_last = [&](Fd& place) {
       if (passed.empty()) return;
       place = std::move(passed.back());
@@ -168,16 +197,52 @@ class JobRun {
 
   bool wants_hints() const { return std::ranges::count(launch_.wanted_hints, true) > 0; }
 
-  /// Without a jail there is nothing to explain.
+  /// Such a job can move a user's only copy into scratch space.
+  bool may_move_files() const {
+    return !launch_.job.action.is_set && host_.tree.base.has_home && !view_.untrusted.empty();
+  }
+
+  void rescue_files() {
+    const auto paths =
+        scene_ && may_move_files()
+            ? paths_to_rescue(*scene_, report_.measured.started_at->time_since_epoch())
+            : std::vector<std::string>();
+    if (paths.empty()) return;
+    const auto root = open_at(AT_FDCWD, "/", O_PATH);
+    if (!root) return note(root.error());
+    auto copies =
+        rescue(host_.rescued, root->get(), paths, report_.measured.started_at->time_since_epoch());
+    if (!copies) return note(copies.error());
+    report_.measured.rescued = std::move(*copies);
+  }
+
+  bool needs_scene() const {
+    return host_.config.jail != Jail::none &&
+           (launch_.job.explain || wants_hints() || may_move_files() || host_.guards_metadata);
+  }
+
   Fallible<> set_scene() {
-    if (host_.config.jail == Jail::none || (!launch_.job.explain && !wants_hints())) return Ok{};
+    if (!needs_scene()) return Ok{};
     if (cell_.jail->own_proc() < 0) host_proc_ = RF_TRY(open_at(AT_FDCWD, "/proc", O_PATH));
     scene_.emplace(Scene{host_, launch_, view_, entrance_,
                          host_proc_ ? host_proc_.get() : cell_.jail->own_proc()});
-    if (launch_.job.explain)
-      observer_.emplace(*scene_, cell_.spec,
-                        RF_TRY(Observer::trap_for(host_, cell_.spec, launch_)));
+    if (launch_.job.explain) {
+      observer_.emplace(*scene_, cell_.spec);
+      trap_ = &watching_trap_.emplace(RF_TRY(Observer::trap_for(host_, cell_.spec, launch_)));
+    } else if (host_.guards_metadata) {
+      if (!cell_.metadata_trap)
+        cell_.metadata_trap = RF_TRY(CallTrap::create(metadata_filter(), {}));
+      trap_ = &*cell_.metadata_trap;
+    }
     return Ok{};
+  }
+
+  void answer(const seccomp_notif& notice) {
+    const int refusal = trap_->refusal_of(notice.data);
+    const bool is_ours = host_.guards_metadata && is_metadata_call(notice.data);
+    if (observer_) observer_->examine(notice, refusal != 0 && !is_ours);
+    if (is_ours) return trap_->answer_as_done(notice, make_metadata_call(*scene_, notice));
+    trap_->answer(notice, refusal);
   }
 
   GateAnswer close_gate() {
@@ -208,34 +273,14 @@ class JobRun {
       report_.hints.resize(kHintKinds);
       report_.hints[kFailureHint] = std::move(hint);
     }
-    if (observer_ && launch_.wanted_hints[kProgramHint] && observer_->trap().missed_a_call()) {
-      report_.hints.resize(kHintKinds);
-      report_.hints[kProgramHint] = kInterruptionHint;
-    }
+    if (!report_.measured.rescued.empty() && !report_.hints.empty())
+      report_.hints[kOutputHint].clear();
   }
 
   Fallible<SpawnPlan> plan_spawn() {
-    SpawnPlan spawn;
-    spawn.start = view_.start.empty() ? entrance_.home : view_.start;
-    if (!host_.tree.base.has_home && access(spawn.start.c_str(), F_OK) != 0) spawn.start = "/";
-    // A script sees in $0 the name that it was called by.
-    const std::string& name = launch_.job.argv[0];
-    const bool as_named =
-        name.find('/') != std::string::npos &&
-        (spawn.start == view_.start || normal_path(join_path(spawn.start, name)) == *view_.program);
-    spawn.program = as_named ? name : *view_.program;
-    // What explains the job needs these again.
-    spawn.argv = scene_ ? launch_.job.argv : std::move(launch_.job.argv);
-    spawn.env = scene_ ? launch_.environment : std::move(launch_.environment);
-    for (const std::string& entry : view_.variables) {
-      const std::size_t value = entry.find('=') + 1;
-      set_unless_named(spawn.env, entry.substr(0, value), entry.substr(value));
-    }
-    if (observer_) spawn.trap = &observer_->trap();
-    if (!launch_.job.action.is_set) {
-      set_unless_named(spawn.env, "HOME=", entrance_.home);
-      set_unless_named(spawn.env, "TMPDIR=", entrance_.temporary);
-    }
+    // What explains the job needs its command again.
+    SpawnPlan spawn = plan_program(host_, launch_, view_, entrance_, scene_.has_value());
+    spawn.trap = trap_;
     spawn.streams = streams_.for_program();
     spawn.descriptors = streams_.further();
     spawn.cgroups = cell_.cgroups.entrances();
@@ -253,44 +298,6 @@ class JobRun {
     spawn.drop_capabilities = host_.config.jail != Jail::none;
     spawn.die_with_parent = !host_.has_namespaces();
     return spawn;
-  }
-
-  static bool failed_with(const Fallible<Spawned>& main, int code) {
-    return !main && main.error().stage == Stage::exec && main.error().code == code;
-  }
-
-  Fallible<Spawned> spawn_when_free(SpawnPlan& plan) {
-    using namespace std::chrono_literals;
-    const Instant began = clock_now();
-    // It grows, so that a slow file system gets all the time that it needs.
-    plan.exec_patience = 50ms;
-    while (true) {
-      auto main = spawn(plan);
-      if (observer_) observer_->trap().take_listener();
-      // A fork in the caller may briefly hold a copy of the descriptor that wrote the program.
-      const bool is_busy = failed_with(main, ETXTBSY) && clock_now() - began < 250ms;
-      if (!is_busy && !failed_with(main, EINTR)) return main;
-      wait_.begin_at(began);
-      RF_CHECK(wait_.pause());
-      const Duration longer = std::min<Duration>(plan.exec_patience * 5 / 4, 20s);
-      plan.exec_patience = std::max<Duration>(wait_.within_time(longer), 5ms);
-    }
-  }
-
-  Fallible<Spawned> start(SpawnPlan& plan) {
-    auto main = spawn_when_free(plan);
-    if (failed_with(main, ENOEXEC) && is_plain_script(*view_.program)) {
-      plan.argv[0] = std::exchange(plan.program, "/bin/sh");
-      plan.argv.insert(plan.argv.begin(), plan.program);
-      main = spawn_when_free(plan);
-    }
-    if (main || main.error().stage != Stage::exec) return main;
-    if (main.error().code == ENOMEM && (launch_.job.memory || launch_.job.address_space)) {
-      return Fault{Stage::limits, EINVAL,
-                   "the memory or address_space limit is too small to start a program; a size "
-                   "without a unit is bytes, so write it as in 512M"};
-    }
-    return explain_exec_failure(host_.tree.files(), launch_, *view_.program, main.error().code);
   }
 
   void watch(const Spawned& main) {
@@ -313,15 +320,29 @@ class JobRun {
     if (launch_.job.inherit_streams && !launch_.job.action.is_set && !launch_.job.timeout &&
         !launch_.job.tty && std::ranges::any_of(streams_.for_program(), is_terminal))
       watch.tell_of_stops();
-    if (launch_.job.action.is_set) watch.keep_counters();
-    if (observer_) {
-      observer_->trap().end_handover();
-      watch.serve(*observer_);
+    if (launch_.job.action.is_set) {
+      watch.keep_counters();
+    } else {
+      watch.wait_for_leftovers(launch_.job.grace);
+    }
+    watch.call_on_sigio([this] {
+      const auto covered = cell_.jail->cover_again();
+      note(covered);
+      return static_cast<bool>(covered);
+    });
+    if (outputs_.has_any_in_place()) watch.call_every_second([this] { outputs_.note_alive(); });
+    if (trap_ != nullptr) {
+      if (watching_trap_) trap_->end_handover();
+      watch.serve(*trap_, [this](const seccomp_notif& notice) { answer(notice); });
     }
     streams_.let_go_of_passed();
     for (const Request& request : wait_.early()) watch.obey(request);
     watch.run();
     supervisor_gone_ = watch.supervisor_is_gone();
+    if (input_was_cut_off()) note(Fault{Stage::streams, EPIPE, "its supervisor died"});
+    cut_short_ = watch.cut_short();
+    if (watch.hung_up_on_a_process() && !view_.outputs.empty() && has_succeeded())
+      note(output_after_hangup());
     streams_.measure(report_);
     cell_.cgroups.measure(report_);
     if (report_.limit || report_.measured.exit_code == 0 || report_.stop != StopCause::none) return;
@@ -330,6 +351,13 @@ class JobRun {
     } else if (launch_.job.file_size && (watch.saw_file_size_signal() || filled_a_file())) {
       report_.limit = Limit::file_size;
     }
+  }
+
+  /// A supervisor that dies closes the job's stdin before its pidfd tells of the death.
+  bool input_was_cut_off() const {
+    return !view_.outputs.empty() && launch_.routes[0] == Route::descriptor &&
+           (is_exiting(host_.supervisor.process, host_.tree.root.get()) ||
+            wait_for(kSupervisorFd, POLLIN, Duration::zero()));
   }
 
   /// After the start, a fault says that what the job made is not whole. The first one counts.
@@ -346,20 +374,29 @@ class JobRun {
     return fault;
   }
 
-  void settle_stagings() {
-    const int root = host_.tree.root.get();
-    const auto written = check_granted_writes(root, stagings_);
+  bool has_succeeded() const {
+    return report_.measured.exit_code == 0 && !report_.limit && report_.stop == StopCause::none &&
+           !supervisor_gone_ && !report_.fault;
+  }
+
+  void settle_outputs() {
     cell_.jail->leave_view();
-    const bool succeeded = report_.measured.exit_code == 0 && !report_.limit &&
-                           report_.stop == StopCause::none && !supervisor_gone_;
-    // A failed job's own status says more, and the name is among the discarded.
-    if (const auto kept = keep_granted_names(root, stagings_); succeeded)
-      note(written ? kept : written);
-    report_.measured.discarded = list_discarded(root, stagings_);
-    if (!succeeded || report_.fault) return;
-    auto bytes = publish(root, stagings_, view_.outputs);
-    if (!bytes) return note(with_cure(bytes.error()));
-    report_.produced_bytes = std::move(*bytes);
+    report_.measured.discarded = list_discarded(host_.tree.root.get(), outputs_.stagings());
+    if (!report_.measured.discarded.empty() && may_move_files())
+      outputs_.rescue_discarded(report_.measured.started_at->time_since_epoch());
+    if (has_succeeded()) {
+      FilesStamp with_outputs = stamp_;
+      if (auto bytes = outputs_.publish(cut_short_, with_outputs)) {
+        report_.produced_bytes = std::move(*bytes);
+        stamp_ = std::move(with_outputs);
+      } else {
+        note(with_cure(bytes.error()));
+      }
+    }
+    // That an old output is not back matters more than any earlier fault.
+    const bool is_finished = report_.measured.exit_code == 0 && report_.stop == StopCause::none;
+    if (const auto back = outputs_.put_back(is_finished, report_.measured.rescued); !back)
+      report_.fault = back.error();
   }
 
   bool filled_a_file() const {
@@ -391,12 +428,16 @@ class JobRun {
   Fd exchange_;
   Fd door_;
   Fd given_cgroup_;
-  Stagings stagings_;
+  JobOutputs outputs_;
+  FilesBeingWritten cut_short_;
+  FilesStamp stamp_;
   bool may_keep_cgroups_ = false;
   Entrance entrance_;
   Fd host_proc_;
   std::optional<Scene> scene_;
   std::optional<Observer> observer_;
+  std::optional<CallTrap> watching_trap_;
+  CallTrap* trap_ = nullptr;
   bool supervisor_gone_ = false;
 };
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "shim/cgroup/cgroup_job.hpp"
+#include "shim/explain/call_trap.hpp"
 #include "shim/explain/hints.hpp"
 #include "shim/init/gate_link.hpp"
 #include "shim/jail/confinement.hpp"
@@ -23,6 +24,8 @@ struct InitState {
   JobCgroups cgroups;
   SpareStaging spare_staging;
   KnownPrograms known_programs;
+  /// Kept, since new sockets would look like a job's, and cost a collection.
+  std::optional<CallTrap> metadata_trap;
 };
 
 /// Takes one job from its request to its report, and leaves the cell as new if it can.

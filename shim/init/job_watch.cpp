@@ -39,12 +39,34 @@ JobWatch::JobWatch(const ProcessTree& tree, int signals, Spawned main, JobStream
       check_cpu_at_(from_now(cgroups.cpu_time_safe_for())) {
   report.measured.user = report.measured.sys = Duration::zero();
   report.measured.max_rss_bytes = 0;
+  report.measured.leftovers = 0;
+}
+
+void JobWatch::call_every_second(std::function<void()> tick) {
+  tick_ = std::move(tick);
+  tick_at_ = from_now(std::chrono::seconds(1));
+}
+
+void JobWatch::note(WatchEvent event) {
+  const WatchPhase before = std::exchange(phase_, phase_after(phase_, event));
+  if (before == WatchPhase::running && phase_ == WatchPhase::leftovers)
+    kill_leftovers_at_ = from_now(grace_.value_or(Duration::zero()));
+  if (before != WatchPhase::leftovers || phase_ == WatchPhase::leftovers) return;
+  kill_leftovers_at_.reset();
+  if (phase_ == WatchPhase::killing && grace_) count_leftovers();
+}
+
+void JobWatch::count_leftovers() {
+  tree_.signal_all({SIGSTOP}, main_.pid);
+  const std::vector<pid_t> leftovers = ProcessTree::living();
+  *report_.measured.leftovers += leftovers.size();
+  cut_short_ = FilesBeingWritten::by(leftovers);
 }
 
 void JobWatch::run() {
   while (phase_ != WatchPhase::draining) {
     wait_once();
-    if (is_due(kill_at_)) note(WatchEvent::must_kill);
+    if (is_due(kill_at_) || is_due(kill_leftovers_at_)) note(WatchEvent::must_kill);
     if (phase_ == WatchPhase::killing) tree_.kill_all(main_.pid);
   }
   assert(report_.measured.exit_code.has_value() != report_.measured.signal.has_value());
@@ -83,7 +105,8 @@ std::optional<Duration> JobWatch::patience() const {
   if (phase_ == WatchPhase::killing) return std::chrono::milliseconds(100);
   std::optional<Instant> next = kill_at_;
   const auto& terminal = streams_.terminal();
-  for (const auto other : {check_cpu_at_, terminal ? terminal->due() : std::nullopt}) {
+  for (const auto other :
+       {check_cpu_at_, kill_leftovers_at_, tick_at_, terminal ? terminal->due() : std::nullopt}) {
     if (other && (!next || *other < *next)) next = other;
   }
   if (!next) return std::nullopt;
@@ -100,17 +123,21 @@ void JobWatch::wait_once() {
                  pollfd{phase_ >= WatchPhase::killing ? -1 : cgroups_.memory_alarm(), POLLIN, 0},
                  relays[0] ? relays[0]->interest() : kNothing,
                  relays[1] ? relays[1]->interest() : kNothing,
-                 pollfd{observer_ != nullptr ? observer_->trap().descriptor() : -1, POLLIN, 0},
+                 pollfd{trap_ != nullptr ? trap_->descriptor() : -1, POLLIN, 0},
                  terminal ? terminal->interest() : kNothing};
   wait_or_exit(fds, patience());
   const auto& [child, request, supervisor, memory, out, err, call, keys] = fds;
-  if (call.revents != 0) observer_->advance(call.revents);
-
-  if (child.revents != 0) {
-    std::array<signalfd_siginfo, 8> ignored;  // NOLINT(*-member-init): filled by read
-    if (read(signals_, ignored.data(), sizeof ignored) > 0) reap();
-    if (tells_of_stops_ && phase_ == WatchPhase::running) look_for_stop();
+  if (is_due(tick_at_)) {
+    tick_();
+    tick_at_ = from_now(std::chrono::seconds(1));
   }
+  if ((call.revents & POLLIN) != 0) {
+    if (const auto notice = trap_->receive()) answer_(*notice);
+  } else if (call.revents != 0) {
+    trap_->close();
+  }
+
+  if (child.revents != 0) read_signals();
   if (out.revents != 0) relays[0]->advance();
   if (err.revents != 0) relays[1]->advance();
   // A resize that was sent before these keys comes by another way, and must not be overtaken.
@@ -127,6 +154,18 @@ void JobWatch::wait_once() {
   } else if (request.revents != 0) {
     read_request();
   }
+}
+
+void JobWatch::read_signals() {
+  std::array<signalfd_siginfo, 8> signals;  // NOLINT(*-member-init): filled by read
+  const ssize_t size = read(signals_, signals.data(), sizeof signals);
+  if (size <= 0) return;
+  for (const auto& each :
+       std::span(signals).first(static_cast<std::size_t>(size) / sizeof signals[0])) {
+    if (each.ssi_signo == SIGIO && on_sigio_ && !on_sigio_()) note(WatchEvent::must_kill);
+  }
+  reap();
+  if (tells_of_stops_ && phase_ == WatchPhase::running) look_for_stop();
 }
 
 void JobWatch::read_request() {
@@ -242,6 +281,11 @@ void JobWatch::account(pid_t pid, int status, const rusage& usage) {
     for (std::size_t index = 0; index < counts.size(); ++index)
       report_.measured.counters[std::string(kCounterNames.at(index))] +=
           static_cast<std::uint64_t>(counts.at(index));
+  }
+  if (pid != main_.pid && streams_.terminal() && WIFSIGNALED(status) &&
+      WTERMSIG(status) == SIGHUP) {
+    hung_up_on_a_process_ = true;
+    ++*report_.measured.leftovers;
   }
   // Once the main process is reaped, its number can pass to another.
   if (pid != main_.pid || report_.measured.wall) return;

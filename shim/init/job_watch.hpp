@@ -2,14 +2,16 @@
 
 #include <sys/resource.h>
 
+#include <functional>
 #include <optional>
 
 #include "core/wire/requests.hpp"
 #include "shim/cgroup/cgroup_job.hpp"
-#include "shim/explain/observer.hpp"
+#include "shim/explain/call_trap.hpp"
 #include "shim/init/spawn.hpp"
 #include "shim/init/streams.hpp"
 #include "shim/init/watch_phase.hpp"
+#include "shim/posix/open_files.hpp"
 #include "shim/posix/process_tree.hpp"
 
 namespace ringfence {
@@ -25,18 +27,33 @@ class JobWatch {
   /// For a program on the caller's terminal, which may stop itself and wait to be continued.
   void tell_of_stops() { tells_of_stops_ = true; }
   void keep_counters() { keeps_counters_ = true; }
-  void serve(Observer& observer) { observer_ = &observer; }
+  /// Otherwise what the main process leaves is killed at once, and is not counted.
+  void wait_for_leftovers(Duration grace) { grace_ = grace; }
+  /// The job is killed if it returns false.
+  void call_on_sigio(std::function<bool()> call) { on_sigio_ = std::move(call); }
+  void call_every_second(std::function<void()> tick);
+  /// `answer` is called for each system call that the trap holds up.
+  void serve(CallTrap& trap, std::function<void(const seccomp_notif&)> answer) {
+    trap_ = &trap;
+    answer_ = std::move(answer);
+  }
   void obey(const Request& request);
   void run();
   bool supervisor_is_gone() const { return supervisor_gone_; }
+  /// The main process's end sends SIGHUP to the others on its terminal, which so get no grace.
+  bool hung_up_on_a_process() const { return hung_up_on_a_process_; }
   bool saw_file_size_signal() const { return saw_file_size_signal_; }
+  /// Those that leftovers were writing when they were killed.
+  const FilesBeingWritten& cut_short() const { return cut_short_; }
 
  private:
-  void note(WatchEvent event) { phase_ = phase_after(phase_, event); }
+  void note(WatchEvent event);
+  void count_leftovers();
   void lose_supervisor();
   void pass_last_output();
   void wait_once();
   std::optional<Duration> patience() const;
+  void read_signals();
   void read_request();
   void stop(const Stop& request);
   void suspend(bool suspended);
@@ -55,12 +72,20 @@ class JobWatch {
   JobCgroups& cgroups_;
   std::optional<std::uint64_t> file_size_;
   Report& report_;
-  Observer* observer_ = nullptr;
+  CallTrap* trap_ = nullptr;
+  std::function<void(const seccomp_notif&)> answer_;
   std::optional<Instant> kill_at_;
   std::optional<Instant> check_cpu_at_;
+  std::optional<Duration> grace_;
+  std::optional<Instant> kill_leftovers_at_;
+  std::function<bool()> on_sigio_;
+  std::function<void()> tick_;
+  std::optional<Instant> tick_at_;
+  FilesBeingWritten cut_short_;
   WatchPhase phase_ = WatchPhase::running;
   bool tells_of_stops_ = false;
   bool keeps_counters_ = false;
+  bool hung_up_on_a_process_ = false;
   bool stop_arrived_ = false;
   bool supervisor_gone_ = false;
   bool saw_file_size_signal_ = false;

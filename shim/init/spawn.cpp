@@ -131,7 +131,7 @@ constexpr std::array<Step, 17> kSteps{{
     {Stage::spawn, "set a timer", limit_exec_wait},
     {Stage::spawn, "unblock signals", unblock_signals},
     {Stage::seccomp,
-     "watch the job for explain, which takes a seccomp listener that no container around it has "
+     "watch the job's calls, which takes a seccomp listener that no container around it has "
      "taken",
      set_trap},
     // Late, so that none of the set-up counts against the job.
@@ -161,7 +161,9 @@ struct Attempt {
   }
   attempt.code = errno;
   attempt.failed = step;
-  _exit(127);
+  // A trap would hold `_exit` up for init, which is asleep.
+  syscall(SYS_exit, 127);
+  __builtin_unreachable();
 }
 
 [[gnu::noinline]] pid_t start_child(const SpawnPlan& plan, char* const* argv, char* const* env,

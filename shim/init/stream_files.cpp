@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/job/keys.hpp"
+#include "core/support/command_words.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -47,6 +48,8 @@ Fallible<Fd> open_file(const Host& host, const Launch& launch, const View& view,
   const HostFiles files = host.tree.files();
   const Lookup lookup{files, view.untrusted, &host.write_history};
   const auto place = find_place(lookup, path);
+  if (place && !user_may(descriptor_of(*place), is_input ? R_OK : W_OK))
+    return os_error(Stage::streams, "open", {}, EACCES);
   if (place && place->type == FileType::pipe) return open_named_pipe(*place, lookup, is_input);
   if (place && is_input) return open_input(host, *place);
   if (place && is_protected(host, launch, *place)) {
@@ -65,6 +68,8 @@ Fallible<Fd> open_file(const Host& host, const Launch& launch, const View& view,
       target && !lookup.untrusted_above(join_path(folder.path, name))) {
     return open_file(host, launch, view, join_path(folder.path, *target), is_input, input);
   }
+  if (!user_may(descriptor_of(folder), W_OK | X_OK))
+    return os_error(Stage::streams, "open", {}, EACCES);
   return open_at(descriptor_of(folder), name, kOutput | O_CREAT | O_NOFOLLOW);
 }
 
@@ -86,7 +91,38 @@ Fault explain(std::size_t stream, const std::string& path, const Fault& cause) {
           std::move(message)};
 }
 
+bool command_names(const Host& host, const Launch& launch, const View& view, const Place& file) {
+  const std::string& start =
+      view.start.empty() || view.start == kClosedStart ? launch.job.cwd : view.start;
+  return std::ranges::any_of(possible_paths(launch.job.argv), [&](const std::string& word) {
+    std::string path = join_path(start, word);
+    if (const ViewEntry* cover = view.covering(normal_path(path));
+        cover != nullptr && cover->shows_host())
+      path = cover->host_path_of(normal_path(path));
+    const auto named = is_within(path, "/dev") || is_within(path, "/proc")
+                           ? Fault{Stage::streams, ENOENT, "it means the job's own stream"}
+                           : find_place({host.tree.files()}, path);
+    return named && named->identity == file.identity;
+  });
+}
+
 }  // namespace
+
+Fallible<> check_stream_files_are_no_inputs(const Host& host, const Launch& launch,
+                                            const View& view) {
+  for (const std::size_t stream : {1U, 2U}) {
+    const std::string& path = launch.job.*kStreamFiles.at(stream);
+    if (path.empty()) continue;
+    const auto file = find_place({host.tree.files()}, path);
+    if (file && file->type == FileType::file && command_names(host, launch, view, *file)) {
+      return explain(
+          stream, path,
+          {Stage::streams, EPERM,
+           "the command names it too, and it would be emptied first; name another file"});
+    }
+  }
+  return Ok{};
+}
 
 Fallible<Fd> open_stream_file(const Host& host, const Launch& launch, const View& view,
                               std::size_t stream, const std::string& path, int input,

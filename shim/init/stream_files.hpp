@@ -7,6 +7,10 @@
 
 namespace ringfence {
 
+/// Refuses a job whose stdout or stderr would empty a file that its command names.
+Fallible<> check_stream_files_are_no_inputs(const Host& host, const Launch& launch,
+                                            const View& view);
+
 /// Non-blocking. A named pipe for stdin may have no writer yet. `input` is the job's stdin, or -1.
 Fallible<Fd> open_stream_file(const Host& host, const Launch& launch, const View& view,
                               std::size_t stream, const std::string& path, int input,

@@ -85,6 +85,7 @@ Fallible<> JobStreams::add_relay(std::size_t stream, std::uint64_t most) {
 
 Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& view,
                             std::vector<Fd> passed, StartWait& wait) {
+  RF_CHECK(check_stream_files_are_no_inputs(host, launch, view));
   std::ranges::reverse(passed);
   for (std::size_t stream = 0; stream < slots_.size(); ++stream) {
     const Route route = launch.routes.at(stream);
@@ -176,6 +177,12 @@ std::vector<HeldRule> JobStreams::files() const {
   }
   if (terminal_) rules.push_back({terminal_->for_program(), true, true});
   return rules;
+}
+
+void JobStreams::add_files_to(FilesStamp& stamp) const {
+  for (const Slot& slot : std::span(slots_).subspan(1)) {
+    if (slot.is_named) stamp.add(slot.fd.get());
+  }
 }
 
 void JobStreams::measure(Report& report) const {

@@ -9,6 +9,7 @@
 #include "shim/init/relay.hpp"
 #include "shim/init/start_wait.hpp"
 #include "shim/jail/confinement.hpp"
+#include "shim/posix/files_stamp.hpp"
 
 namespace ringfence {
 
@@ -40,6 +41,8 @@ class JobStreams {
   std::array<std::optional<Relay>, 2>& relays() { return relays_; }
   /// Counts the streams that the supervisor does not read.
   void measure(Report& report) const;
+  /// Those that the job names for stdout and stderr.
+  void add_files_to(FilesStamp& stamp) const;
 
  private:
   struct Slot {

@@ -8,10 +8,11 @@
 namespace ringfence {
 
 enum class WatchPhase : std::uint8_t {
-  running,   ///< The main process lives, and no stop has reached it.
-  stopping,  ///< A stop has, and the whole tree has its grace.
-  killing,   ///< What is left is killed until nothing is.
-  draining,  ///< No process is left, but their output may not all have been passed on.
+  running,    ///< The main process lives, and no stop has reached it.
+  stopping,   ///< A stop has, and the whole tree has its grace.
+  leftovers,  ///< The main process has ended by itself, and those that it left have their grace.
+  killing,    ///< What is left is killed until nothing is.
+  draining,   ///< No process is left, but their output may not all have been passed on.
 };
 
 enum class WatchEvent : std::uint8_t {
@@ -24,12 +25,13 @@ enum class WatchEvent : std::uint8_t {
 constexpr WatchPhase phase_after(WatchPhase phase, WatchEvent event) {
   using enum WatchPhase;
   // clang-format off
-  constexpr std::array<std::array<WatchPhase, 4>, 4> kNext{{
-      //              main_ended  stopped   must_kill  all_ended
-      /* running  */ {killing,    stopping, killing,   draining},
-      /* stopping */ {stopping,   stopping, killing,   draining},
-      /* killing  */ {killing,    killing,  killing,   draining},
-      /* draining */ {draining,   draining, draining,  draining},
+  constexpr std::array<std::array<WatchPhase, 4>, 5> kNext{{
+      //               main_ended  stopped    must_kill  all_ended
+      /* running   */ {leftovers,  stopping,  killing,   draining},
+      /* stopping  */ {stopping,   stopping,  killing,   draining},
+      /* leftovers */ {leftovers,  leftovers, killing,   draining},
+      /* killing   */ {killing,    killing,   killing,   draining},
+      /* draining  */ {draining,   draining,  draining,  draining},
   }};
   // clang-format on
   return kNext.at(static_cast<std::size_t>(phase)).at(static_cast<std::size_t>(event));

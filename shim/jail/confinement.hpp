@@ -51,6 +51,8 @@ class Confinement {
   /// go on.
   virtual Fallible<Entrance> prepare(const Launch& launch, View& view,
                                      const JobSupplies& supplies) = 0;
+  /// Call on SIGIO while the job runs: the host may have replaced what is hidden.
+  virtual Fallible<> cover_again() { return Ok{}; }
   /// Undoes what `prepare` did for that job alone. Init no longer sees its view afterwards.
   virtual void leave_view() = 0;
   /// Removes all that the last job left. False if that cannot be shown, and the cell must end.

@@ -28,6 +28,7 @@ std::string temporary_folder() {
 }
 
 Fallible<> survey(Host& host) {
+  host.rescued = {host.tree.root.get(), "ringfence-rescued-"};
   host.cgroups.emplace(host.tree.root.get(), host.config.cgroup);
   if (host.masks_etc) RF_CHECK(host.tree.private_files.refresh(host.tree.root.get()));
   return Ok{};
@@ -49,7 +50,17 @@ Fd ownerless_etc() {
   return copy && map_owners(copy->get(), nobody->get()) ? std::move(*copy) : Fd();
 }
 
-Fallible<> prepare_namespaces(Host& host) {
+void find_places_for_outputs(Host& host, const std::string& temporary) {
+  const int root = host.tree.root.get();
+  const PrivateFolder folder(root, ".ringfence-");
+  // Before any job can, and so that there is something to hide. A job that needs it tries again.
+  if (folder.make()) host.private_folder = folder.path();
+  host.undo_log = {root, folder, host.rescued};
+  host.staging_places = {
+      root, {host.private_folder, temporary, join_path(host.config.user_home, ".cache")}};
+}
+
+Fallible<> prepare_namespaces(Host& host, const std::string& temporary) {
   Fd etc = host.tree.base.has_etc ? ownerless_etc() : Fd();
   host.masks_etc = host.tree.base.has_etc && !etc;
   RF_CHECK(enter_user_namespace());
@@ -57,6 +68,7 @@ Fallible<> prepare_namespaces(Host& host) {
   RF_CHECK(host.tree.note_own_mounts());
   host.tree.host_mounts = std::move(host.tree.own_mounts);
   RF_CHECK(survey(host));
+  find_places_for_outputs(host, temporary);
   host.is_owner_of_proc = owns_proc();
   if (host.is_owner_of_proc && host.tree.base.has_home) {
     auto owner = make_strangers_namespace();
@@ -76,6 +88,12 @@ Fallible<> prepare_without_namespaces(Host& host, const std::string& temporary) 
   if (host.config.jail == Jail::landlock) {
     host.landlock = RF_TRY(landlock_abi());
     RF_CHECK(seal_privileges());
+    host.guards_metadata = can_have_listener();
+    if (!host.guards_metadata && geteuid() == 0 && !host.config.jail_was_named) {
+      return Fault{Stage::seccomp, EBUSY,
+                   "no seccomp listener can be had here, so a job of root's could change the mode "
+                   "of any file; run as an ordinary user, or accept that with --jail landlock"};
+    }
   }
   RF_CHECK(
       checked(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), Stage::launcher, "become a subreaper"));
@@ -109,11 +127,9 @@ Fallible<std::unique_ptr<Host>> Host::prepare(Configure config, BaseView base) {
   RF_CHECK(open_root(*host));
   if (!host->has_namespaces()) {
     RF_CHECK(prepare_without_namespaces(*host, temporary));
-  } else if (auto prepared = prepare_namespaces(*host); !prepared) {
+  } else if (auto prepared = prepare_namespaces(*host, temporary); !prepared) {
     return explain_namespace_failure(prepared.error(), host->tree.root.get());
   }
-  host->staging_places = {host->tree.root.get(),
-                          {temporary, "/var/tmp", join_path(host->config.user_home, ".cache")}};
   return host;
 }
 
@@ -166,9 +182,15 @@ bool Host::has_its_folders() const {
          (!scratch || Stamp::of_access(scratch->path()).matches(scratch_access));
 }
 
+void Host::sweep_outputs() const {
+  if (!has_namespaces()) return;
+  undo_log.recover();
+  staging_places.sweep();
+}
+
 void Host::sweep() const {
   cgroups->sweep();
-  staging_places.sweep();
+  sweep_outputs();
   if (scratch)
     OwnedFolder::sweep(tree.root.get(), std::string(parent_path(scratch->path())), remove_tree);
 }

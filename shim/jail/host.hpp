@@ -10,6 +10,7 @@
 #include "shim/filesystem/owned_folder.hpp"
 #include "shim/filesystem/shared_history.hpp"
 #include "shim/filesystem/staging_places.hpp"
+#include "shim/filesystem/undo_log.hpp"
 #include "shim/jail/landlock.hpp"
 #include "shim/jail/seccomp.hpp"
 
@@ -30,6 +31,8 @@ struct Host {
   bool has_its_folders() const;
   /// Removes what crashed launchers left.
   void sweep() const;
+  /// Undoes what dead jobs left of their outputs.
+  void sweep_outputs() const;
   /// Whether a job of the `landlock` jail may make Unix sockets.
   bool allows_own_sockets() const { return landlock >= kLandlockNamedSockets; }
   bool has_namespaces() const { return config.jail == Jail::namespaces; }
@@ -42,9 +45,14 @@ struct Host {
   Fd network_owner;
   HostTree tree;
   SharedHistory write_history;
+  std::string private_folder;  ///< Only in the `namespace` jail, as are the next two.
   StagingPlaces staging_places;
+  UndoLog undo_log;
+  PrivateFolder rescued;
   int landlock = 0;  ///< The ABI in use, or 0.
   bool seccomp = false;
+  bool guards_metadata =
+      false;  ///< Init makes such changes for the job, since Landlock lets all by.
   std::optional<CgroupHost> cgroups;   ///< Set by `prepare`.
   std::optional<OwnedFolder> scratch;  ///< Where there is no mount namespace to hold a tmpfs.
   Stamp scratch_access;

@@ -7,6 +7,7 @@
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
 #include "core/view/planner.hpp"
+#include "shim/filesystem/home_links.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/jail/path_rules.hpp"
 #include "shim/jail/process_state.hpp"
@@ -47,15 +48,15 @@ class HostJail final : public Confinement {
     if (jail == Jail::none && !launch.job.hide.empty()) return cannot_enforce("hide", jail);
     if (jail == Jail::none && launch.job.net == Network::none)
       return cannot_enforce("net none", jail);
-    if (stamps_.empty()) RF_CHECK(make_scratch());
+    if (stamps_.empty() || view.home_links != home_links_) RF_CHECK(make_scratch(view));
 
     stamps_may_miss_ = std::ranges::any_of(stamps_, &Stamp::is_fresh);
 
     Entrance entrance;
     entrance.home = folders_[1];
     entrance.temporary = folders_[2];
-    entrance.unenforced.add({Feature::private_tmp, Feature::tmp_size, Feature::file_metadata,
-                             Feature::process_visibility});
+    entrance.unenforced.add({Feature::private_tmp, Feature::tmp_size, Feature::process_visibility});
+    if (!host_.guards_metadata) entrance.unenforced.add({Feature::file_metadata});
     if (jail == Jail::none) {
       entrance.unenforced.add(
           {Feature::filesystem, Feature::signals, Feature::no_capabilities, Feature::seccomp});
@@ -95,11 +96,15 @@ class HostJail final : public Confinement {
     return ProcessState::now(host_.config.jail == Jail::none ? host_.tree.root.get() : -1);
   }
 
-  Fallible<> make_scratch() {
+  Fallible<> make_scratch(const View& view) {
+    stamps_.clear();
+    rules_.reset();
     remove_tree(host_.scratch->fd(), name_);
     for (const std::string& folder : folders_) {
       RF_CHECK(checked(mkdir(folder.c_str(), S_IRWXU), Stage::scratch, "make", folder));
     }
+    home_links_ = view.home_links;
+    RF_CHECK(make_home_links(home_links_, folders_[1]));
     for (const std::string& folder : folders_) stamps_.push_back(Stamp::of(folder));
     return Ok{};
   }
@@ -108,9 +113,10 @@ class HostJail final : public Confinement {
     for (std::size_t index = 0; index < folders_.size(); ++index) {
       if (!Stamp::of(folders_[index]).matches(stamps_[index])) return false;
       // On a disk, only the change time tells of a new entry, and only from the next tick on.
-      if (index == 0 || !stamps_may_miss_) continue;
-      const auto entries = list_folder(AT_FDCWD, folders_[index], O_NOATIME);
-      if (!entries || !entries->empty()) return false;
+      const Links& links = index == 1 ? home_links_ : Links();
+      if (index > 0 && (stamps_may_miss_ || !links.empty()) &&
+          !holds_only_home_links(links, folders_[index]))
+        return false;
     }
     return true;
   }
@@ -153,6 +159,7 @@ class HostJail final : public Confinement {
   std::string name_;
   std::vector<std::string> folders_;  // The cell's own, then the job's home and TMPDIR in it.
   std::vector<Stamp> stamps_;         // Empty while the folders do not exist.
+  Links home_links_;
   std::optional<PathRules> rules_;
   bool stamps_may_miss_ = true;
   bool rules_are_for_one_job_ = false;

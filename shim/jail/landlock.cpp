@@ -44,6 +44,10 @@ std::uint64_t access_for(Rights rights) {
       return kExecute | kReadFile | kReadFolder;
     case Rights::device:
       return kReadFolder | (kFileRights & ~kExecute);
+    case Rights::connect:
+      return kReadFile | kResolveUnix;
+    case Rights::scratch:
+      return ~kResolveUnix;
     case Rights::write:
       break;
   }
@@ -62,7 +66,7 @@ Fallible<int> landlock_abi() {
   return error;
 }
 
-Fallible<Ruleset> Ruleset::create(int abi, bool own_sockets_only) {
+Fallible<Ruleset> Ruleset::create(int abi, HostSockets sockets) {
   RulesetAttributes attributes;
   attributes.files = kFirstAbiRights | (abi >= kLandlockRenames ? kRefer : 0) |
                      (abi >= kLandlockTruncation ? kTruncate : 0) |
@@ -70,8 +74,8 @@ Fallible<Ruleset> Ruleset::create(int abi, bool own_sockets_only) {
   attributes.scopes = abi >= kLandlockScopes ? kScopeAbstractSockets | kScopeSignals : 0;
   Ruleset ruleset;
   ruleset.handled_ = attributes.files;
-  // No rule gives this.
-  if (own_sockets_only) attributes.files |= kResolveUnix;
+  if (abi >= kLandlockNamedSockets && sockets != HostSockets::all) attributes.files |= kResolveUnix;
+  if (sockets == HostSockets::granted) ruleset.handled_ = attributes.files;
   ruleset.fd_ =
       RF_TRY(checked_fd(syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0),
                         Stage::landlock, "create a Landlock ruleset"));
@@ -84,7 +88,8 @@ int Ruleset::add(int fd, std::uint64_t access) const {
 }
 
 Fallible<> Ruleset::allow(int fd, Rights rights, bool is_folder) const {
-  const std::uint64_t access = access_for(rights) & (is_folder ? handled_ : kFileRights);
+  const std::uint64_t access =
+      access_for(rights) & (is_folder ? handled_ : kFileRights | kResolveUnix);
   return checked(add(fd, access), Stage::landlock, "add a Landlock rule");
 }
 

@@ -18,7 +18,11 @@ inline constexpr int kLandlockNamedSockets = 9;
 /// The kernel's Landlock ABI, or why it has none.
 Fallible<int> landlock_abi();
 
-enum class Rights : std::uint8_t { list, read, device, write };
+/// `write` is `scratch` and `connect` together.
+enum class Rights : std::uint8_t { list, read, device, connect, scratch, write };
+
+/// Which Unix sockets from outside the job it can reach by their paths.
+enum class HostSockets : std::uint8_t { all, granted, none };
 
 /// A file that the job is given open, and may open again in that direction, as /dev/stdout.
 struct HeldRule {
@@ -30,8 +34,8 @@ struct HeldRule {
 /// Denies all file access but what is allowed, as far as the ABI can.
 class Ruleset {
  public:
-  /// With `own_sockets_only`, no Unix socket from outside the job can be reached by its path.
-  static Fallible<Ruleset> create(int abi, bool own_sockets_only = false);
+  /// Before ABI 9, `sockets` has no effect.
+  static Fallible<Ruleset> create(int abi, HostSockets sockets);
 
   /// Rights on a folder hold for all beneath it.
   Fallible<> allow(int fd, Rights rights, bool is_folder) const;

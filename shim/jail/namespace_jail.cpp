@@ -1,5 +1,8 @@
+#include <algorithm>
+
 #include "core/support/try.hpp"
 #include "shim/cgroup/limits_view.hpp"
+#include "shim/filesystem/home_links.hpp"
 #include "shim/filesystem/mount_layout.hpp"
 #include "shim/filesystem/own_tree.hpp"
 #include "shim/jail/confinement.hpp"
@@ -7,8 +10,10 @@
 #include "shim/jail/ipc.hpp"
 #include "shim/jail/job_user.hpp"
 #include "shim/jail/landlock.hpp"
+#include "shim/jail/mask_watch.hpp"
 #include "shim/jail/network.hpp"
 #include "shim/jail/process_ids.hpp"
+#include "shim/jail/special_files.hpp"
 #include "shim/jail/stray_descriptors.hpp"
 #include "shim/jail/view_rules.hpp"
 #include "shim/posix/os.hpp"
@@ -35,6 +40,9 @@ class NamespaceJail final : public Confinement {
         store_(layout_.tree()),
         etc_(host.tree, host.config, spec, store_),
         limits_(host.tree, *host.cgroups, store_),
+        special_files_(host.tree, store_,
+                       {.covers_sockets = host.landlock < kLandlockNamedSockets,
+                        .is_strict = host.config.strict}),
         own_(std::move(own)),
         session_at_birth_(current_text(own_.session.get())) {}
 
@@ -54,33 +62,43 @@ class NamespaceJail final : public Confinement {
     sound_ = false;
     // Its wrapper's connection is always new.
     if (own_.strays && launch.job.action.is_set) own_.strays->note_sockets();
+    // Bazel's sandbox, and the shim on its own, let a job use any socket that it can see.
+    const bool sees_all = launch.job.action.is_set || !host_.tree.base.has_home;
+    Entrance entrance;
+    if (!sees_all) entrance.unenforced = RF_TRY(special_files_.cover_in(view));
     if (host_.tree.base.has_etc) {
       RF_CHECK(etc_.add_to(view, launch));
       if (!supplies.trust.empty()) RF_CHECK(etc_.add_trust(view, launch, supplies.trust));
       RF_CHECK(limits_.add_to(view, launch.job, supplies.cgroups));
     }
-    const std::uint64_t scratch_size = launch.job.tmp_size.value_or(kDefaultScratchSize);
-    static const View kOnlyTheBase;
-    RF_CHECK(layout_.input_sources().drop_unless_in(view));
-    RF_CHECK(layout_.apply(view.own_base ? kOnlyTheBase : view, supplies.stagings, scratch_size));
-    if (view.own_base || view.has_grafts) {
-      own_tree_.emplace(host_.tree, layout_.tree(), layout_.input_sources());
-      RF_CHECK(own_tree_->build(view, supplies.stagings, scratch_size));
+    if (auto mounted = mount(view, launch, supplies.stagings); !mounted) {
+      Fault fault = mounted.error();
+      // The host may have removed a pipe since it was found. Another cell will look again.
+      if (fault.code == ENOENT && special_files_.has_covered_any()) fault.scope = Scope::cell;
+      return fault;
     }
+    if (!sees_all)
+      entrance.unenforced.bits |=
+          RF_TRY(special_files_.check_beside_outputs(view, supplies.stagings)).bits;
+    RF_CHECK(make_home_links(view.home_links, kPrivateHome));
     ruleset_is_for_one_job_ = own_tree_ || !supplies.streams.empty();
+    const HostSockets sockets = sees_all ? HostSockets::all : HostSockets::granted;
+    if (std::exchange(sockets_, sockets) != sockets) ruleset_.reset();
     RuleGrounds grounds = ruleset_is_for_one_job_ ? RuleGrounds() : RuleGrounds::of(view, layout_);
     if (host_.landlock > 0 && (grounds != rule_grounds_ || ruleset_is_for_one_job_ || !ruleset_)) {
       ruleset_ = RF_TRY(build_ruleset(view, supplies.streams));
       rule_grounds_ = std::move(grounds);
     }
+    mask_watch_ =
+        RF_TRY(MaskWatch::begin(view, host_.tree.root.get(), layout_.tree().template_root.get()));
     RF_CHECK(own_.ids.choose_next(supplies.new_pipe));
     if (!launch.job.hostname.empty()) {
       usual_name_ = host_name();
       RF_CHECK(set_host_name(launch.job.hostname));
     }
     sound_ = true;
+    RF_CHECK(cover_again());
 
-    Entrance entrance;
     if (ruleset_) entrance.ruleset = ruleset_->fd();
     entrance.user_namespace = own_.user.get();
     if (own_tree_) entrance.given_files = own_tree_->given_files();
@@ -98,7 +116,16 @@ class NamespaceJail final : public Confinement {
     return entrance;
   }
 
+  Fallible<> cover_again() override {
+    const auto has_mounted = mask_watch_.cover_again();
+    // The layout knows nothing of such a mount.
+    if (!has_mounted || *has_mounted) sound_ = false;
+    RF_CHECK(has_mounted);
+    return Ok{};
+  }
+
   void leave_view() override {
+    mask_watch_ = {};
     if (ruleset_is_for_one_job_) ruleset_.reset();
     if (own_tree_ && !own_tree_->leave()) sound_ = false;
     own_tree_.reset();
@@ -112,6 +139,16 @@ class NamespaceJail final : public Confinement {
   }
 
  private:
+  Fallible<> mount(const View& view, const Launch& launch, Stagings& stagings) {
+    const std::uint64_t scratch_size = launch.job.tmp_size.value_or(kDefaultScratchSize);
+    static const View kOnlyTheBase;
+    RF_CHECK(layout_.input_sources().drop_unless_in(view));
+    RF_CHECK(layout_.apply(view.own_base ? kOnlyTheBase : view, stagings, scratch_size));
+    if (!view.own_base && !view.has_grafts) return Ok{};
+    own_tree_.emplace(host_.tree, layout_.tree(), layout_.input_sources());
+    return own_tree_->build(view, stagings, scratch_size);
+  }
+
   // One check for each thing that the cell keeps. Each first renews its thing, if it can and must.
 
   /// Without the filter, a job could have changed init's limits or left a keyring. It shares
@@ -154,7 +191,7 @@ class NamespaceJail final : public Confinement {
   }
 
   Fallible<Ruleset> build_ruleset(const View& view, std::span<const HeldRule> streams) {
-    Ruleset ruleset = RF_TRY(Ruleset::create(host_.landlock));
+    Ruleset ruleset = RF_TRY(Ruleset::create(host_.landlock, sockets_));
     const int root = own_tree_ ? own_tree_->root() : layout_.tree().root.get();
     RF_CHECK(allow_mounted_view(ruleset, root, host_.tree.base, view));
     if (host_.proc_access(spec_) != ProcAccess::read_only)
@@ -184,12 +221,15 @@ class NamespaceJail final : public Confinement {
   RestatedStore store_;
   EtcView etc_;
   LimitsView limits_;
+  SpecialFiles special_files_;
   std::optional<OwnTree> own_tree_;
+  MaskWatch mask_watch_;
   Namespaces own_;
   std::string session_at_birth_;
   std::optional<std::string> usual_name_;  // While a job has another.
   std::optional<Ruleset> ruleset_;
   RuleGrounds rule_grounds_;
+  HostSockets sockets_ = HostSockets::granted;
   bool ruleset_is_for_one_job_ = false;
   bool sound_ = true;
 };

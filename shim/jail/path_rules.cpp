@@ -98,7 +98,7 @@ Fallible<> PathRules::allow_system(const Host& host, Withheld withheld) {
 
 Fallible<PathRules> PathRules::build(const Host& host, const View& view) {
   PathRules rules;
-  rules.ruleset_ = RF_TRY(Ruleset::create(host.landlock, host.allows_own_sockets()));
+  rules.ruleset_ = RF_TRY(Ruleset::create(host.landlock, HostSockets::none));
   rules.summary_ = summarise(view);
   const Withheld withheld = RF_TRY(rules.withheld_by(host, view));
   RF_CHECK(rules.allow_system(host, withheld));

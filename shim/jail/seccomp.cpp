@@ -3,9 +3,12 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
+#include <array>
 #include <vector>
 
+#include "shim/jail/filter_steps.hpp"
 #include "shim/posix/os.hpp"
 
 namespace ringfence {
@@ -45,6 +48,29 @@ FilterProgram no_listener_filter() {
 }
 
 FilterProgram cpu_lock_filter() { return {std::begin(kCpuLockFilter), std::end(kCpuLockFilter)}; }
+
+FilterProgram metadata_filter() {
+  // libseccomp may not know fchmodat2, setxattrat, removexattrat and file_setattr, which have one
+  // number on every ABI. Programs fall back to the older calls.
+  constexpr std::uint32_t kWithoutX32Bit = ~0x40000000U;
+  FilterProgram filter{load_step(offsetof(seccomp_data, nr)),
+                       {BPF_ALU | BPF_AND | BPF_K, 0, 0, kWithoutX32Bit}};
+  constexpr std::array<std::uint32_t, 4> kNewer{452, 463, 466, 469};
+  filter.push_back({BPF_JMP | BPF_JGE | BPF_K, 0, 2 * kNewer.size(), kNewer[0]});
+  for (const std::uint32_t call : kNewer)
+    filter.insert(filter.end(), {skip_step(call, 0, 1), return_step(SECCOMP_RET_ERRNO | ENOSYS)});
+  filter.insert(filter.end(), std::begin(kMetadataFilter), std::end(kMetadataFilter));
+  return filter;
+}
+
+bool can_have_listener() {
+  const FilterProgram lets_all_by{return_step(SECCOMP_RET_ALLOW)};
+  const pid_t child = clone_process(0);
+  if (child == 0) _exit(load_filter(lets_all_by, SECCOMP_FILTER_FLAG_NEW_LISTENER) < 0 ? 1 : 0);
+  int status = 0;
+  // If that cannot be told now, each job finds out as it starts.
+  return child < 0 || waitpid(child, &status, __WALL) != child || status == 0;
+}
 
 FilterProgram chain_filters(FilterProgram first, const FilterProgram& second) {
   for (std::size_t at = 0; at < first.size(); ++at) {

@@ -39,11 +39,15 @@ FilterProgram landlock_jail_filter(SocketUses uses, const SupervisorIds& supervi
 
 /// For `cpus`. A filter cannot see the mask, so it refuses every change.
 FilterProgram cpu_lock_filter();
+/// Refuses every change to the mode, owner, times or attributes of a file.
+FilterProgram metadata_filter();
 /// What `first` allows is put to `second`.
 FilterProgram chain_filters(FilterProgram first, const FilterProgram& second);
 
 /// Keeps a job from listening to its own calls, and so from answering in init's place.
 FilterProgram no_listener_filter();
+/// Whether a job could be given a filter with a listener. A container may have taken the only one.
+bool can_have_listener();
 /// For a call of our own ABI that some filter denies. Otherwise empty.
 std::string_view name_of_denied_call(int number);
 

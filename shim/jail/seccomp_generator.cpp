@@ -1,5 +1,7 @@
 // Compiles the seccomp filters when Ringfence is built, so that no start pays for it.
 #include <linux/filter.h>
+#include <linux/fs.h>
+#include <linux/fsverity.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
@@ -41,6 +43,9 @@ class Filter {
                                  seccomp_syscall_resolve_name(call),
                                  static_cast<unsigned>(when.size()), when.data()));
   }
+
+  /// For one that is loaded for each job, when the kernel runs it on every call's number.
+  void use_a_search_tree() { check(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2)); }
 
   /// Of every filter so far.
   static void write_names(std::ostream& out) {
@@ -153,6 +158,25 @@ Filter cpu_lock_filter() {
   return filter;
 }
 
+/// The calls that change a file, and that Landlock does not cover.
+Filter metadata_filter() {
+  Filter filter;
+  filter.use_a_search_tree();
+  for (const char* call :
+       {"chmod",       "fchmod",       "fchmodat",         "chown",    "fchown",    "lchown",
+        "fchownat",    "chown32",      "fchown32",         "lchown32", "utime",     "utimes",
+        "futimesat",   "utimensat",    "utimensat_time64", "setxattr", "lsetxattr", "fsetxattr",
+        "removexattr", "lremovexattr", "fremovexattr"}) {
+    filter.deny(call, EPERM);
+  }
+  for (const std::uint64_t request :
+       {FS_IOC_SETFLAGS, FS_IOC32_SETFLAGS, FS_IOC_FSSETXATTR, FS_IOC_SETVERSION,
+        FS_IOC32_SETVERSION, FS_IOC_ENABLE_VERITY}) {
+    filter.deny("ioctl", EPERM, {int_is(1, request)});
+  }
+  return filter;
+}
+
 Filter landlock_filter(ringfence::SocketUses uses) {
   Filter filter = common_filter();
   if (uses.host_network) {
@@ -189,6 +213,7 @@ int main(int argc, char** argv) {
   const bool sound =
       namespace_filter().write_to(out, "kNamespaceFilter") &&
       cpu_lock_filter().write_to(out, "kCpuLockFilter") &&
+      metadata_filter().write_to(out, "kMetadataFilter") &&
       no_listener_filter().write_to(out, "kNoListenerFilter") &&
       landlock_filter({false, false}).write_to(out, "kLandlockFilter") &&
       landlock_filter({false, true}).write_to(out, "kLandlockUnixFilter") &&

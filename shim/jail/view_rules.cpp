@@ -27,7 +27,7 @@ Fallible<> allow_base(const Ruleset& ruleset, int root, const BaseView& base, co
     } else if (entry.kind == EntryKind::terminals && view.covering(path) == nullptr) {
       RF_CHECK(allow_path(ruleset, root, shared ? path : "/dev", Rights::device, true));
     } else if (entry.is_scratch() && view.covering(path) == nullptr) {
-      RF_CHECK(allow_path(ruleset, root, path, Rights::write, true));
+      RF_CHECK(allow_path(ruleset, root, path, Rights::scratch, true));
     }
   }
   for (const std::string& device : base.open_devices) {
@@ -45,8 +45,10 @@ Fallible<> allow_mounted_view(const Ruleset& ruleset, int root, const BaseView& 
   RF_CHECK(ruleset.allow(root, Rights::read, true));
   RF_CHECK(allow_base(ruleset, root, base, view));
   for (const auto& [path, entry] : view.entries) {
+    if (entry.kind == EntryKind::host && entry.source.type == FileType::other)
+      RF_CHECK(allow_path(ruleset, root, path, Rights::connect, false));
     if (!entry.takes_writes()) continue;
-    RF_CHECK(allow_path(ruleset, root, path, Rights::write,
+    RF_CHECK(allow_path(ruleset, root, path, entry.is_writable() ? Rights::write : Rights::scratch,
                         mount_point_for(entry).type == Node::Type::folder));
   }
   return Ok{};

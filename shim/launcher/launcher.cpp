@@ -91,7 +91,7 @@ class Launcher {
     }
     StrayDescriptors::release_all(host_->tree.root.get());
     host_->cgroups->remove_job(cell);
-    host_->staging_places.sweep();
+    host_->sweep_outputs();
   }
 
   /// A dead init's processes fall to this subreaper, one generation at a time.
@@ -132,6 +132,8 @@ Fallible<> serve() {
   auto host = RF_TRY(Host::prepare(std::move(*config), std::move(base)));
   RF_CHECK(host->write_history.map(received->fds[0]));
   received.reset();
+  // No job may read the half-made output of one that died.
+  if (host->has_namespaces()) host->undo_log.recover();
   Launcher(std::move(host), std::move(children)).run();
   return Ok{};
 }

@@ -102,6 +102,7 @@ Fallible<std::string> HostFiles::target_of(const Place& link) const {
 }
 
 Fallible<> HostFiles::make_folder(const Place* folder, const std::string& name) const {
+  if (!user_may(descriptor_or_root(folder), W_OK | X_OK)) return bare_reason(EACCES);
   if (mkdirat(descriptor_or_root(folder), name.c_str(), 0777) == 0 || errno == EEXIST) return Ok{};
   return bare_reason();
 }
@@ -121,6 +122,15 @@ std::string HostFiles::head_of(const Place& file) const {
 
 Fallible<Fd> open_without_links(int root, const std::string& path, int flags) {
   return checked_fd(open_direct(root, path, flags), Stage::mount, "find the mount point", path);
+}
+
+Fallible<Fd> make_folders(int root, const std::string& path, mode_t mode) {
+  auto folder = open_without_links(root, path, O_DIRECTORY);
+  if (folder || folder.error().code != ENOENT) return folder;
+  const Fd above = RF_TRY(make_folders(root, std::string(parent_path(path)), mode));
+  if (mkdirat(above.get(), std::string(last_name(path)).c_str(), mode) != 0 && errno != EEXIST)
+    return os_error(Stage::file, "make the folder", path);
+  return open_without_links(root, path, O_DIRECTORY);
 }
 
 Fallible<Fd> open_again(int root, const Place& place) {

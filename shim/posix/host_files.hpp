@@ -40,6 +40,8 @@ inline std::string from_root(const std::string& path) {
 
 /// Opens a path that holds no symlink, and fails if it does.
 Fallible<Fd> open_without_links(int root, const std::string& path, int flags = 0);
+/// The same for a folder, which is made if it is missing, along with those above it.
+Fallible<Fd> make_folders(int root, const std::string& path, mode_t mode);
 /// For a place that is no longer held. A symlink that has since come into its way is a fault.
 Fallible<Fd> open_again(int root, const Place& place);
 

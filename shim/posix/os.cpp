@@ -66,6 +66,10 @@ Fallible<> read_blocks(int fd, auto take) {
 
 }  // namespace
 
+bool user_may(int file, int mode) {
+  return access(fd_path(file).c_str(), mode) == 0 || errno != EACCES;
+}
+
 Fallible<std::string> read_all(int fd, std::size_t most) {
   std::string bytes;
   RF_CHECK(read_blocks<4096>(fd, [&](std::string_view block) -> Fallible<> {

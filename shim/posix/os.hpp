@@ -28,6 +28,9 @@ Fallible<Fd> checked_fd(long returned, Stage stage, std::string_view what,
                         std::string_view subject = {});
 
 Fallible<Fd> open_at(int folder, const std::string& path, int flags, mode_t mode = 0666);
+/// Whether the user may do this to an open file, whatever capabilities a user namespace lends us.
+/// `mode` is as for `access`.
+bool user_may(int file, int mode);
 Fallible<std::string> read_all(int fd, std::size_t most = SIZE_MAX);
 Fallible<std::string> read_file(int folder, const std::string& path);
 /// The first 4 KiB that one of the kernel's files says now. Empty if it cannot be read.

@@ -19,6 +19,7 @@ struct ProcessStatus {
   unsigned flags = 0;
   unsigned threads = 0;
   bool is_runnable = false;
+  bool is_zombie = false;
   std::string name;
 };
 
@@ -33,7 +34,9 @@ std::optional<ProcessStatus> status_of(pid_t pid, int root = AT_FDCWD) {
   const std::size_t name_at = text->find('(') + 1;
   return ProcessStatus{to_number<pid_t>(fields[1]).value_or(0),
                        to_number<unsigned>(fields[6]).value_or(0),
-                       to_number<unsigned>(fields[17]).value_or(0), fields[0] == "R",
+                       to_number<unsigned>(fields[17]).value_or(0),
+                       fields[0] == "R",
+                       fields[0] == "Z",
                        text->substr(name_at, text->rfind(')') - name_at)};
 }
 
@@ -83,8 +86,8 @@ std::optional<std::vector<pid_t>> few_others(int proc) {
   return pids;
 }
 
-void signal_descendants(int signal) {
-  // List them all first: a parent that dies of the signal takes its list of children with it.
+/// Each comes after its parent.
+std::vector<pid_t> descendants() {
   std::vector<pid_t> found{getpid()};
   std::set<pid_t> known{getpid()};
   for (std::size_t next = 0; next < found.size(); ++next) {
@@ -92,7 +95,16 @@ void signal_descendants(int signal) {
       if (known.insert(child).second) found.push_back(child);
     }
   }
-  for (const pid_t pid : std::span(found).subspan(1)) {
+  found.erase(found.begin());
+  return found;
+}
+
+void signal_descendants(int signal) {
+  // List them all first: a parent that dies of the signal takes its list of children with it.
+  const std::vector<pid_t> found = descendants();
+  std::set<pid_t> known(found.begin(), found.end());
+  known.insert(getpid());
+  for (const pid_t pid : found) {
     // The number may have passed to a stranger since, so pin the process and look again.
     const auto pidfd = open_pidfd(pid);
     const auto status = status_of(pid);
@@ -148,10 +160,10 @@ void kill_child(pid_t child) {
   kill(child, SIGKILL);
 }
 
-bool is_exiting(pid_t child) {
+bool is_exiting(pid_t process, int root) {
   constexpr unsigned kExiting = 0x4;
   constexpr unsigned kDyingOfSignal = 0x200 | 0x400;
-  const auto status = status_of(child);
+  const auto status = status_of(process, root);
   if (!status) return false;
   // A first thread may exit on its own while the others run on.
   return (status->flags & kDyingOfSignal) != 0 ||
@@ -178,6 +190,15 @@ std::vector<pid_t> ProcessTree::children() const {
   if (!children_ || lseek(children_.get(), 0, SEEK_SET) != 0) return children_of(getpid());
   const auto text = read_all(children_.get());
   return text ? parse_pids(*text) : children_of(getpid());
+}
+
+std::vector<pid_t> ProcessTree::living() {
+  std::vector<pid_t> pids = descendants();
+  std::erase_if(pids, [](pid_t pid) {
+    const auto status = status_of(pid);
+    return !status || (status->is_zombie && status->threads <= 1);
+  });
+  return pids;
 }
 
 void ProcessTree::signal_all(std::initializer_list<int> signals, pid_t group) const {

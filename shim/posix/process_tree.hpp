@@ -1,6 +1,7 @@
 // Reaches every process beneath this one.
 #pragma once
 
+#include <fcntl.h>
 #include <sys/types.h>
 
 #include <initializer_list>
@@ -23,8 +24,8 @@ std::vector<pid_t> parse_pids(std::string_view text);
 bool descends(int root, pid_t pid, pid_t ancestor);
 /// Kills a child, and its process group with it, so that a forking loop cannot keep ahead.
 void kill_child(pid_t child);
-/// Whether a child has begun to exit, though it cannot be reaped yet.
-bool is_exiting(pid_t child);
+/// Whether a process has begun to exit, though it cannot be reaped yet. `root` holds its /proc.
+bool is_exiting(pid_t process, int root = AT_FDCWD);
 /// False only if the process is known to be asleep or stopped.
 bool is_runnable(int pidfd);
 
@@ -35,6 +36,8 @@ class ProcessTree {
   explicit ProcessTree(int own_proc);
 
   std::vector<pid_t> children() const;
+  /// Those that have not ended.
+  static std::vector<pid_t> living();
   /// `group` is the process group in which most of them are.
   void signal_all(std::initializer_list<int> signals, pid_t group) const;
   /// Without a namespace this reaches one generation: call it again after each child's end.

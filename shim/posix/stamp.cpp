@@ -13,7 +13,6 @@ namespace {
 // Places among the facts.
 constexpr std::size_t kChanged = 0;
 constexpr std::size_t kWritten = 1;
-constexpr std::size_t kSize = 3;
 constexpr std::size_t kInode = 5;
 constexpr std::size_t kMode = 7;
 constexpr std::size_t kGroup = 8;
@@ -66,15 +65,11 @@ Stamp Stamp::of_access(const std::string& path) {
 }
 
 Stamp Stamp::of_last_change(int folder, const std::string& path) {
-  return without_attributes(folder, path).only({kChanged, kInode});
+  return without_attributes(folder, path).only({kChanged, kInode, kMode});
 }
 
 Stamp Stamp::of_settings(const std::string& path) {
   return without_attributes(AT_FDCWD, path).only({kChanged, kWritten, kMode, kGroup});
-}
-
-Stamp Stamp::of_content(int folder, const std::string& path) {
-  return without_attributes(folder, path).only({kWritten, kSize});
 }
 
 Stamp Stamp::only(std::initializer_list<std::size_t> facts) const {

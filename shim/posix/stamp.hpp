@@ -23,12 +23,10 @@ class Stamp {
   static Stamp of(const std::string& path);
   /// Covers only which file it is and who may do what with it.
   static Stamp of_access(const std::string& path);
-  /// Covers only which file it is and when it last changed.
+  /// Covers only which file it is, its mode, and when it last changed.
   static Stamp of_last_change(int folder, const std::string& path);
   /// Covers only what `chmod`, `chgrp` and `touch` change, and reading does not.
   static Stamp of_settings(const std::string& path);
-  /// Covers only its size and when it was last written.
-  static Stamp of_content(int folder, const std::string& path);
 
   bool matches(const Stamp& other) const { return valid_ && facts_ == other.facts_; }
   /// For a stamp made by `of`. It grows cheaper once any change would show in the times.

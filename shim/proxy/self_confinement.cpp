@@ -36,7 +36,7 @@ Fallible<std::optional<Ruleset>> rules_for_reading() {
   const auto abi = landlock_abi();
   if (!abi && is_shortage(abi.error().code)) return abi.error();
   if (!abi) return std::optional<Ruleset>();
-  Ruleset ruleset = RF_TRY(Ruleset::create(*abi));
+  Ruleset ruleset = RF_TRY(Ruleset::create(*abi, HostSockets::all));
   std::string folders = "/etc:/usr:/lib:/lib64:/nix/store:/gnu/store:" +
                         environment_variable("SSL_CERT_DIR").value_or("");
   if (const auto real = real_path("/etc/resolv.conf")) (folders += ':') += parent_path(*real);

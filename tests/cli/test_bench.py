@@ -114,7 +114,7 @@ def test_a_failed_run_is_shown_and_the_runs_so_far_are_kept(rf):
     [
         ("job", [1e-9, 1.1e-9] * 5, 3),
         ("job", [99, 100], 0),
-        ("job", [1e-12, 2e-4], 0),
+        ("job", [1e-12, 2e-4], 4),
         ("other", [1, 2], 125),
     ],
 )

@@ -1,9 +1,11 @@
 """`ringfence-client` does as `ringfence run`, through a server."""
 
+import base64
 import json
 import os
 import shutil
 import signal
+import socket
 import stat
 
 import pytest
@@ -196,3 +198,36 @@ def test_ninja_builds_the_client_through_it_beside_a_client_that_never_reads(rf)
     server.process.wait()
     compiles = [each for each in rf.records("../outside/results") if each["produced"]]
     assert len(compiles) == said.count("Building CXX") > 2
+
+
+@pytest.mark.parametrize("word, says", [("--version", "ringfence "), ("--help", "--timeout")])
+def test_help_and_version_need_no_server(rf, word, says):
+    client = rf.programs / "ringfence-client"
+    done = finish(rf.spawn([client, word], {"RINGFENCE_SERVER": "absent"}))
+    assert done.returncode == 0 and says in done.stdout
+
+
+def test_a_client_of_another_group_is_told_so(make_ringfence):
+    rf = make_ringfence(as_nobody=True, uid=1000)
+    server = SocketServer(rf)
+    rf.as_user = "setpriv --reuid 1000 --regid 1001 --clear-groups".split()
+    done = finish(server.start("--", "true"))
+    assert done.returncode == 125 and "its group" in done.stderr
+
+
+def test_a_freeze_that_comes_before_the_job_is_ready_holds(rf, sleeper):
+    server = SocketServer(rf)
+    words = "\0".join(["--result", "/dev/null", "--", *sleeper.argv, ""]).encode()
+    request = {"op": "run", "arguments_base64": base64.b64encode(words).decode()}
+    with socket.socket(socket.AF_UNIX) as link, open("/dev/null", "r+") as null:
+        link.connect(str(server.path))
+        line = json.dumps(request | {"descriptors": [0, 1, 2]}).encode() + b"\n"
+        socket.send_fds(link, [line], [null.fileno()] * 3)
+        lines = link.makefile()
+        while lines.readline().strip() != "ask":
+            pass
+        link.sendall(b"freeze\nready\n")
+        assert rf.run("--", "true").returncode == 0
+        assert all(state(pid) == "T" for pid in sleeper.alive())
+        link.sendall(b"thaw\n")
+        sleeper.await_count(1)

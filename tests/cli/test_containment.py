@@ -3,9 +3,10 @@
 import os
 import shutil
 import socket
+import subprocess
 
 import pytest
-from harness import children, ending, in_own_mounts, until
+from harness import PATIENCE, PYTHON, Server, children, ending, in_own_mounts, until
 
 pytestmark = pytest.mark.quick
 
@@ -137,12 +138,9 @@ def test_hidden_paths_and_the_results_are_withheld(jailed):
     assert [r["stdout"] for r in records] == ["open"] * 3
 
 
-def test_a_directory_that_is_not_granted_is_swapped_for_the_private_home(jailed):
-    at_home = '[ "$PWD" = "$HOME" ] && touch here'
-    jobs = [{"cwd": "/"}, {"cwd": "/tmp"}, {"cwd": jailed.env["HOME"]}, {"read_cwd": False}]
-    assert [r["exit_code"] for r in jailed.batch([{"shell": at_home, **j} for j in jobs])] == [
-        0
-    ] * 4
+def test_without_read_cwd_a_job_starts_in_its_private_home(jailed):
+    record = jailed.job(shell='[ "$PWD" = "$HOME" ] && touch here', read_cwd=False)
+    assert ending(record) == ("exited", 0)
 
 
 @pytest.mark.kernel
@@ -155,7 +153,7 @@ def test_no_symlink_that_a_job_planted_is_followed(anywhere):
     planter, *later, reader = anywhere.batch(jobs + [{"shell": ":", "read": ["out/dir"]}], "-j1")
     assert ending(planter) == ("exited", 0) and len(later) == len(uses)
     assert all("symlink beneath" in r["error"]["message"] for r in later)
-    assert "symlink beneath" in reader["refusals"][0]
+    assert "symlink beneath" in reader["error"]["message"]
     assert secret.read_text() == "s" and os.listdir(anywhere.outside) == ["secret"]
 
 
@@ -251,3 +249,79 @@ def test_an_idle_sandbox_lets_go_of_its_grants(rf):
     assert batch.stdout.readline() == b"\n"
     until(lambda: not children(children(batch.pid)[0]))
     assert batch.communicate(b"echo again\n")[0] == b"again\n"
+
+
+@pytest.mark.parametrize(
+    "keys, connects",
+    [({}, False), ({"read": "s"}, True), ({"write": "."}, True), ({"net": "host"}, False)],
+)
+def test_a_socket_can_be_used_only_by_name_or_in_a_write_grant(host, keys, connects):
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(host.dir / "s"))
+        host.own(host.dir / "s")
+        server.listen()
+        line = "import socket; socket.socket(socket.AF_UNIX).connect('s')"
+        record = host.job(argv=[PYTHON, "-c", line], **keys)
+    assert (record["exit_code"] == 0) == connects
+
+
+@pytest.mark.parametrize("blocks", [0, 1])
+def test_a_planted_link_is_not_followed_under_a_tiny_limit_on_files(rf, blocks):
+    secret = rf.write("../outside/secret", "secret")
+    jobs = [{"shell": f"ln -s {secret} data", "write": "."}, {"shell": "cat data", "read": "data"}]
+    rf.need("landlock")  # The other jail cannot even write its /etc under such a limit.
+    records = rf.use_jail("landlock").batch(
+        jobs, "-j1", under=["prlimit", f"--fsize={512 * blocks}"]
+    )
+    assert records[1]["stdout"] == "" and records[blocks]["outcome"] == "start_failed"
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("keys", [{}, {"write": "."}, {"mount": "/s:scratch"}])
+@pytest.mark.parametrize("edit", ["sed -i s/old/new/ .env", "mv .env kept; echo new > .env"])
+def test_a_hidden_file_that_the_host_replaces_is_covered_again(host, keys, edit):
+    host.write(".env", "old")
+    server = Server(host, "-j1")
+    line = "echo; read _; while test -s .env; do :; done; test -e .env && ! cat .env"
+    job = {"shell": line, "hide": ".env", "interactive": True, "timeout": PATIENCE, **keys}
+    server.send({"op": "submit", "job": job, "stream": True})
+    server.event("output")
+    subprocess.run(edit, shell=True, cwd=host.dir, check=True)
+    server.send({"op": "input", "id": "1", "data": "\n"})
+    assert ending(server.record()) == ("exited", 0)
+    assert "new" in server.run("cat .env")["stdout"]
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize(
+    "keys",
+    [{}, {"overlay": "../outside"}, {"mount": [".:/s/d", "/s:scratch"], "cwd": "/s/d"}]
+    + [{"read_cwd": False, "read": "a/b", "produce": "a/out", "cwd": "."}],
+)
+def test_a_named_pipe_in_a_read_grant_cannot_be_written(rf, keys):
+    rf.mkdir("a/b")
+    line = "read x < a/b/p; echo $x; echo leak > a/b/p; : 2> /dev/null > a/out"
+    server = Server(rf, "-j1")
+    for _ in range(2):
+        with open(os.open(rf.fifo("a/b/p"), os.O_RDWR | os.O_NONBLOCK), "r+b", 0) as pipe:
+            pipe.write(b"given\n")
+            record = server.run(line, **keys)
+            assert record["stdout"] == "given\n" and pipe.read() is None, record
+        (rf.dir / "a/b/p").unlink()
+    assert "named_pipes" not in record["unenforced"]
+
+
+def test_a_search_for_pipes_that_stops_early_says_so(rf):
+    for number in range(200):
+        rf.mkdir(f"d/{number}")
+    keys = {"shell": ":", "mount": "d:/tmp/d", "read_cwd": False}
+    assert "named_pipes" in rf.job(**keys)["unenforced"]
+    assert "named_pipes" not in str(rf.job("--strict", **keys))
+
+
+def test_a_pipe_beside_outputs_that_can_have_no_overlay_is_refused(rf):
+    rf.mkdir("m")
+    rf.fifo("p")
+    in_own_mounts(rf, f"mount -t tmpfs none {rf.dir}/m")
+    record = rf.job(shell="echo leak 1<> p; echo > out", produce="out")
+    assert record["outcome"] == "start_failed" and "named pipe" in record["error"]["message"]

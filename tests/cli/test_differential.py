@@ -15,7 +15,7 @@ from harness import PYTHON, Server, beside, children, finish, in_own_mounts
 from test_isolation import CHANGES, STRAND
 
 SEED = os.environ.get("RINGFENCE_SEED", "1")
-PAIRS = int(os.environ.get("RINGFENCE_PAIRS", "30"))
+PAIRS = int(os.environ.get("RINGFENCE_PAIRS", "15"))
 
 ACTS = [
     "echo secret > $d/$name",

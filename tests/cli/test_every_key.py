@@ -17,7 +17,7 @@ id -u; hostname; cat /proc/self/personality; stat -f -c '%b*%S' /tmp
 
 
 def job_with_every_key(rf, last_act):
-    for name in ("start/here", "granted", "shown/secret", "in"):
+    for name in ("start/here", "granted", "shown/secret", "in", "produced/file/old"):
         rf.write(name, name + "\n")
     rf.write("written")
     root = rf.mkdir("image")
@@ -40,6 +40,7 @@ def job_with_every_key(rf, last_act):
         "tools": True,
         "explain": True,
         "produce": ["produced/file"],
+        "replace_dirs": True,
         "mount": ["granted:/mounted"],
         "overlay": ["shown"],
         "root": str(root),

@@ -1,5 +1,6 @@
 """`explain` names what the sandbox withheld and the host would have allowed, and nothing else."""
 
+import json
 import os
 import shlex
 import socket
@@ -195,12 +196,12 @@ signal.setitimer(signal.ITIMER_REAL, 0)
 open("/dev/null")"""
 
 
-def test_a_call_that_watching_let_a_signal_interrupt_is_told_of(jailed):
-    assert "EINTR" not in jailed.run("--explain", "cat", "/dev/null").stderr
+def test_a_call_that_watching_let_a_signal_interrupt_is_no_success(jailed):
+    assert jailed.run("--explain", "cat", "/dev/null").returncode == 0
     done = jailed.run("--explain", PYTHON, "-c", INTERRUPTED)
     if done.stdout == "False\n":
         pytest.skip("this kernel interrupted no call")
-    assert "EINTR" in done.stderr
+    assert done.returncode == 125 and "without --explain" in done.stderr
 
 
 def test_batch_and_bench_print_each_denial_once(rf):
@@ -298,3 +299,26 @@ def test_nothing_blames_the_sandbox_for_what_fails_outside_too(anyone_jailed):
         assert "hint" not in said and said.count("ringfence: ") <= 1, said
         said = rf.run("--explain", "--", *argv).stderr
         assert said.endswith("ringfence: nothing was denied\n"), said
+
+
+@pytest.mark.parametrize(
+    "line, keys, target, cure",
+    [
+        ("ln in/a out/a", {"produce": "out/a"}, "WORK/out/a", "--write WORK"),
+        ("perl -e 'exit !rename qq(in), qq(d)'", {"overlay": "."}, "WORK/in", "--write WORK"),
+        ("cat /s/a /s/b", {"mount": "in/a:/s/a"}, "WORK/in/b", "--mount WORK/in/b:/s/b"),
+        (
+            f"{PYTHON} -Ic 'import socket; socket.create_server((\"127.0.0.1\", 8123))'",
+            {"allow": "localhost:8123"},
+            "bind to port 8123, which an --allow rule takes",
+            None,
+        ),
+    ],
+)
+def test_a_failure_that_the_sandbox_caused_is_named(rf, line, keys, target, cure):
+    rf.write("in/a")
+    rf.write("in/b")
+    record = rf.job(shell=line, explain=True, **keys)
+    denied = json.loads(json.dumps(record["denied"]).replace(str(rf.dir), "WORK"))
+    assert record["exit_code"] == 1
+    assert (target, cure) in [(each["target"], each["cure"]) for each in denied]

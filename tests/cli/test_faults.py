@@ -36,11 +36,12 @@ def attempts(rf, jobs, code):
         "-",
     ]
     inject = BUILD / "tests/inject"
+    batch = ["batch", "-j1", "--grace", 0, "--json", "jobs"]
     failed = 0
     # Counted by name: among all calls, a call's place shifts with how the processes interleave.
     for call in subprocess.check_output([inject], text=True).split():
         for nth in itertools.count(1):
-            done = rf("batch", "-j1", "--json", "jobs", under=[*small_etc, inject, call, nth, code])
+            done = rf(*batch, under=[*small_etc, inject, call, nth, code])
             yield f"{call} {nth}: {done.stderr}", done
             if done.stderr.endswith("injected nothing\n"):
                 break

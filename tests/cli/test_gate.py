@@ -96,3 +96,26 @@ def test_unmeasured_commands_of_one_name_differ_by_their_parameters(rf):
     rf("bench", "-N", "-r2", "-n", "x", "-L", "v", "a,b", "--export-json", "j", "false {v}")
     unmeasured = json.loads(rf.read("j"))["unmeasured"]
     assert [each["parameters"] for each in unmeasured] == [{"v": "a"}, {"v": "b"}]
+
+
+@pytest.mark.parametrize("against", ["reference", "baseline"])
+def test_a_command_that_ends_otherwise_does_not_pass(rf, against):
+    rf("bench", "-N", "-r4", "-n", "new", "--export-json", "base", SMALL)
+    other = SMALL if against == "reference" else "base"
+    done = rf(*GATE, "-i", f"--{against}", other, "--export-json", "j", "-n", "new", "false")
+    assert (done.returncode, json.loads(rf.read("j"))["verdict"]) == (1, "incomplete")
+    assert "it exited 1" in done.stderr
+
+
+@pytest.mark.parametrize("sizes, status", [([1, 40], 4), ([1, 120], 0)])
+def test_an_undecided_gate_fails_if_its_estimate_is_too_high(rf, sizes, status):
+    result = {"command": "new", "memory_usage_byte": [size << 20 for size in sizes]}
+    rf.write("base", json.dumps({"results": [result]}))
+    done = rf(*GATE, "--baseline", "base", "-n", "new", LARGE)
+    assert done.returncode == status and "undecided" in done.stdout
+
+
+def test_runs_and_hooks_know_their_iteration(rf):
+    line = "echo $HYPERFINE_ITERATION >> log"
+    assert rf("bench", "-w1", "-r2", "--write", ".", "-p", line, line).returncode == 0
+    assert rf.read("log").split()[-6:] == ["warmup-0", "warmup-0", "0", "0", "1", "1"]

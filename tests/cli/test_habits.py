@@ -110,9 +110,10 @@ def test_halt_stops_where_parallel_does(rf, halt, codes):
 
 def test_a_resumed_search_that_had_succeeded_runs_nothing(rf):
     words = ["-j1", "--halt", "now,success=1", "--results", "r", "--resume", "--shell-line"]
-    for said in ("1\n0\n", ""):
+    for _ in range(2):
         done = rf("batch", *words, "echo {}; exit {}", ":::", 1, 0, 2)
-        assert (done.returncode, done.stdout) == (0, said)
+        assert (done.returncode, done.stdout) == (0, "1\n0\n")
+    assert [record["attempt"] for record in rf.records("r") if record["started_at"]] == [1, 1]
 
 
 def test_delay_keeps_starts_apart(rf):
@@ -202,11 +203,11 @@ def test_a_long_help_opens_with_a_few_options(rf, command):
     + ["[[ 1 -lt $(echo 1|cat)+{} ]]", "[[ ( {} -gt 1 ) ]]", "echo $([[ {} -gt 1 ]])"]
     + ["a[1 + {}]=1", "a=(x\n[{}]=1)", "unset a[{}]"],
 )
-def test_where_bash_would_evaluate_an_item_it_must_be_an_integer(rf, line):
+def test_where_bash_would_evaluate_an_item_it_must_be_plain(rf, line):
     words = ["batch", "--shell", "bash", "--shell-line", line, ":::"]
     assert rf(*words, 2).returncode == 0
     done = rf(*words, "a[$(echo ran >&2)]")
-    assert done.returncode == 125 and "no integer" in done.stderr
+    assert done.returncode == 125 and ("no integer" in done.stderr or "for code" in done.stderr)
 
 
 @pytest.mark.parametrize(

@@ -47,10 +47,10 @@ def test_a_python_without_its_venv(jailed):
 
 def test_output_left_in_the_private_home(jailed):
     rf = jailed
-    words = ["--shell-line", "echo {} > {}.out", ":::", "a", "b", "c"]
+    words = ["--no-read-cwd", "--shell-line", "echo {} > {}.out", ":::", "a", "b", "c"]
     done = rf("batch", *words, cwd=rf.dir.parent)
     assert done.returncode == 0 and ".out' vanished" in done.stderr
-    again = rf("batch", "-j1", *cure(rf("batch", *words[:4], cwd=rf.dir.parent)), *words[:4],
+    again = rf("batch", "-j1", *cure(rf("batch", *words[:5], cwd=rf.dir.parent)), *words[:5],
                cwd=rf.dir.parent)
     assert (len(hints(done)), again.stderr, rf.read("../a.out")) == (1, "", "a\n")
 
@@ -180,3 +180,8 @@ def test_a_process_pool_in_the_landlock_jail(anyone):
     rf.use_jail("landlock")
     assert cure(rf.run(*command)) == ["--write", "/dev/shm"]
     assert rf.run("--write", "/dev/shm", *command).stdout == "1\n"
+
+
+def test_a_line_for_another_shell_gets_hints_too(rf):
+    secret = rf.write(rf.outside / "secret")
+    assert f"--read {secret}" in rf("batch", "--shell", "bash", input=f"cat {secret}").stderr

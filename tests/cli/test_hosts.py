@@ -19,7 +19,7 @@ def test_the_example_runs_contained_without_io_uring_clone3_or_namespaces(make_r
         assert [r["outcome"] for r in records] == ["exited", "signaled", "timed_out", "exited"]
         assert {r["jail"] for r in records} == {"landlock"}
         assert "denied" in records[3]["stderr"] and os.listdir(rf.dir) == ["first-batch.jsonl"]
-        assert done.stderr.count("\n") == 1 and "weaker landlock jail" in done.stderr
+        assert done.stderr.count("weaker landlock jail") == 1
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_a_fallback_is_stated(host, lacking, jail, unenforced):
     for record in records:
         assert (record["jail"], record["exit_code"]) == (jail, 1)
         assert unenforced in record["unenforced"] and unenforced not in record["enforced"]
-    assert done.stderr.count("\n") == 1
+    assert done.stderr.splitlines()[1].startswith("ringfence: 2 of 2 jobs failed")
     assert host.run("--strict", "true", under=host.without(lacking)).returncode == 125
 
 
@@ -83,6 +83,7 @@ def test_doctor_agrees_with_the_tests_own_probes(host):
 
 @pytest.mark.each_backend
 @pytest.mark.load
+@pytest.mark.one_user
 def test_out_of_descriptors_jobs_wait_their_turn(anywhere):
     count = 2000 if anywhere.jail == "namespace" else 300
     anywhere.write("jobs", "echo x\n" * count)

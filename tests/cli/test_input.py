@@ -135,3 +135,9 @@ def test_shards_are_even_and_keep_ids_and_keys(rf):
     assert list(map(len, shards)) == [4, 3, 3]
     assert {(r["seq"], r["id"], r["key"]) for shard in shards for r in shard} == whole
     assert rf("batch", "--shard", "0/3", "jobs").returncode == 125
+
+
+@pytest.mark.parametrize("value", ["NaN", "-Infinity"])
+def test_what_python_writes_for_no_number_is_named(rf, value):
+    rf.write("jobs", f'{{"shell": "true", "timeout": {value}}}\n')
+    assert "NaN or Infinity" in rf("batch", "jobs").stderr

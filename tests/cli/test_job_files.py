@@ -26,7 +26,7 @@ def test_files_go_in_and_come_back_with_no_host_folder(anyone_anywhere):
         "dir": None,
         "none": None,
     }, record
-    assert server.run("ls -A $HOME")["stdout"] == "" and os.listdir(rf.dir) == []
+    assert server.run("ls -A $HOME", read_cwd=False)["stdout"] == "" and os.listdir(rf.dir) == []
 
 
 def test_such_a_job_starts_at_home_and_cannot_read_the_callers_folder(anyone_jailed):
@@ -195,3 +195,10 @@ def test_the_commands_say_when_what_is_collected_is_kept_nowhere(rf):
     done = rf.sh("false", "--collect", "a")
     assert "--result" in done.stderr and "--cwd ." in done.stderr
     assert rf("batch", "--collect", "a", input="true\ntrue\n").stderr.count("--json") == 1
+
+
+def test_a_collected_file_comes_back_whole_or_the_job_fails(rf):
+    line = "head -c {} /dev/zero | tr '\\0' x > f"
+    whole, too_large = rf.batch([{"shell": line.format(n), "collect": "f"} for n in ("2M", "65M")])
+    assert whole["files"]["f"] == {"text": "x" * (2 << 20), "bytes": 2 << 20, "truncated": False}
+    assert too_large["outcome"] == "output_failed" and "64 MiB" in too_large["error"]["message"]

@@ -50,7 +50,7 @@ def test_mounts_take_placeholders_and_an_items_colon_stays_text(rf):
 
 
 @pytest.mark.parametrize("access", ["read", "write", "overlay"])
-def test_a_mount_needs_no_point_and_makes_none_on_the_host(anyone, access):
+def test_a_mount_needs_no_point_and_leaves_none_on_the_host(anyone, access):
     rf = anyone
     rf.write("a/sub/old", "old ")
     (rf.dir / "a/link").symlink_to("sub/old")
@@ -59,10 +59,10 @@ def test_a_mount_needs_no_point_and_makes_none_on_the_host(anyone, access):
     line = (
         "cat /src/link"
         + "".join(f" {place}/f" for place in places)
-        + "; touch /src/sub/deep/x || ls /etc/passwd"
+        + "; touch /src/sub/deep/x && rm /src/sub/deep/x || echo refused"
     )
     mounts = [f"b:{place}" for place in places] + [f"a:/src:{access}"]
-    assert output(rf, line, mount=mounts) == "old " + "new " * 5 + "/etc/passwd\n"
+    assert output(rf, line, mount=mounts) == "old " + "new " * 5 + "refused\n" * (access != "write")
     assert names(rf.dir / "a") == ["link", "sub", "sub/old"]
 
 
@@ -322,7 +322,8 @@ def test_an_item_that_is_only_mounted_tells_jobs_apart(rf):
         rf.write(name, name)
     words = ["--results", "../r", "--resume", "--mount", "{}:/in", "--shell-line", ": {#}; cat /in"]
     assert rf("batch", "-k", *words, ":::", "a", "b").stdout == "ab"
-    assert rf("batch", "-k", *words, ":::", "c", "b").stdout == "c"
+    assert rf("batch", "-k", *words, ":::", "c", "b").stdout == "cb"
+    assert len(rf.records("../r")) == 3
 
 
 @pytest.mark.parametrize("access", ["read", "write"])
@@ -343,3 +344,11 @@ def test_mounts_on_the_hosts_own_names_follow_the_host_from_job_to_job(rf, acces
     (rf.dir / "to/c").rename(rf.dir / "to/z")
     rf.write("to/c", "-")
     assert [seen(names), seen("")] == ["Abcde-", "-+----"]
+
+
+def test_a_root_keeps_what_lies_beside_the_jobs_own_folders(rf):
+    root = make_root(rf)
+    rf.write(root / "var/lib/x", "in the image\n")
+    rf.write(root / "var/tmp/stale")
+    line = "cat /var/lib/x; echo > /var/tmp/new; ls /var/tmp"
+    assert output(rf, line, root=str(root)) == "in the image\nnew\n"

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 from harness import BUILD, PATIENCE, Server, ending, kill_child, parse_lines, read_proc
@@ -126,3 +127,21 @@ def test_whichever_call_fails_only_what_is_allowed_is_reached(net):
             if done.stderr.endswith("injected nothing\n"):
                 break
     assert set(server.seen) == {"GET /a", "GET /c"}
+
+
+@pytest.mark.parametrize("way", ["option", "file", "variable"])
+def test_an_upstream_password_shows_neither_in_ps_nor_to_a_job(rf, way):
+    def given(url):
+        rf.write("../url", url + "\r\n")
+        words = {"option": ["--upstream-proxy", url], "file": ["--upstream-proxy-file", "../url"]}
+        return words.get(way, []), {"RINGFENCE_UPSTREAM_PROXY": url} if way == "variable" else {}
+
+    words, env = given("ftp://me:hunter2@localhost:1")
+    refused = rf.run(*words, "--", "true", env=env)
+    assert refused.returncode == 125 and "hunter2" not in refused.stderr
+    words, env = given("http://me:hunter2@localhost:1")
+    job = rf.start("run", *words, "--inherit-env", "--", "sh", "-c", "echo; env; cat", env=env)
+    job.stdout.readline()
+    assert "hunter2" not in Path(f"/proc/{job.pid}/cmdline").read_text()
+    job.stdin.close()
+    assert b"hunter2" not in job.stdout.read()

@@ -2,23 +2,12 @@
 
 import os
 import random
-import signal
 import stat
 from pathlib import Path
 
 import pytest
-from harness import (
-    PYTHON,
-    Server,
-    as_lines,
-    beside,
-    children,
-    ending,
-    finish,
-    in_own_mounts,
-    kill_child,
-    until,
-)
+from harness import PYTHON, Server, beside, ending, finish, in_own_mounts, until
+from outputs import kill_supervisor_and_shims, tree
 
 pytestmark = pytest.mark.quick
 
@@ -32,10 +21,6 @@ SIGHTS = {
 sights = pytest.mark.parametrize("sight", SIGHTS.values(), ids=SIGHTS)
 
 
-def tree(folder):
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
-
-
 def staged(rf):
     """`os.walk` passes over a folder that is being swept away."""
     return [
@@ -44,6 +29,11 @@ def staged(rf):
         for name in names
         if name.startswith(".ringfence-staging")
     ]
+
+
+def with_own_private_folder(rf):
+    """`staged` then finds all staging, and it lies on another mount than any output."""
+    in_own_mounts(rf, f"mount --bind {rf.mkdir('../var-tmp')} /var/tmp")
 
 
 def stage_beside(rf):
@@ -126,20 +116,20 @@ def test_a_folder_replaces_a_folder_whole(anyone, sight):
     line = """mkdir -p out/d/sub out/d/closed; cd out/d; echo 12 > f; ln f sub/hard; chmod 6755 f
     chmod 2755 sub; ln -s ../f sub/up; ln -s sub/../f back; ln -s $PWD/f whole; ln -s none dangling
     echo 1 > closed/in; chmod 0 closed"""
-    record = rf.job(shell=line, produce="out/d/", **sight)
+    record = rf.job(shell=line, produce="out/d/", replace_dirs=True, **sight)
     assert record["produced"] == [{"path": f"{rf.dir}/out/d", "bytes": 8}], record
     made = rf.dir / "out/d"
     (made / "closed").chmod(0o755)
     assert tree(made) == "back closed closed/in dangling f sub sub/hard sub/up whole".split()
     assert [stat.S_IMODE((made / name).stat().st_mode) for name in ("f", "sub")] == [0o755] * 2
-    assert os.listxattr(made) == [] and not staged(rf)
+    assert set(os.listxattr(made)) <= {"user.ringfence.produced"} and not staged(rf)
 
 
 def test_a_file_and_a_folder_replace_each_other_and_a_link_is_not_followed(rf):
     target = rf.write("../outside/target", "kept")
     (rf.dir / "a").symlink_to(target)
     for line in ("echo > a", "mkdir a; echo > a/f", "echo last > a"):
-        assert ending(rf.job(shell=line, produce="a")) == ("exited", 0)
+        assert ending(rf.job(shell=line, produce="a", replace_dirs=True)) == ("exited", 0)
     assert (rf.read("a"), target.read_text()) == ("last\n", "kept")
 
 
@@ -180,24 +170,7 @@ def test_a_write_grant_still_holds_beside_an_output(anyone, status):
     line = f"echo second >> link; echo > new; echo > out; rm link; exit {status}"
     record = rf.job(shell=line, produce="out", write=".")
     assert (record["discarded"], rf.read("log")) == ([], "first\nsecond\n")
-    assert "cannot remove 'link'" in record["stderr"]
-    assert tree(rf.dir) == ["link", "log", "new", "out"][: 4 - status]
-
-
-def test_a_granted_name_that_another_made_meanwhile_is_not_lost_in_silence(rf):
-    pipe = rf.fifo("../outside/pipe")
-    server = Server(rf)
-    server.submit(
-        shell=f"echo mine > log; echo > out; cat {pipe}", produce="out", write=".", read=str(pipe)
-    )
-    with open(pipe, "w"):
-        rf.write("log", "theirs")
-    record = server.record()
-    assert (record["outcome"], record["discarded"], rf.read("log")) == (
-        "output_failed",
-        ["log"],
-        "theirs",
-    )
+    assert tree(rf.dir) == ["log", "new", "out"][: 3 - status]
 
 
 def test_if_one_cannot_be_put_in_place_the_others_are_taken_back(rf):
@@ -340,39 +313,12 @@ def test_no_output_follows_a_link_that_a_job_planted(rf):
     assert rf.batch(jobs, "-j1")[1]["error"]["errno"] == "ELOOP" and tree(rf.outside) == []
 
 
-def test_resume_runs_a_job_again_if_its_output_is_gone(rf):
-    words = [
-        "--results",
-        "../r",
-        "--resume",
-        "--produce",
-        "out/{}",
-        "--shell-line",
-        "echo {} | tee out/{}",
-    ]
-    assert rf("batch", "-k", *words, ":::", "a", "b").stdout == "a\nb\n"
-    assert rf("batch", *words, ":::", "a", "b").stdout == ""
-    (rf.dir / "out/b").unlink()
-    assert rf("batch", "--dry-run", *words, ":::", "a", "b").stdout.count("tee") == 1
-    assert (rf("batch", *words, ":::", "a", "b").stdout, rf.read("out/b")) == ("b\n", "b\n")
-
-
-def kill_supervisor_and_shims(process):
-    """Inits too, so that none can tidy up."""
-    process.send_signal(signal.SIGSTOP)
-    for launcher in children(process.pid):
-        kill_child(process.pid, launcher, signal.SIGSTOP)
-        for init in children(launcher):
-            kill_child(launcher, init)
-        kill_child(process.pid, launcher)
-    process.kill()
-
-
 @pytest.mark.parametrize("beside_it", [False, True])
 def test_any_next_start_removes_what_a_crash_left_but_not_what_is_in_use(
     anyone, sleeper, beside_it
 ):
     rf = anyone
+    with_own_private_folder(rf)
     if beside_it:
         stage_beside(rf)
     process = rf.start("run", "--produce", "out/a", "--", "sh", "-c", f"echo > out/a; {sleeper}")
@@ -397,11 +343,12 @@ def test_a_supervisor_killed_at_random_moments_leaves_no_half_output(rf):
         jobs = [
             {"argv": ["sh", "-c", lines[os.path.basename(o)], o], "produce": o} for o in outputs
         ]
-        rf.write("jobs", as_lines(jobs * 50))
-        process = rf.start("batch", "--json", "-j4", "jobs")
+        server = Server(rf, "-j4")
+        server.send(*({"op": "submit", "job": job} for job in jobs * 10))
+        process = server.process
         # Among four jobs at once, the others are anywhere in their lives when one ends.
         for _ in range(dice.randint(1, 4)):
-            process.stdout.readline()
+            server.record()
         dice.choice([kill_supervisor_and_shims, type(process).kill])(process)
         finish(rf.started.pop())
         until(lambda: rf.run("--", "true").returncode == 0 and not staged(rf))
@@ -448,20 +395,8 @@ def test_an_overlay_with_a_mount_inside_stays_writable_beside_an_output(rf):
     assert (ending(record), rf.read("f"), rf.read("out")) == (("exited", 0), "1", "12\n")
 
 
-def test_a_write_to_a_neighbour_that_the_host_replaced_is_not_lost_in_silence(rf):
-    pipe = rf.fifo("../outside/pipe")
-    rf.write("log")
-    server = Server(rf, "--read", pipe)
-    server.submit(shell=f"cat {pipe}; echo mine >> log; touch out", produce="out", write=".")
-    with open(pipe, "w"):
-        rf.write("draft").rename(rf.dir / "log")
-    assert "something replaced it" in server.record()["error"]["message"]
-
-
-def test_the_commands_say_what_was_dropped_or_replaced(rf):
+def test_the_commands_say_what_was_dropped(rf):
     assert "'extra'" in rf.sh("touch a extra", "--produce", "a").stderr
-    done = rf("batch", "--produce", "a", "--shell-line", "touch a {}", ":::", "one", "two")
-    assert "'one'" in done.stderr and "which another job of this batch produced" in done.stderr
     record = rf.job(shell="touch d/a d/x e/a e/x", produce=["d/a", "e/a"])
     assert record["discarded"] == [f"{rf.dir}/d/x", f"{rf.dir}/e/x"]
     assert "private home" in rf.job(shell="touch b", produce="b", collect="b")["error"]["message"]

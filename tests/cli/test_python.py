@@ -183,3 +183,63 @@ def test_the_interactive_judge(rf, step, verdict):
     caller = {"PYTHONPATH": PACKAGE, "PATH": f"{rf.programs}:/usr/bin"}
     judge = rf.spawn([PYTHON, SOURCE / "tools/examples/interactive_judge.py", *lines], env=caller)
     assert finish(judge).stdout == verdict + "\n"
+
+
+def test_map_adds_a_jobs_lists_to_the_shared_ones(rf, where):
+    for name in ("answers", "x"):
+        rf.write(f"here/{name}", "secret")
+    job = {"shell": "cat answers x; echo $A$B", "hide": ["x"], "env": {"B": "b"}}
+    with ringfence.Supervisor(**where) as supervisor:
+        (record,) = supervisor.map([job], hide="answers", env={"A": "a"}, read_cwd=True)
+    assert record.stdout == "ab\n"
+
+
+@pytest.mark.parametrize("bad", [{"shel": "true"}, {"shell": object()}, None])
+def test_a_bad_job_in_map_is_named_after_the_earlier_records(where, bad):
+    with ringfence.Supervisor(**where) as supervisor:
+        records = supervisor.map(["true", bad, "true"])
+        assert next(records).succeeded
+        with pytest.raises(ringfence.RequestError, match="job 2"):
+            next(records)
+
+
+def test_bytes_are_a_file_and_a_timedelta_is_an_option(rf):
+    with ringfence.Supervisor(program=rf.path, timeout=timedelta(days=1)) as supervisor:
+        record = supervisor.run(["cat", "f"], files={"f": b"\xff\0"})
+    assert (record.stdout_data, record.limits) == (b"\xff\0", {"timeout": 86400})
+
+
+AFTER_FORK = """import os, sys, ringfence
+with ringfence.Supervisor(program=sys.argv[1]) as supervisor:
+    if os.fork() == 0:
+        try:
+            supervisor.submit(shell="echo child")
+        except ringfence.Error as error:
+            sys.exit(str(error))
+        os._exit(0)
+    os.wait()
+    print(supervisor.run(shell="echo parent").stdout, end="")
+"""
+
+
+def test_a_forked_child_cannot_use_or_close_its_parents_supervisor(rf):
+    done = finish(rf.spawn([PYTHON, "-Bc", AFTER_FORK, rf.path], {"PYTHONPATH": PACKAGE}))
+    assert done.stdout == "parent\n" and "after fork" in done.stderr
+
+
+def test_a_blocked_write_holds_up_no_other_jobs(rf):
+    async def talk():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        async with ringfence.AsyncSupervisor(program=rf.path, jobs=2) as supervisor:
+            deaf = supervisor.submit(["sleep", "1000"], interactive=True)
+            blocked = asyncio.create_task(deaf.write(bytes(8 << 20)))
+            await asyncio.sleep(0)
+            job = supervisor.submit(["head", "-n1"], interactive=True)
+            try:
+                await asyncio.wait_for(job.write("heard\n"), PATIENCE)
+            finally:
+                deaf.stop()
+            await blocked
+            return (await job).stdout
+
+    assert asyncio.run(talk()) == "heard\n"

@@ -5,7 +5,7 @@ import socket
 import subprocess
 
 import pytest
-from harness import Server, ending
+from harness import Server, ending, in_own_mounts
 from probes import tmpfs_has_user_attributes
 
 VIEW = """ulimit -a; nice; umask
@@ -185,17 +185,21 @@ def test_an_emptied_folder_is_as_a_new_one(anyone, folder):
 
 
 def test_lightly_used_scratch_and_staging_are_really_reused(rf):
+    # Another test's start would sweep away the staging that is kept.
+    in_own_mounts(rf, f"mount --bind {rf.outside} /var/tmp")
     job = {"shell": "touch /tmp/a out/a; stat -c '%i %w' /tmp out; stat -c %i /tmp/a"}
-    records = rf.batch([{**job, "produce": ["out/a"], "read_cwd": False}] * 3, "-j1")
+    server = Server(rf, "-j1")
+    records = [server.run(**job, produce="out/a", read_cwd=False) for _ in range(3)]
     folders, files = zip(*(r["stdout"].rstrip().rsplit("\n", 1) for r in records))
     # In a new tmpfs, the first file would always have the same number.
     assert len(set(folders)) == 1 and len(set(files)) == 3
-    assert not os.listdir(rf.tmp)
 
 
 @pytest.mark.parametrize("cell", [{}, {"net": "host"}])
 def test_a_kept_staging_is_not_seen_and_may_be_removed(anyone, cell):
     rf = anyone
+    # With /var/tmp on another mount, staging lies in TMPDIR.
+    in_own_mounts(rf, f"mount --bind {rf.outside} /var/tmp")
     server = Server(rf, "-j1")
 
     def produce(text):

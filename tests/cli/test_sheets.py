@@ -15,7 +15,7 @@ def parted_by(mark):
 
 def jobs_of(rf, sheet, *words):
     rf.write("s", sheet)
-    done = rf("batch", "--dry-run", "--json", "--sheet", "s", *words)
+    done = rf("batch", "--dry-run", "--json", "--header", "--sheet", "s", *words)
     assert done.returncode == 0 and ("{" not in "".join(words) or done.stderr == ""), done.stderr
     return parse_lines(done.stdout)
 
@@ -27,7 +27,7 @@ def jobs_of(rf, sheet, *words):
         parted_by(";"),
         parted_by("\t"),
         "sep=|\n" + parted_by("|"),
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "\ufeff" + CLEAN.replace("\n", "\r\n").replace("\r\nagain", "\nagain"),
         CLEAN.encode("utf-16"),
         CLEAN.rstrip(),
         "\n,,\n" + CLEAN.replace("\nzip", "\n\n , ,\nzip") + ",,\n\n",
@@ -67,7 +67,7 @@ def test_one_column_beside_row_numbers(rf, sheet):
 
 
 def test_a_header_of_numbers_is_not_blamed_on_a_separator_that_was_given(rf):
-    done = rf("batch", "--colsep", ",", "--sheet", "-", "--", "echo", input=",0,1\n0,a,c\n")
+    done = rf("batch", "--header", "--colsep=,", "--sheet=-", "--", "echo", input=",0,1\n0,a,c\n")
     assert "holds numbers" in done.stderr and "--colsep" not in done.stderr
 
 
@@ -86,9 +86,10 @@ def test_lists_multiply_a_sheet_and_options_take_its_cells(rf):
 
 
 def test_a_sheet_that_was_saved_anew_resumes(rf):
-    for sheet, said in (("a,b\n1,2\n", "1\n"), ("Title\r\nB;A\r\n4;3\r\n2;1\r\n", "3\n")):
-        words = ["--sheet", "-", "--results", "r", "--resume", "--", "echo", "{a}"]
+    for sheet, said in (("a,b\n1,2\n", "1\n"), ("Title\r\nB;A\r\n4;3\r\n2;1\r\n", "3\n1\n")):
+        words = ["--sheet", "-", "--results", "r", "--resume", "-k", "--", "echo", "{a}"]
         assert rf("batch", *words, input=sheet).stdout == said
+    assert len(rf.records("r")) == 2
 
 
 @pytest.mark.parametrize(
@@ -136,13 +137,13 @@ def test_a_space_after_every_separator_stays_with_a_notice(rf):
         ("Title\n\n,a,b\n10,x,y\n", "left out the first column"),
         ("dose\n1,5\n2,5\n", "holds numbers"),
         ("input\na.txt\nb, final.txt\n", "took line 3 as the header, and left out 2 rows"),
-        ("tool,\na,\nb,x\nc,y\n", "took line 3 as the header"),
-        ("Runs, May\n\ntool,input\na,b\n", "took line 1 as the header"),
+        ("tool,\na,\nb,x\nc,y\n", "lines 2 and 3 could each be the header"),
+        ("file,\na,x\nb,y\n", "lines 1 and 2 could each be the header"),
         ("a,b\n", "no row below"),
     ],
 )
 def test_a_header_that_was_guessed_drops_no_row_in_silence(rf, sheet, said):
-    assert said in rf("batch", "--sheet", "-", "--", "echo", "{}", input=sheet).stderr
+    assert said in rf("batch", "--header", "--sheet", "-", "--", "echo", "{}", input=sheet).stderr
 
 
 def test_names_may_hold_dots_and_brackets(rf):
@@ -150,3 +151,29 @@ def test_names_may_hold_dots_and_brackets(rf):
     assert jobs_of(rf, sheet, "--", "x", "{file.name}")[0]["argv"] == ["x", "a"]
     assert "no column" in rf("batch", "--sheet", "s", "--", "x", "{size (gb)}").stderr
     assert "one sheet" in rf("batch", "--sheet", "s", "--sheet", "t", "--", "x").stderr
+
+
+def test_a_sheet_whose_columns_are_not_named_must_say_whether_it_has_a_header(rf):
+    rf.write("s", "a.png,640\nb.png,800\n")
+    command = ["-k", "--sheet", "s", "--", "echo", "{1}", "{2}"]
+    asked = rf("batch", *command)
+    assert (asked.returncode, asked.stdout) == (125, "") and "--no-header" in asked.stderr
+    done = rf("batch", "--no-header", *command)
+    assert (done.stdout, done.stderr) == ("a.png 640\nb.png 800\n", "")
+    assert rf("batch", "--header", *command).stdout == "b.png 800\n"
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("inside", ["\n", "\r\n", "\r"])
+def test_a_line_end_in_a_quoted_cell_stays_as_typed(rf, ending, inside):
+    rf.write("s", f'a,b{ending}"x{inside}y",z{ending}')
+    done = rf("batch", "--sheet", "s", "--", "printf", "%s|%s", "{a}", "{b}")
+    assert (done.stdout, done.stderr) == (f"x{inside}y|z", "")
+
+
+def test_a_nul_is_named_and_an_empty_row_is_no_news(rf):
+    words = ["batch", "--header", "--sheet", "s", "--", "echo"]
+    rf.write("s", "name\nx\0y\n")
+    assert "NUL" in rf(*words).stderr
+    rf.write("s", "name\n\nx\n")
+    assert rf(*words).stderr == ""

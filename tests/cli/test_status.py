@@ -122,7 +122,7 @@ def test_the_environment_is_small_unless_asked(rf):
         lines = rf.run(*options, "env", env=caller).stdout.splitlines()
         return dict(line.split("=", 1) for line in lines)
 
-    assert set(seen()) == {"PATH", "LC_TIME", "HOME", "TMPDIR"}
+    assert set(seen()) == {"PATH", "LC_TIME", "HOME", "TMPDIR", "USER", "LOGNAME"}
     asked = seen("--env", "PASSED", "--env", "A=b=c")
     assert (asked["PASSED"], asked["A"]) == ("p", "b=c")
     assert seen("--inherit-env")["SECRET"] == "s"

@@ -34,7 +34,7 @@ def test_a_pipe_held_open_does_not_outlast_the_deadline(anywhere, sleeper):
 @pytest.mark.each_backend
 def test_what_the_main_process_leaves_dies_with_it(anywhere, sleeper):
     line = f"{sleeper} & (setsid sh -c '({sleeper} &) &' &); echo started"
-    record = anywhere.job(shell=line, grace="1h")
+    record = anywhere.job(shell=line, grace="10ms")
     assert (ending(record), record["stdout"]) == (("exited", 0), "started\n")
     assert not sleeper.alive()
 
@@ -46,7 +46,7 @@ def test_a_pipe_passed_to_an_outsider_does_not_hold_the_record(rf):
         server.bind(str(rf.dir / "s"))
         rf.own(rf.dir / "s")
         server.listen()
-        record = rf.job(shell=f"echo hi; {rf.probe} hand-over-stdout s", read=[rf.probe])
+        record = rf.job(shell=f"echo hi; {rf.probe} hand-over-stdout s", read=[rf.probe, "s"])
     assert (ending(record), record["stdout"]) == (("exited", 0), "hi\n")
 
 
@@ -171,6 +171,7 @@ def test_jobs_die_with_their_supervisor(anywhere, sleeper):
 
 @pytest.mark.each_backend
 @pytest.mark.load
+@pytest.mark.one_user
 def test_nothing_is_orphaned_at_the_start(anywhere, sleeper):
     dice = random.Random(1)
     for _ in range(500 if anywhere.jail == "namespace" else 100):

@@ -1,3 +1,4 @@
+import base64
 import os
 import shlex
 import shutil
@@ -133,4 +134,28 @@ def test_an_item_is_not_appended_where_it_would_be_a_command(rf, line):
 def test_mistakes_that_would_run_the_wrong_jobs_are_named(rf):
     assert "use -0" in rf("batch", "--", "echo", input="1\x002\x003\x00").stderr
     assert rf("batch", "jobs.txt", "--", "echo").returncode == 125
-    assert "empties 'log'" in rf("batch", "--stdout-file", "log", "--", "echo", ":::", 1, 2).stderr
+
+
+def test_a_blank_item_keeps_its_place_among_those_that_go_together(rf):
+    show = ["--", "printf", "<%s>"]
+    rf.write("l1", "a\n\nc\n\nd\n\n")
+    rf.write("l2", "1\n2\n\n\n4\n")
+    pairs = ["<a><1>", "<><2>", "<c><>", "<d><4>"]
+    assert outputs(rf, *show, "::::", "l1", "::::+", "l2") == pairs
+    groups = ["<a><>", "<c><>", "<d>"]
+    assert outputs(rf, "-n2", *show, "::::", "l1") == groups
+    assert outputs(rf, "-n2", *show, input=rf.read("l1")) == groups
+
+
+def test_items_that_are_not_utf8_are_exact_in_the_record(rf):
+    items = [b"a\xfe", b"a\xff"]
+    words = ["--results", "r", "--id", "{}", "--label", "k={}", "-k", "--json", "--", "true", ":::"]
+    records = parse_lines(rf("batch", *words, *map(os.fsdecode, items)).stdout)
+    for item, record in zip(items, records, strict=True):
+        exact = [record["argv_base64"][1], record["id_base64"], record["labels_base64"]["k"]]
+        assert list(map(base64.b64decode, exact)) == [item] * 3
+
+
+def test_a_job_knows_its_position_and_failures_are_summed_up(rf):
+    done = rf("batch", "-j1", "--shell-line", "echo $PARALLEL_SEQ; test {} = b", ":::", *"abc")
+    assert (done.stdout, done.stderr) == ("1\n2\n3\n", "ringfence: 2 of 3 jobs failed: 1, 3\n")

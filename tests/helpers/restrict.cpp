@@ -1,5 +1,6 @@
 // Usage: restrict FEATURE,... COMMAND...
 // Runs a command on what looks like a host without those features.
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <unistd.h>
@@ -34,6 +35,13 @@ int main(int argc, char** argv) {
   deny("mounts", SCMP_SYS(open_tree), EPERM);
   deny("landlock", SCMP_SYS(landlock_create_ruleset), ENOSYS);
   deny("seccomp", SCMP_SYS(seccomp), ENOSYS);
+  // As in a container whose runtime has taken the only listener.
+  if (std::string_view(argv[1]).find("listener") != std::string_view::npos) {
+    const scmp_arg_cmp asks{1, SCMP_CMP_MASKED_EQ, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+                            SECCOMP_FILTER_FLAG_NEW_LISTENER};
+    failed |=
+        seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EBUSY), SCMP_SYS(seccomp), 1, &asks);
+  }
   if (failed == 0 && seccomp_load(filter.get()) == 0) execvp(argv[2], argv + 2);
   std::perror("restrict");
   return 2;

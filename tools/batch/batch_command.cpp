@@ -1,6 +1,5 @@
 #include <sys/stat.h>
 
-#include "shim/posix/file_identity.hpp"
 #include "shim/posix/own_cgroups.hpp"
 #include "tools/batch/runner.hpp"
 #include "tools/cli/file_endings.hpp"
@@ -48,6 +47,7 @@ class BatchCommand final : public Command {
   }
 
   Result<Ending> run(const Arguments& arguments) override {
+    const MissingOutput missing = settings_.style.json ? MissingOutput::none : what_stdout_lacks();
     auto jobserver = Jobserver::from_environment();
     RF_CHECK(settings_.check());
     if ((settings_.resumes() || settings_.overwrite) && settings_.results.empty()) {
@@ -70,6 +70,11 @@ class BatchCommand final : public Command {
           " is no placeholder here, and stays as it is; there are {} {.} {/} {//} {/.} {#} {%} "
           "{1}");
     }
+    if (const auto& pattern = settings_.input.pattern();
+        options.hints && pattern && pattern->is_only_an_item()) {
+      say("hint: an item is one word, so here it names a program; to run each line as a command, "
+          "leave out --shell-line");
+    }
     if (dry_run_) return dry_run();
     if (settings_.halt) RF_CHECK(settings_.halt->settle(total));
     note_ignored_ending(settings_.results, "json", "ringfence report");
@@ -78,17 +83,22 @@ class BatchCommand final : public Command {
     Job sample = settings_.sandbox.defaults;
     sample.memory = 0;
     if (const auto problem = settings_.input.problem_with(sample)) return *problem;
-    if (total != 1U) warn_of_shared_files();
     // Records are for a program to read.
     if (settings_.style.json) options.hints = false;
     auto journal = RF_TRY(open_journal());
     Supervisor supervisor = RF_TRY(settings_.sandbox.start());
+    if (journal && supervisor.jail() != Jail::namespaces) journal->guard();
     if (settings_.input.reads_stdin() && isatty(STDIN_FILENO) == 1) {
       say("reading from the terminal; end the input with Ctrl-D");
       settings_.quiet = true;
     }
+    const Resumption resumption = RF_TRY(Resumption::begin(settings_, history_, missing));
+    // A skipped job's output must not overtake that of the one job that runs.
+    if (history_.size() > 0 && missing != MissingOutput::none && supervisor.concurrency() == 1)
+      settings_.style.keep_order = true;
     BatchOutputs outputs(settings_, std::move(journal), total);
-    return BatchRunner(settings_, supervisor, outputs, history_, jobserver ? &*jobserver : nullptr)
+    return BatchRunner(settings_, supervisor, outputs, history_, resumption,
+                       jobserver ? &*jobserver : nullptr)
         .run();
   }
 
@@ -109,16 +119,6 @@ class BatchCommand final : public Command {
     return std::optional(count);
   }
 
-  void warn_of_shared_files() const {
-    const Job& defaults = settings_.sandbox.defaults;
-    for (const std::string& file : {defaults.stdout_file, defaults.stderr_file}) {
-      const bool varies = settings_.input.pattern() && settings_.input.pattern()->varies(file);
-      if (file.empty() || varies || is_special_file(file)) continue;
-      say("each job empties " + quote(file) +
-          " anew; to keep all the output, redirect ringfence's own, or put {#} in the name");
-    }
-  }
-
   Result<std::unique_ptr<Journal>> open_journal() {
     if (settings_.results.empty()) return std::unique_ptr<Journal>();
     if (settings_.input.reads_file(settings_.results)) {
@@ -136,9 +136,12 @@ class BatchCommand final : public Command {
     if (settings_.resumes()) RF_CHECK(read_history(settings_.results, history_));
     JobReader reader = RF_TRY(settings_.input.open());
     Ending ending;
+    const Resumption resumption =
+        RF_TRY(Resumption::begin(settings_, history_, MissingOutput::none));
     while (auto input = RF_TRY(reader.next())) {
-      if (!input->problem && is_skipped(settings_, history_.of(input->job.key), *input)) continue;
-      if (const auto line = line_for(*input)) {
+      ResumedJob job = RF_TRY(resumption.look_up(std::move(*input)));
+      if (!job.input.problem && job.is_skipped()) continue;
+      if (const auto line = line_for(job.input)) {
         RF_CHECK(print((isatty(STDOUT_FILENO) == 1 ? printable(*line) : *line) + '\n'));
       } else {
         say(line.error().message);

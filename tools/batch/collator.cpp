@@ -13,6 +13,7 @@ std::string remarks_on(const Record& record, bool records_are_printed) {
   if (const std::string dropped = describe_discarded(record);
       !dropped.empty() && !records_are_printed)
     remark(dropped);
+  if (record.leftovers > 0U) remark(describe_leftovers(record));
   const bool speaks_for_itself =
       record.outcome == Outcome::exited || record.outcome == Outcome::cancelled;
   const bool is_bad_input = record.error && failed_at(*record.error, Stage::input);
@@ -24,7 +25,8 @@ std::string remarks_on(const Record& record, bool records_are_printed) {
 
 Status Collator::start(std::function<void()> wake) {
   const auto handle = [this](std::vector<Item>& items) -> Result<std::optional<Duration>> {
-    for (Item& item : items) RF_CHECK(item.record ? take_record(item) : take_output(item));
+    for (Item& item : items)
+      RF_CHECK(item.record || item.ends_turn ? take_end(item) : take_output(item));
     return kOnlyWithItems;
   };
   return worker_.start(handle, std::move(wake));
@@ -36,12 +38,21 @@ void Collator::add_output(std::uint64_t turn, std::string tag, Stream stream, st
   worker_.push({turn, std::move(tag), stream, std::move(bytes), {}, is_early}, size);
 }
 
-void Collator::add_record(std::uint64_t turn, SharedRecord record, bool had_output) {
+void Collator::add_record(std::uint64_t turn, SharedRecord record, bool had_output,
+                          std::function<void()> on_printed) {
   const bool is_silent = !had_output && record->outcome == Outcome::exited &&
-                         record->refusals.empty() && record->discarded.empty();
+                         record->refusals.empty() && record->discarded.empty() &&
+                         record->leftovers.value_or(0) == 0;
   if (is_silent && !style_.json && !style_.keep_order) return;
   const std::size_t weight = weight_of(*record);
-  worker_.push({turn, {}, {}, {}, std::move(record)}, weight);
+  worker_.push({.turn = turn, .record = std::move(record), .on_printed = std::move(on_printed)},
+               weight);
+}
+
+void Collator::add_earlier_stdout(std::uint64_t turn, std::string tag, std::string bytes,
+                                  std::function<void()> on_printed) {
+  add_output(turn, std::move(tag), Stream::out, std::move(bytes), false);
+  worker_.push({.turn = turn, .ends_turn = true, .on_printed = std::move(on_printed)}, 0);
 }
 
 void Collator::hand_over(Gathered& gathered, Stream stream) {
@@ -51,6 +62,7 @@ void Collator::hand_over(Gathered& gathered, Stream stream) {
 
 void Collator::hand_over_all(Gathered& gathered) {
   hand_over(gathered, Stream::out);
+  if (gathered.on_printed) printer_.call_when_written(std::move(gathered.on_printed));
   hand_over(gathered, Stream::err);
   printer_.write(Stream::err, std::exchange(gathered.remarks, {}));
 }
@@ -71,16 +83,20 @@ Status Collator::take_output(Item& item) {
   return held.append(spill_, std::move(item.bytes));
 }
 
-Status Collator::take_record(const Item& item) {
-  const Record& record = *item.record;
-  Gathered& gathered = gathered_[item.turn];
+Status Collator::take_record(const Record& record, Gathered& gathered) {
   if (style_.json) {
     RF_CHECK(gathered.streams[0].append(spill_, to_json(record) + '\n'));
   } else if (!record.final && !style_.line_buffer) {
     gathered.streams[0] = {};  // The next attempt writes it again.
   }
-  RF_CHECK(gathered.remarks.append(spill_, remarks_on(record, style_.json)));
-  gathered.complete = record.final;
+  return gathered.remarks.append(spill_, remarks_on(record, style_.json));
+}
+
+Status Collator::take_end(Item& item) {
+  Gathered& gathered = gathered_[item.turn];
+  if (item.record) RF_CHECK(take_record(*item.record, gathered));
+  gathered.complete = !item.record || item.record->final;
+  gathered.on_printed = std::move(item.on_printed);
   if (!style_.keep_order) {
     hand_over_all(gathered);
     gathered_.erase(item.turn);

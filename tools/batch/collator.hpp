@@ -27,7 +27,12 @@ class Collator {
   /// With `is_early`, the caller vouches that nothing else is printed until this turn ends.
   void add_output(std::uint64_t turn, std::string tag, Stream stream, std::string bytes,
                   bool is_early);
-  void add_record(std::uint64_t turn, SharedRecord record, bool had_output);
+  /// `on_printed`, if it is set, is called once the job's stdout has been written.
+  void add_record(std::uint64_t turn, SharedRecord record, bool had_output,
+                  std::function<void()> on_printed);
+  /// A whole turn, for a job that an earlier run finished.
+  void add_earlier_stdout(std::uint64_t turn, std::string tag, std::string bytes,
+                          std::function<void()> on_printed);
 
   bool backlog_exceeds(std::size_t bytes) { return worker_.backlog_exceeds(bytes); }
   std::optional<Error> error() { return worker_.error(); }
@@ -40,16 +45,20 @@ class Collator {
     std::string bytes;
     SharedRecord record;
     bool is_early = false;
+    bool ends_turn = false;  // Without a record.
+    std::function<void()> on_printed;
   };
   struct Gathered {
     std::string tag;
     std::array<HeldText, 2> streams;
     HeldText remarks;
     bool complete = false;
+    std::function<void()> on_printed;
   };
 
   Status take_output(Item& item);
-  Status take_record(const Item& item);
+  Status take_record(const Record& record, Gathered& gathered);
+  Status take_end(Item& item);
   void hand_over(Gathered& gathered, Stream stream);
   void hand_over_all(Gathered& gathered);
 

@@ -20,9 +20,9 @@ bool may_draw_on_stderr() {
 BatchOutputs::BatchOutputs(const BatchSettings& settings, std::unique_ptr<Journal> journal,
                            std::optional<std::uint64_t> total)
     : settings_(settings),
+      journal_(std::move(journal)),
       tally(total),
       collator(settings.style, spill_, printer),
-      journal_(std::move(journal)),
       is_interactive_(!settings.quiet && is_terminal(STDERR_FILENO)),
       draw_at_(clock_now()) {}
 
@@ -32,21 +32,34 @@ Status BatchOutputs::start(const std::function<void()>& wake) {
   return journal_ ? journal_->start(settings_.hold_results, wake) : Ok{};
 }
 
-void BatchOutputs::add_record(std::uint64_t turn, Record&& record, bool had_output) {
+void BatchOutputs::add_record(std::uint64_t turn, Record&& record, bool had_output,
+                              bool is_journalled) {
   has_records_ = true;
   tally.add(record);
-  for (const Produced& output : record.produced) {
-    if (outputs_.contains(output.path))
-      printer.say("job " + record.id + " replaced " + quote(output.path) +
-                  ", which another job of this batch produced; give each a name of its own");
+  if (!record.rescued.empty() && !std::exchange(told_of_rescue_, true)) {
+    printer.say("job " + record.id + ": " + describe_rescued(record) +
+                ". Other jobs' files are saved beside it");
   }
-  for (const Produced& output : record.produced) outputs_.insert(output.path);
   if (!record.files.empty() && !journal_ && !settings_.style.json &&
       !std::exchange(told_of_collected_, true))
     printer.say("what is collected goes in the records; add --json or --results to keep it");
+  const bool prints_stdout =
+      !settings_.style.json && record.final && record.out.kept && record.out.bytes > 0U;
+  const auto mark = journal_ && prints_stdout ? std::make_shared<PrintMark>() : nullptr;
   auto shared = std::make_shared<const Record>(std::move(record));
-  if (journal_) journal_->append(shared);
-  collator.add_record(turn, std::move(shared), had_output);
+  if (journal_ && is_journalled) journal_->append(shared, mark);
+  collator.add_record(turn, std::move(shared), had_output, noting_printed(mark));
+}
+
+void BatchOutputs::print_earlier_stdout(std::uint64_t turn, std::string tag, std::string bytes,
+                                        SharedPrintMark mark) {
+  collator.add_earlier_stdout(turn, std::move(tag), std::move(bytes),
+                              noting_printed(std::move(mark)));
+}
+
+std::function<void()> BatchOutputs::noting_printed(SharedPrintMark mark) {
+  if (!mark) return {};
+  return [&journal = *journal_, mark = std::move(mark)] { journal.note_printed(mark); };
 }
 
 bool BatchOutputs::takes_events() {
@@ -102,11 +115,13 @@ bool BatchOutputs::finish_printing() {
   if (first_call && is_interactive_) {
     printer.show_status({});
     printer.write(Stream::err, HeldText(tally.summary(settings_.results)));
-  } else if (first_call && tally.failed_earlier() > 0) {
-    printer.say(counted(tally.failed_earlier(), "job") +
-                " had failed in an earlier run; --resume-failed runs failures again");
+  } else if (first_call) {
+    if (tally.failed_earlier() > 0)
+      printer.say(counted(tally.failed_earlier(), "job") +
+                  " had failed in an earlier run; --resume-failed runs failures again");
+    if (tally.failed_now() > 0 && !settings_.quiet) printer.say(tally.failures_in_one_line());
   }
-  return !printer.backlog_exceeds(0);
+  return !printer.backlog_exceeds(0) && !(journal_ && journal_->backlog_exceeds(0));
 }
 
 }  // namespace ringfence

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/support/hash_set.hpp"
 #include "tools/batch/collator.hpp"
 #include "tools/batch/settings.hpp"
 #include "tools/batch/tally.hpp"
@@ -15,7 +14,9 @@ class BatchOutputs {
                std::optional<std::uint64_t> total);
   Status start(const std::function<void()>& wake);
 
-  void add_record(std::uint64_t turn, Record&& record, bool had_output);
+  void add_record(std::uint64_t turn, Record&& record, bool had_output, bool is_journalled = true);
+  void print_earlier_stdout(std::uint64_t turn, std::string tag, std::string bytes,
+                            SharedPrintMark mark);
 
   /// Whether the loop may pull more events, and whether it may start more jobs.
   bool takes_events();
@@ -32,8 +33,11 @@ class BatchOutputs {
   bool finish_printing();
 
  private:
+  std::function<void()> noting_printed(SharedPrintMark mark);
+
   const BatchSettings& settings_;
   Spill spill_;
+  std::unique_ptr<Journal> journal_;  // Before the printer, whose thread uses it.
 
  public:
   Tally tally;
@@ -41,8 +45,7 @@ class BatchOutputs {
   Collator collator;
 
  private:
-  std::unique_ptr<Journal> journal_;
-  HashSet outputs_;
+  bool told_of_rescue_ = false;
   bool told_of_collected_ = false;
   bool is_interactive_;
   Duration draw_at_;

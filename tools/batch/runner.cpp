@@ -34,39 +34,39 @@ Duration back_off(Duration first, std::size_t retries_used) {
 
 }  // namespace
 
-bool is_skipped(const BatchSettings& settings, const History::Entry& earlier,
-                const InputJob& input) {
-  return earlier.finished && (earlier.succeeded ? !input.lacks_an_output : !settings.resume_failed);
-}
-
 BatchRunner::BatchRunner(const BatchSettings& settings, Supervisor& supervisor,
-                         BatchOutputs& outputs, const History& history, Jobserver* jobserver)
+                         BatchOutputs& outputs, const History& history,
+                         const Resumption& resumption, Jobserver* jobserver)
     : settings_(settings),
       supervisor_(supervisor),
       outputs_(outputs),
       history_(history),
+      resumption_(resumption),
       jobserver_(jobserver),
       signals_(&supervisor),
       advisor_(settings.sandbox.options.hints) {}
 
 Result<Ending> BatchRunner::run() {
   const auto wake = [&supervisor = supervisor_] { supervisor.wake(); };
+
   RF_CHECK(outputs_.start(wake));
   reader_.emplace(RF_TRY(settings_.input.open(feeder_.stop_fd())));
-  const auto read = [this] {
-    auto input = reader_->next();
+  const auto read = [this]() -> Result<std::optional<ResumedJob>> {
+    auto input = RF_TRY(reader_->next());
     if (reader_->has_ranks()) has_ranks_ = true;
-    return input;
+    if (!input) return std::optional<ResumedJob>();
+    return std::optional(RF_TRY(resumption_.look_up(std::move(*input))));
   };
   RF_CHECK(feeder_.start(read, wake));
   while (turn_once()) supervisor_.poll(patience_);
-  if (const std::string summary = advisor_.sum_up(); !summary.empty())
-    outputs_.printer.say(summary);
+  for (const std::string& line : {advisor_.sum_up(), resume_counts_.notice()}) {
+    if (!line.empty()) outputs_.printer.say(line);
+  }
   drain_outputs();
   if (!error_) error_ = first_error();
   const bool only_the_reader_left = error_ && error_->code == EPIPE && signals_.interrupt() != 0;
   if (error_ && !only_the_reader_left) return *error_;
-  if (turns_ == 0 && signals_.interrupt() == 0) RF_CHECK(explain_idleness());
+  if (taken_ == 0 && signals_.interrupt() == 0) RF_CHECK(explain_idleness());
   return Ending{outputs_.tally.all_succeeded() || has_enough_successes_ ? 0 : 1,
                 signals_.interrupt()};
 }
@@ -153,15 +153,15 @@ void BatchRunner::on_output(Chunk&& chunk) {
   if (is_stdout) task.stdout_bytes += chunk.bytes.size();
   if (!printing_early_ && task.stdout_bytes >= kWorthPrintingEarly && is_first_in_line(task))
     printing_early_ = task.turn;
-  outputs_.collator.add_output(task.turn, tag_of(task), chunk.stream, std::move(chunk.bytes),
+  outputs_.collator.add_output(task.turn, tag_of(task.input), chunk.stream, std::move(chunk.bytes),
                                is_stdout && printing_early_ == task.turn);
 }
 
-std::string BatchRunner::tag_of(const Task& task) const {
+std::string BatchRunner::tag_of(const InputJob& input) const {
   if (!settings_.style.tag) return {};
-  const auto& binding = task.input.binding;
+  const auto& binding = input.binding;
   const bool by_items = binding && !binding->items.empty() && settings_.sandbox.defaults.id.empty();
-  const std::string tag = printable(by_items ? binding->text() : task.input.job.id);
+  const std::string tag = printable(by_items ? binding->text() : input.job.id);
   return tag.empty() ? "''" : tag;
 }
 
@@ -189,6 +189,7 @@ void BatchRunner::on_record(Record&& record) {
 
   outputs_.add_record(task.turn, std::move(record), std::exchange(task.had_output, false));
   ++task.input.job.attempt;
+  task.has_final_record = false;
   task.ready_since = clock_now() + back_off(settings_.retry_delay, task.retries_used++);
   retrying_bytes_ += job_bytes(task.input.job);
   retrying_.emplace(task.ready_since, std::move(task));
@@ -196,7 +197,10 @@ void BatchRunner::on_record(Record&& record) {
 
 void BatchRunner::conclude(const Task& task, Record&& record) {
   open_turns_.erase(task.turn);
-  outputs_.add_record(task.turn, std::move(record), task.had_output);
+  // It may stand again, say once a mistyped option is mended.
+  const bool keeps_earlier =
+      task.has_final_record && record.outcome == Outcome::cancelled && !record.started_at;
+  outputs_.add_record(task.turn, std::move(record), task.had_output, !keeps_earlier);
   halt_if_due();
 }
 
@@ -256,24 +260,33 @@ bool BatchRunner::is_too_far_ahead() const {
          retrying_bytes_ >= kMostRetryingBytes;
 }
 
-bool BatchRunner::take_input() {
-  auto input = feeder_.take();
-  if (!input) return false;
+void BatchRunner::skip(ResumedJob&& job) {
+  if (!job.stdout_to_print.empty()) {
+    outputs_.print_earlier_stdout(turns_++, tag_of(job.input), std::move(job.stdout_to_print),
+                                  std::move(job.mark));
+  }
+  outputs_.tally.add_earlier(job.earlier.succeeded);
+  ++skipped_;
+  halt_if_due();
+}
 
-  const History::Entry earlier = history_.of(input->job.key);
-  // A job that will not run after all keeps the failure that it has.
-  if (is_skipped(settings_, earlier, *input) ||
-      (winding_down_ && earlier.finished && !earlier.succeeded)) {
-    outputs_.tally.add_earlier(earlier.succeeded);
-    ++skipped_;
-    halt_if_due();
+bool BatchRunner::take_input() {
+  auto job = feeder_.take();
+  if (!job) return false;
+
+  const History::Entry earlier = job->earlier;
+  if (!winding_down_ || !job->rerun) resume_counts_.add(*job);
+  if (job->is_skipped()) {
+    skip(std::move(*job));
     return true;
   }
-  input->job.attempt = earlier.attempts + 1;
-  Task task{.input = std::move(*input),
+  ++taken_;
+  job->input.job.attempt = earlier.attempts + 1;
+  Task task{.input = std::move(job->input),
             .turn = turns_++,
             .retries_used = earlier.retries_used,
-            .ready_since = clock_now()};
+            .ready_since = clock_now(),
+            .has_final_record = earlier.finished};
   if (settings_.style.keep_order) open_turns_.insert(task.turn);
   if (has_ranks_) {
     put_ahead(std::move(task));
@@ -333,6 +346,7 @@ void BatchRunner::start(Task&& task) {
   Result<Job> job = settings_.input.in_slot(task.input, task.slot);
   if (job) {
     if (settings_.input.pattern()) pass_named_descriptors(*job);
+    job->env.try_emplace("PARALLEL_SEQ", std::to_string(job->seq));
     job->stream_output = !settings_.style.json;
     if (job->stream_output && settings_.results.empty()) job->output_keep = 0;
   }

@@ -7,6 +7,7 @@
 
 #include "tools/batch/jobserver.hpp"
 #include "tools/batch/outputs.hpp"
+#include "tools/batch/resumption.hpp"
 #include "tools/cli/advisor.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/signals.hpp"
@@ -18,7 +19,7 @@ namespace ringfence {
 class BatchRunner {
  public:
   BatchRunner(const BatchSettings& settings, Supervisor& supervisor, BatchOutputs& outputs,
-              const History& history, Jobserver* jobserver);
+              const History& history, const Resumption& resumption, Jobserver* jobserver);
 
   Result<Ending> run();
 
@@ -31,6 +32,7 @@ class BatchRunner {
     std::size_t slot = 0;
     Duration ready_since{};
     Duration waited{};
+    bool has_final_record = false;  // From an earlier run.
     bool had_output = false;
     bool sounded_denied = false;
     std::uint64_t stdout_bytes = 0;
@@ -50,12 +52,13 @@ class BatchRunner {
   bool fetch_next();
   bool is_too_far_ahead() const;
   bool take_input();
+  void skip(ResumedJob&& job);
   void put_ahead(Task&& task);
   bool has_room_for(const Task& task);
   void start(Task&& task);
   bool is_first_in_line(const Task& task);
   void on_output(Chunk&& chunk);
-  std::string tag_of(const Task& task) const;
+  std::string tag_of(const InputJob& input) const;
 
   void wind_down(bool cancel_running);
   void wake_within(Duration delay);
@@ -65,12 +68,14 @@ class BatchRunner {
   Supervisor& supervisor_;
   BatchOutputs& outputs_;
   const History& history_;
+  const Resumption& resumption_;
   Jobserver* jobserver_;
   Signals signals_;
   Advisor advisor_;
   std::optional<JobReader> reader_;
   std::atomic<bool> has_ranks_{settings_.has_ranks};  // The input's thread sets it.
-  Feeder<InputJob> feeder_;
+  ResumeCounts resume_counts_;
+  Feeder<ResumedJob> feeder_;
 
   std::optional<Task> next_;
   /// Read and not yet started, by minus their priority and their turn.
@@ -83,6 +88,7 @@ class BatchRunner {
   std::set<std::size_t> free_slots_;
   std::optional<std::uint64_t> printing_early_;  // The turn whose stdout is printed as it comes.
   std::uint64_t turns_ = 0;
+  std::uint64_t taken_ = 0;
   std::uint64_t skipped_ = 0;
   std::uint64_t never_started_ = 0;
   std::uint64_t memory_in_use_ = 0;
@@ -93,9 +99,5 @@ class BatchRunner {
   bool has_enough_successes_ = false;
   bool input_is_dropped_ = false;
 };
-
-/// Whether a resumed batch leaves this job alone.
-bool is_skipped(const BatchSettings& settings, const History::Entry& earlier,
-                const InputJob& input);
 
 }  // namespace ringfence

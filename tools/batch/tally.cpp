@@ -22,6 +22,7 @@ void Tally::add(const Record& record) {
   } else if (record.outcome == Outcome::cancelled) {
     ++cancelled_;
   } else if (++failed_; failed_now() <= kFailuresListed) {
+    first_failed_ids_.push_back(shortened(record.id, 30));
     first_failures_ += fmt::format("  {}  {}  {}\n", shortened(record.id, 30),
                                    colours_.bad(shortened(describe_end(record), 100)),
                                    shortened(command_line(record.argv, record.shell), 60));
@@ -50,6 +51,11 @@ std::string Tally::progress(std::size_t running) const {
       static_cast<double>(done()) / static_cast<double>(std::max<std::uint64_t>(*total_, 1)),
       width - text.size());
   return (failed_ > 0 ? colours_.bad(bar) : colours_.good(bar)) + text;
+}
+
+std::string Tally::failures_in_one_line() const {
+  return fmt::format("{} of {} failed: {}{}", failed_now(), counted(done(), "job"),
+                     join(first_failed_ids_, ", "), failed_now() > kFailuresListed ? ", ..." : "");
 }
 
 std::string Tally::summary(const std::string& results_path) const {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "ringfence/record.hpp"
 #include "tools/cli/console.hpp"
@@ -24,6 +25,7 @@ class Tally {
   bool all_succeeded() const { return failed_ + cancelled_ == 0; }
 
   std::string progress(std::size_t running) const;
+  std::string failures_in_one_line() const;
   std::string summary(const std::string& results_path) const;
 
  private:
@@ -38,6 +40,7 @@ class Tally {
   std::uint64_t earlier_ = 0;
   std::uint64_t failed_earlier_ = 0;
   std::string first_failures_;
+  std::vector<std::string> first_failed_ids_;
 };
 
 }  // namespace ringfence

@@ -9,7 +9,7 @@ namespace ringfence {
 
 /// A client may not give these, each of which takes a value.
 inline constexpr std::string_view kServerWideOptions =
-    "--resource --cgroup --shim --launchers --audit --upstream-proxy";
+    "--resource --cgroup --shim --launchers --audit --upstream-proxy --upstream-proxy-file";
 
 /// The further options with which `ringfence-linux-sandbox` asks for its job.
 namespace action_flag {

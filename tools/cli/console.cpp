@@ -88,6 +88,22 @@ std::string describe_discarded(const Record& record) {
          "; to keep one, produce it too";
 }
 
+std::string describe_rescued(const Record& record) {
+  if (record.rescued.empty()) return {};
+  const std::size_t others = record.rescued.size() - 1;
+  return fmt::format("saved what would have been deleted as {}{}", shell_quote(record.rescued[0]),
+                     others > 0 ? ", along with " + counted(others, "other path") : "");
+}
+
+std::string describe_leftovers(const Record& record) {
+  const std::uint64_t count = record.leftovers.value_or(0);
+  if (count == 0) return {};
+  return fmt::format(
+      "killed {} {} that it left running; to let that work finish, wait for it in the job, or "
+      "raise --grace",
+      count, count == 1 ? "process" : "processes");
+}
+
 static std::string describe_outcome(const Record& record) {
   switch (record.outcome) {
     case Outcome::exited:

@@ -50,6 +50,9 @@ std::string counted(std::uint64_t count, std::string_view noun);
 /// Such as "exited 2" or "timed out after 1.00 s".
 /// For a job that exited 0 and so will not be looked into. Empty if it lost nothing.
 std::string describe_discarded(const Record& record);
+/// Empty if it had none.
+std::string describe_leftovers(const Record& record);
+std::string describe_rescued(const Record& record);
 std::string describe_end(const Record& record);
 /// As a shell would take it.
 std::string command_line(const std::vector<std::string>& argv,

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <csignal>
+#include <span>
 
 #include "core/support/try.hpp"
 #include "ringfence/supervisor.hpp"
@@ -22,6 +23,22 @@ void prepare_process() {
   // If the caller ignores it, the statuses of our own helpers would be thrown away.
   (void)signal(SIGCHLD, SIG_DFL);
   keep_memory_reserve();
+}
+
+/// Copies the arguments, and then blanks a proxy's password where `ps` would show it.
+Words take_arguments(std::span<char*> arguments) {
+  Words words(arguments.begin(), arguments.end());
+  for (std::size_t index = 0; index < words.size(); ++index) {
+    const std::string& word = words[index];
+    const bool is_url = word.starts_with("--upstream-proxy=") ||
+                        (index > 0 && words[index - 1] == "--upstream-proxy");
+    const std::size_t end = word.rfind('@');
+    const std::size_t scheme = word.find("://");
+    const std::size_t colon = word.find(':', scheme == std::string::npos ? 0 : scheme + 1);
+    if (is_url && end != std::string::npos && colon < end)
+      std::fill(arguments[index] + colon + 1, arguments[index] + end, '*');
+  }
+  return words;
 }
 
 Result<Ending> show(std::string_view text) {
@@ -61,8 +78,9 @@ int main(int argc, char** argv) {
   using namespace ringfence;
   run_shim_if_asked(argc, argv);
   prepare_process();
-  Result<Ending> ending =
-      unless_out_of_memory([&] { return dispatch(Words(argv + std::min(argc, 1), argv + argc)); });
+  Result<Ending> ending = unless_out_of_memory([&] {
+    return dispatch(take_arguments({argv + std::min(argc, 1), argv + argc}));
+  });
   if (!ending && failed_at(ending.error(), Stage::output) && ending.error().code == EPIPE) {
     ending = Ending{0, SIGPIPE};
   }

@@ -71,6 +71,9 @@ Status check_client(int socket) {
                              is_same_file(folder + "/root", std::string("/"));
   RF_CHECK(check_is_no_job(peer));
   if (sees_the_same) return Ok{};
+  if (peer.ids.gid != getegid())
+    return bad_input(
+        "its group is not the server's, as after newgrp; start a server with that group");
   return bad_input(
       "its view of the file system is not the server's, so paths would mean other files; start a "
       "server in its own mount namespace and root");

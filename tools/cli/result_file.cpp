@@ -21,6 +21,13 @@ Result<ResultFile> ResultFile::open(const std::string& path) {
 }
 
 Status ResultFile::save(const std::string& record) const {
+  if (struct stat status{}; !is_shared_ && fstat(file_.get(), &status) == 0 &&
+                            S_ISREG(status.st_mode) && status.st_nlink == 0 &&
+                            !is_same_file(file_.get(), path_)) {
+    return Fault{Stage::result, ESTALE,
+                 "something removed " + quote(path_) +
+                     " while the job ran; keep it where the job may not write"};
+  }
   // The job may have added to a shared file through another descriptor.
   if (is_shared_) lseek(file_.get(), 0, SEEK_END);
   // A pipe or a device has nothing to cut.

@@ -1,7 +1,10 @@
+#include <cerrno>
+
 #include "core/support/try.hpp"
 #include "shim/posix/os.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/console.hpp"
+#include "tools/cli/files_in_use.hpp"
 #include "tools/cli/own_streams.hpp"
 #include "tools/cli/result_file.hpp"
 #include "tools/cli/run_request.hpp"
@@ -13,13 +16,20 @@ namespace {
 
 class RunCommand final : public Command {
  public:
-  Usage usage() override { return request_.usage("ringfence run"); }
+  Usage usage() override {
+    const bool is_for_client =
+        std::string_view(program_invocation_short_name) == "ringfence-client";
+    return request_.usage(is_for_client ? "ringfence-client" : "ringfence run");
+  }
 
   Result<Ending> run(const Arguments& arguments) override {
     const Job job =
         RF_TRY(request_.job_for(arguments, environment_variable("MAKEFLAGS").value_or(""),
                                 [](int fd) { return is_callers(fd) ? fd : -1; }));
     RF_CHECK(check_stream_files(job, request_.result_path));
+    FilesInUse in_use;
+    if (!job.produce.empty()) in_use.add_own_output(STDOUT_FILENO, STDERR_FILENO);
+    RF_CHECK(in_use.check_outputs(job, "."));
     std::optional<ResultFile> result;
     if (!request_.result_path.empty()) {
       result = RF_TRY(ResultFile::open(request_.result_path));

@@ -89,6 +89,8 @@ Words RunRequest::last_words(const Job& job, const Record& record,
   for (const Notice& notice : notices) lines.push_back(advisor.pass_on(notice));
   for (const std::string& refusal : record.refusals) lines.push_back("refused " + refusal);
   lines.push_back(describe_discarded(record));
+  lines.push_back(describe_leftovers(record));
+  lines.push_back(describe_rescued(record));
   if (record.error) {
     lines.push_back(describe_end(record));
   } else if (record.outcome == Outcome::timed_out || record.outcome == Outcome::limit_exceeded) {

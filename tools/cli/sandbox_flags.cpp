@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "core/support/try.hpp"
+#include "shim/posix/os.hpp"
+
 namespace ringfence {
 namespace {
 
@@ -17,6 +20,14 @@ std::uint64_t raise_descriptor_limit() {
     return soft;
   }();
   return original;
+}
+
+Result<std::string> read_url(const std::string& path) {
+  const std::string text = RF_TRY(read_file(AT_FDCWD, path));
+  const std::string_view url =
+      trim(std::string_view(text).substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+  if (url.empty()) return bad_input(quote(path) + " is empty; it must hold the proxy's URL");
+  return std::string(url);
 }
 
 Status add_resource(Options& options, std::string_view text) {
@@ -66,6 +77,9 @@ FlagGroup SandboxSettings::supervisor_flags() {
        text_flag("audit", 0, "FILE", "append a line for each decision on --allow", options.audit),
        text_flag("upstream-proxy", 0, "URL", "send what --allow lets pass through this HTTP proxy",
                  options.upstream_proxy),
+       parsed_flag("upstream-proxy-file", 0, "FILE",
+                   "read that URL from here, to keep its password private", options.upstream_proxy,
+                   read_url),
        text_flag("cgroup", 0, "DIR", "make cgroups beneath this one, not beneath our own",
                  options.cgroup),
        text_flag("shim", 0, "PATH", "the ringfence-shim to use", options.shim),
@@ -111,6 +125,8 @@ std::optional<Error> problem_of_input(const Job& job) {
 Result<Supervisor> SandboxSettings::start() const {
   Options complete = options;
   complete.self_exec = true;
+  if (complete.upstream_proxy.empty())
+    complete.upstream_proxy = environment_variable("RINGFENCE_UPSTREAM_PROXY").value_or("");
   complete.job_open_files = raise_descriptor_limit();
   return Supervisor::create(complete);
 }

@@ -17,7 +17,8 @@ Result<std::string> content_of(const Fd& file) {
 }  // namespace
 
 Result<Finished> run_helper(const std::vector<std::string>& argv,
-                            const std::vector<std::string>& withheld) {
+                            const std::vector<std::string>& withheld,
+                            const std::vector<std::string>& added) {
   // Files, not pipes: a server that the helper starts would keep a pipe open.
   const Fd in = RF_TRY(open_at(AT_FDCWD, "/dev/null", O_RDONLY));
   const Fd out = RF_TRY(open_temporary_file());
@@ -30,6 +31,7 @@ Result<Finished> run_helper(const std::vector<std::string>& argv,
   for (const std::string& prefix : withheld) {
     std::erase_if(environment, [&](const std::string& entry) { return entry.starts_with(prefix); });
   }
+  environment.insert(environment.end(), added.begin(), added.end());
   const pid_t pid = RF_TRY(settings.spawn(argv[0], argv, c_strings(environment).data()));
   int status = 0;
   while (waitpid(pid, &status, 0) < 0) {

@@ -13,7 +13,8 @@ namespace {
 
 /// The one beside this program, or else that on PATH. It returns only on failure.
 Error become_run(Words words) {
-  words.insert(words.begin(), {"ringfence", "run", "--jobserver"});
+  if (words != Words{"--version"}) words.insert(words.begin(), {"run", "--jobserver"});
+  words.insert(words.begin(), words.back() == "--help" ? "ringfence-client" : "ringfence");
   const auto argv = c_strings(words);
   if (const auto self = read_link(AT_FDCWD, "/proc/self/exe"))
     execv(join_path(parent_path(*self), "ringfence").c_str(), argv.data());
@@ -29,7 +30,10 @@ int main(int argc, char** argv) {
   using namespace ringfence;
   const Words words(argv + std::min(argc, 1), argv + argc);
   const std::string server = environment_variable(kServerVariable).value_or("");
-  const Result<Ending> ending = server.empty() ? become_run(words) : run_through(server, words);
+  // These need no server, and must work when it is down.
+  const bool asks_about_us = words.size() == 1 && (words[0] == "--version" || words[0] == "--help");
+  const Result<Ending> ending =
+      server.empty() || asks_about_us ? become_run(words) : run_through(server, words);
   if (!ending) {
     (void)write_all(STDERR_FILENO, "ringfence: " + printable(ending.error().message) + '\n');
     return kOwnFailure;

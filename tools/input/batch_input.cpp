@@ -9,11 +9,10 @@
 #include "shim/posix/os.hpp"
 #include "tools/cli/own_streams.hpp"
 #include "tools/cli/sandbox_flags.hpp"
+#include "tools/input/job_identity.hpp"
 
 namespace ringfence {
 namespace {
-
-bool exists_on_host(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 void run_with(const std::string& shell, Job& job) {
   if (shell.empty() || !job.shell) return;
@@ -44,6 +43,7 @@ Result<std::optional<InputJob>> JobReader::next_of_any_shard() {
   auto input = RF_TRY(source_->next());
   if (!input) return input;
   if (!input->problem) run_with(shell_, input->job);
+  if (!input->problem) input->problem = written_.claim(input->job);
   numbering_.assign(*input);
   if (!first_priority_) first_priority_ = input->job.priority;
   has_ranks_ |= input->job.priority != *first_priority_;
@@ -58,7 +58,7 @@ Result<std::optional<InputJob>> JobReader::next() {
     auto input = RF_TRY(next_of_any_shard());
     if (!input) return input;
     if (is_ours(*input)) {
-      input->lacks_an_output = !std::ranges::all_of(input->job.produce, exists_on_host);
+      input->job.identity = identify_(*input);
       return input;
     }
     if (passed % kPassedBetweenLooks == 0 && wait_for(stop_fd_, POLLIN, Duration::zero()))
@@ -71,7 +71,7 @@ Result<std::uint64_t> JobReader::check_all() {
   if (sketch && sketch->problem) return *sketch->problem;
   std::uint64_t count = 0;
   while (const auto input = RF_TRY(next_of_any_shard())) {
-    if (input->problem) return *input->problem;
+    if (input->has_bad_input()) return *input->problem;
     if (is_ours(*input)) ++count;
     if (sketch && input->job.seq == sketch->worth_checking) {
       return sketch->jobs / shard_.count + (shard_.index <= sketch->jobs % shard_.count ? 1 : 0);
@@ -131,11 +131,24 @@ bool BatchInput::reads_file(const std::string& path) const {
          std::ranges::any_of(templated.parts().lists.files, is_it);
 }
 
+void BatchInput::guard_files(std::string results) {
+  guarded_results_ = std::move(results);
+  in_use_.add_own_output(STDOUT_FILENO, STDERR_FILENO);
+  Words inputs = templated.parts().lists.files;
+  inputs.push_back(reads_stdin() ? "-" : path_);
+  for (const std::string& input : inputs)
+    in_use_.add(input == "-" ? "/dev/stdin" : input, "the batch's input");
+}
+
 Result<JobReader> BatchInput::open(int stop_fd) const {
   auto source = RF_TRY(pattern() ? templated.open(stop_fd)
                                  : open_job_file(path_, format_, defaults_, stop_fd));
   const auto check = [this](const Job& job) { return problem_with(job); };
-  return JobReader(std::move(source), shard, templated.shell, check, stop_fd);
+  const std::string directory = RF_TRY(real_path("."));
+  const auto identify = [this, directory](const InputJob& input) {
+    return identity_of_work(input, defaults_, directory);
+  };
+  return JobReader(std::move(source), shard, templated.shell, check, identify, stop_fd);
 }
 
 Result<Job> BatchInput::in_slot(InputJob& input, std::size_t slot) const {
@@ -148,6 +161,7 @@ Result<Job> BatchInput::in_slot(InputJob& input, std::size_t slot) const {
   job.id = input.job.id;
   job.seq = input.job.seq;
   job.key = input.job.key;
+  job.identity = input.job.identity;
   job.attempt = input.job.attempt;
   return job;
 }
@@ -160,6 +174,7 @@ std::optional<Error> BatchInput::problem_with(const Job& job) const {
         return bad_input("the job would empty " + quote(*file) +
                          ", which is the batch's input; name another file");
     }
+    if (const Status safe = in_use_.check_outputs(job, "."); !safe) return safe.error();
     if (const Status safe = check_stream_files(job, *guarded_results_); !safe) return safe.error();
   }
   return memory_budget ? budget_problem(job, *memory_budget) : std::nullopt;

@@ -5,9 +5,11 @@
 #include <optional>
 
 #include "tools/cli/arguments.hpp"
+#include "tools/cli/files_in_use.hpp"
 #include "tools/input/job_source.hpp"
 #include "tools/input/numbering.hpp"
 #include "tools/input/template_input.hpp"
+#include "tools/input/written_paths.hpp"
 
 namespace ringfence {
 
@@ -26,14 +28,16 @@ struct Shard {
 class JobReader {
  public:
   using JobProblem = std::function<std::optional<Error>(const Job&)>;
+  using Identify = std::function<std::string(const InputJob&)>;
 
   /// `shell`, unless empty, runs the shell lines. It gives up once `stop_fd` is readable.
   JobReader(std::unique_ptr<JobSource> source, Shard shard, std::string shell, JobProblem check,
-            int stop_fd)
+            Identify identify, int stop_fd)
       : source_(std::move(source)),
         shard_(shard),
         shell_(std::move(shell)),
         check_(std::move(check)),
+        identify_(std::move(identify)),
         stop_fd_(stop_fd) {}
 
   /// The next job of the shard, numbered.
@@ -56,6 +60,8 @@ class JobReader {
   Shard shard_;
   std::string shell_;
   JobProblem check_;
+  Identify identify_;
+  WrittenPaths written_;
   int stop_fd_;
   std::optional<int> first_priority_;
   bool has_ranks_ = false;
@@ -74,9 +80,9 @@ class BatchInput {
   Status use_file(std::string path, const Job& defaults);
   Result<JobReader> open(int stop_fd = -1) const;
 
-  /// For jobs that will run: refuses those that would empty the input, or the caller's output, and
-  /// those whose stdin the results would replace.
-  void guard_files(std::string results) { guarded_results_ = std::move(results); }
+  /// For jobs that will run: refuses those that would empty or remove the input, or the caller's
+  /// output, and those whose stdin the results would replace.
+  void guard_files(std::string results);
   std::optional<Error> problem_with(const Job& job) const;
   /// The job of a template once more, now that its slot is known.
   Result<Job> in_slot(InputJob& input, std::size_t slot) const;
@@ -100,6 +106,7 @@ class BatchInput {
   std::string path_;
   Job defaults_;
   std::optional<std::string> guarded_results_;
+  FilesInUse in_use_;
 };
 
 }  // namespace ringfence

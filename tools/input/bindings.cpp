@@ -16,7 +16,7 @@ constexpr std::size_t kMostBundleBytes = 100'000;
 
 /// A line that starts with # is an item like any other: it may well be a file's name.
 Result<std::optional<std::string>> next_item(LineReader& lines, char delimiter) {
-  while (const auto line = RF_TRY(lines.next())) {
+  if (const auto line = RF_TRY(lines.next())) {
     if (line->too_long) {
       return bad_input(lines.name() + ':' + std::to_string(line->number) +
                        ": the item is longer than the limit of 64 MiB");
@@ -24,11 +24,42 @@ Result<std::optional<std::string>> next_item(LineReader& lines, char delimiter) 
     if (delimiter != '\0' && line->text.find('\0') != std::string_view::npos) {
       return bad_input(lines.name() + " holds NUL bytes; if they end the items, use -0");
     }
-    if (delimiter == '\0' || !trim(line->text).empty())
-      return std::optional<std::string>(line->text);
+    return std::optional<std::string>(line->text);
   }
   return std::optional<std::string>();
 }
+
+/// Gives the items that `blanks` keeps.
+class ItemReader {
+ public:
+  ItemReader(LineReader lines, char delimiter, Blanks blanks)
+      : lines_(std::move(lines)),
+        delimiter_(delimiter),
+        blanks_(delimiter == '\0' ? Blanks::kept : blanks) {}
+
+  Result<std::optional<std::string>> next() {
+    while (waiting_.empty() || !is_followed_) {
+      auto item = RF_TRY(next_item(lines_, delimiter_));
+      if (!item) return item;
+      is_followed_ = blanks_ == Blanks::kept || !trim(*item).empty();
+      if (is_followed_ || blanks_ == Blanks::kept_between) waiting_.push_back(std::move(*item));
+      if (waiting_.size() > kMostBlanksWaiting) is_followed_ = true;
+    }
+    std::optional<std::string> item = std::move(waiting_.front());
+    waiting_.pop_front();
+    return item;
+  }
+  const std::string& name() const { return lines_.name(); }
+
+ private:
+  static constexpr std::size_t kMostBlanksWaiting = 1024;
+
+  LineReader lines_;
+  char delimiter_;
+  Blanks blanks_;
+  std::deque<std::string> waiting_;
+  bool is_followed_ = false;  // Those that wait are not the blank lines at the end.
+};
 
 class Bundler {
  public:
@@ -126,20 +157,21 @@ NextBinding Product::each_row_once() const {
   };
 }
 
-Result<NextBinding> items_on_stdin(char delimiter, int stop_fd) {
-  const auto lines = std::make_shared<LineReader>(
-      RF_TRY(LineReader::open("-", {.delimiter = delimiter, .stop_fd = stop_fd})));
-  return NextBinding([lines, delimiter]() -> Result<std::optional<Binding>> {
-    auto item = RF_TRY(next_item(*lines, delimiter));
+Result<NextBinding> items_on_stdin(char delimiter, Blanks blanks, int stop_fd) {
+  LineReader lines = RF_TRY(LineReader::open("-", {.delimiter = delimiter, .stop_fd = stop_fd}));
+  const auto items = std::make_shared<ItemReader>(std::move(lines), delimiter, blanks);
+  return NextBinding([items]() -> Result<std::optional<Binding>> {
+    auto item = RF_TRY(items->next());
     return item ? std::optional(Binding{{std::move(*item)}}) : std::nullopt;
   });
 }
 
-Result<std::vector<std::string>> read_items(const std::string& path, char delimiter) {
-  LineReader lines = RF_TRY(LineReader::open(path, {.delimiter = delimiter}));
+Result<std::vector<std::string>> read_items(const std::string& path, char delimiter,
+                                            Blanks blanks) {
+  ItemReader lines(RF_TRY(LineReader::open(path, {.delimiter = delimiter})), delimiter, blanks);
   std::vector<std::string> items;
   std::size_t bytes = 0;
-  while (auto item = RF_TRY(next_item(lines, delimiter))) {
+  while (auto item = RF_TRY(lines.next())) {
     bytes += sizeof(std::string) + item->size();
     if (bytes > kMostListBytes) {
       return bad_input(

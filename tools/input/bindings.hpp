@@ -29,8 +29,8 @@ class Product {
   const ItemLists& lists_;
 };
 
-Result<NextBinding> items_on_stdin(char delimiter, int stop_fd);
-Result<std::vector<std::string>> read_items(const std::string& path, char delimiter);
+Result<NextBinding> items_on_stdin(char delimiter, Blanks blanks, int stop_fd);
+Result<std::vector<std::string>> read_items(const std::string& path, char delimiter, Blanks blanks);
 
 /// Several sets of items in one job.
 struct Bundling {

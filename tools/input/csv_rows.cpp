@@ -12,7 +12,6 @@ class CsvParser {
   explicit CsvParser(char separator) {
     csv_init(&parser_, CSV_REPALL_NL);
     csv_set_delim(&parser_, static_cast<unsigned char>(separator));
-    csv_set_term_func(&parser_, [](unsigned char letter) { return letter == '\n' ? 1 : 0; });
     csv_set_blk_size(&parser_, 64U << 10U);
   }
   CsvParser(const CsvParser&) = delete;
@@ -22,8 +21,14 @@ class CsvParser {
   CsvRows parse(std::string_view text) {
     bool is_sound = true;
     for (std::size_t at = 0; is_sound && at < text.size(); ++at) {
-      if (text[at] == '\n') ++line_;
+      const bool precedes_line_feed = text[at] == '\r' && text.substr(at + 1).starts_with('\n');
+      if (text[at] == '\n' || (text[at] == '\r' && !precedes_line_feed)) ++line_;
+      const std::size_t rows = found_.rows.size();
       is_sound = feed(text[at]);
+      if (!precedes_line_feed || found_.rows.size() == rows) continue;
+      // The two together end one row.
+      row_.line = ++line_;
+      ++at;
     }
     if (!is_sound || parser_.quoted != 0) found_.bad_quote_at = row_.line;
     return std::move(found_);

@@ -18,8 +18,8 @@ struct CsvRows {
   std::optional<std::uint64_t> bad_quote_at;  ///< The line of the row at which it stopped.
 };
 
-/// `text` has LF after each line. Spaces stay, and so does a quote within a cell that has none
-/// around it.
+/// `text` has LF, CRLF or CR after each line. Spaces stay, and so does a quote within a cell that
+/// has none around it.
 CsvRows parse_csv(std::string_view text, char separator);
 
 }  // namespace ringfence

@@ -1,6 +1,7 @@
 #include "tools/input/item_lists.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -25,15 +26,35 @@ std::optional<std::vector<std::string>> take_list(std::span<std::string>& words)
   return std::vector(std::move_iterator(list.begin()), std::move_iterator(list.end()));
 }
 
+/// A line that is blank in every file makes no job, and to drop it shifts nothing.
+void drop_blank_rows(LinkedLists& group) {
+  std::vector<bool> has_item;
+  for (const auto& list : group) {
+    has_item.resize(std::max(has_item.size(), list.size()));
+    for (std::size_t row = 0; row < list.size(); ++row) {
+      if (!trim(list[row]).empty()) has_item[row] = true;
+    }
+  }
+  for (auto& list : group) {
+    std::vector<std::string> kept;
+    for (std::size_t row = 0; row < list.size(); ++row) {
+      if (has_item[row]) kept.push_back(std::move(list[row]));
+    }
+    list = std::move(kept);
+  }
+}
+
 }  // namespace
 
 bool starts_a_list(const std::string& word) {
   return word == ":::" || word == "::::" || word == ":::+" || word == "::::+";
 }
 
-Result<ItemLists> ItemLists::from_words(std::span<const std::string> words, char delimiter) {
+Result<ItemLists> ItemLists::from_words(std::span<const std::string> words, char delimiter,
+                                        Blanks blanks) {
   ItemLists lists;
   std::string_view mark;
+  std::map<std::size_t, std::size_t> linked_files;  // How many each group has.
   const auto add_list = [&]() -> std::vector<std::string>& {
     if (!mark.ends_with('+') || lists.groups.empty()) lists.groups.emplace_back();
     return lists.groups.back().emplace_back();
@@ -46,10 +67,18 @@ Result<ItemLists> ItemLists::from_words(std::span<const std::string> words, char
       starts_a_list(word) ? void(add_list()) : lists.groups.back().back().push_back(word);
     } else if (!starts_a_list(word)) {
       lists.files.push_back(word);
-      add_list() = RF_TRY(read_items(word, delimiter));
+      const std::string_view next =
+          &word == &words.back() ? "" : std::string_view(*std::next(&word));
+      const bool is_linked = mark.ends_with('+') || next == ":::+" || next == "::::+";
+      auto items = RF_TRY(read_items(word, delimiter, is_linked ? Blanks::kept : blanks));
+      add_list() = std::move(items);
+      if (is_linked && delimiter != '\0') ++linked_files[lists.groups.size() - 1];
     } else if (&word == &words.back()) {
       return bad_input(word + " needs a file of items");
     }
+  }
+  for (const auto& [group, files] : linked_files) {
+    if (files == lists.groups[group].size()) drop_blank_rows(lists.groups[group]);
   }
   for (LinkedLists& group : lists.groups) {
     const std::size_t length =
@@ -88,7 +117,7 @@ std::string StoredTemplate::bytes() const {
 Result<StoredTemplate> StoredTemplate::read(const std::string& path) {
   const Error damaged =
       bad_input(quote(path) + " is damaged, or from a newer ringfence; use another --dir");
-  std::vector<std::string> words = RF_TRY(read_items(path, '\0'));
+  std::vector<std::string> words = RF_TRY(read_items(path, '\0', Blanks::kept));
   std::span rest = words;
   const auto heading = take_list(rest);
   auto command = take_list(rest);

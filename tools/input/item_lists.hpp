@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,12 +12,20 @@ namespace ringfence {
 /// Lists of one length, whose items go together.
 using LinkedLists = std::vector<std::vector<std::string>>;
 
+/// What becomes of blank lines. Where items go together, to skip one would shift all that follow.
+enum class Blanks : unsigned char { skipped, kept_between, kept };
+/// For jobs of this many items each.
+inline Blanks blanks_for(std::optional<std::size_t> most) {
+  return most > 1U ? Blanks::kept_between : Blanks::skipped;
+}
+
 bool starts_a_list(const std::string& word);
 
 /// All the items of a template that are known before it runs.
 struct ItemLists {
   /// The words from the first ::: on. It reads the files that they name.
-  static Result<ItemLists> from_words(std::span<const std::string> words, char delimiter);
+  static Result<ItemLists> from_words(std::span<const std::string> words, char delimiter,
+                                      Blanks blanks);
 
   void put_first(Sheet sheet);
   /// The lists that {} covers: the sheet's columns only if there is no other.

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "core/support/fault.hpp"
 #include "ringfence/job.hpp"
 #include "tools/input/bindings.hpp"
 #include "tools/input/job_template.hpp"
@@ -17,8 +18,9 @@ struct InputJob {
   std::string place;               ///< For messages, such as "jobs.jsonl:7".
   std::optional<Binding> binding;  ///< If it came from a template.
   bool has_own_id = false;
-  bool lacks_an_output = false;  ///< Then an earlier success does not count.
 
+  /// Any other problem is this job's alone, and the rest of the batch runs.
+  bool has_bad_input() const { return problem && failed_at(*problem, Stage::input); }
   std::size_t weight() const { return sizeof *this + job_bytes(job); }
 };
 

@@ -1,11 +1,44 @@
 #include "tools/input/job_template.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
 
+#include "core/support/fault.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 
 namespace ringfence {
+
+constexpr std::array kPathLists{&Job::read,    &Job::write,   &Job::mkdir,  &Job::hide,
+                                &Job::overlay, &Job::produce, &Job::collect};
+
+static std::vector<std::string> paths_of(const Job& job) {
+  std::vector<std::string> paths{job.cwd, job.stdin_file, job.stdout_file, job.stderr_file,
+                                 job.root};
+  for (const auto list : kPathLists)
+    paths.insert(paths.end(), (job.*list).begin(), (job.*list).end());
+  for (const Mount& mount : job.mount) paths.insert(paths.end(), {mount.from, mount.to});
+  return paths;
+}
+
+Status check_no_name_is_left_empty(const Job& pattern, const FillIn& fill_in) {
+  for (const std::string& path : paths_of(pattern)) {
+    // A mark stands for each empty value, so that it shows where one was.
+    const std::string marked = fill_in(path, std::string(1, '\0'));
+    if (marked.find('\0') == std::string::npos) continue;
+    for (const std::string_view name : split(marked, '/')) {
+      if (name.find_first_not_of(std::string_view("\0.", 2)) != std::string_view::npos ||
+          name.find('\0') == std::string_view::npos)
+        continue;
+      return Fault{
+          Stage::grant, EINVAL,
+          "an empty value leaves a name out of the path " + quote(path) +
+              ", which would then mean another folder; fill the value in, or drop the job"};
+    }
+  }
+  return Ok{};
+}
 
 Result<std::vector<Placeholder>> JobTemplate::placeholders_of(Job pattern,
                                                               const PatternSyntax& syntax,
@@ -66,20 +99,40 @@ Result<JobTemplate> JobTemplate::make(Job pattern, TemplateStyle style) {
           std::max(made.needed_items_, static_cast<std::size_t>(std::abs(placeholder.list)));
     made.uses_slot_ = made.uses_slot_ || placeholder.part == ItemPart::slot;
   }
+  made.has_varying_paths_ = std::ranges::any_of(
+      paths_of(made.pattern_),
+      [&](const std::string& path) { return parse_pattern(path, syntax).size() > 1; });
   if (made.pattern_.shell) made.shell_ = RF_TRY(ShellPattern::parse(*made.pattern_.shell, syntax));
   return made;
 }
 
 /// Each item of a bundle gets a grant or an output of its own.
 void JobTemplate::repeat_paths(Job& job, const Binding& binding) const {
-  for (const auto paths : {&Job::read, &Job::write, &Job::mkdir, &Job::hide, &Job::overlay,
-                           &Job::produce, &Job::collect}) {
+  for (const auto paths : kPathLists) {
     (job.*paths).clear();
     for (const std::string& path : pattern_.*paths) {
       for (std::string& made : repeat_word(parse_pattern(path, style_.syntax), binding))
         (job.*paths).push_back(std::move(made));
     }
   }
+}
+
+Status JobTemplate::check_paths(const Binding& binding) const {
+  if (!has_varying_paths_) return Ok{};
+  return check_no_name_is_left_empty(pattern_, [&](std::string_view path,
+                                                   const std::string& if_empty) {
+    std::string text;
+    for (const auto& [literal, placeholder] : parse_pattern(path, style_.syntax)) {
+      const auto values = placeholder ? placeholder->values(binding) : std::vector<std::string>();
+      text += literal;
+      text += std::ranges::any_of(values, &std::string::empty) ? if_empty : join(values, " ");
+    }
+    return text;
+  });
+}
+
+std::string JobTemplate::id_for(const Binding& binding) const {
+  return join(expand_words(parse_pattern(pattern_.id, style_.syntax), binding), " ");
 }
 
 Result<Job> JobTemplate::expand(const Binding& binding) const {
@@ -99,7 +152,8 @@ Result<Job> JobTemplate::expand(const Binding& binding) const {
   const auto fill = [&](std::string_view text) {
     return join(expand_words(parse_pattern(text, syntax), binding), " ");
   };
-  if (!rewrite_job_texts(job, fill)) return bad_input("this item leaves the id or a path empty");
+  if (!rewrite_job_texts(job, fill))
+    return bad_input("this item leaves the id, the user or the host name empty");
   if (binding.set_size > 0) repeat_paths(job, binding);
   for (std::size_t column = 0; column < binding.cells.size(); ++column)
     job.label.emplace(syntax.columns->at(column), binding.cells[column]);

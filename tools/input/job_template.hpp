@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,11 @@ struct TemplateStyle {
   bool repeats_words = false;  ///< For -X.
 };
 
+/// Fills in a text's placeholders, with `if_empty` for each whose value is empty.
+using FillIn = std::function<std::string(std::string_view text, const std::string& if_empty)>;
+/// With an empty name, out/{name} would be all of out.
+Status check_no_name_is_left_empty(const Job& pattern, const FillIn& fill_in);
+
 /// A job with placeholders in its command, id, paths and variables.
 class JobTemplate {
  public:
@@ -26,8 +32,12 @@ class JobTemplate {
                                                           bool in_options);
 
   Result<Job> expand(const Binding& binding) const;
+  /// Its error is that job's alone.
+  Status check_paths(const Binding& binding) const;
+  /// For a job that cannot be expanded.
+  std::string id_for(const Binding& binding) const;
+  bool is_only_an_item() const { return pattern_.shell == "{}"; }
   bool uses_slot() const { return uses_slot_; }
-  bool varies(std::string_view text) const { return parse_pattern(text, style_.syntax).size() > 1; }
   /// One of GNU parallel's placeholders that it holds as mere text. Empty if there is none.
   const std::string& foreign() const { return foreign_; }
 
@@ -41,6 +51,7 @@ class JobTemplate {
   std::optional<ShellPattern> shell_;
   std::size_t needed_items_ = 0;
   bool uses_slot_ = false;
+  bool has_varying_paths_ = false;
   std::string foreign_;
 };
 

@@ -119,6 +119,7 @@ Line LineReader::cut(std::size_t length, bool terminated) {
     while (line.text.ends_with('\r')) line.text.remove_suffix(1);
     if (!terminated && line.text.ends_with('\x1A')) line.text.remove_suffix(1);
   }
+  if (terminated) line.ending = {line.text.data() + line.text.size(), buffer_.data() + start_};
   if (!decoder_) {
     line.offset = discarded_ + static_cast<std::uint64_t>(line.text.data() - buffer_.data());
   }

@@ -20,7 +20,8 @@ struct Line {
   std::uint64_t number = 0;
   std::optional<std::uint64_t> offset;  ///< Where `text` lies in the file, if it is there as is.
   bool terminated = true;
-  bool too_long = false;  ///< Then `text` is only its start.
+  bool too_long = false;    ///< Then `text` is only its start.
+  std::string_view ending;  ///< What was taken off its end, if it is terminated.
 };
 
 /// Reads UTF-8, UTF-16 and UTF-32, with or without a byte-order mark, and any kind of line end.

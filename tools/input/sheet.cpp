@@ -46,10 +46,14 @@ Error at_line(std::uint64_t line, const std::string& problem) {
 /// The text, as one separator would part it.
 class Reading {
  public:
-  Reading(std::string_view text, char separator, const std::vector<std::string>& wanted)
+  Reading(std::string_view text, char separator, const Sheet::Hints& hints)
       : parsed_(parse_csv(text, separator)) {
     auto& rows = parsed_.rows;
-    if (!find_header_by(wanted)) find_header_by_shape();
+    if (!hints.has_header) {
+      supply_header();
+    } else if (!find_header_by(hints.names)) {
+      find_header_by_shape();
+    }
     for (const CsvRow& row : std::span(rows).first(header_)) {
       titles_ += filled_cells(row) > 0 ? 1 : 0;
       widest_title_ = std::max(widest_title_, filled_cells(row));
@@ -87,16 +91,30 @@ class Reading {
   }
 
  private:
+  void supply_header() {
+    auto& rows = parsed_.rows;
+    const auto first =
+        std::ranges::find_if(rows, [](const CsvRow& row) { return filled_cells(row) > 0; });
+    if (first == rows.end()) return;
+    CsvRow header{first->line};
+    while (header.cells.size() < first->cells.size())
+      header.cells.push_back("column" + std::to_string(header.cells.size() + 1));
+    rows.insert(rows.begin(), std::move(header));
+  }
+
   Status check_header(const std::vector<std::string>& names, bool may_be_decimals) const {
     const std::uint64_t line = parsed_.rows[0].line;
     if (rival_) {
       return bad_input(fmt::format(
-          "lines {} and {} could each be the header; delete the one that is not", line, *rival_));
+          "lines {} and {} could each be the header; {}", std::min(line, *rival_),
+          std::max(line, *rival_),
+          named_ > 0 ? "delete the one that is not"
+                     : "name every column in the first, or delete it if it is a title"));
     }
     if (named_ > 0 || !are_numbers(names)) return Ok{};
-    return at_line(
-        line, fmt::format("this should be the header, but holds numbers; give the columns names{}",
-                          may_be_decimals ? ", or give --colsep" : ""));
+    return at_line(line, fmt::format("this should be the header, but holds numbers; give the "
+                                     "columns names, or give --no-header{}",
+                                     may_be_decimals ? ", or give --colsep" : ""));
   }
 
   std::string notice() const {
@@ -109,10 +127,9 @@ class Reading {
 
   std::string notice_of_header() const {
     const auto& rows = parsed_.rows;
-    const bool is_set_off = rows.size() > 1 && rows[1].line > rows[0].line + 1;
     const bool may_be_data =
         titles_ > 1 || has_numeric_title_ || widest_title_ >= std::max<std::size_t>(width_of(0), 2);
-    if (named_ > 0 ? !may_be_data : titles_ == 0 && !is_set_off) return "";
+    if (named_ > 0 ? !may_be_data : titles_ == 0) return "";
     return fmt::format("took line {} as the header, and left out {} above it{}", rows[0].line,
                        counted(titles_, "row"),
                        named_ > 0 ? "" : "; a {name} in the command would settle that");
@@ -178,6 +195,10 @@ class Reading {
       if (filled >= widest) break;
     }
     header_ = first.value_or(0);
+    // A title is saved with empty cells after it, and so is a header that lacks a name.
+    if (header_ > 0 && filled_cells(rows[header_ - 1]) > 0 &&
+        rows[header_ - 1].cells.size() == rows[header_].cells.size())
+      rival_ = rows[header_ - 1].line;
   }
 
   Status add(const CsvRow& row, const std::vector<std::string>& names, Sheet& sheet) const {
@@ -215,7 +236,7 @@ class Reading {
   std::size_t titles_ = 0;
   std::size_t widest_title_ = 0;
   bool has_numeric_title_ = false;
-  std::optional<std::uint64_t> rival_;  // The next row, if it would be as good a header.
+  std::optional<std::uint64_t> rival_;  // A row beside the header that would be as good a one.
 };
 
 }  // namespace
@@ -229,7 +250,7 @@ Result<char> parse_separator(std::string_view text) {
 Result<Sheet> Sheet::parse(std::string_view text, const Hints& hints) {
   std::string separators = ",;\t";
   // Excel's own way to name it.
-  const bool names_separator = text.starts_with("sep=") && text.find('\n') == 5;
+  const bool names_separator = text.starts_with("sep=") && text.find_first_of("\r\n") == 5;
   if (names_separator) separators = text[4];
   if (hints.separator) separators = *hints.separator;
   if (names_separator) text.remove_prefix(5);
@@ -237,7 +258,7 @@ Result<Sheet> Sheet::parse(std::string_view text, const Hints& hints) {
   std::vector<Result<Sheet>> best;
   std::pair<std::size_t, bool> best_merit;
   for (const char separator : separators) {
-    const Reading reading(text, separator, hints.names);
+    const Reading reading(text, separator, hints);
     const auto merit = reading.merit();
     if (merit > best_merit) best.clear();
     best_merit = std::max(best_merit, merit);
@@ -257,11 +278,18 @@ Result<Sheet> Sheet::read(const std::string& path, const Hints& hints) {
   LineReader lines = RF_TRY(LineReader::open(path, {}));
   std::string text;
   while (const auto line = RF_TRY(lines.next())) {
-    if (line->text.find('\0') != std::string_view::npos || !is_utf8(line->text)) {
+    if (line->text.find('\0') != std::string_view::npos) {
+      return within(
+          lines.name(),
+          at_line(
+              line->number,
+              "it holds a NUL byte, which no argument can; remove it, or save the sheet as CSV"));
+    }
+    if (!is_utf8(line->text)) {
       return within(lines.name(),
                     at_line(line->number, "this is not UTF-8 text; save the sheet as CSV UTF-8"));
     }
-    text.append(line->text) += '\n';
+    text.append(line->text) += line->ending.empty() ? "\n" : line->ending;
     if (line->too_long || text.size() > kMaxLineSize)
       return bad_input(lines.name() + " is over the limit of 64 MiB for a sheet; split it");
   }

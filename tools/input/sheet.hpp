@@ -13,6 +13,7 @@ struct Sheet {
   struct Hints {
     std::optional<char> separator;
     std::vector<std::string> names;  ///< Those that the command uses, which tell the header.
+    bool has_header = true;  ///< Otherwise its columns are named column1, column2 and so on.
   };
   /// "-" is stdin.
   static Result<Sheet> read(const std::string& path, const Hints& hints);

@@ -4,6 +4,7 @@
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "tools/input/shell_evaluation.hpp"
 
 namespace ringfence {
 
@@ -97,6 +98,7 @@ class ShellPattern::Scanner {
 
 Result<ShellPattern> ShellPattern::parse(std::string_view line, const PatternSyntax& syntax) {
   ShellPattern pattern;
+  pattern.evaluates_ = evaluating_word_in(line);
   ShellPlaces places;
   Scanner scanner(places, syntax.is_beyond_sh);
   std::string literal;  // Since the last placeholder.
@@ -116,6 +118,10 @@ Result<ShellPattern> ShellPattern::parse(std::string_view line, const PatternSyn
     const auto placeholder = is_variable ? std::nullopt : Placeholder::at_start_of(line, syntax);
     scanner.end_comment_before(line);
     const Quoting quoting = scanner.quoting();
+    if (pattern.evaluates_.empty()) pattern.evaluates_ = evaluating_syntax_at(line, quoting);
+    // Only some versions of /bin/sh know this kind of quote.
+    if (!syntax.is_beyond_sh && quoting == Quoting::none && line.starts_with("$'"))
+      pattern.evaluates_ = "$'...'";
     const auto token = line.substr(0, placeholder ? placeholder->length : scanner.advance(line));
     line.remove_prefix(token.size());
     if (!placeholder) {
@@ -142,8 +148,10 @@ Result<ShellPattern> ShellPattern::parse(std::string_view line, const PatternSyn
     ShellWord& word = pattern.words_.back();
     word.sites.push_back(
         {std::exchange(in_word, {}), *placeholder, quoting, after_break && !before_syntax});
-    places.follow_placeholder(quoting);
     Site& site = word.sites.back();
+    site.place = places.follow_placeholder(quoting);
+    if (site.place.is_in_braces && placeholder->part < ItemPart::seq)
+      pattern.evaluates_ = "a placeholder in ${...}";
     site.needs_integer = scanner.is_in_arithmetic();
     site.takes_escapes = scanner.takes_escapes();
     site.placeholder.is_alone = word.is_whole && word.sites.size() == 1 && site.before.empty() &&
@@ -155,8 +163,6 @@ Result<ShellPattern> ShellPattern::parse(std::string_view line, const PatternSyn
   if (!scanner.is_closed() && !scanner.is_intricate && !scanner.has_here_document) {
     return bad_input("the shell line has a quote that is not closed");
   }
-  places.follow("\n", Quoting::none);
-  pattern.note_places(places.places(), syntax.is_beyond_sh);
   pattern.uses_variables_ = scanner.is_intricate;
   const std::size_t last = literal.find_last_not_of(" \t");
   const bool ends_command =
@@ -164,16 +170,6 @@ Result<ShellPattern> ShellPattern::parse(std::string_view line, const PatternSyn
       (literal.find_first_of(";&|(\n", last) == last && (last == 0 || literal[last - 1] != '\\'));
   pattern.takes_more_words_ = !ends_command && scanner.quoting() != Quoting::comment;
   return pattern;
-}
-
-void ShellPattern::note_places(const std::vector<ShellPlace>& places, bool is_beyond_sh) {
-  auto place = places.begin();
-  for (ShellWord& word : words_) {
-    for (Site& site : word.sites) {
-      site.place = *place++;
-      site.needs_integer = site.needs_integer || (is_beyond_sh && site.place.is_evaluated);
-    }
-  }
 }
 
 std::vector<Placeholder> ShellPattern::placeholders() const {
@@ -187,7 +183,7 @@ std::vector<Placeholder> ShellPattern::placeholders() const {
 /// Spells one job's items.
 class ShellPattern::Filler {
  public:
-  explicit Filler(bool uses_variables) : uses_variables_(uses_variables) {}
+  explicit Filler(const ShellPattern& pattern) : pattern_(pattern) {}
 
   Result<std::string> fill(const ShellWord& word, const Binding& binding) {
     std::string text;
@@ -211,17 +207,24 @@ class ShellPattern::Filler {
       return bad_input("the item " + quote(value) +
                        " is no integer, but stands in $((...)) or other arithmetic");
     }
+    if (!pattern_.evaluates_.empty() && !is_plain_item(value)) {
+      return bad_input("the shell could take the item " + quote(value) +
+                       " for code or a pattern, because the line has " +
+                       printable(pattern_.evaluates_) +
+                       "; do without that, or put the line in a script and pass the item to it");
+    }
     const std::string reopen = site.quoting == Quoting::single    ? "'"
                                : site.quoting == Quoting::twofold ? "\""
                                                                   : "";
     const std::string quoted = shell_quote(value);
     const bool is_plain = quoted == value;
-    if (!is_plain && site.place.is_expanded_twice) {
-      return bad_input("bash would expand the item " + quote(value) +
-                       " again after >&; write > FILE 2>&1");
-    }
-    if (is_plain && site.stands_apart) return value;
-    if (!uses_variables_) return reopen + (is_plain ? '\'' + value + '\'' : quoted) + reopen;
+    // Bash takes no quotes in a subscript.
+    const bool may_be_subscript =
+        !pattern_.evaluates_.empty() && (site.before.ends_with('[') || site.before.ends_with('+'));
+    if (may_be_subscript && to_number<std::uint64_t>(value)) return value;
+    if (is_plain && site.stands_apart && !site.place.is_in_braces) return value;
+    if (!pattern_.uses_variables_)
+      return reopen + (is_plain ? '\'' + value + '\'' : quoted) + reopen;
     const std::string name = "ringfence_item" + std::to_string(++variables_);
     assignments += name + '=' + quoted + "; ";
     const std::string use = "${" + name + '}';
@@ -230,13 +233,13 @@ class ShellPattern::Filler {
                : reopen + '"' + use + '"' + (site.takes_escapes ? "$'" : reopen);
   }
 
-  bool uses_variables_;
+  const ShellPattern& pattern_;
   std::size_t variables_ = 0;
 };
 
 Result<std::string> ShellPattern::expand(const Binding& binding, bool repeats_words) const {
   const auto takes_all = [](const Site& site) { return site.placeholder.takes_all_items(); };
-  Filler filler(uses_variables_);
+  Filler filler(*this);
   std::string line;
   for (const ShellWord& word : words_) {
     line += word.gap;

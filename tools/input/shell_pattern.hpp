@@ -38,10 +38,10 @@ class ShellPattern {
   };
   class Scanner;
   class Filler;
-  void note_places(const std::vector<ShellPlace>& places, bool is_beyond_sh);
 
   std::vector<ShellWord> words_;
   std::string rest_;
+  std::string evaluates_;  // A construct of the line's because of which every item must be plain.
   bool takes_more_words_ = true;
   // Where the quoting is hard to be sure of, items go in variables. A mistake could then split an
   // item, but never run it.

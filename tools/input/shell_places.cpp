@@ -1,7 +1,6 @@
 #include "tools/input/shell_places.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <utility>
 
 #include "core/support/command_words.hpp"
@@ -10,180 +9,91 @@
 namespace ringfence {
 namespace {
 
-bool is_in_a_name(char letter) {
-  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
-}
-
 bool is_one_of(std::string_view token, std::string_view letters) {
   return token.size() == 1 && letters.find(token) != std::string_view::npos;
 }
 
-bool assigns(std::string_view word) {
-  const std::string_view rest(std::ranges::find_if_not(word, is_in_a_name), word.end());
-  if (rest.size() == word.size()) return false;
-  return rest.starts_with('=') || rest.starts_with("+=") ||
-         (rest.starts_with('[') && rest.find('=') != std::string_view::npos);
-}
-
-bool names_descriptor(std::string_view word) {
-  return to_number<unsigned>(word) || (word.starts_with('{') && word.ends_with('}'));
-}
-
-/// Whether a command may begin after this word, if one could before it.
-bool is_reserved(std::string_view word) {
-  return word.starts_with("((") ||
-         is_among(word, "do done then else elif if fi while until esac } ! time -p coproc");
-}
+bool has(std::string_view word, char letter) { return word.find(letter) != std::string_view::npos; }
 
 }  // namespace
-
-WordParts::Part WordParts::opened_by_bracket(Quoting quoting, Role role) const {
-  const Part now = open_.back().part;
-  if (last_ == '$' || now == Part::subscript || now == Part::name) return Part::subscript;
-  if (quoting != Quoting::none) return Part::outside;
-  if (role == Role::element && last_ == ' ') return Part::subscript;
-  if (!is_in_a_name(last_)) return Part::outside;
-  return role == Role::assignment ? Part::subscript : Part::bracket;
-}
-
-void WordParts::follow(std::string_view token, Quoting quoting, Role role) {
-  if (quoting == Quoting::single) return;
-  Part& now = open_.back().part;
-  if (now == Part::colon) now = is_one_of(token, "-=?+") ? Part::word : Part::offset;
-  const std::string_view close = now == Part::subscript || now == Part::bracket ? "]" : "}";
-  if (token == "${") {
-    open_.push_back({Part::name, quoting});
-  } else if (token == "[") {
-    const Part opened = opened_by_bracket(quoting, role);
-    if (opened != Part::outside) open_.push_back({opened, quoting});
-  } else if (token == close && now != Part::outside && quoting == open_.back().quoting) {
-    open_.pop_back();
-  } else if (now == Part::name && last_ != '{' && is_one_of(token, ":#%/^,-=?+")) {
-    now = token == ":" ? Part::colon : Part::word;
-  }
-  last_ = token.starts_with('\\') ? '\\' : token.back();
-}
-
-bool WordParts::hold_the_word() const {
-  return std::ranges::any_of(open_, [](Open each) {
-    return each.part != Part::outside && each.part != Part::bracket &&
-           each.quoting == Quoting::none;
-  });
-}
-
-bool WordParts::are_evaluated() const {
-  return std::ranges::any_of(open_, [](Open each) {
-    return each.part != Part::outside && each.part != Part::name && each.part != Part::word;
-  });
-}
 
 void ShellPlaces::follow(std::string_view token, Quoting quoting) {
   if (token == "\\\n" || quoting == Quoting::comment) return;
   Level& now = levels_.back();
   const bool expands = quoting != Quoting::single;
-  const bool is_bare = quoting == Quoting::none && !now.parts.hold_the_word();
-  // In a pattern or a regular expression, a # after ( or | starts no comment.
-  const bool opens_command =
-      token == "(" ? is_bare && now.word.empty() && now.name != "[["
-                   : expands && (token == "$(" || (token == "`" && !now.is_in_backticks));
-  may_start_comment_ = opens_command || (is_bare && is_one_of(token, " \t\n;&"));
-  if (expands && token == "`" && now.is_in_backticks) return leave();
+  const bool is_bare = quoting == Quoting::none && now.open_braces.empty();
+  const bool closes_backticks = expands && token == "`" && now.is_in_backticks;
+  const bool substitutes = expands && (token == "$(" || (token == "`" && !closes_backticks));
+  may_start_comment_ = substitutes || (is_bare && is_one_of(token, " \t\n;&|("));
+  if (closes_backticks) return levels_.pop_back();
   if (is_bare && (is_one_of(token, " \t\n;&|<>()") || token == "<<<"))
     return follow_operator(token);
-  if (is_bare && token == "((") end_word();
-  using Role = WordParts::Role;
-  const Role role = now.name.empty() ? Role::assignment : Role::argument;
-  now.parts.follow(token, quoting, now.is_array ? Role::element : role);
+  if (is_bare && token == "((" && now.command != CommandState::named)
+    now.command = CommandState::compound;
+  if (expands && token == "${") now.open_braces.push_back(quoting);
+  if (token == "}" && !now.open_braces.empty() && now.open_braces.back() == quoting)
+    now.open_braces.pop_back();
   now.word += token;
-  if (expands && (token == "$(" || token == "`"))
-    levels_.push_back({.is_in_a_word = true, .is_in_backticks = token == "`"});
+  if (substitutes) levels_.push_back({.is_in_a_word = true, .is_in_backticks = token == "`"});
 }
 
-void ShellPlaces::follow_placeholder(Quoting quoting) {
+ShellPlace ShellPlaces::follow_placeholder(Quoting quoting) {
   follow("_", quoting);
-  Level& now = levels_.back();
-  if (now.name == "[[") now.operands.push_back(places_.size());
-  const auto duplicates = [](const Level& level) { return level.redirection == ">&"; };
-  const bool is_prefix = now.name.empty() && (!now.redirection.empty() || assigns(now.word));
-  places_.push_back({.takes_one_word = is_prefix && !now.is_array,
-                     .splits_at_blanks = quoting == Quoting::none && !now.parts.hold_the_word(),
-                     .is_evaluated = now.parts.are_evaluated(),
-                     .is_expanded_twice = std::ranges::any_of(levels_, duplicates)});
+  const Level& now = levels_.back();
+  const bool is_prefix =
+      now.command != CommandState::named && (now.awaits_target || has(now.word, '='));
+  return {.takes_one_word = is_prefix || now.command == CommandState::unclear,
+          .splits_at_blanks = quoting == Quoting::none && now.open_braces.empty(),
+          .is_in_braces = std::ranges::any_of(
+              levels_, [](const Level& level) { return !level.open_braces.empty(); })};
 }
 
 bool ShellPlaces::is_in_a_pattern() const {
   const Level& now = levels_.back();
-  const bool ends_case = now.name.empty() && now.word == "esac";
-  return now.name != "[[" && now.open_cases > (ends_case ? 1 : 0);
+  return now.open_cases > (now.command == CommandState::unnamed && now.word == "esac" ? 1 : 0);
 }
 
 void ShellPlaces::follow_operator(std::string_view token) {
   Level& now = levels_.back();
-  if (token == "(" && now.name != "[[") {
+  if (token == "(") {
     const bool is_array = now.word.ends_with('=');
-    const bool is_in_a_word = is_array || !now.redirection.empty();
+    const bool is_in_a_word = is_array || now.awaits_target;
     if (is_in_a_word) now.word += token;
-    return levels_.push_back({.is_in_a_word = is_in_a_word, .is_array = is_array});
+    return levels_.push_back({.is_in_a_word = is_in_a_word,
+                              .command = is_array ? CommandState::named : CommandState::unnamed});
   }
   const bool redirects = is_one_of(token, "<>") || token == "<<<";
-  const bool lengthens_redirection =
-      is_one_of(token, "&|") && !now.redirection.empty() && now.word.empty();
-  if (redirects && names_descriptor(now.word)) now.word.clear();
+  if (now.awaits_target && now.word.empty() && is_one_of(token, "&|")) return;
+  if (redirects && (to_number<unsigned>(now.word) || now.word.starts_with('{'))) now.word.clear();
   end_word();
-  if (is_one_of(token, " \t")) return;
-  if (now.name == "[[") {
-    if (token != "\n") end_term();
-  } else if (redirects || lengthens_redirection) {
-    now.redirection += token;
-  } else if (token == ")" && now.open_cases == 0) {
-    leave();
-  } else {
-    end_command();
+  if (redirects) now.awaits_target = true;
+  if (redirects || is_one_of(token, " \t")) return;
+  if (token == ")" && now.open_cases == 0 && levels_.size() > 1) {
+    const bool word_goes_on = now.is_in_a_word;
+    levels_.pop_back();
+    if (word_goes_on) return;
   }
+  levels_.back().command = CommandState::unnamed;
+  levels_.back().awaits_target = false;
+  levels_.back().word.clear();
 }
 
 void ShellPlaces::end_word() {
   Level& now = levels_.back();
   const std::string word = std::exchange(now.word, {});
-  now.parts = {};
-  if (word.empty() || !std::exchange(now.redirection, {}).empty() || now.is_array) return;
-  if (now.name != "[[") return follow_command_word(word);
-  if (is_among(word, "-eq -ne -lt -le -gt -ge -v")) now.compares_numbers = true;
-  if (word != "]]") return;
-  end_term();
-  end_command();
-}
-
-void ShellPlaces::follow_command_word(const std::string& word) {
-  Level& now = levels_.back();
-  // A function's body opens with { after its name.
-  if (word == "{" || (word == "do" && is_among(now.name, "for select"))) return end_command();
-  if (!now.name.empty() || assigns(word)) return;
+  if (word.empty() || std::exchange(now.awaits_target, false) ||
+      now.command != CommandState::unnamed)
+    return;
   if (word == "case") ++now.open_cases;
   if (word == "esac" && now.open_cases > 0) --now.open_cases;
-  if (!is_reserved(word)) now.name = word;
-}
-
-void ShellPlaces::end_term() {
-  Level& now = levels_.back();
-  const std::vector<std::size_t> operands = std::exchange(now.operands, {});
-  if (!std::exchange(now.compares_numbers, false)) return;
-  for (const std::size_t operand : operands) places_[operand].is_evaluated = true;
-}
-
-void ShellPlaces::end_command() {
-  Level& now = levels_.back();
-  now.name.clear();
-  now.redirection.clear();
-  now.word.clear();
-}
-
-void ShellPlaces::leave() {
-  end_word();
-  const bool word_goes_on = levels_.back().is_in_a_word;
-  if (levels_.size() > 1) levels_.pop_back();
-  // Otherwise it was a subshell, a function's () or a pattern of `case`.
-  if (!word_goes_on) end_command();
+  if (is_among(word, "case for select function coproc time [[")) {
+    now.command = CommandState::compound;
+  } else if (word != "[" && std::ranges::count(word, '[') > std::ranges::count(word, ']')) {
+    now.command = CommandState::unclear;  // A subscript may hold blanks.
+  } else if (!has(word, '=') &&
+             !is_among(word, "do done then else elif if fi while until esac { } !")) {
+    now.command = CommandState::named;
+  }
 }
 
 }  // namespace ringfence

@@ -1,4 +1,4 @@
-// Places in a shell line where quoting is not enough. Each class follows the line token by token.
+// Where in a shell line a word stands, as far as that decides what an item may be.
 #pragma once
 
 #include <cstdint>
@@ -12,71 +12,38 @@ enum class Quoting : std::uint8_t { none, single, twofold, arithmetic, comment }
 
 /// What the shell would do with a word put in one place.
 struct ShellPlace {
-  bool takes_one_word = false;  // An assignment or a redirection before the command's name.
+  bool takes_one_word = false;  // A second could be taken for the command's name.
   bool splits_at_blanks = false;
-  bool is_evaluated = false;  // By bash, as arithmetic, which runs a $(...) in a subscript.
-  bool is_expanded_twice = false;
+  bool is_in_braces = false;  // Of a ${...}, where it may be a pattern.
 };
 
-/// The subscripts and ${...} that are open in one word.
-class WordParts {
- public:
-  /// What a bare [ may begin.
-  enum class Role : std::uint8_t { assignment, argument, element };
-
-  void follow(std::string_view token, Quoting quoting, Role role);
-  /// Whether a blank or an operator here would be part of the word.
-  bool hold_the_word() const;
-  bool are_evaluated() const;
-
- private:
-  /// An argument's `bracket` is a subscript to commands such as `unset`.
-  enum class Part : std::uint8_t { outside, subscript, bracket, name, colon, offset, word };
-  struct Open {
-    Part part;
-    Quoting quoting;
-  };
-  Part opened_by_bracket(Quoting quoting, Role role) const;
-
-  std::vector<Open> open_{{Part::outside, Quoting::none}};
-  char last_ = ' ';
-};
-
-/// Follows a line's words and commands.
+/// Follows a line's words and commands, token by token.
 class ShellPlaces {
  public:
   void follow(std::string_view token, Quoting quoting);
-  void follow_placeholder(Quoting quoting);
+  ShellPlace follow_placeholder(Quoting quoting);
   bool may_start_comment() const { return may_start_comment_; }
   /// Whether a ) here would end a pattern of `case`, and close nothing.
   bool is_in_a_pattern() const;
-  /// One for each placeholder. What follows one can change it, so ask at the end.
-  const std::vector<ShellPlace>& places() const { return places_; }
 
  private:
+  /// How much is known of the command so far.
+  enum class CommandState : std::uint8_t { unnamed, named, compound, unclear };
   /// The line itself, or what brackets or backticks enclose.
   struct Level {
     bool is_in_a_word = false;  // Of the command around it, as a $(...) is.
     bool is_in_backticks = false;
-    bool is_array = false;
+    CommandState command = CommandState::unnamed;
     std::size_t open_cases = 0;
-    std::string name;         // Of its present command.
-    std::string redirection;  // That awaits its target.
+    bool awaits_target = false;  // Of a redirection.
     std::string word;
-    WordParts parts;
-    bool compares_numbers = false;      // In the present term of a [[...]].
-    std::vector<std::size_t> operands;  // That term's places.
+    std::vector<Quoting> open_braces;
   };
 
   void follow_operator(std::string_view token);
   void end_word();
-  void follow_command_word(const std::string& word);
-  void end_term();
-  void end_command();
-  void leave();
 
   std::vector<Level> levels_{1};  // The innermost last.
-  std::vector<ShellPlace> places_;
   bool may_start_comment_ = true;
 };
 

@@ -27,20 +27,32 @@ Result<std::string> parse_shell(const std::string& text) {
 
 }  // namespace
 
+Flag TemplateInput::shell_flag() {
+  return parsed_flag("shell", 0, "SHELL", "run shell lines, or a template's words, with this shell",
+                     shell, parse_shell);
+}
+
 std::vector<Flag> TemplateInput::flags() {
   const auto set_sheet = [this](const Words& values) -> Status {
     if (values[0].empty() || !std::exchange(sheet_, values[0]).empty())
       return bad_input("name one sheet");
     return Ok{};
   };
+  const auto set_header = [this](bool value) {
+    return [this, value](const Words& /*values*/) -> Status {
+      has_header_ = value;
+      return Ok{};
+    };
+  };
   return {
       {"sheet", 0, "FILE", "a job for each row of a CSV or TSV; {name} is that column", set_sheet},
+      {"header", 0, "", "the sheet has a row that names its columns", set_header(true)},
+      {"no-header", 0, "", "it has none", set_header(false)},
       parsed_flag("colsep", 0, "CHAR", "the sheet's separator, if that is doubtful", separator_,
                   parse_separator),
       text_flag("shell-line", 0, "LINE", "a template for /bin/sh, with pipes and redirections",
                 shell_line_),
-      parsed_flag("shell", 0, "SHELL", "run shell lines, or a template's words, with this shell",
-                  shell, parse_shell),
+      shell_flag(),
       parsed_flag("max-args", 'n', "N", "N items in each job", most_items_, parse_whole),
       switch_flag("xargs", 'X', "as many items in each job as fit, shared among the -j slots",
                   fills_commands_),
@@ -70,6 +82,7 @@ Status TemplateInput::check_options(const Words& words, const Job& defaults) con
   const bool has_sheet = !sheet_.empty();
   if (separator_ && !has_sheet)
     return bad_input("--colsep is for --sheet FILE, whose first row names the columns");
+  if (has_header_ && !has_sheet) return bad_input("--header and --no-header are for --sheet FILE");
   if (has_sheet && (most_items_ || fills_commands_ || !item_text_.empty()))
     return bad_input(
         "--sheet makes one job of each row, and names its cells in braces; drop -n, -X and -I");
@@ -111,6 +124,11 @@ Status TemplateInput::read_sheet(const Job& defaults) {
   for (const Placeholder& each : RF_TRY(JobTemplate::placeholders_of(pattern, any_name, true))) {
     if (!each.name.empty()) hints.names.push_back(each.name);
   }
+  if (hints.names.empty() && !has_header_) {
+    return bad_input("the command names no column, so the first row of " + quote(sheet_) +
+                     " could be a job or a header; add --no-header or --header");
+  }
+  hints.has_header = has_header_.value_or(true);
   Sheet sheet = RF_TRY(Sheet::read(sheet_, hints));
   if (!sheet.notice.empty()) say(sheet_ + ": " + sheet.notice);
   const Words& last = sheet.columns.back();
@@ -132,8 +150,9 @@ Status TemplateInput::gather(const Words& words, const Job& defaults, std::size_
   RF_CHECK(command_with(defaults));
   const Words from_stdin{"::::", "-"};
   const bool reads_stdin = holds_stdin && lists == words.end() && sheet_.empty() && !is_piped_;
-  parts_.lists = RF_TRY(ItemLists::from_words(
-      reads_stdin ? std::span(from_stdin) : std::span(lists, words.end()), delimiter()));
+  parts_.lists = RF_TRY(
+      ItemLists::from_words(reads_stdin ? std::span(from_stdin) : std::span(lists, words.end()),
+                            delimiter(), blanks_for(most_items_)));
   if (parts_.lists.left_out > 0) {
     say("linked lists end with the shortest, which leaves out " +
         counted(parts_.lists.left_out, "item"));

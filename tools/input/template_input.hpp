@@ -9,6 +9,7 @@ namespace ringfence {
 class TemplateInput {
  public:
   std::vector<Flag> flags();
+  Flag shell_flag();
   std::vector<Flag> pipe_flags();
   /// Whether the options alone show that there is a template.
   bool is_asked() const { return !shell_line_.empty() || !sheet_.empty() || is_piped_; }
@@ -39,6 +40,7 @@ class TemplateInput {
   std::string shell_line_;
   std::string sheet_;
   std::optional<char> separator_;
+  std::optional<bool> has_header_;
   std::string item_text_;
   std::optional<std::size_t> most_items_;
   std::optional<std::uint64_t> block_;

@@ -66,7 +66,7 @@ class TemplateJobs final : public JobSource {
     while (auto binding = *next()) {
       binding->seq = 1;
       const InputJob input = input_from(pattern_, std::move(*binding));
-      if (input.problem) return within(input.place, *input.problem);
+      if (input.has_bad_input()) return within(input.place, *input.problem);
     }
     return std::nullopt;
   }
@@ -88,7 +88,9 @@ InputJob input_from(const JobTemplate& pattern, Binding binding) {
   } else {
     input.problem = job.error();
     input.job.argv = binding.items;
+    input.job.id = pattern.id_for(binding);
   }
+  if (const Status sound = pattern.check_paths(binding); !sound) input.problem = sound.error();
   input.binding = std::move(binding);
   return input;
 }
@@ -96,7 +98,8 @@ InputJob input_from(const JobTemplate& pattern, Binding binding) {
 Result<std::unique_ptr<JobSource>> open_template(const JobTemplate& pattern, const ItemLists& lists,
                                                  Bundling bundling, char delimiter, int stop_fd) {
   NextBinding next =
-      RF_TRY(lists.groups.empty() ? items_on_stdin(delimiter, stop_fd) : Product(lists).in_order());
+      RF_TRY(lists.groups.empty() ? items_on_stdin(delimiter, blanks_for(bundling.most), stop_fd)
+                                  : Product(lists).in_order());
   return std::unique_ptr<JobSource>(
       std::make_unique<TemplateJobs>(pattern, std::move(next), lists, std::move(bundling)));
 }

@@ -76,6 +76,10 @@ Result<Baseline> Baseline::load(const std::string& path, const std::vector<Candi
     auto values = values_of(*found, candidate.name, metric);
     if (!values) return within(path, values.error());
     baseline.values_.push_back(std::move(*values));
+    std::vector<int>& codes = baseline.exit_codes_.emplace_back();
+    for (const JsonValue code : (*found)["exit_codes"].items())
+      codes.push_back(static_cast<int>(code.integer().value_or(0)));
+    if (codes.empty()) codes = {0};
     unused.erase(found);
   }
   return baseline;

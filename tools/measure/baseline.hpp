@@ -16,9 +16,13 @@ class Baseline {
 
   /// Gives each measurement its judgement.
   void judge_all(Benchmark& benchmark) const;
+  const std::vector<int>& exit_codes_of(std::size_t candidate) const {
+    return exit_codes_.at(candidate);
+  }
 
  private:
   std::vector<std::vector<double>> values_;
+  std::vector<std::vector<int>> exit_codes_;
 };
 
 /// "5%" or "5", as 0.05.

@@ -8,6 +8,7 @@
 #include "tools/cli/file_endings.hpp"
 #include "tools/cli/replace_file.hpp"
 #include "tools/cli/sandbox_flags.hpp"
+#include "tools/input/job_template.hpp"
 #include "tools/measure/baseline.hpp"
 #include "tools/measure/gate.hpp"
 #include "tools/measure/harness.hpp"
@@ -17,6 +18,7 @@ namespace ringfence {
 namespace {
 
 constexpr int kRegression = 3;
+constexpr int kProbablyWorse = 4;
 
 class BenchCommand final : public Command {
  public:
@@ -55,7 +57,8 @@ class BenchCommand final : public Command {
     return {
         {"ringfence bench [options] 'CMD'..."},
         "Times each command in fresh sandboxes, taking turns, and compares them with confidence\n"
-        "intervals. Exits 1 if a run failed, 3 on a regression, and 125 for bad usage.",
+        "intervals. Exits 1 if a run failed, 3 on a regression, 4 on a probable one, and 125\n"
+        "for bad usage.",
         std::move(groups),
         "ringfence bench -N --warmup 3 'gzip -1 -c data' 'gzip -9 -c data'\n"
         "ringfence bench --write out --prepare 'rm -f out/*' -P n 1 4 'make -j{n}'\n"
@@ -68,6 +71,7 @@ class BenchCommand final : public Command {
   Result<Ending> run(const Arguments& arguments) override {
     RF_CHECK(settle_options(arguments));
     const auto candidates = RF_TRY(plan_candidates(settings_, arguments.operands));
+    for (const Candidate& candidate : candidates) RF_CHECK(check_paths_for(candidate));
     std::optional<Baseline> baseline;
     if (!baseline_path_.empty())
       baseline = RF_TRY(Baseline::load(baseline_path_, candidates, settings_.metric));
@@ -85,6 +89,7 @@ class BenchCommand final : public Command {
     Harness harness(settings_, sandbox_, supervisor, signals, benchmark);
     const Status ran = harness.run();
     benchmark.is_cut_short = !ran || harness.has_failed() || signals.interrupt() != 0;
+    if (!benchmark.is_cut_short && benchmark.fail_above) check_same_work(benchmark, baseline);
     if (!benchmark.is_cut_short && baseline) baseline->judge_all(benchmark);
     const Status judged = benchmark.is_cut_short ? Ok{} : judge_by_references(benchmark);
     if (benchmark.is_cut_short || verdict_on(benchmark).value_or("pass") != "pass")
@@ -94,7 +99,8 @@ class BenchCommand final : public Command {
     if (benchmark.is_cut_short) return Ending{1, signals.interrupt()};
     if (verdict_on(benchmark) == "regression") return Ending{kRegression};
     RF_CHECK(judged);
-    return Ending{};
+    return Ending{
+        verdict_on(benchmark) == "undecided" && is_probably_worse(benchmark) ? kProbablyWorse : 0};
   }
 
  private:
@@ -135,6 +141,16 @@ class BenchCommand final : public Command {
     return sandbox_.check();
   }
 
+  Status check_paths_for(const Candidate& candidate) const {
+    return check_no_name_is_left_empty(sandbox_.defaults,
+                                       [&](std::string_view text, const std::string& if_empty) {
+                                         auto parameters = candidate.parameters;
+                                         for (auto& [name, value] : parameters)
+                                           value = value.empty() ? if_empty : value;
+                                         return fill_in(text, parameters);
+                                       });
+  }
+
   Status settle_gate() {
     const bool has_reference = !settings_.reference.empty();
     if (has_reference && !baseline_path_.empty())
@@ -160,6 +176,22 @@ class BenchCommand final : public Command {
     return bad_input(
         "the gate measures in turns, and one --setup could undo another; add --order interleaved "
         "if none does, or --order blocks");
+  }
+
+  /// A command that fails at once would pass for a faster one.
+  static void check_same_work(Benchmark& benchmark, const std::optional<Baseline>& baseline) {
+    auto& all = benchmark.measurements;
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      Measurement& each = all[index];
+      if (baseline) {
+        each.failure =
+            unequal_work(each.exit_codes, baseline->exit_codes_of(index), "the baseline");
+      } else if (const auto reference = each.candidate.reference) {
+        each.failure =
+            unequal_work(each.exit_codes, all.at(*reference).exit_codes, "the reference");
+      }
+      benchmark.is_cut_short = benchmark.is_cut_short || each.failure;
+    }
   }
 
   static Status judge_by_references(Benchmark& benchmark) {

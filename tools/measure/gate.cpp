@@ -1,6 +1,9 @@
 #include "tools/measure/gate.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <set>
 
 namespace ringfence {
 
@@ -26,6 +29,23 @@ Judgement judge_by_reference(const Measurement& measurement, const Benchmark& be
   const bool is_in_doubt =
       by_means.ratio->value > std::max(1 + *benchmark.fail_above, paired->high);
   return by_means.is_regression || is_in_doubt ? by_means : by_pairs;
+}
+
+std::optional<std::string> unequal_work(const std::vector<int>& exit_codes,
+                                        const std::vector<int>& against, const std::string& name) {
+  const std::set own(exit_codes.begin(), exit_codes.end());
+  const std::set other(against.begin(), against.end());
+  if (own == other) return std::nullopt;
+  return fmt::format("it exited {}, and {} exited {}, so the two did not do the same work",
+                     fmt::join(own, " or "), name, fmt::join(other, " or "));
+}
+
+bool is_probably_worse(const Benchmark& benchmark) {
+  return benchmark.fail_above &&
+         std::ranges::any_of(benchmark.measurements, [&](const Measurement& each) {
+           return each.judgement && each.judgement->ratio &&
+                  each.judgement->ratio->value > 1 + *benchmark.fail_above;
+         });
 }
 
 std::string verdict_on(const Judgement& judgement, Metric metric) {

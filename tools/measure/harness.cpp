@@ -15,6 +15,7 @@
 namespace ringfence {
 namespace {
 
+constexpr const char* kIterationVariable = "HYPERFINE_ITERATION";
 constexpr std::size_t kCalibrationRuns = 50;
 constexpr std::size_t kDefaultMinRuns = 10;
 constexpr Duration kTimePerCommand = std::chrono::seconds(3);
@@ -54,7 +55,7 @@ Harness::Harness(const BenchSettings& settings, const SandboxSettings& sandbox,
 
 Job Harness::job_for(const Candidate& candidate) const {
   Job job = defaults_;
-  // If a value would leave a path empty, the paths stay as they were written.
+  // If a value would leave the user or the host name empty, all stay as they were written.
   Job filled = job;
   if (rewrite_job_texts(filled,
                         [&](std::string_view text) { return fill_in(text, candidate.parameters); }))
@@ -198,14 +199,18 @@ Status Harness::run_sequence(const Indices& sequence, bool measured) {
         done, std::min(supervisor_.concurrency(), sequence.size() - done));
     const Duration began = clock_now();
     std::vector<Job> jobs;
+    Words iterations;
     for (const std::size_t candidate : wave) {
-      if (!run_hook(candidate, &Candidate::prepare, "--prepare")) return Ok{};
+      const std::string& iteration = iterations.emplace_back(
+          (measured ? "" : "warmup-") + std::to_string(runs_begun_[{candidate, measured}]++));
+      if (!run_hook(candidate, &Candidate::prepare, "--prepare", iteration)) return Ok{};
       jobs.push_back(job_for(benchmark_.measurements[candidate].candidate));
+      jobs.back().env[kIterationVariable] = iteration;
     }
     const std::vector<Record> records = RF_TRY(run_together(std::move(jobs)));
     for (std::size_t slot = 0; slot < wave.size(); ++slot) {
       take(wave[slot], records[slot], measured);
-      if (!is_stopped()) run_hook(wave[slot], &Candidate::conclude, "--conclude");
+      if (!is_stopped()) run_hook(wave[slot], &Candidate::conclude, "--conclude", iterations[slot]);
       cost_of_a_run_[wave[slot]] = clock_now() - began;
     }
     done += wave.size();
@@ -248,14 +253,18 @@ void Harness::take(std::size_t candidate, const Record& record, bool measured) {
   measurement.exit_codes.push_back(exit_status(record));
 }
 
-bool Harness::run_hook(std::size_t candidate, std::string Candidate::*hook, std::string_view name) {
+bool Harness::run_hook(std::size_t candidate, std::string Candidate::*hook, std::string_view name,
+                       const std::string& iteration) {
   const std::string& line = benchmark_.measurements[candidate].candidate.*hook;
   if (line.empty()) return true;
   // Hooks keep their shell under -N: they are not timed, and often need one.
   BenchSettings with_shell;
   if (!settings_.no_shell) with_shell.shell = settings_.shell;
   const auto argv = argv_for(with_shell, line);
-  const auto finished = argv ? run_helper(*argv) : argv.error();
+  const std::string variable = std::string(kIterationVariable) + '=';
+  const auto finished = argv ? run_helper(*argv, {variable},
+                                          iteration.empty() ? Words() : Words{variable + iteration})
+                             : argv.error();
   signals_.deliver();
   if (finished && finished->status == 0) return signals_.interrupt() == 0;
   if (signals_.interrupt() != 0) return false;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "ringfence/supervisor.hpp"
 #include "tools/cli/advisor.hpp"
 #include "tools/cli/sandbox_flags.hpp"
@@ -30,7 +32,8 @@ class Harness {
   Status run_until_decided(const Indices& group);
   std::size_t runs_wanted(std::size_t candidate) const;
   void take(std::size_t candidate, const Record& record, bool measured);
-  bool run_hook(std::size_t candidate, std::string Candidate::*hook, std::string_view name);
+  bool run_hook(std::size_t candidate, std::string Candidate::*hook, std::string_view name,
+                const std::string& iteration = {});
   void fail(std::size_t candidate, std::string what, std::string_view stderr_text);
   void show_progress(std::string_view phase, std::size_t done, std::size_t total);
 
@@ -43,6 +46,8 @@ class Harness {
   std::mt19937_64 random_;
   std::vector<unsigned> cpus_;
   std::vector<Duration> cost_of_a_run_;  // With its hook and its sandbox.
+  std::map<std::pair<std::size_t, bool>, std::size_t>
+      runs_begun_;  // By candidate, and if measured.
   double shell_user_ = 0;
   double shell_system_ = 0;
   Duration draw_at_{};

@@ -33,6 +33,10 @@ void Printer::write(Stream stream, HeldText text, std::string tag) {
   if (size > 0) worker_.push({stream, std::move(text), std::move(tag)}, size);
 }
 
+void Printer::call_when_written(std::function<void()> done) {
+  worker_.push({.done = std::move(done)}, 0);
+}
+
 void Printer::say(std::string_view message) { write(Stream::err, HeldText(own_line(message))); }
 
 void Printer::show_status(std::string line) { worker_.push({{}, {}, std::move(line)}, 0); }
@@ -42,7 +46,7 @@ void Printer::abandon_if_stalled(bool urgent) {
   const Duration patience = urgent ? kStallCheckInterval : std::chrono::seconds(3);
   if (since == Duration::zero() || clock_now() - since < patience) return;
   // Without waiting, since stderr may be what has stalled.
-  if (!std::exchange(is_abandoned_, true) && wait_for(STDERR_FILENO, POLLOUT, Duration::zero()))
+  if (!is_abandoned_.exchange(true) && wait_for(STDERR_FILENO, POLLOUT, Duration::zero()))
     (void)write_all(STDERR_FILENO,
                     own_line("stdout is not being read, so the rest of the output is dropped; the "
                              "records keep up to output_keep of each job's"));
@@ -59,7 +63,12 @@ void Printer::abandon_if_stalled(bool urgent) {
 Status Printer::write_batch(std::vector<Item>& items) {
   // A pipe may well end on the same terminal, a moment later.
   bool may_be_echoed = false;
+  std::vector<std::function<void()>> to_call;
   for (Item& item : items) {
+    if (item.done) {
+      to_call.push_back(std::move(item.done));
+      continue;
+    }
     may_be_echoed = may_be_echoed || (item.stream == Stream::out && stdout_is_pipe_);
     const bool on_terminal = item.stream != Stream::out || stdout_is_terminal_ || stdout_is_pipe_;
     if (on_terminal && std::exchange(status_is_drawn_, false)) {
@@ -79,7 +88,10 @@ Status Printer::write_batch(std::vector<Item>& items) {
     RF_CHECK(put(Stream::err, status_));
     status_is_drawn_ = true;
   }
-  return flush();
+  RF_CHECK(flush());
+  if (is_abandoned_) return Ok{};
+  for (const auto& done : to_call) done();
+  return Ok{};
 }
 
 Status Printer::write_item(const Item& item) {

@@ -17,6 +17,8 @@ class Printer {
 
   /// The text is written whole. With a tag, each of its lines starts with that and a tab.
   void write(Stream stream, HeldText text, std::string tag = {});
+  /// On the printer's thread, once all that came before has been written.
+  void call_when_written(std::function<void()> done);
   void say(std::string_view message);
   /// A line that stays at the foot of the terminal. Empty removes it for good, and leaves the
   /// cursor at the start of a line.
@@ -35,6 +37,7 @@ class Printer {
     std::optional<Stream> stream;  // None for the status line.
     HeldText text;
     std::string tag;
+    std::function<void()> done;  // If it is set, the item is nothing else.
   };
 
   Status write_batch(std::vector<Item>& items);
@@ -46,7 +49,7 @@ class Printer {
   std::string status_;
   std::string buffer_;
   Stream buffered_stream_ = Stream::out;
-  bool is_abandoned_ = false;  // The loop's.
+  std::atomic<bool> is_abandoned_ = false;
   bool status_is_drawn_ = false;
   bool terminal_is_mid_line_ = false;
   bool stdout_is_pipe_ = lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0 && isatty(STDOUT_FILENO) == 0;

@@ -18,14 +18,18 @@ inline bool is_finished(const Record& record) {
 class History {
  public:
   struct Entry {
+    std::uint64_t offset = 0;  ///< Of that record's text in the file.
+    std::uint32_t length = 0;  ///< 0 if there is no record.
     std::uint32_t attempts = 0;
     std::uint32_t retries_used = 0;
     bool finished = false;
     bool succeeded = false;
   };
 
-  void add(const Record& record) {
+  void add(const Record& record, std::uint64_t offset, std::size_t length) {
     Entry& entry = entries_[hash_text(record.key)];
+    entry.offset = offset;
+    entry.length = static_cast<std::uint32_t>(length);
     const bool never_began = record.outcome == Outcome::cancelled && !record.started_at;
     entry.attempts = record.attempt - (never_began && record.attempt > 0 ? 1 : 0);
     entry.finished = is_finished(record);

@@ -19,6 +19,8 @@ constexpr Duration kSyncInterval = std::chrono::seconds(1);
 
 constexpr std::size_t kLongLine = 1U << 20U;
 
+constexpr std::string_view kUnprintedEnd = R"(,"printed":0})";
+
 Record not_final(Record record) {
   record.final = false;
   return record;
@@ -26,22 +28,22 @@ Record not_final(Record record) {
 
 Result<RecordFile> load(const std::string& path, History& history) {
   RecordFile file = RF_TRY(RecordFile::open(path));
-  while (const auto stored = RF_TRY(file.next())) history.add(stored->record);
-  return file;
-}
-
-/// Makes the file's name as durable as its content.
-void sync_folder_of(const std::string& path) {
-  const auto real = real_path(path);
-  if (!real) return;
-  if (const auto folder = open_at(AT_FDCWD, std::string(parent_path(*real)), O_RDONLY)) {
-    fsync(folder->get());
-  }
+  while (const auto stored = RF_TRY(file.next()))
+    history.add(stored->record, stored->document.offset.value_or(0), stored->document.text.size());
+  if (file.is_plain()) return file;
+  return bad_input(quote(path) +
+                   " is no longer UTF-8 with one record a line, so it cannot be "
+                   "added to; convert it with ringfence merge");
 }
 
 }  // namespace
 
 std::size_t weight_of(const Record& record) { return 2 * sizeof record + kept_bytes(record); }
+
+SharedPrintMark unprinted_mark_in(std::string_view text, std::uint64_t offset) {
+  if (!text.ends_with(kUnprintedEnd)) return {};
+  return std::make_shared<PrintMark>(PrintMark{offset + text.size() - 2});
+}
 
 Status read_history(const std::string& path, History& history) {
   if (access(path.c_str(), F_OK) == 0) RF_CHECK(load(path, history));
@@ -74,6 +76,8 @@ Status Journal::open(const std::string& path, Mode mode, History& history) {
                      " is locked by another ringfence that is writing it; wait for "
                      "that one, or name another file");
   }
+  // An append-only file has no marks, and its records count as printed.
+  if (!is_shared) marks_.reset(::open(fd_path(file_.get()).c_str(), O_RDWR | O_CLOEXEC));
   if (mode == Mode::overwrite && !is_shared) cut_at_ = 0;
   if (mode == Mode::create && lseek(file_.get(), 0, SEEK_END) > 0) {
     return bad_input(quote(path) +
@@ -82,11 +86,6 @@ Status Journal::open(const std::string& path, Mode mode, History& history) {
   }
   if (mode != Mode::resume) return Ok{};
   const RecordFile stored = RF_TRY(load(path, history));
-  if (!stored.is_plain()) {
-    return bad_input(quote(path) +
-                     " is no longer UTF-8 with one record a line, so it cannot be "
-                     "added to; convert it with ringfence merge");
-  }
   if (const auto damage = stored.damage()) say(*damage);
   cut_at_ = stored.torn_at();
   needs_newline_ = stored.lacks_last_newline() && !cut_at_;
@@ -98,22 +97,62 @@ Status Journal::start(Duration hold, std::function<void()> wake) {
   if (cut_at_ && ftruncate(file_.get(), static_cast<off_t>(*cut_at_)) != 0) return failure(errno);
   if (cut_at_) lseek(file_.get(), 0, SEEK_END);
   if (needs_newline_ && write(file_.get(), "\n", 1) != 1) return failure(errno);
+  if (marks_) size_ = static_cast<std::uint64_t>(lseek(marks_.get(), 0, SEEK_END));
   return worker_.start([this](std::vector<Item>& items) { return write_batch(items); },
                        std::move(wake));
 }
 
-void Journal::append(SharedRecord record) {
+void Journal::guard() {
+  const auto real = marks_ ? real_path(path_) : std::string();
+  if (!real || real->empty()) return;
+  guarded_folder_.reset(::open(std::string(parent_path(*real)).c_str(), O_PATH | O_CLOEXEC));
+  guarded_name_ = last_name(*real);
+}
+
+Status Journal::check_intact() {
+  struct stat status {};
+  if (!guarded_folder_ || fstat(file_.get(), &status) != 0) return Ok{};
+  const auto lost = [&](std::string_view how) -> Error {
+    return Fault{Stage::results, ESTALE,
+                 "something " + std::string(how) + ' ' + quote(path_) +
+                     " while the batch ran; keep the results where no job may write"};
+  };
+  if (std::cmp_less(status.st_size, size_)) return lost("cut short");
+  if (status.st_nlink > 0) return Ok{};
+  auto fresh = open_at(guarded_folder_.get(), guarded_name_, O_RDWR | O_CREAT | O_EXCL,
+                       status.st_mode & ACCESSPERMS);
+  if (!fresh) return lost("replaced");
+  RF_CHECK(copy_range(marks_.get(), 0, static_cast<std::uint64_t>(status.st_size), fresh->get()));
+  marks_ = std::move(*fresh);
+  file_ = RF_TRY(open_at(AT_FDCWD, fd_path(marks_.get()), O_WRONLY | O_APPEND));
+  flock(file_.get(), LOCK_EX | LOCK_NB);
+  name_is_synced_ = false;
+  return Ok{};
+}
+
+void Journal::append(SharedRecord record, SharedPrintMark mark) {
   const std::size_t weight = weight_of(*record);
-  worker_.push({std::move(record), clock_now() + hold_}, weight);
+  worker_.push({std::move(record), marks_ ? std::move(mark) : nullptr, clock_now() + hold_},
+               weight);
 }
 
 Status Journal::write_due(Duration now) {
+  if (held_.empty()) return Ok{};
+  RF_CHECK(check_intact());
+  size_ = static_cast<std::uint64_t>(marks_ ? lseek(marks_.get(), 0, SEEK_END) : 0);
   std::string lines;
   for (; !held_.empty() && (held_.front().due <= now || interrupted_); held_.pop_front()) {
     const Record& record = *held_.front().record;
     const bool is_doubtful =
         interrupted_ && hold_ > Duration::zero() && record.outcome != Outcome::cancelled;
-    std::string line = (is_doubtful ? to_json(not_final(record)) : to_json(record)) + '\n';
+    std::string line = is_doubtful ? to_json(not_final(record)) : to_json(record);
+    if (const SharedPrintMark& mark = held_.front().mark; mark && !mark->is_printed) {
+      line.replace(line.size() - 1, 1, kUnprintedEnd);
+      mark->digit_at = size_ + line.size() - 2;
+    }
+    line += '\n';
+    size_ += line.size();
+    note_files_of(record);
     // A long line is not copied: there may be no memory for that.
     if (line.size() < kLongLine) {
       lines += line;
@@ -131,19 +170,47 @@ Status Journal::write_lines(std::string_view lines, Duration now) {
   return Ok{};
 }
 
+Status Journal::set_printed(PrintMark& mark, Duration now) {
+  mark.is_printed = true;
+  unsynced_.has_stdout = true;
+  if (!mark.digit_at || !marks_) return Ok{};
+  if (pwrite(marks_.get(), "1", 1, static_cast<off_t>(*mark.digit_at)) != 1) return failure(errno);
+  if (!sync_at_) sync_at_ = now + kSyncInterval;
+  return Ok{};
+}
+
+void Journal::note_files_of(const Record& record) {
+  if (!is_regular_) return;
+  for (const Produced& output : record.produced)
+    unsynced_.output_folders.emplace(parent_path(output.path));
+}
+
+/// On a thread of its own, since a busy disk must not keep records from being written.
+Status Journal::sync_when_idle() {
+  if (!sync_.is_idle() && !is_finishing_) return Ok{};
+  if (const int code = sync_.wait(); code != 0) return failure(code);
+  unsynced_.name = std::exchange(name_is_synced_, true) ? "" : path_;
+  sync_.start(file_.get(), std::exchange(unsynced_, {}));
+  sync_at_.reset();
+  return Ok{};
+}
+
 Result<std::optional<Duration>> Journal::write_batch(std::vector<Item>& items) {
-  const bool finishing = !items.empty() && !items.back().record;
   for (Item& item : items) {
-    if (item.record) held_.push_back(std::move(item));
+    if (item.record) {
+      held_.push_back(std::move(item));
+    } else if (item.mark) {
+      RF_CHECK(set_printed(*item.mark, clock_now()));
+    } else {
+      is_finishing_ = true;
+    }
   }
-  if (finishing && !held_.empty() && !interrupted_) wait_for({}, held_.back().due - clock_now());
+  if (is_finishing_ && !held_.empty() && !interrupted_)
+    wait_for({}, held_.back().due - clock_now());
   const Duration now = clock_now();
   RF_CHECK(write_due(now));
-  if (sync_at_ && (finishing || now >= *sync_at_)) {
-    if (fdatasync(file_.get()) != 0 && errno != EINVAL) return failure(errno);
-    if (!std::exchange(name_is_synced_, true)) sync_folder_of(path_);
-    sync_at_.reset();
-  }
+  if (sync_at_ && (is_finishing_ || now >= *sync_at_)) RF_CHECK(sync_when_idle());
+  if (const int code = is_finishing_ ? sync_.wait() : 0; code != 0) return failure(code);
   if (!held_.empty()) return std::optional(held_.front().due - now);
   return sync_at_ ? std::optional(*sync_at_ - now) : kOnlyWithItems;
 }

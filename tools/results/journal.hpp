@@ -7,6 +7,7 @@
 #include "ringfence/record.hpp"
 #include "tools/pipeline/worker.hpp"
 #include "tools/results/history.hpp"
+#include "tools/results/journal_sync.hpp"
 
 namespace ringfence {
 
@@ -14,7 +15,17 @@ using SharedRecord = std::shared_ptr<const Record>;
 /// Roughly the memory that it takes.
 std::size_t weight_of(const Record& record);
 
-/// The results file: append-only, locked, written at once and synced in groups, off the loop.
+/// A record whose stdout is to be printed ends in `"printed":0`, and that digit becomes 1 once it
+/// has been. Only the journal's thread touches a mark.
+struct PrintMark {
+  std::optional<std::uint64_t> digit_at;  ///< In the file, once the record is there.
+  bool is_printed = false;
+};
+using SharedPrintMark = std::shared_ptr<PrintMark>;
+/// For a record's text at this offset. Null unless it has `"printed":0`.
+SharedPrintMark unprinted_mark_in(std::string_view text, std::uint64_t offset);
+
+/// The results file: appended to, locked, written at once and synced in groups, off the loop.
 class Journal {
  public:
   enum class Mode : std::uint8_t { create, overwrite, resume };
@@ -28,7 +39,13 @@ class Journal {
   /// interrupt overtakes are saved as not final, and their jobs run again on resuming.
   Status start(Duration hold, std::function<void()> wake);
 
-  void append(SharedRecord record);
+  /// For jobs whose jail may not keep them from the file. It is written again if it is removed,
+  /// and it is an error if it is cut short.
+  void guard();
+
+  void append(SharedRecord record, SharedPrintMark mark = {});
+  /// From any thread.
+  void note_printed(SharedPrintMark mark) { worker_.push({{}, std::move(mark)}, 0); }
   void note_interrupt() { interrupted_ = true; }
   /// Writes and syncs all that was appended. Done once the backlog is 0.
   void finish() { worker_.push({}, 0); }
@@ -38,17 +55,29 @@ class Journal {
 
  private:
   struct Item {
-    SharedRecord record;  // Null asks to finish.
+    SharedRecord record;
+    SharedPrintMark mark;  // Without a record, it has been printed. With neither, we are to finish.
     Duration due{};
   };
 
   Result<std::optional<Duration>> write_batch(std::vector<Item>& items);
   Status write_due(Duration now);
   Status write_lines(std::string_view lines, Duration now);
+  Status set_printed(PrintMark& mark, Duration now);
+  void note_files_of(const Record& record);
+  Status sync_when_idle();
+  Status check_intact();
   Error failure(int code) const;
 
   std::string path_;
   Fd file_;
+  Fd marks_;  // The same file without O_APPEND, if it is ours alone.
+  Fd guarded_folder_;
+  std::string guarded_name_;
+  std::uint64_t size_ = 0;  // As we last left it.
+  JournalSync::Unsynced unsynced_;
+  JournalSync sync_;
+  bool is_finishing_ = false;
   bool is_regular_ = false;
   std::optional<std::uint64_t> cut_at_;
   bool needs_newline_ = false;

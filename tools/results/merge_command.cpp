@@ -28,7 +28,7 @@ class MergeCommand final : public Command {
             {{"Options",
               {text_flag("jobs", 0, "FILE",
                          "name this input's jobs that have no record, and exit 1", jobs_),
-               input_.format_flag()}},
+               input_.format_flag(), input_.templated.shell_flag()}},
              std::move(identity)},
             "ringfence merge shard-*.jsonl > results.jsonl\n"
             "ringfence merge --jobs jobs.jsonl shard-*.jsonl > results.jsonl"};
@@ -53,7 +53,7 @@ class MergeCommand final : public Command {
     RF_CHECK(messages.flush());
     if (unlisted > 0) {
       say("left out " + counted(unlisted, "record") + " of jobs that are not in " + quote(jobs_) +
-          "; if the batch ran with --env, --cwd or stream files, give merge the same");
+          "; if the batch ran with --env, --cwd, --shell or stream files, give merge the same");
     }
     return Ending{missing > 0 ? 1 : 0};
   }

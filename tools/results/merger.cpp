@@ -11,7 +11,7 @@ Result<std::uint64_t> merge_records(const std::vector<std::string>& paths, JobRe
   RF_CHECK(index.add_records(true));
   RF_CHECK(index.for_each([&](const IndexEntry& entry) -> Status {
     return visit({entry.seq, entry.is_record, entry.finished, entry.succeeded,
-                  entry.lacks_an_output, RF_TRY(index.text_of(entry))});
+                  RF_TRY(index.text_of(entry))});
   }));
   return index.unlisted();
 }

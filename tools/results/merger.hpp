@@ -13,8 +13,7 @@ struct MergedJob {
   bool has_record = false;
   bool finished = false;
   bool succeeded = false;
-  bool lacks_an_output = false;  ///< Something that it is to produce is not there.
-  std::string_view text;         ///< Its record, on one line; or its id, if it has none.
+  std::string_view text;  ///< Its record, on one line; or its id, if it has none.
 };
 
 /// Visits each job once, in input order, with its last final record. Memory does not grow with the

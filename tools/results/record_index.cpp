@@ -13,9 +13,8 @@ constexpr std::size_t kMostOpenFiles = 256;
 Status RecordIndex::add_jobs(JobReader& jobs) {
   has_jobs_ = true;
   while (const auto input = RF_TRY(jobs.next())) {
-    if (input->problem && jobs.is_finite()) return *input->problem;
+    if (input->has_bad_input() && jobs.is_finite()) return *input->problem;
     IndexEntry entry = entry_for(input->job.key, input->job.seq);
-    entry.lacks_an_output = input->lacks_an_output;
     RF_CHECK(spool(input->job.id, entry));
     RF_CHECK(by_key_.add(entry));
   }
@@ -57,7 +56,6 @@ Status RecordIndex::choose() {
   const auto close_group = [&]() -> Status {
     if (!first) return Ok{};
     if (!first->is_record) last.seq = first->seq;
-    last.lacks_an_output = first->lacks_an_output;
     if (!has_jobs_ || !first->is_record) return by_position_.add(last);
     ++unlisted_;
     return Ok{};

@@ -24,7 +24,6 @@ struct IndexEntry {
   bool is_record = false;
   bool finished = false;
   bool succeeded = false;
-  bool lacks_an_output = false;
 
   bool same_job(const IndexEntry& other) const {
     return key == other.key && key_check == other.key_check;

@@ -1,5 +1,6 @@
 #include "tools/serve/connection.hpp"
 
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -68,8 +69,11 @@ bool Connection::advance(std::span<char> buffer) {
   }
   int steps = 0;
   while (steps < kStepsPerTurn && takes_requests() && take_request()) ++steps;
-  if (!held_ && inbox_.is_exhausted() && !std::exchange(has_ended_, true))
+  if (!held_ && inbox_.is_exhausted() && !std::exchange(has_ended_, true)) {
+    // A client that died has not ended its jobs' input, and epoll may not have told of it yet.
+    if (pollfd link{socket_.get(), 0, 0}; poll(&link, 1, 0) > 0) drop();
     talk_.client().close_all_inputs();
+  }
   pass_events_on();
   const bool was_held_up = unsent() >= kMostUnsentEvents || !takes_requests();
   send_what_fits();

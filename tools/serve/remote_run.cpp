@@ -6,6 +6,7 @@
 #include "core/support/path.hpp"
 #include "shim/posix/file_identity.hpp"
 #include "tools/cli/client_protocol.hpp"
+#include "tools/cli/files_in_use.hpp"
 #include "tools/cli/help.hpp"
 
 namespace ringfence {
@@ -114,7 +115,9 @@ Status RemoteRun::take_streams(const std::string& directory) {
         is_same_regular_file(join_path(directory, request_.result_path), path))
       return bad_input("--result names the job's input; name another file");
   }
-  return Ok{};
+  FilesInUse in_use;
+  if (!job_->produce.empty()) in_use.add_own_output(callers(1), callers(2));
+  return in_use.check_outputs(*job_, directory);
 }
 
 Status RemoteRun::submit() {
@@ -124,6 +127,7 @@ Status RemoteRun::submit() {
   }
   RF_CHECK(talk_.introduce(origin_));
   talk_.client().set_stalled(is_stalled_);
+  if (is_frozen_) talk_.client().set_suspended(true);
   RF_CHECK(talk_.submit(*job_));
   passed_.clear();
   return Ok{};
@@ -138,7 +142,8 @@ void RemoteRun::hear(std::string_view word) {
     action_.note_stop();
     client.cancel_all(word == to_server::kKill);
   } else if (word == to_server::kFreeze || word == to_server::kThaw) {
-    client.set_suspended(word == to_server::kFreeze);
+    is_frozen_ = word == to_server::kFreeze;
+    client.set_suspended(is_frozen_);
   } else if (word == to_server::kStalled || word == to_server::kFlowing) {
     is_stalled_ = word == to_server::kStalled;
     client.set_stalled(is_stalled_);

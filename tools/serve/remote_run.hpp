@@ -38,6 +38,7 @@ class RemoteRun {
   std::optional<Job> job_;
   bool awaits_client_ = false;
   bool is_stalled_ = false;
+  bool is_frozen_ = false;
   std::vector<Notice> notices_;
 };
 

@@ -12,6 +12,7 @@
 #include "tools/cli/replace_file.hpp"
 #include "tools/pipeline/buffered_output.hpp"
 #include "tools/results/merger.hpp"
+#include "tools/results/rerun.hpp"
 #include "tools/slurm/array_watch.hpp"
 
 namespace ringfence {
@@ -151,7 +152,11 @@ class SlurmCommand final : public Command {
     }
     for (const Words& option : arguments.given) {
       const std::string& name = option[0];
-      if (is_among(name, "--dir --detach --attach --sheet --colsep")) continue;
+      if (is_among(name, "--dir --detach --attach --sheet --colsep --header --no-header")) continue;
+      if (name == "--upstream-proxy" && option[1].find('@') != std::string::npos)
+        return bad_input(
+            "slurm stores its options, and so would store that password; use "
+            "--upstream-proxy-file");
       given_.push_back(option.size() > 1 ? name + '=' + option[1] : name);
     }
     for (const std::string& word : words) {
@@ -258,9 +263,21 @@ class SlurmCommand final : public Command {
     return active;
   }
 
+  /// A record that no longer stands for its job is given as unfinished.
   Status for_each_job(const std::function<Status(const MergedJob&)>& visit) const {
     JobReader jobs = RF_TRY(batch_.input.open());
-    RF_CHECK(merge_records(folder_.existing_shard_results(state_.shards), &jobs, visit));
+    // It gives the same jobs in the same order.
+    JobReader inputs = RF_TRY(batch_.input.open());
+    const auto judge_and_visit = [&](MergedJob job) -> Status {
+      const auto input = RF_TRY(inputs.next());
+      if (!job.finished || !input) return visit(job);
+      const Record record = RF_TRY(parse_record(job.text));
+      const auto rerun = reason_to_rerun(record, input->job, false);
+      // One job of this very run may change the files of another.
+      job.finished = !rerun || (rerun == Rerun::files && record.started_at >= began_);
+      return visit(job);
+    };
+    RF_CHECK(merge_records(folder_.existing_shard_results(state_.shards), &jobs, judge_and_visit));
     return Ok{};
   }
 
@@ -288,8 +305,7 @@ class SlurmCommand final : public Command {
   Status submit_unfinished() {
     std::set<std::uint64_t> shards;
     RF_CHECK(for_each_job([&](const MergedJob& job) -> Status {
-      const bool wanted =
-          !job.finished || (job.succeeded ? job.lacks_an_output : batch_.resume_failed);
+      const bool wanted = !job.finished || (!job.succeeded && batch_.resume_failed);
       if (wanted) shards.insert(Shard::holding(job.seq, state_.shards));
       return Ok{};
     }));
@@ -356,6 +372,7 @@ class SlurmCommand final : public Command {
     return unfinished.empty() && tally_.all_succeeded();
   }
 
+  std::chrono::system_clock::time_point began_ = std::chrono::system_clock::now();
   BatchSettings batch_;
   std::size_t shards_ = 0;
   std::string folder_path_;

@@ -44,6 +44,7 @@ std::size_t launcher_count(const Options& options) {
 Configure launcher_config(const Options& options, Jail jail, const std::string& directory) {
   Configure config;
   config.jail = jail;
+  config.jail_was_named = options.jail != Jail::automatic;
   config.strict = options.strict;
   if (!options.cgroup.empty()) config.cgroup = join_path(directory, options.cgroup);
   config.user_home = environment_variable("HOME").value_or("");
@@ -55,7 +56,7 @@ Configure launcher_config(const Options& options, Jail jail, const std::string& 
   // A device or a pipe, such as /dev/stderr, holds nothing to read back or rewrite.
   if (const auto audit = real_path(options.audit); audit && !is_special_file(*audit))
     config.protect.push_back(*audit);
-  if (jail == Jail::namespaces || config.user_home.empty()) config.account = own_account();
+  config.account = own_account();
   config.job_open_files = options.job_open_files.value_or(descriptor_limit());
   return config;
 }

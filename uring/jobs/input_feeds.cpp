@@ -42,6 +42,10 @@ Status InputFeeds::close(JobId job) {
   return Ok{};
 }
 
+void InputFeeds::keep_open(JobId job) {
+  if (const auto found = feeds_.find(job); found != feeds_.end()) found->second.stays_open = true;
+}
+
 void InputFeeds::drop(JobId job) {
   const auto found = feeds_.find(job);
   if (found == feeds_.end()) return;
@@ -95,7 +99,7 @@ void InputFeeds::advance(JobId job) {
     if (!feed.waiting.empty()) {
       source_.await_writable(feed.writing, feed.pipe.write.get(),
                              [this, job](const Completion&) { advance(job); });
-    } else if (feed.is_closed) {
+    } else if (feed.is_closed && !feed.stays_open) {
       source_.close(std::move(feed.pipe.write));
     }
   }

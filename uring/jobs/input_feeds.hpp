@@ -21,6 +21,9 @@ class InputFeeds {
   void add(JobId job, std::shared_ptr<ClientState> client);
   Status append(JobId job, std::string_view bytes);
   Status close(JobId job);
+  /// For a cancelled job. The end of its input could overtake the stop, and the job would then take
+  /// what it has read for the whole, and succeed.
+  void keep_open(JobId job);
   /// Call when the job has its record.
   void drop(JobId job);
 
@@ -43,6 +46,7 @@ class InputFeeds {
     Pipe pipe;
     Operation writing;
     bool is_closed = false;
+    bool stays_open = false;
     bool is_dropped = false;
   };
 

@@ -218,6 +218,7 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
     set_timer(entry, entry.started + *live.job.timeout);
   if (commands.send_stop) {
     cells_.send(entry.cell, Stop{live.state.stop, grace});
+    if (live.state.stop == StopCause::cancel) feeds_.keep_open(id);
     scheduler_.on_stop(clock_now());
   }
   // Init may rightly take any time to pass a finished job's last bytes to a slow reader.

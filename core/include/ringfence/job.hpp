@@ -76,7 +76,7 @@ struct Job {
   std::optional<std::uint64_t> address_space;
   std::optional<std::uint64_t> tmp_size;
   std::optional<std::uint64_t> output_max;
-  std::uint64_t output_keep = 1U << 20U;
+  std::optional<std::uint64_t> output_keep;
 
   // These have no JSON key: they are for the program that submits the job.
   std::optional<unsigned> cpu;   ///< Start it pinned to this CPU.
@@ -115,6 +115,8 @@ struct Job {
   std::vector<std::string> deny;           ///< Rules that win over those.
   std::vector<std::string> allow_private;  ///< CIDR blocks.
   ActionTraits action;                     ///< No JSON key.
+  bool replace_dirs = false;
+  std::string identity;  ///< No JSON key: for the record.
 };
 
 /// Describes a key that is also a command-line option.

@@ -126,6 +126,12 @@ struct Record {
   std::map<std::string, std::string> labels;
   std::vector<NetworkUse> network;
   std::map<std::string, std::uint64_t> counters;  ///< For an action, by `kCounterNames`.
+  std::optional<std::uint64_t>
+      leftovers;                     ///< Processes that outlasted their grace, and were killed.
+  std::vector<std::string> rescued;  ///< Where the files that it left in scratch space were saved.
+  std::optional<std::string> identity;  ///< A hash of the work that it was, for resuming.
+  std::optional<std::string>
+      files_stamp;  ///< A hash of the sizes and times of the files that it left.
 
   bool succeeded() const { return outcome == Outcome::exited && exit_code == 0; }
 };

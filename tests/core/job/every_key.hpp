@@ -55,6 +55,7 @@ inline Job job_with_every_key() {
   job.seq = 2;
   job.attempt = 3;
   job.key = "key";
+  job.identity = "identity";
   return job;
 }
 

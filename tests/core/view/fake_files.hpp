@@ -85,7 +85,10 @@ class FakeFiles final : public FileSystem {
 
 class FakeHistory final : public WriteHistory {
  public:
-  void add(std::string_view folder) override { folders_.emplace(folder); }
+  Fallible<> add(std::string_view folder) override {
+    folders_.emplace(folder);
+    return Ok{};
+  }
   bool contains(std::string_view folder) const override { return folders_.contains(folder); }
 
  private:

@@ -32,7 +32,7 @@ TEST(Lookup, RefusesLinksThatLoopOrThatAJobCouldHaveMade) {
   const std::vector<std::string> untrusted{"/out"};
   EXPECT_EQ(find_place({files, untrusted}, "/out/deep/link").error().code, ELOOP);
   FakeHistory history;
-  history.add("/out");
+  ASSERT_TRUE(history.add("/out"));
   EXPECT_EQ(find_place({files, {}, &history}, "/out/deep/link").error().code, ELOOP);
 }
 

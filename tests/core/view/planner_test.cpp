@@ -92,8 +92,10 @@ TEST_F(Planning, AJobStartsAtHomeUnlessItCanSeeItsDirectory) {
   EXPECT_EQ(plan("")->start, "");
   EXPECT_EQ(plan(R"("read_cwd":true)")->start, "/work");
   EXPECT_EQ(plan(R"("read":"/work","cwd":"src")")->start, "/work/src");
-  for (const std::string broad : {"/", "/tmp", "/home/me"}) {
-    EXPECT_EQ(plan(R"("read_cwd":true,"cwd":")" + broad + '"')->start, "") << broad;
+  for (const std::string broad : {"/", "/tmp", "/home", "/home/me"}) {
+    const auto view = plan(R"("read_cwd":true,"cwd":")" + broad + '"');
+    EXPECT_TRUE(view->start_is_closed && view->entries.empty()) << broad;
+    EXPECT_EQ(view->start, broad.starts_with("/home") ? broad : kClosedStart);
   }
 }
 
@@ -110,7 +112,7 @@ TEST_F(Planning, ALinkThatAnEarlierJobCouldHavePlantedEarnsNoGrant) {
   files_.add_link("/work/out/link", "/home/me");
   EXPECT_EQ(entries(R"("read":"out/link")"), Lines{"read /home/me"});
   ASSERT_TRUE(plan(R"("write":"out")"));
-  EXPECT_EQ(entries(R"("read":"out/link")"), Lines{});
+  EXPECT_EQ(plan(R"("read":"out/link")").error().code, ELOOP);
   EXPECT_EQ(plan(R"("write":"out/link")").error().code, ELOOP);
 }
 
@@ -166,9 +168,21 @@ TEST_F(Planning, OnlyAStagingWithMoreInItIsAGraft) {
 TEST_F(Planning, AnOutputsFolderIsStagedWhereverItIsSeen) {
   EXPECT_EQ(entries(R"("produce":"new/a")"), Lines{"withheld /work/new staged"});
   EXPECT_EQ(plan(R"("produce":"new/a")")->start, "/work");
-  EXPECT_EQ(entries(R"("produce":"out/b","mount":[".:/one","out:/two:write"])"),
+  EXPECT_EQ(entries(R"("produce":"out/b","mount":[".:/one","out:/two"])"),
             (Lines{"read /one from /work", "read /one/out from /work/out staged",
-                   "write /two from /work/out staged"}));
+                   "read /two from /work/out staged"}));
+}
+
+TEST_F(Planning, AFolderThatTheJobMayWriteAnywhereIsNeverStaged) {
+  const std::string keys =
+      R"("produce":"out/b","mount":[".:/one","out:/two:write","src:/two/a/b"])";
+  EXPECT_EQ(entries(keys), (Lines{"read /one from /work", "write /two from /work/out",
+                                  "read /two/a/b from /work/src"}));
+  const auto view = plan(keys);
+  EXPECT_EQ(view->outputs_in_place.at(0).grant, "/work/out");
+  Lines points;
+  for (const PathInGrant& point : view->mount_points) points.push_back(point.path);
+  EXPECT_EQ(points, (Lines{"/work/out/a", "/work/out/a/b"}));
 }
 
 TEST_F(Planning, ARootReplacesTheSystemAndGrantsComeOnTop) {

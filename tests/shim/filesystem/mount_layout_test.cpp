@@ -51,17 +51,18 @@ TEST(MountLayout, AnEntryShowsItsSourceAtItsDestinationUntilTheNextViewDiffers) 
   const std::string seen =
       in_a_cell([&](const HostFiles& files, MountLayout& layout) -> Fallible<std::string> {
         std::string log;
+        Stagings none;
         for (const auto& [name, access] :
              {std::pair{"one", Access::read}, {"two", Access::read}, {"two", Access::write}}) {
           View view;
           view.entries["/far/src"] = {EntryKind::host, RF_TRY(files.find_direct(folder / name)),
                                       "/far/src", access};
-          RF_CHECK(layout.apply(view, {}, 1U << 20U));
+          RF_CHECK(layout.apply(view, none, 1U << 20U));
           log += RF_TRY(read_file(AT_FDCWD, "/far/src/file"));
           log += open_at(AT_FDCWD, "/far/src/file", O_WRONLY) ? "w " : "r ";
           if (open_at(AT_FDCWD, folder / name, O_PATH)) log += "and under its own name ";
         }
-        RF_CHECK(layout.apply({}, {}, 1U << 20U));
+        RF_CHECK(layout.apply({}, none, 1U << 20U));
         return log + (open_at(AT_FDCWD, "/far", O_PATH) ? "left" : "gone");
       });
   EXPECT_EQ(seen, "1r 2r 2w gone");

@@ -7,11 +7,11 @@ import contextlib
 import itertools
 from collections import deque
 from collections.abc import AsyncIterator, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from .records import Output, Record, RequestError
-from .session import Descriptors, Entry, JobLike, PathName, Session, each_job
+from .session import Descriptors, Entry, JobLike, PathName, Session
 from .synchronous import MAP_WINDOW, with_argv
 
 
@@ -27,7 +27,12 @@ class AsyncJob(asyncio.Future[Record]):
         return self._entry.name
 
     async def write(self, data: bytes | str) -> None:
-        await asyncio.to_thread(self._session.write, self._entry, data)
+        # In a shared pool of threads, writes that wait would hold up those of other jobs.
+        own_thread = ThreadPoolExecutor(1)
+        try:
+            await asyncio.wrap_future(own_thread.submit(self._session.write, self._entry, data))
+        finally:
+            own_thread.shutdown(wait=False)
 
     def close_stdin(self) -> None:
         self._session.close_stdin(self._entry)
@@ -112,8 +117,6 @@ class AsyncSupervisor:
             if wait:
                 await asyncio.to_thread(self._session.drain)
         finally:
-            # First, since blocked writers may hold all of the executor's threads.
-            self._session.hang_up()
             await asyncio.to_thread(self._session.close)
 
     def submit(
@@ -136,7 +139,8 @@ class AsyncSupervisor:
         return await self._start(with_argv(argv, keys))
 
     def map(self, jobs: Iterable[JobLike], **shared: Any) -> AsyncRecords:
-        return AsyncRecords(self._start(keys) for keys in each_job(jobs, shared))
+        started = self._session.start_each(jobs, shared)
+        return AsyncRecords(asyncio.wrap_future(each) for each in started)
 
     async def stats(self) -> dict[str, Any]:
         return await asyncio.wrap_future(self._session.stats())

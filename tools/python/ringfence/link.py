@@ -43,6 +43,10 @@ def encode(request: Mapping[str, Any]) -> bytes:
     return line + b"\n"
 
 
+def as_option(value: object) -> object:
+    return f"{value.total_seconds():f}" if isinstance(value, timedelta) else value
+
+
 def as_flags(options: Mapping[str, Any]) -> Iterator[str]:
     for key, value in options.items():
         name = key.replace("_", "-")
@@ -55,7 +59,7 @@ def as_flags(options: Mapping[str, Any]) -> Iterator[str]:
             yield from [f"--{name}"] if value else [f"--no-{name}"] * (key != "strict")
         elif value is not None:
             values = value if isinstance(value, (list, tuple)) else [value]
-            yield from (f"--{name}={each}" for each in values)
+            yield from (f"--{name}={as_option(each)}" for each in values)
 
 
 def start_server(

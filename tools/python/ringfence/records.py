@@ -72,6 +72,10 @@ class Record:
     labels: dict[str, str]
     network: list[dict[str, Any]]
     counters: dict[str, int] | None = None
+    leftovers: int | None = None
+    rescued: list[str]
+    identity: str | None = None
+    files_stamp: str | None = None
 
     def __init__(self, fields: dict[str, Any]) -> None:
         self.__dict__ = fields

@@ -15,12 +15,16 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar, Union
 
 from .link import Link, connect, encode, start_server
-from .records import Output, Record, RequestError, ServerError, exact_bytes
+from .records import Error, Output, Record, RequestError, ServerError, exact_bytes
 
 T = TypeVar("T")
 PathName = Union[str, "os.PathLike[str]"]
 JobLike = Union[Mapping[str, Any], Sequence[str], str]
 PIECE = 1 << 18
+LIST_KEYS = set(
+    "read write mkdir hide produce mount overlay collect needs allow deny allow_private".split()
+)
+OBJECT_KEYS = {"env", "label", "files"}
 
 
 class HasFileno(Protocol):
@@ -36,10 +40,31 @@ def keys_of(job: JobLike) -> Mapping[str, Any]:
     return {"shell": job} if isinstance(job, str) else {"argv": list(job)}
 
 
-def each_job(jobs: Iterable[JobLike], shared: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    if isinstance(jobs, (str, Mapping)):
-        raise TypeError("map takes many jobs; for one, use run")
-    return ({**shared, **keys_of(job)} for job in jobs)
+def combined(shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """As with options, a job's own key replaces a shared one, but lists and objects add to it."""
+    keys = dict(shared)
+    for key, value in own.items():
+        if value is None:
+            continue
+        if keys.get(key) is None:
+            keys[key] = value
+        elif key in LIST_KEYS:
+            keys[key] = [*as_list(keys[key]), *as_list(value)]
+        elif key in OBJECT_KEYS:
+            keys[key] = {**keys[key], **value}
+        else:
+            keys[key] = value
+    return keys
+
+
+def as_list(value: object) -> list[object]:
+    return list(value) if isinstance(value, (list, tuple)) else [value]
+
+
+def as_file(content: object) -> object:
+    if isinstance(content, (bytes, bytearray)):
+        return {"base64": base64.b64encode(content).decode()}
+    return content
 
 
 def settle(future: Future[T], outcome: T | Exception) -> None:
@@ -67,6 +92,7 @@ class Entry:
 
     def __init__(self, name: str, line: bytes, future: Future[Record]) -> None:
         self.name, self.line, self.future = name, line, future
+        self.position: int | None = None  # Among the jobs of a `map`.
         self.descriptors: list[int] = []
         self.on_output: Callable[[Output | None], None] | None = None
         self.takes_input = self.has_terminal = self.is_stopped = False
@@ -85,7 +111,8 @@ class Session:
     ) -> None:
         if socket is not None and options:
             raise TypeError(f"{', '.join(options)}: a running server has its own options")
-        self._changed = threading.Condition()
+        self._owner = os.getpid()
+        self._state_changed = threading.Condition()
         self._live: dict[str, Entry] = {}
         self._refused: deque[Entry] = deque()
         self._stats: deque[Future[dict[str, Any]]] = deque()
@@ -102,6 +129,13 @@ class Session:
         if socket is not None:
             self._link.send(hello())
 
+    @property
+    def _changed(self) -> threading.Condition:
+        """Everything that talks to the server takes this lock first."""
+        if os.getpid() != self._owner:
+            raise Error("a supervisor cannot be used after fork; make a new one in the child")
+        return self._state_changed
+
     def submit(
         self,
         future: Future[Record],
@@ -109,7 +143,10 @@ class Session:
         descriptors: Descriptors | None = None,
         on_output: Callable[[Output | None], None] | None = None,
         will_talk: bool = True,
+        position: int | None = None,
     ) -> Entry:
+        if isinstance(files := keys.get("files"), Mapping):
+            keys = {**keys, "files": {path: as_file(each) for path, each in files.items()}}
         given = descriptors or {}
         request: dict[str, Any] = {"op": "submit", "started": will_talk or bool(given)}
         if not will_talk:
@@ -124,6 +161,7 @@ class Session:
             if str(name) in self._live:
                 raise RequestError(f"the id {name!r} is in use; choose another")
             entry = Entry(str(name), encode(request | {"job": {**keys, "id": str(name)}}), future)
+            entry.position = position
             keys = {**self._defaults, **keys}
             entry.on_output, entry.has_terminal = on_output, bool(keys.get("tty"))
             has_stdin = 0 in given or keys.get("stdin") is not None or keys.get("stdin_file")
@@ -145,6 +183,22 @@ class Session:
         descriptors = keys.pop("descriptors", None)
         self.submit(future, keys, descriptors, will_talk=False)
         return future
+
+    def start_each(
+        self, jobs: Iterable[JobLike], shared: Mapping[str, Any]
+    ) -> Iterator[Future[Record]]:
+        """A job that is not accepted fails in its turn, with its position in the message."""
+        if isinstance(jobs, (str, Mapping)):
+            raise TypeError("map takes many jobs; for one, use run")
+        for position, job in enumerate(jobs, 1):
+            future: Future[Record] = Future()
+            try:
+                keys = combined(shared, keys_of(job))
+                descriptors = keys.pop("descriptors", None)
+                self.submit(future, keys, descriptors, will_talk=False, position=position)
+            except (RequestError, TypeError) as error:
+                future.set_exception(RequestError(f"job {position}: {error}"))
+            yield future
 
     def stats(self) -> Future[dict[str, Any]]:
         future: Future[dict[str, Any]] = Future()
@@ -202,6 +256,8 @@ class Session:
         self._link.check_may_wait()
 
     def drain(self) -> None:
+        if os.getpid() != self._owner:
+            return
         self.check_may_wait()
         with self._changed:
             for entry in list(self._live.values()) if self._end is None else []:
@@ -209,13 +265,15 @@ class Session:
             self._changed.wait_for(lambda: not self._live)
 
     def hang_up(self) -> None:
+        if os.getpid() != self._owner:
+            return  # The connection is the parent's too.
         with self._changed:
             self._end = self._end or "the supervisor was closed"
         self._link.close()
 
     def close(self) -> None:
         self.hang_up()
-        if self._server is not None:
+        if self._server is not None and os.getpid() == self._owner:
             self._server.wait()
 
     def _check(self) -> None:
@@ -291,6 +349,8 @@ class Session:
                 self._refused.append(entry)
                 return
         message = re.sub(r"^line \d+: ", "", message)
+        if entry.position is not None:
+            message = f"job {entry.position}: {message}"
         error = RequestError(message) if code == "bad_request" else ServerError(message)
         self._finish(entry, None if entry.is_stopped else error)
 

@@ -10,7 +10,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from .records import Output, Record, RequestError
-from .session import Descriptors, Entry, JobLike, PathName, Session, each_job
+from .session import Descriptors, Entry, JobLike, PathName, Session
 
 # How many jobs `map` keeps submitted beyond the first whose record has not been taken.
 MAP_WINDOW = 1024
@@ -123,7 +123,7 @@ class Supervisor:
                 for future in started:
                     future.cancel()
 
-        rest = (self._session.start(keys) for keys in each_job(jobs, shared))
+        rest = self._session.start_each(jobs, shared)
         started = deque(itertools.islice(rest, MAP_WINDOW))
         return records()
 

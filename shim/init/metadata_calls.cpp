@@ -1,0 +1,182 @@
+#include "shim/init/metadata_calls.hpp"
+
+#include <linux/limits.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/xattr.h>
+#include <utime.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <span>
+
+#include "core/support/command_words.hpp"
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "shim/explain/caller.hpp"
+#include "shim/jail/privileges.hpp"
+#include "shim/jail/seccomp.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+/// How a call's first arguments name its file.
+enum class Naming : std::uint8_t { path, link, descriptor, folder_and_path };
+enum class Edit : std::uint8_t {
+  mode,
+  owner,
+  seconds,
+  microseconds,
+  nanoseconds,
+  set_attribute,
+  remove_attribute
+};
+
+struct MetadataCall {
+  long number;
+  Naming naming;
+  Edit edit;
+  std::size_t flags_argument = 0;  ///< 0 if it has none.
+};
+
+constexpr auto kMetadataCalls = std::to_array<MetadataCall>({
+    {SYS_fchmod, Naming::descriptor, Edit::mode},
+    {SYS_fchmodat, Naming::folder_and_path, Edit::mode},
+    {SYS_fchown, Naming::descriptor, Edit::owner},
+    {SYS_fchownat, Naming::folder_and_path, Edit::owner, 4},
+    {SYS_utimensat, Naming::folder_and_path, Edit::nanoseconds, 3},
+    {SYS_setxattr, Naming::path, Edit::set_attribute},
+    {SYS_lsetxattr, Naming::link, Edit::set_attribute},
+    {SYS_fsetxattr, Naming::descriptor, Edit::set_attribute},
+    {SYS_removexattr, Naming::path, Edit::remove_attribute},
+    {SYS_lremovexattr, Naming::link, Edit::remove_attribute},
+    {SYS_fremovexattr, Naming::descriptor, Edit::remove_attribute},
+#ifdef SYS_chmod
+    {SYS_chmod, Naming::path, Edit::mode},
+    {SYS_chown, Naming::path, Edit::owner},
+    {SYS_lchown, Naming::link, Edit::owner},
+    {SYS_utime, Naming::path, Edit::seconds},
+    {SYS_utimes, Naming::path, Edit::microseconds},
+    {SYS_futimesat, Naming::folder_and_path, Edit::microseconds},
+#endif
+});
+
+using Arguments64 = std::span<const __u64>;
+
+const MetadataCall* shape_of(const seccomp_data& call) {
+  const auto* found = std::ranges::find(kMetadataCalls, call.nr, &MetadataCall::number);
+  return call.arch == own_abi() && found != kMetadataCalls.end() ? found : nullptr;
+}
+
+Fault failing_with(int code) { return {Stage::file, code, {}}; }
+
+Fallible<Fd> open_descriptor_of(const Caller& caller, int number) {
+  const std::string name = number == AT_FDCWD ? "/cwd" : "/fd/" + std::to_string(number);
+  auto file = open_at(caller.proc, std::to_string(caller.id) + name, O_PATH);
+  return file || file.error().code != ENOENT ? std::move(file) : failing_with(EBADF);
+}
+
+/// The C library names a descriptor by such a path, which would mean one of init's.
+std::optional<int> descriptor_named(std::string_view path) {
+  const bool is_own = is_among(parent_path(path), "/proc/self/fd /proc/thread-self/fd /dev/fd");
+  return is_own ? to_number<int>(last_name(path)) : std::nullopt;
+}
+
+Fallible<Fd> open_subject(const Caller& caller, const MetadataCall& shape, Arguments64 arguments) {
+  const bool has_descriptor = shape.naming >= Naming::descriptor;
+  const int descriptor = has_descriptor ? static_cast<int>(arguments[0]) : AT_FDCWD;
+  const std::uint64_t address = arguments[has_descriptor ? 1 : 0];
+  if (shape.naming == Naming::descriptor || (has_descriptor && address == 0))
+    return descriptor < 0 ? failing_with(EBADF) : open_descriptor_of(caller, descriptor);
+  const auto path = caller.path_at(address);
+  if (!path) return failing_with(EFAULT);
+  const std::uint64_t flags = shape.flags_argument > 0 ? arguments[shape.flags_argument] : 0;
+  Fd folder = RF_TRY(path->starts_with('/') ? Fd() : open_descriptor_of(caller, descriptor));
+  if (path->empty() && (flags & AT_EMPTY_PATH) != 0) return folder;
+  const bool follows = shape.naming != Naming::link && (flags & AT_SYMLINK_NOFOLLOW) == 0;
+  if (const auto number = follows ? descriptor_named(*path) : std::nullopt)
+    return open_descriptor_of(caller, *number);
+  // Any other link in /proc could lead where only init may go.
+  open_how how{};
+  how.flags = static_cast<unsigned>(O_PATH | O_CLOEXEC | (follows ? 0 : O_NOFOLLOW));
+  how.resolve = RESOLVE_NO_MAGICLINKS;
+  return checked_fd(syscall(SYS_openat2, folder.get(), path->c_str(), &how, sizeof how),
+                    Stage::file, "open");
+}
+
+bool may_change(const Scene& scene, int file) {
+  const auto path = read_link(AT_FDCWD, fd_path(file));
+  if (!path) return false;
+  // A pipe, a socket or a file in memory lies in no folder.
+  if (!path->starts_with('/') || path->starts_with("/memfd:")) return true;
+  const ViewEntry* cover = scene.view.covering(*path);
+  return scene.is_scratch(*path) || (cover != nullptr && cover->is_writable());
+}
+
+template <class Value>
+Fallible<Value> value_at(const Caller& caller, std::uint64_t address) {
+  const std::string bytes = caller.bytes_at(address, sizeof(Value));
+  if (bytes.size() != sizeof(Value)) return failing_with(EFAULT);
+  Value value{};
+  std::memcpy(&value, bytes.data(), sizeof value);
+  return value;
+}
+
+Fallible<int> set_times(const Caller& caller, Edit edit, const char* path, std::uint64_t address) {
+  using Precise = std::array<timespec, 2>;
+  using Coarse = std::array<timeval, 2>;
+  if (address == 0) return utimensat(AT_FDCWD, path, nullptr, 0);
+  if (edit == Edit::nanoseconds)
+    return utimensat(AT_FDCWD, path, RF_TRY(value_at<Precise>(caller, address)).data(), 0);
+  if (edit == Edit::microseconds)
+    return utimes(path, RF_TRY(value_at<Coarse>(caller, address)).data());
+  const utimbuf times = RF_TRY(value_at<utimbuf>(caller, address));
+  return utime(path, &times);
+}
+
+Fallible<int> edit_attribute(const Caller& caller, Edit edit, const char* path,
+                             Arguments64 values) {
+  const auto name = caller.path_at(values[0]);
+  if (!name) return failing_with(EFAULT);
+  if (edit == Edit::remove_attribute) return removexattr(path, name->c_str());
+  if (values[2] > XATTR_SIZE_MAX) return failing_with(E2BIG);
+  const std::string value = caller.bytes_at(values[1], values[2]);
+  if (value.size() != values[2]) return failing_with(EFAULT);
+  return setxattr(path, name->c_str(), value.data(), value.size(), static_cast<int>(values[3]));
+}
+
+/// Returns as the call does.
+Fallible<int> edit_file(const Caller& caller, Edit edit, const char* path, Arguments64 values) {
+  if (edit == Edit::mode) return chmod(path, static_cast<mode_t>(values[0]));
+  if (edit == Edit::owner)
+    return chown(path, static_cast<uid_t>(values[0]), static_cast<gid_t>(values[1]));
+  return edit >= Edit::set_attribute ? edit_attribute(caller, edit, path, values)
+                                     : set_times(caller, edit, path, values[0]);
+}
+
+}  // namespace
+
+bool is_metadata_call(const seccomp_data& call) { return shape_of(call) != nullptr; }
+
+int make_metadata_call(const Scene& scene, const seccomp_notif& notice) {
+  const MetadataCall& shape = *shape_of(notice.data);
+  const Caller caller{scene.proc, static_cast<pid_t>(notice.pid)};
+  const Arguments64 arguments(notice.data.args);
+  // So that it can do no more than the job could.
+  const CapabilityPause pause;
+  const auto file = open_subject(caller, shape, arguments);
+  if (!file) return file.error().code;
+  if (!may_change(scene, file->get())) return EPERM;
+  const std::string path = fd_path(file->get());
+  const auto values = arguments.subspan(shape.naming == Naming::folder_and_path ? 2 : 1);
+  const auto returned = edit_file(caller, shape.edit, path.c_str(), values);
+  if (!returned) return returned.error().code;
+  return *returned == 0 ? 0 : errno;
+}
+
+}  // namespace ringfence

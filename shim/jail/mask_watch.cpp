@@ -1,0 +1,52 @@
+#include "shim/jail/mask_watch.hpp"
+
+#include <sys/stat.h>
+
+#include "core/support/path.hpp"
+#include "core/support/try.hpp"
+#include "core/view/lookup.hpp"
+#include "shim/posix/file_identity.hpp"
+#include "shim/posix/host_files.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+
+Fallible<MaskWatch> MaskWatch::begin(const View& view, int host_root, int masks) {
+  constexpr std::size_t kMostFolders = 256;
+  MaskWatch watch;
+  watch.masks_ = masks;
+  PathSet folders;
+  for (const auto& [path, entry] : view.entries) {
+    if (entry.kind != EntryKind::hidden) continue;
+    watch.paths_.push_back(path);
+    if (folders.size() < kMostFolders) folders.emplace(parent_path(entry.source.path));
+  }
+  for (const std::string& path : folders) {
+    auto folder = open_at(host_root, from_root(path), O_RDONLY | O_DIRECTORY);
+    if (!folder && !is_out_of_reach(folder.error().code)) return folder.error();
+    if (folder && fcntl(folder->get(), F_NOTIFY, DN_CREATE | DN_MULTISHOT) == 0)
+      watch.folders_.push_back(std::move(*folder));
+  }
+  return watch;
+}
+
+Fallible<bool> MaskWatch::cover_again() const {
+  bool has_mounted = false;
+  if (paths_.empty()) return has_mounted;
+  const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
+  for (const std::string& path : paths_) {
+    const auto point = open_without_links(root.get(), path, O_NOFOLLOW);
+    struct stat status {};
+    if (!point || fstat(point->get(), &status) != 0 || is_mount_root(point->get())) continue;
+    const ViewEntry mask{EntryKind::hidden,
+                         {.type = S_ISDIR(status.st_mode) ? FileType::folder : FileType::file}};
+    const auto attached =
+        attach_mount_at(RF_TRY(make_mount(mask, {.masks = masks_})).get(), point->get(), path);
+    // If it has been replaced once more, another signal is on its way.
+    if (!attached && attached.error().code != ENOENT) return attached.error();
+    has_mounted = true;
+  }
+  return has_mounted;
+}
+
+}  // namespace ringfence

@@ -1,0 +1,70 @@
+// Keeps a job from using the named pipes and sockets in its read grants where Landlock cannot.
+//
+// A read-only mount stops neither a write to a pipe nor a connection to a socket. Landlock stops
+// the write, except beneath scratch space, whose rule covers all that is mounted there. It stops
+// the connection only from ABI 9. In those cases the files are looked for, and covered one by one.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/record/features.hpp"
+#include "core/view/view.hpp"
+#include "shim/filesystem/host_tree.hpp"
+#include "shim/filesystem/restated_store.hpp"
+#include "shim/filesystem/staging.hpp"
+#include "shim/posix/os.hpp"
+#include "shim/posix/stamp.hpp"
+
+namespace ringfence {
+
+class SpecialFiles {
+ public:
+  struct SearchRules {
+    bool covers_sockets = false;
+    bool is_strict = false;  ///< The search for pipes goes on, however long it takes.
+  };
+
+  SpecialFiles(const HostTree& host, RestatedStore& store, SearchRules rules)
+      : host_(host), store_(store), rules_(rules) {}
+
+  /// Adds the covers to the view, and returns what is not enforced all the same.
+  Fallible<Features> cover_in(View& view);
+  /// For once the view is mounted. Where a staging could have no overlay, the host's pipes lie in
+  /// it as they are, and it is too late to cover them.
+  Fallible<Features> check_beside_outputs(const View& view, const Stagings& stagings);
+  bool has_covered_any() const { return has_covered_; }
+
+ private:
+  struct Listing {
+    Stamp stamp;
+    std::size_t names = 0;
+    std::vector<FolderEntry> entries;  ///< Only folders, pipes and sockets.
+  };
+  struct Visit {
+    const ViewEntry* grant;
+    std::string path;  ///< In the view.
+  };
+
+  struct Search {
+    bool finds_pipes = false;
+    bool finds_sockets = false;
+    std::vector<Visit> queue;
+    std::vector<Visit> found;
+    bool is_complete = true;
+  };
+
+  void run(Search& search, const View& view);
+  /// False if it has changed, and is too large to list for every job.
+  bool refresh(Listing& listing, const std::string& folder, bool is_bounded) const;
+  Fallible<> cover(View& view, const ViewEntry& grant, const std::string& path);
+
+  const HostTree& host_;
+  RestatedStore& store_;
+  SearchRules rules_;
+  std::map<std::string, Listing> listings_;  // So that an unchanged folder costs one `stat`.
+  bool has_covered_ = false;
+};
+
+}  // namespace ringfence

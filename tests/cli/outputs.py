@@ -1,0 +1,20 @@
+"""What the tests of outputs share."""
+
+import signal
+
+from harness import children, kill_child
+
+
+def tree(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
+
+
+def kill_supervisor_and_shims(process):
+    """Inits too, so that none can tidy up."""
+    process.send_signal(signal.SIGSTOP)
+    for launcher in children(process.pid):
+        kill_child(process.pid, launcher, signal.SIGSTOP)
+        for init in children(launcher):
+            kill_child(launcher, init)
+        kill_child(process.pid, launcher)
+    process.kill()

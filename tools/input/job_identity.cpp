@@ -1,0 +1,49 @@
+#include "tools/input/job_identity.hpp"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "core/support/hash_set.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+
+std::string identity_of_work(const InputJob& input, const Job& defaults,
+                             const std::string& directory) {
+  const Job& job = input.job;
+  std::string bytes;
+  // An absent part adds nothing, so that a part which is added later leaves older hashes alone.
+  const auto add = [&](char letter, std::span<const std::string> texts) {
+    for (const std::string& text : texts)
+      (bytes += letter + std::to_string(text.size()) + ':') += text;
+  };
+  add('k', std::array{job.key, directory, job.root, job.user, job.hostname});
+  // A sheet's cells are labels, and so part of the key.
+  if (input.binding && input.binding->items != input.binding->cells) add('i', input.binding->items);
+  for (const Mount& mount : job.mount)
+    add('m', std::array{mount.from, mount.to, std::to_string(static_cast<int>(mount.access))});
+  add('c', job.collect);
+  for (const auto& [name, value] : job.env) {
+    if (const auto passed = value ? std::nullopt : environment_variable(name.c_str()))
+      add('v', std::array{name, *passed});
+  }
+  // A template's grants are all options, and its items stand for what varies in them.
+  if (input.binding) return hash_text_wide(bytes);
+  const auto add_if_own = [&](char letter, auto own, auto usual) {
+    if (own != usual) add(letter, std::array{std::to_string(static_cast<int>(own))});
+  };
+  add_if_own('n', job.net.value_or(Network::none), defaults.net.value_or(Network::none));
+  add_if_own('r', job.read_cwd, defaults.read_cwd);
+  add_if_own('t', job.tools, defaults.tools);
+  add_if_own('e', job.inherit_env, defaults.inherit_env);
+  char letter = 'A';
+  for (const auto list : {&Job::read, &Job::write, &Job::mkdir, &Job::hide, &Job::overlay,
+                          &Job::allow, &Job::deny, &Job::allow_private}) {
+    const std::span<const std::string> all = job.*list;
+    add(letter++, all.subspan(std::min(all.size(), (defaults.*list).size())));
+  }
+  return hash_text_wide(bytes);
+}
+
+}  // namespace ringfence

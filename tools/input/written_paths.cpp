@@ -1,0 +1,67 @@
+#include "tools/input/written_paths.hpp"
+
+#include <cerrno>
+#include <filesystem>
+#include <utility>
+#include <vector>
+
+#include "core/support/fault.hpp"
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "shim/posix/file_identity.hpp"
+#include "shim/posix/os.hpp"
+
+namespace ringfence {
+namespace {
+
+/// Without symlinks, as far as it exists.
+std::string resolved(const std::string& path) {
+  std::error_code ignored;
+  const auto whole = std::filesystem::absolute(path.empty() ? "." : path, ignored);
+  const auto real = std::filesystem::weakly_canonical(whole, ignored);
+  return normal_path((real.empty() ? whole : real).native());
+}
+
+}  // namespace
+
+/// Its last name is not followed.
+std::string WrittenPaths::real_name(const std::string& path) {
+  const std::size_t name = path.rfind('/', path.find_last_not_of('/')) + 1;
+  if (const std::string folder = path.substr(0, name);
+      std::exchange(last_folder_, folder) != folder)
+    last_real_folder_ = resolved(folder);
+  return normal_path(join_path(last_real_folder_, path.substr(name)));
+}
+
+bool WrittenPaths::is_taken(const std::string& path) const {
+  for (std::string_view above = path; above != "/"; above = parent_path(above)) {
+    if (paths_.contains(above)) return true;
+  }
+  return folders_.contains(path);
+}
+
+std::optional<Error> WrittenPaths::claim(const Job& job) {
+  std::vector<std::string> own;
+  for (const std::string& output : job.produce) own.push_back(real_name(output));
+  for (const std::string& file : {job.stdout_file, job.stderr_file}) {
+    if (file.empty() || is_special_file(file)) continue;
+    const auto target = read_link(AT_FDCWD, file);
+    own.push_back(target ? resolved(join_path(parent_path(real_name(file)), *target))
+                         : real_name(file));
+  }
+  for (const std::string& path : own) {
+    if (!is_taken(path)) continue;
+    return Fault{
+        Stage::grant, EEXIST,
+        "an earlier job of this batch writes " + quote(path) +
+            " too, or a path above or beneath it; give each job a name of its own, as with {#}"};
+  }
+  for (const std::string& path : own) {
+    paths_.insert(path);
+    std::string_view above = parent_path(path);
+    while (above != "/" && folders_.insert(above)) above = parent_path(above);
+  }
+  return std::nullopt;
+}
+
+}  // namespace ringfence

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/support/hash_set.hpp"
+#include "ringfence/job.hpp"
+
+namespace ringfence {
+
+/// The outputs and stream files of a batch's jobs so far, in about ten bytes each.
+class WrittenPaths {
+ public:
+  /// Adds the job's, unless one of them is an earlier job's, lies in one or holds one.
+  std::optional<Error> claim(const Job& job);
+
+ private:
+  std::string real_name(const std::string& path);
+  bool is_taken(const std::string& path) const;
+
+  HashSet paths_;
+  HashSet folders_;  // All those above the paths.
+  std::optional<std::string> last_folder_;
+  std::string last_real_folder_;
+};
+
+}  // namespace ringfence
