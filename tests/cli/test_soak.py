@@ -57,6 +57,9 @@ def kinds(rf, sleeper, with_cgroups):
     def written(n, job):
         return Known(job, stdout=None, files={f"out/{n}": f"{n}\n"})
 
+    def produced(n, **keys):
+        return written(n, {"shell": f"echo {n} >> out/{n}", "produce": [f"out/{n}"], **keys})
+
     good = ("exited", 0)
     litter = "[ ! -e $TMPDIR/x ] && [ ! -e $HOME/x ] && : > $TMPDIR/x > $HOME/x"
     table = [
@@ -69,7 +72,8 @@ def kinds(rf, sleeper, with_cgroups):
         (4, lambda n: written(n, argv("echo", f"{n}", stdout_file=f"out/{n}"))),
         (4, lambda n: written(n, {"shell": f"echo {n} > out/{n}", "write": ["out"]})),
         (2, lambda n: Known(argv(f"missing-{n}"), ("start_failed", None))),
-        (2, lambda n: shell(f"{sleeper} & echo {n}", good, f"{n}\n")),
+        (2, lambda n: shell(f"{sleeper} & echo {n}", good, f"{n}\n", grace=0.01)),
+        (2, lambda n: shell(f"/bin/echo {n} &", good, f"{n}\n", grace=60)),
         (0.3, lambda n: Known(argv("cat", stdin_file="numbers"), stdout=NUMBERS)),
         (0.5, lambda n: Known(argv(*sleeper.argv, timeout=0.01), ("timed_out", 15))),
         (0.3, lambda n: Known(argv("yes", output_max=999), ("limit_exceeded", "output_max"), None)),
@@ -78,6 +82,8 @@ def kinds(rf, sleeper, with_cgroups):
     table += [(0.5, lambda n: Known(filler, ("limit_exceeded", "file_size")))]
     if rf.jail != "none":
         table += [(2, lambda n: shell(": 2>&- > numbers", ("exited", 2), "", None))]
+    if rf.jail == "namespace":
+        table += [(2, produced), (2, lambda n: produced(n, write=["out"]))]
     if with_cgroups:
         hog = argv(rf.probe, "touch", "64", memory="16M")
         limits = {"memory": "64M", "pids": 9}
