@@ -37,11 +37,7 @@ void write_field(JsonWriter& json, std::string_view name, const std::string& tex
 }
 
 void write_field(JsonWriter& json, std::string_view name, const std::vector<std::string>& texts) {
-  json.field(name, texts);
-  if (std::ranges::all_of(texts, is_utf8)) return;
-  json.key(std::string(name) + "_base64").open('[');
-  for (const std::string& text : texts) json.value(to_base64(text));
-  json.close(']');
+  json.bytes_field(name, texts);
 }
 
 void write_field(JsonWriter& json, std::string_view name, const decltype(Record::labels)& labels) {

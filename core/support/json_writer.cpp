@@ -1,5 +1,6 @@
 #include "core/support/json_writer.hpp"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -101,6 +102,14 @@ JsonWriter& JsonWriter::value(std::chrono::nanoseconds duration) {
 JsonWriter& JsonWriter::bytes_field(std::string_view name, std::string_view bytes) {
   field(name, bytes);
   return is_utf8(bytes) ? *this : field(std::string(name) + "_base64", to_base64(bytes));
+}
+
+JsonWriter& JsonWriter::bytes_field(std::string_view name, const std::vector<std::string>& texts) {
+  field(name, texts);
+  if (std::ranges::all_of(texts, is_utf8)) return *this;
+  key(std::string(name) + "_base64").open('[');
+  for (const std::string& text : texts) value(to_base64(text));
+  return close(']');
 }
 
 std::string JsonWriter::take() { return std::exchange(out_, {}); }

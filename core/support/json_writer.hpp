@@ -49,6 +49,7 @@ class JsonWriter {
   }
   /// Writes `name`, and `name_base64` as well if the bytes are not UTF-8.
   JsonWriter& bytes_field(std::string_view name, std::string_view bytes);
+  JsonWriter& bytes_field(std::string_view name, const std::vector<std::string>& texts);
 
   /// Hands over what was written so far. Writing may go on.
   std::string take();

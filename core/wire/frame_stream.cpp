@@ -84,10 +84,22 @@ bool take_each(std::vector<T>& targets, JsonValue list) {
                              [&](JsonValue item) { return take(targets.emplace_back(), item); });
 }
 
+bool decode_base64(auto& /*not_text*/) { return false; }
+bool decode_base64(std::string& text) { return take_found(text, from_base64(text)); }
+bool decode_base64(std::optional<std::string>& text) { return text && decode_base64(*text); }
+bool decode_base64(std::vector<std::string>& texts) {
+  return std::ranges::all_of(texts, [](std::string& text) { return decode_base64(text); });
+}
+
+/// As in a record, a text that is not UTF-8 is followed by its exact bytes, under `NAME_base64`.
 bool read_measure(Record& measured, std::string_view name, JsonValue value) {
+  constexpr std::string_view kExact = "_base64";
+  const bool is_encoded = name.ends_with(kExact);
+  if (is_encoded) name.remove_suffix(kExact.size());
   bool sound = true;
   for_each_measured_field([&](const auto& each) {
-    if (each.name == name) sound = take(measured.*each.member, value);
+    auto& target = measured.*each.member;
+    if (each.name == name) sound = take(target, value) && (!is_encoded || decode_base64(target));
   });
   return sound;
 }

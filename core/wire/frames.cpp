@@ -27,8 +27,12 @@ void put_measure(JsonWriter& json, std::string_view name, const Output& output) 
   put_measure(json, name, output.bytes);
 }
 
+void put_measure(JsonWriter& json, std::string_view name, const std::optional<std::string>& text) {
+  if (text) json.bytes_field(name, *text);
+}
+
 void put_measure(JsonWriter& json, std::string_view name, const std::vector<std::string>& texts) {
-  if (!texts.empty()) json.field(name, texts);
+  if (!texts.empty()) json.bytes_field(name, texts);
 }
 
 void put_measure(JsonWriter& json, std::string_view name,

@@ -1,5 +1,6 @@
 """A job's directory and home are the real ones, or fail; nothing vanishes into a stand-in."""
 
+import base64
 import os
 import pwd
 import time
@@ -124,6 +125,19 @@ def test_a_file_that_was_moved_to_scratch_space_is_rescued(anyone_jailed, line):
     copy = saved(rf, path)
     assert (copy / "f" if copy.is_dir() else copy).read_text() == "only copy"
     assert path in done.stderr
+
+
+def test_paths_that_are_not_utf8_are_exact_in_the_record(rf):
+    own_store(rf)
+    name = os.fsdecode(b"a\xff")
+    start, out = rf.mkdir(name), rf.mkdir("out")
+    line = f": > {out}/o > {out}/{name}; echo only copy > ~/{name}"
+    rf.sh(line, "--cwd", start, "--write", start, "--produce", out / "o", "--result", "r")
+    (record,) = rf.records("r")
+    assert base64.b64decode(record["cwd_base64"]) == os.fsencode(start)
+    assert list(map(base64.b64decode, record["discarded_base64"])) == [b"a\xff"]
+    (path,) = map(base64.b64decode, record["rescued_base64"])
+    assert saved(rf, os.fsdecode(path)).read_text() == "only copy\n"
 
 
 def test_caches_and_what_could_be_no_only_copy_are_not_rescued(rf):

@@ -44,6 +44,8 @@ TEST(Frames, EveryMeasureComesBack) {
               .measured = *parse_record(kFullRecord)}};
   sent.report.measured.signal.reset();
   sent.report.measured.wall = 1'234'567ns;
+  sent.report.measured.cwd = "/not UTF-8 \xff";
+  sent.report.measured.rescued = {"/a", "/a\xfe"};
   JsonReader reader;
   std::vector<Frame> frames;
   ASSERT_TRUE(FrameStream().feed(encode_frame(sent), reader, frames));
