@@ -44,6 +44,19 @@ def test_run_gives_a_record_with_the_keys_as_attributes(rf, where):
         supervisor.run(["true"])
 
 
+@pytest.mark.parametrize("second", [{"stderr_file": "./d//log"}, {"produce": ["d"]}])
+def test_the_later_of_two_jobs_in_a_map_that_write_one_path_is_refused(rf, where, second):
+    log = rf.mkdir("here/d") / "log"
+    first = {"shell": "echo first", "stdout_file": log, "stderr_file": log}
+    jobs = [first, {"shell": ":"}, {"shell": "mkdir d; echo second >&2", **second}]
+    with ringfence.Supervisor(**where) as supervisor:
+        records = supervisor.map(jobs, stdout_file="/dev/null", replace_dirs=True)
+        assert next(records).succeeded and next(records).succeeded
+        with pytest.raises(ringfence.RequestError, match="job 3: an earlier job"):
+            next(records)
+    assert log.read_text() == "first\n"
+
+
 def test_map_keeps_order_beyond_the_server_s_queue(where):
     jobs = [[["echo", str(n)], f"echo {n}", {"shell": f"echo {n}"}][n % 3] for n in range(120)]
     with ringfence.Supervisor(**where) as supervisor:

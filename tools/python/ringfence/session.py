@@ -16,6 +16,7 @@ from typing import Any, Protocol, TypeVar, Union
 
 from .link import Link, connect, encode, start_server
 from .records import Error, Output, Record, RequestError, ServerError, exact_bytes
+from .written_paths import WrittenPaths
 
 T = TypeVar("T")
 PathName = Union[str, "os.PathLike[str]"]
@@ -112,6 +113,7 @@ class Session:
         if socket is not None and options:
             raise TypeError(f"{', '.join(options)}: a running server has its own options")
         self._owner = os.getpid()
+        self._directory = Path.cwd()
         self._state_changed = threading.Condition()
         self._live: dict[str, Entry] = {}
         self._refused: deque[Entry] = deque()
@@ -190,10 +192,13 @@ class Session:
         """A job that is not accepted fails in its turn, with its position in the message."""
         if isinstance(jobs, (str, Mapping)):
             raise TypeError("map takes many jobs; for one, use run")
+        written = WrittenPaths(self._directory)
         for position, job in enumerate(jobs, 1):
             future: Future[Record] = Future()
             try:
                 keys = combined(shared, keys_of(job))
+                streams = keys.get("stdout_file"), keys.get("stderr_file")
+                written.claim(as_list(keys.get("produce")), streams)
                 descriptors = keys.pop("descriptors", None)
                 self.submit(future, keys, descriptors, will_talk=False, position=position)
             except (RequestError, TypeError) as error:
