@@ -60,6 +60,34 @@ def test_so_does_a_job_whose_passed_variable_has_changed(rf):
     assert [runs(rf, [":"], "--env", "X", env={"X": value}) for value in "112"] == [1, 0, 1]
 
 
+@pytest.mark.parametrize("keys", [{"cwd": "now"}, {"mount": "now:/d"}, {"mount": "now/f:/f"}])
+def test_so_does_a_job_whose_symlink_leads_elsewhere(rf, keys):
+    link, counts = rf.dir / "now", []
+    for version in ("v1", "v1", "v2"):
+        link.unlink(missing_ok=True)
+        link.symlink_to(rf.write(f"{version}/f").parent)
+        counts.append(runs(rf, [{"shell": ":", **keys}]))
+    assert counts == [1, 0, 1]
+
+
+def test_so_does_a_job_whose_changes_vanished_in_an_overlay(rf):
+    rf.mkdir("d")
+    for option in ("--overlay", "--write"):
+        rf("batch", *RESUME, option, "d", "--", "touch", ":::", "d/x")
+    assert (rf.dir / "d/x").exists()
+
+
+def test_so_does_a_job_that_reads_its_position_and_has_moved(rf):
+    words = ["batch", "-k", *RESUME, "--shell-line", "echo $PARALLEL_SEQ {}", ":::"]
+    assert [rf(*words, *items).stdout for items in ("a", "za")] == ["1 a\n", "1 z\n2 a\n"]
+
+
+def test_so_does_a_job_whose_collected_file_would_now_be_whole(rf):
+    jobs = [{"shell": "seq 9 > f", "collect": "f"}]
+    cut = ["--output-keep", 4]
+    assert [runs(rf, jobs, *options) for options in (cut, cut, [], [])] == [1, 0, 1, 0]
+
+
 def test_grants_in_options_may_be_widened(rf):
     jobs = [{"shell": ":", "read": "."}]
     assert (runs(rf, jobs), runs(rf, jobs, "--read", rf.outside, "--write", ".")) == (1, 0)

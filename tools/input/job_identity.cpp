@@ -3,11 +3,34 @@
 #include <algorithm>
 #include <array>
 #include <span>
+#include <vector>
 
 #include "core/support/hash_set.hpp"
 #include "shim/posix/os.hpp"
+#include "tools/input/resolved_path.hpp"
 
 namespace ringfence {
+namespace {
+
+/// Where the job's directory, root, mounts and overlays lead, since a symlink may be changed.
+std::vector<std::string> real_places(const Job& job) {
+  std::vector<std::string> places{job.cwd, job.root};
+  for (const Mount& mount : job.mount) places.push_back(mount.from);
+  places.insert(places.end(), job.overlay.begin(), job.overlay.end());
+  for (std::string& place : places) {
+    if (!place.empty()) place = resolved_path(place);
+  }
+  return places;
+}
+
+bool reads_its_position(const Job& job) {
+  const auto names_it = [](const std::string& text) {
+    return text.find("PARALLEL_SEQ") != std::string::npos;
+  };
+  return job.shell ? names_it(*job.shell) : std::ranges::any_of(job.argv, names_it);
+}
+
+}  // namespace
 
 std::string identity_of_work(const InputJob& input, const Job& defaults,
                              const std::string& directory) {
@@ -23,7 +46,9 @@ std::string identity_of_work(const InputJob& input, const Job& defaults,
   if (input.binding && input.binding->items != input.binding->cells) add('i', input.binding->items);
   for (const Mount& mount : job.mount)
     add('m', std::array{mount.from, mount.to, std::to_string(static_cast<int>(mount.access))});
+  add('p', real_places(job));
   add('c', job.collect);
+  if (reads_its_position(job)) add('s', std::array{std::to_string(job.seq)});
   for (const auto& [name, value] : job.env) {
     if (const auto passed = value ? std::nullopt : environment_variable(name.c_str()))
       add('v', std::array{name, *passed});
@@ -38,8 +63,8 @@ std::string identity_of_work(const InputJob& input, const Job& defaults,
   add_if_own('t', job.tools, defaults.tools);
   add_if_own('e', job.inherit_env, defaults.inherit_env);
   char letter = 'A';
-  for (const auto list : {&Job::read, &Job::write, &Job::mkdir, &Job::hide, &Job::overlay,
-                          &Job::allow, &Job::deny, &Job::allow_private}) {
+  for (const auto list : {&Job::read, &Job::write, &Job::mkdir, &Job::hide, &Job::allow, &Job::deny,
+                          &Job::allow_private}) {
     const std::span<const std::string> all = job.*list;
     add(letter++, all.subspan(std::min(all.size(), (defaults.*list).size())));
   }

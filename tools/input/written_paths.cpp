@@ -1,7 +1,6 @@
 #include "tools/input/written_paths.hpp"
 
 #include <cerrno>
-#include <filesystem>
 #include <utility>
 #include <vector>
 
@@ -10,26 +9,16 @@
 #include "core/support/text.hpp"
 #include "shim/posix/file_identity.hpp"
 #include "shim/posix/os.hpp"
+#include "tools/input/resolved_path.hpp"
 
 namespace ringfence {
-namespace {
-
-/// Without symlinks, as far as it exists.
-std::string resolved(const std::string& path) {
-  std::error_code ignored;
-  const auto whole = std::filesystem::absolute(path.empty() ? "." : path, ignored);
-  const auto real = std::filesystem::weakly_canonical(whole, ignored);
-  return normal_path((real.empty() ? whole : real).native());
-}
-
-}  // namespace
 
 /// Its last name is not followed.
 std::string WrittenPaths::real_name(const std::string& path) {
   const std::size_t name = path.rfind('/', path.find_last_not_of('/')) + 1;
   if (const std::string folder = path.substr(0, name);
       std::exchange(last_folder_, folder) != folder)
-    last_real_folder_ = resolved(folder);
+    last_real_folder_ = resolved_path(folder);
   return normal_path(join_path(last_real_folder_, path.substr(name)));
 }
 
@@ -46,7 +35,7 @@ std::optional<Error> WrittenPaths::claim(const Job& job) {
   for (const std::string& file : {job.stdout_file, job.stderr_file}) {
     if (file.empty() || is_special_file(file)) continue;
     const auto target = read_link(AT_FDCWD, file);
-    own.push_back(target ? resolved(join_path(parent_path(real_name(file)), *target))
+    own.push_back(target ? resolved_path(join_path(parent_path(real_name(file)), *target))
                          : real_name(file));
   }
   for (const std::string& path : own) {
