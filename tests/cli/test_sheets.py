@@ -177,3 +177,9 @@ def test_a_nul_is_named_and_an_empty_row_is_no_news(rf):
     assert "NUL" in rf(*words).stderr
     rf.write("s", "name\n\nx\n")
     assert rf(*words).stderr == ""
+
+
+@pytest.mark.parametrize("sheet", ["a\nb,1\n", "a,1\nb\n"])
+def test_an_uneven_sheet_without_a_header_is_not_blamed_on_one(rf, sheet):
+    done = rf("batch", "--no-header", "--sheet", rf.write("s", sheet), "--", "echo", "{2}")
+    assert done.returncode == 125 and "line 2" in done.stderr and "header" not in done.stderr

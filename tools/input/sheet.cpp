@@ -47,7 +47,7 @@ Error at_line(std::uint64_t line, const std::string& problem) {
 class Reading {
  public:
   Reading(std::string_view text, char separator, const Sheet::Hints& hints)
-      : parsed_(parse_csv(text, separator)) {
+      : parsed_(parse_csv(text, separator)), has_header_(hints.has_header) {
     auto& rows = parsed_.rows;
     if (!hints.has_header) {
       supply_header();
@@ -203,6 +203,14 @@ class Reading {
 
   Status add(const CsvRow& row, const std::vector<std::string>& names, Sheet& sheet) const {
     const std::uint64_t header = parsed_.rows[0].line;
+    if (!has_header_ &&
+        (row.cells.size() < names.size() ||
+         !std::ranges::all_of(std::span(row.cells).subspan(names.size()), is_blank))) {
+      return at_line(row.line,
+                     fmt::format("the row has {}, and line {} has {}; give every row the same "
+                                 "number, or give --colsep",
+                                 counted(row.cells.size(), "cell"), header, names.size()));
+    }
     if (names.size() > 1 && names_in(row) == names)
       return at_line(row.line, "this is the header again; delete the row");
     std::size_t column = 0;
@@ -231,6 +239,7 @@ class Reading {
   }
 
   CsvRows parsed_;
+  bool has_header_;
   std::size_t header_ = 0;
   std::size_t named_ = 0;
   std::size_t titles_ = 0;
