@@ -68,6 +68,26 @@ mode_t too_open(int old, const struct stat& before, const struct stat& after) {
   return after.st_mode & (same_group_could_read ? S_IRWXO : S_IRWXO | S_IRWXG);
 }
 
+/// In a folder, each file takes after the old one of the same name.
+Fallible<> keep_private(int old, int made, int depth = 0) {
+  constexpr int kDeepest = 100;
+  const struct stat before = status_or_none(old);
+  const struct stat after = status_or_none(made);
+  if (S_ISLNK(after.st_mode)) return Ok{};
+  if (const mode_t extra = too_open(old, before, after); extra != 0) {
+    RF_CHECK(checked(chmod(fd_path(made).c_str(), after.st_mode & ALLPERMS & ~extra),
+                     Stage::produce, "keep it private"));
+  }
+  if (!S_ISDIR(before.st_mode) || !S_ISDIR(after.st_mode) || depth == kDeepest) return Ok{};
+  const auto entries = list_folder(made, ".");
+  for (const FolderEntry& each : entries ? *entries : std::vector<FolderEntry>()) {
+    const auto old_file = open_at(old, each.name, O_PATH | O_NOFOLLOW);
+    const auto new_file = open_at(made, each.name, O_PATH | O_NOFOLLOW);
+    if (old_file && new_file) RF_CHECK(keep_private(old_file->get(), new_file->get(), depth + 1));
+  }
+  return Ok{};
+}
+
 }  // namespace
 
 Fallible<> check_may_replace(int old) {
@@ -95,7 +115,7 @@ std::vector<std::string> changed_since_produced(int old) {
 }
 
 Fallible<> prepare_to_replace(int old, int made) {
-  const struct stat before = status_or_none(old);
+  if (old >= 0) RF_CHECK(keep_private(old, made));
   const struct stat after = status_or_none(made);
   if (S_ISDIR(after.st_mode)) {
     // Where a file system has no attributes, the next job is refused, and is told what to do.
@@ -103,11 +123,7 @@ Fallible<> prepare_to_replace(int old, int made) {
         std::to_string(after.st_ino) + ' ' + std::to_string(clock_now(CLOCK_REALTIME).count());
     setxattr(fd_path(made).c_str(), kProducedMark, mark.data(), mark.size(), 0);
   }
-  if (before.st_mode == 0) return Ok{};
-  if (const mode_t extra = too_open(old, before, after); extra != 0) {
-    RF_CHECK(checked(chmod(fd_path(made).c_str(), after.st_mode & ALLPERMS & ~extra),
-                     Stage::produce, "keep it private"));
-  }
+  if (old < 0) return Ok{};
   // ext4 does this for a rename that replaces a file, so that a power cut leaves one of the two.
   if (const auto file = S_ISREG(after.st_mode) ? open_at(AT_FDCWD, fd_path(made), O_RDONLY) : Fd();
       file && *file)

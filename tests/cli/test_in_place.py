@@ -202,6 +202,16 @@ def test_replacing_a_private_file_leaves_it_private(anyone, grant, old, new):
     assert stat.S_IMODE(out.stat().st_mode) == new
 
 
+@GRANTS
+def test_so_does_replacing_the_folder_that_holds_it(anyone, grant):
+    line = "mkdir -p d/e; echo > d/e/key; echo > d/e/open; ln -s open d/e/link"
+    anyone.job(shell=line, produce="d", **grant)
+    (anyone.dir / "d/e/key").chmod(0o600)
+    assert ending(anyone.job(shell=line, produce="d", **grant)) == ("exited", 0)
+    modes = [(anyone.dir / "d/e" / name).stat().st_mode for name in ("key", "open")]
+    assert list(map(stat.S_IMODE, modes)) == [0o600, 0o644]
+
+
 @pytest.mark.parametrize(
     "keys",
     [
