@@ -56,6 +56,7 @@ LaunchPlanner::LaunchPlanner(std::string directory, const std::vector<std::strin
     all_variables_.emplace(name, entry);
     if (entry.starts_with("PWD=/") && entry.substr(equals + 1) != directory_)
       directory_alias_ = entry.substr(equals + 1);
+    if (entry.starts_with("HOME=/")) home_ = entry.substr(equals + 1);
     if (is_passed_by_default(name)) default_variables_.emplace(name, entry);
     if (is_passed_for_tools(name)) tool_variables_.emplace(name, entry);
   }
@@ -103,6 +104,7 @@ Launch LaunchPlanner::plan(const Job& job, const Allotment& allotment) const {
   launch.has_cwd = !job.cwd.empty();
   if (job.cwd.empty()) launch.job.cwd = directory_;
   launch.directory_alias = directory_alias_;
+  launch.home = home_;
   if (job.shell) {
     // Otherwise the shell would take a line that starts with a dash for its own options.
     const bool looks_like_options = job.shell->starts_with('-') || job.shell->starts_with('+');

@@ -8,6 +8,7 @@
 
 #include "core/job/needs.hpp"
 #include "core/record/hint_kinds.hpp"
+#include "core/support/command_words.hpp"
 #include "ringfence/job.hpp"
 
 namespace ringfence {
@@ -57,6 +58,7 @@ struct Launch {
   bool has_cwd = false;  ///< The job named it.
   std::vector<FileToPlace> files;
   std::string directory_alias;  ///< The caller's $PWD, if that is not its directory's real name.
+  std::string home;  ///< The caller's $HOME. Init resolves it, or supplies the supervisor's.
 
   WantedHints wanted_hints{};
   std::vector<unsigned> cpus;  ///< Its own.
@@ -80,6 +82,16 @@ inline std::optional<std::string_view> variable_of(const Launch& launch, std::st
   return std::nullopt;
 }
 
+/// A word of the job's command, with a leading variable or `~/` replaced by the caller's meaning.
+inline std::string with_callers_variable(const Launch& launch, std::string_view start,
+                                         const std::string& word) {
+  return with_start_expanded(word, [&](std::string_view name) -> std::optional<std::string_view> {
+    if (name == "PWD") return start;
+    const auto value = variable_of(launch, name);
+    return value || name != "HOME" ? value : launch.home;
+  });
+}
+
 /// Turns jobs into launches, against the caller's directory and environment.
 class LaunchPlanner {
  public:
@@ -95,6 +107,7 @@ class LaunchPlanner {
 
   std::string directory_;
   std::string directory_alias_;
+  std::string home_;
   std::map<std::string, std::string> all_variables_;
   std::map<std::string, std::string> default_variables_;
   std::map<std::string, std::string> tool_variables_;  // With the default ones.

@@ -117,6 +117,19 @@ std::set<std::string> possible_paths(std::span<const std::string> argv) {
   return paths;
 }
 
+std::string with_start_expanded(const std::string& word, const VariableLookup& value_of) {
+  if (word.starts_with("~/")) return with_start_expanded("$HOME" + word.substr(1), value_of);
+  if (!word.starts_with('$')) return word;
+  const bool has_braces = word.starts_with("${");
+  const auto name = word.begin() + (has_braces ? 2 : 1);
+  const auto end = std::find_if(name, word.end(), [](unsigned char letter) {
+    return std::isalnum(letter) == 0 && letter != '_';
+  });
+  const auto value = value_of(std::string_view(name, end));
+  if (!value || (has_braces && (end == word.end() || *end != '}'))) return word;
+  return std::string(*value).append(end + (has_braces ? 1 : 0), word.end());
+}
+
 std::vector<SimpleCommand> commands_in(std::string_view line) {
   std::vector<std::string> words = shell_words(line.substr(0, kMostBytesRead));
   words.resize(std::min(words.size(), kMostWordsRead));

@@ -1,7 +1,9 @@
-// Reads a command well enough to tell which programs and files it names. Nothing is expanded, and
-// nothing is ever run on the strength of it.
+// Reads a command well enough to tell which programs and files it names. Nothing is ever run
+// on the strength of it.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -29,6 +31,10 @@ std::vector<SimpleCommand> commands_of(std::span<const std::string> argv);
 
 /// Each argument, the words that it would have as a shell line, and what follows an `=` in those.
 std::set<std::string> possible_paths(std::span<const std::string> argv);
+
+using VariableLookup = std::function<std::optional<std::string_view>(std::string_view name)>;
+/// A word with a leading `~/`, `$NAME` or `${NAME}` replaced, if `value_of` knows that variable.
+std::string with_start_expanded(const std::string& word, const VariableLookup& value_of);
 
 /// Whether `word` is one of the words in `list`, which are parted by spaces.
 bool is_among(std::string_view word, std::string_view list);

@@ -18,9 +18,9 @@ struct Surroundings {
   WriteHistory& history;
   const BaseView& base;
   Jail jail = Jail::namespaces;
-  std::string_view user_home;
+  std::string_view user_home;  ///< The supervisor's $HOME.
   std::span<const std::string> protect;
-  std::string_view account_home;    ///< `user_home`, or without one that in passwd.
+  std::string_view account_home;    ///< The caller's $HOME, or else one of the other two.
   std::string_view private_folder;  ///< Ringfence's own, which no job may see.
   std::string_view passwd_home;
 };

@@ -36,6 +36,13 @@ Fallible<std::optional<Place>> find_to_withhold(const ViewDraft& draft, const st
                  "cannot hide " + quote(named) +
                      ": a folder above it is closed, and a job could open it; chmod u+x that"};
   }
+  if (code == ENOENT && kind == EntryKind::hidden &&
+      (named.find('*') != std::string::npos || named.find("/~/") != std::string::npos)) {
+    return Fault{
+        Stage::grant, ENOENT,
+        "cannot hide " + quote(named) +
+            ": there is no such path, and * and ~ are not expanded; name each path in full"};
+  }
   if (code == ENOENT || code == ENOTDIR || code == EACCES ||
       (kind == EntryKind::guarded && place.error().scope != Scope::host)) {
     return std::optional<Place>();

@@ -13,7 +13,7 @@ namespace ringfence {
 
 /// Raise on any change to the structs of requests.hpp or gate_messages.hpp, or to what a frame
 /// means.
-inline constexpr int kMessageRevision = 9;
+inline constexpr int kMessageRevision = 10;
 
 /// The revision, then six digits that change by themselves with the job keys and record fields.
 inline constexpr int kProtocolVersion = [] {

@@ -30,7 +30,7 @@ void members(auto& each, Is<Configure> auto& m) {
 }
 void members(auto& each, Is<MakeCell> auto& m) { all_of(each, m, m.cell, m.spec); }
 void members(auto& each, Is<Launch> auto& m) {
-  all_of(each, m, m.job, m.environment, m.routes, m.has_cwd, m.files, m.directory_alias,
+  all_of(each, m, m.job, m.environment, m.routes, m.has_cwd, m.files, m.directory_alias, m.home,
          m.wanted_hints, m.cpus, m.terminal_size, m.umask, m.protect, m.audit_id, m.audit_key,
          m.gets_trust);
 }

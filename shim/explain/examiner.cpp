@@ -32,7 +32,7 @@ std::size_t count_entries(int folder, const std::string& path) {
 }  // namespace
 
 bool Examiner::is_too_much(std::string_view folder) const {
-  return is_too_much_to_offer(folder, scene_.host.config.home());
+  return is_too_much_to_offer(folder, scene_.launch.home);
 }
 
 bool Examiner::is_of_no_account(const std::string& path, Want want) const {
@@ -49,7 +49,7 @@ std::vector<Examiner::HostName> Examiner::host_names(const Wish& wish, const Sig
   using Via = HostName::Via;
   const std::string& home = scene_.entrance.home;
   const std::string& directory = scene_.launch.job.cwd;
-  const std::string& user_home = scene_.host.config.home();
+  const std::string& user_home = scene_.launch.home;
   const bool is_displaced = scene_.is_displaced();
   if (is_displaced && wish.is_relative() && is_within(wish.folder, home))
     return {{normal_path(join_path(moved_path(wish.folder, home, directory), wish.path)),
@@ -126,7 +126,7 @@ std::optional<Finding> Examiner::examine(const Wish& wish) {
     if (!needed) continue;
     // It is only on the way to something, and that is what counts.
     if (wish.want == Want::look && needed->is_folder() && is_too_much(needed->path)) continue;
-    const bool is_secret = is_among_secrets(name.path, scene_.host.config.home());
+    const bool is_secret = is_among_secrets(name.path, scene_.launch.home);
     return Finding{access_name(wish.want), name.path,
                    is_secret ? Cure() : cure_for(wish.want, name, *seen, *needed),
                    wish.want == Want::look && needed->is_folder()};
@@ -260,7 +260,7 @@ Cure Examiner::cure_for(Want want, const HostName& name, const Sighting& seen,
     if (!can_be_mounted)
       return {cure.options + (cure.options.empty() ? "--env HOME" : " --env HOME"), cure.grant,
               cure.path};
-    const std::string point = moved_path(cure.path, scene_.host.config.home(), kPrivateHome);
+    const std::string point = moved_path(cure.path, scene_.launch.home, kPrivateHome);
     return {"--mount " + shell_quote(cure.path + ':' + point + (writes ? ":write" : ""))};
   }
   return cure;
@@ -304,7 +304,7 @@ bool Examiner::tools_would_grant(const std::string& path) {
   if (!toolchains_) {
     const HostFiles files = host.tree.files();
     toolchains_ = find_toolchains({files, scene_.view.untrusted, &host.write_history},
-                                  host.tree.base, scene_.launch, host.config.home());
+                                  host.tree.base, scene_.launch, scene_.launch.home);
   }
   return member_at_or_above(toolchains_->paths, path) != nullptr;
 }

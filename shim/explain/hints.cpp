@@ -7,17 +7,12 @@
 namespace ringfence {
 
 std::string with_home_expanded(const Scene& scene, const std::string& word) {
-  for (const std::string_view start : {"~/", "$HOME/", "${HOME}/"}) {
-    if (word.starts_with(start))
-      return join_path(variable_of(scene.launch, "HOME").value_or(scene.entrance.home),
-                       word.substr(start.size()));
-  }
-  for (const std::string_view start : {"$TMPDIR/", "${TMPDIR}/"}) {
-    if (word.starts_with(start))
-      return join_path(variable_of(scene.launch, "TMPDIR").value_or(scene.entrance.temporary),
-                       word.substr(start.size()));
-  }
-  return word;
+  if (word.find('/') == std::string::npos) return word;
+  return with_start_expanded(word, [&](std::string_view name) -> std::optional<std::string_view> {
+    if (name != "HOME" && name != "TMPDIR") return std::nullopt;
+    return variable_of(scene.launch, name)
+        .value_or(name == "HOME" ? scene.entrance.home : scene.entrance.temporary);
+  });
 }
 
 std::vector<std::string> find_hints(const Scene& scene, bool failed, KnownPrograms& known) {

@@ -23,7 +23,7 @@ class Observer {
   void examine(const seccomp_notif& notice, bool is_refused);
   /// For the program that init starts, and for what the kernel loads to run it.
   void note_program(const std::string& path, const std::string& folder, int depth = 0);
-  std::vector<Denial> denials() const { return findings_.fold(scene_.host.config.home()); }
+  std::vector<Denial> denials() const { return findings_.fold(scene_.launch.home); }
 
  private:
   void note(const std::optional<Finding>& finding);

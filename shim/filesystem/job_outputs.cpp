@@ -97,6 +97,22 @@ void JobOutputs::rescue_discarded(std::chrono::nanoseconds started) {
   }
 }
 
+void JobOutputs::rescue_unpublished(bool is_finished, std::chrono::nanoseconds started) {
+  for (const auto& [folder, staging] : stagings_) {
+    std::vector<std::string> paths;
+    for (const std::string& name : staging.outputs) {
+      struct stat status {};
+      if (staging.planted.contains(name) ||
+          fstatat(staging.fresh.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+          !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        continue;
+      const auto summary = summarise(staging.fresh.get(), {'/' + name}, started);
+      if (summary && (is_finished || summary->has_moved_file)) paths.push_back('/' + name);
+    }
+    (void)save(staging.fresh.get(), paths, {});
+  }
+}
+
 Fallible<std::uint64_t> JobOutputs::make_ready(const std::string& output,
                                                const FilesBeingWritten& cut_short,
                                                FilesStamp& stamp) {

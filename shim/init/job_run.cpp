@@ -48,6 +48,13 @@ Fault output_after_hangup() {
       "whole; wait for that process in the job, or drop tty"};
 }
 
+/// A client's home need not be its server's.
+std::string callers_home(const Host& host, const Launch& launch) {
+  if (launch.home.empty() || launch.home == host.config.home()) return host.config.home();
+  const auto place = find_place({host.tree.files()}, launch.home);
+  return place ? place->path : normal_path(launch.home);
+}
+
 /// A client's, for what init makes on the host in its name.
 class BorrowedUmask {
  public:
@@ -150,9 +157,10 @@ class JobRun {
   Fallible<> plan_the_view() {
     const BorrowedUmask mask(launch_.umask);
     std::ranges::copy(host_.config.protect, std::back_inserter(launch_.protect));
+    launch_.home = callers_home(host_, launch_);
     view_ = RF_TRY(plan_view({host_.tree.files(), cell_.host.write_history, host_.tree.base,
                               host_.config.jail, host_.config.user_home, launch_.protect,
-                              host_.config.home(), host_.private_folder, host_.config.account.home},
+                              launch_.home, host_.private_folder, host_.config.account.home},
                              launch_));
     report_.measured.refusals = std::move(view_.refusals);
     return Ok{};
@@ -382,8 +390,8 @@ class JobRun {
   void settle_outputs() {
     cell_.jail->leave_view();
     report_.measured.discarded = list_discarded(host_.tree.root.get(), outputs_.stagings());
-    if (!report_.measured.discarded.empty() && may_move_files())
-      outputs_.rescue_discarded(report_.measured.started_at->time_since_epoch());
+    const auto started = report_.measured.started_at->time_since_epoch();
+    if (!report_.measured.discarded.empty() && may_move_files()) outputs_.rescue_discarded(started);
     if (has_succeeded()) {
       FilesStamp with_outputs = stamp_;
       if (auto bytes = outputs_.publish(cut_short_, with_outputs)) {
@@ -393,8 +401,9 @@ class JobRun {
         note(with_cure(bytes.error()));
       }
     }
-    // That an old output is not back matters more than any earlier fault.
     const bool is_finished = report_.measured.exit_code == 0 && report_.stop == StopCause::none;
+    if (!has_succeeded() && may_move_files()) outputs_.rescue_unpublished(is_finished, started);
+    // That an old output is not back matters more than any earlier fault.
     if (const auto back = outputs_.put_back(is_finished, report_.measured.rescued); !back)
       report_.fault = back.error();
   }

@@ -94,8 +94,14 @@ Fault explain(std::size_t stream, const std::string& path, const Fault& cause) {
 bool command_names(const Host& host, const Launch& launch, const View& view, const Place& file) {
   const std::string& start =
       view.start.empty() || view.start == kClosedStart ? launch.job.cwd : view.start;
-  return std::ranges::any_of(possible_paths(launch.job.argv), [&](const std::string& word) {
-    std::string path = join_path(start, word);
+  // The program's name is a path only once it has been looked up.
+  std::set<std::string> words = possible_paths(std::span(launch.job.argv).subspan(1));
+  words.insert(view.program ? *view.program : launch.job.argv[0]);
+  for (const std::string& input : launch.job.read) {
+    if (last_name(input) == last_name(file.path)) words.insert(input);
+  }
+  return std::ranges::any_of(words, [&](const std::string& word) {
+    std::string path = join_path(start, with_callers_variable(launch, start, word));
     if (const ViewEntry* cover = view.covering(normal_path(path));
         cover != nullptr && cover->shows_host())
       path = cover->host_path_of(normal_path(path));

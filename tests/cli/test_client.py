@@ -49,6 +49,18 @@ def test_it_ends_and_speaks_as_run_does(anyone_jailed):
         assert seen[0] == seen[1], words
 
 
+def test_a_job_has_the_home_of_its_client(jailed):
+    server = SocketServer(jailed)
+    home = jailed.write("users/me/.bashrc", "secret").parent
+    archive = jailed.mkdir("users/me/archive")
+    (jailed.dir / "link").symlink_to(home)
+    for named in (home, jailed.dir / "link"):
+        env = {"HOME": str(named)}
+        assert finish(server.start("cat", ".bashrc", env=env, cwd=home)).stdout == ""
+        finish(server.start("--write", archive, "-c", "echo 1 >> ~/archive/f", env=env))
+    assert (archive / "f").read_text() == "1\n1\n"
+
+
 def test_without_a_server_it_is_run_and_with_a_dead_one_it_says_so(rf):
     client = rf.programs / "ringfence-client"
     assert finish(rf.spawn([client, "-c", "exit 7"])).returncode == 7

@@ -100,6 +100,15 @@ def test_a_grant_directly_in_the_home_is_a_real_folder_there(anyone):
     assert (anyone.dir / "out/g").exists() and not (anyone.dir / "h").exists()
 
 
+@pytest.mark.parametrize("path", ["~/work/a.env", "*.env"])
+def test_a_path_to_hide_that_no_shell_expanded_is_refused(jailed, path):
+    jailed.write("a.env", "secret")
+    record = jailed.job(shell="cat a.env", hide=path)
+    assert record["outcome"] == "start_failed" and "not expanded" in record["error"]["message"]
+    jailed.write(path, "secret")
+    assert jailed.job(argv=["cat", path], hide=path)["exit_code"] == 1
+
+
 def own_store(rf):
     """The folder in which rescued files then appear."""
     in_own_mounts(rf, f"mount --bind {rf.outside} /var/tmp")
@@ -204,6 +213,33 @@ def test_a_file_that_was_moved_beside_an_output_is_rescued(anyone, read_cwd):
     record = rf.job(shell=line, write="in", produce="out/all", read_cwd=read_cwd)
     assert (ending(record), record["discarded"]) == (("exited", 0), ["all.d", "f.done"])
     assert [saved(rf, path).read_text() for path in record["rescued"]] == ["only copy"]
+
+
+@pytest.mark.parametrize("read_cwd", [True, False])
+@pytest.mark.parametrize(
+    "line", ["mv in/f out/a; false", "mkdir out/a; mv in/f out/a; false", "cp in/f out/a; rm in/f"]
+)
+def test_so_is_a_staged_output_that_is_not_published(rf, read_cwd, line):
+    own_store(rf)
+    os.utime(rf.write("in/f", "only copy"), (1, 1))
+    rf.write("out/b", "old")
+    keys = {"write": "in", "produce": ["out/a", "out/b"], "read_cwd": read_cwd}
+    assert rf.job(shell="echo half > out/a; false", **keys)["rescued"] == []
+    (path,) = rf.job(shell=line, **keys)["rescued"]
+    copy = saved(rf, path)
+    assert (copy / "f" if copy.is_dir() else copy).read_text() == "only copy"
+
+
+@pytest.mark.parametrize(
+    "line", ["mv in/f ov", "mv in/f ov/g", "mkdir ov/d; mv in/* ov/d/", "mv in/f $PWD/ov/"]
+)
+def test_so_is_a_file_that_was_moved_into_an_overlay(anyone, line):
+    own_store(anyone)
+    for name in ("in/f", "ov/hosts"):
+        os.utime(anyone.write(name, "only copy"), (1, 1))
+    line = f"echo made > ov/new; chmod 600 ov/hosts; {line}"
+    (path,) = anyone.job(shell=line, write="in", overlay="ov")["rescued"]
+    assert saved(anyone, path).read_text() == "only copy"
 
 
 @pytest.mark.parametrize("keys", [{}, {"write": "."}])

@@ -50,6 +50,26 @@ def test_a_stream_file_that_the_command_names_is_not_emptied(jailed, command, st
     assert jailed.read("in.txt") == "b\na\n"
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [{"shell": f"sort {start}/in.txt"} for start in ("$PWD", "~/work", "$HOME/work")]
+    + [{"shell": 'sort "$F"', "env": {"F": "in.txt"}}]
+    + [{"shell": "sort ${F}.txt", "env": {"F": "in"}}]
+    + [{"argv": ["./script"], "read": "in.txt"}, {"argv": ["in.txt"], "env": {"PATH": "."}}],
+)
+def test_nor_is_one_that_the_job_names_in_another_way(jailed, keys):
+    jailed.write("in.txt", "kept", 0o755)
+    jailed.write("script", "#!/bin/sh\nsort in.txt", 0o755)
+    record = jailed.job(stdout_file="in.txt", **keys)
+    assert (record["outcome"], jailed.read("in.txt")) == ("start_failed", "kept")
+
+
+def test_a_stream_file_may_have_the_name_of_the_program(rf):
+    rf.write("uname", "old")
+    assert rf.job(argv=["uname"], stdout_file="uname")["exit_code"] == 0
+    assert rf.read("uname") == "Linux\n"
+
+
 def test_that_holds_under_the_name_of_a_mount_too(rf):
     rf.write("in.txt", "kept")
     record = rf.job(argv=["cat", "/src/in.txt"], mount=".:/src", stdout_file="in.txt")

@@ -34,5 +34,16 @@ TEST(CommandWords, AScriptsRunnerIsWhatEnvLooksUp) {
   EXPECT_EQ(script_runner_of("#!\n"), "");
 }
 
+TEST(CommandWords, OnlyAKnownVariableAtTheStartIsExpanded) {
+  const auto expanded = [](const std::string& word) {
+    return with_start_expanded(word, [](std::string_view name) {
+      return name == "HOME" ? std::optional<std::string_view>("/h") : std::nullopt;
+    });
+  };
+  for (const char* word : {"~/a", "$HOME/a", "${HOME}/a"}) EXPECT_EQ(expanded(word), "/h/a");
+  for (const char* word : {"", "$", "${", "${HOME", "${HOME%a}", "$HOMES", "a$HOME", "~a/"})
+    EXPECT_EQ(expanded(word), word);
+}
+
 }  // namespace
 }  // namespace ringfence
