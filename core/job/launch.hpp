@@ -82,14 +82,16 @@ inline std::optional<std::string_view> variable_of(const Launch& launch, std::st
   return std::nullopt;
 }
 
-/// A word of the job's command, with a leading variable or `~/` replaced by the caller's meaning.
-inline std::string with_callers_variable(const Launch& launch, std::string_view start,
-                                         const std::string& word) {
-  return with_start_expanded(word, [&](std::string_view name) -> std::optional<std::string_view> {
-    if (name == "PWD") return start;
-    const auto value = variable_of(launch, name);
-    return value || name != "HOME" ? value : launch.home;
-  });
+/// A word of the job's command as its author means it: `~` is the caller's home, and $PWD is
+/// `start`.
+inline std::string with_callers_variables(const Launch& launch, std::string_view start,
+                                          const std::string& word) {
+  return with_variables_expanded(word,
+                                 [&](std::string_view name) -> std::optional<std::string_view> {
+                                   if (name == "PWD") return start;
+                                   const auto value = variable_of(launch, name);
+                                   return value || name != "HOME" ? value : launch.home;
+                                 });
 }
 
 /// Turns jobs into launches, against the caller's directory and environment.

@@ -53,6 +53,19 @@ std::string take_word(std::string_view& line) {
   return word;
 }
 
+/// The name in `$NAME` or `${NAME}`, and the length of the whole. The name is empty if there is
+/// none.
+std::pair<std::string_view, std::size_t> variable_at_start(std::string_view text) {
+  if (!text.starts_with('$')) return {};
+  const std::size_t begin = text.starts_with("${") ? 2 : 1;
+  std::size_t end = begin;
+  while (end < text.size() &&
+         (std::isalnum(static_cast<unsigned char>(text[end])) != 0 || text[end] == '_'))
+    ++end;
+  if (begin == 2 && !text.substr(end).starts_with('}')) return {};
+  return {text.substr(begin, end - begin), end + begin - 1};
+}
+
 void drop_wrappers(std::vector<std::string>& words) {
   bool is_wrapped = false;
   const auto comes_before_program = [&](const std::string& word) {
@@ -117,17 +130,17 @@ std::set<std::string> possible_paths(std::span<const std::string> argv) {
   return paths;
 }
 
-std::string with_start_expanded(const std::string& word, const VariableLookup& value_of) {
-  if (word.starts_with("~/")) return with_start_expanded("$HOME" + word.substr(1), value_of);
-  if (!word.starts_with('$')) return word;
-  const bool has_braces = word.starts_with("${");
-  const auto name = word.begin() + (has_braces ? 2 : 1);
-  const auto end = std::find_if(name, word.end(), [](unsigned char letter) {
-    return std::isalnum(letter) == 0 && letter != '_';
-  });
-  const auto value = value_of(std::string_view(name, end));
-  if (!value || (has_braces && (end == word.end() || *end != '}'))) return word;
-  return std::string(*value).append(end + (has_braces ? 1 : 0), word.end());
+std::string with_variables_expanded(std::string_view word, const VariableLookup& value_of) {
+  const auto home = word.starts_with("~/") ? value_of("HOME") : std::nullopt;
+  std::string expanded(home.value_or(""));
+  if (home) word.remove_prefix(1);
+  while (!word.empty()) {
+    const auto [name, length] = variable_at_start(word);
+    const auto value = name.empty() ? std::nullopt : value_of(name);
+    expanded += value.value_or(word.substr(0, 1));
+    word.remove_prefix(value ? length : 1);
+  }
+  return expanded;
 }
 
 std::vector<SimpleCommand> commands_in(std::string_view line) {

@@ -33,8 +33,8 @@ std::vector<SimpleCommand> commands_of(std::span<const std::string> argv);
 std::set<std::string> possible_paths(std::span<const std::string> argv);
 
 using VariableLookup = std::function<std::optional<std::string_view>(std::string_view name)>;
-/// A word with a leading `~/`, `$NAME` or `${NAME}` replaced, if `value_of` knows that variable.
-std::string with_start_expanded(const std::string& word, const VariableLookup& value_of);
+/// Replaces a leading `~/`, and each `$NAME` and `${NAME}`, where `value_of` knows the variable.
+std::string with_variables_expanded(std::string_view word, const VariableLookup& value_of);
 
 /// Whether `word` is one of the words in `list`, which are parted by spaces.
 bool is_among(std::string_view word, std::string_view list);

@@ -20,7 +20,7 @@ struct Surroundings {
   Jail jail = Jail::namespaces;
   std::string_view user_home;  ///< The supervisor's $HOME.
   std::span<const std::string> protect;
-  std::string_view account_home;    ///< The caller's $HOME, or else one of the other two.
+  std::string_view callers_home;    ///< A client may have its own $HOME.
   std::string_view private_folder;  ///< Ringfence's own, which no job may see.
   std::string_view passwd_home;
 };

@@ -18,6 +18,16 @@ bool job_could_open_way_to(const ViewDraft& draft, const std::string& path) {
                   draft.wary().untrusted_above(join_path(gate->path, "inside")));
 }
 
+/// Whether a name in the missing part of a path is one that a shell would have expanded.
+bool was_meant_for_a_shell(const ViewDraft& draft, std::string_view path) {
+  for (; path != "/"; path = parent_path(path)) {
+    const std::string_view name = last_name(path);
+    if (name.find_first_of("~$") == 0 || name.find_first_of("*?") != std::string_view::npos)
+      return !find_place(draft.trusting(), std::string(path));
+  }
+  return false;
+}
+
 /// Empty if there is nothing to withhold.
 Fallible<std::optional<Place>> find_to_withhold(const ViewDraft& draft, const std::string& named,
                                                 EntryKind kind) {
@@ -36,12 +46,11 @@ Fallible<std::optional<Place>> find_to_withhold(const ViewDraft& draft, const st
                  "cannot hide " + quote(named) +
                      ": a folder above it is closed, and a job could open it; chmod u+x that"};
   }
-  if (code == ENOENT && kind == EntryKind::hidden &&
-      (named.find('*') != std::string::npos || named.find("/~/") != std::string::npos)) {
-    return Fault{
-        Stage::grant, ENOENT,
-        "cannot hide " + quote(named) +
-            ": there is no such path, and * and ~ are not expanded; name each path in full"};
+  if (code == ENOENT && kind == EntryKind::hidden && was_meant_for_a_shell(draft, named)) {
+    return Fault{Stage::grant, ENOENT,
+                 "cannot hide " + quote(named) +
+                     ": there is no such path, and ~, variables and patterns are not expanded; "
+                     "name each path in full"};
   }
   if (code == ENOENT || code == ENOTDIR || code == EACCES ||
       (kind == EntryKind::guarded && place.error().scope != Scope::host)) {

@@ -8,11 +8,12 @@ namespace ringfence {
 
 std::string with_home_expanded(const Scene& scene, const std::string& word) {
   if (word.find('/') == std::string::npos) return word;
-  return with_start_expanded(word, [&](std::string_view name) -> std::optional<std::string_view> {
-    if (name != "HOME" && name != "TMPDIR") return std::nullopt;
-    return variable_of(scene.launch, name)
-        .value_or(name == "HOME" ? scene.entrance.home : scene.entrance.temporary);
-  });
+  return with_variables_expanded(
+      word, [&](std::string_view name) -> std::optional<std::string_view> {
+        if (name != "HOME" && name != "TMPDIR") return std::nullopt;
+        return variable_of(scene.launch, name)
+            .value_or(name == "HOME" ? scene.entrance.home : scene.entrance.temporary);
+      });
 }
 
 std::vector<std::string> find_hints(const Scene& scene, bool failed, KnownPrograms& known) {

@@ -32,8 +32,7 @@ std::string hint_at_lost_output(const Scene& scene, Commands commands);
 std::string hint_at_failure(const Scene& scene, Commands commands);
 
 /// What is about to vanish with the job, and may be a user's only copy: the visible names in a
-/// private home that it did not start in, what its command names in scratch space, and
-/// the files that it moved into an overlay.
+/// private home that it did not start in, and what its command names in scratch space.
 std::vector<std::string> paths_to_rescue(const Scene& scene, std::chrono::nanoseconds started);
 
 /// As `Report::hints` has them, for a job that exited.

@@ -21,14 +21,6 @@ bool has_contents(const std::string& path) {
   return entries && !entries->empty();
 }
 
-bool holds_given_or_collected(const Scene& scene, const std::string& path) {
-  const std::string& home = scene.entrance.home;
-  const std::string planned = is_within(path, home) ? moved_path(path, home, kPrivateHome) : path;
-  const auto lies_in_it = [&](const std::string& other) { return is_within(other, planned); };
-  return std::ranges::any_of(scene.view.collect, lies_in_it) ||
-         std::ranges::any_of(scene.view.files, lies_in_it);
-}
-
 /// Whether the job made it in scratch space, and it neither was given nor comes back.
 bool vanishes(const Scene& scene, const std::string& path) {
   const auto seen = has_contents(path) ? scene.find(path) : std::nullopt;
@@ -37,7 +29,12 @@ bool vanishes(const Scene& scene, const std::string& path) {
   if (const ViewEntry* cover = scene.view.covering(seen->path);
       cover != nullptr && !cover->is_scratch())
     return false;
-  return !holds_given_or_collected(scene, seen->path);
+  const std::string& home = scene.entrance.home;
+  const std::string planned =
+      is_within(seen->path, home) ? moved_path(seen->path, home, kPrivateHome) : seen->path;
+  const auto lies_in_it = [&](const std::string& other) { return is_within(other, planned); };
+  return std::ranges::none_of(scene.view.collect, lies_in_it) &&
+         std::ranges::none_of(scene.view.files, lies_in_it);
 }
 
 /// The things in a folder that vanish. Those with a dot are settings and caches.
@@ -66,36 +63,6 @@ bool is_cache(const std::string& path) {
 
 bool is_on_host(const Scene& scene, const std::string& path) {
   return static_cast<bool>(find_place({scene.host.tree.files()}, path));
-}
-
-/// What a job changes in an overlay is meant to vanish, but not a file that it moved there.
-bool was_moved_into_overlay(const Scene& scene, const std::string& path,
-                            std::chrono::nanoseconds started) {
-  const ViewEntry* cover = scene.view.covering(path);
-  struct stat status {};
-  if (cover == nullptr || cover->kind != EntryKind::overlay || lstat(path.c_str(), &status) != 0 ||
-      !is_older(status, started))
-    return false;
-  const auto on_host = find_place({scene.host.tree.files()}, cover->host_path_of(path));
-  return !on_host && on_host.error().code == ENOENT && has_contents(path) &&
-         !has_beneath(scene.view.entries, path) && !holds_given_or_collected(scene, path);
-}
-
-/// Looks at what a word of the command names, and at the names in it if that is a folder.
-void add_moved_into_overlay(const Scene& scene, const std::string& word,
-                            std::chrono::nanoseconds started, PathSet& paths) {
-  const std::string path = normal_path(
-      join_path(scene.start(), with_callers_variable(scene.launch, scene.start(), word)));
-  const ViewEntry* cover = scene.view.covering(path);
-  const auto seen =
-      cover != nullptr && cover->kind == EntryKind::overlay ? scene.find(path) : std::nullopt;
-  if (!seen) return;
-  if (was_moved_into_overlay(scene, seen->path, started)) paths.insert(seen->path);
-  const auto entries = list_folder(AT_FDCWD, seen->path);
-  for (const FolderEntry& entry : entries ? *entries : std::vector<FolderEntry>()) {
-    std::string inside = join_path(seen->path, entry.name);
-    if (was_moved_into_overlay(scene, inside, started)) paths.insert(std::move(inside));
-  }
 }
 
 /// `produce` replaces what the host has, and the job may have meant to add to that.
@@ -171,7 +138,6 @@ std::vector<std::string> paths_to_rescue(const Scene& scene, std::chrono::nanose
     }
   }
   for (const std::string& word : possible_paths(scene.launch.job.argv)) {
-    add_moved_into_overlay(scene, word, started, paths);
     const std::string expanded = with_home_expanded(scene, word == "$TMPDIR" ? word + '/' : word);
     const std::string path = normal_path(join_path(scene.start(), expanded));
     if (!scene.is_scratch(path)) continue;

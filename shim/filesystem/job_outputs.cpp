@@ -97,9 +97,9 @@ void JobOutputs::rescue_discarded(std::chrono::nanoseconds started) {
   }
 }
 
-void JobOutputs::rescue_unpublished(bool is_finished, std::chrono::nanoseconds started) {
+Fallible<> JobOutputs::rescue_unpublished(bool is_finished, std::chrono::nanoseconds started) {
+  Fallible<> result = Ok{};
   for (const auto& [folder, staging] : stagings_) {
-    std::vector<std::string> paths;
     for (const std::string& name : staging.outputs) {
       struct stat status {};
       if (staging.planted.contains(name) ||
@@ -107,10 +107,12 @@ void JobOutputs::rescue_unpublished(bool is_finished, std::chrono::nanoseconds s
           !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
         continue;
       const auto summary = summarise(staging.fresh.get(), {'/' + name}, started);
-      if (summary && (is_finished || summary->has_moved_file)) paths.push_back('/' + name);
+      if (!summary || !(is_finished || summary->has_moved_file)) continue;
+      auto saved = save(staging.fresh.get(), {'/' + name}, {});
+      if (!saved && summary->has_moved_file) result = std::move(saved);
     }
-    (void)save(staging.fresh.get(), paths, {});
   }
+  return result;
 }
 
 Fallible<std::uint64_t> JobOutputs::make_ready(const std::string& output,

@@ -37,9 +37,10 @@ class JobOutputs {
   /// Saves, if there is room, the old files that the job left beside its staged outputs. It may
   /// have moved them there, or only unpacked them.
   void rescue_discarded(std::chrono::nanoseconds started);
-  /// The same for staged outputs that were not published. If the job `is_finished`, it took them to
-  /// be whole and may have removed its inputs, so new files are saved too.
-  void rescue_unpublished(bool is_finished, std::chrono::nanoseconds started);
+  /// Saves the staged outputs that were not published and hold an old file. If the job
+  /// `is_finished`, it took them to be whole and may have removed its inputs, so all are saved. It
+  /// is an error only if an old file cannot be.
+  Fallible<> rescue_unpublished(bool is_finished, std::chrono::nanoseconds started);
   /// Puts every output in its place, or none. Returns the bytes of each, and adds each to `stamp`.
   Fallible<std::vector<std::uint64_t>> publish(const FilesBeingWritten& cut_short,
                                                FilesStamp& stamp);

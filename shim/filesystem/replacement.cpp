@@ -73,7 +73,8 @@ Fallible<> keep_private(int old, int made, int depth = 0) {
   constexpr int kDeepest = 100;
   const struct stat before = status_or_none(old);
   const struct stat after = status_or_none(made);
-  if (S_ISLNK(after.st_mode)) return Ok{};
+  // A hard link may be one of the job's inputs, whose mode must not change.
+  if (S_ISLNK(after.st_mode) || (S_ISREG(after.st_mode) && after.st_nlink > 1)) return Ok{};
   if (const mode_t extra = too_open(old, before, after); extra != 0) {
     RF_CHECK(checked(chmod(fd_path(made).c_str(), after.st_mode & ALLPERMS & ~extra),
                      Stage::produce, "keep it private"));

@@ -402,7 +402,8 @@ class JobRun {
       }
     }
     const bool is_finished = report_.measured.exit_code == 0 && report_.stop == StopCause::none;
-    if (!has_succeeded() && may_move_files()) outputs_.rescue_unpublished(is_finished, started);
+    if (!has_succeeded() && may_move_files())
+      note(outputs_.rescue_unpublished(is_finished, started));
     // That an old output is not back matters more than any earlier fault.
     if (const auto back = outputs_.put_back(is_finished, report_.measured.rescued); !back)
       report_.fault = back.error();

@@ -97,11 +97,9 @@ bool command_names(const Host& host, const Launch& launch, const View& view, con
   // The program's name is a path only once it has been looked up.
   std::set<std::string> words = possible_paths(std::span(launch.job.argv).subspan(1));
   words.insert(view.program ? *view.program : launch.job.argv[0]);
-  for (const std::string& input : launch.job.read) {
-    if (last_name(input) == last_name(file.path)) words.insert(input);
-  }
+  words.insert(launch.job.read.begin(), launch.job.read.end());
   return std::ranges::any_of(words, [&](const std::string& word) {
-    std::string path = join_path(start, with_callers_variable(launch, start, word));
+    std::string path = join_path(start, with_callers_variables(launch, start, word));
     if (const ViewEntry* cover = view.covering(normal_path(path));
         cover != nullptr && cover->shows_host())
       path = cover->host_path_of(normal_path(path));
@@ -121,10 +119,10 @@ Fallible<> check_stream_files_are_no_inputs(const Host& host, const Launch& laun
     if (path.empty()) continue;
     const auto file = find_place({host.tree.files()}, path);
     if (file && file->type == FileType::file && command_names(host, launch, view, *file)) {
-      return explain(
-          stream, path,
-          {Stage::streams, EPERM,
-           "the command names it too, and it would be emptied first; name another file"});
+      return explain(stream, path,
+                     {Stage::streams, EPERM,
+                      "the command or a read grant names it too, and it would be emptied first; "
+                      "name another file"});
     }
   }
   return Ok{};

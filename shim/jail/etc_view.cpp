@@ -22,9 +22,9 @@ constexpr const char* kTrustFolder = "/ringfence-trust";
 constexpr const char* kSshConfig = "/etc/ssh/ssh_config";
 
 /// Then programs that ask passwd for the home must find that, as ssh does ~/.ssh.
-bool has_settings_at_home(const View& view, const Launch& launch, const std::string& home) {
-  if (variable_of(launch, "HOME") || view.covering(home) != nullptr) return true;
-  const std::string dotted = join_path(home, ".");
+bool has_settings_at_home(const View& view, const Launch& launch) {
+  if (variable_of(launch, "HOME") || view.covering(launch.home) != nullptr) return true;
+  const std::string dotted = join_path(launch.home, ".");
   for (auto each = view.entries.lower_bound(dotted);
        each != view.entries.end() && each->first.starts_with(dotted); ++each) {
     if (!view.of_tools.contains(each->first) && !is_within(*view.program, each->first)) return true;
@@ -48,7 +48,6 @@ void show_in_place_of_base(View& view, const ViewEntry& entry) {
 EtcView::EtcView(const HostTree& host, const Configure& config, const CellSpec& spec,
                  RestatedStore& store)
     : host_(host),
-      config_(config),
       store_(store),
       is_gated_(spec.is_gated()),
       ids_(spec.user.value_or(UserIds{geteuid(), getegid()})),
@@ -165,7 +164,7 @@ Fallible<> EtcView::restate_ssh_includes(const std::string& config, int depth) {
 
 Fallible<> EtcView::add_to(View& view, const Launch& launch) {
   if (!launch.job.root.empty()) return Ok{};
-  Needs needs{!has_settings_at_home(view, launch, config_.user_home), launch.job.hostname};
+  Needs needs{!has_settings_at_home(view, launch), launch.job.hostname};
   if (is_gated_) {
     needs.hostname = needs.hostname.empty() ? host_name() : needs.hostname;
     if (EgressPolicy::of(launch.job)->spells_out(needs.hostname)) needs.hostname.clear();

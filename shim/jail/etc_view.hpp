@@ -41,7 +41,6 @@ class EtcView {
   Fallible<> restate_ssh_includes(const std::string& config, int depth);
 
   const HostTree& host_;
-  const Configure& config_;
   RestatedStore& store_;
   bool is_gated_;
   UserIds ids_;

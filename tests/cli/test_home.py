@@ -100,13 +100,14 @@ def test_a_grant_directly_in_the_home_is_a_real_folder_there(anyone):
     assert (anyone.dir / "out/g").exists() and not (anyone.dir / "h").exists()
 
 
-@pytest.mark.parametrize("path", ["~/work/a.env", "*.env"])
+@pytest.mark.parametrize("path", ["~/work/a.env", "$HOME/work/a.env", "*.env", "a.en?"])
 def test_a_path_to_hide_that_no_shell_expanded_is_refused(jailed, path):
     jailed.write("a.env", "secret")
     record = jailed.job(shell="cat a.env", hide=path)
     assert record["outcome"] == "start_failed" and "not expanded" in record["error"]["message"]
     jailed.write(path, "secret")
     assert jailed.job(argv=["cat", path], hide=path)["exit_code"] == 1
+    assert jailed.job(shell=":", hide=jailed.mkdir("a*b").name + "/absent")["exit_code"] == 0
 
 
 def own_store(rf):
@@ -230,16 +231,12 @@ def test_so_is_a_staged_output_that_is_not_published(rf, read_cwd, line):
     assert (copy / "f" if copy.is_dir() else copy).read_text() == "only copy"
 
 
-@pytest.mark.parametrize(
-    "line", ["mv in/f ov", "mv in/f ov/g", "mkdir ov/d; mv in/* ov/d/", "mv in/f $PWD/ov/"]
-)
-def test_so_is_a_file_that_was_moved_into_an_overlay(anyone, line):
-    own_store(anyone)
-    for name in ("in/f", "ov/hosts"):
-        os.utime(anyone.write(name, "only copy"), (1, 1))
-    line = f"echo made > ov/new; chmod 600 ov/hosts; {line}"
-    (path,) = anyone.job(shell=line, write="in", overlay="ov")["rescued"]
-    assert saved(anyone, path).read_text() == "only copy"
+def test_a_moved_output_that_cannot_be_saved_is_named(rf):
+    (own_store(rf) / f"{time.time_ns()}-4096-moved").mkdir(0o700, parents=True)
+    (rf.outside / f"ringfence-rescued-{rf.uid}").chmod(0o700)
+    os.utime(rf.write("in/f", "only copy"), (1, 1))
+    done = rf.sh("mv in/f out/a; false", "--write", "in", "--produce", "out/a")
+    assert "could not be saved" in done.stderr
 
 
 @pytest.mark.parametrize("keys", [{}, {"write": "."}])

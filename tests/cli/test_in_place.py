@@ -204,12 +204,14 @@ def test_replacing_a_private_file_leaves_it_private(anyone, grant, old, new):
 
 @GRANTS
 def test_so_does_replacing_the_folder_that_holds_it(anyone, grant):
-    line = "mkdir -p d/e; echo > d/e/key; echo > d/e/open; ln -s open d/e/link"
-    anyone.job(shell=line, produce="d", **grant)
-    (anyone.dir / "d/e/key").chmod(0o600)
+    anyone.write("input")
+    anyone.job(shell="mkdir -p d/e; cd d/e; touch key open soft hard", produce="d", **grant)
+    for name in ("key", "soft", "hard"):
+        (anyone.dir / "d/e" / name).chmod(0o600)
+    line = "mkdir -p d/e; cd d/e; touch key open; ln -s open soft; ln ../../input hard; true"
     assert ending(anyone.job(shell=line, produce="d", **grant)) == ("exited", 0)
-    modes = [(anyone.dir / "d/e" / name).stat().st_mode for name in ("key", "open")]
-    assert list(map(stat.S_IMODE, modes)) == [0o600, 0o644]
+    modes = [(anyone.dir / name).stat().st_mode for name in ("d/e/key", "d/e/open", "input")]
+    assert list(map(stat.S_IMODE, modes)) == [0o600, 0o644, 0o644]
 
 
 @pytest.mark.parametrize(

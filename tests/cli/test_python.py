@@ -57,6 +57,13 @@ def test_the_later_of_two_jobs_in_a_map_that_write_one_path_is_refused(rf, where
     assert log.read_text() == "first\n"
 
 
+def test_so_is_one_that_has_its_path_from_the_supervisor(rf):
+    with ringfence.Supervisor(program=rf.path, stdout_file=rf.dir / "log") as supervisor:
+        with pytest.raises(ringfence.RequestError, match="job 2: an earlier job"):
+            list(supervisor.map(["echo a", "echo b"]))
+    assert rf.read("log") == "a\n"
+
+
 def test_map_keeps_order_beyond_the_server_s_queue(where):
     jobs = [[["echo", str(n)], f"echo {n}", {"shell": f"echo {n}"}][n % 3] for n in range(120)]
     with ringfence.Supervisor(**where) as supervisor:

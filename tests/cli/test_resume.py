@@ -88,6 +88,13 @@ def test_so_does_a_job_whose_collected_file_would_now_be_whole(rf):
     assert [runs(rf, jobs, *options) for options in (cut, cut, [], [])] == [1, 0, 1, 0]
 
 
+@pytest.mark.unsanitized
+def test_so_does_one_whose_collected_file_was_too_large_and_may_now_be_cut(rf):
+    words = ["batch", *RESUME, "--collect", "f", "--shell-line", "yes | head -c {} > f"]
+    ends = [rf(*words, *more, ":::", "65M").returncode for more in ([], ["--output-keep", "1K"])]
+    assert ends == [1, 0]
+
+
 def test_grants_in_options_may_be_widened(rf):
     jobs = [{"shell": ":", "read": "."}]
     assert (runs(rf, jobs), runs(rf, jobs, "--read", rf.outside, "--write", ".")) == (1, 0)

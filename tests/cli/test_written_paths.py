@@ -54,14 +54,15 @@ def test_a_stream_file_that_the_command_names_is_not_emptied(jailed, command, st
     "keys",
     [{"shell": f"sort {start}/in.txt"} for start in ("$PWD", "~/work", "$HOME/work")]
     + [{"shell": 'sort "$F"', "env": {"F": "in.txt"}}]
-    + [{"shell": "sort ${F}.txt", "env": {"F": "in"}}]
-    + [{"argv": ["./script"], "read": "in.txt"}, {"argv": ["in.txt"], "env": {"PATH": "."}}],
+    + [{"shell": "sort ./${F}.txt", "env": {"F": "in"}}]
+    + [{"argv": ["./script"], "read": "link"}, {"argv": ["in.txt"], "env": {"PATH": "."}}],
 )
 def test_nor_is_one_that_the_job_names_in_another_way(jailed, keys):
     jailed.write("in.txt", "kept", 0o755)
+    (jailed.dir / "link").symlink_to("in.txt")
     jailed.write("script", "#!/bin/sh\nsort in.txt", 0o755)
     record = jailed.job(stdout_file="in.txt", **keys)
-    assert (record["outcome"], jailed.read("in.txt")) == ("start_failed", "kept")
+    assert "names it too" in record["error"]["message"] and jailed.read("in.txt") == "kept"
 
 
 def test_a_stream_file_may_have_the_name_of_the_program(rf):

@@ -17,9 +17,8 @@ std::vector<std::string> real_places(const Job& job) {
   std::vector<std::string> places{job.cwd, job.root};
   for (const Mount& mount : job.mount) places.push_back(mount.from);
   places.insert(places.end(), job.overlay.begin(), job.overlay.end());
-  for (std::string& place : places) {
-    if (!place.empty()) place = resolved_path(place);
-  }
+  std::erase(places, "");
+  for (std::string& place : places) place = resolved_path(place);
   return places;
 }
 

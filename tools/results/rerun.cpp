@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <limits>
 #include <utility>
 
@@ -20,7 +21,6 @@ using Amount = std::optional<double>;
 constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 /// Of `tmp_size`, and of `output_max` for a captured stream.
 constexpr double kDefaultSize = 1U << 30U;
-constexpr std::uint64_t kDefaultKeptOfFile = 64U << 20U;
 
 double amount(std::uint64_t count) { return static_cast<double>(count); }
 double amount(Duration time) { return amount(static_cast<std::uint64_t>(time.count() / 1000)); }
@@ -43,11 +43,14 @@ bool was_stopped_by(const Record& record, std::string_view key) {
                                               : record.limit && to_string(*record.limit) == key;
 }
 
-bool would_collect_more(const Record& record, const Job& job) {
+/// Without `output_keep`, a file that does not come back whole makes the job fail.
+bool would_collect_otherwise(const Record& record, const Job& job) {
+  const bool failed_for_size = record.error && record.error->code == EFBIG;
   return std::ranges::any_of(record.files, [&](const auto& each) {
     const auto& file = each.second;
-    return file && file->truncated &&
-           file->kept.size() < job.output_keep.value_or(kDefaultKeptOfFile);
+    if (!file || !file->truncated) return false;
+    return job.output_keep ? failed_for_size || file->kept.size() < *job.output_keep
+                           : record.succeeded();
   });
 }
 
@@ -84,7 +87,7 @@ bool limits_differ_in_effect(const Record& record, const Job& job) {
   if (!record.started_at)
     return record.outcome == Outcome::timed_out ||
            (record.error && failed_at(*record.error, Stage::limits));
-  if (would_collect_more(record, job)) return true;
+  if (would_collect_otherwise(record, job)) return true;
   const Amount cpu =
       record.user && record.sys ? Amount(amount(*record.user + *record.sys)) : std::nullopt;
   const std::array<LimitInUse, 11> limits{{

@@ -34,14 +34,15 @@ TEST(CommandWords, AScriptsRunnerIsWhatEnvLooksUp) {
   EXPECT_EQ(script_runner_of("#!\n"), "");
 }
 
-TEST(CommandWords, OnlyAKnownVariableAtTheStartIsExpanded) {
+TEST(CommandWords, OnlyKnownVariablesAreExpanded) {
   const auto expanded = [](const std::string& word) {
-    return with_start_expanded(word, [](std::string_view name) {
+    return with_variables_expanded(word, [](std::string_view name) {
       return name == "HOME" ? std::optional<std::string_view>("/h") : std::nullopt;
     });
   };
   for (const char* word : {"~/a", "$HOME/a", "${HOME}/a"}) EXPECT_EQ(expanded(word), "/h/a");
-  for (const char* word : {"", "$", "${", "${HOME", "${HOME%a}", "$HOMES", "a$HOME", "~a/"})
+  EXPECT_EQ(expanded(".$HOME$X${HOME}s"), "./h$X/hs");
+  for (const char* word : {"", "$", "${", "${HOME", "${HOME%a}", "$HOMES", "a~/", "~a/"})
     EXPECT_EQ(expanded(word), word);
 }
 

@@ -26,6 +26,8 @@ LIST_KEYS = set(
     "read write mkdir hide produce mount overlay collect needs allow deny allow_private".split()
 )
 OBJECT_KEYS = {"env", "label", "files"}
+# Of the server's options, those that this side must know of too.
+DEFAULTS_THAT_MATTER = ("interactive", "tty", "stdout_file", "stderr_file", "produce")
 
 
 class HasFileno(Protocol):
@@ -120,7 +122,7 @@ class Session:
         self._stats: deque[Future[dict[str, Any]]] = deque()
         self._numbers = map(str, itertools.count(1))
         self._end: str | None = None
-        self._defaults = {key: options[key] for key in ("interactive", "tty") if key in options}
+        self._defaults = {key: options[key] for key in DEFAULTS_THAT_MATTER if key in options}
         self._server = None
         if socket is None:
             connected, self._server = start_server(os.fspath(program), options)
@@ -197,8 +199,9 @@ class Session:
             future: Future[Record] = Future()
             try:
                 keys = combined(shared, keys_of(job))
-                streams = keys.get("stdout_file"), keys.get("stderr_file")
-                written.claim(as_list(keys.get("produce")), streams)
+                whole = combined(self._defaults, keys)
+                streams = whole.get("stdout_file"), whole.get("stderr_file")
+                written.claim(as_list(whole.get("produce")), streams)
                 descriptors = keys.pop("descriptors", None)
                 self.submit(future, keys, descriptors, will_talk=False, position=position)
             except (RequestError, TypeError) as error:
