@@ -8,7 +8,6 @@
 
 #include "core/job/needs.hpp"
 #include "core/record/hint_kinds.hpp"
-#include "core/support/command_words.hpp"
 #include "ringfence/job.hpp"
 
 namespace ringfence {
@@ -80,18 +79,6 @@ inline std::optional<std::string_view> variable_of(const Launch& launch, std::st
       return entry.substr(name.size() + 1);
   }
   return std::nullopt;
-}
-
-/// A word of the job's command as its author means it: `~` is the caller's home, and $PWD is
-/// `start`.
-inline std::string with_callers_variables(const Launch& launch, std::string_view start,
-                                          const std::string& word) {
-  return with_variables_expanded(word,
-                                 [&](std::string_view name) -> std::optional<std::string_view> {
-                                   if (name == "PWD") return start;
-                                   const auto value = variable_of(launch, name);
-                                   return value || name != "HOME" ? value : launch.home;
-                                 });
 }
 
 /// Turns jobs into launches, against the caller's directory and environment.

@@ -94,12 +94,19 @@ Fault explain(std::size_t stream, const std::string& path, const Fault& cause) {
 bool command_names(const Host& host, const Launch& launch, const View& view, const Place& file) {
   const std::string& start =
       view.start.empty() || view.start == kClosedStart ? launch.job.cwd : view.start;
+  const VariableLookup value_of = [&](std::string_view name) -> std::optional<std::string_view> {
+    if (name == "PWD") return start;
+    const auto value = variable_of(launch, name);
+    return value || name != "HOME" ? value : launch.home;
+  };
+  std::set<std::string> words(launch.job.read.begin(), launch.job.read.end());
   // The program's name is a path only once it has been looked up.
-  std::set<std::string> words = possible_paths(std::span(launch.job.argv).subspan(1));
   words.insert(view.program ? *view.program : launch.job.argv[0]);
-  words.insert(launch.job.read.begin(), launch.job.read.end());
+  // Only a shell expands a word, so it may mean either.
+  for (const std::string& word : possible_paths(std::span(launch.job.argv).subspan(1)))
+    words.insert({word, with_variables_expanded(word, value_of)});
   return std::ranges::any_of(words, [&](const std::string& word) {
-    std::string path = join_path(start, with_callers_variables(launch, start, word));
+    std::string path = join_path(start, word);
     if (const ViewEntry* cover = view.covering(normal_path(path));
         cover != nullptr && cover->shows_host())
       path = cover->host_path_of(normal_path(path));

@@ -65,6 +65,12 @@ def test_nor_is_one_that_the_job_names_in_another_way(jailed, keys):
     assert "names it too" in record["error"]["message"] and jailed.read("in.txt") == "kept"
 
 
+def test_nor_is_one_whose_name_only_looks_like_a_variable(rf):
+    rf.write("$PATH", "kept")
+    record = rf.job(argv=["sort", "$PATH"], stdout_file="$PATH")
+    assert (record["outcome"], rf.read("$PATH")) == ("start_failed", "kept")
+
+
 def test_a_stream_file_may_have_the_name_of_the_program(rf):
     rf.write("uname", "old")
     assert rf.job(argv=["uname"], stdout_file="uname")["exit_code"] == 0
