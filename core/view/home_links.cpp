@@ -39,7 +39,7 @@ bool mount_again(View& view, const std::string& place, const std::string& path) 
 }  // namespace
 
 void link_grants_from_home(ViewDraft& draft) {
-  const std::string home(draft.around.callers_home);
+  const std::string home(draft.launch.home);
   if (home.size() < 2 || !draft.base().has_home || draft.job.action.is_set) return;
   View& view = draft.view;
   if (variable_of(draft.launch, "HOME")) return;

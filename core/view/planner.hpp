@@ -18,9 +18,8 @@ struct Surroundings {
   WriteHistory& history;
   const BaseView& base;
   Jail jail = Jail::namespaces;
-  std::string_view user_home;  ///< The supervisor's $HOME.
+  std::string_view user_home;  ///< The supervisor's $HOME. The caller's is in the launch.
   std::span<const std::string> protect;
-  std::string_view callers_home;    ///< A client may have its own $HOME.
   std::string_view private_folder;  ///< Ringfence's own, which no job may see.
   std::string_view passwd_home;
 };

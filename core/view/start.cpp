@@ -72,7 +72,7 @@ bool is_too_broad(const ViewDraft& draft, const std::string& folder) {
   };
   // With a root, the host's system would cover the root's.
   return folder == "/" || folder == "/tmp" || holds(draft.around.user_home) ||
-         holds(draft.around.callers_home) || holds(draft.around.passwd_home) || folder == "/dev" ||
+         holds(draft.launch.home) || holds(draft.around.passwd_home) || folder == "/dev" ||
          folder == "/dev/shm" || is_within(folder, "/proc") ||
          (!draft.job.root.empty() && draft.around.base.shows(folder));
 }

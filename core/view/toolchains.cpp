@@ -229,7 +229,7 @@ Toolchains find_toolchains(const Lookup& lookup, const BaseView& base, const Lau
 Fallible<> grant_tools(ViewDraft& draft) {
   if (!draft.job.tools) return Ok{};
   Toolchains tools =
-      find_toolchains(draft.wary(), draft.around.base, draft.launch, draft.around.callers_home);
+      find_toolchains(draft.wary(), draft.around.base, draft.launch, draft.launch.home);
   draft.view.variables = std::move(tools.variables);
   draft.view.links.merge(tools.links);
   for (const std::string& path : tools.paths) {

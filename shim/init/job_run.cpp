@@ -158,10 +158,10 @@ class JobRun {
     const BorrowedUmask mask(launch_.umask);
     std::ranges::copy(host_.config.protect, std::back_inserter(launch_.protect));
     launch_.home = callers_home(host_, launch_);
-    view_ = RF_TRY(plan_view({host_.tree.files(), cell_.host.write_history, host_.tree.base,
-                              host_.config.jail, host_.config.user_home, launch_.protect,
-                              launch_.home, host_.private_folder, host_.config.account.home},
-                             launch_));
+    view_ = RF_TRY(plan_view(
+        {host_.tree.files(), cell_.host.write_history, host_.tree.base, host_.config.jail,
+         host_.config.user_home, launch_.protect, host_.private_folder, host_.config.account.home},
+        launch_));
     report_.measured.refusals = std::move(view_.refusals);
     return Ok{};
   }
