@@ -4,8 +4,8 @@
 #include <array>
 
 #include "bench/rig.hpp"
+#include "core/os/os.hpp"
 #include "core/support/json_reader.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence::rig {
 namespace {

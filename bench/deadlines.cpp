@@ -7,9 +7,9 @@
 #include <thread>
 
 #include "bench/rig.hpp"
-#include "core/support/quantile.hpp"
-#include "shim/posix/spawn_settings.hpp"
-#include "tools/cli/console.hpp"
+#include "core/os/spawn_settings.hpp"
+#include "tools/io/console.hpp"
+#include "tools/results/quantile.hpp"
 
 namespace ringfence::rig {
 namespace {

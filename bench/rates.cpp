@@ -5,7 +5,7 @@
 
 #include <thread>
 
-#include "shim/posix/os.hpp"
+#include "core/os/os.hpp"
 
 namespace ringfence::rig {
 namespace {

@@ -7,10 +7,10 @@
 #include <random>
 #include <thread>
 
+#include "core/os/spawn_settings.hpp"
 #include "core/support/text.hpp"
-#include "shim/posix/spawn_settings.hpp"
-#include "tools/cli/console.hpp"
-#include "tools/cli/subprocess.hpp"
+#include "tools/io/console.hpp"
+#include "tools/io/subprocess.hpp"
 #include "tools/measure/statistics.hpp"
 #include "tools/results/record_file.hpp"
 

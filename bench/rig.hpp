@@ -11,9 +11,9 @@
 #include <string>
 #include <vector>
 
+#include "core/os/fd.hpp"
+#include "core/os/os.hpp"
 #include "ringfence/record.hpp"
-#include "shim/posix/fd.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence::rig {
 

@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "bench/rig.hpp"
-#include "shim/posix/os.hpp"
-#include "tools/cli/console.hpp"
+#include "core/os/os.hpp"
+#include "tools/io/console.hpp"
 #include "tools/measure/statistics.hpp"
 
 namespace ringfence::rig {

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "bench/rates.hpp"
-#include "tools/cli/peer.hpp"
+#include "tools/io/peer.hpp"
 
 namespace ringfence::rig {
 namespace {

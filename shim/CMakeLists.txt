@@ -1,7 +1,3 @@
-ringfence_sources(sources posix/*.cpp)
-add_library(ringfence_posix STATIC ${sources})
-target_link_libraries(ringfence_posix PUBLIC ringfence_base)
-
 add_executable(ringfence_seccomp_generator jail/seccomp_generator.cpp)
 target_link_libraries(ringfence_seccomp_generator PRIVATE PkgConfig::RINGFENCE_SECCOMP)
 set_target_properties(ringfence_seccomp_generator PROPERTIES
@@ -11,11 +7,12 @@ add_custom_command(OUTPUT seccomp_filters.inc
   DEPENDS ringfence_seccomp_generator)
 
 ringfence_sources(sources entry.cpp
-  cgroup/*.cpp explain/*.cpp filesystem/*.cpp init/*.cpp jail/*.cpp launcher/*.cpp standalone/*.cpp)
+  cgroup/*.cpp explain/*.cpp init/*.cpp jail/*.cpp launcher/*.cpp mounts/*.cpp outputs/*.cpp
+  standalone/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/seccomp_generator.cpp$")
 add_library(ringfence_shim STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/seccomp_filters.inc)
 target_include_directories(ringfence_shim SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(ringfence_shim PUBLIC ringfence_posix PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(ringfence_shim PUBLIC ringfence_os PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(ringfence-shim main.cpp)
 target_link_libraries(ringfence-shim PRIVATE ringfence_shim)

@@ -2,11 +2,11 @@
 
 #include <string>
 
+#include "core/os/os.hpp"
 #include "core/support/text.hpp"
 #include "core/wire/protocol.hpp"
 #include "shim/init/channel.hpp"
 #include "shim/launcher/launcher.hpp"
-#include "shim/posix/os.hpp"
 #include "shim/standalone/standalone.hpp"
 
 namespace ringfence {

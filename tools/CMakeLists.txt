@@ -9,7 +9,7 @@ endforeach()
 file(CONFIGURE OUTPUT page_assets.inc CONTENT "@assets@" @ONLY)
 
 ringfence_sources(sources */*.cpp)
-list(FILTER sources EXCLUDE REGEX "/((examples|client|bazel)/[^/]*|cli/main.cpp)$")
+list(FILTER sources EXCLUDE REGEX "/((examples|client|bazel)/[^/]*|run/session.cpp)$")
 add_library(ringfence_tools STATIC ${sources})
 target_include_directories(ringfence_tools SYSTEM PRIVATE
   ${CMAKE_CURRENT_BINARY_DIR} ${RINGFENCE_BOOST_INCLUDE})
@@ -18,14 +18,14 @@ if(RINGFENCE_FUZZ)
   target_compile_options(ringfence_tools PRIVATE -fsanitize=fuzzer-no-link)
 endif()
 
-add_executable(ringfence_cli cli/main.cpp)
+add_executable(ringfence_cli main.cpp)
 set_target_properties(ringfence_cli PROPERTIES OUTPUT_NAME ringfence)
 target_link_libraries(ringfence_cli PRIVATE ringfence_tools)
 
 # These start once for each job, and so have only what they need, and no shared library.
 add_library(ringfence_session STATIC
-  client/session.cpp cli/own_streams.cpp cli/peer.cpp cli/result_file.cpp)
-target_link_libraries(ringfence_session PUBLIC ringfence_posix)
+  run/session.cpp io/own_streams.cpp io/peer.cpp io/result_file.cpp)
+target_link_libraries(ringfence_session PUBLIC ringfence_os)
 if(RINGFENCE_STATIC_SHIM AND NOT RINGFENCE_SANITIZE AND RINGFENCE_CAN_LINK_STATICALLY)
   target_link_options(ringfence_session INTERFACE -static -s)
 endif()

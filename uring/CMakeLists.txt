@@ -2,7 +2,7 @@ ringfence_sources(sources */*.cpp)
 list(FILTER sources EXCLUDE REGEX "/c_api.cpp$")
 add_library(ringfence_loop STATIC ${sources})
 target_link_libraries(ringfence_loop
-  PUBLIC ringfence_core ringfence_posix Threads::Threads
+  PUBLIC ringfence_core ringfence_os Threads::Threads
   PRIVATE ringfence_shim PkgConfig::RINGFENCE_URING ${CMAKE_DL_LIBS})
 file(RELATIVE_PATH libdir_to_bindir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 target_compile_definitions(ringfence_loop PRIVATE RINGFENCE_LIBDIR_TO_BINDIR="${libdir_to_bindir}")

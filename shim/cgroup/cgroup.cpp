@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
+#include "core/os/os.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 

@@ -7,12 +7,12 @@
 
 #include <algorithm>
 
+#include "core/os/host_files.hpp"
+#include "core/os/os.hpp"
+#include "core/os/process_tree.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/host_files.hpp"
-#include "shim/posix/os.hpp"
-#include "shim/posix/process_tree.hpp"
 
 namespace ringfence {
 namespace {

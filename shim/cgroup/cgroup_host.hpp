@@ -6,9 +6,9 @@
 #include <optional>
 #include <string>
 
+#include "core/os/own_cgroups.hpp"
+#include "core/os/owned_folder.hpp"
 #include "core/wire/requests.hpp"
-#include "shim/filesystem/owned_folder.hpp"
-#include "shim/posix/own_cgroups.hpp"
 
 namespace ringfence {
 

@@ -5,7 +5,7 @@
 
 #include "ringfence/job.hpp"
 #include "shim/cgroup/cgroup_host.hpp"
-#include "shim/filesystem/restated_store.hpp"
+#include "shim/mounts/restated_store.hpp"
 
 namespace ringfence {
 

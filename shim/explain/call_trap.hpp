@@ -3,8 +3,8 @@
 #include <linux/seccomp.h>
 #include <optional>
 #include <span>
+#include "core/os/packet.hpp"
 #include "shim/jail/seccomp.hpp"
-#include "shim/posix/packet.hpp"
 
 namespace ringfence {
 

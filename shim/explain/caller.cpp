@@ -4,8 +4,8 @@
 #include <sys/uio.h>
 #include <algorithm>
 #include <climits>
+#include "core/os/os.hpp"
 #include "core/support/text.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 

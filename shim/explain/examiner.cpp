@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <algorithm>
 #include <array>
+#include "core/os/os.hpp"
+#include "core/policy/breadth.hpp"
+#include "core/policy/draft.hpp"
 #include "core/support/text.hpp"
-#include "core/view/breadth.hpp"
-#include "core/view/draft.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 

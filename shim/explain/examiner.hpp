@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 #include <vector>
-#include "core/view/findings.hpp"
-#include "core/view/toolchains.hpp"
+#include "core/policy/findings.hpp"
+#include "core/policy/toolchains.hpp"
 #include "shim/explain/scene.hpp"
 
 namespace ringfence {

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 #include <vector>
-#include "core/support/command_words.hpp"
+#include "core/support/shell_words.hpp"
 #include "shim/explain/scene.hpp"
 
 namespace ringfence {

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <cstring>
 #include "core/egress/rule.hpp"
-#include "core/support/interpreter.hpp"
+#include "core/os/os.hpp"
+#include "core/view/interpreter.hpp"
 #include "shim/explain/path_calls.hpp"
 #include "shim/explain/withheld_calls.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 

@@ -2,12 +2,12 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <algorithm>
+#include "core/os/os.hpp"
+#include "core/policy/breadth.hpp"
+#include "core/policy/draft.hpp"
 #include "core/support/text.hpp"
-#include "core/view/breadth.hpp"
-#include "core/view/draft.hpp"
 #include "shim/explain/hints.hpp"
-#include "shim/filesystem/rescue.hpp"
-#include "shim/posix/os.hpp"
+#include "shim/outputs/rescue.hpp"
 
 namespace ringfence {
 

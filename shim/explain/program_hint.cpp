@@ -1,8 +1,8 @@
 // A job that ran another program than its caller would, or the same one without its installation.
 #include <algorithm>
-#include "core/support/interpreter.hpp"
+#include "core/policy/program.hpp"
 #include "core/support/text.hpp"
-#include "core/view/program.hpp"
+#include "core/view/interpreter.hpp"
 #include "shim/explain/examiner.hpp"
 #include "shim/explain/hints.hpp"
 

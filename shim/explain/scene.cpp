@@ -5,10 +5,10 @@
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <algorithm>
+#include "core/os/os.hpp"
+#include "core/policy/view_files.hpp"
 #include "core/support/path.hpp"
-#include "core/view/view_files.hpp"
 #include "shim/jail/privileges.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 

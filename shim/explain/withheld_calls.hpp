@@ -4,7 +4,7 @@
 #include <linux/seccomp.h>
 #include <optional>
 #include <vector>
-#include "core/view/findings.hpp"
+#include "core/policy/findings.hpp"
 #include "shim/jail/host.hpp"
 
 namespace ringfence {

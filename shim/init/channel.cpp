@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "core/os/os.hpp"
+#include "core/os/packet.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
-#include "shim/posix/packet.hpp"
 
 namespace ringfence {
 namespace {

@@ -7,10 +7,10 @@
 #include <span>
 #include <vector>
 
+#include "core/os/fd.hpp"
 #include "core/wire/frames.hpp"
 #include "core/wire/protocol.hpp"
 #include "core/wire/requests.hpp"
-#include "shim/posix/fd.hpp"
 
 namespace ringfence {
 

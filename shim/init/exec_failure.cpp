@@ -3,11 +3,11 @@
 #include <elf.h>
 #include <sys/stat.h>
 
-#include "core/support/interpreter.hpp"
+#include "core/os/os.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
+#include "core/view/interpreter.hpp"
 #include "core/view/lookup.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

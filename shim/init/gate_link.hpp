@@ -2,9 +2,9 @@
 
 #include <vector>
 
+#include "core/os/packet.hpp"
 #include "core/wire/gate_messages.hpp"
 #include "shim/init/start_wait.hpp"
-#include "shim/posix/packet.hpp"
 
 namespace ringfence {
 

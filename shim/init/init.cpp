@@ -8,6 +8,8 @@
 
 #include <csignal>
 
+#include "core/os/os.hpp"
+#include "core/os/packet.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/init/channel.hpp"
@@ -15,8 +17,6 @@
 #include "shim/init/spawn.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/jail/privileges.hpp"
-#include "shim/posix/os.hpp"
-#include "shim/posix/packet.hpp"
 
 namespace ringfence {
 namespace {

@@ -5,13 +5,13 @@
 #include <algorithm>
 
 #include "core/job/bounds.hpp"
+#include "core/os/os.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "core/view/lookup.hpp"
-#include "shim/filesystem/entry_mount.hpp"
 #include "shim/jail/privileges.hpp"
-#include "shim/posix/os.hpp"
+#include "shim/mounts/entry_mount.hpp"
 
 namespace ringfence {
 namespace {

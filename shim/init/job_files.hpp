@@ -3,9 +3,9 @@
 
 #include <string>
 
+#include "core/os/open_files.hpp"
 #include "core/record/report.hpp"
 #include "shim/jail/confinement.hpp"
-#include "shim/posix/open_files.hpp"
 
 namespace ringfence {
 

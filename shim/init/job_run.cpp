@@ -4,21 +4,21 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include "core/os/os.hpp"
+#include "core/policy/planner.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "core/view/planner.hpp"
 #include "shim/explain/network_hint.hpp"
 #include "shim/explain/observer.hpp"
-#include "shim/filesystem/job_outputs.hpp"
-#include "shim/filesystem/publication.hpp"
-#include "shim/filesystem/rescue.hpp"
 #include "shim/init/channel.hpp"
 #include "shim/init/job_files.hpp"
 #include "shim/init/job_watch.hpp"
 #include "shim/init/metadata_calls.hpp"
 #include "shim/init/program_start.hpp"
-#include "shim/posix/os.hpp"
+#include "shim/outputs/job_outputs.hpp"
+#include "shim/outputs/publication.hpp"
+#include "shim/outputs/rescue.hpp"
 
 namespace ringfence {
 namespace {

@@ -3,12 +3,12 @@
 #include <memory>
 #include <vector>
 
+#include "core/os/process_tree.hpp"
 #include "shim/cgroup/cgroup_job.hpp"
 #include "shim/explain/call_trap.hpp"
 #include "shim/explain/hints.hpp"
 #include "shim/init/gate_link.hpp"
 #include "shim/jail/confinement.hpp"
-#include "shim/posix/process_tree.hpp"
 
 namespace ringfence {
 

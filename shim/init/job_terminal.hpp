@@ -7,9 +7,9 @@
 #include <string>
 
 #include "core/job/launch.hpp"
+#include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
 #include "core/support/instant.hpp"
-#include "shim/posix/fd.hpp"
 
 namespace ringfence {
 

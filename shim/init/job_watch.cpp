@@ -8,8 +8,8 @@
 #include <cassert>
 #include <csignal>
 
+#include "core/os/os.hpp"
 #include "shim/init/channel.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

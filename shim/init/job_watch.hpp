@@ -5,14 +5,14 @@
 #include <functional>
 #include <optional>
 
+#include "core/os/open_files.hpp"
+#include "core/os/process_tree.hpp"
 #include "core/wire/requests.hpp"
 #include "shim/cgroup/cgroup_job.hpp"
 #include "shim/explain/call_trap.hpp"
 #include "shim/init/spawn.hpp"
 #include "shim/init/streams.hpp"
 #include "shim/init/watch_phase.hpp"
-#include "shim/posix/open_files.hpp"
-#include "shim/posix/process_tree.hpp"
 
 namespace ringfence {
 

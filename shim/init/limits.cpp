@@ -7,9 +7,9 @@
 #include <deque>
 
 #include "core/job/keys.hpp"
+#include "core/os/os.hpp"
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

@@ -13,14 +13,14 @@
 #include <cstring>
 #include <span>
 
-#include "core/support/command_words.hpp"
+#include "core/os/os.hpp"
 #include "core/support/path.hpp"
+#include "core/support/shell_words.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/explain/caller.hpp"
 #include "shim/jail/privileges.hpp"
 #include "shim/jail/seccomp.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

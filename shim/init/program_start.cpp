@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "core/os/os.hpp"
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
 #include "shim/init/exec_failure.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

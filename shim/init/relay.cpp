@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <climits>
 
-#include "shim/posix/os.hpp"
+#include "core/os/os.hpp"
 
 namespace ringfence {
 

@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
-#include "shim/posix/fd.hpp"
 
 namespace ringfence {
 

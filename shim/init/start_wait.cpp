@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/os/os.hpp"
 #include "shim/init/channel.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "core/job/keys.hpp"
-#include "core/support/command_words.hpp"
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
 #include "core/support/path.hpp"
+#include "core/support/shell_words.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "core/view/lookup.hpp"
-#include "shim/posix/file_identity.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

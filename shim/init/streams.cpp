@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
 #include "shim/init/stream_files.hpp"
-#include "shim/posix/file_identity.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

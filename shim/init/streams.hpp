@@ -5,11 +5,11 @@
 #include <span>
 #include <vector>
 
+#include "core/os/files_stamp.hpp"
 #include "shim/init/job_terminal.hpp"
 #include "shim/init/relay.hpp"
 #include "shim/init/start_wait.hpp"
 #include "shim/jail/confinement.hpp"
-#include "shim/posix/files_stamp.hpp"
 
 namespace ringfence {
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "core/view/view.hpp"
-#include "shim/filesystem/staging.hpp"
 #include "shim/jail/host.hpp"
 #include "shim/jail/landlock.hpp"
+#include "shim/mounts/staging.hpp"
 
 namespace ringfence {
 

@@ -7,11 +7,11 @@
 
 #include "core/egress/policy.hpp"
 #include "core/egress/trust_variables.hpp"
+#include "core/os/os.hpp"
+#include "core/policy/name_files.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "core/view/lookup.hpp"
-#include "core/view/name_files.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "core/os/stamp.hpp"
 #include "core/wire/requests.hpp"
-#include "shim/filesystem/restated_store.hpp"
-#include "shim/posix/stamp.hpp"
+#include "shim/mounts/restated_store.hpp"
 
 namespace ringfence {
 

@@ -6,11 +6,11 @@
 #include <linux/filter.h>
 #include <linux/rtnetlink.h>
 
+#include "core/os/os.hpp"
+#include "core/os/socket_option.hpp"
 #include "core/support/try.hpp"
 #include "core/wire/gate_messages.hpp"
 #include "shim/jail/seccomp.hpp"
-#include "shim/posix/os.hpp"
-#include "shim/posix/socket_option.hpp"
 
 namespace ringfence {
 namespace {

@@ -5,8 +5,8 @@
 #include <set>
 #include <vector>
 
+#include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
-#include "shim/posix/fd.hpp"
 
 namespace ringfence {
 

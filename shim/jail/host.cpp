@@ -4,15 +4,15 @@
 
 #include <algorithm>
 
+#include "core/os/os.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/filesystem/root_tree.hpp"
 #include "shim/jail/landlock.hpp"
 #include "shim/jail/owner_filter.hpp"
 #include "shim/jail/privileges.hpp"
 #include "shim/jail/seccomp.hpp"
-#include "shim/posix/os.hpp"
+#include "shim/mounts/root_tree.hpp"
 
 namespace ringfence {
 namespace {

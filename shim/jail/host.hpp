@@ -3,16 +3,16 @@
 #include <memory>
 #include <optional>
 
+#include "core/os/owned_folder.hpp"
 #include "core/wire/requests.hpp"
 #include "shim/cgroup/cgroup_host.hpp"
-#include "shim/filesystem/host_tree.hpp"
-#include "shim/filesystem/job_proc.hpp"
-#include "shim/filesystem/owned_folder.hpp"
-#include "shim/filesystem/shared_history.hpp"
-#include "shim/filesystem/staging_places.hpp"
-#include "shim/filesystem/undo_log.hpp"
 #include "shim/jail/landlock.hpp"
 #include "shim/jail/seccomp.hpp"
+#include "shim/mounts/host_tree.hpp"
+#include "shim/mounts/job_proc.hpp"
+#include "shim/mounts/shared_history.hpp"
+#include "shim/mounts/staging_places.hpp"
+#include "shim/outputs/undo_log.hpp"
 
 namespace ringfence {
 

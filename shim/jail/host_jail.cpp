@@ -4,16 +4,16 @@
 
 #include <algorithm>
 
+#include "core/os/os.hpp"
+#include "core/policy/planner.hpp"
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
-#include "core/view/planner.hpp"
-#include "shim/filesystem/home_links.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/jail/path_rules.hpp"
 #include "shim/jail/process_state.hpp"
 #include "shim/jail/seccomp.hpp"
 #include "shim/jail/stray_descriptors.hpp"
-#include "shim/posix/os.hpp"
+#include "shim/mounts/home_links.hpp"
 
 namespace ringfence {
 namespace {

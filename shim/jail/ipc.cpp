@@ -6,9 +6,9 @@
 #include <sys/shm.h>
 #include <sys/stat.h>
 
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "shim/filesystem/mounts.hpp"
-#include "shim/posix/os.hpp"
+#include "shim/mounts/mounts.hpp"
 
 namespace ringfence {
 namespace {

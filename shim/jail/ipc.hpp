@@ -2,8 +2,8 @@
 
 #include <sys/types.h>
 
+#include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
-#include "shim/posix/fd.hpp"
 
 namespace ringfence {
 

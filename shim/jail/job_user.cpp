@@ -6,9 +6,9 @@
 
 #include <csignal>
 
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
 #include "shim/jail/privileges.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

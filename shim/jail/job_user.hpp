@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/job/user_ids.hpp"
+#include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
-#include "shim/posix/fd.hpp"
 
 namespace ringfence {
 

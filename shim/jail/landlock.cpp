@@ -2,8 +2,8 @@
 
 #include <sys/syscall.h>
 
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

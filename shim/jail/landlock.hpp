@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <span>
 
+#include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
-#include "shim/posix/fd.hpp"
 
 namespace ringfence {
 

@@ -2,12 +2,12 @@
 
 #include <sys/stat.h>
 
+#include "core/os/file_identity.hpp"
+#include "core/os/host_files.hpp"
+#include "core/os/os.hpp"
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
 #include "core/view/lookup.hpp"
-#include "shim/posix/file_identity.hpp"
-#include "shim/posix/host_files.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 

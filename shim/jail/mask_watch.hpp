@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/view/view.hpp"
-#include "shim/filesystem/entry_mount.hpp"
+#include "shim/mounts/entry_mount.hpp"
 
 namespace ringfence {
 

@@ -1,10 +1,8 @@
 #include <algorithm>
 
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
 #include "shim/cgroup/limits_view.hpp"
-#include "shim/filesystem/home_links.hpp"
-#include "shim/filesystem/mount_layout.hpp"
-#include "shim/filesystem/own_tree.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/jail/etc_view.hpp"
 #include "shim/jail/ipc.hpp"
@@ -16,7 +14,9 @@
 #include "shim/jail/special_files.hpp"
 #include "shim/jail/stray_descriptors.hpp"
 #include "shim/jail/view_rules.hpp"
-#include "shim/posix/os.hpp"
+#include "shim/mounts/home_links.hpp"
+#include "shim/mounts/mount_layout.hpp"
+#include "shim/mounts/own_tree.hpp"
 
 namespace ringfence {
 namespace {

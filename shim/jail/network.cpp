@@ -12,9 +12,9 @@
 #include <csignal>
 #include <cstring>
 
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
 #include "shim/jail/gate_sockets.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

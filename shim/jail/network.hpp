@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/job/cell_spec.hpp"
+#include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
-#include "shim/posix/fd.hpp"
 
 namespace ringfence {
 

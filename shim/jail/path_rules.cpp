@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cassert>
 
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/file_identity.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

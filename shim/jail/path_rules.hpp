@@ -5,9 +5,9 @@
 #include <tuple>
 #include <vector>
 
+#include "core/os/stamp.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/jail/landlock.hpp"
-#include "shim/posix/stamp.hpp"
 
 namespace ringfence {
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
-#include "shim/posix/fd.hpp"
 
 namespace ringfence {
 

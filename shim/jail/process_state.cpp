@@ -3,7 +3,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "shim/posix/os.hpp"
+#include "core/os/os.hpp"
 
 namespace ringfence {
 

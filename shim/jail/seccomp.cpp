@@ -8,8 +8,8 @@
 #include <array>
 #include <vector>
 
+#include "core/os/os.hpp"
 #include "shim/jail/filter_steps.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

@@ -20,8 +20,8 @@
 #include <linux/seccomp.h>
 #include <set>
 #include <string>
+#include "core/os/fd.hpp"
 #include "shim/jail/seccomp.hpp"
-#include "shim/posix/fd.hpp"
 
 namespace {
 

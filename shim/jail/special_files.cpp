@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "core/os/host_files.hpp"
 #include "core/support/hash_set.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/host_files.hpp"
 
 namespace ringfence {
 namespace {

@@ -9,13 +9,13 @@
 #include <string>
 #include <vector>
 
+#include "core/os/os.hpp"
+#include "core/os/stamp.hpp"
 #include "core/record/features.hpp"
 #include "core/view/view.hpp"
-#include "shim/filesystem/host_tree.hpp"
-#include "shim/filesystem/restated_store.hpp"
-#include "shim/filesystem/staging.hpp"
-#include "shim/posix/os.hpp"
-#include "shim/posix/stamp.hpp"
+#include "shim/mounts/host_tree.hpp"
+#include "shim/mounts/restated_store.hpp"
+#include "shim/mounts/staging.hpp"
 
 namespace ringfence {
 

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <array>
 
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
+#include "core/os/packet.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/file_identity.hpp"
-#include "shim/posix/os.hpp"
-#include "shim/posix/packet.hpp"
 
 namespace ringfence {
 namespace {

@@ -6,10 +6,10 @@
 #include <optional>
 #include <vector>
 
+#include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
 #include "core/support/instant.hpp"
 #include "ringfence/job.hpp"
-#include "shim/posix/fd.hpp"
 
 namespace ringfence {
 

@@ -2,9 +2,9 @@
 
 #include <cerrno>
 
+#include "core/os/host_files.hpp"
 #include "core/support/try.hpp"
-#include "shim/filesystem/entry_mount.hpp"
-#include "shim/posix/host_files.hpp"
+#include "shim/mounts/entry_mount.hpp"
 
 namespace ringfence {
 namespace {

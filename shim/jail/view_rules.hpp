@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/view/view.hpp"
-#include "shim/filesystem/mount_layout.hpp"
 #include "shim/jail/landlock.hpp"
+#include "shim/mounts/mount_layout.hpp"
 
 namespace ringfence {
 

@@ -7,15 +7,15 @@
 #include <csignal>
 #include <unordered_map>
 
+#include "core/os/os.hpp"
+#include "core/os/process_tree.hpp"
+#include "core/policy/base_views.hpp"
 #include "core/support/try.hpp"
-#include "core/view/base_views.hpp"
 #include "shim/init/channel.hpp"
 #include "shim/init/init.hpp"
 #include "shim/init/limits.hpp"
 #include "shim/jail/process_state.hpp"
 #include "shim/jail/stray_descriptors.hpp"
-#include "shim/posix/os.hpp"
-#include "shim/posix/process_tree.hpp"
 
 namespace ringfence {
 namespace {

@@ -1,8 +1,8 @@
 #include "shim/proxy/audit_log.hpp"
 
+#include "core/os/os.hpp"
 #include "core/support/json_writer.hpp"
 #include "core/support/timestamp.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

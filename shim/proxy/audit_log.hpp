@@ -2,8 +2,8 @@
 
 #include <mutex>
 
+#include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
-#include "shim/posix/fd.hpp"
 #include "shim/proxy/decision.hpp"
 
 namespace ringfence {

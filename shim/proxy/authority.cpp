@@ -4,8 +4,8 @@
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
 
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "core/egress/rule.hpp"
+#include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
-#include "shim/posix/fd.hpp"
 #include "shim/proxy/openssl.hpp"
 #include "shim/proxy/trust_files.hpp"
 

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
 #include "shim/proxy/http_reader.hpp"
 #include "shim/proxy/openssl.hpp"
 #include "shim/proxy/socket_address.hpp"

@@ -5,9 +5,9 @@
 
 #include <list>
 
+#include "core/os/packet.hpp"
+#include "core/os/thread.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/packet.hpp"
-#include "shim/posix/thread.hpp"
 #include "shim/proxy/name_table.hpp"
 
 namespace ringfence {

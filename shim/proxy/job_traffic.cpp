@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "core/os/os.hpp"
+#include "core/policy/findings.hpp"
 #include "core/support/text.hpp"
-#include "core/view/findings.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

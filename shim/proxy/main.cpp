@@ -2,12 +2,12 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "core/os/packet.hpp"
+#include "core/os/thread.hpp"
 #include "core/support/try.hpp"
 #include "core/wire/protocol.hpp"
 #include "shim/init/channel.hpp"
 #include "shim/init/init.hpp"
-#include "shim/posix/packet.hpp"
-#include "shim/posix/thread.hpp"
 #include "shim/proxy/gate.hpp"
 #include "shim/proxy/self_confinement.hpp"
 

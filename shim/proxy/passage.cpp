@@ -1,7 +1,7 @@
 #include "shim/proxy/passage.hpp"
 
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
 #include "shim/proxy/dialer.hpp"
 #include "shim/proxy/pump.hpp"
 

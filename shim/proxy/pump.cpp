@@ -5,8 +5,8 @@
 
 #include <array>
 
-#include "shim/posix/os.hpp"
-#include "shim/posix/socket_option.hpp"
+#include "core/os/os.hpp"
+#include "core/os/socket_option.hpp"
 
 namespace ringfence {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/support/command_words.hpp"
+#include "core/support/shell_words.hpp"
 #include "core/support/text.hpp"
 
 namespace ringfence {

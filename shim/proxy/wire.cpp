@@ -4,8 +4,8 @@
 #include <netinet/tcp.h>
 #include <openssl/err.h>
 
-#include "shim/posix/os.hpp"
-#include "shim/posix/socket_option.hpp"
+#include "core/os/os.hpp"
+#include "core/os/socket_option.hpp"
 
 namespace ringfence {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "shim/posix/fd.hpp"
+#include "core/os/fd.hpp"
 #include "shim/proxy/openssl.hpp"
 
 namespace ringfence {

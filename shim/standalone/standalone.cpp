@@ -7,15 +7,15 @@
 // Header-only, unlike Debian's simdjson, so that the shim can be linked statically.
 #include <nlohmann/json.hpp>
 
+#include "core/os/os.hpp"
+#include "core/os/packet.hpp"
+#include "core/policy/base_views.hpp"
 #include "core/support/json_writer.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "core/view/base_views.hpp"
 #include "core/wire/protocol.hpp"
 #include "shim/init/init.hpp"
-#include "shim/posix/os.hpp"
-#include "shim/posix/packet.hpp"
 
 namespace ringfence {
 namespace {

@@ -30,8 +30,8 @@ def lint(folder, files):
         ("uring/api/a.cpp", "shim/entry.hpp", True),
         ("uring/api/a.cpp", "shim/jail/host.hpp", False),
         ("shim/jail/a.cpp", "uring/io/timers.hpp", False),
-        ("shim/posix/a.cpp", "core/wire/frames.hpp", False),
-        ("core/view/a.cpp", "shim/posix/os.hpp", False),
+        ("core/os/a.cpp", "core/wire/frames.hpp", False),
+        ("core/view/a.cpp", "core/os/os.hpp", False),
         ("core/unknown/a.cpp", "core/support/text.hpp", False),
     ],
 )

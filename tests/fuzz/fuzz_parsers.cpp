@@ -2,10 +2,10 @@
 #include <cstdlib>
 
 #include "core/egress/upstream.hpp"
+#include "core/os/os.hpp"
 #include "core/support/text.hpp"
 #include "core/wire/frame_stream.hpp"
 #include "core/wire/requests.hpp"
-#include "shim/posix/os.hpp"
 #include "shim/proxy/knock.hpp"
 #include "shim/proxy/name_table.hpp"
 #include "shim/proxy/traffic_guard.hpp"

@@ -15,8 +15,8 @@
 #include <string>
 #include <thread>
 
+#include "core/os/os.hpp"
 #include "core/support/path.hpp"
-#include "shim/posix/os.hpp"
 
 namespace {
 

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <string>
 
-#include "shim/posix/os.hpp"
+#include "core/os/os.hpp"
 
 namespace ringfence {
 

@@ -1,9 +1,9 @@
 #include <sys/stat.h>
 
-#include "shim/posix/own_cgroups.hpp"
+#include "core/os/own_cgroups.hpp"
 #include "tools/batch/runner.hpp"
 #include "tools/cli/file_endings.hpp"
-#include "tools/cli/own_streams.hpp"
+#include "tools/io/own_streams.hpp"
 
 namespace ringfence {
 namespace {

@@ -1,6 +1,6 @@
 #include "tools/batch/collator.hpp"
 
-#include "tools/cli/console.hpp"
+#include "tools/io/console.hpp"
 
 namespace ringfence {
 

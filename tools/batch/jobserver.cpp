@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
-#include "shim/posix/file_identity.hpp"
-#include "shim/posix/os.hpp"
-#include "tools/cli/make_flags.hpp"
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
+#include "tools/io/make_flags.hpp"
 
 namespace ringfence {
 namespace {

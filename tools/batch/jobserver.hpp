@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "shim/posix/fd.hpp"
+#include "core/os/fd.hpp"
 
 namespace ringfence {
 

@@ -5,9 +5,9 @@
 
 #include <numeric>
 
-#include "shim/posix/os.hpp"
-#include "tools/cli/console.hpp"
-#include "tools/cli/temporary_file.hpp"
+#include "core/os/os.hpp"
+#include "tools/io/console.hpp"
+#include "tools/io/temporary_file.hpp"
 
 namespace ringfence {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "tools/cli/memory_reserve.hpp"
-#include "tools/cli/own_streams.hpp"
+#include "tools/io/memory_reserve.hpp"
+#include "tools/io/own_streams.hpp"
 
 namespace ringfence {
 namespace {

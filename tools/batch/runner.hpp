@@ -5,12 +5,12 @@
 #include <set>
 #include <unordered_map>
 
+#include "tools/advice/advisor.hpp"
 #include "tools/batch/jobserver.hpp"
 #include "tools/batch/outputs.hpp"
 #include "tools/batch/resumption.hpp"
-#include "tools/cli/advisor.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/cli/signals.hpp"
+#include "tools/io/signals.hpp"
 #include "tools/pipeline/feeder.hpp"
 
 namespace ringfence {

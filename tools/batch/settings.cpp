@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "shim/posix/own_cgroups.hpp"
+#include "core/os/own_cgroups.hpp"
 
 namespace ringfence {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ringfence/record.hpp"
-#include "tools/cli/console.hpp"
+#include "tools/io/console.hpp"
 
 namespace ringfence {
 

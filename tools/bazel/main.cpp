@@ -4,16 +4,16 @@
 #include <algorithm>
 #include <csignal>
 
-#include "core/support/command_words.hpp"
+#include "core/os/os.hpp"
+#include "core/support/shell_words.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
 #include "tools/bazel/own_server.hpp"
 #include "tools/bazel/run_words.hpp"
 #include "tools/bazel/statistics_file.hpp"
-#include "tools/cli/client_protocol.hpp"
-#include "tools/cli/own_streams.hpp"
-#include "tools/cli/peer.hpp"
-#include "tools/client/session.hpp"
+#include "tools/io/own_streams.hpp"
+#include "tools/io/peer.hpp"
+#include "tools/run/client_protocol.hpp"
+#include "tools/run/session.hpp"
 
 namespace ringfence {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "core/os/os.hpp"
 #include "core/support/text.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

@@ -3,11 +3,11 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "core/support/command_words.hpp"
+#include "core/os/spawn_settings.hpp"
 #include "core/support/path.hpp"
+#include "core/support/shell_words.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/spawn_settings.hpp"
-#include "tools/cli/client_protocol.hpp"
+#include "tools/run/client_protocol.hpp"
 
 namespace ringfence {
 namespace {

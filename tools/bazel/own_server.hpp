@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "shim/posix/fd.hpp"
+#include "core/os/fd.hpp"
 #include "tools/cli/arguments.hpp"
 
 namespace ringfence {

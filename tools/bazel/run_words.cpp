@@ -4,11 +4,11 @@
 
 #include <filesystem>
 
-#include "core/support/command_words.hpp"
+#include "core/os/os.hpp"
+#include "core/support/shell_words.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
 #include "tools/bazel/mount_table.hpp"
-#include "tools/cli/client_protocol.hpp"
+#include "tools/run/client_protocol.hpp"
 
 namespace ringfence {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "core/os/os.hpp"
 #include "core/support/equivalents.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

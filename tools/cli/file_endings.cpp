@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/support/text.hpp"
-#include "tools/cli/console.hpp"
+#include "tools/io/console.hpp"
 
 namespace ringfence {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

@@ -1,12 +1,12 @@
 // `ringfence-client`: one job through the server that RINGFENCE_SERVER names.
 #include <csignal>
 
+#include "core/os/os.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
-#include "shim/posix/os.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/cli/peer.hpp"
-#include "tools/client/session.hpp"
+#include "tools/io/peer.hpp"
+#include "tools/run/session.hpp"
 
 namespace ringfence {
 namespace {

@@ -15,6 +15,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 NOT_IN_THE_COMMAND = (
     "tools/examples/",
     "tools/client/",
+    "tools/run/session.cpp",
     "tools/bazel/",
     "shim/main.cpp",
     "shim/proxy/",

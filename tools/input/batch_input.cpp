@@ -4,12 +4,12 @@
 
 #include <unistd.h>
 
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/file_identity.hpp"
-#include "shim/posix/os.hpp"
-#include "tools/cli/own_streams.hpp"
 #include "tools/cli/sandbox_flags.hpp"
 #include "tools/input/job_identity.hpp"
+#include "tools/io/own_streams.hpp"
 
 namespace ringfence {
 namespace {

@@ -5,11 +5,11 @@
 #include <optional>
 
 #include "tools/cli/arguments.hpp"
-#include "tools/cli/files_in_use.hpp"
 #include "tools/input/job_source.hpp"
 #include "tools/input/numbering.hpp"
 #include "tools/input/template_input.hpp"
 #include "tools/input/written_paths.hpp"
+#include "tools/run/files_in_use.hpp"
 
 namespace ringfence {
 

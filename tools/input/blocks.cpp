@@ -1,9 +1,9 @@
 // The source for --pipe. It keeps every byte as it is.
 #include <array>
 
+#include "core/os/os.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
 #include "tools/input/job_source.hpp"
 #include "tools/input/line_reader.hpp"
 

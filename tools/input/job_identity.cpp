@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "core/os/os.hpp"
 #include "core/support/hash_set.hpp"
-#include "shim/posix/os.hpp"
 #include "tools/input/resolved_path.hpp"
 
 namespace ringfence {

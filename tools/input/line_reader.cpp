@@ -4,9 +4,9 @@
 
 #include <array>
 
+#include "core/os/os.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

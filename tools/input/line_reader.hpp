@@ -8,8 +8,8 @@
 #include <optional>
 #include <string>
 
+#include "core/os/fd.hpp"
 #include "ringfence/result.hpp"
-#include "shim/posix/fd.hpp"
 
 namespace ringfence {
 

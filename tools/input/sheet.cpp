@@ -6,10 +6,10 @@
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "tools/cli/console.hpp"
 #include "tools/input/csv_rows.hpp"
 #include "tools/input/line_reader.hpp"
 #include "tools/input/pattern.hpp"
+#include "tools/io/console.hpp"
 
 namespace ringfence {
 namespace {

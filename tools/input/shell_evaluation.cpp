@@ -4,7 +4,7 @@
 #include <cctype>
 #include <cstdint>
 
-#include "core/support/command_words.hpp"
+#include "core/support/shell_words.hpp"
 #include "core/support/text.hpp"
 
 namespace ringfence {

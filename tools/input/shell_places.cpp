@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/support/command_words.hpp"
+#include "core/support/shell_words.hpp"
 #include "core/support/text.hpp"
 
 namespace ringfence {

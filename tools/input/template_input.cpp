@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/support/command_words.hpp"
 #include "core/support/path.hpp"
+#include "core/support/shell_words.hpp"
 #include "core/support/try.hpp"
-#include "tools/cli/console.hpp"
+#include "tools/io/console.hpp"
 
 namespace ringfence {
 namespace {

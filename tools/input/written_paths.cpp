@@ -4,11 +4,11 @@
 #include <utility>
 #include <vector>
 
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
 #include "core/support/fault.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
-#include "shim/posix/file_identity.hpp"
-#include "shim/posix/os.hpp"
 #include "tools/input/resolved_path.hpp"
 
 namespace ringfence {

@@ -1,14 +1,14 @@
 #include <algorithm>
 
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/file_identity.hpp"
-#include "shim/posix/os.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/cli/console.hpp"
 #include "tools/cli/file_endings.hpp"
-#include "tools/cli/replace_file.hpp"
 #include "tools/cli/sandbox_flags.hpp"
 #include "tools/input/job_template.hpp"
+#include "tools/io/console.hpp"
+#include "tools/io/replace_file.hpp"
 #include "tools/measure/baseline.hpp"
 #include "tools/measure/gate.hpp"
 #include "tools/measure/harness.hpp"

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
-#include "tools/cli/console.hpp"
-#include "tools/cli/own_streams.hpp"
-#include "tools/cli/subprocess.hpp"
+#include "tools/io/console.hpp"
+#include "tools/io/own_streams.hpp"
+#include "tools/io/subprocess.hpp"
 #include "tools/measure/gate.hpp"
 
 namespace ringfence {

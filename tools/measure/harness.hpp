@@ -3,9 +3,9 @@
 #include <map>
 
 #include "ringfence/supervisor.hpp"
-#include "tools/cli/advisor.hpp"
+#include "tools/advice/advisor.hpp"
 #include "tools/cli/sandbox_flags.hpp"
-#include "tools/cli/signals.hpp"
+#include "tools/io/signals.hpp"
 #include "tools/measure/measurement.hpp"
 
 namespace ringfence {

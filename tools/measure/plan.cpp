@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "core/support/command_words.hpp"
+#include "core/support/shell_words.hpp"
 #include "core/support/try.hpp"
 
 namespace ringfence {

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "tools/cli/console.hpp"
+#include "tools/io/console.hpp"
 #include "tools/measure/gate.hpp"
 
 namespace ringfence {

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <vector>
 
-#include "core/support/quantile.hpp"
+#include "tools/results/quantile.hpp"
 
 namespace ringfence {
 namespace {

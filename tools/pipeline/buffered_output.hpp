@@ -4,7 +4,7 @@
 #include <string_view>
 #include <utility>
 
-#include "shim/posix/os.hpp"
+#include "core/os/os.hpp"
 
 namespace ringfence {
 

@@ -8,9 +8,9 @@
 #include <mutex>
 #include <optional>
 
+#include "core/os/thread.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/thread.hpp"
-#include "tools/cli/memory_reserve.hpp"
+#include "tools/io/memory_reserve.hpp"
 
 namespace ringfence {
 

@@ -2,8 +2,8 @@
 
 #include <csignal>
 
-#include "shim/posix/os.hpp"
-#include "tools/cli/console.hpp"
+#include "core/os/os.hpp"
+#include "tools/io/console.hpp"
 
 namespace ringfence {
 namespace {

@@ -1,8 +1,8 @@
 #include "tools/pipeline/spill.hpp"
 
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
-#include "tools/cli/temporary_file.hpp"
+#include "tools/io/temporary_file.hpp"
 
 namespace ringfence {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "core/os/fd.hpp"
 #include "ringfence/result.hpp"
-#include "shim/posix/fd.hpp"
 
 namespace ringfence {
 

@@ -6,10 +6,10 @@
 #include <optional>
 #include <vector>
 
+#include "core/os/thread.hpp"
 #include "core/support/try.hpp"
 #include "ringfence/job.hpp"
-#include "shim/posix/thread.hpp"
-#include "tools/cli/memory_reserve.hpp"
+#include "tools/io/memory_reserve.hpp"
 
 namespace ringfence {
 

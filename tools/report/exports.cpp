@@ -6,7 +6,7 @@
 #include "core/support/json_writer.hpp"
 #include "core/support/text.hpp"
 #include "core/support/timestamp.hpp"
-#include "tools/cli/console.hpp"
+#include "tools/io/console.hpp"
 #include "tools/report/escapes.hpp"
 #include "tools/report/results.hpp"
 

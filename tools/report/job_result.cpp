@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "tools/cli/console.hpp"
+#include "tools/io/console.hpp"
 
 namespace ringfence {
 

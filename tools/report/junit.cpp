@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "tools/cli/console.hpp"
+#include "tools/io/console.hpp"
 #include "tools/report/escapes.hpp"
 #include "tools/report/results.hpp"
 

@@ -1,10 +1,10 @@
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/file_identity.hpp"
-#include "shim/posix/os.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/cli/console.hpp"
 #include "tools/cli/file_endings.hpp"
-#include "tools/cli/replace_file.hpp"
+#include "tools/io/console.hpp"
+#include "tools/io/replace_file.hpp"
 #include "tools/report/study.hpp"
 
 namespace ringfence {

@@ -5,7 +5,7 @@
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "tools/cli/console.hpp"
+#include "tools/io/console.hpp"
 
 namespace ringfence {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/support/quantile.hpp"
-#include "tools/cli/console.hpp"
+#include "tools/io/console.hpp"
+#include "tools/results/quantile.hpp"
 
 namespace ringfence {
 namespace {

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "core/support/json_writer.hpp"
-#include "tools/cli/console.hpp"
+#include "tools/io/console.hpp"
 #include "tools/report/escapes.hpp"
 #include "tools/report/page.hpp"
 #include "tools/report/study.hpp"

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "core/support/text.hpp"
-#include "tools/cli/console.hpp"
+#include "tools/io/console.hpp"
 #include "tools/report/results.hpp"
 #include "tools/report/text_table.hpp"
 

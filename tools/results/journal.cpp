@@ -3,12 +3,12 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "core/os/os.hpp"
 #include "core/support/kept_bytes.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
-#include "shim/posix/os.hpp"
-#include "tools/cli/console.hpp"
-#include "tools/cli/own_streams.hpp"
+#include "tools/io/console.hpp"
+#include "tools/io/own_streams.hpp"
 #include "tools/results/record_file.hpp"
 
 namespace ringfence {

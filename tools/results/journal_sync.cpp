@@ -4,9 +4,9 @@
 
 #include <memory>
 
+#include "core/os/os.hpp"
+#include "core/os/thread.hpp"
 #include "core/support/path.hpp"
-#include "shim/posix/os.hpp"
-#include "shim/posix/thread.hpp"
 
 namespace ringfence {
 namespace {

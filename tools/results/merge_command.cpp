@@ -2,8 +2,8 @@
 
 #include "core/support/try.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/cli/console.hpp"
 #include "tools/cli/sandbox_flags.hpp"
+#include "tools/io/console.hpp"
 #include "tools/pipeline/buffered_output.hpp"
 #include "tools/results/merger.hpp"
 

@@ -6,7 +6,7 @@
 #include "core/support/json_reader.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "tools/cli/console.hpp"
+#include "tools/io/console.hpp"
 
 namespace ringfence {
 namespace {

@@ -1,7 +1,7 @@
 #include "tools/results/record_index.hpp"
 
-#include "tools/cli/console.hpp"
-#include "tools/cli/temporary_file.hpp"
+#include "tools/io/console.hpp"
+#include "tools/io/temporary_file.hpp"
 #include "tools/results/history.hpp"
 #include "tools/results/record_file.hpp"
 

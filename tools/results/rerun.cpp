@@ -8,8 +8,8 @@
 #include <limits>
 #include <utility>
 
-#include "shim/posix/files_stamp.hpp"
-#include "shim/posix/os.hpp"
+#include "core/os/files_stamp.hpp"
+#include "core/os/os.hpp"
 #include "tools/results/history.hpp"
 
 namespace ringfence {

@@ -9,20 +9,24 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PUBLIC = "core/include"
+OS = "core/os/"
 # Within each part, a folder may include itself and the folders before it.
 ORDER = {
-    "core": ["include", "support", "egress", "record", "job", "wire", "schedule", "view"],
-    "uring": ["io", "cells", "jobs", "api"],
-    "shim": [*"posix filesystem cgroup jail explain init launcher standalone proxy".split(), ""],
-    "tools": "cli client pipeline input results batch serve report slurm measure bazel".split(),
+    "core": "include support os egress record job wire schedule view policy".split(),
+    "uring": ["io", "sandboxes", "jobs", "api"],
+    "shim": [*"mounts outputs cgroup jail explain init launcher standalone proxy".split(), ""],
+    "tools": [
+        *"io pipeline cli advice run client doctor input results".split(),
+        *"batch serve report slurm measure bazel".split(),
+        "",
+    ],
 }
-UTILITIES = (PUBLIC, "core/support/", "shim/posix/")
+UTILITIES = (PUBLIC, "core/support/", OS)
 # What each may include from other parts. The first entry that fits counts.
 OUTSIDE = {
     "core/": (),
-    "shim/posix/": UTILITIES,
     "shim/": ("core/",),
-    "uring/": ("core/", "shim/posix/", "shim/entry.hpp"),
+    "uring/": ("core/", "shim/entry.hpp"),
     "tools/examples/": (PUBLIC,),
     "tools/": UTILITIES,
 }
@@ -40,6 +44,8 @@ def place_of(path: str) -> tuple[str, int | None]:
 
 def may_include(source: str, header: str) -> bool:
     (part, rank), (header_part, header_rank) = place_of(source), place_of(header)
+    if part == "core" and header.startswith(OS):
+        return source.startswith(OS)  # The rest of core makes no system call.
     if part == header_part and rank is not None:
         return header_rank is not None and header_rank <= rank
     allowed = next(prefixes for folder, prefixes in OUTSIDE.items() if source.startswith(folder))

@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "core/support/try.hpp"
-#include "tools/cli/client_protocol.hpp"
+#include "tools/run/client_protocol.hpp"
 
 namespace ringfence {
 

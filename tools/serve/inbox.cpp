@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "core/os/packet.hpp"
+#include "core/os/thread.hpp"
 #include "core/support/text.hpp"
-#include "shim/posix/packet.hpp"
-#include "shim/posix/thread.hpp"
-#include "tools/cli/memory_reserve.hpp"
+#include "tools/io/memory_reserve.hpp"
 
 namespace ringfence {
 namespace {

@@ -6,12 +6,12 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/file_identity.hpp"
-#include "shim/posix/os.hpp"
-#include "tools/cli/peer.hpp"
+#include "tools/io/peer.hpp"
 
 namespace ringfence {
 namespace {

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "core/os/fd.hpp"
 #include "core/support/file_system.hpp"
 #include "ringfence/result.hpp"
-#include "shim/posix/fd.hpp"
 
 namespace ringfence {
 

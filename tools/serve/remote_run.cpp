@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "core/support/command_words.hpp"
+#include "core/os/file_identity.hpp"
 #include "core/support/path.hpp"
-#include "shim/posix/file_identity.hpp"
-#include "tools/cli/client_protocol.hpp"
-#include "tools/cli/files_in_use.hpp"
+#include "core/support/shell_words.hpp"
 #include "tools/cli/help.hpp"
+#include "tools/run/client_protocol.hpp"
+#include "tools/run/files_in_use.hpp"
 
 namespace ringfence {
 namespace {

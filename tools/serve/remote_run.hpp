@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/cli/run_request.hpp"
+#include "tools/run/run_request.hpp"
 #include "tools/serve/action_request.hpp"
 #include "tools/serve/conversation.hpp"
 

@@ -1,6 +1,6 @@
 #include <sys/epoll.h>
 
-#include "shim/posix/file_identity.hpp"
+#include "core/os/file_identity.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/serve/listener.hpp"
 #include "tools/serve/servers.hpp"

@@ -1,6 +1,6 @@
 #include "tools/serve/service.hpp"
 
-#include "tools/cli/memory_reserve.hpp"
+#include "tools/io/memory_reserve.hpp"
 
 namespace ringfence {
 

@@ -5,7 +5,7 @@
 
 #include "tools/cli/command.hpp"
 #include "tools/cli/sandbox_flags.hpp"
-#include "tools/cli/signals.hpp"
+#include "tools/io/signals.hpp"
 #include "tools/pipeline/printer.hpp"
 #include "tools/results/journal.hpp"
 

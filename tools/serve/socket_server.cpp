@@ -4,7 +4,7 @@
 #include <array>
 #include <list>
 
-#include "tools/cli/peer.hpp"
+#include "tools/io/peer.hpp"
 #include "tools/serve/connection.hpp"
 #include "tools/serve/servers.hpp"
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <csignal>
 
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
-#include "tools/cli/console.hpp"
+#include "tools/io/console.hpp"
 
 namespace ringfence {
 namespace {

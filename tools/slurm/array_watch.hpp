@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "tools/cli/signals.hpp"
+#include "tools/io/signals.hpp"
 #include "tools/slurm/cluster.hpp"
 #include "tools/slurm/run_folder.hpp"
 

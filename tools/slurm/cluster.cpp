@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
-#include "tools/cli/subprocess.hpp"
+#include "tools/io/subprocess.hpp"
 
 namespace ringfence {
 namespace {

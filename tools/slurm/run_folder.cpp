@@ -5,12 +5,12 @@
 
 #include <filesystem>
 
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
 #include "core/support/json_reader.hpp"
 #include "core/support/json_writer.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/file_identity.hpp"
-#include "shim/posix/os.hpp"
-#include "tools/cli/console.hpp"
+#include "tools/io/console.hpp"
 
 namespace ringfence {
 namespace {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "shim/posix/fd.hpp"
+#include "core/os/fd.hpp"
 #include "tools/cli/arguments.hpp"
-#include "tools/cli/replace_file.hpp"
+#include "tools/io/replace_file.hpp"
 
 namespace ringfence {
 

@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <set>
 
-#include "core/support/command_words.hpp"
-#include "shim/posix/file_identity.hpp"
+#include "core/os/file_identity.hpp"
+#include "core/support/shell_words.hpp"
 #include "tools/batch/settings.hpp"
 #include "tools/batch/tally.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/cli/replace_file.hpp"
+#include "tools/io/replace_file.hpp"
 #include "tools/pipeline/buffered_output.hpp"
 #include "tools/results/merger.hpp"
 #include "tools/results/rerun.hpp"

@@ -4,11 +4,11 @@
 #include <new>
 
 #include "core/job/launch.hpp"
+#include "core/os/os.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "ringfence/ringfence.h"
 #include "ringfence/supervisor.hpp"
-#include "shim/posix/os.hpp"
 
 struct ringfence_supervisor {
   ringfence::Supervisor inner;

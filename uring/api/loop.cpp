@@ -6,16 +6,16 @@
 #include <algorithm>
 
 #include "core/job/bounds.hpp"
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
+#include "core/os/own_cgroups.hpp"
 #include "core/record/names.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/file_identity.hpp"
-#include "shim/posix/os.hpp"
-#include "shim/posix/own_cgroups.hpp"
 #include "uring/api/account.hpp"
 #include "uring/api/stock.hpp"
-#include "uring/cells/shortage.hpp"
+#include "uring/sandboxes/shortage.hpp"
 
 namespace ringfence {
 

@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "core/os/os.hpp"
 #include "core/support/text.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 

@@ -4,9 +4,9 @@
 #include <mutex>
 
 #include "core/job/bounds.hpp"
+#include "core/os/thread.hpp"
 #include "core/support/try.hpp"
 #include "ringfence/supervisor.hpp"
-#include "shim/posix/thread.hpp"
 
 namespace ringfence {
 

@@ -8,9 +8,9 @@
 #include <optional>
 #include <string_view>
 
+#include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
 #include "ringfence/job.hpp"
-#include "shim/posix/fd.hpp"
 
 namespace ringfence {
 

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "shim/posix/os.hpp"
+#include "core/os/os.hpp"
 #include "uring/io/event_source.hpp"
 
 namespace ringfence {

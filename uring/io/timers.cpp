@@ -2,7 +2,7 @@
 
 #include <sys/timerfd.h>
 
-#include "shim/posix/os.hpp"
+#include "core/os/os.hpp"
 
 namespace ringfence {
 

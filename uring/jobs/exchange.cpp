@@ -6,9 +6,9 @@
 #include <new>
 
 #include "core/job/bounds.hpp"
+#include "core/os/os.hpp"
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
 
 namespace ringfence {
 namespace {

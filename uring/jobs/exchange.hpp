@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/job/launch.hpp"
+#include "core/os/fd.hpp"
 #include "core/record/report.hpp"
-#include "shim/posix/fd.hpp"
 
 namespace ringfence {
 

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "shim/posix/os.hpp"
+#include "core/os/os.hpp"
 #include "uring/io/event_source.hpp"
 #include "uring/jobs/client_state.hpp"
 

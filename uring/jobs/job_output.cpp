@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "core/os/os.hpp"
 #include "core/support/text.hpp"
-#include "shim/posix/os.hpp"
 #include "uring/jobs/job_table.hpp"
 
 namespace ringfence {

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "core/os/os.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/posix/os.hpp"
-#include "uring/cells/shortage.hpp"
 #include "uring/jobs/exchange.hpp"
+#include "uring/sandboxes/shortage.hpp"
 
 namespace ringfence {
 namespace {

@@ -10,10 +10,10 @@
 #include "core/schedule/pipe_partners.hpp"
 #include "core/schedule/scheduler.hpp"
 #include "core/support/path.hpp"
-#include "uring/cells/cell_pool.hpp"
-#include "uring/cells/host_watch.hpp"
-#include "uring/cells/proxy_keeper.hpp"
 #include "uring/jobs/input_feeds.hpp"
+#include "uring/sandboxes/cell_pool.hpp"
+#include "uring/sandboxes/host_watch.hpp"
+#include "uring/sandboxes/proxy_keeper.hpp"
 
 namespace ringfence {
 

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "core/egress/upstream.hpp"
-#include "core/support/command_words.hpp"
+#include "core/support/shell_words.hpp"
 #include "core/support/text.hpp"
 
 namespace ringfence {

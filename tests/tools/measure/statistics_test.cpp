@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <random>
 
-#include "core/support/quantile.hpp"
+#include "tools/results/quantile.hpp"
 
 namespace ringfence {
 namespace {

@@ -12,8 +12,8 @@
 #include <set>
 #include <thread>
 
+#include "core/os/os.hpp"
 #include "ringfence/supervisor.hpp"
-#include "shim/posix/os.hpp"
 #include "tests/helpers/host_probes.hpp"
 
 namespace ringfence {

@@ -8,9 +8,9 @@
 #include <array>
 #include <vector>
 
+#include "core/os/os.hpp"
+#include "core/os/packet.hpp"
 #include "ringfence/supervisor.hpp"
-#include "shim/posix/os.hpp"
-#include "shim/posix/packet.hpp"
 #include "tests/helpers/host_probes.hpp"
 #include "uring/io/timers.hpp"
 

@@ -1,0 +1,140 @@
+#include "core/os/host_files.hpp"
+
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+#include <cassert>
+
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
+#include "core/os/stamp.hpp"
+#include "core/support/path.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+Fault bare_reason(int code = errno) { return {Stage::grant, code, errno_text(code)}; }
+
+int open_direct(int root, const std::string& path, int flags = 0) {
+  open_how how{};
+  how.flags = static_cast<unsigned>(O_PATH | O_CLOEXEC | flags);
+  how.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS;
+  return static_cast<int>(syscall(SYS_openat2, root, path.c_str(), &how, sizeof how));
+}
+
+FileType type_in(mode_t mode) {
+  if (S_ISREG(mode)) return FileType::file;
+  if (S_ISDIR(mode)) return FileType::folder;
+  if (S_ISLNK(mode)) return FileType::link;
+  if (S_ISCHR(mode) || S_ISBLK(mode)) return FileType::device;
+  return S_ISFIFO(mode) ? FileType::pipe : FileType::other;
+}
+
+Place place_in(const struct statx& status) {
+  static const uid_t own_uid = geteuid();
+  return {.identity = {makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino},
+          .type = type_in(status.stx_mode),
+          .executable = (status.stx_mode & 0111) != 0,
+          .is_ours = status.stx_uid == own_uid,
+          .changed = in_nanoseconds(status.stx_ctime)};
+}
+
+/// `open` takes further flags, and returns a descriptor.
+Fallible<Place> hold(auto open) {
+  struct statx status {};
+  const auto describe = [&](const Fd& fd) {
+    return fd && statx(fd.get(), "", AT_EMPTY_PATH, STATX_BASIC_STATS, &status) == 0;
+  };
+  Fd fd(open(0));
+  if (!describe(fd)) return bare_reason();
+  // Only an open that asks for a folder sets off an automount. autofs marks none, but has no size.
+  if (S_ISDIR(status.stx_mode) &&
+      (status.stx_size == 0 || (status.stx_attributes & STATX_ATTR_AUTOMOUNT) != 0)) {
+    fd.reset(open(O_DIRECTORY));
+    if (!describe(fd)) return bare_reason();
+  }
+  Place place = place_in(status);
+  place.held = std::make_shared<HeldFile>(HeldFile{std::move(fd)});
+  return place;
+}
+
+}  // namespace
+
+int descriptor_of(const Place& place) {
+  assert(place.held);
+  return place.held->fd.get();
+}
+
+int HostFiles::descriptor_or_root(const Place* folder) const {
+  return folder != nullptr ? descriptor_of(*folder) : root_;
+}
+
+Fallible<Place> HostFiles::find_direct(const std::string& path) const {
+  Place place = RF_TRY(hold([&](int flags) { return open_direct(root_, path, flags); }));
+  place.path = normal_path(path);
+  return place;
+}
+
+Fallible<Place> HostFiles::find_in(const Place* folder, const std::string& name) const {
+  Place place = RF_TRY(hold([&](int flags) {
+    return openat(descriptor_or_root(folder), name.c_str(),
+                  O_PATH | O_NOFOLLOW | O_CLOEXEC | flags);
+  }));
+  place.path = normal_path(join_path(folder != nullptr ? folder->path : "/", name));
+  return place;
+}
+
+Fallible<Place> HostFiles::glance_in(const Place& folder, const std::string& name) const {
+  struct statx status {};
+  if (statx(descriptor_of(folder), name.c_str(), AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
+            STATX_BASIC_STATS, &status) != 0)
+    return bare_reason();
+  Place place = place_in(status);
+  place.path = join_path(folder.path, name);
+  return place;
+}
+
+Fallible<std::string> HostFiles::target_of(const Place& link) const {
+  auto target = read_link(descriptor_of(link), "");
+  return target ? target : bare_reason(target.error().code);
+}
+
+Fallible<> HostFiles::make_folder(const Place* folder, const std::string& name) const {
+  if (!user_may(descriptor_or_root(folder), W_OK | X_OK)) return bare_reason(EACCES);
+  if (mkdirat(descriptor_or_root(folder), name.c_str(), 0777) == 0 || errno == EEXIST) return Ok{};
+  return bare_reason();
+}
+
+Fallible<std::vector<std::string>> HostFiles::names_in(const Place& folder) const {
+  std::vector<std::string> names;
+  for (FolderEntry& entry : RF_TRY(list_folder(descriptor_of(folder), ".")))
+    names.push_back(std::move(entry.name));
+  return names;
+}
+
+std::string HostFiles::head_of(const Place& file) const {
+  if (file.type != FileType::file) return {};
+  const auto opened = open_at(AT_FDCWD, fd_path(descriptor_of(file)), O_RDONLY | O_NONBLOCK);
+  return opened ? current_text(opened->get()) : std::string();
+}
+
+Fallible<Fd> open_without_links(int root, const std::string& path, int flags) {
+  return checked_fd(open_direct(root, path, flags), Stage::mount, "find the mount point", path);
+}
+
+Fallible<Fd> make_folders(int root, const std::string& path, mode_t mode) {
+  auto folder = open_without_links(root, path, O_DIRECTORY);
+  if (folder || folder.error().code != ENOENT) return folder;
+  const Fd above = RF_TRY(make_folders(root, std::string(parent_path(path)), mode));
+  if (mkdirat(above.get(), std::string(last_name(path)).c_str(), mode) != 0 && errno != EEXIST)
+    return os_error(Stage::file, "make the folder", path);
+  return open_without_links(root, path, O_DIRECTORY);
+}
+
+Fallible<Fd> open_again(int root, const Place& place) {
+  return checked_fd(open_direct(root, place.path), Stage::grant, "find", place.path);
+}
+
+}  // namespace ringfence

@@ -1,0 +1,272 @@
+#include "core/os/os.hpp"
+
+#include <dirent.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+
+using std::chrono::nanoseconds;
+
+Fault os_error(Stage stage, std::string_view what, std::string_view subject, int code) {
+  std::string message = "cannot " + std::string(what);
+  if (!subject.empty()) message += ' ' + quote(subject);
+  return {stage, code, message + ": " + errno_text(code)};
+}
+
+Fallible<> checked(long returned, Stage stage, std::string_view what, std::string_view subject) {
+  if (returned < 0) return os_error(stage, what, subject);
+  return Ok{};
+}
+
+Fallible<Fd> checked_fd(long returned, Stage stage, std::string_view what,
+                        std::string_view subject) {
+  if (returned < 0) return os_error(stage, what, subject);
+  return Fd(static_cast<int>(returned));
+}
+
+Fallible<Fd> open_at(int folder, const std::string& path, int flags, mode_t mode) {
+  int fd = -1;
+  do {
+    fd = openat(folder, path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode);
+  } while (fd < 0 && errno == EINTR);
+  return checked_fd(fd, Stage::file, "open", path);
+}
+
+namespace {
+
+/// Passes each block to `take`, up to the end. It waits even if the descriptor is non-blocking.
+template <std::size_t BlockSize>
+Fallible<> read_blocks(int fd, auto take) {
+  std::array<char, BlockSize> block;  // NOLINT(*-member-init): filled by read
+  while (true) {
+    const ssize_t count = read(fd, block.data(), block.size());
+    if (count == 0) return Ok{};
+    if (count > 0) {
+      RF_CHECK(take(std::string_view(block.data(), static_cast<std::size_t>(count))));
+    } else if (errno == EAGAIN) {
+      wait_for(fd, POLLIN, std::nullopt);
+    } else if (errno != EINTR) {
+      return os_error(Stage::file, "read");
+    }
+  }
+}
+
+}  // namespace
+
+bool user_may(int file, int mode) {
+  return access(fd_path(file).c_str(), mode) == 0 || errno != EACCES;
+}
+
+Fallible<std::string> read_all(int fd, std::size_t most) {
+  std::string bytes;
+  RF_CHECK(read_blocks<4096>(fd, [&](std::string_view block) -> Fallible<> {
+    bytes += block;
+    if (bytes.size() > most)
+      return Fault{Stage::input, EFBIG,
+                   "it is over the limit of " + std::to_string(most >> 20U) + " MiB"};
+    return Ok{};
+  }));
+  return bytes;
+}
+
+Fallible<> copy_all(int from, int to) {
+  return read_blocks<65536>(from, [&](std::string_view block) { return write_all(to, block); });
+}
+
+Fallible<std::uint64_t> copy_range(int from, std::uint64_t offset, std::uint64_t size, int to) {
+  auto at = static_cast<off_t>(offset);
+  std::uint64_t copied = 0;
+  for (ssize_t count = 1; count > 0 && copied < size; copied += static_cast<std::uint64_t>(count)) {
+    count = sendfile(to, from, &at, std::min<std::uint64_t>(size - copied, 1U << 30U));
+    RF_CHECK(checked(count, Stage::file, "copy a file"));
+  }
+  return copied;
+}
+
+Fallible<std::string> read_file(int folder, const std::string& path) {
+  auto bytes = read_all(RF_TRY(open_at(folder, path, O_RDONLY)).get());
+  if (!bytes) return os_error(Stage::file, "read", path, bytes.error().code);
+  return bytes;
+}
+
+std::string current_text(int file) {
+  std::array<char, 4096> text;  // NOLINT(*-member-init): filled by pread
+  const ssize_t size = pread(file, text.data(), text.size(), 0);
+  return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+}
+
+Fallible<> write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(fd, bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(count));
+    } else if (errno == EAGAIN) {
+      wait_for(fd, POLLOUT, std::nullopt);
+    } else if (errno != EINTR) {
+      return os_error(Stage::file, "write");
+    }
+  }
+  return Ok{};
+}
+
+Fallible<> write_setting(int folder, const std::string& path, std::string_view text) {
+  const Fd file = RF_TRY(open_at(folder, path, O_WRONLY));
+  return checked(write(file.get(), text.data(), text.size()), Stage::file, "write", path);
+}
+
+Fallible<Fd> memory_file(std::string_view bytes) {
+  Fd file = RF_TRY(checked_fd(memfd_create("ringfence", MFD_CLOEXEC | MFD_ALLOW_SEALING),
+                              Stage::file, "make a file in memory"));
+  RF_CHECK(write_all(file.get(), bytes));
+  RF_CHECK(checked(lseek(file.get(), 0, SEEK_SET), Stage::file, "rewind a file in memory"));
+  RF_CHECK(checked(fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK),
+                   Stage::file, "seal a file in memory"));
+  return file;
+}
+
+Fallible<Pipe> make_pipe(int flags) {
+  std::array<int, 2> ends{};
+  RF_CHECK(checked(pipe2(ends.data(), flags | O_CLOEXEC), Stage::streams, "make a pipe"));
+  return Pipe{Fd(ends[0]), Fd(ends[1])};
+}
+
+Fallible<std::vector<FolderEntry>> list_folder(int parent, const std::string& path, int flags) {
+  const Fd folder = RF_TRY(open_at(parent, path, O_RDONLY | O_DIRECTORY | flags));
+  auto entries = list_open_folder(folder.get());
+  return entries ? std::move(entries) : os_error(Stage::file, "list", path, entries.error().code);
+}
+
+Fallible<std::vector<FolderEntry>> list_open_folder(int folder) {
+  RF_CHECK(checked(lseek(folder, 0, SEEK_SET), Stage::file, "list a folder"));
+  std::vector<FolderEntry> entries;
+  alignas(dirent64) std::array<char, 8192> block;  // NOLINT(*-member-init): filled by getdents64
+  while (true) {
+    const ssize_t size = getdents64(folder, block.data(), block.size());
+    RF_CHECK(checked(size, Stage::file, "list a folder"));
+    if (size == 0) return entries;
+    for (ssize_t at = 0; at < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(block.data() + at);
+      at += entry->d_reclen;
+      const std::string_view name = entry->d_name;
+      if (name == "." || name == "..") continue;
+      unsigned char type = entry->d_type;
+      if (struct stat status{}; type == DT_UNKNOWN) {
+        if (fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
+        type = IFTODT(status.st_mode);
+      }
+      entries.push_back({std::string(name), type});
+    }
+  }
+}
+
+std::string fd_path(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
+
+Fallible<std::string> read_link(int folder, const std::string& path) {
+  std::array<char, PATH_MAX> target;  // NOLINT(*-member-init): filled by readlinkat
+  const ssize_t length = readlinkat(folder, path.c_str(), target.data(), target.size());
+  RF_CHECK(checked(length, Stage::file, "read the link", path));
+  return std::string(target.data(), static_cast<std::size_t>(length));
+}
+
+Fallible<std::string> real_path(const std::string& path) {
+  std::array<char, PATH_MAX> real{};
+  if (realpath(path.c_str(), real.data()) == nullptr) return os_error(Stage::file, "find", path);
+  return std::string(real.data());
+}
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+std::optional<std::string> environment_variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): we never set any
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+std::vector<std::string> current_environment() {
+  std::vector<std::string> entries;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    entries.emplace_back(*entry);
+  }
+  return entries;
+}
+
+std::vector<unsigned> usable_cpus() {
+  cpu_set_t set;
+  if (sched_getaffinity(0, sizeof set, &set) != 0) return {0};
+  std::vector<unsigned> cpus;
+  for (unsigned cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+nanoseconds clock_now(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return to_duration(time);
+}
+
+nanoseconds to_duration(timespec time) {
+  return std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec);
+}
+
+timespec to_timespec(nanoseconds duration) {
+  constexpr long kBillion = 1'000'000'000;
+  const auto count = std::max(duration, nanoseconds::zero()).count();
+  return {count / kBillion, count % kBillion};
+}
+
+int wait_for(std::span<pollfd> fds, std::optional<nanoseconds> patience) {
+  const timespec limit = to_timespec(patience.value_or(nanoseconds::zero()));
+  for (pollfd& fd : fds) fd.revents = 0;
+  return std::max(ppoll(fds.data(), fds.size(), patience ? &limit : nullptr, nullptr), 0);
+}
+
+bool wait_for(int fd, short events, std::optional<nanoseconds> patience) {
+  pollfd one{fd, events, 0};
+  return wait_for({&one, 1}, patience) > 0;
+}
+
+std::vector<char*> c_strings(const std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  pointers.reserve(texts.size() + 1);
+  for (const std::string& text : texts) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+pid_t clone_process(unsigned long flags, int* pidfd) {
+#ifdef __s390__
+  return static_cast<pid_t>(syscall(SYS_clone, nullptr, flags, pidfd, nullptr, nullptr));
+#else
+  return static_cast<pid_t>(syscall(SYS_clone, flags, nullptr, pidfd, nullptr, nullptr));
+#endif
+}
+
+Fallible<Fd> open_pidfd(pid_t pid) {
+  return checked_fd(syscall(SYS_pidfd_open, pid, 0), Stage::launcher,
+                    "open a pidfd (Linux 5.4 or later is needed)");
+}
+
+bool signal_pidfd(int pidfd, int signal) {
+  return syscall(SYS_pidfd_send_signal, pidfd, signal, nullptr, 0) == 0;
+}
+
+}  // namespace ringfence

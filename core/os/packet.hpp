@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/os/fd.hpp"
+#include "core/support/fault.hpp"
+
+namespace ringfence {
+
+struct SocketPair {
+  Fd near;
+  Fd far;
+};
+/// Unix sockets that keep packets whole.
+Fallible<SocketPair> make_socket_pair();
+
+/// Sends one packet with up to 40 descriptors. Never raises SIGPIPE.
+Fallible<> send_packet(int socket, std::string_view bytes, std::span<const int> fds = {},
+                       int flags = 0);
+
+struct Packet {
+  std::string_view bytes;  ///< Empty at the end of the stream.
+  std::vector<Fd> fds;
+  bool fds_lost = false;  ///< This process had no room for them.
+};
+Fallible<Packet> receive_packet(int socket, std::span<char> buffer, int flags = 0);
+
+/// A packet of any length: a long one travels in a file in memory.
+struct Parcel {
+  std::string bytes;
+  std::vector<Fd> fds;
+};
+Fallible<> send_parcel(int socket, std::string_view bytes, std::vector<int> fds = {},
+                       int flags = 0);
+/// The code is EPIPE at the end of the stream.
+Fallible<Parcel> receive_parcel(int socket);
+
+}  // namespace ringfence

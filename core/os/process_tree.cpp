@@ -1,0 +1,228 @@
+#include "core/os/process_tree.hpp"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <set>
+#include <string>
+
+#include <dirent.h>
+
+#include "core/os/os.hpp"
+#include "core/support/text.hpp"
+
+namespace ringfence {
+namespace {
+
+struct ProcessStatus {
+  pid_t parent = 0;
+  unsigned flags = 0;
+  unsigned threads = 0;
+  bool is_runnable = false;
+  bool is_zombie = false;
+  std::string name;
+};
+
+std::string proc_folder(pid_t pid) { return "/proc/" + std::to_string(pid); }
+
+std::optional<ProcessStatus> status_of(pid_t pid, int root = AT_FDCWD) {
+  const auto text = read_file(root, proc_folder(pid).substr(root == AT_FDCWD ? 0 : 1) + "/stat");
+  if (!text) return std::nullopt;
+  // The name, in brackets, may itself hold brackets and spaces.
+  const auto fields = split(std::string_view(*text).substr(text->rfind(')') + 1), ' ');
+  if (fields.size() < 18) return std::nullopt;
+  const std::size_t name_at = text->find('(') + 1;
+  return ProcessStatus{to_number<pid_t>(fields[1]).value_or(0),
+                       to_number<unsigned>(fields[6]).value_or(0),
+                       to_number<unsigned>(fields[17]).value_or(0),
+                       fields[0] == "R",
+                       fields[0] == "Z",
+                       text->substr(name_at, text->rfind(')') - name_at)};
+}
+
+std::vector<pid_t> numbered_entries(const std::string& folder) {
+  std::vector<pid_t> pids;
+  if (const auto entries = list_folder(AT_FDCWD, folder)) {
+    for (const FolderEntry& entry : *entries) {
+      if (const auto pid = to_number<pid_t>(entry.name)) pids.push_back(*pid);
+    }
+  }
+  return pids;
+}
+
+std::vector<pid_t> children_of(pid_t parent) {
+  std::vector<pid_t> children;
+  if (access("/proc/thread-self/children", R_OK) != 0) {
+    children = numbered_entries("/proc");
+    std::erase_if(children, [&](pid_t pid) {
+      return status_of(pid).value_or(ProcessStatus{}).parent != parent;
+    });
+    return children;
+  }
+  const std::string tasks = proc_folder(parent) + "/task/";
+  for (const pid_t thread : numbered_entries(tasks)) {
+    if (const auto text = read_file(AT_FDCWD, tasks + std::to_string(thread) + "/children")) {
+      std::ranges::copy(parse_pids(*text), std::back_inserter(children));
+    }
+  }
+  return children;
+}
+
+/// The other processes of our namespace. Empty if there are too many to
+/// look through, as in a fork storm, which must not wait for that.
+std::optional<std::vector<pid_t>> few_others(int proc) {
+  constexpr off_t kFirstProcessEntry = 256;
+  alignas(dirent64) std::array<char, 1024> block;  // NOLINT(*-member-init): filled by getdents64
+  if (lseek(proc, kFirstProcessEntry, SEEK_SET) < 0) return std::nullopt;
+  const ssize_t size = getdents64(proc, block.data(), block.size());
+  std::vector<pid_t> pids;
+  for (ssize_t at = 0; at < size;) {
+    const auto* entry = reinterpret_cast<const dirent64*>(block.data() + at);
+    at += entry->d_reclen;
+    if (const auto pid = to_number<pid_t>(entry->d_name)) pids.push_back(*pid);
+  }
+  if (std::erase(pids, 1) == 0 || getdents64(proc, block.data(), block.size()) != 0)
+    return std::nullopt;
+  return pids;
+}
+
+/// Each comes after its parent.
+std::vector<pid_t> descendants() {
+  std::vector<pid_t> found{getpid()};
+  std::set<pid_t> known{getpid()};
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    for (const pid_t child : children_of(found[next])) {
+      if (known.insert(child).second) found.push_back(child);
+    }
+  }
+  found.erase(found.begin());
+  return found;
+}
+
+void signal_descendants(int signal) {
+  // List them all first: a parent that dies of the signal takes its list of children with it.
+  const std::vector<pid_t> found = descendants();
+  std::set<pid_t> known(found.begin(), found.end());
+  known.insert(getpid());
+  for (const pid_t pid : found) {
+    // The number may have passed to a stranger since, so pin the process and look again.
+    const auto pidfd = open_pidfd(pid);
+    const auto status = status_of(pid);
+    if (pidfd && status && known.contains(status->parent)) signal_pidfd(pidfd->get(), signal);
+  }
+}
+
+}  // namespace
+
+std::vector<pid_t> parse_pids(std::string_view text) {
+  std::vector<pid_t> pids;
+  for (const std::string_view line : split(text, '\n')) {
+    for (const std::string_view word : split(line, ' ')) {
+      if (const auto pid = to_number<pid_t>(word)) pids.push_back(*pid);
+    }
+  }
+  return pids;
+}
+
+bool descends(int root, pid_t pid, pid_t ancestor) {
+  while (pid != ancestor && pid > 1) {
+    const auto status = status_of(pid, root);
+    if (!status) return true;
+    pid = status->parent;
+  }
+  return pid == ancestor;
+}
+
+std::optional<pid_t> ancestor_named(pid_t pid, std::string_view name, pid_t top) {
+  constexpr int kMostTries = 8;
+  for (int tries = 0; tries < kMostTries; ++tries) {
+    auto status = status_of(pid);
+    if (!status) break;
+    pid_t child = pid;
+    while (status->parent != 0 && status->parent != top) {
+      auto above = status_of(status->parent);
+      if (!above) break;
+      child = status->parent;
+      if (above->name == name) return child;
+      status = std::move(above);
+    }
+    if (status->parent == 0 || status->parent == top) return 0;
+    // The parent has just ended, unless /proc hides it.
+    if (const auto again = status_of(child); again && again->parent == status->parent) return 0;
+  }
+  return std::nullopt;
+}
+
+void kill_child(pid_t child) {
+  // Each init leads a session, so any other group that a child is in holds only the job's own.
+  const pid_t group = getpgid(child);
+  if (group > 1 && group != getpgrp()) kill(-group, SIGKILL);
+  kill(child, SIGKILL);
+}
+
+bool is_exiting(pid_t process, int root) {
+  constexpr unsigned kExiting = 0x4;
+  constexpr unsigned kDyingOfSignal = 0x200 | 0x400;
+  const auto status = status_of(process, root);
+  if (!status) return false;
+  // A first thread may exit on its own while the others run on.
+  return (status->flags & kDyingOfSignal) != 0 ||
+         ((status->flags & kExiting) != 0 && status->threads == 1);
+}
+
+bool is_runnable(int pidfd) {
+  const auto info = read_file(AT_FDCWD, "/proc/self/fdinfo/" + std::to_string(pidfd));
+  if (!info) return true;
+  for (const std::string_view line : split(*info, '\n')) {
+    if (!line.starts_with("Pid:")) continue;
+    const auto status = status_of(to_number<pid_t>(trim(line.substr(4))).value_or(0));
+    return !status || status->is_runnable;
+  }
+  return true;
+}
+
+// Only PID 1 of a namespace that we made may signal "every process".
+ProcessTree::ProcessTree(int own_proc) : is_init_(own_proc >= 0 && getpid() == 1), proc_(own_proc) {
+  if (!is_init_) children_.reset(open("/proc/thread-self/children", O_RDONLY | O_CLOEXEC));
+}
+
+std::vector<pid_t> ProcessTree::children() const {
+  if (!children_ || lseek(children_.get(), 0, SEEK_SET) != 0) return children_of(getpid());
+  const auto text = read_all(children_.get());
+  return text ? parse_pids(*text) : children_of(getpid());
+}
+
+std::vector<pid_t> ProcessTree::living() {
+  std::vector<pid_t> pids = descendants();
+  std::erase_if(pids, [](pid_t pid) {
+    const auto status = status_of(pid);
+    return !status || (status->is_zombie && status->threads <= 1);
+  });
+  return pids;
+}
+
+void ProcessTree::signal_all(std::initializer_list<int> signals, pid_t group) const {
+  if (!is_init_) return void(std::ranges::for_each(signals, signal_descendants));
+  const auto send = [&](pid_t whom) {
+    for (const int signal : signals) kill(whom, signal);
+  };
+  // To signal every process, the kernel goes through all those of the machine.
+  const auto others = few_others(proc_);
+  const auto is_outside = [&](pid_t pid) { return getpgid(pid) != group; };
+  if (!others || std::ranges::any_of(*others, is_outside)) return send(-1);
+  send(-group);
+  // One may have left the group just then.
+  for (const pid_t pid : *others) {
+    if (is_outside(pid)) send(pid);
+  }
+}
+
+void ProcessTree::kill_all(pid_t group) const {
+  if (is_init_) {
+    signal_all({SIGKILL}, group);
+  } else {
+    std::ranges::for_each(children(), kill_child);
+  }
+}
+
+}  // namespace ringfence

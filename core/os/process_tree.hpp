@@ -1,0 +1,52 @@
+// Reaches every process beneath this one.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/types.h>
+
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "core/os/fd.hpp"
+
+namespace ringfence {
+
+/// How an init shows among the processes. No job can change that.
+inline constexpr const char* kInitName = "ringfence-init";
+
+/// The nearest of that name, or 0; also if `top` comes first. Empty if the process is gone, or its
+/// ancestors keep changing.
+std::optional<pid_t> ancestor_named(pid_t pid, std::string_view name, pid_t top = 0);
+std::vector<pid_t> parse_pids(std::string_view text);
+/// Whether `pid` is `ancestor`, lies beneath it, or is gone. `root` is where /proc is found.
+bool descends(int root, pid_t pid, pid_t ancestor);
+/// Kills a child, and its process group with it, so that a forking loop cannot keep ahead.
+void kill_child(pid_t child);
+/// Whether a process has begun to exit, though it cannot be reaped yet. `root` holds its /proc.
+bool is_exiting(pid_t process, int root = AT_FDCWD);
+/// False only if the process is known to be asleep or stopped.
+bool is_runnable(int pidfd);
+
+/// All descendants of this process, which is PID 1 of their namespace or else a subreaper.
+class ProcessTree {
+ public:
+  /// `own_proc` is an open /proc of its own namespace that hides nothing, or -1 without one.
+  explicit ProcessTree(int own_proc);
+
+  std::vector<pid_t> children() const;
+  /// Those that have not ended.
+  static std::vector<pid_t> living();
+  /// `group` is the process group in which most of them are.
+  void signal_all(std::initializer_list<int> signals, pid_t group) const;
+  /// Without a namespace this reaches one generation: call it again after each child's end.
+  void kill_all(pid_t group) const;
+
+ private:
+  bool is_init_;
+  int proc_;
+  Fd children_;  // Open from the start, since an unconfined job can lower our limit on descriptors.
+};
+
+}  // namespace ringfence

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string_view>
+#include "core/support/path.hpp"
+#include "core/support/shell_words.hpp"
+
+namespace ringfence {
+
+/// Whether a file or folder of this name is for passwords, tokens or keys.
+inline bool names_credentials(std::string_view name) {
+  return name.starts_with("credentials") ||
+         is_among(name,
+                  ".condarc condarc .mambarc .npmrc npmrc .netrc .env .pypirc pip.conf "
+                  ".git-credentials .ssh .gnupg .aws .kube");
+}
+
+/// Whether a path lies where the user's keys and passwords do.
+inline bool is_among_secrets(std::string_view path, std::string_view home) {
+  if (home.empty() || !is_beneath(path, home)) return false;
+  while (parent_path(path).size() > home.size()) path = parent_path(path);
+  return is_among(last_name(path), ".ssh .gnupg .aws .kube .netrc .git-credentials .pypirc");
+}
+
+/// Whether a folder holds so much, or so much that is private, that only its user should grant it.
+inline bool is_too_much_to_offer(std::string_view folder, std::string_view home) {
+  if (is_within(home, folder) || is_among_secrets(folder, home)) return true;
+  if (parent_path(folder) == home)
+    return is_among(last_name(folder), ".config .local .cargo .docker");
+  if (parent_path(parent_path(folder)) == home && folder.ends_with("/.local/share")) return true;
+  return parent_path(folder) == "/home" ||
+         is_among(folder,
+                  "/ /home /root /tmp /etc /usr /dev /dev/shm /run /var /var/tmp /var/run /var/lib "
+                  "/sys /proc");
+}
+
+}  // namespace ringfence

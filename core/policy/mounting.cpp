@@ -1,0 +1,135 @@
+// The keys that show a path under another name: `root` and `mount`.
+#include <algorithm>
+#include <cerrno>
+
+#include "core/policy/base_views.hpp"
+#include "core/policy/draft.hpp"
+#include "core/support/path.hpp"
+#include "core/support/shell_words.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+/// Its names are mounted one by one, so that the job's own can lie beside them.
+Fallible<> place_names_of(ViewDraft& draft, const Place& folder, const std::string& at) {
+  const FileSystem& files = draft.around.files;
+  for (const std::string& name : RF_TRY(files.names_in(folder))) {
+    const std::string path = join_path(at, name);
+    if (is_among(path, "/proc /sys /dev") || draft.base().covering(path) != nullptr ||
+        draft.view.entries.contains(path))
+      continue;
+    Place piece = RF_TRY(files.find_in(&folder, name));
+    if (draft.base().has_within(path)) {
+      if (piece.is_folder()) RF_CHECK(place_names_of(draft, piece, path));
+      continue;
+    }
+    draft.view.links.erase(path);
+    if (piece.type == FileType::link) {
+      draft.view.own_base->links[path] = RF_TRY(files.target_of(piece));
+      continue;
+    }
+    piece.held.reset();
+    draft.moved.emplace(piece.path, path);
+    draft.view.entries[path] = {EntryKind::host, std::move(piece), path, Access::read,
+                                Origin::root};
+  }
+  return Ok{};
+}
+
+Fallible<> place_root(ViewDraft& draft) {
+  const Place root = RF_TRY(find_place(draft.wary(), draft.job.root));
+  if (!root.is_folder())
+    return Fault{Stage::grant, ENOTDIR, "it is no folder; unpack the image into one"};
+  if (root.path == "/")
+    return Fault{Stage::grant, EINVAL, "it is the host's own; use --read / for that"};
+  draft.view.own_base = without_system(draft.around.base);
+  return place_names_of(draft, root, "/");
+}
+
+Fallible<Place> find_source(const ViewDraft& draft, const Mount& mount) {
+  auto source = find_place(draft.wary(), mount.from);
+  if (!source) {
+    Fault error = source.error();
+    if (error.code == ENOENT) error.message += "; FROM must exist on the host";
+    return error;
+  }
+  if (source->path == "/" || is_within(source->path, "/proc"))
+    return Fault{Stage::grant, EINVAL,
+                 "it would show the host's /proc; mount the folders that the job needs"};
+  if (mount.access == MountAccess::overlay && !source->is_folder())
+    return Fault{Stage::grant, ENOTDIR,
+                 "only a folder can have an overlay; mount the one that holds it"};
+  return source;
+}
+
+Fallible<> place_mount(ViewDraft& draft, const Mount& mount) {
+  ViewEntry entry{EntryKind::scratch, {}, mount.to, Access::write, Origin::mount};
+  if (mount.access != MountAccess::scratch) {
+    entry.source = RF_TRY(find_source(draft, mount));
+    entry.kind = mount.access == MountAccess::overlay ? EntryKind::overlay : EntryKind::host;
+    if (mount.access != MountAccess::write) entry.access = Access::read;
+  }
+  if (entry.is_writable()) {
+    draft.view.untrusted.push_back(entry.source.path);
+    RF_CHECK(draft.around.history.add(entry.source.path));
+  }
+  if (entry.kind != EntryKind::host) draft.ask_for_own_tree();
+  RF_CHECK(draft.settle(std::move(entry)));
+  return Ok{};
+}
+
+/// The way to a grant may now lead through a mount or the root, and through their symlinks.
+Fallible<> settle_grants(ViewDraft& draft, const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    auto node = draft.view.entries.extract(path);
+    const auto settled = draft.settle(std::move(node.mapped()));
+    if (!settled) return within("cannot grant " + quote(path), settled.error());
+  }
+  return Ok{};
+}
+
+}  // namespace
+
+Fallible<> place_mounts(ViewDraft& draft) {
+  if (draft.job.root.empty() && draft.job.mount.empty()) return Ok{};
+  std::vector<std::string> grants;
+  for (const auto& [path, entry] : draft.view.entries) grants.push_back(path);
+  if (const auto placed = draft.job.root.empty() ? Ok{} : place_root(draft); !placed)
+    return within("cannot use " + quote(draft.job.root) + " as the root", placed.error());
+
+  std::multimap<std::string, const Mount*> outermost_first;
+  for (const Mount& mount : draft.job.mount) outermost_first.emplace(normal_path(mount.to), &mount);
+  for (const auto& [path, mount] : outermost_first) {
+    if (const auto placed = place_mount(draft, *mount); !placed) {
+      const std::string what = mount->from.empty() ? "scratch space" : quote(mount->from);
+      return within("cannot mount " + what + " at " + quote(mount->to), placed.error());
+    }
+  }
+  return settle_grants(draft, grants);
+}
+
+void list_mount_points(ViewDraft& draft) {
+  if (!draft.is_rearranged()) return;
+  std::map<std::string, PathInGrant> points;
+  CoverCache covers(draft.view);
+  for (const auto& [path, entry] : draft.view.entries) {
+    const ViewEntry* above = covers.above(path);
+    if (above == nullptr || above->kind != EntryKind::host || above->origin == Origin::root)
+      continue;
+    const std::string point = above->host_path_of(path);
+    if (point == entry.source.path) continue;
+    const std::string grant = above->is_writable() ? above->source.path : "";
+    bool is_folder = entry.is_scratch() || entry.source.is_folder();
+    for (std::string_view step = point; is_beneath(step, above->source.path);
+         step = parent_path(step)) {
+      PathInGrant& known = points[std::string(step)];
+      if (known.grant.empty()) known = {std::string(step), grant, is_folder};
+      is_folder = true;
+    }
+  }
+  for (auto& [path, point] : points) draft.view.mount_points.push_back(std::move(point));
+}
+
+}  // namespace ringfence

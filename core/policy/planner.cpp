@@ -1,0 +1,60 @@
+#include "core/policy/planner.hpp"
+
+#include <cerrno>
+
+#include "core/job/keys.hpp"
+#include "core/policy/draft.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+Fallible<> check_jail_has_keys(const Job& job, Jail jail) {
+  static const Job kUnset;
+  std::string_view lacking;
+  for_each_key([&](const auto& key) {
+    if (key.traits.needs_namespaces && job.*key.member != kUnset.*key.member)
+      lacking = key.option.key;
+  });
+  if (lacking.empty()) return Ok{};
+  return cannot_enforce(lacking, jail);
+}
+
+}  // namespace
+
+Fault cannot_enforce(std::string_view what, Jail jail) {
+  return {Stage::jail, ENOTSUP,
+          std::string(what) + " cannot be enforced with --jail " +
+              (jail == Jail::none ? "none" : "landlock") + "; drop it, or use --jail namespace"};
+}
+
+Fallible<View> plan_view(const Surroundings& around, const Launch& launch) {
+  const bool has_mounts = around.jail == Jail::namespaces;
+  if (!has_mounts) RF_CHECK(check_jail_has_keys(launch.job, around.jail));
+  ViewDraft draft(around, launch);
+  RF_CHECK(grant_writes(draft));
+  // Early, since a folder that is made for an output may be granted or mounted too.
+  RF_CHECK(find_outputs(draft));
+  RF_CHECK(grant_reads(draft));
+  RF_CHECK(place_mounts(draft));
+  RF_CHECK(choose_start(draft));
+  RF_CHECK(grant_tools(draft));
+  RF_CHECK(place_files(draft));
+  // Failing waits until the output files are emptied, as they are for any other attempt.
+  draft.view.program = choose_program(draft);
+  if (launch.job.net == Network::host) RF_CHECK(grant_network_files(draft));
+  if (has_mounts) keep_directory_alias(draft);
+  RF_CHECK(check_outputs(draft));
+  drop_repeats(draft);
+  RF_CHECK(withhold_all(draft));
+  RF_CHECK(find_collected(draft));
+  RF_CHECK(add_staging(draft));
+  settle_closed_start(draft);
+  link_grants_from_home(draft);
+  write_files_in_scratch(draft);
+  list_mount_points(draft);
+  if (has_mounts) choose_tree(draft);
+  return draft.finish();
+}
+
+}  // namespace ringfence

@@ -1,0 +1,84 @@
+#include "core/policy/program.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+
+namespace ringfence {
+namespace {
+
+std::vector<std::string> candidates(const Launch& launch, std::string_view name,
+                                    const std::string& cwd) {
+  if (name.find('/') != std::string_view::npos) {
+    while (name.starts_with("./"))
+      name.remove_prefix(std::min(name.find_first_not_of('/', 1), name.size()));
+    return {join_path(cwd, name)};
+  }
+  std::vector<std::string> paths;
+  const std::string folders = std::string(search_path(launch)) + ':';
+  // An empty entry means the working directory.
+  for (std::size_t at = 0; at < folders.size(); at = folders.find(':', at) + 1) {
+    paths.push_back(
+        join_path(join_path(cwd, folders.substr(at, folders.find(':', at) - at)), name));
+  }
+  return paths;
+}
+
+/// Whether the job could follow this path to a program without any further grant.
+bool leads_to_program(const FileSystem& files, const std::string& path, const Sight& sight) {
+  const auto place = find_place({files}, path);
+  return place && place->executable && sight.is_visible(place->path) &&
+         std::ranges::all_of(place->links,
+                             [&](const auto& link) { return sight.is_visible(link.first); });
+}
+
+}  // namespace
+
+std::string_view search_path(const Launch& launch) {
+  return variable_of(launch, "PATH").value_or("/usr/local/bin:/usr/bin:/bin");
+}
+
+std::string program_on_host(const FileSystem& files, const Launch& launch, std::string_view name) {
+  for (const std::string& path : candidates(launch, name, launch.job.cwd)) {
+    const auto place = find_place({files}, path);
+    if (place && place->executable && place->type == FileType::file) return normal_path(path);
+  }
+  return {};
+}
+
+Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
+                               const Sight& sight) {
+  const std::string& name = launch.job.argv[0];
+  const bool searched = name.find('/') == std::string::npos;
+  std::optional<Program> not_executable;
+  int code = ENOENT;
+  for (std::string& path : candidates(launch, name, cwd)) {
+    auto in_view = sight.find_in_view ? sight.find_in_view(path) : std::nullopt;
+    auto place = in_view ? std::move(*in_view) : find_place(lookup, path);
+    if (!place) {
+      const int failure = place.error().code;
+      if (place.error().scope == Scope::host) return place.error();
+      // Such a symlink earns no grant, but may still lead somewhere within the sandbox.
+      const bool distrusted = !in_view && (failure == ELOOP || failure == EXDEV);
+      if (distrusted && (!searched || leads_to_program(lookup.files, path, sight))) {
+        return Program{std::move(path), {}};
+      }
+      if (!searched) code = failure;
+    } else if ((sight.grants_program || sight.is_visible(place->path)) &&
+               !(searched && place->is_folder())) {
+      if (place->executable) return Program{std::move(path), std::move(*place)};
+      if (!not_executable) not_executable = Program{std::move(path), std::move(*place)};
+    }
+  }
+  if (not_executable) return std::move(*not_executable);
+  if (!searched)
+    return Fault{Stage::exec, code, "cannot run " + quote(name) + ": " + errno_text(code)};
+  const bool is_line = name.find(' ') != std::string::npos;
+  return Fault{Stage::exec, ENOENT,
+               "cannot run " + quote(name) + ": not found on PATH" +
+                   (is_line ? "; give each word apart, or run the line with sh -c" : "")};
+}
+
+}  // namespace ringfence

@@ -1,0 +1,108 @@
+#include "core/policy/view_files.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "core/support/path.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+/// For what exists only in the view.
+constexpr FileIdentity kPlanned{1, 1};
+constexpr FileIdentity kOnTheWay{1, 2};
+
+Fault reason_only(int code) { return {Stage::grant, code, errno_text(code)}; }
+
+}  // namespace
+
+Fallible<Place> ViewFiles::find(const std::string& path) {
+  is_placing_ = false;
+  return find_place({*this}, path);
+}
+
+Fallible<Place> ViewFiles::place_for(const std::string& path) {
+  is_placing_ = true;
+  return find_place({*this}, path);
+}
+
+bool ViewFiles::is_held_by_an_entry(const Place& place) { return place.identity == kPlanned; }
+
+Fallible<Place> ViewFiles::on_host(const FileSystem& host, const std::string& path) {
+  const Place folder = RF_TRY(host.find_direct(std::string(parent_path(path))));
+  return host.find_in(&folder, std::string(last_name(path)));
+}
+
+bool ViewFiles::is_as_on_host(const std::string& path) const {
+  const ViewEntry* cover = draft_.covering(path);
+  if (cover == nullptr || cover->destination == path || !draft_.job.root.empty()) return false;
+  for (; cover != nullptr; cover = draft_.view.covering(parent_path(cover->destination))) {
+    if (!cover->shows_host() || cover->source.path != cover->destination) return false;
+  }
+  return true;
+}
+
+Fallible<Place> ViewFiles::find_direct(const std::string& path) const {
+  if (normal_path(path) == path && is_as_on_host(path)) {
+    if (const auto found = draft_.around.files.find_direct(path))
+      return Place{path, kPlanned, found->type, found->executable};
+  }
+  // Failing so makes a look-up go one name at a time.
+  return reason_only(ELOOP);
+}
+
+Fallible<> ViewFiles::make_folder(const Place* /*folder*/, const std::string& /*name*/) const {
+  return reason_only(EROFS);
+}
+
+Fallible<std::vector<std::string>> ViewFiles::names_in(const Place& /*folder*/) const {
+  return reason_only(ENOTSUP);
+}
+
+Fallible<Place> ViewFiles::through_entry(const std::string& path) const {
+  const ViewEntry* cover = draft_.covering(path);
+  if (cover != nullptr && cover->destination == path) {
+    const bool is_own_folder = cover->is_scratch() || cover->kind == EntryKind::terminals;
+    return Place{path, kPlanned, is_own_folder ? FileType::folder : cover->source.type,
+                 cover->source.executable};
+  }
+  if (cover == nullptr || !cover->shows_host()) return reason_only(ENOENT);
+  const Place found = RF_TRY(on_host(draft_.around.files, cover->host_path_of(path)));
+  return Place{path, kPlanned, found.type, found.executable};
+}
+
+const std::string* ViewFiles::own_link(const std::string& path) const {
+  for (const Links* links : {&draft_.base().links, &draft_.view.links}) {
+    if (const auto found = links->find(path); found != links->end()) return &found->second;
+  }
+  return nullptr;
+}
+
+bool ViewFiles::holds_anything(const std::string& path) const {
+  return draft_.base().has_within(path) || has_beneath(draft_.view.entries, path) ||
+         has_beneath(draft_.view.links, path);
+}
+
+Fallible<Place> ViewFiles::find_in(const Place* folder, const std::string& name) const {
+  if (folder != nullptr && !folder->is_folder()) return reason_only(ENOTDIR);
+  const std::string path = normal_path(join_path(folder != nullptr ? folder->path : "/", name));
+  auto place = through_entry(path);
+  if (place || place.error().code != ENOENT) return place;
+  if (own_link(path) != nullptr) return Place{path, kPlanned, FileType::link};
+  if (holds_anything(path)) return Place{path, kOnTheWay, FileType::folder};
+  if (is_placing_) return Place{path, {}, FileType::folder};
+  return place;
+}
+
+Fallible<std::string> ViewFiles::target_of(const Place& link) const {
+  if (!through_entry(link.path)) {
+    const std::string* target = own_link(link.path);
+    return target != nullptr ? Fallible<std::string>(*target) : reason_only(ENOENT);
+  }
+  const std::string host_path = draft_.covering(link.path)->host_path_of(link.path);
+  if (is_placing_) RF_CHECK(draft_.wary().check_link(host_path));
+  return draft_.around.files.target_of(RF_TRY(on_host(draft_.around.files, host_path)));
+}
+
+}  // namespace ringfence

@@ -1,0 +1,172 @@
+// `hide`, and the files that the supervisor protects.
+#include <algorithm>
+#include <cerrno>
+
+#include "core/policy/draft.hpp"
+#include "core/policy/view_files.hpp"
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+/// One job could close a folder to us, and the next open it again. Landlock lets any `chmod` by.
+bool job_could_open_way_to(const ViewDraft& draft, const std::string& path) {
+  const auto gate = last_place_on(draft.trusting(), path);
+  return gate && ((draft.around.jail == Jail::landlock && gate->is_ours) ||
+                  draft.wary().untrusted_above(join_path(gate->path, "inside")));
+}
+
+/// Whether a name in the missing part of a path is one that a shell would have expanded.
+bool was_meant_for_a_shell(const ViewDraft& draft, std::string_view path) {
+  for (; path != "/"; path = parent_path(path)) {
+    const std::string_view name = last_name(path);
+    if (name.find_first_of("~$") == 0 || name.find_first_of("*?") != std::string_view::npos)
+      return !find_place(draft.trusting(), std::string(path));
+  }
+  return false;
+}
+
+/// Empty if there is nothing to withhold.
+Fallible<std::optional<Place>> find_to_withhold(const ViewDraft& draft, const std::string& named,
+                                                EntryKind kind) {
+  // A job could remove a link that it can write, and so uncover the target for the next.
+  auto place = find_place(kind == EntryKind::hidden ? draft.wary() : draft.trusting(), named);
+  if (place) {
+    place->held.reset();
+    // A mask keeps a job from putting a socket of its own in the server's place.
+    const bool is_socket = place->type == FileType::other && draft.around.jail == Jail::namespaces;
+    const bool is_wanted = kind == EntryKind::hidden || place->type == FileType::file || is_socket;
+    return is_wanted ? std::optional(std::move(*place)) : std::nullopt;
+  }
+  const int code = place.error().code;
+  if (code == EACCES && job_could_open_way_to(draft, named)) {
+    return Fault{Stage::grant, EACCES,
+                 "cannot hide " + quote(named) +
+                     ": a folder above it is closed, and a job could open it; chmod u+x that"};
+  }
+  if (code == ENOENT && kind == EntryKind::hidden && was_meant_for_a_shell(draft, named)) {
+    return Fault{Stage::grant, ENOENT,
+                 "cannot hide " + quote(named) +
+                     ": there is no such path, and ~, variables and patterns are not expanded; "
+                     "name each path in full"};
+  }
+  if (code == ENOENT || code == ENOTDIR || code == EACCES ||
+      (kind == EntryKind::guarded && place.error().scope != Scope::host)) {
+    return std::optional<Place>();
+  }
+  return within("cannot hide " + quote(named), place.error());
+}
+
+Fault hidden_by(const ViewEntry& entry, const std::string& named) {
+  const bool is_write_grant = entry.origin == Origin::grant && entry.is_writable();
+  return {Stage::grant, EACCES,
+          (is_write_grant ? "cannot grant writing to " + quote(entry.source.path)
+                          : "cannot give the job " + describe_entry(entry)) +
+              ": it is hidden by " + quote(named) + "; drop one of the two"};
+}
+
+/// A read grant gives way. Whatever else was asked for is never dropped.
+bool gives_way(const ViewEntry& entry) {
+  return entry.is_withheld() || (entry.origin == Origin::grant && !entry.takes_writes());
+}
+
+Fallible<> drop_moved_sources(ViewDraft& draft, const std::string& path, const std::string& named) {
+  for (auto each = draft.moved.lower_bound(path);
+       each != draft.moved.end() && each->first.starts_with(path); ++each) {
+    const auto found = draft.view.entries.find(each->second);
+    if (found == draft.view.entries.end() || !is_within(found->second.source.path, path)) continue;
+    const ViewEntry& entry = found->second;
+    if (!gives_way(entry) && (entry.origin != Origin::root || entry.source.path != path))
+      return hidden_by(entry, named);
+    draft.view.entries.erase(found);
+  }
+  return Ok{};
+}
+
+/// Under a host name, a mount or the root may have something that is not the host's.
+enum class Clear : std::uint8_t { hosts_own, all };
+
+Fallible<> clear_place(ViewDraft& draft, const std::string& path, const std::string& named,
+                       Clear clear) {
+  View& view = draft.view;
+  for (auto entry = view.entries.lower_bound(path);
+       entry != view.entries.end() && entry->first.starts_with(path);) {
+    const bool is_inside = is_within(entry->first, path) &&
+                           (clear == Clear::all || entry->second.source.path == entry->first);
+    if (is_inside && !gives_way(entry->second)) return hidden_by(entry->second, named);
+    entry = is_inside ? view.entries.erase(entry) : std::next(entry);
+  }
+  view.links.erase(path);
+  const auto links_inside = range_beneath(view.links, path);
+  view.links.erase(links_inside.begin(), links_inside.end());
+  const bool is_gone = clear == Clear::all || view.covering(view.start) == nullptr;
+  if (is_within(view.start, path) && is_gone && draft.around.jail != Jail::none) view.start.clear();
+  return Ok{};
+}
+
+/// Renaming a folder would carry what is withheld in it to a name that the next job can see.
+/// A mount point cannot be renamed.
+Fallible<> pin_folders(ViewDraft& draft, const Showing& showing) {
+  const ViewEntry& above = *showing.through;
+  if (!above.is_writable() || draft.around.jail != Jail::namespaces) return Ok{};
+  for (auto path = parent_path(showing.destination); path != above.destination;
+       path = parent_path(path)) {
+    Place folder = RF_TRY(find_place(draft.wary(), above.host_path_of(path)));
+    RF_CHECK(draft.settle(
+        {EntryKind::host, std::move(folder), std::string(path), above.access, above.origin}));
+  }
+  return Ok{};
+}
+
+Fallible<> withhold(ViewDraft& draft, const std::string& named, EntryKind kind) {
+  const auto place = RF_TRY(find_to_withhold(draft, named, kind));
+  if (!place) return Ok{};
+  const std::string& path = place->path;
+  if (is_within(path, "/proc") || draft.base().has_within(EntryKind::device, path))
+    return Fault{Stage::grant, EINVAL, "cannot hide " + quote(named) + ": every job has it"};
+  const auto beneath = draft.outputs.lower_bound(path + '/');
+  if (member_at_or_above(draft.outputs, path) != nullptr ||
+      (beneath != draft.outputs.end() && is_within(*beneath, path)))
+    return clash(path, "produced", kind == EntryKind::hidden ? "hidden" : "where the results are");
+  RF_CHECK(drop_moved_sources(draft, path, named));
+  RF_CHECK(clear_place(draft, path, named, Clear::hosts_own));
+  if (draft.view.covering(path) == nullptr && draft.base().has_within(EntryKind::host, path))
+    draft.view.entries.emplace(path, ViewEntry{kind, *place, path, Access::none});
+  for (const Showing& showing : draft.showings_of(path)) {
+    RF_CHECK(clear_place(draft, showing.destination, named, Clear::all));
+    draft.view.entries.emplace(showing.destination,
+                               ViewEntry{kind, *place, showing.destination, Access::none});
+    RF_CHECK(pin_folders(draft, showing));
+  }
+  return Ok{};
+}
+
+/// A path to hide may be the job's name for something, as well as the host's.
+Fallible<> withhold_by_view_name(ViewDraft& draft, const std::string& named) {
+  const auto place = ViewFiles(draft).find(named);
+  const ViewEntry* cover = place ? draft.view.covering(place->path) : nullptr;
+  if (cover == nullptr || !cover->shows_host() || cover->source.path == cover->destination)
+    return Ok{};
+  if (const auto safe = ViewFiles(draft).place_for(named); !safe)
+    return within("cannot hide " + quote(named), safe.error());
+  return withhold(draft, cover->host_path_of(place->path), EntryKind::hidden);
+}
+
+}  // namespace
+
+Fallible<> withhold_all(ViewDraft& draft) {
+  for (const std::string& path : draft.job.hide) {
+    RF_CHECK(withhold(draft, path, EntryKind::hidden));
+    if (!draft.moved.empty()) RF_CHECK(withhold_by_view_name(draft, path));
+  }
+  for (const std::string& path : draft.around.protect)
+    RF_CHECK(withhold(draft, path, EntryKind::guarded));
+  const std::string own(draft.around.private_folder);
+  if (!own.empty() && (!draft.showings_of(own).empty() || has_beneath(draft.view.entries, own)))
+    RF_CHECK(withhold(draft, own, EntryKind::hidden));
+  return Ok{};
+}
+
+}  // namespace ringfence

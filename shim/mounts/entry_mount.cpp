@@ -1,0 +1,163 @@
+#include "shim/mounts/entry_mount.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "core/os/host_files.hpp"
+#include "core/os/os.hpp"
+#include "core/support/hash_set.hpp"
+#include "core/support/path.hpp"
+#include "core/support/try.hpp"
+#include "shim/mounts/mounts.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr const char* kMaskFolder = "mask-folder";
+constexpr const char* kMaskFile = "mask-file";
+constexpr MountRights kDeviceRights{.execute = false, .devices = true};
+
+Fallible<Fd> copy_source(const Place& source, int host_root, MountRights rights) {
+  return clone_tree(RF_TRY(open_again(host_root, source)).get(), "", rights);
+}
+
+/// With the flags that `bind_inputs` gives, so that a job cannot tell which way it was mounted.
+Fallible<Fd> copy_input(const Place& source, int host_root) {
+  auto copy = copy_source(source, host_root, kInputRights);
+  return copy || copy.error().code != EINVAL ? std::move(copy) : copy_source(source, host_root, {});
+}
+
+int set_mode_of_parent(int folder, const std::string& path, mode_t mode) {
+  return fchmodat(folder, (path.substr(0, path.rfind('/') + 1) + '.').c_str(), mode, 0);
+}
+
+Fallible<Fd> new_terminals() {
+  Fd terminals = RF_TRY(new_mount("devpts", {{"ptmxmode", "666"}, {"mode", "600"}}));
+  RF_CHECK(restrict_mount(terminals.get(), kDeviceRights));
+  return terminals;
+}
+
+}  // namespace
+
+Fallible<Fd> new_holder() { return new_mount("tmpfs", {{"mode", "755"}}); }
+
+Fallible<Fd> new_scratch(std::uint64_t size, const char* mode) {
+  // Empty files take kernel memory that the size does not count.
+  const std::uint64_t inodes = std::clamp<std::uint64_t>(size / 1024, 16384, 1U << 30U);
+  return new_mount(
+      "tmpfs",
+      {{"size", std::to_string(size)}, {"nr_inodes", std::to_string(inodes)}, {"mode", mode}});
+}
+
+std::string closer_of(const View& view) { return join_path(view.start, ".ringfence-closed"); }
+
+Node mount_point_for(const ViewEntry& entry) {
+  const bool is_folder =
+      entry.is_scratch() || entry.kind == EntryKind::terminals || entry.source.is_folder();
+  return {is_folder ? Node::Type::folder : Node::Type::file, {}};
+}
+
+Fallible<> make_node(int folder, const std::string& path, const Node& node) {
+  int made = 0;
+  if (node.type == Node::Type::link) {
+    made = symlinkat(node.target.c_str(), folder, path.c_str());
+  } else if (node.type == Node::Type::file) {
+    made = mknodat(folder, path.c_str(), S_IFREG | 0644, 0);
+  } else {
+    made = mkdirat(folder, path.c_str(), 0755);
+  }
+  if (made == 0 && node.type == Node::Type::closer) made = set_mode_of_parent(folder, path, 0111);
+  return checked(made, Stage::mount, "make the mount point", path);
+}
+
+Fallible<> NodeMaker::make(const std::string& path, const Node& node) {
+  if (node.type != Node::Type::file) return make_node(top_, path, node);
+  const std::size_t name = path.rfind('/') + 1;
+  if (file_.rfind('/') + 1 != name || file_.compare(0, name, path, 0, name) != 0) {
+    folder_.reset();
+  } else if (!folder_ && name > 0) {
+    folder_ = RF_TRY(open_at(top_, path.substr(0, name), O_PATH | O_DIRECTORY));
+  }
+  const int from = folder_ ? folder_.get() : top_;
+  const std::size_t skipped = folder_ ? name : 0;
+  if (file_.empty() || linkat(from, &file_[skipped], from, &path[skipped], 0) != 0)
+    RF_CHECK(make_node(top_, path, node));
+  file_ = path;
+  return Ok{};
+}
+
+Fallible<> change_nodes(int folder, const std::string& base, Nodes& present, Nodes wanted) {
+  const auto is_in = [](const Nodes& nodes, const auto& entry) {
+    const auto found = nodes.find(entry.first);
+    return found != nodes.end() && found->second == entry.second;
+  };
+  const auto from_base = [&](const std::string& path) { return moved_path(path, base, "."); };
+  for (auto entry = present.rbegin(); entry != present.rend(); ++entry) {
+    if (is_in(wanted, *entry)) continue;
+    const Node::Type type = entry->second.type;
+    const int flags = type == Node::Type::folder || type == Node::Type::closer ? AT_REMOVEDIR : 0;
+    if (type == Node::Type::closer)
+      RF_CHECK(checked(set_mode_of_parent(folder, from_base(entry->first), 0755), Stage::mount,
+                       "open the folder of", entry->first));
+    RF_CHECK(checked(unlinkat(folder, from_base(entry->first).c_str(), flags), Stage::mount,
+                     "remove the mount point", entry->first));
+  }
+  NodeMaker maker(folder);
+  for (const auto& entry : wanted) {
+    if (!is_in(present, entry)) RF_CHECK(maker.make(from_base(entry.first), entry.second));
+  }
+  present = std::move(wanted);
+  return Ok{};
+}
+
+bool is_input_file(const ViewEntry& entry) {
+  return entry.kind == EntryKind::host && entry.access == Access::read &&
+         entry.source.type == FileType::file && !is_within(entry.source.path, "/dev");
+}
+
+bool is_from_host(const ViewEntry& entry) {
+  return entry.shows_host() || entry.kind == EntryKind::device || entry.kind == EntryKind::staging;
+}
+
+Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply) {
+  if (is_input_file(entry)) return copy_input(entry.source, supply.host_root);
+  switch (entry.kind) {
+    case EntryKind::host:
+    case EntryKind::overlay:
+    case EntryKind::staging:
+      return copy_source(entry.source, supply.host_root,
+                         {.write = entry.is_writable(),
+                          .execute = entry.access != Access::write_no_exec,
+                          .devices = entry.opens_devices()});
+    case EntryKind::device:
+      return copy_source(entry.source, supply.host_root, kDeviceRights);
+    case EntryKind::terminals:
+      return new_terminals();
+    case EntryKind::scratch:
+      return new_scratch(supply.scratch_size, "1777");
+    case EntryKind::home:
+      return new_scratch(supply.scratch_size, "700");
+    case EntryKind::given:
+      return clone_tree(supply.given_files, given_file_name(entry.destination), {});
+    case EntryKind::restated:
+      // It may be a symlink.
+      return clone_tree(
+          RF_TRY(open_at(supply.masks, from_root(entry.source.path), O_PATH | O_NOFOLLOW)).get(),
+          "", {.execute = false});
+    case EntryKind::hidden:
+    case EntryKind::guarded:
+      break;
+  }
+  return clone_tree(supply.masks, entry.source.is_folder() ? kMaskFolder : kMaskFile,
+                    {.execute = false});
+}
+
+std::string given_file_name(const std::string& destination) { return hash_text_wide(destination); }
+
+Fallible<> make_masks(int folder) {
+  RF_CHECK(checked(mkdirat(folder, kMaskFolder, 0), Stage::mount, "make a mask"));
+  return checked(mknodat(folder, kMaskFile, S_IFREG, 0), Stage::mount, "make a mask");
+}
+
+}  // namespace ringfence

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/os/host_files.hpp"
+#include "core/view/view.hpp"
+#include "shim/mounts/mounts.hpp"
+#include "shim/mounts/private_files.hpp"
+
+namespace ringfence {
+
+/// A shim's way back to the host's files, once it has left them for a root of its own.
+struct HostTree {
+  HostFiles files() const { return HostFiles(root.get()); }
+  Fallible<HostVisit> visit() const {
+    return HostVisit::begin(host_mounts.get(), own_mounts.get());
+  }
+  /// Of a folder of the host's, and not yet attached.
+  Fallible<Fd> writable_copy_of(int folder) const;
+  /// Call after entering a new mount namespace.
+  Fallible<> note_own_mounts();
+
+  Fd root;         ///< The host's root folder.
+  Fd host_mounts;  ///< A mount namespace that follows the host's. Namespace jail only.
+  Fd own_mounts;   ///< This process's mount namespace. Namespace jail only.
+  BaseView base;
+  PrivateFiles private_files;
+};
+
+}  // namespace ringfence

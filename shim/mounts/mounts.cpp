@@ -1,0 +1,154 @@
+#include "shim/mounts/mounts.hpp"
+
+#include <linux/mount.h>
+#include <sched.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+
+#include "core/os/host_files.hpp"
+#include "core/os/os.hpp"
+#include "core/support/try.hpp"
+
+// Through syscall(), since glibc has wrappers only from 2.36 and its header clashes with Linux's.
+
+namespace ringfence {
+namespace {
+
+constexpr int kRecursive = 0x8000;
+constexpr int kDetach = 2;
+constexpr unsigned kNoSymlinks = 0x200000;
+
+Fallible<Fd> open_tree_copy(int folder, const std::string& path, int flags) {
+  return checked_fd(syscall(SYS_open_tree, folder, path.c_str(),
+                            OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | flags),
+                    Stage::mount, "copy a mount", path);
+}
+
+Fallible<> set_attributes(int mount, const mount_attr& attributes, int flags) {
+  return checked(
+      syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH | flags, &attributes, sizeof attributes),
+      Stage::mount, "restrict a mount");
+}
+
+Fallible<> set_rights(int mount, MountRights rights, int flags) {
+  mount_attr attributes{};
+  attributes.attr_set = MOUNT_ATTR_NOSUID | (rights.write ? 0 : MOUNT_ATTR_RDONLY) |
+                        (rights.execute ? 0 : MOUNT_ATTR_NOEXEC) |
+                        (rights.devices ? 0 : MOUNT_ATTR_NODEV) |
+                        (rights.follows_links ? 0 : kNoSymlinks);
+  // Otherwise what the host mounts later would appear here, and be writable.
+  attributes.propagation = MS_PRIVATE;
+  return set_attributes(mount, attributes, flags);
+}
+
+}  // namespace
+
+Fallible<Fd> new_mount(const char* type, MountOptions options, unsigned locked) {
+  const Fd context =
+      RF_TRY(checked_fd(syscall(SYS_fsopen, type, FSOPEN_CLOEXEC), Stage::mount, "mount", type));
+  for (const auto& [name, value] : options) {
+    RF_CHECK(checked(syscall(SYS_fsconfig, context.get(),
+                             value.empty() ? FSCONFIG_SET_FLAG : FSCONFIG_SET_STRING, name,
+                             value.empty() ? nullptr : value.c_str(), 0),
+                     Stage::mount, "set the mount option", name));
+  }
+  RF_CHECK(checked(syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0),
+                   Stage::mount, "mount", type));
+  const std::string_view name = type;
+  const unsigned attributes =
+      locked | MOUNT_ATTR_NOSUID | (name == "tmpfs" ? MOUNT_ATTR_NOATIME : 0) |
+      (name == "devpts" ? 0 : MOUNT_ATTR_NODEV) | (name == "proc" ? MOUNT_ATTR_NOEXEC : 0);
+  return checked_fd(syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, attributes), Stage::mount,
+                    "mount", type);
+}
+
+Fallible<unsigned> locked_attributes(int folder, const std::string& path) {
+  struct statvfs status {};
+  RF_CHECK(checked(fstatvfs(RF_TRY(open_at(folder, path, O_PATH)).get(), &status), Stage::mount,
+                   "inspect", path));
+  unsigned attributes =
+      (status.f_flag & ST_RELATIME) != 0 ? MOUNT_ATTR_RELATIME : MOUNT_ATTR_STRICTATIME;
+  if ((status.f_flag & ST_NOATIME) != 0) attributes = MOUNT_ATTR_NOATIME;
+  if ((status.f_flag & ST_NODIRATIME) != 0) attributes |= MOUNT_ATTR_NODIRATIME;
+  return attributes;
+}
+
+Fallible<Fd> clone_tree(int folder, const std::string& path, MountRights rights) {
+  Fd tree = RF_TRY(open_tree_copy(folder, path, kRecursive));
+  RF_CHECK(set_rights(tree.get(), rights, kRecursive));
+  return tree;
+}
+
+Fallible<Fd> clone_tree_as_it_is(int folder, const std::string& path) {
+  return open_tree_copy(folder, path, kRecursive | AT_SYMLINK_NOFOLLOW);
+}
+
+bool has_mounts_inside(int folder) {
+  const auto alone = clone_mount(folder);
+  return !alone && alone.error().code == EINVAL;
+}
+
+Fallible<Fd> clone_mount(int folder, const std::string& path) {
+  return open_tree_copy(folder, path, 0);
+}
+
+Fallible<> map_owners(int tree, int user_namespace) {
+  mount_attr attributes{};
+  attributes.attr_set = MOUNT_ATTR_IDMAP;
+  attributes.userns_fd = static_cast<std::uint64_t>(user_namespace);
+  return set_attributes(tree, attributes, kRecursive);
+}
+
+Fallible<> restrict_mount(int mount, MountRights rights) { return set_rights(mount, rights, 0); }
+
+Fallible<> restrict_tree(int mount, MountRights rights) {
+  return set_rights(mount, rights, kRecursive);
+}
+
+Fallible<> bind_in_place(const std::string& path) {
+  return checked(syscall(SYS_mount, path.c_str(), path.c_str(), nullptr, MS_BIND, nullptr),
+                 Stage::mount, "mount on", path);
+}
+
+Fallible<> make_writable(int mount) {
+  mount_attr attributes{};
+  attributes.attr_clr = MOUNT_ATTR_RDONLY;
+  return set_attributes(mount, attributes, 0);
+}
+
+Fallible<> attach_mount(int mount, int root, const std::string& path) {
+  return attach_mount_at(mount, RF_TRY(open_without_links(root, path)).get(), path);
+}
+
+Fallible<> attach_mount_at(int mount, int point, const std::string& name_for_errors) {
+  return checked(syscall(SYS_move_mount, mount, "", point, "",
+                         MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
+                 Stage::mount, "mount on", name_for_errors);
+}
+
+Fallible<> detach_mount(int mount) {
+  return detach_mount_at(mount == AT_FDCWD ? "." : fd_path(mount));
+}
+
+Fallible<> detach_mount_at(const std::string& path) {
+  // EINVAL: the kernel has detached it already, because the host deleted its mount point.
+  if (syscall(SYS_umount2, path.c_str(), kDetach) == 0 || errno == EINVAL) return Ok{};
+  return os_error(Stage::mount, "unmount");
+}
+
+Fallible<> make_root(int folder) {
+  RF_CHECK(checked(fchdir(folder), Stage::mount, "enter the new root"));
+  return checked(chroot("."), Stage::mount, "switch to the new root");
+}
+
+Fallible<HostVisit> HostVisit::begin(int host_namespace, int own_namespace) {
+  RF_CHECK(checked(setns(host_namespace, CLONE_NEWNS), Stage::mount, "enter the host's mounts"));
+  return HostVisit(own_namespace);
+}
+
+HostVisit::~HostVisit() {
+  // Nothing is safe to do from the wrong side: the next job would start in the host's tree.
+  if (home_ >= 0 && setns(home_, CLONE_NEWNS) != 0) _exit(1);
+}
+
+}  // namespace ringfence

@@ -1,0 +1,165 @@
+#include "shim/mounts/root_tree.hpp"
+
+#include <dirent.h>
+#include <sched.h>
+#include <sys/syscall.h>
+
+#include <array>
+
+#include "core/os/os.hpp"
+#include "core/support/path.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+/// Makes nodes on a new tmpfs, with the folders above them.
+class Skeleton {
+ public:
+  explicit Skeleton(int root) : root_(root) {}
+
+  Fallible<> add(const std::string& path, const Node& node = {}) {
+    if (path == "/" || !made.insert(path).second) return Ok{};
+    RF_CHECK(add(std::string(parent_path(path))));
+    return make_node(root_, from_root(path), node);
+  }
+
+  Fallible<> mount(const Fd& tree, const std::string& path, const Node& point = {}) {
+    RF_CHECK(add(path, point));
+    return attach_mount(tree.get(), root_, path);
+  }
+
+  PathSet made;
+
+ private:
+  int root_;
+};
+
+/// A tmpfs mounted over the root. Paths still lead into the old root until this one is entered.
+Fallible<Fd> cover_root(int old_root) {
+  Fd root = RF_TRY(new_holder());
+  RF_CHECK(attach_mount(root.get(), old_root, "/"));
+  return root;
+}
+
+Fallible<> mask_private_files(const HostTree& host, int root) {
+  for (const auto& [path, entry] : host.private_files.entries()) {
+    const ViewEntry mask{
+        EntryKind::hidden,
+        {.path = path, .type = entry.is_folder ? FileType::folder : FileType::file},
+        path,
+        Access::none};
+    auto masked = attach_mount(RF_TRY(make_mount(mask, {.masks = root})).get(), root, path);
+    if (!masked && masked.error().code != ENOENT) return masked;
+  }
+  return Ok{};
+}
+
+Fallible<> switch_root(int root) {
+  RF_CHECK(checked(fchdir(root), Stage::mount, "enter the new root"));
+  if (syscall(SYS_pivot_root, ".", ".") == 0) return detach_mount(AT_FDCWD);
+  // A root in an initramfs cannot be pivoted away. It stays, covered and out of reach.
+  if (errno != EINVAL) return os_error(Stage::mount, "switch to the new root");
+  return make_root(root);
+}
+
+Fallible<> add_base(const BaseView& base, Skeleton& skeleton, RootTree& tree) {
+  const int template_root = tree.template_root.get();
+  for (const ViewEntry& entry : base.entries) {
+    // Its size is each job's to choose, so `MountLayout` mounts it.
+    if (entry.is_scratch()) {
+      RF_CHECK(skeleton.add(entry.destination));
+      continue;
+    }
+    const Fd mount =
+        RF_TRY(is_from_host(entry) ? open_without_links(template_root, entry.destination)
+                                   : make_mount(entry, {}));
+    RF_CHECK(skeleton.mount(mount, entry.destination, mount_point_for(entry)));
+    if (entry.kind == EntryKind::terminals)
+      tree.terminals = RF_TRY(open_at(mount.get(), ".", O_RDONLY | O_DIRECTORY));
+  }
+  for (const auto& [path, target] : base.links)
+    RF_CHECK(skeleton.add(path, {Node::Type::link, target}));
+  return Ok{};
+}
+
+/// Returns the job's. The kernel allows a new /proc only where another is in full view.
+Fallible<Fd> new_procs(const HostTree& host, Fd& whole) {
+  const HostVisit visit = RF_TRY(host.visit());
+  const unsigned locked = RF_TRY(locked_attributes(host.root.get(), "proc"));
+  whole = RF_TRY(new_mount("proc", {}, locked));
+  // `hidepid` hides init, whose counters tell of earlier jobs.
+  return new_mount("proc", {{"hidepid", "ptraceable"}}, locked);
+}
+
+}  // namespace
+
+Fallible<> enter_template(HostTree& host, Fd etc) {
+  std::vector<std::pair<const ViewEntry*, Fd>> copies;
+  for (const ViewEntry& entry : host.base.entries) {
+    if (!is_from_host(entry)) continue;
+    const bool is_given = etc && entry.destination == "/etc";
+    copies.emplace_back(&entry, is_given
+                                    ? std::exchange(etc, {})
+                                    : RF_TRY(make_mount(entry, {.host_root = host.root.get()})));
+  }
+  RF_CHECK(checked(unshare(CLONE_NEWNS), Stage::namespaces, "create a mount namespace"));
+  RF_CHECK(host.note_own_mounts());
+
+  const Fd root = RF_TRY(cover_root(RF_TRY(open_at(AT_FDCWD, "/", O_PATH)).get()));
+  Skeleton skeleton(root.get());
+  for (const auto& [entry, copy] : copies) {
+    RF_CHECK(skeleton.mount(copy, entry->destination, mount_point_for(*entry)));
+  }
+  RF_CHECK(make_masks(root.get()));
+  for (const char* point : {kWorkshopPoint, kInputsPoint, kRestatedPoint})
+    RF_CHECK(skeleton.add(point));
+  RF_CHECK(mask_private_files(host, root.get()));
+  return switch_root(root.get());
+}
+
+Fallible<> renew_template_etc(const HostTree& host) {
+  Fd copy;
+  {
+    const HostVisit visit = RF_TRY(host.visit());
+    copy = RF_TRY(clone_tree(host.root.get(), "etc", {}));
+  }
+  const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
+  RF_CHECK(checked(chdir("/etc"), Stage::mount, "enter", "/etc"));
+  RF_CHECK(detach_mount(AT_FDCWD));
+  RF_CHECK(checked(fchdir(root.get()), Stage::mount, "leave", "/etc"));
+  RF_CHECK(attach_mount(copy.get(), root.get(), "/etc"));
+  return mask_private_files(host, root.get());
+}
+
+Fallible<RootTree> RootTree::enter(HostTree& host, ProcAccess access) {
+  RF_CHECK(host.note_own_mounts());
+  Fd whole_proc;
+  const Fd proc = RF_TRY(new_procs(host, whole_proc));
+  RootTree tree;
+  tree.template_root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
+  tree.root = RF_TRY(cover_root(tree.template_root.get()));
+  tree.writable = RF_TRY(clone_mount(tree.root.get()));
+
+  Skeleton skeleton(tree.root.get());
+  RF_CHECK(skeleton.mount(proc, "/proc"));
+  tree.whole_proc = RF_TRY(open_at(whole_proc.get(), ".", O_RDONLY | O_DIRECTORY));
+  RF_CHECK(add_base(host.base, skeleton, tree));
+  tree.fixed = std::move(skeleton.made);
+
+  RF_CHECK(restrict_mount(tree.root.get(), {}));
+  RF_CHECK(make_root(tree.root.get()));
+  tree.proc_top = RF_TRY(restrict_proc(proc.get(), access));
+  return tree;
+}
+
+bool RootTree::has_open_terminals() const {
+  if (!terminals) return false;
+  // One read tells, since ".", ".." and "ptmx" each take the least room that an entry can.
+  constexpr ssize_t kWithoutAny = 3 * 24;
+  alignas(dirent64) std::array<char, 2 * kWithoutAny> entries{};
+  return lseek(terminals.get(), 0, SEEK_SET) != 0 ||
+         getdents64(terminals.get(), entries.data(), entries.size()) != kWithoutAny;
+}
+
+}  // namespace ringfence

@@ -1,0 +1,156 @@
+#include "shim/outputs/output_check.hpp"
+
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
+
+#include <algorithm>
+
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+/// Sparse files can add up to anything.
+constexpr std::uint64_t kMostBytesCounted = std::uint64_t{1} << 62U;
+
+void remove_overlay_marks(const std::string& path) {
+  if (listxattr(path.c_str(), nullptr, 0) <= 0) return;
+  for (const char* name : {"user.overlay.origin", "user.overlay.opaque", "user.overlay.impure"})
+    removexattr(path.c_str(), name);
+}
+
+/// Goes down a tree with one descriptor, so that no depth is too great.
+class OutputWalk {
+ public:
+  OutputWalk(const MadeOutput& output, const FilesBeingWritten& cut_short)
+      : output_(output), cut_short_(cut_short) {}
+
+  Fallible<std::uint64_t> run() {
+    const struct stat status = RF_TRY(inspect(output_.file, {}));
+    const bool is_whiteout = output_.is_layered && S_ISCHR(status.st_mode);
+    if (is_whiteout) return Fault{Stage::produce, ENOENT, "the job did not make it"};
+    if (S_ISLNK(status.st_mode))
+      return unfit({}, "a symlink", "produce the folder that holds it and its target");
+    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)) return unfit({}, "a special file");
+    if (S_ISDIR(status.st_mode)) RF_CHECK(walk());
+    return bytes_;
+  }
+
+ private:
+  struct Level {
+    FileIdentity identity;
+    std::size_t path_size = 0;
+    std::vector<std::string> folders;  // Still to visit.
+  };
+
+  Fault unfit(const std::string& name, std::string_view what,
+              std::string_view cure = "only files, folders and symlinks can be published") const {
+    return {Stage::produce, EINVAL,
+            (name.empty() ? "it" : quote(inside_ + name) + " in it") + " is " + std::string(what) +
+                "; " + std::string(cure)};
+  }
+
+  Fallible<struct stat> inspect(int file, const std::string& name) {
+    struct stat status {};
+    RF_CHECK(checked(fstat(file, &status), Stage::produce, "inspect a file"));
+    if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) return status;
+    if (cut_short_.contains(status)) {
+      return unfit(name, "still being written, by a process that the job left running",
+                   "wait for that process in the job, or raise --grace");
+    }
+    if ((status.st_mode & (S_ISUID | S_ISGID)) != 0) {
+      RF_CHECK(checked(chmod(fd_path(file).c_str(), status.st_mode & (ACCESSPERMS | S_ISVTX)),
+                       Stage::produce, "clear a setuid bit"));
+    }
+    if (output_.is_layered) remove_overlay_marks(fd_path(file));
+    if (S_ISREG(status.st_mode))
+      bytes_ = std::min(bytes_ + static_cast<std::uint64_t>(status.st_size), kMostBytesCounted);
+    return status;
+  }
+
+  /// Going up through real folders and then only down, a link stays within, since so does every
+  /// link that it meets. Going up later on, only following it can tell.
+  bool stays_within(const std::string& name, std::string_view target) const {
+    const auto parts = split(target, '/');
+    const auto first_down =
+        std::ranges::find_if(parts, [](auto part) { return part != ".." && part != "."; });
+    const auto climbed = static_cast<std::size_t>(std::count(parts.begin(), first_down, ".."));
+    const bool turns_back = std::find(first_down, parts.end(), "..") != parts.end();
+    if (target.starts_with('/'))
+      return climbed == 0 && !turns_back && is_within(normal_path(target), output_.path);
+    if (!turns_back) return climbed < levels_.size();
+    open_how how{};
+    how.flags = O_PATH | O_CLOEXEC;
+    how.resolve = RESOLVE_BENEATH;
+    long found = -1;
+    // EAGAIN: a rename anywhere on the machine may have raced with the look-up.
+    for (int tries = 0; tries < 100 && found < 0 && (tries == 0 || errno == EAGAIN); ++tries)
+      found = syscall(SYS_openat2, output_.file, (inside_ + name).c_str(), &how, sizeof how);
+    return static_cast<bool>(Fd(static_cast<int>(found)));
+  }
+
+  Fallible<> enter(int parent, const std::string& name) {
+    here_ = RF_TRY(open_at(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
+    levels_.push_back({identity_of(here_.get()).value_or(FileIdentity()), inside_.size()});
+    for (FolderEntry& each : RF_TRY(list_open_folder(here_.get()))) {
+      const Fd file = RF_TRY(open_at(here_.get(), each.name, O_PATH | O_NOFOLLOW));
+      const mode_t mode = RF_TRY(inspect(file.get(), each.name)).st_mode;
+      if (S_ISDIR(mode)) {
+        levels_.back().folders.push_back(std::move(each.name));
+      } else if (S_ISLNK(mode)) {
+        if (!stays_within(each.name, RF_TRY(read_link(file.get(), ""))))
+          return unfit(each.name, "a symlink that leads out",
+                       "make it relative, and keep it within, or copy its target");
+      } else if (!S_ISREG(mode)) {
+        return unfit(each.name, "a special file");
+      }
+    }
+    return Ok{};
+  }
+
+  Fallible<> leave() {
+    levels_.pop_back();
+    if (levels_.empty()) return Ok{};
+    inside_.resize(levels_.back().path_size);
+    here_ = RF_TRY(open_at(here_.get(), "..", O_PATH));
+    if (identity_of(here_.get()) == levels_.back().identity) return Ok{};
+    return Fault{Stage::produce, ESTALE, "something changed it after the job's end"};
+  }
+
+  Fallible<> walk() {
+    RF_CHECK(enter(output_.file, "."));
+    while (!levels_.empty()) {
+      auto& folders = levels_.back().folders;
+      if (folders.empty()) {
+        RF_CHECK(leave());
+        continue;
+      }
+      const std::string name = std::move(folders.back());
+      folders.pop_back();
+      (inside_ += name) += '/';
+      RF_CHECK(enter(here_.get(), name));
+    }
+    return Ok{};
+  }
+
+  const MadeOutput& output_;
+  const FilesBeingWritten& cut_short_;
+  Fd here_;
+  std::string inside_;  // From the top to here, with a slash after each name.
+  std::vector<Level> levels_;
+  std::uint64_t bytes_ = 0;
+};
+
+}  // namespace
+
+Fallible<std::uint64_t> check_output(const MadeOutput& output, const FilesBeingWritten& cut_short) {
+  return OutputWalk(output, cut_short).run();
+}
+
+}  // namespace ringfence

@@ -1,0 +1,174 @@
+#include "shim/outputs/rescue.hpp"
+
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/os/file_identity.hpp"
+#include "core/os/host_files.hpp"
+#include "core/os/os.hpp"
+#include "core/os/owned_folder.hpp"
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint64_t kMiB = 1U << 20U;
+/// Each job's folder counts as at least one, which bounds their number too.
+constexpr std::uint64_t kMostMiB = 4096;
+constexpr std::size_t kMostCopiesListed = 20;
+constexpr int kDeepestCopy = 200;
+constexpr auto kMovedFilesStay = 24h * 7;
+
+/// Empty for what is not the job's own, or is gone.
+std::optional<struct stat> own_file(int folder, const std::string& name) {
+  struct stat status {};
+  if (fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+      is_mount_root(folder, name))
+    return std::nullopt;
+  return status;
+}
+
+Fallible<Fd> enter(int folder, const std::string& name, int depth) {
+  if (depth > kDeepestCopy) return os_error(Stage::produce, "enter", name, ENAMETOOLONG);
+  return open_at(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+}
+
+Fallible<> measure(int folder, const std::string& name, std::chrono::nanoseconds started,
+                   TreeSummary& extent, int depth = 0) {
+  constexpr std::uint64_t kBlock = 4096;
+  const auto status = own_file(folder, name);
+  if (!status) return Ok{};
+  extent.bytes += kBlock + std::min(static_cast<std::uint64_t>(status->st_size), kMostMiB * kMiB);
+  extent.has_moved_file |= is_older(*status, started);
+  extent.last_change = std::max(extent.last_change, to_duration(status->st_ctim));
+  if (!S_ISDIR(status->st_mode)) return Ok{};
+  const Fd inside = RF_TRY(enter(folder, name, depth));
+  for (const FolderEntry& each : RF_TRY(list_open_folder(inside.get())))
+    RF_CHECK(measure(inside.get(), each.name, started, extent, depth + 1));
+  return Ok{};
+}
+
+Fallible<> copy_tree(int from, const std::string& name, int to, int depth = 0) {
+  const auto status = own_file(from, name);
+  if (!status) return Ok{};
+  if (S_ISLNK(status->st_mode))
+    return checked(symlinkat(RF_TRY(read_link(from, name)).c_str(), to, name.c_str()),
+                   Stage::produce, "copy", name);
+  if (S_ISREG(status->st_mode)) {
+    const Fd source = RF_TRY(open_at(from, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
+    const Fd copy = RF_TRY(
+        open_at(to, name, O_WRONLY | O_CREAT | O_EXCL, (status->st_mode & ACCESSPERMS) | S_IRUSR));
+    RF_CHECK(copy_range(source.get(), 0, static_cast<std::uint64_t>(status->st_size), copy.get()));
+    futimens(copy.get(), std::array{status->st_atim, status->st_mtim}.data());
+  }
+  if (!S_ISDIR(status->st_mode)) return Ok{};
+  RF_CHECK(checked(mkdirat(to, name.c_str(), S_IRWXU), Stage::produce, "copy", name));
+  const Fd source = RF_TRY(enter(from, name, depth));
+  const Fd copy = RF_TRY(enter(to, name, depth));
+  for (const FolderEntry& each : RF_TRY(list_open_folder(source.get())))
+    RF_CHECK(copy_tree(source.get(), each.name, copy.get(), depth + 1));
+  return Ok{};
+}
+
+/// A job's folder in the store. Its name says all this, so that no tree needs to be measured again.
+struct Saved {
+  static std::optional<Saved> named(std::string_view name) {
+    const auto parts = split(name, '-');
+    const auto time = parts.size() == 3 ? to_number<std::int64_t>(parts[0]) : std::nullopt;
+    const auto size = time ? to_number<std::uint64_t>(parts[1]) : std::nullopt;
+    if (!size) return std::nullopt;
+    return Saved{std::chrono::nanoseconds(*time), *size, parts[2] == "moved"};
+  }
+  std::string name() const {
+    return std::to_string(at.count()) + '-' + std::to_string(mib) +
+           (has_moved_file ? "-moved" : "-made");
+  }
+
+  std::chrono::nanoseconds at;
+  std::uint64_t mib;
+  bool has_moved_file;
+};
+
+/// The oldest go first. Files that were moved here stay, since they are most likely only copies.
+Fallible<> make_room(int store, const Saved& wanted) {
+  std::vector<Saved> all;
+  std::uint64_t total = wanted.mib;
+  for (const FolderEntry& each : RF_TRY(list_open_folder(store))) {
+    if (const auto saved = Saved::named(each.name)) total += all.emplace_back(*saved).mib;
+  }
+  std::ranges::sort(all, {}, &Saved::at);
+  std::vector<Saved> to_go;
+  for (const Saved& saved : all) {
+    if (total > kMostMiB && !(saved.has_moved_file && saved.at + kMovedFilesStay > wanted.at))
+      total -= to_go.emplace_back(saved).mib;
+  }
+  if (total > kMostMiB) {
+    return Fault{Stage::produce, EDQUOT,
+                 "it would hold over 4 GiB; take what you need from it and empty it, and let jobs "
+                 "remove their scratch files"};
+  }
+  for (const Saved& saved : to_go) remove_tree(store, saved.name());
+  return Ok{};
+}
+
+Fallible<std::vector<std::string>> save(const PrivateFolder& store, int root,
+                                        const std::vector<std::string>& paths,
+                                        std::chrono::nanoseconds started) {
+  const TreeSummary extent = RF_TRY(summarise(root, paths, started));
+  const Fd folder = RF_TRY(store.make());
+  // Until the copy is whole, so that no other job takes its room.
+  flock(folder.get(), LOCK_EX);
+  const Saved saved{clock_now(CLOCK_REALTIME), extent.bytes / kMiB + 1, extent.has_moved_file};
+  RF_CHECK(make_room(folder.get(), saved));
+  const Fd own = RF_TRY(make_folders(folder.get(), '/' + saved.name(), S_IRWXU));
+
+  const std::string place = join_path(store.path(), saved.name());
+  std::vector<std::string> copies;
+  for (const std::string& path : paths) {
+    const std::string above(parent_path(path));
+    const Fd from = RF_TRY(open_again(root, {.path = above}));
+    const Fd to = RF_TRY(make_folders(own.get(), above, S_IRWXU));
+    RF_CHECK(copy_tree(from.get(), std::string(last_name(path)), to.get()));
+    copies.push_back(place + path);
+  }
+  if (copies.size() > kMostCopiesListed) copies = {place};
+  return copies;
+}
+
+}  // namespace
+
+bool is_older(const struct stat& file, std::chrono::nanoseconds started) {
+  // A file's time comes from a clock that may be a tick behind.
+  const timespec limit = to_timespec(started - 20ms);
+  return std::pair(file.st_mtim.tv_sec, file.st_mtim.tv_nsec) <
+         std::pair(limit.tv_sec, limit.tv_nsec);
+}
+
+Fallible<TreeSummary> summarise(int root, const std::vector<std::string>& paths,
+                                std::chrono::nanoseconds started) {
+  TreeSummary summary;
+  for (const std::string& path : paths) {
+    const Fd folder = RF_TRY(open_again(root, {.path = std::string(parent_path(path))}));
+    RF_CHECK(measure(folder.get(), std::string(last_name(path)), started, summary));
+  }
+  return summary;
+}
+
+Fallible<std::vector<std::string>> rescue(const PrivateFolder& store, int root,
+                                          const std::vector<std::string>& paths,
+                                          std::chrono::nanoseconds started) {
+  auto copies = save(store, root, paths, started);
+  if (copies) return copies;
+  return Fault{Stage::produce, copies.error().code,
+               quote(paths.front()) + " vanished with the job, and could not be saved in " +
+                   quote(store.path()) + ": " + copies.error().message};
+}
+
+}  // namespace ringfence

@@ -1,0 +1,336 @@
+#include "shim/outputs/undo_log.hpp"
+
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "core/os/host_files.hpp"
+#include "core/os/os.hpp"
+#include "core/os/owned_folder.hpp"
+#include "core/support/hash_set.hpp"
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "core/view/lookup.hpp"
+#include "shim/mounts/entry_mount.hpp"
+#include "shim/outputs/rescue.hpp"
+
+namespace ringfence {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A change is the target of a symlink, which a file system journals along with the rename after it.
+constexpr const char* kPending = "pending";
+constexpr const char* kCommitted = "committed";
+constexpr const char* kOld = "old";
+constexpr std::string_view kEntryPrefix = "undo-";
+/// A job that is alive says so every second.
+constexpr auto kLongestSilence = 3s;
+/// For a change whose folder cannot be found, say because its disk is not mounted.
+constexpr auto kGiveUpAfter = 24h * 30;
+
+/// Deeper paths sort first, so that recovery empties a folder before it comes to that folder.
+std::string entry_name(std::string_view kind, const std::string& path) {
+  return std::string(kEntryPrefix) + std::to_string(9999 - std::ranges::count(path, '/')) +
+         std::string(kind) + hash_text_wide(path);
+}
+
+/// Without the device, whose number can change with a restart. Empty if it is missing.
+std::string lasting_identity(int root, const std::string& path) {
+  const auto folder = open_without_links(root, path);
+  struct statx status {};
+  if (!folder || statx(folder->get(), "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status) != 0)
+    return {};
+  const bool has_birth = (status.stx_mask & STATX_BTIME) != 0;
+  return std::to_string(status.stx_ino) + '.' +
+         std::to_string(has_birth ? status.stx_btime.tv_nsec : 0);
+}
+
+std::optional<struct stat> status_in(int folder, const std::string& name = {}) {
+  struct stat status {};
+  if (fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) != 0)
+    return std::nullopt;
+  return status;
+}
+
+std::chrono::nanoseconds written_at(int folder, const std::string& name = {}) {
+  const auto status = status_in(folder, name);
+  return status ? to_duration(status->st_mtim) : 0ns;
+}
+
+Fallible<> give_up() { return Fault{Stage::produce, EBUSY, "another job is making it in place"}; }
+
+Fallible<Fd> open_parent(int root, const std::string& path) {
+  return open_again(root, {.path = std::string(parent_path(path))});
+}
+
+}  // namespace
+
+UndoEntry::~UndoEntry() { (void)undo(); }
+
+Fallible<> UndoEntry::record(Kind kind, const PathInGrant& target) {
+  std::uint64_t token = 0;
+  RF_CHECK(checked(getrandom(&token, sizeof token, 0), Stage::file, "get random bytes"));
+  const std::string text = join(
+      std::array{std::string(1, static_cast<char>(kind)), lasting_identity(root_, target.grant),
+                 std::to_string(token), std::to_string(target.grant.size()), target.path},
+      " ");
+  // Jobs that share a mount point may both record it.
+  if (symlinkat(text.c_str(), lock_.get(), kPending) == 0 || errno == EEXIST) return Ok{};
+  return os_error(Stage::file, "write in", path_);
+}
+
+std::optional<UndoEntry::Change> UndoEntry::recorded(const char* name) const {
+  const auto text = read_link(lock_.get(), name);
+  const auto words = text ? split_all(*text, ' ') : std::vector<std::string_view>();
+  if (words.size() < 5) return std::nullopt;
+  const std::string path = text->substr(text->find('/'));
+  return Change{static_cast<Kind>(text->front()), path,
+                path.substr(0, to_number<std::size_t>(words[3]).value_or(0)), std::string(words[1]),
+                std::string(words[2])};
+}
+
+/// A rename needs a place on the output's own mount. The job sees only the last of these.
+std::vector<std::string> UndoEntry::places_for_old(const Change& change) const {
+  const std::string name = ".ringfence-old-" + change.token;
+  return {path_, join_path(parent_path(change.grant), name),
+          join_path(parent_path(change.path), name)};
+}
+
+/// No descriptor if it is nowhere.
+Fallible<Fd> UndoEntry::folder_with_old(const Change& change) const {
+  if (change.kind != Kind::replaced_output) return Fd();
+  for (const std::string& place : places_for_old(change)) {
+    auto folder = open_without_links(root_, place, O_DIRECTORY);
+    if (!folder && !is_out_of_reach(folder.error().code)) return folder;
+    if (folder && status_in(folder->get(), kOld)) return folder;
+  }
+  return Fd();
+}
+
+Fd UndoEntry::old_output() const {
+  const auto change = has_old_ ? recorded(kPending) : std::nullopt;
+  const auto folder = change ? folder_with_old(*change) : Fd();
+  return Fd(folder && *folder ? openat(folder->get(), kOld, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1);
+}
+
+Fallible<> UndoEntry::set_aside(const PathInGrant& output) {
+  const Fd folder = RF_TRY(open_parent(root_, output.path));
+  const std::string name(last_name(output.path));
+  if (!status_in(folder.get(), name)) return record(Kind::new_output, output);
+  RF_CHECK(record(Kind::replaced_output, output));
+  int problem = 0;
+  for (const std::string& place : places_for_old(recorded(kPending).value_or(Change()))) {
+    const auto above = open_parent(root_, place);
+    const std::string own(last_name(place));
+    const bool is_made =
+        place == path_ || (above && mkdirat(above->get(), own.c_str(), S_IRWXU) == 0);
+    const auto aside = is_made ? open_without_links(root_, place, O_DIRECTORY) : Fd();
+    has_old_ = aside && *aside && renameat(folder.get(), name.c_str(), aside->get(), kOld) == 0;
+    if (has_old_) return Ok{};
+    problem = errno;
+    if (is_made && place != path_) unlinkat(above->get(), own.c_str(), AT_REMOVEDIR);
+  }
+  return os_error(Stage::grant, "set the old one aside", {}, problem);
+}
+
+Fallible<> UndoEntry::make_point(const PathInGrant& point) {
+  const Fd folder = RF_TRY(open_parent(root_, point.path));
+  const std::string name(last_name(point.path));
+  if (status_in(folder.get(), name)) return Ok{};
+  if (!user_may(folder.get(), W_OK | X_OK))
+    return os_error(Stage::grant, "make the mount point", point.path, EACCES);
+  RF_CHECK(record(Kind::mount_point, point));
+  const auto made =
+      make_node(folder.get(), name, {point.is_folder ? Node::Type::folder : Node::Type::file});
+  if (made || made.error().code == EEXIST) return Ok{};
+  return os_error(Stage::grant, "make the mount point", point.path, made.error().code);
+}
+
+void UndoEntry::note_alive() const { futimens(lock_.get(), nullptr); }
+
+/// Whatever someone has put in it stays.
+void UndoEntry::remove_point(const Change& change) const {
+  const auto folder = open_parent(root_, change.path);
+  const std::string name(last_name(change.path));
+  const auto status = folder ? status_in(folder->get(), name) : std::nullopt;
+  if (status && (S_ISDIR(status->st_mode) || status->st_size == 0))
+    unlinkat(folder->get(), name.c_str(), S_ISDIR(status->st_mode) ? AT_REMOVEDIR : 0);
+}
+
+bool UndoEntry::remove_new_output(int folder, const Change& change, Moment moment) {
+  const std::string name(last_name(change.path));
+  const auto started = written_at(lock_.get(), kPending);
+  const auto last_alive = written_at(lock_.get());
+  const auto tree = summarise(root_, {change.path}, started);
+  const bool is_late = moment == Moment::after_crash;
+  if (is_late && tree && tree->last_change > last_alive + kLongestSilence) return false;
+  // A power cut may have lost only the record of its success.
+  const bool has_restarted =
+      is_late && last_alive < clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
+  if (moment == Moment::job_finished || has_restarted || !tree || tree->has_moved_file) {
+    if (auto copies = rescue(store_, root_, {change.path}, started)) {
+      rescued_ = std::move(*copies);
+    } else if (const std::string suffix = ".ringfence-failed-" + change.token;
+               renameat(folder, name.c_str(), folder, (name + suffix).c_str()) == 0) {
+      rescued_ = {change.path + suffix};
+    }
+  }
+  remove_tree(folder, name);
+  return true;
+}
+
+Fallible<> UndoEntry::put_back(const Change& change, Moment moment) {
+  const Fd aside = RF_TRY(folder_with_old(change));
+  if (!aside && has_old_) return os_error(Stage::produce, "put back the old", change.path, ENOENT);
+  // It was never moved, or it is back already.
+  if (!aside && change.kind == Kind::replaced_output) return Ok{};
+  // The job may have removed the folder.
+  const auto folder = aside
+                          ? make_folders(root_, std::string(parent_path(change.path)), ACCESSPERMS)
+                          : open_parent(root_, change.path);
+  std::string name(last_name(change.path));
+  if (folder && status_in(folder->get(), name) &&
+      !remove_new_output(folder->get(), change, moment)) {
+    name += ".ringfence-old";
+    if (status_in(folder->get(), name)) name += '-' + change.token;
+  }
+  if (!aside || (folder && renameat(aside.get(), kOld, folder->get(), name.c_str()) == 0))
+    return Ok{};
+  Fault error = os_error(Stage::produce, "put back the old", change.path,
+                         folder ? errno : folder.error().code);
+  error.message += "; it is kept in " + printable(path_) + ", or in a .ringfence-old folder nearby";
+  return error;
+}
+
+Fallible<> UndoEntry::revert(Moment moment) {
+  const auto change = recorded(kPending);
+  if (!change) return Ok{};
+  // In another mount namespace, or after a restart, the path may name something else.
+  if (moment == Moment::after_crash &&
+      lasting_identity(root_, change->grant) != change->grant_identity) {
+    const bool may_hold_data = change->kind == Kind::replaced_output &&
+                               clock_now(CLOCK_REALTIME) < written_at(lock_.get()) + kGiveUpAfter;
+    return may_hold_data ? os_error(Stage::produce, "find", change->grant, ENOENT)
+                         : Fallible<>(Ok{});
+  }
+  if (change->kind != Kind::mount_point) return put_back(*change, moment);
+  remove_point(*change);
+  return Ok{};
+}
+
+/// Drops the record of a change, and what was made to hold the old output.
+void UndoEntry::clear() const {
+  for (const char* name : {kPending, kCommitted}) {
+    const auto change = recorded(name);
+    if (!change) continue;
+    if (change->kind == Kind::replaced_output) {
+      remove_tree(lock_.get(), kOld);
+      for (const std::string& place : places_for_old(*change)) {
+        const auto above = place == path_ ? Fd() : open_parent(root_, place);
+        if (!above || !*above) continue;
+        const std::string own(last_name(place));
+        if (name == kCommitted) remove_tree(above->get(), own);
+        unlinkat(above->get(), own.c_str(), AT_REMOVEDIR);
+      }
+    }
+    unlinkat(lock_.get(), name, 0);
+  }
+}
+
+void UndoEntry::remove() {
+  clear();
+  unlinkat(root_, from_root(path_).c_str(), AT_REMOVEDIR);
+  lock_.reset();
+}
+
+Fallible<> UndoEntry::commit() {
+  RF_CHECK(checked(renameat(lock_.get(), kPending, lock_.get(), kCommitted), Stage::produce,
+                   "write in", path_));
+  remove();
+  return Ok{};
+}
+
+Fallible<> UndoEntry::undo(bool is_finished) {
+  // Another job may still need a mount point.
+  const bool is_last = lock_ && flock(lock_.get(), LOCK_EX | LOCK_NB) == 0;
+  Fallible<> reverted =
+      is_last ? revert(is_finished ? Moment::job_finished : Moment::job_failed) : Ok{};
+  if (is_last && reverted) remove();
+  lock_.reset();
+  return reverted;
+}
+
+Fallible<UndoEntry> UndoLog::lock(const std::string& name, int operation, bool creates,
+                                  const Pause& pause) const {
+  const Fd log = RF_TRY(creates ? folder_.make() : folder_.open());
+  while (true) {
+    if (creates && mkdirat(log.get(), name.c_str(), S_IRWXU) != 0 && errno != EEXIST)
+      return os_error(Stage::file, "write in", folder_.path());
+    auto entry = open_at(log.get(), name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    if (!entry && (!creates || entry.error().code != ENOENT)) return entry.error();
+    if (!entry) continue;
+    if (flock(entry->get(), operation | LOCK_NB) != 0) {
+      RF_CHECK(errno == EWOULDBLOCK ? pause() : os_error(Stage::file, "lock", folder_.path()));
+    } else if (const auto named = status_in(log.get(), name), held = status_in(entry->get());
+               named && held && named->st_ino == held->st_ino) {
+      // Otherwise its last owner removed it just before we got the lock.
+      return UndoEntry(root_, rescue_store_, join_path(folder_.path(), name), std::move(*entry));
+    }
+  }
+}
+
+Fallible<UndoEntry> UndoLog::lock_output(const std::string& path, const Pause& pause) const {
+  while (true) {
+    UndoEntry entry = RF_TRY(lock(entry_name("-output-", path), LOCK_EX, true, pause));
+    if (entry.revert(UndoEntry::Moment::after_crash)) {
+      entry.clear();
+      entry.rescued_.clear();
+      return entry;
+    }
+    // A dead job's entry that cannot be undone now makes way, and keeps what it holds.
+    const Fd held = std::move(entry.lock_);
+    const std::string from = from_root(entry.path_);
+    const std::string to = from + '-' + std::to_string(clock_now(CLOCK_REALTIME).count());
+    RF_CHECK(checked(renameat(root_, from.c_str(), root_, to.c_str()), Stage::file, "write in",
+                     folder_.path()));
+  }
+}
+
+Fallible<> UndoLog::check_not_being_made(const std::string& path) const {
+  const std::string entry = join_path(folder_.path(), entry_name("-output-", path));
+  if (faccessat(root_, from_root(entry).c_str(), F_OK, AT_EACCESS) == 0)
+    RF_CHECK(lock_output(path, give_up));
+  return Ok{};
+}
+
+Fallible<std::optional<UndoEntry>> UndoLog::share_point(const PathInGrant& point,
+                                                        const Pause& pause) const {
+  const bool may_make = !point.grant.empty();
+  auto entry = lock(entry_name("-point-", point.path), LOCK_SH, may_make, pause);
+  if (!entry && !may_make && entry.error().stage == Stage::file) return std::optional<UndoEntry>();
+  RF_CHECK(entry);
+  if (may_make) RF_CHECK(entry->make_point(point));
+  return std::optional(std::move(*entry));
+}
+
+void UndoLog::recover() const {
+  const auto log = folder_.open();
+  auto names = log ? list_open_folder(log->get()) : log.error();
+  if (!names) return;
+  std::ranges::sort(*names, {}, &FolderEntry::name);
+
+  for (const FolderEntry& each : *names) {
+    if (!each.name.starts_with(kEntryPrefix)) continue;
+    auto entry = lock(each.name, LOCK_EX, false, give_up);
+    if (entry && entry->revert(UndoEntry::Moment::after_crash)) entry->remove();
+    if (entry) entry->lock_.reset();
+  }
+}
+
+}  // namespace ringfence

@@ -1,0 +1,81 @@
+#include "tools/io/own_streams.hpp"
+
+#include <algorithm>
+
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
+#include "core/support/text.hpp"
+
+namespace ringfence {
+
+Fd callers_output_at(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  // Under its plain name, a file that is open on some higher descriptor is still meant as a file.
+  std::vector<FolderEntry> candidates{{"1"}, {"2"}};
+  if (read_link(AT_FDCWD, path)) {
+    if (auto all = list_folder(AT_FDCWD, "/proc/self/fd")) candidates = std::move(*all);
+  }
+  for (const FolderEntry& entry : candidates) {
+    const int fd = to_number<int>(entry.name).value_or(-1);
+    const bool is_output = is_callers(fd) && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+    if (is_output && is_same_file(fd, path)) {
+      Fd copy(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+      lseek(copy.get(), 0, SEEK_END);
+      return copy;
+    }
+  }
+  return {};
+}
+
+// All that we open ourselves are closed on exec.
+bool is_callers(int fd) { return fcntl(fd, F_GETFD) == 0; }
+
+std::set<int> descriptors_named_in(std::span<const std::string> words) {
+  constexpr std::string_view kMark = "/fd/";
+  std::set<int> named;
+  for (const std::string_view text : words) {
+    for (std::size_t at = text.find(kMark); at != std::string_view::npos;
+         at = text.find(kMark, at + 1)) {
+      const std::string_view before = text.substr(0, at);
+      if (!before.ends_with("/dev") && !before.ends_with("/proc/self")) continue;
+      const std::string_view after = text.substr(at + kMark.size());
+      const int fd =
+          to_number<int>(after.substr(0, after.find_first_not_of("0123456789"))).value_or(0);
+      if (fd > STDERR_FILENO) named.insert(fd);
+    }
+  }
+  return named;
+}
+
+void pass_named_descriptors(Job& job) {
+  for (const int fd :
+       descriptors_named_in(job.shell ? std::span(&*job.shell, 1) : std::span(job.argv))) {
+    if (is_callers(fd) && std::ranges::count(job.descriptors, fd) == 0)
+      job.descriptors.push_back(fd);
+  }
+}
+
+static bool names_a_stream(const std::string& path) {
+  return path == "/dev/stdout" || path == "/dev/stderr" || path.starts_with("/dev/fd/");
+}
+
+Status check_stream_files(const Job& job, const std::string& results) {
+  for (const std::string& file : {job.stdout_file, job.stderr_file}) {
+    if (file.empty() || names_a_stream(file) || !callers_output_at(file)) continue;
+    return bad_input("the job would empty " + quote(file) +
+                     ", to which ringfence's own output is redirected; name another file");
+  }
+  if (!results.empty() && is_same_regular_file(results, job.stdin_file))
+    return bad_input("the results would replace " + quote(results) +
+                     ", which is the job's input; name another file");
+  return Ok{};
+}
+
+void fill_closed_streams() {
+  for (const int fd : {0, 1, 2}) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", fd == STDERR_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+}  // namespace ringfence

@@ -1,0 +1,88 @@
+#include "tools/io/peer.hpp"
+
+#include <sys/socket.h>
+
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
+#include "core/os/process_tree.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+/// Linux 6.5. Spelt out, because the headers that we build with may be older.
+constexpr int kPeerPidfd = 77;
+
+struct Peer {
+  ucred ids{};
+  Fd pidfd;
+
+  /// Call last: until it ends, its number is no other process's.
+  bool is_alive() const { return pidfd && !wait_for(pidfd.get(), POLLIN, std::chrono::seconds(0)); }
+};
+
+Result<Peer> peer_of(int socket) {
+  Peer peer;
+  socklen_t size = sizeof peer.ids;
+  RF_CHECK(checked(getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer.ids, &size), Stage::submit,
+                   "learn who is at the socket"));
+  if (peer.ids.pid == 0) return bad_input("it lies in another PID namespace");
+  int pidfd = -1;
+  size = sizeof pidfd;
+  if (getsockopt(socket, SOL_SOCKET, kPeerPidfd, &pidfd, &size) == 0) {
+    peer.pidfd.reset(pidfd);
+  } else if (errno == ENOPROTOOPT) {
+    if (auto opened = open_pidfd(peer.ids.pid)) peer.pidfd = std::move(*opened);
+  }
+  return peer;
+}
+
+/// Both ends may well lie within one job.
+Status check_is_no_job(const Peer& peer) {
+  // From our own parent upwards, its ancestors are ours too.
+  const auto init = ancestor_named(peer.ids.pid, kInitName, getppid());
+  if (!init || !peer.is_alive()) return bad_input("its process has ended, or cannot be looked at");
+  if (*init == 0 || init == ancestor_named(getpid(), kInitName)) return Ok{};
+  return bad_input("it is part of a job, which would thus leave its sandbox");
+}
+
+}  // namespace
+
+Result<sockaddr_un> address_of_socket(const std::string& path) {
+  sockaddr_un address{AF_UNIX, {}};
+  if (path.size() >= sizeof address.sun_path)
+    return bad_input("a socket's path can have at most 107 bytes; choose a shorter one");
+  path.copy(std::data(address.sun_path), path.size());
+  return address;
+}
+
+Result<Fd> new_unix_socket(int flags) {
+  return checked_fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0), Stage::input,
+                    "make a socket");
+}
+
+Status check_client(int socket) {
+  const Peer peer = RF_TRY(peer_of(socket));
+  if (peer.ids.uid != geteuid())
+    return bad_input("it is another user's; each user needs a server of their own");
+  const std::string folder = "/proc/" + std::to_string(peer.ids.pid);
+  const bool sees_the_same = is_same_file(folder + "/ns/mnt", std::string("/proc/self/ns/mnt")) &&
+                             is_same_file(folder + "/root", std::string("/"));
+  RF_CHECK(check_is_no_job(peer));
+  if (sees_the_same) return Ok{};
+  if (peer.ids.gid != getegid())
+    return bad_input(
+        "its group is not the server's, as after newgrp; start a server with that group");
+  return bad_input(
+      "its view of the file system is not the server's, so paths would mean other files; start a "
+      "server in its own mount namespace and root");
+}
+
+Status check_server(int socket) {
+  const Peer peer = RF_TRY(peer_of(socket));
+  if (peer.ids.uid != geteuid() && peer.ids.uid != 0) return bad_input("it is another user's");
+  return check_is_no_job(peer);
+}
+
+}  // namespace ringfence

@@ -1,0 +1,83 @@
+#include "uring/sandboxes/launcher_client.hpp"
+
+#include <sys/socket.h>
+
+#include <array>
+
+#include "core/os/os.hpp"
+#include "core/os/packet.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "uring/sandboxes/helper_process.hpp"
+
+namespace ringfence {
+namespace {
+
+Fallible<Fd> start_launcher(const ShimCommand& shim, int socket) {
+  std::vector<std::string> words{"ringfence-shim"};
+  if (shim.role == ShimCommand::Role::self_exec) words.emplace_back(kSelfExecArgument);
+  words.emplace_back(kLauncherArgument);
+  words.push_back(std::to_string(kProtocolVersion));
+  auto pidfd = start_helper(shim, words, socket, current_environment());
+  if (pidfd || pidfd.error().stage != Stage::helper) return pidfd;
+  return os_error(Stage::shim, "start the shim", shim.path, pidfd.error().code);
+}
+
+}  // namespace
+
+Fallible<> send_request(int socket, const Request& request, std::vector<int> fds) {
+  std::string bytes = encode_request(request);
+  Fd long_form;
+  if (bytes.size() > kMaxPacket) {
+    long_form = RF_TRY(memory_file(bytes));
+    fds.push_back(long_form.get());
+    bytes = encode_request(Indirect{});
+  }
+  return send_packet(socket, bytes, fds, MSG_DONTWAIT);
+}
+
+Fallible<LauncherClient> LauncherClient::start(const ShimCommand& shim, const Configure& config,
+                                               int write_history) {
+  SocketPair sockets = RF_TRY(make_socket_pair());
+  Configure from_here = config;
+  from_here.spawning_thread = static_cast<std::uint64_t>(gettid());
+  RF_CHECK(send_request(sockets.near.get(), from_here, {write_history}));
+  LauncherClient client;
+  client.pidfd = RF_TRY(start_launcher(shim, sockets.far.get()));
+  client.socket = std::move(sockets.near);
+  client.shim_path_ = shim.path;
+  return client;
+}
+
+Fault LauncherClient::no_answer() const {
+  if (greeted_) return {Stage::launcher, EPIPE, "the launcher ended unexpectedly"};
+  return {Stage::shim, EPROTO,
+          quote(shim_path_) + " did not answer as a ringfence-shim of protocol version " +
+              std::to_string(kProtocolVersion) + "; use the shim that came with this ringfence"};
+}
+
+Fallible<std::optional<LauncherClient::Message>> LauncherClient::receive(JsonReader& reader) {
+  while (true) {
+    std::array<char, kMaxPacket> buffer;  // NOLINT(*-member-init): filled by recvmsg
+    auto packet = receive_packet(socket.get(), buffer, MSG_DONTWAIT);
+    if (!packet && packet.error().code == EAGAIN) return std::optional<Message>();
+    std::vector<Frame> frames;
+    if (!packet || packet->bytes.empty() || !frames_.feed(packet->bytes, reader, frames)) {
+      return no_answer();
+    }
+    if (frames.empty()) continue;
+    Frame& frame = frames.front();
+    if (frame.kind == FrameKind::failed && frame.number == 0) return *frame.report.fault;
+    if (greeted_) return std::optional(Message{std::move(frame), std::move(packet->fds)});
+    if (frame.kind != FrameKind::hello) return no_answer();
+    if (frame.number != kProtocolVersion) {
+      return Fault{Stage::shim, EPROTO,
+                   quote(shim_path_) + " speaks protocol version " + std::to_string(frame.number) +
+                       ", and this ringfence version " + std::to_string(kProtocolVersion) +
+                       "; install both from one release"};
+    }
+    greeted_ = true;
+  }
+}
+
+}  // namespace ringfence

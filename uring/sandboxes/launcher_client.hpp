@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/wire/frame_stream.hpp"
+#include "core/wire/protocol.hpp"
+#include "core/wire/requests.hpp"
+#include "uring/sandboxes/shim_lookup.hpp"
+
+namespace ringfence {
+
+/// Sends without waiting. A long request goes by memfd.
+Fallible<> send_request(int socket, const Request& request, std::vector<int> fds = {});
+
+/// The supervisor's end of one launcher process.
+class LauncherClient {
+ public:
+  struct Message {
+    Frame frame;
+    std::vector<Fd> fds;
+  };
+
+  static Fallible<LauncherClient> start(const ShimCommand& shim, const Configure& config,
+                                        int write_history);
+
+  /// Empty if nothing is waiting. An error means that the launcher has ended or cannot be used.
+  Fallible<std::optional<Message>> receive(JsonReader& reader);
+
+  Fd socket;
+  Fd pidfd;
+
+ private:
+  Fault no_answer() const;
+
+  std::string shim_path_;
+  FrameStream frames_;
+  bool greeted_ = false;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,130 @@
+#include "uring/sandboxes/shim_lookup.hpp"
+
+#include <dlfcn.h>
+#include <sys/stat.h>
+
+#include "core/os/host_files.hpp"
+#include "core/os/os.hpp"
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "core/view/lookup.hpp"
+#include "core/wire/gate_messages.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr std::string_view kShimName = "ringfence-shim";
+
+Fallible<ShimCommand> open_shim(const std::string& path, ShimCommand::Role role = {}) {
+  auto file = open_at(AT_FDCWD, path, O_PATH);
+  struct stat status {};
+  if (!file) return os_error(Stage::shim, "use the shim", path, file.error().code);
+  if (fstat(file->get(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      access(path.c_str(), X_OK) != 0) {
+    return os_error(Stage::shim, "use the shim", path, EACCES);
+  }
+  return ShimCommand{role, path, std::move(*file)};
+}
+
+bool is_trusted_owner(uid_t owner) { return owner == 0 || owner == geteuid(); }
+
+/// A sticky folder, such as /tmp, may lie above: there no one can replace another's entry.
+bool only_we_can_replace(const std::string& path) {
+  std::string_view step = path;
+  for (int height = 0;; ++height, step = parent_path(step)) {
+    struct stat status {};
+    if (lstat(std::string(step).c_str(), &status) != 0 || !is_trusted_owner(status.st_uid)) {
+      return false;
+    }
+    const bool shared = !S_ISLNK(status.st_mode) && (status.st_mode & (S_IWGRP | S_IWOTH)) != 0;
+    if (shared && (height < 2 || (status.st_mode & S_ISVTX) == 0)) return false;
+    if (step == "/") return true;
+  }
+}
+
+Fallible<ShimCommand> open_from_path(const std::string& path) {
+  const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
+  const Place place = RF_TRY(find_place({HostFiles(root.get())}, path));
+  bool safe = only_we_can_replace(place.path);
+  for (const auto& [link, target] : place.links) safe = safe && only_we_can_replace(link);
+  if (!safe) return Fault{Stage::shim, EPERM, "another user could replace " + quote(path)};
+  return open_shim(path);
+}
+
+/// Whoever installed `owner_file` may supply its shim; a stranger in a shared folder may not.
+Fallible<ShimCommand> open_near(const std::string& owner_file, std::string_view relative,
+                                std::string_view name = kShimName) {
+  const std::string folder = join_path(parent_path(owner_file), relative);
+  ShimCommand shim = RF_TRY(open_shim(join_path(normal_path(folder), name)));
+  struct stat entry {};
+  struct stat installer {};
+  if (lstat(shim.path.c_str(), &entry) == 0 &&
+      (is_trusted_owner(entry.st_uid) ||
+       (stat(owner_file.c_str(), &installer) == 0 && installer.st_uid == entry.st_uid))) {
+    return shim;
+  }
+  return Fault{Stage::shim, EPERM, quote(shim.path) + " belongs to another user"};
+}
+
+/// The shared library that holds this code, unless that is the executable itself.
+std::optional<std::string> own_library(const std::string& executable) {
+  Dl_info info{};
+  if (dladdr(kShimName.data(), &info) == 0 || info.dli_fname == nullptr) return std::nullopt;
+  const auto path = real_path(info.dli_fname);
+  if (!path || *path == executable || !last_name(*path).starts_with("libringfence.so")) {
+    return std::nullopt;
+  }
+  return *path;
+}
+
+}  // namespace
+
+Fallible<ShimCommand> find_shim(const Options& options) {
+  const auto named = options.shim.empty() ? environment_variable("RINGFENCE_SHIM") : options.shim;
+  if (named) {
+    auto shim = open_shim(*named);
+    if (shim) return shim;
+    return Fault{Stage::shim, shim.error().code,
+                 shim.error().message + "; mend or drop " +
+                     (options.shim.empty() ? "RINGFENCE_SHIM" : "--shim")};
+  }
+  const auto executable = read_link(AT_FDCWD, "/proc/self/exe");
+  if (executable) {
+    if (auto shim = open_near(*executable, ".")) return shim;
+  }
+  if (const auto library = own_library(executable ? *executable : std::string())) {
+    for (const char* relative : {RINGFENCE_LIBDIR_TO_BINDIR, "../bin"}) {
+      if (auto shim = open_near(*library, relative)) return shim;
+    }
+  }
+  std::string passed_over;
+  const std::string folders = environment_variable("PATH").value_or("");
+  for (const std::string_view folder : split(folders, ':')) {
+    if (!folder.starts_with('/')) continue;
+    auto shim = open_from_path(join_path(folder, kShimName));
+    if (shim) return shim;
+    if (shim.error().code == EPERM) passed_over = " (" + shim.error().message + ')';
+  }
+  if (options.self_exec) {
+    auto shim = open_shim("/proc/self/exe", ShimCommand::Role::self_exec);
+    if (shim && executable) shim->path = *executable;
+    return shim;
+  }
+  return Fault{Stage::shim, ENOENT,
+               "cannot find ringfence-shim beside this program, in its installation or on PATH" +
+                   passed_over +
+                   "; install it, set RINGFENCE_SHIM, or call run_shim_if_asked first in main and "
+                   "set self_exec"};
+}
+
+Fallible<ShimCommand> find_proxy(const std::string& shim_path) {
+  const auto real = real_path(shim_path);
+  const std::string& shim = real ? *real : shim_path;
+  auto proxy = open_near(shim, ".", kProxyName);
+  if (proxy || is_shortage(proxy.error().code) || proxy.error().code == EPERM) return proxy;
+  return Fault{Stage::proxy, proxy.error().code,
+               "allow needs ringfence-proxy beside " + quote(shim) + "; install it there"};
+}
+
+}  // namespace ringfence
