@@ -51,7 +51,7 @@ foreach(found RINGFENCE_URING_FOUND RINGFENCE_SECCOMP_FOUND simdjson_FOUND fmt_F
   endif()
 endforeach()
 
-# These hold for this folder and those beneath it, and so never reach a project that embeds ours.
+# These hold for this directory and those beneath it, and so never reach a project that embeds ours.
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/core/include)
 add_compile_definitions(RINGFENCE_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers

@@ -22,9 +22,9 @@ bool skipped_for_limits(benchmark::State& state) {
   return true;
 }
 
-/// Small files in a folder of their own.
-Words make_inputs(std::size_t folder, std::size_t count) {
-  const fs::path holder = fs::absolute(fmt::format("in/{}", folder));
+/// Small files in a directory of their own.
+Words make_inputs(std::size_t directory, std::size_t count) {
+  const fs::path holder = fs::absolute(fmt::format("in/{}", directory));
   fs::create_directories(holder);
   Words paths;
   for (std::size_t file = 0; file < count; ++file) {
@@ -78,13 +78,13 @@ void build_action(benchmark::State& state) {
               [&](std::size_t job) { return action(inputs[job], outputs[job], false); });
   write_lines("beside_inputs", kActions,
               [&](std::size_t job) { return action(inputs[job], inputs[job][0] + ".o", false); });
-  write_lines("in_read_folder", kActions,
+  write_lines("in_read_directory", kActions,
               [&](std::size_t job) { return action(inputs[job], outputs[job], true); });
   write_lines("wrapped", kWithBubblewrap,
               [&](std::size_t job) { return bubblewrap_arguments(inputs[job], outputs[job]); });
   Contest contest;
   contest.add("bare", from_clean(bare_rate(commands)));
-  const Words ways{"action", "beside_inputs", "in_read_folder"};
+  const Words ways{"action", "beside_inputs", "in_read_directory"};
   for (const std::string& way : ways)
     contest.add(way, from_clean(rate_of(batch(fmt::format("{} {}", kLimits, way)), kActions)));
   contest.add("bwrap",
@@ -97,7 +97,7 @@ void build_action(benchmark::State& state) {
 }
 BENCHMARK(build_action)->Iterations(7)->Unit(benchmark::kSecond);
 
-void limits_and_folder(benchmark::State& state) {
+void limits_and_directory(benchmark::State& state) {
   constexpr std::size_t kLimited = 2000;
   if (skipped_for_limits(state)) return;
   const Workspace workspace;
@@ -111,7 +111,7 @@ void limits_and_folder(benchmark::State& state) {
   contest.run(state);
   state.counters["limited/bare"] = contest.ratio("limited", "bare");
 }
-BENCHMARK(limits_and_folder)->Iterations(7)->Unit(benchmark::kSecond);
+BENCHMARK(limits_and_directory)->Iterations(7)->Unit(benchmark::kSecond);
 
 void scratch_file(benchmark::State& state) {
   constexpr std::size_t kTouches = 2000;
@@ -129,7 +129,7 @@ BENCHMARK(scratch_file)->Iterations(7)->Unit(benchmark::kSecond);
 void inputs(benchmark::State& state) {
   const auto count = static_cast<std::size_t>(state.range(0));
   const std::size_t jobs = 120'000 / count;
-  // More sets than cells, so that no cell is given the one that it had last.
+  // More sets than sandboxes, so that no sandbox is given the one that it had last.
   constexpr std::size_t kSets = 20;
   const Workspace workspace;
   Words lines;

@@ -129,7 +129,7 @@ double Background::cpu_seconds() const {
 
 double Background::descriptors() const {
   return static_cast<double>(
-      must(list_folder(AT_FDCWD, "/proc/" + std::to_string(pid_) + "/fd")).size());
+      must(list_directory(AT_FDCWD, "/proc/" + std::to_string(pid_) + "/fd")).size());
 }
 
 void Contest::add(std::string name, std::function<double()> measure) {

@@ -44,12 +44,12 @@ void one_client(benchmark::State& state) {
 }
 BENCHMARK(one_client)->Iterations(100)->Unit(benchmark::kMillisecond);
 
-/// Bazel's own options for an action, each in a new folder, with this many mounts.
+/// Bazel's own options for an action, each in a new directory, with this many mounts.
 void bazel_action(benchmark::State& state) {
   const std::string original = "/usr/share/bazel/linux-sandbox";
   if (access(original.c_str(), X_OK) != 0)
     return state.SkipWithError("it takes Debian's bazel-bootstrap");
-  // Like Bazel's own folders, it is not in the writable /tmp.
+  // Like Bazel's own directories, it is not in the writable /tmp.
   const Workspace workspace("/var/tmp");
   const RunningServer server;
   const std::string here = must(real_path("."));

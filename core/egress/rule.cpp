@@ -16,7 +16,7 @@ bool name_matches(std::string_view pattern, std::string_view name) {
   if (wanted[0] == "*" ? labels.size() < wanted.size() : labels.size() != wanted.size())
     return false;
   return std::equal(wanted.rbegin(), wanted.rend(), labels.rbegin(),
-                    [](auto want, auto label) { return want == "*" || want == label; });
+                    [](auto kind, auto label) { return kind == "*" || kind == label; });
 }
 
 Error bad_host(std::string_view host) {

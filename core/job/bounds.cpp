@@ -53,7 +53,7 @@ Status check_bounds(const Job& job) {
   }
   if (std::max(job.produce.size(), job.collect.size()) > kMostOutputs) {
     return bad_input(
-        "the job has over the limit of 10,000 paths to produce or to collect; produce a folder");
+        "the job has over the limit of 10,000 paths to produce or to collect; produce a directory");
   }
   if (size.bytes > kMostJobBytes)
     return bad_input("the job is over the limit of 1 GiB; use stdin_file");

@@ -24,7 +24,7 @@ struct Mounts {};     ///< Each use adds to the list.
 struct Files {};      ///< JSON only; each use adds to them.
 struct Variables {};  ///< Each use adds to them.
 struct Labels {};     ///< The same, but each has a value.
-struct Resources {};  ///< NAME or NAME=COUNT; each use adds to the list.
+struct Counted {};    ///< NAME or NAME=COUNT; each use adds to the list.
 struct Rules {};      ///< For the network; each use adds to the list.
 struct Integer {};
 struct Switch {};
@@ -75,16 +75,16 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Switch>(&Job::tty, {"tty", "", "give the job a controlling terminal of its own"}),
     row<syntax::Paths>(&Job::read, {"read", "PATH", "let the job read and execute this"}),
     row<syntax::Paths>(&Job::write, {"write", "PATH", "let the job change this too"}),
-    row<syntax::Paths>(&Job::mkdir, {"mkdir", "DIR", "create this folder and let the job change it"}),
+    row<syntax::Paths>(&Job::mkdir, {"mkdir", "DIR", "create this directory and let the job change it"}),
     row<syntax::Paths>(&Job::hide, {"hide", "PATH", "withhold this despite any grant"}),
     row<syntax::Switch>(&Job::read_cwd, {"read_cwd", "", "let the job read its working directory"}),
     row<syntax::Switch>(&Job::tools, {"tools", "", "let the job use the toolchains on its PATH: venv, pyenv, conda, nvm, rustup"}),
     row<syntax::Switch>(&Job::explain, {"explain", "", "watch the job, and tell what the sandbox withheld and how to allow it"}),
-    row<syntax::Paths>(&Job::produce, {"produce", "PATH", "a file or folder that the job must make; it appears whole, on success"}, {.letter = 'p', .needs_namespaces = true}),
-    row<syntax::Switch>(&Job::replace_dirs, {"replace_dirs", "", "let an output replace any folder, with all that it holds"}),
+    row<syntax::Paths>(&Job::produce, {"produce", "PATH", "a file or directory that the job must make; it appears whole, on success"}, {.letter = 'p', .needs_namespaces = true}),
+    row<syntax::Switch>(&Job::replace_dirs, {"replace_dirs", "", "let an output replace any directory, with all that it holds"}),
     row<syntax::Mounts>(&Job::mount, {"mount", "FROM:TO[:ACCESS]", "show FROM at TO: read (default), write or overlay; or TO:scratch"}, {.needs_namespaces = true}),
-    row<syntax::Paths>(&Job::overlay, {"overlay", "DIR", "let the job change this folder, and drop the changes"}, {.needs_namespaces = true}),
-    row<syntax::Path>(&Job::root, {"root", "DIR", "use this folder as the system, in place of the host's"}, {.needs_namespaces = true}),
+    row<syntax::Paths>(&Job::overlay, {"overlay", "DIR", "let the job change this directory, and drop the changes"}, {.needs_namespaces = true}),
+    row<syntax::Path>(&Job::root, {"root", "DIR", "use this directory as the system, in place of the host's"}, {.needs_namespaces = true}),
     row<syntax::Files>(&Job::files, {"files"}, {.letter = 'f', .supervisor_only = true}),
     row<syntax::Names>(&Job::collect, {"collect", "PATH", "bring this file of the job's back in its record"}),
     row<syntax::Word>(&Job::user, {"user", "UID[:GID]", "the ids that the job sees as its own"}, {.needs_namespaces = true}),
@@ -103,12 +103,12 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Count>(&Job::open_files, {"open_files", "N", "descriptors per process"}, {.is_limit = true}),
     row<syntax::Size>(&Job::address_space, {"address_space", "SIZE", "address space per process"}, {.above_zero = true, .is_limit = true}),
     row<syntax::Size>(&Job::stack, {"stack", "SIZE", "stack per process"}, {.above_zero = true, .is_limit = true}),
-    row<syntax::Size>(&Job::tmp_size, {"tmp_size", "SIZE", "size of each scratch folder and overlay (default: 1G)"}, {.above_zero = true, .is_limit = true}),
+    row<syntax::Size>(&Job::tmp_size, {"tmp_size", "SIZE", "size of each scratch directory and overlay (default: 1G)"}, {.above_zero = true, .is_limit = true}),
     row<syntax::Size>(&Job::output_max, {"output_max", "SIZE", "stop the job past this much on a stream (default: 1G if captured)"}, {.is_limit = true}),
     row<syntax::Size>(&Job::output_keep, {"output_keep", "SIZE", "bytes of each stream or collected file kept in the record (default: 1M of a stream)"}),
     row<syntax::Integer>(&Job::priority, {"priority", "N", "higher starts first (default: 0)"}, {.supervisor_only = true}),
     row<syntax::Count>(&Job::cpus, {"cpus", "N", "CPUs of its own, which it cannot widen"}, {.above_zero = true, .supervisor_only = true, .is_limit = true}),
-    row<syntax::Resources>(&Job::needs, {"needs", "NAME[=COUNT]", "wait for these of a --resource, and find them in RINGFENCE_NAME"}, {.supervisor_only = true}),
+    row<syntax::Counted>(&Job::needs, {"needs", "NAME[=COUNT]", "wait for these of a --resource, and find them in RINGFENCE_NAME"}, {.supervisor_only = true}),
     row<syntax::Labels>(&Job::label, {"label", "K=V", "a text to copy to the record's labels"}, {.letter = 'l', .supervisor_only = true}),
     row<syntax::None>(&Job::descriptor_map, {}, {.supervisor_only = true}),
     row<syntax::None>(&Job::action),

@@ -83,7 +83,7 @@ std::string LaunchPlanner::absolute(std::string_view path) const {
   return join_path(directory_, path);
 }
 
-Launch LaunchPlanner::plan(const Job& job, const Allotment& allotment) const {
+Launch LaunchPlanner::plan(const Job& job, const Allocation& allocation) const {
   Launch launch{{}, environment_for(job), {route_of(job, 0), route_of(job, 1), route_of(job, 2)}};
   for_each_key([&]<class Key>(const Key& key) {
     if (key.traits.supervisor_only) return;
@@ -120,8 +120,8 @@ Launch LaunchPlanner::plan(const Job& job, const Allotment& allotment) const {
     launch.gets_trust = opens_tls || all_variables_.contains("SSL_CERT_FILE");
     if (opens_tls) drop_callers_trust(job, launch.environment);
   }
-  launch.cpus = allotment.cpus;
-  for (const auto& [name, items] : allotment.items) {
+  launch.cpus = allocation.cpus;
+  for (const auto& [name, items] : allocation.items) {
     const std::string start = variable_for_resource(name) + '=';
     std::erase_if(launch.environment,
                   [&](const std::string& entry) { return entry.starts_with(start); });

@@ -87,7 +87,7 @@ class LaunchPlanner {
   /// `environment` holds NAME=VALUE entries.
   LaunchPlanner(std::string directory, const std::vector<std::string>& environment);
 
-  Launch plan(const Job& job, const Allotment& allotment = {}) const;
+  Launch plan(const Job& job, const Allocation& allocation = {}) const;
   /// A path of the job's, as its launch has it.
   std::string absolute(std::string_view path) const;
 

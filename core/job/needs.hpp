@@ -20,7 +20,7 @@ inline constexpr const char* kCpuResource = "(cpus)";
 inline constexpr const char* kMemoryResource = "(memory)";
 
 /// What is a job's own from its turn to its end.
-struct Allotment {
+struct Allocation {
   std::vector<unsigned> cpus;
   ResourceItems items;
 };

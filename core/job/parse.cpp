@@ -88,7 +88,7 @@ Status read_text(syntax::Variables /*syntax*/, VariableMap& variables, std::stri
   return Ok{};
 }
 
-Status read_text(syntax::Resources /*syntax*/, std::vector<std::string>& needs,
+Status read_text(syntax::Counted /*syntax*/, std::vector<std::string>& needs,
                  std::string_view text) {
   return read_text(syntax::Paths(), needs, text);
 }
@@ -193,7 +193,7 @@ Status read_json(syntax::Variables /*syntax*/, VariableMap& variables, JsonValue
   return Ok{};
 }
 
-Status read_json(syntax::Resources /*syntax*/, std::vector<std::string>& needs, JsonValue value) {
+Status read_json(syntax::Counted /*syntax*/, std::vector<std::string>& needs, JsonValue value) {
   if (value.is_object()) return bad_input(R"(expected a text or a list, as in ["gpu=2"])");
   return read_json(syntax::Paths(), needs, value);
 }

@@ -53,8 +53,8 @@ JobCommands note(JobState& state, JobEvent event) {
     case JobEvent::report:
       state.reported = true;
       break;
-    case JobEvent::bounced:
-      state.bounced = true;
+    case JobEvent::retryable:
+      state.retryable = true;
       break;
     case JobEvent::out_end:
       state.out_ended = true;
@@ -108,7 +108,7 @@ JobCommands step(JobState& state, JobEvent event) {
     commands.drain = !was_gone;
     return commands;
   }
-  if (state.bounced && state.stop == StopCause::none) {
+  if (state.retryable && state.stop == StopCause::none) {
     state = {};
     return {.requeue = true};
   }
@@ -118,7 +118,7 @@ JobCommands step(JobState& state, JobEvent event) {
 
 Verdict judge(const JobState& state, const Report* report) {
   const bool launched = state.out_ended;
-  if (!launched || state.bounced) return judge_unstarted(state.stop);
+  if (!launched || state.retryable) return judge_unstarted(state.stop);
   if (report == nullptr) return {Outcome::lost, {}};
   if (report->started) return judge_ended(state, *report);
   return judge_unstarted(report->stop);

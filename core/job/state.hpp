@@ -17,7 +17,7 @@ enum class JobEvent : std::uint8_t {
   kill,         ///< The caller wants it stopped at once.
   overflow,     ///< A captured stream has passed `output_max`.
   report,       ///< Init's report: all its processes are gone.
-  bounced,      ///< Init's report: it did not start, and may on another try.
+  retryable,    ///< Init's report: it did not start, and may on another try.
   out_end,      ///< Nothing more will be read from stdout, and no read is in flight.
   err_end,      ///< The same for stderr.
   channel_end,  ///< No more frames will come.
@@ -34,13 +34,13 @@ struct JobState {
   bool killed = false;
   bool overflowed = false;
   bool reported = false;
-  bool bounced = false;
+  bool retryable = false;
   bool out_ended = false;
   bool err_ended = false;
   bool channel_ended = false;
   bool shim_gone = false;
 
-  bool processes_gone() const { return reported || bounced || (channel_ended && shim_gone); }
+  bool processes_gone() const { return reported || retryable || (channel_ended && shim_gone); }
 };
 
 /// What the loop must do after a step.
@@ -50,8 +50,8 @@ struct JobCommands {
   bool arm_backstop = false;  ///< Arm the timer for when init should long have answered.
   bool kill_shim = false;
   bool drain = false;    ///< End both streams once what they hold now is read.
-  bool requeue = false;  ///< Release its cell and let it wait again.
-  bool finish = false;   ///< Release its cell and make its record.
+  bool requeue = false;  ///< Release its sandbox and let it wait again.
+  bool finish = false;   ///< Release its sandbox and make its record.
 };
 
 JobCommands step(JobState& state, JobEvent event);

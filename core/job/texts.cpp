@@ -11,7 +11,7 @@ Status rewrite_job_texts(Job& job, const std::function<std::string(std::string_v
       value = rewrite(value);
       // Empty would mean "not set", and the job would run without what was asked for.
       if (value.empty()) return within(key.option.key, bad_input("it would be empty"));
-    } else if constexpr (kHasSyntax<Key, syntax::Paths, syntax::Names, syntax::Resources,
+    } else if constexpr (kHasSyntax<Key, syntax::Paths, syntax::Names, syntax::Counted,
                                     syntax::Rules>) {
       for (std::string& path : value) path = rewrite(path);
     } else if constexpr (kHasSyntax<Key, syntax::Mounts>) {

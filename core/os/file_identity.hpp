@@ -20,10 +20,10 @@ inline std::optional<FileIdentity> identity_of(int fd) {
   return fstat(fd, &status) == 0 ? std::optional(identity_in(status)) : std::nullopt;
 }
 
-/// Whether a name in a folder, or with no name the folder itself, is where a mount begins.
-inline bool is_mount_root(int folder, const std::string& name = {}) {
+/// Whether a name in a directory, or with no name the directory itself, is where a mount begins.
+inline bool is_mount_root(int directory, const std::string& name = {}) {
   struct statx status {};
-  return statx(folder, name.c_str(), AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+  return statx(directory, name.c_str(), AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
          (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
 }
 

@@ -11,7 +11,7 @@ namespace ringfence {
 namespace {
 
 /// Each level takes a descriptor.
-constexpr int kDeepestStamped = 64;
+constexpr int kDeepestSnapshot = 64;
 
 std::string facts_of(int file, int depth) {
   struct stat status {};
@@ -22,10 +22,11 @@ std::string facts_of(int file, int depth) {
   }
   if (!S_ISDIR(status.st_mode)) return {};
   std::string hash = "/";
-  auto entries = depth < kDeepestStamped ? list_folder(file, ".") : std::vector<FolderEntry>();
+  auto entries =
+      depth < kDeepestSnapshot ? list_directory(file, ".") : std::vector<DirectoryEntry>();
   if (!entries) return hash;
-  std::ranges::sort(*entries, {}, &FolderEntry::name);
-  for (const FolderEntry& each : *entries) {
+  std::ranges::sort(*entries, {}, &DirectoryEntry::name);
+  for (const DirectoryEntry& each : *entries) {
     const auto inside = open_at(file, each.name, O_PATH | O_NOFOLLOW);
     (hash += each.name) += '/';
     if (inside) hash += facts_of(inside->get(), depth + 1);

@@ -9,7 +9,7 @@ namespace ringfence {
 /// Records store it, so the way to work it out must never change.
 class FilesStamp {
  public:
-  /// A regular file, or a folder with all that it holds. Anything else adds nothing.
+  /// A regular file, or a directory with all that it holds. Anything else adds nothing.
   void add(int file);
   /// Empty if nothing was added.
   std::optional<std::string> text() const;

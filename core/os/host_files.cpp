@@ -7,8 +7,8 @@
 #include <cassert>
 
 #include "core/os/file_identity.hpp"
+#include "core/os/metadata_snapshot.hpp"
 #include "core/os/os.hpp"
-#include "core/os/stamp.hpp"
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
 
@@ -26,7 +26,7 @@ int open_direct(int root, const std::string& path, int flags = 0) {
 
 FileType type_in(mode_t mode) {
   if (S_ISREG(mode)) return FileType::file;
-  if (S_ISDIR(mode)) return FileType::folder;
+  if (S_ISDIR(mode)) return FileType::directory;
   if (S_ISLNK(mode)) return FileType::link;
   if (S_ISCHR(mode) || S_ISBLK(mode)) return FileType::device;
   return S_ISFIFO(mode) ? FileType::pipe : FileType::other;
@@ -49,7 +49,8 @@ Fallible<Place> hold(auto open) {
   };
   Fd fd(open(0));
   if (!describe(fd)) return bare_reason();
-  // Only an open that asks for a folder sets off an automount. autofs marks none, but has no size.
+  // Only an open that asks for a directory sets off an automount. autofs marks none, but has no
+  // size.
   if (S_ISDIR(status.stx_mode) &&
       (status.stx_size == 0 || (status.stx_attributes & STATX_ATTR_AUTOMOUNT) != 0)) {
     fd.reset(open(O_DIRECTORY));
@@ -67,8 +68,8 @@ int descriptor_of(const Place& place) {
   return place.held->fd.get();
 }
 
-int HostFiles::descriptor_or_root(const Place* folder) const {
-  return folder != nullptr ? descriptor_of(*folder) : root_;
+int HostFiles::descriptor_or_root(const Place* directory) const {
+  return directory != nullptr ? descriptor_of(*directory) : root_;
 }
 
 Fallible<Place> HostFiles::find_direct(const std::string& path) const {
@@ -77,22 +78,22 @@ Fallible<Place> HostFiles::find_direct(const std::string& path) const {
   return place;
 }
 
-Fallible<Place> HostFiles::find_in(const Place* folder, const std::string& name) const {
+Fallible<Place> HostFiles::find_in(const Place* directory, const std::string& name) const {
   Place place = RF_TRY(hold([&](int flags) {
-    return openat(descriptor_or_root(folder), name.c_str(),
+    return openat(descriptor_or_root(directory), name.c_str(),
                   O_PATH | O_NOFOLLOW | O_CLOEXEC | flags);
   }));
-  place.path = normal_path(join_path(folder != nullptr ? folder->path : "/", name));
+  place.path = normal_path(join_path(directory != nullptr ? directory->path : "/", name));
   return place;
 }
 
-Fallible<Place> HostFiles::glance_in(const Place& folder, const std::string& name) const {
+Fallible<Place> HostFiles::glance_in(const Place& directory, const std::string& name) const {
   struct statx status {};
-  if (statx(descriptor_of(folder), name.c_str(), AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
+  if (statx(descriptor_of(directory), name.c_str(), AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
             STATX_BASIC_STATS, &status) != 0)
     return bare_reason();
   Place place = place_in(status);
-  place.path = join_path(folder.path, name);
+  place.path = join_path(directory.path, name);
   return place;
 }
 
@@ -101,15 +102,16 @@ Fallible<std::string> HostFiles::target_of(const Place& link) const {
   return target ? target : bare_reason(target.error().code);
 }
 
-Fallible<> HostFiles::make_folder(const Place* folder, const std::string& name) const {
-  if (!user_may(descriptor_or_root(folder), W_OK | X_OK)) return bare_reason(EACCES);
-  if (mkdirat(descriptor_or_root(folder), name.c_str(), 0777) == 0 || errno == EEXIST) return Ok{};
+Fallible<> HostFiles::make_directory(const Place* directory, const std::string& name) const {
+  if (!user_may(descriptor_or_root(directory), W_OK | X_OK)) return bare_reason(EACCES);
+  if (mkdirat(descriptor_or_root(directory), name.c_str(), 0777) == 0 || errno == EEXIST)
+    return Ok{};
   return bare_reason();
 }
 
-Fallible<std::vector<std::string>> HostFiles::names_in(const Place& folder) const {
+Fallible<std::vector<std::string>> HostFiles::names_in(const Place& directory) const {
   std::vector<std::string> names;
-  for (FolderEntry& entry : RF_TRY(list_folder(descriptor_of(folder), ".")))
+  for (DirectoryEntry& entry : RF_TRY(list_directory(descriptor_of(directory), ".")))
     names.push_back(std::move(entry.name));
   return names;
 }
@@ -124,12 +126,12 @@ Fallible<Fd> open_without_links(int root, const std::string& path, int flags) {
   return checked_fd(open_direct(root, path, flags), Stage::mount, "find the mount point", path);
 }
 
-Fallible<Fd> make_folders(int root, const std::string& path, mode_t mode) {
-  auto folder = open_without_links(root, path, O_DIRECTORY);
-  if (folder || folder.error().code != ENOENT) return folder;
-  const Fd above = RF_TRY(make_folders(root, std::string(parent_path(path)), mode));
+Fallible<Fd> make_directories(int root, const std::string& path, mode_t mode) {
+  auto directory = open_without_links(root, path, O_DIRECTORY);
+  if (directory || directory.error().code != ENOENT) return directory;
+  const Fd above = RF_TRY(make_directories(root, std::string(parent_path(path)), mode));
   if (mkdirat(above.get(), std::string(last_name(path)).c_str(), mode) != 0 && errno != EEXIST)
-    return os_error(Stage::file, "make the folder", path);
+    return os_error(Stage::file, "make the directory", path);
   return open_without_links(root, path, O_DIRECTORY);
 }
 

@@ -14,8 +14,8 @@ namespace {
 std::vector<std::string> paths_written_by(pid_t pid) {
   const std::string process = "/proc/" + std::to_string(pid);
   std::vector<std::string> paths;
-  if (const auto descriptors = list_folder(AT_FDCWD, process + "/fd")) {
-    for (const FolderEntry& each : *descriptors) {
+  if (const auto descriptors = list_directory(AT_FDCWD, process + "/fd")) {
+    for (const DirectoryEntry& each : *descriptors) {
       std::string link = join_path(process + "/fd", each.name);
       struct stat status {};
       // The link's mode shows how the file was opened.

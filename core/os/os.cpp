@@ -37,10 +37,10 @@ Fallible<Fd> checked_fd(long returned, Stage stage, std::string_view what,
   return Fd(static_cast<int>(returned));
 }
 
-Fallible<Fd> open_at(int folder, const std::string& path, int flags, mode_t mode) {
+Fallible<Fd> open_at(int directory, const std::string& path, int flags, mode_t mode) {
   int fd = -1;
   do {
-    fd = openat(folder, path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode);
+    fd = openat(directory, path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode);
   } while (fd < 0 && errno == EINTR);
   return checked_fd(fd, Stage::file, "open", path);
 }
@@ -96,8 +96,8 @@ Fallible<std::uint64_t> copy_range(int from, std::uint64_t offset, std::uint64_t
   return copied;
 }
 
-Fallible<std::string> read_file(int folder, const std::string& path) {
-  auto bytes = read_all(RF_TRY(open_at(folder, path, O_RDONLY)).get());
+Fallible<std::string> read_file(int directory, const std::string& path) {
+  auto bytes = read_all(RF_TRY(open_at(directory, path, O_RDONLY)).get());
   if (!bytes) return os_error(Stage::file, "read", path, bytes.error().code);
   return bytes;
 }
@@ -122,8 +122,8 @@ Fallible<> write_all(int fd, std::string_view bytes) {
   return Ok{};
 }
 
-Fallible<> write_setting(int folder, const std::string& path, std::string_view text) {
-  const Fd file = RF_TRY(open_at(folder, path, O_WRONLY));
+Fallible<> write_setting(int directory, const std::string& path, std::string_view text) {
+  const Fd file = RF_TRY(open_at(directory, path, O_WRONLY));
   return checked(write(file.get(), text.data(), text.size()), Stage::file, "write", path);
 }
 
@@ -143,19 +143,20 @@ Fallible<Pipe> make_pipe(int flags) {
   return Pipe{Fd(ends[0]), Fd(ends[1])};
 }
 
-Fallible<std::vector<FolderEntry>> list_folder(int parent, const std::string& path, int flags) {
-  const Fd folder = RF_TRY(open_at(parent, path, O_RDONLY | O_DIRECTORY | flags));
-  auto entries = list_open_folder(folder.get());
+Fallible<std::vector<DirectoryEntry>> list_directory(int parent, const std::string& path,
+                                                     int flags) {
+  const Fd directory = RF_TRY(open_at(parent, path, O_RDONLY | O_DIRECTORY | flags));
+  auto entries = list_open_directory(directory.get());
   return entries ? std::move(entries) : os_error(Stage::file, "list", path, entries.error().code);
 }
 
-Fallible<std::vector<FolderEntry>> list_open_folder(int folder) {
-  RF_CHECK(checked(lseek(folder, 0, SEEK_SET), Stage::file, "list a folder"));
-  std::vector<FolderEntry> entries;
+Fallible<std::vector<DirectoryEntry>> list_open_directory(int directory) {
+  RF_CHECK(checked(lseek(directory, 0, SEEK_SET), Stage::file, "list a directory"));
+  std::vector<DirectoryEntry> entries;
   alignas(dirent64) std::array<char, 8192> block;  // NOLINT(*-member-init): filled by getdents64
   while (true) {
-    const ssize_t size = getdents64(folder, block.data(), block.size());
-    RF_CHECK(checked(size, Stage::file, "list a folder"));
+    const ssize_t size = getdents64(directory, block.data(), block.size());
+    RF_CHECK(checked(size, Stage::file, "list a directory"));
     if (size == 0) return entries;
     for (ssize_t at = 0; at < size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(block.data() + at);
@@ -164,7 +165,7 @@ Fallible<std::vector<FolderEntry>> list_open_folder(int folder) {
       if (name == "." || name == "..") continue;
       unsigned char type = entry->d_type;
       if (struct stat status{}; type == DT_UNKNOWN) {
-        if (fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
+        if (fstatat(directory, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
         type = IFTODT(status.st_mode);
       }
       entries.push_back({std::string(name), type});
@@ -174,9 +175,9 @@ Fallible<std::vector<FolderEntry>> list_open_folder(int folder) {
 
 std::string fd_path(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
 
-Fallible<std::string> read_link(int folder, const std::string& path) {
+Fallible<std::string> read_link(int directory, const std::string& path) {
   std::array<char, PATH_MAX> target;  // NOLINT(*-member-init): filled by readlinkat
-  const ssize_t length = readlinkat(folder, path.c_str(), target.data(), target.size());
+  const ssize_t length = readlinkat(directory, path.c_str(), target.data(), target.size());
   RF_CHECK(checked(length, Stage::file, "read the link", path));
   return std::string(target.data(), static_cast<std::size_t>(length));
 }

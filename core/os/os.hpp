@@ -27,12 +27,12 @@ Fallible<> checked(long returned, Stage stage, std::string_view what,
 Fallible<Fd> checked_fd(long returned, Stage stage, std::string_view what,
                         std::string_view subject = {});
 
-Fallible<Fd> open_at(int folder, const std::string& path, int flags, mode_t mode = 0666);
+Fallible<Fd> open_at(int directory, const std::string& path, int flags, mode_t mode = 0666);
 /// Whether the user may do this to an open file, whatever capabilities a user namespace lends us.
 /// `mode` is as for `access`.
 bool user_may(int file, int mode);
 Fallible<std::string> read_all(int fd, std::size_t most = SIZE_MAX);
-Fallible<std::string> read_file(int folder, const std::string& path);
+Fallible<std::string> read_file(int directory, const std::string& path);
 /// The first 4 KiB that one of the kernel's files says now. Empty if it cannot be read.
 std::string current_text(int file);
 /// Waits for room, even if the descriptor is non-blocking.
@@ -43,7 +43,7 @@ Fallible<> copy_all(int from, int to);
 /// many there were.
 Fallible<std::uint64_t> copy_range(int from, std::uint64_t offset, std::uint64_t size, int to);
 /// Writes to a file that exists, such as a kernel setting.
-Fallible<> write_setting(int folder, const std::string& path, std::string_view text);
+Fallible<> write_setting(int directory, const std::string& path, std::string_view text);
 /// A sealed file in memory, positioned at its start.
 Fallible<Fd> memory_file(std::string_view bytes);
 
@@ -53,18 +53,19 @@ struct Pipe {
 };
 Fallible<Pipe> make_pipe(int flags = 0);
 
-struct FolderEntry {
+struct DirectoryEntry {
   std::string name;
   unsigned char type;  ///< A DT_ value other than DT_UNKNOWN.
 };
-Fallible<std::vector<FolderEntry>> list_folder(int parent, const std::string& path, int flags = 0);
+Fallible<std::vector<DirectoryEntry>> list_directory(int parent, const std::string& path,
+                                                     int flags = 0);
 
 /// From its start, wherever the last listing ended.
-Fallible<std::vector<FolderEntry>> list_open_folder(int folder);
+Fallible<std::vector<DirectoryEntry>> list_open_directory(int directory);
 
 /// The name under /proc through which a descriptor can be opened again.
 std::string fd_path(int fd);
-Fallible<std::string> read_link(int folder, const std::string& path);
+Fallible<std::string> read_link(int directory, const std::string& path);
 Fallible<std::string> real_path(const std::string& path);
 std::string host_name();
 std::optional<std::string> environment_variable(const char* name);

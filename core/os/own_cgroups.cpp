@@ -38,9 +38,9 @@ std::optional<std::string_view> membership(std::string_view memberships, bool is
   return std::nullopt;
 }
 
-void read_limits(int root, const OwnCgroup& own, std::string_view folder, CgroupLimits& limits) {
+void read_limits(int root, const OwnCgroup& own, std::string_view directory, CgroupLimits& limits) {
   const auto number = [&](const char* name, std::size_t word = 0) -> std::optional<std::uint64_t> {
-    const std::string path = join_path(folder, name);
+    const std::string path = join_path(directory, name);
     const auto text = read_file(root, from_root(path));
     if (!text) return std::nullopt;
     if (word == 0) limits.files.push_back(path);
@@ -93,9 +93,9 @@ void tighten(std::optional<std::uint64_t>& limit, std::optional<std::uint64_t> o
 CgroupLimits CgroupLimits::of(int root, std::span<const OwnCgroup> cgroups) {
   CgroupLimits limits;
   for (const OwnCgroup& own : cgroups) {
-    for (std::string_view folder = own.folder; folder != "/" && is_within(folder, own.point);
-         folder = parent_path(folder))
-      read_limits(root, own, folder, limits);
+    for (std::string_view directory = own.directory;
+         directory != "/" && is_within(directory, own.point); directory = parent_path(directory))
+      read_limits(root, own, directory, limits);
   }
   return limits;
 }

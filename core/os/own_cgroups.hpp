@@ -11,8 +11,8 @@
 namespace ringfence {
 
 struct OwnCgroup {
-  std::string point;   ///< Where its hierarchy is mounted.
-  std::string folder;  ///< At `point`, or beneath it.
+  std::string point;      ///< Where its hierarchy is mounted.
+  std::string directory;  ///< At `point`, or beneath it.
   bool is_v2 = false;
   std::string options;  ///< For v1, they name its controllers.
 

@@ -23,10 +23,10 @@ struct ProcessStatus {
   std::string name;
 };
 
-std::string proc_folder(pid_t pid) { return "/proc/" + std::to_string(pid); }
+std::string proc_directory(pid_t pid) { return "/proc/" + std::to_string(pid); }
 
 std::optional<ProcessStatus> status_of(pid_t pid, int root = AT_FDCWD) {
-  const auto text = read_file(root, proc_folder(pid).substr(root == AT_FDCWD ? 0 : 1) + "/stat");
+  const auto text = read_file(root, proc_directory(pid).substr(root == AT_FDCWD ? 0 : 1) + "/stat");
   if (!text) return std::nullopt;
   // The name, in brackets, may itself hold brackets and spaces.
   const auto fields = split(std::string_view(*text).substr(text->rfind(')') + 1), ' ');
@@ -40,10 +40,10 @@ std::optional<ProcessStatus> status_of(pid_t pid, int root = AT_FDCWD) {
                        text->substr(name_at, text->rfind(')') - name_at)};
 }
 
-std::vector<pid_t> numbered_entries(const std::string& folder) {
+std::vector<pid_t> numbered_entries(const std::string& directory) {
   std::vector<pid_t> pids;
-  if (const auto entries = list_folder(AT_FDCWD, folder)) {
-    for (const FolderEntry& entry : *entries) {
+  if (const auto entries = list_directory(AT_FDCWD, directory)) {
+    for (const DirectoryEntry& entry : *entries) {
       if (const auto pid = to_number<pid_t>(entry.name)) pids.push_back(*pid);
     }
   }
@@ -59,7 +59,7 @@ std::vector<pid_t> children_of(pid_t parent) {
     });
     return children;
   }
-  const std::string tasks = proc_folder(parent) + "/task/";
+  const std::string tasks = proc_directory(parent) + "/task/";
   for (const pid_t thread : numbered_entries(tasks)) {
     if (const auto text = read_file(AT_FDCWD, tasks + std::to_string(thread) + "/children")) {
       std::ranges::copy(parse_pids(*text), std::back_inserter(children));

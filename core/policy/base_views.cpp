@@ -11,17 +11,17 @@
 namespace ringfence {
 namespace {
 
-constexpr std::array<const char*, 11> kSystemFolders{"/usr",
-                                                     "/etc",
-                                                     "/bin",
-                                                     "/sbin",
-                                                     "/lib",
-                                                     "/lib32",
-                                                     "/lib64",
-                                                     "/libx32",
-                                                     "/nix/store",
-                                                     "/gnu/store",
-                                                     "/sys/devices/system/cpu"};
+constexpr std::array<const char*, 11> kSystemDirectories{"/usr",
+                                                         "/etc",
+                                                         "/bin",
+                                                         "/sbin",
+                                                         "/lib",
+                                                         "/lib32",
+                                                         "/lib64",
+                                                         "/libx32",
+                                                         "/nix/store",
+                                                         "/gnu/store",
+                                                         "/sys/devices/system/cpu"};
 constexpr std::array<const char*, 6> kDevices{"/dev/null",   "/dev/zero",    "/dev/full",
                                               "/dev/random", "/dev/urandom", "/dev/tty"};
 
@@ -35,13 +35,13 @@ Fallible<std::optional<Place>> find_if_there(const FileSystem& files, const std:
 }
 
 Fallible<> add_system(const FileSystem& files, BaseView& base) {
-  for (const char* path : kSystemFolders) {
+  for (const char* path : kSystemDirectories) {
     auto place = RF_TRY(find_if_there(files, path));
     if (!place) continue;
     base.links.merge(place->links);
     if (base.shows(place->path)) continue;
     base.entries.push_back(
-        {EntryKind::host, {.path = place->path, .type = FileType::folder}, place->path});
+        {EntryKind::host, {.path = place->path, .type = FileType::directory}, place->path});
   }
   std::erase_if(base.links, [&](const auto& link) { return base.shows(link.first); });
   for (const char* path : kDevices) {
@@ -66,10 +66,10 @@ void add_private_places(BaseView& base) {
 }
 
 /// Where the host has a symlink on the way there, grants may be named through it.
-Fallible<> add_lasting_tmp(const FileSystem& files, BaseView& base) {
-  const auto place = RF_TRY(find_if_there(files, kLastingTmp));
+Fallible<> add_var_tmp(const FileSystem& files, BaseView& base) {
+  const auto place = RF_TRY(find_if_there(files, kVarTmp));
   if (place) base.links.merge(Links(place->links));
-  const std::string path = place ? place->path : kLastingTmp;
+  const std::string path = place ? place->path : kVarTmp;
   if (base.covering(path) == nullptr)
     base.entries.push_back({EntryKind::scratch, {}, path, Access::write});
   return Ok{};
@@ -79,14 +79,14 @@ Fallible<> add_lasting_tmp(const FileSystem& files, BaseView& base) {
 
 Fallible<BaseView> system_view(const FileSystem& files, Jail jail) {
   BaseView base;
-  // The folders that the job has its own of, and /run, which holds the host's sockets.
+  // The directories that the job has its own of, and /run, which holds the host's sockets.
   base.not_in_root = {"/tmp", "/dev", kPrivateHome, "/run"};
   // It is often a symlink into /run.
   base.network_files = {"/etc/resolv.conf"};
   if (jail != Jail::none) RF_CHECK(add_system(files, base));
   if (jail == Jail::namespaces) {
     add_private_places(base);
-    RF_CHECK(add_lasting_tmp(files, base));
+    RF_CHECK(add_var_tmp(files, base));
   }
   for (ViewEntry& entry : base.entries) entry.origin = Origin::base;
   return base;

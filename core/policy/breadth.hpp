@@ -6,7 +6,7 @@
 
 namespace ringfence {
 
-/// Whether a file or folder of this name is for passwords, tokens or keys.
+/// Whether a file or directory of this name is for passwords, tokens or keys.
 inline bool names_credentials(std::string_view name) {
   return name.starts_with("credentials") ||
          is_among(name,
@@ -21,14 +21,16 @@ inline bool is_among_secrets(std::string_view path, std::string_view home) {
   return is_among(last_name(path), ".ssh .gnupg .aws .kube .netrc .git-credentials .pypirc");
 }
 
-/// Whether a folder holds so much, or so much that is private, that only its user should grant it.
-inline bool is_too_much_to_offer(std::string_view folder, std::string_view home) {
-  if (is_within(home, folder) || is_among_secrets(folder, home)) return true;
-  if (parent_path(folder) == home)
-    return is_among(last_name(folder), ".config .local .cargo .docker");
-  if (parent_path(parent_path(folder)) == home && folder.ends_with("/.local/share")) return true;
-  return parent_path(folder) == "/home" ||
-         is_among(folder,
+/// Whether a directory holds so much, or so much that is private, that only its user should grant
+/// it.
+inline bool is_too_much_to_offer(std::string_view directory, std::string_view home) {
+  if (is_within(home, directory) || is_among_secrets(directory, home)) return true;
+  if (parent_path(directory) == home)
+    return is_among(last_name(directory), ".config .local .cargo .docker");
+  if (parent_path(parent_path(directory)) == home && directory.ends_with("/.local/share"))
+    return true;
+  return parent_path(directory) == "/home" ||
+         is_among(directory,
                   "/ /home /root /tmp /etc /usr /dev /dev/shm /run /var /var/tmp /var/run /var/lib "
                   "/sys /proc");
 }

@@ -21,10 +21,10 @@ Fallible<> check_point(const BaseView& base, const ViewEntry& entry, const Place
   if (is_fixed)
     return Fault{Stage::grant, EINVAL,
                  "every job has its own " + quote(point.path) + "; choose another place"};
-  const bool is_folder = entry.is_scratch() || entry.source.is_folder();
-  if (ViewFiles::is_missing(point) || point.is_folder() == is_folder) return Ok{};
-  return Fault{Stage::grant, is_folder ? ENOTDIR : EISDIR,
-               std::string("the job has a ") + (is_folder ? "file" : "folder") + " at " +
+  const bool is_directory = entry.is_scratch() || entry.source.is_directory();
+  if (ViewFiles::is_missing(point) || point.is_directory() == is_directory) return Ok{};
+  return Fault{Stage::grant, is_directory ? ENOTDIR : EISDIR,
+               std::string("the job has a ") + (is_directory ? "file" : "directory") + " at " +
                    quote(point.path) + "; choose another place"};
 }
 
@@ -63,7 +63,7 @@ std::string describe_entry(const ViewEntry& entry) {
          (entry.origin == Origin::grant ? "grant" : "mount") + " of " + quote(entry.source.path);
 }
 
-void ViewDraft::ask_for_own_tree() {
+void ViewDraft::ask_for_own_root() {
   if (!view.own_base) view.own_base = around.base;
 }
 

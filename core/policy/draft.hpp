@@ -26,7 +26,7 @@ class ViewDraft {
       : around(surroundings), launch(job_launch), job(job_launch.job) {}
 
   const BaseView& base() const { return view.own_base ? *view.own_base : around.base; }
-  void ask_for_own_tree();
+  void ask_for_own_root();
   /// Whether the job has anything at a name other than the host's.
   bool is_rearranged() const;
 
@@ -108,7 +108,8 @@ Fallible<> check_outputs(const ViewDraft& draft);
 Fallible<> add_staging(ViewDraft& draft);
 
 // tree_choice.cpp
-/// Marks what is grafted on a cell's lasting mounts, or asks for an own tree if that will not do.
+/// Marks what is mounted for one job on a sandbox's kept mounts, or asks for an own tree if that
+/// will not do.
 void choose_tree(ViewDraft& draft);
 
 }  // namespace ringfence

@@ -14,22 +14,23 @@ bool is_in_proc(const std::string& path) {
   return path.find("/proc") != std::string::npos && is_within(normal_path(path), "/proc");
 }
 
-/// The root is granted piece by piece, so that some folders can be left out.
+/// The root is granted piece by piece, so that some directories can be left out.
 Fallible<> grant_named(ViewDraft& draft, Place place, Access access,
                        EntryKind kind = EntryKind::host) {
   if (place.path != "/") return draft.grant(std::move(place), access, kind);
   draft.grants_whole_host = true;
   const auto is_left_out = [&](const std::string& path) {
     return path == "/" || is_in_proc(path) ||
-           std::ranges::any_of(draft.base().not_in_root,
-                               [&](const std::string& folder) { return is_within(path, folder); });
+           std::ranges::any_of(draft.base().not_in_root, [&](const std::string& directory) {
+             return is_within(path, directory);
+           });
   };
   for (const std::string& name : RF_TRY(draft.around.files.names_in(place))) {
     if (is_left_out('/' + name)) continue;
     auto piece = find_place(draft.trusting(), '/' + name);
     if (!piece && piece.error().scope == Scope::host) return piece.error();
     if (!piece || is_left_out(piece->path)) continue;
-    const bool is_plain = !piece->is_folder() || is_within(piece->path, "/sys");
+    const bool is_plain = !piece->is_directory() || is_within(piece->path, "/sys");
     RF_CHECK(draft.grant(std::move(*piece), access, is_plain ? EntryKind::host : kind));
   }
   return Ok{};
@@ -40,17 +41,18 @@ Fallible<> grant_write(ViewDraft& draft, const std::string& path, Fallible<Place
   // The first look only told where jobs can write. One that met a symlink is done again.
   if (!found || !found->links.empty() || found->path == "/") {
     Lookup lookup = draft.wary();
-    lookup.create_folders = create;
+    lookup.create_directories = create;
     found = find_place(lookup, path);
     if (found) draft.view.untrusted.push_back(found->path);
   }
-  if (found && create && !found->is_folder()) found = Fault{Stage::grant, ENOTDIR, "it is a file"};
+  if (found && create && !found->is_directory())
+    found = Fault{Stage::grant, ENOTDIR, "it is a file"};
   if (found) return grant_named(draft, std::move(*found), draft.base().write_access);
   if (draft.base().write_may_be_refused) return draft.refuse("WriteAndRead", path, found.error());
   Fault error =
       within((create ? "cannot create " : "cannot grant writing to ") + quote(path), found.error());
   if (error.code == ENOENT && !create)
-    error.message += "; for a file that the job makes, use --produce; for a folder, use --mkdir";
+    error.message += "; for a file that the job makes, use --produce; for a directory, use --mkdir";
   return error;
 }
 
@@ -64,12 +66,12 @@ Fallible<Place> note_as_untrusted(ViewDraft& draft, const std::string& path) {
 
 Fallible<> grant_overlay(ViewDraft& draft, const std::string& path) {
   auto place = find_place(draft.wary(), path);
-  if (place && !place->is_folder())
-    place = Fault{Stage::grant, ENOTDIR, "it is no folder; name the one that holds it"};
+  if (place && !place->is_directory())
+    place = Fault{Stage::grant, ENOTDIR, "it is no directory; name the one that holds it"};
   if (place && is_in_proc(place->path))
     place = Fault{Stage::grant, EINVAL, "every job has its own"};
   if (!place) return within("cannot overlay " + quote(path), place.error());
-  draft.ask_for_own_tree();
+  draft.ask_for_own_root();
   return grant_named(draft, std::move(*place), Access::read, EntryKind::overlay);
 }
 

@@ -8,8 +8,9 @@
 namespace ringfence {
 namespace {
 
-/// The folder on the way to a grant, or the grant itself, that gets the link. Programs must still
-/// be able to write beside a grant in ~/.cache or ~/.local/share, so a link there lies deeper.
+/// The directory on the way to a grant, or the grant itself, that gets the link. Programs must
+/// still be able to write beside a grant in ~/.cache or ~/.local/share, so a link there lies
+/// deeper.
 std::string_view place_to_link(std::string_view path, std::string_view home) {
   std::size_t end = home.size();
   for (int depth = path[end + 1] == '.' ? 3 : 1; depth > 0 && end < path.size(); --depth)
@@ -59,7 +60,7 @@ void link_grants_from_home(ViewDraft& draft) {
   for (const std::string& place : places) {
     const std::string path = moved_path(place, home, kPrivateHome);
     if (!view.leaves_alone(path)) continue;
-    // A cell keeps the mounts and links that lie directly in its scratch folders.
+    // A sandbox keeps the mounts and links that lie directly in its scratch directories.
     const bool lasts = draft.around.jail == Jail::namespaces && parent_path(path) == kPrivateHome;
     if (!lasts || !mount_again(view, place, path))
       (lasts ? view.links : view.home_links).try_emplace(path, place);

@@ -38,9 +38,9 @@ Fallible<std::string> collected_path(const ViewDraft& draft, const std::string& 
   const std::string path = from_start(draft, named);
   const bool has_own_mounts = draft.around.jail == Jail::namespaces;
   if (!has_own_mounts && is_at_home(path)) return normal_path(path);
-  const std::string folder(parent_path(path));
-  auto place = draft.around.jail == Jail::none ? find_place(draft.wary(), folder)
-                                               : ViewFiles(draft).place_for(folder);
+  const std::string directory(parent_path(path));
+  auto place = draft.around.jail == Jail::none ? find_place(draft.wary(), directory)
+                                               : ViewFiles(draft).place_for(directory);
   if (!place && !is_out_of_reach(place.error().code)) return place.error();
   if (!place) return std::string();
   std::string found = normal_path(join_path(place->path, last_name(path)));
@@ -49,15 +49,15 @@ Fallible<std::string> collected_path(const ViewDraft& draft, const std::string& 
   return cover != nullptr || draft.around.jail != Jail::landlock ? found : std::string();
 }
 
-/// Whether init can simply write it, in folders that the job may change too.
+/// Whether init can simply write it, in directories that the job may change too.
 bool lies_in_scratch(const ViewDraft& draft, const std::string& path,
                      const std::set<std::string>& on_the_way) {
   if (draft.around.jail != Jail::namespaces) return true;
   const ViewEntry* cover = draft.covering(parent_path(path));
   if (cover == nullptr || (!cover->is_scratch() && cover->kind != EntryKind::overlay)) return false;
-  for (auto folder = parent_path(path); folder != cover->destination;
-       folder = parent_path(folder)) {
-    if (on_the_way.contains(std::string(folder))) return false;
+  for (auto directory = parent_path(path); directory != cover->destination;
+       directory = parent_path(directory)) {
+    if (on_the_way.contains(std::string(directory))) return false;
   }
   return true;
 }
@@ -85,20 +85,20 @@ Fallible<> find_collected(ViewDraft& draft) {
 void write_files_in_scratch(ViewDraft& draft) {
   if (draft.view.files.empty()) return;
   std::set<std::string> on_the_way;
-  const auto note_folders_above = [&](std::string_view path) {
+  const auto note_directories_above = [&](std::string_view path) {
     do {
       path = parent_path(path);
     } while (on_the_way.emplace(path).second);
   };
   for (const auto& [path, entry] : draft.view.entries) {
-    if (entry.kind != EntryKind::given) note_folders_above(path);
+    if (entry.kind != EntryKind::given) note_directories_above(path);
   }
-  for (const auto& [path, target] : draft.view.links) note_folders_above(path);
+  for (const auto& [path, target] : draft.view.links) note_directories_above(path);
   for (const std::string& path : draft.view.files) {
     if (lies_in_scratch(draft, path, on_the_way)) {
       draft.view.entries.erase(path);
     } else {
-      draft.ask_for_own_tree();
+      draft.ask_for_own_root();
     }
   }
 }

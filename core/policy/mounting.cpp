@@ -13,16 +13,16 @@ namespace ringfence {
 namespace {
 
 /// Its names are mounted one by one, so that the job's own can lie beside them.
-Fallible<> place_names_of(ViewDraft& draft, const Place& folder, const std::string& at) {
+Fallible<> place_names_of(ViewDraft& draft, const Place& directory, const std::string& at) {
   const FileSystem& files = draft.around.files;
-  for (const std::string& name : RF_TRY(files.names_in(folder))) {
+  for (const std::string& name : RF_TRY(files.names_in(directory))) {
     const std::string path = join_path(at, name);
     if (is_among(path, "/proc /sys /dev") || draft.base().covering(path) != nullptr ||
         draft.view.entries.contains(path))
       continue;
-    Place piece = RF_TRY(files.find_in(&folder, name));
+    Place piece = RF_TRY(files.find_in(&directory, name));
     if (draft.base().has_within(path)) {
-      if (piece.is_folder()) RF_CHECK(place_names_of(draft, piece, path));
+      if (piece.is_directory()) RF_CHECK(place_names_of(draft, piece, path));
       continue;
     }
     draft.view.links.erase(path);
@@ -40,8 +40,8 @@ Fallible<> place_names_of(ViewDraft& draft, const Place& folder, const std::stri
 
 Fallible<> place_root(ViewDraft& draft) {
   const Place root = RF_TRY(find_place(draft.wary(), draft.job.root));
-  if (!root.is_folder())
-    return Fault{Stage::grant, ENOTDIR, "it is no folder; unpack the image into one"};
+  if (!root.is_directory())
+    return Fault{Stage::grant, ENOTDIR, "it is no directory; unpack the image into one"};
   if (root.path == "/")
     return Fault{Stage::grant, EINVAL, "it is the host's own; use --read / for that"};
   draft.view.own_base = without_system(draft.around.base);
@@ -57,10 +57,10 @@ Fallible<Place> find_source(const ViewDraft& draft, const Mount& mount) {
   }
   if (source->path == "/" || is_within(source->path, "/proc"))
     return Fault{Stage::grant, EINVAL,
-                 "it would show the host's /proc; mount the folders that the job needs"};
-  if (mount.access == MountAccess::overlay && !source->is_folder())
+                 "it would show the host's /proc; mount the directories that the job needs"};
+  if (mount.access == MountAccess::overlay && !source->is_directory())
     return Fault{Stage::grant, ENOTDIR,
-                 "only a folder can have an overlay; mount the one that holds it"};
+                 "only a directory can have an overlay; mount the one that holds it"};
   return source;
 }
 
@@ -75,7 +75,7 @@ Fallible<> place_mount(ViewDraft& draft, const Mount& mount) {
     draft.view.untrusted.push_back(entry.source.path);
     RF_CHECK(draft.around.history.add(entry.source.path));
   }
-  if (entry.kind != EntryKind::host) draft.ask_for_own_tree();
+  if (entry.kind != EntryKind::host) draft.ask_for_own_root();
   RF_CHECK(draft.settle(std::move(entry)));
   return Ok{};
 }
@@ -121,12 +121,12 @@ void list_mount_points(ViewDraft& draft) {
     const std::string point = above->host_path_of(path);
     if (point == entry.source.path) continue;
     const std::string grant = above->is_writable() ? above->source.path : "";
-    bool is_folder = entry.is_scratch() || entry.source.is_folder();
+    bool is_directory = entry.is_scratch() || entry.source.is_directory();
     for (std::string_view step = point; is_beneath(step, above->source.path);
          step = parent_path(step)) {
       PathInGrant& known = points[std::string(step)];
-      if (known.grant.empty()) known = {std::string(step), grant, is_folder};
-      is_folder = true;
+      if (known.grant.empty()) known = {std::string(step), grant, is_directory};
+      is_directory = true;
     }
   }
   for (auto& [path, point] : points) draft.view.mount_points.push_back(std::move(point));

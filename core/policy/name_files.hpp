@@ -12,7 +12,7 @@ namespace ringfence {
 std::optional<std::string_view> line_for_id(std::string_view text, std::uint32_t id);
 /// With `spare` added, unless it has a line for `id`.
 std::string with_line_for(std::string text, std::uint32_t id, std::string_view spare);
-/// With another home folder in the line for `user`.
+/// With another home directory in the line for `user`.
 std::string with_home(std::string passwd, std::uint32_t user, std::string_view home);
 
 /// To add to /etc/hosts. Empty if there is no name, or no line could hold it.

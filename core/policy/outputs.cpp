@@ -15,11 +15,11 @@ namespace {
 std::string real_name(const ViewDraft& draft, const std::string& path) {
   if (path.empty()) return {};
   if (const auto place = find_place(draft.trusting(), path)) return place->path;
-  const auto folder = find_place(draft.trusting(), std::string(parent_path(path)));
-  return folder ? join_path(folder->path, last_name(path)) : std::string();
+  const auto directory = find_place(draft.trusting(), std::string(parent_path(path)));
+  return directory ? join_path(directory->path, last_name(path)) : std::string();
 }
 
-/// Finds where outputs go. All that can refuse a folder is asked before any is made.
+/// Finds where outputs go. All that can refuse a directory is asked before any is made.
 class OutputFinder {
  public:
   explicit OutputFinder(ViewDraft& draft) : draft_(draft), root_(real_name(draft, draft.job.root)) {
@@ -35,21 +35,21 @@ class OutputFinder {
     const std::string name(last_name(path));
     if (name.empty() || name == "..") return Fault{Stage::grant, EINVAL, "end the path in a name"};
     RF_CHECK(check_is_host_name(normal_path(path)));
-    Place folder = RF_TRY(make_folder(std::string(parent_path(path))));
-    draft_.view.links.merge(folder.links);
-    const auto old = draft_.around.files.find_in(&folder, name);
+    Place directory = RF_TRY(make_directory(std::string(parent_path(path))));
+    draft_.view.links.merge(directory.links);
+    const auto old = draft_.around.files.find_in(&directory, name);
     if (!old && old.error().code != ENOENT) return old.error();
     if (old && old->is_special())
       return Fault{Stage::grant, EINVAL,
                    "it would replace a special file; use write, or stdout_file"};
-    return join_path(folder.path, name);
+    return join_path(directory.path, name);
   }
 
  private:
-  /// As root, the mistake would otherwise make such a folder on the host.
+  /// As root, the mistake would otherwise make such a directory on the host.
   Fallible<> check_is_host_name(const std::string& path) const {
     if (sources_.contains(path))
-      return Fault{Stage::grant, EEXIST, "it is mounted too; mount the folder that holds it"};
+      return Fault{Stage::grant, EEXIST, "it is mounted too; mount the directory that holds it"};
     const std::string* over = member_at_or_above(destinations_, path);
     if (over == nullptr || member_at_or_above(sources_, path) != nullptr) return Ok{};
     const Mount& mount = *std::ranges::find(draft_.job.mount, *over,
@@ -61,32 +61,33 @@ class OutputFinder {
                  "the job has a mount there; name the path on the host" + example};
   }
 
-  Fallible<> check_may_hold_outputs(const std::string& folder) const {
-    if (!root_.empty() && is_within(folder, root_))
+  Fallible<> check_may_hold_outputs(const std::string& directory) const {
+    if (!root_.empty() && is_within(directory, root_))
       return Fault{Stage::grant, EROFS,
-                   "it lies in the root, which is never changed; choose another folder"};
-    if (const std::string* hidden = member_at_or_above(hidden_, folder))
+                   "it lies in the root, which is never changed; choose another directory"};
+    if (const std::string* hidden = member_at_or_above(hidden_, directory))
       return clash(*hidden, "produced", "hidden");
     return Ok{};
   }
 
-  Fallible<Place> make_folder(const std::string& path) const {
+  Fallible<Place> make_directory(const std::string& path) const {
     Lookup lookup = draft_.wary();
-    auto folder = find_place(lookup, path);
-    if (!folder && folder.error().code == ENOENT) {
+    auto directory = find_place(lookup, path);
+    if (!directory && directory.error().code == ENOENT) {
       if (const auto last = last_place_on(lookup, path))
         RF_CHECK(check_may_hold_outputs(last->path));
-      lookup.create_folders = true;
-      folder = find_place(lookup, path);
+      lookup.create_directories = true;
+      directory = find_place(lookup, path);
     }
-    RF_CHECK(folder);
-    if (!folder->is_folder()) return Fault{Stage::grant, ENOTDIR, errno_text(ENOTDIR)};
-    if (is_within(folder->path, "/proc") ||
-        draft_.base().has_within(EntryKind::device, folder->path))
-      return Fault{Stage::grant, EINVAL,
-                   "every job has its own " + quote(folder->path) + "; choose another folder"};
-    RF_CHECK(check_may_hold_outputs(folder->path));
-    return folder;
+    RF_CHECK(directory);
+    if (!directory->is_directory()) return Fault{Stage::grant, ENOTDIR, errno_text(ENOTDIR)};
+    if (is_within(directory->path, "/proc") ||
+        draft_.base().has_within(EntryKind::device, directory->path))
+      return Fault{
+          Stage::grant, EINVAL,
+          "every job has its own " + quote(directory->path) + "; choose another directory"};
+    RF_CHECK(check_may_hold_outputs(directory->path));
+    return directory;
   }
 
   ViewDraft& draft_;
@@ -96,10 +97,10 @@ class OutputFinder {
   PathSet destinations_;
 };
 
-ViewEntry staging_for(const std::string& folder, std::string destination,
+ViewEntry staging_for(const std::string& directory, std::string destination,
                       const ViewEntry* through) {
   ViewEntry entry{EntryKind::staging,
-                  {.path = folder, .type = FileType::folder},
+                  {.path = directory, .type = FileType::directory},
                   std::move(destination),
                   Access::none};
   if (through == nullptr) return entry;
@@ -109,24 +110,24 @@ ViewEntry staging_for(const std::string& folder, std::string destination,
   return entry;
 }
 
-/// Wherever the job sees the folder, and under its host name if no mount shows it.
-Fallible<> stage_folder(const ViewDraft& draft, const std::string& folder,
-                        const std::vector<Showing>& showings, std::vector<ViewEntry>& staged) {
+/// Wherever the job sees the directory, and under its host name if no mount shows it.
+Fallible<> stage_directory(const ViewDraft& draft, const std::string& directory,
+                           const std::vector<Showing>& showings, std::vector<ViewEntry>& staged) {
   for (const auto& [destination, through] : showings)
-    staged.push_back(staging_for(folder, destination, through));
+    staged.push_back(staging_for(directory, destination, through));
   if (!showings.empty()) return Ok{};
-  const std::string destination = RF_TRY(ViewFiles(draft).place_for(folder)).path;
+  const std::string destination = RF_TRY(ViewFiles(draft).place_for(directory)).path;
   const auto present = draft.view.entries.find(destination);
   if (present != draft.view.entries.end() && present->second.origin != Origin::root)
-    return clash(destination, describe_entry(present->second), "the folder of an output");
-  staged.push_back(staging_for(folder, destination, nullptr));
+    return clash(destination, describe_entry(present->second), "the directory of an output");
+  staged.push_back(staging_for(directory, destination, nullptr));
   return Ok{};
 }
 
-Fallible<> check_nothing_is_in_the_way(const ViewDraft& draft, const std::string& folder,
+Fallible<> check_nothing_is_in_the_way(const ViewDraft& draft, const std::string& directory,
                                        const std::vector<std::string_view>& names) {
   for (const std::string_view name : names) {
-    const std::string path = join_path(folder, name);
+    const std::string path = join_path(directory, name);
     auto other = draft.view.entries.find(path);
     if (other == draft.view.entries.end()) other = draft.view.entries.lower_bound(path + '/');
     if (other != draft.view.entries.end() && is_within(other->first, path))
@@ -156,11 +157,11 @@ Fallible<> check_outputs(const ViewDraft& draft) {
     const std::string* output = member_at_or_above(outputs, path);
     if (output == nullptr) return Ok{};
     return clash(*output, "produced",
-                 (*output == path ? "" : "the folder of ") + std::string(describe()));
+                 (*output == path ? "" : "the directory of ") + std::string(describe()));
   };
   for (const std::string& output : outputs) {
     if (const std::string* outer = member_at_or_above(outputs, parent_path(output)))
-      return clash(*outer, "produced", "the folder of the output " + quote(output));
+      return clash(*outer, "produced", "the directory of the output " + quote(output));
   }
   RF_CHECK(check(real_name(draft, draft.job.cwd), [] { return "the working directory"; }));
   for (const auto& link : draft.view.links)
@@ -175,27 +176,28 @@ Fallible<> check_outputs(const ViewDraft& draft) {
 }
 
 Fallible<> add_staging(ViewDraft& draft) {
-  std::map<std::string, std::vector<std::string_view>> folders;
+  std::map<std::string, std::vector<std::string_view>> directories;
   for (const std::string& output : draft.outputs)
-    folders[std::string(parent_path(output))].push_back(last_name(output));
+    directories[std::string(parent_path(output))].push_back(last_name(output));
   std::vector<ViewEntry> staged;
-  for (const auto& [folder, names] : folders) {
-    const auto showings = draft.showings_of(folder);
+  for (const auto& [directory, names] : directories) {
+    const auto showings = draft.showings_of(directory);
     const auto writable = std::ranges::find_if(
         showings, [](const Showing& each) { return each.through->is_writable(); });
     if (writable == showings.end()) {
-      if (const auto added = stage_folder(draft, folder, showings, staged); !added)
-        return within("cannot produce anything in " + quote(folder), added.error());
+      if (const auto added = stage_directory(draft, directory, showings, staged); !added)
+        return within("cannot produce anything in " + quote(directory), added.error());
       continue;
     }
     for (const Showing& showing : showings)
       RF_CHECK(check_nothing_is_in_the_way(draft, showing.destination, names));
     for (const std::string_view name : names)
       draft.view.outputs_in_place.push_back(
-          {join_path(folder, name), writable->through->source.path});
+          {join_path(directory, name), writable->through->source.path});
   }
   for (ViewEntry& entry : staged) {
-    RF_CHECK(check_nothing_is_in_the_way(draft, entry.destination, folders.at(entry.source.path)));
+    RF_CHECK(
+        check_nothing_is_in_the_way(draft, entry.destination, directories.at(entry.source.path)));
     const std::string destination = entry.destination;
     draft.view.entries[destination] = std::move(entry);
   }

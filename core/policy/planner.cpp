@@ -33,7 +33,7 @@ Fallible<View> plan_view(const Surroundings& around, const Launch& launch) {
   if (!has_mounts) RF_CHECK(check_jail_has_keys(launch.job, around.jail));
   ViewDraft draft(around, launch);
   RF_CHECK(grant_writes(draft));
-  // Early, since a folder that is made for an output may be granted or mounted too.
+  // Early, since a directory that is made for an output may be granted or mounted too.
   RF_CHECK(find_outputs(draft));
   RF_CHECK(grant_reads(draft));
   RF_CHECK(place_mounts(draft));

@@ -17,11 +17,11 @@ std::vector<std::string> candidates(const Launch& launch, std::string_view name,
     return {join_path(cwd, name)};
   }
   std::vector<std::string> paths;
-  const std::string folders = std::string(search_path(launch)) + ':';
+  const std::string directories = std::string(search_path(launch)) + ':';
   // An empty entry means the working directory.
-  for (std::size_t at = 0; at < folders.size(); at = folders.find(':', at) + 1) {
+  for (std::size_t at = 0; at < directories.size(); at = directories.find(':', at) + 1) {
     paths.push_back(
-        join_path(join_path(cwd, folders.substr(at, folders.find(':', at) - at)), name));
+        join_path(join_path(cwd, directories.substr(at, directories.find(':', at) - at)), name));
   }
   return paths;
 }
@@ -67,7 +67,7 @@ Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const
       }
       if (!searched) code = failure;
     } else if ((sight.grants_program || sight.is_visible(place->path)) &&
-               !(searched && place->is_folder())) {
+               !(searched && place->is_directory())) {
       if (place->executable) return Program{std::move(path), std::move(*place)};
       if (!not_executable) not_executable = Program{std::move(path), std::move(*place)};
     }

@@ -33,48 +33,49 @@ bool is_shadowed(const ViewDraft& draft, const std::string& path) {
   return cover != nullptr && (!cover->shows_host() || cover->source.path != cover->destination);
 }
 
-/// A folder that the job has at its `cwd`, and that is not the host's of that name.
-Fallible<std::optional<std::string>> own_folder_at_cwd(const ViewDraft& draft) {
+/// A directory that the job has at its `cwd`, and that is not the host's of that name.
+Fallible<std::optional<std::string>> own_directory_at_cwd(const ViewDraft& draft) {
   if (!draft.is_rearranged() && draft.job.collect.empty()) return std::optional<std::string>();
   const auto place = ViewFiles(draft).place_for(draft.job.cwd);
   if (!place && is_shadowed(draft, normal_path(draft.job.cwd))) return place.error();
   if (!place || ViewFiles::is_missing(*place)) return std::optional<std::string>();
   const ViewEntry* cover = draft.covering(place->path);
   const bool is_scratch = cover != nullptr && cover->is_scratch() &&
-                          cover->destination == place->path && place->path != kLastingTmp;
+                          cover->destination == place->path && place->path != kVarTmp;
   // The caller's directory is the host's, though the root may have one of that name.
   const bool is_own = is_shadowed(draft, place->path)
                           ? draft.launch.has_cwd || cover->origin == Origin::mount
                           : draft.launch.has_cwd && (is_scratch || place->path == "/");
-  if (is_own && !place->is_folder()) return Fault{Stage::cwd, ENOTDIR, errno_text(ENOTDIR)};
+  if (is_own && !place->is_directory()) return Fault{Stage::cwd, ENOTDIR, errno_text(ENOTDIR)};
   return is_own ? std::optional(place->path) : std::nullopt;
 }
 
-bool holds_an_output(const ViewDraft& draft, const std::string& folder) {
+bool holds_an_output(const ViewDraft& draft, const std::string& directory) {
   const auto is_moved = [](const Showing& each) { return each.through->origin == Origin::mount; };
   return std::ranges::any_of(draft.outputs, [&](const std::string& output) {
-    return is_beneath(output, folder) &&
+    return is_beneath(output, directory) &&
            std::ranges::none_of(draft.showings_of(std::string(parent_path(output))), is_moved);
   });
 }
 
-/// Whether the job has this folder only because of what lies beneath it, and is to start there.
-bool is_kept_for_its_contents(const ViewDraft& draft, const std::string& folder) {
-  if (holds_an_output(draft, folder)) return true;
+/// Whether the job has this directory only because of what lies beneath it, and is to start there.
+bool is_kept_for_its_contents(const ViewDraft& draft, const std::string& directory) {
+  if (holds_an_output(draft, directory)) return true;
   if (!draft.launch.has_cwd) return false;
   return has_relative_files(draft.launch) ||
-         (folder == "/" ? !draft.view.entries.empty() : has_beneath(draft.view.entries, folder));
+         (directory == "/" ? !draft.view.entries.empty()
+                           : has_beneath(draft.view.entries, directory));
 }
 
-bool is_too_broad(const ViewDraft& draft, const std::string& folder) {
+bool is_too_broad(const ViewDraft& draft, const std::string& directory) {
   const auto holds = [&](std::string_view home) {
-    return !home.empty() && is_within(home, folder);
+    return !home.empty() && is_within(home, directory);
   };
   // With a root, the host's system would cover the root's.
-  return folder == "/" || folder == "/tmp" || holds(draft.around.user_home) ||
-         holds(draft.launch.home) || holds(draft.around.passwd_home) || folder == "/dev" ||
-         folder == "/dev/shm" || is_within(folder, "/proc") ||
-         (!draft.job.root.empty() && draft.around.base.shows(folder));
+  return directory == "/" || directory == "/tmp" || holds(draft.around.user_home) ||
+         holds(draft.launch.home) || holds(draft.around.passwd_home) || directory == "/dev" ||
+         directory == "/dev/shm" || is_within(directory, "/proc") ||
+         (!draft.job.root.empty() && draft.around.base.shows(directory));
 }
 
 Fallible<> start_on_host(ViewDraft& draft, Place place) {
@@ -106,14 +107,14 @@ std::optional<Fallible<Place>> find_in_view(const ViewDraft& draft, const std::s
 
 Fallible<> choose_start(ViewDraft& draft) {
   const bool at_home = wants_its_home(draft.launch);
-  const auto own = at_home ? std::optional<std::string>() : own_folder_at_cwd(draft);
+  const auto own = at_home ? std::optional<std::string>() : own_directory_at_cwd(draft);
   if (!own) return cannot_start(draft, own.error());
   if (*own) {
     draft.view.start = draft.cwd = **own;
     return Ok{};
   }
   auto place = find_place(draft.wary(), draft.job.cwd);
-  if (place && !place->is_folder()) place = Fault{Stage::cwd, ENOTDIR, errno_text(ENOTDIR)};
+  if (place && !place->is_directory()) place = Fault{Stage::cwd, ENOTDIR, errno_text(ENOTDIR)};
   if (place) {
     draft.cwd = place->path;
     return at_home ? Ok{} : start_on_host(draft, std::move(*place));

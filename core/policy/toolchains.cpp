@@ -19,10 +19,10 @@ constexpr std::array kInstallationMarks{"pyvenv.cfg",  "conda-meta",       "vers
                                         "lib/modules", "lib/rustlib"};
 constexpr std::array kVersionFiles{".python-version", ".ruby-version",  ".node-version",
                                    ".tool-versions",  "rust-toolchain", "rust-toolchain.toml"};
-constexpr std::size_t kMostToolFolders = 256;
+constexpr std::size_t kMostToolDirectories = 256;
 
-bool holds_programs(std::string_view folder) {
-  return is_among(last_name(folder), "bin sbin shims condabin");
+bool holds_programs(std::string_view directory) {
+  return is_among(last_name(directory), "bin sbin shims condabin");
 }
 
 class ToolFinder {
@@ -32,10 +32,10 @@ class ToolFinder {
       : lookup_(lookup), base_(base), launch_(launch), home_(home) {}
 
   Toolchains find() {
-    for (const std::string_view folder : split(search_path(launch_), ':'))
-      add_folder(std::string(folder));
+    for (const std::string_view directory : split(search_path(launch_), ':'))
+      add_directory(std::string(directory));
     for (const char* name : {"VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "GOROOT"}) {
-      if (const auto prefix = variable_of(launch_, name)) add_folder(join_path(*prefix, "bin"));
+      if (const auto prefix = variable_of(launch_, name)) add_directory(join_path(*prefix, "bin"));
     }
     if (!launch_.job.argv.empty())
       add_program(program_on_host(lookup_.files, launch_, launch_.job.argv[0]));
@@ -57,38 +57,39 @@ class ToolFinder {
 
   void add_program(const std::string& path) {
     if (path.empty()) return;
-    if (holds_programs(parent_path(path))) add_folder(std::string(parent_path(path)));
+    if (holds_programs(parent_path(path))) add_directory(std::string(parent_path(path)));
     const auto place = find_place(lookup_, path);
     if (!place || lookup_.untrusted_above(place->path)) return;
     const std::string runner = interpreter_of(lookup_.files.head_of(*place));
-    if (holds_programs(parent_path(runner))) add_folder(std::string(parent_path(runner)));
+    if (holds_programs(parent_path(runner))) add_directory(std::string(parent_path(runner)));
   }
 
-  void add_folder(const std::string& named) {
-    if (!named.starts_with('/') || visited_.size() >= kMostToolFolders ||
+  void add_directory(const std::string& named) {
+    if (!named.starts_with('/') || visited_.size() >= kMostToolDirectories ||
         !visited_.insert(named).second)
       return;
-    const auto folder = find_place(lookup_, named);
-    if (!folder || !folder->is_folder() || is_too_much_to_offer(folder->path, home_)) return;
-    const bool is_system = base_.shows(folder->path);
+    const auto directory = find_place(lookup_, named);
+    if (!directory || !directory->is_directory() || is_too_much_to_offer(directory->path, home_))
+      return;
+    const bool is_system = base_.shows(directory->path);
     if (is_system) {
       add(named);
-    } else if (may_be_for_more_than_programs(named, *folder)) {
-      add_programs_alone(named, *folder);
+    } else if (may_be_for_more_than_programs(named, *directory)) {
+      add_programs_alone(named, *directory);
     } else {
-      add_without_credentials(folder->path);
-      found_.links.merge(Links(folder->links));
+      add_without_credentials(directory->path);
+      found_.links.merge(Links(directory->links));
     }
-    if (!is_system && holds_programs(folder->path)) add_installation(folder->path);
-    // The system's other folders are large, and link only to the system.
-    if (!is_system || folder->path == "/usr/local/bin") add_link_targets(*folder);
+    if (!is_system && holds_programs(directory->path)) add_installation(directory->path);
+    // The system's other directories are large, and link only to the system.
+    if (!is_system || directory->path == "/usr/local/bin") add_link_targets(*directory);
   }
 
-  void add_link_targets(const Place& folder) {
-    const auto names = lookup_.files.names_in(folder);
+  void add_link_targets(const Place& directory) {
+    const auto names = lookup_.files.names_in(directory);
     if (!names) return;
     for (const std::string& name : *names) {
-      const auto entry = lookup_.files.glance_in(folder, name);
+      const auto entry = lookup_.files.glance_in(directory, name);
       if (!entry || entry->type != FileType::link) continue;
       const auto target = find_place(lookup_, entry->path);
       if (!target || !target->executable || target->type != FileType::file) continue;
@@ -96,19 +97,19 @@ class ToolFinder {
         continue;
       if (!add(entry->path)) continue;
       if (holds_programs(parent_path(target->path)))
-        add_folder(std::string(parent_path(target->path)));
+        add_directory(std::string(parent_path(target->path)));
     }
   }
 
-  void add_installation(const std::string& folder) {
-    const std::string prefix(parent_path(folder));
-    if (exists(join_path(folder, "rustup"))) add_rustup();
+  void add_installation(const std::string& directory) {
+    const std::string prefix(parent_path(directory));
+    if (exists(join_path(directory, "rustup"))) add_rustup();
     if (prefix == join_path(home_, ".local") && add_part(prefix, "lib"))
       found_.variables.push_back("PYTHONUSERBASE=" + prefix);
     if (is_too_much_to_offer(prefix, home_)) return;
-    const std::string mark = mark_of_installation(lookup_.files, folder);
-    reads_version_files_ |= last_name(folder) == "shims";
-    // A venv may be a project's own folder.
+    const std::string mark = mark_of_installation(lookup_.files, directory);
+    reads_version_files_ |= last_name(directory) == "shims";
+    // A venv may be a project's own directory.
     const bool is_venv = last_name(mark) == "pyvenv.cfg";
     if (!mark.empty() && !is_venv) return add_without_credentials(prefix);
     for (const char* part : {"lib", "lib64", "libexec", "include", "share"}) add_part(prefix, part);
@@ -121,8 +122,8 @@ class ToolFinder {
     return part && is_beneath(part->path, prefix) && add(join_path(prefix, name));
   }
 
-  std::vector<std::string> names_in(const std::string& folder) const {
-    const auto place = lookup_.files.find_direct(folder);
+  std::vector<std::string> names_in(const std::string& directory) const {
+    const auto place = lookup_.files.find_direct(directory);
     auto names = place ? lookup_.files.names_in(*place) : place.error();
     return names ? std::move(*names) : std::vector<std::string>();
   }
@@ -134,40 +135,41 @@ class ToolFinder {
            holds_credentials(path);
   }
 
-  bool holds_credentials(const std::string& folder) const {
-    return std::ranges::any_of(names_in(folder), [&](const std::string& name) {
-      return has_credentials(join_path(folder, name));
+  bool holds_credentials(const std::string& directory) const {
+    return std::ranges::any_of(names_in(directory), [&](const std::string& name) {
+      return has_credentials(join_path(directory, name));
     });
   }
 
-  /// `folder` has no symlink in it.
-  void add_without_credentials(const std::string& folder) {
-    if (!holds_credentials(folder)) {
-      add(folder);
+  /// `directory` has no symlink in it.
+  void add_without_credentials(const std::string& directory) {
+    if (!holds_credentials(directory)) {
+      add(directory);
       return;
     }
-    for (const std::string& name : names_in(folder)) {
-      const std::string path = join_path(folder, name);
+    for (const std::string& name : names_in(directory)) {
+      const std::string path = join_path(directory, name);
       if (!has_credentials(path)) {
-        add_part(folder, name);
+        add_part(directory, name);
       } else if (!names_credentials(name)) {
         add_without_credentials(path);
       }
     }
   }
 
-  void add_programs_alone(const std::string& named, const Place& folder) {
-    for (const std::string& name : names_in(folder.path)) {
-      const auto file = find_place(lookup_, join_path(folder.path, name));
+  void add_programs_alone(const std::string& named, const Place& directory) {
+    for (const std::string& name : names_in(directory.path)) {
+      const auto file = find_place(lookup_, join_path(directory.path, name));
       if (file && file->type == FileType::file && file->executable && !names_credentials(name))
         add(join_path(named, name));
     }
   }
 
-  /// A symlink on PATH may lead anywhere, and a folder in ~/.config is for settings.
-  bool may_be_for_more_than_programs(const std::string& named, const Place& folder) const {
-    return !holds_programs(folder.path) && (last_name(tidy_path(named)) != last_name(folder.path) ||
-                                            is_within(folder.path, join_path(home_, ".config")));
+  /// A symlink on PATH may lead anywhere, and a directory in ~/.config is for settings.
+  bool may_be_for_more_than_programs(const std::string& named, const Place& directory) const {
+    return !holds_programs(directory.path) &&
+           (last_name(tidy_path(named)) != last_name(directory.path) ||
+            is_within(directory.path, join_path(home_, ".config")));
   }
 
   void add_venv_base(const std::string& settings) {
@@ -175,17 +177,18 @@ class ToolFinder {
     if (!place || lookup_.untrusted_above(place->path)) return;
     const std::string text = lookup_.files.head_of(*place);
     for (const std::string_view line : split(text, '\n')) {
-      const std::string folder(trim(line.substr(line.find('=') + 1)));
-      if (trim(line.substr(0, line.find('='))) == "home" && holds_programs(folder))
-        add_folder(folder);
+      const std::string directory(trim(line.substr(line.find('=') + 1)));
+      if (trim(line.substr(0, line.find('='))) == "home" && holds_programs(directory))
+        add_directory(directory);
     }
   }
 
-  /// Cargo's own folder stays out: it holds the registry's token.
+  /// Cargo's own directory stays out: it holds the registry's token.
   void add_rustup() {
     const std::string usual = join_path(home_, ".rustup");
-    const std::string folder(variable_of(launch_, "RUSTUP_HOME").value_or(usual));
-    if (folder.starts_with('/') && add(folder)) found_.variables.push_back("RUSTUP_HOME=" + folder);
+    const std::string directory(variable_of(launch_, "RUSTUP_HOME").value_or(usual));
+    if (directory.starts_with('/') && add(directory))
+      found_.variables.push_back("RUSTUP_HOME=" + directory);
     reads_version_files_ = true;
   }
 
@@ -193,9 +196,10 @@ class ToolFinder {
   void add_version_files() {
     const auto start = find_place({lookup_.files}, launch_.job.cwd);
     if (!start) return;
-    for (std::string_view folder = start->path; folder != "/"; folder = parent_path(folder)) {
+    for (std::string_view directory = start->path; directory != "/";
+         directory = parent_path(directory)) {
       for (const char* name : kVersionFiles) {
-        const auto file = lookup_.files.find_direct(join_path(folder, name));
+        const auto file = lookup_.files.find_direct(join_path(directory, name));
         if (file && file->type == FileType::file) found_.paths.insert(file->path);
       }
     }
@@ -212,10 +216,10 @@ class ToolFinder {
 
 }  // namespace
 
-std::string mark_of_installation(const FileSystem& files, const std::string& folder) {
-  if (!holds_programs(folder)) return {};
+std::string mark_of_installation(const FileSystem& files, const std::string& directory) {
+  if (!holds_programs(directory)) return {};
   for (const char* name : kInstallationMarks) {
-    std::string mark = join_path(parent_path(folder), name);
+    std::string mark = join_path(parent_path(directory), name);
     if (find_place({files}, mark)) return mark;
   }
   return {};

@@ -1,4 +1,4 @@
-// What `tools` grants: the folders on PATH, and the installations that they belong to.
+// What `tools` grants: the directories on PATH, and the installations that they belong to.
 #pragma once
 
 #include <string>
@@ -19,8 +19,8 @@ struct Toolchains {
 Toolchains find_toolchains(const Lookup& lookup, const BaseView& base, const Launch& launch,
                            std::string_view home);
 
-/// For a folder of programs: what shows that the folder above it is an installation, such as a
-/// venv's pyvenv.cfg. Empty if nothing does.
-std::string mark_of_installation(const FileSystem& files, const std::string& folder);
+/// For a directory of programs: what shows that the directory above it is an installation, such as
+/// a venv's pyvenv.cfg. Empty if nothing does.
+std::string mark_of_installation(const FileSystem& files, const std::string& directory);
 
 }  // namespace ringfence

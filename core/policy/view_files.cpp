@@ -30,8 +30,8 @@ Fallible<Place> ViewFiles::place_for(const std::string& path) {
 bool ViewFiles::is_held_by_an_entry(const Place& place) { return place.identity == kPlanned; }
 
 Fallible<Place> ViewFiles::on_host(const FileSystem& host, const std::string& path) {
-  const Place folder = RF_TRY(host.find_direct(std::string(parent_path(path))));
-  return host.find_in(&folder, std::string(last_name(path)));
+  const Place directory = RF_TRY(host.find_direct(std::string(parent_path(path))));
+  return host.find_in(&directory, std::string(last_name(path)));
 }
 
 bool ViewFiles::is_as_on_host(const std::string& path) const {
@@ -52,19 +52,20 @@ Fallible<Place> ViewFiles::find_direct(const std::string& path) const {
   return reason_only(ELOOP);
 }
 
-Fallible<> ViewFiles::make_folder(const Place* /*folder*/, const std::string& /*name*/) const {
+Fallible<> ViewFiles::make_directory(const Place* /*directory*/,
+                                     const std::string& /*name*/) const {
   return reason_only(EROFS);
 }
 
-Fallible<std::vector<std::string>> ViewFiles::names_in(const Place& /*folder*/) const {
+Fallible<std::vector<std::string>> ViewFiles::names_in(const Place& /*directory*/) const {
   return reason_only(ENOTSUP);
 }
 
 Fallible<Place> ViewFiles::through_entry(const std::string& path) const {
   const ViewEntry* cover = draft_.covering(path);
   if (cover != nullptr && cover->destination == path) {
-    const bool is_own_folder = cover->is_scratch() || cover->kind == EntryKind::terminals;
-    return Place{path, kPlanned, is_own_folder ? FileType::folder : cover->source.type,
+    const bool is_own_directory = cover->is_scratch() || cover->kind == EntryKind::terminals;
+    return Place{path, kPlanned, is_own_directory ? FileType::directory : cover->source.type,
                  cover->source.executable};
   }
   if (cover == nullptr || !cover->shows_host()) return reason_only(ENOENT);
@@ -84,14 +85,15 @@ bool ViewFiles::holds_anything(const std::string& path) const {
          has_beneath(draft_.view.links, path);
 }
 
-Fallible<Place> ViewFiles::find_in(const Place* folder, const std::string& name) const {
-  if (folder != nullptr && !folder->is_folder()) return reason_only(ENOTDIR);
-  const std::string path = normal_path(join_path(folder != nullptr ? folder->path : "/", name));
+Fallible<Place> ViewFiles::find_in(const Place* directory, const std::string& name) const {
+  if (directory != nullptr && !directory->is_directory()) return reason_only(ENOTDIR);
+  const std::string path =
+      normal_path(join_path(directory != nullptr ? directory->path : "/", name));
   auto place = through_entry(path);
   if (place || place.error().code != ENOENT) return place;
   if (own_link(path) != nullptr) return Place{path, kPlanned, FileType::link};
-  if (holds_anything(path)) return Place{path, kOnTheWay, FileType::folder};
-  if (is_placing_) return Place{path, {}, FileType::folder};
+  if (holds_anything(path)) return Place{path, kOnTheWay, FileType::directory};
+  if (is_placing_) return Place{path, {}, FileType::directory};
   return place;
 }
 

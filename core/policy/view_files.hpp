@@ -18,7 +18,7 @@ class ViewFiles final : FileSystem {
   /// have made.
   Fallible<Place> place_for(const std::string& path);
   static bool is_missing(const Place& place) { return place.identity == FileIdentity(); }
-  /// Not so a folder that only leads to entries, and is still to be made.
+  /// Not so a directory that only leads to entries, and is still to be made.
   static bool is_held_by_an_entry(const Place& place);
 
   /// One name of the host's, which is not followed.
@@ -26,10 +26,10 @@ class ViewFiles final : FileSystem {
 
  private:
   Fallible<Place> find_direct(const std::string& path) const override;
-  Fallible<Place> find_in(const Place* folder, const std::string& name) const override;
+  Fallible<Place> find_in(const Place* directory, const std::string& name) const override;
   Fallible<std::string> target_of(const Place& link) const override;
-  Fallible<> make_folder(const Place* folder, const std::string& name) const override;
-  Fallible<std::vector<std::string>> names_in(const Place& folder) const override;
+  Fallible<> make_directory(const Place* directory, const std::string& name) const override;
+  Fallible<std::vector<std::string>> names_in(const Place& directory) const override;
 
   bool is_as_on_host(const std::string& path) const;
   Fallible<Place> through_entry(const std::string& path) const;

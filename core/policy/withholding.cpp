@@ -11,11 +11,11 @@
 namespace ringfence {
 namespace {
 
-/// One job could close a folder to us, and the next open it again. Landlock lets any `chmod` by.
+/// One job could close a directory to us, and the next open it again. Landlock lets any `chmod` by.
 bool job_could_open_way_to(const ViewDraft& draft, const std::string& path) {
-  const auto gate = last_place_on(draft.trusting(), path);
-  return gate && ((draft.around.jail == Jail::landlock && gate->is_ours) ||
-                  draft.wary().untrusted_above(join_path(gate->path, "inside")));
+  const auto closed = last_place_on(draft.trusting(), path);
+  return closed && ((draft.around.jail == Jail::landlock && closed->is_ours) ||
+                    draft.wary().untrusted_above(join_path(closed->path, "inside")));
 }
 
 /// Whether a name in the missing part of a path is one that a shell would have expanded.
@@ -44,7 +44,7 @@ Fallible<std::optional<Place>> find_to_withhold(const ViewDraft& draft, const st
   if (code == EACCES && job_could_open_way_to(draft, named)) {
     return Fault{Stage::grant, EACCES,
                  "cannot hide " + quote(named) +
-                     ": a folder above it is closed, and a job could open it; chmod u+x that"};
+                     ": a directory above it is closed, and a job could open it; chmod u+x that"};
   }
   if (code == ENOENT && kind == EntryKind::hidden && was_meant_for_a_shell(draft, named)) {
     return Fault{Stage::grant, ENOENT,
@@ -106,16 +106,16 @@ Fallible<> clear_place(ViewDraft& draft, const std::string& path, const std::str
   return Ok{};
 }
 
-/// Renaming a folder would carry what is withheld in it to a name that the next job can see.
+/// Renaming a directory would carry what is withheld in it to a name that the next job can see.
 /// A mount point cannot be renamed.
-Fallible<> pin_folders(ViewDraft& draft, const Showing& showing) {
+Fallible<> pin_directories(ViewDraft& draft, const Showing& showing) {
   const ViewEntry& above = *showing.through;
   if (!above.is_writable() || draft.around.jail != Jail::namespaces) return Ok{};
   for (auto path = parent_path(showing.destination); path != above.destination;
        path = parent_path(path)) {
-    Place folder = RF_TRY(find_place(draft.wary(), above.host_path_of(path)));
+    Place directory = RF_TRY(find_place(draft.wary(), above.host_path_of(path)));
     RF_CHECK(draft.settle(
-        {EntryKind::host, std::move(folder), std::string(path), above.access, above.origin}));
+        {EntryKind::host, std::move(directory), std::string(path), above.access, above.origin}));
   }
   return Ok{};
 }
@@ -138,7 +138,7 @@ Fallible<> withhold(ViewDraft& draft, const std::string& named, EntryKind kind) 
     RF_CHECK(clear_place(draft, showing.destination, named, Clear::all));
     draft.view.entries.emplace(showing.destination,
                                ViewEntry{kind, *place, showing.destination, Access::none});
-    RF_CHECK(pin_folders(draft, showing));
+    RF_CHECK(pin_directories(draft, showing));
   }
   return Ok{};
 }
@@ -163,7 +163,7 @@ Fallible<> withhold_all(ViewDraft& draft) {
   }
   for (const std::string& path : draft.around.protect)
     RF_CHECK(withhold(draft, path, EntryKind::guarded));
-  const std::string own(draft.around.private_folder);
+  const std::string own(draft.around.private_directory);
   if (!own.empty() && (!draft.showings_of(own).empty() || has_beneath(draft.view.entries, own)))
     RF_CHECK(withhold(draft, own, EntryKind::hidden));
   return Ok{};

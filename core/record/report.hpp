@@ -23,7 +23,7 @@ struct CollectedSize {
 /// Init's account of one job, sent once all the job's processes are gone.
 struct Report {
   std::optional<Fault> fault;        ///< Why it did not start, or why its output is not whole.
-  bool reusable = false;             ///< The cell is as new, and waits for another job.
+  bool reusable = false;             ///< The sandbox is as new, and waits for another job.
   StopCause stop = StopCause::none;  ///< The stop that reached the main process while it ran.
   std::optional<Limit> limit;        ///< The first limit that was hit.
   std::optional<Instant> started;
@@ -36,7 +36,7 @@ struct Report {
   std::vector<std::string> hints;  ///< None, or one for each `HintKind`, which may be empty.
 
   /// It did not start, and may on a later try.
-  bool bounced() const { return !started && fault && fault->scope != Scope::job; }
+  bool retryable() const { return !started && fault && fault->scope != Scope::job; }
 };
 
 }  // namespace ringfence

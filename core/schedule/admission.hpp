@@ -7,7 +7,8 @@
 
 namespace ringfence {
 
-/// How many cells may exist. A shortage on the host lowers the number, and time raises it again.
+/// How many sandboxes may exist. A shortage on the host lowers the number, and time raises it
+/// again.
 class Admission {
  public:
   explicit Admission(std::size_t most) : most_(most), allowed_(most) {}

@@ -7,27 +7,27 @@ namespace ringfence {
 
 FairQueue::Ticket FairQueue::push(JobId job, const Demand& demand) {
   Ticket ticket{demand.client, {}, {-std::int64_t{demand.priority}, ++ticks_}};
-  for (const auto& [name, amount] : demand.resources) ticket.lane.push_back(name);
+  for (const auto& [name, amount] : demand.resources) ticket.queue.push_back(name);
   // A newcomer joins at the back, or a stream of them would starve the others.
   Backlog& backlog = clients_.try_emplace(demand.client, Backlog{ticks_}).first->second;
-  backlog.lanes[ticket.lane].emplace(ticket.place, Waiter{job});
+  backlog.queues[ticket.queue].emplace(ticket.place, Waiter{job});
   return ticket;
 }
 
 void FairQueue::erase(const Ticket& ticket) {
-  auto& lanes = clients_.at(ticket.client).lanes;
-  Lane& lane = lanes.at(ticket.lane);
-  lane.erase(ticket.place);
-  if (lane.empty()) lanes.erase(ticket.lane);
-  if (lanes.empty()) clients_.erase(ticket.client);
+  auto& queues = clients_.at(ticket.client).queues;
+  Queue& queue = queues.at(ticket.queue);
+  queue.erase(ticket.place);
+  if (queue.empty()) queues.erase(ticket.queue);
+  if (queues.empty()) clients_.erase(ticket.client);
 }
 
 std::vector<JobId> FairQueue::fronts() const {
   std::vector<std::tuple<std::int64_t, std::uint64_t, std::uint64_t, std::uint64_t, JobId>> claims;
   for (const auto& [client, backlog] : clients_) {
     if (paused_.contains(client)) continue;
-    for (const auto& [names, lane] : backlog.lanes) {
-      const auto& [place, first] = *lane.begin();
+    for (const auto& [names, queue] : backlog.queues) {
+      const auto& [place, first] = *queue.begin();
       claims.emplace_back(place.first, first.due_since, backlog.last_turn, place.second, first.job);
     }
   }
@@ -41,7 +41,7 @@ std::vector<JobId> FairQueue::fronts() const {
 void FairQueue::note_turn(ClientId client) { clients_.at(client).last_turn = ++ticks_; }
 
 void FairQueue::note_wait(const Ticket& ticket) {
-  Waiter& waiter = clients_.at(ticket.client).lanes.at(ticket.lane).at(ticket.place);
+  Waiter& waiter = clients_.at(ticket.client).queues.at(ticket.queue).at(ticket.place);
   waiter.due_since = std::min(waiter.due_since, ++ticks_);
 }
 

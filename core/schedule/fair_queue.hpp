@@ -13,20 +13,20 @@ namespace ringfence {
 
 /// Jobs that wait for their turn: the highest priority first, then one from each client in
 /// rotation, each client's in the order in which they came. A client's jobs that want the same
-/// resources share a *lane*, so that one which must wait for them holds up no others.
+/// resources share a queue, so that one which must wait for them holds up no others.
 class FairQueue {
  public:
   /// Where a job stands.
   struct Ticket {
     ClientId client = 0;
-    std::vector<std::string> lane;
+    std::vector<std::string> queue;
     std::pair<std::int64_t, std::uint64_t> place;  ///< Minus its priority, and its arrival.
   };
 
   Ticket push(JobId job, const Demand& demand);
   void erase(const Ticket& ticket);
   bool empty() const { return clients_.empty(); }
-  /// The first of each lane, in the order of their claims.
+  /// The first of each queue, in the order of their claims.
   std::vector<JobId> fronts() const;
 
   /// It goes to the back of the rotation.
@@ -41,10 +41,10 @@ class FairQueue {
     JobId job = 0;
     std::uint64_t due_since = UINT64_MAX;
   };
-  using Lane = std::map<decltype(Ticket::place), Waiter>;
+  using Queue = std::map<decltype(Ticket::place), Waiter>;
   struct Backlog {
     std::uint64_t last_turn = 0;
-    std::map<std::vector<std::string>, Lane> lanes;  // None is empty.
+    std::map<std::vector<std::string>, Queue> queues;  // None is empty.
   };
 
   std::map<ClientId, Backlog> clients_;  // None is empty.

@@ -8,15 +8,15 @@
 
 namespace ringfence {
 
-Inventory::Inventory(Stock stock) : stock_(std::move(stock)) {
-  for (const auto& [name, items] : stock_.items) total_[name] = items.size();
-  total_[kCpuResource] = stock_.cpus.size();
-  if (stock_.memory) total_[kMemoryResource] = *stock_.memory;
+Inventory::Inventory(HostResources host_resources) : host_(std::move(host_resources)) {
+  for (const auto& [name, items] : host_.items) total_[name] = items.size();
+  total_[kCpuResource] = host_.cpus.size();
+  if (host_.memory) total_[kMemoryResource] = *host_.memory;
   free_ = total_;
 }
 
 std::optional<std::string> Inventory::why_never(const Amounts& wanted) const {
-  if (stock_.memory && !wanted.contains(kMemoryResource))
+  if (host_.memory && !wanted.contains(kMemoryResource))
     return "--memory-budget counts memory limits, and this job has none; add --memory";
   for (const auto& [name, amount] : wanted) {
     const auto found = total_.find(name);
@@ -39,9 +39,9 @@ bool Inventory::has_free(const Amounts& wanted) const {
 }
 
 std::vector<unsigned> Inventory::choose_cpus(std::size_t count) const {
-  std::vector<Cpu> free = free_stock().cpus;
+  std::vector<Cpu> free = free_resources().cpus;
   std::set<unsigned> shared_cores;
-  for (const Cpu& cpu : stock_.cpus) {
+  for (const Cpu& cpu : host_.cpus) {
     if (taken_cpus_.contains(cpu.number)) shared_cores.insert(cpu.core);
   }
   std::map<unsigned, std::size_t> free_in;
@@ -66,34 +66,34 @@ std::vector<unsigned> Inventory::choose_cpus(std::size_t count) const {
   return chosen;
 }
 
-Allotment Inventory::take(const Amounts& wanted) {
+Allocation Inventory::take(const Amounts& wanted) {
   assert(has_free(wanted));
-  Allotment allotment;
+  Allocation allocation;
   for (const auto& [name, amount] : wanted) {
     free_.at(name) -= amount;
     if (name == kCpuResource) {
-      allotment.cpus = choose_cpus(amount);
-      taken_cpus_.insert(allotment.cpus.begin(), allotment.cpus.end());
+      allocation.cpus = choose_cpus(amount);
+      taken_cpus_.insert(allocation.cpus.begin(), allocation.cpus.end());
     } else if (name != kMemoryResource) {
-      auto& given = allotment.items[name];
-      for (const std::string& item : stock_.items.at(name)) {
+      auto& given = allocation.items[name];
+      for (const std::string& item : host_.items.at(name)) {
         if (given.size() < amount && taken_items_.emplace(name, item).second) given.push_back(item);
       }
     }
   }
-  return allotment;
+  return allocation;
 }
 
-void Inventory::give_back(const Amounts& wanted, const Allotment& allotment) {
+void Inventory::give_back(const Amounts& wanted, const Allocation& allocation) {
   for (const auto& [name, amount] : wanted) free_.at(name) += amount;
-  for (const unsigned cpu : allotment.cpus) taken_cpus_.erase(cpu);
-  for (const auto& [name, items] : allotment.items) {
+  for (const unsigned cpu : allocation.cpus) taken_cpus_.erase(cpu);
+  for (const auto& [name, items] : allocation.items) {
     for (const std::string& item : items) taken_items_.erase({name, item});
   }
 }
 
-Stock Inventory::free_stock() const {
-  Stock free = stock_;
+HostResources Inventory::free_resources() const {
+  HostResources free = host_;
   for (const auto& [name, item] : taken_items_) std::erase(free.items.at(name), item);
   std::erase_if(free.cpus, [&](const Cpu& cpu) { return taken_cpus_.contains(cpu.number); });
   if (free.memory) free.memory = free_.at(kMemoryResource);

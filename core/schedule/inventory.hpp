@@ -16,33 +16,33 @@ struct Cpu {
 };
 
 /// What jobs can have for themselves.
-struct Stock {
+struct HostResources {
   ResourceItems items;
   std::vector<Cpu> cpus;
   std::optional<std::uint64_t> memory;
 };
 
-/// Which of the stock is free.
+/// Which of the resources is free.
 class Inventory {
  public:
-  explicit Inventory(Stock stock);
+  explicit Inventory(HostResources host_resources);
 
   /// Call before any CPU is taken.
-  void describe_cpus(std::vector<Cpu> cpus) { stock_.cpus = std::move(cpus); }
+  void describe_cpus(std::vector<Cpu> cpus) { host_.cpus = std::move(cpus); }
 
-  /// Why all the stock would not be enough, if so.
+  /// Why all the resources would not be enough, if so.
   std::optional<std::string> why_never(const Amounts& wanted) const;
   bool has_free(const Amounts& wanted) const;
-  Allotment take(const Amounts& wanted);
-  void give_back(const Amounts& wanted, const Allotment& allotment);
+  Allocation take(const Amounts& wanted);
+  void give_back(const Amounts& wanted, const Allocation& allocation);
 
   bool is_all_free() const { return free_ == total_; }
-  Stock free_stock() const;
+  HostResources free_resources() const;
 
  private:
   std::vector<unsigned> choose_cpus(std::size_t count) const;
 
-  Stock stock_;
+  HostResources host_;
   Amounts total_;
   Amounts free_;
   std::set<std::pair<std::string, std::string>> taken_items_;

@@ -8,9 +8,9 @@ namespace ringfence {
 
 Scheduler::Scheduler(Capacity capacity)
     : capacity_(std::move(capacity)),
-      inventory_(capacity_.stock),
-      admission_(std::min(capacity_.jobs, capacity_.cells)) {
-  assert(capacity_.jobs > 0 && capacity_.cells > 0 && capacity_.cells_under_way > 0);
+      inventory_(capacity_.host_resources),
+      admission_(std::min(capacity_.jobs, capacity_.sandboxes)) {
+  assert(capacity_.jobs > 0 && capacity_.sandboxes > 0 && capacity_.sandboxes_under_way > 0);
 }
 
 void Scheduler::enter(JobId job, Entry& entry, Phase phase) {
@@ -65,57 +65,57 @@ void Scheduler::reject(JobId job, Fault why) {
 void Scheduler::on_job_done(JobId job) {
   Entry& entry = jobs_.at(job);
   leave(entry);
-  if (entry.turn > 0) inventory_.give_back(entry.demand.resources, entry.allotment);
+  if (entry.turn > 0) inventory_.give_back(entry.demand.resources, entry.allocation);
   jobs_.erase(job);
   assert(!jobs_.empty() || (inventory_.is_all_free() && running_ + in_line_ == 0));
 }
 
-void Scheduler::on_job_set_back(JobId job, const Fault& why, Instant now) {
+void Scheduler::on_job_retry(JobId job, const Fault& why, Instant now) {
   Entry& entry = jobs_.at(job);
   assert(entry.phase == Phase::running);
-  // However many cells were spoilt while they were idle, a new one may work.
-  const bool was_only_old = why.scope == Scope::cell && entry.has_used_cell;
+  // However many sandboxes were spoilt while they were idle, a new one may work.
+  const bool was_only_old = why.scope == Scope::sandbox && entry.has_used_sandbox;
   if (!was_only_old && !may_try_again(why, now)) return reject(job, why);
   leave(entry);
   enter(job, entry, Phase::in_line);
 }
 
 void Scheduler::on_progress() {
-  setbacks_in_a_row_ = 0;
+  retries_in_a_row_ = 0;
   admission_.note_success();
 }
 
-void Scheduler::on_cell_failed(CellId cell, const Fault& why, Instant now) {
-  cells_.make_ending(cell);
-  if (may_try_again(why.of_cell(), now)) return;
-  const auto line = lines_.find(cells_.spec_of(cell));
+void Scheduler::on_sandbox_failed(SandboxId sandbox, const Fault& why, Instant now) {
+  sandboxes_.make_ending(sandbox);
+  if (may_try_again(why.of_sandbox(), now)) return;
+  const auto line = lines_.find(sandboxes_.spec_of(sandbox));
   if (line != lines_.end()) reject(line->second.begin()->second, why);
 }
 
 bool Scheduler::may_try_again(const Fault& why, Instant now) {
   if (why.scope == Scope::job) return false;
-  if (why.scope == Scope::cell) return ++setbacks_in_a_row_ < kMostSetbacks;
+  if (why.scope == Scope::sandbox) return ++retries_in_a_row_ < kMostRetries;
   decided_.emplace_back(TellOfShortage{why.code});
   if (auto retired = retire_longest_idle()) decided_.push_back(std::move(*retired));
-  return admission_.note_shortage(cells_.usable(), now);
+  return admission_.note_shortage(sandboxes_.usable(), now);
 }
 
 std::optional<Directive> Scheduler::retire_longest_idle() {
-  const auto idle = cells_.longest_idle();
+  const auto idle = sandboxes_.longest_idle();
   if (!idle) return std::nullopt;
-  cells_.make_ending(idle->cell);
-  return RetireCell{idle->cell};
+  sandboxes_.make_ending(idle->sandbox);
+  return RetireSandbox{idle->sandbox};
 }
 
 std::optional<Directive> Scheduler::take_decided() {
   while (!decided_.empty()) {
     Directive directive = std::move(decided_.front());
     decided_.pop_front();
-    // The job may have been cancelled since, or the cell have died.
+    // The job may have been cancelled since, or the sandbox have died.
     const auto* rejected = std::get_if<RejectJob>(&directive);
-    const auto* retired = std::get_if<RetireCell>(&directive);
+    const auto* retired = std::get_if<RetireSandbox>(&directive);
     if (rejected != nullptr && !jobs_.contains(rejected->job)) continue;
-    if (retired != nullptr && !cells_.contains(retired->cell)) continue;
+    if (retired != nullptr && !sandboxes_.contains(retired->sandbox)) continue;
     return directive;
   }
   return std::nullopt;
@@ -126,7 +126,7 @@ std::optional<Directive> Scheduler::next(Instant now) {
   if (!paused_ && has_waiting_jobs()) {
     std::size_t allowed = admission_.allowed(now);
     // In a shortage, what blocked jobs hold is what is lacking.
-    if (!admission_.next_change()) allowed = std::min(allowed + blocked_, capacity_.cells);
+    if (!admission_.next_change()) allowed = std::min(allowed + blocked_, capacity_.sandboxes);
     if (auto directive = admit(allowed)) return directive;
     if (auto directive = serve_lines(allowed)) return directive;
   }
@@ -135,10 +135,10 @@ std::optional<Directive> Scheduler::next(Instant now) {
 }
 
 std::optional<Instant> Scheduler::next_retirement() const {
-  const auto idle = cells_.longest_idle();
+  const auto idle = sandboxes_.longest_idle();
   if (!idle) return std::nullopt;
   const Instant latest = idle->since + kLongestIdle;
-  if (cells_.ending() >= kMostEndingOfAge) return latest;
+  if (sandboxes_.ending() >= kMostEndingOfAge) return latest;
   return std::clamp<Instant>(calm_at_, idle->since + kIdleLifetime, latest);
 }
 
@@ -161,14 +161,14 @@ std::optional<JobId> Scheduler::next_in_turn() {
 std::optional<Directive> Scheduler::admit(std::size_t allowed) {
   if (queue_.empty()) return std::nullopt;
   if (in_line_ + running_ >= allowed) {
-    const bool lacks_descriptors = allowed == capacity_.cells && allowed < capacity_.jobs;
+    const bool lacks_descriptors = allowed == capacity_.sandboxes && allowed < capacity_.jobs;
     if (!lacks_descriptors || std::exchange(told_of_descriptors_, true)) return std::nullopt;
     return TellOfShortage{EMFILE};
   }
   const auto job = next_in_turn();
   if (!job) return std::nullopt;
   Entry& entry = jobs_.at(*job);
-  entry.allotment = inventory_.take(entry.demand.resources);
+  entry.allocation = inventory_.take(entry.demand.resources);
   queue_.note_turn(entry.demand.client);
   leave(entry);
   entry.turn = ++turns_;
@@ -178,28 +178,30 @@ std::optional<Directive> Scheduler::admit(std::size_t allowed) {
 
 std::optional<Directive> Scheduler::serve_lines(std::size_t allowed) {
   if (lines_.empty()) return std::nullopt;
-  // Spare cells of other specs save a mixed batch from building one per job, unless room is short.
-  const std::size_t most_cells =
-      admission_.next_change() ? allowed : std::min(capacity_.cells, 2 * allowed + 8);
-  if (cells_.usable() > most_cells && cells_.longest_idle()) return retire_longest_idle();
+  // Spare sandboxes of other specs save a mixed batch from building one per job, unless room is
+  // short.
+  const std::size_t most_sandboxes =
+      admission_.next_change() ? allowed : std::min(capacity_.sandboxes, 2 * allowed + 8);
+  if (sandboxes_.usable() > most_sandboxes && sandboxes_.longest_idle())
+    return retire_longest_idle();
   if (running_ >= allowed) return std::nullopt;
 
   for (const auto& [spec, line] : lines_) {
-    const auto cell = cells_.take_idle(spec);
-    if (!cell) continue;
+    const auto sandbox = sandboxes_.take_idle(spec);
+    if (!sandbox) continue;
     const JobId job = line.begin()->second;
     Entry& entry = jobs_.at(job);
     leave(entry);
     enter(job, entry, Phase::running);
-    entry.has_used_cell = cells_.jobs_given(*cell) > 1;
-    return StartJob{job, *cell};
+    entry.has_used_sandbox = sandboxes_.jobs_given(*sandbox) > 1;
+    return StartJob{job, *sandbox};
   }
-  if (cells_.coming() >= capacity_.cells_under_way) return std::nullopt;
+  if (sandboxes_.coming() >= capacity_.sandboxes_under_way) return std::nullopt;
   for (const auto& [spec, line] : lines_) {
-    if (cells_.coming(spec) >= line.size()) continue;
-    if (cells_.size() < most_cells) return BuildCell{cells_.add(spec), spec};
+    if (sandboxes_.coming(spec) >= line.size()) continue;
+    if (sandboxes_.size() < most_sandboxes) return BuildSandbox{sandboxes_.add(spec), spec};
     // One that is ending will make room by itself.
-    return cells_.ending() == 0 ? retire_longest_idle() : std::nullopt;
+    return sandboxes_.ending() == 0 ? retire_longest_idle() : std::nullopt;
   }
   return std::nullopt;
 }

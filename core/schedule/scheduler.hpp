@@ -1,8 +1,8 @@
-// Decides which job runs when and in which cell, and which cells exist. It has no clock and makes
-// no system call: the loop tells it what happened, and then carries out what `next` says.
+// Decides which job runs when and in which sandbox, and which sandboxes exist. It has no clock and
+// makes no system call: the loop tells it what happened, and then carries out what `next` says.
 //
-// A job waits in the queue for its turn, then in the line for a cell of its spec, and then runs. A
-// set-back puts it in that line again.
+// A job waits in the queue for its turn, then in the line for a sandbox of its spec, and then runs.
+// A retry puts it in that line again.
 #pragma once
 
 #include <deque>
@@ -12,37 +12,37 @@
 #include <variant>
 
 #include "core/schedule/admission.hpp"
-#include "core/schedule/cell_ledger.hpp"
 #include "core/schedule/fair_queue.hpp"
 #include "core/schedule/inventory.hpp"
+#include "core/schedule/sandbox_ledger.hpp"
 #include "core/support/fault.hpp"
 
 namespace ringfence {
 
 struct Capacity {
-  std::size_t jobs = 1;             ///< At once.
-  std::size_t cells = 1;            ///< That the supervisor's descriptors allow.
-  std::size_t cells_under_way = 1;  ///< That the launchers can work on.
-  Stock stock;
+  std::size_t jobs = 1;                 ///< At once.
+  std::size_t sandboxes = 1;            ///< That the supervisor's descriptors allow.
+  std::size_t sandboxes_under_way = 1;  ///< That the launchers can work on.
+  HostResources host_resources;
 };
 
 /// The job has its turn, and its set-up time counts from now.
 struct AdmitJob {
   JobId job = 0;
 };
-/// Answer with `on_cell_idle` or `on_cell_failed`.
-struct BuildCell {
-  CellId cell = 0;
-  CellSpec spec;
+/// Answer with `on_sandbox_idle` or `on_sandbox_failed`.
+struct BuildSandbox {
+  SandboxId sandbox = 0;
+  SandboxSpec spec;
 };
-/// The cell is busy until `on_cell_idle` or `on_cell_ending`.
+/// The sandbox is busy until `on_sandbox_idle` or `on_sandbox_ending`.
 struct StartJob {
   JobId job = 0;
-  CellId cell = 0;
+  SandboxId sandbox = 0;
 };
-/// End this idle cell.
-struct RetireCell {
-  CellId cell = 0;
+/// End this idle sandbox.
+struct RetireSandbox {
+  SandboxId sandbox = 0;
 };
 /// The job will never start. Give it its record.
 struct RejectJob {
@@ -54,19 +54,19 @@ struct TellOfShortage {
   int code = 0;
 };
 using Directive =
-    std::variant<AdmitJob, BuildCell, StartJob, RetireCell, RejectJob, TellOfShortage>;
+    std::variant<AdmitJob, BuildSandbox, StartJob, RetireSandbox, RejectJob, TellOfShortage>;
 
 class Scheduler {
  public:
-  /// An idle cell keeps its last grants mounted, and so should not stay for long.
+  /// An idle sandbox keeps its last grants mounted, and so should not stay for long.
   static constexpr auto kIdleLifetime = std::chrono::seconds(5);
-  /// To end a cell takes the kernel a while, which a deadline must not wait for. So for up to
+  /// To end a sandbox takes the kernel a while, which a deadline must not wait for. So for up to
   /// `kLongestIdle` few end at once, and none within `kCalm` of a stop.
   static constexpr auto kLongestIdle = std::chrono::seconds(30);
   static constexpr auto kCalm = std::chrono::milliseconds(250);
   static constexpr std::size_t kMostEndingOfAge = 2;
   /// A killed init or launcher is worth another try. This many new ones in a row are no accident.
-  static constexpr unsigned kMostSetbacks = 64;
+  static constexpr unsigned kMostRetries = 64;
 
   explicit Scheduler(Capacity capacity);
 
@@ -74,22 +74,22 @@ class Scheduler {
   /// It has its record, whether or not it ever ran.
   void on_job_done(JobId job);
   /// After `StartJob`, it did not start. What follows depends on the fault's scope.
-  void on_job_set_back(JobId job, const Fault& why, Instant now);
-  /// A cell has taken a job on, so whatever set others back has passed.
+  void on_job_retry(JobId job, const Fault& why, Instant now);
+  /// A sandbox has taken a job on, so whatever set others back has passed.
   void on_progress();
 
   /// A job is being stopped, and more often follow.
   void on_stop(Instant now) { calm_at_ = now + kCalm; }
 
-  /// Accounts for a cell that the caller builds of its own accord.
-  CellId expect_cell(const CellSpec& spec) { return cells_.add(spec); }
-  void on_cell_idle(CellId cell, Instant now) { cells_.make_idle(cell, now); }
+  /// Accounts for a sandbox that the caller builds of its own accord.
+  SandboxId expect_sandbox(const SandboxSpec& spec) { return sandboxes_.add(spec); }
+  void on_sandbox_idle(SandboxId sandbox, Instant now) { sandboxes_.make_idle(sandbox, now); }
   /// It will never be ready. It counts as ending.
-  void on_cell_failed(CellId cell, const Fault& why, Instant now);
-  void on_cell_ending(CellId cell) { cells_.make_ending(cell); }
-  void on_cell_gone(CellId cell) { cells_.forget(cell); }
+  void on_sandbox_failed(SandboxId sandbox, const Fault& why, Instant now);
+  void on_sandbox_ending(SandboxId sandbox) { sandboxes_.make_ending(sandbox); }
+  void on_sandbox_gone(SandboxId sandbox) { sandboxes_.forget(sandbox); }
 
-  /// While paused, no job gets a turn or a cell.
+  /// While paused, no job gets a turn or a sandbox.
   void set_paused(bool paused) { paused_ = paused; }
   /// The same for the turns of one client's jobs, while it does not take its events.
   void set_client_paused(ClientId client, bool paused) { queue_.set_paused(client, paused); }
@@ -98,8 +98,8 @@ class Scheduler {
 
   void describe_cpus(std::vector<Cpu> cpus) { inventory_.describe_cpus(std::move(cpus)); }
   /// From its turn on.
-  const Allotment& allotment_of(JobId job) const { return jobs_.at(job).allotment; }
-  Stock free_stock() const { return inventory_.free_stock(); }
+  const Allocation& allocation_of(JobId job) const { return jobs_.at(job).allocation; }
+  HostResources free_resources() const { return inventory_.free_resources(); }
   std::size_t running() const { return running_; }
   std::size_t waiting() const { return jobs_.size() - running_; }
 
@@ -115,11 +115,11 @@ class Scheduler {
     Phase phase = Phase::queued;
     FairQueue::Ticket ticket;
     std::uint64_t turn = 0;  // From 1, once it has had its turn.
-    Allotment allotment;
-    bool has_used_cell = false;
+    Allocation allocation;
+    bool has_used_sandbox = false;
     bool is_blocked = false;
   };
-  using CellLine = std::map<std::uint64_t, JobId>;  // By turn.
+  using SandboxLine = std::map<std::uint64_t, JobId>;  // By turn.
 
   void enter(JobId job, Entry& entry, Phase phase);
   void leave(Entry& entry);
@@ -130,24 +130,24 @@ class Scheduler {
   std::optional<Directive> admit(std::size_t allowed);
   std::optional<Directive> serve_lines(std::size_t allowed);
   std::optional<Directive> retire_longest_idle();
-  /// When the cell that is idle the longest should end.
+  /// When the sandbox that is idle the longest should end.
   std::optional<Instant> next_retirement() const;
   bool has_waiting_jobs() const { return !queue_.empty() || !lines_.empty(); }
 
   Capacity capacity_;
   Inventory inventory_;
   Admission admission_;
-  CellLedger cells_;
+  SandboxLedger sandboxes_;
   FairQueue queue_;
   std::unordered_map<JobId, Entry> jobs_;
-  std::unordered_map<CellSpec, CellLine> lines_;  // None is empty.
+  std::unordered_map<SandboxSpec, SandboxLine> lines_;  // None is empty.
   std::deque<Directive> decided_;
   Instant calm_at_{};
   std::uint64_t turns_ = 0;
   std::size_t in_line_ = 0;
   std::size_t running_ = 0;
   std::size_t blocked_ = 0;  // Of those.
-  unsigned setbacks_in_a_row_ = 0;
+  unsigned retries_in_a_row_ = 0;
   bool paused_ = false;
   bool told_of_descriptors_ = false;
 };

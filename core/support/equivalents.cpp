@@ -51,7 +51,7 @@ constexpr auto kKeyEquivalents = std::to_array<Equivalent>({
     {"input", "use 'stdin', or 'read' for files"},
     {"inputs srcs", "use 'read'"},
     {"output outputs outs", "use 'produce'"},
-    {"image", "unpack it into a folder, and use 'root'"},
+    {"image", "unpack it into a directory, and use 'root'"},
     {"retries retry", "batch --retries N holds for all jobs"},
 });
 

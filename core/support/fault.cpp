@@ -53,9 +53,9 @@ Fault::Fault(Stage failed, int errno_code, std::string text)
       code(errno_code),
       message(std::move(text)) {}
 
-Fault Fault::of_cell() const {
+Fault Fault::of_sandbox() const {
   Fault fault = *this;
-  if (scope == Scope::job) fault.scope = Scope::cell;
+  if (scope == Scope::job) fault.scope = Scope::sandbox;
   return fault;
 }
 

@@ -57,9 +57,9 @@ std::optional<Stage> stage_named(std::string_view name);
 
 /// Whose fault it is, and so what may cure it.
 enum class Scope : std::uint8_t {
-  job,   ///< It would fail anywhere, so it gets its record.
-  cell,  ///< Another cell may do.
-  host,  ///< Something is short, and may come free when other jobs end.
+  job,      ///< It would fail anywhere, so it gets its record.
+  sandbox,  ///< Another sandbox may do.
+  host,     ///< Something is short, and may come free when other jobs end.
 };
 
 std::string errno_text(int code);
@@ -71,7 +71,7 @@ struct Fault {
   Fault(Stage failed, int errno_code, std::string text);
 
   /// For a step that had nothing to do with the job. A shortage stays the host's.
-  Fault of_cell() const;
+  Fault of_sandbox() const;
 
   operator Error() const { return {std::string(stage_name(stage)), code, message}; }
   template <class T>

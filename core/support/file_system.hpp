@@ -18,7 +18,7 @@ struct FileIdentity {
   bool operator==(const FileIdentity&) const = default;
 };
 
-enum class FileType : std::uint8_t { file, folder, link, pipe, device, other };
+enum class FileType : std::uint8_t { file, directory, link, pipe, device, other };
 
 /// From the path of each symlink to its target.
 using Links = std::map<std::string, std::string>;
@@ -38,11 +38,11 @@ struct Place {
 
   std::int64_t changed = 0;  ///< Its ctime, in nanoseconds.
 
-  bool is_folder() const { return type == FileType::folder; }
+  bool is_directory() const { return type == FileType::directory; }
   bool is_special() const { return type >= FileType::pipe; }
 };
 
-/// A fault's message is the bare reason, for the caller to frame. A null `folder` is the root.
+/// A fault's message is the bare reason, for the caller to frame. A null `directory` is the root.
 class FileSystem {
  public:
   virtual ~FileSystem() = default;
@@ -50,15 +50,15 @@ class FileSystem {
   /// Fails if any name in the path is a symlink.
   virtual Fallible<Place> find_direct(const std::string& path) const = 0;
   /// One name, which is not followed.
-  virtual Fallible<Place> find_in(const Place* folder, const std::string& name) const = 0;
+  virtual Fallible<Place> find_in(const Place* directory, const std::string& name) const = 0;
   /// The same where the file need not be held, which may cost less.
-  virtual Fallible<Place> glance_in(const Place& folder, const std::string& name) const {
-    return find_in(&folder, name);
+  virtual Fallible<Place> glance_in(const Place& directory, const std::string& name) const {
+    return find_in(&directory, name);
   }
   virtual Fallible<std::string> target_of(const Place& link) const = 0;
   /// It is no fault if the name is taken.
-  virtual Fallible<> make_folder(const Place* folder, const std::string& name) const = 0;
-  virtual Fallible<std::vector<std::string>> names_in(const Place& folder) const = 0;
+  virtual Fallible<> make_directory(const Place* directory, const std::string& name) const = 0;
+  virtual Fallible<std::vector<std::string>> names_in(const Place& directory) const = 0;
   /// The first 4 KiB of a regular file. Empty if it is none, or cannot be read.
   virtual std::string head_of(const Place& /*file*/) const { return {}; }
 };

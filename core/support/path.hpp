@@ -17,17 +17,17 @@ inline std::string join_path(std::string_view base, std::string_view path) {
   return joined += path;
 }
 
-/// Whether `path` is `folder` or lies beneath it. Both are absolute and normal.
-inline bool is_within(std::string_view path, std::string_view folder) {
-  return path.starts_with(folder) &&
-         (path.size() == folder.size() || folder == "/" || path[folder.size()] == '/');
+/// Whether `path` is `directory` or lies beneath it. Both are absolute and normal.
+inline bool is_within(std::string_view path, std::string_view directory) {
+  return path.starts_with(directory) &&
+         (path.size() == directory.size() || directory == "/" || path[directory.size()] == '/');
 }
 
-inline bool is_beneath(std::string_view path, std::string_view folder) {
-  return path != folder && is_within(path, folder);
+inline bool is_beneath(std::string_view path, std::string_view directory) {
+  return path != directory && is_within(path, directory);
 }
 
-/// The folder that holds an absolute, normal path. The root is its own parent.
+/// The directory that holds an absolute, normal path. The root is its own parent.
 inline std::string_view parent_path(std::string_view path) {
   return path.substr(0, std::max<std::size_t>(path.rfind('/'), 1));
 }
@@ -71,18 +71,18 @@ struct Stretch {
   std::ptrdiff_t count() const { return std::distance(first, last); }
 };
 
-/// The part of a map or set of paths that lies beneath `folder`, or for the root all of it.
-auto range_beneath(auto& by_path, const std::string& folder) {
-  const std::string stem = folder == "/" ? "" : folder;
+/// The part of a map or set of paths that lies beneath `directory`, or for the root all of it.
+auto range_beneath(auto& by_path, const std::string& directory) {
+  const std::string stem = directory == "/" ? "" : directory;
   // '0' follows '/'.
   return Stretch<decltype(by_path.begin())>{by_path.lower_bound(stem + '/'),
                                             by_path.lower_bound(stem + '0')};
 }
 
-/// Whether a map with paths as its keys has one beneath `folder`, which is not the root.
-bool has_beneath(const auto& by_path, const std::string& folder) {
-  const auto next = by_path.lower_bound(folder + '/');
-  return next != by_path.end() && is_beneath(next->first, folder);
+/// Whether a map with paths as its keys has one beneath `directory`, which is not the root.
+bool has_beneath(const auto& by_path, const std::string& directory) {
+  const auto next = by_path.lower_bound(directory + '/');
+  return next != by_path.end() && is_beneath(next->first, directory);
 }
 
 }  // namespace ringfence

@@ -46,11 +46,11 @@ class Walk {
   }
 
   Fallible<> enter(const std::string& name) {
-    const Place* folder = trail_.empty() ? nullptr : &trail_.back();
-    auto next = lookup_.files.find_in(folder, name);
-    if (!next && next.error().code == ENOENT && lookup_.create_folders) {
-      RF_CHECK(lookup_.files.make_folder(folder, name));
-      next = lookup_.files.find_in(folder, name);
+    const Place* directory = trail_.empty() ? nullptr : &trail_.back();
+    auto next = lookup_.files.find_in(directory, name);
+    if (!next && next.error().code == ENOENT && lookup_.create_directories) {
+      RF_CHECK(lookup_.files.make_directory(directory, name));
+      next = lookup_.files.find_in(directory, name);
     }
     RF_CHECK(next);
     if (next->type == FileType::link) return follow(*next);
@@ -105,8 +105,8 @@ std::optional<Place> find_through_known_link(const Lookup& lookup, const std::st
 }  // namespace
 
 std::optional<std::string_view> Lookup::untrusted_above(std::string_view path) const {
-  for (const std::string& folder : untrusted) {
-    if (is_beneath(path, folder)) return folder;
+  for (const std::string& directory : untrusted) {
+    if (is_beneath(path, directory)) return directory;
   }
   for (path = parent_path(path); history != nullptr && path != "/"; path = parent_path(path)) {
     if (history->contains(path)) return path;
@@ -120,9 +120,9 @@ Fallible<> Lookup::check_link(const std::string& link) const {
                  "it leads through /proc, where it names something else for each process; "
                  "name the file itself"};
   }
-  if (const auto folder = untrusted_above(link)) {
+  if (const auto directory = untrusted_above(link)) {
     return Fault{Stage::grant, ELOOP,
-                 quote(link) + " is a symlink beneath the write grant " + quote(*folder) +
+                 quote(link) + " is a symlink beneath the write grant " + quote(*directory) +
                      ", so a job may have made or may remove it; name its target instead"};
   }
   return Ok{};
@@ -136,22 +136,22 @@ bool is_out_of_reach(int code) {
 Fallible<Place> find_place(const Lookup& lookup, const std::string& path) {
   if (auto known = find_through_known_link(lookup, path)) return std::move(*known);
   auto place = lookup.files.find_direct(path);
-  if (place || (place.error().code == ENOENT && !lookup.create_folders)) return place;
+  if (place || (place.error().code == ENOENT && !lookup.create_directories)) return place;
   return Walk(lookup).to(path);
 }
 
 Fallible<Place> ListLookup::find(const std::string& path) {
-  if (parent_path(path) != named_folder_) {
-    named_folder_ = parent_path(path);
-    folder_.reset();
+  if (parent_path(path) != named_directory_) {
+    named_directory_ = parent_path(path);
+    directory_.reset();
     return find_place(lookup_, path);
   }
-  if (!folder_) folder_ = find_place(lookup_, named_folder_);
+  if (!directory_) directory_ = find_place(lookup_, named_directory_);
   // The kernel could not be given a longer path later.
-  if (*folder_ && path.size() < PATH_MAX) {
-    auto file = lookup_.files.glance_in(**folder_, std::string(last_name(path)));
+  if (*directory_ && path.size() < PATH_MAX) {
+    auto file = lookup_.files.glance_in(**directory_, std::string(last_name(path)));
     if (file && file->type == FileType::file) {
-      file->links = (*folder_)->links;
+      file->links = (*directory_)->links;
       return file;
     }
   }

@@ -26,15 +26,15 @@ bool BaseView::shows(std::string_view path) const {
   });
 }
 
-bool BaseView::has_within(std::string_view folder) const {
-  return is_within("/proc", folder) || std::ranges::any_of(entries, [&](const ViewEntry& entry) {
-           return is_within(entry.destination, folder);
+bool BaseView::has_within(std::string_view directory) const {
+  return is_within("/proc", directory) || std::ranges::any_of(entries, [&](const ViewEntry& entry) {
+           return is_within(entry.destination, directory);
          });
 }
 
-bool BaseView::has_within(EntryKind kind, std::string_view folder) const {
+bool BaseView::has_within(EntryKind kind, std::string_view directory) const {
   return std::ranges::any_of(entries, [&](const ViewEntry& entry) {
-    return entry.kind == kind && is_within(entry.destination, folder);
+    return entry.kind == kind && is_within(entry.destination, directory);
   });
 }
 
@@ -52,9 +52,9 @@ bool View::leaves_alone(const std::string& path) const {
 }
 
 const ViewEntry* CoverCache::above(std::string_view path) {
-  if (parent_path(path) != folder_) {
-    folder_ = parent_path(path);
-    cover_ = view_.covering(folder_);
+  if (parent_path(path) != directory_) {
+    directory_ = parent_path(path);
+    cover_ = view_.covering(directory_);
   }
   return cover_;
 }

@@ -17,12 +17,13 @@ namespace ringfence {
 enum class EntryKind : std::uint8_t {
   host,       ///< The source, with all that is mounted beneath it.
   overlay,    ///< The same, but the job may change it, and the changes vanish.
-  staging,    ///< A folder that the job may not write, with room for its outputs, kept aside.
+  staging,    ///< A directory that the job may not write, with room for its outputs, kept aside.
   given,      ///< One of the job's `files`, read-only.
-  restated,   ///< What the cell has written in place of the host's; its source is in the template.
+  generated,  ///< What the sandbox has written in place of the host's; its source is in the
+              ///< template.
   device,     ///< The source, which is a device that every job has.
   terminals,  ///< Pseudo-terminals of the job's own.
-  scratch,    ///< An empty folder in memory, like /tmp.
+  scratch,    ///< An empty directory in memory, like /tmp.
   home,       ///< The same, but private.
   hidden,     ///< The source is withheld, or the job does not start.
   guarded,    ///< The source is withheld where the jail can: a file of `Options::protect`.
@@ -44,9 +45,9 @@ struct ViewEntry {
   std::string destination;  ///< In the view.
   Access access = Access::read;
   Origin origin = Origin::grant;
-  bool is_in_overlay = false;  ///< For `staging`: the job may change what the folder has, too.
+  bool is_in_overlay = false;  ///< For `staging`: the job may change what the directory has, too.
   /// It is a `staging` with more in it, or lies in one, and so is mounted for this job alone.
-  bool is_grafted = false;
+  bool is_per_job = false;
   std::string point_on_host;  ///< What it covers in one of the job's own trees, if that exists.
 
   bool shows_host() const { return kind == EntryKind::host || kind == EntryKind::overlay; }
@@ -74,7 +75,7 @@ inline constexpr const char* kPrivateHome = "/ringfence-home";
 inline constexpr const char* kClosedStart = "/ringfence-start";
 
 /// Scratch space like /tmp, but as a job's directory it is the host's.
-inline constexpr const char* kLastingTmp = "/var/tmp";
+inline constexpr const char* kVarTmp = "/var/tmp";
 
 /// What every job of a launcher sees, and how its own keys add to that.
 struct BaseView {
@@ -94,26 +95,27 @@ struct BaseView {
   const ViewEntry* covering(std::string_view path) const;
   /// Whether one of its trees from the host holds this path.
   bool shows(std::string_view path) const;
-  /// Whether anything that every job has lies at `folder` or beneath it.
-  bool has_within(std::string_view folder) const;
-  /// Whether an entry of this kind lies at `folder` or beneath it.
-  bool has_within(EntryKind kind, std::string_view folder) const;
+  /// Whether anything that every job has lies at `directory` or beneath it.
+  bool has_within(std::string_view directory) const;
+  /// Whether an entry of this kind lies at `directory` or beneath it.
+  bool has_within(EntryKind kind, std::string_view directory) const;
 };
 
 /// A path of the host's that lies in a tree which the job sees.
 struct PathInGrant {
   std::string path;
   std::string grant;  ///< The top of that tree. Empty if the job may not write there.
-  bool is_folder = false;
+  bool is_directory = false;
 };
 
 /// One job's own part.
 struct View {
-  /// By destination, so a folder comes before what it holds. None repeats what one above it gives.
-  /// Their sources are not held open, since there may be more than a process has descriptors.
+  /// By destination, so a directory comes before what it holds. None repeats what one above it
+  /// gives. Their sources are not held open, since there may be more than a process has
+  /// descriptors.
   std::map<std::string, ViewEntry, std::less<>> entries;
   Links links;                         ///< Symlinks through which grants were named.
-  std::vector<std::string> untrusted;  ///< The host's folders that this job can write.
+  std::vector<std::string> untrusted;  ///< The host's directories that this job can write.
   std::string start;                   ///< Empty for its private home.
   bool start_is_closed =
       false;  ///< The job may enter it, and use its grants there, but not list it.
@@ -129,14 +131,14 @@ struct View {
   std::vector<std::string> files;    ///< Each is a `given` entry, or is written in scratch space.
   std::vector<std::string> collect;  ///< Empty for one that is out of the job's reach.
 
-  /// The outputs that the job makes in the host's own folder. The others have a `staging` entry.
+  /// The outputs that the job makes in the host's own directory. The others have a `staging` entry.
   std::vector<PathInGrant> outputs_in_place;
-  /// Those in the host's folders, with the folders on their way, each after its parent.
+  /// Those in the host's directories, with the directories on their way, each after its parent.
   std::vector<PathInGrant> mount_points;
 
-  /// Set if a cell's lasting mounts cannot show this view: the base for a tree of the job's own.
+  /// Set if a sandbox's kept mounts cannot show this view: the base for a tree of the job's own.
   std::optional<BaseView> own_base;
-  bool has_grafts = false;
+  bool has_per_job_mounts = false;
 
   /// The entry at `path`, or the nearest above it.
   const ViewEntry* covering(std::string_view path) const;
@@ -144,8 +146,8 @@ struct View {
   bool leaves_alone(const std::string& path) const;
 };
 
-/// Answers for paths in their order, most of which share a folder with the one before. The entries
-/// above that folder must stay as they are.
+/// Answers for paths in their order, most of which share a directory with the one before. The
+/// entries above that directory must stay as they are.
 class CoverCache {
  public:
   explicit CoverCache(const View& view) : view_(view) {}
@@ -154,7 +156,7 @@ class CoverCache {
 
  private:
   const View& view_;
-  std::string folder_;
+  std::string directory_;
   const ViewEntry* cover_ = nullptr;
 };
 

@@ -13,9 +13,9 @@ namespace ringfence {
 
 enum class FrameKind : std::uint8_t {
   hello,    ///< Launcher: `number` is its protocol version.
-  cell,     ///< Launcher: cell `number` exists; its socket and pidfd come along.
-  failed,   ///< Launcher or init: it cannot work, or cell `number` cannot; see `report.fault`.
-  gone,     ///< Launcher: the init of cell `number` is reaped, and all that it left is killed.
+  sandbox,  ///< Launcher: sandbox `number` exists; its socket and pidfd come along.
+  failed,   ///< Launcher or init: it cannot work, or sandbox `number` cannot; see `report.fault`.
+  gone,     ///< Launcher: the init of sandbox `number` is reaped, and all that it left is killed.
   ready,    ///< Init: it waits for its first job; `report.unenforced` names missing layers.
   started,  ///< Init: the program runs; see `report.started`.
   report,   ///< Init: the job is over.
@@ -29,7 +29,7 @@ struct Frame {
 };
 
 inline constexpr std::array<std::string_view, 8> kFrameNames{
-    "hello", "cell", "failed", "gone", "ready", "started", "report", "stopped"};
+    "hello", "sandbox", "failed", "gone", "ready", "started", "report", "stopped"};
 
 constexpr const auto& names_of(FrameKind /*any*/) { return kFrameNames; }
 

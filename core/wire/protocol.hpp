@@ -11,7 +11,7 @@
 
 namespace ringfence {
 
-/// Raise on any change to the structs of requests.hpp or gate_messages.hpp, or to what a frame
+/// Raise on any change to the structs of requests.hpp or proxy_messages.hpp, or to what a frame
 /// means.
 inline constexpr int kMessageRevision = 10;
 
@@ -36,7 +36,7 @@ inline constexpr std::string_view kLauncherArgument = "--launcher";
 inline constexpr int kChannelFd = 3;
 /// A pidfd of the supervisor, in the launcher and in each init.
 inline constexpr int kSupervisorFd = 4;
-/// A launcher's fault with this code says that only a new launcher can make a sound cell.
+/// A launcher's fault with this code says that only a new launcher can make a sound sandbox.
 inline constexpr int kLauncherOutdated = ESTALE;
 /// The largest packet on either socket. A longer request travels in a memfd.
 inline constexpr std::size_t kMaxPacket = 32U << 10U;

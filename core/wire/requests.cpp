@@ -18,8 +18,8 @@ void members(auto& each, Is<ActionTraits> auto& m) {
 void members(auto& each, Is<Mount> auto& m) { all_of(each, m, m.from, m.to, m.access); }
 void members(auto& each, Is<FileToPlace> auto& m) { all_of(each, m, m.path, m.size, m.executable); }
 void members(auto& each, Is<UserIds> auto& m) { all_of(each, m, m.user, m.group); }
-void members(auto& each, Is<CellSpec> auto& m) {
-  all_of(each, m, m.host_network, m.controllers, m.loopback, m.user, m.is_watched, m.gate_ports);
+void members(auto& each, Is<SandboxSpec> auto& m) {
+  all_of(each, m, m.host_network, m.controllers, m.loopback, m.user, m.is_watched, m.proxy_ports);
 }
 void members(auto& each, Is<Account> auto& m) {
   all_of(each, m, m.passwd_line, m.group_line, m.home);
@@ -28,7 +28,7 @@ void members(auto& each, Is<Configure> auto& m) {
   all_of(each, m, m.jail, m.strict, m.cgroup, m.user_home, m.protect, m.job_open_files,
          m.spawning_thread, m.account, m.jail_was_named);
 }
-void members(auto& each, Is<MakeCell> auto& m) { all_of(each, m, m.cell, m.spec); }
+void members(auto& each, Is<MakeSandbox> auto& m) { all_of(each, m, m.sandbox, m.spec); }
 void members(auto& each, Is<Launch> auto& m) {
   all_of(each, m, m.job, m.environment, m.routes, m.has_cwd, m.files, m.directory_alias, m.home,
          m.wanted_hints, m.cpus, m.terminal_size, m.umask, m.protect, m.audit_id, m.audit_key,

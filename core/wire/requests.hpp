@@ -8,8 +8,8 @@
 #include <variant>
 #include <vector>
 
-#include "core/job/cell_spec.hpp"
 #include "core/job/launch.hpp"
+#include "core/job/sandbox_spec.hpp"
 #include "core/record/report.hpp"
 
 namespace ringfence {
@@ -24,7 +24,7 @@ struct Account {
 
 /// To a launcher, first, with the file of the write history.
 struct Configure {
-  /// The folder that must never be offered whole.
+  /// The directory that must never be offered whole.
   const std::string& home() const { return user_home.empty() ? account.home : user_home; }
 
   Jail jail = Jail::none;
@@ -39,9 +39,9 @@ struct Configure {
 };
 
 /// To a launcher.
-struct MakeCell {
-  std::uint64_t cell = 0;
-  CellSpec spec;
+struct MakeSandbox {
+  std::uint64_t sandbox = 0;
+  SandboxSpec spec;
 };
 
 /// To a busy init. An idle one ignores it.
@@ -69,7 +69,7 @@ struct SendSignal {
 struct Indirect {};
 
 using Request =
-    std::variant<Configure, MakeCell, Launch, Stop, Suspend, Indirect, Resize, SendSignal>;
+    std::variant<Configure, MakeSandbox, Launch, Stop, Suspend, Indirect, Resize, SendSignal>;
 
 std::string encode_request(const Request& request);
 std::optional<Request> decode_request(std::string_view bytes);

@@ -9,17 +9,17 @@
 namespace ringfence {
 
 Cgroup::~Cgroup() {
-  if (exists_) remove_cgroup(hierarchy_.folder->fd(), name_);
+  if (exists_) remove_cgroup(hierarchy_.directory->fd(), name_);
 }
 
 Fallible<> Cgroup::create() {
-  const OwnedFolder& parent = *hierarchy_.folder;
+  const OwnedDirectory& parent = *hierarchy_.directory;
   RF_CHECK(checked(mkdirat(parent.fd(), name_.c_str(), S_IRWXU), Stage::cgroup, "make a cgroup in",
                    parent.path()));
   exists_ = true;
-  folder_ = RF_TRY(open_at(parent.fd(), name_, O_PATH | O_DIRECTORY));
+  directory_ = RF_TRY(open_at(parent.fd(), name_, O_PATH | O_DIRECTORY));
   // Moving one thread through v1's `tasks` avoids a lock on every process of the machine.
-  entrance_ = RF_TRY(open_at(folder_.get(), is_v2() ? "cgroup.procs" : "tasks", O_WRONLY));
+  entrance_ = RF_TRY(open_at(directory_.get(), is_v2() ? "cgroup.procs" : "tasks", O_WRONLY));
   return Ok{};
 }
 
@@ -27,7 +27,7 @@ Fallible<int> Cgroup::file(const char* name) {
   Fd& kept = files_[name];
   for (const int flags : {O_RDWR, O_RDONLY, O_WRONLY}) {
     if (kept) break;
-    auto opened = open_at(folder_.get(), name, flags);
+    auto opened = open_at(directory_.get(), name, flags);
     if (!opened && (opened.error().code != EACCES || flags == O_WRONLY)) return opened.error();
     if (opened) kept = std::move(*opened);
   }

@@ -8,18 +8,19 @@
 
 namespace ringfence {
 
-/// One cgroup of a cell's. It keeps each file open that it has used, since every job uses the same.
+/// One cgroup of a sandbox's. It keeps each file open that it has used, since every job uses the
+/// same.
 class Cgroup {
  public:
-  Cgroup(const Hierarchy& hierarchy, std::uint64_t cell)
-      : hierarchy_(hierarchy), name_(job_cgroup_name(cell)) {}
+  Cgroup(const Hierarchy& hierarchy, std::uint64_t sandbox)
+      : hierarchy_(hierarchy), name_(job_cgroup_name(sandbox)) {}
   Cgroup(const Cgroup&) = delete;
   Cgroup& operator=(const Cgroup&) = delete;
   ~Cgroup();
 
   Fallible<> create();
   const Hierarchy& hierarchy() const { return hierarchy_; }
-  std::string path() const { return hierarchy_.folder->path() + '/' + name_; }
+  std::string path() const { return hierarchy_.directory->path() + '/' + name_; }
   bool is_v2() const { return hierarchy_.is_v2; }
   /// Writing "0" to it moves the writer in.
   int entrance() const { return entrance_.get(); }
@@ -34,7 +35,7 @@ class Cgroup {
   const Hierarchy& hierarchy_;
   std::string name_;
   bool exists_ = false;
-  Fd folder_;
+  Fd directory_;
   Fd entrance_;
   std::map<std::string_view, Fd> files_;
 };

@@ -27,13 +27,13 @@ bool lists(std::string_view list, char separator, std::string_view word) {
   return std::ranges::find(words, word) != words.end();
 }
 
-std::string read_or_empty(int folder, const std::string& path) {
-  auto text = read_file(folder, path);
+std::string read_or_empty(int directory, const std::string& path) {
+  auto text = read_file(directory, path);
   return text ? std::move(*text) : std::string();
 }
 
 void remove_cgroup_tree(int parent, const std::string& name) {
-  const auto entries = list_folder(parent, name);
+  const auto entries = list_directory(parent, name);
   if (!entries) return;
   for (const auto& [child, type] : *entries) {
     if (type != DT_DIR) continue;
@@ -43,8 +43,8 @@ void remove_cgroup_tree(int parent, const std::string& name) {
   remove_cgroup(parent, name);
 }
 
-std::vector<pid_t> members_of(int folder, const std::string& cgroup) {
-  return parse_pids(read_or_empty(folder, cgroup + "/cgroup.procs"));
+std::vector<pid_t> members_of(int directory, const std::string& cgroup) {
+  return parse_pids(read_or_empty(directory, cgroup + "/cgroup.procs"));
 }
 
 void move_all(int base, const std::string& from, const std::string& to) {
@@ -70,12 +70,12 @@ Fallible<> move_to_leaf(int root, int base, pid_t supervisor) {
   return Ok{};
 }
 
-/// Puts our cgroup back as it was, if no other launcher still has a folder in it.
+/// Puts our cgroup back as it was, if no other launcher still has a directory in it.
 void leave_leaf(int root, const std::string& path) {
   const auto base = open_at(root, from_root(path), O_PATH | O_DIRECTORY);
   if (!base || faccessat(base->get(), kLeaf, F_OK, 0) != 0) return;
-  const auto entries = list_folder(base->get(), ".");
-  if (!entries || std::ranges::count(*entries, DT_DIR, &FolderEntry::type) != 1) return;
+  const auto entries = list_directory(base->get(), ".");
+  if (!entries || std::ranges::count(*entries, DT_DIR, &DirectoryEntry::type) != 1) return;
   for (const char* change : {"-memory", "-pids"}) {
     (void)write_setting(base->get(), "cgroup.subtree_control", change);
   }
@@ -88,14 +88,14 @@ std::string cure(const Hierarchy* hierarchy) {
     return "run ringfence in a cgroup of its own: systemd-run --user --scope -p Delegate=yes "
            "ringfence ... (without --user as root), or name a delegated one with --cgroup DIR";
   }
-  const std::string folder = shell_quote(hierarchy->base + "/ringfence");
-  return "have root delegate a cgroup: sudo mkdir " + folder + " && sudo chown -R " +
-         std::to_string(geteuid()) + ' ' + folder + ", and pass --cgroup " + folder;
+  const std::string directory = shell_quote(hierarchy->base + "/ringfence");
+  return "have root delegate a cgroup: sudo mkdir " + directory + " && sudo chown -R " +
+         std::to_string(geteuid()) + ' ' + directory + ", and pass --cgroup " + directory;
 }
 
 }  // namespace
 
-std::string job_cgroup_name(std::uint64_t cell) { return "job-" + std::to_string(cell); }
+std::string job_cgroup_name(std::uint64_t sandbox) { return "job-" + std::to_string(sandbox); }
 
 bool remove_cgroup(int parent, const std::string& name) {
   constexpr int kTries = 200;
@@ -120,8 +120,8 @@ CgroupHost::CgroupHost(int root, const std::string& chosen)
 
 CgroupHost::~CgroupHost() {
   for (Hierarchy& hierarchy : hierarchies_) {
-    if (!hierarchy.folder) continue;
-    hierarchy.folder.reset();
+    if (!hierarchy.directory) continue;
+    hierarchy.directory.reset();
     if (hierarchy.is_v2) leave_leaf(root_, hierarchy.base);
   }
 }
@@ -140,12 +140,13 @@ void CgroupHost::adopt(const std::string& base, bool is_v2, std::string_view con
 
 void CgroupHost::find_own() {
   for (const OwnCgroup& own : own_) {
-    const bool is_in_leaf = own.is_v2 && last_name(own.folder) == kLeaf;
-    adopt(is_in_leaf ? std::string(parent_path(own.folder)) : own.folder, own.is_v2, own.options);
+    const bool is_in_leaf = own.is_v2 && last_name(own.directory) == kLeaf;
+    adopt(is_in_leaf ? std::string(parent_path(own.directory)) : own.directory, own.is_v2,
+          own.options);
   }
 }
 
-/// v1 has one hierarchy per controller, so several folders may be named, with colons between.
+/// v1 has one hierarchy per controller, so several directories may be named, with colons between.
 void CgroupHost::find_chosen(const std::string& chosen) {
   const auto named = real_path(chosen) ? std::vector<std::string_view>{chosen} : split(chosen, ':');
   for (const std::string_view name : named) {
@@ -155,7 +156,7 @@ void CgroupHost::find_chosen(const std::string& chosen) {
         (system.f_type != CGROUP2_SUPER_MAGIC && system.f_type != CGROUP_SUPER_MAGIC)) {
       is_misnamed_ = true;
       prepared_.fill(Fault{Stage::cgroup, ENOENT,
-                           quote(name) + " is not a cgroup; give --cgroup a folder beneath "
+                           quote(name) + " is not a cgroup; give --cgroup a directory beneath "
                                          "/sys/fs/cgroup that you may write"});
       return;
     }
@@ -177,7 +178,7 @@ Fallible<> CgroupHost::enable(Hierarchy& hierarchy, const std::string& name) {
     RF_CHECK(move_to_leaf(root_, base.get(), supervisor_));
     RF_CHECK(write_setting(base.get(), "cgroup.subtree_control", '+' + name));
   }
-  return write_setting(hierarchy.folder->fd(), "cgroup.subtree_control", '+' + name);
+  return write_setting(hierarchy.directory->fd(), "cgroup.subtree_control", '+' + name);
 }
 
 Fallible<> CgroupHost::prepare(Controller controller) {
@@ -185,15 +186,15 @@ Fallible<> CgroupHost::prepare(Controller controller) {
   Hierarchy* hierarchy = chosen_.at(index);
   if (hierarchy == nullptr)
     return Fault{Stage::cgroup, ENOTSUP, "no cgroup here has its controller"};
-  if (!hierarchy->folder) {
-    hierarchy->folder.emplace(
-        RF_TRY(OwnedFolder::create(root_, hierarchy->base, remove_cgroup_tree)));
+  if (!hierarchy->directory) {
+    hierarchy->directory.emplace(
+        RF_TRY(OwnedDirectory::create(root_, hierarchy->base, remove_cgroup_tree)));
   }
   if (!hierarchy->is_v2 || controller == Controller::cpu_time) return Ok{};
   return enable(*hierarchy, std::string(kKeyNames.at(index)));
 }
 
-void CgroupHost::prepare(const CellSpec& spec) {
+void CgroupHost::prepare(const SandboxSpec& spec) {
   for (const Controller controller : spec.controllers) {
     const auto index = static_cast<std::size_t>(controller);
     auto& prepared = prepared_.at(index);
@@ -216,24 +217,25 @@ Fallible<const Hierarchy*> CgroupHost::hierarchy(Controller controller) const {
 
 bool CgroupHost::touches(std::string_view path) const {
   return std::ranges::any_of(hierarchies_, [&](const Hierarchy& each) {
-    return each.folder && (is_within(each.base, path) || is_within(path, each.base));
+    return each.directory && (is_within(each.base, path) || is_within(path, each.base));
   });
 }
 
-bool CgroupHost::has_its_folders() const {
-  return std::ranges::all_of(
-      hierarchies_, [](const Hierarchy& each) { return !each.folder || each.folder->exists(); });
+bool CgroupHost::has_its_directories() const {
+  return std::ranges::all_of(hierarchies_, [](const Hierarchy& each) {
+    return !each.directory || each.directory->exists();
+  });
 }
 
 void CgroupHost::sweep() const {
   for (const Hierarchy& hierarchy : hierarchies_) {
-    OwnedFolder::sweep(root_, hierarchy.base, remove_cgroup_tree);
+    OwnedDirectory::sweep(root_, hierarchy.base, remove_cgroup_tree);
   }
 }
 
-void CgroupHost::remove_job(std::uint64_t cell) const {
+void CgroupHost::remove_job(std::uint64_t sandbox) const {
   for (const Hierarchy& hierarchy : hierarchies_) {
-    if (hierarchy.folder) remove_cgroup(hierarchy.folder->fd(), job_cgroup_name(cell));
+    if (hierarchy.directory) remove_cgroup(hierarchy.directory->fd(), job_cgroup_name(sandbox));
   }
 }
 

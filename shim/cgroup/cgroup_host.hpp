@@ -1,4 +1,4 @@
-// Finds where this process may make cgroups, and makes a folder of its own there when asked.
+// Finds where this process may make cgroups, and makes a directory of its own there when asked.
 #pragma once
 
 #include <array>
@@ -7,7 +7,7 @@
 #include <string>
 
 #include "core/os/own_cgroups.hpp"
-#include "core/os/owned_folder.hpp"
+#include "core/os/owned_directory.hpp"
 #include "core/wire/requests.hpp"
 
 namespace ringfence {
@@ -15,7 +15,7 @@ namespace ringfence {
 struct Hierarchy {
   std::string base;  ///< Our own cgroup, or the one that the user named.
   bool is_v2 = false;
-  std::optional<OwnedFolder> folder;
+  std::optional<OwnedDirectory> directory;
 };
 
 class CgroupHost {
@@ -26,18 +26,18 @@ class CgroupHost {
   CgroupHost& operator=(const CgroupHost&) = delete;
   ~CgroupHost();
 
-  /// Readies what cells of this spec need. A failure is kept for `hierarchy` to report.
-  void prepare(const CellSpec& spec);
+  /// Readies what sandboxes of this spec need. A failure is kept for `hierarchy` to report.
+  void prepare(const SandboxSpec& spec);
   Fallible<const Hierarchy*> hierarchy(Controller controller) const;
 
-  /// Whether this path of the host's holds a folder of ours, or lies in a cgroup that does.
+  /// Whether this path of the host's holds a directory of ours, or lies in a cgroup that does.
   bool touches(std::string_view path) const;
-  bool has_its_folders() const;
+  bool has_its_directories() const;
   const std::vector<OwnCgroup>& own() const { return own_; }
   const CgroupLimits& inherited() const { return inherited_; }
   void sweep() const;
-  /// Removes what the job in a dead cell left.
-  void remove_job(std::uint64_t cell) const;
+  /// Removes what the job in a dead sandbox left.
+  void remove_job(std::uint64_t sandbox) const;
 
  private:
   void adopt(const std::string& base, bool is_v2, std::string_view controllers);
@@ -56,7 +56,7 @@ class CgroupHost {
   bool is_misnamed_ = false;
 };
 
-std::string job_cgroup_name(std::uint64_t cell);
+std::string job_cgroup_name(std::uint64_t sandbox);
 /// Removes an empty cgroup, waiting briefly for the kernel to let go of processes just reaped.
 bool remove_cgroup(int parent, const std::string& name);
 

@@ -30,12 +30,12 @@ bool host_has_swap() {
 }  // namespace
 
 Fallible<Cgroup*> JobCgroups::group_for(const CgroupHost& host, Controller controller,
-                                        std::uint64_t cell) {
+                                        std::uint64_t sandbox) {
   const Hierarchy* hierarchy = RF_TRY(host.hierarchy(controller));
   for (Cgroup& group : groups_) {
     if (&group.hierarchy() == hierarchy) return &group;
   }
-  RF_CHECK(groups_.emplace_back(*hierarchy, cell).create());
+  RF_CHECK(groups_.emplace_back(*hierarchy, sandbox).create());
   return &groups_.back();
 }
 
@@ -47,10 +47,10 @@ Fallible<> JobCgroups::watch_memory_v1() {
                       std::to_string(memory_alarm_.get()) + ' ' + std::to_string(control));
 }
 
-Fallible<> JobCgroups::create(const CgroupHost& host, std::uint64_t cell, const Job& job) {
-  if (job.memory) memory_ = RF_TRY(group_for(host, Controller::memory, cell));
-  if (job.pids) pids_ = RF_TRY(group_for(host, Controller::pids, cell));
-  if (job.cpu_time) cpu_ = RF_TRY(group_for(host, Controller::cpu_time, cell));
+Fallible<> JobCgroups::create(const CgroupHost& host, std::uint64_t sandbox, const Job& job) {
+  if (job.memory) memory_ = RF_TRY(group_for(host, Controller::memory, sandbox));
+  if (job.pids) pids_ = RF_TRY(group_for(host, Controller::pids, sandbox));
+  if (job.cpu_time) cpu_ = RF_TRY(group_for(host, Controller::cpu_time, sandbox));
   return memory_ != nullptr && !memory_->is_v2() ? watch_memory_v1() : Ok{};
 }
 
@@ -97,11 +97,11 @@ Fallible<> JobCgroups::limit_memory_v2(std::uint64_t limit) {
                "with swapaccount=1, or run swapoff -a"};
 }
 
-Fallible<> JobCgroups::prepare(const CgroupHost& host, std::uint64_t cell, const Job& job) {
+Fallible<> JobCgroups::prepare(const CgroupHost& host, std::uint64_t sandbox, const Job& job) {
   if ((memory_ != nullptr && !memory_is_as_new(*job.memory)) ||
       (pids_ != nullptr && !pids_are_as_new(*job.pids)))
     remove();
-  if (groups_.empty()) RF_CHECK(create(host, cell, job));
+  if (groups_.empty()) RF_CHECK(create(host, sandbox, job));
   if (memory_ != nullptr) {
     RF_CHECK(memory_->is_v2() ? limit_memory_v2(*job.memory) : limit_memory_v1(*job.memory));
     memory_limit_ = *job.memory;
@@ -130,7 +130,7 @@ std::vector<int> JobCgroups::entrances() const {
   return fds;
 }
 
-std::vector<std::string> JobCgroups::folders() const {
+std::vector<std::string> JobCgroups::directories() const {
   std::vector<std::string> paths;
   for (const Cgroup& group : groups_) paths.push_back(group.path());
   return paths;

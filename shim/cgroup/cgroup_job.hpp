@@ -9,17 +9,17 @@
 
 namespace ringfence {
 
-/// The cgroups of a cell's job. They serve the next job too, if they count as new ones would.
+/// The cgroups of a sandbox's job. They serve the next job too, if they count as new ones would.
 class JobCgroups {
  public:
-  /// All the jobs of a cell have the same kinds of limit.
-  Fallible<> prepare(const CgroupHost& host, std::uint64_t cell, const Job& job);
+  /// All the jobs of a sandbox have the same kinds of limit.
+  Fallible<> prepare(const CgroupHost& host, std::uint64_t sandbox, const Job& job);
   /// The next job gets new ones.
   void remove() { *this = {}; }
 
   /// Writing "0" to each of these moves the writer in.
   std::vector<int> entrances() const;
-  std::vector<std::string> folders() const;
+  std::vector<std::string> directories() const;
   /// Readable when memory may have run out, or -1. v2 needs none: it kills the whole group itself.
   int memory_alarm() const { return memory_alarm_.get(); }
   /// How long the job can run before it could possibly be out of CPU time, as of the start or the
@@ -32,8 +32,8 @@ class JobCgroups {
   void measure(Report& report) const;
 
  private:
-  Fallible<Cgroup*> group_for(const CgroupHost& host, Controller controller, std::uint64_t cell);
-  Fallible<> create(const CgroupHost& host, std::uint64_t cell, const Job& job);
+  Fallible<Cgroup*> group_for(const CgroupHost& host, Controller controller, std::uint64_t sandbox);
+  Fallible<> create(const CgroupHost& host, std::uint64_t sandbox, const Job& job);
   Fallible<> watch_memory_v1();
   bool memory_is_as_new(std::uint64_t limit);
   bool pids_are_as_new(std::uint64_t limit);

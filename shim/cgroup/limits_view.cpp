@@ -62,12 +62,12 @@ Fallible<> LimitsView::mount_hierarchies() {
   }
   for (const auto& [point, copy] : copies) RF_CHECK(store_.attach(copy, point));
   RF_CHECK(store_.add(kCover));
-  return store_.attach(RF_TRY(clone_mount(store_.folder(), from_root(kCover))), kCgroupMounts);
+  return store_.attach(RF_TRY(clone_mount(store_.directory(), from_root(kCover))), kCgroupMounts);
 }
 
-Fallible<> LimitsView::write_limits(const OwnCgroup& hierarchy, const std::string& folder,
+Fallible<> LimitsView::write_limits(const OwnCgroup& hierarchy, const std::string& directory,
                                     const CgroupLimits& limits) {
-  const std::string place = normal_path(moved_path(folder, kCgroupMounts, kCover));
+  const std::string place = normal_path(moved_path(directory, kCgroupMounts, kCover));
   RF_CHECK(store_.add(place));
   for (const auto& [name, text] : files_for(hierarchy, limits))
     RF_CHECK(store_.put(join_path(place, name), text + '\n'));
@@ -76,7 +76,8 @@ Fallible<> LimitsView::write_limits(const OwnCgroup& hierarchy, const std::strin
                     {Node::Type::link, std::string(last_name(hierarchy.point))});
 }
 
-Fallible<> LimitsView::add_to(View& view, const Job& job, std::span<const std::string> folders) {
+Fallible<> LimitsView::add_to(View& view, const Job& job,
+                              std::span<const std::string> directories) {
   const CgroupLimits& inherited = cgroups_.inherited();
   // An inherited limit on processes is shared with many, and sizes nothing.
   if (!job.memory && !job.pids && !inherited.memory && !inherited.cpu_quota) return Ok{};
@@ -85,7 +86,7 @@ Fallible<> LimitsView::add_to(View& view, const Job& job, std::span<const std::s
   if (!is_mounted_) RF_CHECK(mount_hierarchies());
   is_mounted_ = true;
   view.entries.emplace(destination,
-                       RestatedStore::entry_for(destination, FileType::folder, destination));
+                       GeneratedFiles::entry_for(destination, FileType::directory, destination));
   const std::array wanted{job.memory, job.pids};
   if (std::exchange(written_, std::nullopt) != wanted) {
     CgroupLimits limits{inherited.memory, inherited.pids, inherited.cpu_quota};
@@ -94,10 +95,11 @@ Fallible<> LimitsView::add_to(View& view, const Job& job, std::span<const std::s
     for (const OwnCgroup& hierarchy : cgroups_.own()) {
       if (!is_looked_at(hierarchy)) continue;
       const auto own = std::ranges::find_if(
-          folders, [&](const std::string& each) { return is_within(each, hierarchy.point); });
+          directories, [&](const std::string& each) { return is_within(each, hierarchy.point); });
       // Some runtimes look at the top, as in a container, and some follow /proc/self/cgroup.
       RF_CHECK(write_limits(hierarchy, hierarchy.point, limits));
-      RF_CHECK(write_limits(hierarchy, own != folders.end() ? *own : hierarchy.folder, limits));
+      RF_CHECK(
+          write_limits(hierarchy, own != directories.end() ? *own : hierarchy.directory, limits));
     }
   }
   written_ = wanted;

@@ -5,7 +5,7 @@
 
 #include "ringfence/job.hpp"
 #include "shim/cgroup/cgroup_host.hpp"
-#include "shim/mounts/restated_store.hpp"
+#include "shim/mounts/generated_files.hpp"
 
 namespace ringfence {
 
@@ -13,20 +13,20 @@ namespace ringfence {
 /// so the real ones are there, but covered by plain files that say nothing of other jobs.
 class LimitsView {
  public:
-  LimitsView(const HostTree& host, const CgroupHost& cgroups, RestatedStore& store)
+  LimitsView(const HostTree& host, const CgroupHost& cgroups, GeneratedFiles& store)
       : host_(host), cgroups_(cgroups), store_(store) {}
 
-  /// Does nothing for a job without limits. `folders` are its own cgroups.
-  Fallible<> add_to(View& view, const Job& job, std::span<const std::string> folders);
+  /// Does nothing for a job without limits. `directories` are its own cgroups.
+  Fallible<> add_to(View& view, const Job& job, std::span<const std::string> directories);
 
  private:
   Fallible<> mount_hierarchies();
-  Fallible<> write_limits(const OwnCgroup& hierarchy, const std::string& folder,
+  Fallible<> write_limits(const OwnCgroup& hierarchy, const std::string& directory,
                           const CgroupLimits& limits);
 
   const HostTree& host_;
   const CgroupHost& cgroups_;
-  RestatedStore& store_;
+  GeneratedFiles& store_;
   bool is_mounted_ = false;
   std::optional<std::array<std::optional<std::uint64_t>, 2>> written_;  // Memory and pids.
 };

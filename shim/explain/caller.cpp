@@ -34,7 +34,7 @@ std::optional<std::string> Caller::path_at(std::uint64_t address) const {
   return std::nullopt;
 }
 
-std::optional<std::string> Caller::folder_at(int descriptor) const {
+std::optional<std::string> Caller::directory_at(int descriptor) const {
   auto path =
       read_link(proc, std::to_string(id) +
                           (descriptor == AT_FDCWD ? "/cwd" : "/fd/" + std::to_string(descriptor)));

@@ -14,7 +14,7 @@ struct Caller {
   std::string bytes_at(std::uint64_t address, std::size_t size) const;
   std::optional<std::string> path_at(std::uint64_t address) const;
   /// Of a descriptor, or for AT_FDCWD of its directory.
-  std::optional<std::string> folder_at(int descriptor) const;
+  std::optional<std::string> directory_at(int descriptor) const;
   std::vector<std::string> arguments() const;
 
   int proc;

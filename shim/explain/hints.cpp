@@ -6,40 +6,42 @@
 
 namespace ringfence {
 
-std::string with_home_expanded(const Scene& scene, const std::string& word) {
+std::string with_home_expanded(const JobContext& context, const std::string& word) {
   if (word.find('/') == std::string::npos) return word;
   return with_variables_expanded(
       word, [&](std::string_view name) -> std::optional<std::string_view> {
         if (name != "HOME" && name != "TMPDIR") return std::nullopt;
-        return variable_of(scene.launch, name)
-            .value_or(name == "HOME" ? scene.entrance.home : scene.entrance.temporary);
+        return variable_of(context.launch, name)
+            .value_or(name == "HOME" ? context.entrance.home : context.entrance.temporary);
       });
 }
 
-std::vector<std::string> find_hints(const Scene& scene, bool failed, KnownPrograms& known) {
-  const WantedHints& wanted = scene.launch.wanted_hints;
-  const bool is_watched = scene.launch.job.explain;
-  const std::vector<SimpleCommand> commands = commands_of(scene.launch.job.argv);
+std::vector<std::string> find_hints(const JobContext& context, bool failed, KnownPrograms& known) {
+  const WantedHints& wanted = context.launch.wanted_hints;
+  const bool is_watched = context.launch.job.explain;
+  const std::vector<SimpleCommand> commands = commands_of(context.launch.job.argv);
   std::vector<std::string> hints(kHintKinds);
   if (wanted[kProgramHint] && !is_watched)
-    hints[kProgramHint] = hint_at_program(scene, commands, failed, known);
-  if (wanted[kOutputHint] && !failed) hints[kOutputHint] = hint_at_lost_output(scene, commands);
+    hints[kProgramHint] = hint_at_program(context, commands, failed, known);
+  if (wanted[kOutputHint] && !failed) hints[kOutputHint] = hint_at_lost_output(context, commands);
   // There, `rm -f` and `test -f` take a file that they cannot see for a missing one.
-  if (wanted[kOutputHint] && !failed && scene.view.start_is_closed && hints[kOutputHint].empty()) {
+  if (wanted[kOutputHint] && !failed && context.view.start_is_closed &&
+      hints[kOutputHint].empty()) {
     std::vector<SimpleCommand> probes = commands;
     std::erase_if(probes, [](const SimpleCommand& each) {
       return each.words.empty() || !is_among(last_name(each.words[0]), "rm test [");
     });
-    hints[kOutputHint] = hint_at_failure(scene, probes);
+    hints[kOutputHint] = hint_at_failure(context, probes);
   }
   if (wanted[kFailureHint] && failed && !is_watched && hints[kProgramHint].empty())
-    hints[kFailureHint] = hint_at_failure(scene, commands);
-  if (wanted[kFailureHint] && failed && scene.view.start_is_closed && hints[kFailureHint].empty() &&
-      hints[kProgramHint].empty()) {
-    hints[kFailureHint] = "the job could neither list nor write its directory, because " +
-                          quote(scene.launch.job.cwd) +
-                          " is too broad to grant; run it from a folder of its own, or name what "
-                          "it needs with --read or --write";
+    hints[kFailureHint] = hint_at_failure(context, commands);
+  if (wanted[kFailureHint] && failed && context.view.start_is_closed &&
+      hints[kFailureHint].empty() && hints[kProgramHint].empty()) {
+    hints[kFailureHint] =
+        "the job could neither list nor write its directory, because " +
+        quote(context.launch.job.cwd) +
+        " is too broad to grant; run it from a directory of its own, or name what "
+        "it needs with --read or --write";
   }
   if (std::ranges::all_of(hints, &std::string::empty)) hints.clear();
   return hints;

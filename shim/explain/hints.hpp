@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 #include "core/support/shell_words.hpp"
-#include "shim/explain/scene.hpp"
+#include "shim/explain/job_context.hpp"
 
 namespace ringfence {
 
@@ -18,7 +18,7 @@ struct ForeignProgram {
   bool is_started_by_init = false;
 };
 
-/// What a cell remembers between jobs, so that one which succeeds costs no search of PATH.
+/// What a sandbox remembers between jobs, so that one which succeeds costs no search of PATH.
 struct KnownPrograms {
   std::string search_path;
   std::map<std::string, std::vector<ForeignProgram>> by_name;
@@ -26,19 +26,20 @@ struct KnownPrograms {
 
 using Commands = std::span<const SimpleCommand>;
 
-std::string hint_at_program(const Scene& scene, Commands commands, bool failed,
+std::string hint_at_program(const JobContext& context, Commands commands, bool failed,
                             KnownPrograms& known);
-std::string hint_at_lost_output(const Scene& scene, Commands commands);
-std::string hint_at_failure(const Scene& scene, Commands commands);
+std::string hint_at_lost_output(const JobContext& context, Commands commands);
+std::string hint_at_failure(const JobContext& context, Commands commands);
 
 /// What is about to vanish with the job, and may be a user's only copy: the visible names in a
 /// private home that it did not start in, and what its command names in scratch space.
-std::vector<std::string> paths_to_rescue(const Scene& scene, std::chrono::nanoseconds started);
+std::vector<std::string> paths_to_rescue(const JobContext& context,
+                                         std::chrono::nanoseconds started);
 
 /// As `Report::hints` has them, for a job that exited.
-std::vector<std::string> find_hints(const Scene& scene, bool failed, KnownPrograms& known);
+std::vector<std::string> find_hints(const JobContext& context, bool failed, KnownPrograms& known);
 
-/// A word as the job's shell would take it, if it starts with the home folder or $TMPDIR.
-std::string with_home_expanded(const Scene& scene, const std::string& word);
+/// A word as the job's shell would take it, if it starts with the home directory or $TMPDIR.
+std::string with_home_expanded(const JobContext& context, const std::string& word);
 
 }  // namespace ringfence

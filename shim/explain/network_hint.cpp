@@ -2,7 +2,7 @@
 
 namespace ringfence {
 
-std::string network_hint(const GateAnswer& traffic, bool is_explained) {
+std::string network_hint(const ProxyAnswer& traffic, bool is_explained) {
   if (traffic.denied.empty() || (is_explained && traffic.denied[0].cure)) return traffic.mishap;
   const Denial& first = traffic.denied[0];
   std::string hint = "the job was refused " + first.target + ": " + traffic.first_reason;

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "core/wire/gate_messages.hpp"
+#include "core/wire/proxy_messages.hpp"
 
 namespace ringfence {
 
 /// For a job that failed. Empty if the proxy saw nothing amiss that `explain` does not list.
-std::string network_hint(const GateAnswer& traffic, bool is_explained);
+std::string network_hint(const ProxyAnswer& traffic, bool is_explained);
 
 }  // namespace ringfence

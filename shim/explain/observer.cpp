@@ -17,7 +17,8 @@ namespace {
 
 constexpr std::size_t kMostRemembered = 8192;
 
-std::optional<Wish> wish_in(const Caller& caller, const seccomp_data& call, const PathCall& shape) {
+std::optional<PathAccess> access_in(const Caller& caller, const seccomp_data& call,
+                                    const PathCall& shape) {
   const std::span arguments(call.args);
   auto path = caller.path_at(arguments[shape.path_argument]);
   if (!path || path->empty()) return std::nullopt;
@@ -26,21 +27,21 @@ std::optional<Wish> wish_in(const Caller& caller, const seccomp_data& call, cons
     const std::string flags = caller.bytes_at(detail, sizeof detail);
     std::memcpy(&detail, flags.data(), flags.size());
   }
-  Wish wish = shape.wish_with(detail);
-  wish.path = std::move(*path);
-  if (!wish.is_relative()) return wish;
-  auto folder = caller.folder_at(
-      shape.folder_argument == PathCall::kFromDirectory
+  PathAccess access = shape.access_with(detail);
+  access.path = std::move(*path);
+  if (!access.is_relative()) return access;
+  auto directory = caller.directory_at(
+      shape.directory_argument == PathCall::kFromDirectory
           ? AT_FDCWD
-          : static_cast<int>(arguments[static_cast<std::size_t>(shape.folder_argument)]));
-  if (!folder) return std::nullopt;
-  wish.folder = std::move(*folder);
-  return wish;
+          : static_cast<int>(arguments[static_cast<std::size_t>(shape.directory_argument)]));
+  if (!directory) return std::nullopt;
+  access.directory = std::move(*directory);
+  return access;
 }
 
 }  // namespace
 
-Fallible<CallTrap> Observer::trap_for(const Host& host, const CellSpec& spec,
+Fallible<CallTrap> Observer::trap_for(const Host& host, const SandboxSpec& spec,
                                       const Launch& launch) {
   // An interrupted call shows only when another comes after it, hence the exits.
   std::vector<long> watched{SYS_bind, SYS_connect, SYS_sendto, SYS_exit_group};
@@ -54,9 +55,9 @@ Fallible<CallTrap> Observer::trap_for(const Host& host, const CellSpec& spec,
 
 void Observer::examine(const seccomp_notif& notice, bool is_refused) {
   const seccomp_data& call = notice.data;
-  const Caller caller{scene_.proc, static_cast<pid_t>(notice.pid)};
+  const Caller caller{context_.proc, static_cast<pid_t>(notice.pid)};
   if (is_refused) {
-    note(examine_refused_call(scene_.host, spec_, call));
+    note(examine_refused_call(context_.host, spec_, call));
   } else if (call.nr == SYS_bind || call.nr == SYS_connect || call.nr == SYS_sendto) {
     note_address(caller, call);
   } else {
@@ -65,85 +66,89 @@ void Observer::examine(const seccomp_notif& notice, bool is_refused) {
   }
 }
 
-void Observer::note(const std::optional<Finding>& finding) {
-  if (finding) findings_.add(*finding);
+void Observer::note(const std::optional<DeniedAccess>& denied) {
+  if (denied) denials_.add(*denied);
 }
 
-bool Observer::is_new(const Wish& wish) {
+bool Observer::is_new(const PathAccess& access) {
   if (examined_.size() >= kMostRemembered) examined_.clear();
-  const std::string key =
-      static_cast<char>(wish.want) + wish.folder + (wish.follows ? '\0' : '\1') + wish.path;
+  const std::string key = static_cast<char>(access.kind) + access.directory +
+                          (access.follows ? '\0' : '\1') + access.path;
   return examined_.insert(std::hash<std::string>()(key)).second;
 }
 
-void Observer::note_making(const Caller& caller, const Wish& wish) {
-  const auto missed = examiner_.examine({Want::look, wish.path, wish.folder, false});
-  const bool was_looked_for = missed && findings_.forget_reading(missed->target);
-  const auto seen = scene_.find(join_path(wish.folder, wish.path), false);
-  if (wish.want != Want::add || !seen || seen->mode || scene_.allows(Want::add, *seen)) return;
+void Observer::note_making(const Caller& caller, const PathAccess& access) {
+  const auto missed = examiner_.examine({AccessKind::look, access.path, access.directory, false});
+  const bool was_looked_for = missed && denials_.forget_reading(missed->target);
+  const auto seen = context_.find(join_path(access.directory, access.path), false);
+  if (access.kind != AccessKind::add || !seen || seen->mode ||
+      context_.allows(AccessKind::add, *seen))
+    return;
   // It takes the name to be free only because it cannot see it.
   const std::string& target = missed ? missed->target : seen->path;
-  const auto place = host_allows(scene_.host, Want::look, target, true);
-  if (place && place->is_folder()) {
-    note(examiner_.examine_new_folder(target, caller.arguments()));
+  const auto place = host_allows(context_.host, AccessKind::look, target, true);
+  if (place && place->is_directory()) {
+    note(examiner_.examine_new_directory(target, caller.arguments()));
   } else if (was_looked_for) {
-    note(examiner_.examine({Want::save, wish.path, wish.folder}));
+    note(examiner_.examine({AccessKind::save, access.path, access.directory}));
   }
 }
 
-bool Observer::note_wish(const Caller& caller, const Wish& wish) {
-  if (const auto finding = examiner_.examine(wish)) {
-    findings_.add(*finding);
+bool Observer::note_access(const Caller& caller, const PathAccess& access) {
+  if (const auto denied = examiner_.examine(access)) {
+    denials_.add(*denied);
     return false;
   }
   // Git gives up at the edge of a mount, and so never asks for the repository above it.
-  if (wish.want == Want::look && last_name(wish.path) == ".git") {
-    const std::string path = normal_path(join_path(wish.folder, wish.path));
-    if (!scene_.is_scratch(path)) note(examiner_.examine_upwards(parent_path(path), ".git"));
+  if (access.kind == AccessKind::look && last_name(access.path) == ".git") {
+    const std::string path = normal_path(join_path(access.directory, access.path));
+    if (!context_.is_scratch(path)) note(examiner_.examine_upwards(parent_path(path), ".git"));
   }
-  if (wish.want == Want::save || wish.want == Want::add || wish.want == Want::replace)
-    note_making(caller, wish);
+  if (access.kind == AccessKind::save || access.kind == AccessKind::add ||
+      access.kind == AccessKind::replace)
+    note_making(caller, access);
   return true;
 }
 
-void Observer::note_program(const std::string& path, const std::string& folder, int depth) {
+void Observer::note_program(const std::string& path, const std::string& directory, int depth) {
   constexpr int kMostInterpreters = 5;
-  const HostFiles files = scene_.host.tree.files();
-  const Wish wish{Want::execute, path, folder};
-  const auto finding = examiner_.examine(wish);
-  note(finding);
+  const HostFiles files = context_.host.tree.files();
+  const PathAccess access{AccessKind::execute, path, directory};
+  const auto denied = examiner_.examine(access);
+  note(denied);
   // What it would need next is told at once, to save the user a round.
-  const auto seen = scene_.find(join_path(folder, path));
+  const auto seen = context_.find(join_path(directory, path));
   if (!seen || depth == kMostInterpreters) return;
-  const ViewEntry* cover = scene_.view.covering(seen->path);
-  const std::string on_host = finding ? finding->target
+  const ViewEntry* cover = context_.view.covering(seen->path);
+  const std::string on_host = denied ? denied->target
                               : cover != nullptr && cover->shows_host()
                                   ? cover->host_path_of(seen->path)
                                   : seen->path;
   const auto place =
-      finding || seen->mode ? find_place({files}, on_host) : Fault{Stage::exec, ENOENT, ""};
+      denied || seen->mode ? find_place({files}, on_host) : Fault{Stage::exec, ENOENT, ""};
   if (!place) return;
-  if (finding && place->path != on_host) return note_program(place->path, folder, depth + 1);
+  if (denied && place->path != on_host) return note_program(place->path, directory, depth + 1);
   const std::string interpreter = interpreter_of(files.head_of(*place));
-  if (!interpreter.empty() && is_new({Want::execute, interpreter, folder}))
-    note_program(interpreter, folder, depth + 1);
+  if (!interpreter.empty() && is_new({AccessKind::execute, interpreter, directory}))
+    note_program(interpreter, directory, depth + 1);
 }
 
 void Observer::note_paths(const Caller& caller, const seccomp_data& call) {
-  std::vector<Wish> wishes;
+  std::vector<PathAccess> accesses;
   for (const PathCall& shape : path_calls()) {
-    auto wish = shape.number == call.nr ? wish_in(caller, call, shape) : std::nullopt;
-    if (wish) wishes.push_back(std::move(*wish));
+    auto access = shape.number == call.nr ? access_in(caller, call, shape) : std::nullopt;
+    if (access) accesses.push_back(std::move(*access));
   }
-  if (wishes.size() == 1 && is_new(wishes[0])) {
-    if (wishes[0].want == Want::execute) return note_program(wishes[0].path, wishes[0].folder);
-    note_wish(caller, wishes[0]);
-  } else if (wishes.size() == 2) {
-    const auto source = scene_.find(join_path(wishes[0].folder, wishes[0].path), false);
-    const bool has_source = note_wish(caller, wishes[0]);
+  if (accesses.size() == 1 && is_new(accesses[0])) {
+    if (accesses[0].kind == AccessKind::execute)
+      return note_program(accesses[0].path, accesses[0].directory);
+    note_access(caller, accesses[0]);
+  } else if (accesses.size() == 2) {
+    const auto source = context_.find(join_path(accesses[0].directory, accesses[0].path), false);
+    const bool has_source = note_access(caller, accesses[0]);
     if (has_source && (!source || !source->mode)) return;  // It is missing outside too.
-    if (note_wish(caller, wishes[1]) && has_source)
-      note(examiner_.examine_crossing(wishes[0], wishes[1]));
+    if (note_access(caller, accesses[1]) && has_source)
+      note(examiner_.examine_crossing(accesses[0], accesses[1]));
   }
 }
 
@@ -156,40 +161,40 @@ void Observer::note_address(const Caller& caller, const seccomp_data& call) {
   if (!endpoint) return;
   const bool binds = call.nr == SYS_bind;
   if (endpoint->kind == Kind::path) {
-    const Wish wish{binds ? Want::add : Want::connect, endpoint->name,
-                    caller.folder_at(AT_FDCWD).value_or("/")};
-    const std::string path = normal_path(join_path(wish.folder, wish.path));
+    const PathAccess access{binds ? AccessKind::add : AccessKind::connect, endpoint->name,
+                            caller.directory_at(AT_FDCWD).value_or("/")};
+    const std::string path = normal_path(join_path(access.directory, access.path));
     if (binds && bound_.size() < kMostRemembered) bound_.insert(path);
-    if ((binds || !bound_.contains(path)) && is_new(wish)) note_wish(caller, wish);
+    if ((binds || !bound_.contains(path)) && is_new(access)) note_access(caller, access);
     return;
   }
   const bool is_abstract = endpoint->kind == Kind::abstract;
   const std::string own_name = is_abstract ? endpoint->name : std::to_string(endpoint->port);
   if (binds && bound_.size() < kMostRemembered) bound_.insert(own_name);
-  if (binds && !is_abstract && spec_.gate_ports.contains(endpoint->port))
-    return findings_.add({"syscall", "bind to port " + own_name + ", which an --allow rule takes"});
-  const bool is_scoped = is_abstract && scene_.host.landlock >= kLandlockScopes;
-  if (binds || (spec_.host_network && !is_scoped) || !is_new({Want::connect, endpoint->name}))
+  if (binds && !is_abstract && spec_.proxy_ports.contains(endpoint->port))
+    return denials_.add({"syscall", "bind to port " + own_name + ", which an --allow rule takes"});
+  const bool is_scoped = is_abstract && context_.host.landlock >= kLandlockScopes;
+  if (binds || (spec_.host_network && !is_scoped) || !is_new({AccessKind::connect, endpoint->name}))
     return;
   if (endpoint->kind != Kind::remote && (bound_.contains(own_name) || !host_listens_at(*endpoint)))
     return;
-  if (!spec_.is_gated())
-    return findings_.add({"connect", endpoint->name, {is_scoped ? "" : "--net host"}});
-  if (is_abstract) return findings_.add({"connect", endpoint->name});
+  if (!spec_.is_proxied())
+    return denials_.add({"connect", endpoint->name, {is_scoped ? "" : "--net host"}});
+  if (is_abstract) return denials_.add({"connect", endpoint->name});
   // The proxy tells of all that comes to it.
-  if (endpoint->kind == Kind::remote || spec_.gate_ports.contains(endpoint->port)) return;
+  if (endpoint->kind == Kind::remote || spec_.proxy_ports.contains(endpoint->port)) return;
   const Destination wanted{{}, *IpAddress::parse(split_port(endpoint->name).host), endpoint->port};
   const std::string rule =
       with_port(wanted.host() == "0.0.0.0" || wanted.host() == "::" ? "localhost" : wanted.host(),
                 wanted.port);
-  findings_.add({"connect", rule, {"--allow " + shell_quote(rule)}});
+  denials_.add({"connect", rule, {"--allow " + shell_quote(rule)}});
 }
 
 bool Observer::host_listens_at(const Endpoint& endpoint) const {
   const auto table = [&](const char* name) {
     auto text =
-        read_file(scene_.host.tree.root.get(),
-                  "proc/" + std::to_string(scene_.host.supervisor.process) + "/net/" + name);
+        read_file(context_.host.tree.root.get(),
+                  "proc/" + std::to_string(context_.host.supervisor.process) + "/net/" + name);
     return text ? std::move(*text) : std::string();
   };
   if (endpoint.kind == Endpoint::Kind::abstract)

@@ -8,36 +8,40 @@ namespace ringfence {
 
 namespace {
 
-Wish wish_to_open(std::uint64_t flags) {
+PathAccess access_to_open(std::uint64_t flags) {
   const bool follows = (flags & O_NOFOLLOW) == 0;
-  if ((flags & O_PATH) != 0) return {.want = Want::look, .follows = follows};
-  // Its path is a folder's, and whoever tries it goes on to make a file by name.
-  if ((flags & O_TMPFILE) == O_TMPFILE) return {.want = Want::look};
-  if ((flags & O_CREAT) != 0 && (flags & O_EXCL) != 0) return {.want = Want::add, .follows = false};
-  if ((flags & O_CREAT) != 0) return {.want = Want::save, .follows = follows};
-  return {.want = (flags & O_ACCMODE) == O_RDONLY ? Want::read : Want::change, .follows = follows};
+  if ((flags & O_PATH) != 0) return {.kind = AccessKind::look, .follows = follows};
+  // Its path is a directory's, and whoever tries it goes on to make a file by name.
+  if ((flags & O_TMPFILE) == O_TMPFILE) return {.kind = AccessKind::look};
+  if ((flags & O_CREAT) != 0 && (flags & O_EXCL) != 0)
+    return {.kind = AccessKind::add, .follows = false};
+  if ((flags & O_CREAT) != 0) return {.kind = AccessKind::save, .follows = follows};
+  return {.kind = (flags & O_ACCMODE) == O_RDONLY ? AccessKind::read : AccessKind::change,
+          .follows = follows};
 }
 
 }  // namespace
 
-Wish PathCall::wish_with(std::uint64_t value) const {
+PathAccess PathCall::access_with(std::uint64_t value) const {
   switch (detail) {
     case Detail::open_flags:
     case Detail::open_how:
-      return wish_to_open(value);
+      return access_to_open(value);
     case Detail::access_mode:
-      return {(value & W_OK) != 0 ? Want::change : (value & R_OK) != 0 ? Want::read : Want::look};
+      return {(value & W_OK) != 0   ? AccessKind::change
+              : (value & R_OK) != 0 ? AccessKind::read
+                                    : AccessKind::look};
     case Detail::at_flags:
-      return {.want = want, .follows = (value & AT_SYMLINK_NOFOLLOW) == 0};
+      return {.kind = kind, .follows = (value & AT_SYMLINK_NOFOLLOW) == 0};
     case Detail::none:
     case Detail::no_follow:
       break;
   }
-  return {.want = want, .follows = detail == Detail::none};
+  return {.kind = kind, .follows = detail == Detail::none};
 }
 
 std::span<const PathCall> path_calls() {
-  using enum Want;
+  using enum AccessKind;
   using enum PathCall::Detail;
   constexpr int kHere = PathCall::kFromDirectory;
   // clang-format off

@@ -16,19 +16,19 @@ constexpr std::string_view kShellBuiltins =
 constexpr std::size_t kMostKnownPrograms = 256;
 
 /// The program of that name, and what runs it if it is a script.
-std::vector<ForeignProgram> foreign_programs(const Scene& scene, std::string name) {
-  const HostFiles files = scene.host.tree.files();
-  const BaseView& base = scene.host.tree.base;
+std::vector<ForeignProgram> foreign_programs(const JobContext& context, std::string name) {
+  const HostFiles files = context.host.tree.files();
+  const BaseView& base = context.host.tree.base;
   std::vector<ForeignProgram> programs;
   for (int depth = 0; depth < 2 && !name.empty(); ++depth) {
-    const std::string path = program_on_host(files, scene.launch, name);
+    const std::string path = program_on_host(files, context.launch, name);
     if (path.empty()) break;
     const auto place = find_place({files}, path);
-    const auto folder = find_place({files}, std::string(parent_path(path)));
-    if (!place || !folder) break;
-    const std::string outside = !base.shows(folder->path)  ? path
-                                : !base.shows(place->path) ? place->path
-                                                           : "";
+    const auto directory = find_place({files}, std::string(parent_path(path)));
+    if (!place || !directory) break;
+    const std::string outside = !base.shows(directory->path) ? path
+                                : !base.shows(place->path)   ? place->path
+                                                             : "";
     if (outside.empty()) break;
     programs.push_back(
         {outside, mark_of_installation(files, std::string(parent_path(outside))), depth == 0});
@@ -37,38 +37,39 @@ std::vector<ForeignProgram> foreign_programs(const Scene& scene, std::string nam
   return programs;
 }
 
-const std::vector<ForeignProgram>& recall(const Scene& scene, const std::string& name,
+const std::vector<ForeignProgram>& recall(const JobContext& context, const std::string& name,
                                           KnownPrograms& known) {
-  if (known.search_path != search_path(scene.launch) || known.by_name.size() > kMostKnownPrograms)
-    known = {std::string(search_path(scene.launch))};
+  if (known.search_path != search_path(context.launch) || known.by_name.size() > kMostKnownPrograms)
+    known = {std::string(search_path(context.launch))};
   const std::string key =
-      name.find('/') == std::string::npos ? name : join_path(scene.launch.job.cwd, name);
+      name.find('/') == std::string::npos ? name : join_path(context.launch.job.cwd, name);
   const auto [entry, is_new] = known.by_name.try_emplace(key);
-  if (is_new) entry->second = foreign_programs(scene, name);
+  if (is_new) entry->second = foreign_programs(context, name);
   return entry->second;
 }
 
 /// Whether there is more in its installation than its programs, and the job cannot read that.
-bool lacks_files_beside(const Scene& scene, const std::string& installation) {
-  const HostFiles files = scene.host.tree.files();
+bool lacks_files_beside(const JobContext& context, const std::string& installation) {
+  const HostFiles files = context.host.tree.files();
   const auto place = find_place({files}, installation);
   const auto names =
-      place && place->is_folder() ? files.names_in(*place) : std::vector<std::string>();
+      place && place->is_directory() ? files.names_in(*place) : std::vector<std::string>();
   return names && std::ranges::any_of(*names, [&](const std::string& name) {
            return is_among(name, "lib lib64 libexec share data etc conf") &&
-                  !scene.allows(Want::read, join_path(installation, name));
+                  !context.allows(AccessKind::read, join_path(installation, name));
          });
 }
 
-std::string hint_at(const Scene& scene, const ForeignProgram& program, bool is_granted,
+std::string hint_at(const JobContext& context, const ForeignProgram& program, bool is_granted,
                     bool failed) {
-  Examiner examiner(scene);
+  Examiner examiner(context);
   const std::string installation = examiner.installation_of(program.path);
-  const bool is_hidden = !is_granted && !scene.allows(Want::execute, program.path);
-  const bool lacks_installation = !program.mark.empty() && !scene.allows(Want::read, program.mark);
-  if (!is_hidden && !lacks_installation && !(failed && lacks_files_beside(scene, installation)))
+  const bool is_hidden = !is_granted && !context.allows(AccessKind::execute, program.path);
+  const bool lacks_installation =
+      !program.mark.empty() && !context.allows(AccessKind::read, program.mark);
+  if (!is_hidden && !lacks_installation && !(failed && lacks_files_beside(context, installation)))
     return {};
-  const ViewEntry* cover = scene.view.covering(installation);
+  const ViewEntry* cover = context.view.covering(installation);
   if (cover != nullptr && (cover->is_withheld() || cover->origin != Origin::grant)) return {};
 
   const std::string what = is_hidden
@@ -83,10 +84,10 @@ std::string hint_at(const Scene& scene, const ForeignProgram& program, bool is_g
 
 }  // namespace
 
-std::string hint_at_program(const Scene& scene, Commands commands, bool failed,
+std::string hint_at_program(const JobContext& context, Commands commands, bool failed,
                             KnownPrograms& known) {
-  if (!scene.launch.job.root.empty()) return {};
-  const std::string& main = scene.launch.job.argv[0];
+  if (!context.launch.job.root.empty()) return {};
+  const std::string& main = context.launch.job.argv[0];
   std::vector<const std::string*> names{&main};
   for (const SimpleCommand& command : commands) {
     if (command.words.empty() || command.words[0] == main ||
@@ -97,9 +98,9 @@ std::string hint_at_program(const Scene& scene, Commands commands, bool failed,
       names.push_back(command.words.data());
   }
   for (const std::string* name : names) {
-    for (const ForeignProgram& program : recall(scene, *name, known)) {
+    for (const ForeignProgram& program : recall(context, *name, known)) {
       std::string hint =
-          hint_at(scene, program, name == &main && program.is_started_by_init, failed);
+          hint_at(context, program, name == &main && program.is_started_by_init, failed);
       if (!hint.empty()) return hint;
     }
   }

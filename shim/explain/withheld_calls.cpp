@@ -47,31 +47,31 @@ const OwnerCall* as_owner_call(const seccomp_data& call) {
   return found == owner_calls().end() ? nullptr : &*found;
 }
 
-Finding call_finding(std::string name, std::string cure = {}) {
+DeniedAccess denied_call(std::string name, std::string cure = {}) {
   return {"syscall", std::move(name), {std::move(cure)}};
 }
 
 }  // namespace
 
-std::optional<Finding> examine_refused_call(const Host& host, const CellSpec& spec,
-                                            const seccomp_data& call) {
+std::optional<DeniedAccess> examine_refused_call(const Host& host, const SandboxSpec& spec,
+                                                 const seccomp_data& call) {
   const std::string name(call.arch == own_abi() ? name_of_denied_call(call.nr) : "");
   if (call.arch == own_abi() && as_owner_call(call) != nullptr)
-    return geteuid() == 0 ? std::optional(call_finding("chown")) : std::nullopt;
+    return geteuid() == 0 ? std::optional(denied_call("chown")) : std::nullopt;
   // Its callers fall back on `clone`.
   if (call.nr == SYS_clone3) return std::nullopt;
-  if (name.empty()) return call_finding("number " + std::to_string(call.nr) + " of another ABI");
-  if (host.has_namespaces() || name == "sched_setaffinity") return call_finding(name);
+  if (name.empty()) return denied_call("number " + std::to_string(call.nr) + " of another ABI");
+  if (host.has_namespaces() || name == "sched_setaffinity") return denied_call(name);
 
   // No address is known yet, since it is the socket that is refused.
   const auto family = static_cast<int>(call.args[0]);
   if (name == "socket" && !spec.host_network && (family == AF_INET || family == AF_INET6))
-    return Finding{"connect", "network", {"--net host"}};
+    return DeniedAccess{"connect", "network", {"--net host"}};
   // A look-up of any name asks for the machine's addresses first.
   if (name == "socket" && family == AF_NETLINK) return std::nullopt;
   const bool namespaces_allow =
       (verdict_of(namespace_jail_filter(), call) & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ALLOW;
-  return call_finding(name, namespaces_allow ? "--jail namespace" : "");
+  return denied_call(name, namespaces_allow ? "--jail namespace" : "");
 }
 
 std::vector<long> privileged_calls() {
@@ -82,12 +82,12 @@ std::vector<long> privileged_calls() {
   return numbers;
 }
 
-std::optional<Finding> examine_privileged_call(UserIds ids, const seccomp_data& call) {
+std::optional<DeniedAccess> examine_privileged_call(UserIds ids, const seccomp_data& call) {
   const std::span arguments(call.args);
   if (const OwnerCall* change = as_owner_call(call)) {
     const bool gives_away = names_another(arguments[change->user_argument], ids.user) ||
                             names_another(arguments[change->user_argument + 1], ids.group);
-    return gives_away ? std::optional(call_finding("chown")) : std::nullopt;
+    return gives_away ? std::optional(denied_call("chown")) : std::nullopt;
   }
   const auto* const known = std::ranges::find(kPrivilegedCalls, call.nr, &PrivilegedCall::number);
   if (known == kPrivilegedCalls.end()) return std::nullopt;
@@ -96,7 +96,7 @@ std::optional<Finding> examine_privileged_call(UserIds ids, const seccomp_data& 
   const auto is_another = [&](std::uint64_t id) { return names_another(id, ids.*known->own); };
   if (known->ids > 0 && std::ranges::none_of(arguments.first(known->ids), is_another))
     return std::nullopt;
-  return call_finding(known->name);
+  return denied_call(known->name);
 }
 
 }  // namespace ringfence

@@ -4,18 +4,18 @@
 #include <linux/seccomp.h>
 #include <optional>
 #include <vector>
-#include "core/policy/findings.hpp"
+#include "core/policy/denial_list.hpp"
 #include "shim/jail/host.hpp"
 
 namespace ringfence {
 
 /// For a call that the jail's filter refuses. Empty if that is no loss.
-std::optional<Finding> examine_refused_call(const Host& host, const CellSpec& spec,
-                                            const seccomp_data& call);
+std::optional<DeniedAccess> examine_refused_call(const Host& host, const SandboxSpec& spec,
+                                                 const seccomp_data& call);
 
 /// The calls that take one of root's powers, which no job has.
 std::vector<long> privileged_calls();
 /// For a call that the filter lets by. `ids` are those that the job sees as its own.
-std::optional<Finding> examine_privileged_call(UserIds ids, const seccomp_data& call);
+std::optional<DeniedAccess> examine_privileged_call(UserIds ids, const seccomp_data& call);
 
 }  // namespace ringfence

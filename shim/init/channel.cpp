@@ -30,7 +30,7 @@ std::optional<Received> receive_request() {
   Received received{std::move(*request), std::move(packet->fds), {}};
   if (packet->fds_lost) {
     received.error = os_error(Stage::streams, "receive the job's streams", {}, EMFILE);
-    received.error->scope = Scope::cell;  // It is full of what earlier jobs left.
+    received.error->scope = Scope::sandbox;  // It is full of what earlier jobs left.
   } else if (std::holds_alternative<Indirect>(received.request) && !received.fds.empty()) {
     const auto bytes = read_all(received.fds.back().get());
     received.fds.pop_back();
@@ -57,8 +57,8 @@ int wait_or_exit(std::span<pollfd> fds, std::optional<Duration> patience) {
   return ready;
 }
 
-Frame failure_frame(Fault error, std::uint64_t cell) {
-  Frame frame{FrameKind::failed, cell, {}};
+Frame failure_frame(Fault error, std::uint64_t sandbox) {
+  Frame frame{FrameKind::failed, sandbox, {}};
   frame.report.fault = std::move(error);
   return frame;
 }

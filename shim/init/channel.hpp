@@ -24,7 +24,7 @@ struct Received {
 std::optional<Received> receive_request();
 
 Fallible<> send_frame(const Frame& frame, std::span<const int> fds = {});
-Frame failure_frame(Fault error, std::uint64_t cell = 0);
+Frame failure_frame(Fault error, std::uint64_t sandbox = 0);
 
 /// As `wait_for`. A process whose limit on descriptors was lowered below their number can never
 /// wait again, and so ends.

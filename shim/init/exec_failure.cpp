@@ -53,7 +53,7 @@ Fault explain_exec_failure(const FileSystem& files, const Launch& launch,
   const bool exists = stat(program.c_str(), &status) == 0;
   const std::string interpreter = exists ? interpreter_of(head_of(program)) : std::string();
   if (code == EACCES && exists && S_ISDIR(status.st_mode)) {
-    error.message += ": it is a folder";
+    error.message += ": it is a directory";
   } else if (code == EACCES && exists && (status.st_mode & 0111) == 0) {
     error.message += ": it is not executable; try chmod +x";
     if (!launch.files.empty()) error.message += R"(, or "executable": true in files)";

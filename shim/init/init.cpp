@@ -22,7 +22,8 @@ namespace ringfence {
 namespace {
 
 /// A program's peak memory figure starts from init's, so an init that has grown is replaced.
-// AddressSanitizer reuses no freed memory for a long time, so there every job would end its cell.
+// AddressSanitizer reuses no freed memory for a long time, so there every job would end its
+// sandbox.
 #ifdef RINGFENCE_SANITIZED
 constexpr long kMostGrowthKib = 1L << 20U;
 #else
@@ -42,25 +43,25 @@ long growth_kib_for(const Launch& launch) {
                            job.mount.size());
 }
 
-Fallible<> check_fitness(InitState& cell) {
-  Host& host = cell.host;
-  // A mask falls off when the host replaces the file beneath it. A new cell gets new masks.
+Fallible<> check_fitness(InitState& sandbox) {
+  Host& host = sandbox.host;
+  // A mask falls off when the host replaces the file beneath it. A new sandbox gets new masks.
   if (host.masks_etc && RF_TRY(host.tree.private_files.refresh(host.tree.root.get()))) {
     return Fault{Stage::mount, ESTALE, "the private files in /etc keep changing"};
   }
-  if (host.has_its_folders() && cell.jail->is_fit()) return Ok{};
+  if (host.has_its_directories() && sandbox.jail->is_fit()) return Ok{};
   return Fault{Stage::jail, ESTALE, "something keeps changing each sandbox before its job starts"};
 }
 
-Fallible<InitState> set_up_cell(Host& host, std::uint64_t id, const CellSpec& spec) {
+Fallible<InitState> set_up_sandbox(Host& host, std::uint64_t id, const SandboxSpec& spec) {
   RF_CHECK(checked(setsid(), Stage::launcher, "start a session"));
   prepare_for_spawning();
   sigset_t all;
   sigfillset(&all);
   Fd signals = RF_TRY(checked_fd(signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK), Stage::launcher,
                                  "open a signalfd"));
-  std::optional<GateLink> gate;
-  if (spec.is_gated()) gate = RF_TRY(GateLink::create());
+  std::optional<ProxyLink> proxy;
+  if (spec.is_proxied()) proxy = RF_TRY(ProxyLink::create());
   auto jail =
       host.has_namespaces() ? enter_namespace_jail(host, spec) : enter_host_jail(host, id, spec);
   if (!jail && host.has_namespaces()) {
@@ -69,7 +70,7 @@ Fallible<InitState> set_up_cell(Host& host, std::uint64_t id, const CellSpec& sp
   RF_CHECK(jail);
   ProcessTree processes((*jail)->own_proc());
   return InitState{
-      host, id, spec, std::move(signals), std::move(*jail), std::move(processes), std::move(gate)};
+      host, id, spec, std::move(signals), std::move(*jail), std::move(processes), std::move(proxy)};
 }
 
 std::optional<Received> await_request() {
@@ -80,11 +81,11 @@ std::optional<Received> await_request() {
   return receive_request();
 }
 
-void serve(InitState& cell) {
+void serve(InitState& sandbox) {
   Frame ready{FrameKind::ready, 0, {}};
-  if (cell.host.has_namespaces()) {
-    if (cell.host.landlock == 0) ready.report.unenforced.add({Feature::landlock});
-    if (!cell.host.seccomp) ready.report.unenforced.add({Feature::seccomp});
+  if (sandbox.host.has_namespaces()) {
+    if (sandbox.host.landlock == 0) ready.report.unenforced.add({Feature::landlock});
+    if (!sandbox.host.seccomp) ready.report.unenforced.add({Feature::seccomp});
   }
   if (!send_frame(ready)) return;
   const long peak_at_birth = peak_kib();
@@ -96,13 +97,14 @@ void serve(InitState& cell) {
     const long most_kib =
         peak_at_birth + kMostGrowthKib + (launch != nullptr ? growth_kib_for(*launch) : 0);
     if (last_peak > most_kib) {
-      frame.report.fault = Fault{Stage::jail, ESTALE, "the sandbox has grown too large"}.of_cell();
-    } else if (const auto fit = check_fitness(cell); !fit) {
-      frame.report.fault = fit.error().of_cell();
+      frame.report.fault =
+          Fault{Stage::jail, ESTALE, "the sandbox has grown too large"}.of_sandbox();
+    } else if (const auto fit = check_fitness(sandbox); !fit) {
+      frame.report.fault = fit.error().of_sandbox();
     } else if (received->error) {
       frame.report.fault = received->error;
     } else {
-      frame.report = run_job(cell, std::move(*launch), std::move(received->fds));
+      frame.report = run_job(sandbox, std::move(*launch), std::move(received->fds));
     }
     last_peak = peak_kib();
     frame.report.reusable = frame.report.reusable && last_peak <= most_kib;
@@ -110,23 +112,23 @@ void serve(InitState& cell) {
   }
 }
 
-void run_init(Host& host, std::uint64_t id, const CellSpec& spec) {
+void run_init(Host& host, std::uint64_t id, const SandboxSpec& spec) {
   prctl(PR_SET_NAME, kInitName);
-  auto cell = set_up_cell(host, id, spec);
-  if (cell) {
-    serve(*cell);
+  auto sandbox = set_up_sandbox(host, id, spec);
+  if (sandbox) {
+    serve(*sandbox);
   } else {
-    (void)send_frame(failure_frame(cell.error()));
+    (void)send_frame(failure_frame(sandbox.error()));
   }
 }
 
 }  // namespace
 
-Fallible<NewCell> start_cell(Host& host, std::uint64_t cell, const CellSpec& spec) {
+Fallible<NewSandbox> start_sandbox(Host& host, std::uint64_t sandbox, const SandboxSpec& spec) {
   RF_CHECK(host.refresh());
   host.cgroups->prepare(spec);
   SocketPair channel = RF_TRY(make_socket_pair());
-  // Init makes the costly network and IPC namespaces itself, so cells are built side by side.
+  // Init makes the costly network and IPC namespaces itself, so sandboxes are built side by side.
   const unsigned long namespaces =
       host.has_namespaces() ? CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWUTS : 0;
   int pidfd = -1;
@@ -135,11 +137,11 @@ Fallible<NewCell> start_cell(Host& host, std::uint64_t cell, const CellSpec& spe
     Fault error = os_error(Stage::launcher, "start a sandbox");
     return host.has_namespaces() ? explain_namespace_failure(error, host.tree.root.get()) : error;
   }
-  if (pid > 0) return NewCell{pid, Fd(pidfd), std::move(channel.near)};
+  if (pid > 0) return NewSandbox{pid, Fd(pidfd), std::move(channel.near)};
 
   if (dup3(channel.far.get(), kChannelFd, O_CLOEXEC) == kChannelFd) {
     channel = {};
-    run_init(host, cell, spec);
+    run_init(host, sandbox, spec);
   }
   // Not a return: what the launcher's objects own is not ours to remove.
   _exit(0);
@@ -147,9 +149,9 @@ Fallible<NewCell> start_cell(Host& host, std::uint64_t cell, const CellSpec& spe
 
 void shed_inherited_state(int first_to_close) {
   if (syscall(SYS_close_range, first_to_close, ~0U, 0) != 0) {
-    const auto open = list_folder(AT_FDCWD, "/proc/self/fd");
+    const auto open = list_directory(AT_FDCWD, "/proc/self/fd");
     if (!open) _exit(1);
-    for (const FolderEntry& entry : *open) {
+    for (const DirectoryEntry& entry : *open) {
       const int fd = to_number<int>(entry.name).value_or(0);
       if (fd >= first_to_close) close(fd);
     }

@@ -7,14 +7,14 @@
 
 namespace ringfence {
 
-struct NewCell {
+struct NewSandbox {
   pid_t pid = -1;
   Fd pidfd;
   Fd channel;
 };
 
-/// Clones this process into the init of a new cell, which runs jobs until its channel closes.
-Fallible<NewCell> start_cell(Host& host, std::uint64_t cell, const CellSpec& spec);
+/// Clones this process into the init of a new sandbox, which runs jobs until its channel closes.
+Fallible<NewSandbox> start_sandbox(Host& host, std::uint64_t sandbox, const SandboxSpec& spec);
 
 /// Gives up all that this process inherited but descriptors below `first_to_close`, and leaves
 /// every signal blocked, with its default action.

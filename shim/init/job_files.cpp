@@ -17,11 +17,11 @@ namespace ringfence {
 namespace {
 
 Fallible<Fd> create_file(int root, const std::string& path) {
-  const Fd folder = RF_TRY(make_folders(root, std::string(parent_path(path)), 0755));
+  const Fd directory = RF_TRY(make_directories(root, std::string(parent_path(path)), 0755));
   const std::string name(last_name(path));
   // An overlay may have one of that name.
-  unlinkat(folder.get(), name.c_str(), 0);
-  return open_at(folder.get(), name, O_WRONLY | O_CREAT | O_EXCL);
+  unlinkat(directory.get(), name.c_str(), 0);
+  return open_at(directory.get(), name, O_WRONLY | O_CREAT | O_EXCL);
 }
 
 Fallible<> fill(const Fd& file, const FileToPlace& wanted, int exchange, std::uint64_t offset) {

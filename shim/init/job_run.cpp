@@ -73,21 +73,21 @@ class BorrowedUmask {
 
 class JobRun {
  public:
-  JobRun(InitState& cell, Launch launch, Report& report)
-      : cell_(cell),
-        host_(cell.host),
+  JobRun(InitState& sandbox, Launch launch, Report& report)
+      : sandbox_(sandbox),
+        host_(sandbox.host),
         launch_(std::move(launch)),
         report_(report),
         wait_(launch_.job.timeout),
-        outputs_(host_.tree, host_.undo_log, host_.rescued, cell.spare_staging, view_) {}
+        outputs_(host_.tree, host_.undo_log, host_.rescued, sandbox.spare_staging, view_) {}
   JobRun(const JobRun&) = delete;
   JobRun& operator=(const JobRun&) = delete;
   ~JobRun() {
     // Before the stagings go, since what is mounted in them cannot be removed.
-    cell_.jail->leave_view();
+    sandbox_.jail->leave_view();
     if (trap_ != nullptr) trap_->close();
-    if (cell_.gate && cell_.gate->is_open()) (void)cell_.gate->close(false);
-    if (!may_keep_cgroups_) cell_.cgroups.remove();
+    if (sandbox_.proxy && sandbox_.proxy->is_open()) (void)sandbox_.proxy->close(false);
+    if (!may_keep_cgroups_) sandbox_.cgroups.remove();
   }
 
   /// An error means that the program did not start.
@@ -95,27 +95,29 @@ class JobRun {
     if (launch_.job.explain) report_.measured.denied.emplace();
     RF_CHECK(plan_the_view());
     // Before the stream files are emptied, since it may refuse the job or wait for another.
-    RF_CHECK(outputs_.prepare(cell_.host.staging_places, launch_.job.replace_dirs,
+    RF_CHECK(outputs_.prepare(sandbox_.host.staging_places, launch_.job.replace_dirs,
                               [this] { return wait_.pause(); }));
     RF_CHECK(open_streams(std::move(passed)));
     RF_CHECK(view_.program);
     if (launch_.job.tty) RF_CHECK(streams_.add_terminal(RF_TRY(new_terminal()), launch_));
 
     const bool is_reached = reaches_cgroups();
-    if (is_reached) cell_.cgroups.remove();
-    RF_CHECK(cell_.cgroups.prepare(*host_.cgroups, cell_.id, launch_.job));
+    if (is_reached) sandbox_.cgroups.remove();
+    RF_CHECK(sandbox_.cgroups.prepare(*host_.cgroups, sandbox_.id, launch_.job));
     RF_CHECK(open_given_cgroup());
-    if (cell_.gate)
-      RF_CHECK(cell_.gate->open(door_.get(), launch_, cell_.jail->take_gate_sockets(), wait_));
-    entrance_ = RF_TRY(cell_.jail->prepare(
+    if (sandbox_.proxy)
+      RF_CHECK(sandbox_.proxy->open(control_socket_.get(), launch_,
+                                    sandbox_.jail->take_proxy_sockets(), wait_));
+    entrance_ = RF_TRY(sandbox_.jail->prepare(
         launch_, view_,
-        {streams_.files(), streams_.captured_pipe(), outputs_.stagings(), cell_.cgroups.folders(),
-         launch_.gets_trust ? cell_.gate->trust() : std::span<const Fd>()}));
+        {streams_.files(), streams_.captured_pipe(), outputs_.stagings(),
+         sandbox_.cgroups.directories(),
+         launch_.gets_trust ? sandbox_.proxy->trust() : std::span<const Fd>()}));
     RF_CHECK(give_files(launch_, view_, entrance_, exchange_.get()));
     *view_.program = in_jail(entrance_, *view_.program);
     report_.unenforced = entrance_.unenforced;
     if (host_.config.strict) RF_CHECK(check_strict(report_));
-    RF_CHECK(set_scene());
+    RF_CHECK(set_context());
     SpawnPlan plan = RF_TRY(plan_spawn());
     if (observer_) observer_->note_program(*view_.program, plan.start);
     RF_CHECK(outputs_.set_old_ones_aside());
@@ -127,7 +129,7 @@ class JobRun {
     }
     report_.measured.cwd = std::move(plan.start);
     watch(*main);
-    const GateAnswer traffic = close_gate();
+    const ProxyAnswer traffic = close_proxy_use();
     list_denials(traffic.denied);
     rescue_files();
     give_hints(traffic);
@@ -137,9 +139,9 @@ class JobRun {
     if (has_succeeded())
       note(check_collected_whole(launch_, view_, entrance_, cut_short_, report_));
     if (has_succeeded()) note(check_home_links(view_, entrance_));
-    streams_.add_files_to(stamp_);
+    streams_.add_files_to(snapshot_);
     if (!view_.outputs.empty()) settle_outputs();
-    report_.measured.files_stamp = stamp_.text();
+    report_.measured.files_stamp = snapshot_.text();
     return Ok{};
   }
 
@@ -158,10 +160,10 @@ class JobRun {
     const BorrowedUmask mask(launch_.umask);
     std::ranges::copy(host_.config.protect, std::back_inserter(launch_.protect));
     launch_.home = callers_home(host_, launch_);
-    view_ = RF_TRY(plan_view(
-        {host_.tree.files(), cell_.host.write_history, host_.tree.base, host_.config.jail,
-         host_.config.user_home, launch_.protect, host_.private_folder, host_.config.account.home},
-        launch_));
+    view_ = RF_TRY(plan_view({host_.tree.files(), sandbox_.host.write_history, host_.tree.base,
+                              host_.config.jail, host_.config.user_home, launch_.protect,
+                              host_.private_directory, host_.config.account.home},
+                             launch_));
     report_.measured.refusals = std::move(view_.refusals);
     return Ok{};
   }
@@ -173,30 +175,31 @@ class JobRun {
       place = std::move(passed.back());
       passed.pop_back();
     };
-    if (cell_.gate) take_last(door_);
+    if (sandbox_.proxy) take_last(control_socket_);
     if (launch_.has_exchange()) take_last(exchange_);
     return streams_.open(host_, launch_, view_, std::move(passed), wait_);
   }
 
   Fallible<> open_given_cgroup() {
-    const std::string& folder = launch_.job.action.cgroup;
-    if (folder.empty()) return Ok{};
-    auto list = open_at(host_.tree.root.get(), from_root(join_path(folder, "cgroup.procs")),
+    const std::string& directory = launch_.job.action.cgroup;
+    if (directory.empty()) return Ok{};
+    auto list = open_at(host_.tree.root.get(), from_root(join_path(directory, "cgroup.procs")),
                         O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
-    if (!list) return os_error(Stage::cgroup, "join the cgroup of -C,", folder, list.error().code);
+    if (!list)
+      return os_error(Stage::cgroup, "join the cgroup of -C,", directory, list.error().code);
     given_cgroup_ = std::move(*list);
     return Ok{};
   }
 
   Fallible<Fd> new_terminal() const {
     constexpr int kFlags = O_RDWR | O_NOCTTY | O_NONBLOCK;
-    const int own = cell_.jail->own_terminals();
+    const int own = sandbox_.jail->own_terminals();
     return own >= 0 ? open_at(own, "ptmx", kFlags) : open_at(AT_FDCWD, "/dev/ptmx", kFlags);
   }
 
   /// Then it could read what earlier jobs used, or change what later ones get.
   bool reaches_cgroups() const {
-    if (cell_.spec.controllers.empty()) return false;
+    if (sandbox_.spec.controllers.empty()) return false;
     return !host_.has_namespaces() || std::ranges::any_of(view_.entries, [&](const auto& each) {
       const ViewEntry& entry = each.second;
       return entry.shows_host() && host_.cgroups->touches(entry.source.path);
@@ -212,8 +215,8 @@ class JobRun {
 
   void rescue_files() {
     const auto paths =
-        scene_ && may_move_files()
-            ? paths_to_rescue(*scene_, report_.measured.started_at->time_since_epoch())
+        context_ && may_move_files()
+            ? paths_to_rescue(*context_, report_.measured.started_at->time_since_epoch())
             : std::vector<std::string>();
     if (paths.empty()) return;
     const auto root = open_at(AT_FDCWD, "/", O_PATH);
@@ -224,23 +227,23 @@ class JobRun {
     report_.measured.rescued = std::move(*copies);
   }
 
-  bool needs_scene() const {
+  bool needs_context() const {
     return host_.config.jail != Jail::none &&
            (launch_.job.explain || wants_hints() || may_move_files() || host_.guards_metadata);
   }
 
-  Fallible<> set_scene() {
-    if (!needs_scene()) return Ok{};
-    if (cell_.jail->own_proc() < 0) host_proc_ = RF_TRY(open_at(AT_FDCWD, "/proc", O_PATH));
-    scene_.emplace(Scene{host_, launch_, view_, entrance_,
-                         host_proc_ ? host_proc_.get() : cell_.jail->own_proc()});
+  Fallible<> set_context() {
+    if (!needs_context()) return Ok{};
+    if (sandbox_.jail->own_proc() < 0) host_proc_ = RF_TRY(open_at(AT_FDCWD, "/proc", O_PATH));
+    context_.emplace(JobContext{host_, launch_, view_, entrance_,
+                                host_proc_ ? host_proc_.get() : sandbox_.jail->own_proc()});
     if (launch_.job.explain) {
-      observer_.emplace(*scene_, cell_.spec);
-      trap_ = &watching_trap_.emplace(RF_TRY(Observer::trap_for(host_, cell_.spec, launch_)));
+      observer_.emplace(*context_, sandbox_.spec);
+      trap_ = &watching_trap_.emplace(RF_TRY(Observer::trap_for(host_, sandbox_.spec, launch_)));
     } else if (host_.guards_metadata) {
-      if (!cell_.metadata_trap)
-        cell_.metadata_trap = RF_TRY(CallTrap::create(metadata_filter(), {}));
-      trap_ = &*cell_.metadata_trap;
+      if (!sandbox_.metadata_trap)
+        sandbox_.metadata_trap = RF_TRY(CallTrap::create(metadata_filter(), {}));
+      trap_ = &*sandbox_.metadata_trap;
     }
     return Ok{};
   }
@@ -249,13 +252,13 @@ class JobRun {
     const int refusal = trap_->refusal_of(notice.data);
     const bool is_ours = host_.guards_metadata && is_metadata_call(notice.data);
     if (observer_) observer_->examine(notice, refusal != 0 && !is_ours);
-    if (is_ours) return trap_->answer_as_done(notice, make_metadata_call(*scene_, notice));
+    if (is_ours) return trap_->answer_as_done(notice, make_metadata_call(*context_, notice));
     trap_->answer(notice, refusal);
   }
 
-  GateAnswer close_gate() {
-    if (!cell_.gate) return {};
-    auto answer = cell_.gate->close(report_.stop == StopCause::none);
+  ProxyAnswer close_proxy_use() {
+    if (!sandbox_.proxy) return {};
+    auto answer = sandbox_.proxy->close(report_.stop == StopCause::none);
     if (!answer) {
       note(answer.error());
       return {};
@@ -272,10 +275,10 @@ class JobRun {
     denied.resize(std::min(denied.size(), kMostDenials));
   }
 
-  void give_hints(const GateAnswer& traffic) {
+  void give_hints(const ProxyAnswer& traffic) {
     const auto& status = report_.measured.exit_code;
-    if (scene_ && wants_hints() && status && !report_.limit && report_.stop == StopCause::none)
-      report_.hints = find_hints(*scene_, *status != 0, cell_.known_programs);
+    if (context_ && wants_hints() && status && !report_.limit && report_.stop == StopCause::none)
+      report_.hints = find_hints(*context_, *status != 0, sandbox_.known_programs);
     if (std::string hint = network_hint(traffic, launch_.job.explain);
         !hint.empty() && launch_.wanted_hints[kFailureHint] && status != 0) {
       report_.hints.resize(kHintKinds);
@@ -287,11 +290,11 @@ class JobRun {
 
   Fallible<SpawnPlan> plan_spawn() {
     // What explains the job needs its command again.
-    SpawnPlan spawn = plan_program(host_, launch_, view_, entrance_, scene_.has_value());
+    SpawnPlan spawn = plan_program(host_, launch_, view_, entrance_, context_.has_value());
     spawn.trap = trap_;
     spawn.streams = streams_.for_program();
     spawn.descriptors = streams_.further();
-    spawn.cgroups = cell_.cgroups.entrances();
+    spawn.cgroups = sandbox_.cgroups.entrances();
     if (given_cgroup_) spawn.cgroups.push_back(given_cgroup_.get());
     spawn.limits = RF_TRY(plan_limits(launch_.job, host_.config.job_open_files));
     spawn.cpus = launch_.cpus;
@@ -321,7 +324,7 @@ class JobRun {
     if (has_process_limits(launch_.job)) {
       report_.enforced.add({Feature::rlimits});
     }
-    JobWatch watch(cell_.processes, cell_.signals.get(), main, streams_, cell_.cgroups,
+    JobWatch watch(sandbox_.processes, sandbox_.signals.get(), main, streams_, sandbox_.cgroups,
                    launch_.job.file_size, report_);
     const auto is_terminal = [](int fd) { return isatty(fd) == 1; };
     // While the caller is stopped, no deadline falls.
@@ -334,7 +337,7 @@ class JobRun {
       watch.wait_for_leftovers(launch_.job.grace);
     }
     watch.call_on_sigio([this] {
-      const auto covered = cell_.jail->cover_again();
+      const auto covered = sandbox_.jail->cover_again();
       note(covered);
       return static_cast<bool>(covered);
     });
@@ -352,9 +355,9 @@ class JobRun {
     if (watch.hung_up_on_a_process() && !view_.outputs.empty() && has_succeeded())
       note(output_after_hangup());
     streams_.measure(report_);
-    cell_.cgroups.measure(report_);
+    sandbox_.cgroups.measure(report_);
     if (report_.limit || report_.measured.exit_code == 0 || report_.stop != StopCause::none) return;
-    if (cell_.cgroups.pids_were_hit()) {
+    if (sandbox_.cgroups.pids_were_hit()) {
       report_.limit = Limit::pids;
     } else if (launch_.job.file_size && (watch.saw_file_size_signal() || filled_a_file())) {
       report_.limit = Limit::file_size;
@@ -378,7 +381,7 @@ class JobRun {
     fault.message +=
         view_.start.empty()
             ? "; it started in its private home, so give it a cwd, or the output's whole path"
-            : "; it must create that very name, be it a file or a folder";
+            : "; it must create that very name, be it a file or a directory";
     return fault;
   }
 
@@ -388,15 +391,15 @@ class JobRun {
   }
 
   void settle_outputs() {
-    cell_.jail->leave_view();
+    sandbox_.jail->leave_view();
     report_.measured.discarded = list_discarded(host_.tree.root.get(), outputs_.stagings());
     const auto started = report_.measured.started_at->time_since_epoch();
     if (!report_.measured.discarded.empty() && may_move_files()) outputs_.rescue_discarded(started);
     if (has_succeeded()) {
-      FilesStamp with_outputs = stamp_;
+      FilesStamp with_outputs = snapshot_;
       if (auto bytes = outputs_.publish(cut_short_, with_outputs)) {
         report_.produced_bytes = std::move(*bytes);
-        stamp_ = std::move(with_outputs);
+        snapshot_ = std::move(with_outputs);
       } else {
         note(with_cure(bytes.error()));
       }
@@ -419,7 +422,7 @@ class JobRun {
       return true;
     }
     std::vector<std::string> places{entrance_.temporary, entrance_.home};
-    if (host_.has_namespaces()) places.insert(places.end(), {"/dev/shm", kLastingTmp});
+    if (host_.has_namespaces()) places.insert(places.end(), {"/dev/shm", kVarTmp});
     for (const auto& [path, grant] : view_.entries) {
       if (grant.takes_writes()) places.push_back(path);
     }
@@ -428,7 +431,7 @@ class JobRun {
                             report_.measured.started_at->time_since_epoch());
   }
 
-  InitState& cell_;
+  InitState& sandbox_;
   const Host& host_;
   Launch launch_;
   Report& report_;
@@ -436,15 +439,15 @@ class JobRun {
   View view_;
   JobStreams streams_;
   Fd exchange_;
-  Fd door_;
+  Fd control_socket_;
   Fd given_cgroup_;
   JobOutputs outputs_;
   FilesBeingWritten cut_short_;
-  FilesStamp stamp_;
+  FilesStamp snapshot_;
   bool may_keep_cgroups_ = false;
   Entrance entrance_;
   Fd host_proc_;
-  std::optional<Scene> scene_;
+  std::optional<JobContext> context_;
   std::optional<Observer> observer_;
   std::optional<CallTrap> watching_trap_;
   CallTrap* trap_ = nullptr;
@@ -454,30 +457,32 @@ class JobRun {
 /// Init's descriptors are its own, so no other job's end would give it more.
 Fault blame_for_descriptors(Fault fault, std::size_t kept_from_earlier_jobs) {
   constexpr std::size_t kTooFewToMatter = 16;
-  fault.scope = kept_from_earlier_jobs > kTooFewToMatter ? Scope::cell : Scope::job;
+  fault.scope = kept_from_earlier_jobs > kTooFewToMatter ? Scope::sandbox : Scope::job;
   fault.message +=
-      "; up to 256 grants inside others take a descriptor each, and each folder of outputs takes "
+      "; up to 256 grants inside others take a descriptor each, and each directory of outputs "
+      "takes "
       "several, so name fewer, or raise ulimit -Hn";
   return fault;
 }
 
 }  // namespace
 
-Report run_job(InitState& cell, Launch launch, std::vector<Fd> streams) {
+Report run_job(InitState& sandbox, Launch launch, std::vector<Fd> streams) {
   Report report;
-  const std::size_t kept = cell.jail->descriptors_kept();
+  const std::size_t kept = sandbox.jail->descriptors_kept();
   bool may_go_on = true;
   {
-    JobRun job(cell, std::move(launch), report);
+    JobRun job(sandbox, std::move(launch), report);
     if (auto ran = job.run(std::move(streams)); !ran && !job.report_early_stop()) {
       const Fault& fault = ran.error();
       report.fault = fault.code == EMFILE ? blame_for_descriptors(fault, kept) : fault;
-      // What a cell knows of the cgroups dates from its birth, so only a new one can learn more.
+      // What a sandbox knows of the cgroups dates from its birth, so only a new one can learn more.
       may_go_on = fault.scope == Scope::job && fault.stage != Stage::cgroup;
     }
     may_go_on = may_go_on && !job.supervisor_is_gone();
   }
-  report.reusable = cell.jail->reset() && may_go_on && (!cell.gate || cell.gate->is_idle());
+  report.reusable =
+      sandbox.jail->reset() && may_go_on && (!sandbox.proxy || sandbox.proxy->is_idle());
   return report;
 }
 

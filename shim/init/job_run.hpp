@@ -7,7 +7,7 @@
 #include "shim/cgroup/cgroup_job.hpp"
 #include "shim/explain/call_trap.hpp"
 #include "shim/explain/hints.hpp"
-#include "shim/init/gate_link.hpp"
+#include "shim/init/proxy_link.hpp"
 #include "shim/jail/confinement.hpp"
 
 namespace ringfence {
@@ -16,11 +16,11 @@ namespace ringfence {
 struct InitState {
   Host& host;
   std::uint64_t id = 0;
-  CellSpec spec;
+  SandboxSpec spec;
   Fd signals;
   std::unique_ptr<Confinement> jail;
   ProcessTree processes;
-  std::optional<GateLink> gate;
+  std::optional<ProxyLink> proxy;
   JobCgroups cgroups;
   SpareStaging spare_staging;
   KnownPrograms known_programs;
@@ -28,7 +28,7 @@ struct InitState {
   std::optional<CallTrap> metadata_trap;
 };
 
-/// Takes one job from its request to its report, and leaves the cell as new if it can.
-Report run_job(InitState& cell, Launch launch, std::vector<Fd> streams);
+/// Takes one job from its request to its report, and leaves the sandbox as new if it can.
+Report run_job(InitState& sandbox, Launch launch, std::vector<Fd> streams);
 
 }  // namespace ringfence

@@ -84,8 +84,8 @@ bool has_file_of_size(std::span<const std::string> places, std::uint64_t size, D
       return true;
     }
     if (!S_ISDIR(status.st_mode) || pending.size() > kMostFilesSearched) continue;
-    if (const auto entries = list_folder(AT_FDCWD, path)) {
-      for (const FolderEntry& entry : *entries) pending.push_back(join_path(path, entry.name));
+    if (const auto entries = list_directory(AT_FDCWD, path)) {
+      for (const DirectoryEntry& entry : *entries) pending.push_back(join_path(path, entry.name));
     }
   }
   return false;

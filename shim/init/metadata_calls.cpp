@@ -26,7 +26,7 @@ namespace ringfence {
 namespace {
 
 /// How a call's first arguments name its file.
-enum class Naming : std::uint8_t { path, link, descriptor, folder_and_path };
+enum class Naming : std::uint8_t { path, link, descriptor, directory_and_path };
 enum class Edit : std::uint8_t {
   mode,
   owner,
@@ -46,10 +46,10 @@ struct MetadataCall {
 
 constexpr auto kMetadataCalls = std::to_array<MetadataCall>({
     {SYS_fchmod, Naming::descriptor, Edit::mode},
-    {SYS_fchmodat, Naming::folder_and_path, Edit::mode},
+    {SYS_fchmodat, Naming::directory_and_path, Edit::mode},
     {SYS_fchown, Naming::descriptor, Edit::owner},
-    {SYS_fchownat, Naming::folder_and_path, Edit::owner, 4},
-    {SYS_utimensat, Naming::folder_and_path, Edit::nanoseconds, 3},
+    {SYS_fchownat, Naming::directory_and_path, Edit::owner, 4},
+    {SYS_utimensat, Naming::directory_and_path, Edit::nanoseconds, 3},
     {SYS_setxattr, Naming::path, Edit::set_attribute},
     {SYS_lsetxattr, Naming::link, Edit::set_attribute},
     {SYS_fsetxattr, Naming::descriptor, Edit::set_attribute},
@@ -62,7 +62,7 @@ constexpr auto kMetadataCalls = std::to_array<MetadataCall>({
     {SYS_lchown, Naming::link, Edit::owner},
     {SYS_utime, Naming::path, Edit::seconds},
     {SYS_utimes, Naming::path, Edit::microseconds},
-    {SYS_futimesat, Naming::folder_and_path, Edit::microseconds},
+    {SYS_futimesat, Naming::directory_and_path, Edit::microseconds},
 #endif
 });
 
@@ -96,8 +96,8 @@ Fallible<Fd> open_subject(const Caller& caller, const MetadataCall& shape, Argum
   const auto path = caller.path_at(address);
   if (!path) return failing_with(EFAULT);
   const std::uint64_t flags = shape.flags_argument > 0 ? arguments[shape.flags_argument] : 0;
-  Fd folder = RF_TRY(path->starts_with('/') ? Fd() : open_descriptor_of(caller, descriptor));
-  if (path->empty() && (flags & AT_EMPTY_PATH) != 0) return folder;
+  Fd directory = RF_TRY(path->starts_with('/') ? Fd() : open_descriptor_of(caller, descriptor));
+  if (path->empty() && (flags & AT_EMPTY_PATH) != 0) return directory;
   const bool follows = shape.naming != Naming::link && (flags & AT_SYMLINK_NOFOLLOW) == 0;
   if (const auto number = follows ? descriptor_named(*path) : std::nullopt)
     return open_descriptor_of(caller, *number);
@@ -105,17 +105,17 @@ Fallible<Fd> open_subject(const Caller& caller, const MetadataCall& shape, Argum
   open_how how{};
   how.flags = static_cast<unsigned>(O_PATH | O_CLOEXEC | (follows ? 0 : O_NOFOLLOW));
   how.resolve = RESOLVE_NO_MAGICLINKS;
-  return checked_fd(syscall(SYS_openat2, folder.get(), path->c_str(), &how, sizeof how),
+  return checked_fd(syscall(SYS_openat2, directory.get(), path->c_str(), &how, sizeof how),
                     Stage::file, "open");
 }
 
-bool may_change(const Scene& scene, int file) {
+bool may_change(const JobContext& context, int file) {
   const auto path = read_link(AT_FDCWD, fd_path(file));
   if (!path) return false;
-  // A pipe, a socket or a file in memory lies in no folder.
+  // A pipe, a socket or a file in memory lies in no directory.
   if (!path->starts_with('/') || path->starts_with("/memfd:")) return true;
-  const ViewEntry* cover = scene.view.covering(*path);
-  return scene.is_scratch(*path) || (cover != nullptr && cover->is_writable());
+  const ViewEntry* cover = context.view.covering(*path);
+  return context.is_scratch(*path) || (cover != nullptr && cover->is_writable());
 }
 
 template <class Value>
@@ -163,17 +163,17 @@ Fallible<int> edit_file(const Caller& caller, Edit edit, const char* path, Argum
 
 bool is_metadata_call(const seccomp_data& call) { return shape_of(call) != nullptr; }
 
-int make_metadata_call(const Scene& scene, const seccomp_notif& notice) {
+int make_metadata_call(const JobContext& context, const seccomp_notif& notice) {
   const MetadataCall& shape = *shape_of(notice.data);
-  const Caller caller{scene.proc, static_cast<pid_t>(notice.pid)};
+  const Caller caller{context.proc, static_cast<pid_t>(notice.pid)};
   const Arguments64 arguments(notice.data.args);
   // So that it can do no more than the job could.
   const CapabilityPause pause;
   const auto file = open_subject(caller, shape, arguments);
   if (!file) return file.error().code;
-  if (!may_change(scene, file->get())) return EPERM;
+  if (!may_change(context, file->get())) return EPERM;
   const std::string path = fd_path(file->get());
-  const auto values = arguments.subspan(shape.naming == Naming::folder_and_path ? 2 : 1);
+  const auto values = arguments.subspan(shape.naming == Naming::directory_and_path ? 2 : 1);
   const auto returned = edit_file(caller, shape.edit, path.c_str(), values);
   if (!returned) return returned.error().code;
   return *returned == 0 ? 0 : errno;

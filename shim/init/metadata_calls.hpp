@@ -5,13 +5,13 @@
 
 #include <linux/seccomp.h>
 
-#include "shim/explain/scene.hpp"
+#include "shim/explain/job_context.hpp"
 
 namespace ringfence {
 
 /// Whether init can make it. The filter refuses the other such calls, as those of 32-bit programs.
 bool is_metadata_call(const seccomp_data& call);
 /// Returns the errno that the job is to get, or 0.
-int make_metadata_call(const Scene& scene, const seccomp_notif& notice);
+int make_metadata_call(const JobContext& context, const seccomp_notif& notice);
 
 }  // namespace ringfence

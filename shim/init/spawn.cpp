@@ -84,7 +84,7 @@ bool shed_capabilities(const SpawnPlan& plan) {
   return !plan.drop_capabilities || drop_capabilities();
 }
 
-bool enter_folder(const SpawnPlan& plan) { return chdir(plan.start.c_str()) == 0; }
+bool enter_directory(const SpawnPlan& plan) { return chdir(plan.start.c_str()) == 0; }
 
 bool enter_landlock(const SpawnPlan& plan) {
   return plan.ruleset < 0 || enter_ruleset(plan.ruleset);
@@ -126,7 +126,7 @@ constexpr std::array<Step, 17> kSteps{{
     {Stage::spawn, "turn aslr off, which the container's seccomp profile must allow", fix_layout},
     {Stage::privileges, "give the job its user", take_user},
     {Stage::privileges, "drop capabilities", shed_capabilities},
-    {Stage::cwd, "enter the working directory", enter_folder},
+    {Stage::cwd, "enter the working directory", enter_directory},
     {Stage::landlock, "apply the Landlock rules", enter_landlock},
     {Stage::spawn, "set a timer", limit_exec_wait},
     {Stage::spawn, "unblock signals", unblock_signals},

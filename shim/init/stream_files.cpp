@@ -24,7 +24,7 @@ Fallible<Fd> open_named_pipe(const Place& place, const Lookup& lookup, bool is_i
 
 /// Through a read-only mount, so that the job cannot change the file's mode or times either.
 Fallible<Fd> open_input(const Host& host, const Place& place) {
-  if (place.is_folder()) return os_error(Stage::streams, "open", {}, EISDIR);
+  if (place.is_directory()) return os_error(Stage::streams, "open", {}, EISDIR);
   Fd copy;
   if (host.has_namespaces()) {
     const HostVisit visit = RF_TRY(host.tree.visit());
@@ -61,16 +61,16 @@ Fallible<Fd> open_file(const Host& host, const Launch& launch, const View& view,
   }
   if (place) return open_at(AT_FDCWD, fd_path(descriptor_of(*place)), kOutput);
   if (is_input || place.error().code != ENOENT) return place.error();
-  const Place folder = RF_TRY(find_place(lookup, std::string(parent_path(path))));
+  const Place directory = RF_TRY(find_place(lookup, std::string(parent_path(path))));
   const std::string name(last_name(path));
   // A symlink to a file that is yet to be made.
-  if (const auto target = read_link(descriptor_of(folder), name);
-      target && !lookup.untrusted_above(join_path(folder.path, name))) {
-    return open_file(host, launch, view, join_path(folder.path, *target), is_input, input);
+  if (const auto target = read_link(descriptor_of(directory), name);
+      target && !lookup.untrusted_above(join_path(directory.path, name))) {
+    return open_file(host, launch, view, join_path(directory.path, *target), is_input, input);
   }
-  if (!user_may(descriptor_of(folder), W_OK | X_OK))
+  if (!user_may(descriptor_of(directory), W_OK | X_OK))
     return os_error(Stage::streams, "open", {}, EACCES);
-  return open_at(descriptor_of(folder), name, kOutput | O_CREAT | O_NOFOLLOW);
+  return open_at(descriptor_of(directory), name, kOutput | O_CREAT | O_NOFOLLOW);
 }
 
 /// Whether an open that did not wait would succeed later: a named pipe has no reader yet, or
@@ -86,7 +86,7 @@ Fault explain(std::size_t stream, const std::string& path, const Fault& cause) {
   const bool is_bare = cause.stage == Stage::grant || cause.code == EPERM;
   std::string message = "cannot open " + std::string(key_name(kStreamFiles.at(stream))) + ' ' +
                         quote(path) + ": " + (is_bare ? cause.message : errno_text(cause.code));
-  if (cause.code == ENOENT && stream > 0) message += "; create its folder first, or use mkdir";
+  if (cause.code == ENOENT && stream > 0) message += "; create its directory first, or use mkdir";
   return {cause.stage == Stage::mount ? Stage::mount : Stage::streams, cause.code,
           std::move(message)};
 }

@@ -57,7 +57,7 @@ Fallible<> JobStreams::adopt_further(const std::vector<int>& numbers, std::vecto
     if (S_ISDIR(status.st_mode)) {
       return Fault{Stage::streams, EISDIR,
                    "descriptor " + std::to_string(number) +
-                       " is a folder, and would lead out of the sandbox; grant it by its name"};
+                       " is a directory, and would lead out of the sandbox; grant it by its name"};
     }
     const int flags = fcntl(fd.get(), F_GETFL);
     if ((flags & O_PATH) != 0) {
@@ -179,9 +179,9 @@ std::vector<HeldRule> JobStreams::files() const {
   return rules;
 }
 
-void JobStreams::add_files_to(FilesStamp& stamp) const {
+void JobStreams::add_files_to(FilesStamp& snapshot) const {
   for (const Slot& slot : std::span(slots_).subspan(1)) {
-    if (slot.is_named) stamp.add(slot.fd.get());
+    if (slot.is_named) snapshot.add(slot.fd.get());
   }
 }
 

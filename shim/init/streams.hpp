@@ -42,7 +42,7 @@ class JobStreams {
   /// Counts the streams that the supervisor does not read.
   void measure(Report& report) const;
   /// Those that the job names for stdout and stderr.
-  void add_files_to(FilesStamp& stamp) const;
+  void add_files_to(FilesStamp& snapshot) const;
 
  private:
   struct Slot {

@@ -17,8 +17,8 @@ namespace ringfence {
 namespace {
 
 /// Init holds the texts, and a program's `max_rss_bytes` starts from init's size.
-constexpr std::size_t kLargestRestated = 128U << 10U;
-constexpr const char* kTrustFolder = "/ringfence-trust";
+constexpr std::size_t kLargestGenerated = 128U << 10U;
+constexpr const char* kTrustDirectory = "/ringfence-trust";
 constexpr const char* kSshConfig = "/etc/ssh/ssh_config";
 
 /// Then programs that ask passwd for the home must find that, as ssh does ~/.ssh.
@@ -34,7 +34,7 @@ bool has_settings_at_home(const View& view, const Launch& launch) {
 
 void show_in_place_of_base(View& view, const ViewEntry& entry) {
   const ViewEntry* cover = view.covering(entry.destination);
-  // A grant of a whole system folder, as by --read /, is no wish for this very file.
+  // A grant of a whole system directory, as by --read /, is no request for this very file.
   const bool is_as_in_base =
       cover == nullptr ||
       (cover->kind == EntryKind::host && cover->origin == Origin::grant &&
@@ -45,11 +45,11 @@ void show_in_place_of_base(View& view, const ViewEntry& entry) {
 
 }  // namespace
 
-EtcView::EtcView(const HostTree& host, const Configure& config, const CellSpec& spec,
-                 RestatedStore& store)
+EtcView::EtcView(const HostTree& host, const Configure& config, const SandboxSpec& spec,
+                 GeneratedFiles& store)
     : host_(host),
       store_(store),
-      is_gated_(spec.is_gated()),
+      is_proxied_(spec.is_proxied()),
       ids_(spec.user.value_or(UserIds{geteuid(), getegid()})),
       account_(config.account) {
   if (!spec.user) return;
@@ -61,15 +61,16 @@ EtcView::EtcView(const HostTree& host, const Configure& config, const CellSpec& 
 
 bool EtcView::is_current() const {
   return std::ranges::all_of(consulted_, [&](const auto& each) {
-    return each.second.matches(Stamp::of_last_change(host_.root.get(), each.first));
+    return each.second.matches(MetadataSnapshot::of_last_change(host_.root.get(), each.first));
   });
 }
 
 /// Empty unless every job could read it anyway. A change to it, or its coming, will be noticed.
 Fallible<std::optional<Place>> EtcView::consult(const std::string& path, bool of_any_size) {
   const auto watch = [&](const std::string& watched) {
-    const Stamp stamp = Stamp::of_last_change(host_.root.get(), from_root(watched));
-    consulted_.emplace(from_root(watched), stamp.is_fresh() ? Stamp() : stamp);
+    const MetadataSnapshot snapshot =
+        MetadataSnapshot::of_last_change(host_.root.get(), from_root(watched));
+    consulted_.emplace(from_root(watched), snapshot.is_fresh() ? MetadataSnapshot() : snapshot);
   };
   const HostFiles files = host_.files();
   auto place = find_place({files}, path);
@@ -87,7 +88,7 @@ Fallible<std::optional<Place>> EtcView::consult(const std::string& path, bool of
                      Stage::mount, "inspect", part));
     const mode_t needed = S_ISDIR(status.st_mode) ? S_IROTH | S_IXOTH : S_IROTH;
     const bool is_large = !of_any_size && S_ISREG(status.st_mode) &&
-                          std::cmp_greater(status.st_size, kLargestRestated);
+                          std::cmp_greater(status.st_size, kLargestGenerated);
     if ((status.st_mode & needed) != needed || is_large) return std::optional<Place>();
   }
   return std::optional(std::move(*place));
@@ -99,19 +100,19 @@ Fallible<std::optional<std::string>> EtcView::text_of(const std::string& path) {
   return std::optional(RF_TRY(read_file(host_.root.get(), from_root(place->path))));
 }
 
-Fallible<> EtcView::restate(const std::string& path, const std::string& text) {
+Fallible<> EtcView::generate(const std::string& path, const std::string& text) {
   const std::string real = RF_TRY(find_place({host_.files()}, path)).path;
   RF_CHECK(store_.put(real, text));
-  entries_.push_back(RestatedStore::entry_for(real, FileType::file, real));
+  entries_.push_back(GeneratedFiles::entry_for(real, FileType::file, real));
   return Ok{};
 }
 
-Fallible<> EtcView::restate_names(const Needs& needs) {
+Fallible<> EtcView::generate_names(const Needs& needs) {
   const auto amend = [&](const std::string& path, auto change) -> Fallible<> {
     const auto text = RF_TRY(text_of(path));
     if (!text) return Ok{};
     const std::string changed = change(*text);
-    return changed == *text ? Ok{} : restate(path, changed);
+    return changed == *text ? Ok{} : generate(path, changed);
   };
   RF_CHECK(amend("/etc/passwd", [&](const std::string& text) {
     const std::string known = with_line_for(text, ids_.user, account_.passwd_line);
@@ -120,42 +121,42 @@ Fallible<> EtcView::restate_names(const Needs& needs) {
   RF_CHECK(amend("/etc/group", [&](const std::string& text) {
     return with_line_for(text, ids_.group, account_.group_line);
   }));
-  if (is_gated_) {
+  if (is_proxied_) {
     RF_CHECK(amend("/etc/nsswitch.conf", with_hosts_from_dns));
-    return restate_resolver(needs);
+    return generate_resolver(needs);
   }
   return amend("/etc/hosts",
                [&](const std::string& text) { return text + hosts_line_for(needs.hostname); });
 }
 
 /// Without a resolv.conf, resolvers ask 127.0.0.1 too.
-Fallible<> EtcView::restate_resolver(const Needs& needs) {
+Fallible<> EtcView::generate_resolver(const Needs& needs) {
   const std::array<std::pair<std::string, std::string>, 2> files{
       {{"/etc/resolv.conf", "nameserver 127.0.0.1\nsearch .\n"},
        {"/etc/hosts", "127.0.0.1\tlocalhost\n::1\tlocalhost\n" + hosts_line_for(needs.hostname)}}};
   for (const auto& [path, text] : files) {
     const auto place = RF_TRY(consult(path, true));
-    if (place && place->type == FileType::file) RF_CHECK(restate(path, text));
+    if (place && place->type == FileType::file) RF_CHECK(generate(path, text));
   }
   return Ok{};
 }
 
-Fallible<> EtcView::restate_ssh_includes(const std::string& config, int depth) {
+Fallible<> EtcView::generate_ssh_includes(const std::string& config, int depth) {
   constexpr int kDeepest = 3;
   auto text = RF_TRY(text_of(config));
   if (!text) return Ok{};
-  if (depth > 0) RF_CHECK(restate(config, *text));
+  if (depth > 0) RF_CHECK(generate(config, *text));
   std::ranges::replace(*text, '\t', ' ');
   for (const std::string_view line : split(depth < kDeepest ? *text : std::string_view(), '\n')) {
     const auto words = split(line, ' ');
     if (words.empty() || strcasecmp(std::string(words[0]).c_str(), "include") != 0) continue;
     for (const std::string_view word : std::span(words).subspan(1)) {
       const std::string pattern = join_path(parent_path(kSshConfig), word);
-      const auto folder = RF_TRY(consult(std::string(parent_path(pattern))));
-      if (!folder || !folder->is_folder()) continue;
-      for (const std::string& name : RF_TRY(host_.files().names_in(*folder))) {
+      const auto directory = RF_TRY(consult(std::string(parent_path(pattern))));
+      if (!directory || !directory->is_directory()) continue;
+      for (const std::string& name : RF_TRY(host_.files().names_in(*directory))) {
         if (fnmatch(std::string(last_name(pattern)).c_str(), name.c_str(), FNM_PERIOD) == 0)
-          RF_CHECK(restate_ssh_includes(join_path(folder->path, name), depth + 1));
+          RF_CHECK(generate_ssh_includes(join_path(directory->path, name), depth + 1));
       }
     }
   }
@@ -165,7 +166,7 @@ Fallible<> EtcView::restate_ssh_includes(const std::string& config, int depth) {
 Fallible<> EtcView::add_to(View& view, const Launch& launch) {
   if (!launch.job.root.empty()) return Ok{};
   Needs needs{!has_settings_at_home(view, launch), launch.job.hostname};
-  if (is_gated_) {
+  if (is_proxied_) {
     needs.hostname = needs.hostname.empty() ? host_name() : needs.hostname;
     if (EgressPolicy::of(launch.job)->spells_out(needs.hostname)) needs.hostname.clear();
   }
@@ -173,8 +174,8 @@ Fallible<> EtcView::add_to(View& view, const Launch& launch) {
     met_.reset();
     consulted_.clear();
     entries_.clear();
-    RF_CHECK(restate_names(needs));
-    RF_CHECK(restate_ssh_includes(kSshConfig, 0));
+    RF_CHECK(generate_names(needs));
+    RF_CHECK(generate_ssh_includes(kSshConfig, 0));
     met_ = std::move(needs);
   }
   for (const ViewEntry& entry : entries_) show_in_place_of_base(view, entry);
@@ -182,12 +183,12 @@ Fallible<> EtcView::add_to(View& view, const Launch& launch) {
 }
 
 Fallible<> EtcView::add_trust(View& view, const Launch& launch, std::span<const Fd> files) {
-  const std::string bundle = join_path(kTrustFolder, "certificates.pem");
-  const std::string key_store = join_path(kTrustFolder, "cacerts");
+  const std::string bundle = join_path(kTrustDirectory, "certificates.pem");
+  const std::string key_store = join_path(kTrustDirectory, "cacerts");
   RF_CHECK(store_.put_copy(bundle, files[0].get()));
   RF_CHECK(store_.put_copy(key_store, files[1].get()));
-  view.entries.emplace(kTrustFolder,
-                       RestatedStore::entry_for(kTrustFolder, FileType::folder, kTrustFolder));
+  view.entries.emplace(kTrustDirectory, GeneratedFiles::entry_for(
+                                            kTrustDirectory, FileType::directory, kTrustDirectory));
   for (const std::string_view name : kTrustVariables)
     view.variables.push_back(std::string(name) + '=' + bundle);
   // Only for a JDK with a store of its own, since Java prints that it has found this.
@@ -203,7 +204,7 @@ Fallible<> EtcView::add_trust(View& view, const Launch& launch, std::span<const 
     const auto place = find_place({host_.files()}, usual);
     if (!place && !is_out_of_reach(place.error().code)) return place.error();
     if (place && place->type == FileType::file && host_.base.shows(place->path))
-      show_in_place_of_base(view, RestatedStore::entry_for(own, FileType::file, place->path));
+      show_in_place_of_base(view, GeneratedFiles::entry_for(own, FileType::file, place->path));
   }
   return Ok{};
 }

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "core/os/stamp.hpp"
+#include "core/os/metadata_snapshot.hpp"
 #include "core/wire/requests.hpp"
-#include "shim/mounts/restated_store.hpp"
+#include "shim/mounts/generated_files.hpp"
 
 namespace ringfence {
 
@@ -17,8 +17,8 @@ namespace ringfence {
 /// it, and root's files are nobody's here. With `allow`, every name must be asked of the proxy.
 class EtcView {
  public:
-  EtcView(const HostTree& host, const Configure& config, const CellSpec& spec,
-          RestatedStore& store);
+  EtcView(const HostTree& host, const Configure& config, const SandboxSpec& spec,
+          GeneratedFiles& store);
 
   Fallible<> add_to(View& view, const Launch& launch);
   /// Shows the proxy's files of certificates, also in place of the system's.
@@ -35,18 +35,18 @@ class EtcView {
   bool is_current() const;
   Fallible<std::optional<Place>> consult(const std::string& path, bool of_any_size = false);
   Fallible<std::optional<std::string>> text_of(const std::string& path);
-  Fallible<> restate(const std::string& path, const std::string& text);
-  Fallible<> restate_names(const Needs& needs);
-  Fallible<> restate_resolver(const Needs& needs);
-  Fallible<> restate_ssh_includes(const std::string& config, int depth);
+  Fallible<> generate(const std::string& path, const std::string& text);
+  Fallible<> generate_names(const Needs& needs);
+  Fallible<> generate_resolver(const Needs& needs);
+  Fallible<> generate_ssh_includes(const std::string& config, int depth);
 
   const HostTree& host_;
-  RestatedStore& store_;
-  bool is_gated_;
+  GeneratedFiles& store_;
+  bool is_proxied_;
   UserIds ids_;
   Account account_;
   std::optional<Needs> met_;
-  std::map<std::string, Stamp> consulted_;
+  std::map<std::string, MetadataSnapshot> consulted_;
   std::vector<ViewEntry> entries_;
 };
 

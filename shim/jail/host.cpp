@@ -22,7 +22,7 @@ Fallible<> open_root(Host& host) {
   return Ok{};
 }
 
-std::string temporary_folder() {
+std::string temporary_directory() {
   const auto real = real_path(environment_variable("TMPDIR").value_or("/tmp"));
   return real ? *real : "/tmp";
 }
@@ -52,12 +52,12 @@ Fd ownerless_etc() {
 
 void find_places_for_outputs(Host& host, const std::string& temporary) {
   const int root = host.tree.root.get();
-  const PrivateFolder folder(root, ".ringfence-");
+  const PrivateDirectory directory(root, ".ringfence-");
   // Before any job can, and so that there is something to hide. A job that needs it tries again.
-  if (folder.make()) host.private_folder = folder.path();
-  host.undo_log = {root, folder, host.rescued};
+  if (directory.make()) host.private_directory = directory.path();
+  host.undo_log = {root, directory, host.rescued};
   host.staging_places = {
-      root, {host.private_folder, temporary, join_path(host.config.user_home, ".cache")}};
+      root, {host.private_directory, temporary, join_path(host.config.user_home, ".cache")}};
 }
 
 Fallible<> prepare_namespaces(Host& host, const std::string& temporary) {
@@ -76,7 +76,7 @@ Fallible<> prepare_namespaces(Host& host, const std::string& temporary) {
   }
   RF_CHECK(enter_template(host.tree, std::move(etc)));
   RF_CHECK(seal_privileges());
-  // The first ABI forbids every rename between folders, which the mounts make needless.
+  // The first ABI forbids every rename between directories, which the mounts make needless.
   const auto abi = landlock_abi();
   if (RF_TRY(is_available(abi)) && *abi >= kLandlockRenames) host.landlock = *abi;
   return Ok{};
@@ -100,13 +100,13 @@ Fallible<> prepare_without_namespaces(Host& host, const std::string& temporary) 
   if (access("/proc/self/stat", R_OK) != 0) {
     return os_error(Stage::launcher, "follow a job's processes without", "/proc");
   }
-  auto scratch = OwnedFolder::create(host.tree.root.get(), temporary, remove_tree);
+  auto scratch = OwnedDirectory::create(host.tree.root.get(), temporary, remove_tree);
   if (!scratch) {
     return Fault{Stage::scratch, scratch.error().code,
-                 scratch.error().message + "; set TMPDIR to a folder that you may write"};
+                 scratch.error().message + "; set TMPDIR to a directory that you may write"};
   }
   host.scratch.emplace(std::move(*scratch));
-  host.scratch_access = Stamp::of_access(host.scratch->path());
+  host.scratch_access = MetadataSnapshot::of_access(host.scratch->path());
   return Ok{};
 }
 
@@ -119,7 +119,7 @@ Fallible<std::unique_ptr<Host>> Host::prepare(Configure config, BaseView base) {
   host->supervisor = {getppid(), static_cast<pid_t>(host->config.spawning_thread),
                       getpgid(getppid())};
   // Before leaving the directory, since TMPDIR may be relative.
-  const std::string temporary = temporary_folder();
+  const std::string temporary = temporary_directory();
   for (std::string* home : {&host->config.user_home, &host->config.account.home}) {
     if (const auto real = real_path(*home)) *home = *real;
   }
@@ -138,12 +138,12 @@ Fallible<> Host::refresh() {
   const bool changed = RF_TRY(tree.private_files.refresh(tree.root.get()));
   if (!changed || !has_namespaces()) return Ok{};
   Fallible<> renewed = renew_template_etc(tree);
-  // Half-masked, /etc must not reach a cell: make the next refresh start over.
+  // Half-masked, /etc must not reach a sandbox: make the next refresh start over.
   if (!renewed) tree.private_files = {};
   return renewed;
 }
 
-FilterProgram Host::filter_for(const CellSpec& spec) const {
+FilterProgram Host::filter_for(const SandboxSpec& spec) const {
   if (!has_namespaces())
     return landlock_jail_filter({spec.host_network, allows_own_sockets()}, supervisor);
   // Root maps every id.
@@ -153,7 +153,7 @@ FilterProgram Host::filter_for(const CellSpec& spec) const {
   return filter;
 }
 
-Fallible<> Host::filter_system_calls(const CellSpec& spec) {
+Fallible<> Host::filter_system_calls(const SandboxSpec& spec) {
   // A refusal by init's filter would win over the job's own, and go unseen. Each job then fails to
   // start unless its own is in place.
   if (spec.is_watched) {
@@ -170,16 +170,16 @@ Fallible<> Host::filter_system_calls(const CellSpec& spec) {
                    "container profile that allow seccomp"};
 }
 
-ProcAccess Host::proc_access(const CellSpec& spec) const {
+ProcAccess Host::proc_access(const SandboxSpec& spec) const {
   if (!tree.base.has_home) return ProcAccess::read_only;
   if (!is_owner_of_proc) return ProcAccess::by_mode;
-  // Each process's folder holds the files of its network too.
+  // Each process's directory holds the files of its network too.
   return network_owner && !spec.host_network ? ProcAccess::processes_only : ProcAccess::read_only;
 }
 
-bool Host::has_its_folders() const {
-  return cgroups->has_its_folders() &&
-         (!scratch || Stamp::of_access(scratch->path()).matches(scratch_access));
+bool Host::has_its_directories() const {
+  return cgroups->has_its_directories() &&
+         (!scratch || MetadataSnapshot::of_access(scratch->path()).matches(scratch_access));
 }
 
 void Host::sweep_outputs() const {
@@ -192,7 +192,7 @@ void Host::sweep() const {
   cgroups->sweep();
   sweep_outputs();
   if (scratch)
-    OwnedFolder::sweep(tree.root.get(), std::string(parent_path(scratch->path())), remove_tree);
+    OwnedDirectory::sweep(tree.root.get(), std::string(parent_path(scratch->path())), remove_tree);
 }
 
 }  // namespace ringfence

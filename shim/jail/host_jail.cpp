@@ -20,20 +20,21 @@ namespace {
 
 class HostJail final : public Confinement {
  public:
-  HostJail(const Host& host, std::uint64_t cell, const CellSpec& spec, StrayDescriptors strays)
+  HostJail(const Host& host, std::uint64_t sandbox, const SandboxSpec& spec,
+           StrayDescriptors strays)
       : host_(host),
         spec_(spec),
-        name_(std::to_string(cell)),
+        name_(std::to_string(sandbox)),
         strays_(std::move(strays)),
         at_birth_(own_state()) {
-    const std::string folder = join_path(host.scratch->path(), name_);
-    folders_ = {folder, folder + "/home", folder + "/tmp"};
+    const std::string directory = join_path(host.scratch->path(), name_);
+    directories_ = {directory, directory + "/home", directory + "/tmp"};
   }
   HostJail(const HostJail&) = delete;
   HostJail& operator=(const HostJail&) = delete;
   ~HostJail() override { remove_tree(host_.scratch->fd(), name_); }
 
-  // Here jobs can reach every cell of their user's, so its own job is not the only one to fear.
+  // Here jobs can reach every sandbox of their user's, so its own job is not the only one to fear.
   bool is_fit() override {
     strays_.note_start();
     return init_is_as_new() && scratch_is_as_new();
@@ -48,13 +49,13 @@ class HostJail final : public Confinement {
     if (jail == Jail::none && !launch.job.hide.empty()) return cannot_enforce("hide", jail);
     if (jail == Jail::none && launch.job.net == Network::none)
       return cannot_enforce("net none", jail);
-    if (stamps_.empty() || view.home_links != home_links_) RF_CHECK(make_scratch(view));
+    if (snapshots_.empty() || view.home_links != home_links_) RF_CHECK(make_scratch(view));
 
-    stamps_may_miss_ = std::ranges::any_of(stamps_, &Stamp::is_fresh);
+    snapshots_may_miss_ = std::ranges::any_of(snapshots_, &MetadataSnapshot::is_fresh);
 
     Entrance entrance;
-    entrance.home = folders_[1];
-    entrance.temporary = folders_[2];
+    entrance.home = directories_[1];
+    entrance.temporary = directories_[2];
     entrance.unenforced.add({Feature::private_tmp, Feature::tmp_size, Feature::process_visibility});
     if (!host_.guards_metadata) entrance.unenforced.add({Feature::file_metadata});
     if (jail == Jail::none) {
@@ -79,14 +80,15 @@ class HostJail final : public Confinement {
   }
 
  private:
-  // One check for each thing that the cell keeps. Each first renews its thing, if it can and must.
+  // One check for each thing that the sandbox keeps. Each first renews its thing, if it can and
+  // must.
 
   bool scratch_is_as_new() {
-    if (stamps_.empty() || scratch_is_untouched()) return true;
+    if (snapshots_.empty() || scratch_is_untouched()) return true;
     remove_tree(host_.scratch->fd(), name_);
-    stamps_.clear();
+    snapshots_.clear();
     rules_.reset();
-    return access(folders_[0].c_str(), F_OK) != 0;
+    return access(directories_[0].c_str(), F_OK) != 0;
   }
 
   bool init_is_as_new() const { return own_state() == at_birth_; }
@@ -97,25 +99,26 @@ class HostJail final : public Confinement {
   }
 
   Fallible<> make_scratch(const View& view) {
-    stamps_.clear();
+    snapshots_.clear();
     rules_.reset();
     remove_tree(host_.scratch->fd(), name_);
-    for (const std::string& folder : folders_) {
-      RF_CHECK(checked(mkdir(folder.c_str(), S_IRWXU), Stage::scratch, "make", folder));
+    for (const std::string& directory : directories_) {
+      RF_CHECK(checked(mkdir(directory.c_str(), S_IRWXU), Stage::scratch, "make", directory));
     }
     home_links_ = view.home_links;
-    RF_CHECK(make_home_links(home_links_, folders_[1]));
-    for (const std::string& folder : folders_) stamps_.push_back(Stamp::of(folder));
+    RF_CHECK(make_home_links(home_links_, directories_[1]));
+    for (const std::string& directory : directories_)
+      snapshots_.push_back(MetadataSnapshot::of(directory));
     return Ok{};
   }
 
   bool scratch_is_untouched() const {
-    for (std::size_t index = 0; index < folders_.size(); ++index) {
-      if (!Stamp::of(folders_[index]).matches(stamps_[index])) return false;
+    for (std::size_t index = 0; index < directories_.size(); ++index) {
+      if (!MetadataSnapshot::of(directories_[index]).matches(snapshots_[index])) return false;
       // On a disk, only the change time tells of a new entry, and only from the next tick on.
       const Links& links = index == 1 ? home_links_ : Links();
-      if (index > 0 && (stamps_may_miss_ || !links.empty()) &&
-          !holds_only_home_links(links, folders_[index]))
+      if (index > 0 && (snapshots_may_miss_ || !links.empty()) &&
+          !holds_only_home_links(links, directories_[index]))
         return false;
     }
     return true;
@@ -126,15 +129,15 @@ class HostJail final : public Confinement {
     if (rules_ && !rules_are_for_one_job_ && rules_->fits(view)) return Ok{};
     rules_.reset();
     PathRules rules = RF_TRY(PathRules::build(host_, view));
-    for (const std::string& folder : std::span(folders_).subspan(1)) {
-      const Fd place = RF_TRY(open_at(AT_FDCWD, folder, O_PATH));
+    for (const std::string& directory : std::span(directories_).subspan(1)) {
+      const Fd place = RF_TRY(open_at(AT_FDCWD, directory, O_PATH));
       RF_CHECK(rules.ruleset().allow(place.get(), Rights::write, true));
     }
     RF_CHECK(rules.ruleset().allow_streams(supplies.streams));
     // Runtimes size themselves by these. The job's own cgroups are new, and tell of no other job.
-    for (const std::string& folder : supplies.cgroups)
-      RF_CHECK(rules.ruleset().allow(RF_TRY(open_at(AT_FDCWD, folder, O_PATH)).get(), Rights::read,
-                                     true));
+    for (const std::string& directory : supplies.cgroups)
+      RF_CHECK(rules.ruleset().allow(RF_TRY(open_at(AT_FDCWD, directory, O_PATH)).get(),
+                                     Rights::read, true));
     for (const std::string& path : host_.cgroups->inherited().files) {
       if (const auto file = open_at(AT_FDCWD, path, O_PATH))
         RF_CHECK(rules.ruleset().allow(file->get(), Rights::read, false));
@@ -155,13 +158,14 @@ class HostJail final : public Confinement {
   }
 
   const Host& host_;
-  CellSpec spec_;
+  SandboxSpec spec_;
   std::string name_;
-  std::vector<std::string> folders_;  // The cell's own, then the job's home and TMPDIR in it.
-  std::vector<Stamp> stamps_;         // Empty while the folders do not exist.
+  std::vector<std::string>
+      directories_;  // The sandbox's own, then the job's home and TMPDIR in it.
+  std::vector<MetadataSnapshot> snapshots_;  // Empty while the directories do not exist.
   Links home_links_;
   std::optional<PathRules> rules_;
-  bool stamps_may_miss_ = true;
+  bool snapshots_may_miss_ = true;
   bool rules_are_for_one_job_ = false;
   StrayDescriptors strays_;
   ProcessState at_birth_;
@@ -169,14 +173,14 @@ class HostJail final : public Confinement {
 
 }  // namespace
 
-Fallible<std::unique_ptr<Confinement>> enter_host_jail(Host& host, std::uint64_t cell,
-                                                       const CellSpec& spec) {
+Fallible<std::unique_ptr<Confinement>> enter_host_jail(Host& host, std::uint64_t sandbox,
+                                                       const SandboxSpec& spec) {
   RF_CHECK(
       checked(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), Stage::launcher, "become a subreaper"));
   if (host.config.jail == Jail::landlock) RF_CHECK(host.filter_system_calls(spec));
   StrayDescriptors strays = RF_TRY(StrayDescriptors::watch(host.tree.root.get()));
   return std::unique_ptr<Confinement>(
-      std::make_unique<HostJail>(host, cell, spec, std::move(strays)));
+      std::make_unique<HostJail>(host, sandbox, spec, std::move(strays)));
 }
 
 }  // namespace ringfence

@@ -24,9 +24,9 @@ bool has_no_system_v_objects() {
          msgctl(0, MSG_INFO, reinterpret_cast<msqid_ds*>(&messages)) >= 0 && messages.msgpool == 0;
 }
 
-off_t size_of(const Fd& folder) {
+off_t size_of(const Fd& directory) {
   struct stat status {};
-  return fstat(folder.get(), &status) == 0 ? status.st_size : -1;
+  return fstat(directory.get(), &status) == 0 ? status.st_size : -1;
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ Fallible<PrivateIpc> PrivateIpc::enter() {
 }
 
 bool PrivateIpc::is_untouched() const {
-  // The folder's size grows with each queue.
+  // The directory's size grows with each queue.
   return has_no_system_v_objects() &&
          (!queues_ || (empty_size_ >= 0 && size_of(queues_) == empty_size_));
 }

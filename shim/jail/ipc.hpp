@@ -14,7 +14,7 @@ class PrivateIpc {
   static Fallible<PrivateIpc> enter();
 
   bool is_untouched() const;
-  /// The folder of POSIX message queues, which Landlock governs like any other; or -1.
+  /// The directory of POSIX message queues, which Landlock governs like any other; or -1.
   int queues() const { return queues_.get(); }
 
  private:

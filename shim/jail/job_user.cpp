@@ -15,7 +15,7 @@ namespace {
 
 Fallible<> map_and_hand_over(int proc, const std::string& users, const std::string& groups,
                              int slot) {
-  // Otherwise its files in /proc would be root's. No job runs in this cell yet.
+  // Otherwise its files in /proc would be root's. No job runs in this sandbox yet.
   RF_CHECK(checked(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0), Stage::namespaces, "map the ids"));
   RF_CHECK(write_setting(proc, "self/setgroups", "deny"));
   RF_CHECK(write_setting(proc, "self/uid_map", users));

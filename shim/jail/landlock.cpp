@@ -12,7 +12,7 @@ namespace {
 constexpr std::uint64_t kExecute = 1U << 0U;
 constexpr std::uint64_t kWriteFile = 1U << 1U;
 constexpr std::uint64_t kReadFile = 1U << 2U;
-constexpr std::uint64_t kReadFolder = 1U << 3U;
+constexpr std::uint64_t kReadDirectory = 1U << 3U;
 constexpr std::uint64_t kFirstAbiRights = (1U << 13U) - 1;
 constexpr std::uint64_t kRefer = 1U << 13U;
 constexpr std::uint64_t kTruncate = 1U << 14U;
@@ -39,11 +39,11 @@ struct [[gnu::packed]] PathBeneath {
 std::uint64_t access_for(Rights rights) {
   switch (rights) {
     case Rights::list:
-      return kReadFolder;
+      return kReadDirectory;
     case Rights::read:
-      return kExecute | kReadFile | kReadFolder;
+      return kExecute | kReadFile | kReadDirectory;
     case Rights::device:
-      return kReadFolder | (kFileRights & ~kExecute);
+      return kReadDirectory | (kFileRights & ~kExecute);
     case Rights::connect:
       return kReadFile | kResolveUnix;
     case Rights::scratch:
@@ -87,9 +87,9 @@ int Ruleset::add(int fd, std::uint64_t access) const {
   return static_cast<int>(syscall(SYS_landlock_add_rule, fd_.get(), kRulePathBeneath, &rule, 0));
 }
 
-Fallible<> Ruleset::allow(int fd, Rights rights, bool is_folder) const {
+Fallible<> Ruleset::allow(int fd, Rights rights, bool is_directory) const {
   const std::uint64_t access =
-      access_for(rights) & (is_folder ? handled_ : kFileRights | kResolveUnix);
+      access_for(rights) & (is_directory ? handled_ : kFileRights | kResolveUnix);
   return checked(add(fd, access), Stage::landlock, "add a Landlock rule");
 }
 

@@ -37,8 +37,8 @@ class Ruleset {
   /// Before ABI 9, `sockets` has no effect.
   static Fallible<Ruleset> create(int abi, HostSockets sockets);
 
-  /// Rights on a folder hold for all beneath it.
-  Fallible<> allow(int fd, Rights rights, bool is_folder) const;
+  /// Rights on a directory hold for all beneath it.
+  Fallible<> allow(int fd, Rights rights, bool is_directory) const;
   Fallible<> allow_streams(std::span<const HeldRule> streams) const;
   int fd() const { return fd_.get(); }
 

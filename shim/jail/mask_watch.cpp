@@ -12,20 +12,20 @@
 namespace ringfence {
 
 Fallible<MaskWatch> MaskWatch::begin(const View& view, int host_root, int masks) {
-  constexpr std::size_t kMostFolders = 256;
+  constexpr std::size_t kMostDirectories = 256;
   MaskWatch watch;
   watch.masks_ = masks;
-  PathSet folders;
+  PathSet directories;
   for (const auto& [path, entry] : view.entries) {
     if (entry.kind != EntryKind::hidden) continue;
     watch.paths_.push_back(path);
-    if (folders.size() < kMostFolders) folders.emplace(parent_path(entry.source.path));
+    if (directories.size() < kMostDirectories) directories.emplace(parent_path(entry.source.path));
   }
-  for (const std::string& path : folders) {
-    auto folder = open_at(host_root, from_root(path), O_RDONLY | O_DIRECTORY);
-    if (!folder && !is_out_of_reach(folder.error().code)) return folder.error();
-    if (folder && fcntl(folder->get(), F_NOTIFY, DN_CREATE | DN_MULTISHOT) == 0)
-      watch.folders_.push_back(std::move(*folder));
+  for (const std::string& path : directories) {
+    auto directory = open_at(host_root, from_root(path), O_RDONLY | O_DIRECTORY);
+    if (!directory && !is_out_of_reach(directory.error().code)) return directory.error();
+    if (directory && fcntl(directory->get(), F_NOTIFY, DN_CREATE | DN_MULTISHOT) == 0)
+      watch.directories_.push_back(std::move(*directory));
   }
   return watch;
 }
@@ -39,7 +39,7 @@ Fallible<bool> MaskWatch::cover_again() const {
     struct stat status {};
     if (!point || fstat(point->get(), &status) != 0 || is_mount_root(point->get())) continue;
     const ViewEntry mask{EntryKind::hidden,
-                         {.type = S_ISDIR(status.st_mode) ? FileType::folder : FileType::file}};
+                         {.type = S_ISDIR(status.st_mode) ? FileType::directory : FileType::file}};
     const auto attached =
         attach_mount_at(RF_TRY(make_mount(mask, {.masks = masks_})).get(), point->get(), path);
     // If it has been replaced once more, another signal is on its way.

@@ -9,7 +9,7 @@
 namespace ringfence {
 
 /// A mask falls off when the host replaces the file beneath it, as editors do. This has the kernel
-/// send init SIGIO for each new name in a hidden path's folder. Unlike inotify, that takes no
+/// send init SIGIO for each new name in a hidden path's directory. Unlike inotify, that takes no
 /// quota.
 class MaskWatch {
  public:
@@ -22,7 +22,7 @@ class MaskWatch {
  private:
   int masks_ = -1;
   std::vector<std::string> paths_;
-  std::vector<Fd> folders_;
+  std::vector<Fd> directories_;
 };
 
 }  // namespace ringfence

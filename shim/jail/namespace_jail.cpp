@@ -16,12 +16,12 @@
 #include "shim/jail/view_rules.hpp"
 #include "shim/mounts/home_links.hpp"
 #include "shim/mounts/mount_layout.hpp"
-#include "shim/mounts/own_tree.hpp"
+#include "shim/mounts/per_job_mounts.hpp"
 
 namespace ringfence {
 namespace {
 
-/// What a cell has besides its mounts.
+/// What a sandbox has besides its mounts.
 struct Namespaces {
   PrivateIpc ipc;
   ProcessIds ids;
@@ -33,7 +33,7 @@ struct Namespaces {
 
 class NamespaceJail final : public Confinement {
  public:
-  NamespaceJail(const Host& host, const CellSpec& spec, RootTree tree, Namespaces own)
+  NamespaceJail(const Host& host, const SandboxSpec& spec, RootTree tree, Namespaces own)
       : host_(host),
         spec_(spec),
         layout_(host.tree, std::move(tree)),
@@ -46,7 +46,7 @@ class NamespaceJail final : public Confinement {
         own_(std::move(own)),
         session_at_birth_(current_text(own_.session.get())) {}
 
-  // No other cell's job can reach this one, and `MountLayout` checks each mount that it keeps.
+  // No other sandbox's job can reach this one, and `MountLayout` checks each mount that it keeps.
   bool is_fit() override {
     if (own_.strays) own_.strays->note_start();
     return true;
@@ -54,7 +54,7 @@ class NamespaceJail final : public Confinement {
 
   int own_proc() const override { return layout_.tree().whole_proc.get(); }
   int own_terminals() const override { return layout_.tree().terminals.get(); }
-  std::vector<Fd> take_gate_sockets() override { return own_.network->take_gate_sockets(); }
+  std::vector<Fd> take_proxy_sockets() override { return own_.network->take_proxy_sockets(); }
   std::size_t descriptors_kept() const override { return layout_.descriptors(); }
 
   Fallible<Entrance> prepare(const Launch& launch, View& view,
@@ -73,15 +73,15 @@ class NamespaceJail final : public Confinement {
     }
     if (auto mounted = mount(view, launch, supplies.stagings); !mounted) {
       Fault fault = mounted.error();
-      // The host may have removed a pipe since it was found. Another cell will look again.
-      if (fault.code == ENOENT && special_files_.has_covered_any()) fault.scope = Scope::cell;
+      // The host may have removed a pipe since it was found. Another sandbox will look again.
+      if (fault.code == ENOENT && special_files_.has_covered_any()) fault.scope = Scope::sandbox;
       return fault;
     }
     if (!sees_all)
       entrance.unenforced.bits |=
           RF_TRY(special_files_.check_beside_outputs(view, supplies.stagings)).bits;
     RF_CHECK(make_home_links(view.home_links, kPrivateHome));
-    ruleset_is_for_one_job_ = own_tree_ || !supplies.streams.empty();
+    ruleset_is_for_one_job_ = per_job_mounts_ || !supplies.streams.empty();
     const HostSockets sockets = sees_all ? HostSockets::all : HostSockets::granted;
     if (std::exchange(sockets_, sockets) != sockets) ruleset_.reset();
     RuleGrounds grounds = ruleset_is_for_one_job_ ? RuleGrounds() : RuleGrounds::of(view, layout_);
@@ -101,7 +101,7 @@ class NamespaceJail final : public Confinement {
 
     if (ruleset_) entrance.ruleset = ruleset_->fd();
     entrance.user_namespace = own_.user.get();
-    if (own_tree_) entrance.given_files = own_tree_->given_files();
+    if (per_job_mounts_) entrance.given_files = per_job_mounts_->given_files();
     for (const ViewEntry& entry : host_.tree.base.entries) {
       if (entry.kind == EntryKind::home) entrance.home = entry.destination;
     }
@@ -127,8 +127,8 @@ class NamespaceJail final : public Confinement {
   void leave_view() override {
     mask_watch_ = {};
     if (ruleset_is_for_one_job_) ruleset_.reset();
-    if (own_tree_ && !own_tree_->leave()) sound_ = false;
-    own_tree_.reset();
+    if (per_job_mounts_ && !per_job_mounts_->leave()) sound_ = false;
+    per_job_mounts_.reset();
     if (usual_name_ && !set_host_name(*std::exchange(usual_name_, std::nullopt))) sound_ = false;
   }
 
@@ -144,12 +144,13 @@ class NamespaceJail final : public Confinement {
     static const View kOnlyTheBase;
     RF_CHECK(layout_.input_sources().drop_unless_in(view));
     RF_CHECK(layout_.apply(view.own_base ? kOnlyTheBase : view, stagings, scratch_size));
-    if (!view.own_base && !view.has_grafts) return Ok{};
-    own_tree_.emplace(host_.tree, layout_.tree(), layout_.input_sources());
-    return own_tree_->build(view, stagings, scratch_size);
+    if (!view.own_base && !view.has_per_job_mounts) return Ok{};
+    per_job_mounts_.emplace(host_.tree, layout_.tree(), layout_.input_sources());
+    return per_job_mounts_->build(view, stagings, scratch_size);
   }
 
-  // One check for each thing that the cell keeps. Each first renews its thing, if it can and must.
+  // One check for each thing that the sandbox keeps. Each first renews its thing, if it can and
+  // must.
 
   /// Without the filter, a job could have changed init's limits or left a keyring. It shares
   /// init's session, whose priority it can lower.
@@ -192,7 +193,7 @@ class NamespaceJail final : public Confinement {
 
   Fallible<Ruleset> build_ruleset(const View& view, std::span<const HeldRule> streams) {
     Ruleset ruleset = RF_TRY(Ruleset::create(host_.landlock, sockets_));
-    const int root = own_tree_ ? own_tree_->root() : layout_.tree().root.get();
+    const int root = per_job_mounts_ ? per_job_mounts_->root() : layout_.tree().root.get();
     RF_CHECK(allow_mounted_view(ruleset, root, host_.tree.base, view));
     if (host_.proc_access(spec_) != ProcAccess::read_only)
       RF_CHECK(
@@ -216,13 +217,13 @@ class NamespaceJail final : public Confinement {
   }
 
   const Host& host_;
-  CellSpec spec_;
+  SandboxSpec spec_;
   MountLayout layout_;
-  RestatedStore store_;
+  GeneratedFiles store_;
   EtcView etc_;
   LimitsView limits_;
   SpecialFiles special_files_;
-  std::optional<OwnTree> own_tree_;
+  std::optional<PerJobMounts> per_job_mounts_;
   MaskWatch mask_watch_;
   Namespaces own_;
   std::string session_at_birth_;
@@ -236,7 +237,7 @@ class NamespaceJail final : public Confinement {
 
 }  // namespace
 
-Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, const CellSpec& spec) {
+Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, const SandboxSpec& spec) {
   const int root = host.tree.root.get();
   Namespaces own;
   if (spec.host_network) {

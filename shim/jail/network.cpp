@@ -14,7 +14,7 @@
 
 #include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "shim/jail/gate_sockets.hpp"
+#include "shim/jail/proxy_sockets.hpp"
 
 namespace ringfence {
 namespace {
@@ -57,16 +57,16 @@ Fallible<> enter_network_of(int owner, int root) {
 
 }  // namespace
 
-Fallible<PrivateNetwork> PrivateNetwork::enter(int root, const CellSpec& spec, int owner) {
+Fallible<PrivateNetwork> PrivateNetwork::enter(int root, const SandboxSpec& spec, int owner) {
   RF_CHECK(owner >= 0
                ? enter_network_of(owner, root)
                : checked(unshare(CLONE_NEWNET), Stage::namespaces, "create a network namespace"));
   if (spec.loopback) RF_CHECK(raise_loopback());
   PrivateNetwork network;
-  if (spec.is_gated()) {
+  if (spec.is_proxied()) {
     network.router_ = RF_TRY(route_all_to_loopback());
-    network.gate_sockets_ = RF_TRY(make_gate_sockets(spec.gate_ports));
-    network.own_sockets_ = 1 + network.gate_sockets_.size();
+    network.proxy_sockets_ = RF_TRY(make_proxy_sockets(spec.proxy_ports));
+    network.own_sockets_ = 1 + network.proxy_sockets_.size();
   }
   network.sockets_ = RF_TRY(open_at(root, "proc/self/net/sockstat", O_RDONLY));
   network.traffic_ = RF_TRY(open_at(root, "proc/self/net/dev", O_RDONLY));

@@ -17,8 +17,8 @@ namespace {
 /// Beyond this many neighbours, a rule for each would cost every job more than its own start.
 constexpr std::size_t kMostNeighbours = 4096;
 
-bool is_crowded(const std::string& folder) {
-  const auto entries = list_folder(AT_FDCWD, folder);
+bool is_crowded(const std::string& directory) {
+  const auto entries = list_directory(AT_FDCWD, directory);
   return entries && entries->size() > kMostNeighbours;
 }
 
@@ -38,24 +38,24 @@ Fallible<PathRules::Withheld> PathRules::withheld_by(const Host& host, const Vie
   Withheld withheld{{host.scratch->path(), false}};
   for (const auto& [path, grant] : view.entries) {
     if (!grant.is_withheld()) continue;
-    const std::string folder(parent_path(path));
-    const ViewEntry* above = view.covering(folder);
+    const std::string directory(parent_path(path));
+    const ViewEntry* above = view.covering(directory);
     const bool in_write_grant = above != nullptr && above->is_writable();
-    if (grant.kind == EntryKind::guarded && (in_write_grant || is_crowded(folder))) {
+    if (grant.kind == EntryKind::guarded && (in_write_grant || is_crowded(directory))) {
       exposes_protected_ = true;
     } else if (in_write_grant) {
       return Fault{Stage::grant, ENOTSUP,
                    "the landlock jail cannot hide " + quote(path) + " inside the write grant " +
                        quote(above->source.path) +
-                       "; grant the folders beside it instead, or use --jail namespace"};
+                       "; grant the directories beside it instead, or use --jail namespace"};
     } else {
-      withheld[path] = grant.source.is_folder();
+      withheld[path] = grant.source.is_directory();
     }
   }
   return withheld;
 }
 
-Fallible<> PathRules::allow_reading(int fd, const std::string& path, bool is_folder,
+Fallible<> PathRules::allow_reading(int fd, const std::string& path, bool is_directory,
                                     const Withheld& withheld) {
   if (withheld.contains(path)) return Ok{};
   bool holds_any = false;
@@ -64,12 +64,12 @@ Fallible<> PathRules::allow_reading(int fd, const std::string& path, bool is_fol
     holds_any = holds_any || is_beneath(other, path);
     may_list = may_list && !(names_are_secret && is_beneath(other, path));
   }
-  if (!holds_any) return ruleset_.allow(fd, Rights::read, is_folder);
+  if (!holds_any) return ruleset_.allow(fd, Rights::read, is_directory);
 
   if (may_list) RF_CHECK(ruleset_.allow(fd, Rights::list, true));
-  const Stamp stamp = Stamp::of_last_change(AT_FDCWD, path);
-  listed_folders_.emplace_back(path, stamp.is_fresh() ? Stamp() : stamp);
-  for (const auto& [name, type] : RF_TRY(list_folder(fd, "."))) {
+  const MetadataSnapshot snapshot = MetadataSnapshot::of_last_change(AT_FDCWD, path);
+  listed_directories_.emplace_back(path, snapshot.is_fresh() ? MetadataSnapshot() : snapshot);
+  for (const auto& [name, type] : RF_TRY(list_directory(fd, "."))) {
     if (type == DT_LNK) continue;
     const auto entry = open_at(fd, name, O_PATH | O_NOFOLLOW | (type == DT_DIR ? O_DIRECTORY : 0));
     if (!entry && is_shortage(entry.error().code)) return entry.error();
@@ -109,16 +109,16 @@ Fallible<PathRules> PathRules::build(const Host& host, const View& view) {
     // The rule holds for the file that is there now, should the host have just replaced it.
     if (identity_of(file.get()) != place.identity) rules.is_outdated_ = true;
     RF_CHECK(grant.is_writable()
-                 ? rules.ruleset_.allow(file.get(), Rights::write, place.is_folder())
-                 : rules.allow_reading(file.get(), path, place.is_folder(), withheld));
+                 ? rules.ruleset_.allow(file.get(), Rights::write, place.is_directory())
+                 : rules.allow_reading(file.get(), path, place.is_directory(), withheld));
   }
   return rules;
 }
 
 bool PathRules::fits(const View& view) const {
   return !is_outdated_ && summary_ == summarise(view) &&
-         std::ranges::all_of(listed_folders_, [](const auto& entry) {
-           return entry.second.matches(Stamp::of_last_change(AT_FDCWD, entry.first));
+         std::ranges::all_of(listed_directories_, [](const auto& entry) {
+           return entry.second.matches(MetadataSnapshot::of_last_change(AT_FDCWD, entry.first));
          });
 }
 

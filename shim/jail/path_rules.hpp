@@ -5,7 +5,7 @@
 #include <tuple>
 #include <vector>
 
-#include "core/os/stamp.hpp"
+#include "core/os/metadata_snapshot.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/jail/landlock.hpp"
 
@@ -13,7 +13,7 @@ namespace ringfence {
 
 /// A view as Landlock rules on the host's own tree.
 ///
-/// Landlock can only allow. To withhold a path, the folders above it get no rule, and each of
+/// Landlock can only allow. To withhold a path, the directories above it get no rule, and each of
 /// their other entries gets one.
 class PathRules {
  public:
@@ -32,12 +32,12 @@ class PathRules {
   static Summary summarise(const View& view);
   Fallible<Withheld> withheld_by(const Host& host, const View& view);
   Fallible<> allow_system(const Host& host, Withheld withheld);
-  Fallible<> allow_reading(int fd, const std::string& path, bool is_folder,
+  Fallible<> allow_reading(int fd, const std::string& path, bool is_directory,
                            const Withheld& withheld);
 
   Ruleset ruleset_;
   Summary summary_;
-  std::vector<std::pair<std::string, Stamp>> listed_folders_;
+  std::vector<std::pair<std::string, MetadataSnapshot>> listed_directories_;
   bool exposes_protected_ = false;
   bool is_outdated_ = false;
 };

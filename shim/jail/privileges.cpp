@@ -83,9 +83,9 @@ Fallible<Fd> namespace_of_child(unsigned long flags, std::string_view map, bool 
   if (siginfo_t end{};
       waitid(P_PID, static_cast<id_t>(child), &end, WEXITED | WNOWAIT) != 0 || end.si_status != 0)
     mapped = os_error(Stage::namespaces, "create a user namespace", {}, end.si_status);
-  const std::string folder = "/proc/" + std::to_string(child);
-  if (mapped) mapped = write_setting(AT_FDCWD, folder + "/uid_map", map);
-  if (mapped) mapped = write_setting(AT_FDCWD, folder + "/gid_map", map);
+  const std::string directory = "/proc/" + std::to_string(child);
+  if (mapped) mapped = write_setting(AT_FDCWD, directory + "/uid_map", map);
+  if (mapped) mapped = write_setting(AT_FDCWD, directory + "/gid_map", map);
   waitpid(child, nullptr, 0);
   RF_CHECK(mapped);
   return made;

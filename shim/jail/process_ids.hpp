@@ -8,10 +8,10 @@
 namespace ringfence {
 
 /// Chooses where a job's process ids begin. Programs name files after their id, so jobs that share
-/// a folder must not all have the same one, even if they are of different supervisors.
+/// a directory must not all have the same one, even if they are of different supervisors.
 class ProcessIds {
  public:
-  /// `proc` is the cell's own /proc, and writable.
+  /// `proc` is the sandbox's own /proc, and writable.
   static Fallible<ProcessIds> open(int proc);
 
   /// False on a kernel that does not let them be chosen.

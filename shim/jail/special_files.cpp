@@ -13,7 +13,7 @@
 namespace ringfence {
 namespace {
 
-constexpr std::size_t kMostFoldersSearched = 64;
+constexpr std::size_t kMostDirectoriesSearched = 64;
 constexpr std::size_t kMostNamesSearched = 10'000;
 constexpr std::size_t kMostNamesListedAgain = 1000;
 constexpr std::size_t kMostListingsKept = 4096;
@@ -21,7 +21,7 @@ constexpr std::size_t kMostListingsKept = 4096;
 constexpr std::size_t kMostFilesCovered = 128;
 constexpr const char* kPipesOutsideScratch = "/ringfence-pipes";
 
-/// Whether the job may write a folder above `path`, and so has a Landlock rule there.
+/// Whether the job may write a directory above `path`, and so has a Landlock rule there.
 bool lies_in_scratch(const View& view, const BaseView& base, std::string_view path) {
   const ViewEntry* of_base = base.covering(path);
   if (of_base != nullptr && of_base->is_scratch() && view.covering(of_base->destination) == nullptr)
@@ -35,12 +35,13 @@ bool lies_in_scratch(const View& view, const BaseView& base, std::string_view pa
 
 }  // namespace
 
-bool SpecialFiles::refresh(Listing& listing, const std::string& folder, bool is_bounded) const {
-  const Stamp stamp = Stamp::of_last_change(host_.root.get(), from_root(folder));
-  if (listing.stamp.matches(stamp)) return true;
+bool SpecialFiles::refresh(Listing& listing, const std::string& directory, bool is_bounded) const {
+  const MetadataSnapshot snapshot =
+      MetadataSnapshot::of_last_change(host_.root.get(), from_root(directory));
+  if (listing.snapshot.matches(snapshot)) return true;
   if (is_bounded && listing.names > kMostNamesListedAgain) return false;
-  listing = {stamp.is_fresh() ? Stamp() : stamp};
-  if (auto entries = list_folder(host_.root.get(), from_root(folder), O_NOFOLLOW)) {
+  listing = {snapshot.is_fresh() ? MetadataSnapshot() : snapshot};
+  if (auto entries = list_directory(host_.root.get(), from_root(directory), O_NOFOLLOW)) {
     listing.names = entries->size();
     std::ranges::copy_if(*entries, std::back_inserter(listing.entries), [](const auto& each) {
       return each.type == DT_DIR || each.type == DT_FIFO || each.type == DT_SOCK;
@@ -59,9 +60,9 @@ Fallible<> SpecialFiles::cover(View& view, const ViewEntry& grant, const std::st
     const std::string moved = join_path(kPipesOutsideScratch, hash_text_wide(path));
     RF_CHECK(store_.add(moved, {Node::Type::link, moved}));
     view.entries.emplace(moved, ViewEntry{EntryKind::host, std::move(*file), moved});
-    entry = RestatedStore::entry_for(moved, FileType::link, path);
+    entry = GeneratedFiles::entry_for(moved, FileType::link, path);
   }
-  entry.is_grafted = grant.is_grafted;
+  entry.is_per_job = grant.is_per_job;
   view.entries.emplace(path, std::move(entry));
   has_covered_ = true;
   return Ok{};
@@ -72,18 +73,18 @@ void SpecialFiles::run(Search& search, const View& view) {
   std::size_t names = 0;
   bool is_too_large = false;
   for (std::size_t next = 0; next < search.queue.size() && !is_too_large; ++next) {
-    const auto [grant, folder] = search.queue[next];
-    const std::string on_host = grant->host_path_of(folder);
+    const auto [grant, directory] = search.queue[next];
+    const std::string on_host = grant->host_path_of(directory);
     Listing& listing = listings_[on_host];
     search.is_complete &= refresh(listing, on_host, is_bounded);
     names += listing.names;
     for (const auto& [name, type] : listing.entries) {
       if (type == DT_DIR && is_bounded &&
-          (search.queue.size() >= kMostFoldersSearched || names > kMostNamesSearched)) {
+          (search.queue.size() >= kMostDirectoriesSearched || names > kMostNamesSearched)) {
         is_too_large = true;
         continue;
       }
-      std::string path = join_path(folder, name);
+      std::string path = join_path(directory, name);
       if (view.entries.contains(path)) continue;
       if (type == DT_DIR) {
         search.queue.push_back({grant, std::move(path)});
@@ -103,7 +104,8 @@ Fallible<Features> SpecialFiles::cover_in(View& view) {
   Search in_scratch{.finds_pipes = true, .finds_sockets = rules_.covers_sockets};
   Search elsewhere{.finds_sockets = true};
   for (const auto& [path, entry] : view.entries) {
-    if (entry.kind != EntryKind::host || entry.is_writable() || !entry.source.is_folder()) continue;
+    if (entry.kind != EntryKind::host || entry.is_writable() || !entry.source.is_directory())
+      continue;
     (lies_in_scratch(view, host_.base, path) ? in_scratch : elsewhere)
         .queue.push_back({&entry, path});
   }
@@ -138,7 +140,7 @@ Fallible<Features> SpecialFiles::check_beside_outputs(const View& view, const St
                  "cannot keep the job from writing to the named pipe " +
                      quote(grant->host_path_of(path)) +
                      " beside its outputs; grant it with --write, hide it, or put the outputs in a "
-                     "folder of their own"};
+                     "directory of their own"};
   }
   if (!search.is_complete) unenforced.add({Feature::named_pipes});
   return unenforced;

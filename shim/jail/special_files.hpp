@@ -9,12 +9,12 @@
 #include <string>
 #include <vector>
 
+#include "core/os/metadata_snapshot.hpp"
 #include "core/os/os.hpp"
-#include "core/os/stamp.hpp"
 #include "core/record/features.hpp"
 #include "core/view/view.hpp"
+#include "shim/mounts/generated_files.hpp"
 #include "shim/mounts/host_tree.hpp"
-#include "shim/mounts/restated_store.hpp"
 #include "shim/mounts/staging.hpp"
 
 namespace ringfence {
@@ -26,7 +26,7 @@ class SpecialFiles {
     bool is_strict = false;  ///< The search for pipes goes on, however long it takes.
   };
 
-  SpecialFiles(const HostTree& host, RestatedStore& store, SearchRules rules)
+  SpecialFiles(const HostTree& host, GeneratedFiles& store, SearchRules rules)
       : host_(host), store_(store), rules_(rules) {}
 
   /// Adds the covers to the view, and returns what is not enforced all the same.
@@ -38,9 +38,9 @@ class SpecialFiles {
 
  private:
   struct Listing {
-    Stamp stamp;
+    MetadataSnapshot snapshot;
     std::size_t names = 0;
-    std::vector<FolderEntry> entries;  ///< Only folders, pipes and sockets.
+    std::vector<DirectoryEntry> entries;  ///< Only directories, pipes and sockets.
   };
   struct Visit {
     const ViewEntry* grant;
@@ -57,13 +57,13 @@ class SpecialFiles {
 
   void run(Search& search, const View& view);
   /// False if it has changed, and is too large to list for every job.
-  bool refresh(Listing& listing, const std::string& folder, bool is_bounded) const;
+  bool refresh(Listing& listing, const std::string& directory, bool is_bounded) const;
   Fallible<> cover(View& view, const ViewEntry& grant, const std::string& path);
 
   const HostTree& host_;
-  RestatedStore& store_;
+  GeneratedFiles& store_;
   SearchRules rules_;
-  std::map<std::string, Listing> listings_;  // So that an unchanged folder costs one `stat`.
+  std::map<std::string, Listing> listings_;  // So that an unchanged directory costs one `stat`.
   bool has_covered_ = false;
 };
 

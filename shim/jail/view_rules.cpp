@@ -10,8 +10,8 @@ namespace ringfence {
 namespace {
 
 Fallible<> allow_path(const Ruleset& ruleset, int root, const std::string& path, Rights rights,
-                      bool is_folder) {
-  return ruleset.allow(RF_TRY(open_without_links(root, path)).get(), rights, is_folder);
+                      bool is_directory) {
+  return ruleset.allow(RF_TRY(open_without_links(root, path)).get(), rights, is_directory);
 }
 
 bool is_near_devices(std::string_view path) { return path.starts_with("/dev"); }
@@ -49,7 +49,7 @@ Fallible<> allow_mounted_view(const Ruleset& ruleset, int root, const BaseView& 
       RF_CHECK(allow_path(ruleset, root, path, Rights::connect, false));
     if (!entry.takes_writes()) continue;
     RF_CHECK(allow_path(ruleset, root, path, entry.is_writable() ? Rights::write : Rights::scratch,
-                        mount_point_for(entry).type == Node::Type::folder));
+                        mount_point_for(entry).type == Node::Type::directory));
   }
   return Ok{};
 }

@@ -12,7 +12,7 @@ namespace ringfence {
 Fallible<> allow_mounted_view(const Ruleset& ruleset, int root, const BaseView& base,
                               const View& view);
 
-/// All that those rules depend on, for a view that a cell's lasting mounts show whole.
+/// All that those rules depend on, for a view that a sandbox's kept mounts show whole.
 struct RuleGrounds {
   static RuleGrounds of(const View& view, const MountLayout& layout);
   bool operator==(const RuleGrounds&) const = default;

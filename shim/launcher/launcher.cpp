@@ -29,7 +29,7 @@ class Launcher {
     while (serve_once()) {
     }
     // Inits see for themselves that the supervisor has left. One that a job stopped needs waking.
-    for (const auto& [pid, cell] : inits_) kill(pid, SIGCONT);
+    for (const auto& [pid, sandbox] : inits_) kill(pid, SIGCONT);
     while (!inits_.empty() && reap_one(0)) {
     }
   }
@@ -46,10 +46,10 @@ class Launcher {
     if (fds[1].revents != 0) return false;
     if (fds[0].revents == 0) return true;
     const auto received = receive_request();
-    const auto* request = received ? std::get_if<MakeCell>(&received->request) : nullptr;
+    const auto* request = received ? std::get_if<MakeSandbox>(&received->request) : nullptr;
     if (request == nullptr) return false;
-    if (auto made = make_cell(*request); !made) {
-      if (!send_frame(failure_frame(made.error(), request->cell))) return false;
+    if (auto made = make_sandbox(*request); !made) {
+      if (!send_frame(failure_frame(made.error(), request->sandbox))) return false;
     }
     // Only now, so that the first job does not wait for it.
     if (!std::exchange(swept_, true)) host_->sweep();
@@ -60,14 +60,14 @@ class Launcher {
     return ProcessState::now(host_->config.jail == Jail::none ? host_->tree.root.get() : -1);
   }
 
-  Fallible<> make_cell(const MakeCell& request) {
-    if (!host_->has_its_folders() || own_state() != at_birth_) {
+  Fallible<> make_sandbox(const MakeSandbox& request) {
+    if (!host_->has_its_directories() || own_state() != at_birth_) {
       return Fault{Stage::launcher, kLauncherOutdated, "something keeps changing each launcher"};
     }
-    const NewCell cell = RF_TRY(start_cell(*host_, request.cell, request.spec));
-    inits_[cell.pid] = request.cell;
-    return send_frame({FrameKind::cell, request.cell, {}},
-                      std::array{cell.channel.get(), cell.pidfd.get()});
+    const NewSandbox sandbox = RF_TRY(start_sandbox(*host_, request.sandbox, request.spec));
+    inits_[sandbox.pid] = request.sandbox;
+    return send_frame({FrameKind::sandbox, request.sandbox, {}},
+                      std::array{sandbox.channel.get(), sandbox.pidfd.get()});
   }
 
   bool reap_one(int flags) {
@@ -77,20 +77,20 @@ class Launcher {
     if (init == inits_.end()) return pid > 0;
     // Its job would have no deadline and no report.
     if (WIFSTOPPED(status)) return kill(pid, SIGCONT) == 0;
-    const std::uint64_t cell = init->second;
+    const std::uint64_t sandbox = init->second;
     inits_.erase(init);
-    if (status != 0) clean_up_after(cell);
-    if (!host_->has_namespaces()) (void)send_frame({FrameKind::gone, cell, {}});
+    if (status != 0) clean_up_after(sandbox);
+    if (!host_->has_namespaces()) (void)send_frame({FrameKind::gone, sandbox, {}});
     return true;
   }
 
-  void clean_up_after(std::uint64_t cell) {
+  void clean_up_after(std::uint64_t sandbox) {
     if (!host_->has_namespaces()) {
       kill_orphans();
-      remove_tree(host_->scratch->fd(), std::to_string(cell));
+      remove_tree(host_->scratch->fd(), std::to_string(sandbox));
     }
     StrayDescriptors::release_all(host_->tree.root.get());
-    host_->cgroups->remove_job(cell);
+    host_->cgroups->remove_job(sandbox);
     host_->sweep_outputs();
   }
 

@@ -2,7 +2,7 @@
 
 namespace ringfence {
 
-/// Makes cells for the supervisor on descriptor 3 until it leaves, and cleans up after them.
+/// Makes sandboxes for the supervisor on descriptor 3 until it leaves, and cleans up after them.
 int run_launcher();
 
 }  // namespace ringfence

@@ -14,7 +14,7 @@
 namespace ringfence {
 namespace {
 
-constexpr const char* kMaskFolder = "mask-folder";
+constexpr const char* kMaskDirectory = "mask-directory";
 constexpr const char* kMaskFile = "mask-file";
 constexpr MountRights kDeviceRights{.execute = false, .devices = true};
 
@@ -28,8 +28,8 @@ Fallible<Fd> copy_input(const Place& source, int host_root) {
   return copy || copy.error().code != EINVAL ? std::move(copy) : copy_source(source, host_root, {});
 }
 
-int set_mode_of_parent(int folder, const std::string& path, mode_t mode) {
-  return fchmodat(folder, (path.substr(0, path.rfind('/') + 1) + '.').c_str(), mode, 0);
+int set_mode_of_parent(int directory, const std::string& path, mode_t mode) {
+  return fchmodat(directory, (path.substr(0, path.rfind('/') + 1) + '.').c_str(), mode, 0);
 }
 
 Fallible<Fd> new_terminals() {
@@ -40,7 +40,7 @@ Fallible<Fd> new_terminals() {
 
 }  // namespace
 
-Fallible<Fd> new_holder() { return new_mount("tmpfs", {{"mode", "755"}}); }
+Fallible<Fd> new_skeleton() { return new_mount("tmpfs", {{"mode", "755"}}); }
 
 Fallible<Fd> new_scratch(std::uint64_t size, const char* mode) {
   // Empty files take kernel memory that the size does not count.
@@ -53,21 +53,22 @@ Fallible<Fd> new_scratch(std::uint64_t size, const char* mode) {
 std::string closer_of(const View& view) { return join_path(view.start, ".ringfence-closed"); }
 
 Node mount_point_for(const ViewEntry& entry) {
-  const bool is_folder =
-      entry.is_scratch() || entry.kind == EntryKind::terminals || entry.source.is_folder();
-  return {is_folder ? Node::Type::folder : Node::Type::file, {}};
+  const bool is_directory =
+      entry.is_scratch() || entry.kind == EntryKind::terminals || entry.source.is_directory();
+  return {is_directory ? Node::Type::directory : Node::Type::file, {}};
 }
 
-Fallible<> make_node(int folder, const std::string& path, const Node& node) {
+Fallible<> make_node(int directory, const std::string& path, const Node& node) {
   int made = 0;
   if (node.type == Node::Type::link) {
-    made = symlinkat(node.target.c_str(), folder, path.c_str());
+    made = symlinkat(node.target.c_str(), directory, path.c_str());
   } else if (node.type == Node::Type::file) {
-    made = mknodat(folder, path.c_str(), S_IFREG | 0644, 0);
+    made = mknodat(directory, path.c_str(), S_IFREG | 0644, 0);
   } else {
-    made = mkdirat(folder, path.c_str(), 0755);
+    made = mkdirat(directory, path.c_str(), 0755);
   }
-  if (made == 0 && node.type == Node::Type::closer) made = set_mode_of_parent(folder, path, 0111);
+  if (made == 0 && node.type == Node::Type::closer)
+    made = set_mode_of_parent(directory, path, 0111);
   return checked(made, Stage::mount, "make the mount point", path);
 }
 
@@ -75,19 +76,19 @@ Fallible<> NodeMaker::make(const std::string& path, const Node& node) {
   if (node.type != Node::Type::file) return make_node(top_, path, node);
   const std::size_t name = path.rfind('/') + 1;
   if (file_.rfind('/') + 1 != name || file_.compare(0, name, path, 0, name) != 0) {
-    folder_.reset();
-  } else if (!folder_ && name > 0) {
-    folder_ = RF_TRY(open_at(top_, path.substr(0, name), O_PATH | O_DIRECTORY));
+    directory_.reset();
+  } else if (!directory_ && name > 0) {
+    directory_ = RF_TRY(open_at(top_, path.substr(0, name), O_PATH | O_DIRECTORY));
   }
-  const int from = folder_ ? folder_.get() : top_;
-  const std::size_t skipped = folder_ ? name : 0;
+  const int from = directory_ ? directory_.get() : top_;
+  const std::size_t skipped = directory_ ? name : 0;
   if (file_.empty() || linkat(from, &file_[skipped], from, &path[skipped], 0) != 0)
     RF_CHECK(make_node(top_, path, node));
   file_ = path;
   return Ok{};
 }
 
-Fallible<> change_nodes(int folder, const std::string& base, Nodes& present, Nodes wanted) {
+Fallible<> change_nodes(int directory, const std::string& base, Nodes& present, Nodes wanted) {
   const auto is_in = [](const Nodes& nodes, const auto& entry) {
     const auto found = nodes.find(entry.first);
     return found != nodes.end() && found->second == entry.second;
@@ -96,14 +97,15 @@ Fallible<> change_nodes(int folder, const std::string& base, Nodes& present, Nod
   for (auto entry = present.rbegin(); entry != present.rend(); ++entry) {
     if (is_in(wanted, *entry)) continue;
     const Node::Type type = entry->second.type;
-    const int flags = type == Node::Type::folder || type == Node::Type::closer ? AT_REMOVEDIR : 0;
+    const int flags =
+        type == Node::Type::directory || type == Node::Type::closer ? AT_REMOVEDIR : 0;
     if (type == Node::Type::closer)
-      RF_CHECK(checked(set_mode_of_parent(folder, from_base(entry->first), 0755), Stage::mount,
-                       "open the folder of", entry->first));
-    RF_CHECK(checked(unlinkat(folder, from_base(entry->first).c_str(), flags), Stage::mount,
+      RF_CHECK(checked(set_mode_of_parent(directory, from_base(entry->first), 0755), Stage::mount,
+                       "open the directory of", entry->first));
+    RF_CHECK(checked(unlinkat(directory, from_base(entry->first).c_str(), flags), Stage::mount,
                      "remove the mount point", entry->first));
   }
-  NodeMaker maker(folder);
+  NodeMaker maker(directory);
   for (const auto& entry : wanted) {
     if (!is_in(present, entry)) RF_CHECK(maker.make(from_base(entry.first), entry.second));
   }
@@ -140,7 +142,7 @@ Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply) {
       return new_scratch(supply.scratch_size, "700");
     case EntryKind::given:
       return clone_tree(supply.given_files, given_file_name(entry.destination), {});
-    case EntryKind::restated:
+    case EntryKind::generated:
       // It may be a symlink.
       return clone_tree(
           RF_TRY(open_at(supply.masks, from_root(entry.source.path), O_PATH | O_NOFOLLOW)).get(),
@@ -149,15 +151,15 @@ Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply) {
     case EntryKind::guarded:
       break;
   }
-  return clone_tree(supply.masks, entry.source.is_folder() ? kMaskFolder : kMaskFile,
+  return clone_tree(supply.masks, entry.source.is_directory() ? kMaskDirectory : kMaskFile,
                     {.execute = false});
 }
 
 std::string given_file_name(const std::string& destination) { return hash_text_wide(destination); }
 
-Fallible<> make_masks(int folder) {
-  RF_CHECK(checked(mkdirat(folder, kMaskFolder, 0), Stage::mount, "make a mask"));
-  return checked(mknodat(folder, kMaskFile, S_IFREG, 0), Stage::mount, "make a mask");
+Fallible<> make_masks(int directory) {
+  RF_CHECK(checked(mkdirat(directory, kMaskDirectory, 0), Stage::mount, "make a mask"));
+  return checked(mknodat(directory, kMaskFile, S_IFREG, 0), Stage::mount, "make a mask");
 }
 
 }  // namespace ringfence

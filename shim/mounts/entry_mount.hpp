@@ -12,16 +12,16 @@ namespace ringfence {
 
 /// Something that must exist for an entry to be mounted or reached.
 struct Node {
-  /// While a folder holds a `closer`, it cannot be listed.
-  enum class Type : unsigned char { folder, file, link, closer };
-  Type type = Type::folder;
+  /// While a directory holds a `closer`, it cannot be listed.
+  enum class Type : unsigned char { directory, file, link, closer };
+  Type type = Type::directory;
   std::string target;
   bool operator==(const Node&) const = default;
 };
-/// The path of the node that closes the folder in which a job starts.
+/// The path of the node that closes the directory in which a job starts.
 std::string closer_of(const View& view);
 Node mount_point_for(const ViewEntry& entry);
-Fallible<> make_node(int folder, const std::string& path, const Node& node);
+Fallible<> make_node(int directory, const std::string& path, const Node& node);
 
 /// Makes nodes in one file system. Its files are links to one, which halves their cost.
 class NodeMaker {
@@ -33,20 +33,20 @@ class NodeMaker {
  private:
   int top_;
   std::string file_;  // The last one.
-  Fd folder_;         // Its folder, once that has two.
+  Fd directory_;      // Its directory, once that has two.
 };
 
 /// By their paths.
 using Nodes = std::map<std::string, Node, std::less<>>;
-/// Makes and removes nodes in `folder`, whose path is `base`.
-Fallible<> change_nodes(int folder, const std::string& base, Nodes& present, Nodes wanted);
+/// Makes and removes nodes in `directory`, whose path is `base`.
+Fallible<> change_nodes(int directory, const std::string& base, Nodes& present, Nodes wanted);
 
 /// What mounts are made from. Each kind of entry needs at most one of these.
 struct MountSupply {
   int host_root = -1;
   int masks = -1;  ///< The template: `make_masks` has filled it.
   std::uint64_t scratch_size = 0;
-  int given_files = -1;  ///< A folder that has each under its `given_file_name`.
+  int given_files = -1;  ///< A directory that has each under its `given_file_name`.
 };
 
 /// A regular file of the host's that the job may only read.
@@ -58,11 +58,11 @@ bool is_from_host(const ViewEntry& entry);
 Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply);
 
 /// A tmpfs for nodes, writable until it is restricted.
-Fallible<Fd> new_holder();
+Fallible<Fd> new_skeleton();
 Fallible<Fd> new_scratch(std::uint64_t size, const char* mode);
 std::string given_file_name(const std::string& destination);
 
-/// Makes the unreadable file and folder that are mounted over what is withheld.
-Fallible<> make_masks(int folder);
+/// Makes the unreadable file and directory that are mounted over what is withheld.
+Fallible<> make_masks(int directory);
 
 }  // namespace ringfence

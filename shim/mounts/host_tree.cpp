@@ -5,9 +5,9 @@
 
 namespace ringfence {
 
-Fallible<Fd> HostTree::writable_copy_of(int folder) const {
+Fallible<Fd> HostTree::writable_copy_of(int directory) const {
   const HostVisit on_host = RF_TRY(visit());
-  return clone_tree(folder, "", {.write = true});
+  return clone_tree(directory, "", {.write = true});
 }
 
 Fallible<> HostTree::note_own_mounts() {

@@ -13,12 +13,12 @@ struct HostTree {
   Fallible<HostVisit> visit() const {
     return HostVisit::begin(host_mounts.get(), own_mounts.get());
   }
-  /// Of a folder of the host's, and not yet attached.
-  Fallible<Fd> writable_copy_of(int folder) const;
+  /// Of a directory of the host's, and not yet attached.
+  Fallible<Fd> writable_copy_of(int directory) const;
   /// Call after entering a new mount namespace.
   Fallible<> note_own_mounts();
 
-  Fd root;         ///< The host's root folder.
+  Fd root;         ///< The host's root directory.
   Fd host_mounts;  ///< A mount namespace that follows the host's. Namespace jail only.
   Fd own_mounts;   ///< This process's mount namespace. Namespace jail only.
   BaseView base;

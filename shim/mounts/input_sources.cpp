@@ -9,40 +9,40 @@
 namespace ringfence {
 namespace {
 
-std::string_view common_folder(std::string_view old, std::string_view folder) {
-  while (!is_within(folder, old)) old = parent_path(old);
+std::string_view common_directory(std::string_view old, std::string_view directory) {
+  while (!is_within(directory, old)) old = parent_path(old);
   return old;
 }
 
 /// Empty if mounts lie inside, whose file systems it would keep in use.
 Fd copy_alone(const HostTree& host, const std::string& path) {
-  const auto folder = open_without_links(host.root.get(), path);
-  auto copy = folder ? clone_mount(folder->get()) : folder.error();
+  const auto directory = open_without_links(host.root.get(), path);
+  auto copy = directory ? clone_mount(directory->get()) : directory.error();
   return copy && restrict_mount(copy->get(), kInputRights) ? std::move(*copy) : Fd();
 }
 
 }  // namespace
 
-Fd InputSources::find(const std::string& folder, int on_host) const {
-  if (!copy_ || !is_within(folder, path_)) return {};
-  auto found = open_without_links(copy_.get(), moved_path(folder, path_, "/"), O_DIRECTORY);
+Fd InputSources::find(const std::string& directory, int on_host) const {
+  if (!copy_ || !is_within(directory, path_)) return {};
+  auto found = open_without_links(copy_.get(), moved_path(directory, path_, "/"), O_DIRECTORY);
   return found && is_same_file(found->get(), on_host) ? std::move(*found) : Fd();
 }
 
-Fallible<Fd> InputSources::open(const HostTree& host, const RootTree& cell,
-                                const std::string& folder) {
-  const auto on_host = open_without_links(host.root.get(), folder);
+Fallible<Fd> InputSources::open(const HostTree& host, const RootTree& sandbox,
+                                const std::string& directory) {
+  const auto on_host = open_without_links(host.root.get(), directory);
   if (!on_host) return Fd();
-  if (Fd found = find(folder, on_host->get())) return found;
+  if (Fd found = find(directory, on_host->get())) return found;
   RF_CHECK(drop());
   std::optional<HostVisit> visit(RF_TRY(host.visit()));
-  path_ = path_.empty() ? folder : std::string(common_folder(path_, folder));
+  path_ = path_.empty() ? directory : std::string(common_directory(path_, directory));
   Fd copy = copy_alone(host, path_);
-  if (!copy && std::exchange(path_, folder) != folder) copy = copy_alone(host, folder);
+  if (!copy && std::exchange(path_, directory) != directory) copy = copy_alone(host, directory);
   visit.reset();
-  if (copy && attach_mount(copy.get(), cell.template_root.get(), kInputsPoint))
+  if (copy && attach_mount(copy.get(), sandbox.template_root.get(), kInputsPoint))
     copy_ = std::move(copy);
-  return find(folder, on_host->get());
+  return find(directory, on_host->get());
 }
 
 Fallible<> InputSources::drop() {

@@ -18,19 +18,20 @@ bool owns_proc() {
 }
 
 bool ProcTop::is_untouched() const {
-  return std::ranges::all_of(
-      stamps, [](const auto& each) { return Stamp::of_settings(each.first).matches(each.second); });
+  return std::ranges::all_of(snapshots, [](const auto& each) {
+    return MetadataSnapshot::of_settings(each.first).matches(each.second);
+  });
 }
 
 Fallible<ProcTop> restrict_proc(int proc, ProcAccess access) {
   ProcTop top;
   if (access == ProcAccess::read_only) RF_CHECK(restrict_mount(proc, {.execute = false}));
   if (access != ProcAccess::processes_only) return top;
-  top.stamps.emplace_back("/proc", Stamp::of_settings("/proc"));
-  for (const auto& [name, type] : RF_TRY(list_folder(proc, "."))) {
+  top.snapshots.emplace_back("/proc", MetadataSnapshot::of_settings("/proc"));
+  for (const auto& [name, type] : RF_TRY(list_directory(proc, "."))) {
     const std::string path = "/proc/" + name;
     if (type == DT_LNK) {
-      top.stamps.emplace_back(path, Stamp::of_settings(path));
+      top.snapshots.emplace_back(path, MetadataSnapshot::of_settings(path));
     } else if (!to_number<pid_t>(name)) {
       RF_CHECK(bind_in_place(path));
     }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/os/stamp.hpp"
+#include "core/os/metadata_snapshot.hpp"
 #include "core/support/fault.hpp"
 
 namespace ringfence {
@@ -22,11 +22,11 @@ enum class ProcAccess : std::uint8_t {
 /// Whether this process's user owns the machine-wide files in /proc, or a new network's.
 bool owns_proc();
 
-/// What a job owns in /proc beside its processes: the folder itself, and its symlinks.
+/// What a job owns in /proc beside its processes: the directory itself, and its symlinks.
 struct ProcTop {
   bool is_untouched() const;
 
-  std::vector<std::pair<std::string, Stamp>> stamps;
+  std::vector<std::pair<std::string, MetadataSnapshot>> snapshots;
 };
 
 /// `proc` is mounted at /proc.

@@ -34,21 +34,21 @@ std::size_t MountLayout::descriptors() const {
       std::ranges::count_if(mounted_, [](const auto& each) { return bool(each.second.fd); }));
 }
 
-void MountLayout::forget_beneath(const std::string& folder) {
-  const auto mounts = range_beneath(mounted_, folder);
+void MountLayout::forget_beneath(const std::string& directory) {
+  const auto mounts = range_beneath(mounted_, directory);
   mounted_.erase(mounts.begin(), mounts.end());
-  const auto branches = range_beneath(branches_, folder);
+  const auto branches = range_beneath(branches_, directory);
   branches_.erase(branches.begin(), branches.end());
 }
 
-Fallible<> MountLayout::discard(ScratchFolder& scratch) {
+Fallible<> MountLayout::discard(ScratchDirectory& scratch) {
   RF_CHECK(scratch.unmount());
   forget_beneath(scratch.path());
   return Ok{};
 }
 
 Fallible<> MountLayout::clean_scratch() {
-  for (ScratchFolder& scratch : scratch_) {
+  for (ScratchDirectory& scratch : scratch_) {
     if (!scratch.make_as_new()) RF_CHECK(discard(scratch));
   }
   return Ok{};
@@ -59,9 +59,9 @@ Fallible<> MountLayout::mount_scratch(std::uint64_t size) {
     const PathSet all = find_stale({}, {});
     RF_CHECK(drop_branches(all, {}));
     RF_CHECK(unmount(all));
-    for (ScratchFolder& scratch : scratch_) RF_CHECK(discard(scratch));
+    for (ScratchDirectory& scratch : scratch_) RF_CHECK(discard(scratch));
   }
-  for (ScratchFolder& scratch : scratch_) {
+  for (ScratchDirectory& scratch : scratch_) {
     if (scratch.is_mounted()) continue;
     RF_CHECK(scratch.mount(tree_.root.get(), size));
     ++scratch_mounts_;
@@ -71,30 +71,30 @@ Fallible<> MountLayout::mount_scratch(std::uint64_t size) {
 
 bool MountLayout::still_shows(const Mounted& mounted, const ViewEntry& entry,
                               const Stagings& stagings) {
-  // The same folder may be mounted twice on the host, with other rights or other mounts in it.
-  if (entry.is_grafted || mounted.kind != entry.kind || mounted.access != entry.access ||
+  // The same directory may be mounted twice on the host, with other rights or other mounts in it.
+  if (entry.is_per_job || mounted.kind != entry.kind || mounted.access != entry.access ||
       mounted.source != entry.source.path)
     return false;
   const bool is_same =
       entry.kind == EntryKind::staging
           ? mounted.identity == identity_of(stagings.at(entry.source.path).fresh.get())
-          : entry.kind == EntryKind::restated || mounted.identity == entry.source.identity;
+          : entry.kind == EntryKind::generated || mounted.identity == entry.source.identity;
   if (!is_same) return false;
   if (mounted.fd) return is_still_at(mounted.fd, entry.destination);
-  // A folder has one name. To delete a file and link it back changes its ctime.
-  return entry.source.is_folder() || mounted.changed == entry.source.changed;
+  // A directory has one name. To delete a file and link it back changes its ctime.
+  return entry.source.is_directory() || mounted.changed == entry.source.changed;
 }
 
 PathSet MountLayout::find_stale(const View& view, const Stagings& stagings) const {
   PathSet stale;
   // A mount stays only if the same mounts are above it, and no job could have moved it.
-  const auto is_firm = [&](std::string_view folder) {
-    for (; folder != "/"; folder = parent_path(folder)) {
-      const auto above = mounted_.find(folder);
+  const auto is_firm = [&](std::string_view directory) {
+    for (; directory != "/"; directory = parent_path(directory)) {
+      const auto above = mounted_.find(directory);
       const bool unsafe =
           above == mounted_.end()
-              ? view.entries.contains(folder)
-              : stale.contains(folder) || view.entries.find(folder)->second.is_writable();
+              ? view.entries.contains(directory)
+              : stale.contains(directory) || view.entries.find(directory)->second.is_writable();
       if (unsafe) return false;
     }
     return true;
@@ -104,15 +104,15 @@ PathSet MountLayout::find_stale(const View& view, const Stagings& stagings) cons
     return entry.is_writable() &&
            range_beneath(mounted_, entry.destination).count() > kCostOfBranch;
   };
-  std::string_view firm_folder;
+  std::string_view firm_directory;
   auto wanted = view.entries.begin();
   for (const auto& [path, mounted] : mounted_) {
     while (wanted != view.entries.end() && wanted->first < path) ++wanted;
-    const std::string_view folder = parent_path(path);
+    const std::string_view directory = parent_path(path);
     if (wanted != view.entries.end() && wanted->first == path &&
-        (folder == firm_folder || is_firm(folder)) && !is_cheaper_anew(wanted->second) &&
+        (directory == firm_directory || is_firm(directory)) && !is_cheaper_anew(wanted->second) &&
         still_shows(mounted, wanted->second, stagings)) {
-      firm_folder = folder;
+      firm_directory = directory;
     } else {
       stale.insert(stale.end(), path);
     }
@@ -149,7 +149,8 @@ Fallible<> MountLayout::unmount(const PathSet& stale) {
   return Ok{};
 }
 
-/// Within a tree from the host it exists already, and within a graft it is not ours to make.
+/// Within a tree from the host it exists already, and within a per-job mount it is not ours to
+/// make.
 bool MountLayout::needs_node(std::string_view path, const ViewEntry* above) const {
   return above == nullptr && !host_.base.shows(path) && !tree_.fixed.contains(path);
 }
@@ -158,24 +159,24 @@ std::string_view MountLayout::site_of(std::string_view node) const {
   const auto is_fixed = [&](std::string_view path) {
     return path == "/" || tree_.fixed.contains(path);
   };
-  std::string_view folder = parent_path(node);
-  if (is_fixed(folder))
-    return std::ranges::count(scratch_, folder, &ScratchFolder::path) > 0 ? folder : "/";
-  while (!is_fixed(parent_path(folder))) folder = parent_path(folder);
-  return folder;
+  std::string_view directory = parent_path(node);
+  if (is_fixed(directory))
+    return std::ranges::count(scratch_, directory, &ScratchDirectory::path) > 0 ? directory : "/";
+  while (!is_fixed(parent_path(directory))) directory = parent_path(directory);
+  return directory;
 }
 
 MountLayout::Sites MountLayout::wanted_nodes(const View& view) const {
   Sites sites;
   const auto nodes_for = [&](std::string_view path) { return &sites[std::string(site_of(path))]; };
   CoverCache covers(view);
-  std::string_view folder;
+  std::string_view directory;
   Nodes* nodes = nullptr;
   const auto want = [&](std::string_view path, Node node) {
     if (!needs_node(path, covers.above(path))) return;
-    if (std::exchange(folder, parent_path(path)) != parent_path(path)) {
+    if (std::exchange(directory, parent_path(path)) != parent_path(path)) {
       nodes = nodes_for(path);
-      for (auto above = folder; above != "/" && !tree_.fixed.contains(above);
+      for (auto above = directory; above != "/" && !tree_.fixed.contains(above);
            above = parent_path(above)) {
         if (!nodes_for(above)->emplace(above, Node()).second) break;
       }
@@ -196,12 +197,12 @@ Fallible<> MountLayout::arrange_nodes(Sites wanted) {
   };
   if (Nodes nodes = take("/"); nodes != root_nodes_)
     RF_CHECK(change_nodes(tree_.writable.get(), "/", root_nodes_, std::move(nodes)));
-  for (ScratchFolder& scratch : scratch_) RF_CHECK(scratch.set_points(take(scratch.path())));
+  for (ScratchDirectory& scratch : scratch_) RF_CHECK(scratch.set_points(take(scratch.path())));
   for (auto& [path, nodes] : wanted) {
     Nodes& present = branches_[path];
     if (nodes == present) continue;
     const Fd branch =
-        RF_TRY(present.empty() ? new_holder() : open_without_links(tree_.root.get(), path));
+        RF_TRY(present.empty() ? new_skeleton() : open_without_links(tree_.root.get(), path));
     RF_CHECK(present.empty() ? attach_mount(branch.get(), tree_.root.get(), path)
                              : make_writable(branch.get()));
     RF_CHECK(change_nodes(branch.get(), path, present, std::move(nodes)));
@@ -220,7 +221,7 @@ class MountLayout::Filling final : public MountTarget {
     const std::string& path = entry.destination;
     if (entry.kind == EntryKind::staging) {
       Staging& staging = stagings_.at(entry.source.path);
-      staging.close_berth();
+      staging.close_to_others();
       copy = RF_TRY(layout_.host_.writable_copy_of(staging.fresh.get()));
     }
     if (!copy) copy = RF_TRY(make_mount(entry, supply_));
@@ -232,14 +233,14 @@ class MountLayout::Filling final : public MountTarget {
     return Ok{};
   }
 
-  Fallible<Fd> folder_for(EntrySpan inputs) override {
-    const std::string folder(parent_path(inputs[0]->destination));
-    const ViewEntry* above = view_.covering(folder);
+  Fallible<Fd> directory_for(EntrySpan inputs) override {
+    const std::string directory(parent_path(inputs[0]->destination));
+    const ViewEntry* above = view_.covering(directory);
     const auto is_ours = [&](const ViewEntry* input) {
       return layout_.needs_node(input->destination, above);
     };
     return std::ranges::all_of(inputs, is_ours)
-               ? open_without_links(layout_.tree_.root.get(), folder)
+               ? open_without_links(layout_.tree_.root.get(), directory)
                : Fd();
   }
 
@@ -270,7 +271,7 @@ Fallible<> MountLayout::mount_missing(const View& view, Stagings& stagings) {
   for (const auto& [path, entry] : view.entries) {
     if (mounted != mounted_.end() && mounted->first == path) {
       ++mounted;
-    } else if (!entry.is_grafted) {
+    } else if (!entry.is_per_job) {
       missing.push_back(&entry);
     }
   }
@@ -287,7 +288,7 @@ Fallible<> MountLayout::apply(const View& view, Stagings& stagings, std::uint64_
   RF_CHECK(unmount(stale));
   RF_CHECK(arrange_nodes(std::move(wanted)));
   RF_CHECK(mount_missing(view, stagings));
-  for (ScratchFolder& scratch : scratch_)
+  for (ScratchDirectory& scratch : scratch_)
     scratch.note_start(view.covering(scratch.path()) != nullptr);
   return Ok{};
 }

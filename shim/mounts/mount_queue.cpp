@@ -15,10 +15,10 @@ namespace {
 
 /// How many mounts are copied in one visit to the host, and so how many descriptors that takes.
 constexpr std::size_t kMountsPerVisit = 32;
-/// Fewer would not repay the copy of their folder.
+/// Fewer would not repay the copy of their directory.
 constexpr std::size_t kFewestToBind = 8;
 
-/// The input files at the start that come from one folder and go to one.
+/// The input files at the start that come from one directory and go to one.
 EntrySpan leading_inputs(EntrySpan entries) {
   const ViewEntry& first = *entries.front();
   const auto end = std::ranges::find_if_not(entries, [&](const ViewEntry* entry) {
@@ -32,7 +32,7 @@ EntrySpan leading_inputs(EntrySpan entries) {
 /// From the root to the working directory. A bind has its source's flags, so each takes one call.
 Fallible<> bind_each(int sources, int points, EntrySpan inputs) {
   RF_CHECK(make_root(sources));
-  RF_CHECK(checked(fchdir(points), Stage::mount, "enter a folder of mount points"));
+  RF_CHECK(checked(fchdir(points), Stage::mount, "enter a directory of mount points"));
   for (const ViewEntry* input : inputs) {
     const char* source = input->source.path.c_str() + input->source.path.rfind('/');
     const char* point = input->destination.c_str() + input->destination.rfind('/') + 1;
@@ -44,9 +44,9 @@ Fallible<> bind_each(int sources, int points, EntrySpan inputs) {
 
 class MountQueue {
  public:
-  MountQueue(const HostTree& host, const RootTree& cell, InputSources& sources,
+  MountQueue(const HostTree& host, const RootTree& sandbox, InputSources& sources,
              const MountSupply& supply, MountTarget& target)
-      : host_(host), cell_(cell), sources_(sources), supply_(supply), target_(target) {}
+      : host_(host), sandbox_(sandbox), sources_(sources), supply_(supply), target_(target) {}
 
   Fallible<> add_singly(EntrySpan entries) {
     while (!entries.empty()) {
@@ -58,15 +58,15 @@ class MountQueue {
   }
 
   Fallible<> bind_inputs(EntrySpan inputs) {
-    auto points = target_.folder_for(inputs);
+    auto points = target_.directory_for(inputs);
     if (!points) return blame_entry(*inputs[0], points.error());
-    const Fd sources =
-        *points
-            ? RF_TRY(sources_.open(host_, cell_, std::string(parent_path(inputs[0]->source.path))))
-            : Fd();
+    const Fd sources = *points
+                           ? RF_TRY(sources_.open(host_, sandbox_,
+                                                  std::string(parent_path(inputs[0]->source.path))))
+                           : Fd();
     if (!sources) return add_singly(inputs);
     const Fallible<> bound = bind_each(sources.get(), points->get(), inputs);
-    RF_CHECK(make_root(cell_.root.get()));
+    RF_CHECK(make_root(sandbox_.root.get()));
     RF_CHECK(bound);
     target_.note_bound(inputs);
     return Ok{};
@@ -94,7 +94,7 @@ class MountQueue {
   }
 
   const HostTree& host_;
-  const RootTree& cell_;
+  const RootTree& sandbox_;
   InputSources& sources_;
   const MountSupply& supply_;
   MountTarget& target_;
@@ -112,9 +112,9 @@ Fault blame_entry(const ViewEntry& entry, const Fault& fault) {
   return error;
 }
 
-Fallible<> mount_all(const HostTree& host, const RootTree& cell, InputSources& sources,
+Fallible<> mount_all(const HostTree& host, const RootTree& sandbox, InputSources& sources,
                      const MountSupply& supply, EntrySpan entries, MountTarget& target) {
-  MountQueue queue(host, cell, sources, supply, target);
+  MountQueue queue(host, sandbox, sources, supply, target);
   std::size_t passed = 0;
   while (passed < entries.size()) {
     const EntrySpan inputs = leading_inputs(entries.subspan(passed));

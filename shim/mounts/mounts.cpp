@@ -18,8 +18,8 @@ constexpr int kRecursive = 0x8000;
 constexpr int kDetach = 2;
 constexpr unsigned kNoSymlinks = 0x200000;
 
-Fallible<Fd> open_tree_copy(int folder, const std::string& path, int flags) {
-  return checked_fd(syscall(SYS_open_tree, folder, path.c_str(),
+Fallible<Fd> open_tree_copy(int directory, const std::string& path, int flags) {
+  return checked_fd(syscall(SYS_open_tree, directory, path.c_str(),
                             OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | flags),
                     Stage::mount, "copy a mount", path);
 }
@@ -62,9 +62,9 @@ Fallible<Fd> new_mount(const char* type, MountOptions options, unsigned locked) 
                     "mount", type);
 }
 
-Fallible<unsigned> locked_attributes(int folder, const std::string& path) {
+Fallible<unsigned> locked_attributes(int directory, const std::string& path) {
   struct statvfs status {};
-  RF_CHECK(checked(fstatvfs(RF_TRY(open_at(folder, path, O_PATH)).get(), &status), Stage::mount,
+  RF_CHECK(checked(fstatvfs(RF_TRY(open_at(directory, path, O_PATH)).get(), &status), Stage::mount,
                    "inspect", path));
   unsigned attributes =
       (status.f_flag & ST_RELATIME) != 0 ? MOUNT_ATTR_RELATIME : MOUNT_ATTR_STRICTATIME;
@@ -73,23 +73,23 @@ Fallible<unsigned> locked_attributes(int folder, const std::string& path) {
   return attributes;
 }
 
-Fallible<Fd> clone_tree(int folder, const std::string& path, MountRights rights) {
-  Fd tree = RF_TRY(open_tree_copy(folder, path, kRecursive));
+Fallible<Fd> clone_tree(int directory, const std::string& path, MountRights rights) {
+  Fd tree = RF_TRY(open_tree_copy(directory, path, kRecursive));
   RF_CHECK(set_rights(tree.get(), rights, kRecursive));
   return tree;
 }
 
-Fallible<Fd> clone_tree_as_it_is(int folder, const std::string& path) {
-  return open_tree_copy(folder, path, kRecursive | AT_SYMLINK_NOFOLLOW);
+Fallible<Fd> clone_tree_as_it_is(int directory, const std::string& path) {
+  return open_tree_copy(directory, path, kRecursive | AT_SYMLINK_NOFOLLOW);
 }
 
-bool has_mounts_inside(int folder) {
-  const auto alone = clone_mount(folder);
+bool has_mounts_inside(int directory) {
+  const auto alone = clone_mount(directory);
   return !alone && alone.error().code == EINVAL;
 }
 
-Fallible<Fd> clone_mount(int folder, const std::string& path) {
-  return open_tree_copy(folder, path, 0);
+Fallible<Fd> clone_mount(int directory, const std::string& path) {
+  return open_tree_copy(directory, path, 0);
 }
 
 Fallible<> map_owners(int tree, int user_namespace) {
@@ -136,8 +136,8 @@ Fallible<> detach_mount_at(const std::string& path) {
   return os_error(Stage::mount, "unmount");
 }
 
-Fallible<> make_root(int folder) {
-  RF_CHECK(checked(fchdir(folder), Stage::mount, "enter the new root"));
+Fallible<> make_root(int directory) {
+  RF_CHECK(checked(fchdir(directory), Stage::mount, "enter the new root"));
   return checked(chroot("."), Stage::mount, "switch to the new root");
 }
 

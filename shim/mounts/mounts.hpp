@@ -23,23 +23,23 @@ using MountOptions = std::initializer_list<std::pair<const char*, std::string>>;
 /// value is a flag.
 Fallible<Fd> new_mount(const char* type, MountOptions options, unsigned locked = 0);
 /// How a mount keeps access times. In a user namespace, a new /proc must do as the host's does.
-Fallible<unsigned> locked_attributes(int folder, const std::string& path);
+Fallible<unsigned> locked_attributes(int directory, const std::string& path);
 /// A private copy of the tree at a path, with all mounts beneath it, not yet attached. The tree
 /// must be in the current mount namespace.
-Fallible<Fd> clone_tree(int folder, const std::string& path, MountRights rights);
+Fallible<Fd> clone_tree(int directory, const std::string& path, MountRights rights);
 /// The same with the rights that it has. A symlink is copied, and not followed.
-Fallible<Fd> clone_tree_as_it_is(int folder, const std::string& path);
-/// Whether mounts of the host's lie beneath this folder. Then the kernel lets no user namespace
-/// have the folder without them, which would uncover what they hide.
-bool has_mounts_inside(int folder);
+Fallible<Fd> clone_tree_as_it_is(int directory, const std::string& path);
+/// Whether mounts of the host's lie beneath this directory. Then the kernel lets no user namespace
+/// have the directory without them, which would uncover what they hide.
+bool has_mounts_inside(int directory);
 /// A copy of one mount, without those beneath it, not yet attached.
-Fallible<Fd> clone_mount(int folder, const std::string& path = {});
+Fallible<Fd> clone_mount(int directory, const std::string& path = {});
 /// Shows the owners in a tree that is not yet attached as a user namespace maps them.
 Fallible<> map_owners(int tree, int user_namespace);
 Fallible<> restrict_mount(int mount, MountRights rights);
 /// The same for all the mounts beneath it too.
 Fallible<> restrict_tree(int mount, MountRights rights);
-/// Makes a file or folder a mount of its own, which can have other rights than its neighbours.
+/// Makes a file or directory a mount of its own, which can have other rights than its neighbours.
 Fallible<> bind_in_place(const std::string& path);
 /// Takes back only the read-only flag, which `restrict_mount` gave.
 Fallible<> make_writable(int mount);
@@ -51,8 +51,8 @@ Fallible<> attach_mount_at(int mount, int point, const std::string& name_for_err
 Fallible<> detach_mount(int mount);
 /// The same for one whose path no one else can change.
 Fallible<> detach_mount_at(const std::string& path);
-/// Makes a folder this process's root and working directory.
-Fallible<> make_root(int folder);
+/// Makes a directory this process's root and working directory.
+Fallible<> make_root(int directory);
 
 /// Puts this process in the host's view of the mounts for as long as it lives.
 class HostVisit {

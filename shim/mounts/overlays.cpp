@@ -14,17 +14,17 @@ namespace ringfence {
 namespace {
 
 /// False if it cannot be read, or is no regular file after all.
-Fallible<bool> copy_file(int from_folder, const std::string& name, int to_folder) {
-  const auto source = open_at(from_folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+Fallible<bool> copy_file(int from_directory, const std::string& name, int to_directory) {
+  const auto source = open_at(from_directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   struct stat status {};
   if (!source || fstat(source->get(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
-  const Fd copy = RF_TRY(open_at(to_folder, name, O_WRONLY));
+  const Fd copy = RF_TRY(open_at(to_directory, name, O_WRONLY));
   const auto copied =
       copy_range(source->get(), 0, static_cast<std::uint64_t>(status.st_size), copy.get());
   if (!copied && copied.error().code == ENOSPC) {
     return Fault{Stage::grant, ENOSPC,
                  "the files beside a mount in it must be copied, and are over the limit of 1 GiB; "
-                 "overlay a folder without mounts"};
+                 "overlay a directory without mounts"};
   }
   imitate(source->get(), copy.get());
   return static_cast<bool>(copied);
@@ -32,54 +32,55 @@ Fallible<bool> copy_file(int from_folder, const std::string& name, int to_folder
 
 class OverlayMaker {
  public:
-  OverlayMaker(Workshop& workshop, int root, Fd changes)
-      : workshop_(workshop), root_(root), changes_(std::move(changes)) {}
+  OverlayMaker(HiddenMounts& hidden, int root, Fd changes)
+      : hidden_(hidden), root_(root), changes_(std::move(changes)) {}
 
   Fallible<> cover(int lower, const std::string& path) {
     return has_mounts_inside(lower) ? cover_piece_by_piece(lower, path) : layer(lower, lower, path);
   }
 
  private:
-  Fallible<Fd> new_folder(int parent) {
-    const std::string name = std::to_string(++folders_);
+  Fallible<Fd> new_directory(int parent) {
+    const std::string name = std::to_string(++directories_);
     RF_CHECK(make_node(parent, name, {}));
     return open_at(parent, name, O_PATH);
   }
 
   Fallible<> layer(int lower, int model, const std::string& path) {
     const bool is_top = !std::exchange(has_top_, true);
-    const Fd upper = RF_TRY(new_folder(changes_.get()));
-    const Fd work = RF_TRY(new_folder(changes_.get()));
-    // The folder that was asked for is the job's to change, whoever owns it.
+    const Fd upper = RF_TRY(new_directory(changes_.get()));
+    const Fd work = RF_TRY(new_directory(changes_.get()));
+    // The directory that was asked for is the job's to change, whoever owns it.
     if (!is_top) imitate(model, upper.get());
     return attach_mount(RF_TRY(new_overlay(lower, upper.get(), work.get())).get(), root_, path);
   }
 
-  /// Such a folder cannot be a layer. A copy of its files is, and each folder in it gets its own.
+  /// Such a directory cannot be a layer. A copy of its files is, and each directory in it gets its
+  /// own.
   Fallible<> cover_piece_by_piece(int lower, const std::string& path) {
-    if (!copies_) copies_ = RF_TRY(workshop_.park(RF_TRY(new_scratch(kDefaultScratchSize, "700"))));
-    const Fd copy = RF_TRY(new_folder(copies_.get()));
-    std::vector<FolderEntry> to_mount;
-    for (FolderEntry& each : RF_TRY(list_folder(lower, "."))) {
+    if (!copies_) copies_ = RF_TRY(hidden_.park(RF_TRY(new_scratch(kDefaultScratchSize, "700"))));
+    const Fd copy = RF_TRY(new_directory(copies_.get()));
+    std::vector<DirectoryEntry> to_mount;
+    for (DirectoryEntry& each : RF_TRY(list_directory(lower, "."))) {
       if (each.type == DT_LNK) {
         RF_CHECK(make_node(copy.get(), each.name,
                            {Node::Type::link, RF_TRY(read_link(lower, each.name))}));
         continue;
       }
       RF_CHECK(make_node(copy.get(), each.name,
-                         {each.type == DT_DIR ? Node::Type::folder : Node::Type::file}));
+                         {each.type == DT_DIR ? Node::Type::directory : Node::Type::file}));
       if (each.type != DT_REG || !RF_TRY(copy_file(lower, each.name, copy.get())))
         to_mount.push_back(std::move(each));
     }
     RF_CHECK(layer(copy.get(), lower, path));
-    for (const FolderEntry& each : to_mount)
+    for (const DirectoryEntry& each : to_mount)
       RF_CHECK(cover_piece(lower, each, join_path(path, each.name)));
     return Ok{};
   }
 
-  /// What can have no overlay, such as a socket or a folder that is closed, stays read-only.
-  Fallible<> cover_piece(int folder, const FolderEntry& piece, const std::string& path) {
-    const Fd lower = RF_TRY(open_at(folder, piece.name, O_PATH | O_NOFOLLOW));
+  /// What can have no overlay, such as a socket or a directory that is closed, stays read-only.
+  Fallible<> cover_piece(int directory, const DirectoryEntry& piece, const std::string& path) {
+    const Fd lower = RF_TRY(open_at(directory, piece.name, O_PATH | O_NOFOLLOW));
     if (piece.type == DT_DIR) {
       auto covered = cover(lower.get(), path);
       if (covered || (covered.error().code != EINVAL && covered.error().code != EACCES))
@@ -88,11 +89,11 @@ class OverlayMaker {
     return attach_mount(RF_TRY(clone_tree_as_it_is(lower.get(), "")).get(), root_, path);
   }
 
-  Workshop& workshop_;
+  HiddenMounts& hidden_;
   int root_;
   Fd changes_;
   Fd copies_;  // Apart from the changes, so that they do not count as the job's.
-  std::size_t folders_ = 0;
+  std::size_t directories_ = 0;
   bool has_top_ = false;
 };
 
@@ -117,10 +118,10 @@ void imitate(int model, int copy) {
   utimensat(AT_FDCWD, path.c_str(), std::array{status.st_atim, status.st_mtim}.data(), 0);
 }
 
-Fallible<> mount_overlay(Workshop& workshop, int lower, int root, const std::string& path,
+Fallible<> mount_overlay(HiddenMounts& hidden, int lower, int root, const std::string& path,
                          std::uint64_t size) {
-  Fd changes = RF_TRY(workshop.park(RF_TRY(new_scratch(size, "700"))));
-  auto mounted = OverlayMaker(workshop, root, std::move(changes)).cover(lower, path);
+  Fd changes = RF_TRY(hidden.park(RF_TRY(new_scratch(size, "700"))));
+  auto mounted = OverlayMaker(hidden, root, std::move(changes)).cover(lower, path);
   if (mounted || mounted.error().stage != Stage::mount || is_shortage(mounted.error().code))
     return mounted;
   Fault error = mounted.error();

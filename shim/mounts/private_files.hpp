@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "core/os/stamp.hpp"
+#include "core/os/metadata_snapshot.hpp"
 #include "core/support/file_system.hpp"
 #include "core/support/instant.hpp"
 
@@ -15,7 +15,7 @@ class PrivateFiles {
  public:
   struct Entry {
     FileIdentity identity;
-    bool is_folder = false;
+    bool is_directory = false;
     std::chrono::nanoseconds
         changed{};  ///< A new file can have the inode number of the one that it replaced.
     bool operator==(const Entry&) const = default;
@@ -27,7 +27,7 @@ class PrivateFiles {
 
  private:
   std::map<std::string, Entry> entries_;
-  Stamp stamp_;
+  MetadataSnapshot snapshot_;
   Instant stale_at_{};
 };
 

@@ -15,11 +15,11 @@
 namespace ringfence {
 namespace {
 
-/// Its value is the folder's inode number, so that a copy does not pass for an output, and the
+/// Its value is the directory's inode number, so that a copy does not pass for an output, and the
 /// time at which it was published.
 constexpr const char* kProducedMark = "user.ringfence.produced";
 constexpr std::string_view kHowToReplace =
-    "; name another path, remove the folder, or add --replace-dirs to delete all that it holds";
+    "; name another path, remove the directory, or add --replace-dirs to delete all that it holds";
 
 /// A mode of 0 means that there is no such file.
 struct stat status_or_none(int file) {
@@ -28,24 +28,24 @@ struct stat status_or_none(int file) {
   return status;
 }
 
-std::optional<std::chrono::nanoseconds> time_produced(int folder, const struct stat& status) {
+std::optional<std::chrono::nanoseconds> time_produced(int directory, const struct stat& status) {
   std::array<char, 64> value{};
-  getxattr(fd_path(folder).c_str(), kProducedMark, value.data(), value.size() - 1);
+  getxattr(fd_path(directory).c_str(), kProducedMark, value.data(), value.size() - 1);
   const auto parts = split(value.data(), ' ');
   if (parts.size() != 2 || parts[0] != std::to_string(status.st_ino)) return std::nullopt;
   return std::chrono::nanoseconds(to_number<std::int64_t>(parts[1]).value_or(0));
 }
 
 /// A change time alone proves nothing, since `chmod` and `ln` set it too. It counts where the data
-/// was written as well, or where the folder's names changed.
-void add_changed(int folder, const std::string& prefix, std::chrono::nanoseconds since,
+/// was written as well, or where the directory's names changed.
+void add_changed(int directory, const std::string& prefix, std::chrono::nanoseconds since,
                  std::vector<std::string>& paths) {
   constexpr std::size_t kLongestPrefix = 1024;
-  const bool has_new_names = to_duration(status_or_none(folder).st_mtim) > since;
-  const auto entries = list_folder(folder, ".");
+  const bool has_new_names = to_duration(status_or_none(directory).st_mtim) > since;
+  const auto entries = list_directory(directory, ".");
   if (!entries || prefix.size() > kLongestPrefix) return;
-  for (const FolderEntry& each : *entries) {
-    const auto file = open_at(folder, each.name, O_PATH | O_NOFOLLOW);
+  for (const DirectoryEntry& each : *entries) {
+    const auto file = open_at(directory, each.name, O_PATH | O_NOFOLLOW);
     if (!file || each.name == "__pycache__") continue;
     const struct stat status = status_or_none(file->get());
     const std::string path = prefix + '/' + each.name;
@@ -68,7 +68,7 @@ mode_t too_open(int old, const struct stat& before, const struct stat& after) {
   return after.st_mode & (same_group_could_read ? S_IRWXO : S_IRWXO | S_IRWXG);
 }
 
-/// In a folder, each file takes after the old one of the same name.
+/// In a directory, each file takes after the old one of the same name.
 Fallible<> keep_private(int old, int made, int depth = 0) {
   constexpr int kDeepest = 100;
   const struct stat before = status_or_none(old);
@@ -80,8 +80,8 @@ Fallible<> keep_private(int old, int made, int depth = 0) {
                      Stage::produce, "keep it private"));
   }
   if (!S_ISDIR(before.st_mode) || !S_ISDIR(after.st_mode) || depth == kDeepest) return Ok{};
-  const auto entries = list_folder(made, ".");
-  for (const FolderEntry& each : entries ? *entries : std::vector<FolderEntry>()) {
+  const auto entries = list_directory(made, ".");
+  for (const DirectoryEntry& each : entries ? *entries : std::vector<DirectoryEntry>()) {
     const auto old_file = open_at(old, each.name, O_PATH | O_NOFOLLOW);
     const auto new_file = open_at(made, each.name, O_PATH | O_NOFOLLOW);
     if (old_file && new_file) RF_CHECK(keep_private(old_file->get(), new_file->get(), depth + 1));
@@ -94,17 +94,17 @@ Fallible<> keep_private(int old, int made, int depth = 0) {
 Fallible<> check_may_replace(int old) {
   const struct stat status = status_or_none(old);
   if (!S_ISDIR(status.st_mode) || time_produced(old, status)) return Ok{};
-  if (const auto names = list_folder(old, "."); names && names->empty()) return Ok{};
+  if (const auto names = list_directory(old, "."); names && names->empty()) return Ok{};
   return Fault{
       Stage::grant, ENOTEMPTY,
-      "it is a folder that holds files, and no job produced it" + std::string(kHowToReplace)};
+      "it is a directory that holds files, and no job produced it" + std::string(kHowToReplace)};
 }
 
 Fallible<> check_may_replace(int old, int made) {
   if (!S_ISDIR(status_or_none(old).st_mode)) return Ok{};
   if (S_ISDIR(status_or_none(made).st_mode)) return check_may_replace(old);
   return Fault{Stage::produce, EISDIR,
-               "it is a file, and would replace a folder" + std::string(kHowToReplace)};
+               "it is a file, and would replace a directory" + std::string(kHowToReplace)};
 }
 
 std::vector<std::string> changed_since_produced(int old) {

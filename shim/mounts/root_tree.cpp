@@ -13,7 +13,7 @@
 namespace ringfence {
 namespace {
 
-/// Makes nodes on a new tmpfs, with the folders above them.
+/// Makes nodes on a new tmpfs, with the directories above them.
 class Skeleton {
  public:
   explicit Skeleton(int root) : root_(root) {}
@@ -37,7 +37,7 @@ class Skeleton {
 
 /// A tmpfs mounted over the root. Paths still lead into the old root until this one is entered.
 Fallible<Fd> cover_root(int old_root) {
-  Fd root = RF_TRY(new_holder());
+  Fd root = RF_TRY(new_skeleton());
   RF_CHECK(attach_mount(root.get(), old_root, "/"));
   return root;
 }
@@ -46,7 +46,7 @@ Fallible<> mask_private_files(const HostTree& host, int root) {
   for (const auto& [path, entry] : host.private_files.entries()) {
     const ViewEntry mask{
         EntryKind::hidden,
-        {.path = path, .type = entry.is_folder ? FileType::folder : FileType::file},
+        {.path = path, .type = entry.is_directory ? FileType::directory : FileType::file},
         path,
         Access::none};
     auto masked = attach_mount(RF_TRY(make_mount(mask, {.masks = root})).get(), root, path);
@@ -112,7 +112,7 @@ Fallible<> enter_template(HostTree& host, Fd etc) {
     RF_CHECK(skeleton.mount(copy, entry->destination, mount_point_for(*entry)));
   }
   RF_CHECK(make_masks(root.get()));
-  for (const char* point : {kWorkshopPoint, kInputsPoint, kRestatedPoint})
+  for (const char* point : {kHiddenMountsPoint, kInputsPoint, kGeneratedPoint})
     RF_CHECK(skeleton.add(point));
   RF_CHECK(mask_private_files(host, root.get()));
   return switch_root(root.get());

@@ -35,27 +35,27 @@ Fallible<> SharedHistory::map(const Fd& file) {
   return Ok{};
 }
 
-Fallible<> SharedHistory::add(std::string_view folder) {
+Fallible<> SharedHistory::add(std::string_view directory) {
   if (!is_mapped_) return Ok{};
-  for (auto above = parent_path(folder); above != "/"; above = parent_path(above)) {
+  for (auto above = parent_path(directory); above != "/"; above = parent_path(above)) {
     if (contains(above)) return Ok{};
   }
-  // The last level is kept for the folders above those that found no room.
-  if (find(folder, slots_.size() / 2, true) != Slot::none) return Ok{};
-  const std::string_view wider = parent_path(folder) == "/" ? folder : parent_path(folder);
+  // The last level is kept for the directories above those that found no room.
+  if (find(directory, slots_.size() / 2, true) != Slot::none) return Ok{};
+  const std::string_view wider = parent_path(directory) == "/" ? directory : parent_path(directory);
   if (find(wider, slots_.size(), true) != Slot::none) return Ok{};
   return Fault{Stage::grant, EFBIG,
                "there is no room to remember another write grant; raise ulimit -f, or start "
                "ringfence again"};
 }
 
-bool SharedHistory::contains(std::string_view folder) const {
-  return find(folder, slots_.size(), false) == Slot::found;
+bool SharedHistory::contains(std::string_view directory) const {
+  return find(directory, slots_.size(), false) == Slot::found;
 }
 
-SharedHistory::Slot SharedHistory::find(std::string_view folder, std::size_t size,
+SharedHistory::Slot SharedHistory::find(std::string_view directory, std::size_t size,
                                         bool insert) const {
-  const std::uint64_t hash = hash_text(folder) | 1ULL << 63U;
+  const std::uint64_t hash = hash_text(directory) | 1ULL << 63U;
   // A limit on the size of files can make the table very small.
   const std::size_t first = std::min(kFirstLevel, slots_.size() / 3);
   Slot found = Slot::none;

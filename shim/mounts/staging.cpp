@@ -15,45 +15,48 @@
 namespace ringfence {
 namespace {
 
-Fallible<Staging> new_staging(Berths berths) {
-  const int berth = berths.staging.fd();
-  RF_CHECK(checked(mkdirat(berth, Staging::kNew, 0755), Stage::file, "make a folder"));
-  Fd fresh = RF_TRY(open_at(berth, Staging::kNew, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
-  return Staging{std::move(berths), std::move(fresh)};
+Fallible<Staging> new_staging(StagingDirectories directories) {
+  const int staging_directory = directories.staging.fd();
+  RF_CHECK(
+      checked(mkdirat(staging_directory, Staging::kNew, 0755), Stage::file, "make a directory"));
+  Fd fresh = RF_TRY(open_at(staging_directory, Staging::kNew, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
+  return Staging{std::move(directories), std::move(fresh)};
 }
 
-/// A folder that is made beside the outputs gets the group, ACL and label that they would. It keeps
-/// them when it moves to where no other job can see it, if the two places share a mount.
-Fallible<Staging> new_staging_beside(int root, StagingPlaces& places, const std::string& folder) {
-  Staging beside = RF_TRY(new_staging(RF_TRY(places.take_beside(folder))));
-  auto hidden = Berth::take(root, places.private_place());
-  if (!hidden || is_within(places.private_place(), folder) ||
-      renameat(beside.berths.staging.fd(), Staging::kNew, hidden->fd(), Staging::kNew) != 0)
+/// A directory that is made beside the outputs gets the group, ACL and label that they would. It
+/// keeps them when it moves to where no other job can see it, if the two places share a mount.
+Fallible<Staging> new_staging_beside(int root, StagingPlaces& places,
+                                     const std::string& directory) {
+  Staging beside = RF_TRY(new_staging(RF_TRY(places.take_beside(directory))));
+  auto hidden = StagingDirectory::take(root, places.private_place());
+  if (!hidden || is_within(places.private_place(), directory) ||
+      renameat(beside.directories.staging.fd(), Staging::kNew, hidden->fd(), Staging::kNew) != 0)
     return beside;
   return Staging{{{}, std::move(*hidden)}, std::move(beside.fresh)};
 }
 
 Fallible<Staging> make_staging(int root, StagingPlaces& places, SpareStaging& spare,
-                               const Place& folder, const View& view) {
+                               const Place& directory, const View& view) {
   std::unique_ptr<Staging> kept;
-  std::unique_ptr<Berth> berth;
-  places.try_usual(folder.path, view, [&](const std::string& place) {
+  std::unique_ptr<StagingDirectory> staging_directory;
+  places.try_usual(directory.path, view, [&](const std::string& place) {
     kept = spare.take(place);
     if (kept) return true;
-    if (auto taken = Berth::take(root, place)) berth = std::make_unique<Berth>(std::move(*taken));
-    return berth != nullptr;
+    if (auto taken = StagingDirectory::take(root, place))
+      staging_directory = std::make_unique<StagingDirectory>(std::move(*taken));
+    return staging_directory != nullptr;
   });
   if (kept) return std::move(*kept);
-  if (!berth) return new_staging_beside(root, places, folder.path);
-  Staging staging = RF_TRY(new_staging({{}, std::move(*berth)}));
-  staging.as_new = FolderTraits::of(staging.fresh.get());
+  if (!staging_directory) return new_staging_beside(root, places, directory.path);
+  Staging staging = RF_TRY(new_staging({{}, std::move(*staging_directory)}));
+  staging.as_new = DirectoryTraits::of(staging.fresh.get());
   return staging;
 }
 
 /// A rename from another mount namespace would carry the host's mounts off, or detach them.
 Fallible<> check_holds_no_mount(const HostTree& host, const Place& old) {
   bool has_mount = is_mount_root(descriptor_of(old));
-  if (!has_mount && old.is_folder()) {
+  if (!has_mount && old.is_directory()) {
     const HostVisit visit = RF_TRY(host.visit());
     has_mount = has_mounts_inside(descriptor_of(old));
   }
@@ -66,14 +69,15 @@ Fallible<> check_holds_no_mount(const HostTree& host, const Place& old) {
 }  // namespace
 
 Fallible<> check_output_path(const HostTree& host, const std::string& output,
-                             bool replaces_folders) {
-  const Fd folder = RF_TRY(open_again(host.root.get(), {.path = std::string(parent_path(output))}));
-  if (faccessat(folder.get(), ".", W_OK | X_OK, 0) != 0)
-    return os_error(Stage::grant, "write in its folder");
+                             bool replaces_directories) {
+  const Fd directory =
+      RF_TRY(open_again(host.root.get(), {.path = std::string(parent_path(output))}));
+  if (faccessat(directory.get(), ".", W_OK | X_OK, 0) != 0)
+    return os_error(Stage::grant, "write in its directory");
   const auto old = host.files().find_direct(output);
   if (!old) return is_out_of_reach(old.error().code) ? Fallible<>(Ok{}) : old.error();
   RF_CHECK(check_holds_no_mount(host, *old));
-  return replaces_folders ? Ok{} : check_may_replace(descriptor_of(*old));
+  return replaces_directories ? Ok{} : check_may_replace(descriptor_of(*old));
 }
 
 Fallible<> Staging::forbid_listing() const {
@@ -83,31 +87,36 @@ Fallible<> Staging::forbid_listing() const {
                  "close a staging");
 }
 
-void Staging::close_berth() {
-  fchmod(berths.staging.fd(), S_IRUSR);
-  closed = Stamp::of_last_change(berths.staging.fd(), ".");
+void Staging::close_to_others() {
+  fchmod(directories.staging.fd(), S_IRUSR);
+  closed = MetadataSnapshot::of_last_change(directories.staging.fd(), ".");
 }
 
 bool Staging::was_opened() const {
-  return closed && !Stamp::of_last_change(berths.staging.fd(), ".").matches(*closed);
+  return closed &&
+         !MetadataSnapshot::of_last_change(directories.staging.fd(), ".").matches(*closed);
 }
 
 void SpareStaging::keep(Staging used) {
   const int fresh = used.fresh.get();
-  if (staging_ || !used.as_new || !empty_folder(fresh, [](const std::string&) { return false; }) ||
-      FolderTraits::of(fresh) != used.as_new || futimens(fresh, nullptr) != 0)
+  if (staging_ || !used.as_new ||
+      !empty_directory(fresh, [](const std::string&) { return false; }) ||
+      DirectoryTraits::of(fresh) != used.as_new || futimens(fresh, nullptr) != 0)
     return;
-  stamp_ = Stamp::of_last_change(fresh, ".");
-  used.berths.staging.folder().unlock();
-  staging_ = std::make_unique<Staging>(Staging{
-      .berths = std::move(used.berths), .fresh = std::move(used.fresh), .as_new = used.as_new});
+  snapshot_ = MetadataSnapshot::of_last_change(fresh, ".");
+  used.directories.staging.directory().unlock();
+  staging_ = std::make_unique<Staging>(Staging{.directories = std::move(used.directories),
+                                               .fresh = std::move(used.fresh),
+                                               .as_new = used.as_new});
 }
 
 std::unique_ptr<Staging> SpareStaging::take(const std::string& place) {
-  if (!staging_ || parent_path(staging_->berths.staging.folder().path()) != place) return nullptr;
+  if (!staging_ || parent_path(staging_->directories.staging.directory().path()) != place)
+    return nullptr;
   std::unique_ptr<Staging> taken = std::move(staging_);
-  const OwnedFolder& berth = taken->berths.staging.folder();
-  if (!berth.lock_again() || !Stamp::of_last_change(berth.fd(), Staging::kNew).matches(stamp_))
+  const OwnedDirectory& staging_directory = taken->directories.staging.directory();
+  if (!staging_directory.lock_again() ||
+      !MetadataSnapshot::of_last_change(staging_directory.fd(), Staging::kNew).matches(snapshot_))
     taken.reset();
   return taken;
 }
@@ -118,19 +127,19 @@ Fallible<Stagings> make_stagings(const HostTree& host, StagingPlaces& places, Sp
   Stagings stagings;
   for (const auto& [destination, entry] : view.entries) {
     if (entry.kind != EntryKind::staging) continue;
-    const std::string& folder = entry.source.path;
-    if (!stagings.contains(folder)) {
+    const std::string& directory = entry.source.path;
+    if (!stagings.contains(directory)) {
       auto staging = make_staging(host.root.get(), places, spare, entry.source, view);
       if (!staging) {
         const Fault& why = staging.error();
         return Fault{Stage::grant, why.code,
-                     "cannot produce anything in " + quote(folder) + ": " + why.message +
+                     "cannot produce anything in " + quote(directory) + ": " + why.message +
                          (why.code == ENOSPC ? "; free some space" : "")};
       }
-      stagings.emplace(folder, std::move(*staging));
+      stagings.emplace(directory, std::move(*staging));
     }
     if (view.start_is_closed && destination == view.start)
-      RF_CHECK(stagings.at(folder).forbid_listing());
+      RF_CHECK(stagings.at(directory).forbid_listing());
   }
   for (const std::string& output : view.outputs) {
     if (const auto staged = stagings.find(std::string(parent_path(output)));

@@ -18,18 +18,19 @@ namespace {
 
 constexpr const char* kNoteName = "beside";
 
-/// Whether a folder passes nothing on to new files: no group, ACL, label, encryption or project.
+/// Whether a directory passes nothing on to new files: no group, ACL, label, encryption or project.
 /// If so, its mount and volume.
 std::optional<std::array<std::uint64_t, 3>> plain_volume_of(int root, const std::string& path) {
   const auto handle = open_without_links(root, path, O_DIRECTORY);
-  const auto folder = handle ? open_at(handle->get(), ".", O_RDONLY) : handle.error();
+  const auto directory = handle ? open_at(handle->get(), ".", O_RDONLY) : handle.error();
   struct statx status {};
-  if (!folder || statx(folder->get(), "", AT_EMPTY_PATH, STATX_MODE | STATX_MNT_ID, &status) != 0)
+  if (!directory ||
+      statx(directory->get(), "", AT_EMPTY_PATH, STATX_MODE | STATX_MNT_ID, &status) != 0)
     return std::nullopt;
   fsxattr project{};
-  ioctl(folder->get(), FS_IOC_FSGETXATTR, &project);
+  ioctl(directory->get(), FS_IOC_FSGETXATTR, &project);
   const bool passes_on = (status.stx_mode & S_ISGID) != 0 ||
-                         flistxattr(folder->get(), nullptr, 0) > 0 ||
+                         flistxattr(directory->get(), nullptr, 0) > 0 ||
                          (status.stx_attributes & ~std::uint64_t{STATX_ATTR_MOUNT_ROOT}) != 0 ||
                          project.fsx_projid != 0;
   if (passes_on) return std::nullopt;
@@ -37,71 +38,74 @@ std::optional<std::array<std::uint64_t, 3>> plain_volume_of(int root, const std:
                                       status.stx_dev_minor};
 }
 
-Fallible<Fd> open_shared_folder(int place) {
-  Fd shared = RF_TRY(open_at(place, Berth::shared_name(), O_PATH | O_DIRECTORY | O_NOFOLLOW));
+Fallible<Fd> open_shared_directory(int place) {
+  Fd shared =
+      RF_TRY(open_at(place, StagingDirectory::shared_name(), O_PATH | O_DIRECTORY | O_NOFOLLOW));
   struct stat outer {};
   struct stat inner {};
-  // In a folder such as /tmp, anyone could have made one of that name.
+  // In a directory such as /tmp, anyone could have made one of that name.
   if (fstat(place, &outer) != 0 || fstat(shared.get(), &inner) != 0 ||
       ((outer.st_mode & S_ISVTX) != 0 && inner.st_uid != geteuid())) {
-    return Fault{Stage::file, EPERM, "another user owns its " + quote(Berth::shared_name())};
+    return Fault{Stage::file, EPERM,
+                 "another user owns its " + quote(StagingDirectory::shared_name())};
   }
   return shared;
 }
 
 }  // namespace
 
-const std::string& Berth::shared_name() {
+const std::string& StagingDirectory::shared_name() {
   static const std::string name = ".ringfence-staging-" + std::to_string(geteuid());
   return name;
 }
 
-Fallible<Berth> Berth::take(int root, const std::string& place) {
-  Berth berth;
-  berth.place_ = RF_TRY(open_without_links(root, place));
+Fallible<StagingDirectory> StagingDirectory::take(int root, const std::string& place) {
+  StagingDirectory staging_directory;
+  staging_directory.place_ = RF_TRY(open_without_links(root, place));
   while (true) {
-    if (mkdirat(berth.place_.get(), shared_name().c_str(), S_IRWXU) != 0 && errno != EEXIST)
+    if (mkdirat(staging_directory.place_.get(), shared_name().c_str(), S_IRWXU) != 0 &&
+        errno != EEXIST)
       return os_error(Stage::file, "write in", place);
-    auto shared = open_shared_folder(berth.place_.get());
+    auto shared = open_shared_directory(staging_directory.place_.get());
     auto own =
-        shared ? OwnedFolder::create_in(std::move(*shared), place, remove_tree) : shared.error();
+        shared ? OwnedDirectory::create_in(std::move(*shared), place, remove_tree) : shared.error();
     if (own) {
-      berth.own_.emplace(std::move(*own));
-      return berth;
+      staging_directory.own_.emplace(std::move(*own));
+      return staging_directory;
     }
     // ENOENT: another job was the last to leave, just now.
     if (own.error().code != ENOENT) return own.error();
   }
 }
 
-Berth::~Berth() {
+StagingDirectory::~StagingDirectory() {
   own_.reset();
   if (place_) unlinkat(place_.get(), shared_name().c_str(), AT_REMOVEDIR);
 }
 
-void StagingPlaces::try_usual(const std::string& folder, const View& view,
+void StagingPlaces::try_usual(const std::string& directory, const View& view,
                               const std::function<bool(const std::string&)>& use) const {
-  const auto volume = plain_volume_of(root_, folder);
+  const auto volume = plain_volume_of(root_, directory);
   for (const std::string& place : usual_) {
     const ViewEntry* cover = view.covering(place);
-    if (!volume || is_within(place, folder) || (cover != nullptr && !cover->is_withheld()) ||
+    if (!volume || is_within(place, directory) || (cover != nullptr && !cover->is_withheld()) ||
         plain_volume_of(root_, place) != volume)
       continue;
     if (use(place)) return;
   }
 }
 
-Fallible<Berths> StagingPlaces::take_beside(const std::string& folder) {
-  // A note is lost with a restart that empties the usual folders.
-  if (std::exchange(last_swept_, folder) != folder) sweep_at(folder, false);
+Fallible<StagingDirectories> StagingPlaces::take_beside(const std::string& directory) {
+  // A note is lost with a restart that empties the usual directories.
+  if (std::exchange(last_swept_, directory) != directory) sweep_at(directory, false);
   for (const std::string& place : usual_) {
-    auto note = Berth::take(root_, place);
-    if (note && symlinkat(folder.c_str(), note->fd(), kNoteName) == 0) {
-      Berth beside = RF_TRY(Berth::take(root_, folder));
-      return Berths{std::move(*note), std::move(beside)};
+    auto note = StagingDirectory::take(root_, place);
+    if (note && symlinkat(directory.c_str(), note->fd(), kNoteName) == 0) {
+      StagingDirectory beside = RF_TRY(StagingDirectory::take(root_, directory));
+      return StagingDirectories{std::move(*note), std::move(beside)};
     }
   }
-  return Berths{{}, RF_TRY(Berth::take(root_, folder))};
+  return StagingDirectories{{}, RF_TRY(StagingDirectory::take(root_, directory))};
 }
 
 void StagingPlaces::sweep() const {
@@ -110,7 +114,7 @@ void StagingPlaces::sweep() const {
 
 void StagingPlaces::sweep_for(const View& view) const {
   for (const auto& [path, entry] : view.entries) {
-    if (!entry.source.is_folder() || entry.access == Access::none) continue;
+    if (!entry.source.is_directory() || entry.access == Access::none) continue;
     for (const std::string& place : usual_) {
       if (place != private_place() && is_within(place, entry.source.path)) sweep_at(place, true);
     }
@@ -118,15 +122,15 @@ void StagingPlaces::sweep_for(const View& view) const {
 }
 
 void StagingPlaces::sweep_at(const std::string& place, bool follow_notes) const {
-  const auto folder = open_without_links(root_, place);
-  if (!folder) return;
-  if (const auto shared = open_shared_folder(folder->get())) {
-    OwnedFolder::sweep_in(shared->get(), [&](int parent, const std::string& name) {
+  const auto directory = open_without_links(root_, place);
+  if (!directory) return;
+  if (const auto shared = open_shared_directory(directory->get())) {
+    OwnedDirectory::sweep_in(shared->get(), [&](int parent, const std::string& name) {
       const auto noted = read_link(parent, join_path(name, kNoteName));
       if (noted && follow_notes) sweep_at(*noted, false);
       remove_tree(parent, name);
     });
-    unlinkat(folder->get(), Berth::shared_name().c_str(), AT_REMOVEDIR);
+    unlinkat(directory->get(), StagingDirectory::shared_name().c_str(), AT_REMOVEDIR);
   }
 }
 

@@ -17,8 +17,8 @@ class TreeBuilder {
   /// What a mount lets set-up do in it.
   struct Ground {
     enum class Type : std::uint8_t {
-      host,      ///< Nothing: a stand-in must cover the folder first.
-      holder,    ///< Make nodes. It is read-only by the time that the job sees it.
+      host,      ///< Nothing: a skeleton directory must cover the directory first.
+      skeleton,  ///< Make nodes. It is read-only by the time that the job sees it.
       writable,  ///< Make nodes, though the job can write there too.
     };
     Type type = Type::host;
@@ -31,28 +31,29 @@ class TreeBuilder {
 
   /// Leaves whatever is there already.
   Fallible<> make_point(const std::string& path, const Node& node);
-  /// For files of one folder, which it returns. Empty unless all the points are new.
+  /// For files of one directory, which it returns. Empty unless all the points are new.
   Fallible<Fd> make_new_points(EntrySpan files);
   Fallible<> attach(const Fd& mount, const std::string& path, const Node& point, Ground ground);
   /// For a mount that was attached by other means.
   void note(const std::string& path, Ground ground) { grounds_[path] = ground; }
-  /// Mounts each name of the folder `old` in the folder at `path`, but for those in `left_out`.
+  /// Mounts each name of the directory `old` in the directory at `path`, but for those in
+  /// `left_out`.
   Fallible<> carry_over(int old, const std::string& path,
                         const std::set<std::string>& left_out = {});
-  /// Makes the holders read-only.
+  /// Makes the skeleton directories read-only.
   Fallible<> finish();
 
  private:
   std::pair<const std::string, Ground>& ground_at(std::string_view path);
   Fallible<Fd> find(const std::string& path, int flags = 0) const;
-  Fallible<Fd> folder_for_nodes(const std::string& above);
+  Fallible<Fd> directory_for_nodes(const std::string& above);
   void note_planted(const std::string& path);
-  Fallible<> plant(int folder, const std::string& path, const Node& node);
-  Fallible<> stand_in_for(const Fd& old, const std::string& path);
+  Fallible<> plant(int directory, const std::string& path, const Node& node);
+  Fallible<> cover_with_skeleton(const Fd& old, const std::string& path);
 
   int root_;
   std::string top_;
-  std::map<std::string, Ground, std::less<>> grounds_;  // For each folder that is a mount.
+  std::map<std::string, Ground, std::less<>> grounds_;  // For each directory that is a mount.
 };
 
 }  // namespace ringfence

@@ -18,10 +18,10 @@ namespace {
 
 /// A job that ignores a failed write exits 0 with half a file, and leaves the disk as it found it
 /// then. A write can fail while a few blocks are still free.
-Fallible<> check_room(int folder) {
+Fallible<> check_room(int directory) {
   constexpr std::uint64_t kNextToNothing = 2U << 20U;
   struct statvfs disk {};
-  if (fstatvfs(folder, &disk) != 0 || disk.f_blocks == 0 ||
+  if (fstatvfs(directory, &disk) != 0 || disk.f_blocks == 0 ||
       disk.f_bavail * disk.f_frsize >
           std::min<std::uint64_t>(kNextToNothing, disk.f_blocks * disk.f_frsize / 64)) {
     return Ok{};
@@ -43,8 +43,9 @@ JobOutputs::~JobOutputs() {
   while (!mount_points_.empty()) mount_points_.pop_back();
 }
 
-Fallible<> JobOutputs::prepare(StagingPlaces& places, bool replaces_folders, const Pause& pause) {
-  replaces_folders_ = replaces_folders;
+Fallible<> JobOutputs::prepare(StagingPlaces& places, bool replaces_directories,
+                               const Pause& pause) {
+  replaces_directories_ = replaces_directories;
   // Every job locks them in the same order, so that no two can wait for each other.
   PathSet to_lock;
   for (const PathInGrant& output : view_.outputs_in_place) to_lock.insert(output.path);
@@ -54,7 +55,7 @@ Fallible<> JobOutputs::prepare(StagingPlaces& places, bool replaces_folders, con
     in_place_.emplace(output, std::move(*entry));
   }
   for (const std::string& output : view_.outputs) {
-    if (const auto fits = check_output_path(host_, output, replaces_folders); !fits)
+    if (const auto fits = check_output_path(host_, output, replaces_directories); !fits)
       return cannot_produce(output, fits.error());
   }
   for (const PathInGrant& point : view_.mount_points) {
@@ -86,9 +87,9 @@ Fallible<> JobOutputs::save(int root, const std::vector<std::string>& paths,
 }
 
 void JobOutputs::rescue_discarded(std::chrono::nanoseconds started) {
-  for (const auto& [folder, staging] : stagings_) {
+  for (const auto& [directory, staging] : stagings_) {
     std::vector<std::string> moved;
-    for (const std::string& name : discarded_in(host_.root.get(), folder, staging, SIZE_MAX)) {
+    for (const std::string& name : discarded_in(host_.root.get(), directory, staging, SIZE_MAX)) {
       const auto summary = summarise(staging.fresh.get(), {'/' + name}, started);
       if (summary && summary->has_moved_file) moved.push_back('/' + name);
     }
@@ -99,7 +100,7 @@ void JobOutputs::rescue_discarded(std::chrono::nanoseconds started) {
 
 Fallible<> JobOutputs::rescue_unpublished(bool is_finished, std::chrono::nanoseconds started) {
   Fallible<> result = Ok{};
-  for (const auto& [folder, staging] : stagings_) {
+  for (const auto& [directory, staging] : stagings_) {
     for (const std::string& name : staging.outputs) {
       struct stat status {};
       if (staging.planted.contains(name) ||
@@ -117,19 +118,19 @@ Fallible<> JobOutputs::rescue_unpublished(bool is_finished, std::chrono::nanosec
 
 Fallible<std::uint64_t> JobOutputs::make_ready(const std::string& output,
                                                const FilesBeingWritten& cut_short,
-                                               FilesStamp& stamp) {
+                                               FilesStamp& snapshot) {
   const std::string name(last_name(output));
-  const std::string folder(parent_path(output));
-  const auto found = stagings_.find(folder);
+  const std::string directory(parent_path(output));
+  const auto found = stagings_.find(directory);
   const Staging* staging = found == stagings_.end() ? nullptr : &found->second;
-  const Fd target = RF_TRY(open_again(host_.root.get(), {.path = folder}));
+  const Fd target = RF_TRY(open_again(host_.root.get(), {.path = directory}));
   const int made_in = staging != nullptr ? staging->fresh.get() : target.get();
   RF_CHECK(check_room(made_in));
   if (staging != nullptr) RF_CHECK(log_.check_not_being_made(output));
   if (staging != nullptr && staging->was_opened()) {
     return Fault{Stage::produce, ESTALE,
                  "something opened its staging while the job ran, and may have changed it; keep "
-                 "other jobs from writing its folder"};
+                 "other jobs from writing its directory"};
   }
 
   constexpr int kItself = O_PATH | O_NOFOLLOW | O_CLOEXEC;
@@ -141,26 +142,27 @@ Fallible<std::uint64_t> JobOutputs::make_ready(const std::string& output,
       check_output({made->get(), output, staging != nullptr && staging->is_layered}, cut_short));
   const Fd old = staging != nullptr ? Fd(openat(target.get(), name.c_str(), kItself))
                                     : in_place_.at(output).old_output();
-  if (!replaces_folders_) {
+  if (!replaces_directories_) {
     RF_CHECK(check_may_replace(old.get(), made->get()));
     if (!save(old.get(), changed_since_produced(old.get()), clock_now(CLOCK_REALTIME))) {
-      return Fault{Stage::produce, ENOTEMPTY,
-                   "the old folder holds files that were added or changed since it was produced, "
-                   "and they could not be saved in " +
-                       quote(rescue_store_.path()) +
-                       "; move them away, or add --replace-dirs to delete them"};
+      return Fault{
+          Stage::produce, ENOTEMPTY,
+          "the old directory holds files that were added or changed since it was produced, "
+          "and they could not be saved in " +
+              quote(rescue_store_.path()) +
+              "; move them away, or add --replace-dirs to delete them"};
     }
   }
   RF_CHECK(prepare_to_replace(old.get(), made->get()));
-  stamp.add(made->get());
+  snapshot.add(made->get());
   return bytes;
 }
 
 Fallible<std::vector<std::uint64_t>> JobOutputs::publish(const FilesBeingWritten& cut_short,
-                                                         FilesStamp& stamp) {
+                                                         FilesStamp& snapshot) {
   std::vector<std::uint64_t> bytes;
   for (const std::string& output : view_.outputs) {
-    const auto size = make_ready(output, cut_short, stamp);
+    const auto size = make_ready(output, cut_short, snapshot);
     if (!size) return not_published(output, size.error());
     bytes.push_back(*size);
   }

@@ -18,7 +18,7 @@ namespace ringfence {
 class JobOutputs {
  public:
   /// The view is filled in later.
-  JobOutputs(const HostTree& host, const UndoLog& log, const PrivateFolder& rescue_store,
+  JobOutputs(const HostTree& host, const UndoLog& log, const PrivateDirectory& rescue_store,
              SpareStaging& spare, const View& view)
       : host_(host), log_(log), rescue_store_(rescue_store), spare_(spare), view_(view) {}
   JobOutputs(const JobOutputs&) = delete;
@@ -27,7 +27,7 @@ class JobOutputs {
   ~JobOutputs();
 
   /// Call before the view is mounted.
-  Fallible<> prepare(StagingPlaces& places, bool replaces_folders, const Pause& pause);
+  Fallible<> prepare(StagingPlaces& places, bool replaces_directories, const Pause& pause);
   /// Call when nothing is left to do but to start the job.
   Fallible<> set_old_ones_aside();
   Stagings& stagings() { return stagings_; }
@@ -41,25 +41,26 @@ class JobOutputs {
   /// `is_finished`, it took them to be whole and may have removed its inputs, so all are saved. It
   /// is an error only if an old file cannot be.
   Fallible<> rescue_unpublished(bool is_finished, std::chrono::nanoseconds started);
-  /// Puts every output in its place, or none. Returns the bytes of each, and adds each to `stamp`.
+  /// Puts every output in its place, or none. Returns the bytes of each, and adds each to
+  /// `snapshot`.
   Fallible<std::vector<std::uint64_t>> publish(const FilesBeingWritten& cut_short,
-                                               FilesStamp& stamp);
+                                               FilesStamp& snapshot);
   /// Puts back the old ones that were set aside, unless they have been replaced. Adds to `rescued`
   /// all that was saved here, and what `UndoEntry::undo` describes.
   Fallible<> put_back(bool is_finished, std::vector<std::string>& rescued);
 
  private:
   Fallible<std::uint64_t> make_ready(const std::string& output, const FilesBeingWritten& cut_short,
-                                     FilesStamp& stamp);
+                                     FilesStamp& snapshot);
   Fallible<> save(int root, const std::vector<std::string>& paths,
                   std::chrono::nanoseconds started);
 
   const HostTree& host_;
   const UndoLog& log_;
-  const PrivateFolder& rescue_store_;
+  const PrivateDirectory& rescue_store_;
   SpareStaging& spare_;
   const View& view_;
-  bool replaces_folders_ = false;
+  bool replaces_directories_ = false;
   Stagings stagings_;
   std::map<std::string, UndoEntry> in_place_;
   std::vector<UndoEntry> mount_points_;

@@ -36,7 +36,7 @@ class OutputWalk {
     const bool is_whiteout = output_.is_layered && S_ISCHR(status.st_mode);
     if (is_whiteout) return Fault{Stage::produce, ENOENT, "the job did not make it"};
     if (S_ISLNK(status.st_mode))
-      return unfit({}, "a symlink", "produce the folder that holds it and its target");
+      return unfit({}, "a symlink", "produce the directory that holds it and its target");
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)) return unfit({}, "a special file");
     if (S_ISDIR(status.st_mode)) RF_CHECK(walk());
     return bytes_;
@@ -46,11 +46,12 @@ class OutputWalk {
   struct Level {
     FileIdentity identity;
     std::size_t path_size = 0;
-    std::vector<std::string> folders;  // Still to visit.
+    std::vector<std::string> directories;  // Still to visit.
   };
 
-  Fault unfit(const std::string& name, std::string_view what,
-              std::string_view cure = "only files, folders and symlinks can be published") const {
+  Fault unfit(
+      const std::string& name, std::string_view what,
+      std::string_view cure = "only files, directories and symlinks can be published") const {
     return {Stage::produce, EINVAL,
             (name.empty() ? "it" : quote(inside_ + name) + " in it") + " is " + std::string(what) +
                 "; " + std::string(cure)};
@@ -74,7 +75,7 @@ class OutputWalk {
     return status;
   }
 
-  /// Going up through real folders and then only down, a link stays within, since so does every
+  /// Going up through real directories and then only down, a link stays within, since so does every
   /// link that it meets. Going up later on, only following it can tell.
   bool stays_within(const std::string& name, std::string_view target) const {
     const auto parts = split(target, '/');
@@ -98,11 +99,11 @@ class OutputWalk {
   Fallible<> enter(int parent, const std::string& name) {
     here_ = RF_TRY(open_at(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
     levels_.push_back({identity_of(here_.get()).value_or(FileIdentity()), inside_.size()});
-    for (FolderEntry& each : RF_TRY(list_open_folder(here_.get()))) {
+    for (DirectoryEntry& each : RF_TRY(list_open_directory(here_.get()))) {
       const Fd file = RF_TRY(open_at(here_.get(), each.name, O_PATH | O_NOFOLLOW));
       const mode_t mode = RF_TRY(inspect(file.get(), each.name)).st_mode;
       if (S_ISDIR(mode)) {
-        levels_.back().folders.push_back(std::move(each.name));
+        levels_.back().directories.push_back(std::move(each.name));
       } else if (S_ISLNK(mode)) {
         if (!stays_within(each.name, RF_TRY(read_link(file.get(), ""))))
           return unfit(each.name, "a symlink that leads out",
@@ -126,13 +127,13 @@ class OutputWalk {
   Fallible<> walk() {
     RF_CHECK(enter(output_.file, "."));
     while (!levels_.empty()) {
-      auto& folders = levels_.back().folders;
-      if (folders.empty()) {
+      auto& directories = levels_.back().directories;
+      if (directories.empty()) {
         RF_CHECK(leave());
         continue;
       }
-      const std::string name = std::move(folders.back());
-      folders.pop_back();
+      const std::string name = std::move(directories.back());
+      directories.pop_back();
       (inside_ += name) += '/';
       RF_CHECK(enter(here_.get(), name));
     }

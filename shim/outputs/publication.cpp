@@ -16,14 +16,14 @@ namespace {
 constexpr std::size_t kMostDiscarded = 20;
 constexpr std::size_t kLongestDiscardedName = 1024;
 
-/// By its path, since the folder that had it when the job started may have been moved.
-Fallible<Fd> open_target(int host_root, const std::string& folder) {
-  return open_again(host_root, {.path = folder});
+/// By its path, since the directory that had it when the job started may have been moved.
+Fallible<Fd> open_target(int host_root, const std::string& directory) {
+  return open_again(host_root, {.path = directory});
 }
 
 enum class Move : std::uint8_t { exchanged, added, for_good };
 
-/// An exchange can replace a folder, and can be undone.
+/// An exchange can replace a directory, and can be undone.
 Fallible<Move> move_out(int fresh, int target, const std::string& name) {
   const auto rename = [&](unsigned flags) {
     return renameat2(fresh, name.c_str(), target, name.c_str(), flags) == 0;
@@ -36,10 +36,11 @@ Fallible<Move> move_out(int fresh, int target, const std::string& name) {
   if (errno == EINVAL && rename(0)) return Move::for_good;
   const bool needs_exchange =
       errno == ENOTEMPTY || errno == EEXIST || errno == EISDIR || errno == ENOTDIR;
-  return Fault{Stage::produce, errno,
-               needs_exchange
-                   ? "its file system cannot replace a folder in one step; remove the old one first"
-                   : errno_text(errno)};
+  return Fault{
+      Stage::produce, errno,
+      needs_exchange
+          ? "its file system cannot replace a directory in one step; remove the old one first"
+          : errno_text(errno)};
 }
 
 class Publication {
@@ -78,24 +79,24 @@ class Publication {
 
 bool is_jobs_extra(const Staging& staging, const std::string& name) {
   return !staging.outputs.contains(name) && !staging.planted.contains(name) &&
-         name != Berth::shared_name();
+         name != StagingDirectory::shared_name();
 }
 
-/// A folder that the host has too is only the way to what was written in it.
+/// A directory that the host has too is only the way to what was written in it.
 void add_discarded(const Staging& staging, int fresh, int target, const std::string& prefix,
                    std::size_t most, std::vector<std::string>& names) {
-  auto entries = list_folder(fresh, ".");
+  auto entries = list_directory(fresh, ".");
   if (!entries) return;
-  std::ranges::sort(*entries, {}, &FolderEntry::name);
+  std::ranges::sort(*entries, {}, &DirectoryEntry::name);
   for (const auto& [name, type] : *entries) {
     const std::string path = prefix + name;
     if (names.size() >= most) return;
     if (!is_jobs_extra(staging, path)) continue;
-    constexpr int kFolder = O_PATH | O_DIRECTORY | O_NOFOLLOW;
+    constexpr int kDirectory = O_PATH | O_DIRECTORY | O_NOFOLLOW;
     const bool may_descend =
         staging.is_layered && type == DT_DIR && path.size() < kLongestDiscardedName;
-    const auto old = may_descend ? open_at(target, name, kFolder) : Fd();
-    const auto written = old && *old ? open_at(fresh, name, kFolder) : Fd();
+    const auto old = may_descend ? open_at(target, name, kDirectory) : Fd();
+    const auto written = old && *old ? open_at(fresh, name, kDirectory) : Fd();
     if (written && *written) {
       add_discarded(staging, written->get(), old->get(), path + '/', most, names);
     } else {
@@ -112,11 +113,11 @@ Fault not_published(const std::string& output, const Fault& why) {
 
 Fallible<> publish(int host_root, const Stagings& stagings) {
   Publication publication(host_root, stagings);
-  for (const auto& [folder, staging] : stagings) {
+  for (const auto& [directory, staging] : stagings) {
     for (const std::string& name : staging.outputs) {
-      const auto added = publication.add(join_path(folder, name));
+      const auto added = publication.add(join_path(directory, name));
       if (added) continue;
-      Fault error = not_published(join_path(folder, name), added.error());
+      Fault error = not_published(join_path(directory, name), added.error());
       if (const std::size_t left = publication.undo(); left > 0)
         error.message +=
             "; " + std::to_string(left) + " of the other outputs could not be taken back";
@@ -126,9 +127,9 @@ Fallible<> publish(int host_root, const Stagings& stagings) {
   return Ok{};
 }
 
-std::vector<std::string> discarded_in(int host_root, const std::string& folder,
+std::vector<std::string> discarded_in(int host_root, const std::string& directory,
                                       const Staging& staging, std::size_t most) {
-  const auto target = staging.is_layered ? open_target(host_root, folder) : Fd();
+  const auto target = staging.is_layered ? open_target(host_root, directory) : Fd();
   std::vector<std::string> names;
   add_discarded(staging, staging.fresh.get(), target ? target->get() : -1, "", most, names);
   return names;
@@ -136,10 +137,10 @@ std::vector<std::string> discarded_in(int host_root, const std::string& folder,
 
 std::vector<std::string> list_discarded(int host_root, const Stagings& stagings) {
   std::vector<std::string> names;
-  for (const auto& [folder, staging] : stagings) {
+  for (const auto& [directory, staging] : stagings) {
     for (std::string& name :
-         discarded_in(host_root, folder, staging, kMostDiscarded - names.size()))
-      names.push_back(stagings.size() > 1 ? join_path(folder, name) : std::move(name));
+         discarded_in(host_root, directory, staging, kMostDiscarded - names.size()))
+      names.push_back(stagings.size() > 1 ? join_path(directory, name) : std::move(name));
   }
   return names;
 }

@@ -9,7 +9,7 @@
 #include "core/os/file_identity.hpp"
 #include "core/os/host_files.hpp"
 #include "core/os/os.hpp"
-#include "core/os/owned_folder.hpp"
+#include "core/os/owned_directory.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -20,37 +20,37 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint64_t kMiB = 1U << 20U;
-/// Each job's folder counts as at least one, which bounds their number too.
+/// Each job's directory counts as at least one, which bounds their number too.
 constexpr std::uint64_t kMostMiB = 4096;
 constexpr std::size_t kMostCopiesListed = 20;
 constexpr int kDeepestCopy = 200;
 constexpr auto kMovedFilesStay = 24h * 7;
 
 /// Empty for what is not the job's own, or is gone.
-std::optional<struct stat> own_file(int folder, const std::string& name) {
+std::optional<struct stat> own_file(int directory, const std::string& name) {
   struct stat status {};
-  if (fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-      is_mount_root(folder, name))
+  if (fstatat(directory, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+      is_mount_root(directory, name))
     return std::nullopt;
   return status;
 }
 
-Fallible<Fd> enter(int folder, const std::string& name, int depth) {
+Fallible<Fd> enter(int directory, const std::string& name, int depth) {
   if (depth > kDeepestCopy) return os_error(Stage::produce, "enter", name, ENAMETOOLONG);
-  return open_at(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  return open_at(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
 }
 
-Fallible<> measure(int folder, const std::string& name, std::chrono::nanoseconds started,
+Fallible<> measure(int directory, const std::string& name, std::chrono::nanoseconds started,
                    TreeSummary& extent, int depth = 0) {
   constexpr std::uint64_t kBlock = 4096;
-  const auto status = own_file(folder, name);
+  const auto status = own_file(directory, name);
   if (!status) return Ok{};
   extent.bytes += kBlock + std::min(static_cast<std::uint64_t>(status->st_size), kMostMiB * kMiB);
   extent.has_moved_file |= is_older(*status, started);
   extent.last_change = std::max(extent.last_change, to_duration(status->st_ctim));
   if (!S_ISDIR(status->st_mode)) return Ok{};
-  const Fd inside = RF_TRY(enter(folder, name, depth));
-  for (const FolderEntry& each : RF_TRY(list_open_folder(inside.get())))
+  const Fd inside = RF_TRY(enter(directory, name, depth));
+  for (const DirectoryEntry& each : RF_TRY(list_open_directory(inside.get())))
     RF_CHECK(measure(inside.get(), each.name, started, extent, depth + 1));
   return Ok{};
 }
@@ -72,12 +72,13 @@ Fallible<> copy_tree(int from, const std::string& name, int to, int depth = 0) {
   RF_CHECK(checked(mkdirat(to, name.c_str(), S_IRWXU), Stage::produce, "copy", name));
   const Fd source = RF_TRY(enter(from, name, depth));
   const Fd copy = RF_TRY(enter(to, name, depth));
-  for (const FolderEntry& each : RF_TRY(list_open_folder(source.get())))
+  for (const DirectoryEntry& each : RF_TRY(list_open_directory(source.get())))
     RF_CHECK(copy_tree(source.get(), each.name, copy.get(), depth + 1));
   return Ok{};
 }
 
-/// A job's folder in the store. Its name says all this, so that no tree needs to be measured again.
+/// A job's directory in the store. Its name says all this, so that no tree needs to be measured
+/// again.
 struct Saved {
   static std::optional<Saved> named(std::string_view name) {
     const auto parts = split(name, '-');
@@ -100,7 +101,7 @@ struct Saved {
 Fallible<> make_room(int store, const Saved& wanted) {
   std::vector<Saved> all;
   std::uint64_t total = wanted.mib;
-  for (const FolderEntry& each : RF_TRY(list_open_folder(store))) {
+  for (const DirectoryEntry& each : RF_TRY(list_open_directory(store))) {
     if (const auto saved = Saved::named(each.name)) total += all.emplace_back(*saved).mib;
   }
   std::ranges::sort(all, {}, &Saved::at);
@@ -118,23 +119,23 @@ Fallible<> make_room(int store, const Saved& wanted) {
   return Ok{};
 }
 
-Fallible<std::vector<std::string>> save(const PrivateFolder& store, int root,
+Fallible<std::vector<std::string>> save(const PrivateDirectory& store, int root,
                                         const std::vector<std::string>& paths,
                                         std::chrono::nanoseconds started) {
   const TreeSummary extent = RF_TRY(summarise(root, paths, started));
-  const Fd folder = RF_TRY(store.make());
+  const Fd directory = RF_TRY(store.make());
   // Until the copy is whole, so that no other job takes its room.
-  flock(folder.get(), LOCK_EX);
+  flock(directory.get(), LOCK_EX);
   const Saved saved{clock_now(CLOCK_REALTIME), extent.bytes / kMiB + 1, extent.has_moved_file};
-  RF_CHECK(make_room(folder.get(), saved));
-  const Fd own = RF_TRY(make_folders(folder.get(), '/' + saved.name(), S_IRWXU));
+  RF_CHECK(make_room(directory.get(), saved));
+  const Fd own = RF_TRY(make_directories(directory.get(), '/' + saved.name(), S_IRWXU));
 
   const std::string place = join_path(store.path(), saved.name());
   std::vector<std::string> copies;
   for (const std::string& path : paths) {
     const std::string above(parent_path(path));
     const Fd from = RF_TRY(open_again(root, {.path = above}));
-    const Fd to = RF_TRY(make_folders(own.get(), above, S_IRWXU));
+    const Fd to = RF_TRY(make_directories(own.get(), above, S_IRWXU));
     RF_CHECK(copy_tree(from.get(), std::string(last_name(path)), to.get()));
     copies.push_back(place + path);
   }
@@ -155,13 +156,13 @@ Fallible<TreeSummary> summarise(int root, const std::vector<std::string>& paths,
                                 std::chrono::nanoseconds started) {
   TreeSummary summary;
   for (const std::string& path : paths) {
-    const Fd folder = RF_TRY(open_again(root, {.path = std::string(parent_path(path))}));
-    RF_CHECK(measure(folder.get(), std::string(last_name(path)), started, summary));
+    const Fd directory = RF_TRY(open_again(root, {.path = std::string(parent_path(path))}));
+    RF_CHECK(measure(directory.get(), std::string(last_name(path)), started, summary));
   }
   return summary;
 }
 
-Fallible<std::vector<std::string>> rescue(const PrivateFolder& store, int root,
+Fallible<std::vector<std::string>> rescue(const PrivateDirectory& store, int root,
                                           const std::vector<std::string>& paths,
                                           std::chrono::nanoseconds started) {
   auto copies = save(store, root, paths, started);

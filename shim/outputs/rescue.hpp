@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "shim/outputs/private_folder.hpp"
+#include "shim/outputs/private_directory.hpp"
 
 namespace ringfence {
 
@@ -25,8 +25,9 @@ struct TreeSummary {
 Fallible<TreeSummary> summarise(int root, const std::vector<std::string>& paths,
                                 std::chrono::nanoseconds started);
 
-/// Copies these files and folders into a new folder in `store`, and returns where they now are.
-Fallible<std::vector<std::string>> rescue(const PrivateFolder& store, int root,
+/// Copies these files and directories into a new directory in `store`, and returns where they now
+/// are.
+Fallible<std::vector<std::string>> rescue(const PrivateDirectory& store, int root,
                                           const std::vector<std::string>& paths,
                                           std::chrono::nanoseconds started);
 

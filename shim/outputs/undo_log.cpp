@@ -10,7 +10,7 @@
 
 #include "core/os/host_files.hpp"
 #include "core/os/os.hpp"
-#include "core/os/owned_folder.hpp"
+#include "core/os/owned_directory.hpp"
 #include "core/support/hash_set.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
@@ -31,35 +31,36 @@ constexpr const char* kOld = "old";
 constexpr std::string_view kEntryPrefix = "undo-";
 /// A job that is alive says so every second.
 constexpr auto kLongestSilence = 3s;
-/// For a change whose folder cannot be found, say because its disk is not mounted.
+/// For a change whose directory cannot be found, say because its disk is not mounted.
 constexpr auto kGiveUpAfter = 24h * 30;
 
-/// Deeper paths sort first, so that recovery empties a folder before it comes to that folder.
+/// Deeper paths sort first, so that recovery empties a directory before it comes to that directory.
 std::string entry_name(std::string_view kind, const std::string& path) {
   return std::string(kEntryPrefix) + std::to_string(9999 - std::ranges::count(path, '/')) +
          std::string(kind) + hash_text_wide(path);
 }
 
 /// Without the device, whose number can change with a restart. Empty if it is missing.
-std::string lasting_identity(int root, const std::string& path) {
-  const auto folder = open_without_links(root, path);
+std::string persistent_identity(int root, const std::string& path) {
+  const auto directory = open_without_links(root, path);
   struct statx status {};
-  if (!folder || statx(folder->get(), "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status) != 0)
+  if (!directory ||
+      statx(directory->get(), "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status) != 0)
     return {};
   const bool has_birth = (status.stx_mask & STATX_BTIME) != 0;
   return std::to_string(status.stx_ino) + '.' +
          std::to_string(has_birth ? status.stx_btime.tv_nsec : 0);
 }
 
-std::optional<struct stat> status_in(int folder, const std::string& name = {}) {
+std::optional<struct stat> status_in(int directory, const std::string& name = {}) {
   struct stat status {};
-  if (fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) != 0)
+  if (fstatat(directory, name.c_str(), &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) != 0)
     return std::nullopt;
   return status;
 }
 
-std::chrono::nanoseconds written_at(int folder, const std::string& name = {}) {
-  const auto status = status_in(folder, name);
+std::chrono::nanoseconds written_at(int directory, const std::string& name = {}) {
+  const auto status = status_in(directory, name);
   return status ? to_duration(status->st_mtim) : 0ns;
 }
 
@@ -77,7 +78,7 @@ Fallible<> UndoEntry::record(Kind kind, const PathInGrant& target) {
   std::uint64_t token = 0;
   RF_CHECK(checked(getrandom(&token, sizeof token, 0), Stage::file, "get random bytes"));
   const std::string text = join(
-      std::array{std::string(1, static_cast<char>(kind)), lasting_identity(root_, target.grant),
+      std::array{std::string(1, static_cast<char>(kind)), persistent_identity(root_, target.grant),
                  std::to_string(token), std::to_string(target.grant.size()), target.path},
       " ");
   // Jobs that share a mount point may both record it.
@@ -103,26 +104,28 @@ std::vector<std::string> UndoEntry::places_for_old(const Change& change) const {
 }
 
 /// No descriptor if it is nowhere.
-Fallible<Fd> UndoEntry::folder_with_old(const Change& change) const {
+Fallible<Fd> UndoEntry::directory_with_old(const Change& change) const {
   if (change.kind != Kind::replaced_output) return Fd();
   for (const std::string& place : places_for_old(change)) {
-    auto folder = open_without_links(root_, place, O_DIRECTORY);
-    if (!folder && !is_out_of_reach(folder.error().code)) return folder;
-    if (folder && status_in(folder->get(), kOld)) return folder;
+    auto directory = open_without_links(root_, place, O_DIRECTORY);
+    if (!directory && !is_out_of_reach(directory.error().code)) return directory;
+    if (directory && status_in(directory->get(), kOld)) return directory;
   }
   return Fd();
 }
 
 Fd UndoEntry::old_output() const {
   const auto change = has_old_ ? recorded(kPending) : std::nullopt;
-  const auto folder = change ? folder_with_old(*change) : Fd();
-  return Fd(folder && *folder ? openat(folder->get(), kOld, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1);
+  const auto directory = change ? directory_with_old(*change) : Fd();
+  return Fd(directory && *directory
+                ? openat(directory->get(), kOld, O_PATH | O_NOFOLLOW | O_CLOEXEC)
+                : -1);
 }
 
 Fallible<> UndoEntry::set_aside(const PathInGrant& output) {
-  const Fd folder = RF_TRY(open_parent(root_, output.path));
+  const Fd directory = RF_TRY(open_parent(root_, output.path));
   const std::string name(last_name(output.path));
-  if (!status_in(folder.get(), name)) return record(Kind::new_output, output);
+  if (!status_in(directory.get(), name)) return record(Kind::new_output, output);
   RF_CHECK(record(Kind::replaced_output, output));
   int problem = 0;
   for (const std::string& place : places_for_old(recorded(kPending).value_or(Change()))) {
@@ -131,7 +134,7 @@ Fallible<> UndoEntry::set_aside(const PathInGrant& output) {
     const bool is_made =
         place == path_ || (above && mkdirat(above->get(), own.c_str(), S_IRWXU) == 0);
     const auto aside = is_made ? open_without_links(root_, place, O_DIRECTORY) : Fd();
-    has_old_ = aside && *aside && renameat(folder.get(), name.c_str(), aside->get(), kOld) == 0;
+    has_old_ = aside && *aside && renameat(directory.get(), name.c_str(), aside->get(), kOld) == 0;
     if (has_old_) return Ok{};
     problem = errno;
     if (is_made && place != path_) unlinkat(above->get(), own.c_str(), AT_REMOVEDIR);
@@ -140,14 +143,14 @@ Fallible<> UndoEntry::set_aside(const PathInGrant& output) {
 }
 
 Fallible<> UndoEntry::make_point(const PathInGrant& point) {
-  const Fd folder = RF_TRY(open_parent(root_, point.path));
+  const Fd directory = RF_TRY(open_parent(root_, point.path));
   const std::string name(last_name(point.path));
-  if (status_in(folder.get(), name)) return Ok{};
-  if (!user_may(folder.get(), W_OK | X_OK))
+  if (status_in(directory.get(), name)) return Ok{};
+  if (!user_may(directory.get(), W_OK | X_OK))
     return os_error(Stage::grant, "make the mount point", point.path, EACCES);
   RF_CHECK(record(Kind::mount_point, point));
-  const auto made =
-      make_node(folder.get(), name, {point.is_folder ? Node::Type::folder : Node::Type::file});
+  const auto made = make_node(directory.get(), name,
+                              {point.is_directory ? Node::Type::directory : Node::Type::file});
   if (made || made.error().code == EEXIST) return Ok{};
   return os_error(Stage::grant, "make the mount point", point.path, made.error().code);
 }
@@ -156,14 +159,14 @@ void UndoEntry::note_alive() const { futimens(lock_.get(), nullptr); }
 
 /// Whatever someone has put in it stays.
 void UndoEntry::remove_point(const Change& change) const {
-  const auto folder = open_parent(root_, change.path);
+  const auto directory = open_parent(root_, change.path);
   const std::string name(last_name(change.path));
-  const auto status = folder ? status_in(folder->get(), name) : std::nullopt;
+  const auto status = directory ? status_in(directory->get(), name) : std::nullopt;
   if (status && (S_ISDIR(status->st_mode) || status->st_size == 0))
-    unlinkat(folder->get(), name.c_str(), S_ISDIR(status->st_mode) ? AT_REMOVEDIR : 0);
+    unlinkat(directory->get(), name.c_str(), S_ISDIR(status->st_mode) ? AT_REMOVEDIR : 0);
 }
 
-bool UndoEntry::remove_new_output(int folder, const Change& change, Moment moment) {
+bool UndoEntry::remove_new_output(int directory, const Change& change, Moment moment) {
   const std::string name(last_name(change.path));
   const auto started = written_at(lock_.get(), kPending);
   const auto last_alive = written_at(lock_.get());
@@ -177,34 +180,35 @@ bool UndoEntry::remove_new_output(int folder, const Change& change, Moment momen
     if (auto copies = rescue(store_, root_, {change.path}, started)) {
       rescued_ = std::move(*copies);
     } else if (const std::string suffix = ".ringfence-failed-" + change.token;
-               renameat(folder, name.c_str(), folder, (name + suffix).c_str()) == 0) {
+               renameat(directory, name.c_str(), directory, (name + suffix).c_str()) == 0) {
       rescued_ = {change.path + suffix};
     }
   }
-  remove_tree(folder, name);
+  remove_tree(directory, name);
   return true;
 }
 
 Fallible<> UndoEntry::put_back(const Change& change, Moment moment) {
-  const Fd aside = RF_TRY(folder_with_old(change));
+  const Fd aside = RF_TRY(directory_with_old(change));
   if (!aside && has_old_) return os_error(Stage::produce, "put back the old", change.path, ENOENT);
   // It was never moved, or it is back already.
   if (!aside && change.kind == Kind::replaced_output) return Ok{};
-  // The job may have removed the folder.
-  const auto folder = aside
-                          ? make_folders(root_, std::string(parent_path(change.path)), ACCESSPERMS)
-                          : open_parent(root_, change.path);
+  // The job may have removed the directory.
+  const auto directory =
+      aside ? make_directories(root_, std::string(parent_path(change.path)), ACCESSPERMS)
+            : open_parent(root_, change.path);
   std::string name(last_name(change.path));
-  if (folder && status_in(folder->get(), name) &&
-      !remove_new_output(folder->get(), change, moment)) {
+  if (directory && status_in(directory->get(), name) &&
+      !remove_new_output(directory->get(), change, moment)) {
     name += ".ringfence-old";
-    if (status_in(folder->get(), name)) name += '-' + change.token;
+    if (status_in(directory->get(), name)) name += '-' + change.token;
   }
-  if (!aside || (folder && renameat(aside.get(), kOld, folder->get(), name.c_str()) == 0))
+  if (!aside || (directory && renameat(aside.get(), kOld, directory->get(), name.c_str()) == 0))
     return Ok{};
   Fault error = os_error(Stage::produce, "put back the old", change.path,
-                         folder ? errno : folder.error().code);
-  error.message += "; it is kept in " + printable(path_) + ", or in a .ringfence-old folder nearby";
+                         directory ? errno : directory.error().code);
+  error.message +=
+      "; it is kept in " + printable(path_) + ", or in a .ringfence-old directory nearby";
   return error;
 }
 
@@ -213,7 +217,7 @@ Fallible<> UndoEntry::revert(Moment moment) {
   if (!change) return Ok{};
   // In another mount namespace, or after a restart, the path may name something else.
   if (moment == Moment::after_crash &&
-      lasting_identity(root_, change->grant) != change->grant_identity) {
+      persistent_identity(root_, change->grant) != change->grant_identity) {
     const bool may_hold_data = change->kind == Kind::replaced_output &&
                                clock_now(CLOCK_REALTIME) < written_at(lock_.get()) + kGiveUpAfter;
     return may_hold_data ? os_error(Stage::produce, "find", change->grant, ENOENT)
@@ -268,19 +272,19 @@ Fallible<> UndoEntry::undo(bool is_finished) {
 
 Fallible<UndoEntry> UndoLog::lock(const std::string& name, int operation, bool creates,
                                   const Pause& pause) const {
-  const Fd log = RF_TRY(creates ? folder_.make() : folder_.open());
+  const Fd log = RF_TRY(creates ? directory_.make() : directory_.open());
   while (true) {
     if (creates && mkdirat(log.get(), name.c_str(), S_IRWXU) != 0 && errno != EEXIST)
-      return os_error(Stage::file, "write in", folder_.path());
+      return os_error(Stage::file, "write in", directory_.path());
     auto entry = open_at(log.get(), name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
     if (!entry && (!creates || entry.error().code != ENOENT)) return entry.error();
     if (!entry) continue;
     if (flock(entry->get(), operation | LOCK_NB) != 0) {
-      RF_CHECK(errno == EWOULDBLOCK ? pause() : os_error(Stage::file, "lock", folder_.path()));
+      RF_CHECK(errno == EWOULDBLOCK ? pause() : os_error(Stage::file, "lock", directory_.path()));
     } else if (const auto named = status_in(log.get(), name), held = status_in(entry->get());
                named && held && named->st_ino == held->st_ino) {
       // Otherwise its last owner removed it just before we got the lock.
-      return UndoEntry(root_, rescue_store_, join_path(folder_.path(), name), std::move(*entry));
+      return UndoEntry(root_, rescue_store_, join_path(directory_.path(), name), std::move(*entry));
     }
   }
 }
@@ -298,12 +302,12 @@ Fallible<UndoEntry> UndoLog::lock_output(const std::string& path, const Pause& p
     const std::string from = from_root(entry.path_);
     const std::string to = from + '-' + std::to_string(clock_now(CLOCK_REALTIME).count());
     RF_CHECK(checked(renameat(root_, from.c_str(), root_, to.c_str()), Stage::file, "write in",
-                     folder_.path()));
+                     directory_.path()));
   }
 }
 
 Fallible<> UndoLog::check_not_being_made(const std::string& path) const {
-  const std::string entry = join_path(folder_.path(), entry_name("-output-", path));
+  const std::string entry = join_path(directory_.path(), entry_name("-output-", path));
   if (faccessat(root_, from_root(entry).c_str(), F_OK, AT_EACCESS) == 0)
     RF_CHECK(lock_output(path, give_up));
   return Ok{};
@@ -320,12 +324,12 @@ Fallible<std::optional<UndoEntry>> UndoLog::share_point(const PathInGrant& point
 }
 
 void UndoLog::recover() const {
-  const auto log = folder_.open();
-  auto names = log ? list_open_folder(log->get()) : log.error();
+  const auto log = directory_.open();
+  auto names = log ? list_open_directory(log->get()) : log.error();
   if (!names) return;
-  std::ranges::sort(*names, {}, &FolderEntry::name);
+  std::ranges::sort(*names, {}, &DirectoryEntry::name);
 
-  for (const FolderEntry& each : *names) {
+  for (const DirectoryEntry& each : *names) {
     if (!each.name.starts_with(kEntryPrefix)) continue;
     auto entry = lock(each.name, LOCK_EX, false, give_up);
     if (entry && entry->revert(UndoEntry::Moment::after_crash)) entry->remove();

@@ -1,9 +1,9 @@
-// What init changes in a folder that the job may write, recorded first, so that it is undone after
-// a crash too.
+// What init changes in a directory that the job may write, recorded first, so that it is undone
+// after a crash too.
 //
-// An entry is a folder named after the path that it is for. Its owners hold a lock on it, so an
+// An entry is a directory named after the path that it is for. Its owners hold a lock on it, so an
 // entry without a lock belongs to a job that died. Recovery does what an entry says, so the log
-// lies in a folder that no job can see.
+// lies in a directory that no job can see.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "core/view/view.hpp"
-#include "shim/outputs/private_folder.hpp"
+#include "shim/outputs/private_directory.hpp"
 
 namespace ringfence {
 
@@ -55,21 +55,21 @@ class UndoEntry {
     std::string path;
     std::string grant;
     std::string grant_identity;
-    std::string token;  ///< Random, so that no folder from another run passes for this one's.
+    std::string token;  ///< Random, so that no directory from another run passes for this one's.
   };
 
   /// When an entry is undone.
   enum class Moment : std::uint8_t { job_failed, job_finished, after_crash };
 
-  UndoEntry(int root, const PrivateFolder& store, std::string path, Fd lock)
+  UndoEntry(int root, const PrivateDirectory& store, std::string path, Fd lock)
       : root_(root), store_(store), path_(std::move(path)), lock_(std::move(lock)) {}
 
   Fallible<> record(Kind kind, const PathInGrant& target);
   std::optional<Change> recorded(const char* name) const;
   std::vector<std::string> places_for_old(const Change& change) const;
-  Fallible<Fd> folder_with_old(const Change& change) const;
+  Fallible<Fd> directory_with_old(const Change& change) const;
   /// False if it is someone else's, and stays.
-  bool remove_new_output(int folder, const Change& change, Moment moment);
+  bool remove_new_output(int directory, const Change& change, Moment moment);
   Fallible<> put_back(const Change& change, Moment moment);
   void remove_point(const Change& change) const;
   Fallible<> revert(Moment moment);
@@ -77,7 +77,7 @@ class UndoEntry {
   void remove();
 
   int root_;
-  const PrivateFolder& store_;
+  const PrivateDirectory& store_;
   std::string path_;
   Fd lock_;
   bool has_old_ = false;
@@ -87,8 +87,8 @@ class UndoEntry {
 class UndoLog {
  public:
   UndoLog() = default;
-  UndoLog(int root, PrivateFolder folder, PrivateFolder rescue_store)
-      : root_(root), folder_(std::move(folder)), rescue_store_(std::move(rescue_store)) {}
+  UndoLog(int root, PrivateDirectory directory, PrivateDirectory rescue_store)
+      : root_(root), directory_(std::move(directory)), rescue_store_(std::move(rescue_store)) {}
 
   /// Waits until no other job, of any supervisor, is making this output.
   Fallible<UndoEntry> lock_output(const std::string& path, const Pause& pause) const;
@@ -106,8 +106,8 @@ class UndoLog {
                            const Pause& pause) const;
 
   int root_ = -1;
-  PrivateFolder folder_;
-  PrivateFolder rescue_store_;
+  PrivateDirectory directory_;
+  PrivateDirectory rescue_store_;
 };
 
 }  // namespace ringfence

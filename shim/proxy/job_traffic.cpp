@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/os/os.hpp"
-#include "core/policy/findings.hpp"
+#include "core/policy/denial_list.hpp"
 #include "core/support/text.hpp"
 
 namespace ringfence {
@@ -124,7 +124,7 @@ void JobTraffic::await_delivery() {
   answer_.code = ECONNABORTED;
 }
 
-GateAnswer JobTraffic::close() {
+ProxyAnswer JobTraffic::close() {
   std::unique_lock lock(mutex_);
   if (unlisted_refusals_ > 0) {
     write_line(

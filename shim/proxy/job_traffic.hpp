@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "core/support/instant.hpp"
-#include "core/wire/gate_messages.hpp"
+#include "core/wire/proxy_messages.hpp"
 #include "shim/proxy/audit_log.hpp"
 
 namespace ringfence {
@@ -49,7 +49,7 @@ class JobTraffic {
   /// A slow audit log must not make init give up on the proxy: soon refusals are only counted.
   void hurry();
   void await_delivery();
-  GateAnswer close();
+  ProxyAnswer close();
 
  private:
   NetworkUse& use_of(const std::string& host, std::uint16_t port, bool allowed);
@@ -70,7 +70,7 @@ class JobTraffic {
   std::uint64_t listed_refusals_ = 0;
   std::uint64_t unlisted_refusals_ = 0;
   Instant listing_ends_ = Instant::max();
-  GateAnswer answer_;
+  ProxyAnswer answer_;
 };
 
 }  // namespace ringfence

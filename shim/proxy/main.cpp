@@ -8,7 +8,7 @@
 #include "core/wire/protocol.hpp"
 #include "shim/init/channel.hpp"
 #include "shim/init/init.hpp"
-#include "shim/proxy/gate.hpp"
+#include "shim/proxy/listener.hpp"
 #include "shim/proxy/self_confinement.hpp"
 
 namespace ringfence {
@@ -28,7 +28,7 @@ void make_room_for_connections() {
 
 Fallible<std::unique_ptr<ProxyServices>> set_up(std::string_view version) {
   Parcel parcel = RF_TRY(receive_parcel(kChannelFd));
-  const auto settings = decode_gate_message<ProxySettings>(parcel.bytes);
+  const auto settings = decode_proxy_message<ProxySettings>(parcel.bytes);
   if (version != std::to_string(kProtocolVersion) || !settings) {
     return Fault{
         Stage::proxy, EPROTO,
@@ -46,7 +46,7 @@ Fallible<std::unique_ptr<ProxyServices>> set_up(std::string_view version) {
 }
 
 /// A proxy that could not be set up stays, to tell each job why.
-[[noreturn]] void serve_cells(Fallible<std::unique_ptr<ProxyServices>> services) {
+[[noreturn]] void serve_sandboxes(Fallible<std::unique_ptr<ProxyServices>> services) {
   std::array fds{kRequestPoll, kSupervisorPoll};
   while (wait_or_exit(fds, std::nullopt) == 0 || fds[1].revents == 0) {
     if (fds[0].revents == 0) continue;
@@ -54,13 +54,14 @@ Fallible<std::unique_ptr<ProxyServices>> set_up(std::string_view version) {
     if (!parcel && parcel.error().code != EMFILE) break;
     if (!parcel || parcel->fds.empty()) continue;
     const auto link = std::make_shared<Fd>(std::move(parcel->fds[0]));
-    auto thread = services
-                      ? start_thread([link, &services] { keep_gate(std::move(*link), **services); })
-                      : services.error();
+    auto thread =
+        services
+            ? start_thread([link, &services] { listen_for_sandbox(std::move(*link), **services); })
+            : services.error();
     if (thread) {
       thread->detach();
     } else {
-      turn_cell_away(link->get(), thread.error());
+      turn_sandbox_away(link->get(), thread.error());
     }
   }
   // Not a return: the threads still use all that would be destroyed.
@@ -81,5 +82,5 @@ int main(int argc, char** argv) {
   }
   prctl(PR_SET_NAME, kProxyName.data());
   shed_inherited_state(kSupervisorFd + 1);
-  serve_cells(set_up(argv[1]));
+  serve_sandboxes(set_up(argv[1]));
 }

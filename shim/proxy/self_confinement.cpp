@@ -31,18 +31,18 @@ void leave_root() {
   (void)!setresuid(kNobody, kNobody, kNobody);
 }
 
-/// Folders and not files, since the host replaces those. As for jobs, Landlock may be lacking.
+/// Directories and not files, since the host replaces those. As for jobs, Landlock may be lacking.
 Fallible<std::optional<Ruleset>> rules_for_reading() {
   const auto abi = landlock_abi();
   if (!abi && is_shortage(abi.error().code)) return abi.error();
   if (!abi) return std::optional<Ruleset>();
   Ruleset ruleset = RF_TRY(Ruleset::create(*abi, HostSockets::all));
-  std::string folders = "/etc:/usr:/lib:/lib64:/nix/store:/gnu/store:" +
-                        environment_variable("SSL_CERT_DIR").value_or("");
-  if (const auto real = real_path("/etc/resolv.conf")) (folders += ':') += parent_path(*real);
-  for (const std::string_view path : split(folders, ':')) {
-    if (const auto folder = open_at(AT_FDCWD, std::string(path), O_PATH | O_DIRECTORY))
-      RF_CHECK(ruleset.allow(folder->get(), Rights::read, true));
+  std::string directories = "/etc:/usr:/lib:/lib64:/nix/store:/gnu/store:" +
+                            environment_variable("SSL_CERT_DIR").value_or("");
+  if (const auto real = real_path("/etc/resolv.conf")) (directories += ':') += parent_path(*real);
+  for (const std::string_view path : split(directories, ':')) {
+    if (const auto directory = open_at(AT_FDCWD, std::string(path), O_PATH | O_DIRECTORY))
+      RF_CHECK(ruleset.allow(directory->get(), Rights::read, true));
   }
   return std::optional(std::move(ruleset));
 }

@@ -112,17 +112,17 @@ Fallible<Fd> arrange_descriptors() {
   return status;
 }
 
-Fallible<NewCell> start_job(const StandaloneConfig& config) {
+Fallible<NewSandbox> start_job(const StandaloneConfig& config) {
   Configure jail;
   jail.jail = Jail::namespaces;
   const auto host = RF_TRY(Host::prepare(jail, standalone_view()));
-  NewCell cell =
-      RF_TRY(start_cell(*host, 1, {.host_network = config.allow_network, .loopback = false}));
+  NewSandbox sandbox =
+      RF_TRY(start_sandbox(*host, 1, {.host_network = config.allow_network, .loopback = false}));
   const Fd request = RF_TRY(memory_file(encode_request(config.launch)));
   // If init has failed already, its frame says why.
-  (void)send_packet(cell.channel.get(), encode_request(Indirect{}),
+  (void)send_packet(sandbox.channel.get(), encode_request(Indirect{}),
                     std::array{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, request.get()});
-  return cell;
+  return sandbox;
 }
 
 Result<Json> await_last_frame(int channel) {
@@ -169,13 +169,13 @@ int run_standalone() {
   const auto status = arrange_descriptors();
   if (!status) return fail(status.error(), kCannotStart);
 
-  auto cell = start_job(*config);
-  if (!cell) return conclude(*status, false, fail(cell.error(), kCannotStart), {});
+  auto sandbox = start_job(*config);
+  if (!sandbox) return conclude(*status, false, fail(sandbox.error(), kCannotStart), {});
   // Any signal that ends the shim ends the job, since init watches the shim's pidfd.
   pthread_sigmask(SIG_SETMASK, &only_broken_pipes, nullptr);
-  const auto frame = await_last_frame(cell->channel.get());
-  cell->channel.reset();
-  waitpid(cell->pid, nullptr, 0);
+  const auto frame = await_last_frame(sandbox->channel.get());
+  sandbox->channel.reset();
+  waitpid(sandbox->pid, nullptr, 0);
   if (!frame) return fail(frame.error(), kWaitFailed);
 
   const Json measured = frame->value("measured", Json::object());

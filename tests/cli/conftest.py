@@ -89,13 +89,13 @@ def account():
 @pytest.fixture
 def make_ringfence(programs, backend):
     made = []
-    folder = Path(tempfile.mkdtemp(prefix="rf-test-")).resolve()
-    folder.chmod(0o755)
+    directory = Path(tempfile.mkdtemp(prefix="rf-test-")).resolve()
+    directory.chmod(0o755)
 
     def make(backend=backend, as_nobody=False, **user):
         if as_nobody and os.geteuid() != 0:
             pytest.skip("only root can become another user")
-        rf = Ringfence(programs, folder, backend, as_nobody, **user)
+        rf = Ringfence(programs, directory, backend, as_nobody, **user)
         user = tuple(rf.as_user)
         rf.lack_of = lambda name: lack_of(name, rf.probe, *user)
         rf.need = functools.partial(need, rf)
@@ -107,7 +107,7 @@ def make_ringfence(programs, backend):
     for process in (process for rf in made for process in rf.started):
         process.kill()
         process.wait()
-    subprocess.run(["rm", "-rf", folder], check=False)
+    subprocess.run(["rm", "-rf", directory], check=False)
 
 
 @pytest.fixture

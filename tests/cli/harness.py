@@ -1,4 +1,4 @@
-"""Runs the built programs, as root or as an ordinary user, in a folder of the test's own."""
+"""Runs the built programs, as root or as an ordinary user, in a directory of the test's own."""
 
 import json
 import os
@@ -23,23 +23,23 @@ PATIENCE = 600 if os.environ.get("RINGFENCE_GUEST") else 180
 
 
 class Ringfence:
-    def __init__(self, programs, folder, backend="auto", as_nobody=False, uid=NOBODY):
+    def __init__(self, programs, directory, backend="auto", as_nobody=False, uid=NOBODY):
         self.programs = programs
         self.path = str(programs / "ringfence")
         self.probe = str(programs / "probe")
-        self.dir = folder / "work"
-        self.outside = folder / "outside"
-        self.tmp = folder / "tmp"
+        self.dir = directory / "work"
+        self.outside = directory / "outside"
+        self.tmp = directory / "tmp"
         self.uid = uid if as_nobody else os.geteuid()
         self.options = ["--backend", backend]
         self.jail = "namespace"
         self.as_user = []
         if as_nobody:
             self.as_user = f"setpriv --reuid {uid} --regid {uid} --clear-groups".split()
-        self.env = {"PATH": "/usr/bin:/bin", "HOME": str(folder), "TMPDIR": str(self.tmp)}
+        self.env = {"PATH": "/usr/bin:/bin", "HOME": str(directory), "TMPDIR": str(self.tmp)}
         self.env.update({k: v for k, v in os.environ.items() if k.endswith("SAN_OPTIONS")})
         self.started = []
-        for each in (folder, self.dir, self.outside, self.tmp):
+        for each in (directory, self.dir, self.outside, self.tmp):
             each.mkdir(exist_ok=True)
             self.own(each)
 

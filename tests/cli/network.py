@@ -30,7 +30,7 @@ ip -6 route add local 2001:db8::/64 dev lo table local || true
 mount --bind hosts /etc/hosts; mount --bind resolv.conf /etc/resolv.conf; echo; exec cat"""
 
 
-def make_certificates(folder):
+def make_certificates(directory):
     """A CA, a certificate of its making for the test's names, and one of nobody's."""
     new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
     leaf = "-subj /CN=test -addext basicConstraints=CA:FALSE -addext subjectAltName="
@@ -41,12 +41,12 @@ def make_certificates(folder):
         ("stranger", leaf),
     ):
         line = f"{new} -keyout {name}.key -out {name}.pem {more}"
-        subprocess.run(line.split(), cwd=folder, check=True, capture_output=True)
-    os.chmod(folder, 0o755)
+        subprocess.run(line.split(), cwd=directory, check=True, capture_output=True)
+    os.chmod(directory, 0o755)
 
 
 class Pages(http.server.SimpleHTTPRequestHandler):
-    """Serves the files of its folder. To any other path it answers with the request."""
+    """Serves the files of its directory. To any other path it answers with the request."""
 
     protocol_version = "HTTP/1.1"
 

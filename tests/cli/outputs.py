@@ -5,8 +5,8 @@ import signal
 from harness import children, kill_child
 
 
-def tree(folder):
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
+def tree(directory):
+    return sorted(str(path.relative_to(directory)) for path in directory.rglob("*"))
 
 
 def kill_supervisor_and_shims(process):

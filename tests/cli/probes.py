@@ -18,7 +18,7 @@ def failure_of(*argv):
 
 
 def own_cgroup(controller):
-    """Our folder in the hierarchy that has this controller, and whether that is v2's."""
+    """Our directory in the hierarchy that has this controller, and whether that is v2's."""
     lines = Path("/proc/self/cgroup").read_text().splitlines()
     paths = {name: path for _, names, path in (line.split(":", 2) for line in lines)
              for name in names.split(",")}
@@ -31,15 +31,15 @@ def own_cgroup(controller):
 
 
 def lack_of_cgroup(as_user, controller):
-    folder, is_v2 = own_cgroup(controller)
-    if not folder:
+    directory, is_v2 = own_cgroup(controller)
+    if not directory:
         return "no cgroup has its controller"
-    if failure_of(*as_user, "test", "-w", folder):
-        return f"this user may not write {folder}"
+    if failure_of(*as_user, "test", "-w", directory):
+        return f"this user may not write {directory}"
     # pytest shares the cgroup, so Ringfence cannot turn a controller on there.
     if is_v2 and controller != "cpuacct":
-        if controller not in (folder / "cgroup.subtree_control").read_text().split():
-            return f"{folder} does not hand the controller down"
+        if controller not in (directory / "cgroup.subtree_control").read_text().split():
+            return f"{directory} does not hand the controller down"
     return None
 
 

@@ -115,11 +115,12 @@ def test_a_descriptor_that_the_command_names(anyone_anywhere, command):
     assert done.stdout == "hi\n", done.stderr
 
 
-def test_no_other_descriptor_is_passed_and_no_folder(jailed):
+def test_no_other_descriptor_is_passed_and_no_directory(jailed):
     run = jailed.line("run")
     unnamed = finish(jailed.spawn(["bash", "-c", f"{run} -- sh -c 'cat <&7' 7<<<hi"]))
-    folder = finish(jailed.spawn(["bash", "-c", f"{run} -- ls /dev/fd/7/ 7</"]))
-    assert (unnamed.stdout, folder.returncode) == ("", 125) and "is a folder" in folder.stderr
+    directory = finish(jailed.spawn(["bash", "-c", f"{run} -- ls /dev/fd/7/ 7</"]))
+    assert (unnamed.stdout, directory.returncode) == ("", 125)
+    assert "is a directory" in directory.stderr
 
 
 def test_a_descriptor_that_only_names_a_file_gives_no_access(jailed):

@@ -11,7 +11,7 @@ import pytest
 from clients import SocketServer
 from harness import BUILD, finish, need_programs, until
 
-# Two installations from one build folder must not overlap.
+# Two installations from one build directory must not overlap.
 pytestmark = [pytest.mark.slow, pytest.mark.unsanitized, pytest.mark.xdist_group("package")]
 
 BASE = Path("/usr/share/bazel")

@@ -37,13 +37,13 @@ ALIKE = [
 def test_it_ends_and_speaks_as_run_does(anyone_jailed):
     rf = anyone_jailed
     server = SocketServer(rf, env={"A": "the server's"})
-    folder = rf.write("sub/here", "here").parent
+    directory = rf.write("sub/here", "here").parent
     rf.write(rf.outside / "secret")
     for words in ALIKE:
         seen = []
         for program in (rf.line("run"), server.line()):
             line = f"umask 037; A=a C=c {program} {words}"
-            done = finish(rf.spawn(["bash", "-c", line], cwd=folder), "in")
+            done = finish(rf.spawn(["bash", "-c", line], cwd=directory), "in")
             said = done.stderr.split(" after ")[0]
             seen.append((done.returncode, done.stdout, said))
         assert seen[0] == seen[1], words

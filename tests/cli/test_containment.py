@@ -89,7 +89,7 @@ def test_the_network(jailed):
 def test_unix_sockets(jailed, options):
     path = str(jailed.outside / "s")
     if options == ["--read", "/"] and not path.startswith("/tmp/"):
-        pytest.skip("the test's folder is not in /tmp")
+        pytest.skip("the test's directory is not in /tmp")
     for name in (path, "\0" + path):
         shares_network = jailed.jail == "namespace" and "host" in options
         if name[0] == "\0" and shares_network and jailed.lack_of("landlock_scopes"):
@@ -160,8 +160,8 @@ def test_no_symlink_that_a_job_planted_is_followed(anywhere):
 def test_a_mount_inside_a_read_grant_is_read_only_too(jailed):
     jailed.mkdir("../outside/a b/c d")
     in_own_mounts(jailed, "mount -t tmpfs none '../outside/a b/c d'")
-    for folder in ("a b", "a b/c d"):
-        assert_contained(jailed, f"touch '../outside/{folder}/x'", "--read", "../outside/a b")
+    for directory in ("a b", "a b/c d"):
+        assert_contained(jailed, f"touch '../outside/{directory}/x'", "--read", "../outside/a b")
 
 
 def copy_of_etc(rf):

@@ -140,7 +140,7 @@ class World:
             (rf.mkdir("image") / name[1:]).symlink_to(os.readlink(name))
         rf.mkdir("out")
         self.replace_inputs()
-        for renew in (self.replace_file, self.replace_folder, self.repoint_link, self.write_secret):
+        for renew in (self.replace_file, self.replace_dir, self.repoint_link, self.write_secret):
             renew()
         self.can_mount = os.geteuid() == 0 and subprocess.call(["unshare", "-m", "true"]) == 0
         plain = rf.as_user
@@ -171,7 +171,7 @@ class World:
         (self.rf.dir / "file").unlink(missing_ok=True)
         (self.rf.dir / "draft").rename(self.rf.dir / "file")
 
-    def replace_folder(self):
+    def replace_dir(self):
         if not self.mounted:
             shutil.rmtree(self.rf.dir / "old", ignore_errors=True)
             self.rf.mkdir("g/sub").rename(self.rf.dir / "old")
@@ -205,7 +205,7 @@ class World:
         beside(self.kept.pid, f"hostname {self.choose(['one', 'two'])}")
 
     def change(self):
-        changes = [self.replace_file, self.link_file_back, self.replace_folder, self.repoint_link]
+        changes = [self.replace_file, self.link_file_back, self.replace_dir, self.repoint_link]
         changes += [self.write_secret, self.remove_secret, self.change_mode, self.change_image]
         changes += [self.replace_input, self.replace_inputs]
         changes += [self.toggle_mount, self.rename_host] * self.can_mount
@@ -273,5 +273,5 @@ def test_a_job_sees_what_it_sees_in_a_new_supervisor(anyone_anywhere):
         assert seen(kept) == seen(new.run(look, **grant)), f"{SEED=} {pair=} {deeds=} {change=}"
         assert finish(rf.started.pop()).returncode == 0
         looked += "Max open files" in kept["stdout"]
-    print("tally", json.dumps({"pairs": PAIRS, "started": looked, "in a kept cell": reused}))
+    print("tally", json.dumps({"pairs": PAIRS, "started": looked, "in a kept sandbox": reused}))
     assert looked > PAIRS / 2 and reused > PAIRS / 10

@@ -149,7 +149,7 @@ def test_many_paths_fold_into_one_cure_which_is_never_the_home(jailed):
     assert set(denials(rf, argv=["ls", "/", str(home)]).values()) == {None}
 
 
-def test_a_watched_job_keeps_its_deadline_and_its_cell_serves_the_next(jailed):
+def test_a_watched_job_keeps_its_deadline_and_its_sandbox_serves_the_next(jailed):
     spin = {"shell": "while :; do test -e /$((i += 1)); done", "timeout": "200ms", "grace": 0}
     jobs = [spin, {"argv": ["cat", str(jailed.write(jailed.outside / "f"))]}, {"shell": ":"}]
     records = jailed.batch(jobs, "-j1", "--explain")
@@ -157,7 +157,7 @@ def test_a_watched_job_keeps_its_deadline_and_its_cell_serves_the_next(jailed):
     assert [len(each["denied"]) for each in records] == [0, 1, 0]
 
 
-def test_a_folder_that_is_only_on_the_way_is_not_offered(jailed):
+def test_a_directory_that_is_only_on_the_way_is_not_offered(jailed):
     rf = jailed
     deep = rf.write(rf.outside / "a/b/pack.py").parent
     found = denials(rf, argv=[PYTHON, "-c", f"import sys; sys.path += ['{deep}']; import pack"])
@@ -212,7 +212,7 @@ def test_batch_and_bench_print_each_denial_once(rf):
 
 
 def furnish(rf):
-    """Returns the folder outside the job's own."""
+    """Returns the directory outside the job's own."""
     out = rf.outside
     rf.write(out / "data/table.txt", "b\na\n")
     rf.write(out / "include/one.h", '#include "two.h"\n')
@@ -247,7 +247,7 @@ CURABLE = {
     "an interpreter": "./script",
     "make": "make",
     "an archive": "tar -czf {out}/all.tgz -C {out} data",
-    "a new folder": "mkdir -p {out}/data/new/er && cp a.c {out}/data/new/er",
+    "a new directory": "mkdir -p {out}/data/new/er && cp a.c {out}/data/new/er",
     "a removal": "rm old",
     "a new repository": "git init -q {out}/data/new/er",
     "a file that exists": "cp a.c {out}/data/table.txt",
@@ -255,7 +255,7 @@ CURABLE = {
     "a rename": "sed -i s/a/c/ {out}/data/table.txt",
     "a setting at home": "cat ~/.toolrc",
     "a repository": "@sub git status",
-    "from the home folder": "@.. wc -l list",
+    "from the home directory": "@.. wc -l list",
 }
 
 
@@ -286,7 +286,7 @@ HOPELESS = [
     ["git", "-C", "/usr", "status"],
     ["make", "-f", "bad.c"],
     ["sh", "-c", "no-such-program"],
-    ["sh", "-c", "echo x > no/such/folder"],
+    ["sh", "-c", "echo x > no/such/directory"],
 ]
 
 

@@ -84,10 +84,10 @@ def test_each_call_of_the_start_path_fails_in_turn(make_ringfence, sleeper, back
 def test_whichever_call_fails_the_outputs_are_as_the_record_says(rf):
     rf.write("in/secret", "secret")
     rf.write("in/a", "a")
-    line = "cat /src/* /given > out/file; mkdir out/folder; echo c | tee out/folder/f > /tmp/c"
+    line = "cat /src/* /given > out/file; mkdir out/dir; echo c | tee out/dir/f > /tmp/c"
     job = {"shell": line, "mount": "in:/src:overlay", "hide": "in/secret", "collect": "/tmp/c"}
-    job |= {"files": {"/given": "g"}, "produce": ["out/file", "out/folder"]}
-    outputs = ["out/file", "out/folder/f"]
+    job |= {"files": {"/given": "g"}, "produce": ["out/file", "out/dir"]}
+    outputs = ["out/file", "out/dir/f"]
     for name in outputs:
         rf.write(name, "old")
     for context, done in attempts(rf, [job], errno.EIO):

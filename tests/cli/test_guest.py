@@ -25,12 +25,12 @@ def delegated(make_ringfence, request):
     rf.as_user = ["sh", "-c", f'echo 0 > {rf.cgroup}/cgroup.procs && exec "$@"', "-", *rf.as_user]
     yield rf
     until(lambda: "populated 0" in (rf.cgroup / "cgroup.events").read_text())
-    for folder, _, _ in os.walk(rf.cgroup, topdown=False):
-        os.rmdir(folder)
+    for directory, _, _ in os.walk(rf.cgroup, topdown=False):
+        os.rmdir(directory)
 
 
-def subgroups(folder):
-    return [path.name for path in Path(folder).glob("ringfence-*")]
+def subgroups(directory):
+    return [path.name for path in Path(directory).glob("ringfence-*")]
 
 
 @pytest.mark.parametrize("jail", ["namespace", "landlock"])

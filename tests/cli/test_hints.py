@@ -60,7 +60,7 @@ def test_output_left_in_the_private_tmp(rf, line):
     rf.write("in", "b\n")
     out = f"{rf.dir.parent}.out"
     if not out.startswith("/tmp/"):
-        pytest.skip("the tests' folders are not in /tmp")
+        pytest.skip("the tests' directories are not in /tmp")
     done = rf("batch", "--shell-line", line.replace("OUT", out), ":::", "in", "in")
     assert done.returncode == 0 and cure(done) == ["--produce", out]
 
@@ -148,7 +148,7 @@ def test_a_batch_and_a_benchmark_give_one_hint(jailed):
         assert "ringfence: hint" not in rf("batch", quiet, "--", "wc", ":::", *logs).stderr
 
 
-def test_git_in_a_subfolder(jailed):
+def test_git_in_a_subdirectory(jailed):
     rf = jailed
     finish(rf.spawn(["git", "init", "-q", "."]))
     done = rf.run("git", "status", cwd=rf.mkdir("a/b"))

@@ -40,14 +40,14 @@ def test_there_relative_names_lead_to_the_grants(anyone, outputs, more):
 
 def test_from_tmp_too(rf):
     if rf.dir.parts[1] != "tmp":
-        pytest.skip("the tests' folder does not lie in /tmp")
+        pytest.skip("the tests' directory does not lie in /tmp")
     name = str(rf.write("a.c", "text").relative_to("/tmp"))
     assert rf.run("--read", name, "--", "cat", name, cwd="/tmp").stdout == "text"
     done = rf.run("--read", name, "--stdout-file", name, "--", "cat", name, cwd="/tmp")
     assert (done.returncode, rf.read("a.c")) == (125, "text")
 
 
-def test_a_folder_is_open_again_for_the_next_job(rf):
+def test_a_directory_is_open_again_for_the_next_job(rf):
     rf.write("d/f")
     rf.env["HOME"] = str(rf.dir)
     server = Server(rf, "-j1", "--read", "d")
@@ -91,7 +91,7 @@ def test_a_job_that_removes_such_a_link_has_not_succeeded(jailed):
     assert record["outcome"] == "output_failed" and "only a symlink" in record["error"]["message"]
 
 
-def test_a_grant_directly_in_the_home_is_a_real_folder_there(anyone):
+def test_a_grant_directly_in_the_home_is_a_real_directory_there(anyone):
     anyone.write("f")
     anyone.write("secret", "secret")
     anyone.mkdir("out")
@@ -111,7 +111,7 @@ def test_a_path_to_hide_that_no_shell_expanded_is_refused(jailed, path):
 
 
 def own_store(rf):
-    """The folder in which rescued files then appear."""
+    """The directory in which rescued files then appear."""
     in_own_mounts(rf, f"mount --bind {rf.outside} /var/tmp")
     return rf.outside / f"ringfence-rescued-{rf.uid}"
 
@@ -240,7 +240,7 @@ def test_a_moved_output_that_cannot_be_saved_is_named(rf):
 
 
 @pytest.mark.parametrize("keys", [{}, {"write": "."}])
-def test_a_file_that_was_added_to_a_produced_folder_is_rescued(rf, keys):
+def test_a_file_that_was_added_to_a_produced_directory_is_rescued(rf, keys):
     own_store(rf)
     job = {"shell": "mkdir -p d/e; echo > d/e/made", "produce": "d", **keys}
     assert [rf.job(**job)["rescued"] for _ in range(2)] == [[], []]
@@ -251,7 +251,7 @@ def test_a_file_that_was_added_to_a_produced_folder_is_rescued(rf, keys):
     assert os.listdir(rf.dir / "d/e") == ["made"]
 
 
-def test_so_is_a_folder_that_was_moved_there_but_no_file_whose_mode_changed(rf):
+def test_so_is_a_directory_that_was_moved_there_but_no_file_whose_mode_changed(rf):
     own_store(rf)
     rf.write("notes/a", "mine")
     job = {"shell": "mkdir -p d/e; echo > d/e/made", "produce": "d"}

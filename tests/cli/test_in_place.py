@@ -1,4 +1,4 @@
-"""A folder that a job may write is the host's own, and its old outputs come back after any end."""
+"""A directory that a job may write is the host's own, and old outputs come back after any end."""
 
 import json
 import os
@@ -32,7 +32,7 @@ def let_finish(server):
     [{"produce": "q{}"}, {"mount": "../outside:WORK/new/m{}"}, {"cwd": ".", "files": {"f{}": ""}}],
     ids=["output", "mount", "file"],
 )
-def test_a_lock_in_a_shared_folder_excludes_other_jobs(anyone, keys):
+def test_a_lock_in_a_shared_directory_excludes_other_jobs(anyone, keys):
     rf = anyone
     rf.write("count", "0")
     line = """touch q{0} at{0}; until [ $(ls | grep -c ^at) = 4 ]; do sleep 0.01; done
@@ -94,7 +94,7 @@ def test_an_output_that_was_made_after_a_crash_is_not_taken_for_the_jobs(rf):
     assert (rf.read("out"), rf.read("out.ringfence-old")) == ("by hand", "old")
 
 
-def test_the_old_output_comes_back_though_the_job_removed_its_folder(rf):
+def test_the_old_output_comes_back_though_the_job_removed_its_directory(rf):
     rf.write("d/e/out", "old")
     assert ending(rf.job(shell="rm -r d; exit 1", write=".", produce="d/e/out")) == ("exited", 1)
     assert rf.read("d/e/out") == "old"
@@ -162,9 +162,9 @@ def test_where_staging_cannot_be_hidden_a_change_to_it_is_no_success(rf):
     assert let_finish(maker)["outcome"] == "output_failed" and not (rf.outside / "out").exists()
 
 
-def test_a_staged_output_gets_the_group_of_its_folder(rf):
+def test_a_staged_output_gets_the_group_of_its_directory(rf):
     if os.geteuid() != 0:
-        pytest.skip("it takes root to give a folder another group")
+        pytest.skip("it takes root to give a directory another group")
     os.chown(rf.mkdir("out"), -1, 4321)
     (rf.dir / "out").chmod(0o2775)
     assert ending(rf.job(shell="mkdir out/d; touch out/d/f", produce="out/d")) == ("exited", 0)
@@ -175,7 +175,7 @@ GRANTS = pytest.mark.parametrize("grant", [{}, {"write": "."}], ids=["staged", "
 
 
 @GRANTS
-def test_only_a_folder_that_a_job_produced_is_replaced(anyone, grant):
+def test_only_a_directory_that_a_job_produced_is_replaced(anyone, grant):
     rf = anyone
     rf.write("data/precious", "kept")
     make = {"shell": "mkdir data; touch data/new", "produce": "data", **grant}
@@ -203,7 +203,7 @@ def test_replacing_a_private_file_leaves_it_private(anyone, grant, old, new):
 
 
 @GRANTS
-def test_so_does_replacing_the_folder_that_holds_it(anyone, grant):
+def test_so_does_replacing_the_directory_that_holds_it(anyone, grant):
     anyone.write("input")
     anyone.job(shell="mkdir -p d/e; cd d/e; touch key open soft hard", produce="d", **grant)
     for name in ("key", "soft", "hard"):

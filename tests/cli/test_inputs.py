@@ -14,8 +14,8 @@ pytestmark = pytest.mark.quick
 FILES = 24
 
 
-def fill(rf, folder, text="old"):
-    return [str(rf.write(f"{folder}/{n}", f"{text} {folder}/{n}\n")) for n in range(FILES)]
+def fill(rf, directory, text="old"):
+    return [str(rf.write(f"{directory}/{n}", f"{text} {directory}/{n}\n")) for n in range(FILES)]
 
 
 def seen_by(server, rf, paths, **more):
@@ -32,8 +32,8 @@ def on_host(rf, paths):
 
 def test_each_job_sees_just_its_own_inputs_as_they_are_now(anyone):
     rf, dice = anyone, random.Random(1)
-    folders = ["a", "a/sub", "b"]
-    paths = [path for folder in folders for path in fill(rf, folder)]
+    directories = ["a", "a/sub", "b"]
+    paths = [path for directory in directories for path in fill(rf, directory)]
     server, chosen = Server(rf, "-j1"), []
     for turn in range(60):
         kept = dice.sample(chosen, len(chosen) - min(len(chosen), dice.choice([0, 1, 5, 99])))
@@ -48,7 +48,7 @@ def test_each_job_sees_just_its_own_inputs_as_they_are_now(anyone):
 
 
 @pytest.mark.kernel
-def test_the_folder_that_inputs_come_from_is_the_one_that_has_the_name_now(anyone):
+def test_the_directory_that_inputs_come_from_is_the_one_that_has_the_name_now(anyone):
     rf = anyone
     server = Server(rf, "-j1")
     for turn in range(6):
@@ -62,11 +62,11 @@ def test_the_folder_that_inputs_come_from_is_the_one_that_has_the_name_now(anyon
 def test_a_list_of_inputs_may_hold_anything_that_one_grant_may(anyone):
     rf = anyone
     paths = fill(rf, "real")
-    rf.write("real/folder/inside", "inside\n")
+    rf.write("real/directory/inside", "inside\n")
     (rf.dir / "real/link").symlink_to(rf.write("target", "target\n"))
     (rf.dir / "named").symlink_to("real")
-    names = [*map(str, range(FILES)), "folder", "link", "missing"]
-    look = f"cd {rf.dir}/named; cat 7 link folder/inside; ls | wc -l"
+    names = [*map(str, range(FILES)), "directory", "link", "missing"]
+    look = f"cd {rf.dir}/named; cat 7 link directory/inside; ls | wc -l"
     record = rf.job(shell=look, read=[f"named/{name}" for name in names], read_cwd=False)
     assert record["stdout"] == f"old real/7\ntarget\ninside\n{len(paths) + 2}\n"
     assert [refusal.split(": ")[1] for refusal in record["refusals"]] == [
@@ -88,7 +88,7 @@ def test_an_input_can_be_run_and_is_mounted_alike_among_few_or_many(rf):
     assert few["stdout"].startswith("ro,nosuid,nodev") and few["stdout"] == many["stdout"]
 
 
-def test_inputs_in_many_top_folders_take_no_descriptor_each(rf):
+def test_inputs_in_many_top_directories_take_no_descriptor_each(rf):
     source = rf.write("file", "x")
     mounts = [f"{source}:/top{n}/file" for n in range(400)]
     job = {"shell": "cat /top*/file", "mount": mounts}
@@ -96,7 +96,7 @@ def test_inputs_in_many_top_folders_take_no_descriptor_each(rf):
 
 
 @pytest.mark.unsanitized
-def test_a_cell_that_held_many_inputs_serves_their_like_and_inflates_no_small_job(rf):
+def test_a_sandbox_that_held_many_inputs_serves_their_like_and_inflates_no_small_job(rf):
     large = {"shell": "stat -c %z /proc; readlink /proc/self/ns/pid", "read_cwd": False}
     large["read"] = [str(rf.write(f"in/{n}")) for n in range(4000)]
     small = {"argv": ["/bin/true"]}
@@ -109,8 +109,8 @@ def test_the_copy_that_inputs_come_from_holds_no_other_file_system(rf):
     disk = rf.mkdir("top/disk")
     in_own_mounts(rf, f"mount -t tmpfs none {disk}; mount --make-rshared /")
     server = Server(rf, "-j1")
-    for folder in "abc":
-        paths = fill(rf, f"top/{folder}")
+    for directory in "abc":
+        paths = fill(rf, f"top/{directory}")
         assert seen_by(server, rf, paths) == on_host(rf, paths)
     # The kernel reports the end of a file system to its watchers.
     libc = ctypes.CDLL(None)

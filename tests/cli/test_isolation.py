@@ -124,7 +124,7 @@ def test_removing_a_link_uncovers_nothing(anyone, link, target, hidden):
 
 
 @pytest.mark.parametrize("withheld", [["--hide", "link/secret"], ["--results", "real/sub/secret"]])
-def test_closing_its_folder_uncovers_nothing(anyone_jailed, withheld):
+def test_closing_its_directory_uncovers_nothing(anyone_jailed, withheld):
     rf = anyone_jailed
     (rf.dir / "link").symlink_to(rf.write("real/sub/secret", "s" * ("--hide" in withheld)).parent)
     jobs = ["chmod 0 real/sub", "chmod 755 real/sub; cat real/sub/secret && echo read"]
@@ -154,8 +154,8 @@ CHANGES = {
     "core filter": "echo 1 > /proc/$p/coredump_filter",
     "autogroup": "echo 9 > /proc/$p/autogroup",
     "slice": "$probe slice $p",
-    "folder": "chmod 0 $HOME/../..",
-    "no folder": "rm -r $(realpath $HOME/../..)",
+    "directory": "chmod 0 $HOME/../..",
+    "no directory": "rm -r $(realpath $HOME/../..)",
 }
 
 
@@ -165,7 +165,7 @@ def test_a_job_that_changes_the_shim_changes_no_later_job(make_ringfence, jail, 
     rf = make_ringfence(as_nobody=os.geteuid() == 0)
     rf.need("landlock")
     server = Server(rf.use_jail(jail), "-j2", "--read", rf.probe)
-    kinds = [{}, {"net": "host"}]  # So that another cell lies idle meanwhile.
+    kinds = [{}, {"net": "host"}]  # So that another sandbox lies idle meanwhile.
     (usual,) = {server.run(LOOK, **kind)["stdout"] for kind in kinds}
     assert "fine" in usual
     launcher = "launcher=$(cut -d' ' -f4 /proc/$PPID/stat)"
@@ -194,11 +194,11 @@ def test_the_landlock_jail_shields_the_supervisor(make_ringfence):
     assert server.run("renice -n 5 -g $$")["exit_code"] == 0
 
 
-def test_a_scratch_folder_that_the_host_removed_is_made_again(anyone):
+def test_a_scratch_directory_that_the_host_removed_is_made_again(anyone):
     server = Server(anyone.use_jail("none"), "-j1")
     server.run(":")
-    (folder,) = anyone.tmp.iterdir()
-    shutil.rmtree(folder)
+    (directory,) = anyone.tmp.iterdir()
+    shutil.rmtree(directory)
     assert ending(server.run("touch $HOME/a")) == ("exited", 0)
 
 

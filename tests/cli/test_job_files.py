@@ -13,7 +13,7 @@ def text(content):
     return {"text": content, "bytes": len(content), "truncated": False}
 
 
-def test_files_go_in_and_come_back_with_no_host_folder(anyone_anywhere):
+def test_files_go_in_and_come_back_with_no_host_directory(anyone_anywhere):
     rf = anyone_anywhere
     script = {"text": "#!/bin/sh\ncat in/a - > out; cp raw copy; mkdir dir", "executable": True}
     files = {"run": script, "in/a": "é", "raw": {"base64": "AP8="}}
@@ -29,7 +29,7 @@ def test_files_go_in_and_come_back_with_no_host_folder(anyone_anywhere):
     assert server.run("ls -A $HOME", read_cwd=False)["stdout"] == "" and os.listdir(rf.dir) == []
 
 
-def test_such_a_job_starts_at_home_and_cannot_read_the_callers_folder(anyone_jailed):
+def test_such_a_job_starts_at_home_and_cannot_read_the_callers_directory(anyone_jailed):
     rf = anyone_jailed
     answers = rf.write("answers", "42")
     record = rf.job(shell=f"echo $HOME; cat {answers}", collect="out")
@@ -48,9 +48,9 @@ def test_a_judge_cannot_be_fooled(anyone_jailed):
     rf = anyone_jailed
     secret = rf.write("../outside/answer", "42").resolve()
     rf.write("hidden", "42")
-    line = f"""ln -s {secret} link; ln -s {secret.parent} folder; ln -s /proc/self proc; mkfifo pipe
+    line = f"""ln -s {secret} link; ln -s {secret.parent} dir; ln -s /proc/self proc; mkfifo pipe
     ln {secret} hard; echo 1 > real; ln -s real inside"""
-    paths = ["link", "folder/answer", "proc/environ", "pipe", "hard", "inside", str(secret)]
+    paths = ["link", "dir/answer", "proc/environ", "pipe", "hard", "inside", str(secret)]
     paths += [
         "/proc/1/environ",
         "/etc/shadow",
@@ -105,7 +105,7 @@ def test_a_granted_or_produced_file_can_be_collected(rf):
         ({"files": {"a": "", "a/b": ""}}, "Not a directory"),
         ({"files": {"a": "", "./a": ""}}, "another of its files"),
         ({"files": {"a/": ""}}, "names no file"),
-        ({"files": {"/usr": ""}}, "has a folder"),
+        ({"files": {"/usr": ""}}, "has a directory"),
         ({"files": {"a": "x" * 100_000}, "tmp_size": "4K"}, "raise tmp_size"),
         ({"files": {"a": {"base64": "?"}}}, "not base64"),
         ({"files": {"a": {"text": "", "executible": True}}}, "did you mean 'executable'"),

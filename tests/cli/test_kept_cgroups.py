@@ -1,4 +1,4 @@
-"""A cell keeps its cgroups only while they measure and judge as new ones do."""
+"""A sandbox keeps its cgroups only while they measure and judge as new ones do."""
 
 import re
 
@@ -23,9 +23,9 @@ def server(rf):
 def cgroup_of(server, **job):
     """Runs a job, and returns the inode of its memory cgroup if that is still there."""
     names = re.findall(r"ringfence-.*", server.run("cat /proc/self/cgroup", **job)["stdout"])
-    folders = [own_cgroup("memory")[0] / name for name in names]
-    assert folders
-    return next((folder.stat().st_ino for folder in folders if folder.exists()), None)
+    directories = [own_cgroup("memory")[0] / name for name in names]
+    assert directories
+    return next((directory.stat().st_ino for directory in directories if directory.exists()), None)
 
 
 @pytest.mark.kernel

@@ -52,7 +52,7 @@ def lay_out(rf):
 
 LOOK = """cd $O; for p in a a/sub b b/sub c:d t $W /tmp /dev/shm /var/tmp; do
   echo $p $(cat $p/file) $(f=$(mktemp $p/rf-XXXXXX) && rm $f && echo writable); done 2> /dev/null"""
-# Each is options, and a line. O and W are a folder outside and the working one.
+# Each is options, and a line. O and W are a directory outside and the working one.
 ALIKE = [
     ("", LOOK),
     ("-w O/a -w /tmp -w /dev/shm", LOOK),
@@ -319,7 +319,7 @@ def test_own_options_that_would_not_do_as_they_say_are_refused(ours, options, na
     assert done.returncode == 1 and "RINGFENCE_OPTIONS" in done.stderr and named in done.stderr
 
 
-def test_a_folder_in_memory_is_named_as_the_cause(served):
+def test_a_directory_in_memory_is_named_as_the_cause(served):
     rf = served.rf
     for options in (["-e", rf.dir.parent], ["-e", rf.outside, "-M", rf.outside, "-m", "/mnt"]):
         done = served(*options, "true")

@@ -11,12 +11,12 @@ pytestmark = pytest.mark.quick
 CHANGE = """import ctypes, os, sys
 path = sys.argv[1]
 libc = ctypes.CDLL(None, use_errno=True)
-held, folder = os.open(path, os.O_RDONLY), os.open(os.path.dirname(path), os.O_PATH)
+held, directory = os.open(path, os.O_RDONLY), os.open(os.path.dirname(path), os.O_PATH)
 link = os.environ["TMPDIR"] + "/link"
 os.symlink(path, link)
 
 def newer_chmod():
-    if libc.syscall(452, folder, b"f", 0o600, 0) != 0:
+    if libc.syscall(452, directory, b"f", 0o600, 0) != 0:
         os.chmod(path, 0o600)
 
 for change in (
@@ -24,7 +24,7 @@ for change in (
     lambda: os.chmod(held, 0o700),
     lambda: os.chmod(link, 0o710),
     lambda: os.chmod(f"/proc/self/fd/{held}", 0o711),
-    lambda: os.chmod("f", 0o750, dir_fd=folder),
+    lambda: os.chmod("f", 0o750, dir_fd=directory),
     newer_chmod,
     lambda: os.chown(path, os.getuid(), os.getgid()),
     lambda: os.utime(held),

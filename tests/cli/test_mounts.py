@@ -22,8 +22,8 @@ def refusal(rf, **keys):
     return record["error"]["message"]
 
 
-def names(folder):
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
+def names(directory):
+    return sorted(str(path.relative_to(directory)) for path in directory.rglob("*"))
 
 
 @pytest.mark.kernel
@@ -97,7 +97,7 @@ def test_an_explicit_cwd_is_kept_for_what_lies_beneath_it(anyone_jailed):
 
 
 @pytest.mark.parametrize("keys", [{}, {"mount": "/s:scratch"}], ids=["lasting", "own tree"])
-def test_a_folder_that_only_holds_a_grant_is_read_only(anyone, keys):
+def test_a_directory_that_only_holds_a_grant_is_read_only(anyone, keys):
     rf = anyone
     rf.write("d/f")
     server = Server(rf, "-j1")
@@ -219,16 +219,16 @@ def test_a_malformed_mount_is_bad_usage(rf, mount, says):
         ({"mount": "d/f:/x", "files": {"/x": ""}}, "cannot be both"),
         ({"overlay": "d", "write": "d"}, "cannot be both"),
         ({"mount": "absent:/x"}, "FROM must exist"),
-        ({"mount": "d/f:/usr"}, "has a folder at '/usr'"),
+        ({"mount": "d/f:/usr"}, "has a directory at '/usr'"),
         ({"mount": "d:/etc/passwd"}, "has a file at"),
         ({"mount": ["d/f:/x", "e:/x/y"]}, "Not a directory"),
         ({"mount": "d:/proc/sys"}, "every job has its own"),
         ({"mount": "d:/dev"}, "every job has its own"),
         ({"mount": "/proc:/p"}, "the host's /proc"),
         ({"mount": "d/f:/x", "hide": "d"}, "it is hidden by"),
-        ({"overlay": "d/f"}, "no folder"),
+        ({"overlay": "d/f"}, "no directory"),
         ({"overlay": "absent"}, "No such file"),
-        ({"root": "d/f"}, "no folder"),
+        ({"root": "d/f"}, "no directory"),
         ({"root": "d"}, "lacks it"),
         ({"root": "d", "argv": ["true"]}, "lacks it"),
     ],
@@ -248,8 +248,8 @@ def make_root(rf):
             copy = root / "usr" / path.removeprefix("/usr").lstrip("/")
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, copy)
-    for folder in (root / "usr").iterdir():
-        (root / folder.name).symlink_to(f"/usr/{folder.name}")
+    for directory in (root / "usr").iterdir():
+        (root / directory.name).symlink_to(f"/usr/{directory.name}")
     (root / "etc").mkdir()
     (root / "etc/issue").write_text("the image\n")
     return root
@@ -300,9 +300,9 @@ def test_a_root_without_the_loader_says_so(rf):
 def test_twenty_thousand_inputs_need_few_descriptors(make_ringfence, jail, key):
     rf = make_ringfence(as_nobody=os.geteuid() == 0).use_jail(jail)
     rf.need(jail)
-    folder = rf.write("in/undeclared", "u").parent
+    directory = rf.write("in/undeclared", "u").parent
     for number in range(20_000):
-        (folder / str(number)).write_text("x")
+        (directory / str(number)).write_text("x")
     inputs = [f"in/{n}:/src/in/{n}" if key == "mount" else f"in/{n}" for n in range(20_000)]
     line = "cd in; seq 0 19999 | xargs cat | wc -c; cat undeclared"
     job = {"shell": line, key: inputs, "cwd": "/src" if key == "mount" else ".", "read_cwd": False}
@@ -310,7 +310,7 @@ def test_twenty_thousand_inputs_need_few_descriptors(make_ringfence, jail, key):
     assert [each["stdout"] for each in records] == ["20000\n", "next\n"]
 
 
-def test_a_kept_mount_does_not_serve_another_name_of_the_same_folder(rf):
+def test_a_kept_mount_does_not_serve_another_name_of_the_same_directory(rf):
     one, other = rf.mkdir("one"), rf.mkdir("other")
     in_own_mounts(rf, f"mount --bind -o ro {one} {other}")
     jobs = [{"shell": "touch /x/f", "mount": f"{name}:/x:write"} for name in ("one", "other")]
@@ -346,7 +346,7 @@ def test_mounts_on_the_hosts_own_names_follow_the_host_from_job_to_job(rf, acces
     assert [seen(names), seen("")] == ["Abcde-", "-+----"]
 
 
-def test_a_root_keeps_what_lies_beside_the_jobs_own_folders(rf):
+def test_a_root_keeps_what_lies_beside_the_jobs_own_directories(rf):
     root = make_root(rf)
     rf.write(root / "var/lib/x", "in the image\n")
     rf.write(root / "var/tmp/stale")

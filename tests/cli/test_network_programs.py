@@ -29,21 +29,22 @@ CLIENTS = {
 
 
 def publish(rf, name):
-    folder = rf.outside / "www" / name
-    (folder / "repo").mkdir(parents=True)
+    directory = rf.outside / "www" / name
+    (directory / "repo").mkdir(parents=True)
     for path in ("file", "repo/file"):
-        (folder / path).write_text("fetched\n")
+        (directory / path).write_text("fetched\n")
     line = "git init -q; git add .; git -c user.name=a -c user.email=a@a.test commit -qm a"
-    subprocess.run(line + "; git update-server-info", shell=True, cwd=folder / "repo", check=True)
-    with zipfile.ZipFile(folder / "p-1-py3-none-any.whl", "w") as wheel:
+    line += "; git update-server-info"
+    subprocess.run(line, shell=True, cwd=directory / "repo", check=True)
+    with zipfile.ZipFile(directory / "p-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("file", "fetched\n")
         wheel.writestr("p-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: p\nVersion: 1\n")
         wheel.writestr("p-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr("p-1.dist-info/RECORD", "")
-    (folder / "package.json").write_text('{"name":"p","version":"1.0.0"}')
-    with tarfile.open(folder / "p.tgz", "w:gz") as package:
+    (directory / "package.json").write_text('{"name":"p","version":"1.0.0"}')
+    with tarfile.open(directory / "p.tgz", "w:gz") as package:
         for path in ("package.json", "file"):
-            package.add(folder / path, "package/" + path)
+            package.add(directory / path, "package/" + path)
 
 
 @pytest.mark.parametrize("client", CLIENTS)

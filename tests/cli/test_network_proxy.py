@@ -33,7 +33,7 @@ def test_one_proxy_starts_with_the_first_rule_and_ends_with_its_supervisor(make_
     until(lambda: not read_proc(proxy, "cmdline"))
 
 
-def test_jobs_that_make_no_connection_share_a_cell_and_its_network(net):
+def test_jobs_that_make_no_connection_share_a_sandbox_and_its_network(net):
     server = Server(net.rf, "-j1")
     line = "readlink /proc/self/ns/net /proc/self/ns/mnt; cut -c1-30 /proc/net/tcp6"
     assert len({server.run(line, allow=host)["stdout"] for host in ("a.test", "b.test")}) == 1

@@ -27,7 +27,7 @@ def test_the_words_of_a_template_are_its_own(rf):
     assert ending(json.loads(rf("batch", "jobs", "--json").stdout)) == ("exited", 3)
 
 
-def test_jobs_that_share_a_folder_have_different_process_ids(anyone):
+def test_jobs_that_share_a_directory_have_different_process_ids(anyone):
     anyone.write("jobs", "echo $$; sh -c 'echo $$'; :\n" * 100)
     batches = [anyone.start("batch", "-j4", "jobs") for _ in range(2)]
     printed = [finish(batch).stdout for batch in batches]
@@ -117,8 +117,8 @@ def test_a_limit_above_ours_is_not_blamed_on_the_job(rf):
         records = rf.batch(jobs, "-j1", under=under)
         assert [ending(r) for r in records] == [("exited", 2), ("limit_exceeded", "pids")]
     finally:
-        for folder, _, _ in os.walk(outer, topdown=False):
-            os.rmdir(folder)
+        for directory, _, _ in os.walk(outer, topdown=False):
+            os.rmdir(directory)
 
 
 def test_a_limit_that_the_job_set_itself_is_not_blamed_on_ours(rf):
@@ -182,10 +182,10 @@ def test_text_that_would_reorder_or_hide_is_spelt_out(rf, mark):
 
 
 @pytest.mark.parametrize("name", ["./", ".//", "././", ".", "/"])
-def test_a_folder_as_the_program_is_a_clean_error(rf, name):
+def test_a_directory_as_the_program_is_a_clean_error(rf, name):
     done = rf.run("--", name)
     assert done.returncode in (126, 127) and "\\x00" not in done.stderr
-    assert name == "." or "it is a folder" in done.stderr
+    assert name == "." or "it is a directory" in done.stderr
 
 
 @pytest.mark.parametrize("command, items", [("run", []), ("batch", [":::", "a"])])

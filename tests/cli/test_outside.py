@@ -72,10 +72,10 @@ def make_tree(rf, home, start, jobs):
             rf.write(home / start / f"{stem}-{number}", f"text of {stem}-{number}\n")
 
 
-def files_in(folder):
+def files_in(directory):
     return {
-        str(path.relative_to(folder)): path.read_text()
-        for path in folder.rglob("*")
+        str(path.relative_to(directory)): path.read_text()
+        for path in directory.rglob("*")
         if path.is_file()
     }
 
@@ -114,10 +114,10 @@ def check_set(rf, dice, tally):
         def whole(name):
             return os.path.relpath(Path(inside, start, name), inside)
 
-        folder = os.path.dirname(job["produce"][0]) if job["produce"] else ""
+        directory = os.path.dirname(job["produce"][0]) if job["produce"] else ""
         staged = {os.path.dirname(each) for each in job["produce"]} - set(job["write"])
         dropped = [
-            whole(Path(folder if len(staged) < 2 and folder in staged else "", each))
+            whole(Path(directory if len(staged) < 2 and directory in staged else "", each))
             for each in record["discarded"]
         ]
         rescued = [

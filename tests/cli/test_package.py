@@ -23,9 +23,9 @@ def run(*argv, status=0, **settings):
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("installed")
-    run("cmake", "--install", BUILD, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved")
+    directory = tmp_path_factory.mktemp("installed")
+    run("cmake", "--install", BUILD, "--prefix", directory / "first")
+    return (directory / "first").rename(directory / "moved")
 
 
 @pytest.fixture(scope="module")
@@ -185,8 +185,8 @@ def test_fetch_content_needs_none_of_the_tests_dependencies(tmp_path):
     run("cmake", "--build", tmp_path, "--target", "epoll_host")
     assert json.loads(run(tmp_path / "epoll_host", input="exit 42\n"))["exit_code"] == 42
     run("cmake", "--install", tmp_path, "--prefix", tmp_path / "installed")
-    for folder in tmp_path.glob("_deps/*-build"):
-        shutil.rmtree(folder)
+    for directory in tmp_path.glob("_deps/*-build"):
+        shutil.rmtree(directory)
     installed = run(tmp_path / "installed/bin/epoll_host", input="exit 43\n", env={"PATH": ""})
     assert json.loads(installed)["exit_code"] == 43
 

@@ -11,7 +11,7 @@ from outputs import kill_supervisor_and_shims, tree
 
 pytestmark = pytest.mark.quick
 
-# How the job sees the output's folder decides how it is staged.
+# How the job sees the output's directory decides how it is staged.
 SIGHTS = {
     "unseen": {"read_cwd": False},
     "read": {},
@@ -22,22 +22,22 @@ sights = pytest.mark.parametrize("sight", SIGHTS.values(), ids=SIGHTS)
 
 
 def staged(rf):
-    """`os.walk` passes over a folder that is being swept away."""
+    """`os.walk` passes over a directory that is being swept away."""
     return [
-        Path(folder, name)
-        for folder, names, _ in os.walk(rf.dir.parent)
+        Path(directory, name)
+        for directory, names, _ in os.walk(rf.dir.parent)
         for name in names
         if name.startswith(".ringfence-staging")
     ]
 
 
-def with_own_private_folder(rf):
+def with_own_private_directory(rf):
     """`staged` then finds all staging, and it lies on another mount than any output."""
     in_own_mounts(rf, f"mount --bind {rf.mkdir('../var-tmp')} /var/tmp")
 
 
 def stage_beside(rf):
-    """What a folder passes on to new files, they can get only in it."""
+    """What a directory passes on to new files, they can get only in it."""
     rf.mkdir("out").chmod(0o2755)
 
 
@@ -110,7 +110,7 @@ def test_run_exits_125_without_its_output_and_report_counts_it(rf):
 
 @pytest.mark.kernel
 @sights
-def test_a_folder_replaces_a_folder_whole(anyone, sight):
+def test_a_directory_replaces_a_directory_whole(anyone, sight):
     rf = anyone
     rf.write("out/d/stale", "old")
     line = """mkdir -p out/d/sub out/d/closed; cd out/d; echo 12 > f; ln f sub/hard; chmod 6755 f
@@ -125,7 +125,7 @@ def test_a_folder_replaces_a_folder_whole(anyone, sight):
     assert set(os.listxattr(made)) <= {"user.ringfence.produced"} and not staged(rf)
 
 
-def test_a_file_and_a_folder_replace_each_other_and_a_link_is_not_followed(rf):
+def test_a_file_and_a_directory_replace_each_other_and_a_link_is_not_followed(rf):
     target = rf.write("../outside/target", "kept")
     (rf.dir / "a").symlink_to(target)
     for line in ("echo > a", "mkdir a; echo > a/f", "echo last > a"):
@@ -185,7 +185,7 @@ def test_if_one_cannot_be_put_in_place_the_others_are_taken_back(rf):
     assert (tree(rf.dir), rf.read("a/old")) == (["a", "a/old", "moved"], "old")
 
 
-def test_ar_and_strip_work_on_inputs_in_the_outputs_own_folder(anyone):
+def test_ar_and_strip_work_on_inputs_in_the_outputs_own_directory(anyone):
     rf = anyone
     rf.write("a.c", "int main(void) { return 0; }")
     rf.write("out/a.a", "no archive")
@@ -215,7 +215,7 @@ def test_a_filter_may_replace_its_own_stdin(rf):
 
 
 @pytest.mark.parametrize("beside_it", [False, True])
-def test_many_jobs_produce_into_one_folder_and_see_no_half_of_anothers(anyone, beside_it):
+def test_many_jobs_produce_into_one_directory_and_see_no_half_of_anothers(anyone, beside_it):
     rf = anyone
     if beside_it:
         stage_beside(rf)
@@ -248,7 +248,7 @@ def test_a_full_disk_leaves_the_old_file(anyone, last, end):
 
 
 @pytest.mark.kernel
-def test_a_folder_with_a_mount_inside_can_hold_outputs_but_cannot_be_one(anyone):
+def test_a_directory_with_a_mount_inside_can_hold_outputs_but_cannot_be_one(anyone):
     rf = anyone
     sub = rf.mkdir("d/sub")
     rf.write("input", "in\n")
@@ -276,15 +276,15 @@ def test_hidden_and_private_files_stay_so_beside_an_output(anyone):
 @pytest.mark.parametrize(
     "keys, says",
     [
-        ({"produce": ["d", "d/a"]}, "both produced and the folder of the output"),
-        ({"produce": "d", "read": "d/in"}, "both produced and the folder of a read grant"),
+        ({"produce": ["d", "d/a"]}, "both produced and the directory of the output"),
+        ({"produce": "d", "read": "d/in"}, "both produced and the directory of a read grant"),
         ({"produce": "d", "write": "d"}, "both produced and a write grant"),
         ({"produce": "d", "cwd": "d"}, "the working directory"),
         ({"produce": "d/in", "stdout_file": "d/in"}, "a stream's file"),
         ({"produce": "d/in", "hide": "d"}, "both produced and hidden"),
         ({"produce": "d/a", "cwd": ".", "files": {"d/a": ""}}, "one of the job's files"),
         ({"produce": "/rf-absent/a", "mount": "d:/rf-absent"}, "such as"),
-        ({"produce": "d", "mount": "d:/d"}, "mount the folder that holds it"),
+        ({"produce": "d", "mount": "d:/d"}, "mount the directory that holds it"),
         ({"produce": "d/in/a"}, "Not a directory"),
         ({"produce": "pipe"}, "special file"),
         ({"produce": "/dev/null"}, "every job has its own"),
@@ -300,7 +300,7 @@ def test_a_bad_combination_is_refused_and_nothing_is_lost(rf, keys, says):
     assert rf.read("d/in") == "kept" and not os.path.exists("/rf-absent")
 
 
-def test_a_folder_that_the_user_cannot_write_is_refused_at_the_start(make_ringfence):
+def test_a_directory_that_the_user_cannot_write_is_refused_at_the_start(make_ringfence):
     record = make_ringfence(as_nobody=os.geteuid() == 0).job(shell="echo ran", produce="/usr/rf-a")
     assert (record["outcome"], record["error"]["errno"]) == ("start_failed", "EACCES")
 
@@ -318,7 +318,7 @@ def test_any_next_start_removes_what_a_crash_left_but_not_what_is_in_use(
     anyone, sleeper, beside_it
 ):
     rf = anyone
-    with_own_private_folder(rf)
+    with_own_private_directory(rf)
     if beside_it:
         stage_beside(rf)
     process = rf.start("run", "--produce", "out/a", "--", "sh", "-c", f"echo > out/a; {sleeper}")
@@ -335,11 +335,12 @@ def test_any_next_start_removes_what_a_crash_left_but_not_what_is_in_use(
 def test_a_supervisor_killed_at_random_moments_leaves_no_half_output(rf):
     dice = random.Random(os.environ.get("RINGFENCE_SEED", "1"))
     rf.mkdir("beside").chmod(0o2755)
-    outputs = ["out/file", "out/folder", "beside/file", "beside/folder"]
+    outputs = ["out/file", "out/directory", "beside/file", "beside/directory"]
     versions = set()
     for kill in range(200):
         write = f"for n in 1 2 3; do echo {kill} >> $0; done"
-        lines = {"file": write, "folder": f"mkdir $0; for f in a b; do sh -c '{write}' $0/$f; done"}
+        fill = f"mkdir $0; for f in a b; do sh -c '{write}' $0/$f; done"
+        lines = {"file": write, "directory": fill}
         jobs = [
             {"argv": ["sh", "-c", lines[os.path.basename(o)], o], "produce": o} for o in outputs
         ]
@@ -382,7 +383,7 @@ def test_passing_the_default_output_limit_publishes_nothing(rf):
 
 @pytest.mark.parametrize("keys", [{"root": "d"}, {"hide": "d"}])
 @pytest.mark.parametrize("path", ["d/a", "d/new/deep/a"])
-def test_a_refused_output_leaves_no_folder(rf, keys, path):
+def test_a_refused_output_leaves_no_directory(rf, keys, path):
     rf.mkdir("d")
     assert "cannot produce" in rf.job(shell=":", produce=path, **keys)["error"]["message"]
     assert tree(rf.dir) == ["d"]

@@ -43,7 +43,7 @@ def test_cmake_compiles_through_the_launcher(user, generator):
     assert (user.dir / "b/CMakeFiles/count.dir/words.c.o").read_bytes() == good
 
 
-def test_five_hundred_programs_are_judged_with_no_host_folder(user):
+def test_five_hundred_programs_are_judged_with_no_host_directory(user):
     user.write("question", "2 3\n")
     answer = user.write("answer", "5\n")
     programs = [

@@ -12,22 +12,22 @@ VIEW = """ulimit -a; nice; umask
 for d in $TMPDIR $HOME; do ls -A $d; stat -c '%a %h' $d; find $d -maxdepth 0 -mtime +1; done"""
 
 
-def name_of_cell(rf):
+def name_of_sandbox(rf):
     """A line that prints the same in two jobs only if one init ran both."""
     if rf.jail != "namespace":
         return "echo $PPID"
     return "echo $(readlink /proc/self/ns/pid) $(stat -c %z /)"
 
 
-def test_the_cell_is_really_reused(host):
+def test_the_sandbox_is_really_reused(host):
     line = "readlink /proc/self/ns/pid /proc/self/ns/net /proc/self/ns/ipc; stat -c %z /"
     (seen,) = {r["stdout"] for r in host.batch([line] * 3, "-j1", "--no-read-cwd")}
     assert len(seen.splitlines()) == 4
 
 
-def cells_around(rf, litter):
-    """Checks that the litter is never seen, and returns its statuses and the cells that ran."""
-    jobs = [f"{name_of_cell(rf)}; {line}" for line in [VIEW, litter] * 3 + [VIEW]]
+def sandboxes_around(rf, litter):
+    """Checks that the litter is never seen, and returns its statuses and the sandboxes that ran."""
+    jobs = [f"{name_of_sandbox(rf)}; {line}" for line in [VIEW, litter] * 3 + [VIEW]]
     records = rf.batch(jobs, "-j1", "--no-read-cwd")
     assert [r["outcome"] for r in records] == ["exited"] * 7
     (view,) = {tuple(r["stdout"].splitlines()[1:]) for r in records[::2]}
@@ -48,14 +48,14 @@ def cells_around(rf, litter):
     ],
 )
 def test_the_next_job_sees_what_a_first_job_sees(anywhere, litter):
-    statuses, cells = cells_around(anywhere, "set -e; " + litter)
-    assert (statuses, len(cells)) == ({0}, 1)
+    statuses, sandboxes = sandboxes_around(anywhere, "set -e; " + litter)
+    assert (statuses, len(sandboxes)) == ({0}, 1)
 
 
 def test_an_init_that_a_job_could_change_is_replaced(anywhere):
     line = "renice -n 5 $PPID; reniced=$?; prlimit --pid $PPID --nofile=30; exit $reniced"
-    statuses, cells = cells_around(anywhere, line)
-    assert (statuses, len(cells)) in [({0}, 4), ({1}, 1)]
+    statuses, sandboxes = sandboxes_around(anywhere, line)
+    assert (statuses, len(sandboxes)) in [({0}, 4), ({1}, 1)]
     assert statuses == {0} or anywhere.jail != "none"
 
 
@@ -131,7 +131,7 @@ def test_a_hidden_file_that_the_host_replaces_stays_hidden(jailed):
         secret.unlink()
 
 
-def test_renaming_its_folder_uncovers_nothing(host):
+def test_renaming_its_directory_uncovers_nothing(host):
     host.write("out/a/b/secret", "s")
     jobs = ["mv out/a/b out/a/c; mv out/a out/d; touch out/a/b/new", "cat out/*/*/secret"]
     records = host.batch(jobs, "-j1", "--write", "out", "--hide", "out/a/b/secret")
@@ -165,11 +165,11 @@ MARKS = [
 ]
 
 
-@pytest.mark.parametrize("folder", ["/tmp", "out"])
-def test_an_emptied_folder_is_as_a_new_one(anyone, folder):
+@pytest.mark.parametrize("directory", ["/tmp", "out"])
+def test_an_emptied_directory_is_as_a_new_one(anyone, directory):
     rf = anyone
     keys = {"read_cwd": False, "read": [rf.probe, "socket"], "produce": ["out/made"]}
-    names = f"d={rf.dir / folder} probe={rf.probe} socket={rf.dir}/socket\n"
+    names = f"d={rf.dir / directory} probe={rf.probe} socket={rf.dir}/socket\n"
     with socket.socket(socket.AF_UNIX) as outsider:
         outsider.bind(str(rf.dir / "socket"))
         rf.own(rf.dir / "socket")
@@ -190,13 +190,13 @@ def test_lightly_used_scratch_and_staging_are_really_reused(rf):
     job = {"shell": "touch /tmp/a out/a; stat -c '%i %w' /tmp out; stat -c %i /tmp/a"}
     server = Server(rf, "-j1")
     records = [server.run(**job, produce="out/a", read_cwd=False) for _ in range(3)]
-    folders, files = zip(*(r["stdout"].rstrip().rsplit("\n", 1) for r in records))
+    directories, files = zip(*(r["stdout"].rstrip().rsplit("\n", 1) for r in records))
     # In a new tmpfs, the first file would always have the same number.
-    assert len(set(folders)) == 1 and len(set(files)) == 3
+    assert len(set(directories)) == 1 and len(set(files)) == 3
 
 
-@pytest.mark.parametrize("cell", [{}, {"net": "host"}])
-def test_a_kept_staging_is_not_seen_and_may_be_removed(anyone, cell):
+@pytest.mark.parametrize("sandbox", [{}, {"net": "host"}])
+def test_a_kept_staging_is_not_seen_and_may_be_removed(anyone, sandbox):
     rf = anyone
     # With /var/tmp on another mount, staging lies in TMPDIR.
     in_own_mounts(rf, f"mount --bind {rf.outside} /var/tmp")
@@ -207,7 +207,7 @@ def test_a_kept_staging_is_not_seen_and_may_be_removed(anyone, cell):
         return rf.read("out/a")
 
     assert produce("one") == "one\n" and os.listdir(rf.tmp)
-    assert server.run(f"ls -A {rf.tmp} && echo .", read=[str(rf.tmp)], **cell)["stdout"] == ".\n"
+    assert server.run(f"ls -A {rf.tmp} && echo .", read=[str(rf.tmp)], **sandbox)["stdout"] == ".\n"
     assert produce("two") == "two\n"
     subprocess.run("chmod -R u+rwx .r* && rm -r .r*", shell=True, cwd=rf.tmp, check=True)
     assert produce("three") == "three\n"

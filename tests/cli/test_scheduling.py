@@ -76,7 +76,7 @@ def test_cpus_are_a_job_s_own_and_cannot_be_widened(anywhere):
 
 
 @two_cpus
-def test_the_next_job_of_a_cell_has_all_cpus_again(jailed):
+def test_the_next_job_of_a_sandbox_has_all_cpus_again(jailed):
     line = f"nproc; taskset -c {CPUS[0]} true"
     jobs = [{"shell": line, "cpus": 1}, line, {"shell": line, "cpus": 1, "explain": True}]
     held, free, watched = jailed.batch(jobs, "-j1")

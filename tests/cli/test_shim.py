@@ -65,10 +65,11 @@ def test_the_job_sees_only_what_is_granted(host):
 
 
 def test_a_write_grant_is_executable_only_if_also_read(host):
-    folder = str(host.mkdir("out"))
+    directory = str(host.mkdir("out"))
     line = "cp /bin/true t && ./t"
-    assert shim(host, line, cwd=folder, allow_write=[folder])[0].returncode == 126
-    assert shim(host, line, cwd=folder, allow_write=[folder], read=[folder])[0].returncode == 0
+    assert shim(host, line, cwd=directory, allow_write=[directory])[0].returncode == 126
+    done, *_ = shim(host, line, cwd=directory, allow_write=[directory], read=[directory])
+    assert done.returncode == 0
 
 
 @pytest.mark.parametrize("grant", ["/dev/null", "/dev"])
@@ -139,14 +140,14 @@ def test_each_position_in_the_order(rf):
 
 def test_an_unsafe_path_entry_is_passed_over(rf):
     program = place(rf, "ringfence", "lone/ringfence")
-    folders = ["relative", "open", "open-above/bin", "open-file", "theirs"]
-    for folder in folders:
-        place(rf, "ringfence-shim", f"{folder}/ringfence-shim")
+    directories = ["relative", "open", "open-above/bin", "open-file", "theirs"]
+    for directory in directories:
+        place(rf, "ringfence-shim", f"{directory}/ringfence-shim")
     for name in ("open", "open-above", "open-file/ringfence-shim"):
         (rf.dir / name).chmod(0o777)
     if os.geteuid() == 0:
         os.chown(rf.dir / "theirs/ringfence-shim", 65534, 65534)
-    path = ":".join(["relative", *(f"{rf.dir}/{folder}" for folder in folders[1:])])
+    path = ":".join(["relative", *(f"{rf.dir}/{directory}" for directory in directories[1:])])
     assert shim_in_use(rf, program, "--env", "PATH=/bin", env={"PATH": path}) == (
         "lone/ringfence",
         True,

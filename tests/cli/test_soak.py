@@ -148,7 +148,7 @@ def run_server(rf, jobs, dice, tally):
         again = {record["id"] for record in latest if record["outcome"] == "cancelled"}
         jobs = [job for job in jobs if job["id"] in again]
         records += latest
-    # Each of four slots may keep a cell of each spec, at two descriptors each.
+    # Each of four slots may keep a sandbox of each spec, at two descriptors each.
     tally["leaks"] += max(0, len(os.listdir(f"/proc/{server.pid}/fd")) - 64)
     assert finish(server.process).returncode == 0
     return records

@@ -18,7 +18,7 @@ def test_a_job_that_can_never_fit_fails_alone(anyone_jailed, sleeper):
     server = Server(rf, "-j4", under=["prlimit", "--nofile=1024"])
     server.submit(id="slow", argv=sleeper.argv)
     server.submit(id="large", argv=["true"], read=grants)
-    # Each folder of outputs takes descriptors. The other jail refuses the key.
+    # Each directory of outputs takes descriptors. The other jail refuses the key.
     server.submit(id="too large", argv=["true"], produce=[f"{grant}.d/a" for grant in grants])
     for _ in range(20):
         server.submit(argv=["true"])

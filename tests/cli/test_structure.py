@@ -7,16 +7,16 @@ import pytest
 from harness import BUILD, SOURCE, need_programs
 
 
-def check(script, folder, files, *words):
+def check(script, directory, files, *words):
     for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    argv = [sys.executable, SOURCE / "tools/scripts" / script, *words, folder]
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (directory / name).write_text(text)
+    argv = [sys.executable, SOURCE / "tools/scripts" / script, *words, directory]
     return subprocess.run(argv, capture_output=True, text=True)
 
 
-def lint(folder, files):
-    return check("check_structure.py", folder, files)
+def lint(directory, files):
+    return check("check_structure.py", directory, files)
 
 
 @pytest.mark.parametrize(
@@ -41,9 +41,9 @@ def test_includes_run_one_way(tmp_path, source, header, allowed):
 
 
 def test_a_name_has_one_meaning(tmp_path):
-    nested = {"core/job/a.hpp": "  struct Cell {\n", "core/job/b.hpp": "  struct Cell {\n"}
+    nested = {"core/job/a.hpp": "  struct Step {\n", "core/job/b.hpp": "  struct Step {\n"}
     assert lint(tmp_path, nested).returncode == 0
-    assert "Cell names several" in lint(tmp_path, {"shim/init/c.cpp": "class Cell {\n"}).stderr
+    assert "Step names several" in lint(tmp_path, {"shim/init/c.cpp": "class Step {\n"}).stderr
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""`tools` grants toolchains in the home folder, and nothing else that is there."""
+"""`tools` grants toolchains in the home directory, and nothing else that is there."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import PYTHON, finish, in_own_mounts
 
-# For each: the folder on PATH, what its program reads, a variable that it needs, and a secret.
+# For each: the directory on PATH, what its program reads, a variable that it needs, and a secret.
 LAYOUTS = {
     "pyenv": (".pyenv/shims", ".pyenv/versions/3/lib/os.py", "PYENV_VERSION", ".netrc"),
     "conda": ("conda/envs/e/bin", "conda/envs/e/conda-meta/a", "CONDA_PREFIX",
@@ -25,15 +25,16 @@ LAYOUTS = {
 def test_an_installation_is_readable_and_its_secrets_are_not(anyone_jailed, kind):
     rf = anyone_jailed
     home = rf.dir.parent
-    folder, needed, variable, secret = LAYOUTS[kind]
+    directory, needed, variable, secret = LAYOUTS[kind]
     rf.write(home / needed, "needed\n")
     rf.write(home / secret, "secret\n")
     rf.write(home / "notes", "secret\n")
     script = f"""#!/bin/sh
         cat {home / needed} {home / secret} {home}/notes; echo "${variable}|$NVM_AUTH_HEADER"
-        touch {home / folder}/new"""
-    rf.write(home / folder / ("rustup" if kind == "rustup" else "tool"), script, 0o755)
-    caller = {"PATH": f"{home / folder}:{home}:/:/usr/bin", variable: "C", "NVM_AUTH_HEADER": "s"}
+        touch {home / directory}/new"""
+    rf.write(home / directory / ("rustup" if kind == "rustup" else "tool"), script, 0o755)
+    path = f"{home / directory}:{home}:/:/usr/bin"
+    caller = {"PATH": path, variable: "C", "NVM_AUTH_HEADER": "s"}
     done = rf.sh("rustup" if kind == "rustup" else "tool", "--tools", env=caller)
     assert (done.stdout, done.returncode) == ("needed\nC|\n", 1)
 
@@ -81,7 +82,7 @@ def test_an_earlier_run_cannot_plant_one_either(jailed, part):
 
 
 @pytest.mark.parametrize(
-    "folder, secret",
+    "directory, secret",
     [
         ("mini/bin", "mini/envs/e/.condarc"),
         ("mini", "mini/.condarc"),
@@ -91,12 +92,12 @@ def test_an_earlier_run_cannot_plant_one_either(jailed, part):
         (".pulumi/bin", ".pulumi/credentials.json"),
     ],
 )
-def test_no_folder_on_path_brings_credentials(jailed, folder, secret):
+def test_no_directory_on_path_brings_credentials(jailed, directory, secret):
     rf = jailed
     home = rf.dir.parent
-    for path in (f"{folder}/a", secret, "mini/conda-meta/a", ".pulumi/versions/a"):
+    for path in (f"{directory}/a", secret, "mini/conda-meta/a", ".pulumi/versions/a"):
         rf.write(home / path, "secret")
-    done = rf.run("--tools", "cat", home / secret, env={"PATH": f"{home / folder}:/usr/bin"})
+    done = rf.run("--tools", "cat", home / secret, env={"PATH": f"{home / directory}:/usr/bin"})
     assert (done.returncode, done.stdout) == (1, "")
 
 

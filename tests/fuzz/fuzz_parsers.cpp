@@ -6,8 +6,8 @@
 #include "core/support/text.hpp"
 #include "core/wire/frame_stream.hpp"
 #include "core/wire/requests.hpp"
-#include "shim/proxy/knock.hpp"
 #include "shim/proxy/name_table.hpp"
+#include "shim/proxy/syn.hpp"
 #include "shim/proxy/traffic_guard.hpp"
 #include "tools/input/json_splitter.hpp"
 #include "tools/input/sheet.hpp"
@@ -162,12 +162,12 @@ void fuzz_packet(std::string_view bytes) {
   const auto reply = NameTable().answer(bytes);
   require(!reply || reply->starts_with(bytes.substr(0, 2)));
   for (const IpAddress& to : {IpAddress::v4(1), IpAddress()}) {
-    const auto knock = Knock::in({{}, to, std::string(bytes)});
-    require(!knock || knock->header.size() >= 20);
+    const auto syn = Syn::in({{}, to, std::string(bytes)});
+    require(!syn || syn->header.size() >= 20);
   }
 }
 
-/// Each has a folder of seeds.
+/// Each has a directory of seeds.
 auto chosen_target() {
   const std::map<std::string, void (*)(std::string_view)> targets{
       {"duration", fuzz_duration}, {"frame", fuzz_frame},     {"job", fuzz_job},

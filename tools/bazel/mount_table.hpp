@@ -13,12 +13,12 @@ namespace ringfence {
 /// before it, as the kernel would find it.
 class MountTable {
  public:
-  /// From where it shows to the host's path. That is empty for a folder in memory.
+  /// From where it shows to the host's path. That is empty for a directory in memory.
   using Points = std::map<std::string, std::string, std::less<>>;
 
   /// Without symlinks.
   Result<std::string> resolve(const std::string& path) const;
-  /// Of a resolved path. Empty within a folder in memory.
+  /// Of a resolved path. Empty within a directory in memory.
   std::string host_path_of(std::string_view path) const;
 
   // These take resolved paths.
@@ -28,7 +28,7 @@ class MountTable {
   /// Makes it a mount point, if it is none, and changes nothing that shows.
   void pin(const std::string& path) { entries_.emplace(path, host_path_of(path)); }
 
-  /// Whether a folder in memory lies at a resolved path, or beneath it.
+  /// Whether a directory in memory lies at a resolved path, or beneath it.
   bool holds_memory(const std::string& path) const;
   const Points& entries() const { return entries_; }
 

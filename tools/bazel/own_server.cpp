@@ -17,9 +17,9 @@ constexpr int kConnectionFd = 3;
 /// Not on PATH, which is the action's. A worker may run a copy of this program from anywhere.
 Result<std::string> find_ringfence() {
   const auto self = read_link(AT_FDCWD, "/proc/self/exe");
-  for (const std::string_view folder :
+  for (const std::string_view directory :
        {self ? parent_path(*self) : "/usr/bin", {"/usr/local/bin"}, {"/usr/bin"}}) {
-    std::string path = join_path(folder, "ringfence");
+    std::string path = join_path(directory, "ringfence");
     if (access(path.c_str(), X_OK) == 0) return path;
   }
   return bad_input(

@@ -37,9 +37,10 @@ std::string user_for(const SandboxOptions& options) {
 
 Status make_mount_point(const std::string& path, const std::string& source) {
   std::error_code problem;
-  const bool is_folder = std::filesystem::is_directory(source, problem);
-  std::filesystem::create_directories(is_folder ? path : std::string(parent_path(path)), problem);
-  if (!problem && !is_folder && mknod(path.c_str(), S_IFREG | 0644, 0) != 0 && errno != EEXIST)
+  const bool is_directory = std::filesystem::is_directory(source, problem);
+  std::filesystem::create_directories(is_directory ? path : std::string(parent_path(path)),
+                                      problem);
+  if (!problem && !is_directory && mknod(path.c_str(), S_IFREG | 0644, 0) != 0 && errno != EEXIST)
     problem.assign(errno, std::generic_category());
   return problem ? Status(os_error(Stage::mount, "make the mount point", path, problem.value()))
                  : Ok{};
@@ -55,12 +56,13 @@ class ViewTranslator {
     for (const std::string& path : options_.in_memory) table_.add_memory(RF_TRY(find("-e", path)));
     for (const BindMount& mount : options_.mounts) RF_CHECK(follow(mount));
     for (const std::string& path : options_.writable) RF_CHECK(make_writable(path));
-    const std::string start = RF_TRY(find(
-        "-W", options_.working_folder.empty() ? RF_TRY(real_path(".")) : options_.working_folder));
-    if (!is_within(start, root_)) return bad_input("-W must lie within the folder of -h");
+    const std::string start =
+        RF_TRY(find("-W", options_.working_directory.empty() ? RF_TRY(real_path("."))
+                                                             : options_.working_directory));
+    if (!is_within(start, root_)) return bad_input("-W must lie within the directory of -h");
     if (start == root_ && is_hermetic())
       return bad_input(
-          "-W cannot be the folder of -h itself, which is read-only here; give one within it");
+          "-W cannot be the directory of -h itself, which is read-only here; give one within it");
     writable_.insert(start);
     table_.pin(start);
     add({"--cwd", inside(start)});
@@ -86,9 +88,10 @@ class ViewTranslator {
     auto found = table_.resolve(path);
     if (found) return found;
     if (!table_.host_path_of(normal_path(path)).empty()) return within(option, found.error());
-    return bad_input(quote(path) +
-                     " lies in a folder of -e, which is empty; under Bazel, keep the output base "
-                     "out of --sandbox_tmpfs_path");
+    return bad_input(
+        quote(path) +
+        " lies in a directory of -e, which is empty; under Bazel, keep the output base "
+        "out of --sandbox_tmpfs_path");
   }
 
   Status follow(const BindMount& mount) {
@@ -101,7 +104,7 @@ class ViewTranslator {
     if (point == "/" && source != "/") return bad_input("-m cannot be /; use -h for another root");
     if (point != source && table_.holds_memory(source))
       return bad_input(
-          "-M cannot show a folder of -e at a second place; give that an -e of its own");
+          "-M cannot show a directory of -e at a second place; give that an -e of its own");
     if (point != "/") table_.bind(source, point);
     return Ok{};
   }
@@ -126,7 +129,7 @@ class ViewTranslator {
       paths.erase(paths.begin());
     } else if (std::ranges::any_of(table_.entries(), is_in_top)) {
       paths = {"/dev/shm"};
-      for (const FolderEntry& entry : RF_TRY(list_folder(AT_FDCWD, "/"))) {
+      for (const DirectoryEntry& entry : RF_TRY(list_directory(AT_FDCWD, "/"))) {
         if (!is_among(entry.name, "dev proc")) paths.push_back('/' + entry.name);
       }
     }
@@ -150,7 +153,7 @@ class ViewTranslator {
       is_in_writable |= writable_.contains(above);
     }
     const bool is_writable = writable_.contains(point);
-    // A grant costs least, but cannot take away what a folder above it gives.
+    // A grant costs least, but cannot take away what a directory above it gives.
     if (is_among_the_hosts && (is_writable || !is_in_writable))
       return add({is_writable ? "--write" : "--read", point});
     add({mount, is_writable ? "write" : "read", shown, inside(point)});

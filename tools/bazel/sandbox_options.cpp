@@ -132,7 +132,7 @@ class OptionReader {
         options_.mounts.back().target = value;
         return Ok{};
       case 'W':
-        return set_once(options_.working_folder, value);
+        return set_once(options_.working_directory, value);
       case 'l':
         return set_once(options_.stdout_path, value);
       case 'L':
@@ -165,9 +165,9 @@ const std::string_view kSandboxHelp = R"(Usage: ringfence-linux-sandbox [options
 
 Takes the place of Bazel's linux-sandbox, versions 4 to 7. The command sees the host, read-only.
 
-  -W DIR            start here, and let it write here (default: the current folder)
+  -W DIR            start here, and let it write here (default: the current directory)
   -w PATH           let it write this too
-  -e DIR            show an empty folder in memory there
+  -e DIR            show an empty directory in memory there
   -M FROM [-m TO]   show FROM at TO, read-only unless -w names TO
   -h DIR            use DIR as the root, with only what -M adds
   -N, -n            a network with only a loopback; or with none

@@ -18,7 +18,7 @@ struct SandboxOptions {
   /// It reads the files that `@FILE` names.
   static Result<SandboxOptions> parse(const Words& words);
 
-  std::string working_folder;       ///< -W
+  std::string working_directory;    ///< -W
   std::size_t timeout_seconds = 0;  ///< -T; 0 for none.
   std::size_t grace_seconds = 0;    ///< -t
   bool stops_on_sigint = false;     ///< -i

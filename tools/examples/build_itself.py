@@ -21,7 +21,7 @@ NOT_IN_THE_COMMAND = (
     "shim/proxy/",
     "shim/jail/seccomp_generator.cpp",
 )
-# Two generated headers come from the build folder.
+# Two generated headers come from the build directory.
 INCLUDES = ["-I.", "-Icore/include", "-I/build/shim", "-I/build/tools"]
 
 Job = dict[str, object]
@@ -42,7 +42,7 @@ def find_inputs(ringfence: Path, build: Path, sources: list[str]) -> dict[str, s
     argv = ["c++", "-std=c++20", "-MM", "-MG", "-nostdinc", *INCLUDES, *sources]
     rules = run_jobs(ringfence, [{"argv": argv, "cwd": "/src", "mount": mounts}])
     lists = [rule.split()[1:] for rule in rules.replace("\\\n", " ").splitlines()]
-    # Without the system's folders, its headers are listed too, by names that lead nowhere.
+    # Without the system's directories, its headers are listed too, by names that lead nowhere.
     return {names[0]: {name for name in names if on_host(build, name).is_file()} for names in lists}
 
 

@@ -38,7 +38,7 @@ Graph read_graph(std::istream& file) {
 ringfence::Job job_for(const std::string& output, const Action& action) {
   ringfence::Job job;
   job.id = output;
-  // The project's folder is not granted. It holds just the inputs, and room for the output.
+  // The project's directory is not granted. It holds just the inputs, and room for the output.
   job.cwd = std::filesystem::current_path();
   job.shell = action.command;
   job.read = action.inputs;

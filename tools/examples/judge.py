@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Usage: judge.py INPUT ANSWER PROGRAM...
 
-Each program gets INPUT as input.txt, and must write ANSWER to output.txt. It sees no folder of the
-host's, and none is made for it.
+Each program gets INPUT as input.txt, and must write ANSWER to output.txt. It sees no directory of
+the host's, and none is made for it.
 """
 
 import base64

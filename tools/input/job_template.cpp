@@ -34,7 +34,7 @@ Status check_no_name_is_left_empty(const Job& pattern, const FillIn& fill_in) {
       return Fault{
           Stage::grant, EINVAL,
           "an empty value leaves a name out of the path " + quote(path) +
-              ", which would then mean another folder; fill the value in, or drop the job"};
+              ", which would then mean another directory; fill the value in, or drop the job"};
     }
   }
   return Ok{};

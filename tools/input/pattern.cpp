@@ -23,14 +23,14 @@ std::string_view without_last_slashes(std::string_view path) {
   return path;
 }
 
-std::string_view folder_of(std::string_view item) {
+std::string_view directory_of(std::string_view item) {
   item = without_last_slashes(item);
   if (item.find('/') == std::string_view::npos) return ".";
   return without_last_slashes(parent_path(item));
 }
 
 std::string_view part_of(std::string_view item, ItemPart part) {
-  if (part == ItemPart::folder) return folder_of(item);
+  if (part == ItemPart::directory) return directory_of(item);
   if (part == ItemPart::base || part == ItemPart::base_no_extension) item = last_name(item);
   return part == ItemPart::whole || part == ItemPart::base ? item : without_extension(item);
 }

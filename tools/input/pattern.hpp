@@ -35,7 +35,7 @@ enum class ItemPart : std::uint8_t {
   whole,
   no_extension,
   base,
-  folder,
+  directory,
   base_no_extension,
   seq,
   slot

@@ -16,17 +16,17 @@ namespace ringfence {
 /// Its last name is not followed.
 std::string WrittenPaths::real_name(const std::string& path) {
   const std::size_t name = path.rfind('/', path.find_last_not_of('/')) + 1;
-  if (const std::string folder = path.substr(0, name);
-      std::exchange(last_folder_, folder) != folder)
-    last_real_folder_ = resolved_path(folder);
-  return normal_path(join_path(last_real_folder_, path.substr(name)));
+  if (const std::string directory = path.substr(0, name);
+      std::exchange(last_directory_, directory) != directory)
+    last_real_directory_ = resolved_path(directory);
+  return normal_path(join_path(last_real_directory_, path.substr(name)));
 }
 
 bool WrittenPaths::is_taken(const std::string& path) const {
   for (std::string_view above = path; above != "/"; above = parent_path(above)) {
     if (paths_.contains(above)) return true;
   }
-  return folders_.contains(path);
+  return directories_.contains(path);
 }
 
 std::optional<Error> WrittenPaths::claim(const Job& job) {
@@ -48,7 +48,7 @@ std::optional<Error> WrittenPaths::claim(const Job& job) {
   for (const std::string& path : own) {
     paths_.insert(path);
     std::string_view above = parent_path(path);
-    while (above != "/" && folders_.insert(above)) above = parent_path(above);
+    while (above != "/" && directories_.insert(above)) above = parent_path(above);
   }
   return std::nullopt;
 }

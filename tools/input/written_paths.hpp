@@ -19,9 +19,9 @@ class WrittenPaths {
   bool is_taken(const std::string& path) const;
 
   HashSet paths_;
-  HashSet folders_;  // All those above the paths.
-  std::optional<std::string> last_folder_;
-  std::string last_real_folder_;
+  HashSet directories_;  // All those above the paths.
+  std::optional<std::string> last_directory_;
+  std::string last_real_directory_;
 };
 
 }  // namespace ringfence

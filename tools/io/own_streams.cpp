@@ -12,11 +12,11 @@ Fd callers_output_at(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
   // Under its plain name, a file that is open on some higher descriptor is still meant as a file.
-  std::vector<FolderEntry> candidates{{"1"}, {"2"}};
+  std::vector<DirectoryEntry> candidates{{"1"}, {"2"}};
   if (read_link(AT_FDCWD, path)) {
-    if (auto all = list_folder(AT_FDCWD, "/proc/self/fd")) candidates = std::move(*all);
+    if (auto all = list_directory(AT_FDCWD, "/proc/self/fd")) candidates = std::move(*all);
   }
-  for (const FolderEntry& entry : candidates) {
+  for (const DirectoryEntry& entry : candidates) {
     const int fd = to_number<int>(entry.name).value_or(-1);
     const bool is_output = is_callers(fd) && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
     if (is_output && is_same_file(fd, path)) {

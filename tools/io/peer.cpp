@@ -66,9 +66,10 @@ Status check_client(int socket) {
   const Peer peer = RF_TRY(peer_of(socket));
   if (peer.ids.uid != geteuid())
     return bad_input("it is another user's; each user needs a server of their own");
-  const std::string folder = "/proc/" + std::to_string(peer.ids.pid);
-  const bool sees_the_same = is_same_file(folder + "/ns/mnt", std::string("/proc/self/ns/mnt")) &&
-                             is_same_file(folder + "/root", std::string("/"));
+  const std::string directory = "/proc/" + std::to_string(peer.ids.pid);
+  const bool sees_the_same =
+      is_same_file(directory + "/ns/mnt", std::string("/proc/self/ns/mnt")) &&
+      is_same_file(directory + "/root", std::string("/"));
   RF_CHECK(check_is_no_job(peer));
   if (sees_the_same) return Ok{};
   if (peer.ids.gid != getegid())

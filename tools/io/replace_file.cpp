@@ -13,7 +13,7 @@
 namespace ringfence {
 namespace {
 
-std::string folder_of(const std::string& path) {
+std::string directory_of(const std::string& path) {
   return path.find('/') == std::string::npos ? "." : std::string(parent_path(path));
 }
 
@@ -29,7 +29,7 @@ std::string renaming_target(const std::string& path) {
       return {};
     target = *real;
   }
-  return access(folder_of(target).c_str(), W_OK) == 0 ? target : std::string();
+  return access(directory_of(target).c_str(), W_OK) == 0 ? target : std::string();
 }
 
 Error cannot_write(const std::string& path, int code) {
@@ -77,7 +77,7 @@ Status check_can_save(const std::string& path) {
     if (S_ISDIR(status.st_mode)) return os_error(Stage::output, "write", path, EISDIR);
     return checked(access(path.c_str(), W_OK), Stage::output, "write", path);
   }
-  return checked(access(folder_of(path).c_str(), W_OK | X_OK), Stage::output, "write", path);
+  return checked(access(directory_of(path).c_str(), W_OK | X_OK), Stage::output, "write", path);
 }
 
 }  // namespace ringfence

@@ -11,7 +11,7 @@ namespace ringfence {
 /// A file's next content. The file stays as it is until `commit`, and without one for good.
 ///
 /// The draft is renamed into place, or onto the target of a link. That cannot be done for a device,
-/// a pipe, or a file in a folder that we may not write: those are written directly. One of the
+/// a pipe, or a file in a directory that we may not write: those are written directly. One of the
 /// caller's own outputs is added to.
 class Replacement {
  public:

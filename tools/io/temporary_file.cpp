@@ -9,7 +9,7 @@ namespace {
 
 Error spill_error(int code) {
   Error error = os_error(Stage::spill, "write a temporary file", {}, code);
-  error.message += "; set TMPDIR to a folder with room";
+  error.message += "; set TMPDIR to a directory with room";
   return error;
 }
 
@@ -17,10 +17,10 @@ Error spill_error(int code) {
 
 Result<Fd> open_temporary_file() {
   // /tmp is often memory, which is what spilling is meant to save.
-  for (const std::string& folder :
+  for (const std::string& directory :
        {environment_variable("TMPDIR").value_or("/var/tmp"), std::string("/tmp")}) {
-    if (auto file = open_at(AT_FDCWD, folder, O_TMPFILE | O_RDWR, 0600)) return file;
-    std::string name = folder + "/ringfence-spill-XXXXXX";
+    if (auto file = open_at(AT_FDCWD, directory, O_TMPFILE | O_RDWR, 0600)) return file;
+    std::string name = directory + "/ringfence-spill-XXXXXX";
     if (Fd file(mkostemp(name.data(), O_CLOEXEC)); file) {
       unlink(name.c_str());
       return file;

@@ -17,11 +17,11 @@ install(CODE "
 install(FILES systemd/ringfence.socket ${CMAKE_CURRENT_BINARY_DIR}/ringfence.service
         DESTINATION lib/systemd/user)
 
-set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ringfence)
+set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/ringfence)
 install(EXPORT ringfence-targets NAMESPACE ringfence:: FILE ringfence-config.cmake
-        DESTINATION ${package_folder})
+        DESTINATION ${package_directory})
 write_basic_package_version_file(ringfence-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ringfence-config-version.cmake DESTINATION ${package_folder})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ringfence-config-version.cmake DESTINATION ${package_directory})
 
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(ringfence.pc.in ringfence.pc @ONLY)

@@ -105,13 +105,13 @@ Status Journal::start(Duration hold, std::function<void()> wake) {
 void Journal::guard() {
   const auto real = marks_ ? real_path(path_) : std::string();
   if (!real || real->empty()) return;
-  guarded_folder_.reset(::open(std::string(parent_path(*real)).c_str(), O_PATH | O_CLOEXEC));
+  guarded_directory_.reset(::open(std::string(parent_path(*real)).c_str(), O_PATH | O_CLOEXEC));
   guarded_name_ = last_name(*real);
 }
 
 Status Journal::check_intact() {
   struct stat status {};
-  if (!guarded_folder_ || fstat(file_.get(), &status) != 0) return Ok{};
+  if (!guarded_directory_ || fstat(file_.get(), &status) != 0) return Ok{};
   const auto lost = [&](std::string_view how) -> Error {
     return Fault{Stage::results, ESTALE,
                  "something " + std::string(how) + ' ' + quote(path_) +
@@ -119,7 +119,7 @@ Status Journal::check_intact() {
   };
   if (std::cmp_less(status.st_size, size_)) return lost("cut short");
   if (status.st_nlink > 0) return Ok{};
-  auto fresh = open_at(guarded_folder_.get(), guarded_name_, O_RDWR | O_CREAT | O_EXCL,
+  auto fresh = open_at(guarded_directory_.get(), guarded_name_, O_RDWR | O_CREAT | O_EXCL,
                        status.st_mode & ACCESSPERMS);
   if (!fresh) return lost("replaced");
   RF_CHECK(copy_range(marks_.get(), 0, static_cast<std::uint64_t>(status.st_size), fresh->get()));
@@ -182,7 +182,7 @@ Status Journal::set_printed(PrintMark& mark, Duration now) {
 void Journal::note_files_of(const Record& record) {
   if (!is_regular_) return;
   for (const Produced& output : record.produced)
-    unsynced_.output_folders.emplace(parent_path(output.path));
+    unsynced_.output_directories.emplace(parent_path(output.path));
 }
 
 /// On a thread of its own, since a busy disk must not keep records from being written.

@@ -72,7 +72,7 @@ class Journal {
   std::string path_;
   Fd file_;
   Fd marks_;  // The same file without O_APPEND, if it is ours alone.
-  Fd guarded_folder_;
+  Fd guarded_directory_;
   std::string guarded_name_;
   std::uint64_t size_ = 0;  // As we last left it.
   JournalSync::Unsynced unsynced_;

@@ -14,18 +14,18 @@ namespace {
 /// Returns an errno, or 0.
 int sync_all(int journal, const JournalSync::Unsynced& unsynced) {
   std::set<dev_t> synced;
-  for (const std::string& path : unsynced.output_folders) {
-    const auto folder = open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+  for (const std::string& path : unsynced.output_directories) {
+    const auto directory = open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     struct stat status {};
-    if (!folder || fstat(folder->get(), &status) != 0 || !synced.insert(status.st_dev).second)
+    if (!directory || fstat(directory->get(), &status) != 0 || !synced.insert(status.st_dev).second)
       continue;
-    if (syncfs(folder->get()) != 0) return errno;
+    if (syncfs(directory->get()) != 0) return errno;
   }
   if (unsynced.has_stdout) fdatasync(STDOUT_FILENO);
   if (fdatasync(journal) != 0 && errno != EINVAL) return errno;
   if (const auto real = real_path(unsynced.name)) {
-    if (const auto folder = open_at(AT_FDCWD, std::string(parent_path(*real)), O_RDONLY))
-      fsync(folder->get());
+    if (const auto directory = open_at(AT_FDCWD, std::string(parent_path(*real)), O_RDONLY))
+      fsync(directory->get());
   }
   return 0;
 }

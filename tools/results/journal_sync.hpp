@@ -11,7 +11,7 @@ namespace ringfence {
 class JournalSync {
  public:
   struct Unsynced {
-    std::set<std::string> output_folders;
+    std::set<std::string> output_directories;
     bool has_stdout = false;
     std::string name;  ///< The journal's, if that is new too.
   };

@@ -19,7 +19,7 @@ class FilesInUse {
   Status check_outputs(const Job& job, const std::string& directory) const;
 
  private:
-  /// By the device and inode of each file, and of each folder above it.
+  /// By the device and inode of each file, and of each directory above it.
   std::map<std::pair<std::uint64_t, std::uint64_t>, std::string> descriptions_;
 };
 

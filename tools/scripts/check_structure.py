@@ -1,6 +1,6 @@
 """Checks that includes run one way, and that no two types share a name.
 
-Usage: check_structure.py [SOURCE-FOLDER]
+Usage: check_structure.py [SOURCE-DIRECTORY]
 """
 
 import re
@@ -10,7 +10,7 @@ from pathlib import Path
 
 PUBLIC = "core/include"
 OS = "core/os/"
-# Within each part, a folder may include itself and the folders before it.
+# Within each part, a directory may include itself and the directories before it.
 ORDER = {
     "core": "include support os egress record job wire schedule view policy".split(),
     "uring": ["io", "sandboxes", "jobs", "api"],
@@ -35,11 +35,11 @@ TYPE = re.compile(r"^( *)(?:struct|class|enum class|using) (\w+)(?: final)? [:{=
 
 
 def place_of(path: str) -> tuple[str, int | None]:
-    """The part that holds a file, and its folder's rank there."""
+    """The part that holds a file, and its directory's rank there."""
     part, *rest = path.split("/")
-    folder = rest[0] if len(rest) > 1 else ""
+    directory = rest[0] if len(rest) > 1 else ""
     order = ORDER.get(part, [])
-    return part, order.index(folder) if folder in order else None
+    return part, order.index(directory) if directory in order else None
 
 
 def may_include(source: str, header: str) -> bool:
@@ -48,14 +48,14 @@ def may_include(source: str, header: str) -> bool:
         return source.startswith(OS)  # The rest of core makes no system call.
     if part == header_part and rank is not None:
         return header_rank is not None and header_rank <= rank
-    allowed = next(prefixes for folder, prefixes in OUTSIDE.items() if source.startswith(folder))
+    allowed = next(prefixes for start, prefixes in OUTSIDE.items() if source.startswith(start))
     return header.startswith(allowed)
 
 
 def include_faults(sources: dict[str, str]) -> Iterator[str]:
     for path, text in sources.items():
         if place_of(path)[1] is None and not path.startswith("tools/examples/"):
-            yield f"{path}: its folder has no place in ORDER"
+            yield f"{path}: its directory has no place in ORDER"
             continue
         for match in INCLUDE.finditer(text):
             name = match[1] or match[2]

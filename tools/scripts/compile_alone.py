@@ -1,6 +1,6 @@
 """Checks that each header compiles alone, which no build shows.
 
-Usage: compile_alone.py BUILD-FOLDER [SOURCE-FOLDER]
+Usage: compile_alone.py BUILD-DIRECTORY [SOURCE-DIRECTORY]
 
 Most of that work would be parsing the same headers again, so common sets of them are precompiled.
 A file starts from such a set only if it includes all of it anyway, so nothing is hidden.
@@ -46,8 +46,8 @@ def cost_of(headers: Headers) -> int:
 
 def choose_prefixes(includes: dict[str, Headers]) -> dict[str, Headers]:
     """From each file to the headers that it starts from. The greatest saving is chosen first."""
-    folders = itertools.groupby(includes, lambda file: Path(file).parent)
-    pairs = (pair for _, files in folders for pair in itertools.combinations(files, 2))
+    directories = itertools.groupby(includes, lambda file: Path(file).parent)
+    pairs = (pair for _, files in directories for pair in itertools.combinations(files, 2))
     shared = dict.fromkeys(includes[first] & includes[second] for first, second in pairs)
     users = {each: [file for file in includes if each <= includes[file]] for each in shared}
     chosen: dict[str, Headers] = {}
@@ -78,8 +78,8 @@ def main() -> int:
     compiler += [f"-I{build}/shim", f"-I{build}/tools"]
     compiler += ['-DRINGFENCE_VERSION="0"', '-DRINGFENCE_LIBDIR_TO_BINDIR="."']
 
-    with tempfile.TemporaryDirectory() as folder:
-        stubs = {each: f"{folder}/{n}.hpp" for n, each in enumerate(set(chosen.values()))}
+    with tempfile.TemporaryDirectory() as directory:
+        stubs = {each: f"{directory}/{n}.hpp" for n, each in enumerate(set(chosen.values()))}
         for headers, stub in stubs.items():
             Path(stub).write_text("".join(f'#include "{name}"\n' for name in sorted(headers)))
         precompile = [*compiler, "-fpch-instantiate-templates"]

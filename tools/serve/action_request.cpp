@@ -44,7 +44,7 @@ Status ActionRequest::apply_to(Job& job) const {
   if (timeout_ > Duration::zero()) job.timeout = std::min(timeout_, job.timeout.value_or(timeout_));
   if (network_ != Reach::host) job.net = Network::none;
   if (!job.net && job.allow.empty()) job.net = Network::host;
-  // As the kernel sizes the original's folders in memory.
+  // As the kernel sizes the original's directories in memory.
   if (struct sysinfo host{}; !job.tmp_size && sysinfo(&host) == 0)
     job.tmp_size = std::uint64_t{host.totalram} * host.mem_unit / 2;
   return Ok{};

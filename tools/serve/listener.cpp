@@ -29,10 +29,11 @@ Status check_is_free(const std::string& path) {
 }
 
 /// Keeps two servers that start at once from both taking the path.
-void lock_briefly(int folder) {
+void lock_briefly(int directory) {
   constexpr int kMostTries = 1000;
   for (int tries = 0;
-       tries < kMostTries && flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries)
+       tries < kMostTries && flock(directory, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+       ++tries)
     wait_for({}, std::chrono::milliseconds(1));
 }
 
@@ -65,13 +66,13 @@ Status Listener::take_activated() {
 Status Listener::make(const std::string& path) {
   const std::size_t slash = path.rfind('/');
   const std::string above = slash == std::string::npos ? "." : path.substr(0, slash + 1);
-  const auto folder = open_at(AT_FDCWD, above, O_RDONLY | O_DIRECTORY);
-  if (!folder) return os_error(Stage::input, "make the socket", path, folder.error().code);
-  lock_briefly(folder->get());
+  const auto directory = open_at(AT_FDCWD, above, O_RDONLY | O_DIRECTORY);
+  if (!directory) return os_error(Stage::input, "make the socket", path, directory.error().code);
+  lock_briefly(directory->get());
   RF_CHECK(check_is_free(path));
 
   // It gets its name only once it listens, so whoever sees it can connect.
-  const std::string early = fd_path(folder->get()) + "/.ringfence-" + std::to_string(getpid());
+  const std::string early = fd_path(directory->get()) + "/.ringfence-" + std::to_string(getpid());
   const sockaddr_un address = RF_TRY(address_of_socket(early));
   socket_ = RF_TRY(new_unix_socket(SOCK_NONBLOCK));
   if (fchmod(socket_.get(), S_IRUSR | S_IWUSR) != 0 ||

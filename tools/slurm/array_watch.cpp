@@ -20,9 +20,9 @@ constexpr Duration kLongestInterval = 30s;
 
 }  // namespace
 
-ArrayWatch::ArrayWatch(const RunFolder& folder, const RunFolder::State& state, std::uint64_t jobs,
-                       bool quiet)
-    : folder_(folder),
+ArrayWatch::ArrayWatch(const RunDirectory& directory, const RunDirectory::State& state,
+                       std::uint64_t jobs, bool quiet)
+    : directory_(directory),
       state_(state),
       jobs_(jobs),
       is_interactive_(!quiet && is_terminal(STDERR_FILENO)) {}
@@ -106,7 +106,7 @@ void ArrayWatch::tell(const std::string& message) const {
 void ArrayWatch::count_new_records() {
   std::string block(256U << 10U, '\0');
   for (std::uint64_t shard = 1; shard <= state_.shards; ++shard) {
-    const auto file = open_at(AT_FDCWD, folder_.shard_file(shard, "jsonl"), O_RDONLY);
+    const auto file = open_at(AT_FDCWD, directory_.shard_file(shard, "jsonl"), O_RDONLY);
     off_t& offset = counted_up_to_[shard];
     for (ssize_t size = 0;
          file && (size = pread(file->get(), block.data(), block.size(), offset)) > 0;

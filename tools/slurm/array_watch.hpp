@@ -4,14 +4,14 @@
 
 #include "tools/io/signals.hpp"
 #include "tools/slurm/cluster.hpp"
-#include "tools/slurm/run_folder.hpp"
+#include "tools/slurm/run_directory.hpp"
 
 namespace ringfence {
 
 /// Follows a job array to its end, and tells of each shard's troubles.
 class ArrayWatch {
  public:
-  ArrayWatch(const RunFolder& folder, const RunFolder::State& state, std::uint64_t jobs,
+  ArrayWatch(const RunDirectory& directory, const RunDirectory::State& state, std::uint64_t jobs,
              bool quiet);
 
   /// False if a signal detached us while the array runs on.
@@ -25,8 +25,8 @@ class ArrayWatch {
   void count_new_records();
   void draw() const;
 
-  const RunFolder& folder_;
-  const RunFolder::State& state_;
+  const RunDirectory& directory_;
+  const RunDirectory::State& state_;
   std::uint64_t jobs_;
   bool is_interactive_;
   ArrayState last_seen_;

@@ -56,7 +56,7 @@ class SlurmCommand final : public Command {
         "to resume what is missing. Ctrl-C cancels the array; SIGHUP and SIGTERM only detach.",
         {{"Slurm",
           {parsed_flag("shards", 0, "N", "the number of array tasks", shards_, parse_positive),
-           text_flag("dir", 0, "DIR", "where the run's files are kept", folder_path_),
+           text_flag("dir", 0, "DIR", "where the run's files are kept", directory_path_),
            list_flag("sbatch", 0, "OPTION", "pass this on to sbatch, like the words after --",
                      sbatch_),
            switch_flag("detach", 0, "submit, and do not wait", detach_),
@@ -77,17 +77,17 @@ class SlurmCommand final : public Command {
 
   Result<Ending> run(const Arguments& arguments) override {
     RF_CHECK(read_arguments(arguments));
-    folder_ = RF_TRY(RunFolder::open(folder_path_, !input_.empty()));
-    Fd lock = RF_TRY(folder_.lock());
+    directory_ = RF_TRY(RunDirectory::open(directory_path_, !input_.empty()));
+    Fd lock = RF_TRY(directory_.lock());
     RF_CHECK(settle_state());
     Signals signals(nullptr);
     if (!attach_ && !RF_TRY(array_is_active())) RF_CHECK(submit_unfinished());
     lock.reset();
 
-    ArrayWatch watch(folder_, state_, jobs_, batch_.quiet);
+    ArrayWatch watch(directory_, state_, jobs_, batch_.quiet);
     if (!state_.array.empty() && (detach_ || !RF_TRY(watch.follow(signals)))) {
       say("detached from job array " + state_.array + "; to attach: ringfence slurm --dir " +
-          shell_quote(folder_.path()));
+          shell_quote(directory_.path()));
       return Ending{0, signals.interrupt()};
     }
     return Ending{RF_TRY(collect(watch)) ? 0 : 1, signals.interrupt()};
@@ -114,7 +114,7 @@ class SlurmCommand final : public Command {
            arguments.operands.size() > 1 && !arguments.operands[0].starts_with('-');
   }
 
-  /// The shards and later runs get it from the folder, with its items as they are now.
+  /// The shards and later runs get it from the directory, with its items as they are now.
   Status read_template(const Arguments& arguments) {
     const std::size_t slots = std::max<std::size_t>(shards_, 1) *
                               std::max<std::size_t>(batch_.sandbox.options.concurrency, 1);
@@ -126,7 +126,7 @@ class SlurmCommand final : public Command {
   }
 
   Status read_arguments(const Arguments& arguments) {
-    if (folder_path_.empty())
+    if (directory_path_.empty())
       return bad_input("slurm needs --dir DIR, on a file system that the nodes share");
     if (attach_ && detach_) return bad_input("--attach and --detach exclude each other");
     std::span<const std::string> words = arguments.operands;
@@ -167,7 +167,7 @@ class SlurmCommand final : public Command {
   }
 
   /// Without a file, the stored run goes on, with its options and then any new ones.
-  Status recall(const RunFolder::State& stored) {
+  Status recall(const RunDirectory::State& stored) {
     if (!batch_.results.empty() && batch_.results[0] != '/') {
       given_.push_back("--results=" + RF_TRY(real_path(".")) + '/' + batch_.results);
     }
@@ -180,9 +180,9 @@ class SlurmCommand final : public Command {
   }
 
   Status settle_state() {
-    const auto stored = RF_TRY(folder_.load());
+    const auto stored = RF_TRY(directory_.load());
     if (input_.empty() && !stored) {
-      return bad_input(quote(folder_path_) +
+      return bad_input(quote(directory_path_) +
                        " holds no run; start one with --shards N and a file of jobs");
     }
     if (input_.empty()) RF_CHECK(recall(*stored));
@@ -192,11 +192,11 @@ class SlurmCommand final : public Command {
     if (shards_ == 0 && !stored) return bad_input("slurm needs --shards N");
     // Records show it too, if the id of the array was never saved.
     const bool has_begun = stored && (!stored->array.empty() ||
-                                      !folder_.existing_shard_results(stored->shards).empty());
+                                      !directory_.existing_shard_results(stored->shards).empty());
     if (has_begun && shards_ != 0 && shards_ != stored->shards) {
       return bad_input(
           fmt::format("{} holds a run of {} shards; keep that number, or use a new --dir",
-                      quote(folder_path_), stored->shards));
+                      quote(directory_path_), stored->shards));
     }
     if (!has_begun && !batch_.overwrite && access(results_path().c_str(), F_OK) == 0 && !stored) {
       return bad_input(quote(results_path()) + " already exists; add --overwrite to replace it");
@@ -206,26 +206,26 @@ class SlurmCommand final : public Command {
               stored ? stored->array : "", given_};
     std::erase(state_.arguments, "--resume-failed");
 
-    if (input_.empty()) return count_jobs(folder_.jobs());
+    if (input_.empty()) return count_jobs(directory_.jobs());
     if (batch_.input.pattern()) {
       jobs_ = RF_TRY(RF_TRY(batch_.input.open()).check_all());
-      return folder_.adopt_input(
-          RF_TRY(folder_.draft_holding(batch_.input.templated.parts().bytes())), has_begun);
+      return directory_.adopt_input(
+          RF_TRY(directory_.draft_holding(batch_.input.templated.parts().bytes())), has_begun);
     }
-    Replacement draft = RF_TRY(folder_.draft_input(input_));
+    Replacement draft = RF_TRY(directory_.draft_input(input_));
     if (const Status sound = count_jobs(draft.draft_path()); !sound) {
       // A message names the user's file, and not our copy.
       const std::string& message = sound.error().message;
       if (!message.starts_with(draft.draft_path())) return sound.error();
       return bad_input(input_ + message.substr(draft.draft_path().size()));
     }
-    RF_CHECK(batch_.input.use_file(folder_.jobs(), batch_.sandbox.defaults));
-    return folder_.adopt_input(std::move(draft), has_begun);
+    RF_CHECK(batch_.input.use_file(directory_.jobs(), batch_.sandbox.defaults));
+    return directory_.adopt_input(std::move(draft), has_begun);
   }
 
   Status check_results_path(std::uint64_t shards) const {
-    Words sources = folder_.existing_shard_results(shards);
-    sources.insert(sources.end(), {input_, folder_.jobs(), batch_.sandbox.defaults.stdin_file});
+    Words sources = directory_.existing_shard_results(shards);
+    sources.insert(sources.end(), {input_, directory_.jobs(), batch_.sandbox.defaults.stdin_file});
     const Words& lists = batch_.input.templated.parts().lists.files;
     sources.insert(sources.end(), lists.begin(), lists.end());
     for (const std::string& source : sources) {
@@ -243,17 +243,17 @@ class SlurmCommand final : public Command {
   }
 
   std::string results_path() const {
-    return batch_.results.empty() ? folder_.results() : batch_.results;
+    return batch_.results.empty() ? directory_.results() : batch_.results;
   }
 
   Result<bool> array_is_active() {
     // An earlier run may have ended between submitting and saving the id.
-    const auto unsaved = access(folder_.script().c_str(), F_OK) == 0
-                             ? RF_TRY(find_array(folder_.script()))
+    const auto unsaved = access(directory_.script().c_str(), F_OK) == 0
+                             ? RF_TRY(find_array(directory_.script()))
                              : std::nullopt;
     if (unsaved && !state_.array.starts_with(*unsaved + ';') && state_.array != *unsaved) {
       state_.array = *unsaved;
-      RF_CHECK(folder_.save(state_));
+      RF_CHECK(directory_.save(state_));
     }
     if (state_.array.empty()) return false;
     const ArrayState array = RF_TRY(query_array(state_.array));
@@ -277,7 +277,8 @@ class SlurmCommand final : public Command {
       job.finished = !rerun || (rerun == Rerun::files && record.started_at >= began_);
       return visit(job);
     };
-    RF_CHECK(merge_records(folder_.existing_shard_results(state_.shards), &jobs, judge_and_visit));
+    RF_CHECK(
+        merge_records(directory_.existing_shard_results(state_.shards), &jobs, judge_and_visit));
     return Ok{};
   }
 
@@ -296,9 +297,9 @@ class SlurmCommand final : public Command {
     }
     Words words{"--job-name=ringfence", "--nodes=1", "--ntasks=1", "--requeue"};
     words.insert(words.end(), sbatch_.begin(), sbatch_.end());
-    const std::string logs = RF_TRY(folder_.log_pattern());
-    words.insert(words.end(), {"--array=" + join(ranges, ","), "--chdir=" + folder_.path(),
-                               "--output=" + logs, "--open-mode=append", folder_.script()});
+    const std::string logs = RF_TRY(directory_.log_pattern());
+    words.insert(words.end(), {"--array=" + join(ranges, ","), "--chdir=" + directory_.path(),
+                               "--output=" + logs, "--open-mode=append", directory_.script()});
     return words;
   }
 
@@ -309,17 +310,17 @@ class SlurmCommand final : public Command {
       if (wanted) shards.insert(Shard::holding(job.seq, state_.shards));
       return Ok{};
     }));
-    if (shards.empty()) return folder_.save(state_);
+    if (shards.empty()) return directory_.save(state_);
     const Words sbatch = RF_TRY(sbatch_arguments(shards));
     Words for_shards = given_;
     std::erase_if(for_shards, [](const std::string& word) {
       return std::ranges::find(kOwnOptions, word.substr(0, word.find('='))) != kOwnOptions.end();
     });
-    RF_CHECK(folder_.write_script(state_, for_shards));
-    RF_CHECK(folder_.save(state_));
+    RF_CHECK(directory_.write_script(state_, for_shards));
+    RF_CHECK(directory_.save(state_));
     state_.array = RF_TRY(submit_array(sbatch));
     say("submitted " + counted(shards.size(), "shard") + " as job array " + state_.array);
-    return folder_.save(state_);
+    return directory_.save(state_);
   }
 
   Status print_job(const Record& record, std::string_view line) {
@@ -333,8 +334,8 @@ class SlurmCommand final : public Command {
         rest.remove_prefix(piece.size());
       }
       if (!output->truncated) continue;
-      const auto log = folder_.shard_file(Shard::holding(record.seq, state_.shards),
-                                          target == &out_ ? "out" : "log");
+      const auto log = directory_.shard_file(Shard::holding(record.seq, state_.shards),
+                                             target == &out_ ? "out" : "log");
       RF_CHECK(err_.write(
           own_line("job " + record.id + ": its output is cut short here, and whole in " + log)));
     }
@@ -365,24 +366,24 @@ class SlurmCommand final : public Command {
     RF_CHECK(err_.flush());
     for (const auto& [shard, count] : unfinished) {
       say(fmt::format("shard {} left {} unfinished: {}; see {}", shard, counted(count, "job"),
-                      watch.describe(shard), folder_.shard_file(shard, "log")));
+                      watch.describe(shard), directory_.shard_file(shard, "log")));
     }
     if (!unfinished.empty())
-      say("to run what is missing: ringfence slurm --dir " + shell_quote(folder_.path()));
+      say("to run what is missing: ringfence slurm --dir " + shell_quote(directory_.path()));
     return unfinished.empty() && tally_.all_succeeded();
   }
 
   std::chrono::system_clock::time_point began_ = std::chrono::system_clock::now();
   BatchSettings batch_;
   std::size_t shards_ = 0;
-  std::string folder_path_;
+  std::string directory_path_;
   Words sbatch_;
   bool detach_ = false;
   bool attach_ = false;
   std::string input_;
   Words given_;  // Each option in one word, so that no value can pass for an option.
-  RunFolder folder_;
-  RunFolder::State state_;
+  RunDirectory directory_;
+  RunDirectory::State state_;
   std::uint64_t jobs_ = 0;
   Tally tally_{std::nullopt};
   BufferedOutput out_{STDOUT_FILENO, "stdout"};

@@ -14,7 +14,7 @@
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "uring/api/account.hpp"
-#include "uring/api/stock.hpp"
+#include "uring/api/host_resources.hpp"
 #include "uring/sandboxes/shortage.hpp"
 
 namespace ringfence {
@@ -28,13 +28,13 @@ struct Supervisor::Loop::Parts {
   Fd timer;
   std::string directory;
   HostWatch host;
-  ProxyKeeper::Settings proxy;
+  ProxyProcess::Settings proxy;
 };
 
 namespace {
 
 constexpr std::size_t kMostLaunchers = 1024;
-constexpr std::size_t kCellsUnderWayPerLauncher = 8;
+constexpr std::size_t kSandboxesUnderWayPerLauncher = 8;
 
 std::size_t launcher_count(const Options& options) {
   return options.launchers > 0 ? std::min(options.launchers, kMostLaunchers)
@@ -68,7 +68,7 @@ Fallible<std::unique_ptr<Supervisor::Loop>> Supervisor::Loop::open(const Options
   ShimCommand shim = RF_TRY(find_shim(options));
   HostWatch watch = RF_TRY(HostWatch::open());
   Parts parts{jail, Backend::io_uring, std::move(shim), {}, {}, {}, {}, std::move(watch)};
-  parts.proxy = RF_TRY(ProxyKeeper::Settings::of(options, parts.shim));
+  parts.proxy = RF_TRY(ProxyProcess::Settings::of(options, parts.shim));
   if (options.backend != Backend::epoll) {
     auto ring = open_ring();
     if (ring) parts.source = std::move(*ring);
@@ -108,23 +108,24 @@ Supervisor::Loop::Loop(const Options& options, Parts parts)
       environment_(current_environment()),
       own_client_(add_client({.hints = options.hints})),
       scheduler_({concurrency_, jobs_that_fit(launcher_count(options)),
-                  kCellsUnderWayPerLauncher * launcher_count(options), stock_for(options)}),
-      cells_(*source_, timers_, *this,
-             {std::move(parts.shim), launcher_config(options, jail_, parts.directory),
-              launcher_count(options)}),
+                  kSandboxesUnderWayPerLauncher * launcher_count(options),
+                  host_resources_for(options)}),
+      sandboxes_(*source_, timers_, *this,
+                 {std::move(parts.shim), launcher_config(options, jail_, parts.directory),
+                  launcher_count(options)}),
       feeds_(*source_),
-      proxy_(*source_, std::move(parts.proxy), [this] { cells_.renew(); }),
-      jobs_(*source_, timers_, scheduler_, cells_, feeds_, proxy_, devices_among(options.resources),
-            jail_, host_),
+      proxy_(*source_, std::move(parts.proxy), [this] { sandboxes_.renew(); }),
+      jobs_(*source_, timers_, scheduler_, sandboxes_, feeds_, proxy_,
+            devices_among(options.resources), jail_, host_),
       has_memory_budget_(options.memory_budget) {
   await_wake();
 }
 
 Supervisor::Loop::~Loop() {
   cancel_all(true);
-  cells_.shut_down();
+  sandboxes_.shut_down();
   watched_ = -1;
-  while (!jobs_.empty() || !cells_.empty() || !feeds_.empty()) poll(std::nullopt);
+  while (!jobs_.empty() || !sandboxes_.empty() || !feeds_.empty()) poll(std::nullopt);
   proxy_.end(proxy_.generation());
   while (!proxy_.empty()) poll(std::nullopt);
   watching_.abandon();
@@ -134,7 +135,7 @@ Supervisor::Loop::~Loop() {
 /// A jail can fail at its very last step, so the only test is to build one. The first job gets it.
 Fallible<> Supervisor::Loop::probe() {
   for (unsigned tries = 1;; ++tries) {
-    cells_.build(scheduler_.expect_cell({}), {});
+    sandboxes_.build(scheduler_.expect_sandbox({}), {});
     while (!probed_) poll(std::nullopt);
     if (*probed_ || tries == 4) return *probed_;
     if (probed_->error().scope != Scope::host && probed_->error().code != EPIPE) return *probed_;
@@ -145,7 +146,7 @@ Fallible<> Supervisor::Loop::probe() {
 }
 
 Stats Supervisor::Loop::stats() const {
-  Stock free = scheduler_.free_stock();
+  HostResources free = scheduler_.free_resources();
   Stats stats{scheduler_.waiting(), scheduler_.running(), jobs_.finished(), std::move(free.items)};
   for (std::size_t outcome = 0; outcome < names_of(Outcome()).size(); ++outcome)
     stats.finished.try_emplace(static_cast<Outcome>(outcome));
@@ -220,7 +221,7 @@ void Supervisor::Loop::follow_scheduler() {
     // A job sees the host as it is at its turn, as it would in a new supervisor.
     if (std::holds_alternative<AdmitJob>(*directive) && !std::exchange(has_looked_at_host, true) &&
         host_.has_changed())
-      cells_.renew();
+      sandboxes_.renew();
     std::visit([this](const auto& each) { this->carry_out(each); }, *directive);
   }
   if (const auto change = scheduler_.next_change()) scheduler_timer_.set(*change, [] {});
@@ -233,24 +234,26 @@ void Supervisor::Loop::carry_out(const TellOfShortage& shortage) {
   own_client_->events.notice_once(described.topic, std::move(described.notice));
 }
 
-void Supervisor::Loop::on_cell_ready(CellId cell, Features missing_layers) {
+void Supervisor::Loop::on_sandbox_ready(SandboxId sandbox, Features missing_layers) {
   if (!probed_) probed_ = Ok{};
   for (const std::string& layer : missing_layers.names()) {
     own_client_->events.notice_once(
         layer, "this host has no usable " + layer +
                    ", so the namespace jail goes without; see ringfence doctor");
   }
-  on_cell_idle(cell);
+  on_sandbox_idle(sandbox);
 }
 
-void Supervisor::Loop::on_cell_failed(CellId cell, const Fault& why) {
+void Supervisor::Loop::on_sandbox_failed(SandboxId sandbox, const Fault& why) {
   if (probed_) {
-    scheduler_.on_cell_failed(cell, why, clock_now());
+    scheduler_.on_sandbox_failed(sandbox, why, clock_now());
   } else {
     probed_ = why;
   }
 }
 
-void Supervisor::Loop::on_cell_idle(CellId cell) { scheduler_.on_cell_idle(cell, clock_now()); }
+void Supervisor::Loop::on_sandbox_idle(SandboxId sandbox) {
+  scheduler_.on_sandbox_idle(sandbox, clock_now());
+}
 
 }  // namespace ringfence

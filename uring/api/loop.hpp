@@ -8,9 +8,9 @@
 
 namespace ringfence {
 
-/// Joins the scheduler, the cells and the jobs to the kernel. One turn: do as the scheduler says,
-/// wait, run the handlers of what completed or is due, and do as it says again.
-class Supervisor::Loop final : CellListener {
+/// Joins the scheduler, the sandboxes and the jobs to the kernel. One turn: do as the scheduler
+/// says, wait, run the handlers of what completed or is due, and do as it says again.
+class Supervisor::Loop final : SandboxListener {
  public:
   /// `jail` is not `automatic`.
   static Fallible<std::unique_ptr<Loop>> open(const Options& options, Jail jail);
@@ -53,11 +53,11 @@ class Supervisor::Loop final : CellListener {
   Backend backend() const { return backend_; }
 
  private:
-  void on_cell_ready(CellId cell, Features missing_layers) override;
-  void on_cell_failed(CellId cell, const Fault& why) override;
-  void on_cell_idle(CellId cell) override;
-  void on_cell_ending(CellId cell) override { scheduler_.on_cell_ending(cell); }
-  void on_cell_gone(CellId cell) override { scheduler_.on_cell_gone(cell); }
+  void on_sandbox_ready(SandboxId sandbox, Features missing_layers) override;
+  void on_sandbox_failed(SandboxId sandbox, const Fault& why) override;
+  void on_sandbox_idle(SandboxId sandbox) override;
+  void on_sandbox_ending(SandboxId sandbox) override { scheduler_.on_sandbox_ending(sandbox); }
+  void on_sandbox_gone(SandboxId sandbox) override { scheduler_.on_sandbox_gone(sandbox); }
 
   Fallible<> probe();
   Status check_room(const ClientState& client, const Job& job) const;
@@ -69,9 +69,9 @@ class Supervisor::Loop final : CellListener {
   void note_work();
   void follow_scheduler();
   void carry_out(const AdmitJob& admit);
-  void carry_out(const BuildCell& build) { cells_.build(build.cell, build.spec); }
-  void carry_out(const StartJob& start) { jobs_.start(start.job, start.cell); }
-  void carry_out(const RetireCell& retire) { cells_.retire(retire.cell); }
+  void carry_out(const BuildSandbox& build) { sandboxes_.build(build.sandbox, build.spec); }
+  void carry_out(const StartJob& start) { jobs_.start(start.job, start.sandbox); }
+  void carry_out(const RetireSandbox& retire) { sandboxes_.retire(retire.sandbox); }
   void carry_out(const RejectJob& reject) { jobs_.reject(reject.job, reject.why); }
   void carry_out(const TellOfShortage& shortage);
 
@@ -93,9 +93,9 @@ class Supervisor::Loop final : CellListener {
   std::shared_ptr<ClientState> own_client_;
   Scheduler scheduler_;
   Timer scheduler_timer_{timers_};  // It only ends the wait.
-  CellPool cells_;
+  SandboxPool sandboxes_;
   InputFeeds feeds_;
-  ProxyKeeper proxy_;
+  ProxyProcess proxy_;
   JobTable jobs_;
   std::optional<Fallible<>> probed_;
   bool has_memory_budget_;

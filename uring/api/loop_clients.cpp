@@ -5,8 +5,8 @@
 #include "core/job/bounds.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "uring/api/host_resources.hpp"
 #include "uring/api/loop.hpp"
-#include "uring/api/stock.hpp"
 
 namespace ringfence {
 
@@ -54,7 +54,7 @@ Result<std::string> Supervisor::Loop::submit(const std::shared_ptr<ClientState>&
 
 Result<Amounts> Supervisor::Loop::resources_for(const Job& job) {
   if (job.cpus && !std::exchange(knows_topology_, true))
-    scheduler_.describe_cpus(with_topology(scheduler_.free_stock().cpus));
+    scheduler_.describe_cpus(with_topology(scheduler_.free_resources().cpus));
   Amounts amounts = RF_TRY(amounts_needed(job));
   if (has_memory_budget_ && job.memory) amounts[kMemoryResource] = *job.memory;
   return amounts;

@@ -23,13 +23,13 @@ std::optional<std::uint64_t> pipe_among(const std::map<int, Fd>& given, int numb
 
 }  // namespace
 
-JobTable::JobTable(EventSource& source, Timers& timers, Scheduler& scheduler, CellPool& cells,
-                   InputFeeds& feeds, ProxyKeeper& proxy, PathSet devices, Jail jail,
-                   const HostWatch& host)
+JobTable::JobTable(EventSource& source, Timers& timers, Scheduler& scheduler,
+                   SandboxPool& sandboxes, InputFeeds& feeds, ProxyProcess& proxy, PathSet devices,
+                   Jail jail, const HostWatch& host)
     : source_(source),
       timers_(timers),
       scheduler_(scheduler),
-      cells_(cells),
+      sandboxes_(sandboxes),
       feeds_(feeds),
       proxy_(proxy),
       devices_(std::move(devices)),
@@ -44,7 +44,7 @@ Result<JobId> JobTable::add(std::shared_ptr<ClientState> client, Job&& job, Amou
                                       "copy the descriptor", std::to_string(own)));
   }
   const JobId id = ++last_id_;
-  scheduler_.submit(id, {CellSpec::of(job), client->id, job.priority, std::move(resources)});
+  scheduler_.submit(id, {SandboxSpec::of(job), client->id, job.priority, std::move(resources)});
   if (is_fed(job)) feeds_.add(id, client);
   const std::size_t bytes = job_bytes(job);
   Entry& entry =
@@ -62,7 +62,7 @@ Result<JobId> JobTable::add(std::shared_ptr<ClientState> client, Job&& job, Amou
 
 void JobTable::review_place(JobId id) {
   const auto found = jobs_.find(id);
-  if (found == jobs_.end() || found->second.cell == 0) return;
+  if (found == jobs_.end() || found->second.sandbox == 0) return;
   const Entry& entry = found->second;
   scheduler_.set_blocked(
       id, entry.is_unread || entry.awaits_partner || entry.client->blocks_its_jobs());
@@ -70,7 +70,7 @@ void JobTable::review_place(JobId id) {
 
 void JobTable::review_pipeline(const std::set<JobId>& jobs) {
   const bool one_waits =
-      std::ranges::any_of(jobs, [this](JobId id) { return jobs_.at(id).cell == 0; });
+      std::ranges::any_of(jobs, [this](JobId id) { return jobs_.at(id).sandbox == 0; });
   for (const JobId id : jobs) {
     jobs_.at(id).awaits_partner = one_waits;
     review_place(id);
@@ -114,32 +114,32 @@ void JobTable::admit(JobId id) {
   entry.client->queued_bytes -= std::exchange(entry.queued_bytes, 0);
 }
 
-void JobTable::start(JobId id, CellId cell) {
-  const Fallible<> launched = launch(jobs_.at(id), cell);
+void JobTable::start(JobId id, SandboxId sandbox) {
+  const Fallible<> launched = launch(jobs_.at(id), sandbox);
   if (launched) return;
-  cells_.take_back(cell, true);  // Unless sending to it failed, which has retired it.
-  // Only a failure to send is the cell's. The job's own stdin may be too large for any.
+  sandboxes_.take_back(sandbox, true);  // Unless sending to it failed, which has retired it.
+  // Only a failure to send is the sandbox's. The job's own stdin may be too large for any.
   const Fault& why = launched.error();
-  scheduler_.on_job_set_back(id, why.stage == Stage::launcher ? why.of_cell() : why, clock_now());
+  scheduler_.on_job_retry(id, why.stage == Stage::launcher ? why.of_sandbox() : why, clock_now());
 }
 
 Launch JobTable::plan(const Entry& entry) const {
   const ClientState& client = *entry.client;
-  const Allotment& allotment = scheduler_.allotment_of(entry.id);
-  Launch launch = client.planner.plan(entry.live.job, allotment);
+  const Allocation& allocation = scheduler_.allocation_of(entry.id);
+  Launch launch = client.planner.plan(entry.live.job, allocation);
   launch.wanted_hints = client.wanted_hints;
   launch.umask = client.umask;
   launch.protect = client.protect;
   launch.terminal_size = entry.terminal_size;
-  for (const auto& [name, items] : allotment.items) {
+  for (const auto& [name, items] : allocation.items) {
     std::ranges::copy_if(items, std::back_inserter(launch.job.write),
                          [&](const std::string& item) { return devices_.contains(item); });
   }
   return launch;
 }
 
-Fallible<> JobTable::launch(Entry& entry, CellId cell) {
-  assert(entry.live.state.phase == JobPhase::waiting && entry.cell == 0);
+Fallible<> JobTable::launch(Entry& entry, SandboxId sandbox) {
+  assert(entry.live.state.phase == JobPhase::waiting && entry.sandbox == 0);
   const Job& job = entry.live.job;
   Launch request = plan(entry);
   const auto callers = [&](int number) {
@@ -175,13 +175,13 @@ Fallible<> JobTable::launch(Entry& entry, CellId cell) {
   }
   // In the other jails, init refuses the job.
   if (!job.allow.empty() && jail_ == Jail::namespaces) {
-    passed.push_back(RF_TRY(proxy_.door()));
+    passed.push_back(RF_TRY(proxy_.control_socket()));
     entry.proxy_generation = proxy_.generation();
   }
-  RF_CHECK(cells_.lend(cell, *this, entry.id, std::move(request), std::move(passed)));
+  RF_CHECK(sandboxes_.lend(sandbox, *this, entry.id, std::move(request), std::move(passed)));
   if (!job.collect.empty()) entry.exchange = std::move(exchange);
-  entry.cell = cell;
-  if (entry.client->is_suspended) cells_.send(cell, Suspend{true});
+  entry.sandbox = sandbox;
+  if (entry.client->is_suspended) sandboxes_.send(sandbox, Suspend{true});
   review_place(entry.id);
   review_pipeline(partners_.pipeline_of(entry.id));
   // Until init tells of the start. It keeps to the timeout itself, unless a file system hangs it.
@@ -217,7 +217,7 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
   if (commands.arm_deadline && live.job.timeout)
     set_timer(entry, entry.started + *live.job.timeout);
   if (commands.send_stop) {
-    cells_.send(entry.cell, Stop{live.state.stop, grace});
+    sandboxes_.send(entry.sandbox, Stop{live.state.stop, grace});
     if (live.state.stop == StopCause::cancel) feeds_.keep_open(id);
     scheduler_.on_stop(clock_now());
   }
@@ -232,14 +232,14 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
       live.trouble =
           Fault{Stage::report, ETIMEDOUT,
                 "the job's shim did not answer a stop, and was killed; does a file system hang?"};
-    cells_.kill(entry.cell);
+    sandboxes_.kill(entry.sandbox);
   }
   if (commands.drain) {
     drain(id);
   } else if (commands.requeue) {
     release(entry);
     live.trouble.reset();
-    scheduler_.on_job_set_back(id, *std::exchange(live.report, std::nullopt)->fault, clock_now());
+    scheduler_.on_job_retry(id, *std::exchange(live.report, std::nullopt)->fault, clock_now());
   } else if (commands.finish) {
     release(entry);
     scheduler_.on_job_done(id);
@@ -277,24 +277,25 @@ void JobTable::drain(JobId id) {
 
 void JobTable::release(Entry& entry) {
   assert(!entry.readers[0].pipe && !entry.readers[1].pipe);
-  if (entry.cell == 0) return;
+  if (entry.sandbox == 0) return;
   entry.timer.cancel();
-  cells_.take_back(std::exchange(entry.cell, 0), entry.live.report && entry.live.report->reusable);
+  sandboxes_.take_back(std::exchange(entry.sandbox, 0),
+                       entry.live.report && entry.live.report->reusable);
 }
 
 void JobTable::send_to_running(const Request& request) {
   for (const auto& [id, entry] : jobs_) {
-    if (entry.cell != 0) cells_.send(entry.cell, request);
+    if (entry.sandbox != 0) sandboxes_.send(entry.sandbox, request);
   }
 }
 
 Status JobTable::send_to(JobId id, const Request& request) {
   const auto found = jobs_.find(id);
-  if (found == jobs_.end() || found->second.cell == 0)
+  if (found == jobs_.end() || found->second.sandbox == 0)
     return Fault{Stage::submit, ENOTCONN, "the job has not started; wait for that, or cancel it"};
-  if (cells_.lags(found->second.cell))
+  if (sandboxes_.lags(found->second.sandbox))
     return Fault{Stage::submit, EAGAIN, "busy: the job has not taken its earlier requests"};
-  cells_.send(found->second.cell, request);
+  sandboxes_.send(found->second.sandbox, request);
   return Ok{};
 }
 
@@ -302,7 +303,7 @@ Status JobTable::resize(JobId id, TerminalSize size) {
   Entry& entry = jobs_.at(id);
   if (!entry.live.job.tty) return bad_input("the job has no terminal; submit it with 'tty'");
   entry.terminal_size = size;
-  return entry.cell == 0 ? Ok{} : send_to(id, Resize{size});
+  return entry.sandbox == 0 ? Ok{} : send_to(id, Resize{size});
 }
 
 void JobTable::announce(Entry& entry) {
@@ -320,7 +321,7 @@ void JobTable::pass_on_hints(ClientState& client, const std::vector<std::string>
 
 void JobTable::on_frame(JobId id, Frame&& frame) {
   Entry& entry = jobs_.at(id);
-  const bool bounced = frame.report.bounced();
+  const bool retryable = frame.report.retryable();
   if (entry.live.report) return;
   if (frame.kind == FrameKind::started) {
     scheduler_.on_progress();
@@ -332,7 +333,7 @@ void JobTable::on_frame(JobId id, Frame&& frame) {
   } else if (frame.kind == FrameKind::stopped) {
     entry.client->suspend_is_asked = true;
   } else if (frame.kind == FrameKind::report) {
-    if (!bounced) scheduler_.on_progress();
+    if (!retryable) scheduler_.on_progress();
     if (const auto& fault = frame.report.fault;
         fault && fault->stage == Stage::proxy && fault->code == ETIMEDOUT)
       proxy_.end(entry.proxy_generation);
@@ -340,7 +341,7 @@ void JobTable::on_frame(JobId id, Frame&& frame) {
                     std::exchange(entry.exchange, {}));
     pass_on_hints(*entry.client, frame.report.hints);
     entry.live.report = std::move(frame.report);
-    apply(id, bounced ? JobEvent::bounced : JobEvent::report);
+    apply(id, retryable ? JobEvent::retryable : JobEvent::report);
   }
 }
 

@@ -11,18 +11,18 @@
 #include "core/schedule/scheduler.hpp"
 #include "core/support/path.hpp"
 #include "uring/jobs/input_feeds.hpp"
-#include "uring/sandboxes/cell_pool.hpp"
 #include "uring/sandboxes/host_watch.hpp"
-#include "uring/sandboxes/proxy_keeper.hpp"
+#include "uring/sandboxes/proxy_process.hpp"
+#include "uring/sandboxes/sandbox_pool.hpp"
 
 namespace ringfence {
 
 /// The live jobs. It feeds what happens to each job's state machine, carries out the commands, and
 /// keeps the scheduler informed.
-class JobTable final : CellTenant {
+class JobTable final : SandboxTenant {
  public:
-  JobTable(EventSource& source, Timers& timers, Scheduler& scheduler, CellPool& cells,
-           InputFeeds& feeds, ProxyKeeper& proxy, PathSet devices, Jail jail,
+  JobTable(EventSource& source, Timers& timers, Scheduler& scheduler, SandboxPool& sandboxes,
+           InputFeeds& feeds, ProxyProcess& proxy, PathSet devices, Jail jail,
            const HostWatch& host);
 
   /// It fails if a descriptor of the job's cannot be copied.
@@ -36,13 +36,13 @@ class JobTable final : CellTenant {
 
   // The scheduler's directives.
   void admit(JobId id);
-  void start(JobId id, CellId cell);
+  void start(JobId id, SandboxId sandbox);
   void reject(JobId id, Fault why);
 
   /// Does nothing if the job has its record already.
   void apply(JobId id, JobEvent event);
   void send_to_running(const Request& request);
-  /// The code is ENOTCONN unless it has a cell, and EAGAIN while its init lags behind.
+  /// The code is ENOTCONN unless it has a sandbox, and EAGAIN while its init lags behind.
   Status send_to(JobId id, const Request& request);
   Status resize(JobId id, TerminalSize size);
   /// Tells the scheduler whether it only waits for something, and so should give up its place.
@@ -67,7 +67,7 @@ class JobTable final : CellTenant {
     TerminalSize terminal_size;
     LiveJob live;
     Timer timer;
-    CellId cell = 0;  // While it has one.
+    SandboxId sandbox = 0;  // While it has one.
     std::size_t queued_bytes = 0;
     Instant started{};
     std::array<Reader, 2> readers;
@@ -93,7 +93,7 @@ class JobTable final : CellTenant {
   void review_pipeline(const std::set<JobId>& jobs);
   void close_copies(Entry& entry);
   Launch plan(const Entry& entry) const;
-  Fallible<> launch(Entry& entry, CellId cell);
+  Fallible<> launch(Entry& entry, SandboxId sandbox);
   void carry_out(Entry& entry, const JobCommands& commands);
   void set_timer(Entry& entry, Instant when);
   void drain(JobId id);
@@ -110,9 +110,9 @@ class JobTable final : CellTenant {
   EventSource& source_;
   Timers& timers_;
   Scheduler& scheduler_;
-  CellPool& cells_;
+  SandboxPool& sandboxes_;
   InputFeeds& feeds_;
-  ProxyKeeper& proxy_;
+  ProxyProcess& proxy_;
   PathSet devices_;  // Among the resources.
   Jail jail_;
   const HostWatch& host_;

@@ -16,7 +16,7 @@ Fallible<HostWatch> HostWatch::open() {
 bool HostWatch::has_changed() {
   // Asked directly, and not through the loop: a change made before a submit must be seen after it.
   const bool mounted = wait_for(mounts_.get(), POLLPRI, std::chrono::seconds(0));
-  const Stamp root = Stamp::of_last_change(AT_FDCWD, "/");
+  const MetadataSnapshot root = MetadataSnapshot::of_last_change(AT_FDCWD, "/");
   const bool same_root = root.matches(root_) && !root_was_fresh_;
   if (!same_root) root_was_fresh_ = root.is_fresh();
   root_ = root;

@@ -3,13 +3,13 @@
 #include <string>
 
 #include "core/os/fd.hpp"
-#include "core/os/stamp.hpp"
+#include "core/os/metadata_snapshot.hpp"
 #include "core/support/fault.hpp"
 
 namespace ringfence {
 
 /// Notices changes to what a launcher copies from the host at its birth: the mounts, the names in
-/// the root folder, and the host's name.
+/// the root directory, and the host's name.
 class HostWatch {
  public:
   static Fallible<HostWatch> open();
@@ -20,7 +20,7 @@ class HostWatch {
 
  private:
   Fd mounts_;
-  Stamp root_;
+  MetadataSnapshot root_;
   bool root_was_fresh_ = false;
   std::string name_;
 };

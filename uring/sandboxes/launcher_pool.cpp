@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t kWriteHistorySize = 16U << 20U;
 
-/// The file in which all inits note the folders that jobs could write.
+/// The file in which all inits note the directories that jobs could write.
 Fallible<Fd> make_write_history() {
   Fd file = RF_TRY(
       checked_fd(memfd_create("ringfence", MFD_CLOEXEC), Stage::launcher, "make a file in memory"));
@@ -45,7 +45,7 @@ Fallible<LauncherId> LauncherPool::choose() {
   return last_id_;
 }
 
-Fallible<LauncherId> LauncherPool::ask(const MakeCell& request) {
+Fallible<LauncherId> LauncherPool::ask(const MakeSandbox& request) {
   const LauncherId id = RF_TRY(choose());
   Link& launcher = launchers_.at(id);
   // If it has died, the end of its socket fails the request, with the launcher's own words.
@@ -106,7 +106,7 @@ void LauncherPool::kill_after(LauncherId id, Duration patience) {
   launchers_.at(id).overdue.set(clock_now() + patience, [this, id] { kill(id); });
 }
 
-/// It answers what it was asked, and ends after its last cell.
+/// It answers what it was asked, and ends after its last sandbox.
 void LauncherPool::dismiss(Link& launcher) {
   if (launcher.has_ended()) return;
   if (!std::exchange(launcher.dismissed, true)) shutdown(launcher.client.socket.get(), SHUT_WR);

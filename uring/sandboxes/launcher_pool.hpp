@@ -20,7 +20,7 @@ class LauncherListener {
   virtual void on_launcher_end(LauncherId launcher, const Fault& why) = 0;
 };
 
-/// The launchers. Another starts when cells are wanted faster than those it has can make them.
+/// The launchers. Another starts when sandboxes are wanted faster than those it has can make them.
 class LauncherPool {
  public:
   struct Settings {
@@ -33,10 +33,10 @@ class LauncherPool {
       : source_(source), timers_(timers), listener_(listener), settings_(std::move(settings)) {}
 
   /// Returns the launcher that will answer, or end.
-  Fallible<LauncherId> ask(const MakeCell& request);
+  Fallible<LauncherId> ask(const MakeSandbox& request);
   /// Does nothing if it is gone.
   void kill(LauncherId id);
-  /// Later cells come from new launchers.
+  /// Later sandboxes come from new launchers.
   void dismiss_all();
   /// Asks each to end. The source must still be dispatched until this is `empty`.
   void shut_down();

@@ -9,7 +9,7 @@
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "core/view/lookup.hpp"
-#include "core/wire/gate_messages.hpp"
+#include "core/wire/proxy_messages.hpp"
 
 namespace ringfence {
 namespace {
@@ -29,7 +29,7 @@ Fallible<ShimCommand> open_shim(const std::string& path, ShimCommand::Role role 
 
 bool is_trusted_owner(uid_t owner) { return owner == 0 || owner == geteuid(); }
 
-/// A sticky folder, such as /tmp, may lie above: there no one can replace another's entry.
+/// A sticky directory, such as /tmp, may lie above: there no one can replace another's entry.
 bool only_we_can_replace(const std::string& path) {
   std::string_view step = path;
   for (int height = 0;; ++height, step = parent_path(step)) {
@@ -52,11 +52,11 @@ Fallible<ShimCommand> open_from_path(const std::string& path) {
   return open_shim(path);
 }
 
-/// Whoever installed `owner_file` may supply its shim; a stranger in a shared folder may not.
+/// Whoever installed `owner_file` may supply its shim; a stranger in a shared directory may not.
 Fallible<ShimCommand> open_near(const std::string& owner_file, std::string_view relative,
                                 std::string_view name = kShimName) {
-  const std::string folder = join_path(parent_path(owner_file), relative);
-  ShimCommand shim = RF_TRY(open_shim(join_path(normal_path(folder), name)));
+  const std::string directory = join_path(parent_path(owner_file), relative);
+  ShimCommand shim = RF_TRY(open_shim(join_path(normal_path(directory), name)));
   struct stat entry {};
   struct stat installer {};
   if (lstat(shim.path.c_str(), &entry) == 0 &&
@@ -99,10 +99,10 @@ Fallible<ShimCommand> find_shim(const Options& options) {
     }
   }
   std::string passed_over;
-  const std::string folders = environment_variable("PATH").value_or("");
-  for (const std::string_view folder : split(folders, ':')) {
-    if (!folder.starts_with('/')) continue;
-    auto shim = open_from_path(join_path(folder, kShimName));
+  const std::string directories = environment_variable("PATH").value_or("");
+  for (const std::string_view directory : split(directories, ':')) {
+    if (!directory.starts_with('/')) continue;
+    auto shim = open_from_path(join_path(directory, kShimName));
     if (shim) return shim;
     if (shim.error().code == EPERM) passed_over = " (" + shim.error().message + ')';
   }

@@ -40,7 +40,7 @@ std::size_t jobs_that_fit(std::size_t launchers) {
   constexpr std::size_t kPerJob = 4;
   // For a launch under way, closes still queued, and the caller's own files.
   constexpr std::size_t kSpare = 20;
-  const auto open = list_folder(AT_FDCWD, "/proc/self/fd");
+  const auto open = list_directory(AT_FDCWD, "/proc/self/fd");
   const std::size_t taken = (open ? open->size() : kSpare) + kSpare + 2 * launchers;
   const std::size_t limit = std::min<std::size_t>(descriptor_limit(), 1U << 22U);
   return std::max<std::size_t>((limit - std::min(taken, limit)) / kPerJob, 1);

@@ -43,7 +43,7 @@ struct Output {
 /// A path of `produce`, now on the host.
 struct Produced {
   std::string path;         ///< Absolute.
-  std::uint64_t bytes = 0;  ///< For a folder, of all the files in it.
+  std::uint64_t bytes = 0;  ///< For a directory, of all the files in it.
   bool operator==(const Produced&) const = default;
 };
 

@@ -28,7 +28,7 @@ struct Options {
   Backend backend = Backend::automatic;
   bool strict = false;  ///< A refusal, or a default that is not kept, is a failure to start.
   std::string shim;     ///< Overrides the search for `ringfence-shim`.
-  std::string cgroup;   ///< A delegated cgroup folder to use in place of our own.
+  std::string cgroup;   ///< A delegated cgroup directory to use in place of our own.
   /// Files that no job should see, such as the results. Unlike `hide`, a jail that cannot
   /// withhold them says so in `unenforced` and still runs the job.
   std::vector<std::string> protect;

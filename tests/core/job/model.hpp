@@ -28,7 +28,7 @@ enum class Move : std::uint8_t {
   // These may never happen.
   program_writes,
   start_fails,
-  start_bounces,
+  start_is_retryable,
   init_dies,
   timer_fires,
   cancel,
@@ -70,7 +70,7 @@ class JobModel {
                                                      s.killed,
                                                      s.overflowed,
                                                      s.reported,
-                                                     s.bounced,
+                                                     s.retryable,
                                                      s.out_ended,
                                                      s.err_ended,
                                                      s.channel_ended,
@@ -79,12 +79,12 @@ class JobModel {
                                                      static_cast<int>(truth_.stop),
                                                      truth_.measured.signal.has_value(),
                                                      truth_.fault.has_value(),
-                                                     truth_.bounced(),
+                                                     truth_.retryable(),
                                                      init_is_dead_,
                                                      init_has_reported_,
                                                      draining_,
                                                      timer_is_set_,
-                                                     has_bounced_,
+                                                     wants_retry_,
                                                      cancelled_,
                                                      killed_,
                                                      pipes_never_end_,
@@ -123,8 +123,8 @@ class JobModel {
       case Move::program_starts:
       case Move::start_fails:
         return working && program_ == ProgramState::unborn;
-      case Move::start_bounces:
-        return working && program_ == ProgramState::unborn && !has_bounced_;
+      case Move::start_is_retryable:
+        return working && program_ == ProgramState::unborn && !wants_retry_;
       case Move::program_writes:
         return program_ == ProgramState::running && written_[0].size() < 2;
       case Move::program_exits:
@@ -155,10 +155,10 @@ class JobModel {
       program_ = ProgramState::running;
       truth_.started = Instant(1);
       frames_.push_back(JobEvent::started);
-    } else if (move == Move::start_fails || move == Move::start_bounces) {
+    } else if (move == Move::start_fails || move == Move::start_is_retryable) {
       program_ = ProgramState::over;
-      truth_.fault = Fault{Stage::spawn, move == Move::start_bounces ? EAGAIN : EINVAL, ""};
-      has_bounced_ = has_bounced_ || truth_.bounced();
+      truth_.fault = Fault{Stage::spawn, move == Move::start_is_retryable ? EAGAIN : EINVAL, ""};
+      wants_retry_ = wants_retry_ || truth_.retryable();
     } else if (move == Move::program_writes) {
       const auto byte = static_cast<char>('a' + written_[0].size());
       for (auto* text : {&written_, &unread_}) {
@@ -174,7 +174,7 @@ class JobModel {
       stops_.pop_front();
     } else if (move == Move::init_reports) {
       init_has_reported_ = true;
-      frames_.push_back(truth_.bounced() ? JobEvent::bounced : JobEvent::report);
+      frames_.push_back(truth_.retryable() ? JobEvent::retryable : JobEvent::report);
     } else if (move == Move::init_dies) {
       kill_init();
     }
@@ -222,7 +222,7 @@ class JobModel {
     const bool had_slot = holds_a_slot();
     const JobCommands commands = step(live_.state, event);
     require(had_slot || !(commands.send_stop || commands.kill_shim),
-            "a command for another job's cell");
+            "a command for another job's sandbox");
     timer_is_set_ = timer_is_set_ || commands.arm_deadline || commands.arm_backstop;
     draining_ = draining_ || commands.drain;
     require(!commands.drain || program_ == ProgramState::over,
@@ -254,7 +254,7 @@ class JobModel {
 
   Outcome true_outcome(bool was_launched) const {
     if (!was_launched) return Outcome::cancelled;
-    if (truth_.bounced() && init_has_reported_) {
+    if (truth_.retryable() && init_has_reported_) {
       return first_stop_ == StopCause::deadline ? Outcome::timed_out : Outcome::cancelled;
     }
     if (!init_has_reported_) return Outcome::lost;
@@ -289,7 +289,7 @@ class JobModel {
   bool init_has_reported_ = false;
   bool draining_ = false;
   bool timer_is_set_ = false;
-  bool has_bounced_ = false;
+  bool wants_retry_ = false;
   bool cancelled_ = false;
   bool killed_ = false;
 };

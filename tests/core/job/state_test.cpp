@@ -69,7 +69,7 @@ void simulate(std::uint64_t seed) {
     const Move move = moves[random() % moves.size()];
     if (move == Move::launch && running >= admission.allowed(now)) continue;
     if (move > Move::program_writes && random() % 8 != 0) continue;
-    if (move == Move::start_bounces) admission.note_shortage(running - 1, now);
+    if (move == Move::start_is_retryable) admission.note_shortage(running - 1, now);
     job.make(move);
     ASSERT_EQ(job.violation, "") << job.history;
     records += std::erase_if(jobs, [](const JobModel& each) { return each.record.has_value(); });

@@ -116,7 +116,7 @@ TEST_F(Planning, ALinkThatAnEarlierJobCouldHavePlantedEarnsNoGrant) {
   EXPECT_EQ(plan(R"("write":"out/link")").error().code, ELOOP);
 }
 
-TEST_F(Planning, TheFoldersAboveAHiddenFileCannotBeRenamed) {
+TEST_F(Planning, TheDirectoriesAboveAHiddenFileCannotBeRenamed) {
   const std::string keys = R"("write":"out","hide":"out/a/b/secret")";
   EXPECT_EQ(entries(keys), (Lines{"write /work/out", "write /work/out/a", "write /work/out/a/b",
                                   "withheld /work/out/a/b/secret"}));
@@ -146,7 +146,7 @@ TEST_F(Planning, AMountGoesWhereItsPathLeadsInTheView) {
                    "read /usr/bin/out from /work/out"}));
 }
 
-TEST_F(Planning, OnlyAViewThatLastingMountsCannotShowGetsItsOwnTree) {
+TEST_F(Planning, OnlyAViewThatKeptMountsCannotShowGetsItsOwnRoot) {
   for (const char* keys :
        {R"("read":"src")", R"("mount":"src:/a/src:write")", R"("files":{"a":""})",
         R"("produce":"a")", R"("mount":"src:/tmp")", R"("read":".","mount":"src:/work/out")"})
@@ -158,14 +158,14 @@ TEST_F(Planning, OnlyAViewThatLastingMountsCannotShowGetsItsOwnTree) {
     EXPECT_TRUE(plan(keys)->own_base) << keys;
 }
 
-TEST_F(Planning, OnlyAStagingWithMoreInItIsAGraft) {
-  EXPECT_FALSE(plan(R"("read":"src","produce":"out/a")")->has_grafts);
-  EXPECT_TRUE(plan(R"("read":"out","produce":"out/a")")->has_grafts);
+TEST_F(Planning, OnlyAStagingWithMoreInItIsAPerJobMount) {
+  EXPECT_FALSE(plan(R"("read":"src","produce":"out/a")")->has_per_job_mounts);
+  EXPECT_TRUE(plan(R"("read":"out","produce":"out/a")")->has_per_job_mounts);
   const auto view = plan(R"("read":"src","produce":"a")");
-  EXPECT_TRUE(view->entries.at("/work").is_grafted && view->entries.at("/work/src").is_grafted);
+  EXPECT_TRUE(view->entries.at("/work").is_per_job && view->entries.at("/work/src").is_per_job);
 }
 
-TEST_F(Planning, AnOutputsFolderIsStagedWhereverItIsSeen) {
+TEST_F(Planning, AnOutputsDirectoryIsStagedWhereverItIsSeen) {
   EXPECT_EQ(entries(R"("produce":"new/a")"), Lines{"withheld /work/new staged"});
   EXPECT_EQ(plan(R"("produce":"new/a")")->start, "/work");
   EXPECT_EQ(entries(R"("produce":"out/b","mount":[".:/one","out:/two"])"),
@@ -173,7 +173,7 @@ TEST_F(Planning, AnOutputsFolderIsStagedWhereverItIsSeen) {
                    "read /two from /work/out staged"}));
 }
 
-TEST_F(Planning, AFolderThatTheJobMayWriteAnywhereIsNeverStaged) {
+TEST_F(Planning, ADirectoryThatTheJobMayWriteAnywhereIsNeverStaged) {
   const std::string keys =
       R"("produce":"out/b","mount":[".:/one","out:/two:write","src:/two/a/b"])";
   EXPECT_EQ(entries(keys), (Lines{"read /one from /work", "write /two from /work/out",
@@ -187,7 +187,7 @@ TEST_F(Planning, AFolderThatTheJobMayWriteAnywhereIsNeverStaged) {
 
 TEST_F(Planning, ARootReplacesTheSystemAndGrantsComeOnTop) {
   files_.add_program("/image/bin/true");
-  files_.add_folder("/image/tmp");
+  files_.add_directory("/image/tmp");
   files_.add_link("/image/home", "/var/home");
   const std::string keys = R"("root":"/image","read":"/home/me")";
   EXPECT_EQ(entries(keys), (Lines{"read /bin from /image/bin", "read /var/home/me from /home/me"}));

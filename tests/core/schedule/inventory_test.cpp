@@ -9,10 +9,10 @@ using CpuNumbers = std::vector<unsigned>;
 
 /// Two nodes of two cores. As on x86, CPU n + 4 is the second thread of core n.
 Inventory two_nodes() {
-  Stock stock;
+  HostResources host_resources;
   for (unsigned number = 0; number < 8; ++number)
-    stock.cpus.push_back({number, number % 4, number % 4 / 2});
-  return Inventory(stock);
+    host_resources.cpus.push_back({number, number % 4, number % 4 / 2});
+  return Inventory(host_resources);
 }
 
 CpuNumbers take_cpus(Inventory& inventory, std::uint64_t count) {

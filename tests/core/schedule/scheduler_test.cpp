@@ -12,7 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 using JobIds = std::vector<JobId>;
 
-TEST(Scheduler, EveryJobEndsOnceThroughShortagesDyingCellsAndCancels) {
+TEST(Scheduler, EveryJobEndsOnceThroughShortagesDyingSandboxesAndCancels) {
   std::map<std::string, std::size_t> seen;
   for (std::uint64_t seed = 1; seed <= 200 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
@@ -22,7 +22,7 @@ TEST(Scheduler, EveryJobEndsOnceThroughShortagesDyingCellsAndCancels) {
     for (const auto& [what, count] : world.seen) seen[what] += count;
   }
   for (const char* what : {"ran", "cancelled", "lost", "retired", "shortage", "starved",
-                           "no cell works", "too large"}) {
+                           "no sandbox works", "too large"}) {
     EXPECT_GT(seen[what], 20U) << what;
   }
 }
@@ -42,21 +42,21 @@ struct Calm {
   JobIds drive() {
     JobIds started;
     while (const auto directive = scheduler.next(now)) {
-      if (const auto* build = std::get_if<BuildCell>(&*directive)) {
+      if (const auto* build = std::get_if<BuildSandbox>(&*directive)) {
         ++built;
-        scheduler.on_cell_idle(build->cell, now);
-      } else if (const auto* retire = std::get_if<RetireCell>(&*directive)) {
+        scheduler.on_sandbox_idle(build->sandbox, now);
+      } else if (const auto* retire = std::get_if<RetireSandbox>(&*directive)) {
         ++retired;
-        scheduler.on_cell_gone(retire->cell);
+        scheduler.on_sandbox_gone(retire->sandbox);
       } else if (const auto* start = std::get_if<StartJob>(&*directive)) {
-        cells[started.emplace_back(start->job)] = start->cell;
+        sandboxes[started.emplace_back(start->job)] = start->sandbox;
       }
     }
     return started;
   }
 
   void finish(JobId job) {
-    scheduler.on_cell_idle(cells.at(job), now);
+    scheduler.on_sandbox_idle(sandboxes.at(job), now);
     scheduler.on_job_done(job);
   }
 
@@ -69,7 +69,7 @@ struct Calm {
   }
 
   Scheduler scheduler;
-  std::map<JobId, CellId> cells;
+  std::map<JobId, SandboxId> sandboxes;
   Instant now{};
   int built = 0;
   int retired = 0;
@@ -138,7 +138,7 @@ TEST(Scheduler, AClientThatDoesNotReadGivesUpItsPlaces) {
   EXPECT_EQ(calm.drive(), JobIds{});
 }
 
-TEST(Scheduler, AMixedBatchKeepsItsCellsUntilTheyHaveLongBeenIdle) {
+TEST(Scheduler, AMixedBatchKeepsItsSandboxesUntilTheyHaveLongBeenIdle) {
   Calm calm({1, 100, 8, {}});
   for (JobId job = 1; job <= 50; ++job)
     calm.scheduler.submit(job, {{.host_network = job % 2 == 0}});
@@ -151,7 +151,7 @@ TEST(Scheduler, AMixedBatchKeepsItsCellsUntilTheyHaveLongBeenIdle) {
   EXPECT_EQ(calm.retired, 2);
 }
 
-TEST(Scheduler, IdleCellsOutlastARunOfStopsButNotForEver) {
+TEST(Scheduler, IdleSandboxesOutlastARunOfStopsButNotForEver) {
   Calm calm({1, 100, 8, {}});
   calm.scheduler.submit(1, {});
   calm.run_all();
@@ -162,31 +162,31 @@ TEST(Scheduler, IdleCellsOutlastARunOfStopsButNotForEver) {
   EXPECT_EQ(calm.now, Scheduler::kLongestIdle + 100ms);
 }
 
-TEST(Scheduler, IdleCellsEndFewAtATime) {
+TEST(Scheduler, IdleSandboxesEndFewAtATime) {
   Calm calm({10, 100, 10, {}});
   for (JobId job = 1; job <= 10; ++job) calm.scheduler.submit(job, {});
   calm.run_all();
-  std::vector<CellId> ending;
+  std::vector<SandboxId> ending;
   while (const auto directive = calm.scheduler.next(6s))
-    ending.push_back(std::get<RetireCell>(*directive).cell);
+    ending.push_back(std::get<RetireSandbox>(*directive).sandbox);
   ASSERT_EQ(ending.size(), Scheduler::kMostEndingOfAge);
   EXPECT_EQ(calm.scheduler.next_change(), Scheduler::kLongestIdle);
-  calm.scheduler.on_cell_gone(ending[0]);
+  calm.scheduler.on_sandbox_gone(ending[0]);
   EXPECT_TRUE(calm.scheduler.next(6s));
 }
 
-TEST(Scheduler, NoNumberOfSpoiltIdleCellsFailsAJob) {
-  constexpr JobId kCells = 3 * Scheduler::kMostSetbacks;
-  Calm calm({kCells, kCells, kCells, {}});
-  for (JobId job = 1; job <= kCells; ++job) calm.scheduler.submit(job, {});
-  ASSERT_EQ(calm.run_all().size(), kCells);
-  constexpr JobId kLast = kCells + 1;
+TEST(Scheduler, NoNumberOfSpoiltIdleSandboxesFailsAJob) {
+  constexpr JobId kSandboxes = 3 * Scheduler::kMostRetries;
+  Calm calm({kSandboxes, kSandboxes, kSandboxes, {}});
+  for (JobId job = 1; job <= kSandboxes; ++job) calm.scheduler.submit(job, {});
+  ASSERT_EQ(calm.run_all().size(), kSandboxes);
+  constexpr JobId kLast = kSandboxes + 1;
   calm.scheduler.submit(kLast, {});
-  for (JobId spoilt = 0; spoilt < kCells; ++spoilt) {
+  for (JobId spoilt = 0; spoilt < kSandboxes; ++spoilt) {
     ASSERT_EQ(calm.drive(), JobIds{kLast});
-    calm.scheduler.on_cell_ending(calm.cells.at(kLast));
-    calm.scheduler.on_cell_gone(calm.cells.at(kLast));
-    calm.scheduler.on_job_set_back(kLast, Fault(Stage::jail, ESTALE, "").of_cell(), calm.now);
+    calm.scheduler.on_sandbox_ending(calm.sandboxes.at(kLast));
+    calm.scheduler.on_sandbox_gone(calm.sandboxes.at(kLast));
+    calm.scheduler.on_job_retry(kLast, Fault(Stage::jail, ESTALE, "").of_sandbox(), calm.now);
   }
   EXPECT_EQ(calm.drive(), JobIds{kLast});
 }
@@ -195,7 +195,7 @@ TEST(Scheduler, AJobsOwnFaultIsNotTriedAgain) {
   Calm calm({1, 8, 8, {}});
   calm.scheduler.submit(1, {});
   ASSERT_EQ(calm.drive(), JobIds{1});
-  calm.scheduler.on_job_set_back(1, {Stage::grant, ENOENT, "own"}, calm.now);
+  calm.scheduler.on_job_retry(1, {Stage::grant, ENOENT, "own"}, calm.now);
   EXPECT_EQ(std::get<RejectJob>(*calm.scheduler.next(calm.now)).why.message, "own");
 }
 

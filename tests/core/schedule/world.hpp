@@ -1,6 +1,6 @@
 // A model of all that surrounds the scheduler: clients that submit and cancel, a host that runs
-// short, and cells that are slow to come, fail, and die. It keeps its own books, and checks each
-// directive against them.
+// short, and sandboxes that are slow to come, fail, and die. It keeps its own books, and checks
+// each directive against them.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -34,7 +34,7 @@ class World {
     } else if (what < 23) {
       cancel();
     } else if (what < 26) {
-      kill_a_cell();
+      kill_a_sandbox();
     } else if (what < 28) {
       scheduler_.set_paused(paused_ = roll(4) == 0);
     } else if (what == 28 && roll(4) == 0) {
@@ -43,23 +43,24 @@ class World {
       set_client_paused(roll(3), roll(3) == 0);
     } else if (what < 40) {
       now_ += std::chrono::milliseconds(roll(8) == 0 ? roll(4000) : roll(30));
-    } else if (!cells_.empty()) {
-      advance(any_of(cells_));
+    } else if (!sandboxes_.empty()) {
+      advance(any_of(sandboxes_));
     }
     if (roll(3) > 0) drive();
   }
 
-  /// Nothing more is submitted. Every job must end, and then every cell, with no poke from outside.
+  /// Nothing more is submitted. Every job must end, and then every sandbox, with no poke from
+  /// outside.
   void settle() {
     scheduler_.set_paused(paused_ = false);
     for (ClientId client = 0; client < 3; ++client) set_client_paused(client, false);
     for (int turns = 0; !testing::Test::HasFailure(); ++turns) {
       ASSERT_LT(turns, 200'000) << "it never settles";
       drive();
-      if (jobs_.empty() && cells_.empty()) break;
+      if (jobs_.empty() && sandboxes_.empty()) break;
       const auto working = std::ranges::find_if(
-          cells_, [](const auto& each) { return each.second.phase != CellPhase::idle; });
-      if (working != cells_.end()) {
+          sandboxes_, [](const auto& each) { return each.second.phase != SandboxPhase::idle; });
+      if (working != sandboxes_.end()) {
         advance(working->first);
       } else {
         ASSERT_TRUE(scheduler_.next_change()) << "it would wait for ever";
@@ -72,16 +73,16 @@ class World {
   std::map<std::string, std::size_t> seen;  ///< How often each kind of thing happened.
 
  private:
-  enum class CellPhase : std::uint8_t { building, idle, busy, dying };
-  struct ModelCell {
-    CellSpec spec;
-    CellPhase phase = CellPhase::building;
+  enum class SandboxPhase : std::uint8_t { building, idle, busy, dying };
+  struct ModelSandbox {
+    SandboxSpec spec;
+    SandboxPhase phase = SandboxPhase::building;
     JobId job = 0;
   };
   struct ModelJob {
     Demand demand;
     bool admitted = false;
-    CellId cell = 0;
+    SandboxId sandbox = 0;
     bool is_blocked = false;
   };
 
@@ -90,9 +91,9 @@ class World {
   std::uint64_t any_of(const Map& map) {
     return std::next(map.begin(), static_cast<std::ptrdiff_t>(roll(map.size())))->first;
   }
-  std::size_t count_cells(CellPhase phase) const {
+  std::size_t count_sandboxes(SandboxPhase phase) const {
     return static_cast<std::size_t>(std::ranges::count_if(
-        cells_, [&](const auto& each) { return each.second.phase == phase; }));
+        sandboxes_, [&](const auto& each) { return each.second.phase == phase; }));
   }
   static std::uint64_t amount_of(const ModelJob& job, const std::string& name) {
     return job.demand.resources.contains(name) ? job.demand.resources.at(name) : 0;
@@ -108,7 +109,7 @@ class World {
     if (paused) paused_clients_.insert(client);
     scheduler_.set_client_paused(client, paused);
     for (auto& [id, job] : jobs_) {
-      if (job.demand.client == client && job.cell != 0)
+      if (job.demand.client == client && job.sandbox != 0)
         scheduler_.set_blocked(id, job.is_blocked = paused);
     }
   }
@@ -125,13 +126,13 @@ class World {
   void cancel() {
     if (jobs_.empty()) return;
     const JobId job = any_of(jobs_);
-    if (const CellId cell = jobs_.at(job).cell; cell != 0) release(cell, true);
+    if (const SandboxId sandbox = jobs_.at(job).sandbox; sandbox != 0) release(sandbox, true);
     finish(job, "cancelled");
   }
 
   void change_the_host() {
     room_ = roll(2) == 0 ? SIZE_MAX : roll(6);
-    cells_are_broken_ = roll(8) == 0;
+    sandboxes_are_broken_ = roll(8) == 0;
   }
 
   void finish(JobId job, const std::string& how) {
@@ -140,73 +141,74 @@ class World {
     ++seen[how];
   }
 
-  void release(CellId id, bool reusable) {
-    ModelCell& cell = cells_.at(id);
-    if (cell.job != 0) jobs_.at(std::exchange(cell.job, 0)).cell = 0;
-    cell.phase = reusable ? CellPhase::idle : CellPhase::dying;
-    if (reusable) return scheduler_.on_cell_idle(id, now_);
-    scheduler_.on_cell_ending(id);
+  void release(SandboxId id, bool reusable) {
+    ModelSandbox& sandbox = sandboxes_.at(id);
+    if (sandbox.job != 0) jobs_.at(std::exchange(sandbox.job, 0)).sandbox = 0;
+    sandbox.phase = reusable ? SandboxPhase::idle : SandboxPhase::dying;
+    if (reusable) return scheduler_.on_sandbox_idle(id, now_);
+    scheduler_.on_sandbox_ending(id);
   }
 
-  /// Counts the set-backs after which a job may rightly be given up.
+  /// Counts the retries after which a job may rightly be given up.
   void note(const Fault& why) {
     if (why.scope != Scope::host) {
-      if (++setbacks_ >= Scheduler::kMostSetbacks) ++may_reject_[Scope::cell];
+      if (++retries_ >= Scheduler::kMostRetries) ++may_reject_[Scope::sandbox];
       return;
     }
     ever_short_ = true;
     if (!short_since_) short_since_ = now_;
-    const bool nothing_runs = count_cells(CellPhase::busy) == 0;
+    const bool nothing_runs = count_sandboxes(SandboxPhase::busy) == 0;
     if (nothing_runs && now_ - *short_since_ >= std::chrono::seconds(10))
       ++may_reject_[Scope::host];
   }
 
-  void set_back(JobId job, const Fault& why) {
+  void retry(JobId job, const Fault& why) {
     note(why);
     jobs_.at(job).is_blocked = false;
-    scheduler_.on_job_set_back(job, why, now_);
+    scheduler_.on_job_retry(job, why, now_);
   }
 
-  void fail_to_build(CellId id, const Fault& why) {
-    cells_.at(id).phase = CellPhase::dying;
+  void fail_to_build(SandboxId id, const Fault& why) {
+    sandboxes_.at(id).phase = SandboxPhase::dying;
     note(why);
-    scheduler_.on_cell_failed(id, why, now_);
+    scheduler_.on_sandbox_failed(id, why, now_);
   }
 
-  void kill_a_cell() {
-    if (cells_.empty()) return;
-    const CellId id = any_of(cells_);
-    const ModelCell cell = cells_.at(id);
-    if (cell.phase == CellPhase::building) return fail_to_build(id, {Stage::report, EPIPE, ""});
+  void kill_a_sandbox() {
+    if (sandboxes_.empty()) return;
+    const SandboxId id = any_of(sandboxes_);
+    const ModelSandbox sandbox = sandboxes_.at(id);
+    if (sandbox.phase == SandboxPhase::building)
+      return fail_to_build(id, {Stage::report, EPIPE, ""});
     release(id, false);
-    if (cell.job != 0) finish(cell.job, "lost");
+    if (sandbox.job != 0) finish(sandbox.job, "lost");
   }
 
-  void advance(CellId id) {
-    const CellPhase phase = cells_.at(id).phase;
-    if (phase == CellPhase::dying) {
-      cells_.erase(id);
-      scheduler_.on_cell_gone(id);
-    } else if (phase == CellPhase::busy) {
+  void advance(SandboxId id) {
+    const SandboxPhase phase = sandboxes_.at(id).phase;
+    if (phase == SandboxPhase::dying) {
+      sandboxes_.erase(id);
+      scheduler_.on_sandbox_gone(id);
+    } else if (phase == SandboxPhase::busy) {
       answer_job(id);
-    } else if (phase == CellPhase::building && cells_are_broken_) {
+    } else if (phase == SandboxPhase::building && sandboxes_are_broken_) {
       fail_to_build(id, {Stage::mount, EPERM, ""});
-    } else if (phase == CellPhase::building &&
-               count_cells(CellPhase::idle) + count_cells(CellPhase::busy) >= room_) {
+    } else if (phase == SandboxPhase::building &&
+               count_sandboxes(SandboxPhase::idle) + count_sandboxes(SandboxPhase::busy) >= room_) {
       fail_to_build(id, {Stage::namespaces, ENOSPC, ""});
-    } else if (phase == CellPhase::building) {
+    } else if (phase == SandboxPhase::building) {
       release(id, true);
     }
   }
 
-  void answer_job(CellId cell) {
-    const JobId job = cells_.at(cell).job;
+  void answer_job(SandboxId sandbox) {
+    const JobId job = sandboxes_.at(sandbox).job;
     const std::size_t how = roll(20);
-    release(cell, how > 3);
-    if (how == 0) return set_back(job, {Stage::spawn, EAGAIN, ""});
-    if (how == 1) return set_back(job, Fault(Stage::mount, ESTALE, "").of_cell());
+    release(sandbox, how > 3);
+    if (how == 0) return retry(job, {Stage::spawn, EAGAIN, ""});
+    if (how == 1) return retry(job, Fault(Stage::mount, ESTALE, "").of_sandbox());
     scheduler_.on_progress();
-    setbacks_ = 0;
+    retries_ = 0;
     short_since_.reset();
     finish(job, "ran");
   }
@@ -229,7 +231,7 @@ class World {
   std::size_t places() const {
     const auto blocked =
         std::ranges::count_if(jobs_, [](const auto& each) { return each.second.is_blocked; });
-    return std::min(capacity_.jobs + static_cast<std::size_t>(blocked), capacity_.cells);
+    return std::min(capacity_.jobs + static_cast<std::size_t>(blocked), capacity_.sandboxes);
   }
 
   void expect_no_slot_wasted() const {
@@ -240,11 +242,11 @@ class World {
       one_could_start |= may_have_turn(job) && job.demand.resources.empty();
     }
     EXPECT_TRUE(!one_could_start || admitted >= places());
-    if (count_cells(CellPhase::busy) >= places()) return;
+    if (count_sandboxes(SandboxPhase::busy) >= places()) return;
     for (const auto& [id, job] : jobs_) {
-      for (const auto& [cell_id, cell] : cells_) {
-        EXPECT_FALSE(job.admitted && job.cell == 0 && cell.phase == CellPhase::idle &&
-                     cell.spec == job.demand.spec);
+      for (const auto& [sandbox_id, sandbox] : sandboxes_) {
+        EXPECT_FALSE(job.admitted && job.sandbox == 0 && sandbox.phase == SandboxPhase::idle &&
+                     sandbox.spec == job.demand.spec);
       }
     }
   }
@@ -254,7 +256,7 @@ class World {
     std::set<unsigned> cpus;
     for (const auto& [id, job] : jobs_) {
       if (!job.admitted) continue;
-      Allotment got = scheduler_.allotment_of(id);
+      Allocation got = scheduler_.allocation_of(id);
       EXPECT_EQ(got.items["gpu"].size(), amount_of(job, "gpu"));
       EXPECT_EQ(got.cpus.size(), amount_of(job, kCpuResource));
       for (const std::string& gpu : got.items["gpu"]) EXPECT_TRUE(gpus.insert(gpu).second);
@@ -273,54 +275,54 @@ class World {
       const bool competes = other.demand.resources.empty() || wants_same_kinds(job, other);
       if (!may_have_turn(other) || !competes) continue;
       EXPECT_LE(other.demand.priority, job.demand.priority);
-      const bool same_lane = other.demand.priority == job.demand.priority &&
-                             other.demand.client == job.demand.client &&
-                             wants_same_kinds(job, other);
-      EXPECT_FALSE(same_lane && id < admit.job) << "it overtook a job of its own client";
+      const bool same_queue = other.demand.priority == job.demand.priority &&
+                              other.demand.client == job.demand.client &&
+                              wants_same_kinds(job, other);
+      EXPECT_FALSE(same_queue && id < admit.job) << "it overtook a job of its own client";
     }
     EXPECT_LE(admitted, places());
     expect_nothing_shared();
   }
 
-  void carry_out(const BuildCell& build) {
+  void carry_out(const BuildSandbox& build) {
     EXPECT_FALSE(paused_);
-    ASSERT_TRUE(cells_.emplace(build.cell, ModelCell{build.spec}).second);
-    EXPECT_LE(cells_.size(), capacity_.cells);
-    EXPECT_LE(count_cells(CellPhase::building), capacity_.cells_under_way);
+    ASSERT_TRUE(sandboxes_.emplace(build.sandbox, ModelSandbox{build.spec}).second);
+    EXPECT_LE(sandboxes_.size(), capacity_.sandboxes);
+    EXPECT_LE(count_sandboxes(SandboxPhase::building), capacity_.sandboxes_under_way);
     if (roll(30) > 0) return;
     // Not even the launcher could be asked.
-    fail_to_build(build.cell, {Stage::launcher, EMFILE, ""});
-    advance(build.cell);
+    fail_to_build(build.sandbox, {Stage::launcher, EMFILE, ""});
+    advance(build.sandbox);
   }
 
   void carry_out(const StartJob& start) {
     ModelJob& job = jobs_.at(start.job);
-    ModelCell& cell = cells_.at(start.cell);
-    EXPECT_TRUE(!paused_ && job.admitted && job.cell == 0);
-    EXPECT_EQ(cell.phase, CellPhase::idle);
-    EXPECT_EQ(cell.spec, job.demand.spec);
-    cell = {cell.spec, CellPhase::busy, start.job};
-    job.cell = start.cell;
+    ModelSandbox& sandbox = sandboxes_.at(start.sandbox);
+    EXPECT_TRUE(!paused_ && job.admitted && job.sandbox == 0);
+    EXPECT_EQ(sandbox.phase, SandboxPhase::idle);
+    EXPECT_EQ(sandbox.spec, job.demand.spec);
+    sandbox = {sandbox.spec, SandboxPhase::busy, start.job};
+    job.sandbox = start.sandbox;
     if (roll(30) > 0) return;
     // No pipe could be made for it.
-    release(start.cell, true);
-    set_back(start.job, {Stage::streams, EMFILE, ""});
+    release(start.sandbox, true);
+    retry(start.job, {Stage::streams, EMFILE, ""});
   }
 
-  void carry_out(const RetireCell& retire) {
-    const CellPhase phase = cells_.at(retire.cell).phase;
-    EXPECT_TRUE(phase == CellPhase::idle || phase == CellPhase::dying);
-    release(retire.cell, false);
+  void carry_out(const RetireSandbox& retire) {
+    const SandboxPhase phase = sandboxes_.at(retire.sandbox).phase;
+    EXPECT_TRUE(phase == SandboxPhase::idle || phase == SandboxPhase::dying);
+    release(retire.sandbox, false);
     ++seen["retired"];
   }
 
   void carry_out(const RejectJob& reject) {
     const ModelJob& job = jobs_.at(reject.job);
-    EXPECT_EQ(job.cell, 0U);
+    EXPECT_EQ(job.sandbox, 0U);
     if (amount_of(job, "gpu") > 3) return finish(reject.job, "too large");
-    const Scope scope = reject.why.of_cell().scope;
+    const Scope scope = reject.why.of_sandbox().scope;
     EXPECT_GT(may_reject_[scope]--, 0) << "it was given up too soon";
-    finish(reject.job, scope == Scope::host ? "starved" : "no cell works");
+    finish(reject.job, scope == Scope::host ? "starved" : "no sandbox works");
   }
 
   void carry_out(const TellOfShortage& shortage) {
@@ -332,16 +334,16 @@ class World {
   Capacity capacity_;
   Scheduler scheduler_;
   std::map<JobId, ModelJob> jobs_;
-  std::map<CellId, ModelCell> cells_;
+  std::map<SandboxId, ModelSandbox> sandboxes_;
   std::set<ClientId> paused_clients_;
   Instant now_{};
   JobId last_job_ = 0;
-  std::size_t room_ = SIZE_MAX;  // How many cells the host can hold.
-  unsigned setbacks_ = 0;        // In a row.
+  std::size_t room_ = SIZE_MAX;  // How many sandboxes the host can hold.
+  unsigned retries_ = 0;         // In a row.
   std::optional<Instant> short_since_;
   std::map<Scope, int> may_reject_;
   bool ever_short_ = false;
-  bool cells_are_broken_ = false;
+  bool sandboxes_are_broken_ = false;
   bool paused_ = false;
 };
 

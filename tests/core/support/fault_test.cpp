@@ -15,9 +15,9 @@ TEST(Faults, OnlyWhatWaitingMayCureIsTheHosts) {
   EXPECT_EQ(Fault(Stage::grant, ENOENT, "").scope, Scope::job);
 }
 
-TEST(Faults, AShortageStaysTheHostsInACell) {
-  EXPECT_EQ(Fault(Stage::launcher, EPIPE, "").of_cell().scope, Scope::cell);
-  EXPECT_EQ(Fault(Stage::launcher, EMFILE, "").of_cell().scope, Scope::host);
+TEST(Faults, AShortageStaysTheHostsInASandbox) {
+  EXPECT_EQ(Fault(Stage::launcher, EPIPE, "").of_sandbox().scope, Scope::sandbox);
+  EXPECT_EQ(Fault(Stage::launcher, EMFILE, "").of_sandbox().scope, Scope::host);
 }
 
 TEST(Faults, ThePublicErrorKeepsItsStrings) {

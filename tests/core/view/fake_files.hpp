@@ -14,10 +14,10 @@ namespace ringfence {
 
 class FakeFiles final : public FileSystem {
  public:
-  FakeFiles() { add("/", FileType::folder); }
+  FakeFiles() { add("/", FileType::directory); }
 
-  /// Each also makes the folders above.
-  void add_folder(const std::string& path) const { add(path, FileType::folder); }
+  /// Each also makes the directories above.
+  void add_directory(const std::string& path) const { add(path, FileType::directory); }
   void add_file(const std::string& path) const { add(path, FileType::file); }
   void add_program(const std::string& path) const { add(path, FileType::file).executable = true; }
   void add_device(const std::string& path) const { add(path, FileType::device); }
@@ -37,9 +37,9 @@ class FakeFiles final : public FileSystem {
     return place;
   }
 
-  Fallible<Place> find_in(const Place* folder, const std::string& name) const override {
-    if (folder != nullptr && !folder->is_folder()) return reason(ENOTDIR);
-    const std::string path = path_of(folder, name);
+  Fallible<Place> find_in(const Place* directory, const std::string& name) const override {
+    if (directory != nullptr && !directory->is_directory()) return reason(ENOTDIR);
+    const std::string path = path_of(directory, name);
     if (failures.contains(path)) return reason(failures.at(path));
     return has(path) ? Fallible<Place>(places_.at(path)) : reason(ENOENT);
   }
@@ -48,15 +48,15 @@ class FakeFiles final : public FileSystem {
     return targets_.at(link.path);
   }
 
-  Fallible<> make_folder(const Place* folder, const std::string& name) const override {
-    add_folder(path_of(folder, name));
+  Fallible<> make_directory(const Place* directory, const std::string& name) const override {
+    add_directory(path_of(directory, name));
     return Ok{};
   }
 
-  Fallible<std::vector<std::string>> names_in(const Place& folder) const override {
+  Fallible<std::vector<std::string>> names_in(const Place& directory) const override {
     std::vector<std::string> names;
     for (const auto& [path, place] : places_) {
-      if (path != "/" && parent_path(path) == folder.path) names.emplace_back(last_name(path));
+      if (path != "/" && parent_path(path) == directory.path) names.emplace_back(last_name(path));
     }
     return names;
   }
@@ -70,11 +70,11 @@ class FakeFiles final : public FileSystem {
 
  private:
   static Fault reason(int code) { return {Stage::grant, code, errno_text(code)}; }
-  static std::string path_of(const Place* folder, const std::string& name) {
-    return normal_path(join_path(folder != nullptr ? folder->path : "/", name));
+  static std::string path_of(const Place* directory, const std::string& name) {
+    return normal_path(join_path(directory != nullptr ? directory->path : "/", name));
   }
   Place& add(const std::string& path, FileType type) const {
-    if (path != "/") add(std::string(parent_path(path)), FileType::folder);
+    if (path != "/") add(std::string(parent_path(path)), FileType::directory);
     return places_.try_emplace(path, Place{path, {1, places_.size()}, type}).first->second;
   }
 
@@ -85,14 +85,16 @@ class FakeFiles final : public FileSystem {
 
 class FakeHistory final : public WriteHistory {
  public:
-  Fallible<> add(std::string_view folder) override {
-    folders_.emplace(folder);
+  Fallible<> add(std::string_view directory) override {
+    directories_.emplace(directory);
     return Ok{};
   }
-  bool contains(std::string_view folder) const override { return folders_.contains(folder); }
+  bool contains(std::string_view directory) const override {
+    return directories_.contains(directory);
+  }
 
  private:
-  std::set<std::string, std::less<>> folders_;
+  std::set<std::string, std::less<>> directories_;
 };
 
 }  // namespace ringfence

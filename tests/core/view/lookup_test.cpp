@@ -36,11 +36,11 @@ TEST(Lookup, RefusesLinksThatLoopOrThatAJobCouldHaveMade) {
   EXPECT_EQ(find_place({files, {}, &history}, "/out/deep/link").error().code, ELOOP);
 }
 
-TEST(Lookup, MakesFoldersOnlyIfAsked) {
+TEST(Lookup, MakesDirectoriesOnlyIfAsked) {
   const FakeFiles files;
   EXPECT_EQ(find_place({files}, "/a/b").error().code, ENOENT);
   EXPECT_FALSE(files.has("/a"));
-  EXPECT_TRUE(find_place({.files = files, .create_folders = true}, "/a/b")->is_folder());
+  EXPECT_TRUE(find_place({.files = files, .create_directories = true}, "/a/b")->is_directory());
 }
 
 }  // namespace

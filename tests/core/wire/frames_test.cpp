@@ -34,7 +34,7 @@ TEST(Frames, ComeWholeHoweverTheyAreCut) {
 TEST(Frames, EveryMeasureComesBack) {
   Frame sent{FrameKind::report,
              0,
-             {.fault = Fault(Stage::output, EPIPE, "m").of_cell(),
+             {.fault = Fault(Stage::output, EPIPE, "m").of_sandbox(),
               .reusable = true,
               .stop = StopCause::cancel,
               .limit = Limit::memory,

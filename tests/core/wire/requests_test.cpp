@@ -40,15 +40,16 @@ TEST(Requests, EveryKeyArrives) {
   EXPECT_EQ(arrived.routes, (std::array{Route::file, Route::file, Route::file}));
 }
 
-TEST(Requests, ACellsSpecArrives) {
-  const CellSpec spec = CellSpec::of(job_with_every_key());
-  EXPECT_EQ(spec, (CellSpec{false,
-                            {Controller::memory, Controller::pids, Controller::cpu_time},
-                            true,
-                            spec.user,
-                            true,
-                            {80, 443}}));
-  EXPECT_EQ(std::get<MakeCell>(*decode_request(encode_request(MakeCell{7, spec}))).spec, spec);
+TEST(Requests, ASandboxesSpecArrives) {
+  const SandboxSpec spec = SandboxSpec::of(job_with_every_key());
+  EXPECT_EQ(spec, (SandboxSpec{false,
+                               {Controller::memory, Controller::pids, Controller::cpu_time},
+                               true,
+                               spec.user,
+                               true,
+                               {80, 443}}));
+  EXPECT_EQ(std::get<MakeSandbox>(*decode_request(encode_request(MakeSandbox{7, spec}))).spec,
+            spec);
 }
 
 TEST(Requests, ArriveExactlyOrNotAtAll) {

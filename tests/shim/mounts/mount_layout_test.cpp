@@ -1,4 +1,4 @@
-// Views applied on the real kernel, in a child that becomes a cell.
+// Views applied on the real kernel, in a child that becomes a sandbox.
 #include "shim/mounts/mount_layout.hpp"
 
 #include <gtest/gtest.h>
@@ -12,26 +12,26 @@
 #include "core/support/try.hpp"
 #include "shim/jail/host.hpp"
 #include "tests/helpers/host_probes.hpp"
-#include "tests/helpers/test_folder.hpp"
+#include "tests/helpers/test_directory.hpp"
 
 namespace ringfence {
 namespace {
 
 using Act = std::function<Fallible<std::string>(const HostFiles&, MountLayout&)>;
 
-Fallible<std::string> act_as_cell(Host& host, const Act& act) {
+Fallible<std::string> act_as_sandbox(Host& host, const Act& act) {
   MountLayout layout(host.tree, RF_TRY(RootTree::enter(host.tree, ProcAccess::read_only)));
   return act(host.tree.files(), layout);
 }
 
-/// What `act` returns in a cell with an empty base, or its fault.
-std::string in_a_cell(const Act& act) {
+/// What `act` returns in a sandbox with an empty base, or its fault.
+std::string in_a_sandbox(const Act& act) {
   Pipe answer = std::move(*make_pipe());
   const pid_t launcher = fork();
   if (launcher == 0) {
     auto host = Host::prepare({.jail = Jail::namespaces}, standalone_view());
     if (host && clone_process(CLONE_NEWPID | CLONE_NEWNS | SIGCHLD) == 0) {
-      const auto seen = act_as_cell(**host, act);
+      const auto seen = act_as_sandbox(**host, act);
       (void)write_all(answer.write.get(), seen ? *seen : seen.error().message);
     }
     wait(nullptr);
@@ -45,22 +45,22 @@ std::string in_a_cell(const Act& act) {
 
 TEST(MountLayout, AnEntryShowsItsSourceAtItsDestinationUntilTheNextViewDiffers) {
   if (!host_has_namespaces()) GTEST_SKIP() << "this host allows no user namespace with mounts";
-  const TestFolder folder;
-  folder.write("one/file", "1");
-  folder.write("two/file", "2");
+  const TestDirectory directory;
+  directory.write("one/file", "1");
+  directory.write("two/file", "2");
   const std::string seen =
-      in_a_cell([&](const HostFiles& files, MountLayout& layout) -> Fallible<std::string> {
+      in_a_sandbox([&](const HostFiles& files, MountLayout& layout) -> Fallible<std::string> {
         std::string log;
         Stagings none;
         for (const auto& [name, access] :
              {std::pair{"one", Access::read}, {"two", Access::read}, {"two", Access::write}}) {
           View view;
-          view.entries["/far/src"] = {EntryKind::host, RF_TRY(files.find_direct(folder / name)),
+          view.entries["/far/src"] = {EntryKind::host, RF_TRY(files.find_direct(directory / name)),
                                       "/far/src", access};
           RF_CHECK(layout.apply(view, none, 1U << 20U));
           log += RF_TRY(read_file(AT_FDCWD, "/far/src/file"));
           log += open_at(AT_FDCWD, "/far/src/file", O_WRONLY) ? "w " : "r ";
-          if (open_at(AT_FDCWD, folder / name, O_PATH)) log += "and under its own name ";
+          if (open_at(AT_FDCWD, directory / name, O_PATH)) log += "and under its own name ";
         }
         RF_CHECK(layout.apply({}, none, 1U << 20U));
         return log + (open_at(AT_FDCWD, "/far", O_PATH) ? "left" : "gone");

@@ -37,8 +37,8 @@ std::vector<Record> drain(Supervisor& supervisor) {
   return records;
 }
 
-std::ptrdiff_t count_of(const char* folder) {
-  return std::distance(fs::directory_iterator(folder), {});
+std::ptrdiff_t count_of(const char* directory) {
+  return std::distance(fs::directory_iterator(directory), {});
 }
 
 class Library : public testing::TestWithParam<Backend> {
@@ -284,9 +284,9 @@ TEST_P(Library, ItsDescriptorDrivesAHostsEpollLoop) {
 TEST_P(Library, ThreadsWriteProgramsAndSubmitThem) {
   constexpr int kThreads = 8;
   constexpr int kEach = 20;
-  const fs::path folder =
+  const fs::path directory =
       fs::temp_directory_path() / ("ringfence-test-" + std::to_string(getpid()));
-  fs::create_directory(folder);
+  fs::create_directory(directory);
   options_.launchers = 4;
   auto supervisor = ThreadedSupervisor::create(options_);
   std::atomic<int> right = 0;
@@ -307,7 +307,7 @@ TEST_P(Library, ThreadsWriteProgramsAndSubmitThem) {
         for (int count = 0; count < kEach; ++count) {
           Job job;
           job.id = std::to_string(next_code++);
-          job.argv = {folder / job.id};
+          job.argv = {directory / job.id};
           std::ofstream(job.argv[0]) << "#!/bin/sh\nexit " << job.id << '\n';
           fs::permissions(job.argv[0], fs::perms::owner_all);
           EXPECT_TRUE(supervisor->submit(job));
@@ -318,7 +318,7 @@ TEST_P(Library, ThreadsWriteProgramsAndSubmitThem) {
     writers.clear();
     supervisor->shut_down();
   }
-  fs::remove_all(folder);
+  fs::remove_all(directory);
   EXPECT_EQ(right, kThreads * kEach);
   EXPECT_EQ(supervisor->submit(shell("true")).error().code, ESHUTDOWN);
 }

@@ -1,0 +1,29 @@
+#include "core/job/sandbox_spec.hpp"
+
+#include "core/egress/policy.hpp"
+
+namespace ringfence {
+
+SandboxSpec SandboxSpec::of(const Job& job) {
+  SandboxSpec spec{.host_network = job.net == Network::host,
+                   .loopback = job.action.has_loopback,
+                   .is_watched = job.explain};
+  if (job.memory) spec.controllers.insert(Controller::memory);
+  if (job.pids) spec.controllers.insert(Controller::pids);
+  if (job.cpu_time) spec.controllers.insert(Controller::cpu_time);
+  if (!job.user.empty()) spec.user = UserIds::parse(job.user);
+  if (!job.allow.empty()) spec.proxy_ports = EgressPolicy::of(job)->ports();
+  return spec;
+}
+
+}  // namespace ringfence
+
+std::size_t std::hash<ringfence::SandboxSpec>::operator()(
+    const ringfence::SandboxSpec& spec) const noexcept {
+  // A new member that is not named here fails to compile.
+  const auto& [host_network, controllers, loopback, user, is_watched, proxy_ports] = spec;
+  std::size_t sum = (host_network ? 2U : 1U) + (loopback ? 2U : 0U) + (is_watched ? 4U : 0U);
+  for (const auto controller : controllers) sum = sum * 31 + static_cast<std::size_t>(controller);
+  for (const auto port : proxy_ports) sum = sum * 31 + port;
+  return user ? (sum * 31 + user->user) * 31 + user->group : sum;
+}

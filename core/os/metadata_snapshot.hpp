@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+
+#include <sys/stat.h>
+
+namespace ringfence {
+
+std::int64_t in_nanoseconds(statx_timestamp time);
+/// Whether a further change to a file could leave its ctime as it is.
+bool is_within_a_tick(std::int64_t changed, std::chrono::nanoseconds now);
+
+/// All that a file's metadata shows. Times alone would not do: they move in ticks, and a short
+/// job fits within one.
+class MetadataSnapshot {
+ public:
+  MetadataSnapshot() = default;
+  /// Does not follow a symlink. If the file cannot be read, the snapshot matches nothing.
+  static MetadataSnapshot of(const std::string& path);
+  /// Covers only which file it is and who may do what with it.
+  static MetadataSnapshot of_access(const std::string& path);
+  /// Covers only which file it is, its mode, and when it last changed.
+  static MetadataSnapshot of_last_change(int directory, const std::string& path);
+  /// Covers only what `chmod`, `chgrp` and `touch` change, and reading does not.
+  static MetadataSnapshot of_settings(const std::string& path);
+
+  bool matches(const MetadataSnapshot& other) const { return valid_ && facts_ == other.facts_; }
+  /// For a snapshot made by `of`. It grows cheaper once any change would show in the times.
+  bool still_describes(const std::string& path);
+  /// Whether a further change could still fall within the same tick, and so go unseen.
+  bool is_fresh() const;
+
+ private:
+  static MetadataSnapshot without_attributes(int directory, const std::string& path);
+  MetadataSnapshot only(std::initializer_list<std::size_t> facts) const;
+
+  bool valid_ = false;
+  bool is_settled_ = false;
+  std::array<std::int64_t, 10> facts_{};
+};
+
+}  // namespace ringfence

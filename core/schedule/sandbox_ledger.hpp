@@ -1,0 +1,67 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <unordered_map>
+
+#include "core/schedule/demand.hpp"
+#include "core/support/instant.hpp"
+
+namespace ringfence {
+
+/// The scheduler's account of the sandboxes. Each is coming, then idle and busy in turns, then
+/// ending.
+class SandboxLedger {
+ public:
+  struct Idle {
+    SandboxId sandbox = 0;
+    Instant since{};
+  };
+
+  /// A sandbox that is yet to be built.
+  SandboxId add(const SandboxSpec& spec);
+  void make_idle(SandboxId sandbox, Instant now);
+  /// Makes the idle sandbox of this spec that worked last busy, since its caches are the warmest.
+  std::optional<SandboxId> take_idle(const SandboxSpec& spec);
+  /// From any phase.
+  void make_ending(SandboxId sandbox);
+  void forget(SandboxId sandbox);
+
+  bool contains(SandboxId sandbox) const { return sandboxes_.contains(sandbox); }
+  /// How many jobs it has been given.
+  std::uint64_t jobs_given(SandboxId sandbox) const { return sandboxes_.at(sandbox).jobs_given; }
+  const SandboxSpec& spec_of(SandboxId sandbox) const {
+    return sandboxes_.at(sandbox).group->first;
+  }
+  std::optional<Idle> longest_idle() const;
+  std::size_t coming(const SandboxSpec& spec) const;
+  std::size_t coming() const { return coming_; }
+  std::size_t ending() const { return ending_; }
+  /// All that hold descriptors and namespaces, as those that are ending still do.
+  std::size_t size() const { return sandboxes_.size(); }
+  std::size_t usable() const { return size() - ending(); }
+
+ private:
+  enum class Phase : std::uint8_t { coming, idle, busy, ending };
+  struct Group {
+    std::deque<Idle> idle;  // The longest idle first.
+    std::size_t coming = 0;
+    std::size_t sandboxes = 0;
+  };
+  using Groups = std::unordered_map<SandboxSpec, Group>;
+  struct Entry {
+    Groups::value_type* group = nullptr;
+    Phase phase = Phase::coming;
+    std::uint64_t jobs_given = 0;
+  };
+
+  void enter(SandboxId sandbox, Phase phase);
+
+  Groups groups_;
+  std::unordered_map<SandboxId, Entry> sandboxes_;
+  SandboxId last_sandbox_ = 0;
+  std::size_t coming_ = 0;
+  std::size_t ending_ = 0;
+};
+
+}  // namespace ringfence

@@ -1,0 +1,99 @@
+#include "shim/init/proxy_link.hpp"
+
+#include <sys/socket.h>
+
+#include "core/os/os.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+/// Less than the supervisor waits for an init that was told to stop.
+constexpr Duration kProxyPatience = std::chrono::seconds(20);
+
+Fault no_answer() { return {Stage::proxy, ETIMEDOUT, "ringfence-proxy has stopped answering"}; }
+
+Fault gone_before_start() {
+  return Fault{Stage::proxy, EPIPE,
+               "ringfence-proxy keeps ending before a job starts; run it by hand to see why"}
+      .of_sandbox();
+}
+
+}  // namespace
+
+Fallible<ProxyLink> ProxyLink::create() {
+  ProxyLink link;
+  link.ends_ = RF_TRY(make_socket_pair());
+  return link;
+}
+
+Fallible<> ProxyLink::send(int socket, std::string_view bytes, const std::vector<int>& fds,
+                           StartWait& wait) {
+  const Instant due = clock_now() + kProxyPatience;
+  while (true) {
+    auto sent = send_parcel(socket, bytes, fds, MSG_DONTWAIT);
+    const int code = sent ? 0 : sent.error().code;
+    if (code == EPIPE || code == ECONNRESET) return gone_before_start();
+    if (code != EAGAIN) return sent;
+    if (clock_now() > due) return no_answer().of_sandbox();
+    RF_CHECK(wait.pause({socket, POLLOUT, 0}));
+  }
+}
+
+Fallible<ProxyAnswer> ProxyLink::receive_answer() {
+  Parcel parcel = RF_TRY(receive_parcel(ends_.near.get()));
+  auto answer = decode_proxy_message<ProxyAnswer>(parcel.bytes);
+  if (!answer) {
+    return Fault{Stage::proxy, EPROTO,
+                 "ringfence-proxy gave a malformed answer; install it from the same release"};
+  }
+  if (parcel.fds.size() == 2) trust_ = std::move(parcel.fds);
+  return std::move(*answer);
+}
+
+Fallible<> ProxyLink::open(int control_socket, const Launch& launch, std::vector<Fd> sockets,
+                           StartWait& wait) {
+  state_ = State::broken;
+  if (ends_.far) RF_CHECK(send(control_socket, {}, {ends_.far.get()}, wait));
+  ends_.far.reset();
+  ProxyJobStart opening{{.id = launch.audit_id, .key = launch.audit_key},
+                        launch.gets_trust && trust_.empty()};
+  for (const auto key : {&Job::allow, &Job::deny, &Job::allow_private})
+    opening.job.*key = launch.job.*key;
+  std::vector<int> fds;
+  fds.reserve(sockets.size());
+  for (const Fd& socket : sockets) fds.push_back(socket.get());
+  // A proxy that turns the sandbox away may have said why, and hung up, already.
+  if (auto sent = send(ends_.near.get(), encode_proxy_message(opening), fds, wait);
+      !sent && sent.error().code != EPIPE)
+    return sent;
+  // With the proxy's copies the only ones, its death refuses every connection.
+  sockets.clear();
+  const Instant due = clock_now() + kProxyPatience;
+  do {
+    RF_CHECK(wait.pause({ends_.near.get(), POLLIN, 0}));
+    if (wait_for(ends_.near.get(), POLLIN, Duration::zero())) {
+      const auto answer = receive_answer();
+      if (!answer) return answer.error().code == EPIPE ? gone_before_start() : answer.error();
+      if (!answer->error.empty()) return Fault{Stage::proxy, answer->code, answer->error};
+      state_ = State::open;
+      return Ok{};
+    }
+  } while (clock_now() < due);
+  return no_answer().of_sandbox();
+}
+
+Fallible<ProxyAnswer> ProxyLink::close(bool delivers) {
+  state_ = State::broken;
+  const int link = ends_.near.get();
+  const auto sent =
+      send_parcel(link, encode_proxy_message(ProxyJobEnd{delivers}), {}, MSG_DONTWAIT);
+  if (sent && !wait_for(link, POLLIN, kProxyPatience)) return no_answer();
+  auto answer = sent ? receive_answer() : sent.error();
+  if (answer) state_ = State::idle;
+  if (answer || (answer.error().code != EPIPE && answer.error().code != ECONNRESET)) return answer;
+  return Fault{Stage::proxy, EPIPE,
+               "ringfence-proxy died while the job ran, so its connections were cut; run it again"};
+}
+
+}  // namespace ringfence

@@ -1,0 +1,181 @@
+#include "shim/jail/proxy_sockets.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include <linux/filter.h>
+#include <linux/rtnetlink.h>
+
+#include "core/os/os.hpp"
+#include "core/os/socket_option.hpp"
+#include "core/support/try.hpp"
+#include "core/wire/proxy_messages.hpp"
+#include "shim/jail/seccomp.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr int kLoopbackIndex = 1;
+constexpr std::uint16_t kDnsPort = 53;
+
+constexpr auto kMarkOffset = static_cast<std::uint32_t>(SKF_AD_OFF + SKF_AD_MARK);
+constexpr auto kIpHeader = static_cast<std::uint32_t>(SKF_NET_OFF);
+constexpr std::uint32_t kTcpPortOffset = 2;
+constexpr std::uint32_t kTcpFlagsOffset = 13;
+constexpr std::uint32_t kLongestHeaders = 120;
+
+Fallible<> add_local_route(int netlink, unsigned char family) {
+  struct {
+    nlmsghdr header{};
+    rtmsg route{};
+    rtattr device{RTA_LENGTH(sizeof(int)), RTA_OIF};
+    int index = kLoopbackIndex;
+    // Otherwise a job would take each address that it asks for to be its own.
+    rtattr source{RTA_LENGTH(sizeof(in_addr)), RTA_PREFSRC};
+    in_addr address{htonl(INADDR_LOOPBACK)};
+  } request;
+  request.header.nlmsg_len = sizeof request;
+  if (family != AF_INET) request.header.nlmsg_len -= request.source.rta_len;
+  request.header.nlmsg_type = RTM_NEWROUTE;
+  request.header.nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | NLM_F_CREATE;
+  request.route = {family, 0, 0, 0, RT_TABLE_LOCAL, RTPROT_STATIC, RT_SCOPE_HOST, RTN_LOCAL, 0};
+  struct {
+    nlmsghdr header;
+    nlmsgerr result;
+  } answer{};
+  const bool is_answered = send(netlink, &request, request.header.nlmsg_len, 0) >= 0 &&
+                           recv(netlink, &answer, sizeof answer, 0) >= 0;
+  if (is_answered && answer.result.error == 0) return Ok{};
+  return os_error(Stage::network, "route the job's connections to the proxy", {},
+                  is_answered ? -answer.result.error : errno);
+}
+
+Fallible<Fd> new_socket(int family, int type, int protocol = 0) {
+  return checked_fd(socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, protocol), Stage::network,
+                    "open a socket for the proxy");
+}
+
+Fallible<> set_up(const Fd& socket, int level, int name, const auto& value) {
+  return checked(set_socket_option(socket.get(), level, name, value), Stage::network,
+                 "set up a socket for the proxy");
+}
+
+Fallible<> attach_filter(const Fd& socket, FilterProgram steps) {
+  return set_up(socket, SOL_SOCKET, SO_ATTACH_FILTER,
+                sock_fprog{static_cast<unsigned short>(steps.size()), steps.data()});
+}
+
+Fallible<> bind_to_all(const Fd& socket, int family, std::uint16_t port) {
+  // With the address all zeros, the shorter form is the start of the longer.
+  const sockaddr_in6 all{static_cast<sa_family_t>(family), htons(port)};
+  return checked(bind(socket.get(), reinterpret_cast<const sockaddr*>(&all), sizeof all),
+                 Stage::network, "let the proxy listen on port", std::to_string(port));
+}
+
+/// Builds a filter in which each test either settles a packet's fate or goes on.
+class PacketFilter {
+ public:
+  void load(std::uint16_t how, std::uint32_t from) { steps_.push_back({how, 0, 0, from}); }
+  void keep_if(bool equal, std::uint32_t value, std::uint32_t bytes) {
+    steps_.push_back({BPF_JMP | BPF_JEQ | BPF_K, !equal, equal, value});
+    keep(bytes);
+  }
+  void keep(std::uint32_t bytes) { steps_.push_back({BPF_RET | BPF_K, 0, 0, bytes}); }
+  /// The TCP header is at X.
+  void unless_first_syn_keep(std::uint32_t bytes) {
+    load(BPF_LD | BPF_B | BPF_IND, kTcpFlagsOffset);
+    load(BPF_ALU | BPF_AND | BPF_K, TH_SYN | TH_ACK);
+    keep_if(false, TH_SYN, bytes);
+    load(BPF_LD | BPF_W | BPF_ABS, kMarkOffset);
+    keep_if(true, kAdmittedMark, bytes);
+  }
+  FilterProgram take() { return std::move(steps_); }
+
+ private:
+  FilterProgram steps_;
+};
+
+FilterProgram listener_filter() {
+  PacketFilter filter;
+  filter.load(BPF_LDX | BPF_IMM, 0);
+  filter.unless_first_syn_keep(UINT32_MAX);
+  filter.keep(0);
+  return filter.take();
+}
+
+FilterProgram watcher_filter(int family, const std::set<std::uint16_t>& ports) {
+  PacketFilter filter;
+  filter.load(family == AF_INET ? BPF_LDX | BPF_B | BPF_MSH : BPF_LDX | BPF_IMM, 0);
+  filter.unless_first_syn_keep(0);
+  if (family == AF_INET) {
+    constexpr std::uint32_t kDestination = 16;
+    filter.load(BPF_LD | BPF_B | BPF_ABS, kIpHeader + kDestination);
+    filter.keep_if(false, IN_LOOPBACKNET, kLongestHeaders);
+  } else {
+    constexpr std::uint32_t kDestination = 24;
+    for (const std::uint32_t word : {0U, 1U, 2U, 3U}) {
+      filter.load(BPF_LD | BPF_W | BPF_ABS, kIpHeader + kDestination + 4 * word);
+      filter.keep_if(false, word == 3 ? 1 : 0, kLongestHeaders);
+    }
+  }
+  filter.load(BPF_LD | BPF_H | BPF_IND, kTcpPortOffset);
+  for (const std::uint16_t port : ports) filter.keep_if(true, port, kLongestHeaders);
+  filter.keep(0);
+  return filter.take();
+}
+
+Fallible<Fd> make_watcher(int family, const std::set<std::uint16_t>& ports) {
+  constexpr int kRoomForBursts = 1 << 20;
+  Fd watcher = RF_TRY(new_socket(family, SOCK_RAW, IPPROTO_TCP));
+  RF_CHECK(attach_filter(watcher, watcher_filter(family, ports)));
+  RF_CHECK(set_up(watcher, SOL_SOCKET, SO_MARK, kAdmittedMark));
+  RF_CHECK(set_up(watcher, SOL_SOCKET, SO_RCVBUF, kRoomForBursts));
+  if (family == AF_INET) {
+    RF_CHECK(set_up(watcher, IPPROTO_IP, IP_PKTINFO, 1));
+  } else {
+    RF_CHECK(set_up(watcher, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1));
+    RF_CHECK(set_up(watcher, IPPROTO_IPV6, IPV6_FREEBIND, 1));
+  }
+  return watcher;
+}
+
+Fallible<Fd> make_listener(int family, std::uint16_t port) {
+  Fd listener = RF_TRY(new_socket(family, SOCK_STREAM));
+  if (family == AF_INET6) RF_CHECK(set_up(listener, IPPROTO_IPV6, IPV6_V6ONLY, 0));
+  RF_CHECK(attach_filter(listener, listener_filter()));
+  // Its connections inherit this: if the proxy dies they are reset, and do not seem complete.
+  RF_CHECK(set_up(listener, SOL_SOCKET, SO_LINGER, linger{1, 0}));
+  // A loopback has no congestion, and where the default is BBR, its pacing costs half the speed.
+  (void)set_socket_option(listener.get(), IPPROTO_TCP, TCP_CONGESTION, "reno");
+  RF_CHECK(bind_to_all(listener, family, port));
+  RF_CHECK(checked(listen(listener.get(), SOMAXCONN), Stage::network, "listen for the proxy"));
+  return listener;
+}
+
+}  // namespace
+
+Fallible<Fd> route_all_to_loopback() {
+  Fd netlink = RF_TRY(new_socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE));
+  RF_CHECK(add_local_route(netlink.get(), AF_INET));
+  // Where IPv6 is off, the job has none either.
+  if (auto added = add_local_route(netlink.get(), AF_INET6);
+      !added && is_shortage(added.error().code))
+    return added.error();
+  return netlink;
+}
+
+Fallible<std::vector<Fd>> make_proxy_sockets(const std::set<std::uint16_t>& ports) {
+  std::vector<Fd> sockets;
+  sockets.push_back(RF_TRY(new_socket(AF_INET, SOCK_DGRAM)));
+  RF_CHECK(set_up(sockets.back(), IPPROTO_IP, IP_PKTINFO, 1));
+  RF_CHECK(bind_to_all(sockets.back(), AF_INET, kDnsPort));
+  sockets.push_back(RF_TRY(make_watcher(AF_INET, ports)));
+  auto for_ipv6 = make_watcher(AF_INET6, ports);
+  const bool has_ipv6 = for_ipv6 || for_ipv6.error().code != EAFNOSUPPORT;
+  if (has_ipv6) sockets.push_back(RF_TRY(std::move(for_ipv6)));
+  for (const std::uint16_t port : ports)
+    sockets.push_back(RF_TRY(make_listener(has_ipv6 ? AF_INET6 : AF_INET, port)));
+  return sockets;
+}
+
+}  // namespace ringfence

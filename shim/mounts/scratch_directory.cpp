@@ -1,0 +1,77 @@
+#include "shim/mounts/scratch_directory.hpp"
+
+#include <sys/vfs.h>
+
+#include <algorithm>
+
+#include "core/os/host_files.hpp"
+#include "core/os/os.hpp"
+#include "core/os/owned_directory.hpp"
+#include "core/support/path.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+
+/// Beyond this many files, a new tmpfs is the cheaper.
+constexpr std::uint64_t kMostFilesToRemove = 32;
+
+Fallible<> ScratchDirectory::mount(int root, std::uint64_t size) {
+  const Fd mount = RF_TRY(make_mount(*entry_, {.scratch_size = size}));
+  Fd directory = RF_TRY(open_at(mount.get(), ".", O_RDONLY | O_DIRECTORY));
+  RF_CHECK(attach_mount(mount.get(), root, path()));
+  directory_ = std::move(directory);
+  return Ok{};
+}
+
+Fallible<> ScratchDirectory::unmount() {
+  if (directory_) RF_CHECK(detach_mount(directory_.get()));
+  *this = ScratchDirectory(*entry_);
+  return Ok{};
+}
+
+Fallible<> ScratchDirectory::set_points(Nodes wanted) {
+  if (wanted == points_) return Ok{};
+  as_new_.reset();
+  return change_nodes(directory_.get(), path(), points_, std::move(wanted));
+}
+
+ScratchDirectory::Room ScratchDirectory::room() const {
+  struct statfs status {};
+  fstatfs(directory_.get(), &status);
+  return {status.f_bfree, status.f_ffree};
+}
+
+void ScratchDirectory::note_start(bool is_covered) {
+  if (is_covered) as_new_.reset();
+  if (is_covered || as_new_) return;
+  as_new_ = {MetadataSnapshot::of(path()), DirectoryTraits::of(directory_.get()), room()};
+  for (const auto& [point, node] : points_) {
+    if (node.type == Node::Type::link)
+      as_new_->links.emplace_back(point, MetadataSnapshot::of(point));
+  }
+}
+
+bool ScratchDirectory::make_as_new() {
+  if (!as_new_) return true;
+  // Its other points are mounts, which a job cannot remove.
+  const bool has_its_links = std::ranges::all_of(
+      as_new_->links, [](auto& link) { return link.second.still_describes(link.first); });
+  return has_its_links && (as_new_->snapshot.still_describes(path()) || empty_it());
+}
+
+bool ScratchDirectory::empty_it() {
+  const auto is_point = [&](const std::string& name) {
+    return points_.contains(join_path(path(), name));
+  };
+  const std::uint64_t free_inodes = room().second;
+  if (!as_new_->traits || free_inodes == 0 ||
+      free_inodes + kMostFilesToRemove < as_new_->room.second ||
+      !empty_directory(directory_.get(), is_point) || room() != as_new_->room ||
+      DirectoryTraits::of(directory_.get()) != as_new_->traits ||
+      futimens(directory_.get(), nullptr) != 0)
+    return false;
+  as_new_->snapshot = MetadataSnapshot::of(path());
+  return true;
+}
+
+}  // namespace ringfence

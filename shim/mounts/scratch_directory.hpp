@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/os/directory_traits.hpp"
+#include "core/os/metadata_snapshot.hpp"
+#include "shim/mounts/entry_mount.hpp"
+
+namespace ringfence {
+
+/// One of a sandbox's scratch directories: a tmpfs that serves job after job while it can be made
+/// as new.
+class ScratchDirectory {
+ public:
+  explicit ScratchDirectory(const ViewEntry& entry) : entry_(&entry) {}
+
+  const std::string& path() const { return entry_->destination; }
+  bool is_mounted() const { return static_cast<bool>(directory_); }
+  Fallible<> mount(int root, std::uint64_t size);
+  /// With all that is mounted in it.
+  Fallible<> unmount();
+  /// Gives it just these nodes, which lie directly in it.
+  Fallible<> set_points(Nodes wanted);
+
+  /// Call before each job. What a grant covers, the job cannot reach.
+  void note_start(bool is_covered);
+  /// Call once the job's processes are gone. False if it must be replaced.
+  bool make_as_new();
+
+ private:
+  /// Free blocks and inodes, which tell of files that have no name and are still open.
+  using Room = std::pair<std::uint64_t, std::uint64_t>;
+  struct AsNew {
+    MetadataSnapshot snapshot;
+    std::optional<DirectoryTraits> traits;
+    Room room;
+    std::vector<std::pair<std::string, MetadataSnapshot>> links;
+  };
+
+  Room room() const;
+  bool empty_it();
+
+  const ViewEntry* entry_;
+  Fd directory_;
+  Nodes points_;
+  std::optional<AsNew> as_new_;
+};
+
+}  // namespace ringfence

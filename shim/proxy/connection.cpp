@@ -1,0 +1,125 @@
+#include "shim/proxy/connection.hpp"
+
+#include "core/os/os.hpp"
+#include "core/support/try.hpp"
+#include "shim/proxy/dialer.hpp"
+#include "shim/proxy/pump.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr auto kHandshakePatience = std::chrono::seconds(30);
+/// It does not come if the job has given up meanwhile.
+constexpr auto kArrivalPatience = std::chrono::seconds(10);
+
+class ProxiedConnection {
+ public:
+  explicit ProxiedConnection(ConnectionParts parts)
+      : parts_(std::move(parts)),
+        log_(*parts_.log),
+        traffic_(log_.traffic()),
+        terms_{traffic_.policy(), parts_.destination},
+        inspects_(traffic_.policy().inspects(parts_.destination)) {}
+
+  void run() {
+    if (!prepare()) return parts_.syn.refuse(parts_.watcher->get());
+    parts_.syn.admit(parts_.watcher->get());
+    const bool has_come = parts_.arrival.wait_for(kArrivalPatience) == std::future_status::ready;
+    Arrival arrival = has_come ? parts_.arrival.get() : Arrival();
+    if (arrival.socket) carry(arrival);
+    log_.note_unless_told();
+  }
+
+ private:
+  void carry(Arrival& arrival) {
+    Wire job(std::move(arrival.socket));
+    if (inspects_ && !open_tls_if_spoken(job)) return;
+    TrafficGuard guard(terms_, [this](const Decision& decision) { return log_.note(decision); });
+    const auto dial_late = [&] {
+      if (const auto reached = reach_server(job.tls() != nullptr); !reached) {
+        log_.note_mishap(reached.error().message);
+        guard.turn_away(502, "allows this request, but " + reached.error().message);
+      }
+    };
+    const PumpedBytes bytes =
+        pump({traffic_, guard, job, server_, dial_late, std::move(arrival.delivery)});
+    server_ = {};
+    traffic_.count_bytes(parts_.destination, bytes.sent, bytes.received);
+  }
+
+  /// Whether to let the job connect. A host whose requests are looked at hears nothing yet.
+  bool prepare() {
+    auto planned = plan_dial(traffic_.policy(), parts_.destination, parts_.services.upstream);
+    if (auto* refusal = std::get_if<Ruling>(&planned))
+      return log_.note({parts_.destination.host(), parts_.destination.port, std::move(*refusal)});
+    if (const auto* failure = std::get_if<Fault>(&planned)) {
+      log_.note_mishap(failure->message);
+      return false;
+    }
+    plan_ = std::get<DialPlan>(std::move(planned));
+    if (plan_.way == DialPlan::Way::plain_requests)
+      terms_.for_upstream = parts_.services.upstream->authorization;
+    if (inspects_) return !traffic_.is_cut();
+    if (!log_.note_allowed()) return false;
+    const auto reached = reach_server(false);
+    if (!reached) log_.note_mishap(reached.error().message);
+    return static_cast<bool>(reached);
+  }
+
+  Fallible<> reach_server(bool in_tls) {
+    Wire server(RF_TRY(dial(plan_, parts_.destination, parts_.services.upstream, traffic_)));
+    if (in_tls) {
+      server.use_tls(RF_TRY(parts_.services.authority.session_to(parts_.destination)));
+      if (!shake_hands(server)) {
+        return Fault{Stage::proxy, EPROTO,
+                     "TLS with the server failed: " + tls_failure(server.tls()) +
+                         "; SSL_CERT_FILE can name its CA"};
+      }
+    }
+    server_ = std::move(server);
+    return Ok{};
+  }
+
+  bool shake_hands(Wire& wire) const {
+    const auto due = clock_now() + kHandshakePatience;
+    Wire::Headway step = wire.handshake();
+    while (step.kind == Wire::Headway::Kind::blocked &&
+           traffic_.await(wire.socket(), step.awaits, due - clock_now()))
+      step = wire.handshake();
+    return step.kind == Wire::Headway::Kind::done;
+  }
+
+  bool open_tls_if_spoken(Wire& job) {
+    char first = 0;
+    if (!traffic_.await(job.socket(), POLLIN, kLongestIdle) ||
+        recv(job.socket(), &first, 1, MSG_PEEK) != 1)
+      return false;
+    // An upstream proxy that takes plain requests would get them out of their TLS.
+    if (first != SSL3_RT_HANDSHAKE || terms_.for_upstream) return true;
+    auto session = parts_.services.authority.session_as(parts_.destination);
+    if (!session) return log_.note(terms_.refusal(session.error().message));
+    job.use_tls(std::move(*session));
+    const bool is_open = shake_hands(job);
+    const char* claimed = SSL_get_servername(job.tls(), TLSEXT_NAMETYPE_host_name);
+    if (const auto refusal =
+            claimed != nullptr ? terms_.check_name("TLS server name", claimed) : std::nullopt)
+      return log_.note(*refusal);
+    return is_open ||
+           log_.note(terms_.refusal("TLS with the job failed: " + tls_failure(job.tls()) +
+                                    "; does it trust /ringfence-trust/certificates.pem?"));
+  }
+
+  ConnectionParts parts_;
+  ConnectionLog& log_;
+  JobTraffic& traffic_;
+  RequestTerms terms_;
+  bool inspects_;
+  DialPlan plan_;
+  Wire server_;
+};
+
+}  // namespace
+
+void run_connection(ConnectionParts parts) { ProxiedConnection(std::move(parts)).run(); }
+
+}  // namespace ringfence

@@ -1,0 +1,209 @@
+#include "shim/proxy/listener.hpp"
+
+#include <linux/sock_diag.h>
+#include <sys/eventfd.h>
+
+#include <list>
+
+#include "core/os/packet.hpp"
+#include "core/os/thread.hpp"
+#include "core/support/try.hpp"
+#include "shim/proxy/name_table.hpp"
+
+namespace ringfence {
+namespace {
+
+constexpr std::size_t kMostConnections = 256;
+/// From one socket before the others get their turn.
+constexpr int kBatch = 8;
+/// More than a socket's buffer can hold.
+constexpr int kWholeBuffer = 1 << 16;
+
+/// A socket in the job's network.
+struct ProxySocket {
+  int type = 0;
+  std::shared_ptr<const Fd> fd;
+};
+
+std::uint32_t packets_dropped(const Fd& socket) {
+  std::array<std::uint32_t, SK_MEMINFO_VARS> figures{};
+  socklen_t size = sizeof figures;
+  getsockopt(socket.get(), SOL_SOCKET, SO_MEMINFO, figures.data(), &size);
+  return figures[SK_MEMINFO_DROPS];
+}
+
+/// One job's time at the listener.
+class ProxyUse {
+ public:
+  ProxyUse(ProxyServices& services, std::shared_ptr<JobTraffic> traffic,
+           const std::vector<ProxySocket>& sockets)
+      : services_(services),
+        traffic_(std::move(traffic)),
+        sockets_(sockets),
+        ports_(traffic_->policy().ports()) {}
+
+  /// Until init has something to say.
+  void serve(int link) {
+    std::vector<pollfd> fds;
+    fds.reserve(sockets_.size() + 1);
+    for (const ProxySocket& socket : sockets_) fds.push_back({socket.fd->get(), POLLIN, 0});
+    fds.push_back({link, POLLIN, 0});
+    while (fds.back().revents == 0) {
+      wait_for(fds, std::nullopt);
+      is_over_ = fds.back().revents != 0;
+      if (is_over_) traffic_->hurry();
+      for (std::size_t index = 0; index < sockets_.size(); ++index) {
+        for (int left = is_over_ ? kWholeBuffer : kBatch;
+             fds[index].revents != 0 && left > 0 && take_one(sockets_[index]);)
+          --left;
+      }
+    }
+  }
+
+  ProxyAnswer close(bool delivers) {
+    for (Visitor& visitor : visitors_) {
+      if (visitor.arrival) visitor.arrival->set_value({});
+    }
+    if (delivers) traffic_->await_delivery();
+    for (const Visitor& visitor : visitors_) {
+      if (const auto log = visitor.log.lock()) log->note_unless_told();
+    }
+    for (const ProxySocket& socket : sockets_) {
+      if (socket.type == SOCK_RAW && has_sent_syn_)
+        traffic_->count_unseen_refusals(packets_dropped(*socket.fd));
+    }
+    return traffic_->close();
+  }
+
+ private:
+  /// A connection whose thread has not ended.
+  struct Visitor {
+    Syn syn;
+    std::optional<std::promise<Arrival>> arrival;  // Until it has come.
+    std::weak_ptr<ConnectionLog> log;              // Its thread holds it.
+  };
+
+  bool take_one(const ProxySocket& socket) {
+    const int fd = socket.fd->get();
+    if (socket.type == SOCK_STREAM) return hand_over(fd);
+    const auto packet = receive_datagram(fd);
+    if (!packet) return false;
+    if (socket.type == SOCK_RAW) {
+      if (const auto syn = Syn::in(*packet)) answer(*syn, socket);
+    } else if (auto reply = names_.answer(packet->bytes)) {
+      send_datagram(fd, packet->to, packet->from, std::move(*reply));
+    }
+    return true;
+  }
+
+  bool hand_over(int listener) {
+    sockaddr_in6 peer{};
+    socklen_t size = sizeof peer;
+    Fd socket(accept4(listener, reinterpret_cast<sockaddr*>(&peer), &size, SOCK_NONBLOCK));
+    if (!socket) {
+      // The listener stays readable, and a descriptor may come free.
+      if (is_shortage(errno) && errno != EAGAIN) wait_for({}, std::chrono::milliseconds(10));
+      return false;
+    }
+    const auto to = SocketAddress::own(socket.get());
+    for (Visitor& visitor : visitors_) {
+      if (!visitor.arrival || visitor.syn.from != SocketAddress::of(peer) || visitor.syn.to != to)
+        continue;
+      std::exchange(visitor.arrival, std::nullopt)
+          ->set_value({traffic_->claim(JobTraffic::Awaited::closing),
+                       traffic_->claim(JobTraffic::Awaited::delivery), std::move(socket)});
+      break;
+    }
+    return true;
+  }
+
+  void answer(const Syn& syn, const ProxySocket& watcher) {
+    has_sent_syn_ = true;
+    visitors_.remove_if([](const Visitor& visitor) { return visitor.log.expired(); });
+    // The job's kernel SYNs again when a server is slow.
+    for (const Visitor& visitor : visitors_) {
+      if (visitor.syn.from == syn.from && visitor.syn.sequence == syn.sequence) return;
+    }
+    const Destination destination = names_.destination_at(syn.to.address, syn.to.port);
+    Ruling ruling = traffic_->policy().judge_connection(destination);
+    if (ruling.allowed && !is_over_ && !traffic_->is_cut()) {
+      const auto started = start_connection(syn, watcher, destination, ruling);
+      if (started) return;
+      ruling = {false, {}, started.error().message};
+    }
+    traffic_->note({destination.host(), destination.port, std::move(ruling)}, true);
+    // Where nothing listens, the job's kernel has refused it.
+    if (ports_.contains(syn.to.port)) syn.refuse(watcher.fd->get());
+  }
+
+  Fallible<> start_connection(const Syn& syn, const ProxySocket& watcher,
+                              const Destination& destination, const Ruling& ruling) {
+    if (visitors_.size() >= kMostConnections)
+      return Fault{Stage::proxy, EMFILE, "the job has the limit of 256 connections open"};
+    std::promise<Arrival> arrival;
+    const auto log = std::make_shared<ConnectionLog>(traffic_, destination, ruling);
+    auto parts = std::make_shared<ConnectionParts>(
+        ConnectionParts{services_, log, destination, syn, watcher.fd, arrival.get_future()});
+    RF_TRY(start_thread([parts] { run_connection(std::move(*parts)); })).detach();
+    visitors_.push_front({syn, std::move(arrival), log});
+    return Ok{};
+  }
+
+  ProxyServices& services_;
+  std::shared_ptr<JobTraffic> traffic_;
+  const std::vector<ProxySocket>& sockets_;
+  std::set<std::uint16_t> ports_;
+  NameTable names_;
+  std::list<Visitor> visitors_;  // The newest first.
+  bool has_sent_syn_ = false;
+  bool is_over_ = false;
+};
+
+std::vector<ProxySocket> sort_out(std::vector<Fd> fds) {
+  std::vector<ProxySocket> sockets;
+  for (Fd& fd : fds) {
+    int type = 0;
+    socklen_t size = sizeof type;
+    getsockopt(fd.get(), SOL_SOCKET, SO_TYPE, &type, &size);
+    sockets.push_back({type, std::make_shared<const Fd>(std::move(fd))});
+  }
+  return sockets;
+}
+
+Fallible<> serve_one_job(int link, ProxyServices& services, std::vector<ProxySocket>& sockets) {
+  Parcel parcel = RF_TRY(receive_parcel(link));
+  if (!parcel.fds.empty()) sockets = sort_out(std::move(parcel.fds));
+  const auto opening = decode_proxy_message<ProxyJobStart>(parcel.bytes);
+  if (!opening) return Fault{Stage::proxy, EPROTO, "ringfence-proxy was sent a malformed job"};
+  auto policy = EgressPolicy::of(opening->job);
+  if (!policy) return Fault{Stage::proxy, EINVAL, policy.error().message};
+  Fd cut = RF_TRY(checked_fd(eventfd(0, 0), Stage::proxy, "make an eventfd in the proxy"));
+  ProxyUse visit(services,
+                 std::make_shared<JobTraffic>(AuditedJob{opening->job.id, opening->job.key},
+                                              std::move(*policy), services.audit, std::move(cut)),
+                 sockets);
+  const auto trust =
+      opening->wants_trust ? RF_TRY(services.authority.files_for_jobs()) : std::vector<int>();
+  RF_CHECK(send_parcel(link, encode_proxy_message(ProxyAnswer()), trust));
+  visit.serve(link);
+  const auto last_word = receive_parcel(link);
+  const auto closing =
+      last_word ? decode_proxy_message<ProxyJobEnd>(last_word->bytes) : std::nullopt;
+  return send_parcel(link, encode_proxy_message(visit.close(closing && closing->delivers)));
+}
+
+}  // namespace
+
+void turn_sandbox_away(int link, const Fault& why) {
+  (void)send_parcel(link, encode_proxy_message(ProxyAnswer{why.message, why.code}), {},
+                    MSG_DONTWAIT);
+}
+
+void listen_for_sandbox(Fd link, ProxyServices& services) {
+  std::vector<ProxySocket> sockets;
+  Fallible<> served = Ok{};
+  while (served) served = serve_one_job(link.get(), services, sockets);
+  turn_sandbox_away(link.get(), served.error());
+}
+
+}  // namespace ringfence

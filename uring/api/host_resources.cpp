@@ -1,0 +1,45 @@
+#include "uring/api/host_resources.hpp"
+
+#include <sys/stat.h>
+
+#include "core/os/os.hpp"
+#include "core/support/text.hpp"
+
+namespace ringfence {
+
+HostResources host_resources_for(const Options& options) {
+  HostResources host_resources{options.resources, {}, options.memory_budget};
+  for (const unsigned number : usable_cpus()) host_resources.cpus.push_back({number, number});
+  return host_resources;
+}
+
+std::vector<Cpu> with_topology(std::vector<Cpu> cpus) {
+  for (Cpu& cpu : cpus) {
+    const std::string directory = "/sys/devices/system/cpu/cpu" + std::to_string(cpu.number);
+    // The first of its threads stands for a core.
+    if (const auto threads = read_file(AT_FDCWD, directory + "/topology/thread_siblings_list"))
+      std::from_chars(threads->data(), threads->data() + threads->size(), cpu.core);
+    const auto entries = list_directory(AT_FDCWD, directory);
+    for (const DirectoryEntry& entry : entries ? *entries : std::vector<DirectoryEntry>()) {
+      if (entry.name.starts_with("node"))
+        cpu.node = to_number<unsigned>(entry.name.substr(4)).value_or(cpu.node);
+    }
+  }
+  return cpus;
+}
+
+PathSet devices_among(const ResourceItems& resources) {
+  PathSet devices;
+  for (const auto& [name, items] : resources) {
+    for (const std::string& item : items) {
+      struct stat status {};
+      // One in /dev may appear later, and a job must fail if it has not.
+      if (item.starts_with("/dev/") || (item.starts_with('/') && stat(item.c_str(), &status) == 0 &&
+                                        (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))))
+        devices.insert(item);
+    }
+  }
+  return devices;
+}
+
+}  // namespace ringfence
