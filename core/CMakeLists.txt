@@ -1,6 +1,6 @@
 # What the shim needs. It uses no shared library.
 ringfence_sources(base support/*.cpp egress/*.cpp view/*.cpp policy/*.cpp wire/*.cpp record/features.cpp)
-list(FILTER base EXCLUDE REGEX "/(frame_stream|json_reader|timestamp).cpp$")
+list(FILTER base EXCLUDE REGEX "/(json_reader|timestamp).cpp$")
 add_library(ringfence_base STATIC ${base})
 target_include_directories(ringfence_base SYSTEM PRIVATE ${RINGFENCE_XXHASH_INCLUDE})
 

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "core/os/os.hpp"
+#include "core/os/packet.hpp"
 #include "core/support/text.hpp"
 #include "core/wire/protocol.hpp"
 #include "shim/init/channel.hpp"
@@ -21,9 +22,8 @@ int dispatch(std::span<char*> arguments) {
   if (arguments.empty()) return run_standalone();
   const std::string_view first = arguments[0];
   if (first == kLauncherArgument && arguments.size() == 2) {
-    if (to_number<int>(arguments[1]) == kProtocolVersion) return run_launcher();
-    (void)send_frame({FrameKind::hello, kProtocolVersion, {}});
-    return 2;
+    const auto greeted = send_packet(kChannelFd, encode_hello(kProtocolVersion));
+    return greeted && to_number<int>(arguments[1]) == kProtocolVersion ? run_launcher() : 2;
   }
   if (first == "--version") {
     const std::string line = "ringfence-shim " RINGFENCE_VERSION " (protocol " +

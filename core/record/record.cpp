@@ -7,10 +7,8 @@
 #include <utility>
 
 #include "core/record/capture.hpp"
-#include "core/record/denial_json.hpp"
 #include "core/record/fields.hpp"
 #include "core/record/names.hpp"
-#include "core/record/network_json.hpp"
 #include "core/support/json_reader.hpp"
 #include "core/support/json_writer.hpp"
 #include "core/support/text.hpp"
@@ -77,11 +75,20 @@ void write_field(JsonWriter& json, std::string_view name, const std::vector<Prod
 }
 
 void write_field(JsonWriter& json, std::string_view name, const std::vector<Denial>& denials) {
-  write_denials(json.key(name), denials);
+  json.key(name).open('[');
+  for (const auto& [access, target, cure] : denials)
+    json.open('{').field("access", access).field("target", target).field("cure", cure).close('}');
+  json.close(']');
 }
 
 void write_field(JsonWriter& json, std::string_view name, const std::vector<NetworkUse>& uses) {
-  write_network(json.key(name), uses);
+  json.key(name).open('[');
+  for (const auto& [host, port, allowed, count, sent, received] : uses) {
+    json.open('{').field("host", host).field("port", port).field("allowed", allowed);
+    json.field("count", count).field("bytes_sent", sent).field("bytes_received", received);
+    json.close('}');
+  }
+  json.close(']');
 }
 
 void write_field(JsonWriter& json, std::string_view name, const Collected& file) {
@@ -145,7 +152,14 @@ std::optional<T> value_as(JsonValue value) {
   } else if constexpr (std::same_as<T, std::vector<std::string>>) {
     return value.strings();
   } else if constexpr (std::same_as<T, std::vector<Denial>>) {
-    return read_denials(value);
+    if (!value.is_array()) return std::nullopt;
+    T denials;
+    for (const JsonValue item : value.items()) {
+      denials.push_back({std::string(item["access"].string().value_or("")),
+                         std::string(item["target"].string().value_or("")),
+                         std::optional<std::string>(item["cure"].string())});
+    }
+    return denials;
   } else if constexpr (std::same_as<T, Error>) {
     if (!value.is_object()) return std::nullopt;
     return Error{text_of(value["stage"]), errno_code(text_of(value["errno"])),
@@ -238,7 +252,15 @@ void read_field(JsonValue object, std::string_view name, decltype(Record::labels
 }
 
 void read_field(JsonValue object, std::string_view name, std::vector<NetworkUse>& uses) {
-  uses = read_network(object[name]);
+  for (const JsonValue item : object[name].items()) {
+    const auto count = [&](std::string_view key) {
+      return static_cast<std::uint64_t>(std::max<std::int64_t>(item[key].integer().value_or(0), 0));
+    };
+    uses.push_back({std::string(item["host"].string().value_or("")),
+                    static_cast<std::uint16_t>(count("port")),
+                    item["allowed"].boolean().value_or(false), count("count"), count("bytes_sent"),
+                    count("bytes_received")});
+  }
 }
 
 void read_field(JsonValue object, std::string_view name, decltype(Record::counters)& counters) {

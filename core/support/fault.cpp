@@ -31,12 +31,6 @@ Scope scope_of(Stage stage, int code) {
 
 std::string_view stage_name(Stage stage) { return kStageNames.at(static_cast<std::size_t>(stage)); }
 
-std::optional<Stage> stage_named(std::string_view name) {
-  const auto* found = std::ranges::find(kStageNames, name);
-  if (found == kStageNames.end()) return std::nullopt;
-  return static_cast<Stage>(found - kStageNames.begin());
-}
-
 std::string errno_text(int code) {
   const char* text = strerrordesc_np(code);
   return text != nullptr ? text : "error " + std::to_string(code);

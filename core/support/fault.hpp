@@ -50,10 +50,10 @@ enum class Stage : std::uint8_t {
   doctor,
   proxy,
 };
+inline constexpr Stage kLastStage = Stage::proxy;
 
 /// As records spell it, which must never change.
 std::string_view stage_name(Stage stage);
-std::optional<Stage> stage_named(std::string_view name);
 
 /// Whose fault it is, and so what may cure it.
 enum class Scope : std::uint8_t {
@@ -67,6 +67,7 @@ std::string errno_text(int code);
 bool is_shortage(int code);
 
 struct Fault {
+  Fault() = default;
   /// A shortage is the host's fault, and anything else the job's.
   Fault(Stage failed, int errno_code, std::string text);
 
@@ -80,9 +81,9 @@ struct Fault {
   }
   bool operator==(const Fault&) const = default;
 
-  Stage stage;
-  Scope scope;
-  int code;
+  Stage stage{};
+  Scope scope{};
+  int code = 0;
   std::string message;
 };
 

@@ -1,99 +1,88 @@
 #include "core/wire/frames.hpp"
 
-#include "core/record/denial_json.hpp"
+#include <cerrno>
+
 #include "core/record/fields.hpp"
-#include "core/record/network_json.hpp"
-#include "core/support/json_writer.hpp"
+#include "core/support/text.hpp"
+#include "core/wire/protocol.hpp"
+#include "core/wire/proxy_messages.hpp"
 
 namespace ringfence {
+
+void members(auto& each, Is<Fault> auto& m) { each(m.stage, m.scope, m.code, m.message); }
+void members(auto& each, Is<Output> auto& m) { each(m.bytes); }
+void members(auto& each, Is<Record> auto& record) {
+  for_each_measured_field([&](const auto& field) { each(record.*field.member); });
+}
+void members(auto& each, Is<Report> auto& m) {
+  all_of(each, m, m.fault, m.reusable, m.stop, m.limit, m.started, m.enforced, m.unenforced,
+         m.measured, m.produced_bytes, m.collected, m.hints);
+}
+void members(auto& each, Is<Frame> auto& m) { all_of(each, m, m.kind, m.number, m.report); }
+
 namespace {
 
-// What is absent or empty is left out. Times are whole ticks of their type, so none is rounded.
-// No measure is negative.
+using FrameLength = std::uint32_t;
+constexpr std::string_view kHelloStart = R"({"frame":"hello","number":)";
 
-template <class T>
-void put_measure(JsonWriter& json, std::string_view name, const std::optional<T>& value) {
-  if (!value) return;
-  if constexpr (requires { value->time_since_epoch(); }) {
-    json.field(name, value->time_since_epoch().count());
-  } else if constexpr (requires { value->count(); }) {
-    json.field(name, value->count());
-  } else {
-    json.field(name, *value);
-  }
+Fault malformed(std::string_view why) {
+  return {Stage::report, EPROTO, "the shim sent a malformed frame: " + std::string(why)};
 }
 
-void put_measure(JsonWriter& json, std::string_view name, const Output& output) {
-  put_measure(json, name, output.bytes);
+/// The supervisor indexes tables with these values, and adds durations to `started`.
+bool is_in_range(const Frame& frame) {
+  const Report& report = frame.report;
+  const Instant started = report.started.value_or(Instant());
+  return frame.kind <= FrameKind::report && report.stop <= StopCause::limit &&
+         report.limit <= Limit::output_max && started >= Instant() &&
+         started < Instant::max() / 2 &&
+         (!report.fault ||
+          (report.fault->stage <= kLastStage && report.fault->scope <= Scope::host));
 }
 
-void put_measure(JsonWriter& json, std::string_view name, const std::optional<std::string>& text) {
-  if (text) json.bytes_field(name, *text);
-}
-
-void put_measure(JsonWriter& json, std::string_view name, const std::vector<std::string>& texts) {
-  if (!texts.empty()) json.bytes_field(name, texts);
-}
-
-void put_measure(JsonWriter& json, std::string_view name,
-                 const std::optional<std::vector<Denial>>& denials) {
-  if (denials) write_denials(json.key(name), *denials);
-}
-
-void put_measure(JsonWriter& json, std::string_view name, const std::vector<NetworkUse>& uses) {
-  if (!uses.empty()) write_network(json.key(name), uses);
-}
-
-void put_measure(JsonWriter& json, std::string_view name,
-                 const decltype(Record::counters)& counters) {
-  if (counters.empty()) return;
-  json.key(name).open('{');
-  for (const auto& [key, count] : counters) json.field(key, count);
-  json.close('}');
-}
-
-void put_collected(JsonWriter& json, const Report& report) {
-  json.open('[');
-  for (const auto& size : report.collected) {
-    if (size) {
-      json.value(std::vector{size->bytes, size->kept});
-    } else {
-      json.value(std::nullopt);
-    }
-  }
-  json.close(']');
+bool is_complete(const Frame& frame) {
+  const Report& report = frame.report;
+  if (frame.kind == FrameKind::failed) return report.fault.has_value();
+  if (frame.kind == FrameKind::started) return report.started.has_value();
+  if (frame.kind != FrameKind::report) return true;
+  if (!report.started) return report.fault || report.stop != StopCause::none;
+  const auto is_up_to = [](int number, int most) { return number >= 0 && number <= most; };
+  const Record& end = report.measured;
+  return end.signal ? !end.exit_code && is_up_to(*end.signal, 127)
+                    : is_up_to(end.exit_code.value_or(-1), 255);
 }
 
 }  // namespace
 
 std::string encode_frame(const Frame& frame) {
-  static_assert(member_count<Report>() == 11,
-                "encode_frame and FrameStream must cover each member");
-  const Report& report = frame.report;
-  JsonWriter json;
-  const auto unless_zero = [&](std::string_view name, auto value) {
-    if (value != decltype(value){}) json.field(name, value);
-  };
-  json.open('{').field("frame", kFrameNames.at(static_cast<std::size_t>(frame.kind)));
-  unless_zero("number", frame.number);
-  if (report.fault) {
-    json.field("stage", stage_name(report.fault->stage)).field("errno", report.fault->code);
-    json.field("scope", static_cast<int>(report.fault->scope));
-    json.field("message", report.fault->message);
+  const std::string body = pack(frame);
+  return pack(static_cast<FrameLength>(body.size())) + body;
+}
+
+Fallible<> FrameStream::feed(std::string_view bytes, std::vector<Frame>& frames) {
+  std::string joined = std::exchange(partial_, {});
+  if (!joined.empty()) bytes = joined += bytes;
+  while (const auto length = unpack<FrameLength>(bytes.substr(0, sizeof(FrameLength)))) {
+    if (*length > kMaxFrame) return malformed("it is over 1 MiB");
+    if (bytes.size() - sizeof *length < *length) break;
+    auto frame = unpack<Frame>(bytes.substr(sizeof *length, *length));
+    if (!frame || !is_in_range(*frame)) return malformed("it cannot be read");
+    if (!is_complete(*frame)) return malformed("it lacks a status");
+    frames.push_back(std::move(*frame));
+    bytes.remove_prefix(sizeof *length + *length);
   }
-  unless_zero("reusable", report.reusable);
-  unless_zero("stop", static_cast<int>(report.stop));
-  if (report.limit) json.field("limit", static_cast<int>(*report.limit));
-  put_measure(json, "started", report.started);
-  unless_zero("enforced", report.enforced.bits);
-  unless_zero("unenforced", report.unenforced.bits);
-  if (!report.produced_bytes.empty()) json.field("produced", report.produced_bytes);
-  if (!report.collected.empty()) put_collected(json.key("collected"), report);
-  put_measure(json, "hints", report.hints);
-  json.key("measured").open('{');
-  for_each_measured_field(
-      [&](const auto& each) { put_measure(json, each.name, report.measured.*each.member); });
-  return json.close('}').close('}').take() + '\n';
+  partial_ = bytes;
+  return Ok{};
+}
+
+std::string encode_hello(int version) {
+  return std::string(kHelloStart) + std::to_string(version) + "}\n";
+}
+
+std::optional<int> decode_hello(std::string_view packet) {
+  if (!packet.starts_with(kHelloStart)) return std::nullopt;
+  packet.remove_prefix(kHelloStart.size());
+  return to_number<int>(packet.substr(0, packet.find_first_of(",}")));
 }
 
 }  // namespace ringfence

@@ -114,4 +114,19 @@ struct Unpacker {
   }
 };
 
+std::string pack(const auto& value) {
+  Packer packer;
+  packer.put(value);
+  return std::move(packer.bytes);
+}
+
+/// Empty unless the bytes hold exactly one `T`.
+template <class T>
+std::optional<T> unpack(std::string_view bytes) {
+  Unpacker unpacker{bytes};
+  std::optional<T> value(unpacker.next<T>());
+  if (!unpacker.intact || !unpacker.bytes.empty()) value.reset();
+  return value;
+}
+
 }  // namespace ringfence

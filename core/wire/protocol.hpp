@@ -11,9 +11,8 @@
 
 namespace ringfence {
 
-/// Raise on any change to the structs of requests.hpp or proxy_messages.hpp, or to what a frame
-/// means.
-inline constexpr int kMessageRevision = 10;
+/// Raise on any change to the structs of requests.hpp, frames.hpp or proxy_messages.hpp.
+inline constexpr int kMessageRevision = 11;
 
 /// The revision, then six digits that change by themselves with the job keys and record fields.
 inline constexpr int kProtocolVersion = [] {

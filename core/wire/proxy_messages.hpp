@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/wire/packing.hpp"
 #include "ringfence/record.hpp"
 
 namespace ringfence {
@@ -45,9 +46,17 @@ struct ProxyAnswer {
   std::string mishap;        ///< Why an allowed host was not reached, for the first such.
 };
 
-template <class Message>
-std::string encode_proxy_message(const Message& message);
-template <class Message>
-std::optional<Message> decode_proxy_message(std::string_view bytes);
+void members(auto& each, Is<ProxySettings> auto& m) { all_of(each, m, m.upstream, m.audit_path); }
+void members(auto& each, Is<ProxyJobStart> auto& m) {
+  each(m.job.id, m.job.key, m.job.allow, m.job.deny, m.job.allow_private, m.wants_trust);
+}
+void members(auto& each, Is<ProxyJobEnd> auto& m) { all_of(each, m, m.delivers); }
+void members(auto& each, Is<NetworkUse> auto& m) {
+  all_of(each, m, m.host, m.port, m.allowed, m.count, m.bytes_sent, m.bytes_received);
+}
+void members(auto& each, Is<Denial> auto& m) { all_of(each, m, m.access, m.target, m.cure); }
+void members(auto& each, Is<ProxyAnswer> auto& m) {
+  all_of(each, m, m.error, m.code, m.network, m.denied, m.first_reason, m.mishap);
+}
 
 }  // namespace ringfence

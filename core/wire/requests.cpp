@@ -43,15 +43,12 @@ void members(auto& each, Is<Indirect> auto& m) { all_of(each, m); }
 namespace {
 
 template <std::size_t Index = 0>
-std::optional<Request> unpack(std::size_t type, Unpacker& unpacker) {
+std::optional<Request> unpack_request(std::size_t type, std::string_view bytes) {
   if constexpr (Index == std::variant_size_v<Request>) {
     return std::nullopt;
   } else {
-    if (type != Index) return unpack<Index + 1>(type, unpacker);
-    std::variant_alternative_t<Index, Request> request;
-    members(unpacker, request);
-    if (!unpacker.intact || !unpacker.bytes.empty()) return std::nullopt;
-    return request;
+    if (type != Index) return unpack_request<Index + 1>(type, bytes);
+    return unpack<std::variant_alternative_t<Index, Request>>(bytes);
   }
 }
 
@@ -66,9 +63,8 @@ std::string encode_request(const Request& request) {
 }
 
 std::optional<Request> decode_request(std::string_view bytes) {
-  Unpacker unpacker{bytes};
-  const auto type = unpacker.next<std::uint8_t>();
-  return unpack(type, unpacker);
+  if (bytes.empty()) return std::nullopt;
+  return unpack_request(static_cast<std::uint8_t>(bytes[0]), bytes.substr(1));
 }
 
 }  // namespace ringfence

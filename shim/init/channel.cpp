@@ -42,9 +42,9 @@ std::optional<Received> receive_request() {
 }
 
 Fallible<> send_frame(const Frame& frame, std::span<const int> fds) {
-  const std::string line = encode_frame(frame);
-  for (std::size_t at = 0; at < line.size(); at += kMaxPacket) {
-    RF_CHECK(send_with_patience(std::string_view(line).substr(at, kMaxPacket), fds));
+  const std::string bytes = encode_frame(frame);
+  for (std::size_t at = 0; at < bytes.size(); at += kMaxPacket) {
+    RF_CHECK(send_with_patience(std::string_view(bytes).substr(at, kMaxPacket), fds));
     fds = {};
   }
   return Ok{};

@@ -42,7 +42,7 @@ Fallible<> ProxyLink::send(int socket, std::string_view bytes, const std::vector
 
 Fallible<ProxyAnswer> ProxyLink::receive_answer() {
   Parcel parcel = RF_TRY(receive_parcel(ends_.near.get()));
-  auto answer = decode_proxy_message<ProxyAnswer>(parcel.bytes);
+  auto answer = unpack<ProxyAnswer>(parcel.bytes);
   if (!answer) {
     return Fault{Stage::proxy, EPROTO,
                  "ringfence-proxy gave a malformed answer; install it from the same release"};
@@ -64,7 +64,7 @@ Fallible<> ProxyLink::open(int control_socket, const Launch& launch, std::vector
   fds.reserve(sockets.size());
   for (const Fd& socket : sockets) fds.push_back(socket.get());
   // A proxy that turns the sandbox away may have said why, and hung up, already.
-  if (auto sent = send(ends_.near.get(), encode_proxy_message(opening), fds, wait);
+  if (auto sent = send(ends_.near.get(), pack(opening), fds, wait);
       !sent && sent.error().code != EPIPE)
     return sent;
   // With the proxy's copies the only ones, its death refuses every connection.
@@ -86,8 +86,7 @@ Fallible<> ProxyLink::open(int control_socket, const Launch& launch, std::vector
 Fallible<ProxyAnswer> ProxyLink::close(bool delivers) {
   state_ = State::broken;
   const int link = ends_.near.get();
-  const auto sent =
-      send_parcel(link, encode_proxy_message(ProxyJobEnd{delivers}), {}, MSG_DONTWAIT);
+  const auto sent = send_parcel(link, pack(ProxyJobEnd{delivers}), {}, MSG_DONTWAIT);
   if (sent && !wait_for(link, POLLIN, kProxyPatience)) return no_answer();
   auto answer = sent ? receive_answer() : sent.error();
   if (answer) state_ = State::idle;

@@ -117,7 +117,6 @@ Fallible<> serve() {
   for (const int fd : {kChannelFd, kSupervisorFd}) {
     RF_CHECK(checked(fcntl(fd, F_SETFD, FD_CLOEXEC), Stage::launcher, "find the supervisor"));
   }
-  RF_CHECK(send_frame({FrameKind::hello, kProtocolVersion, {}}));
   auto received = receive_request();
   auto* config = received ? std::get_if<Configure>(&received->request) : nullptr;
   if (config == nullptr || received->fds.empty()) return Ok{};

@@ -173,7 +173,7 @@ std::vector<ProxySocket> sort_out(std::vector<Fd> fds) {
 Fallible<> serve_one_job(int link, ProxyServices& services, std::vector<ProxySocket>& sockets) {
   Parcel parcel = RF_TRY(receive_parcel(link));
   if (!parcel.fds.empty()) sockets = sort_out(std::move(parcel.fds));
-  const auto opening = decode_proxy_message<ProxyJobStart>(parcel.bytes);
+  const auto opening = unpack<ProxyJobStart>(parcel.bytes);
   if (!opening) return Fault{Stage::proxy, EPROTO, "ringfence-proxy was sent a malformed job"};
   auto policy = EgressPolicy::of(opening->job);
   if (!policy) return Fault{Stage::proxy, EINVAL, policy.error().message};
@@ -184,19 +184,17 @@ Fallible<> serve_one_job(int link, ProxyServices& services, std::vector<ProxySoc
                  sockets);
   const auto trust =
       opening->wants_trust ? RF_TRY(services.authority.files_for_jobs()) : std::vector<int>();
-  RF_CHECK(send_parcel(link, encode_proxy_message(ProxyAnswer()), trust));
+  RF_CHECK(send_parcel(link, pack(ProxyAnswer()), trust));
   visit.serve(link);
   const auto last_word = receive_parcel(link);
-  const auto closing =
-      last_word ? decode_proxy_message<ProxyJobEnd>(last_word->bytes) : std::nullopt;
-  return send_parcel(link, encode_proxy_message(visit.close(closing && closing->delivers)));
+  const auto closing = last_word ? unpack<ProxyJobEnd>(last_word->bytes) : std::nullopt;
+  return send_parcel(link, pack(visit.close(closing && closing->delivers)));
 }
 
 }  // namespace
 
 void turn_sandbox_away(int link, const Fault& why) {
-  (void)send_parcel(link, encode_proxy_message(ProxyAnswer{why.message, why.code}), {},
-                    MSG_DONTWAIT);
+  (void)send_parcel(link, pack(ProxyAnswer{why.message, why.code}), {}, MSG_DONTWAIT);
 }
 
 void listen_for_sandbox(Fd link, ProxyServices& services) {

@@ -28,7 +28,7 @@ void make_room_for_connections() {
 
 Fallible<std::unique_ptr<ProxyServices>> set_up(std::string_view version) {
   Parcel parcel = RF_TRY(receive_parcel(kChannelFd));
-  const auto settings = decode_proxy_message<ProxySettings>(parcel.bytes);
+  const auto settings = unpack<ProxySettings>(parcel.bytes);
   if (version != std::to_string(kProtocolVersion) || !settings) {
     return Fault{
         Stage::proxy, EPROTO,

@@ -14,6 +14,7 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "core/wire/frames.hpp"
 #include "core/wire/protocol.hpp"
 #include "shim/init/init.hpp"
 
@@ -125,17 +126,18 @@ Fallible<NewSandbox> start_job(const StandaloneConfig& config) {
   return sandbox;
 }
 
-Result<Json> await_last_frame(int channel) {
+Fallible<Report> await_report(int channel) {
   std::vector<char> buffer(kMaxPacket);
-  for (std::string line;;) {
+  FrameStream stream;
+  std::vector<Frame> frames;
+  while (frames.empty() || frames.back().kind == FrameKind::ready ||
+         frames.back().kind == FrameKind::stopped) {
     const Packet packet = RF_TRY(receive_packet(channel, buffer));
     if (packet.bytes.empty())
       return Fault{Stage::report, EPIPE, "the sandbox ended without a report"};
-    line += packet.bytes;
-    if (!line.ends_with('\n')) continue;
-    Json frame = Json::parse(std::exchange(line, {}));
-    if (frame["frame"] != "ready") return frame;
+    RF_CHECK(stream.feed(packet.bytes, frames));
   }
+  return std::move(frames.back().report);
 }
 
 int conclude(const Fd& status, bool signaled, int value, const Strings& refusals) {
@@ -173,18 +175,16 @@ int run_standalone() {
   if (!sandbox) return conclude(*status, false, fail(sandbox.error(), kCannotStart), {});
   // Any signal that ends the shim ends the job, since init watches the shim's pidfd.
   pthread_sigmask(SIG_SETMASK, &only_broken_pipes, nullptr);
-  const auto frame = await_last_frame(sandbox->channel.get());
+  const auto report = await_report(sandbox->channel.get());
   sandbox->channel.reset();
   waitpid(sandbox->pid, nullptr, 0);
-  if (!frame) return fail(frame.error(), kWaitFailed);
+  if (!report) return fail(report.error(), kWaitFailed);
 
-  const Json measured = frame->value("measured", Json::object());
-  const Strings refusals = measured.value("refusals", Strings());
-  for (const std::string& refusal : refusals) say(refusal);
-  if (frame->contains("message")) say(frame->at("message").get<std::string>());
-  const bool signaled = measured.contains("signal");
-  return conclude(*status, signaled,
-                  measured.value(signaled ? "signal" : "exit_code", kCannotStart), refusals);
+  const Record& end = report->measured;
+  for (const std::string& refusal : end.refusals) say(refusal);
+  if (report->fault) say(report->fault->message);
+  return conclude(*status, end.signal.has_value(),
+                  end.signal.value_or(end.exit_code.value_or(kCannotStart)), end.refusals);
 }
 
 }  // namespace ringfence

@@ -4,7 +4,7 @@
 #include "core/egress/upstream.hpp"
 #include "core/os/os.hpp"
 #include "core/support/text.hpp"
-#include "core/wire/frame_stream.hpp"
+#include "core/wire/frames.hpp"
 #include "core/wire/requests.hpp"
 #include "shim/proxy/name_table.hpp"
 #include "shim/proxy/syn.hpp"
@@ -20,18 +20,29 @@ void require(bool holds) {
   if (!holds) std::abort();
 }
 
+/// Chance would seldom make a sound packed message, so the input is laid over one. Its first byte
+/// says where.
+std::string overlay(std::string message, std::string_view input) {
+  if (input.empty()) return message;
+  const std::size_t at = static_cast<unsigned char>(input[0]) % message.size();
+  return message.replace(at, input.size() - 1, input.substr(1));
+}
+
 /// Where the bytes are cut must make no difference.
-void fuzz_frame(std::string_view bytes) {
-  JsonReader reader;
+void fuzz_frame(std::string_view input) {
+  const std::string bytes = overlay(encode_frame({FrameKind::ready, 0, {}}), input);
   std::vector<Frame> whole;
   std::vector<Frame> halved;
-  const bool accepted = static_cast<bool>(FrameStream().feed(bytes, reader, whole));
+  const bool accepted = static_cast<bool>(FrameStream().feed(bytes, whole));
   FrameStream stream;
   const std::size_t half = bytes.size() / 2;
-  require(accepted == (stream.feed(bytes.substr(0, half), reader, halved) &&
-                       stream.feed(bytes.substr(half), reader, halved)));
+  require(accepted ==
+          (stream.feed(bytes.substr(0, half), halved) && stream.feed(bytes.substr(half), halved)));
   require(whole.size() == halved.size());
-  for (const Frame& frame : whole) require(is_utf8(encode_frame(frame)));
+  for (const Frame& frame : whole) {
+    if (frame.report.fault) require(!stage_name(frame.report.fault->stage).empty());
+    require(static_cast<bool>(FrameStream().feed(encode_frame(frame), halved)));
+  }
 }
 
 void fuzz_job(std::string_view bytes) {
@@ -102,12 +113,8 @@ void fuzz_serve(std::string_view bytes) {
 
 /// What the shim accepts, it would accept again as the same.
 void fuzz_request(std::string_view bytes) {
-  // Laid over a sound launch too, since chance would seldom get that far.
-  std::string overlaid = encode_request(Launch{{.argv = {"a", "b"}, .read = {"c"}}, {"D=e"}});
-  if (!bytes.empty()) {
-    const std::size_t at = static_cast<unsigned char>(bytes[0]) % overlaid.size();
-    overlaid.replace(at, bytes.size() - 1, bytes.substr(1));
-  }
+  const std::string overlaid =
+      overlay(encode_request(Launch{{.argv = {"a", "b"}, .read = {"c"}}, {"D=e"}}), bytes);
   for (const std::string_view message : {bytes, std::string_view(overlaid)}) {
     const auto request = decode_request(message);
     if (!request) continue;

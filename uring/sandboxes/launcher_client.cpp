@@ -56,27 +56,33 @@ Fault LauncherClient::no_answer() const {
               std::to_string(kProtocolVersion) + "; use the shim that came with this ringfence"};
 }
 
-Fallible<std::optional<LauncherClient::Message>> LauncherClient::receive(JsonReader& reader) {
+Fallible<> LauncherClient::check_hello(std::string_view packet) const {
+  const auto version = decode_hello(packet);
+  if (!version) return no_answer();
+  if (*version == kProtocolVersion) return Ok{};
+  return Fault{Stage::shim, EPROTO,
+               quote(shim_path_) + " speaks protocol version " + std::to_string(*version) +
+                   ", and this ringfence version " + std::to_string(kProtocolVersion) +
+                   "; install both from one release"};
+}
+
+Fallible<std::optional<LauncherClient::Message>> LauncherClient::receive() {
   while (true) {
     std::array<char, kMaxPacket> buffer;  // NOLINT(*-member-init): filled by recvmsg
     auto packet = receive_packet(socket.get(), buffer, MSG_DONTWAIT);
     if (!packet && packet.error().code == EAGAIN) return std::optional<Message>();
-    std::vector<Frame> frames;
-    if (!packet || packet->bytes.empty() || !frames_.feed(packet->bytes, reader, frames)) {
-      return no_answer();
+    if (!packet || packet->bytes.empty()) return no_answer();
+    if (!greeted_) {
+      RF_CHECK(check_hello(packet->bytes));
+      greeted_ = true;
+      continue;
     }
+    std::vector<Frame> frames;
+    if (!frames_.feed(packet->bytes, frames)) return no_answer();
     if (frames.empty()) continue;
     Frame& frame = frames.front();
     if (frame.kind == FrameKind::failed && frame.number == 0) return *frame.report.fault;
-    if (greeted_) return std::optional(Message{std::move(frame), std::move(packet->fds)});
-    if (frame.kind != FrameKind::hello) return no_answer();
-    if (frame.number != kProtocolVersion) {
-      return Fault{Stage::shim, EPROTO,
-                   quote(shim_path_) + " speaks protocol version " + std::to_string(frame.number) +
-                       ", and this ringfence version " + std::to_string(kProtocolVersion) +
-                       "; install both from one release"};
-    }
-    greeted_ = true;
+    return std::optional(Message{std::move(frame), std::move(packet->fds)});
   }
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/wire/frame_stream.hpp"
+#include "core/wire/frames.hpp"
 #include "core/wire/protocol.hpp"
 #include "core/wire/requests.hpp"
 #include "uring/sandboxes/shim_lookup.hpp"
@@ -25,13 +25,14 @@ class LauncherClient {
                                         int write_history);
 
   /// Empty if nothing is waiting. An error means that the launcher has ended or cannot be used.
-  Fallible<std::optional<Message>> receive(JsonReader& reader);
+  Fallible<std::optional<Message>> receive();
 
   Fd socket;
   Fd pidfd;
 
  private:
   Fault no_answer() const;
+  Fallible<> check_hello(std::string_view packet) const;
 
   std::string shim_path_;
   FrameStream frames_;

@@ -65,7 +65,7 @@ void LauncherPool::await_messages(LauncherId id) {
 void LauncherPool::read_messages(LauncherId id) {
   Link& launcher = launchers_.at(id);
   while (true) {
-    auto message = launcher.client.receive(reader_);
+    auto message = launcher.client.receive();
     if (!message) return end(id, message.error());
     if (!*message) return await_messages(id);
     if ((*message)->frame.kind != FrameKind::gone && launcher.unanswered > 0) --launcher.unanswered;

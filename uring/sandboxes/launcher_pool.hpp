@@ -68,7 +68,6 @@ class LauncherPool {
   LauncherListener& listener_;
   Settings settings_;
   Fd write_history_;
-  JsonReader reader_;
   std::map<LauncherId, Link> launchers_;
   LauncherId last_id_ = 0;
 };

@@ -53,7 +53,7 @@ Fallible<int> ProxyProcess::control_socket() {
   if (control_socket_) return control_socket_.get();
   const ShimCommand proxy = RF_TRY(find_proxy(settings_.shim_path));
   SocketPair sockets = RF_TRY(make_socket_pair());
-  RF_CHECK(send_parcel(sockets.near.get(), encode_proxy_message(settings_.for_proxy),
+  RF_CHECK(send_parcel(sockets.near.get(), pack(settings_.for_proxy),
                        settings_.audit ? std::vector{settings_.audit.get()} : std::vector<int>()));
   auto pidfd = start_helper(proxy, {std::string(kProxyName), std::to_string(kProtocolVersion)},
                             sockets.far.get(), environment_for_proxy());

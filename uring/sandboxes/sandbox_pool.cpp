@@ -125,8 +125,7 @@ void SandboxPool::on_bytes(Link& sandbox, const Completion& completion) {
   }
   if (completion.error == ECONNRESET) sandbox.died_with_unread_request = true;
   std::vector<Frame> frames;
-  const Fallible<> parsed =
-      sandbox.garbled ? Ok{} : sandbox.frames.feed(completion.bytes, reader_, frames);
+  const Fallible<> parsed = sandbox.garbled ? Ok{} : sandbox.frames.feed(completion.bytes, frames);
   read_channel(sandbox);
   for (Frame& frame : frames) on_frame(sandbox, std::move(frame));
   if (parsed) return;

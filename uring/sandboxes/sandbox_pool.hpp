@@ -101,7 +101,6 @@ class SandboxPool final : LauncherListener {
   SandboxListener& listener_;
   bool has_namespaces_;
   LauncherPool launchers_;
-  JsonReader reader_;
   std::unordered_map<SandboxId, Link> sandboxes_;
   bool shutting_down_ = false;
 };

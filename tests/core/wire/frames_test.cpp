@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "core/wire/frame_stream.hpp"
+#include "core/wire/frames.hpp"
 #include "core/wire/protocol.hpp"
 #include "tests/core/record/every_field.hpp"
 
@@ -19,12 +19,11 @@ Frame report_frame() {
 
 TEST(Frames, ComeWholeHoweverTheyAreCut) {
   const std::string bytes = encode_frame({FrameKind::ready, 0, {}}) + encode_frame(report_frame());
-  JsonReader reader;
   for (std::size_t piece = 1; piece <= bytes.size(); ++piece) {
     FrameStream stream;
     std::vector<Frame> frames;
     for (std::size_t at = 0; at < bytes.size(); at += piece) {
-      ASSERT_TRUE(stream.feed(bytes.substr(at, piece), reader, frames));
+      ASSERT_TRUE(stream.feed(bytes.substr(at, piece), frames));
     }
     ASSERT_EQ(frames.size(), 2U);
     EXPECT_EQ(encode_frame(frames[1]), encode_frame(report_frame()));
@@ -46,9 +45,8 @@ TEST(Frames, EveryMeasureComesBack) {
   sent.report.measured.wall = 1'234'567ns;
   sent.report.measured.cwd = "/not UTF-8 \xff";
   sent.report.measured.rescued = {"/a", "/a\xfe"};
-  JsonReader reader;
   std::vector<Frame> frames;
-  ASSERT_TRUE(FrameStream().feed(encode_frame(sent), reader, frames));
+  ASSERT_TRUE(FrameStream().feed(encode_frame(sent), frames));
   const Report& arrived = frames.at(0).report;
   for_each_measured_field([&](const auto& each) {
     if constexpr (std::is_same_v<decltype(each.member), Output Record::*>) {
@@ -62,15 +60,34 @@ TEST(Frames, EveryMeasureComesBack) {
 }
 
 TEST(Frames, MalformedAndOversizedOnesAreRefused) {
-  JsonReader reader;
-  for (const std::string& line :
-       {std::string("x\n"), std::string("{}\n"), std::string(kMaxFrame + 1, ' '),
-        std::string(R"({"frame":"report"})") + '\n',
-        std::string(R"({"frame":"report","started":1,"measured":{"exit_code":256}})") + '\n'}) {
+  const auto changed = [](auto change) {
+    Frame frame = report_frame();
+    change(frame.report);
+    return encode_frame(frame);
+  };
+  for (const std::string& bytes : {
+           std::string("\1\0\0\0x", 5),
+           encode_hello(1),
+           encode_frame({FrameKind::report, 0, {}}),
+           encode_frame({FrameKind::failed, 0, {}}),
+           changed([](Report& report) { report.measured.exit_code = 256; }),
+           changed([](Report& report) { report.measured.exit_code = -1; }),
+           changed([](Report& report) { report.measured.signal = 9; }),
+           changed([](Report& report) { report.started = Instant::max(); }),
+           changed([](Report& report) { report.limit = static_cast<Limit>(99); }),
+           changed([](Report& report) { report.fault.emplace(static_cast<Stage>(99), 0, ""); }),
+           changed([](Report& report) { report.measured.cwd = std::string(kMaxFrame, 'a'); }),
+       }) {
     std::vector<Frame> frames;
-    EXPECT_FALSE(FrameStream().feed(line, reader, frames)) << line.substr(0, 80);
+    EXPECT_FALSE(FrameStream().feed(bytes, frames)) << testing::PrintToString(bytes.substr(0, 80));
     EXPECT_TRUE(frames.empty());
   }
+}
+
+TEST(Frames, TheHelloOfAnEarlierReleaseGivesItsVersion) {
+  EXPECT_EQ(decode_hello(R"({"frame":"hello","number":9123456,"measured":{}})"), 9123456);
+  EXPECT_EQ(decode_hello(encode_hello(kProtocolVersion)), kProtocolVersion);
+  EXPECT_EQ(decode_hello(encode_frame(report_frame())), std::nullopt);
 }
 
 }  // namespace
