@@ -24,20 +24,10 @@ if(RINGFENCE_STATIC_SHIM AND NOT RINGFENCE_SANITIZE)
   endif()
 endif()
 
-ringfence_sources(sources proxy/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/proxy/main.cpp$")
-add_library(ringfence_proxy STATIC ${sources})
-target_include_directories(ringfence_proxy SYSTEM PRIVATE ${RINGFENCE_BOOST_INCLUDE})
-target_link_libraries(ringfence_proxy
-  PUBLIC ringfence_shim ringfence_core Threads::Threads PkgConfig::RINGFENCE_OPENSSL
-  PRIVATE PkgConfig::RINGFENCE_SECCOMP resolv)
-if(RINGFENCE_FUZZ)
-  target_compile_options(ringfence_proxy PRIVATE -fsanitize=fuzzer-no-link)
-endif()
-add_executable(ringfence-proxy proxy/main.cpp)
-target_link_libraries(ringfence-proxy PRIVATE ringfence_proxy)
-
 if(RINGFENCE_SANITIZE)
   target_compile_definitions(ringfence_shim PRIVATE RINGFENCE_SANITIZED)
-  target_compile_definitions(ringfence_proxy PRIVATE RINGFENCE_SANITIZED)
+endif()
+
+if(RINGFENCE_PROXY)
+  add_subdirectory(proxy)
 endif()

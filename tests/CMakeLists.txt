@@ -2,7 +2,7 @@ if(RINGFENCE_FUZZ)
   add_executable(fuzz_parsers fuzz/fuzz_parsers.cpp)
   target_compile_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
   target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
-  target_link_libraries(fuzz_parsers PRIVATE ringfence_tools ringfence_proxy)
+  target_link_libraries(fuzz_parsers PRIVATE ringfence_tools ringfence_loop ringfence_proxy)
 else()
   # Compiled and linted in every build, so that it cannot rot.
   add_library(fuzz_parsers OBJECT fuzz/fuzz_parsers.cpp)
@@ -14,7 +14,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 ringfence_sources(sources core/*/*.cpp shim/*/*.cpp tools/*/*.cpp)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE ringfence_tools ringfence_proxy GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE ringfence_tools ringfence_loop ringfence_shim ringfence_proxy GTest::gtest_main)
 
 ringfence_sources(sources uring/*/*.cpp)
 add_executable(library_tests ${sources})

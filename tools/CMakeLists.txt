@@ -11,16 +11,18 @@ file(CONFIGURE OUTPUT page_assets.inc CONTENT "@assets@" @ONLY)
 ringfence_sources(sources */*.cpp)
 list(FILTER sources EXCLUDE REGEX "/((examples|client|bazel)/[^/]*|run/session.cpp)$")
 add_library(ringfence_tools STATIC ${sources})
-target_include_directories(ringfence_tools SYSTEM PRIVATE
-  ${CMAKE_CURRENT_BINARY_DIR} ${RINGFENCE_BOOST_INCLUDE})
-target_link_libraries(ringfence_tools PUBLIC ringfence_loop PRIVATE fmt::fmt ${RINGFENCE_CSV_LIBRARY})
+target_include_directories(ringfence_tools SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}
+  $<$<BOOL:${RINGFENCE_BOOST_INCLUDE}>:${RINGFENCE_BOOST_INCLUDE}>)
+# It is not linked to a supervisor. The command adds the real one, and the unit tests add a fake.
+target_link_libraries(ringfence_tools PUBLIC ringfence_core ringfence_os Threads::Threads
+  PRIVATE fmt::fmt $<IF:$<BOOL:${RINGFENCE_CSV_LIBRARY}>,${RINGFENCE_CSV_LIBRARY},csv>)
 if(RINGFENCE_FUZZ)
   target_compile_options(ringfence_tools PRIVATE -fsanitize=fuzzer-no-link)
 endif()
 
 add_executable(ringfence_cli main.cpp)
 set_target_properties(ringfence_cli PROPERTIES OUTPUT_NAME ringfence)
-target_link_libraries(ringfence_cli PRIVATE ringfence_tools)
+target_link_libraries(ringfence_cli PRIVATE ringfence_tools ringfence_loop)
 
 # These start once for each job, and so have only what they need, and no shared library.
 add_library(ringfence_session STATIC
@@ -43,6 +45,6 @@ else()
   set_target_properties(ringfence_tools ringfence_cli ringfence_session ringfence-client
     ringfence-linux-sandbox PROPERTIES EXCLUDE_FROM_ALL ON)
   if(RINGFENCE_INSTALL)
-    install(TARGETS ringfence ringfence-shim ringfence-proxy LIBRARY NAMELINK_SKIP)
+    install(TARGETS ringfence ${helper_programs} LIBRARY NAMELINK_SKIP)
   endif()
 endif()

@@ -20,4 +20,4 @@ target_compile_features(ringfence INTERFACE cxx_std_20)
 set_target_properties(ringfence PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
-add_dependencies(ringfence ringfence-shim ringfence-proxy)
+add_dependencies(ringfence ${helper_programs})

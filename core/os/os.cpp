@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <climits>
 #include <cstdlib>
 #include <cstring>
@@ -268,6 +269,32 @@ Fallible<Fd> open_pidfd(pid_t pid) {
 
 bool signal_pidfd(int pidfd, int signal) {
   return syscall(SYS_pidfd_send_signal, pidfd, signal, nullptr, 0) == 0;
+}
+
+int wait_or_exit(std::span<pollfd> fds, std::optional<std::chrono::nanoseconds> patience) {
+  errno = 0;
+  const int ready = wait_for(fds, patience);
+  if (errno == EINVAL) _exit(1);
+  return ready;
+}
+
+void shed_inherited_state(int first_to_close) {
+  if (syscall(SYS_close_range, first_to_close, ~0U, 0) != 0) {
+    const auto open = list_directory(AT_FDCWD, "/proc/self/fd");
+    if (!open) _exit(1);
+    for (const DirectoryEntry& entry : *open) {
+      const int fd = to_number<int>(entry.name).value_or(0);
+      if (fd >= first_to_close) close(fd);
+    }
+  }
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);  // NOLINT(concurrency-mt-unsafe): one thread
+  // Directly, since glibc will not reset the two signals that posix_spawn leaves ignored.
+  const std::array<unsigned long, 4> default_action{};
+  for (int signal = 1; signal < NSIG; ++signal) {
+    syscall(SYS_rt_sigaction, signal, default_action.data(), nullptr, NSIG / 8);
+  }
 }
 
 }  // namespace ringfence

@@ -79,6 +79,9 @@ std::chrono::nanoseconds to_duration(timespec time);
 timespec to_timespec(std::chrono::nanoseconds duration);
 /// Returns how many are ready; 0 after `patience` or a signal.
 int wait_for(std::span<pollfd> fds, std::optional<std::chrono::nanoseconds> patience);
+/// As `wait_for`, but it exits if a job has lowered this process's descriptor limit so far that it
+/// can never wait again.
+int wait_or_exit(std::span<pollfd> fds, std::optional<std::chrono::nanoseconds> patience);
 bool wait_for(int fd, short events, std::optional<std::chrono::nanoseconds> patience);
 
 /// The null-terminated list that exec takes. It points into `texts`.
@@ -87,5 +90,8 @@ std::vector<char*> c_strings(const std::vector<std::string>& texts);
 pid_t clone_process(unsigned long flags, int* pidfd = nullptr);
 Fallible<Fd> open_pidfd(pid_t pid);
 bool signal_pidfd(int pidfd, int signal);
+/// Closes every descriptor from `first_to_close` up, blocks every signal, and restores each
+/// signal's default action.
+void shed_inherited_state(int first_to_close);
 
 }  // namespace ringfence

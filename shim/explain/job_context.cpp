@@ -6,9 +6,9 @@
 #include <sys/syscall.h>
 #include <algorithm>
 #include "core/os/os.hpp"
+#include "core/os/privileges.hpp"
 #include "core/policy/view_files.hpp"
 #include "core/support/path.hpp"
-#include "shim/jail/privileges.hpp"
 
 namespace ringfence {
 

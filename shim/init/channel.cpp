@@ -50,13 +50,6 @@ Fallible<> send_frame(const Frame& frame, std::span<const int> fds) {
   return Ok{};
 }
 
-int wait_or_exit(std::span<pollfd> fds, std::optional<Duration> patience) {
-  errno = 0;
-  const int ready = wait_for(fds, patience);
-  if (errno == EINVAL) _exit(1);
-  return ready;
-}
-
 Frame failure_frame(Fault error, std::uint64_t sandbox) {
   Frame frame{FrameKind::failed, sandbox, {}};
   frame.report.fault = std::move(error);

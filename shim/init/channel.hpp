@@ -26,10 +26,6 @@ std::optional<Received> receive_request();
 Fallible<> send_frame(const Frame& frame, std::span<const int> fds = {});
 Frame failure_frame(Fault error, std::uint64_t sandbox = 0);
 
-/// As `wait_for`. A process whose limit on descriptors was lowered below their number can never
-/// wait again, and so ends.
-int wait_or_exit(std::span<pollfd> fds, std::optional<Duration> patience);
-
 /// What every wait in the shim includes: a request, then the supervisor's death. Its death does
 /// not close the socket if a process that it forked holds a copy.
 inline constexpr pollfd kRequestPoll{kChannelFd, POLLIN, 0};

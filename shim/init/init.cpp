@@ -10,13 +10,13 @@
 
 #include "core/os/os.hpp"
 #include "core/os/packet.hpp"
+#include "core/os/privileges.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/init/channel.hpp"
 #include "shim/init/job_run.hpp"
 #include "shim/init/spawn.hpp"
 #include "shim/jail/confinement.hpp"
-#include "shim/jail/privileges.hpp"
 
 namespace ringfence {
 namespace {
@@ -145,25 +145,6 @@ Fallible<NewSandbox> start_sandbox(Host& host, std::uint64_t sandbox, const Sand
   }
   // Not a return: what the launcher's objects own is not ours to remove.
   _exit(0);
-}
-
-void shed_inherited_state(int first_to_close) {
-  if (syscall(SYS_close_range, first_to_close, ~0U, 0) != 0) {
-    const auto open = list_directory(AT_FDCWD, "/proc/self/fd");
-    if (!open) _exit(1);
-    for (const DirectoryEntry& entry : *open) {
-      const int fd = to_number<int>(entry.name).value_or(0);
-      if (fd >= first_to_close) close(fd);
-    }
-  }
-  sigset_t all;
-  sigfillset(&all);
-  sigprocmask(SIG_SETMASK, &all, nullptr);  // NOLINT(concurrency-mt-unsafe): one thread
-  // Directly, since glibc will not reset the two signals that posix_spawn leaves ignored.
-  const std::array<unsigned long, 4> default_action{};
-  for (int signal = 1; signal < NSIG; ++signal) {
-    syscall(SYS_rt_sigaction, signal, default_action.data(), nullptr, NSIG / 8);
-  }
 }
 
 }  // namespace ringfence

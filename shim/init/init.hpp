@@ -16,8 +16,4 @@ struct NewSandbox {
 /// Clones this process into the init of a new sandbox, which runs jobs until its channel closes.
 Fallible<NewSandbox> start_sandbox(Host& host, std::uint64_t sandbox, const SandboxSpec& spec);
 
-/// Gives up all that this process inherited but descriptors below `first_to_close`, and leaves
-/// every signal blocked, with its default action.
-void shed_inherited_state(int first_to_close);
-
 }  // namespace ringfence

@@ -14,12 +14,12 @@
 #include <span>
 
 #include "core/os/os.hpp"
+#include "core/os/privileges.hpp"
 #include "core/support/path.hpp"
 #include "core/support/shell_words.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/explain/caller.hpp"
-#include "shim/jail/privileges.hpp"
 #include "shim/jail/seccomp.hpp"
 
 namespace ringfence {

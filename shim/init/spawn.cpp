@@ -11,11 +11,11 @@
 #include <algorithm>
 #include <csignal>
 
+#include "core/os/landlock.hpp"
 #include "core/os/os.hpp"
+#include "core/os/privileges.hpp"
 #include "shim/explain/watch_filter.hpp"
 #include "shim/jail/job_user.hpp"
-#include "shim/jail/landlock.hpp"
-#include "shim/jail/privileges.hpp"
 
 namespace ringfence {
 namespace {

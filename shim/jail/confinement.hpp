@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "core/os/landlock.hpp"
 #include "core/view/view.hpp"
 #include "shim/jail/host.hpp"
-#include "shim/jail/landlock.hpp"
 #include "shim/mounts/staging.hpp"
 
 namespace ringfence {

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
+#include "core/os/landlock.hpp"
 #include "core/os/os.hpp"
+#include "core/os/privileges.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/jail/landlock.hpp"
 #include "shim/jail/owner_filter.hpp"
-#include "shim/jail/privileges.hpp"
 #include "shim/jail/seccomp.hpp"
 #include "shim/mounts/root_tree.hpp"
 

@@ -3,10 +3,10 @@
 #include <memory>
 #include <optional>
 
+#include "core/os/landlock.hpp"
 #include "core/os/owned_directory.hpp"
 #include "core/wire/requests.hpp"
 #include "shim/cgroup/cgroup_host.hpp"
-#include "shim/jail/landlock.hpp"
 #include "shim/jail/seccomp.hpp"
 #include "shim/mounts/host_tree.hpp"
 #include "shim/mounts/job_proc.hpp"

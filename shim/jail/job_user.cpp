@@ -7,8 +7,8 @@
 #include <csignal>
 
 #include "core/os/os.hpp"
+#include "core/os/privileges.hpp"
 #include "core/support/try.hpp"
-#include "shim/jail/privileges.hpp"
 
 namespace ringfence {
 namespace {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/os/landlock.hpp"
 #include "core/os/os.hpp"
 #include "core/support/try.hpp"
 #include "shim/cgroup/limits_view.hpp"
@@ -7,7 +8,6 @@
 #include "shim/jail/etc_view.hpp"
 #include "shim/jail/ipc.hpp"
 #include "shim/jail/job_user.hpp"
-#include "shim/jail/landlock.hpp"
 #include "shim/jail/mask_watch.hpp"
 #include "shim/jail/network.hpp"
 #include "shim/jail/process_ids.hpp"

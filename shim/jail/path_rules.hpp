@@ -5,9 +5,9 @@
 #include <tuple>
 #include <vector>
 
+#include "core/os/landlock.hpp"
 #include "core/os/metadata_snapshot.hpp"
 #include "shim/jail/confinement.hpp"
-#include "shim/jail/landlock.hpp"
 
 namespace ringfence {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/os/landlock.hpp"
 #include "core/view/view.hpp"
-#include "shim/jail/landlock.hpp"
 #include "shim/mounts/mount_layout.hpp"
 
 namespace ringfence {

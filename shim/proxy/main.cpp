@@ -6,8 +6,6 @@
 #include "core/os/thread.hpp"
 #include "core/support/try.hpp"
 #include "core/wire/protocol.hpp"
-#include "shim/init/channel.hpp"
-#include "shim/init/init.hpp"
 #include "shim/proxy/listener.hpp"
 #include "shim/proxy/self_confinement.hpp"
 
@@ -47,7 +45,7 @@ Fallible<std::unique_ptr<ProxyServices>> set_up(std::string_view version) {
 
 /// A proxy that could not be set up stays, to tell each job why.
 [[noreturn]] void serve_sandboxes(Fallible<std::unique_ptr<ProxyServices>> services) {
-  std::array fds{kRequestPoll, kSupervisorPoll};
+  std::array fds{pollfd{kChannelFd, POLLIN, 0}, pollfd{kSupervisorFd, POLLIN, 0}};
   while (wait_or_exit(fds, std::nullopt) == 0 || fds[1].revents == 0) {
     if (fds[0].revents == 0) continue;
     auto parcel = receive_parcel(kChannelFd);

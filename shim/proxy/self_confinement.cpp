@@ -7,12 +7,12 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "core/os/landlock.hpp"
 #include "core/os/os.hpp"
+#include "core/os/privileges.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/jail/landlock.hpp"
-#include "shim/jail/privileges.hpp"
 #include "shim/proxy/openssl.hpp"
 
 #ifdef RINGFENCE_SANITIZED

@@ -179,7 +179,7 @@ def test_fetch_content_needs_none_of_the_tests_dependencies(tmp_path):
         pytest.skip("the source is no git checkout")
     head = run("git", "-C", SOURCE, "rev-parse", "HEAD").strip()
     settings = [f"-DRINGFENCE_GIT=file://{SOURCE}", f"-DRINGFENCE_GIT_TAG={head}"]
-    settings += ["-DCMAKE_UNITY_BUILD=ON"]
+    settings += ["-DCMAKE_UNITY_BUILD=ON", "-DRINGFENCE_PROXY=OFF"]
     settings += [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("GTest", "benchmark")]
     run("cmake", "-S", SOURCE / "tools/examples", "-B", tmp_path, "-GNinja", *settings)
     run("cmake", "--build", tmp_path, "--target", "epoll_host")
@@ -189,6 +189,8 @@ def test_fetch_content_needs_none_of_the_tests_dependencies(tmp_path):
         shutil.rmtree(directory)
     installed = run(tmp_path / "installed/bin/epoll_host", input="exit 43\n", env={"PATH": ""})
     assert json.loads(installed)["exit_code"] == 43
+    assert not list(tmp_path.glob("**/ringfence-proxy"))
+    assert "OPENSSL" not in (tmp_path / "CMakeCache.txt").read_text()
 
 
 def compile_itself(checkout, out, *options):

@@ -1,6 +1,6 @@
 include(CMakePackageConfigHelpers)
 
-install(TARGETS ringfence_cli ringfence-client ringfence-linux-sandbox ringfence-shim ringfence-proxy)
+install(TARGETS ringfence_cli ringfence-client ringfence-linux-sandbox ${helper_programs})
 install(TARGETS ringfence EXPORT ringfence-targets)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/core/include/ringfence TYPE INCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/tools/examples TYPE DOC

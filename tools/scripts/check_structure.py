@@ -10,6 +10,7 @@ from pathlib import Path
 
 PUBLIC = "core/include"
 OS = "core/os/"
+PROXY = "shim/proxy/"
 # Within each part, a directory may include itself and the directories before it.
 ORDER = {
     "core": "include support os egress record job wire schedule view policy".split(),
@@ -46,6 +47,8 @@ def may_include(source: str, header: str) -> bool:
     (part, rank), (header_part, header_rank) = place_of(source), place_of(header)
     if part == "core" and header.startswith(OS):
         return source.startswith(OS)  # The rest of core makes no system call.
+    if source.startswith(PROXY):
+        return header.startswith((PROXY, "core/"))  # It is a program of its own, and optional.
     if part == header_part and rank is not None:
         return header_rank is not None and header_rank <= rank
     allowed = next(prefixes for start, prefixes in OUTSIDE.items() if source.startswith(start))

@@ -1,4 +1,4 @@
-#include "shim/jail/privileges.hpp"
+#include "core/os/privileges.hpp"
 
 #include <linux/capability.h>
 #include <sched.h>

@@ -1,4 +1,4 @@
-#include "shim/jail/landlock.hpp"
+#include "core/os/landlock.hpp"
 
 #include <sys/syscall.h>
 
