@@ -9,13 +9,14 @@ endforeach()
 file(CONFIGURE OUTPUT page_assets.inc CONTENT "@assets@" @ONLY)
 
 ringfence_sources(sources */*.cpp)
-list(FILTER sources EXCLUDE REGEX "/((examples|client|bazel)/[^/]*|run/session.cpp)$")
+list(FILTER sources EXCLUDE REGEX "/(examples|client|bazel)/[^/]*$")
 add_library(ringfence_tools STATIC ${sources})
 target_include_directories(ringfence_tools SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}
   $<$<BOOL:${RINGFENCE_BOOST_INCLUDE}>:${RINGFENCE_BOOST_INCLUDE}>)
 # It is not linked to a supervisor. The command adds the real one, and the unit tests add a fake.
 target_link_libraries(ringfence_tools PUBLIC ringfence_core ringfence_os Threads::Threads
-  PRIVATE fmt::fmt $<IF:$<BOOL:${RINGFENCE_CSV_LIBRARY}>,${RINGFENCE_CSV_LIBRARY},csv>)
+  PRIVATE fmt::fmt nlohmann_json::nlohmann_json
+          $<IF:$<BOOL:${RINGFENCE_CSV_LIBRARY}>,${RINGFENCE_CSV_LIBRARY},csv>)
 if(RINGFENCE_FUZZ)
   target_compile_options(ringfence_tools PRIVATE -fsanitize=fuzzer-no-link)
 endif()
@@ -26,8 +27,9 @@ target_link_libraries(ringfence_cli PRIVATE ringfence_tools ringfence_loop)
 
 # These start once for each job, and so have only what they need, and no shared library.
 add_library(ringfence_session STATIC
-  run/session.cpp io/own_streams.cpp io/peer.cpp io/result_file.cpp)
-target_link_libraries(ringfence_session PUBLIC ringfence_os)
+  run/caller.cpp run/server_link.cpp io/own_streams.cpp io/peer.cpp io/result_file.cpp)
+target_link_libraries(ringfence_session PUBLIC ringfence_os nlohmann_json::nlohmann_json)
+target_compile_definitions(ringfence_session PUBLIC JSON_NO_IO)
 if(RINGFENCE_STATIC_SHIM AND NOT RINGFENCE_SANITIZE AND RINGFENCE_CAN_LINK_STATICALLY)
   target_link_options(ringfence_session INTERFACE -static -s)
 endif()

@@ -10,7 +10,6 @@
 #include "tools/io/console.hpp"
 #include "tools/io/memory_reserve.hpp"
 #include "tools/io/own_streams.hpp"
-#include "tools/io/signals.hpp"
 
 namespace ringfence {
 namespace {

@@ -22,8 +22,6 @@ struct JobSize {
       bytes += value.size();
     } else if constexpr (std::is_same_v<T, Mount>) {
       bytes += value.from.size() + value.to.size();
-    } else if constexpr (std::is_same_v<T, ActionTraits>) {
-      bytes += value.cgroup.size();
     } else if constexpr (std::is_same_v<T, GivenFile>) {
       bytes += value.content.size();
     } else if constexpr (requires { value.has_value(); }) {

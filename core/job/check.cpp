@@ -1,6 +1,5 @@
 // What can be known of a job without looking at the host.
 #include <algorithm>
-#include <set>
 
 #include "core/egress/policy.hpp"
 #include "core/job/bounds.hpp"
@@ -113,18 +112,23 @@ Status check_value(syntax::Labels /*syntax*/, std::string_view key,
 }
 
 Status check_descriptors(const Job& job) {
-  std::set<int> further(job.descriptors.begin(), job.descriptors.end());
+  std::size_t further = 0;
   for (const auto& [number, own] : job.descriptor_map) {
     const auto stream = static_cast<std::size_t>(number);
-    if (stream < kStreamFiles.size() ? !(job.*kStreamFiles.at(stream)).empty()
-                                     : !further.insert(number).second)
+    if (stream < kStreamFiles.size() && !(job.*kStreamFiles.at(stream)).empty())
       return bad_input("its descriptor " + std::to_string(number) + " is given twice; keep one");
+    if (number < 0 || (stream >= kStreamFiles.size() && ++further > kMostDescriptors))
+      return bad_input(
+          "a job can have up to 32 of your descriptors, from 3 up; use named pipes for more");
   }
-  if (std::max(further.size(), job.descriptors.size()) > kMostDescriptors ||
-      (!further.empty() && *further.begin() < 3))
-    return bad_input(
-        "a job can have up to 32 of your descriptors, from 3 up; use named pipes for more");
   return Ok{};
+}
+
+Status check_cgroup(const Job& job) {
+  if (job.join_cgroup.empty() || !(job.memory || job.pids || job.cpu_time)) return Ok{};
+  return bad_input(
+      "'join_cgroup' or Bazel's -C cannot be honoured beside 'memory', 'pids' or 'cpu_time', which "
+      "need a cgroup of their own; keep one");
 }
 
 Status check_input(const Job& job) {
@@ -132,7 +136,7 @@ Status check_input(const Job& job) {
   if (job.stdin_text) sources.emplace_back("'stdin'");
   if (!job.stdin_file.empty()) sources.emplace_back("'stdin_file'");
   if (job.interactive) sources.emplace_back("'interactive'");
-  if (job.descriptor_map.contains(0) && !job.inherit_streams) sources.emplace_back("descriptor 0");
+  if (job.descriptor_map.contains(0)) sources.emplace_back("descriptor 0");
   if (sources.size() <= 1) return Ok{};
   return bad_input(join(sources, " and ") + " exclude each other; keep one");
 }
@@ -168,6 +172,7 @@ Status check_job(const Job& job) {
   RF_CHECK(check_identity(job));
   RF_CHECK(check_descriptors(job));
   RF_CHECK(check_input(job));
+  RF_CHECK(check_cgroup(job));
   RF_CHECK(check_network(job));
   if (const auto amounts = amounts_needed(job); !amounts) return within("needs", amounts.error());
   return try_each_key([&](const auto& key) { return check_key(key, job.*key.member); });

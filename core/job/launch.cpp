@@ -5,6 +5,7 @@
 #include "core/egress/trust_variables.hpp"
 #include "core/job/keys.hpp"
 #include "core/support/path.hpp"
+#include "core/support/shell_words.hpp"
 #include "core/support/text.hpp"
 
 namespace ringfence {
@@ -38,13 +39,10 @@ void drop_callers_trust(const Job& job, std::vector<std::string>& environment) {
 
 Route route_of(const Job& job, std::size_t stream) {
   if (!(job.*kStreamFiles.at(stream)).empty()) return Route::file;
-  if (job.inherit_streams || job.descriptor_map.contains(static_cast<int>(stream)))
-    return Route::descriptor;
+  if (job.descriptor_map.contains(static_cast<int>(stream))) return Route::descriptor;
   if (stream > 0) return Route::capture;
   return job.stdin_text || job.interactive ? Route::descriptor : Route::null;
 }
-
-bool is_fed(const Job& job) { return job.interactive && !job.inherit_streams; }
 
 LaunchPlanner::LaunchPlanner(std::string directory, const std::vector<std::string>& environment)
     : directory_(std::move(directory)) {
@@ -105,13 +103,9 @@ Launch LaunchPlanner::plan(const Job& job, const Allocation& allocation) const {
   if (job.cwd.empty()) launch.job.cwd = directory_;
   launch.directory_alias = directory_alias_;
   launch.home = home_;
-  if (job.shell) {
-    // Otherwise the shell would take a line that starts with a dash for its own options.
-    const bool looks_like_options = job.shell->starts_with('-') || job.shell->starts_with('+');
-    launch.job.argv = {"/bin/sh", "-c", (looks_like_options ? " " : "") + *job.shell};
-  }
+  if (job.shell) launch.job.argv = shell_command({"/bin/sh", "-c"}, *job.shell);
   for (const auto& [number, own] : job.descriptor_map) {
-    if (number > 2) launch.job.descriptors.push_back(number);
+    if (number > 2) launch.descriptors.push_back(number);
   }
   if (!job.allow.empty()) {
     launch.audit_id = job.id;

@@ -31,9 +31,6 @@ inline constexpr std::array kStreamFiles{&Job::stdin_file, &Job::stdout_file, &J
 /// `stream` is 0, 1 or 2.
 Route route_of(const Job& job, std::size_t stream);
 
-/// Whether its stdin is a pipe that the supervisor fills.
-bool is_fed(const Job& job);
-
 /// Zero means that of the caller's terminal.
 struct TerminalSize {
   std::uint16_t rows = 0;
@@ -54,7 +51,8 @@ struct Launch {
   Job job;
   std::vector<std::string> environment;  ///< NAME=VALUE.
   std::array<Route, 3> routes{};
-  bool has_cwd = false;  ///< The job named it.
+  std::vector<int> descriptors;  ///< The numbers, from 3 up, of those that follow the streams.
+  bool has_cwd = false;          ///< The job named it.
   std::vector<FileToPlace> files;
   std::string directory_alias;  ///< The caller's $PWD, if that is not its directory's real name.
   std::string home;  ///< The caller's $HOME. Init resolves it, or supplies the supervisor's.

@@ -6,7 +6,7 @@ namespace ringfence {
 
 SandboxSpec SandboxSpec::of(const Job& job) {
   SandboxSpec spec{.host_network = job.net == Network::host,
-                   .loopback = job.action.has_loopback,
+                   .loopback = job.loopback || !job.allow.empty(),
                    .is_watched = job.explain};
   if (job.memory) spec.controllers.insert(Controller::memory);
   if (job.pids) spec.controllers.insert(Controller::pids);

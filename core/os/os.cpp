@@ -9,8 +9,8 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <climits>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 
@@ -276,6 +276,15 @@ int wait_or_exit(std::span<pollfd> fds, std::optional<std::chrono::nanoseconds> 
   const int ready = wait_for(fds, patience);
   if (errno == EINVAL) _exit(1);
   return ready;
+}
+
+void end_by_signal(int signal) {
+  (void)std::signal(signal, SIG_DFL);
+  sigset_t one;
+  sigemptyset(&one);
+  sigaddset(&one, signal);
+  pthread_sigmask(SIG_UNBLOCK, &one, nullptr);
+  (void)raise(signal);
 }
 
 void shed_inherited_state(int first_to_close) {

@@ -90,6 +90,8 @@ std::vector<char*> c_strings(const std::vector<std::string>& texts);
 pid_t clone_process(unsigned long flags, int* pidfd = nullptr);
 Fallible<Fd> open_pidfd(pid_t pid);
 bool signal_pidfd(int pidfd, int signal);
+/// Ends this process as the signal's default action would.
+void end_by_signal(int signal);
 /// Closes every descriptor from `first_to_close` up, blocks every signal, and restores each
 /// signal's default action.
 void shed_inherited_state(int first_to_close);

@@ -41,7 +41,7 @@ bool mount_again(View& view, const std::string& place, const std::string& path) 
 
 void link_grants_from_home(ViewDraft& draft) {
   const std::string home(draft.launch.home);
-  if (home.size() < 2 || !draft.base().has_home || draft.job.action.is_set) return;
+  if (home.size() < 2 || !draft.base().has_home || !draft.job.auto_env) return;
   View& view = draft.view;
   if (variable_of(draft.launch, "HOME")) return;
   if (const auto whole = view.entries.find(home); whole != view.entries.end() &&

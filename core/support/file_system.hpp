@@ -1,6 +1,7 @@
 // The few questions that path look-ups ask of a file system, so that tests can answer them too.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -15,7 +16,7 @@ namespace ringfence {
 struct FileIdentity {
   std::uint64_t device = 0;
   std::uint64_t inode = 0;
-  bool operator==(const FileIdentity&) const = default;
+  auto operator<=>(const FileIdentity&) const = default;
 };
 
 enum class FileType : std::uint8_t { file, directory, link, pipe, device, other };

@@ -82,6 +82,12 @@ void drop_wrappers(std::vector<std::string>& words) {
 
 }  // namespace
 
+std::vector<std::string> shell_command(std::vector<std::string> shell, const std::string& line) {
+  // Otherwise the shell would take a line that starts with a dash for its own options.
+  shell.push_back(line.find_first_of("-+") == 0 ? ' ' + line : line);
+  return shell;
+}
+
 bool is_among(std::string_view word, std::string_view list) {
   for (std::size_t at = list.find(word); !word.empty() && at != std::string_view::npos;
        at = list.find(word, at + 1)) {

@@ -36,6 +36,9 @@ using VariableLookup = std::function<std::optional<std::string_view>(std::string
 /// Replaces a leading `~/`, and each `$NAME` and `${NAME}`, where `value_of` knows the variable.
 std::string with_variables_expanded(std::string_view word, const VariableLookup& value_of);
 
+/// The command with which `shell`, such as {"/bin/sh", "-c"}, runs `line`.
+std::vector<std::string> shell_command(std::vector<std::string> shell, const std::string& line);
+
 /// Whether `word` is one of the words in `list`, which are parted by spaces.
 bool is_among(std::string_view word, std::string_view list);
 

@@ -12,9 +12,6 @@ void members(auto& each, Is<Job> auto& job) {
   });
 }
 void members(auto& each, Is<GivenFile> auto& m) { all_of(each, m, m.content, m.executable); }
-void members(auto& each, Is<ActionTraits> auto& m) {
-  all_of(each, m, m.is_set, m.has_loopback, m.cgroup);
-}
 void members(auto& each, Is<Mount> auto& m) { all_of(each, m, m.from, m.to, m.access); }
 void members(auto& each, Is<FileToPlace> auto& m) { all_of(each, m, m.path, m.size, m.executable); }
 void members(auto& each, Is<UserIds> auto& m) { all_of(each, m, m.user, m.group); }
@@ -30,9 +27,9 @@ void members(auto& each, Is<Configure> auto& m) {
 }
 void members(auto& each, Is<MakeSandbox> auto& m) { all_of(each, m, m.sandbox, m.spec); }
 void members(auto& each, Is<Launch> auto& m) {
-  all_of(each, m, m.job, m.environment, m.routes, m.has_cwd, m.files, m.directory_alias, m.home,
-         m.wanted_hints, m.cpus, m.terminal_size, m.umask, m.protect, m.audit_id, m.audit_key,
-         m.gets_trust);
+  all_of(each, m, m.job, m.environment, m.routes, m.descriptors, m.has_cwd, m.files,
+         m.directory_alias, m.home, m.wanted_hints, m.cpus, m.terminal_size, m.umask, m.protect,
+         m.audit_id, m.audit_key, m.gets_trust);
 }
 void members(auto& each, Is<Stop> auto& m) { all_of(each, m, m.cause, m.grace); }
 void members(auto& each, Is<Suspend> auto& m) { all_of(each, m, m.suspended); }

@@ -41,7 +41,7 @@ bool mounts_allow(const JobContext& context, AccessKind kind, const Sighting& se
   if (kind == AccessKind::retouch) return !is_on_read_only_mount(seen.path);
   if (cover == nullptr || cover->kind != EntryKind::host || !seen.mode) return true;
   if (kind == AccessKind::connect && context.host.landlock >= kLandlockNamedSockets &&
-      !context.launch.job.action.is_set)
+      !context.launch.job.all_sockets)
     return cover->is_writable() || cover->destination == seen.path;
   const bool is_device = S_ISCHR(*seen.mode) || S_ISBLK(*seen.mode);
   if (is_device && kind != AccessKind::look && !cover->opens_devices()) return false;

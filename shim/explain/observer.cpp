@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::size_t kMostRemembered = 8192;
 
-std::optional<PathAccess> access_in(const Caller& caller, const seccomp_data& call,
+std::optional<PathAccess> access_in(const CallingThread& caller, const seccomp_data& call,
                                     const PathCall& shape) {
   const std::span arguments(call.args);
   auto path = caller.path_at(arguments[shape.path_argument]);
@@ -55,7 +55,7 @@ Fallible<CallTrap> Observer::trap_for(const Host& host, const SandboxSpec& spec,
 
 void Observer::examine(const seccomp_notif& notice, bool is_refused) {
   const seccomp_data& call = notice.data;
-  const Caller caller{context_.proc, static_cast<pid_t>(notice.pid)};
+  const CallingThread caller{context_.proc, static_cast<pid_t>(notice.pid)};
   if (is_refused) {
     note(examine_refused_call(context_.host, spec_, call));
   } else if (call.nr == SYS_bind || call.nr == SYS_connect || call.nr == SYS_sendto) {
@@ -77,7 +77,7 @@ bool Observer::is_new(const PathAccess& access) {
   return examined_.insert(std::hash<std::string>()(key)).second;
 }
 
-void Observer::note_making(const Caller& caller, const PathAccess& access) {
+void Observer::note_making(const CallingThread& caller, const PathAccess& access) {
   const auto missed = examiner_.examine({AccessKind::look, access.path, access.directory, false});
   const bool was_looked_for = missed && denials_.forget_reading(missed->target);
   const auto seen = context_.find(join_path(access.directory, access.path), false);
@@ -94,7 +94,7 @@ void Observer::note_making(const Caller& caller, const PathAccess& access) {
   }
 }
 
-bool Observer::note_access(const Caller& caller, const PathAccess& access) {
+bool Observer::note_access(const CallingThread& caller, const PathAccess& access) {
   if (const auto denied = examiner_.examine(access)) {
     denials_.add(*denied);
     return false;
@@ -133,7 +133,7 @@ void Observer::note_program(const std::string& path, const std::string& director
     note_program(interpreter, directory, depth + 1);
 }
 
-void Observer::note_paths(const Caller& caller, const seccomp_data& call) {
+void Observer::note_paths(const CallingThread& caller, const seccomp_data& call) {
   std::vector<PathAccess> accesses;
   for (const PathCall& shape : path_calls()) {
     auto access = shape.number == call.nr ? access_in(caller, call, shape) : std::nullopt;
@@ -152,7 +152,7 @@ void Observer::note_paths(const Caller& caller, const seccomp_data& call) {
   }
 }
 
-void Observer::note_address(const Caller& caller, const seccomp_data& call) {
+void Observer::note_address(const CallingThread& caller, const seccomp_data& call) {
   using Kind = Endpoint::Kind;
   const auto arguments = std::span(call.args).subspan(call.nr == SYS_sendto ? 4 : 1);
   const auto endpoint = parse_endpoint(caller.bytes_at(

@@ -5,7 +5,7 @@
 #include <unordered_set>
 #include <vector>
 #include "shim/explain/call_trap.hpp"
-#include "shim/explain/caller.hpp"
+#include "shim/explain/calling_thread.hpp"
 #include "shim/explain/endpoints.hpp"
 #include "shim/explain/examiner.hpp"
 
@@ -30,10 +30,10 @@ class Observer {
   void note(const std::optional<DeniedAccess>& denied);
   bool is_new(const PathAccess& access);
   /// False if the sandbox withholds it.
-  bool note_access(const Caller& caller, const PathAccess& access);
-  void note_making(const Caller& caller, const PathAccess& access);
-  void note_paths(const Caller& caller, const seccomp_data& call);
-  void note_address(const Caller& caller, const seccomp_data& call);
+  bool note_access(const CallingThread& caller, const PathAccess& access);
+  void note_making(const CallingThread& caller, const PathAccess& access);
+  void note_paths(const CallingThread& caller, const seccomp_data& call);
+  void note_address(const CallingThread& caller, const seccomp_data& call);
   bool host_listens_at(const Endpoint& endpoint) const;
 
   const JobContext& context_;

@@ -181,12 +181,11 @@ class JobRun {
   }
 
   Fallible<> open_given_cgroup() {
-    const std::string& directory = launch_.job.action.cgroup;
+    const std::string& directory = launch_.job.join_cgroup;
     if (directory.empty()) return Ok{};
     auto list = open_at(host_.tree.root.get(), from_root(join_path(directory, "cgroup.procs")),
                         O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
-    if (!list)
-      return os_error(Stage::cgroup, "join the cgroup of -C,", directory, list.error().code);
+    if (!list) return os_error(Stage::cgroup, "join the cgroup", directory, list.error().code);
     given_cgroup_ = std::move(*list);
     return Ok{};
   }
@@ -209,9 +208,7 @@ class JobRun {
   bool wants_hints() const { return std::ranges::count(launch_.wanted_hints, true) > 0; }
 
   /// Such a job can move a user's only copy into scratch space.
-  bool may_move_files() const {
-    return !launch_.job.action.is_set && host_.tree.base.has_home && !view_.untrusted.empty();
-  }
+  bool may_move_files() const { return launch_.job.rescue && !view_.untrusted.empty(); }
 
   void rescue_files() {
     const auto paths =
@@ -326,16 +323,10 @@ class JobRun {
     }
     JobWatch watch(sandbox_.processes, sandbox_.signals.get(), main, streams_, sandbox_.cgroups,
                    launch_.job.file_size, report_);
-    const auto is_terminal = [](int fd) { return isatty(fd) == 1; };
     // While the caller is stopped, no deadline falls.
-    if (launch_.job.inherit_streams && !launch_.job.action.is_set && !launch_.job.timeout &&
-        !launch_.job.tty && std::ranges::any_of(streams_.for_program(), is_terminal))
+    if (!launch_.job.timeout && !launch_.job.tty && streams_.has_callers_terminal())
       watch.tell_of_stops();
-    if (launch_.job.action.is_set) {
-      watch.keep_counters();
-    } else {
-      watch.wait_for_leftovers(launch_.job.grace);
-    }
+    if (!launch_.job.kill_leftovers) watch.wait_for_leftovers(launch_.job.grace);
     watch.call_on_sigio([this] {
       const auto covered = sandbox_.jail->cover_again();
       note(covered);

@@ -275,13 +275,11 @@ void JobWatch::account(pid_t pid, int status, const rusage& usage) {
   *report_.measured.sys += from_timeval(usage.ru_stime);
   report_.measured.max_rss_bytes =
       std::max(*report_.measured.max_rss_bytes, static_cast<std::uint64_t>(usage.ru_maxrss) * 1024);
-  if (keeps_counters_) {
-    const std::array counts{usage.ru_minflt,  usage.ru_majflt, usage.ru_inblock,
-                            usage.ru_oublock, usage.ru_nvcsw,  usage.ru_nivcsw};
-    for (std::size_t index = 0; index < counts.size(); ++index)
-      report_.measured.counters[std::string(kCounterNames.at(index))] +=
-          static_cast<std::uint64_t>(counts.at(index));
-  }
+  const std::array counts{usage.ru_minflt,  usage.ru_majflt, usage.ru_inblock,
+                          usage.ru_oublock, usage.ru_nvcsw,  usage.ru_nivcsw};
+  for (std::size_t index = 0; index < counts.size(); ++index)
+    report_.measured.counters[std::string(kCounterNames.at(index))] +=
+        static_cast<std::uint64_t>(counts.at(index));
   if (pid != main_.pid && streams_.terminal() && WIFSIGNALED(status) &&
       WTERMSIG(status) == SIGHUP) {
     hung_up_on_a_process_ = true;

@@ -26,7 +26,6 @@ class JobWatch {
 
   /// For a program on the caller's terminal, which may stop itself and wait to be continued.
   void tell_of_stops() { tells_of_stops_ = true; }
-  void keep_counters() { keeps_counters_ = true; }
   /// Otherwise what the main process leaves is killed at once, and is not counted.
   void wait_for_leftovers(Duration grace) { grace_ = grace; }
   /// The job is killed if it returns false.
@@ -84,7 +83,6 @@ class JobWatch {
   FilesBeingWritten cut_short_;
   WatchPhase phase_ = WatchPhase::running;
   bool tells_of_stops_ = false;
-  bool keeps_counters_ = false;
   bool hung_up_on_a_process_ = false;
   bool stop_arrived_ = false;
   bool supervisor_gone_ = false;

@@ -19,7 +19,7 @@
 #include "core/support/shell_words.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/explain/caller.hpp"
+#include "shim/explain/calling_thread.hpp"
 #include "shim/jail/seccomp.hpp"
 
 namespace ringfence {
@@ -75,7 +75,7 @@ const MetadataCall* shape_of(const seccomp_data& call) {
 
 Fault failing_with(int code) { return {Stage::file, code, {}}; }
 
-Fallible<Fd> open_descriptor_of(const Caller& caller, int number) {
+Fallible<Fd> open_descriptor_of(const CallingThread& caller, int number) {
   const std::string name = number == AT_FDCWD ? "/cwd" : "/fd/" + std::to_string(number);
   auto file = open_at(caller.proc, std::to_string(caller.id) + name, O_PATH);
   return file || file.error().code != ENOENT ? std::move(file) : failing_with(EBADF);
@@ -87,7 +87,8 @@ std::optional<int> descriptor_named(std::string_view path) {
   return is_own ? to_number<int>(last_name(path)) : std::nullopt;
 }
 
-Fallible<Fd> open_subject(const Caller& caller, const MetadataCall& shape, Arguments64 arguments) {
+Fallible<Fd> open_subject(const CallingThread& caller, const MetadataCall& shape,
+                          Arguments64 arguments) {
   const bool has_descriptor = shape.naming >= Naming::descriptor;
   const int descriptor = has_descriptor ? static_cast<int>(arguments[0]) : AT_FDCWD;
   const std::uint64_t address = arguments[has_descriptor ? 1 : 0];
@@ -119,7 +120,7 @@ bool may_change(const JobContext& context, int file) {
 }
 
 template <class Value>
-Fallible<Value> value_at(const Caller& caller, std::uint64_t address) {
+Fallible<Value> value_at(const CallingThread& caller, std::uint64_t address) {
   const std::string bytes = caller.bytes_at(address, sizeof(Value));
   if (bytes.size() != sizeof(Value)) return failing_with(EFAULT);
   Value value{};
@@ -127,7 +128,8 @@ Fallible<Value> value_at(const Caller& caller, std::uint64_t address) {
   return value;
 }
 
-Fallible<int> set_times(const Caller& caller, Edit edit, const char* path, std::uint64_t address) {
+Fallible<int> set_times(const CallingThread& caller, Edit edit, const char* path,
+                        std::uint64_t address) {
   using Precise = std::array<timespec, 2>;
   using Coarse = std::array<timeval, 2>;
   if (address == 0) return utimensat(AT_FDCWD, path, nullptr, 0);
@@ -139,7 +141,7 @@ Fallible<int> set_times(const Caller& caller, Edit edit, const char* path, std::
   return utime(path, &times);
 }
 
-Fallible<int> edit_attribute(const Caller& caller, Edit edit, const char* path,
+Fallible<int> edit_attribute(const CallingThread& caller, Edit edit, const char* path,
                              Arguments64 values) {
   const auto name = caller.path_at(values[0]);
   if (!name) return failing_with(EFAULT);
@@ -151,7 +153,8 @@ Fallible<int> edit_attribute(const Caller& caller, Edit edit, const char* path,
 }
 
 /// Returns as the call does.
-Fallible<int> edit_file(const Caller& caller, Edit edit, const char* path, Arguments64 values) {
+Fallible<int> edit_file(const CallingThread& caller, Edit edit, const char* path,
+                        Arguments64 values) {
   if (edit == Edit::mode) return chmod(path, static_cast<mode_t>(values[0]));
   if (edit == Edit::owner)
     return chown(path, static_cast<uid_t>(values[0]), static_cast<gid_t>(values[1]));
@@ -165,7 +168,7 @@ bool is_metadata_call(const seccomp_data& call) { return shape_of(call) != nullp
 
 int make_metadata_call(const JobContext& context, const seccomp_notif& notice) {
   const MetadataCall& shape = *shape_of(notice.data);
-  const Caller caller{context.proc, static_cast<pid_t>(notice.pid)};
+  const CallingThread caller{context.proc, static_cast<pid_t>(notice.pid)};
   const Arguments64 arguments(notice.data.args);
   // So that it can do no more than the job could.
   const CapabilityPause pause;

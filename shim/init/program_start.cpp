@@ -57,7 +57,7 @@ SpawnPlan plan_program(const Host& host, Launch& launch, const View& view, const
     const std::size_t value = entry.find('=') + 1;
     set_unless_named(spawn.env, entry.substr(0, value), entry.substr(value));
   }
-  if (!launch.job.action.is_set) {
+  if (launch.job.auto_env) {
     set_unless_named(spawn.env, "HOME=", entrance.home);
     set_unless_named(spawn.env, "TMPDIR=", entrance.temporary);
     const std::string& account = host.config.account.passwd_line;

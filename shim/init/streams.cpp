@@ -125,7 +125,7 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& 
     if (stream > 0 && launch.job.output_max && !slot.is_on_terminal)
       RF_CHECK(add_relay(stream, *launch.job.output_max));
   }
-  RF_CHECK(adopt_further(launch.job.descriptors, passed));
+  RF_CHECK(adopt_further(launch.descriptors, passed));
   // Last, so that two jobs whose pipes are crossed each find the other's reading end open.
   const bool reads_named_pipe = slots_[0].is_named && S_ISFIFO(slots_[0].mode);
   return reads_named_pipe ? await_writer(slots_[0].fd.get(), wait) : Ok{};
@@ -166,6 +166,12 @@ std::vector<std::pair<int, int>> JobStreams::further() const {
   moves.reserve(further_.size());
   for (const auto& [fd, number] : further_) moves.emplace_back(fd.get(), number);
   return moves;
+}
+
+bool JobStreams::has_callers_terminal() const {
+  return std::ranges::any_of(slots_, [](const Slot& slot) {
+    return slot.route == Route::descriptor && S_ISCHR(slot.mode) && isatty(slot.fd.get()) == 1;
+  });
 }
 
 std::vector<HeldRule> JobStreams::files() const {

@@ -33,9 +33,10 @@ class JobStreams {
 
   /// What the program gets as 0, 1 and 2.
   std::array<int, 3> for_program() const;
-  /// Those of `Job::descriptors`: from a number here to the one in the program.
+  /// Those of `Launch::descriptors`: from a number here to the one in the program.
   std::vector<std::pair<int, int>> further() const;
   std::vector<HeldRule> files() const;
+  bool has_callers_terminal() const;
   /// One that the supervisor made for this job, or -1.
   int captured_pipe() const { return captured_pipe_; }
   std::array<std::optional<Relay>, 2>& relays() { return relays_; }

@@ -60,10 +60,9 @@ class NamespaceJail final : public Confinement {
   Fallible<Entrance> prepare(const Launch& launch, View& view,
                              const JobSupplies& supplies) override {
     sound_ = false;
-    // Its wrapper's connection is always new.
-    if (own_.strays && launch.job.action.is_set) own_.strays->note_sockets();
-    // Bazel's sandbox, and the shim on its own, let a job use any socket that it can see.
-    const bool sees_all = launch.job.action.is_set || !host_.tree.base.has_home;
+    // A job on its caller's stdout has usually come over a new connection, which is not the job's.
+    if (own_.strays && launch.routes[1] == Route::descriptor) own_.strays->note_sockets();
+    const bool sees_all = launch.job.all_sockets;
     Entrance entrance;
     if (!sees_all) entrance.unenforced = RF_TRY(special_files_.cover_in(view));
     if (host_.tree.base.has_etc) {

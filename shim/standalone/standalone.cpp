@@ -90,6 +90,8 @@ Result<StandaloneConfig> read_config() {
        {launch.job.argv, launch.environment, launch.job.read, launch.job.write, {launch.job.cwd}}) {
     if (join(texts, "").find('\0') != std::string::npos) return bad_input("a text holds a NUL");
   }
+  launch.job.all_sockets = true;
+  launch.job.rescue = false;
   launch.routes.fill(Route::descriptor);
   config.allow_network = RF_TRY(field<bool>(object, "allow_network", false));
   config.write_status = RF_TRY(field<bool>(object, "write_status_fd", false));

@@ -25,6 +25,7 @@ ALIKE = [
     "-- cat <(echo named)",
     "--env A --env B=2 -c 'pwd; umask; echo $A$B$C; cat here'",
     "-ec 'false; echo went on'",
+    "--shell-line=-x",
     "--explain cat ../../outside/secret",
     "cat ../../outside/secret",
     "--read gone --output-max 3 echo too long",
@@ -236,10 +237,23 @@ def test_a_freeze_that_comes_before_the_job_is_ready_holds(rf, sleeper):
         line = json.dumps(request | {"descriptors": [0, 1, 2]}).encode() + b"\n"
         socket.send_fds(link, [line], [null.fileno()] * 3)
         lines = link.makefile()
-        while lines.readline().strip() != "ask":
-            pass
-        link.sendall(b"freeze\nready\n")
+        assert json.loads(lines.readline())["event"] == "prepare"
+        control = b'{"op":"control","action":"%s"}\n'
+        link.sendall(control % b"freeze" + control % b"ready")
         assert rf.run("--", "true").returncode == 0
         assert all(state(pid) == "T" for pid in sleeper.alive())
-        link.sendall(b"thaw\n")
+        link.sendall(control % b"thaw")
         sleeper.await_count(1)
+
+
+def test_a_wrapper_s_options_give_way_to_the_server_s(rf):
+    words = "--max-timeout 1h --default-net host --default-tmp-size 2M --result r".split()
+    words += ["--mount-paths", rf.write("a:b", "in\n"), "/c:d", "read"]
+    words += ["-c", "cat /c:d; readlink /proc/self/ns/net"]
+    on_host = f"in\n{os.readlink('/proc/self/ns/net')}\n"
+    assert rf.run(*words).stdout == on_host
+    assert json.loads(rf.read("r"))["limits"] == {"timeout": 3600, "tmp_size": 2 << 20}
+    server = SocketServer(rf, "--timeout", "1m", "--net", "none", "--tmp-size", "1M")
+    said = finish(server.start(*words)).stdout
+    assert said.startswith("in\n") and said != on_host
+    assert json.loads(rf.read("r"))["limits"] == {"timeout": 60, "tmp_size": 1 << 20}

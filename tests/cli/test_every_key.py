@@ -2,9 +2,10 @@
 
 import os
 import re
+import socket
 
 import pytest
-from harness import ending, finish
+from harness import PYTHON, ending, finish
 
 pytestmark = pytest.mark.quick
 
@@ -80,6 +81,7 @@ def test_no_key_is_left_out_here(rf):
     keys = {option.replace("-", "_") for option in options}
     # These exclude others, or need more of the supervisor. Each has tests of its own.
     apart = {"interactive", "tty", "needs", "allow", "deny", "allow_private"}
+    apart |= {"auto_env", "all_sockets", "rescue", "loopback", "kill_leftovers", "join_cgroup"}
     assert keys | {"argv", "files"} == set(job_with_every_key(rf, "")) | apart
 
 
@@ -128,3 +130,38 @@ def test_each_limit_decides_with_all_the_others_set(limited, last_act, tighter, 
 def test_the_keys_that_exclude_some_of_those(rf):
     record = rf.job(shell="cat", stdin="0123456789", output_keep=4)
     assert (record["shell"], record["stdout"], record["stdout_bytes"]) == ("cat", "0189", 10)
+
+
+def test_without_auto_env_a_job_has_only_the_variables_that_it_names(rf):
+    line = 'echo "${HOME:+h}${TMPDIR:+t}${USER:+u}${LOGNAME:+l}"'
+    assert rf.job(shell=line)["stdout"] == "htul\n"
+    assert rf.job(shell=line, auto_env=False, env={"TMPDIR": "/tmp"})["stdout"] == "t\n"
+
+
+def test_kill_leftovers_waits_for_none_and_counts_none(rf):
+    record = rf.job(shell="sleep 1000 & true", kill_leftovers=True, grace="1h")
+    assert (ending(record), record["leftovers"]) == (("exited", 0), 0)
+
+
+def test_without_rescue_scratch_files_vanish(rf):
+    assert rf.job(shell="echo x > /tmp/f", write=".", rescue=False)["rescued"] == []
+
+
+def test_without_a_loopback_there_is_no_network_at_all(rf):
+    job = {"argv": [rf.probe, "udp", "9"]}
+    assert "unreachable" in rf.job(**job, loopback=False)["stderr"]
+    assert "unreachable" not in rf.job(**job)["stderr"]
+
+
+def test_all_sockets_opens_those_in_a_read_grant(rf):
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(rf.dir / "s"))
+        server.listen()
+        argv = [PYTHON, "-c", "import socket; socket.socket(socket.AF_UNIX).connect('s')"]
+        assert rf.job(argv=argv)["exit_code"] == 1
+        assert rf.job(argv=argv, all_sockets=True)["exit_code"] == 0
+
+
+def test_join_cgroup_names_a_cgroup_that_is_missing(rf):
+    record = rf.job(shell="true", join_cgroup="absent")
+    assert record["outcome"] == "start_failed" and "absent" in record["error"]["message"]

@@ -38,7 +38,7 @@ def test_run_gives_a_record_with_the_keys_as_attributes(rf, where):
             with pytest.raises(ringfence.RequestError):
                 supervisor.run(**keys)
     assert rf.read("here/made") == "mine\n"
-    absent = {"argv", "counters"}
+    absent = {"argv"}
     assert set(vars(record)) - {"stdout_base64"} | absent == set(ringfence.Record.__annotations__)
     with pytest.raises(ringfence.ServerError, match="closed"):
         supervisor.run(["true"])

@@ -322,7 +322,7 @@ void BatchRunner::dispatch() {
     if (will_start && !has_room_for(*next_)) return;
     Task task = *std::exchange(next_, std::nullopt);
     if (will_start) {
-      start(std::move(task));
+      if (!start(std::move(task))) return;
     } else {
       Record record = record_without_start(task);
       conclude(task, std::move(record));
@@ -339,7 +339,8 @@ void BatchRunner::dispatch() {
   wake_within(Duration::zero());
 }
 
-void BatchRunner::start(Task&& task) {
+/// False if the supervisor has no room for the job yet.
+bool BatchRunner::start(Task&& task) {
   task.slot = free_slots_.empty() ? running_.size() + 1 : *free_slots_.begin();
   task.waited = clock_now() - task.ready_since;
   const Job& planned = task.input.job;
@@ -351,15 +352,22 @@ void BatchRunner::start(Task&& task) {
     if (job->stream_output && settings_.results.empty()) job->output_keep = 0;
   }
   const auto id = job ? supervisor_.submit(std::move(*job)) : job.error();
+  // Each job that has yet to start holds copies of the descriptors that it names.
+  if (!id && id.error().code == EAGAIN && !running_.empty()) {
+    next_ = std::move(task);
+    return false;
+  }
   if (!id) {
     task.input.problem = id.error();
     Record record = record_without_start(task);
-    return conclude(task, std::move(record));
+    conclude(task, std::move(record));
+    return true;
   }
   next_start_ = clock_now() + settings_.delay;
   free_slots_.erase(task.slot);
   memory_in_use_ += planned.memory.value_or(0);
   running_.emplace(*id, std::move(task));
+  return true;
 }
 
 void BatchRunner::drain_outputs() {

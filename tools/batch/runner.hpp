@@ -55,7 +55,7 @@ class BatchRunner {
   void skip(ResumedJob&& job);
   void put_ahead(Task&& task);
   bool has_room_for(const Task& task);
-  void start(Task&& task);
+  bool start(Task&& task);
   bool is_first_in_line(const Task& task);
   void on_output(Chunk&& chunk);
   std::string tag_of(const InputJob& input) const;

@@ -7,13 +7,12 @@
 #include "core/os/os.hpp"
 #include "core/support/shell_words.hpp"
 #include "core/support/try.hpp"
+#include "tools/bazel/action_end.hpp"
 #include "tools/bazel/own_server.hpp"
 #include "tools/bazel/run_words.hpp"
-#include "tools/bazel/statistics_file.hpp"
 #include "tools/io/own_streams.hpp"
 #include "tools/io/peer.hpp"
-#include "tools/run/client_protocol.hpp"
-#include "tools/run/session.hpp"
+#include "tools/run/server_link.hpp"
 
 namespace ringfence {
 namespace {
@@ -55,14 +54,16 @@ Result<Words> split_options(const std::string& text) {
   return words;
 }
 
-Status tell_how(const SandboxOptions& options, const std::string& server, const Words& words) {
+Status tell_how(const SandboxOptions& options, const std::string& server,
+                const RunRequest& request) {
   Fd file;
   if (!options.debug_path.empty())
     file = RF_TRY(open_at(AT_FDCWD, options.debug_path, O_WRONLY | O_CREAT | O_TRUNC));
   return write_all(
       file ? file.get() : STDERR_FILENO,
       "ringfence-linux-sandbox: " + (server.empty() ? "alone" : "through " + printable(server)) +
-          ": " + printable(shell_join(words)) + '\n');
+          ": " + printable(shell_join(request.arguments) + " -- " + shell_join(request.command)) +
+          '\n');
 }
 
 /// Returns what becomes readable when our parent dies, unless the kernel kills us then.
@@ -83,20 +84,19 @@ Result<int> run_action(const Words& arguments) {
 
   const std::string server = environment_variable(kServerVariable).value_or("");
   OwnServer own_server;
-  Words words = RF_TRY(run_words_for(options));
-  const Fd socket =
-      RF_TRY(server.empty() ? own_server.start(own_options) : connect_to_server(server));
-  words.insert(words.end(), own_options.begin(), own_options.end());
-  words.insert(words.end(), {std::string(action_flag::kEndOfOptions), "--"});
-  words.insert(words.end(), options.command.begin(), options.command.end());
-  if (options.debugs) RF_CHECK(tell_how(options, server, words));
+  Fd socket = RF_TRY(server.empty() ? own_server.start(own_options) : connect_to_server(server));
+  RunRequest request{.command = options.command, .umask = 022, .kill_on_close = true};
+  request.arguments = RF_TRY(run_words_for(options, own_options));
+  if (options.debugs) RF_CHECK(tell_how(options, server, request));
 
-  ActionManners manners{{SIGTERM, SIGALRM}, parent.get()};
-  if (options.stops_on_sigint) manners.stop_signals.push_back(SIGINT);
-  const ActionEnd end = RF_TRY(run_action_through(socket.get(), words, manners));
-  if (!options.statistics_path.empty())
-    RF_CHECK(write_statistics(options.statistics_path, end.usage));
-  return end.status;
+  std::vector stop_signals{SIGTERM, SIGALRM};
+  if (options.stops_on_sigint) stop_signals.push_back(SIGINT);
+  Caller caller = RF_TRY(Caller::for_program(stop_signals));
+  ServerLink link(std::move(socket), std::move(request), parent.get());
+  const Result<RunEnd> end = caller.follow(link);
+  if (end) return finish_action(options, *end);
+  const bool blames_options = failed_at(end.error(), Stage::input) && !own_options.empty();
+  return blames_options ? within(kOptionsVariable, end.error()) : end.error();
 }
 
 }  // namespace
@@ -105,10 +105,10 @@ Result<int> run_action(const Words& arguments) {
 int main(int argc, char** argv) {
   using namespace ringfence;
   const Words words(argv + std::min(argc, 1), argv + argc);
-  if (words == Words{"--help"}) return write_all(STDOUT_FILENO, kSandboxHelp) ? 0 : kActionFailure;
+  if (words == Words{"--help"}) return write_all(STDOUT_FILENO, kSandboxHelp) ? 0 : kWrapperFailure;
   const Result<int> status = run_action(words);
   if (status) return *status;
   (void)write_all(STDERR_FILENO,
                   "ringfence-linux-sandbox: " + printable(status.error().message) + '\n');
-  return kActionFailure;
+  return kWrapperFailure;
 }

@@ -7,7 +7,7 @@
 #include "core/support/path.hpp"
 #include "core/support/shell_words.hpp"
 #include "core/support/try.hpp"
-#include "tools/run/client_protocol.hpp"
+#include "tools/run/server_link.hpp"
 
 namespace ringfence {
 namespace {

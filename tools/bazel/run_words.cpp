@@ -1,6 +1,7 @@
 #include "tools/bazel/run_words.hpp"
 
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 
 #include <filesystem>
 
@@ -8,7 +9,6 @@
 #include "core/support/shell_words.hpp"
 #include "core/support/try.hpp"
 #include "tools/bazel/mount_table.hpp"
-#include "tools/run/client_protocol.hpp"
 
 namespace ringfence {
 namespace {
@@ -142,8 +142,7 @@ class ViewTranslator {
   }
 
   void show(const std::string& point, const std::string& shown) {
-    const std::string mount(action_flag::kMount);
-    if (shown.empty()) return add({mount, "scratch", "", inside(point)});
+    if (shown.empty()) return add({"--mount-paths", "", inside(point), "scratch"});
     bool is_among_the_hosts = !is_hermetic() && shown == point;
     bool is_in_writable = false;
     for (auto above = parent_path(point); is_among_the_hosts && above != "/";
@@ -156,7 +155,7 @@ class ViewTranslator {
     // A grant costs least, but cannot take away what a directory above it gives.
     if (is_among_the_hosts && (is_writable || !is_in_writable))
       return add({is_writable ? "--write" : "--read", point});
-    add({mount, is_writable ? "write" : "read", shown, inside(point)});
+    add({"--mount-paths", shown, inside(point), is_writable ? "write" : "read"});
   }
 
   const SandboxOptions& options_;
@@ -168,25 +167,13 @@ class ViewTranslator {
 
 }  // namespace
 
-Result<Words> run_words_for(const SandboxOptions& options) {
-  const char* network = options.has_no_network      ? "none"
-                        : options.has_only_loopback ? "loopback"
-                                                    : "host";
-  Words words{std::string(action_flag::kAction),
-              network,
-              std::to_string(options.timeout_seconds),
-              "--jail",
-              "namespace",
-              "--grace",
-              std::to_string(options.grace_seconds),
-              "--inherit-env",
-              "--no-read-cwd",
-              "--no-hints",
-              "--no-jobserver",
-              "--env",
-              "HOME",
-              "--env",
-              "TMPDIR"};
+Result<Words> run_words_for(const SandboxOptions& options, const Words& users_options) {
+  // What the original does, where Ringfence's defaults differ.
+  constexpr std::string_view kAsTheOriginal =
+      "--jail namespace --inherit-env --no-auto-env --env HOME --env TMPDIR --no-read-cwd "
+      "--all-sockets --no-rescue --kill-leftovers --no-hints --no-jobserver --default-net host";
+  const auto fixed = split(kAsTheOriginal, ' ');
+  Words words(fixed.begin(), fixed.end());
   const auto add_unless_empty = [&](std::string_view option, const std::string& value) {
     if (!value.empty()) words.insert(words.end(), {std::string(option), value});
   };
@@ -195,8 +182,22 @@ Result<Words> run_words_for(const SandboxOptions& options) {
   add_unless_empty(
       "--id",
       environment_variable("TEST_TARGET").value_or(std::string(last_name(options.command[0]))));
-  add_unless_empty(action_flag::kCgroup, options.cgroup);
+  add_unless_empty("--grace", std::to_string(options.grace_seconds));
+  add_unless_empty("--join-cgroup", options.cgroup);
+  if (!options.cgroup.empty())
+    RF_CHECK(checked(access(options.cgroup.c_str(), F_OK), Stage::cgroup, "find the cgroup of -C,",
+                     options.cgroup));
+  // The kernel gives each of the original's directories in memory half of the host's.
+  if (struct sysinfo host{}; sysinfo(&host) == 0)
+    add_unless_empty("--default-tmp-size",
+                     std::to_string(std::uint64_t{host.totalram} * host.mem_unit / 2));
   RF_CHECK(ViewTranslator(options, words).translate());
+  // A later option wins, so the user's override those above, and not those below.
+  words.insert(words.end(), users_options.begin(), users_options.end());
+  if (options.timeout_seconds > 0)
+    add_unless_empty("--max-timeout", std::to_string(options.timeout_seconds));
+  if (options.has_no_network) words.emplace_back("--no-loopback");
+  if (options.has_no_network || options.has_only_loopback) add_unless_empty("--net", "none");
   return words;
 }
 

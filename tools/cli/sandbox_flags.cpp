@@ -55,9 +55,10 @@ FlagGroup SandboxSettings::job_flags() {
     group.flags.push_back({name, option.key == "tty" ? 't' : '\0', std::string(option.value_name),
                            std::string(option.help), setter("true")});
     if (!option.value_name.empty()) continue;
-    group.flags.push_back({"no-" + name, 0, "",
-                           option.key == "read_cwd" || option.key == "aslr" ? "do not" : "",
-                           setter("false")});
+    group.flags.push_back(
+        {"no-" + name, 0, "",
+         option.key == "read_cwd" || option.help.ends_with("(the default)") ? "do not" : "",
+         setter("false")});
   }
   return group;
 }

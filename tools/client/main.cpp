@@ -4,9 +4,11 @@
 #include "core/os/os.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
-#include "tools/cli/command.hpp"
+#include "core/support/try.hpp"
+#include "tools/io/make_flags.hpp"
+#include "tools/io/own_streams.hpp"
 #include "tools/io/peer.hpp"
-#include "tools/run/session.hpp"
+#include "tools/run/server_link.hpp"
 
 namespace ringfence {
 namespace {
@@ -21,6 +23,30 @@ Error become_run(Words words) {
   execvp(argv[0], argv.data());
   return bad_input("cannot run ringfence: " + errno_text(errno) +
                    "; install it beside ringfence-client, or set RINGFENCE_SERVER");
+}
+
+/// All that the job may come to need. The server passes on only those that it does.
+Result<std::vector<int>> descriptors_to_send(const Words& words) {
+  constexpr std::size_t kMostInPacket = 40;
+  std::set<int> numbers = descriptors_named_in(words);
+  for (const int end : MakeFlags(environment_variable("MAKEFLAGS").value_or("")).ends)
+    numbers.insert(end);
+  numbers.insert({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
+  std::erase_if(numbers, [](int fd) { return fd > STDERR_FILENO ? !is_callers(fd) : fd < 0; });
+  if (numbers.size() > kMostInPacket)
+    return bad_input("a job can have up to 32 of your descriptors; use named pipes for more");
+  return std::vector(numbers.begin(), numbers.end());
+}
+
+Result<Ending> run_through(const std::string& server, const Words& words) {
+  fill_closed_streams();
+  RunRequest request{.arguments = words};
+  request.descriptors = RF_TRY(descriptors_to_send(words));
+  ServerLink link(RF_TRY(connect_to_server(server)), std::move(request));
+  Caller caller = RF_TRY(Caller::for_person());
+  const RunEnd end = RF_TRY(caller.follow(link));
+  say_all(end.messages);
+  return end.ending;
 }
 
 }  // namespace
@@ -39,6 +65,6 @@ int main(int argc, char** argv) {
     return kOwnFailure;
   }
   if (ending->signal == 0) return ending->status;
-  (void)raise(ending->signal);
+  end_by_signal(ending->signal);
   return 128 + ending->signal;
 }

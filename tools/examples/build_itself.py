@@ -15,7 +15,6 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 NOT_IN_THE_COMMAND = (
     "tools/examples/",
     "tools/client/",
-    "tools/run/session.cpp",
     "tools/bazel/",
     "shim/main.cpp",
     "shim/proxy/",

@@ -169,13 +169,7 @@ Result<Job> BatchInput::in_slot(InputJob& input, std::size_t slot) const {
 std::optional<Error> BatchInput::problem_with(const Job& job) const {
   if (auto problem = problem_of_input(job)) return problem;
   if (guarded_results_) {
-    for (const std::string* file : {&job.stdout_file, &job.stderr_file}) {
-      if (!file->empty() && reads_file(*file))
-        return bad_input("the job would empty " + quote(*file) +
-                         ", which is the batch's input; name another file");
-    }
-    if (const Status safe = in_use_.check_outputs(job, "."); !safe) return safe.error();
-    if (const Status safe = check_stream_files(job, *guarded_results_); !safe) return safe.error();
+    if (const Status safe = in_use_.check(job, ".", *guarded_results_); !safe) return safe.error();
   }
   return memory_budget ? budget_problem(job, *memory_budget) : std::nullopt;
 }

@@ -9,7 +9,7 @@
 #include "tools/input/numbering.hpp"
 #include "tools/input/template_input.hpp"
 #include "tools/input/written_paths.hpp"
-#include "tools/run/files_in_use.hpp"
+#include "tools/io/files_in_use.hpp"
 
 namespace ringfence {
 

@@ -1,7 +1,5 @@
 #include "tools/io/own_streams.hpp"
 
-#include <algorithm>
-
 #include "core/os/file_identity.hpp"
 #include "core/os/os.hpp"
 #include "core/support/text.hpp"
@@ -51,25 +49,8 @@ std::set<int> descriptors_named_in(std::span<const std::string> words) {
 void pass_named_descriptors(Job& job) {
   for (const int fd :
        descriptors_named_in(job.shell ? std::span(&*job.shell, 1) : std::span(job.argv))) {
-    if (is_callers(fd) && std::ranges::count(job.descriptors, fd) == 0)
-      job.descriptors.push_back(fd);
+    if (is_callers(fd)) job.descriptor_map[fd] = fd;
   }
-}
-
-static bool names_a_stream(const std::string& path) {
-  return path == "/dev/stdout" || path == "/dev/stderr" || path.starts_with("/dev/fd/");
-}
-
-Status check_stream_files(const Job& job, const std::string& results) {
-  for (const std::string& file : {job.stdout_file, job.stderr_file}) {
-    if (file.empty() || names_a_stream(file) || !callers_output_at(file)) continue;
-    return bad_input("the job would empty " + quote(file) +
-                     ", to which ringfence's own output is redirected; name another file");
-  }
-  if (!results.empty() && is_same_regular_file(results, job.stdin_file))
-    return bad_input("the results would replace " + quote(results) +
-                     ", which is the job's input; name another file");
-  return Ok{};
 }
 
 void fill_closed_streams() {

@@ -20,9 +20,6 @@ std::set<int> descriptors_named_in(std::span<const std::string> words);
 /// Gives the job each descriptor of the caller's that its command names.
 void pass_named_descriptors(Job& job);
 
-/// Refuses a job that would empty such a file, or whose input `results` would replace.
-Status check_stream_files(const Job& job, const std::string& results);
-
 /// Otherwise the first file that we open would pass for the missing stream. Writing to a missing
 /// stdout still fails.
 void fill_closed_streams();

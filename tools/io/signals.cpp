@@ -5,27 +5,20 @@
 #include <csignal>
 
 #include "core/os/os.hpp"
-#include "tools/io/terminal_modes.hpp"
 
 namespace ringfence {
 namespace {
 
 constexpr std::array kCaught{SIGINT, SIGTERM, SIGHUP, SIGTSTP};
 
-/// `timeout`, sudo and service managers pass one signal on twice: to us, and to our group.
-constexpr Duration kEchoTime = std::chrono::milliseconds(50);
-
 std::atomic<Supervisor*> to_wake;
 std::atomic<int> first_interrupt;
 std::atomic<int> interrupts;
 std::atomic<bool> suspend_asked;
-std::atomic<bool> resized;
 
 void on_signal(int signal) {
   if (signal == SIGTSTP) {
     suspend_asked = true;
-  } else if (signal == SIGWINCH) {
-    resized = true;
   } else {
     int none = 0;
     first_interrupt.compare_exchange_strong(none, signal);
@@ -59,30 +52,12 @@ Signals::Signals(Supervisor* supervisor) : supervisor_(supervisor) {
   }
 }
 
-void Signals::share_terminal() {
-  shares_terminal_ = true;
-  replace_unless_ignored(SIGWINCH, on_signal);
-}
-
 Signals::~Signals() {
-  if (shares_terminal_) replace_unless_ignored(SIGWINCH, SIG_DFL);
   for (const int signal : kCaught) replace_unless_ignored(signal, SIG_DFL);
   to_wake = nullptr;
 }
 
-/// The job stopped its own process group, which outside would have been ours.
-void Signals::follow_job_into_stop() {
-  // In the background, no key was pressed.
-  if (!is_in_foreground()) return;
-  // Without a shell above it, the group could never be continued, and the kernel would ignore this.
-  if (getpgrp() != getsid(0)) kill(0, SIGTSTP);
-  supervisor_->set_suspended(true);
-  if (!suspend_asked) supervisor_->set_suspended(false);
-}
-
 void Signals::deliver() {
-  if (shares_terminal_ && resized.exchange(false)) supervisor_->tell_of_resize();
-  if (shares_terminal_ && supervisor_->take_suspend_request()) follow_job_into_stop();
   if (suspend_asked.exchange(false)) {
     supervisor_->set_suspended(true);
     (void)raise(SIGSTOP);
@@ -106,11 +81,6 @@ void Signals::await_echoes() const {
       wait_for({}, left);
     }
   }
-}
-
-void end_by_signal(int signal) {
-  set_action(signal, SIG_DFL);
-  (void)raise(signal);
 }
 
 }  // namespace ringfence

@@ -2,70 +2,76 @@
 
 #include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "tools/cli/command.hpp"
 #include "tools/io/console.hpp"
 #include "tools/io/own_streams.hpp"
-#include "tools/io/result_file.hpp"
-#include "tools/io/signals.hpp"
-#include "tools/io/terminal_modes.hpp"
-#include "tools/run/files_in_use.hpp"
-#include "tools/run/run_request.hpp"
+#include "tools/run/session.hpp"
 
 namespace ringfence {
 namespace {
+
+/// A link to a session in this process, with a supervisor that serves it alone.
+class LocalLink final : public SessionLink {
+ public:
+  LocalLink(Supervisor& supervisor, std::function<Status(RunSession&)> begin)
+      : supervisor_(supervisor), begin_(std::move(begin)) {}
+
+  Status begin() override { return begin_(session_); }
+
+  Status send(Control control) override {
+    if (control != Control::freeze && control != Control::thaw) return session_.obey(control);
+    // The supervisor stops with us, so the time must not count against the job's deadline.
+    supervisor_.set_suspended(control == Control::freeze);
+    return Ok{};
+  }
+
+  Result<std::string> receive(int /*wake*/, std::optional<Duration> patience) override {
+    if (events_.empty()) supervisor_.poll(patience);
+    session_.pass_on_stop();
+    while (const auto notice = supervisor_.next()) session_.pass_on(*notice);
+    while (const auto event = client_.next()) session_.pass_on(*event);
+    return std::exchange(events_, {});
+  }
+
+ private:
+  Status submit(const ClientOptions& caller, const Job& job) {
+    client_ = supervisor_.add_client(caller);
+    RF_CHECK(client_.submit(job));
+    return Ok{};
+  }
+
+  Supervisor& supervisor_;
+  std::function<Status(RunSession&)> begin_;
+  Client client_ = supervisor_.add_client();
+  std::string events_;
+  RunSession session_{client_, std::bind_front(&LocalLink::submit, this), events_};
+};
 
 class RunCommand final : public Command {
  public:
   Usage usage() override {
     const bool is_for_client =
         std::string_view(program_invocation_short_name) == "ringfence-client";
-    return request_.usage(is_for_client ? "ringfence-client" : "ringfence run");
+    return options_.usage(is_for_client ? "ringfence-client" : "ringfence run");
   }
 
   Result<Ending> run(const Arguments& arguments) override {
-    const Job job =
-        RF_TRY(request_.job_for(arguments, environment_variable("MAKEFLAGS").value_or(""),
-                                [](int fd) { return is_callers(fd) ? fd : -1; }));
-    RF_CHECK(check_stream_files(job, request_.result_path));
-    FilesInUse in_use;
-    if (!job.produce.empty()) in_use.add_own_output(STDOUT_FILENO, STDERR_FILENO);
-    RF_CHECK(in_use.check_outputs(job, "."));
-    std::optional<ResultFile> result;
-    if (!request_.result_path.empty()) {
-      result = RF_TRY(ResultFile::open(request_.result_path));
-      request_.sandbox.options.protect.push_back(request_.result_path);
-    }
-    for (const std::string& line : request_.first_words(job)) say(line);
-    request_.sandbox.options.concurrency = 1;
-    Supervisor supervisor = RF_TRY(request_.sandbox.start());
+    const ClientOptions origin{.environment = current_environment()};
+    const Job job = RF_TRY(options_.job_for(
+        arguments.operands, origin, [](int fd) { return fd < 3 || is_callers(fd) ? fd : -1; }));
+    Caller caller = RF_TRY(Caller::for_person());
+    options_.sandbox.options.concurrency = 1;
+    Supervisor supervisor = RF_TRY(options_.sandbox.start());
+    supervisor.wake_on(caller.descriptor());
     while (const auto notice = supervisor.next()) say(std::get<Notice>(*notice).message);
-
-    std::optional<TerminalModes> modes;
-    if (job.tty) modes.emplace();
-    Signals signals(&supervisor);
-    signals.share_terminal();
-    RF_CHECK(supervisor.submit(job));
-    const Record record = await_record(supervisor, signals);
-    modes.reset();
-    if (result) RF_CHECK(result->save(to_json(record)));
-    for (const std::string& line : request_.last_words(job, record, notices_)) say(line);
-    return Ending{exit_status(record), signals.interrupt()};
+    LocalLink link(supervisor,
+                   [&](RunSession& session) { return session.begin(options_, origin, job); });
+    const RunEnd end = RF_TRY(caller.follow(link));
+    say_all(end.messages);
+    return end.ending;
   }
 
  private:
-  Record await_record(Supervisor& supervisor, Signals& signals) {
-    while (true) {
-      supervisor.poll(std::nullopt);
-      signals.deliver();
-      while (auto event = supervisor.next()) {
-        if (auto* record = std::get_if<Record>(&*event)) return std::move(*record);
-        notices_.push_back(std::get<Notice>(*event));
-      }
-    }
-  }
-
-  RunRequest request_;
-  std::vector<Notice> notices_;
+  RunOptions options_;
 };
 
 }  // namespace

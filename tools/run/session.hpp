@@ -1,24 +1,54 @@
+// Runs one job for one caller, on the caller's own streams. `ringfence run`, `ringfence-client` and
+// `ringfence-linux-sandbox` all do so in the same way:
+//
+//   Caller (caller.hpp)   --- controls -->   RunSession (this file)  ---  supervisor
+//   signals, terminal     <--- events ----   the job, its messages
+//
+// In `run` both halves are in one process. For the other two, the session is in `ringfence serve`,
+// and a `ServerLink` joins the halves over its socket.
 #pragma once
 
-#include "core/os/fd.hpp"
-#include "tools/cli/command.hpp"
+#include "tools/run/caller.hpp"
+#include "tools/run/run_options.hpp"
 
 namespace ringfence {
 
-/// Has the server at that socket run the job that these options of `run` describe.
-Result<Ending> run_through(const std::string& server, const Words& words);
+/// The half that is beside the supervisor. It adds events to `out`, as lines of JSON:
+///   notice   a line for stderr
+///   prepare  open the file for the record or take the terminal, and then answer `ready`
+///   stopped  the job has stopped itself
+///   result   the record, as `serve` always gives it
+///   exit     the status, and the last lines for stderr
+class RunSession {
+ public:
+  /// Replaces `client` with a new one for this caller, and submits the job through it.
+  using Submit = std::function<Status(const ClientOptions&, const Job&)>;
 
-Result<Fd> connect_to_server(const std::string& server);
+  RunSession(Client& client, Submit submit, std::string& out)
+      : client_(client), submit_(std::move(submit)), out_(out) {}
 
-struct ActionManners {
-  std::vector<int> stop_signals;  ///< The first stops the job, and the second kills it.
-  int parent = -1;                ///< If this becomes readable, the job is killed.
+  Status begin(const RunOptions& options, ClientOptions caller, Job job);
+  Status obey(Control control);
+  void pass_on(const Event& event);
+  /// Call after each poll of the supervisor.
+  void pass_on_stop();
+  void say(const std::string& message);
+  void end(int status, const Words& messages);
+
+ private:
+  Status submit();
+  Words closing_lines(const Record& record) const;
+
+  Client& client_;
+  Submit submit_;
+  std::string& out_;
+  ClientOptions caller_;
+  Job job_;
+  std::string result_path_;
+  std::vector<Notice> notices_;  // Held until the end, so that none lands amid the job's output.
+  bool awaits_caller_ = false;
+  bool is_stalled_ = false;
+  bool is_frozen_ = false;
 };
-struct ActionEnd {
-  int status = 0;
-  std::string usage;
-};
-/// For `ringfence-linux-sandbox`, whose job has only its three streams.
-Result<ActionEnd> run_action_through(int socket, const Words& words, const ActionManners& manners);
 
 }  // namespace ringfence

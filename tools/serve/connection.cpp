@@ -41,7 +41,7 @@ void Connection::drop() {
   close_socket();
   out_.clear();
   sent_ = 0;
-  talk_.client().cancel_all(run_ && run_->dies_with_client());
+  talk_.client().cancel_all(run_ && run_->kills_on_close());
 }
 
 bool Connection::takes_requests() const { return socket_ && answers_ < kMostUnsentAnswers; }
@@ -85,17 +85,15 @@ bool Connection::advance(std::span<char> buffer) {
 
 /// False if there is none to take now.
 bool Connection::take_request() {
-  if (run_) {
-    const auto line = inbox_.next_line();
-    if (line) run_->hear(line->text);
-    return line.has_value();
-  }
   if (!held_) held_ = inbox_.next_request();
   if (!held_) return false;
   std::vector<Fd> passed = inbox_.take_descriptors();
-  if (held_->op == ClientRequest::Op::run && !has_spoken_) {
-    run_ = std::make_unique<RemoteRun>(service_, talk_, out_);
-    run_->begin(*held_, std::move(passed));
+  if (held_->op == ClientRequest::Op::run && !has_spoken_)
+    run_ = std::make_unique<ServedRun>(service_, talk_, out_);
+  if (run_) {
+    const std::size_t before = out_.size();
+    run_->handle(*held_, std::move(passed));
+    answers_ += out_.size() - before;
   } else if (const auto answer = talk_.handle(*held_, passed)) {
     out_ += *answer;
     answers_ += answer->size();

@@ -2,7 +2,7 @@
 
 #include "tools/serve/conversation.hpp"
 #include "tools/serve/inbox.hpp"
-#include "tools/serve/remote_run.hpp"
+#include "tools/serve/served_run.hpp"
 
 namespace ringfence {
 
@@ -44,7 +44,7 @@ class Connection {
   std::string out_;
   std::size_t sent_ = 0;
   std::size_t answers_ = 0;  // At most this much of what is unsent answers requests.
-  std::unique_ptr<RemoteRun> run_;
+  std::unique_ptr<ServedRun> run_;
   std::optional<Duration> unread_since_;
   bool is_readable_ = true;
   bool is_writable_ = true;

@@ -47,6 +47,10 @@ std::string error_event(const std::optional<std::string>& id, std::string_view c
   return json.field("error", code).field("message", message).close('}').take() + '\n';
 }
 
+std::string error_event(const std::optional<std::string>& id, const Error& error) {
+  return error_event(id, code_of_refusal(error), error.message);
+}
+
 std::optional<std::string> Conversation::handle(ClientRequest& request,
                                                 std::span<const Fd> passed) {
   if (request.problem) return error_event(request.id, "bad_request", request.problem->message);
@@ -54,7 +58,7 @@ std::optional<std::string> Conversation::handle(ClientRequest& request,
   const Status done = carry_out(request, passed);
   if (done) return std::string();
   if (request.op == ClientRequest::Op::input && done.error().code == EAGAIN) return std::nullopt;
-  return error_event(request.id, code_of_refusal(done.error()), done.error().message);
+  return error_event(request.id, done.error());
 }
 
 Status Conversation::carry_out(ClientRequest& request, std::span<const Fd> passed) {
@@ -80,7 +84,7 @@ Status Conversation::carry_out(ClientRequest& request, std::span<const Fd> passe
     case Op::hello:
       return introduce(request.origin);
     default:
-      return bad_input("'run' is for ringfence-client");
+      return bad_input("'run' and 'control' are for ringfence-client");
   }
 }
 

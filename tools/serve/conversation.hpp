@@ -11,6 +11,8 @@ namespace ringfence {
 std::string error_event(const std::optional<std::string>& id, std::string_view code,
                         std::string_view message);
 
+std::string error_event(const std::optional<std::string>& id, const Error& error);
+
 /// What one client of `serve` asks and is told, however that travels.
 class Conversation {
  public:

@@ -20,8 +20,6 @@ class Inbox {
   bool wants_bytes() const { return !has_ended_ && !is_decoding() && !has_line(); }
   /// False if the peer broke the protocol, or descriptors were lost on the way.
   bool receive(int socket, std::span<char> buffer);
-  /// Valid until the next call.
-  std::optional<Line> next_line();
   std::optional<ClientRequest> next_request();
   /// Those that came with the last line, and no other's.
   std::vector<Fd> take_descriptors();
@@ -31,6 +29,8 @@ class Inbox {
   bool is_exhausted() const { return has_ended_ && !has_line() && !is_decoding(); }
 
  private:
+  std::optional<Line> next_line();
+
   RequestDecoder decoder_;
   std::function<void()> wake_;
   std::string bytes_;

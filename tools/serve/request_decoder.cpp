@@ -11,7 +11,7 @@ namespace {
 
 /// In the order of `ClientRequest::Op`.
 constexpr auto kOperations = std::to_array<std::string_view>(
-    {"submit", "cancel", "input", "signal", "resize", "stats", "hello", "run"});
+    {"submit", "cancel", "input", "signal", "resize", "stats", "hello", "run", "control"});
 
 std::optional<std::string> id_of(JsonValue value) {
   if (value.integer()) return value.to_json();
@@ -108,8 +108,16 @@ Status parse_hello(JsonValue object, ClientRequest& request) {
 }
 
 Status parse_run(JsonValue object, ClientRequest& request) {
-  request.arguments = words_in(RF_TRY(bytes_of(object, "arguments")));
+  request.run.arguments = words_in(RF_TRY(bytes_of(object, "arguments")));
+  request.run.command = words_in(RF_TRY(bytes_of(object, "command")));
+  request.run.kill_on_close = RF_TRY(truth_of(object, "kill_on_close", false));
   return parse_origin(object, request.origin);
+}
+
+Status parse_control(JsonValue object, ClientRequest& request) {
+  const auto parse = one_of<Control>({kControlNames.begin(), kControlNames.end()});
+  request.control = RF_TRY(parse(object["action"].string().value_or("")));
+  return Ok{};
 }
 
 }  // namespace
@@ -137,6 +145,7 @@ Status RequestDecoder::parse(std::string_view line, ClientRequest& request) {
   if (request.op == Op::stats) return check_keys(object, {"op"});
   if (request.op == Op::hello) return parse_hello(object, request);
   if (request.op == Op::run) return parse_run(object, request);
+  if (request.op == Op::control) return parse_control(object, request);
   RF_CHECK(request.op == Op::input    ? parse_input(object, request)
            : request.op == Op::signal ? parse_signal_request(object, request)
            : request.op == Op::resize ? parse_resize(object, request)

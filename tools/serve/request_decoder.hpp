@@ -7,11 +7,22 @@
 #include "core/support/json_reader.hpp"
 #include "ringfence/supervisor.hpp"
 #include "tools/input/line_reader.hpp"
+#include "tools/run/server_link.hpp"
 
 namespace ringfence {
 
 struct ClientRequest {
-  enum class Op : std::uint8_t { submit, cancel, input, signal, resize, stats, hello, run };
+  enum class Op : std::uint8_t {
+    submit,
+    cancel,
+    input,
+    signal,
+    resize,
+    stats,
+    hello,
+    run,
+    control
+  };
 
   Op op = Op::cancel;
   std::optional<std::string> id;
@@ -27,8 +38,9 @@ struct ClientRequest {
   int signal = 0;
   unsigned rows = 0;
   unsigned columns = 0;
-  ClientOptions origin;                ///< Of `hello` and `run`.
-  std::vector<std::string> arguments;  ///< Of `run`.
+  ClientOptions origin;  ///< Of `hello` and `run`.
+  RunRequest run;
+  Control control = Control::ready;
 
   std::size_t weight() const { return sizeof *this + (job ? job_bytes(*job) : size); }
 };

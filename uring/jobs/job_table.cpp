@@ -45,7 +45,7 @@ Result<JobId> JobTable::add(std::shared_ptr<ClientState> client, Job&& job, Amou
   }
   const JobId id = ++last_id_;
   scheduler_.submit(id, {SandboxSpec::of(job), client->id, job.priority, std::move(resources)});
-  if (is_fed(job)) feeds_.add(id, client);
+  if (job.interactive) feeds_.add(id, client);
   const std::size_t bytes = job_bytes(job);
   Entry& entry =
       jobs_.try_emplace(id, id, LiveJob(std::move(job), clock_now()), timers_).first->second;
@@ -142,14 +142,11 @@ Fallible<> JobTable::launch(Entry& entry, SandboxId sandbox) {
   assert(entry.live.state.phase == JobPhase::waiting && entry.sandbox == 0);
   const Job& job = entry.live.job;
   Launch request = plan(entry);
-  const auto callers = [&](int number) {
-    const auto given = entry.given.find(number);
-    return given != entry.given.end() ? given->second.get() : number;
-  };
+  const auto callers = [&](int number) { return entry.given.at(number).get(); };
   std::vector<int> passed;
   Fd input;
   if (job.stdin_text) input = RF_TRY(memory_file(*job.stdin_text));
-  if (is_fed(job)) {
+  if (job.interactive) {
     passed.push_back(RF_TRY(feeds_.read_end(entry.id)));
   } else if (request.routes[0] == Route::descriptor) {
     passed.push_back(input ? input.get() : callers(STDIN_FILENO));
@@ -162,12 +159,7 @@ Fallible<> JobTable::launch(Entry& entry, SandboxId sandbox) {
     pipes.at(stream) = RF_TRY(make_pipe(O_NONBLOCK));
     passed.push_back(pipes.at(stream).write.get());
   }
-  for (const int number : request.job.descriptors) {
-    const int fd = callers(number);
-    RF_CHECK(
-        checked(fcntl(fd, F_GETFD), Stage::streams, "pass on the descriptor", std::to_string(fd)));
-    passed.push_back(fd);
-  }
+  for (const int number : request.descriptors) passed.push_back(callers(number));
   Fd exchange;
   if (request.has_exchange()) {
     exchange = RF_TRY(make_exchange(job));

@@ -35,37 +35,63 @@ struct GivenFile {
   bool operator==(const GivenFile&) const = default;
 };
 
-/// What `ringfence-linux-sandbox` needs of a job, and no key gives.
-struct ActionTraits {
-  /// It gets no HOME or TMPDIR but those of `env`, and its record has `counters`.
-  bool is_set = false;
-  bool has_loopback = true;  ///< In a network of its own.
-  std::string cgroup;        ///< The absolute path of one that it is to join.
-  bool operator==(const ActionTraits&) const = default;
-};
-
-/// One command and what it may do. The members mirror the JSON keys in docs/jobs.md.
+/// One command and what it may do. The members mirror the JSON keys in docs/jobs.md. Set them by
+/// name, since a release may add members anywhere.
 struct Job {
-  std::string id;  ///< Empty means its position.
+  // The command.
+  std::string id;  ///< Empty means the job's position.
   std::vector<std::string> argv;
   std::optional<std::string> shell;
   std::string cwd;
   /// A name without a value passes the caller's value on.
   std::map<std::string, std::optional<std::string>> env;
   bool inherit_env = false;
+  bool auto_env = true;
 
+  // Its streams.
   std::optional<std::string> stdin_text;
   std::string stdin_file;
   std::string stdout_file;
   std::string stderr_file;
+  bool interactive = false;
+  bool tty = false;
+  /// No JSON key. It maps a number in the job, such as 0, 1 or 2, to a descriptor of the caller's.
+  /// `submit` takes copies, so the caller may then close its own.
+  std::map<int, int> descriptor_map;
 
+  // Its files.
   std::vector<std::string> read;
   std::vector<std::string> write;
   std::vector<std::string> mkdir;
   std::vector<std::string> hide;
   bool read_cwd = false;
-  std::optional<Network> net;
+  bool tools = false;
+  bool all_sockets = false;
+  std::vector<Mount> mount;
+  std::vector<std::string> overlay;
+  std::string root;
+  std::vector<std::string> produce;
+  bool replace_dirs = false;
+  std::map<std::string, GivenFile> files;
+  std::vector<std::string> collect;
+  bool rescue = true;
 
+  // Its network.
+  std::optional<Network> net;
+  bool loopback = true;
+  std::vector<std::string> allow;          ///< Rules, as in docs/network.md.
+  std::vector<std::string> deny;           ///< Rules that win over `allow`.
+  std::vector<std::string> allow_private;  ///< CIDR blocks.
+
+  // Its processes.
+  std::string user;  ///< UID or UID:GID.
+  std::string hostname;
+  bool aslr = true;
+  bool explain = false;
+  bool kill_leftovers = false;
+  std::string join_cgroup;
+
+  // Its limits.
   std::optional<Duration> timeout;
   Duration grace = std::chrono::seconds(1);
   std::optional<Duration> cpu_time;
@@ -74,49 +100,25 @@ struct Job {
   std::optional<std::uint64_t> file_size;
   std::optional<std::uint64_t> open_files;
   std::optional<std::uint64_t> address_space;
+  std::optional<std::uint64_t> stack;
   std::optional<std::uint64_t> tmp_size;
   std::optional<std::uint64_t> output_max;
   std::optional<std::uint64_t> output_keep;
 
-  // These have no JSON key: they are for the program that submits the job.
-  std::optional<unsigned> cpu;   ///< Start it pinned to this CPU.
-  bool inherit_streams = false;  ///< Streams without a file are the caller's 0, 1 and 2.
-  bool report_start = false;     ///< Send a `started` event.
-  bool stream_output = false;    ///< Send `output` events.
-  std::uint64_t seq = 0;         ///< For the record; 0 means the count of submitted jobs.
-  std::uint32_t attempt = 1;     ///< For the record.
-  std::string key;               ///< For the record; empty means `job_key(job)`.
-
-  // Later keys come last, since a program may fill a `Job` in order.
-  std::vector<Mount> mount;
-  std::vector<std::string> overlay;
-  std::string root;
-  std::vector<std::string> produce;
-  std::map<std::string, GivenFile> files;
-  std::vector<std::string> collect;
-  std::string user;  ///< UID or UID:GID.
-  std::string hostname;
-  std::optional<std::uint64_t> stack;
-  bool aslr = true;
-  /// No JSON key: up to 32 of the caller's descriptors, which the job gets under the same numbers.
-  std::vector<int> descriptors;
-  bool explain = false;
-  bool tools = false;
-  bool interactive = false;
-  bool tty = false;
+  // When and where it starts.
   int priority = 0;
   std::optional<std::uint64_t> cpus;
   std::vector<std::string> needs;  ///< Each is NAME or NAME=COUNT.
+  std::optional<unsigned> cpu;     ///< No JSON key. The job starts pinned to this CPU.
+
+  // Its events and its record. Only `label` has a JSON key.
   std::map<std::string, std::string> label;
-  /// No JSON key: from a number in the job, such as 0, 1 or 2, to a descriptor of the caller's.
-  /// `submit` takes copies, so the caller may then close its own.
-  std::map<int, int> descriptor_map;
-  std::vector<std::string> allow;          ///< Rules, as in docs/network.md.
-  std::vector<std::string> deny;           ///< Rules that win over those.
-  std::vector<std::string> allow_private;  ///< CIDR blocks.
-  ActionTraits action;                     ///< No JSON key.
-  bool replace_dirs = false;
-  std::string identity;  ///< No JSON key: for the record.
+  bool report_start = false;   ///< Send a `started` event.
+  bool stream_output = false;  ///< Send `output` events.
+  std::uint64_t seq = 0;       ///< 0 means the count of submitted jobs.
+  std::uint32_t attempt = 1;
+  std::string key;  ///< Empty means `job_key(job)`.
+  std::string identity;
 };
 
 /// Describes a key that is also a command-line option.

@@ -125,7 +125,7 @@ struct Record {
   std::optional<std::vector<Denial>> denied;  ///< Set if the job was watched with `explain`.
   std::map<std::string, std::string> labels;
   std::vector<NetworkUse> network;
-  std::map<std::string, std::uint64_t> counters;  ///< For an action, by `kCounterNames`.
+  std::map<std::string, std::uint64_t> counters;  ///< By `kCounterNames`.
   std::optional<std::uint64_t>
       leftovers;                     ///< Processes that outlasted their grace, and were killed.
   std::vector<std::string> rescued;  ///< Where the files that it left in scratch space were saved.

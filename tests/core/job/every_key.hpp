@@ -36,22 +36,22 @@ std::string sample_value(const Key& key, int number) {
   }
 }
 
-/// `shell`, `stdin` and `interactive` are not parsed: they exclude `argv` and `stdin_file`.
+/// `shell`, `stdin`, `interactive` and `join_cgroup` are not parsed, since they exclude other keys.
 inline Job job_with_every_key() {
   JsonWriter json;
   json.open('{');
   int number = 100;
   for_each_key([&](const auto& key) {
     const std::string_view name = key.option.key;
-    if (name.empty() || name == "shell" || name == "stdin" || name == "interactive") return;
+    if (name.empty() || name == "shell" || name == "stdin" || name == "interactive" ||
+        name == "join_cgroup")
+      return;
     json.key(name).raw(sample_value(key, ++number));
   });
   Job job = *parse_job(json.close('}').take());
   job.cpu = 1;
-  job.action = {true, true, "/cgroup"};
-  job.descriptors = {63};
   job.descriptor_map = {{62, 3}};
-  job.inherit_streams = job.report_start = job.stream_output = true;
+  job.report_start = job.stream_output = true;
   job.seq = 2;
   job.attempt = 3;
   job.key = "key";

@@ -25,8 +25,6 @@ TEST(Faults, ThePublicErrorKeepsItsStrings) {
   EXPECT_EQ(status.error().stage, "namespace");
   EXPECT_EQ(status.error().code, EPERM);
   EXPECT_EQ(status.error().message, "outer: inner");
-  EXPECT_EQ(stage_named("exec"), Stage::exec);
-  EXPECT_EQ(stage_named("unknown"), std::nullopt);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 namespace ringfence {
 
 /// A thread of the job's that waits in a system call. Its memory can change after it is read.
-struct Caller {
+struct CallingThread {
   /// Fewer if its memory ends there.
   std::string bytes_at(std::uint64_t address, std::size_t size) const;
   std::optional<std::string> path_at(std::uint64_t address) const;

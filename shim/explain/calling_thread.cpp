@@ -1,4 +1,4 @@
-#include "shim/explain/caller.hpp"
+#include "shim/explain/calling_thread.hpp"
 
 #include <fcntl.h>
 #include <sys/uio.h>
@@ -9,7 +9,7 @@
 
 namespace ringfence {
 
-std::string Caller::bytes_at(std::uint64_t address, std::size_t size) const {
+std::string CallingThread::bytes_at(std::uint64_t address, std::size_t size) const {
   std::string bytes(size, '\0');
   const iovec here{bytes.data(), size};
   // NOLINTNEXTLINE(*-reinterpret-cast,*-int-to-ptr): an address in another process
@@ -19,7 +19,7 @@ std::string Caller::bytes_at(std::uint64_t address, std::size_t size) const {
   return bytes;
 }
 
-std::optional<std::string> Caller::path_at(std::uint64_t address) const {
+std::optional<std::string> CallingThread::path_at(std::uint64_t address) const {
   // No read crosses into a page that may be missing.
   constexpr std::size_t kPiece = 1024;
   std::string path;
@@ -34,14 +34,14 @@ std::optional<std::string> Caller::path_at(std::uint64_t address) const {
   return std::nullopt;
 }
 
-std::optional<std::string> Caller::directory_at(int descriptor) const {
+std::optional<std::string> CallingThread::directory_at(int descriptor) const {
   auto path =
       read_link(proc, std::to_string(id) +
                           (descriptor == AT_FDCWD ? "/cwd" : "/fd/" + std::to_string(descriptor)));
   return path && path->starts_with('/') ? std::optional(std::move(*path)) : std::nullopt;
 }
 
-std::vector<std::string> Caller::arguments() const {
+std::vector<std::string> CallingThread::arguments() const {
   const auto line = read_file(proc, std::to_string(id) + "/cmdline");
   if (!line) return {};
   const auto words = split(*line, '\0');

@@ -1,0 +1,136 @@
+#include "tools/run/caller.hpp"
+
+#include <sys/signalfd.h>
+
+// Header-only, unlike Debian's simdjson, so that the client can be linked statically.
+#include <nlohmann/json.hpp>
+
+#include "core/os/os.hpp"
+#include "core/support/try.hpp"
+#include "tools/io/signals.hpp"
+
+namespace ringfence {
+
+Result<Caller> Caller::for_program(const std::vector<int>& stop_signals) {
+  Caller caller;
+  sigemptyset(&caller.signals_);
+  for (const int signal : stop_signals) sigaddset(&caller.signals_, signal);
+  caller.signal_fd_ = RF_TRY(checked_fd(signalfd(-1, &caller.signals_, SFD_CLOEXEC | SFD_NONBLOCK),
+                                        Stage::submit, "open a signalfd"));
+  return caller;
+}
+
+Result<Caller> Caller::for_person() {
+  std::vector signals{SIGINT, SIGTERM, SIGHUP, SIGTSTP, SIGWINCH};
+  std::erase_if(signals, [](int signal) {
+    struct sigaction action {};
+    return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+  });
+  Caller caller = RF_TRY(for_program(signals));
+  caller.echo_time_ = kEchoTime;
+  return caller;
+}
+
+Result<RunEnd> Caller::follow(SessionLink& link) {
+  // First, so that no signal comes between the job's start and our passing it on.
+  pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+  RF_CHECK(link.begin());
+  for (std::string heard; !has_ended_;) {
+    std::size_t end = heard.size();
+    heard += RF_TRY(link.receive(
+        descriptor(), cancel_at_ ? std::optional(*cancel_at_ - clock_now()) : std::nullopt));
+    RF_CHECK(pass_on_signal(link));
+    if (cancel_at_ && clock_now() >= *cancel_at_) {
+      cancel_at_.reset();
+      RF_CHECK(link.send(Control::cancel));
+    }
+    for (; (end = heard.find('\n', end)) != std::string::npos; end = 0) {
+      RF_CHECK(obey(heard.substr(0, end), link));
+      heard.erase(0, end + 1);
+    }
+  }
+  modes_.reset();
+  if (result_ && !end_.record.empty()) RF_CHECK(result_->save(end_.record));
+  return std::move(end_);
+}
+
+Status Caller::pass_on_signal(SessionLink& link) {
+  signalfd_siginfo info{};
+  if (read(descriptor(), &info, sizeof info) <= 0) return Ok{};
+  const auto signal = static_cast<int>(info.ssi_signo);
+  if (signal == SIGWINCH) return link.send(Control::resized);
+  if (signal == SIGTSTP) {
+    RF_CHECK(link.send(Control::freeze));
+    (void)raise(SIGSTOP);
+    return link.send(Control::thaw);
+  }
+  if (end_.ending.signal == 0) {
+    end_.ending.signal = signal;
+    // The cancel waits for any echo, so that every signal after the cancel counts as a second.
+    cancel_at_ = clock_now() + echo_time_;
+  }
+  if (cancel_at_) return Ok{};
+  // A third signal gives up, since a server that hangs must not keep its client.
+  has_ended_ = std::exchange(has_killed_, true);
+  return link.send(Control::kill);
+}
+
+Status Caller::obey(const std::string& line, SessionLink& link) {
+  // A record may be large, and is saved as it came, so it is not parsed.
+  if (line.starts_with(R"({"event":"result")")) {
+    constexpr std::string_view kKey = R"("record":)";
+    const std::size_t start = line.find(kKey) + kKey.size();
+    end_.record = line.substr(start, line.size() - 1 - start);
+    return Ok{};
+  }
+  try {
+    const auto event = nlohmann::json::parse(line);
+    const std::string kind = event.at("event");
+    if (kind == "stopped") return follow_job_into_stop(link);
+    if (kind == "output") return write_all(STDOUT_FILENO, event.at("data").get<std::string>());
+    if (kind == "notice") say_all({event.at("message")});
+    if (kind == "error") {
+      return Fault{event.at("error") == "bad_request" ? Stage::input : Stage::submit, 0,
+                   event.at("message")};
+    }
+    if (kind == "prepare") {
+      const std::string path = event.at("result_base64");
+      RF_CHECK(prepare(from_base64(path).value_or(""), event.at("terminal")));
+      return link.send(Control::ready);
+    }
+    if (kind == "exit") {
+      end_.ending.status = event.at("status");
+      event.at("messages").get_to(end_.messages);
+      has_ended_ = true;
+    }
+    return Ok{};
+  } catch (const nlohmann::json::exception&) {
+    return Fault{Stage::submit, EPROTO,
+                 "the server said " + quote(line) + "; is it of another release? Restart it"};
+  }
+}
+
+Status Caller::prepare(const std::string& result_path, bool takes_terminal) {
+  // Either step may wait for ever, as a named pipe does, so a signal must be able to end us.
+  pthread_sigmask(SIG_UNBLOCK, &signals_, nullptr);
+  if (!result_path.empty()) result_ = RF_TRY(ResultFile::open(result_path));
+  if (takes_terminal) modes_ = std::make_unique<TerminalModes>();
+  pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+  return Ok{};
+}
+
+/// The job has stopped its own process group, which outside the sandbox would have been ours too.
+Status Caller::follow_job_into_stop(SessionLink& link) const {
+  if (!is_in_foreground()) return Ok{};  // Then no key was pressed.
+  // Without a shell above it, our group could never be continued.
+  if (getpgrp() == getsid(0) || sigismember(&signals_, SIGTSTP) != 1)
+    return link.send(Control::thaw);
+  kill(0, SIGTSTP);
+  return Ok{};
+}
+
+void say_all(const Words& lines) {
+  for (const std::string& line : lines) (void)write_all(STDERR_FILENO, "ringfence: " + line + '\n');
+}
+
+}  // namespace ringfence

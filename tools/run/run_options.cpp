@@ -1,0 +1,126 @@
+#include "tools/run/run_options.hpp"
+
+#include <algorithm>
+
+#include "core/os/file_identity.hpp"
+#include "core/support/shell_words.hpp"
+#include "core/support/try.hpp"
+#include "tools/io/files_in_use.hpp"
+#include "tools/io/make_flags.hpp"
+#include "tools/io/own_streams.hpp"
+
+namespace ringfence {
+namespace {
+
+std::string_view make_flags_of(const ClientOptions& caller) {
+  constexpr std::string_view kStart = "MAKEFLAGS=";
+  if (!caller.environment) return {};
+  for (const std::string_view entry : *caller.environment) {
+    if (entry.starts_with(kStart)) return entry.substr(kStart.size());
+  }
+  return {};
+}
+
+Status take_streams(Job& job, const RunOptions::CallersDescriptor& callers) {
+  job.interactive = false;  // The caller's stdin stays open by itself.
+  int stream = 0;
+  for (const std::string* file : {&job.stdin_file, &job.stdout_file, &job.stderr_file}) {
+    if (callers(stream) < 0) return bad_input("the client's streams did not arrive");
+    if (file->empty()) job.descriptor_map[stream] = callers(stream);
+    ++stream;
+  }
+  return Ok{};
+}
+
+void share_jobserver(Job& job, const MakeFlags& flags,
+                     const RunOptions::CallersDescriptor& callers) {
+  for (const char* name : {"MAKEFLAGS", "MAKELEVEL"}) job.env.try_emplace(name);
+  if (!flags.fifo.empty() && is_special_file(flags.fifo)) job.write.push_back(flags.fifo);
+  if (flags.ends.empty() || !is_same_file(callers(flags.ends[0]), callers(flags.ends[1]))) return;
+  for (const int end : flags.ends) job.descriptor_map[end] = callers(end);
+}
+
+}  // namespace
+
+Usage RunOptions::usage(const std::string& name) {
+  const auto set_to = [this](bool value) {
+    return [this, value](const Words& /*values*/) -> Status {
+      shares_jobserver = value;
+      return Ok{};
+    };
+  };
+  return {{name + " [options] -- CMD [ARG...]", name + " [options] -c LINE"},
+          "Runs one command in a sandbox, on your stdin, stdout and stderr, and exits with its\n"
+          "status: 124 if it timed out, 125 if it could not be started, 126 or 127 if it is not\n"
+          "executable or not found, 128+n if signal n killed it, 137 if it passed a limit.",
+          {{"Under make",
+            {parsed_flag("shell-line", 'c', "LINE", "the command, for /bin/sh", line_,
+                         [](const std::string& line) { return Result<std::string>(line); }),
+             switch_flag("errexit", 'e', "stop that line at its first error, as sh -e does",
+                         line_stops_at_errors_),
+             {"jobserver", 0, "",
+              "pass on MAKEFLAGS and make's jobserver, as ringfence-client does", set_to(true)},
+             {"no-jobserver", 0, "", "do not", set_to(false)}}},
+           {"Results",
+            {text_flag("result", 0, "FILE", "save the job's record there", result_path),
+             sandbox.hints_flag()}},
+           sandbox.job_flags(),
+           wrapper_flags(),
+           sandbox.supervisor_flags()},
+          name + " -- ls -l\n" + name + " --mkdir out --timeout 1m -- cc -o out/hello hello.c\n" +
+              name + " --memory 512M --net host --result record.json -- ./fetch.sh",
+          true,
+          false,
+          "read write timeout memory allow tools explain result"};
+}
+
+FlagGroup RunOptions::wrapper_flags() {
+  const auto fallback = [this](const char* key) {
+    return [this, key](const Words& values) { return set_job_option(fallbacks_, key, values[0]); };
+  };
+  const auto mount = [this](const Words& values) -> Status {
+    const auto access =
+        RF_TRY(one_of<MountAccess>({"read", "write", "overlay", "scratch"})(values[2]));
+    sandbox.defaults.mount.push_back({values[0], values[1], access});
+    return Ok{};
+  };
+  return {
+      "For wrappers, whose server or user may set options too",
+      {parsed_flag("max-timeout", 0, "TIME", "as --timeout, unless a shorter one is set",
+                   max_timeout_, parse_duration),
+       {"default-net", 0, "none|host", "as --net, unless that or --allow is set", fallback("net")},
+       {"default-tmp-size", 0, "SIZE", "as --tmp-size, unless that is set", fallback("tmp_size")},
+       {"mount-paths", 0, "FROM TO ACCESS", "as --mount, for paths that may hold colons", mount}}};
+}
+
+Result<Words> RunOptions::argv_for(const Words& command) const {
+  if (line_ && !command.empty())
+    return bad_input("-c is the whole command; put " + quote(command[0]) + " in its line");
+  if (line_) return shell_command({"/bin/sh", line_stops_at_errors_ ? "-ec" : "-c"}, *line_);
+  if (command.empty()) return bad_input("run needs a command, as in: ringfence run -- ls -l");
+  if (line_stops_at_errors_)
+    return bad_input("-e goes with -c LINE; to set a variable, use --env NAME=VALUE");
+  return command;
+}
+
+Result<Job> RunOptions::job_for(const Words& command, const ClientOptions& caller,
+                                const CallersDescriptor& callers) const {
+  Job job = sandbox.defaults;
+  job.argv = RF_TRY(argv_for(command));
+  if (max_timeout_) job.timeout = std::min(*max_timeout_, job.timeout.value_or(*max_timeout_));
+  if (!job.net && job.allow.empty()) job.net = fallbacks_.net;
+  if (!job.tmp_size) job.tmp_size = fallbacks_.tmp_size;
+  RF_CHECK(take_streams(job, callers));
+  for (const int number : descriptors_named_in(job.argv)) {
+    if (callers(number) >= 0) job.descriptor_map[number] = callers(number);
+  }
+  if (shares_jobserver) share_jobserver(job, MakeFlags(make_flags_of(caller)), callers);
+  RF_CHECK(check_job(job));
+  FilesInUse in_use;
+  if (!job.produce.empty() || !job.stdout_file.empty() || !job.stderr_file.empty())
+    in_use.add_own_output(callers(STDOUT_FILENO), callers(STDERR_FILENO));
+  RF_CHECK(in_use.check(job, caller.directory.empty() ? "." : caller.directory, result_path));
+  return job;
+}
+
+}  // namespace ringfence

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+
+#include "tools/cli/sandbox_flags.hpp"
+
+namespace ringfence {
+
+/// The command line of `ringfence run`. The client and Bazel's wrapper send one to their server.
+class RunOptions {
+ public:
+  /// Takes the number of a descriptor in the caller's process. Returns ours for it, or -1.
+  using CallersDescriptor = std::function<int(int)>;
+
+  /// Its flags store into this object.
+  Usage usage(const std::string& name);
+  /// The job that the parsed options and `command` describe, on the caller's streams.
+  Result<Job> job_for(const Words& command, const ClientOptions& caller,
+                      const CallersDescriptor& callers) const;
+
+  SandboxSettings sandbox;
+  std::string result_path;
+  bool shares_jobserver = false;
+
+ private:
+  FlagGroup wrapper_flags();
+  Result<Words> argv_for(const Words& command) const;
+
+  std::optional<std::string> line_;
+  bool line_stops_at_errors_ = false;
+  Job fallbacks_;  // Its `net` and `tmp_size` apply if nothing else sets them.
+  std::optional<Duration> max_timeout_;
+};
+
+}  // namespace ringfence
