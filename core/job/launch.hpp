@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/job/needs.hpp"
-#include "core/record/hint_kinds.hpp"
+#include "core/record/hint.hpp"
 #include "ringfence/job.hpp"
 
 namespace ringfence {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 #include "core/support/path.hpp"
-#include "core/support/shell_words.hpp"
+#include "core/support/text.hpp"
 
 namespace ringfence {
 
@@ -21,18 +21,22 @@ inline bool is_among_secrets(std::string_view path, std::string_view home) {
   return is_among(last_name(path), ".ssh .gnupg .aws .kube .netrc .git-credentials .pypirc");
 }
 
+/// Whether a directory is too broad for `read_cwd` to grant. `home` may be empty.
+inline bool is_too_broad(std::string_view directory, std::string_view home) {
+  return is_among(directory, "/ /tmp /dev /dev/shm") || is_within(directory, "/proc") ||
+         (!home.empty() && is_within(home, directory));
+}
+
 /// Whether a directory holds so much, or so much that is private, that only its user should grant
 /// it.
 inline bool is_too_much_to_offer(std::string_view directory, std::string_view home) {
-  if (is_within(home, directory) || is_among_secrets(directory, home)) return true;
+  if (is_too_broad(directory, home) || is_among_secrets(directory, home)) return true;
   if (parent_path(directory) == home)
     return is_among(last_name(directory), ".config .local .cargo .docker");
   if (parent_path(parent_path(directory)) == home && directory.ends_with("/.local/share"))
     return true;
   return parent_path(directory) == "/home" ||
-         is_among(directory,
-                  "/ /home /root /tmp /etc /usr /dev /dev/shm /run /var /var/tmp /var/run /var/lib "
-                  "/sys /proc");
+         is_among(directory, "/home /root /etc /usr /run /var /var/tmp /var/run /var/lib /sys");
 }
 
 }  // namespace ringfence

@@ -5,7 +5,6 @@
 #include "core/policy/base_views.hpp"
 #include "core/policy/draft.hpp"
 #include "core/support/path.hpp"
-#include "core/support/shell_words.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "core/policy/breadth.hpp"
 #include "core/policy/draft.hpp"
 #include "core/policy/program.hpp"
 #include "core/policy/view_files.hpp"
@@ -67,14 +68,11 @@ bool is_kept_for_its_contents(const ViewDraft& draft, const std::string& directo
                            : has_beneath(draft.view.entries, directory));
 }
 
-bool is_too_broad(const ViewDraft& draft, const std::string& directory) {
-  const auto holds = [&](std::string_view home) {
-    return !home.empty() && is_within(home, directory);
-  };
-  // With a root, the host's system would cover the root's.
-  return directory == "/" || directory == "/tmp" || holds(draft.around.user_home) ||
-         holds(draft.launch.home) || holds(draft.around.passwd_home) || directory == "/dev" ||
-         directory == "/dev/shm" || is_within(directory, "/proc") ||
+bool must_stay_closed(const ViewDraft& draft, const std::string& directory) {
+  // With a root, a grant in the host's system would cover the root's.
+  return is_too_broad(directory, draft.launch.home) ||
+         is_too_broad(directory, draft.around.user_home) ||
+         is_too_broad(directory, draft.around.passwd_home) ||
          (!draft.job.root.empty() && draft.around.base.shows(directory));
 }
 
@@ -83,7 +81,7 @@ Fallible<> start_on_host(ViewDraft& draft, Place place) {
   const bool is_seen = draft.is_visible(cwd) && !is_shadowed(draft, cwd);
   if (draft.around.jail == Jail::none || is_seen || (cwd == "/" && draft.grants_whole_host)) {
     draft.view.links.merge(place.links);
-  } else if (draft.job.read_cwd && !is_too_broad(draft, cwd)) {
+  } else if (draft.job.read_cwd && !must_stay_closed(draft, cwd)) {
     RF_CHECK(draft.grant(std::move(place), Access::read));
   } else if (draft.job.read_cwd && draft.base().has_home) {
     draft.view.start_is_closed = true;

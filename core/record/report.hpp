@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/record/features.hpp"
+#include "core/record/hint.hpp"
 #include "core/support/fault.hpp"
 #include "core/support/instant.hpp"
 #include "ringfence/record.hpp"
@@ -33,7 +34,7 @@ struct Report {
   std::vector<std::uint64_t> produced_bytes;
   std::vector<std::optional<CollectedSize>> collected;
 
-  std::vector<std::string> hints;  ///< None, or one for each `HintKind`, which may be empty.
+  std::vector<Hint> hints;
 
   /// It did not start, and may on a later try.
   bool retryable() const { return !started && fault && fault->scope != Scope::job; }

@@ -14,43 +14,23 @@ namespace {
 constexpr std::size_t kMostWordsRead = 256;
 constexpr std::size_t kMostBytesRead = 16U << 10U;
 
-/// Takes a quoted stretch, whose opening quote is gone already.
-void take_quoted(std::string_view& line, char quote_mark, std::string& word) {
-  for (; !line.empty() && line[0] != quote_mark; line.remove_prefix(1)) {
-    if (quote_mark == '"' && (line.starts_with("\\\"") || line.starts_with("\\\\")))
-      line.remove_prefix(1);
-    word += line[0];
-  }
-  if (!line.empty()) line.remove_prefix(1);
+/// What a backslash and the character after it stand for.
+std::string_view unescaped(std::string_view pair, Quoting quoting) {
+  const bool drops_backslash = quoting == Quoting::none || pair.find_first_of("\"\\$`", 1) == 1;
+  return pair.size() == 2 && drops_backslash ? pair.substr(1) : pair;
 }
 
-std::string take_operator(std::string_view& line) {
-  const bool redirects = line[0] == '<' || line[0] == '>';
-  const bool is_double = line.starts_with("&&") || line.starts_with("||");
-  const std::size_t size = redirects   ? std::min(line.find_first_not_of("<>&|"), line.size())
-                           : is_double ? 2
-                                       : 1;
-  std::string word = '\0' + std::string(line.substr(0, size));
-  line.remove_prefix(size);
-  return word;
-}
-
-std::string take_word(std::string_view& line) {
-  constexpr std::string_view kEnds = " \t\n;&|()<>`";
-  std::string word;
-  while (!line.empty() && kEnds.find(line[0]) == std::string_view::npos) {
-    const char letter = line[0];
-    line.remove_prefix(1);
-    if (letter == '\'' || letter == '"') {
-      take_quoted(line, letter, word);
-    } else if (letter == '\\' && !line.empty()) {
-      word += line[0];
-      line.remove_prefix(1);
-    } else {
-      word += letter;
-    }
+/// Joins those that belong together, such as && and >>, and drops the 2 of 2>.
+void add_operator(std::vector<ShellWord>& words, std::string_view text, bool touches_last) {
+  if (touches_last && words.back().is_operator) {
+    std::string& last = words.back().text;
+    const bool joins = last.find_first_of("<>") == 0 ? text.find_first_of("<>&|") == 0
+                                                     : last == text && is_among(text, "& |");
+    if (joins) return void(last += text);
+  } else if (touches_last && text.find_first_of("<>") == 0 && to_number<int>(words.back().text)) {
+    words.pop_back();
   }
-  return word;
+  words.push_back({std::string(text), true});
 }
 
 /// The name in `$NAME` or `${NAME}`, and the length of the whole. The name is empty if there is
@@ -88,31 +68,34 @@ std::vector<std::string> shell_command(std::vector<std::string> shell, const std
   return shell;
 }
 
-bool is_among(std::string_view word, std::string_view list) {
-  for (std::size_t at = list.find(word); !word.empty() && at != std::string_view::npos;
-       at = list.find(word, at + 1)) {
-    const std::size_t end = at + word.size();
-    if ((at == 0 || list[at - 1] == ' ') && std::min(list.find(' ', at), list.size()) == end)
-      return true;
+ShellWords split_line(std::string_view line, ShellDialect dialect) {
+  using enum ShellToken::Kind;
+  ShellScanner scanner(dialect);
+  std::vector<ShellWord> words;
+  for (bool touches_last = false; !line.empty();) {
+    const ShellToken token = scanner.take(line);
+    if (token.text == "\\\n") continue;
+    if (token.kind != blank && token.kind != operation) {
+      if (!touches_last || words.back().is_operator) words.emplace_back();
+      words.back().text += token.kind == escape         ? unescaped(token.text, scanner.quoting())
+                           : token.kind == substitution ? "$"
+                           : token.kind == quote        ? ""
+                                                        : token.text;
+    }
+    if (token.kind >= operation) add_operator(words, token.text, touches_last);
+    touches_last = token.kind != blank;
   }
-  return false;
+  return {std::move(words), scanner.has_open_quote()};
 }
 
-std::vector<std::string> shell_words(std::string_view line) {
+Result<std::vector<std::string>> split_words(std::string_view line, ShellDialect dialect) {
+  ShellWords split = split_line(line, dialect);
+  if (split.has_open_quote) return bad_input(quote(line) + " has a quote that is not closed");
   std::vector<std::string> words;
-  while (!line.empty()) {
-    if (line[0] == ' ' || line[0] == '\t') {
-      line.remove_prefix(1);
-    } else if (line[0] == '#') {
-      line.remove_prefix(std::min(line.find('\n'), line.size()));
-    } else if (std::string_view("\n;&|()<>`").find(line[0]) != std::string_view::npos) {
-      words.push_back(take_operator(line));
-    } else {
-      std::string word = take_word(line);
-      const bool is_descriptor =
-          (line.starts_with('<') || line.starts_with('>')) && to_number<int>(word);
-      if (!is_descriptor) words.push_back(std::move(word));
-    }
+  for (ShellWord& word : split.words) {
+    if (word.is_operator && word.text != "\n")
+      return bad_input(quote(word.text) + " means something to a shell; put it in quotes");
+    if (!word.is_operator) words.push_back(std::move(word.text));
   }
   return words;
 }
@@ -120,19 +103,16 @@ std::vector<std::string> shell_words(std::string_view line) {
 std::set<std::string> possible_paths(std::span<const std::string> argv) {
   std::set<std::string> paths;
   const auto add = [&](const std::string& word) {
-    for (std::string path : {word, word.substr(word.find('=') + 1)}) {
-      if (!path.empty() && !path.starts_with('\0')) paths.insert(std::move(path));
-    }
+    paths.insert({word, word.substr(word.find('=') + 1)});
   };
   for (const std::string& argument : argv) {
     add(argument);
-    std::string line = argument;
-    // So that the word before a backquote does not look complete.
-    for (std::size_t at = line.find('`'); at != std::string::npos; at = line.find('`', at + 2))
-      line.insert(at, "$");
-    std::ranges::for_each(shell_words(argument), add);
-    if (line != argument) std::ranges::for_each(shell_words(line), add);
+    if (argument.find_first_of(" \t\n;&|<>()`'\"\\") == std::string::npos) continue;
+    for (const ShellWord& word : split_line(argument).words) {
+      if (!word.is_operator) add(word.text);
+    }
   }
+  paths.erase("");
   return paths;
 }
 
@@ -150,13 +130,13 @@ std::string with_variables_expanded(std::string_view word, const VariableLookup&
 }
 
 std::vector<SimpleCommand> commands_in(std::string_view line) {
-  std::vector<std::string> words = shell_words(line.substr(0, kMostBytesRead));
+  std::vector<ShellWord> words = split_line(line.substr(0, kMostBytesRead)).words;
   words.resize(std::min(words.size(), kMostWordsRead));
   std::vector<SimpleCommand> commands(1);
   std::string redirection;
-  for (std::string& word : words) {
+  for (auto& [word, is_operator] : words) {
     SimpleCommand& command = commands.back();
-    if (!word.starts_with('\0')) {
+    if (!is_operator) {
       const std::string kind = std::exchange(redirection, {});
       if (kind.ends_with('&')) continue;
       command.may_be_skipped |= command.words.empty() && is_among(word, "then do");
@@ -164,14 +144,15 @@ std::vector<SimpleCommand> commands_in(std::string_view line) {
        : kind == "<" ? command.inputs
                      : command.outputs)
           .push_back(std::move(word));
-    } else if (word.substr(1).starts_with("<<")) {
+    } else if (word.starts_with("<<")) {
       break;  // What follows may be text.
-    } else if (word[1] == '<' || word[1] == '>') {
-      redirection = word.substr(1);
+    } else if (word[0] == '<' || word[0] == '>') {
+      redirection = word;
     } else {
       redirection.clear();
       const bool is_over = !command.words.empty() && is_among(command.words[0], "exit case");
-      commands.push_back({.may_be_skipped = command.may_be_skipped || is_over || word.size() > 2});
+      commands.push_back(
+          {.may_be_skipped = command.may_be_skipped || is_over || is_among(word, "&& ||")});
     }
   }
   for (SimpleCommand& command : commands) drop_wrappers(command.words);

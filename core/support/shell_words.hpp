@@ -1,5 +1,5 @@
-// Reads a command well enough to tell which programs and files it names. Nothing is ever run
-// on the strength of it.
+// Splits a shell line into words and commands, well enough to tell which programs and files it
+// names. It expands nothing, and knows nothing of what a program does with its arguments.
 #pragma once
 
 #include <functional>
@@ -9,6 +9,9 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "core/support/shell_scanner.hpp"
+#include "ringfence/result.hpp"
 
 namespace ringfence {
 
@@ -21,8 +24,18 @@ struct SimpleCommand {
   bool operator==(const SimpleCommand&) const = default;
 };
 
-/// The words of a shell line, without their quotes. Each operator is a word that starts with NUL.
-std::vector<std::string> shell_words(std::string_view line);
+struct ShellWord {
+  std::string text;  ///< Without its quotes. It ends in $ where a command's output would go on.
+  bool is_operator = false;
+};
+struct ShellWords {
+  std::vector<ShellWord> words;
+  bool has_open_quote = false;
+};
+ShellWords split_line(std::string_view line, ShellDialect dialect = ShellDialect::sh);
+/// For text that is only a list of words, with a shell's quotes. It fails on an open quote, and on
+/// any operator but a newline.
+Result<std::vector<std::string>> split_words(std::string_view line, ShellDialect dialect);
 
 // These two read only the first few hundred words.
 std::vector<SimpleCommand> commands_in(std::string_view line);
@@ -38,8 +51,5 @@ std::string with_variables_expanded(std::string_view word, const VariableLookup&
 
 /// The command with which `shell`, such as {"/bin/sh", "-c"}, runs `line`.
 std::vector<std::string> shell_command(std::vector<std::string> shell, const std::string& line);
-
-/// Whether `word` is one of the words in `list`, which are parted by spaces.
-bool is_among(std::string_view word, std::string_view list);
 
 }  // namespace ringfence

@@ -188,6 +188,16 @@ static std::string shift_letters(std::string_view text, char from, char to) {
   return shifted;
 }
 
+bool is_among(std::string_view word, std::string_view list) {
+  for (std::size_t at = list.find(word); !word.empty() && at != std::string_view::npos;
+       at = list.find(word, at + 1)) {
+    const std::size_t end = at + word.size();
+    if ((at == 0 || list[at - 1] == ' ') && std::min(list.find(' ', at), list.size()) == end)
+      return true;
+  }
+  return false;
+}
+
 std::string lower_case(std::string_view text) { return shift_letters(text, 'A', 'a'); }
 std::string upper_case(std::string_view text) { return shift_letters(text, 'a', 'A'); }
 

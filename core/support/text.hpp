@@ -32,6 +32,8 @@ std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 /// With the empty ones, so there is at least one.
 std::vector<std::string_view> split_all(std::string_view text, char separator);
+/// Whether `word` is one of the words in `list`, which are separated by spaces.
+bool is_among(std::string_view word, std::string_view list);
 /// Of ASCII letters alone, whatever the locale.
 std::string lower_case(std::string_view text);
 std::string upper_case(std::string_view text);

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
-#include "core/support/shell_words.hpp"
+
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
 
 namespace ringfence {
 
@@ -40,8 +42,11 @@ std::string interpreter_of(std::string_view head) {
 
 std::string script_runner_of(std::string_view head) {
   if (!head.starts_with("#!")) return {};
-  const auto commands = commands_in(head.substr(2, head.find('\n') - 2));
-  return commands.empty() || commands[0].words.empty() ? std::string() : commands[0].words[0];
+  for (const std::string_view word : split(trim(head.substr(2, head.find('\n') - 2)), ' ')) {
+    const bool is_for_env = word.starts_with('-') || word.find('=') != std::string_view::npos;
+    if (last_name(word) != "env" && !is_for_env) return std::string(word);
+  }
+  return {};
 }
 
 }  // namespace ringfence

@@ -14,6 +14,9 @@ void members(auto& each, Is<Output> auto& m) { each(m.bytes); }
 void members(auto& each, Is<Record> auto& record) {
   for_each_measured_field([&](const auto& field) { each(record.*field.member); });
 }
+void members(auto& each, Is<Hint> auto& m) {
+  all_of(each, m, m.fact, m.subject, m.detail, m.cures, m.started_at_home, m.unlisted);
+}
 void members(auto& each, Is<Report> auto& m) {
   all_of(each, m, m.fault, m.reusable, m.stop, m.limit, m.started, m.enforced, m.unenforced,
          m.measured, m.produced_bytes, m.collected, m.hints);

@@ -1,49 +1,281 @@
 #include "shim/explain/hints.hpp"
 
 #include <algorithm>
-#include "core/support/path.hpp"
+
+#include "core/policy/breadth.hpp"
+#include "core/policy/program.hpp"
+#include "core/support/shell_words.hpp"
 #include "core/support/text.hpp"
+#include "core/view/interpreter.hpp"
+#include "shim/explain/examiner.hpp"
+#include "shim/explain/scratch_files.hpp"
 
 namespace ringfence {
+namespace {
 
-std::string with_home_expanded(const JobContext& context, const std::string& word) {
-  if (word.find('/') == std::string::npos) return word;
-  return with_variables_expanded(
-      word, [&](std::string_view name) -> std::optional<std::string_view> {
-        if (name != "HOME" && name != "TMPDIR") return std::nullopt;
-        return variable_of(context.launch, name)
-            .value_or(name == "HOME" ? context.entrance.home : context.entrance.temporary);
-      });
+using Commands = std::span<const SimpleCommand>;
+
+constexpr std::string_view kShellBuiltins =
+    ". : [ cd echo eval exit export false for kill printf pwd read set test trap true ulimit umask "
+    "wait";
+constexpr std::size_t kMostKnownPrograms = 256;
+
+/// The program of that name, and what runs it if it is a script.
+std::vector<ForeignProgram> foreign_programs(const JobContext& context, std::string name) {
+  const HostFiles files = context.host.tree.files();
+  const BaseView& base = context.host.tree.base;
+  std::vector<ForeignProgram> programs;
+  for (int depth = 0; depth < 2 && !name.empty(); ++depth) {
+    const std::string path = program_on_host(files, context.launch, name);
+    if (path.empty()) break;
+    const auto place = find_place({files}, path);
+    const auto directory = find_place({files}, std::string(parent_path(path)));
+    if (!place || !directory) break;
+    const std::string outside = !base.shows(directory->path) ? path
+                                : !base.shows(place->path)   ? place->path
+                                                             : "";
+    if (outside.empty()) break;
+    programs.push_back(
+        {outside, mark_of_installation(files, std::string(parent_path(outside))), depth == 0});
+    name = script_runner_of(files.head_of(*place));
+  }
+  return programs;
 }
 
-std::vector<std::string> find_hints(const JobContext& context, bool failed, KnownPrograms& known) {
+const std::vector<ForeignProgram>& recall(const JobContext& context, const std::string& name,
+                                          KnownPrograms& known) {
+  if (known.search_path != search_path(context.launch) || known.by_name.size() > kMostKnownPrograms)
+    known = {std::string(search_path(context.launch))};
+  const std::string key =
+      name.find('/') == std::string::npos ? name : join_path(context.launch.job.cwd, name);
+  const auto [entry, is_new] = known.by_name.try_emplace(key);
+  if (is_new) entry->second = foreign_programs(context, name);
+  return entry->second;
+}
+
+/// Whether there is more in its installation than its programs, and the job cannot read that.
+bool lacks_files_beside(const JobContext& context, const std::string& installation) {
+  const HostFiles files = context.host.tree.files();
+  const auto place = find_place({files}, installation);
+  const auto names =
+      place && place->is_directory() ? files.names_in(*place) : std::vector<std::string>();
+  return names && std::ranges::any_of(*names, [&](const std::string& name) {
+           return is_among(name, "lib lib64 libexec share data etc conf") &&
+                  !context.allows(AccessKind::read, join_path(installation, name));
+         });
+}
+
+std::optional<Hint> hint_at(const JobContext& context, const ForeignProgram& program,
+                            bool is_granted, bool failed) {
+  Examiner examiner(context);
+  const std::string installation = examiner.installation_of(program.path);
+  const bool is_hidden = !is_granted && !context.allows(AccessKind::execute, program.path);
+  const bool lacks_installation =
+      !program.mark.empty() && !context.allows(AccessKind::read, program.mark);
+  if (!is_hidden && !lacks_installation && !(failed && lacks_files_beside(context, installation)))
+    return {};
+  const ViewEntry* cover = context.view.covering(installation);
+  if (cover != nullptr && (cover->is_withheld() || cover->origin != Origin::grant)) return {};
+
+  Hint hint{is_hidden ? Hint::Fact::program_hidden : Hint::Fact::program_incomplete, program.path};
+  if ((is_hidden || lacks_installation) && examiner.tools_would_grant(program.path))
+    hint.cures.emplace_back("--tools");
+  hint.cures.push_back(Cure{"", "--read", installation}.text());
+  return hint;
+}
+
+/// The job ran another program than its caller would, or the same one without its installation.
+std::optional<Hint> hint_at_program(const JobContext& context, Commands commands, bool failed,
+                                    KnownPrograms& known) {
+  if (!context.launch.job.root.empty()) return {};
+  const std::string& main = context.launch.job.argv[0];
+  std::vector<const std::string*> names{&main};
+  for (const SimpleCommand& command : commands) {
+    if (command.words.empty() || command.words[0] == main ||
+        is_among(command.words[0], kShellBuiltins))
+      continue;
+    // A relative path names a file of the user's own, whose absence the shell would report.
+    if (command.words[0].starts_with('/') || command.words[0].find('/') == std::string::npos)
+      names.push_back(command.words.data());
+  }
+  for (const std::string* name : names) {
+    for (const ForeignProgram& program : recall(context, *name, known)) {
+      if (auto hint =
+              hint_at(context, program, name == &main && program.is_started_by_init, failed))
+        return hint;
+    }
+  }
+  return {};
+}
+
+/// The path in a word such as -o/x, --config=/x or /x/*.c.
+std::string path_in(const std::string& word) {
+  std::string path = word;
+  if (word.find('=') < word.find('/')) {
+    path.erase(0, word.find('=') + 1);
+  } else if (word.starts_with('-')) {
+    path.erase(0, word.find_first_of("/.~$") == 2 ? 2 : word.size());
+  }
+  const std::size_t wild = path.find_first_of("*?[");
+  if (wild == std::string::npos) return path;
+  const std::size_t slash = path.rfind('/', wild);
+  return slash != std::string::npos ? path.substr(0, slash) : path.starts_with('*') ? "." : "";
+}
+
+/// The option that would keep what a job makes at this path of the host's.
+Cure cure_to_keep(const JobContext& context, const std::string& path) {
+  // `produce` would replace what the host has, and the job may have meant to add to that.
+  if (find_place({context.host.tree.files()}, path)) return {"", "--write", path};
+  if (context.host.has_namespaces()) return {"", "--produce", path};
+  return {"", "--write", std::string(parent_path(path))};
+}
+
+std::optional<Hint> hint_at_private_home(const JobContext& context) {
+  const auto lost = all_to_vanish(context, context.entrance.home);
+  if (lost.empty()) return {};
+  const std::string& directory = context.launch.job.cwd;
+  const std::string name(last_name(lost[0]));
+  Cure cure{"", "--write", directory};
+  if (is_too_much_to_offer(directory, context.launch.home) && context.host.has_namespaces()) {
+    cure = cure_to_keep(context, join_path(directory, name));
+    if (cure.grant == "--write") cure.options = "--cwd " + shell_quote(directory);
+  }
+  return Hint{Hint::Fact::left_in_start, name, directory, {cure.text()}};
+}
+
+/// The paths in scratch space that look like a command's results. A file that it names twice is
+/// only a step on the way. A directory counts if it is the command's last word.
+PathSet results_in_scratch(const JobContext& context, Commands commands) {
+  PathSet results;
+  PathSet named;
+  for (const SimpleCommand& command : commands) {
+    for (const auto* words : {&command.words, &command.inputs, &command.outputs}) {
+      for (const std::string& word : *words) {
+        const std::string expanded = with_home_expanded(context, path_in(word));
+        const std::string scratch = scratch_directory_of(context, expanded);
+        if (scratch.empty()) continue;
+        const std::string path = normal_path(expanded);
+        const bool is_last = words == &commands.back().words && &word == &words->back();
+        const auto contents = is_last ? all_to_vanish(context, path) : std::vector<std::string>();
+        if (!contents.empty()) {
+          results.insert(path == scratch ? contents[0] : path);
+        } else if (named.insert(path).second && path != scratch) {
+          results.insert(path);
+        } else {
+          results.erase(path);
+        }
+      }
+    }
+  }
+  std::erase_if(results, [&](const std::string& path) {
+    return last_name(path).starts_with('.') || range_beneath(named, path).count() > 0;
+  });
+  return results;
+}
+
+/// The job succeeded, and left its results where they vanish.
+std::optional<Hint> hint_at_lost_output(const JobContext& context, Commands commands) {
+  for (const std::string& path : results_in_scratch(context, commands)) {
+    if (!vanishes(context, path)) continue;
+    const std::string& home = context.entrance.home;
+    if (!is_within(path, home)) {
+      return Hint{Hint::Fact::left_in_scratch,
+                  path,
+                  scratch_directory_of(context, path),
+                  {cure_to_keep(context, path).text()}};
+    }
+    Cure cure = cure_to_keep(context, moved_path(path, home, context.launch.home));
+    cure.options = "--env HOME";
+    return Hint{Hint::Fact::left_in_scratch, moved_path(path, home, "~"), "home", {cure.text()}};
+  }
+  return context.is_displaced() ? hint_at_private_home(context) : std::nullopt;
+}
+
+/// The first thing that one command names and the sandbox withheld, if an option would allow it.
+std::optional<DeniedAccess> first_withheld(const JobContext& context, const SimpleCommand& command,
+                                           bool failed) {
+  std::vector<std::pair<AccessKind, std::string>> named;
+  for (const std::string& path : command.inputs) named.emplace_back(AccessKind::read, path);
+  for (const std::string& path : command.outputs) {
+    named.emplace_back(AccessKind::save, path);
+    // Its directory may be missing because an earlier command could not make it.
+    if (path.find('/') != std::string::npos) named.emplace_back(AccessKind::add, parent_path(path));
+  }
+  const std::string program = command.words.empty() ? "" : command.words[0];
+  if (program.find('/') != std::string::npos && program != context.launch.job.argv[0])
+    named.emplace_back(AccessKind::execute, program);
+  // These words of the shell's take only text.
+  if (!program.empty() && !is_among(program, "echo printf exit for case")) {
+    for (const std::string& word : std::span(command.words).subspan(1))
+      named.emplace_back(AccessKind::read, path_in(word));
+  }
+  Examiner examiner(context);
+  const auto has_cure = [](const auto& denied) { return denied && !denied->cure.text().empty(); };
+  for (const auto& [kind, word] : named) {
+    if (word.empty()) continue;
+    auto denied = examiner.examine({kind, with_home_expanded(context, word), context.start()});
+    // A directory that leads to a grant is partly visible, which may be all that the job needs.
+    if (has_cure(denied) && (failed || !has_beneath(context.view.entries, denied->target)))
+      return denied;
+  }
+  if (program.empty() || !failed) return {};
+  // A program NAME often keeps its project's state in a directory .NAME above, as git does.
+  auto state =
+      examiner.examine_upwards(context.launch.job.cwd, '.' + std::string(last_name(program)));
+  const bool is_projects =
+      state && !is_too_much_to_offer(parent_path(state->target), context.launch.home);
+  return is_projects && has_cure(state) ? state : std::nullopt;
+}
+
+/// The job's command names something that the sandbox withheld.
+std::optional<Hint> hint_at_withheld(const JobContext& context, Commands commands, bool failed) {
+  for (const SimpleCommand& command : commands) {
+    if (command.may_be_skipped) break;
+    if (auto denied = first_withheld(context, command, failed)) {
+      Cure& cure = denied->cure;
+      if (cure.options.empty() && cure.path == context.launch.job.cwd && !context.launch.has_cwd)
+        cure.path = ".";
+      return Hint{denied->access == "write" ? Hint::Fact::unwritable : Hint::Fact::unreadable,
+                  denied->target,
+                  "",
+                  {cure.text()},
+                  context.is_displaced() && cure.options.find("--cwd") != std::string::npos};
+    }
+    // After a `cd`, there is no telling where a relative path leads.
+    if (!command.words.empty() && command.words[0] == "cd") break;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<Hint> find_hints(const JobContext& context, bool failed, KnownPrograms& known) {
   const WantedHints& wanted = context.launch.wanted_hints;
   const bool is_watched = context.launch.job.explain;
+  const bool is_closed = context.view.start_is_closed;
   const std::vector<SimpleCommand> commands = commands_of(context.launch.job.argv);
-  std::vector<std::string> hints(kHintKinds);
-  if (wanted[kProgramHint] && !is_watched)
-    hints[kProgramHint] = hint_at_program(context, commands, failed, known);
-  if (wanted[kOutputHint] && !failed) hints[kOutputHint] = hint_at_lost_output(context, commands);
-  // There, `rm -f` and `test -f` take a file that they cannot see for a missing one.
-  if (wanted[kOutputHint] && !failed && context.view.start_is_closed &&
-      hints[kOutputHint].empty()) {
-    std::vector<SimpleCommand> probes = commands;
-    std::erase_if(probes, [](const SimpleCommand& each) {
-      return each.words.empty() || !is_among(last_name(each.words[0]), "rm test [");
-    });
-    hints[kOutputHint] = hint_at_failure(context, probes);
-  }
-  if (wanted[kFailureHint] && failed && !is_watched && hints[kProgramHint].empty())
-    hints[kFailureHint] = hint_at_failure(context, commands);
-  if (wanted[kFailureHint] && failed && context.view.start_is_closed &&
-      hints[kFailureHint].empty() && hints[kProgramHint].empty()) {
-    hints[kFailureHint] =
-        "the job could neither list nor write its directory, because " +
-        quote(context.launch.job.cwd) +
-        " is too broad to grant; run it from a directory of its own, or name what "
-        "it needs with --read or --write";
-  }
-  if (std::ranges::all_of(hints, &std::string::empty)) hints.clear();
+  std::vector<Hint> hints;
+  const auto add = [&](std::optional<Hint> hint) {
+    if (hint) hints.push_back(std::move(*hint));
+  };
+  if (wanted[kProgramHint] && !is_watched) add(hint_at_program(context, commands, failed, known));
+  if (wanted[kOutputHint] && !failed) add(hint_at_lost_output(context, commands));
+  if (!wanted[kFailureHint] || !hints.empty()) return hints;
+  // In a closed directory, `rm -f` and `test -f` take a hidden file for a missing one, and succeed.
+  if (failed ? !is_watched : is_closed) add(hint_at_withheld(context, commands, failed));
+  if (failed && is_closed && hints.empty())
+    add(Hint{Hint::Fact::start_closed, context.launch.job.cwd});
+  return hints;
+}
+
+std::vector<Hint> network_hints(const ProxyAnswer& traffic, bool is_explained) {
+  std::vector<Hint> hints;
+  if (!traffic.mishap.empty()) hints.push_back({Hint::Fact::unreached, "", traffic.mishap});
+  if (traffic.denied.empty() || (is_explained && traffic.denied[0].cure)) return hints;
+  const Denial& first = traffic.denied[0];
+  Hint& refusal = hints.emplace_back(Hint{Hint::Fact::refused, first.target, traffic.first_reason});
+  if (first.cure) refusal.cures.push_back(*first.cure);
+  if (!is_explained) refusal.unlisted = traffic.denied.size();
   return hints;
 }
 

@@ -1,45 +1,34 @@
-// Evidence that the sandbox misled a job that was not watched: what its command names, held against
-// what it could see. Each function gives one line, or nothing.
+// Finds evidence that the sandbox misled a job that was not watched with `explain`. It compares the
+// words of the job's command with what the job could see, and with what it left behind. It assumes
+// nothing of what a program does with its arguments.
 #pragma once
 
 #include <map>
-#include <span>
 #include <string>
 #include <vector>
-#include "core/support/shell_words.hpp"
+
+#include "core/record/hint.hpp"
+#include "core/wire/proxy_messages.hpp"
 #include "shim/explain/job_context.hpp"
 
 namespace ringfence {
 
-/// A program that lies outside the system on the host.
+/// A program that lies outside the system's directories on the host.
 struct ForeignProgram {
   std::string path;
-  std::string mark;  ///< Of its installation, if it has one.
-  bool is_started_by_init = false;
+  std::string mark;  ///< The file that marks its installation, such as pyvenv.cfg, if there is one.
+  bool is_started_by_init = false;  ///< It is not the interpreter of a script.
 };
 
-/// What a sandbox remembers between jobs, so that one which succeeds costs no search of PATH.
+/// What a sandbox remembers between jobs, so that a job which succeeds costs no search of PATH.
 struct KnownPrograms {
   std::string search_path;
   std::map<std::string, std::vector<ForeignProgram>> by_name;
 };
 
-using Commands = std::span<const SimpleCommand>;
-
-std::string hint_at_program(const JobContext& context, Commands commands, bool failed,
-                            KnownPrograms& known);
-std::string hint_at_lost_output(const JobContext& context, Commands commands);
-std::string hint_at_failure(const JobContext& context, Commands commands);
-
-/// What is about to vanish with the job, and may be a user's only copy: the visible names in a
-/// private home that it did not start in, and what its command names in scratch space.
-std::vector<std::string> paths_to_rescue(const JobContext& context,
-                                         std::chrono::nanoseconds started);
-
-/// As `Report::hints` has them, for a job that exited.
-std::vector<std::string> find_hints(const JobContext& context, bool failed, KnownPrograms& known);
-
-/// A word as the job's shell would take it, if it starts with the home directory or $TMPDIR.
-std::string with_home_expanded(const JobContext& context, const std::string& word);
+/// For a job that exited by itself. It looks only for the topics that the launch asks for.
+std::vector<Hint> find_hints(const JobContext& context, bool failed, KnownPrograms& known);
+/// For a job that failed: what the proxy saw amiss, unless `explain` lists that already.
+std::vector<Hint> network_hints(const ProxyAnswer& traffic, bool is_explained);
 
 }  // namespace ringfence

@@ -9,8 +9,8 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/explain/network_hint.hpp"
 #include "shim/explain/observer.hpp"
+#include "shim/explain/scratch_files.hpp"
 #include "shim/init/channel.hpp"
 #include "shim/init/job_files.hpp"
 #include "shim/init/job_watch.hpp"
@@ -276,13 +276,14 @@ class JobRun {
     const auto& status = report_.measured.exit_code;
     if (context_ && wants_hints() && status && !report_.limit && report_.stop == StopCause::none)
       report_.hints = find_hints(*context_, *status != 0, sandbox_.known_programs);
-    if (std::string hint = network_hint(traffic, launch_.job.explain);
-        !hint.empty() && launch_.wanted_hints[kFailureHint] && status != 0) {
-      report_.hints.resize(kHintKinds);
-      report_.hints[kFailureHint] = std::move(hint);
-    }
-    if (!report_.measured.rescued.empty() && !report_.hints.empty())
-      report_.hints[kOutputHint].clear();
+    const auto drop = [&](HintTopic topic) {
+      std::erase_if(report_.hints, [&](const Hint& hint) { return hint.topic() == topic; });
+    };
+    if (!report_.measured.rescued.empty()) drop(kOutputHint);
+    if (status == 0 || !launch_.wanted_hints[kFailureHint]) return;
+    const std::vector<Hint> of_proxy = network_hints(traffic, launch_.job.explain);
+    if (!of_proxy.empty()) drop(kFailureHint);
+    report_.hints.insert(report_.hints.end(), of_proxy.begin(), of_proxy.end());
   }
 
   Fallible<SpawnPlan> plan_spawn() {

@@ -16,7 +16,6 @@
 #include "core/os/os.hpp"
 #include "core/os/privileges.hpp"
 #include "core/support/path.hpp"
-#include "core/support/shell_words.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/explain/calling_thread.hpp"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/support/shell_words.hpp"
 #include "core/support/text.hpp"
 
 namespace ringfence {

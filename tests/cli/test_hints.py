@@ -92,8 +92,6 @@ def test_output_copied_into_scratch_space(rf, line):
         "cat missing && cp f out",
         "false && echo x > out",
         "if false; then rm f; fi; false",
-        "grep OUT f",
-        "tar xf missing -C OUT",
         "exit 3; cat OUT/f",
     ],
 )
@@ -130,11 +128,11 @@ def test_what_is_collected_has_not_vanished(rf):
 
 @pytest.mark.parametrize(
     "line",
-    ["wc -l OUT/f", "wc < OUT/f", "cat OUT/*", "echo > new", "cp f sub", "grep --file=OUT/f f"],
+    ["wc -l OUT/f", "wc < OUT/f", "cat OUT/*", "echo > new", "grep --file=OUT/f f"],
 )
 def test_a_failure_that_names_what_is_withheld(anyone_jailed, line):
     rf = anyone_jailed
-    rf.write(rf.outside / "f", "x\n"), rf.write("f", "x\n"), rf.mkdir("sub")
+    rf.write(rf.outside / "f", "x\n"), rf.write("f", "x\n")
     line = line.replace("OUT", str(rf.outside))
     assert rf.sh(line, *cure(rf.sh(line))).returncode == 0
 
@@ -169,6 +167,12 @@ def test_without_evidence_explain_is_offered_once(rf):
     assert "--explain" not in rf.run("--no-hints", PYTHON, "-c", "1/0").stderr
 
 
+def test_a_failure_with_nowhere_to_write_is_told_so(rf):
+    rf.write("f"), rf.mkdir("sub")
+    assert "--write ." in rf.run("cp", "f", "sub").stderr
+    assert "--write" not in rf.run("--write", "sub", "cp", "missing", "sub").stderr
+
+
 def test_a_missing_write_grant_points_to_produce(rf):
     assert "--produce" in rf.run("--write", "out/a.o", "true").stderr
 
@@ -178,7 +182,7 @@ def test_a_process_pool_in_the_landlock_jail(anyone):
     rf.need("landlock")
     command = ["--", PYTHON, "-c", "import multiprocessing as m; print(m.Pool(1).apply(abs, [-1]))"]
     rf.use_jail("landlock")
-    assert cure(rf.run(*command)) == ["--write", "/dev/shm"]
+    assert "add: --write /dev/shm" in rf.run("--explain", *command).stderr
     assert rf.run("--write", "/dev/shm", *command).stdout == "1\n"
 
 

@@ -275,4 +275,4 @@ def test_a_success_that_missed_a_file_in_the_home_gets_a_hint(rf):
     rf.write("a.txt")
     rf.env["HOME"] = str(rf.dir)
     assert "a.txt" in rf.run("--", "rm", "-f", "a.txt").stderr
-    assert rf.run("--", "basename", "a.txt").stderr == ""
+    assert rf.run("--", "echo", "a.txt").stderr == ""

@@ -13,19 +13,6 @@ namespace {
 
 constexpr std::size_t kMostListed = 100;
 
-/// Each with its value.
-std::vector<std::string> options_in(const std::string& cure) {
-  std::vector<std::string> options;
-  for (const std::string& word : shell_words(cure)) {
-    if (word.starts_with("--") || options.empty()) {
-      options.push_back(word);
-    } else {
-      options.back() += ' ' + shell_quote(word);
-    }
-  }
-  return options;
-}
-
 /// Its status is an answer, and no mishap.
 bool only_answers(const Job& job) {
   const auto commands = job.shell ? commands_in(*job.shell) : commands_of(job.argv);
@@ -48,9 +35,7 @@ Advisor::Lines Advisor::list_denials(const Record& record) {
     if (listed_.size() >= kMostListed || !listed_.emplace(access, target).second) continue;
     lines.push_back(join(std::vector<std::string>{"denied:", access, target}, " "));
     if (!cure) lines.back() += " (no option is offered; see programs.md in the manual)";
-    for (std::string& option : options_in(cure.value_or(""))) {
-      if (std::ranges::count(options_, option) == 0) options_.push_back(std::move(option));
-    }
+    if (cure && std::ranges::count(cures_, *cure) == 0) cures_.push_back(*cure);
     if (listed_.size() == kMostListed)
       lines.emplace_back("the list of denials ends here; there may be more");
   }
@@ -65,13 +50,19 @@ std::string Advisor::advise(const Job& job, const Record& record) {
   const bool is_at_home = job.cwd.empty() && std::ranges::any_of(job.collect, is_relative);
   if (!is_at_home && only_answers(job)) return {};
   has_hinted_ = true;
-  return is_at_home ? "hint: a job that collects a relative path starts in its private home; to "
-                      "start here, add --cwd ."
-                    : "if the command works outside, --explain will tell why not here";
+  if (is_at_home)
+    return "hint: a job that collects a relative path starts in its private home; to start here, "
+           "add --cwd .";
+  const std::string advice = "if the command works outside, --explain will tell why not here";
+  const bool has_a_place_to_write = !job.write.empty() || !job.mkdir.empty() ||
+                                    !job.produce.empty() || !job.overlay.empty() ||
+                                    !job.mount.empty();
+  return has_a_place_to_write ? advice
+                              : advice + ". If it writes in its directory, it needs --write .";
 }
 
 std::string Advisor::sum_up() const {
-  if (!options_.empty()) return "to allow it, add: " + join(options_, " ");
+  if (!cures_.empty()) return "to allow it, add: " + join(cures_, " ");
   return listed_.empty() && watched_a_failure_ ? "nothing was denied" : "";
 }
 

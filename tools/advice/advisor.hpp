@@ -26,7 +26,7 @@ class Advisor {
 
  private:
   std::set<std::pair<std::string, std::string>> listed_;
-  std::vector<std::string> options_;
+  std::vector<std::string> cures_;
   bool gives_hints_;
   bool has_hinted_ = false;
   bool watched_a_failure_ = false;

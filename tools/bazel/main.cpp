@@ -39,17 +39,9 @@ Status check_own_option(const std::string& word) {
 }
 
 Result<Words> split_options(const std::string& text) {
-  // An open quote would swallow this, with whatever limits came after it.
-  const std::string last = "end";
-  Words words = shell_words(text + '\n' + last);
-  std::erase(words, std::string{'\0', '\n'});
-  const auto is_operator = [](const std::string& word) { return word.starts_with('\0'); };
-  if (words.back() != last || std::ranges::any_of(words, is_operator)) {
-    return bad_input(
-        std::string(kOptionsVariable) +
-        " has an open quote, or one of ;&|()<>` outside quotes; write it as words for a shell");
-  }
-  words.pop_back();
+  auto split = split_words(text, ShellDialect::sh);
+  if (!split) return within(kOptionsVariable, split.error());
+  Words words = std::move(*split);
   for (const std::string& word : words) RF_CHECK(check_own_option(word));
   return words;
 }

@@ -5,7 +5,7 @@
 
 #include "core/os/spawn_settings.hpp"
 #include "core/support/path.hpp"
-#include "core/support/shell_words.hpp"
+#include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "tools/run/server_link.hpp"
 

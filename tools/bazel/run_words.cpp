@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "core/os/os.hpp"
-#include "core/support/shell_words.hpp"
+#include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "tools/bazel/mount_table.hpp"
 

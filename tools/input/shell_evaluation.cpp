@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cstdint>
+#include <vector>
 
-#include "core/support/shell_words.hpp"
 #include "core/support/text.hpp"
 
 namespace ringfence {
 namespace {
+
+constexpr std::string_view kEvaluatingWords = "[[ let declare typeset local unset trap alias";
 
 bool is_in_a_name(unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; }
 
@@ -29,63 +30,74 @@ bool names_a_file(std::string_view text) {
   return word != "-" && !to_number<unsigned>(word);
 }
 
-/// Whether all the bare words after this first one are sure to be arguments.
-bool is_ordinary_command(std::string_view word) {
-  return is_plain_item(word) &&
-         !is_among(word,
-                   "if then elif else while until do for select time function coproc command "
-                   "builtin eval exec repeat noglob nocorrect -");
+/// The pieces of `text` between any of these marks, the empty ones too.
+std::vector<std::string_view> cut_at(std::string_view text, std::string_view marks) {
+  std::vector<std::string_view> pieces;
+  for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+    end = text.find_first_of(marks);
+    pieces.push_back(text.substr(0, end));
+  }
+  return pieces;
+}
+
+/// The end of the plain words that `command` starts with, if those are sure to be arguments of an
+/// ordinary program, as in `echo local`. Otherwise its start.
+const char* end_of_sure_arguments(std::string_view command) {
+  const char* end = command.data();
+  for (const std::string_view word : cut_at(trim(command), " \t")) {
+    const bool takes_a_command =
+        is_among(word, kEvaluatingWords) ||
+        is_among(word,
+                 "if then elif else while until do for select time function coproc command "
+                 "builtin eval exec repeat noglob nocorrect -");
+    if (!is_plain_item(word) || (end == command.data() && takes_a_command)) break;
+    end = word.data() + word.size();
+  }
+  return end;
+}
+
+std::string evaluating_word_of(std::string_view command, const char* end_of_arguments) {
+  std::string_view builtin;
+  for (const std::string_view word : cut_at(command, " \t()<>`'\"\\")) {
+    const std::string_view name = word.substr(0, word.find_first_of("+="));
+    if ((word.data() >= end_of_arguments && is_among(word, kEvaluatingWords)) ||
+        (name != word && is_among(name, "RANDOM SRANDOM SECONDS OPTIND HISTCMD PS4")))
+      return std::string(name);
+    const bool names_a_variable = builtin == "read"
+                                      ? word.find_first_of("{$") != std::string_view::npos
+                                      : word == (builtin == "wait" ? "-p" : "-v");
+    if (!builtin.empty() && names_a_variable) return std::string(builtin).append(" ").append(word);
+    if (is_among(word, "[ test printf read wait")) builtin = word;
+  }
+  return {};
 }
 
 }  // namespace
 
 std::string evaluating_syntax_at(std::string_view text, Quoting quoting) {
-  if (quoting == Quoting::single || quoting == Quoting::comment) return {};
+  if (quoting == Quoting::single_quotes || quoting == Quoting::comment) return {};
   if (text.starts_with("$((")) return "$((...))";
   if (text.starts_with("$[")) return "$[...]";
   if (text.starts_with("${") && evaluates_in_braces(text.substr(2)))
     return std::string(text.substr(0, text.find('}') + 1));
-  if (quoting == Quoting::twofold) return {};
+  if (quoting == Quoting::double_quotes) return {};
   if (text.starts_with("((")) return "((...))";
   if (text.starts_with("]=") || text.starts_with("]+=")) return "a subscript";
   return text.starts_with(">&") && names_a_file(text.substr(2)) ? ">& FILE, unlike > FILE 2>&1"
                                                                 : "";
 }
 
-// It heeds no quoting, since quotes nest in ways that only a shell can follow. That can only refuse
-// more.
+// This ignores quotes on purpose, so that a mistake of the scanner's cannot hide a builtin.
 std::string evaluating_word_in(std::string_view line) {
-  std::string command;
-  enum class Position : std::uint8_t { first, argument, unsure } position = Position::first;
-  char before = ' ';
-  // Inside ${...}, a semicolon ends no command.
-  bool has_had_braces = false;
-  while (!line.empty()) {
-    const std::size_t end = std::min(line.find_first_of(" \t\n;&|()<>`'\"\\"), line.size());
-    const std::string word(line.substr(0, end));
-    std::string assigned = word.substr(0, word.find_first_of("+="));
-    if ((position != Position::argument &&
-         is_among(word, "[[ let declare typeset local unset trap alias")) ||
-        (assigned != word && is_among(assigned, "RANDOM SRANDOM SECONDS OPTIND HISTCMD PS4")))
-      return assigned;
-    const bool names_a_variable = command == "read" ? word.find_first_of("{$") != std::string::npos
-                                                    : word == (command == "wait" ? "-p" : "-v");
-    if (!command.empty() && names_a_variable) return command.append(" ").append(word);
-    if (is_among(word, "[ test printf read wait")) command = word;
-    if (line.find_first_of("\n;&|<>", end) == end) command.clear();
-    has_had_braces = has_had_braces || word.find("${") != std::string::npos;
-    const char after = end < line.size() ? line[end] : ' ';
-    const bool is_escaped =
-        word.empty() && std::string_view("<>\\").find(before) != std::string_view::npos;
-    if (after != ' ' && after != '\t') {
-      const bool ends_command =
-          line.find_first_of("\n;&|", end) == end && !is_escaped && !has_had_braces;
-      position = ends_command ? Position::first : Position::unsure;
-    } else if (position == Position::first && !word.empty()) {
-      position = is_ordinary_command(word) ? Position::argument : Position::unsure;
-    }
-    before = after;
-    line.remove_prefix(std::min(end + 1, line.size()));
+  // After \;, >& or ${a:-b; the next word may still come before the command's name.
+  bool starts_commands = true;
+  for (const std::string_view command : cut_at(line, "\n;&|")) {
+    std::string found = evaluating_word_of(
+        command, starts_commands ? end_of_sure_arguments(command) : command.data());
+    if (!found.empty()) return found;
+    const std::string_view so_far(line.data(), command.data() + command.size());
+    starts_commands = !so_far.ends_with('\\') && !so_far.ends_with('<') && !so_far.ends_with('>') &&
+                      so_far.find("${") == std::string_view::npos;
   }
   return {};
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "tools/input/shell_places.hpp"
+#include "core/support/shell_scanner.hpp"
 
 namespace ringfence {
 

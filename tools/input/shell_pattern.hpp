@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "core/support/shell_scanner.hpp"
 #include "tools/input/pattern.hpp"
-#include "tools/input/shell_places.hpp"
 
 namespace ringfence {
 
@@ -26,20 +26,21 @@ class ShellPattern {
     Quoting quoting = Quoting::none;
     bool stands_apart = false;  // A plain word here cannot merge with the syntax around it.
     bool needs_integer = false;
-    bool takes_escapes = false;  // Within $'...'.
-    ShellPlace place;
+    bool is_in_dollar_quotes = false;
+    bool takes_one_word = false;  // A second would be run as the command.
+    bool splits_at_blanks = false;
   };
   /// One word of the shell's that has placeholders.
-  struct ShellWord {
+  struct FilledWord {
     std::string gap;  // Since the last.
     std::vector<Site> sites;
     std::string tail;
     bool is_whole = true;  // Not so if it may go on in a $(...), or lies in arithmetic.
   };
-  class Scanner;
+  class Parser;
   class Filler;
 
-  std::vector<ShellWord> words_;
+  std::vector<FilledWord> words_;
   std::string rest_;
   std::string evaluates_;  // A construct of the line's because of which every item must be plain.
   bool takes_more_words_ = true;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/support/path.hpp"
-#include "core/support/shell_words.hpp"
+#include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "tools/io/console.hpp"
 

@@ -32,32 +32,9 @@ Words split_values(std::string_view text) {
 }
 
 /// Splits as a shell would, with its quotes and nothing else.
-Result<Words> split_words(std::string_view line) {
-  Words words;
-  char open_quote = 0;
-  bool in_word = false;
-  for (std::size_t at = 0; at < line.size(); ++at) {
-    const char letter = line[at];
-    if (open_quote == 0 && (letter == ' ' || letter == '\t' || letter == '\n')) {
-      in_word = false;
-      continue;
-    }
-    if (!std::exchange(in_word, true)) words.emplace_back();
-    const bool escapes = letter == '\\' && at + 1 < line.size() && open_quote != '\'' &&
-                         (open_quote == 0 || line.find_first_of("\"\\$`", at + 1) == at + 1);
-    if (escapes) {
-      words.back() += line[++at];
-    } else if (letter == open_quote) {
-      open_quote = 0;
-    } else if (open_quote == 0 && (letter == '\'' || letter == '"')) {
-      open_quote = letter;
-    } else {
-      words.back() += letter;
-    }
-  }
-  if (open_quote != 0) return bad_input(quote(line) + " has a quote that is not closed");
-  if (words.empty()) return bad_input("a command is empty");
-  return words;
+Result<Words> words_of_command(std::string_view line) {
+  auto words = split_words(line, ShellDialect::words);
+  return words && words->empty() ? bad_input("a command is empty") : words;
 }
 
 std::size_t decimals_of(std::string_view number) {
@@ -191,10 +168,10 @@ std::vector<FlagGroup> BenchSettings::flags() {
 }
 
 Result<Words> argv_for(const BenchSettings& settings, const std::string& line) {
-  if (settings.no_shell) return split_words(line);
-  Words argv = RF_TRY(split_words(settings.shell));
-  argv.insert(argv.end(), {"-c", line});
-  return argv;
+  if (settings.no_shell) return words_of_command(line);
+  Words shell = RF_TRY(words_of_command(settings.shell));
+  shell.emplace_back("-c");
+  return shell_command(std::move(shell), line);
 }
 
 std::string fill_in(std::string_view text, const Assignment& parameters) {

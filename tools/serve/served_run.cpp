@@ -1,6 +1,6 @@
 #include "tools/serve/served_run.hpp"
 
-#include "core/support/shell_words.hpp"
+#include "core/support/text.hpp"
 #include "tools/cli/help.hpp"
 
 namespace ringfence {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "core/os/file_identity.hpp"
-#include "core/support/shell_words.hpp"
+#include "core/support/text.hpp"
 #include "tools/batch/settings.hpp"
 #include "tools/batch/tally.hpp"
 #include "tools/cli/command.hpp"

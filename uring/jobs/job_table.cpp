@@ -304,10 +304,10 @@ void JobTable::announce(Entry& entry) {
   }
 }
 
-void JobTable::pass_on_hints(ClientState& client, const std::vector<std::string>& hints) {
-  for (std::size_t kind = 0; kind < std::min(hints.size(), client.wanted_hints.size()); ++kind) {
-    if (!hints[kind].empty() && std::exchange(client.wanted_hints.at(kind), false))
-      emit(client, Notice{hints[kind], true});
+void JobTable::pass_on_hints(ClientState& client, const std::vector<Hint>& hints) {
+  for (const Hint& hint : hints) {
+    if (std::exchange(client.wanted_hints.at(hint.topic()), false))
+      emit(client, Notice{describe_hints(hints, hint.topic()), true});
   }
 }
 

@@ -99,7 +99,7 @@ class JobTable final : SandboxTenant {
   void drain(JobId id);
   void release(Entry& entry);
   void announce(Entry& entry);
-  void pass_on_hints(ClientState& client, const std::vector<std::string>& hints);
+  void pass_on_hints(ClientState& client, const std::vector<Hint>& hints);
 
   // In job_output.cpp.
   void read_more(Entry& entry, std::size_t stream);

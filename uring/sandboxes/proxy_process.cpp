@@ -8,7 +8,7 @@
 #include "core/os/file_identity.hpp"
 #include "core/os/os.hpp"
 #include "core/os/packet.hpp"
-#include "core/support/shell_words.hpp"
+#include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "core/wire/protocol.hpp"
 #include "uring/sandboxes/helper_process.hpp"

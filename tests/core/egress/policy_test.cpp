@@ -209,7 +209,7 @@ TEST(EgressRules, DenyWinsAndACureCuresAndWhatIsSentIsWhatWasJudged) {
     EXPECT_FALSE(lets_request(policy_of({rule}, {rule}), "GET", text)) << rule << ' ' << text;
     allowed += ruling.allowed ? 1 : 0;
     if (ruling.allowed) continue;
-    EXPECT_TRUE(lets_request(policy_of({shell_words(ruling.cure).at(1)}), "GET", text))
+    EXPECT_TRUE(lets_request(policy_of({split_line(ruling.cure).words.at(1).text}), "GET", text))
         << ruling.cure;
   }
   EXPECT_GT(allowed, 500);

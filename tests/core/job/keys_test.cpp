@@ -19,7 +19,7 @@ TEST(Keys, EachSetsAMemberOfItsOwn) {
     if (job.*key.member == Job().*key.member) unset.insert(key.option.key);
   });
   EXPECT_EQ(members.size(), member_count<Job>());
-  EXPECT_EQ(unset, (Names{"shell", "stdin", "interactive"}));
+  EXPECT_EQ(unset, (Names{"shell", "stdin", "interactive", "join_cgroup"}));
 }
 
 // The hashes are those that the first release gives.

@@ -21,6 +21,21 @@ TEST(CommandWords, ALineFallsIntoCommandsWithTheirRedirections) {
   EXPECT_EQ(commands_in("'unclosed"), SimpleCommands{{{"unclosed"}}});
 }
 
+TEST(CommandWords, PlainWordsKeepWhatOnlyAShellWouldActOn) {
+  using Texts = std::vector<std::string>;
+  EXPECT_EQ(*split_words(R"(a\ b "$(c) \$\n" '' d;#e)", ShellDialect::words),
+            (Texts{"a b", R"($(c) $\n)", "", "d;#e"}));
+  EXPECT_EQ(*split_words("a # b\nc\\\nd", ShellDialect::sh), (Texts{"a", "cd"}));
+  EXPECT_FALSE(split_words("a; b", ShellDialect::sh));
+  EXPECT_FALSE(split_words("a 'b", ShellDialect::words));
+}
+
+TEST(CommandWords, PathsAreFoundWithinSubstitutionsAndQuotes) {
+  const auto paths =
+      possible_paths(std::vector<std::string>{R"x(a "$(cat '/b c')" /d-`e` --f=/g)x"});
+  for (const char* path : {"/b c", "/d-$", "/g"}) EXPECT_TRUE(paths.contains(path)) << path;
+}
+
 TEST(CommandWords, OnlyAShellsLineIsRead) {
   const std::vector<std::string> shell{"timeout", "5", "/bin/bash", "-ec", "a > b"};
   const std::vector<std::string> other{"python3", "-c", "a > b"};

@@ -9,7 +9,8 @@ namespace ringfence {
 namespace {
 
 TEST(Requests, EveryKeyArrives) {
-  const Job job = job_with_every_key();
+  Job job = job_with_every_key();
+  job.join_cgroup = "cgroup";
   const Launch sent = LaunchPlanner("/here", {"PASSED=on", "SECRET=s"}).plan(job);
   const Launch arrived = std::get<Launch>(*decode_request(encode_request(sent)));
   std::set<std::string_view> left_behind;
@@ -26,8 +27,6 @@ TEST(Requests, EveryKeyArrives) {
     } else if constexpr (kHasSyntax<Key, syntax::Mounts>) {
       EXPECT_EQ(value,
                 (std::vector{Mount{"/here/from", "/to", MountAccess::overlay}, job.mount[1]}));
-    } else if constexpr (std::is_same_v<decltype(value), const std::vector<int>&>) {
-      EXPECT_EQ(value, (std::vector{63, 62})) << "those of both keys for descriptors";
     } else {
       EXPECT_EQ(value, job.*key.member) << key.option.key;
     }
@@ -37,6 +36,7 @@ TEST(Requests, EveryKeyArrives) {
             (std::set<std::string_view>{"", "id", "env", "files", "shell", "stdin", "interactive",
                                         "priority", "cpus", "needs", "label"}));
   EXPECT_EQ(arrived.environment, (std::vector<std::string>{"SECRET=s", "PASSED=on", "SET=value"}));
+  EXPECT_EQ(arrived.descriptors, std::vector{62});
   EXPECT_EQ(arrived.routes, (std::array{Route::file, Route::file, Route::file}));
 }
 

@@ -1,0 +1,44 @@
+// A hint is evidence that the sandbox misled a job. Init finds the facts, and the supervisor puts
+// them into words, as a notice.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ringfence {
+
+/// What a hint is about. A client gets at most one notice on each topic.
+enum HintTopic : std::size_t { kProgramHint, kOutputHint, kFailureHint, kHintTopics };
+using WantedHints = std::array<bool, kHintTopics>;
+
+struct Hint {
+  enum class Fact : std::uint8_t {
+    program_hidden,      ///< Outside, the job would have run the program `subject`.
+    program_incomplete,  ///< It ran `subject`, but could not read the rest of its installation.
+    left_in_scratch,     ///< It left `subject` in its private `detail`, such as /tmp.
+    left_in_start,       ///< It left `subject` in the home that stood in for directory `detail`.
+    unreadable,          ///< Its command names `subject`, which it may not read.
+    unwritable,          ///< It redirects to `subject`, which it may not write.
+    start_closed,        ///< Its directory `subject` was too broad to grant.
+    refused,             ///< The proxy refused it `subject` for the reason `detail`.
+    unreached,           ///< The proxy could not reach an allowed host, as `detail` says.
+  };
+  Fact fact{};
+  std::string subject;
+  std::string detail;
+  std::vector<std::string> cures;  ///< Alternatives, each in the form of a denial's `cure`.
+  bool started_at_home = false;    ///< Its directory was not granted, and that may be the cause.
+  std::uint64_t unlisted = 0;      ///< How many refusals `explain` would list in all.
+
+  HintTopic topic() const {
+    if (fact <= Fact::program_incomplete) return kProgramHint;
+    return fact <= Fact::left_in_start ? kOutputHint : kFailureHint;
+  }
+};
+
+/// The text of the notice for those of one job's hints that are on `topic`. Empty if none is.
+std::string describe_hints(const std::vector<Hint>& hints, HintTopic topic);
+
+}  // namespace ringfence
