@@ -16,7 +16,6 @@ FORMS = {
     "bom": ("\ufeff" + CLEAN).encode(),
     "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "utf-16-be": ("\ufeff" + CLEAN).encode("utf-16-be"),
-    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
     "utf-32": CLEAN.encode("utf-32"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -141,3 +140,9 @@ def test_shards_are_even_and_keep_ids_and_keys(rf):
 def test_what_python_writes_for_no_number_is_named(rf, value):
     rf.write("jobs", f'{{"shell": "true", "timeout": {value}}}\n')
     assert "NaN or Infinity" in rf("batch", "jobs").stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_a_mark_is_refused_with_its_cure(rf, encoding):
+    done = rf("batch", input=CLEAN.encode(encoding))
+    assert (done.returncode, done.stdout) == (125, "") and "byte-order mark" in done.stderr

@@ -2,68 +2,68 @@
 
 #include <csv.h>
 
+#include <algorithm>
+#include <memory>
 #include <utility>
+
+#include "core/support/text.hpp"
 
 namespace ringfence {
 namespace {
 
-class CsvParser {
- public:
-  explicit CsvParser(char separator) {
-    csv_init(&parser_, CSV_REPALL_NL);
-    csv_set_delim(&parser_, static_cast<unsigned char>(separator));
-    csv_set_blk_size(&parser_, 64U << 10U);
-  }
-  CsvParser(const CsvParser&) = delete;
-  CsvParser& operator=(const CsvParser&) = delete;
-  ~CsvParser() { csv_free(&parser_); }
-
-  CsvRows parse(std::string_view text) {
-    bool is_sound = true;
-    for (std::size_t at = 0; is_sound && at < text.size(); ++at) {
-      const bool precedes_line_feed = text[at] == '\r' && text.substr(at + 1).starts_with('\n');
-      if (text[at] == '\n' || (text[at] == '\r' && !precedes_line_feed)) ++line_;
-      const std::size_t rows = found_.rows.size();
-      is_sound = feed(text[at]);
-      if (!precedes_line_feed || found_.rows.size() == rows) continue;
-      // The two together end one row.
-      row_.line = ++line_;
-      ++at;
-    }
-    if (!is_sound || parser_.quoted != 0) found_.bad_quote_at = row_.line;
-    return std::move(found_);
-  }
-
- private:
-  /// Leniency within quotes would swallow the rows that follow a stray one.
-  bool feed(char letter) {
-    const bool is_quoted = parser_.quoted != 0;
-    csv_set_opts(&parser_, is_quoted ? CSV_REPALL_NL | CSV_STRICT : CSV_REPALL_NL);
-    csv_set_space_func(
-        &parser_, is_quoted ? +[](unsigned char each) { return each == ' ' ? 1 : 0; }
-                            : +[](unsigned char /*each*/) { return 0; });
-    return csv_parse(&parser_, &letter, 1, on_cell, on_row_end, this) == 1;
-  }
-
+struct RowCollector {
   static void on_cell(void* bytes, std::size_t size, void* self) {
-    static_cast<CsvParser*>(self)->row_.cells.emplace_back(static_cast<const char*>(bytes), size);
+    static_cast<RowCollector*>(self)->row.cells.emplace_back(static_cast<const char*>(bytes), size);
   }
 
   static void on_row_end(int /*letter*/, void* self) {
-    auto& parser = *static_cast<CsvParser*>(self);
-    parser.found_.rows.push_back(std::exchange(parser.row_, {parser.line_}));
+    auto& [row, found] = *static_cast<RowCollector*>(self);
+    const auto is_filled = [](const std::string& cell) { return !trim(cell).empty(); };
+    if (std::ranges::any_of(row.cells, is_filled)) found.rows.push_back(std::move(row));
+    row = {};
   }
 
-  csv_parser parser_{};
-  std::uint64_t line_ = 1;
-  CsvRow row_{1};
-  CsvRows found_;
+  CsvRow row;
+  CsvRows found;
 };
 
 }  // namespace
 
 CsvRows parse_csv(std::string_view text, char separator) {
-  return CsvParser(separator).parse(text);
+  // A lenient parser would swallow the rows that follow a stray quote in a quoted cell.
+  constexpr unsigned char kStrict = CSV_REPALL_NL | CSV_STRICT | CSV_STRICT_FINI;
+  csv_parser parser{};
+  csv_init(&parser, kStrict);
+  const std::unique_ptr<csv_parser, void (*)(csv_parser*)> owner(&parser, csv_free);
+  csv_set_delim(&parser, static_cast<unsigned char>(separator));
+  csv_set_space_func(&parser, [](unsigned char /*letter*/) { return 0; });
+  csv_set_blk_size(&parser, 64U << 10U);
+  RowCollector rows;
+  const auto feed = [&](std::string_view bytes) {
+    return csv_parse(&parser, bytes.data(), bytes.size(), RowCollector::on_cell,
+                     RowCollector::on_row_end, &rows);
+  };
+  const std::string cell_ends{separator, '\r', '\n'};
+  for (std::uint64_t number = 1; !text.empty(); ++number) {
+    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size() - 1);
+    std::string_view line = text.substr(0, end + (text.substr(end, 2) == "\r\n" ? 2 : 1));
+    text.remove_prefix(line.size());
+    if (rows.row.line == 0) rows.row.line = number;
+    // The parser stops at what is not strictly CSV. People type two such things, which may pass.
+    while (line.remove_prefix(feed(line)), !line.empty()) {
+      if (line[0] == '"') {  // As in: 5" disk
+        csv_set_opts(&parser, CSV_REPALL_NL);
+        line.remove_prefix(feed("\""));
+        csv_set_opts(&parser, kStrict);
+        continue;
+      }
+      line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));  // As in: "a" ,b
+      if (line.find_first_of(cell_ends) != 0) return {std::move(rows.found.rows), rows.row.line};
+    }
+  }
+  if (csv_fini(&parser, RowCollector::on_cell, RowCollector::on_row_end, &rows) != 0)
+    rows.found.bad_quote_at = rows.row.line;
+  return std::move(rows.found);
 }
 
 }  // namespace ringfence

@@ -14,8 +14,8 @@ struct CsvRow {
 };
 
 struct CsvRows {
-  std::vector<CsvRow> rows;                   ///< With the empty ones.
-  std::optional<std::uint64_t> bad_quote_at;  ///< The line of the row at which it stopped.
+  std::vector<CsvRow> rows;                   ///< Without those that are blank.
+  std::optional<std::uint64_t> bad_quote_at;  ///< The line of the row at which parsing stopped.
 };
 
 /// `text` has LF, CRLF or CR after each line. Spaces stay, and so does a quote within a cell that

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/os/os.hpp"
@@ -17,17 +18,10 @@ constexpr std::size_t kReadSize = 64U << 10U;
 constexpr std::uint64_t kMostSkipped = 256U << 20U;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
+/// The encoding that a byte-order mark names, or null. iconv takes the order from the mark.
 const char* wide_encoding(std::string_view head) {
-  if (head.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
-  if (head.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
-  if (head.starts_with("\xFF\xFE")) return "UTF-16LE";
-  if (head.starts_with("\xFE\xFF")) return "UTF-16BE";
-  // Without a mark it could as well be one-letter items that end in NUL, but those have no line
-  // end.
-  if (head.size() < 4 || head.find_first_of("\n{[") == std::string_view::npos) return nullptr;
-  if (head[0] != 0 && head[1] == 0 && head[2] != 0 && head[3] == 0) return "UTF-16LE";
-  if (head[0] == 0 && head[1] != 0 && head[2] == 0 && head[3] != 0) return "UTF-16BE";
-  return nullptr;
+  if (head.starts_with("\xFF\xFE\0\0"sv) || head.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
+  return head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF") ? "UTF-16" : nullptr;
 }
 
 }  // namespace
@@ -70,6 +64,13 @@ Status LineReader::choose_encoding() {
   encoding_chosen_ = true;
   const char* encoding = wide_encoding(undecoded_);
   if (encoding == nullptr) {
+    // A journal may start with a block of NULs after a crash, and that is only a bad line.
+    const std::string_view head = std::string_view(undecoded_).substr(0, 2);
+    if (std::ranges::count(head, '\0') == 1) {
+      return bad_input(name_ +
+                       " has a NUL byte at its start. If it is UTF-16, save it as UTF-8 or "
+                       "with a byte-order mark; if its items end in NUL, use -0");
+    }
     buffer_ = std::exchange(undecoded_, {});
     // Old Macs and some spreadsheets end lines with a carriage return alone.
     const bool only_returns =

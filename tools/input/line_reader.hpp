@@ -24,7 +24,7 @@ struct Line {
   std::string_view ending;  ///< What was taken off its end, if it is terminated.
 };
 
-/// Reads UTF-8, UTF-16 and UTF-32, with or without a byte-order mark, and any kind of line end.
+/// Reads UTF-8, or UTF-16 and UTF-32 with a byte-order mark, and any kind of line end.
 class LineReader {
  public:
   struct Settings {

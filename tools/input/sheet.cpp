@@ -43,31 +43,41 @@ Error at_line(std::uint64_t line, const std::string& problem) {
   return bad_input(fmt::format("line {}: {}", line, problem));
 }
 
-/// The text, as one separator would part it.
+bool has_any_of(const CsvRow& row, const std::vector<std::string>& wanted) {
+  const auto names = names_in(row);
+  return std::ranges::find_first_of(names, wanted) != names.end();
+}
+
+bool has_all_of(const CsvRow& row, const std::vector<std::string>& wanted) {
+  const auto names = names_in(row);
+  return std::ranges::all_of(wanted,
+                             [&](const auto& name) { return std::ranges::count(names, name) > 0; });
+}
+
+/// The number of cells up to the last that is filled.
+std::size_t width_of(const CsvRow& row) {
+  return static_cast<std::size_t>(row.cells.rend() -
+                                  std::find_if_not(row.cells.rbegin(), row.cells.rend(), is_blank));
+}
+
+/// The text, as one separator parts it.
 class Reading {
  public:
   Reading(std::string_view text, char separator, const Sheet::Hints& hints)
-      : parsed_(parse_csv(text, separator)), has_header_(hints.has_header) {
-    auto& rows = parsed_.rows;
-    if (!hints.has_header) {
-      supply_header();
-    } else if (!find_header_by(hints.names)) {
-      find_header_by_shape();
+      : parsed_(parse_csv(text, separator)), hints_(hints) {
+    if (parsed_.rows.empty()) return;
+    if (hints.has_header) {
+      find_header();
+      return;
     }
-    for (const CsvRow& row : std::span(rows).first(header_)) {
-      titles_ += filled_cells(row) > 0 ? 1 : 0;
-      widest_title_ = std::max(widest_title_, filled_cells(row));
-      has_numeric_title_ =
-          has_numeric_title_ || (filled_cells(row) > 0 && are_numbers(names_in(row)));
-    }
-    rows.erase(rows.begin(), rows.begin() + static_cast<std::ptrdiff_t>(header_));
-    std::erase_if(rows, [](const CsvRow& row) { return filled_cells(row) == 0; });
+    CsvRow header{parsed_.rows[0].line};
+    while (header.cells.size() < parsed_.rows[0].cells.size())
+      header.cells.push_back("column" + std::to_string(header.cells.size() + 1));
+    parsed_.rows.insert(parsed_.rows.begin(), std::move(header));
   }
 
-  /// How many of the wanted names the header has, and whether it has several columns.
-  std::pair<std::size_t, bool> merit() const {
-    return {named_, !parsed_.rows.empty() && width_of(0) > 1};
-  }
+  bool has_names() const { return has_names_; }
+  bool has_several_columns() const { return !parsed_.rows.empty() && width_of(rows()[0]) > 1; }
 
   Result<Sheet> sheet(bool is_separator_guessed) const {
     if (parsed_.bad_quote_at) {
@@ -75,135 +85,98 @@ class Reading {
                      R"(a quoted cell does not end with its quote; write a quote within it as "")");
     }
     if (parsed_.rows.empty()) return bad_input("it is empty; its first row must name the columns");
-    const std::vector<std::string> names = names_in(parsed_.rows[0]);
+    const std::vector<std::string> names = names_in(rows()[0]);
     RF_CHECK(check_header(names, is_separator_guessed));
     Sheet sheet{.notice = notice()};
     for (const std::string& name : names) {
       if (std::ranges::count(sheet.names, name) > 0)
-        return at_line(parsed_.rows[0].line,
-                       "two columns are named " + quote(name) + "; rename one");
+        return at_line(rows()[0].line, "two columns are named " + quote(name) + "; rename one");
       if (!name.empty()) sheet.names.push_back(name);
     }
-    if (sheet.names.empty()) return at_line(parsed_.rows[0].line, "the header names no column");
+    if (sheet.names.empty()) return at_line(rows()[0].line, "the header names no column");
     sheet.columns.resize(sheet.names.size());
-    for (const CsvRow& row : std::span(parsed_.rows).subspan(1)) RF_CHECK(add(row, names, sheet));
+    for (const CsvRow& row : rows().subspan(1)) RF_CHECK(add(row, names, sheet));
     return sheet;
   }
 
  private:
-  void supply_header() {
-    auto& rows = parsed_.rows;
-    const auto first =
-        std::ranges::find_if(rows, [](const CsvRow& row) { return filled_cells(row) > 0; });
-    if (first == rows.end()) return;
-    CsvRow header{first->line};
-    while (header.cells.size() < first->cells.size())
-      header.cells.push_back("column" + std::to_string(header.cells.size() + 1));
-    rows.insert(rows.begin(), std::move(header));
+  /// The header, and all below it.
+  std::span<const CsvRow> rows() const { return std::span(parsed_.rows).subspan(header_); }
+
+  /// It is the first row with the names that the command uses. Failing that, it is the first that
+  /// is as wide as any, since a title is narrower.
+  void find_header() {
+    const auto top =
+        std::span(parsed_.rows).first(std::min(parsed_.rows.size(), kMostRowsAboveHeader));
+    const auto first_with = [&](auto has) {
+      return std::ranges::find_if(top, [&](const CsvRow& row) { return has(row, hints_.names); });
+    };
+    auto header = hints_.names.empty() ? top.end() : first_with(has_all_of);
+    has_names_ = header != top.end();
+    // Then the caller names the column that is missing.
+    if (header == top.end()) header = first_with(has_any_of);
+    if (header == top.end()) header = std::ranges::max_element(top, {}, width_of);
+    header_ = static_cast<std::size_t>(header - top.begin());
   }
 
-  Status check_header(const std::vector<std::string>& names, bool may_be_decimals) const {
-    const std::uint64_t line = parsed_.rows[0].line;
-    if (rival_) {
+  /// A row beside the header that would be as good a header, or null.
+  const CsvRow* second_header() const {
+    if (has_names_)
+      return rows().size() > 1 && has_all_of(rows()[1], hints_.names) ? &rows()[1] : nullptr;
+    if (header_ == 0 || has_any_of(rows()[0], hints_.names)) return nullptr;
+    // A header that lacks a name looks like a title, unless an empty row sets the title off.
+    const CsvRow& above = parsed_.rows[header_ - 1];
+    const bool is_like_a_header =
+        filled_cells(above) > 1 || above.cells.size() == rows()[0].cells.size();
+    return above.line + 1 == rows()[0].line && is_like_a_header ? &above : nullptr;
+  }
+
+  Status check_header(const std::vector<std::string>& names, bool is_separator_guessed) const {
+    const std::uint64_t line = rows()[0].line;
+    if (const CsvRow* other = second_header()) {
       return bad_input(fmt::format(
-          "lines {} and {} could each be the header; {}", std::min(line, *rival_),
-          std::max(line, *rival_),
-          named_ > 0 ? "delete the one that is not"
+          "lines {} and {} could each be the header; {}", std::min(line, other->line),
+          std::max(line, other->line),
+          has_names_ ? "delete the one that is not"
                      : "name every column in the first, or delete it if it is a title"));
     }
-    if (named_ > 0 || !are_numbers(names)) return Ok{};
+    if (has_names_ || !are_numbers(names)) return Ok{};
     return at_line(line, fmt::format("this should be the header, but holds numbers; give the "
                                      "columns names, or give --no-header{}",
-                                     may_be_decimals ? ", or give --colsep" : ""));
+                                     is_separator_guessed ? ", or give --colsep" : ""));
   }
 
+  /// Says what was left out that may have been data.
   std::string notice() const {
-    std::string header = notice_of_header();
-    if (parsed_.rows.size() == 1) return header.empty() ? "it has no row below its header" : header;
-    if (!drops_numbers()) return header;
-    return (header.empty() ? "" : header + ". It also ") +
-           "left out the first column; to use it, name it in the header";
-  }
-
-  std::string notice_of_header() const {
-    const auto& rows = parsed_.rows;
-    const bool may_be_data =
-        titles_ > 1 || has_numeric_title_ || widest_title_ >= std::max<std::size_t>(width_of(0), 2);
-    if (named_ > 0 ? !may_be_data : titles_ == 0) return "";
-    return fmt::format("took line {} as the header, and left out {} above it{}", rows[0].line,
-                       counted(titles_, "row"),
-                       named_ > 0 ? "" : "; a {name} in the command would settle that");
+    const CsvRow& first = parsed_.rows[0];
+    const bool is_surely_a_title =
+        has_names_ && header_ == 1 && !are_numbers(names_in(first)) &&
+        filled_cells(first) < std::max<std::size_t>(width_of(rows()[0]), 2);
+    std::vector<std::string> notes;
+    if (header_ > 0 && !is_surely_a_title) {
+      notes.push_back(fmt::format("took line {} as the header, and left out {} above it{}",
+                                  rows()[0].line, counted(header_, "row"),
+                                  has_names_ ? "" : "; a {name} in the command would settle that"));
+    }
+    if (rows().size() == 1) return notes.empty() ? "it has no row below its header" : notes[0];
+    if (drops_numbers())
+      notes.emplace_back("left out the first column; to use it, name it in the header");
+    return join(notes, ". It also ");
   }
 
   /// Whether a first column without a name does more than count the rows from 0 or 1.
   bool drops_numbers() const {
-    const auto& rows = parsed_.rows;
-    std::uint64_t expected = rows[1].cells[0] == "0" ? 0 : 1;
+    std::uint64_t expected = rows()[1].cells[0] == "0" ? 0 : 1;
     const auto is_other = [&](const CsvRow& row) {
       const std::uint64_t count = expected++;
       return to_number<std::uint64_t>(row.cells[0]).value_or(count) != count;
     };
-    return is_blank(rows[0].cells[0]) && std::ranges::any_of(std::span(rows).subspan(1), is_other);
-  }
-
-  /// The empty cell above a column of row numbers counts too.
-  std::size_t width_of(std::size_t index) const {
-    const auto rows = std::span(parsed_.rows).subspan(index);
-    const std::size_t filled = filled_cells(rows[0]);
-    const bool heads_numbers = filled > 0 && is_blank(rows[0].cells[0]) && rows.size() > 1 &&
-                               filled_cells(rows[1]) > 0 &&
-                               to_number<std::uint64_t>(rows[1].cells[0]);
-    return filled + (heads_numbers ? 1 : 0);
-  }
-
-  std::span<const CsvRow> first_rows() const {
-    return std::span(parsed_.rows).first(std::min(parsed_.rows.size(), kMostRowsAboveHeader));
-  }
-
-  bool find_header_by(const std::vector<std::string>& wanted) {
-    std::pair<std::size_t, bool> best;
-    bool follows_header = false;
-    for (const CsvRow& row : first_rows()) {
-      const auto names = names_in(row);
-      const auto is_there = [&](const std::string& name) {
-        return std::ranges::count(names, name) > 0;
-      };
-      const std::pair merit(static_cast<std::size_t>(std::ranges::count_if(wanted, is_there)),
-                            filled_cells(row) > 1);
-      if (filled_cells(row) == 0) continue;
-      if (std::exchange(follows_header, false) && merit == best) rival_ = row.line;
-      if (merit.first == 0 || merit <= best) continue;
-      best = merit;
-      follows_header = true;
-      rival_.reset();
-      header_ = static_cast<std::size_t>(&row - parsed_.rows.data());
-    }
-    named_ = best.first;
-    return named_ > 0;
-  }
-
-  /// A title has one cell; or it is narrower than what follows, and an empty row sets it off.
-  void find_header_by_shape() {
-    const auto rows = first_rows();
-    std::size_t widest = 0;
-    for (const CsvRow& row : rows) widest = std::max(widest, filled_cells(row));
-    std::optional<std::size_t> first;
-    for (std::size_t index = 0; index < rows.size(); ++index) {
-      const std::size_t filled = width_of(index);
-      if (filled == 0) first.reset();
-      if (!first && filled >= std::min<std::size_t>(widest, 2)) first = index;
-      if (filled >= widest) break;
-    }
-    header_ = first.value_or(0);
-    // A title is saved with empty cells after it, and so is a header that lacks a name.
-    if (header_ > 0 && filled_cells(rows[header_ - 1]) > 0 &&
-        rows[header_ - 1].cells.size() == rows[header_].cells.size())
-      rival_ = rows[header_ - 1].line;
+    return is_blank(rows()[0].cells[0]) && std::ranges::any_of(rows().subspan(1), is_other);
   }
 
   Status add(const CsvRow& row, const std::vector<std::string>& names, Sheet& sheet) const {
-    const std::uint64_t header = parsed_.rows[0].line;
-    if (!has_header_ &&
+    const std::uint64_t header = rows()[0].line;
+    if (!hints_.has_header &&
         (row.cells.size() < names.size() ||
          !std::ranges::all_of(std::span(row.cells).subspan(names.size()), is_blank))) {
       return at_line(row.line,
@@ -239,13 +212,9 @@ class Reading {
   }
 
   CsvRows parsed_;
-  bool has_header_;
-  std::size_t header_ = 0;
-  std::size_t named_ = 0;
-  std::size_t titles_ = 0;
-  std::size_t widest_title_ = 0;
-  bool has_numeric_title_ = false;
-  std::optional<std::uint64_t> rival_;  // A row beside the header that would be as good a one.
+  const Sheet::Hints& hints_;
+  std::size_t header_ = 0;  // Its index among the parsed rows.
+  bool has_names_ = false;  // The header has all that the command uses.
 };
 
 }  // namespace
@@ -264,23 +233,24 @@ Result<Sheet> Sheet::parse(std::string_view text, const Hints& hints) {
   if (hints.separator) separators = *hints.separator;
   if (names_separator) text.remove_prefix(5);
 
-  std::vector<Result<Sheet>> best;
-  std::pair<std::size_t, bool> best_merit;
-  for (const char separator : separators) {
-    const Reading reading(text, separator, hints);
-    const auto merit = reading.merit();
-    if (merit > best_merit) best.clear();
-    best_merit = std::max(best_merit, merit);
-    if (merit == best_merit) best.push_back(reading.sheet(separators.size() > 1));
+  std::vector<Reading> readings;
+  for (const char separator : separators) readings.emplace_back(text, separator, hints);
+  const bool finds_names = std::ranges::any_of(readings, &Reading::has_names);
+  const auto fits = [&](const Reading& each) { return each.has_names() == finds_names; };
+  // The separator is the one that gives a header with the names, and with several columns.
+  std::optional<Result<Sheet>> chosen;
+  for (const Reading& reading : readings) {
+    if (!fits(reading) || !reading.has_several_columns()) continue;
+    Result<Sheet> sheet = reading.sheet(separators.size() > 1);
+    if (sheet && chosen && *chosen)
+      return bad_input(
+          "more than one of comma, semicolon and tab could part its columns; say which with "
+          "--colsep");
+    if (!chosen || sheet) chosen = std::move(sheet);
   }
-  const auto is_sound = [](const Result<Sheet>& each) { return static_cast<bool>(each); };
-  const auto sound = std::ranges::find_if(best, is_sound);
-  if (best_merit.second && std::ranges::count_if(best, is_sound) > 1)
-    return bad_input(
-        "more than one of comma, semicolon and tab could part its columns; say which with "
-        "--colsep");
-  // With one column, a comma may be a decimal's or a word's, or the header may lack a name.
-  return std::move(sound != best.end() && best_merit.second ? *sound : best.front());
+  // With one column, a comma in a row may be a decimal's or a word's, and is then an error.
+  return chosen ? std::move(*chosen)
+                : std::ranges::find_if(readings, fits)->sheet(separators.size() > 1);
 }
 
 Result<Sheet> Sheet::read(const std::string& path, const Hints& hints) {
