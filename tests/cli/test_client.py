@@ -257,3 +257,11 @@ def test_a_wrapper_s_options_give_way_to_the_server_s(rf):
     said = finish(server.start(*words)).stdout
     assert said.startswith("in\n") and said != on_host
     assert json.loads(rf.read("r"))["limits"] == {"timeout": 60, "tmp_size": 1 << 20}
+
+
+def test_a_client_s_result_cannot_replace_the_server_s_journal(rf):
+    server = SocketServer(rf, "--results", rf.dir / "journal")
+    assert finish(server.start("--id", "first", "true")).returncode == 0
+    until(lambda: rf.read("journal"))
+    done = finish(server.start("--result", "journal", "true"))
+    assert done.returncode == 125 and [each["id"] for each in rf.records("journal")] == ["first"]

@@ -1,5 +1,8 @@
 #include "tools/run/session.hpp"
 
+#include <algorithm>
+
+#include "core/os/file_identity.hpp"
 #include "core/os/os.hpp"
 #include "core/support/json_writer.hpp"
 #include "core/support/path.hpp"
@@ -27,6 +30,8 @@ Status RunSession::begin(const RunOptions& options, ClientOptions caller, Job jo
   caller_.hints = options.sandbox.options.hints;
   job_ = std::move(job);
   result_path_ = options.result_path;
+  supervisors_files_ = options.sandbox.options.protect;
+  supervisors_files_.push_back(options.sandbox.options.audit);
   if (!job_.collect.empty() && result_path_.empty())
     say("what is collected goes in the record; add --result FILE to keep it");
   if (const auto note = ignored_ending(result_path_, "json", "ringfence report")) say(*note);
@@ -40,8 +45,13 @@ Status RunSession::begin(const RunOptions& options, ClientOptions caller, Job jo
 
 Status RunSession::submit() {
   if (!result_path_.empty()) {
-    if (const auto real = real_path(join_path(caller_.directory, result_path_)))
-      caller_.protect.push_back(*real);
+    const auto result = real_path(join_path(caller_.directory, result_path_));
+    const auto is_result = [&](const std::string& file) {
+      return result && is_same_regular_file(file, *result);
+    };
+    if (std::ranges::any_of(supervisors_files_, is_result))
+      return bad_input("--result names the audit log or the server's results; name another file");
+    if (result) caller_.protect.push_back(*result);
   }
   Status submitted = submit_(caller_, job_);
   if (is_stalled_) client_.set_stalled(true);

@@ -45,6 +45,7 @@ class RunSession {
   ClientOptions caller_;
   Job job_;
   std::string result_path_;
+  Words supervisors_files_;      // Its journal and its audit log.
   std::vector<Notice> notices_;  // Held until the end, so that none lands amid the job's output.
   bool awaits_caller_ = false;
   bool is_stalled_ = false;

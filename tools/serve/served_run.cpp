@@ -30,6 +30,8 @@ Status ServedRun::begin(const ClientRequest& request) {
   RunOptions options;
   options.sandbox.defaults = service_.settings().defaults;
   options.sandbox.defaults.read_cwd = true;
+  options.sandbox.options.protect = service_.settings().options.protect;
+  options.sandbox.options.audit = service_.settings().options.audit;
   options.shares_jobserver = true;
   const Usage usage = options.usage("ringfence-client");
   const Arguments arguments = RF_TRY(parse_arguments(usage, request.run.arguments));
