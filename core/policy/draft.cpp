@@ -63,17 +63,8 @@ std::string describe_entry(const ViewEntry& entry) {
          (entry.origin == Origin::grant ? "grant" : "mount") + " of " + quote(entry.source.path);
 }
 
-void ViewDraft::ask_for_own_root() {
-  if (!view.own_base) view.own_base = around.base;
-}
-
 bool ViewDraft::is_rearranged() const {
   return !job.mount.empty() || !job.root.empty() || !launch.files.empty();
-}
-
-const ViewEntry* ViewDraft::covering(std::string_view path) const {
-  const ViewEntry* own = view.covering(path);
-  return own != nullptr ? own : base().covering(path);
 }
 
 std::vector<Showing> ViewDraft::showings_of(const std::string& host_path) const {
@@ -84,7 +75,7 @@ std::vector<Showing> ViewDraft::showings_of(const std::string& host_path) const 
   }
   std::vector<Showing> showings;
   for (const std::string& path : candidates) {
-    const ViewEntry* cover = covering(path);
+    const ViewEntry* cover = view.covering_or_base(path);
     if (cover != nullptr && cover->shows_host() && cover->host_path_of(path) == host_path)
       showings.push_back({path, cover});
   }
@@ -129,10 +120,6 @@ Fallible<std::string> ViewDraft::settle(ViewEntry entry) {
   const Place point = RF_TRY(ViewFiles(*this).place_for(entry.destination));
   if (!view.entries.contains(point.path)) RF_CHECK(check_point(base(), entry, point));
   entry.destination = point.path;
-  const ViewEntry* cover = view.covering(point.path);
-  if (cover != nullptr && cover->kind == EntryKind::host && cover->destination != point.path &&
-      ViewFiles::is_held_by_an_entry(point))
-    entry.point_on_host = cover->host_path_of(point.path);
   RF_CHECK(insert(std::move(entry)));
   return point.path;
 }

@@ -23,10 +23,12 @@ struct Showing {
 class ViewDraft {
  public:
   ViewDraft(const Surroundings& surroundings, const Launch& job_launch)
-      : around(surroundings), launch(job_launch), job(job_launch.job) {}
+      : around(surroundings),
+        launch(job_launch),
+        job(job_launch.job),
+        view{.base = &surroundings.base} {}
 
-  const BaseView& base() const { return view.own_base ? *view.own_base : around.base; }
-  void ask_for_own_root();
+  const BaseView& base() const { return *view.base; }
   /// Whether the job has anything at a name other than the host's.
   bool is_rearranged() const;
 
@@ -34,8 +36,6 @@ class ViewDraft {
   Lookup wary() const {
     return {around.files, view.untrusted, &around.history, false, &around.base.links};
   }
-  /// The job's entry at or above `path`, or else the base's.
-  const ViewEntry* covering(std::string_view path) const;
   bool is_visible(const std::string& path) const {
     return view.covering(path) != nullptr || base().shows(path);
   }
@@ -106,10 +106,5 @@ Fallible<> find_outputs(ViewDraft& draft);
 /// Nothing else that the job names on the host may lie in an output.
 Fallible<> check_outputs(const ViewDraft& draft);
 Fallible<> add_staging(ViewDraft& draft);
-
-// tree_choice.cpp
-/// Marks what is mounted for one job on a sandbox's kept mounts, or asks for an own tree if that
-/// will not do.
-void choose_tree(ViewDraft& draft);
 
 }  // namespace ringfence

@@ -71,7 +71,6 @@ Fallible<> grant_overlay(ViewDraft& draft, const std::string& path) {
   if (place && is_in_proc(place->path))
     place = Fault{Stage::grant, EINVAL, "every job has its own"};
   if (!place) return within("cannot overlay " + quote(path), place.error());
-  draft.ask_for_own_root();
   return grant_named(draft, std::move(*place), Access::read, EntryKind::overlay);
 }
 

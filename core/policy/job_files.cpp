@@ -44,7 +44,7 @@ Fallible<std::string> collected_path(const ViewDraft& draft, const std::string& 
   if (!place && !is_out_of_reach(place.error().code)) return place.error();
   if (!place) return std::string();
   std::string found = normal_path(join_path(place->path, last_name(path)));
-  const ViewEntry* cover = draft.covering(found);
+  const ViewEntry* cover = draft.view.covering_or_base(found);
   if (is_within(found, "/proc") || (cover != nullptr && cover->is_withheld())) return std::string();
   return cover != nullptr || draft.around.jail != Jail::landlock ? found : std::string();
 }
@@ -53,7 +53,7 @@ Fallible<std::string> collected_path(const ViewDraft& draft, const std::string& 
 bool lies_in_scratch(const ViewDraft& draft, const std::string& path,
                      const std::set<std::string>& on_the_way) {
   if (draft.around.jail != Jail::namespaces) return true;
-  const ViewEntry* cover = draft.covering(parent_path(path));
+  const ViewEntry* cover = draft.view.covering_or_base(parent_path(path));
   if (cover == nullptr || (!cover->is_scratch() && cover->kind != EntryKind::overlay)) return false;
   for (auto directory = parent_path(path); directory != cover->destination;
        directory = parent_path(directory)) {
@@ -95,11 +95,7 @@ void write_files_in_scratch(ViewDraft& draft) {
   }
   for (const auto& [path, target] : draft.view.links) note_directories_above(path);
   for (const std::string& path : draft.view.files) {
-    if (lies_in_scratch(draft, path, on_the_way)) {
-      draft.view.entries.erase(path);
-    } else {
-      draft.ask_for_own_root();
-    }
+    if (lies_in_scratch(draft, path, on_the_way)) draft.view.entries.erase(path);
   }
 }
 

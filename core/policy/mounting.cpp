@@ -43,7 +43,8 @@ Fallible<> place_root(ViewDraft& draft) {
     return Fault{Stage::grant, ENOTDIR, "it is no directory; unpack the image into one"};
   if (root.path == "/")
     return Fault{Stage::grant, EINVAL, "it is the host's own; use --read / for that"};
-  draft.view.own_base = without_system(draft.around.base);
+  draft.view.own_base = std::make_shared<BaseView>(without_system(draft.around.base));
+  draft.view.base = draft.view.own_base.get();
   return place_names_of(draft, root, "/");
 }
 
@@ -74,7 +75,6 @@ Fallible<> place_mount(ViewDraft& draft, const Mount& mount) {
     draft.view.untrusted.push_back(entry.source.path);
     RF_CHECK(draft.around.history.add(entry.source.path));
   }
-  if (entry.kind != EntryKind::host) draft.ask_for_own_root();
   RF_CHECK(draft.settle(std::move(entry)));
   return Ok{};
 }

@@ -53,7 +53,6 @@ Fallible<View> plan_view(const Surroundings& around, const Launch& launch) {
   link_grants_from_home(draft);
   write_files_in_scratch(draft);
   list_mount_points(draft);
-  if (has_mounts) choose_tree(draft);
   return draft.finish();
 }
 

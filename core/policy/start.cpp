@@ -40,7 +40,7 @@ Fallible<std::optional<std::string>> own_directory_at_cwd(const ViewDraft& draft
   const auto place = ViewFiles(draft).place_for(draft.job.cwd);
   if (!place && is_shadowed(draft, normal_path(draft.job.cwd))) return place.error();
   if (!place || ViewFiles::is_missing(*place)) return std::optional<std::string>();
-  const ViewEntry* cover = draft.covering(place->path);
+  const ViewEntry* cover = draft.view.covering_or_base(place->path);
   const bool is_scratch = cover != nullptr && cover->is_scratch() &&
                           cover->destination == place->path && place->path != kVarTmp;
   // The caller's directory is the host's, though the root may have one of that name.
@@ -128,7 +128,7 @@ void settle_closed_start(ViewDraft& draft) {
   View& view = draft.view;
   view.start_is_closed = view.start_is_closed && !view.start.empty();
   if (!view.start_is_closed || draft.around.jail != Jail::namespaces) return;
-  const ViewEntry* cover = draft.covering(view.start);
+  const ViewEntry* cover = draft.view.covering_or_base(view.start);
   const bool is_staging = cover != nullptr && cover->kind == EntryKind::staging;
   const bool is_free = cover == nullptr || cover->is_scratch() || is_staging;
   if (is_staging && cover->destination == view.start) return;

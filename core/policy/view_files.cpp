@@ -11,7 +11,6 @@ namespace {
 
 /// For what exists only in the view.
 constexpr FileIdentity kPlanned{1, 1};
-constexpr FileIdentity kOnTheWay{1, 2};
 
 Fault reason_only(int code) { return {Stage::grant, code, errno_text(code)}; }
 
@@ -27,15 +26,13 @@ Fallible<Place> ViewFiles::place_for(const std::string& path) {
   return find_place({*this}, path);
 }
 
-bool ViewFiles::is_held_by_an_entry(const Place& place) { return place.identity == kPlanned; }
-
 Fallible<Place> ViewFiles::on_host(const FileSystem& host, const std::string& path) {
   const Place directory = RF_TRY(host.find_direct(std::string(parent_path(path))));
   return host.find_in(&directory, std::string(last_name(path)));
 }
 
 bool ViewFiles::is_as_on_host(const std::string& path) const {
-  const ViewEntry* cover = draft_.covering(path);
+  const ViewEntry* cover = draft_.view.covering_or_base(path);
   if (cover == nullptr || cover->destination == path || !draft_.job.root.empty()) return false;
   for (; cover != nullptr; cover = draft_.view.covering(parent_path(cover->destination))) {
     if (!cover->shows_host() || cover->source.path != cover->destination) return false;
@@ -62,7 +59,7 @@ Fallible<std::vector<std::string>> ViewFiles::names_in(const Place& /*directory*
 }
 
 Fallible<Place> ViewFiles::through_entry(const std::string& path) const {
-  const ViewEntry* cover = draft_.covering(path);
+  const ViewEntry* cover = draft_.view.covering_or_base(path);
   if (cover != nullptr && cover->destination == path) {
     const bool is_own_directory = cover->is_scratch() || cover->kind == EntryKind::terminals;
     return Place{path, kPlanned, is_own_directory ? FileType::directory : cover->source.type,
@@ -92,7 +89,7 @@ Fallible<Place> ViewFiles::find_in(const Place* directory, const std::string& na
   auto place = through_entry(path);
   if (place || place.error().code != ENOENT) return place;
   if (own_link(path) != nullptr) return Place{path, kPlanned, FileType::link};
-  if (holds_anything(path)) return Place{path, kOnTheWay, FileType::directory};
+  if (holds_anything(path)) return Place{path, kPlanned, FileType::directory};
   if (is_placing_) return Place{path, {}, FileType::directory};
   return place;
 }
@@ -102,7 +99,7 @@ Fallible<std::string> ViewFiles::target_of(const Place& link) const {
     const std::string* target = own_link(link.path);
     return target != nullptr ? Fallible<std::string>(*target) : reason_only(ENOENT);
   }
-  const std::string host_path = draft_.covering(link.path)->host_path_of(link.path);
+  const std::string host_path = draft_.view.covering_or_base(link.path)->host_path_of(link.path);
   if (is_placing_) RF_CHECK(draft_.wary().check_link(host_path));
   return draft_.around.files.target_of(RF_TRY(on_host(draft_.around.files, host_path)));
 }

@@ -18,8 +18,6 @@ class ViewFiles final : FileSystem {
   /// have made.
   Fallible<Place> place_for(const std::string& path);
   static bool is_missing(const Place& place) { return place.identity == FileIdentity(); }
-  /// Not so a directory that only leads to entries, and is still to be made.
-  static bool is_held_by_an_entry(const Place& place);
 
   /// One name of the host's, which is not followed.
   static Fallible<Place> on_host(const FileSystem& host, const std::string& path);

@@ -45,6 +45,11 @@ const ViewEntry* View::covering(std::string_view path) const {
   return nullptr;
 }
 
+const ViewEntry* View::covering_or_base(std::string_view path) const {
+  const ViewEntry* own = covering(path);
+  return own != nullptr ? own : base->covering(path);
+}
+
 bool View::leaves_alone(const std::string& path) const {
   if (covering(path) != nullptr || has_beneath(entries, path) || has_beneath(links, path))
     return false;

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -46,9 +47,6 @@ struct ViewEntry {
   Access access = Access::read;
   Origin origin = Origin::grant;
   bool is_in_overlay = false;  ///< For `staging`: the job may change what the directory has, too.
-  /// It is a `staging` with more in it, or lies in one, and so is mounted for this job alone.
-  bool is_per_job = false;
-  std::string point_on_host;  ///< What it covers in one of the job's own trees, if that exists.
 
   bool shows_host() const { return kind == EntryKind::host || kind == EntryKind::overlay; }
   /// The host's name for a path within an entry that shows the host.
@@ -108,8 +106,10 @@ struct PathInGrant {
   bool is_directory = false;
 };
 
-/// One job's own part.
+/// What one job sees: the base, and the job's own entries on top of it.
 struct View {
+  const BaseView* base = nullptr;
+  std::shared_ptr<BaseView> own_base;  ///< Set if the job has a `root`. Then `base` points to it.
   /// By destination, so a directory comes before what it holds. None repeats what one above it
   /// gives. Their sources are not held open, since there may be more than a process has
   /// descriptors.
@@ -136,12 +136,10 @@ struct View {
   /// Those in the host's directories, with the directories on their way, each after its parent.
   std::vector<PathInGrant> mount_points;
 
-  /// Set if a sandbox's kept mounts cannot show this view: the base for a tree of the job's own.
-  std::optional<BaseView> own_base;
-  bool has_per_job_mounts = false;
-
-  /// The entry at `path`, or the nearest above it.
+  /// The job's own entry at `path`, or the nearest above it.
   const ViewEntry* covering(std::string_view path) const;
+  /// The same, or else the base's. It is the entry through which the job sees that path.
+  const ViewEntry* covering_or_base(std::string_view path) const;
   /// Whether none of its entries and links lies at `path`, above it or beneath it.
   bool leaves_alone(const std::string& path) const;
 };

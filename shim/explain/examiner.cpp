@@ -80,7 +80,7 @@ std::vector<Examiner::HostName> Examiner::host_names(const PathAccess& access,
 /// A directory that exists only to hold a grant, or that stands in for the caller's directory.
 bool Examiner::lists_less_than_host(const PathAccess& access, const Sighting& seen) const {
   if (access.kind != AccessKind::read || !seen.mode || !S_ISDIR(*seen.mode)) return false;
-  const ViewEntry* cover = context_.covering(seen.path);
+  const ViewEntry* cover = context_.view.covering_or_base(seen.path);
   const bool stands_in =
       context_.is_displaced() && access.is_relative() && seen.path == context_.entrance.home;
   const bool only_holds = cover == nullptr ||
@@ -242,7 +242,7 @@ Cure Examiner::cure_for(AccessKind kind, const HostName& name, const Sighting& s
   const bool has_mounts = context_.host.has_namespaces();
   // What is hidden is meant to be. What is granted already takes a power that no job has.
   if (const ViewEntry* cover =
-          name.via == HostName::Via::itself ? context_.covering(seen.path) : nullptr) {
+          name.via == HostName::Via::itself ? context_.view.covering_or_base(seen.path) : nullptr) {
     const bool opens_no_devices = needed.type == FileType::device && !cover->opens_devices();
     const bool is_shown = cover->kind == EntryKind::host && !opens_no_devices;
     const bool is_private_setting = cover->origin == Origin::base && is_within(seen.path, "/etc");

@@ -26,7 +26,7 @@ bool rules_allow(const JobContext& context, AccessKind kind, const std::string& 
   if (kind == AccessKind::look || (kind == AccessKind::retouch && !context.host.guards_metadata) ||
       context.is_scratch(path))
     return true;
-  const ViewEntry* cover = context.covering(path);
+  const ViewEntry* cover = context.view.covering_or_base(path);
   if (cover == nullptr || cover->is_withheld() || kind == AccessKind::connect) return false;
   if (kind > AccessKind::connect) return cover->is_writable() || cover->kind == EntryKind::device;
   return cover->origin != Origin::base ||
@@ -36,7 +36,7 @@ bool rules_allow(const JobContext& context, AccessKind kind, const std::string& 
 
 /// What the mounts forbid beyond what `access` tells of.
 bool mounts_allow(const JobContext& context, AccessKind kind, const Sighting& seen) {
-  const ViewEntry* cover = context.covering(seen.path);
+  const ViewEntry* cover = context.view.covering_or_base(seen.path);
   if (cover != nullptr && cover->is_withheld()) return false;
   if (kind == AccessKind::retouch) return !is_on_read_only_mount(seen.path);
   if (cover == nullptr || cover->kind != EntryKind::host || !seen.mode) return true;
@@ -55,11 +55,6 @@ bool is_on_read_only_mount(const std::string& path) {
   return statvfs(path.c_str(), &system) == 0 && (system.f_flag & ST_RDONLY) != 0;
 }
 
-const ViewEntry* JobContext::covering(std::string_view path) const {
-  const ViewEntry* own = view.covering(path);
-  return own != nullptr ? own : base().covering(path);
-}
-
 bool JobContext::is_displaced() const {
   const auto is_relative = [](const std::string& path) { return !path.starts_with('/'); };
   return view.start.empty() && std::ranges::none_of(launch.job.collect, is_relative) &&
@@ -69,7 +64,7 @@ bool JobContext::is_displaced() const {
 bool JobContext::is_scratch(std::string_view path) const {
   if (!host.has_namespaces())
     return is_within(path, entrance.home) || is_within(path, entrance.temporary);
-  const ViewEntry* cover = covering(path);
+  const ViewEntry* cover = view.covering_or_base(path);
   return cover != nullptr && cover->is_scratch();
 }
 

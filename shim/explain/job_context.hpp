@@ -17,9 +17,6 @@ struct Sighting {
 
 /// One job in its jail, while init sees what the job sees.
 struct JobContext {
-  const BaseView& base() const { return view.own_base ? *view.own_base : host.tree.base; }
-  /// The job's entry at or above `path`, or else the base's.
-  const ViewEntry* covering(std::string_view path) const;
   /// Where the job starts.
   const std::string& start() const { return view.start.empty() ? entrance.home : view.start; }
   /// Whether it starts in its private home only because its directory is not granted.

@@ -15,8 +15,7 @@
 #include "shim/jail/stray_descriptors.hpp"
 #include "shim/jail/view_rules.hpp"
 #include "shim/mounts/home_links.hpp"
-#include "shim/mounts/mount_layout.hpp"
-#include "shim/mounts/per_job_mounts.hpp"
+#include "shim/mounts/sandbox_mounts.hpp"
 
 namespace ringfence {
 namespace {
@@ -36,8 +35,8 @@ class NamespaceJail final : public Confinement {
   NamespaceJail(const Host& host, const SandboxSpec& spec, RootTree tree, Namespaces own)
       : host_(host),
         spec_(spec),
-        layout_(host.tree, std::move(tree)),
-        store_(layout_.tree()),
+        mounts_(host.tree, std::move(tree)),
+        store_(mounts_.tree()),
         etc_(host.tree, host.config, spec, store_),
         limits_(host.tree, *host.cgroups, store_),
         special_files_(host.tree, store_,
@@ -46,16 +45,16 @@ class NamespaceJail final : public Confinement {
         own_(std::move(own)),
         session_at_birth_(current_text(own_.session.get())) {}
 
-  // No other sandbox's job can reach this one, and `MountLayout` checks each mount that it keeps.
+  // No other sandbox's job can reach this one, and `SandboxMounts` checks each mount that it keeps.
   bool is_fit() override {
     if (own_.strays) own_.strays->note_start();
     return true;
   }
 
-  int own_proc() const override { return layout_.tree().whole_proc.get(); }
-  int own_terminals() const override { return layout_.tree().terminals.get(); }
+  int own_proc() const override { return mounts_.tree().whole_proc.get(); }
+  int own_terminals() const override { return mounts_.tree().terminals.get(); }
   std::vector<Fd> take_proxy_sockets() override { return own_.network->take_proxy_sockets(); }
-  std::size_t descriptors_kept() const override { return layout_.descriptors(); }
+  std::size_t descriptors_kept() const override { return mounts_.descriptors(); }
 
   Fallible<Entrance> prepare(const Launch& launch, View& view,
                              const JobSupplies& supplies) override {
@@ -70,7 +69,8 @@ class NamespaceJail final : public Confinement {
       if (!supplies.trust.empty()) RF_CHECK(etc_.add_trust(view, launch, supplies.trust));
       RF_CHECK(limits_.add_to(view, launch.job, supplies.cgroups));
     }
-    if (auto mounted = mount(view, launch, supplies.stagings); !mounted) {
+    const std::uint64_t scratch_size = launch.job.tmp_size.value_or(kDefaultScratchSize);
+    if (auto mounted = mounts_.show(view, supplies.stagings, scratch_size); !mounted) {
       Fault fault = mounted.error();
       // The host may have removed a pipe since it was found. Another sandbox will look again.
       if (fault.code == ENOENT && special_files_.has_covered_any()) fault.scope = Scope::sandbox;
@@ -80,16 +80,16 @@ class NamespaceJail final : public Confinement {
       entrance.unenforced.bits |=
           RF_TRY(special_files_.check_beside_outputs(view, supplies.stagings)).bits;
     RF_CHECK(make_home_links(view.home_links, kPrivateHome));
-    ruleset_is_for_one_job_ = per_job_mounts_ || !supplies.streams.empty();
+    ruleset_is_for_one_job_ = mounts_.has_job_mounts() || !supplies.streams.empty();
     const HostSockets sockets = sees_all ? HostSockets::all : HostSockets::granted;
     if (std::exchange(sockets_, sockets) != sockets) ruleset_.reset();
-    RuleGrounds grounds = ruleset_is_for_one_job_ ? RuleGrounds() : RuleGrounds::of(view, layout_);
+    RuleGrounds grounds = ruleset_is_for_one_job_ ? RuleGrounds() : RuleGrounds::of(view, mounts_);
     if (host_.landlock > 0 && (grounds != rule_grounds_ || ruleset_is_for_one_job_ || !ruleset_)) {
       ruleset_ = RF_TRY(build_ruleset(view, supplies.streams));
       rule_grounds_ = std::move(grounds);
     }
     mask_watch_ =
-        RF_TRY(MaskWatch::begin(view, host_.tree.root.get(), layout_.tree().template_root.get()));
+        RF_TRY(MaskWatch::begin(view, host_.tree.root.get(), mounts_.tree().template_root.get()));
     RF_CHECK(own_.ids.choose_next(supplies.new_pipe));
     if (!launch.job.hostname.empty()) {
       usual_name_ = host_name();
@@ -100,7 +100,7 @@ class NamespaceJail final : public Confinement {
 
     if (ruleset_) entrance.ruleset = ruleset_->fd();
     entrance.user_namespace = own_.user.get();
-    if (per_job_mounts_) entrance.given_files = per_job_mounts_->given_files();
+    entrance.given_files = mounts_.given_files();
     for (const ViewEntry& entry : host_.tree.base.entries) {
       if (entry.kind == EntryKind::home) entrance.home = entry.destination;
     }
@@ -126,8 +126,7 @@ class NamespaceJail final : public Confinement {
   void leave_view() override {
     mask_watch_ = {};
     if (ruleset_is_for_one_job_) ruleset_.reset();
-    if (per_job_mounts_ && !per_job_mounts_->leave()) sound_ = false;
-    per_job_mounts_.reset();
+    if (!mounts_.leave()) sound_ = false;
     if (usual_name_ && !set_host_name(*std::exchange(usual_name_, std::nullopt))) sound_ = false;
   }
 
@@ -138,16 +137,6 @@ class NamespaceJail final : public Confinement {
   }
 
  private:
-  Fallible<> mount(const View& view, const Launch& launch, Stagings& stagings) {
-    const std::uint64_t scratch_size = launch.job.tmp_size.value_or(kDefaultScratchSize);
-    static const View kOnlyTheBase;
-    RF_CHECK(layout_.input_sources().drop_unless_in(view));
-    RF_CHECK(layout_.apply(view.own_base ? kOnlyTheBase : view, stagings, scratch_size));
-    if (!view.own_base && !view.has_per_job_mounts) return Ok{};
-    per_job_mounts_.emplace(host_.tree, layout_.tree(), layout_.input_sources());
-    return per_job_mounts_->build(view, stagings, scratch_size);
-  }
-
   // One check for each thing that the sandbox keeps. Each first renews its thing, if it can and
   // must.
 
@@ -159,7 +148,7 @@ class NamespaceJail final : public Confinement {
   }
 
   bool mounts_are_as_new() {
-    return sound_ && layout_.tree().proc_top.is_untouched() && layout_.clean_scratch();
+    return sound_ && mounts_.tree().proc_top.is_untouched() && mounts_.clean_scratch();
   }
 
   bool ipc_is_as_new() {
@@ -178,7 +167,7 @@ class NamespaceJail final : public Confinement {
   }
 
   /// A job may have passed one to a process outside.
-  bool terminals_are_as_new() const { return !layout_.tree().has_open_terminals(); }
+  bool terminals_are_as_new() const { return !mounts_.tree().has_open_terminals(); }
 
   template <class Namespace>
   static bool renew(Namespace& used, Fallible<Namespace> fresh) {
@@ -192,7 +181,7 @@ class NamespaceJail final : public Confinement {
 
   Fallible<Ruleset> build_ruleset(const View& view, std::span<const HeldRule> streams) {
     Ruleset ruleset = RF_TRY(Ruleset::create(host_.landlock, sockets_));
-    const int root = per_job_mounts_ ? per_job_mounts_->root() : layout_.tree().root.get();
+    const int root = mounts_.job_root();
     RF_CHECK(allow_mounted_view(ruleset, root, host_.tree.base, view));
     if (host_.proc_access(spec_) != ProcAccess::read_only)
       RF_CHECK(
@@ -217,12 +206,11 @@ class NamespaceJail final : public Confinement {
 
   const Host& host_;
   SandboxSpec spec_;
-  MountLayout layout_;
+  SandboxMounts mounts_;
   GeneratedFiles store_;
   EtcView etc_;
   LimitsView limits_;
   SpecialFiles special_files_;
-  std::optional<PerJobMounts> per_job_mounts_;
   MaskWatch mask_watch_;
   Namespaces own_;
   std::string session_at_birth_;

@@ -62,7 +62,6 @@ Fallible<> SpecialFiles::cover(View& view, const ViewEntry& grant, const std::st
     view.entries.emplace(moved, ViewEntry{EntryKind::host, std::move(*file), moved});
     entry = GeneratedFiles::entry_for(moved, FileType::link, path);
   }
-  entry.is_per_job = grant.is_per_job;
   view.entries.emplace(path, std::move(entry));
   has_covered_ = true;
   return Ok{};

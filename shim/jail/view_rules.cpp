@@ -54,7 +54,7 @@ Fallible<> allow_mounted_view(const Ruleset& ruleset, int root, const BaseView& 
   return Ok{};
 }
 
-RuleGrounds RuleGrounds::of(const View& view, const MountLayout& layout) {
+RuleGrounds RuleGrounds::of(const View& view, const SandboxMounts& layout) {
   RuleGrounds grounds{layout.scratch_mounts()};
   for (const auto& [path, entry] : view.entries) {
     // The rule on the root lets it be read, and it covers nothing that has one.

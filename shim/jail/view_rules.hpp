@@ -2,7 +2,7 @@
 
 #include "core/os/landlock.hpp"
 #include "core/view/view.hpp"
-#include "shim/mounts/mount_layout.hpp"
+#include "shim/mounts/sandbox_mounts.hpp"
 
 namespace ringfence {
 
@@ -14,7 +14,7 @@ Fallible<> allow_mounted_view(const Ruleset& ruleset, int root, const BaseView& 
 
 /// All that those rules depend on, for a view that a sandbox's kept mounts show whole.
 struct RuleGrounds {
-  static RuleGrounds of(const View& view, const MountLayout& layout);
+  static RuleGrounds of(const View& view, const SandboxMounts& layout);
   bool operator==(const RuleGrounds&) const = default;
 
   std::uint64_t scratch_mounts = 0;

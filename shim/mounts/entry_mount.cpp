@@ -50,8 +50,6 @@ Fallible<Fd> new_scratch(std::uint64_t size, const char* mode) {
       {{"size", std::to_string(size)}, {"nr_inodes", std::to_string(inodes)}, {"mode", mode}});
 }
 
-std::string closer_of(const View& view) { return join_path(view.start, ".ringfence-closed"); }
-
 Node mount_point_for(const ViewEntry& entry) {
   const bool is_directory =
       entry.is_scratch() || entry.kind == EntryKind::terminals || entry.source.is_directory();
@@ -88,29 +86,14 @@ Fallible<> NodeMaker::make(const std::string& path, const Node& node) {
   return Ok{};
 }
 
-Fallible<> change_nodes(int directory, const std::string& base, Nodes& present, Nodes wanted) {
-  const auto is_in = [](const Nodes& nodes, const auto& entry) {
-    const auto found = nodes.find(entry.first);
-    return found != nodes.end() && found->second == entry.second;
-  };
-  const auto from_base = [&](const std::string& path) { return moved_path(path, base, "."); };
-  for (auto entry = present.rbegin(); entry != present.rend(); ++entry) {
-    if (is_in(wanted, *entry)) continue;
-    const Node::Type type = entry->second.type;
-    const int flags =
-        type == Node::Type::directory || type == Node::Type::closer ? AT_REMOVEDIR : 0;
-    if (type == Node::Type::closer)
-      RF_CHECK(checked(set_mode_of_parent(directory, from_base(entry->first), 0755), Stage::mount,
-                       "open the directory of", entry->first));
-    RF_CHECK(checked(unlinkat(directory, from_base(entry->first).c_str(), flags), Stage::mount,
-                     "remove the mount point", entry->first));
-  }
-  NodeMaker maker(directory);
-  for (const auto& entry : wanted) {
-    if (!is_in(present, entry)) RF_CHECK(maker.make(from_base(entry.first), entry.second));
-  }
-  present = std::move(wanted);
-  return Ok{};
+Fallible<> remove_node(int directory, const std::string& path, const Node& node) {
+  const bool is_closer = node.type == Node::Type::closer;
+  if (is_closer)
+    RF_CHECK(checked(set_mode_of_parent(directory, path, 0755), Stage::mount,
+                     "open the directory of", path));
+  const int flags = is_closer || node.type == Node::Type::directory ? AT_REMOVEDIR : 0;
+  return checked(unlinkat(directory, path.c_str(), flags), Stage::mount, "remove the mount point",
+                 path);
 }
 
 bool is_input_file(const ViewEntry& entry) {

@@ -18,10 +18,9 @@ struct Node {
   std::string target;
   bool operator==(const Node&) const = default;
 };
-/// The path of the node that closes the directory in which a job starts.
-std::string closer_of(const View& view);
 Node mount_point_for(const ViewEntry& entry);
 Fallible<> make_node(int directory, const std::string& path, const Node& node);
+Fallible<> remove_node(int directory, const std::string& path, const Node& node);
 
 /// Makes nodes in one file system. Its files are links to one, which halves their cost.
 class NodeMaker {
@@ -38,8 +37,6 @@ class NodeMaker {
 
 /// By their paths.
 using Nodes = std::map<std::string, Node, std::less<>>;
-/// Makes and removes nodes in `directory`, whose path is `base`.
-Fallible<> change_nodes(int directory, const std::string& base, Nodes& present, Nodes wanted);
 
 /// What mounts are made from. Each kind of entry needs at most one of these.
 struct MountSupply {

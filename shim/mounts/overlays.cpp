@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/job/launch.hpp"
@@ -28,6 +29,16 @@ Fallible<bool> copy_file(int from_directory, const std::string& name, int to_dir
   }
   imitate(source->get(), copy.get());
   return static_cast<bool>(copied);
+}
+
+/// Not yet attached. Each layer is a directory on a mount of this namespace's.
+Fallible<Fd> new_overlay(int lower, int upper, int work) {
+  // Without `volatile`, the unmount would wait for the disk.
+  return new_mount("overlay", {{"lowerdir", fd_path(lower)},
+                               {"upperdir", fd_path(upper)},
+                               {"workdir", fd_path(work)},
+                               {"userxattr", {}},
+                               {"volatile", {}}});
 }
 
 class OverlayMaker {
@@ -99,13 +110,40 @@ class OverlayMaker {
 
 }  // namespace
 
-Fallible<Fd> new_overlay(int lower, int upper, int work) {
-  // Without `volatile`, the unmount would wait for the disk.
-  return new_mount("overlay", {{"lowerdir", fd_path(lower)},
-                               {"upperdir", fd_path(upper)},
-                               {"workdir", fd_path(work)},
-                               {"userxattr", {}},
-                               {"volatile", {}}});
+Fallible<Fd> HiddenMounts::park(Fd mount) {
+  if (!mount_) {
+    mount_ = RF_TRY(new_mount("tmpfs", {{"mode", "700"}}));
+    RF_CHECK(attach_mount(mount_.get(), sandbox_.template_root.get(), kHiddenMountsPoint));
+  }
+  const std::string name = std::to_string(++parked_);
+  RF_CHECK(make_node(mount_.get(), name, {}));
+  RF_CHECK(attach_mount(mount.get(), mount_.get(), name));
+  return mount;
+}
+
+Fallible<> HiddenMounts::close() {
+  return mount_ ? detach_mount(std::exchange(mount_, {}).get()) : Ok{};
+}
+
+Fd layer_staging_over(int old, int staging_directory, Staging& staging) {
+  const std::set<std::string> left_out = staging.names_to_hide();
+  const int fresh = staging.fresh.get();
+  staging.as_new.reset();  // An overlay leaves marks.
+  const auto white_out = [&](const std::string& name) {
+    return mknodat(fresh, name.c_str(), S_IFCHR, 0) == 0;
+  };
+  if (std::ranges::all_of(left_out, white_out) &&
+      mkdirat(staging_directory, Staging::kWork, S_IRWXU) == 0) {
+    const auto upper = open_at(staging_directory, Staging::kNew, O_PATH | O_NOFOLLOW);
+    const auto work = open_at(staging_directory, Staging::kWork, O_PATH | O_NOFOLLOW);
+    if (auto overlay = upper && work ? new_overlay(old, upper->get(), work->get()) : Fd();
+        overlay && *overlay && access(fd_path(overlay->get()).c_str(), W_OK) == 0) {
+      staging.is_layered = true;
+      return std::move(*overlay);
+    }
+  }
+  for (const std::string& name : left_out) unlinkat(fresh, name.c_str(), 0);
+  return {};
 }
 
 void imitate(int model, int copy) {

@@ -66,7 +66,7 @@ Fallible<> switch_root(int root) {
 Fallible<> add_base(const BaseView& base, Skeleton& skeleton, RootTree& tree) {
   const int template_root = tree.template_root.get();
   for (const ViewEntry& entry : base.entries) {
-    // Its size is each job's to choose, so `MountLayout` mounts it.
+    // Its size is each job's to choose, so `SandboxMounts` mounts it.
     if (entry.is_scratch()) {
       RF_CHECK(skeleton.add(entry.destination));
       continue;
@@ -139,7 +139,6 @@ Fallible<RootTree> RootTree::enter(HostTree& host, ProcAccess access) {
   RootTree tree;
   tree.template_root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
   tree.root = RF_TRY(cover_root(tree.template_root.get()));
-  tree.writable = RF_TRY(clone_mount(tree.root.get()));
 
   Skeleton skeleton(tree.root.get());
   RF_CHECK(skeleton.mount(proc, "/proc"));

@@ -30,7 +30,6 @@ struct RootTree {
   bool has_open_terminals() const;
 
   Fd root;           ///< Read-only, as the job sees it.
-  Fd writable;       ///< The same tmpfs without the mounts on it, for making nodes.
   Fd whole_proc;     ///< The job's own /proc hides some processes.
   Fd template_root;  ///< Lies beneath `root`, out of the job's reach, with the masks.
   Fd terminals;      ///< The directory of pseudo-terminals, if the base has one.

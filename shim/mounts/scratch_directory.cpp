@@ -29,23 +29,19 @@ Fallible<> ScratchDirectory::unmount() {
   return Ok{};
 }
 
-Fallible<> ScratchDirectory::set_points(Nodes wanted) {
-  if (wanted == points_) return Ok{};
-  as_new_.reset();
-  return change_nodes(directory_.get(), path(), points_, std::move(wanted));
-}
-
 ScratchDirectory::Room ScratchDirectory::room() const {
   struct statfs status {};
   fstatfs(directory_.get(), &status);
   return {status.f_bfree, status.f_ffree};
 }
 
-void ScratchDirectory::note_start(bool is_covered) {
+void ScratchDirectory::note_start(bool is_covered, const Nodes& nodes) {
   if (is_covered) as_new_.reset();
   if (is_covered || as_new_) return;
   as_new_ = {MetadataSnapshot::of(path()), DirectoryTraits::of(directory_.get()), room()};
-  for (const auto& [point, node] : points_) {
+  for (const auto& [point, node] : range_beneath(nodes, path())) {
+    if (parent_path(point) != path()) continue;
+    as_new_->points.insert(point);
     if (node.type == Node::Type::link)
       as_new_->links.emplace_back(point, MetadataSnapshot::of(point));
   }
@@ -61,7 +57,7 @@ bool ScratchDirectory::make_as_new() {
 
 bool ScratchDirectory::empty_it() {
   const auto is_point = [&](const std::string& name) {
-    return points_.contains(join_path(path(), name));
+    return as_new_->points.contains(join_path(path(), name));
   };
   const std::uint64_t free_inodes = room().second;
   if (!as_new_->traits || free_inodes == 0 ||

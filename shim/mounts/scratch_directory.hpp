@@ -20,11 +20,11 @@ class ScratchDirectory {
   Fallible<> mount(int root, std::uint64_t size);
   /// With all that is mounted in it.
   Fallible<> unmount();
-  /// Gives it just these nodes, which lie directly in it.
-  Fallible<> set_points(Nodes wanted);
+  /// Call when set-up makes or removes a node directly in it.
+  void note_change() { as_new_.reset(); }
 
   /// Call before each job. What a grant covers, the job cannot reach.
-  void note_start(bool is_covered);
+  void note_start(bool is_covered, const Nodes& nodes);
   /// Call once the job's processes are gone. False if it must be replaced.
   bool make_as_new();
 
@@ -35,6 +35,7 @@ class ScratchDirectory {
     MetadataSnapshot snapshot;
     std::optional<DirectoryTraits> traits;
     Room room;
+    PathSet points;  // What set-up made in it.
     std::vector<std::pair<std::string, MetadataSnapshot>> links;
   };
 
@@ -43,7 +44,6 @@ class ScratchDirectory {
 
   const ViewEntry* entry_;
   Fd directory_;
-  Nodes points_;
   std::optional<AsNew> as_new_;
 };
 

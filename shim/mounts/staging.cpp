@@ -80,6 +80,12 @@ Fallible<> check_output_path(const HostTree& host, const std::string& output,
   return replaces_directories ? Ok{} : check_may_replace(descriptor_of(*old));
 }
 
+std::set<std::string> Staging::names_to_hide() const {
+  std::set<std::string> names = outputs;
+  names.insert(StagingDirectory::shared_name());
+  return names;
+}
+
 Fallible<> Staging::forbid_listing() const {
   struct stat status {};
   RF_CHECK(checked(fstat(fresh.get(), &status), Stage::file, "inspect a staging"));

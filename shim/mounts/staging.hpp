@@ -26,6 +26,8 @@ struct Staging {
   /// `fresh` as it was made, if it could serve another job.
   std::optional<DirectoryTraits> as_new;
 
+  /// The names in the host's directory that the job must not see: its outputs, and our own.
+  std::set<std::string> names_to_hide() const;
   Fallible<> forbid_listing() const;
   /// Keeps out other jobs that can see the staging directory. What is open or mounted stays so.
   void close_to_others();

@@ -146,25 +146,6 @@ TEST_F(Planning, AMountGoesWhereItsPathLeadsInTheView) {
                    "read /usr/bin/out from /work/out"}));
 }
 
-TEST_F(Planning, OnlyAViewThatKeptMountsCannotShowGetsItsOwnRoot) {
-  for (const char* keys :
-       {R"("read":"src")", R"("mount":"src:/a/src:write")", R"("files":{"a":""})",
-        R"("produce":"a")", R"("mount":"src:/tmp")", R"("read":".","mount":"src:/work/out")"})
-    EXPECT_FALSE(plan(keys)->own_base) << keys;
-  for (const char* keys : {R"("produce":"/usr/a")", R"("mount":"src:/usr/src")",
-                           R"("read":".","mount":"src:/work/new")",
-                           R"("read":".","mount":["src:/work/new/a","out:/work/new"])",
-                           R"("overlay":"src")", R"("files":{"/a":""})"})
-    EXPECT_TRUE(plan(keys)->own_base) << keys;
-}
-
-TEST_F(Planning, OnlyAStagingWithMoreInItIsAPerJobMount) {
-  EXPECT_FALSE(plan(R"("read":"src","produce":"out/a")")->has_per_job_mounts);
-  EXPECT_TRUE(plan(R"("read":"out","produce":"out/a")")->has_per_job_mounts);
-  const auto view = plan(R"("read":"src","produce":"a")");
-  EXPECT_TRUE(view->entries.at("/work").is_per_job && view->entries.at("/work/src").is_per_job);
-}
-
 TEST_F(Planning, AnOutputsDirectoryIsStagedWhereverItIsSeen) {
   EXPECT_EQ(entries(R"("produce":"new/a")"), Lines{"withheld /work/new staged"});
   EXPECT_EQ(plan(R"("produce":"new/a")")->start, "/work");

@@ -1,5 +1,5 @@
 // Views applied on the real kernel, in a child that becomes a sandbox.
-#include "shim/mounts/mount_layout.hpp"
+#include "shim/mounts/sandbox_mounts.hpp"
 
 #include <gtest/gtest.h>
 #include <sched.h>
@@ -17,11 +17,11 @@
 namespace ringfence {
 namespace {
 
-using Act = std::function<Fallible<std::string>(const HostFiles&, MountLayout&)>;
+using Act = std::function<Fallible<std::string>(const HostTree&, SandboxMounts&)>;
 
 Fallible<std::string> act_as_sandbox(Host& host, const Act& act) {
-  MountLayout layout(host.tree, RF_TRY(RootTree::enter(host.tree, ProcAccess::read_only)));
-  return act(host.tree.files(), layout);
+  SandboxMounts layout(host.tree, RF_TRY(RootTree::enter(host.tree, ProcAccess::read_only)));
+  return act(host.tree, layout);
 }
 
 /// What `act` returns in a sandbox with an empty base, or its fault.
@@ -43,28 +43,28 @@ std::string in_a_sandbox(const Act& act) {
   return seen;
 }
 
-TEST(MountLayout, AnEntryShowsItsSourceAtItsDestinationUntilTheNextViewDiffers) {
+TEST(SandboxMounts, AnEntryShowsItsSourceAtItsDestinationUntilTheNextViewDiffers) {
   if (!host_has_namespaces()) GTEST_SKIP() << "this host allows no user namespace with mounts";
   const TestDirectory directory;
   directory.write("one/file", "1");
   directory.write("two/file", "2");
-  const std::string seen =
-      in_a_sandbox([&](const HostFiles& files, MountLayout& layout) -> Fallible<std::string> {
-        std::string log;
-        Stagings none;
-        for (const auto& [name, access] :
-             {std::pair{"one", Access::read}, {"two", Access::read}, {"two", Access::write}}) {
-          View view;
-          view.entries["/far/src"] = {EntryKind::host, RF_TRY(files.find_direct(directory / name)),
-                                      "/far/src", access};
-          RF_CHECK(layout.apply(view, none, 1U << 20U));
-          log += RF_TRY(read_file(AT_FDCWD, "/far/src/file"));
-          log += open_at(AT_FDCWD, "/far/src/file", O_WRONLY) ? "w " : "r ";
-          if (open_at(AT_FDCWD, directory / name, O_PATH)) log += "and under its own name ";
-        }
-        RF_CHECK(layout.apply({}, none, 1U << 20U));
-        return log + (open_at(AT_FDCWD, "/far", O_PATH) ? "left" : "gone");
-      });
+  const std::string seen = in_a_sandbox([&](const HostTree& host,
+                                            SandboxMounts& layout) -> Fallible<std::string> {
+    std::string log;
+    Stagings none;
+    for (const auto& [name, access] :
+         {std::pair{"one", Access::read}, {"two", Access::read}, {"two", Access::write}}) {
+      View view{.base = &host.base};
+      view.entries["/far/src"] = {
+          EntryKind::host, RF_TRY(host.files().find_direct(directory / name)), "/far/src", access};
+      RF_CHECK(layout.show(view, none, 1U << 20U));
+      log += RF_TRY(read_file(AT_FDCWD, "/far/src/file"));
+      log += open_at(AT_FDCWD, "/far/src/file", O_WRONLY) ? "w " : "r ";
+      if (open_at(AT_FDCWD, directory / name, O_PATH)) log += "and under its own name ";
+    }
+    RF_CHECK(layout.show({.base = &host.base}, none, 1U << 20U));
+    return log + (open_at(AT_FDCWD, "/far", O_PATH) ? "left" : "gone");
+  });
   EXPECT_EQ(seen, "1r 2r 2w gone");
 }
 

@@ -1,0 +1,284 @@
+#include "shim/mounts/mount_runner.hpp"
+
+#include <linux/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+using OpSpan = std::span<const MountOp>;
+using GroundType = JobMounts::Ground::Type;
+
+/// How many mounts are copied in one visit to the host, and so how many descriptors that takes.
+constexpr std::size_t kMountsPerVisit = 32;
+/// `bind_inputs` copies the inputs' directory first, which fewer inputs would not repay.
+constexpr std::size_t kFewestToBind = 8;
+
+/// Says which entry a fault is about.
+Fault blame_entry(const ViewEntry& entry, const Fault& fault) {
+  const std::string what = entry.kind == EntryKind::overlay ? "cannot overlay "
+                           : entry.origin == Origin::grant  ? "cannot grant "
+                                                            : "cannot give the job ";
+  Fault error = within(what + quote(entry.destination), fault);
+  // The mounts are the job's own, so no other job's end would make room.
+  if (error.code == ENOSPC) error.scope = Scope::job;
+  return error;
+}
+
+/// The mounts at the start of `ops` that are of input files, from one directory and to one.
+OpSpan leading_inputs(OpSpan ops) {
+  const MountOp& first = ops.front();
+  const auto end = std::ranges::find_if_not(ops, [&](const MountOp& op) {
+    return op.kind == MountOp::Kind::mount && is_input_file(*op.entry) &&
+           op.has_own_point == first.has_own_point &&
+           parent_path(op.entry->source.path) == parent_path(first.entry->source.path) &&
+           parent_path(op.entry->destination) == parent_path(first.entry->destination);
+  });
+  return {ops.begin(), end};
+}
+
+/// Binds from the directory `sources`, as this process's root, to `points`. A bind has its source's
+/// flags, so each input takes one system call.
+Fallible<> bind_each(int sources, int points, OpSpan inputs) {
+  RF_CHECK(make_root(sources));
+  RF_CHECK(checked(fchdir(points), Stage::mount, "enter a directory of mount points"));
+  for (const MountOp& op : inputs) {
+    const ViewEntry& input = *op.entry;
+    const char* source = input.source.path.c_str() + input.source.path.rfind('/');
+    const char* point = input.destination.c_str() + input.destination.rfind('/') + 1;
+    if (syscall(SYS_mount, source, point, nullptr, MS_BIND, nullptr) != 0)
+      return blame_entry(input, os_error(Stage::mount, "mount", input.source.path));
+  }
+  return Ok{};
+}
+
+class MountRunner : MountContext {
+ public:
+  explicit MountRunner(const MountContext& context) : MountContext(context) {}
+
+  Fallible<> run(OpSpan ops) {
+    while (!ops.empty()) ops = ops.subspan(RF_TRY(run_some(ops)));
+    return Ok{};
+  }
+
+ private:
+  /// Carries out the first operation, or several mounts together. Returns how many it did.
+  Fallible<std::size_t> run_some(OpSpan ops) {
+    if (ops[0].kind != MountOp::Kind::mount) {
+      RF_CHECK(run_one(ops[0]));
+      return 1;
+    }
+    if (const OpSpan inputs = leading_inputs(ops); inputs.size() >= kFewestToBind) {
+      RF_CHECK(bind_inputs(inputs));
+      return inputs.size();
+    }
+    std::size_t count = 1;
+    while (count < ops.size() && ops[count].kind == MountOp::Kind::mount &&
+           leading_inputs(ops.subspan(count)).size() < kFewestToBind)
+      ++count;
+    RF_CHECK(mount_each(ops.first(count)));
+    return count;
+  }
+
+  Fallible<> run_one(const MountOp& op) {
+    const int root = for_job.root();
+    switch (op.kind) {
+      case MountOp::Kind::unmount:
+        return op.held ? detach_mount(op.held.get()) : detach_mount_at(op.path);
+      case MountOp::Kind::add_skeleton:
+        return attach_mount(RF_TRY(new_skeleton()).get(), root, op.path);
+      case MountOp::Kind::unseal:
+        return make_writable(RF_TRY(for_job.find(op.path)).get());
+      case MountOp::Kind::seal:
+        return restrict_mount(RF_TRY(for_job.find(op.path)).get(), {});
+      case MountOp::Kind::make_node:
+        return maker_.make(from_root(op.path), op.node);
+      case MountOp::Kind::remove_node:
+        return remove_node(root, from_root(op.path), op.node);
+      case MountOp::Kind::add_node:
+        return add_node(op);
+      case MountOp::Kind::new_root:
+        return for_job.begin_own_root();
+      default:
+        return copy_base(op);
+    }
+  }
+
+  /// A root image's own symlinks and files may lie in the way of a link, and then stay as they are.
+  Fallible<> add_node(const MountOp& op) {
+    auto made = for_job.make_point(op.path, op.node);
+    const bool is_blocked = !made && (made.error().code == ELOOP || made.error().code == ENOTDIR);
+    return is_blocked && op.node.type == Node::Type::link ? Ok{} : made;
+  }
+
+  Fallible<> copy_base(const MountOp& op) {
+    const Fd copy = RF_TRY(clone_tree_as_it_is(sandbox.root.get(), from_root(op.path)));
+    RF_CHECK(for_job.make_point(op.path, op.node));
+    RF_CHECK(attach_mount(copy.get(), for_job.root(), op.path));
+    const bool is_scratch = op.entry != nullptr && op.entry->is_scratch();
+    for_job.add(op.path, {is_scratch ? GroundType::writable : GroundType::host});
+    return Ok{};
+  }
+
+  Fallible<> bind_inputs(OpSpan inputs) {
+    const ViewEntry& first = *inputs[0].entry;
+    auto points = points_for(inputs);
+    if (!points) return blame_entry(first, points.error());
+    const std::string directory(parent_path(first.source.path));
+    const Fd copy = *points ? RF_TRY(sources.open(host, sandbox, directory)) : Fd();
+    if (!copy) return mount_each(inputs);
+    const Fallible<> bound = bind_each(copy.get(), points->get(), inputs);
+    RF_CHECK(make_root(sandbox.root.get()));
+    RF_CHECK(bound);
+    if (!inputs[0].has_own_point) return Ok{};
+    for (const MountOp& op : inputs) keep(*op.entry);
+    return Ok{};
+  }
+
+  /// The inputs' directory, if it has a point for each that only this process can change.
+  Fallible<Fd> points_for(OpSpan inputs) {
+    const ViewEntry& first = *inputs[0].entry;
+    if (inputs[0].has_own_point) return for_job.find(std::string(parent_path(first.destination)));
+    if (!may_make_point(first)) return Fd();
+    std::vector<std::string_view> files;
+    for (const MountOp& op : inputs) files.push_back(op.entry->destination);
+    return for_job.make_new_points(files);
+  }
+
+  Fallible<> mount_each(OpSpan ops) {
+    while (!ops.empty()) {
+      const OpSpan some = ops.first(std::min(ops.size(), kMountsPerVisit));
+      std::vector<Fd> copies = RF_TRY(copy_from_host(some));
+      for (std::size_t index = 0; index < some.size(); ++index) {
+        if (auto done = mount(some[index], std::move(copies[index])); !done)
+          return blame_entry(*some[index].entry, done.error());
+      }
+      ops = ops.subspan(some.size());
+    }
+    return Ok{};
+  }
+
+  /// One for each entry. It is empty if the entry shows nothing of the host's.
+  Fallible<std::vector<Fd>> copy_from_host(OpSpan ops) const {
+    std::vector<Fd> copies(ops.size());
+    std::optional<HostVisit> visit;
+    for (std::size_t index = 0; index < ops.size(); ++index) {
+      const ViewEntry& entry = *ops[index].entry;
+      if (!is_from_host(entry) || entry.access == Access::none || entry.origin == Origin::base)
+        continue;
+      if (!visit) visit.emplace(RF_TRY(host.visit()));
+      auto copy = make_mount(entry, supply);
+      if (!copy) return blame_entry(entry, copy.error());
+      copies[index] = std::move(*copy);
+    }
+    return copies;
+  }
+
+  /// If the host's own file should be the point and is missing, the host has just removed it.
+  bool may_make_point(const ViewEntry& entry) {
+    const std::string_view directory = parent_path(entry.destination);
+    const ViewEntry* above = view.covering_or_base(directory);
+    if (above == nullptr || !for_job.is_on_host(directory)) return true;
+    const bool covers_a_file = entry.is_withheld() || entry.kind == EntryKind::generated;
+    return !covers_a_file && above->kind != EntryKind::terminals &&
+           above->host_path_of(entry.destination) != entry.source.path;
+  }
+
+  Fallible<Fd> point_for(const ViewEntry& entry) {
+    auto point = for_job.find(entry.destination);
+    if (point || point.error().code != ENOENT || !may_make_point(entry)) return point;
+    RF_CHECK(for_job.make_point(entry.destination, mount_point_for(entry)));
+    return for_job.find(entry.destination);
+  }
+
+  Fallible<> mount(const MountOp& op, Fd copy) {
+    const ViewEntry& entry = *op.entry;
+    const std::string& path = entry.destination;
+    const Fd point = RF_TRY(point_for(entry));
+    if (entry.kind == EntryKind::overlay) {
+      for_job.add(path, {GroundType::writable});
+      const Fd lower = RF_TRY(for_job.hidden().park(std::move(copy)));
+      return mount_overlay(for_job.hidden(), lower.get(), for_job.root(), path,
+                           supply.scratch_size);
+    }
+    Staging* staging = entry.kind == EntryKind::staging ? &stagings.at(entry.source.path) : nullptr;
+    Fd neighbours;
+    if (staging != nullptr) {
+      // The sandbox's own copy of the base has masks, which the host's would not.
+      if (entry.origin == Origin::base) neighbours = RF_TRY(for_job.find(path));
+      if (copy) neighbours = RF_TRY(for_job.hidden().park(std::move(copy)));
+      copy = RF_TRY(staging_mount(entry, *staging, neighbours));
+    }
+    if (!copy) copy = RF_TRY(make_mount(entry, supply));
+    RF_CHECK(attach_mount_at(copy.get(), point.get(), path));
+
+    if (!op.is_for_one_job && !for_job.holds(path)) {
+      KeptMount& mount = keep(entry);
+      // The mount keeps the file's identity from passing to another, so its source is not held.
+      if (!entry.is_withheld()) mount.identity = identity_of(copy.get()).value_or(FileIdentity());
+      if (!op.has_own_point) mount.fd = std::move(copy);
+    } else if (mount_point_for(entry).type == Node::Type::directory) {
+      const bool is_writable = staging != nullptr || entry.is_scratch();
+      for_job.add(path, {is_writable ? GroundType::writable : GroundType::host, staging},
+                  std::move(copy));
+    }
+    return neighbours && !staging->is_layered ? carry_neighbours(entry, std::move(neighbours))
+                                              : Ok{};
+  }
+
+  KeptMount& keep(const ViewEntry& entry) {
+    const Place& source = entry.source;
+    KeptMount mount{entry.kind, entry.access, source.path, source.identity};
+    if (!is_within_a_tick(source.changed, began_)) mount.changed = source.changed;
+    return kept.mounts.emplace_hint(kept.mounts.end(), entry.destination, std::move(mount))->second;
+  }
+
+  /// `neighbours` is the host's directory, if the job sees that beside its outputs.
+  Fallible<Fd> staging_mount(const ViewEntry& entry, Staging& staging, const Fd& neighbours) {
+    const auto [slot, is_first] = staging_overlays_.try_emplace(entry.source.path);
+    Fd& overlay = slot->second;
+    if (is_first && neighbours && entry.origin != Origin::base) {
+      HiddenMounts& hidden = for_job.hidden();
+      const Fd directory =
+          RF_TRY(hidden.park(RF_TRY(host.writable_copy_of(staging.directories.staging.fd()))));
+      overlay = layer_staging_over(neighbours.get(), directory.get(), staging);
+      if (overlay) overlay = RF_TRY(hidden.park(std::move(overlay)));
+    }
+    if (is_first) staging.close_to_others();
+    return overlay ? clone_mount(overlay.get()) : host.writable_copy_of(staging.fresh.get());
+  }
+
+  /// Without an overlay, the outputs' neighbours are mounted one by one.
+  Fallible<> carry_neighbours(const ViewEntry& entry, Fd neighbours) {
+    if (entry.is_in_overlay) {
+      HiddenMounts& hidden = for_job.hidden();
+      const Fd aside = RF_TRY(hidden.park(RF_TRY(new_mount("tmpfs", {}))));
+      RF_CHECK(make_node(aside.get(), "top", {}));
+      RF_CHECK(mount_overlay(hidden, neighbours.get(), aside.get(), "/top", supply.scratch_size));
+      neighbours = RF_TRY(open_without_links(aside.get(), "/top"));
+    }
+    return for_job.carry_over(neighbours.get(), entry.destination,
+                              stagings.at(entry.source.path).names_to_hide());
+  }
+
+  NodeMaker maker_{sandbox.root.get()};
+  /// By host directory, since one staging directory may be seen at several places.
+  std::map<std::string, Fd> staging_overlays_;
+  std::chrono::nanoseconds began_ = clock_now(CLOCK_REALTIME);
+};
+
+}  // namespace
+
+Fallible<> run_mount_ops(const MountOps& ops, const MountContext& context) {
+  return MountRunner(context).run(ops);
+}
+
+}  // namespace ringfence
