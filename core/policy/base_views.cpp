@@ -3,10 +3,10 @@
 #include <array>
 #include <cerrno>
 
+#include "core/support/lookup.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "core/view/lookup.hpp"
 
 namespace ringfence {
 namespace {

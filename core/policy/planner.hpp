@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "core/job/launch.hpp"
-#include "core/view/lookup.hpp"
+#include "core/support/lookup.hpp"
 #include "core/view/view.hpp"
 #include "ringfence/record.hpp"
 

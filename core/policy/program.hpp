@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/job/launch.hpp"
-#include "core/view/lookup.hpp"
+#include "core/support/lookup.hpp"
 
 namespace ringfence {
 

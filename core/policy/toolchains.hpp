@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 #include "core/job/launch.hpp"
-#include "core/view/lookup.hpp"
+#include "core/support/lookup.hpp"
 #include "core/view/view.hpp"
 
 namespace ringfence {

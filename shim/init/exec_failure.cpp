@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 
 #include "core/os/os.hpp"
+#include "core/support/lookup.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/view/interpreter.hpp"
-#include "core/view/lookup.hpp"
 
 namespace ringfence {
 namespace {

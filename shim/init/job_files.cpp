@@ -7,10 +7,10 @@
 #include "core/job/bounds.hpp"
 #include "core/os/os.hpp"
 #include "core/os/privileges.hpp"
+#include "core/support/lookup.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "core/view/lookup.hpp"
 #include "shim/mounts/entry_mount.hpp"
 
 namespace ringfence {

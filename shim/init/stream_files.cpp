@@ -5,11 +5,11 @@
 #include "core/job/keys.hpp"
 #include "core/os/file_identity.hpp"
 #include "core/os/os.hpp"
+#include "core/support/lookup.hpp"
 #include "core/support/path.hpp"
 #include "core/support/shell_words.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "core/view/lookup.hpp"
 
 namespace ringfence {
 namespace {

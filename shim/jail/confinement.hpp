@@ -8,7 +8,7 @@
 #include "core/os/landlock.hpp"
 #include "core/view/view.hpp"
 #include "shim/jail/host.hpp"
-#include "shim/mounts/staging.hpp"
+#include "shim/outputs/staging.hpp"
 
 namespace ringfence {
 

@@ -9,9 +9,9 @@
 #include "core/egress/trust_variables.hpp"
 #include "core/os/os.hpp"
 #include "core/policy/name_files.hpp"
+#include "core/support/lookup.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "core/view/lookup.hpp"
 
 namespace ringfence {
 namespace {

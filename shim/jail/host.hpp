@@ -7,11 +7,11 @@
 #include "core/os/owned_directory.hpp"
 #include "core/wire/requests.hpp"
 #include "shim/cgroup/cgroup_host.hpp"
+#include "shim/host/host_tree.hpp"
+#include "shim/host/shared_history.hpp"
 #include "shim/jail/seccomp.hpp"
-#include "shim/mounts/host_tree.hpp"
 #include "shim/mounts/job_proc.hpp"
-#include "shim/mounts/shared_history.hpp"
-#include "shim/mounts/staging_places.hpp"
+#include "shim/outputs/staging_places.hpp"
 #include "shim/outputs/undo_log.hpp"
 
 namespace ringfence {

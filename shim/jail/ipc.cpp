@@ -6,9 +6,9 @@
 #include <sys/shm.h>
 #include <sys/stat.h>
 
+#include "core/os/mount_calls.hpp"
 #include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "shim/mounts/mounts.hpp"
 
 namespace ringfence {
 namespace {

@@ -5,9 +5,9 @@
 #include "core/os/file_identity.hpp"
 #include "core/os/host_files.hpp"
 #include "core/os/os.hpp"
+#include "core/support/lookup.hpp"
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
-#include "core/view/lookup.hpp"
 
 namespace ringfence {
 

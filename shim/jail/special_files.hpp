@@ -13,9 +13,9 @@
 #include "core/os/os.hpp"
 #include "core/record/features.hpp"
 #include "core/view/view.hpp"
+#include "shim/host/host_tree.hpp"
 #include "shim/mounts/generated_files.hpp"
-#include "shim/mounts/host_tree.hpp"
-#include "shim/mounts/staging.hpp"
+#include "shim/outputs/staging.hpp"
 
 namespace ringfence {
 

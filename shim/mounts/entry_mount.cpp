@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "core/os/host_files.hpp"
+#include "core/os/mount_calls.hpp"
 #include "core/os/os.hpp"
 #include "core/support/hash_set.hpp"
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
-#include "shim/mounts/mounts.hpp"
 
 namespace ringfence {
 namespace {

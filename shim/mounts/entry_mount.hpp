@@ -5,8 +5,8 @@
 #include <string>
 
 #include "core/os/fd.hpp"
+#include "core/os/mount_calls.hpp"
 #include "core/view/view.hpp"
-#include "shim/mounts/mounts.hpp"
 
 namespace ringfence {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "shim/mounts/overlays.hpp"
-#include "shim/mounts/staging.hpp"
+#include "shim/outputs/staging.hpp"
 
 namespace ringfence {
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "core/os/mount_calls.hpp"
 #include "core/os/os.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/mounts/mounts.hpp"
 
 namespace ringfence {
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "shim/mounts/root_tree.hpp"
-#include "shim/mounts/staging.hpp"
+#include "shim/outputs/staging.hpp"
 
 namespace ringfence {
 

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "core/support/path.hpp"
+#include "shim/host/host_tree.hpp"
 #include "shim/mounts/entry_mount.hpp"
-#include "shim/mounts/host_tree.hpp"
 #include "shim/mounts/job_proc.hpp"
 
 namespace ringfence {

@@ -8,9 +8,9 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/mounts/replacement.hpp"
 #include "shim/outputs/output_check.hpp"
 #include "shim/outputs/publication.hpp"
+#include "shim/outputs/replacement.hpp"
 #include "shim/outputs/rescue.hpp"
 
 namespace ringfence {

@@ -8,7 +8,7 @@
 
 #include "core/os/files_stamp.hpp"
 #include "core/os/open_files.hpp"
-#include "shim/mounts/staging.hpp"
+#include "shim/outputs/staging.hpp"
 #include "shim/outputs/undo_log.hpp"
 
 namespace ringfence {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "shim/mounts/staging.hpp"
+#include "shim/outputs/staging.hpp"
 
 namespace ringfence {
 

@@ -12,11 +12,10 @@
 #include "core/os/os.hpp"
 #include "core/os/owned_directory.hpp"
 #include "core/support/hash_set.hpp"
+#include "core/support/lookup.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "core/view/lookup.hpp"
-#include "shim/mounts/entry_mount.hpp"
 #include "shim/outputs/rescue.hpp"
 
 namespace ringfence {
@@ -149,10 +148,10 @@ Fallible<> UndoEntry::make_point(const PathInGrant& point) {
   if (!user_may(directory.get(), W_OK | X_OK))
     return os_error(Stage::grant, "make the mount point", point.path, EACCES);
   RF_CHECK(record(Kind::mount_point, point));
-  const auto made = make_node(directory.get(), name,
-                              {point.is_directory ? Node::Type::directory : Node::Type::file});
-  if (made || made.error().code == EEXIST) return Ok{};
-  return os_error(Stage::grant, "make the mount point", point.path, made.error().code);
+  const int made = point.is_directory ? mkdirat(directory.get(), name.c_str(), 0755)
+                                      : mknodat(directory.get(), name.c_str(), S_IFREG | 0644, 0);
+  if (made == 0 || errno == EEXIST) return Ok{};
+  return os_error(Stage::grant, "make the mount point", point.path);
 }
 
 void UndoEntry::note_alive() const { futimens(lock_.get(), nullptr); }

@@ -7,8 +7,8 @@
 #include "core/os/fd.hpp"
 #include "ringfence/job.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/io/result_file.hpp"
-#include "tools/io/terminal_modes.hpp"
+#include "tools/run/result_file.hpp"
+#include "tools/run/terminal_modes.hpp"
 
 namespace ringfence {
 

@@ -5,10 +5,10 @@
 
 #include "core/os/host_files.hpp"
 #include "core/os/os.hpp"
+#include "core/support/lookup.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "core/view/lookup.hpp"
 #include "core/wire/proxy_messages.hpp"
 
 namespace ringfence {

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "core/policy/base_views.hpp"
-#include "tests/core/view/fake_files.hpp"
+#include "tests/core/support/fake_files.hpp"
 
 namespace ringfence {
 namespace {

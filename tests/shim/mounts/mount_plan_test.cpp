@@ -8,7 +8,7 @@
 #include "core/policy/base_views.hpp"
 #include "core/policy/planner.hpp"
 #include "core/support/text.hpp"
-#include "tests/core/view/fake_files.hpp"
+#include "tests/core/support/fake_files.hpp"
 
 namespace ringfence {
 namespace {

@@ -1,4 +1,4 @@
-#include "shim/mounts/staging.hpp"
+#include "shim/outputs/staging.hpp"
 
 #include <sys/stat.h>
 
@@ -6,11 +6,11 @@
 
 #include "core/os/file_identity.hpp"
 #include "core/os/os.hpp"
+#include "core/support/lookup.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "core/view/lookup.hpp"
-#include "shim/mounts/replacement.hpp"
+#include "shim/outputs/replacement.hpp"
 
 namespace ringfence {
 namespace {

@@ -1,8 +1,8 @@
-#include "core/view/lookup.hpp"
+#include "core/support/lookup.hpp"
 
 #include <gtest/gtest.h>
 
-#include "tests/core/view/fake_files.hpp"
+#include "tests/core/support/fake_files.hpp"
 
 namespace ringfence {
 namespace {

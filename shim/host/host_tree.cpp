@@ -1,4 +1,4 @@
-#include "shim/mounts/host_tree.hpp"
+#include "shim/host/host_tree.hpp"
 
 #include "core/os/os.hpp"
 #include "core/support/try.hpp"

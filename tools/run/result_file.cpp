@@ -1,4 +1,4 @@
-#include "tools/io/result_file.hpp"
+#include "tools/run/result_file.hpp"
 
 #include "core/os/file_identity.hpp"
 #include "core/os/os.hpp"

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "core/os/fd.hpp"
-#include "core/view/lookup.hpp"
+#include "core/support/lookup.hpp"
 
 namespace ringfence {
 

@@ -1,4 +1,4 @@
-#include "shim/mounts/shared_history.hpp"
+#include "shim/host/shared_history.hpp"
 
 #include <sys/mman.h>
 

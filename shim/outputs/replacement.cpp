@@ -1,4 +1,4 @@
-#include "shim/mounts/replacement.hpp"
+#include "shim/outputs/replacement.hpp"
 
 #include <sys/stat.h>
 #include <sys/xattr.h>

@@ -1,4 +1,4 @@
-#include "shim/mounts/mounts.hpp"
+#include "core/os/mount_calls.hpp"
 
 #include <linux/mount.h>
 #include <sched.h>

@@ -6,9 +6,9 @@
 #include <set>
 #include <string>
 
+#include "core/support/lookup.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
-#include "core/view/lookup.hpp"
 
 namespace ringfence {
 

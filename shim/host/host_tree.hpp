@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/os/host_files.hpp"
+#include "core/os/mount_calls.hpp"
 #include "core/view/view.hpp"
-#include "shim/mounts/mounts.hpp"
-#include "shim/mounts/private_files.hpp"
+#include "shim/host/private_files.hpp"
 
 namespace ringfence {
 

@@ -1,4 +1,4 @@
-#include "core/view/lookup.hpp"
+#include "core/support/lookup.hpp"
 
 #include <cerrno>
 #include <climits>

@@ -1,4 +1,4 @@
-#include "shim/mounts/private_files.hpp"
+#include "shim/host/private_files.hpp"
 
 #include <dirent.h>
 

@@ -7,8 +7,8 @@
 
 #include "core/os/directory_traits.hpp"
 #include "core/os/metadata_snapshot.hpp"
-#include "shim/mounts/host_tree.hpp"
-#include "shim/mounts/staging_places.hpp"
+#include "shim/host/host_tree.hpp"
+#include "shim/outputs/staging_places.hpp"
 
 namespace ringfence {
 

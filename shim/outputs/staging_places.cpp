@@ -1,4 +1,4 @@
-#include "shim/mounts/staging_places.hpp"
+#include "shim/outputs/staging_places.hpp"
 
 #include <linux/fs.h>
 #include <sys/ioctl.h>
