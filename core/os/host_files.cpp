@@ -15,8 +15,6 @@
 namespace ringfence {
 namespace {
 
-Fault bare_reason(int code = errno) { return {Stage::grant, code, errno_text(code)}; }
-
 int open_direct(int root, const std::string& path, int flags = 0) {
   open_how how{};
   how.flags = static_cast<unsigned>(O_PATH | O_CLOEXEC | flags);

@@ -80,7 +80,7 @@ class OutputFinder {
       directory = find_place(lookup, path);
     }
     RF_CHECK(directory);
-    if (!directory->is_directory()) return Fault{Stage::grant, ENOTDIR, errno_text(ENOTDIR)};
+    if (!directory->is_directory()) return bare_reason(ENOTDIR);
     if (is_within(directory->path, "/proc") ||
         draft_.base().has_within(EntryKind::device, directory->path))
       return Fault{

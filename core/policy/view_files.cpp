@@ -12,8 +12,6 @@ namespace {
 /// For what exists only in the view.
 constexpr FileIdentity kPlanned{1, 1};
 
-Fault reason_only(int code) { return {Stage::grant, code, errno_text(code)}; }
-
 }  // namespace
 
 Fallible<Place> ViewFiles::find(const std::string& path) {
@@ -46,16 +44,7 @@ Fallible<Place> ViewFiles::find_direct(const std::string& path) const {
       return Place{path, kPlanned, found->type, found->executable};
   }
   // Failing so makes a look-up go one name at a time.
-  return reason_only(ELOOP);
-}
-
-Fallible<> ViewFiles::make_directory(const Place* /*directory*/,
-                                     const std::string& /*name*/) const {
-  return reason_only(EROFS);
-}
-
-Fallible<std::vector<std::string>> ViewFiles::names_in(const Place& /*directory*/) const {
-  return reason_only(ENOTSUP);
+  return bare_reason(ELOOP);
 }
 
 Fallible<Place> ViewFiles::through_entry(const std::string& path) const {
@@ -65,7 +54,7 @@ Fallible<Place> ViewFiles::through_entry(const std::string& path) const {
     return Place{path, kPlanned, is_own_directory ? FileType::directory : cover->source.type,
                  cover->source.executable};
   }
-  if (cover == nullptr || !cover->shows_host()) return reason_only(ENOENT);
+  if (cover == nullptr || !cover->shows_host()) return bare_reason(ENOENT);
   const Place found = RF_TRY(on_host(draft_.around.files, cover->host_path_of(path)));
   return Place{path, kPlanned, found.type, found.executable};
 }
@@ -83,7 +72,7 @@ bool ViewFiles::holds_anything(const std::string& path) const {
 }
 
 Fallible<Place> ViewFiles::find_in(const Place* directory, const std::string& name) const {
-  if (directory != nullptr && !directory->is_directory()) return reason_only(ENOTDIR);
+  if (directory != nullptr && !directory->is_directory()) return bare_reason(ENOTDIR);
   const std::string path =
       normal_path(join_path(directory != nullptr ? directory->path : "/", name));
   auto place = through_entry(path);
@@ -97,7 +86,7 @@ Fallible<Place> ViewFiles::find_in(const Place* directory, const std::string& na
 Fallible<std::string> ViewFiles::target_of(const Place& link) const {
   if (!through_entry(link.path)) {
     const std::string* target = own_link(link.path);
-    return target != nullptr ? Fallible<std::string>(*target) : reason_only(ENOENT);
+    return target != nullptr ? Fallible<std::string>(*target) : bare_reason(ENOENT);
   }
   const std::string host_path = draft_.view.covering_or_base(link.path)->host_path_of(link.path);
   if (is_placing_) RF_CHECK(draft_.wary().check_link(host_path));

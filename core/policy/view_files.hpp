@@ -26,8 +26,6 @@ class ViewFiles final : FileSystem {
   Fallible<Place> find_direct(const std::string& path) const override;
   Fallible<Place> find_in(const Place* directory, const std::string& name) const override;
   Fallible<std::string> target_of(const Place& link) const override;
-  Fallible<> make_directory(const Place* directory, const std::string& name) const override;
-  Fallible<std::vector<std::string>> names_in(const Place& directory) const override;
 
   bool is_as_on_host(const std::string& path) const;
   Fallible<Place> through_entry(const std::string& path) const;

@@ -1,6 +1,7 @@
 // The few questions that path look-ups ask of a file system, so that tests can answer them too.
 #pragma once
 
+#include <cerrno>
 #include <compare>
 #include <cstdint>
 #include <map>
@@ -43,6 +44,9 @@ struct Place {
   bool is_special() const { return type >= FileType::pipe; }
 };
 
+/// A fault whose message is only the text of `code`, for the caller to add the path to.
+inline Fault bare_reason(int code = errno) { return {Stage::grant, code, errno_text(code)}; }
+
 /// A fault's message is the bare reason, for the caller to frame. A null `directory` is the root.
 class FileSystem {
  public:
@@ -57,9 +61,15 @@ class FileSystem {
     return find_in(&directory, name);
   }
   virtual Fallible<std::string> target_of(const Place& link) const = 0;
+
+  // A file system that is only planned need not support the rest.
   /// It is no fault if the name is taken.
-  virtual Fallible<> make_directory(const Place* directory, const std::string& name) const = 0;
-  virtual Fallible<std::vector<std::string>> names_in(const Place& directory) const = 0;
+  virtual Fallible<> make_directory(const Place* /*directory*/, const std::string& /*name*/) const {
+    return bare_reason(EROFS);
+  }
+  virtual Fallible<std::vector<std::string>> names_in(const Place& /*directory*/) const {
+    return bare_reason(ENOTSUP);
+  }
   /// The first 4 KiB of a regular file. Empty if it is none, or cannot be read.
   virtual std::string head_of(const Place& /*file*/) const { return {}; }
 };

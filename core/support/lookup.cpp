@@ -60,7 +60,7 @@ class Walk {
 
   Fallible<> follow(const Place& link) {
     RF_CHECK(lookup_.check_link(link.path));
-    if (++followed_ > kMaxLinks) return Fault{Stage::grant, ELOOP, errno_text(ELOOP)};
+    if (++followed_ > kMaxLinks) return bare_reason(ELOOP);
     const std::string target = RF_TRY(lookup_.files.target_of(link));
     if (target.starts_with('/')) trail_.clear();
     push_names(target);

@@ -1,23 +1,11 @@
 #include "tools/bazel/mount_table.hpp"
 
-#include <linux/openat2.h>
-#include <sys/syscall.h>
-
 #include <algorithm>
 
 #include "core/os/os.hpp"
-#include "core/support/text.hpp"
+#include "core/support/lookup.hpp"
 
 namespace ringfence {
-namespace {
-
-bool has_no_symlink(const std::string& path) {
-  const open_how how{O_PATH | O_CLOEXEC, 0, RESOLVE_NO_SYMLINKS};
-  return static_cast<bool>(
-      Fd(static_cast<int>(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how))));
-}
-
-}  // namespace
 
 std::string MountTable::host_path_of(std::string_view path) const {
   for (std::string_view point = path; point != "/"; point = parent_path(point)) {
@@ -28,32 +16,29 @@ std::string MountTable::host_path_of(std::string_view path) const {
 }
 
 Result<std::string> MountTable::resolve(const std::string& path) const {
-  constexpr int kMostLinks = 40;
-  if (normal_path(path) == path && has_no_symlink(host_path_of(path))) return path;
-  std::string found = "/";
-  std::string rest = path;
-  for (int links = 0; !rest.empty();) {
-    const std::size_t slash = std::min(rest.find('/'), rest.size());
-    const std::string next = normal_path(join_path(found, rest.substr(0, slash)));
-    rest.erase(0, slash + 1);
-    const std::string on_host = host_path_of(next);
-    if (entries_.contains(next)) {
-      found = next;
-      continue;
-    }
-    const auto target = read_link(AT_FDCWD, on_host);
-    if (!target && target.error().code != EINVAL)
-      return os_error(Stage::grant, "find", path, target.error().code);
-    if (!target) {
-      found = next;
-    } else if (++links > kMostLinks) {
-      return os_error(Stage::grant, "find", path, ELOOP);
-    } else {
-      rest.insert(0, *target + '/');
-      if (target->starts_with('/')) found = "/";
-    }
-  }
-  return found;
+  const auto place = find_place({*this}, path);
+  if (!place) return os_error(Stage::grant, "find", path, place.error().code);
+  return place->path;
+}
+
+Fallible<Place> MountTable::find_direct(const std::string& path) const {
+  const std::string on_host = host_path_of(path);
+  if (normal_path(path) == path && !on_host.empty() && open_without_links(root_.get(), on_host))
+    return Place{path};
+  return bare_reason(ELOOP);  // The look-up then goes one name at a time.
+}
+
+Fallible<Place> MountTable::find_in(const Place* directory, const std::string& name) const {
+  Place place{normal_path(join_path(directory != nullptr ? directory->path : "/", name))};
+  if (entries_.contains(place.path)) return place;
+  const auto target = target_of(place);
+  if (!target && target.error().code != EINVAL) return target.error();
+  if (target) place.type = FileType::link;
+  return place;
+}
+
+Fallible<std::string> MountTable::target_of(const Place& link) const {
+  return read_link(AT_FDCWD, host_path_of(link.path));
 }
 
 bool MountTable::holds_memory(const std::string& path) const {

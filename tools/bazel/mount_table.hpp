@@ -1,9 +1,12 @@
 #pragma once
 
+#include <fcntl.h>
+
 #include <map>
 #include <optional>
 #include <string>
 
+#include "core/os/host_files.hpp"
 #include "core/support/path.hpp"
 #include "ringfence/result.hpp"
 
@@ -11,7 +14,7 @@ namespace ringfence {
 
 /// What a series of mounts would leave, without making any. Each path is found among the mounts
 /// before it, as the kernel would find it.
-class MountTable {
+class MountTable final : FileSystem {
  public:
   /// From where it shows to the host's path. That is empty for a directory in memory.
   using Points = std::map<std::string, std::string, std::less<>>;
@@ -33,9 +36,13 @@ class MountTable {
   const Points& entries() const { return entries_; }
 
  private:
+  Fallible<Place> find_direct(const std::string& path) const override;
+  Fallible<Place> find_in(const Place* directory, const std::string& name) const override;
+  Fallible<std::string> target_of(const Place& link) const override;
   void cover(const std::string& target);
 
   Points entries_;
+  Fd root_{open("/", O_PATH | O_CLOEXEC)};
 };
 
 }  // namespace ringfence
