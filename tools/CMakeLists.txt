@@ -27,7 +27,7 @@ target_link_libraries(ringfence_cli PRIVATE ringfence_tools ringfence_loop)
 
 # These start once for each job, and so have only what they need, and no shared library.
 add_library(ringfence_session STATIC
-  run/caller.cpp run/server_link.cpp io/own_streams.cpp io/peer.cpp run/result_file.cpp)
+  run/caller.cpp run/server_link.cpp io/own_streams.cpp io/peer.cpp)
 target_link_libraries(ringfence_session PUBLIC ringfence_os nlohmann_json::nlohmann_json)
 target_compile_definitions(ringfence_session PUBLIC JSON_NO_IO)
 if(RINGFENCE_STATIC_SHIM AND NOT RINGFENCE_SANITIZE AND RINGFENCE_CAN_LINK_STATICALLY)

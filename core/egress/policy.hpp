@@ -1,13 +1,20 @@
 // What one job may reach, as pure decisions.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
+#include <string_view>
 
 #include "core/egress/rule.hpp"
 #include "ringfence/job.hpp"
 
 namespace ringfence {
+
+/// By these, programs are told of a file of certificates to trust.
+inline constexpr auto kTrustVariables = std::to_array<std::string_view>(
+    {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "REQUESTS_CA_BUNDLE",
+     "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "NIX_SSL_CERT_FILE"});
 
 /// Each takes a listening socket in the job's network.
 inline constexpr std::size_t kMostRulePorts = 32;

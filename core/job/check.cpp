@@ -6,7 +6,7 @@
 #include "core/job/keys.hpp"
 #include "core/job/launch.hpp"
 #include "core/job/needs.hpp"
-#include "core/job/user_ids.hpp"
+#include "core/job/sandbox_spec.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include "core/egress/policy.hpp"
-#include "core/egress/trust_variables.hpp"
 #include "core/job/keys.hpp"
 #include "core/support/path.hpp"
 #include "core/support/shell_words.hpp"

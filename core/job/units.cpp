@@ -2,6 +2,8 @@
 #include <array>
 #include <cctype>
 #include <cmath>
+#include <csignal>
+#include <cstring>
 
 #include "core/job/bounds.hpp"
 #include "core/support/text.hpp"
@@ -100,6 +102,16 @@ Result<std::uint64_t> parse_size(std::string_view text) {
   }
   if (*bytes > kLargestBytes) return bad_input(quote(text) + " is too large; the most is 4096P");
   return static_cast<std::uint64_t>(*bytes);
+}
+
+Result<int> parse_signal(std::string_view text) {
+  std::string name = upper_case(text);
+  if (name.starts_with("SIG")) name.erase(0, 3);
+  for (int signal = 1; signal < NSIG; ++signal) {
+    const char* known = sigabbrev_np(signal);
+    if (to_number<int>(text) == signal || (known != nullptr && name == known)) return signal;
+  }
+  return bad_input(quote(text) + " is no signal; give a name such as USR1, or its number");
 }
 
 }  // namespace ringfence

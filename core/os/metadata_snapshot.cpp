@@ -1,9 +1,13 @@
 #include "core/os/metadata_snapshot.hpp"
 
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "core/os/os.hpp"
 
@@ -88,6 +92,26 @@ bool is_within_a_tick(std::int64_t changed, std::chrono::nanoseconds now) {
   const auto age = now.count() - changed;
   const bool whole_seconds = changed % 1'000'000'000 == 0;
   return age >= 0 && age < (whole_seconds ? 2'000'000'000 : 20'000'000);
+}
+
+std::optional<DirectoryTraits> DirectoryTraits::of(int directory) {
+  struct statx status {};
+  unsigned long flags = 0;
+  fsxattr hints{};
+  const auto is_known = [](long returned) {
+    return returned == 0 || errno == ENOTTY || errno == ENOTSUP;
+  };
+  errno = 0;
+  if (statx(directory, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &status) != 0 ||
+      !is_known(flistxattr(directory, nullptr, 0)) ||
+      !is_known(ioctl(directory, FS_IOC_GETFLAGS, &flags)) ||
+      !is_known(ioctl(directory, FS_IOC_FSGETXATTR, &hints)))
+    return std::nullopt;
+  DirectoryTraits traits;
+  traits.facts_ = {status.stx_mode,   status.stx_uid,        status.stx_gid,  status.stx_nlink,
+                   status.stx_size,   status.stx_attributes, flags,           hints.fsx_xflags,
+                   hints.fsx_extsize, hints.fsx_cowextsize,  hints.fsx_projid};
+  return traits;
 }
 
 }  // namespace ringfence

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <array>
 #include <chrono>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <string>
-
-#include <sys/stat.h>
 
 namespace ringfence {
 
@@ -41,6 +42,19 @@ class MetadataSnapshot {
   bool valid_ = false;
   bool is_settled_ = false;
   std::array<std::int64_t, 10> facts_{};
+};
+
+/// All that a directory's owner can set on it, or leave in it, but for its times. Much of that
+/// would pass on to new files.
+class DirectoryTraits {
+ public:
+  /// `directory` is open for reading. Empty if it cannot be told, as with any extended attribute.
+  static std::optional<DirectoryTraits> of(int directory);
+
+  bool operator==(const DirectoryTraits&) const = default;
+
+ private:
+  std::array<std::uint64_t, 11> facts_{};
 };
 
 }  // namespace ringfence

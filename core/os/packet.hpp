@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/socket.h>
+
 #include <span>
 #include <string>
 #include <string_view>
@@ -37,5 +39,10 @@ Fallible<> send_parcel(int socket, std::string_view bytes, std::vector<int> fds 
                        int flags = 0);
 /// The code is EPIPE at the end of the stream.
 Fallible<Parcel> receive_parcel(int socket);
+
+/// Returns as the system call does.
+int set_socket_option(int socket, int level, int name, const auto& value) {
+  return setsockopt(socket, level, name, &value, sizeof value);
+}
 
 }  // namespace ringfence

@@ -1,7 +1,11 @@
 #include "core/record/names.hpp"
 
+#include <cerrno>
+#include <csignal>
 #include <cstring>
 
+#include "core/support/fault.hpp"
+#include "ringfence/record.hpp"
 #include "ringfence/supervisor.hpp"
 
 namespace ringfence {
@@ -30,5 +34,32 @@ int errno_code(std::string_view name) {
 }
 
 std::string_view version() { return RINGFENCE_VERSION; }
+
+int exit_status(const Record& record) {
+  constexpr int kTimedOut = 124;
+  constexpr int kFailed = 125;
+  constexpr int kNotExecutable = 126;
+  constexpr int kNotFound = 127;
+  constexpr int kSignalBase = 128;
+  switch (record.outcome) {
+    case Outcome::exited:
+      return record.exit_code.value_or(kFailed);
+    case Outcome::signaled:
+      return kSignalBase + record.signal.value_or(0);
+    case Outcome::timed_out:
+      return kTimedOut;
+    case Outcome::cancelled:
+      return kSignalBase + SIGTERM;
+    case Outcome::limit_exceeded:
+      return kSignalBase + SIGKILL;
+    case Outcome::start_failed:
+      if (!record.error || !failed_at(*record.error, Stage::exec)) return kFailed;
+      return record.error->code == ENOENT ? kNotFound : kNotExecutable;
+    case Outcome::lost:
+    case Outcome::output_failed:
+      break;
+  }
+  return kFailed;
+}
 
 }  // namespace ringfence

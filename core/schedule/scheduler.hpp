@@ -11,7 +11,6 @@
 #include <unordered_map>
 #include <variant>
 
-#include "core/schedule/admission.hpp"
 #include "core/schedule/fair_queue.hpp"
 #include "core/schedule/inventory.hpp"
 #include "core/schedule/sandbox_ledger.hpp"

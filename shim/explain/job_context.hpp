@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <optional>
 #include <string>
-#include "shim/explain/path_access.hpp"
+#include "shim/explain/path_calls.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/jail/host.hpp"
 

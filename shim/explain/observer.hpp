@@ -5,7 +5,6 @@
 #include <unordered_set>
 #include <vector>
 #include "shim/explain/call_trap.hpp"
-#include "shim/explain/calling_thread.hpp"
 #include "shim/explain/endpoints.hpp"
 #include "shim/explain/examiner.hpp"
 

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/syscall.h>
+
 #include <array>
 
 namespace ringfence {
-
 namespace {
 
 PathAccess access_to_open(std::uint64_t flags) {

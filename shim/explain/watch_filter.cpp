@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <cerrno>
 #include <cstring>
-#include "shim/jail/filter_steps.hpp"
+#include "shim/jail/seccomp.hpp"
 
 namespace ringfence {
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 #include "shim/explain/watch_filter.hpp"
-#include "shim/jail/owner_filter.hpp"
+#include "shim/jail/seccomp.hpp"
 
 namespace ringfence {
 

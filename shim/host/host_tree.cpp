@@ -1,9 +1,63 @@
 #include "shim/host/host_tree.hpp"
 
+#include <dirent.h>
+
+#include "core/os/file_identity.hpp"
 #include "core/os/os.hpp"
+#include "core/support/path.hpp"
 #include "core/support/try.hpp"
 
 namespace ringfence {
+namespace {
+
+constexpr auto kRescanInterval = std::chrono::seconds(5);
+
+using Entries = std::map<std::string, PrivateFiles::Entry>;
+
+bool is_private(int directory, const std::string& name, const struct stat& status) {
+  const bool is_directory = S_ISDIR(status.st_mode);
+  const mode_t needed = is_directory ? S_IROTH | S_IXOTH : S_IROTH;
+  if (S_ISSOCK(status.st_mode)) return true;
+  if ((status.st_mode & needed) == needed) return false;
+  // What the caller cannot use needs no mask.
+  return faccessat(directory, name.c_str(), is_directory ? X_OK : R_OK, 0) == 0 || errno != EACCES;
+}
+
+Fallible<> scan(int parent, const std::string& path, Entries& found) {
+  const auto directory = open_at(parent, std::string(last_name(path)), O_RDONLY | O_DIRECTORY);
+  if (!directory)
+    return directory.error().code == ENOENT || directory.error().code == EACCES ? Fallible<>(Ok{})
+                                                                                : directory.error();
+  for (const auto& [name, type] : RF_TRY(list_open_directory(directory->get()))) {
+    if (type == DT_LNK) continue;
+    struct stat status {};
+    if (fstatat(directory->get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
+      if (errno == ENOENT || errno == EACCES) continue;
+      return os_error(Stage::mount, "inspect", name);
+    }
+    if (is_private(directory->get(), name, status)) {
+      found[join_path(path, name)] = {identity_in(status), type == DT_DIR,
+                                      to_duration(status.st_ctim)};
+    } else if (type == DT_DIR && (status.st_mode & S_IXOTH) != 0) {
+      RF_CHECK(scan(directory->get(), join_path(path, name), found));
+    }
+  }
+  return Ok{};
+}
+
+}  // namespace
+
+Fallible<bool> PrivateFiles::refresh(int root) {
+  const MetadataSnapshot snapshot = MetadataSnapshot::of_last_change(root, "etc");
+  const Instant now = clock_now();
+  if (snapshot.matches(snapshot_) && now < stale_at_) return false;
+  Entries found;
+  RF_CHECK(scan(root, "/etc", found));
+  snapshot_ = snapshot;
+  stale_at_ = snapshot.is_fresh() ? now : now + kRescanInterval;
+  std::swap(found, entries_);
+  return found != entries_;
+}
 
 Fallible<Fd> HostTree::writable_copy_of(int directory) const {
   const HostVisit on_host = RF_TRY(visit());

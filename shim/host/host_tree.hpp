@@ -1,11 +1,38 @@
 #pragma once
 
+#include <chrono>
+#include <map>
+#include <string>
+
 #include "core/os/host_files.hpp"
+#include "core/os/metadata_snapshot.hpp"
 #include "core/os/mount_calls.hpp"
+#include "core/support/file_system.hpp"
+#include "core/support/instant.hpp"
 #include "core/view/view.hpp"
-#include "shim/host/private_files.hpp"
 
 namespace ringfence {
+
+/// What the caller could read in /etc, but others cannot.
+class PrivateFiles {
+ public:
+  struct Entry {
+    FileIdentity identity;
+    bool is_directory = false;
+    std::chrono::nanoseconds
+        changed{};  ///< A new file can have the inode number of the one that it replaced.
+    bool operator==(const Entry&) const = default;
+  };
+
+  /// Scans again if /etc has changed or the last scan is old. True if the set now differs.
+  Fallible<bool> refresh(int root);
+  const std::map<std::string, Entry>& entries() const { return entries_; }
+
+ private:
+  std::map<std::string, Entry> entries_;
+  MetadataSnapshot snapshot_;
+  Instant stale_at_{};
+};
 
 /// A shim's way back to the host's files, once it has left them for a root of its own.
 struct HostTree {

@@ -18,7 +18,7 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/explain/calling_thread.hpp"
+#include "shim/explain/call_trap.hpp"
 #include "shim/jail/seccomp.hpp"
 
 namespace ringfence {

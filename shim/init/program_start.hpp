@@ -2,8 +2,8 @@
 #pragma once
 
 #include "shim/explain/call_trap.hpp"
+#include "shim/init/channel.hpp"
 #include "shim/init/spawn.hpp"
-#include "shim/init/start_wait.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/jail/host.hpp"
 

@@ -4,7 +4,7 @@
 
 #include "core/os/packet.hpp"
 #include "core/wire/proxy_messages.hpp"
-#include "shim/init/start_wait.hpp"
+#include "shim/init/channel.hpp"
 
 namespace ringfence {
 

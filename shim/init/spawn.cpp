@@ -15,7 +15,7 @@
 #include "core/os/os.hpp"
 #include "core/os/privileges.hpp"
 #include "shim/explain/watch_filter.hpp"
-#include "shim/jail/job_user.hpp"
+#include "shim/jail/namespaces.hpp"
 
 namespace ringfence {
 namespace {

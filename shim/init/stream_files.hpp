@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/view/view.hpp"
-#include "shim/init/start_wait.hpp"
+#include "shim/init/channel.hpp"
 #include "shim/jail/host.hpp"
 
 namespace ringfence {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "core/os/files_stamp.hpp"
+#include "shim/init/channel.hpp"
 #include "shim/init/job_terminal.hpp"
 #include "shim/init/relay.hpp"
-#include "shim/init/start_wait.hpp"
 #include "shim/jail/confinement.hpp"
 
 namespace ringfence {

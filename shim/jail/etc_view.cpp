@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "core/egress/policy.hpp"
-#include "core/egress/trust_variables.hpp"
 #include "core/os/os.hpp"
 #include "core/policy/name_files.hpp"
 #include "core/support/lookup.hpp"

@@ -10,7 +10,6 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/jail/owner_filter.hpp"
 #include "shim/jail/seccomp.hpp"
 #include "shim/mounts/root_tree.hpp"
 

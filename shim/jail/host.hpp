@@ -10,7 +10,7 @@
 #include "shim/host/host_tree.hpp"
 #include "shim/host/shared_history.hpp"
 #include "shim/jail/seccomp.hpp"
-#include "shim/mounts/job_proc.hpp"
+#include "shim/mounts/root_tree.hpp"
 #include "shim/outputs/staging_places.hpp"
 #include "shim/outputs/undo_log.hpp"
 

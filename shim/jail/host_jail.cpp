@@ -13,7 +13,7 @@
 #include "shim/jail/process_state.hpp"
 #include "shim/jail/seccomp.hpp"
 #include "shim/jail/stray_descriptors.hpp"
-#include "shim/mounts/home_links.hpp"
+#include "shim/mounts/scratch_directory.hpp"
 
 namespace ringfence {
 namespace {

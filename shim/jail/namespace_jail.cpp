@@ -6,16 +6,14 @@
 #include "shim/cgroup/limits_view.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/jail/etc_view.hpp"
-#include "shim/jail/ipc.hpp"
-#include "shim/jail/job_user.hpp"
 #include "shim/jail/mask_watch.hpp"
+#include "shim/jail/namespaces.hpp"
 #include "shim/jail/network.hpp"
-#include "shim/jail/process_ids.hpp"
 #include "shim/jail/special_files.hpp"
 #include "shim/jail/stray_descriptors.hpp"
 #include "shim/jail/view_rules.hpp"
-#include "shim/mounts/home_links.hpp"
 #include "shim/mounts/sandbox_mounts.hpp"
+#include "shim/mounts/scratch_directory.hpp"
 
 namespace ringfence {
 namespace {

@@ -7,7 +7,7 @@
 #include <linux/rtnetlink.h>
 
 #include "core/os/os.hpp"
-#include "core/os/socket_option.hpp"
+#include "core/os/packet.hpp"
 #include "core/support/try.hpp"
 #include "core/wire/proxy_messages.hpp"
 #include "shim/jail/seccomp.hpp"

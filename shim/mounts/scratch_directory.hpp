@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "core/os/directory_traits.hpp"
 #include "core/os/metadata_snapshot.hpp"
+#include "core/support/file_system.hpp"
 #include "shim/mounts/entry_mount.hpp"
 
 namespace ringfence {
@@ -46,5 +46,11 @@ class ScratchDirectory {
   Fd directory_;
   std::optional<AsNew> as_new_;
 };
+
+/// Makes a view's `home_links` in the directory that is the job's private home.
+Fallible<> make_home_links(const Links& links, const std::string& home);
+/// Whether the directory holds these and nothing else. Links in subdirectories never count as
+/// unchanged.
+bool holds_only_home_links(const Links& links, const std::string& home);
 
 }  // namespace ringfence

@@ -5,7 +5,6 @@
 #include <set>
 #include <string>
 
-#include "core/os/directory_traits.hpp"
 #include "core/os/metadata_snapshot.hpp"
 #include "shim/host/host_tree.hpp"
 #include "shim/outputs/staging_places.hpp"

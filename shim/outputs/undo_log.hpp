@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "core/view/view.hpp"
-#include "shim/outputs/private_directory.hpp"
+#include "shim/outputs/rescue.hpp"
 
 namespace ringfence {
 

@@ -1,12 +1,22 @@
 #pragma once
 
 #include <mutex>
+#include <string>
 
+#include "core/egress/policy.hpp"
 #include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
-#include "shim/proxy/decision.hpp"
 
 namespace ringfence {
+
+/// One line of the audit log.
+struct Decision {
+  std::string host;
+  std::uint16_t port = 0;
+  Ruling ruling;
+  std::string method;  ///< With `path`, where they are known.
+  std::string path;
+};
 
 struct AuditedJob {
   std::string id;

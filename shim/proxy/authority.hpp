@@ -1,15 +1,27 @@
 #pragma once
 
 #include <mutex>
+#include <set>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/egress/rule.hpp"
 #include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
 #include "shim/proxy/openssl.hpp"
-#include "shim/proxy/trust_files.hpp"
 
 namespace ringfence {
+
+// Lists of trusted certificates, each of which is in DER.
+
+using CertificateSet = std::set<std::string>;
+
+/// Skips whatever else the text holds, such as a key.
+void add_certificates(CertificateSet& certificates, std::string_view pem);
+std::string as_pem(const CertificateSet& certificates);
+/// In the JKS format, with Java's usual password.
+std::string as_java_key_store(const CertificateSet& certificates);
 
 /// The proxy's CA, whose key never leaves its memory, and the caller's trust in servers. Each part
 /// is made when it is first needed. Every call is safe from any thread.

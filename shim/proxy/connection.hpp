@@ -4,7 +4,7 @@
 
 #include "core/egress/upstream.hpp"
 #include "shim/proxy/authority.hpp"
-#include "shim/proxy/connection_log.hpp"
+#include "shim/proxy/job_traffic.hpp"
 #include "shim/proxy/syn.hpp"
 
 namespace ringfence {

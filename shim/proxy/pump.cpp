@@ -6,7 +6,7 @@
 #include <array>
 
 #include "core/os/os.hpp"
-#include "core/os/socket_option.hpp"
+#include "core/os/packet.hpp"
 
 namespace ringfence {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "shim/proxy/decision.hpp"
+#include "shim/proxy/audit_log.hpp"
 #include "shim/proxy/http_reader.hpp"
 
 namespace ringfence {

@@ -5,7 +5,7 @@
 #include <openssl/err.h>
 
 #include "core/os/os.hpp"
-#include "core/os/socket_option.hpp"
+#include "core/os/packet.hpp"
 
 namespace ringfence {
 

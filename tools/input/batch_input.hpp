@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "tools/cli/arguments.hpp"
+#include "tools/input/job_identity.hpp"
 #include "tools/input/job_source.hpp"
-#include "tools/input/numbering.hpp"
 #include "tools/input/template_input.hpp"
 #include "tools/input/written_paths.hpp"
 #include "tools/io/files_in_use.hpp"

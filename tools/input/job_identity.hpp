@@ -1,7 +1,10 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
+#include <vector>
 
+#include "core/support/hash_set.hpp"
 #include "tools/input/job_source.hpp"
 
 namespace ringfence {
@@ -10,5 +13,20 @@ namespace ringfence {
 /// limits and the grants in `defaults`. Records store it, so the encoding must never change.
 std::string identity_of_work(const InputJob& input, const Job& defaults,
                              const std::string& directory);
+
+/// Gives each job of an input its position, id and key, in about ten bytes a job.
+class Numbering {
+ public:
+  /// A repeated id becomes the job's problem.
+  void assign(InputJob& input);
+
+ private:
+  bool claim(const std::string& id, bool is_position);
+
+  HashSet ids_;
+  std::vector<bool> position_is_id_{false};
+  HashSet seen_;
+  std::unordered_map<std::uint64_t, std::uint64_t> repeats_;  // Only of jobs that do repeat.
+};
 
 }  // namespace ringfence

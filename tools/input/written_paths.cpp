@@ -9,7 +9,6 @@
 #include "core/support/fault.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
-#include "tools/input/resolved_path.hpp"
 
 namespace ringfence {
 

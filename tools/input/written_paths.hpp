@@ -1,12 +1,22 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 
 #include "core/support/hash_set.hpp"
+#include "core/support/path.hpp"
 #include "ringfence/job.hpp"
 
 namespace ringfence {
+
+/// An absolute path without symlinks, as far as it exists.
+inline std::string resolved_path(const std::string& path) {
+  std::error_code ignored;
+  const auto whole = std::filesystem::absolute(path.empty() ? "." : path, ignored);
+  const auto real = std::filesystem::weakly_canonical(whole, ignored);
+  return normal_path((real.empty() ? whole : real).native());
+}
 
 /// The outputs and stream files of a batch's jobs so far, in about ten bytes each.
 class WrittenPaths {

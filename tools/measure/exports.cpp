@@ -6,8 +6,7 @@
 #include "core/support/json_writer.hpp"
 #include "tools/measure/gate.hpp"
 #include "tools/measure/presentation.hpp"
-#include "tools/report/escapes.hpp"
-#include "tools/report/page.hpp"
+#include "tools/report/formats.hpp"
 
 namespace ringfence {
 namespace {

@@ -1,7 +1,7 @@
 // The HTML report. A page is held whole, by us and by the browser, so its table is bounded.
 #include "core/support/json_writer.hpp"
 #include "tools/io/console.hpp"
-#include "tools/report/page.hpp"
+#include "tools/report/formats.hpp"
 #include "tools/report/results.hpp"
 
 namespace ringfence {

@@ -7,7 +7,7 @@
 #include "core/support/text.hpp"
 #include "core/support/timestamp.hpp"
 #include "tools/io/console.hpp"
-#include "tools/report/escapes.hpp"
+#include "tools/report/formats.hpp"
 #include "tools/report/results.hpp"
 
 namespace ringfence {

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "tools/io/console.hpp"
-#include "tools/report/escapes.hpp"
+#include "tools/report/formats.hpp"
 #include "tools/report/results.hpp"
 
 namespace ringfence {

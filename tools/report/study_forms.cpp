@@ -2,10 +2,8 @@
 
 #include "core/support/json_writer.hpp"
 #include "tools/io/console.hpp"
-#include "tools/report/escapes.hpp"
-#include "tools/report/page.hpp"
+#include "tools/report/formats.hpp"
 #include "tools/report/study.hpp"
-#include "tools/report/text_table.hpp"
 
 namespace ringfence {
 namespace {

@@ -3,13 +3,31 @@
 #include <array>
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "core/support/timestamp.hpp"
+#include "ringfence/record.hpp"
 #include "tools/pipeline/external_sort.hpp"
-#include "tools/report/job_result.hpp"
 
 namespace ringfence {
+
+// How a job ended, as a reader would sort it.
+
+enum class EndKind : std::uint8_t { succeeded, timeout, limit, failed, crashed, error, cancelled };
+inline constexpr std::array<std::string_view, 7> kEndKindNames{
+    "succeeded", "timeout", "limit", "failed", "crashed", "error", "cancelled"};
+
+EndKind kind_of(const Record& job);
+inline std::string_view name_of(EndKind kind) {
+  return kEndKindNames.at(static_cast<std::size_t>(kind));
+}
+inline bool is_at_a_limit(EndKind kind) {
+  return kind == EndKind::timeout || kind == EndKind::limit;
+}
+/// A word or two, such as "ok", "memory", "exit 3" or "SIGSEGV".
+std::string result_of(const Record& job);
+std::optional<double> cpu_seconds_of(const Record& job);
 
 inline constexpr std::array kAllOutcomes{
     Outcome::exited,         Outcome::signaled,     Outcome::timed_out, Outcome::cancelled,

@@ -5,8 +5,8 @@
 
 #include "core/support/text.hpp"
 #include "tools/io/console.hpp"
+#include "tools/report/formats.hpp"
 #include "tools/report/results.hpp"
-#include "tools/report/text_table.hpp"
 
 namespace ringfence {
 namespace {

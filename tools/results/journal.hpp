@@ -6,8 +6,8 @@
 
 #include "ringfence/record.hpp"
 #include "tools/pipeline/worker.hpp"
-#include "tools/results/history.hpp"
 #include "tools/results/journal_sync.hpp"
+#include "tools/results/rerun.hpp"
 
 namespace ringfence {
 

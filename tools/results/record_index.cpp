@@ -2,8 +2,8 @@
 
 #include "tools/io/console.hpp"
 #include "tools/io/temporary_file.hpp"
-#include "tools/results/history.hpp"
 #include "tools/results/record_file.hpp"
+#include "tools/results/rerun.hpp"
 
 namespace ringfence {
 

@@ -10,7 +10,6 @@
 
 #include "core/os/files_stamp.hpp"
 #include "core/os/os.hpp"
-#include "tools/results/history.hpp"
 
 namespace ringfence {
 namespace {

@@ -1,12 +1,61 @@
 // Whether a stored record still stands for a job.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <unordered_map>
 
+#include "core/support/hash_set.hpp"
 #include "ringfence/record.hpp"
 
 namespace ringfence {
+
+/// Whether this record settles its job, so that resuming would not run it again.
+inline bool is_finished(const Record& record) {
+  return record.final && record.outcome != Outcome::cancelled && record.outcome != Outcome::lost;
+}
+
+/// What earlier runs say of each job. The last record for a key counts.
+class History {
+ public:
+  struct Entry {
+    std::uint64_t offset = 0;  ///< Of that record's text in the file.
+    std::uint32_t length = 0;  ///< 0 if there is no record.
+    std::uint32_t attempts = 0;
+    std::uint32_t retries_used = 0;
+    bool finished = false;
+    bool succeeded = false;
+  };
+
+  void add(const Record& record, std::uint64_t offset, std::size_t length) {
+    Entry& entry = entries_[hash_text(record.key)];
+    entry.offset = offset;
+    entry.length = static_cast<std::uint32_t>(length);
+    const bool never_began = record.outcome == Outcome::cancelled && !record.started_at;
+    entry.attempts = record.attempt - (never_began && record.attempt > 0 ? 1 : 0);
+    entry.finished = is_finished(record);
+    entry.succeeded = record.succeeded();
+    if (entry.finished) entry.retries_used = 0;
+    if (!record.final) ++entry.retries_used;
+  }
+
+  Entry of(std::string_view key) const {
+    const auto found = entries_.empty() ? entries_.end() : entries_.find(hash_text(key));
+    return found == entries_.end() ? Entry{} : found->second;
+  }
+
+  bool has(std::string_view key) const { return entries_.contains(hash_text(key)); }
+  std::size_t size() const { return entries_.size(); }
+  /// The jobs whose last record is no success.
+  std::size_t unsuccessful() const {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(entries_, [](const auto& each) { return !each.second.succeeded; }));
+  }
+
+ private:
+  std::unordered_map<std::uint64_t, Entry> entries_;
+};
 
 /// Why a job that has a record runs again.
 enum class Rerun : std::uint8_t { unfinished, failed, other_work, limits, files, output_not_kept };

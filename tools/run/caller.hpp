@@ -1,16 +1,63 @@
 // The half of a run that is in the caller's process. session.hpp shows both halves.
 #pragma once
 
+#include <termios.h>
+#include <unistd.h>
+
 #include <array>
 #include <csignal>
+#include <optional>
+#include <string>
 
 #include "core/os/fd.hpp"
 #include "ringfence/job.hpp"
+#include "ringfence/result.hpp"
 #include "tools/cli/command.hpp"
-#include "tools/run/result_file.hpp"
-#include "tools/run/terminal_modes.hpp"
 
 namespace ringfence {
+
+/// Init makes the caller's terminal raw for a job with `tty`, and restores it. This does so too, in
+/// case init is killed.
+class TerminalModes {
+ public:
+  TerminalModes() {
+    if (termios modes{}; tcgetattr(STDIN_FILENO, &modes) != 0) return;
+    // In the background this stops us, as init's calls from its own session would not.
+    tcdrain(STDIN_FILENO);
+    tcgetattr(STDIN_FILENO, &modes_.emplace());
+    // One that is raw already may be so for another job, which will restore it.
+    if ((modes_->c_lflag & (ICANON | ISIG)) == 0) modes_.reset();
+  }
+  TerminalModes(const TerminalModes&) = delete;
+  TerminalModes& operator=(const TerminalModes&) = delete;
+  ~TerminalModes() {
+    const pid_t foreground = tcgetpgrp(STDIN_FILENO);
+    if (modes_ && (foreground < 0 || foreground == getpgrp()))
+      tcsetattr(STDIN_FILENO, TCSANOW, &*modes_);
+  }
+
+ private:
+  std::optional<termios> modes_;
+};
+
+/// Whether a key on the caller's terminal would reach this process.
+inline bool is_in_foreground() {
+  return tcgetpgrp(0) == getpgrp() || tcgetpgrp(1) == getpgrp() || tcgetpgrp(2) == getpgrp();
+}
+
+/// `--result`. Open it before the job starts, since one with a write grant could put a symlink in
+/// its place.
+class ResultFile {
+ public:
+  static Result<ResultFile> open(const std::string& path);
+  /// `record` is JSON.
+  Status save(const std::string& record) const;
+
+ private:
+  std::string path_;
+  Fd file_;
+  bool is_shared_ = false;  // With our own output.
+};
 
 /// What a caller tells its session. `stalled` says that nobody reads the job's output.
 enum class Control : std::uint8_t { ready, cancel, kill, freeze, thaw, stalled, flowing, resized };

@@ -3,7 +3,7 @@
 #include "core/os/file_identity.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/serve/listener.hpp"
-#include "tools/serve/servers.hpp"
+#include "tools/serve/service.hpp"
 
 namespace ringfence {
 namespace {

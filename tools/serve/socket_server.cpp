@@ -6,7 +6,7 @@
 
 #include "tools/io/peer.hpp"
 #include "tools/serve/connection.hpp"
-#include "tools/serve/servers.hpp"
+#include "tools/serve/service.hpp"
 
 namespace ringfence {
 namespace {

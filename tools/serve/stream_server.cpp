@@ -1,6 +1,6 @@
 #include "tools/pipeline/feeder.hpp"
 #include "tools/serve/conversation.hpp"
-#include "tools/serve/servers.hpp"
+#include "tools/serve/service.hpp"
 
 namespace ringfence {
 namespace {

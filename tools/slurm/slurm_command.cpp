@@ -6,8 +6,8 @@
 
 #include "core/os/file_identity.hpp"
 #include "core/support/text.hpp"
+#include "tools/batch/outputs.hpp"
 #include "tools/batch/settings.hpp"
-#include "tools/batch/tally.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/io/replace_file.hpp"
 #include "tools/pipeline/buffered_output.hpp"

@@ -13,9 +13,8 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "uring/api/account.hpp"
-#include "uring/api/host_resources.hpp"
-#include "uring/sandboxes/shortage.hpp"
+#include "uring/api/host_facts.hpp"
+#include "uring/sandboxes/host_watch.hpp"
 
 namespace ringfence {
 

@@ -5,7 +5,7 @@
 #include "core/job/bounds.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "uring/api/host_resources.hpp"
+#include "uring/api/host_facts.hpp"
 #include "uring/api/loop.hpp"
 
 namespace ringfence {

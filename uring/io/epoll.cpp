@@ -7,7 +7,6 @@
 
 #include "core/support/try.hpp"
 #include "uring/io/event_source.hpp"
-#include "uring/io/read_buffer.hpp"
 
 namespace ringfence {
 namespace {

@@ -8,7 +8,7 @@
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "uring/jobs/exchange.hpp"
-#include "uring/sandboxes/shortage.hpp"
+#include "uring/sandboxes/host_watch.hpp"
 
 namespace ringfence {
 namespace {

@@ -8,7 +8,7 @@
 #include "core/os/packet.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "uring/sandboxes/helper_process.hpp"
+#include "uring/sandboxes/helper_programs.hpp"
 
 namespace ringfence {
 namespace {

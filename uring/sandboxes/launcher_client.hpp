@@ -6,7 +6,7 @@
 #include "core/wire/frames.hpp"
 #include "core/wire/protocol.hpp"
 #include "core/wire/requests.hpp"
-#include "uring/sandboxes/shim_lookup.hpp"
+#include "uring/sandboxes/helper_programs.hpp"
 
 namespace ringfence {
 

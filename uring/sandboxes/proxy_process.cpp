@@ -11,7 +11,7 @@
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "core/wire/protocol.hpp"
-#include "uring/sandboxes/helper_process.hpp"
+#include "uring/sandboxes/helper_programs.hpp"
 
 namespace ringfence {
 namespace {

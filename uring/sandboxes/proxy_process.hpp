@@ -5,7 +5,7 @@
 
 #include "core/wire/proxy_messages.hpp"
 #include "uring/io/event_source.hpp"
-#include "uring/sandboxes/shim_lookup.hpp"
+#include "uring/sandboxes/helper_programs.hpp"
 
 namespace ringfence {
 

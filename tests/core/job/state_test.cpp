@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "core/schedule/admission.hpp"
+#include "core/schedule/sandbox_ledger.hpp"
 #include "tests/core/job/model.hpp"
 
 namespace ringfence {

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "core/schedule/admission.hpp"
+#include "core/schedule/sandbox_ledger.hpp"
 
 namespace ringfence {
 namespace {

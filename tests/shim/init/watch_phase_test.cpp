@@ -1,4 +1,4 @@
-#include "shim/init/watch_phase.hpp"
+#include "shim/init/job_watch.hpp"
 
 #include <gtest/gtest.h>
 

@@ -5,9 +5,13 @@
 
 #include "core/schedule/inventory.hpp"
 #include "core/support/path.hpp"
+#include "core/wire/requests.hpp"
 #include "ringfence/supervisor.hpp"
 
 namespace ringfence {
+
+/// Asks the host's name services, which the shim and its jobs cannot reach.
+Account own_account();
 
 /// Each of its CPUs is a core of its own, since learning better takes several files a CPU.
 HostResources host_resources_for(const Options& options);

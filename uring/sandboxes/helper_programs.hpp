@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
@@ -21,5 +22,13 @@ Fallible<ShimCommand> find_shim(const Options& options);
 
 /// It lies beside the shim that came with it.
 Fallible<ShimCommand> find_proxy(const std::string& shim_path);
+
+// The programs that a supervisor starts itself: launchers, and the proxy.
+
+/// Returns its pidfd. It gets `socket` as `kChannelFd`, and a pidfd of ours as `kSupervisorFd`.
+Fallible<Fd> start_helper(const ShimCommand& program, const std::vector<std::string>& words,
+                          int socket, const std::vector<std::string>& environment);
+/// Call once its pidfd is readable.
+void reap_helper(const Fd& pidfd);
 
 }  // namespace ringfence
