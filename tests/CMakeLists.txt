@@ -13,8 +13,9 @@ include(GoogleTest)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 ringfence_sources(sources core/*/*.cpp shim/*/*.cpp tools/*/*.cpp)
+# These have a fake supervisor, from tools/fake, in place of the real one.
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE ringfence_tools ringfence_loop ringfence_shim ringfence_proxy GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE ringfence_tools ringfence_shim ringfence_proxy GTest::gtest_main)
 
 ringfence_sources(sources uring/*/*.cpp)
 add_executable(library_tests ${sources})

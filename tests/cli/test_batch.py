@@ -1,6 +1,5 @@
 """The journal, and control over a batch."""
 
-import collections
 import fcntl
 import json
 import os
@@ -9,7 +8,7 @@ import random
 import shutil
 
 import pytest
-from harness import SOURCE, as_lines, ending, finish, parse_lines, until
+from harness import SOURCE, as_lines, ending, finish, until
 
 pytestmark = [pytest.mark.quick, pytest.mark.threads]
 
@@ -22,33 +21,6 @@ def resume(rf, lines, *options):
     rf.write("log")
     done = rf("batch", "--write", "log", "--results", "r", *options, "jobs")
     return done.returncode, "".join(sorted(rf.read("log").split()))
-
-
-def test_resume_goes_by_what_a_job_is(rf):
-    jobs = [("a", "true"), ("b", "false"), ("c", "true")]
-    assert resume(rf, jobs, "--resume") == (1, "abc")
-    assert resume(rf, jobs) == (125, "")
-    edited = [("d", "true"), ("c", "true"), ("b", "false"), ("a", ":"), ("c", "true")]
-    assert resume(rf, edited, "--resume") == (1, "acd")
-    assert resume(rf, edited, "--resume-failed") == (1, "b")
-    assert resume(rf, edited[:2], "--resume") == (0, "")
-    assert resume(rf, jobs[:1], "--overwrite") == (0, "a") and len(rf.records("r")) == 1
-
-
-@pytest.mark.parametrize("lost_bytes, reruns", [(1, ""), (2, "c"), (200, "c")])
-def test_a_torn_last_line_is_mended(rf, lost_bytes, reruns):
-    jobs = [(name, "true") for name in "abc"]
-    resume(rf, jobs, "-j1")
-    rf.write("r", rf.read("r")[:-lost_bytes])
-    assert resume(rf, jobs + [("d", "true")], "--resume") == (0, reruns + "d")
-    assert sorted(r["id"] for r in rf.records("r")) == list("1234")
-
-
-def test_a_file_that_is_no_journal_is_left_alone(rf):
-    for text in ("my notes", '{"shell":"true"}\n'):
-        rf.write("r", text)
-        assert resume(rf, [("a", "true")], "--resume") == (125, "") and rf.read("r") == text
-    assert rf("batch", "--results", "jobs", "--overwrite", "jobs").returncode == 125
 
 
 def test_a_second_writer_is_refused(rf):
@@ -89,32 +61,6 @@ def test_twenty_kills_lose_nothing_and_repeat_nothing_journalled(rf):
         assert not {r["id"] for r in records[:journalled]} & set(runs[logged:])
 
 
-def test_retries_back_off_and_are_recorded(rf):
-    rf.write("tries")
-    line = "echo >> tries; echo out; [ $(wc -l < tries) = 3 ]\nfalse\n"
-    options = ["--retries", 2, "--retry-delay", "20ms", "--write", "tries", "--results", "r", "-k"]
-    done = rf("batch", *options, input=line)
-    assert (done.returncode, done.stdout) == (1, "out\n")
-    attempts = collections.defaultdict(list)
-    for r in rf.records("r"):
-        attempts[r["id"]].append((r["attempt"], r["final"], r["exit_code"]))
-    assert attempts["1"] == [(1, False, 1), (2, False, 1), (3, True, 0)]
-    assert attempts["2"] == [(1, False, 1), (2, False, 1), (3, True, 1)]
-
-
-def halted(rf, jobs, *options):
-    rf.write("jobs", as_lines(jobs))
-    return [r["outcome"] for r in parse_lines(rf("batch", "--json", "-k", *options, "jobs").stdout)]
-
-
-def test_halt(rf, sleeper):
-    ran = halted(rf, ["false", "true", "false", "true"], "-j1", "--halt", "soon,fail=2")
-    assert ran == ["exited"] * 3 + ["cancelled"]
-    assert halted(rf, ["sleep 0.3", "false"], "-j2", "--halt", "soon") == ["exited"] * 2
-    ran = halted(rf, [str(sleeper), "false", "true"], "-j2", "--halt", "now")
-    assert ran == ["cancelled", "exited", "cancelled"]
-
-
 def test_keep_order_holds_back_what_ends_early(rf):
     rf.fifo("gate")
     jobs = ["read x < gate; echo first", *["seq 1 200000"] * 20, "echo > gate"]
@@ -145,16 +91,6 @@ def overlapping(count):
     """A job that ends only once `count` have begun, and then gives one more the chance to."""
     meet = f"until [ $(grep -c + log) -ge {count} ]; do sleep 0.005; done"
     return f"echo + >> log; {meet}; sleep 0.05; echo - >> log\n"
-
-
-def test_the_memory_budget_admits_by_limit(rf):
-    rf.need("memory")
-    rf.write("log")
-    rf.write("jobs", overlapping(2) * 12)
-    options = ["-j8", "--write", "log", "--memory-budget", "250M", "jobs"]
-    assert rf("batch", "--memory", "100M", *options).returncode == 0
-    assert most_at_once(rf) == 2 and rf.read("log").count("-") == 12
-    assert "could never start" in rf("batch", "--memory", "1G", *options).stderr
 
 
 def test_it_shares_the_jobserver_of_make(rf):

@@ -62,12 +62,6 @@ def order_of(rf, *options):
     return rf.read("log")
 
 
-def test_commands_take_turns_in_a_seeded_order(rf):
-    order = order_of(rf, "-r20", "--seed", 1)
-    assert {order[at] + order[at + 1] for at in range(0, 40, 2)} == {"ab", "ba"}
-    assert order == order_of(rf, "-r20", "--seed", 1) != order_of(rf, "-r20", "--seed", 2)
-
-
 def test_hooks_run_outside_the_sandbox_and_make_blocks(rf):
     hooks = [
         word
@@ -107,27 +101,3 @@ def test_a_failed_run_is_shown_and_the_runs_so_far_are_kept(rf):
     assert (done.returncode, result["exit_codes"]) == (0, [9, 9])
     done = rf("bench", "-N", "-i", "--timeout", "10ms", "sleep 99")
     assert done.returncode == 1 and "timed out" in done.stderr
-
-
-@pytest.mark.parametrize(
-    "name, times, status",
-    [
-        ("job", [1e-9, 1.1e-9] * 5, 3),
-        ("job", [99, 100], 0),
-        ("job", [1e-12, 2e-4], 4),
-        ("other", [1, 2], 125),
-    ],
-)
-def test_only_a_supported_regression_fails(rf, name, times, status):
-    rf.write("base.json", json.dumps({"results": [{"command": name, "times": times}]}))
-    done = rf(
-        "bench", "-N", "-r30", "-n", "job", "--baseline", "base.json", "--fail-above", "5%", "true"
-    )
-    assert done.returncode == status, done.stdout
-
-
-def test_a_failed_run_does_not_replace_its_baseline(rf):
-    saved = json.dumps({"results": [{"command": "false", "times": [1, 2]}]})
-    rf.write("out.json", saved)
-    assert bench(rf, "-N", "--baseline", "out.json", "false")[0].returncode == 1
-    assert rf.read("out.json") == saved

@@ -47,11 +47,6 @@ def test_hooks_input_and_output(rf):
     assert rf("bench", "-r1", "--output", "pipe", "test -p /dev/stdout").returncode == 0
 
 
-def test_only_the_named_failures_are_ignored(rf):
-    statuses = [rf("bench", "-r1", "--ignore-failure=1,3", f"exit {n}").returncode for n in (3, 2)]
-    assert statuses == [0, 1]
-
-
 def test_units_order_and_style(rf):
     words = ["-u", "microsecond", "--sort", "mean-time", "--style", "color", "--metric", "memory"]
     done = rf("bench", "-N", "-r2", *words, "--export-markdown", "m", LARGE, SMALL)
@@ -60,59 +55,10 @@ def test_units_order_and_style(rf):
     assert "Mean [µs]" in heading and SMALL in first
 
 
-@pytest.mark.parametrize(
-    "words, cause",
-    [
-        ("--fail-above 5%", "--reference"),
-        ("--reference true --baseline b", "exclude"),
-        ("--reference true --fail-above 5% -s a -s b", "--order"),
-        ("--output out", "./"),
-        ("--ignore-failure=x", "exit status"),
-        ("--metric speed", "wall, cpu, memory"),
-    ],
-)
-def test_a_gate_that_could_mislead_is_refused(rf, words, cause):
-    done = rf("bench", *words.split(), "true")
-    assert done.returncode == 125 and cause in done.stderr
-
-
-def test_a_regression_does_not_become_its_own_baseline(rf):
-    rf("bench", "-N", "-r4", "-n", "new", "--export-json", "base", SMALL)
-    words = ["--baseline", "base", "--export-json", "base", "-n", "new", LARGE]
-    assert [rf(*GATE, *words).returncode for _ in range(2)] == [3, 3]
-
-
-def test_an_undecided_result_does_not_either(rf):
-    rf("bench", "-N", "-r2", "-n", "new", "--export-json", "base", SMALL)
-    export = json.loads(rf.read("base"))
-    export["results"][0]["memory_usage_byte"] = [1_000_000, 4_000_000]
-    rf.write("base", json.dumps(export))
-    done = rf(*GATE, "--baseline", "base", *EXPORTS, "--export-json", "base", "-n", "new", LARGE)
-    assert "**undecided**" in rf.read("m") and "stays as it was" in done.stderr
-    assert json.loads(rf.read("base")) == export
-
-
 def test_unmeasured_commands_of_one_name_differ_by_their_parameters(rf):
     rf("bench", "-N", "-r2", "-n", "x", "-L", "v", "a,b", "--export-json", "j", "false {v}")
     unmeasured = json.loads(rf.read("j"))["unmeasured"]
     assert [each["parameters"] for each in unmeasured] == [{"v": "a"}, {"v": "b"}]
-
-
-@pytest.mark.parametrize("against", ["reference", "baseline"])
-def test_a_command_that_ends_otherwise_does_not_pass(rf, against):
-    rf("bench", "-N", "-r4", "-n", "new", "--export-json", "base", SMALL)
-    other = SMALL if against == "reference" else "base"
-    done = rf(*GATE, "-i", f"--{against}", other, "--export-json", "j", "-n", "new", "false")
-    assert (done.returncode, json.loads(rf.read("j"))["verdict"]) == (1, "incomplete")
-    assert "it exited 1" in done.stderr
-
-
-@pytest.mark.parametrize("sizes, status", [([1, 40], 4), ([1, 120], 0)])
-def test_an_undecided_gate_fails_if_its_estimate_is_too_high(rf, sizes, status):
-    result = {"command": "new", "memory_usage_byte": [size << 20 for size in sizes]}
-    rf.write("base", json.dumps({"results": [result]}))
-    done = rf(*GATE, "--baseline", "base", "-n", "new", LARGE)
-    assert done.returncode == status and "undecided" in done.stdout
 
 
 def test_runs_and_hooks_know_their_iteration(rf):

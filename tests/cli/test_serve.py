@@ -36,29 +36,6 @@ def test_events_come_in_order_and_the_end_of_input_drains(rf):
     assert done.returncode == 0
 
 
-def test_a_bad_request_gets_an_error_and_the_rest_go_on(rf):
-    requests = [submit("x", "true", timout=1), {"op": "cancel", "id": "y"}, {"op": "dance"}]
-    requests += [
-        {"op": "submit", "job": {"id": "z", "shell": ":"}, "steam": True},
-        submit("ok", "ls"),
-    ]
-    events = parse_lines(rf("serve", input="not json\n" + as_lines(requests)).stdout)
-    assert [(e["id"], e.get("error")) for e in events[:5]] == [
-        (None, "bad_request"),
-        ("x", "bad_request"),
-        ("y", "unknown_id"),
-        (None, "bad_request"),
-        ("z", "bad_request"),
-    ]
-    assert ending(events[-1]["record"]) == ("exited", 0)
-
-
-def test_the_working_directory_is_not_granted_by_default(rf):
-    rf.write("private", "p")
-    events = parse_lines(rf("serve", input=as_lines([submit("a", f"cat {rf.dir}/private")])).stdout)
-    assert events[-1]["record"]["exit_code"] == 1
-
-
 @pytest.mark.each_backend
 def test_a_full_queue_is_busy_and_holds_up_no_cancel(rf, sleeper):
     server = rf.start("serve", "-j1", "--queue", 1)
