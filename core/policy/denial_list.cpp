@@ -9,7 +9,7 @@ namespace ringfence {
 namespace {
 
 /// A directory is granted whole once this many of its entries lead to something denied.
-constexpr std::size_t kBranchesToFold = 4;
+constexpr std::size_t kChildrenToFold = 4;
 constexpr std::size_t kMostTargetsOfOneCure = 10;
 constexpr std::size_t kMostNotedBytes = 1U << 20U;
 /// Keeps a report within one frame.
@@ -20,21 +20,21 @@ class GrantTree {
  public:
   void add(std::string_view path) {
     wanted_.emplace(path);
-    for (; path != "/"; path = parent_path(path)) branches_[parent_path(path)].insert(path);
+    for (; path != "/"; path = parent_path(path)) children_[parent_path(path)].insert(path);
   }
 
   /// The highest directory that stands for `path` and its neighbours, or else `path`.
   std::string widest(std::string_view path, std::string_view home) const {
     std::string_view chosen = path;
     for (path = parent_path(path); !is_too_much_to_offer(path, home); path = parent_path(path)) {
-      if (wanted_.contains(path) || branches_.at(path).size() >= kBranchesToFold) chosen = path;
+      if (wanted_.contains(path) || children_.at(path).size() >= kChildrenToFold) chosen = path;
     }
     return std::string(chosen);
   }
 
  private:
   std::set<std::string_view> wanted_;
-  std::map<std::string_view, std::set<std::string_view>> branches_;
+  std::map<std::string_view, std::set<std::string_view>> children_;
 };
 
 void bound_denials(std::vector<Denial>& denials) {
@@ -62,28 +62,30 @@ void DenialList::add(const DeniedAccess& denied) {
   const std::size_t most =
       denied.target.starts_with('/') ? kMostNotedBytes : kMostNotedBytes + kMostDenialBytes;
   if (bytes_ + bytes > most) return;
-  if (!denied.is_glance && denied.access == "read") glanced_at_.erase(denied.target);
+  if (!denied.is_directory_lookup && denied.access == "read") looked_up_.erase(denied.target);
   if (!cures_.try_emplace({denied.target, denied.access}, denied.cure).second) return;
   bytes_ += bytes;
-  if (denied.is_glance) glanced_at_.insert(denied.target);
-  if (denied.is_glance || denied.access == "write") aims_.insert(denied.target);
+  if (denied.is_directory_lookup) looked_up_.insert(denied.target);
+  if (denied.is_directory_lookup || denied.access == "write")
+    lookups_and_writes_.insert(denied.target);
 }
 
 bool DenialList::forget_reading(const std::string& target) {
   return cures_.erase({target, "read"}) > 0;
 }
 
-DenialList::Cures DenialList::those_that_count() const {
+DenialList::Cures DenialList::without_intermediate_lookups() const {
   Cures cures = cures_;
-  for (const std::string& directory : glanced_at_) {
-    const auto next = aims_.lower_bound(directory + '/');
-    if (next != aims_.end() && is_beneath(*next, directory)) cures.erase({directory, "read"});
+  for (const std::string& directory : looked_up_) {
+    const auto next = lookups_and_writes_.lower_bound(directory + '/');
+    if (next != lookups_and_writes_.end() && is_beneath(*next, directory))
+      cures.erase({directory, "read"});
   }
   return cures;
 }
 
 std::vector<Denial> DenialList::fold(std::string_view home) const {
-  const Cures cures = those_that_count();
+  const Cures cures = without_intermediate_lookups();
   std::map<std::string, GrantTree> trees;
   for (const auto& [key, cure] : cures) {
     if (!cure.grant.empty()) trees[cure.grant].add(cure.path);

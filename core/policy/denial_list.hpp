@@ -23,7 +23,8 @@ struct DeniedAccess {
   std::string access;
   std::string target;
   Cure cure;
-  bool is_glance = false;  ///< At a directory, which may only lie on the way to something.
+  bool is_directory_lookup =
+      false;  ///< At a directory, which may only lie on the way to something.
 };
 
 inline constexpr std::size_t kMostDenials = 100;
@@ -41,11 +42,11 @@ class DenialList {
   using Cures = std::map<std::pair<std::string, std::string>, Cure>;  // By target, then access.
 
   /// Without the glances on the way to a deeper directory, or to a write.
-  Cures those_that_count() const;
+  Cures without_intermediate_lookups() const;
 
   Cures cures_;
-  PathSet glanced_at_;
-  PathSet aims_;
+  PathSet looked_up_;
+  PathSet lookups_and_writes_;
   std::size_t bytes_ = 0;
 };
 

@@ -67,19 +67,19 @@ bool ViewDraft::is_rearranged() const {
   return !job.mount.empty() || !job.root.empty() || !launch.files.empty();
 }
 
-std::vector<Showing> ViewDraft::showings_of(const std::string& host_path) const {
+std::vector<ViewLocation> ViewDraft::locations_of(const std::string& host_path) const {
   std::set<std::string> candidates{host_path};
   for (std::string_view source = host_path; source.size() > 1; source = parent_path(source)) {
     for (auto [each, end] = moved.equal_range(source); each != end; ++each)
       candidates.insert(moved_path(host_path, source, each->second));
   }
-  std::vector<Showing> showings;
+  std::vector<ViewLocation> locations;
   for (const std::string& path : candidates) {
     const ViewEntry* cover = view.covering_or_base(path);
     if (cover != nullptr && cover->shows_host() && cover->host_path_of(path) == host_path)
-      showings.push_back({path, cover});
+      locations.push_back({path, cover});
   }
-  return showings;
+  return locations;
 }
 
 Fallible<> ViewDraft::insert(ViewEntry&& entry) {

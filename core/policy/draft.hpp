@@ -15,7 +15,7 @@ namespace ringfence {
 const std::string* member_at_or_above(const PathSet& paths, std::string_view path);
 
 /// A place in the view at which the job sees a path of the host's.
-struct Showing {
+struct ViewLocation {
   std::string destination;
   const ViewEntry* through = nullptr;
 };
@@ -39,7 +39,7 @@ class ViewDraft {
   bool is_visible(const std::string& path) const {
     return view.covering(path) != nullptr || base().shows(path);
   }
-  std::vector<Showing> showings_of(const std::string& host_path) const;
+  std::vector<ViewLocation> locations_of(const std::string& host_path) const;
 
   /// Grants a place under its host name.
   Fallible<> grant(Place place, Access access, EntryKind kind = EntryKind::host);

@@ -61,9 +61,9 @@ void link_grants_from_home(ViewDraft& draft) {
     const std::string path = moved_path(place, home, kPrivateHome);
     if (!view.leaves_alone(path)) continue;
     // A sandbox keeps the mounts and links that lie directly in its scratch directories.
-    const bool lasts = draft.around.jail == Jail::namespaces && parent_path(path) == kPrivateHome;
-    if (!lasts || !mount_again(view, place, path))
-      (lasts ? view.links : view.home_links).try_emplace(path, place);
+    const bool is_kept = draft.around.jail == Jail::namespaces && parent_path(path) == kPrivateHome;
+    if (!is_kept || !mount_again(view, place, path))
+      (is_kept ? view.links : view.home_links).try_emplace(path, place);
   }
 }
 

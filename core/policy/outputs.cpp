@@ -112,10 +112,11 @@ ViewEntry staging_for(const std::string& directory, std::string destination,
 
 /// Wherever the job sees the directory, and under its host name if no mount shows it.
 Fallible<> stage_directory(const ViewDraft& draft, const std::string& directory,
-                           const std::vector<Showing>& showings, std::vector<ViewEntry>& staged) {
-  for (const auto& [destination, through] : showings)
+                           const std::vector<ViewLocation>& locations,
+                           std::vector<ViewEntry>& staged) {
+  for (const auto& [destination, through] : locations)
     staged.push_back(staging_for(directory, destination, through));
-  if (!showings.empty()) return Ok{};
+  if (!locations.empty()) return Ok{};
   const std::string destination = RF_TRY(ViewFiles(draft).place_for(directory)).path;
   const auto present = draft.view.entries.find(destination);
   if (present != draft.view.entries.end() && present->second.origin != Origin::root)
@@ -181,16 +182,16 @@ Fallible<> add_staging(ViewDraft& draft) {
     directories[std::string(parent_path(output))].push_back(last_name(output));
   std::vector<ViewEntry> staged;
   for (const auto& [directory, names] : directories) {
-    const auto showings = draft.showings_of(directory);
+    const auto locations = draft.locations_of(directory);
     const auto writable = std::ranges::find_if(
-        showings, [](const Showing& each) { return each.through->is_writable(); });
-    if (writable == showings.end()) {
-      if (const auto added = stage_directory(draft, directory, showings, staged); !added)
+        locations, [](const ViewLocation& each) { return each.through->is_writable(); });
+    if (writable == locations.end()) {
+      if (const auto added = stage_directory(draft, directory, locations, staged); !added)
         return within("cannot produce anything in " + quote(directory), added.error());
       continue;
     }
-    for (const Showing& showing : showings)
-      RF_CHECK(check_nothing_is_in_the_way(draft, showing.destination, names));
+    for (const ViewLocation& location : locations)
+      RF_CHECK(check_nothing_is_in_the_way(draft, location.destination, names));
     for (const std::string_view name : names)
       draft.view.outputs_in_place.push_back(
           {join_path(directory, name), writable->through->source.path});

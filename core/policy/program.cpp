@@ -17,21 +17,19 @@ std::vector<std::string> candidates(const Launch& launch, std::string_view name,
     return {join_path(cwd, name)};
   }
   std::vector<std::string> paths;
-  const std::string directories = std::string(search_path(launch)) + ':';
   // An empty entry means the working directory.
-  for (std::size_t at = 0; at < directories.size(); at = directories.find(':', at) + 1) {
-    paths.push_back(
-        join_path(join_path(cwd, directories.substr(at, directories.find(':', at) - at)), name));
-  }
+  for (const std::string_view directory : split_all(search_path(launch), ':'))
+    paths.push_back(join_path(join_path(cwd, directory), name));
   return paths;
 }
 
 /// Whether the job could follow this path to a program without any further grant.
-bool leads_to_program(const FileSystem& files, const std::string& path, const Sight& sight) {
+bool leads_to_program(const FileSystem& files, const std::string& path,
+                      const Visibility& visibility) {
   const auto place = find_place({files}, path);
-  return place && place->executable && sight.is_visible(place->path) &&
+  return place && place->executable && visibility.is_visible(place->path) &&
          std::ranges::all_of(place->links,
-                             [&](const auto& link) { return sight.is_visible(link.first); });
+                             [&](const auto& link) { return visibility.is_visible(link.first); });
 }
 
 }  // namespace
@@ -49,24 +47,24 @@ std::string program_on_host(const FileSystem& files, const Launch& launch, std::
 }
 
 Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
-                               const Sight& sight) {
+                               const Visibility& visibility) {
   const std::string& name = launch.job.argv[0];
   const bool searched = name.find('/') == std::string::npos;
   std::optional<Program> not_executable;
   int code = ENOENT;
   for (std::string& path : candidates(launch, name, cwd)) {
-    auto in_view = sight.find_in_view ? sight.find_in_view(path) : std::nullopt;
+    auto in_view = visibility.find_in_view ? visibility.find_in_view(path) : std::nullopt;
     auto place = in_view ? std::move(*in_view) : find_place(lookup, path);
     if (!place) {
       const int failure = place.error().code;
       if (place.error().scope == Scope::host) return place.error();
       // Such a symlink earns no grant, but may still lead somewhere within the sandbox.
       const bool distrusted = !in_view && (failure == ELOOP || failure == EXDEV);
-      if (distrusted && (!searched || leads_to_program(lookup.files, path, sight))) {
+      if (distrusted && (!searched || leads_to_program(lookup.files, path, visibility))) {
         return Program{std::move(path), {}};
       }
       if (!searched) code = failure;
-    } else if ((sight.grants_program || sight.is_visible(place->path)) &&
+    } else if ((visibility.grants_program || visibility.is_visible(place->path)) &&
                !(searched && place->is_directory())) {
       if (place->executable) return Program{std::move(path), std::move(*place)};
       if (!not_executable) not_executable = Program{std::move(path), std::move(*place)};

@@ -16,7 +16,7 @@ struct Program {
 };
 
 /// What the job can see so far.
-struct Sight {
+struct Visibility {
   std::function<bool(const std::string&)> is_visible;
   bool grants_program = true;  ///< Otherwise one that it cannot see is passed over.
   /// If set, it is asked before the host is. It answers with nothing to leave a path to the host.
@@ -31,6 +31,6 @@ std::string_view search_path(const Launch& launch);
 std::string program_on_host(const FileSystem& files, const Launch& launch, std::string_view name);
 
 Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const std::string& cwd,
-                               const Sight& sight);
+                               const Visibility& visibility);
 
 }  // namespace ringfence

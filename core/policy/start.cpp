@@ -52,10 +52,12 @@ Fallible<std::optional<std::string>> own_directory_at_cwd(const ViewDraft& draft
 }
 
 bool holds_an_output(const ViewDraft& draft, const std::string& directory) {
-  const auto is_moved = [](const Showing& each) { return each.through->origin == Origin::mount; };
+  const auto is_moved = [](const ViewLocation& each) {
+    return each.through->origin == Origin::mount;
+  };
   return std::ranges::any_of(draft.outputs, [&](const std::string& output) {
     return is_beneath(output, directory) &&
-           std::ranges::none_of(draft.showings_of(std::string(parent_path(output))), is_moved);
+           std::ranges::none_of(draft.locations_of(std::string(parent_path(output))), is_moved);
   });
 }
 
@@ -160,14 +162,14 @@ Fallible<std::string> choose_program(ViewDraft& draft) {
     std::string at_home = normal_path(join_path(kPrivateHome, name));
     if (draft.view.entries.contains(at_home)) return at_home;
   }
-  Sight sight{[&](const std::string& path) {
-                return draft.around.jail == Jail::none || draft.is_visible(path) ||
-                       draft.base().links.contains(path);
-              },
-              draft.base().grants_program};
+  Visibility visibility{[&](const std::string& path) {
+                          return draft.around.jail == Jail::none || draft.is_visible(path) ||
+                                 draft.base().links.contains(path);
+                        },
+                        draft.base().grants_program};
   if (draft.is_rearranged())
-    sight.find_in_view = [&](const std::string& path) { return find_in_view(draft, path); };
-  auto program = find_program(draft.wary(), draft.launch, draft.cwd, sight);
+    visibility.find_in_view = [&](const std::string& path) { return find_in_view(draft, path); };
+  auto program = find_program(draft.wary(), draft.launch, draft.cwd, visibility);
   if (!program) {
     Fault error = program.error();
     if (error.code == ENOENT && !draft.job.root.empty())
@@ -175,7 +177,7 @@ Fallible<std::string> choose_program(ViewDraft& draft) {
           "; the root " + quote(draft.job.root) + " lacks it, so install it there or mount it";
     return error;
   }
-  if (!program->place || !sight.grants_program) return program->path;
+  if (!program->place || !visibility.grants_program) return program->path;
   if (draft.is_visible(program->place->path) || program->place->type != FileType::file) {
     draft.view.links.merge(program->place->links);
   } else {

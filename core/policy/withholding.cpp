@@ -108,10 +108,10 @@ Fallible<> clear_place(ViewDraft& draft, const std::string& path, const std::str
 
 /// Renaming a directory would carry what is withheld in it to a name that the next job can see.
 /// A mount point cannot be renamed.
-Fallible<> pin_directories(ViewDraft& draft, const Showing& showing) {
-  const ViewEntry& above = *showing.through;
+Fallible<> pin_directories(ViewDraft& draft, const ViewLocation& location) {
+  const ViewEntry& above = *location.through;
   if (!above.is_writable() || draft.around.jail != Jail::namespaces) return Ok{};
-  for (auto path = parent_path(showing.destination); path != above.destination;
+  for (auto path = parent_path(location.destination); path != above.destination;
        path = parent_path(path)) {
     Place directory = RF_TRY(find_place(draft.wary(), above.host_path_of(path)));
     RF_CHECK(draft.settle(
@@ -134,11 +134,11 @@ Fallible<> withhold(ViewDraft& draft, const std::string& named, EntryKind kind) 
   RF_CHECK(clear_place(draft, path, named, Clear::hosts_own));
   if (draft.view.covering(path) == nullptr && draft.base().has_within(EntryKind::host, path))
     draft.view.entries.emplace(path, ViewEntry{kind, *place, path, Access::none});
-  for (const Showing& showing : draft.showings_of(path)) {
-    RF_CHECK(clear_place(draft, showing.destination, named, Clear::all));
-    draft.view.entries.emplace(showing.destination,
-                               ViewEntry{kind, *place, showing.destination, Access::none});
-    RF_CHECK(pin_directories(draft, showing));
+  for (const ViewLocation& location : draft.locations_of(path)) {
+    RF_CHECK(clear_place(draft, location.destination, named, Clear::all));
+    draft.view.entries.emplace(location.destination,
+                               ViewEntry{kind, *place, location.destination, Access::none});
+    RF_CHECK(pin_directories(draft, location));
   }
   return Ok{};
 }
@@ -164,7 +164,7 @@ Fallible<> withhold_all(ViewDraft& draft) {
   for (const std::string& path : draft.around.protect)
     RF_CHECK(withhold(draft, path, EntryKind::guarded));
   const std::string own(draft.around.private_directory);
-  if (!own.empty() && (!draft.showings_of(own).empty() || has_beneath(draft.view.entries, own)))
+  if (!own.empty() && (!draft.locations_of(own).empty() || has_beneath(draft.view.entries, own)))
     RF_CHECK(withhold(draft, own, EntryKind::hidden));
   return Ok{};
 }

@@ -28,7 +28,8 @@ std::vector<JobId> FairQueue::fronts() const {
     if (paused_.contains(client)) continue;
     for (const auto& [names, queue] : backlog.queues) {
       const auto& [place, first] = *queue.begin();
-      claims.emplace_back(place.first, first.due_since, backlog.last_turn, place.second, first.job);
+      claims.emplace_back(place.first, first.due_since, backlog.last_admission, place.second,
+                          first.job);
     }
   }
   std::ranges::sort(claims);
@@ -38,7 +39,7 @@ std::vector<JobId> FairQueue::fronts() const {
   return jobs;
 }
 
-void FairQueue::note_turn(ClientId client) { clients_.at(client).last_turn = ++ticks_; }
+void FairQueue::note_admission(ClientId client) { clients_.at(client).last_admission = ++ticks_; }
 
 void FairQueue::note_wait(const Ticket& ticket) {
   Waiter& waiter = clients_.at(ticket.client).queues.at(ticket.queue).at(ticket.place);

@@ -30,7 +30,7 @@ class FairQueue {
   std::vector<JobId> fronts() const;
 
   /// It goes to the back of the rotation.
-  void note_turn(ClientId client);
+  void note_admission(ClientId client);
   /// It was due, and lacked a resource. From now on it comes first among those of its priority.
   void note_wait(const Ticket& ticket);
   /// A paused client's jobs are no fronts.
@@ -43,7 +43,7 @@ class FairQueue {
   };
   using Queue = std::map<decltype(Ticket::place), Waiter>;
   struct Backlog {
-    std::uint64_t last_turn = 0;
+    std::uint64_t last_admission = 0;
     std::map<std::vector<std::string>, Queue> queues;  // None is empty.
   };
 

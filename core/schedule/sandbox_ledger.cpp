@@ -8,9 +8,9 @@ namespace ringfence {
 SandboxId SandboxLedger::add(const SandboxSpec& spec) {
   Groups::value_type& group = *groups_.try_emplace(spec).first;
   ++group.second.sandboxes;
-  ++group.second.coming;
-  ++coming_;
-  sandboxes_.emplace(++last_sandbox_, Entry{&group, Phase::coming});
+  ++group.second.building;
+  ++building_;
+  sandboxes_.emplace(++last_sandbox_, Entry{&group, Phase::building});
   return last_sandbox_;
 }
 
@@ -18,9 +18,9 @@ void SandboxLedger::enter(SandboxId sandbox, Phase phase) {
   Entry& entry = sandboxes_.at(sandbox);
   Group& group = entry.group->second;
   assert(entry.phase != phase && entry.phase != Phase::ending);
-  if (entry.phase == Phase::coming) {
-    --group.coming;
-    --coming_;
+  if (entry.phase == Phase::building) {
+    --group.building;
+    --building_;
   } else if (entry.phase == Phase::idle) {
     // It is nearly always at one of the ends.
     const bool is_last = group.idle.back().sandbox == sandbox;
@@ -67,9 +67,9 @@ std::optional<SandboxLedger::Idle> SandboxLedger::longest_idle() const {
   return longest;
 }
 
-std::size_t SandboxLedger::coming(const SandboxSpec& spec) const {
+std::size_t SandboxLedger::building(const SandboxSpec& spec) const {
   const auto group = groups_.find(spec);
-  return group == groups_.end() ? 0 : group->second.coming;
+  return group == groups_.end() ? 0 : group->second.building;
 }
 
 using namespace std::chrono_literals;

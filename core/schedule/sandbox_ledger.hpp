@@ -35,24 +35,24 @@ class SandboxLedger {
     return sandboxes_.at(sandbox).group->first;
   }
   std::optional<Idle> longest_idle() const;
-  std::size_t coming(const SandboxSpec& spec) const;
-  std::size_t coming() const { return coming_; }
+  std::size_t building(const SandboxSpec& spec) const;
+  std::size_t building() const { return building_; }
   std::size_t ending() const { return ending_; }
   /// All that hold descriptors and namespaces, as those that are ending still do.
   std::size_t size() const { return sandboxes_.size(); }
   std::size_t usable() const { return size() - ending(); }
 
  private:
-  enum class Phase : std::uint8_t { coming, idle, busy, ending };
+  enum class Phase : std::uint8_t { building, idle, busy, ending };
   struct Group {
     std::deque<Idle> idle;  // The longest idle first.
-    std::size_t coming = 0;
+    std::size_t building = 0;
     std::size_t sandboxes = 0;
   };
   using Groups = std::unordered_map<SandboxSpec, Group>;
   struct Entry {
     Groups::value_type* group = nullptr;
-    Phase phase = Phase::coming;
+    Phase phase = Phase::building;
     std::uint64_t jobs_given = 0;
   };
 
@@ -61,7 +61,7 @@ class SandboxLedger {
   Groups groups_;
   std::unordered_map<SandboxId, Entry> sandboxes_;
   SandboxId last_sandbox_ = 0;
-  std::size_t coming_ = 0;
+  std::size_t building_ = 0;
   std::size_t ending_ = 0;
 };
 

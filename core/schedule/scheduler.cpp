@@ -9,7 +9,7 @@ namespace ringfence {
 Scheduler::Scheduler(Capacity capacity)
     : capacity_(std::move(capacity)),
       inventory_(capacity_.host_resources),
-      admission_(std::min(capacity_.jobs, capacity_.sandboxes)) {
+      sandbox_limit_(std::min(capacity_.jobs, capacity_.sandboxes)) {
   assert(capacity_.jobs > 0 && capacity_.sandboxes > 0 && capacity_.sandboxes_under_way > 0);
 }
 
@@ -17,9 +17,9 @@ void Scheduler::enter(JobId job, Entry& entry, Phase phase) {
   entry.phase = phase;
   if (phase == Phase::queued) {
     entry.ticket = queue_.push(job, entry.demand);
-  } else if (phase == Phase::in_line) {
-    lines_[entry.demand.spec].emplace(entry.turn, job);
-    ++in_line_;
+  } else if (phase == Phase::admitted) {
+    sandbox_queues_[entry.demand.spec].emplace(entry.admission, job);
+    ++admitted_;
   } else if (phase == Phase::running) {
     ++running_;
   }
@@ -28,12 +28,12 @@ void Scheduler::enter(JobId job, Entry& entry, Phase phase) {
 void Scheduler::leave(Entry& entry) {
   if (entry.phase == Phase::queued) {
     queue_.erase(entry.ticket);
-  } else if (entry.phase == Phase::in_line) {
-    const auto line = lines_.find(entry.demand.spec);
-    assert(line != lines_.end() && line->second.contains(entry.turn));
-    line->second.erase(entry.turn);
-    if (line->second.empty()) lines_.erase(line);
-    --in_line_;
+  } else if (entry.phase == Phase::admitted) {
+    const auto waiting = sandbox_queues_.find(entry.demand.spec);
+    assert(waiting != sandbox_queues_.end() && waiting->second.contains(entry.admission));
+    waiting->second.erase(entry.admission);
+    if (waiting->second.empty()) sandbox_queues_.erase(waiting);
+    --admitted_;
   } else if (entry.phase == Phase::running) {
     assert(running_ > 0);
     --running_;
@@ -65,9 +65,9 @@ void Scheduler::reject(JobId job, Fault why) {
 void Scheduler::on_job_done(JobId job) {
   Entry& entry = jobs_.at(job);
   leave(entry);
-  if (entry.turn > 0) inventory_.give_back(entry.demand.resources, entry.allocation);
+  if (entry.admission > 0) inventory_.give_back(entry.demand.resources, entry.allocation);
   jobs_.erase(job);
-  assert(!jobs_.empty() || (inventory_.is_all_free() && running_ + in_line_ == 0));
+  assert(!jobs_.empty() || (inventory_.is_all_free() && running_ + admitted_ == 0));
 }
 
 void Scheduler::on_job_retry(JobId job, const Fault& why, Instant now) {
@@ -77,19 +77,19 @@ void Scheduler::on_job_retry(JobId job, const Fault& why, Instant now) {
   const bool was_only_old = why.scope == Scope::sandbox && entry.has_used_sandbox;
   if (!was_only_old && !may_try_again(why, now)) return reject(job, why);
   leave(entry);
-  enter(job, entry, Phase::in_line);
+  enter(job, entry, Phase::admitted);
 }
 
 void Scheduler::on_progress() {
   retries_in_a_row_ = 0;
-  admission_.note_success();
+  sandbox_limit_.note_success();
 }
 
 void Scheduler::on_sandbox_failed(SandboxId sandbox, const Fault& why, Instant now) {
   sandboxes_.make_ending(sandbox);
   if (may_try_again(why.of_sandbox(), now)) return;
-  const auto line = lines_.find(sandboxes_.spec_of(sandbox));
-  if (line != lines_.end()) reject(line->second.begin()->second, why);
+  const auto waiting = sandbox_queues_.find(sandboxes_.spec_of(sandbox));
+  if (waiting != sandbox_queues_.end()) reject(waiting->second.begin()->second, why);
 }
 
 bool Scheduler::may_try_again(const Fault& why, Instant now) {
@@ -97,7 +97,7 @@ bool Scheduler::may_try_again(const Fault& why, Instant now) {
   if (why.scope == Scope::sandbox) return ++retries_in_a_row_ < kMostRetries;
   decided_.emplace_back(TellOfShortage{why.code});
   if (auto retired = retire_longest_idle()) decided_.push_back(std::move(*retired));
-  return admission_.note_shortage(sandboxes_.usable(), now);
+  return sandbox_limit_.note_shortage(sandboxes_.usable(), now);
 }
 
 std::optional<Directive> Scheduler::retire_longest_idle() {
@@ -124,11 +124,11 @@ std::optional<Directive> Scheduler::take_decided() {
 std::optional<Directive> Scheduler::next(Instant now) {
   if (auto directive = take_decided()) return directive;
   if (!paused_ && has_waiting_jobs()) {
-    std::size_t allowed = admission_.allowed(now);
+    std::size_t allowed = sandbox_limit_.allowed(now);
     // In a shortage, what blocked jobs hold is what is lacking.
-    if (!admission_.next_change()) allowed = std::min(allowed + blocked_, capacity_.sandboxes);
+    if (!sandbox_limit_.next_change()) allowed = std::min(allowed + blocked_, capacity_.sandboxes);
     if (auto directive = admit(allowed)) return directive;
-    if (auto directive = serve_lines(allowed)) return directive;
+    if (auto directive = assign_sandboxes(allowed)) return directive;
   }
   const auto retirement = next_retirement();
   return retirement && *retirement <= now ? retire_longest_idle() : std::nullopt;
@@ -138,11 +138,11 @@ std::optional<Instant> Scheduler::next_retirement() const {
   const auto idle = sandboxes_.longest_idle();
   if (!idle) return std::nullopt;
   const Instant latest = idle->since + kLongestIdle;
-  if (sandboxes_.ending() >= kMostEndingOfAge) return latest;
-  return std::clamp<Instant>(calm_at_, idle->since + kIdleLifetime, latest);
+  if (sandboxes_.ending() >= kMostExpiringAtOnce) return latest;
+  return std::clamp<Instant>(no_retirement_until_, idle->since + kIdleLifetime, latest);
 }
 
-std::optional<JobId> Scheduler::next_in_turn() {
+std::optional<JobId> Scheduler::next_to_admit() {
   // What a waiting job wants is kept for it, or a stream of small jobs would starve a large one.
   Amounts kept;
   for (const JobId job : queue_.fronts()) {
@@ -160,45 +160,45 @@ std::optional<JobId> Scheduler::next_in_turn() {
 
 std::optional<Directive> Scheduler::admit(std::size_t allowed) {
   if (queue_.empty()) return std::nullopt;
-  if (in_line_ + running_ >= allowed) {
+  if (admitted_ + running_ >= allowed) {
     const bool lacks_descriptors = allowed == capacity_.sandboxes && allowed < capacity_.jobs;
     if (!lacks_descriptors || std::exchange(told_of_descriptors_, true)) return std::nullopt;
     return TellOfShortage{EMFILE};
   }
-  const auto job = next_in_turn();
+  const auto job = next_to_admit();
   if (!job) return std::nullopt;
   Entry& entry = jobs_.at(*job);
   entry.allocation = inventory_.take(entry.demand.resources);
-  queue_.note_turn(entry.demand.client);
+  queue_.note_admission(entry.demand.client);
   leave(entry);
-  entry.turn = ++turns_;
-  enter(*job, entry, Phase::in_line);
+  entry.admission = ++admissions_;
+  enter(*job, entry, Phase::admitted);
   return AdmitJob{*job};
 }
 
-std::optional<Directive> Scheduler::serve_lines(std::size_t allowed) {
-  if (lines_.empty()) return std::nullopt;
+std::optional<Directive> Scheduler::assign_sandboxes(std::size_t allowed) {
+  if (sandbox_queues_.empty()) return std::nullopt;
   // Spare sandboxes of other specs save a mixed batch from building one per job, unless room is
   // short.
   const std::size_t most_sandboxes =
-      admission_.next_change() ? allowed : std::min(capacity_.sandboxes, 2 * allowed + 8);
+      sandbox_limit_.next_change() ? allowed : std::min(capacity_.sandboxes, 2 * allowed + 8);
   if (sandboxes_.usable() > most_sandboxes && sandboxes_.longest_idle())
     return retire_longest_idle();
   if (running_ >= allowed) return std::nullopt;
 
-  for (const auto& [spec, line] : lines_) {
+  for (const auto& [spec, waiting] : sandbox_queues_) {
     const auto sandbox = sandboxes_.take_idle(spec);
     if (!sandbox) continue;
-    const JobId job = line.begin()->second;
+    const JobId job = waiting.begin()->second;
     Entry& entry = jobs_.at(job);
     leave(entry);
     enter(job, entry, Phase::running);
     entry.has_used_sandbox = sandboxes_.jobs_given(*sandbox) > 1;
     return StartJob{job, *sandbox};
   }
-  if (sandboxes_.coming() >= capacity_.sandboxes_under_way) return std::nullopt;
-  for (const auto& [spec, line] : lines_) {
-    if (sandboxes_.coming(spec) >= line.size()) continue;
+  if (sandboxes_.building() >= capacity_.sandboxes_under_way) return std::nullopt;
+  for (const auto& [spec, waiting] : sandbox_queues_) {
+    if (sandboxes_.building(spec) >= waiting.size()) continue;
     if (sandboxes_.size() < most_sandboxes) return BuildSandbox{sandboxes_.add(spec), spec};
     // One that is ending will make room by itself.
     return sandboxes_.ending() == 0 ? retire_longest_idle() : std::nullopt;
@@ -208,7 +208,7 @@ std::optional<Directive> Scheduler::serve_lines(std::size_t allowed) {
 
 std::optional<Instant> Scheduler::next_change() const {
   std::optional<Instant> change;
-  if (!paused_ && has_waiting_jobs()) change = admission_.next_change();
+  if (!paused_ && has_waiting_jobs()) change = sandbox_limit_.next_change();
   if (const auto retirement = next_retirement())
     change = std::min(change.value_or(Instant::max()), *retirement);
   return change;

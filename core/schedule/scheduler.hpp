@@ -62,8 +62,8 @@ class Scheduler {
   /// To end a sandbox takes the kernel a while, which a deadline must not wait for. So for up to
   /// `kLongestIdle` few end at once, and none within `kCalm` of a stop.
   static constexpr auto kLongestIdle = std::chrono::seconds(30);
-  static constexpr auto kCalm = std::chrono::milliseconds(250);
-  static constexpr std::size_t kMostEndingOfAge = 2;
+  static constexpr auto kPauseAfterStop = std::chrono::milliseconds(250);
+  static constexpr std::size_t kMostExpiringAtOnce = 2;
   /// A killed init or launcher is worth another try. This many new ones in a row are no accident.
   static constexpr unsigned kMostRetries = 64;
 
@@ -78,7 +78,7 @@ class Scheduler {
   void on_progress();
 
   /// A job is being stopped, and more often follow.
-  void on_stop(Instant now) { calm_at_ = now + kCalm; }
+  void on_stop(Instant now) { no_retirement_until_ = now + kPauseAfterStop; }
 
   /// Accounts for a sandbox that the caller builds of its own accord.
   SandboxId expect_sandbox(const SandboxSpec& spec) { return sandboxes_.add(spec); }
@@ -108,42 +108,42 @@ class Scheduler {
   std::optional<Instant> next_change() const;
 
  private:
-  enum class Phase : std::uint8_t { queued, in_line, running, rejected };
+  enum class Phase : std::uint8_t { queued, admitted, running, rejected };
   struct Entry {
     Demand demand;
     Phase phase = Phase::queued;
     FairQueue::Ticket ticket;
-    std::uint64_t turn = 0;  // From 1, once it has had its turn.
+    std::uint64_t admission = 0;  // From 1, once it has had its turn.
     Allocation allocation;
     bool has_used_sandbox = false;
     bool is_blocked = false;
   };
-  using SandboxLine = std::map<std::uint64_t, JobId>;  // By turn.
+  using SandboxQueue = std::map<std::uint64_t, JobId>;  // By turn.
 
   void enter(JobId job, Entry& entry, Phase phase);
   void leave(Entry& entry);
   void reject(JobId job, Fault why);
   bool may_try_again(const Fault& why, Instant now);
   std::optional<Directive> take_decided();
-  std::optional<JobId> next_in_turn();
+  std::optional<JobId> next_to_admit();
   std::optional<Directive> admit(std::size_t allowed);
-  std::optional<Directive> serve_lines(std::size_t allowed);
+  std::optional<Directive> assign_sandboxes(std::size_t allowed);
   std::optional<Directive> retire_longest_idle();
   /// When the sandbox that is idle the longest should end.
   std::optional<Instant> next_retirement() const;
-  bool has_waiting_jobs() const { return !queue_.empty() || !lines_.empty(); }
+  bool has_waiting_jobs() const { return !queue_.empty() || !sandbox_queues_.empty(); }
 
   Capacity capacity_;
   Inventory inventory_;
-  Admission admission_;
+  Admission sandbox_limit_;
   SandboxLedger sandboxes_;
   FairQueue queue_;
   std::unordered_map<JobId, Entry> jobs_;
-  std::unordered_map<SandboxSpec, SandboxLine> lines_;  // None is empty.
+  std::unordered_map<SandboxSpec, SandboxQueue> sandbox_queues_;  // None is empty.
   std::deque<Directive> decided_;
-  Instant calm_at_{};
-  std::uint64_t turns_ = 0;
-  std::size_t in_line_ = 0;
+  Instant no_retirement_until_{};
+  std::uint64_t admissions_ = 0;
+  std::size_t admitted_ = 0;
   std::size_t running_ = 0;
   std::size_t blocked_ = 0;  // Of those.
   unsigned retries_in_a_row_ = 0;

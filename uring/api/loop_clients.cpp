@@ -94,7 +94,7 @@ void Supervisor::Loop::send_to_all_of(const ClientState& client, const Request& 
 
 void Supervisor::Loop::note_change_of(const ClientState& client) {
   scheduler_.set_client_paused(client.id, client.is_paused());
-  for (const auto& [id, job] : client.ids) jobs_.review_place(job);
+  for (const auto& [id, job] : client.ids) jobs_.update_blocked(job);
   note_work();
 }
 

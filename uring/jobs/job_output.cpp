@@ -56,7 +56,7 @@ void JobTable::resume_streams() {
     const bool stays = found->second.client->events.is_full();
     const Instant stall = paused.since + kStallPatience;
     const bool is_unread = stays && stall <= now;
-    if (std::exchange(found->second.is_unread, is_unread) != is_unread) review_place(paused.job);
+    if (std::exchange(found->second.is_unread, is_unread) != is_unread) update_blocked(paused.job);
     Reader& reader = found->second.readers.at(paused.stream);
     if (stays) {
       paused_.push_back(paused);

@@ -60,7 +60,7 @@ Result<JobId> JobTable::add(std::shared_ptr<ClientState> client, Job&& job, Amou
   return id;
 }
 
-void JobTable::review_place(JobId id) {
+void JobTable::update_blocked(JobId id) {
   const auto found = jobs_.find(id);
   if (found == jobs_.end() || found->second.sandbox == 0) return;
   const Entry& entry = found->second;
@@ -73,7 +73,7 @@ void JobTable::review_pipeline(const std::set<JobId>& jobs) {
       std::ranges::any_of(jobs, [this](JobId id) { return jobs_.at(id).sandbox == 0; });
   for (const JobId id : jobs) {
     jobs_.at(id).awaits_partner = one_waits;
-    review_place(id);
+    update_blocked(id);
   }
 }
 
@@ -174,7 +174,7 @@ Fallible<> JobTable::launch(Entry& entry, SandboxId sandbox) {
   if (!job.collect.empty()) entry.exchange = std::move(exchange);
   entry.sandbox = sandbox;
   if (entry.client->is_suspended) sandboxes_.send(sandbox, Suspend{true});
-  review_place(entry.id);
+  update_blocked(entry.id);
   review_pipeline(partners_.pipeline_of(entry.id));
   // Until init tells of the start. It keeps to the timeout itself, unless a file system hangs it.
   entry.started = clock_now() + kShimPatience;

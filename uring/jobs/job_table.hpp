@@ -19,7 +19,7 @@ namespace ringfence {
 
 /// The live jobs. It feeds what happens to each job's state machine, carries out the commands, and
 /// keeps the scheduler informed.
-class JobTable final : SandboxTenant {
+class JobTable final : JobListener {
  public:
   JobTable(EventSource& source, Timers& timers, Scheduler& scheduler, SandboxPool& sandboxes,
            InputFeeds& feeds, ProxyProcess& proxy, PathSet devices, Jail jail,
@@ -46,7 +46,7 @@ class JobTable final : SandboxTenant {
   Status send_to(JobId id, const Request& request);
   Status resize(JobId id, TerminalSize size);
   /// Tells the scheduler whether it only waits for something, and so should give up its place.
-  void review_place(JobId id);
+  void update_blocked(JobId id);
   /// Reads on from the streams that were paused because the events were not pulled.
   void resume_streams();
 

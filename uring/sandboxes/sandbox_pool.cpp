@@ -137,7 +137,7 @@ void SandboxPool::on_bytes(Link& sandbox, const Completion& completion) {
 void SandboxPool::on_frame(Link& sandbox, Frame&& frame) {
   sandbox.has_only_its_launch = false;
   if (sandbox.phase == Link::Phase::lent)
-    return sandbox.tenant->on_frame(sandbox.job, std::move(frame));
+    return sandbox.job_listener->on_frame(sandbox.job, std::move(frame));
   if (sandbox.phase != Link::Phase::starting) return;
   if (frame.kind == FrameKind::failed) return fail(sandbox, *frame.report.fault);
   if (frame.kind != FrameKind::ready) return;
@@ -152,10 +152,10 @@ void SandboxPool::lose_channel(Link& sandbox, const Fault& why) {
     sandbox.spent = true;
     // It never took the job, which can therefore run elsewhere.
     if (sandbox.has_only_its_launch && sandbox.died_with_unread_request) {
-      return sandbox.tenant->on_frame(sandbox.job,
-                                      {FrameKind::report, 0, {.fault = why.of_sandbox()}});
+      return sandbox.job_listener->on_frame(sandbox.job,
+                                            {FrameKind::report, 0, {.fault = why.of_sandbox()}});
     }
-    sandbox.tenant->on_channel_end(sandbox.job, why);
+    sandbox.job_listener->on_channel_end(sandbox.job, why);
   } else if (sandbox.phase == Link::Phase::starting) {
     fail(sandbox, why);
   } else {
@@ -167,7 +167,7 @@ void SandboxPool::lose_channel(Link& sandbox, const Fault& why) {
 void SandboxPool::note_death(SandboxId id) {
   Link& sandbox = sandboxes_.at(id);
   if (sandbox.pidfd || sandbox.channel || sandbox.awaits_sweep) return;
-  if (sandbox.phase == Link::Phase::lent) return sandbox.tenant->on_shim_gone(sandbox.job);
+  if (sandbox.phase == Link::Phase::lent) return sandbox.job_listener->on_shim_gone(sandbox.job);
   retire(sandbox);
   sandboxes_.erase(id);
   listener_.on_sandbox_gone(id);
@@ -185,8 +185,8 @@ void SandboxPool::fail(Link& sandbox, const Fault& why) {
   if (!shutting_down_) listener_.on_sandbox_failed(sandbox.id, why);
 }
 
-Fallible<> SandboxPool::lend(SandboxId id, SandboxTenant& tenant, JobId job, const Request& launch,
-                             std::vector<int> fds) {
+Fallible<> SandboxPool::lend(SandboxId id, JobListener& job_listener, JobId job,
+                             const Request& launch, std::vector<int> fds) {
   Link& sandbox = sandboxes_.at(id);
   assert(sandbox.phase == Link::Phase::idle && sandbox.channel);
   if (auto sent = send_request(sandbox.channel.get(), launch, std::move(fds)); !sent) {
@@ -194,7 +194,7 @@ Fallible<> SandboxPool::lend(SandboxId id, SandboxTenant& tenant, JobId job, con
     return sent;
   }
   sandbox.phase = Link::Phase::lent;
-  sandbox.tenant = &tenant;
+  sandbox.job_listener = &job_listener;
   sandbox.job = job;
   sandbox.has_only_its_launch = true;
   expect_pick_up(sandbox);

@@ -20,9 +20,9 @@ class SandboxListener {
 };
 
 /// Hears from the sandbox that a job has, until it gives that back.
-class SandboxTenant {
+class JobListener {
  public:
-  virtual ~SandboxTenant() = default;
+  virtual ~JobListener() = default;
   virtual void on_frame(JobId job, Frame&& frame) = 0;
   virtual void on_channel_end(JobId job, const Fault& why) = 0;
   virtual void on_shim_gone(JobId job) = 0;
@@ -40,7 +40,7 @@ class SandboxPool final : LauncherListener {
   /// The answer comes through the listener, perhaps before this returns.
   void build(SandboxId id, const SandboxSpec& spec);
   /// Sends a job to an idle sandbox. On an error nothing has started, and the sandbox is retired.
-  Fallible<> lend(SandboxId id, SandboxTenant& tenant, JobId job, const Request& launch,
+  Fallible<> lend(SandboxId id, JobListener& job_listener, JobId job, const Request& launch,
                   std::vector<int> fds);
   void send(SandboxId id, const Request& request);
   /// Whether further requests could leave no room for a stop.
@@ -66,7 +66,7 @@ class SandboxPool final : LauncherListener {
     SandboxId id;
     LauncherId launcher = 0;
     Phase phase = Phase::requested;
-    SandboxTenant* tenant = nullptr;
+    JobListener* job_listener = nullptr;
     JobId job = 0;
     Fd channel;
     Fd pidfd;

@@ -35,8 +35,8 @@ Demand wanting(Amounts resources, ClientId client = 0) {
 }
 
 /// A host on which all goes well at once.
-struct Calm {
-  explicit Calm(Capacity capacity) : scheduler(std::move(capacity)) {}
+struct PerfectHost {
+  explicit PerfectHost(Capacity capacity) : scheduler(std::move(capacity)) {}
 
   /// The jobs that start now.
   JobIds drive() {
@@ -76,127 +76,127 @@ struct Calm {
 };
 
 TEST(Scheduler, PriorityComesFirstAndClientsTakeTurns) {
-  Calm calm({1, 8, 8, {}});
-  for (const JobId job : {1U, 2U, 3U, 4U}) calm.scheduler.submit(job, {.client = 1});
-  for (const JobId job : {5U, 6U}) calm.scheduler.submit(job, {.client = 2});
-  calm.scheduler.submit(7, {.client = 1, .priority = 1});
-  EXPECT_EQ(calm.run_all(), (JobIds{7, 5, 1, 6, 2, 3, 4}));
+  PerfectHost host({1, 8, 8, {}});
+  for (const JobId job : {1U, 2U, 3U, 4U}) host.scheduler.submit(job, {.client = 1});
+  for (const JobId job : {5U, 6U}) host.scheduler.submit(job, {.client = 2});
+  host.scheduler.submit(7, {.client = 1, .priority = 1});
+  EXPECT_EQ(host.run_all(), (JobIds{7, 5, 1, 6, 2, 3, 4}));
 }
 
 TEST(Scheduler, ALargeJobIsNotStarvedBySmallOnes) {
-  Calm calm({8, 8, 8, {{{"gpu", {"a", "b"}}}}});
+  PerfectHost host({8, 8, 8, {{{"gpu", {"a", "b"}}}}});
   Demand demand;
   for (const JobId job : {1U, 2U, 3U}) {
     demand.resources["gpu"] = job == 2 ? 2 : 1;
-    calm.scheduler.submit(job, demand);
+    host.scheduler.submit(job, demand);
   }
-  EXPECT_EQ(calm.drive(), JobIds{1});
-  calm.finish(1);
-  EXPECT_EQ(calm.drive(), JobIds{2});
+  EXPECT_EQ(host.drive(), JobIds{1});
+  host.finish(1);
+  EXPECT_EQ(host.drive(), JobIds{2});
 }
 
 TEST(Scheduler, NorByAnotherClientsWhileItsOwnClientIsServed) {
-  Calm calm({8, 8, 8, {{{"gpu", {"a", "b"}}}}});
-  calm.scheduler.submit(1, wanting({{"gpu", 1}}, 2));
-  ASSERT_EQ(calm.drive(), JobIds{1});
-  calm.scheduler.submit(2, wanting({{"gpu", 2}}, 1));
-  calm.scheduler.submit(3, wanting({{"gpu", 1}}, 2));
-  calm.scheduler.submit(4, {.client = 1});
-  EXPECT_EQ(calm.drive(), JobIds{4}) << "a job that needs none is not held up";
-  calm.finish(1);
-  EXPECT_EQ(calm.drive(), JobIds{2});
+  PerfectHost host({8, 8, 8, {{{"gpu", {"a", "b"}}}}});
+  host.scheduler.submit(1, wanting({{"gpu", 1}}, 2));
+  ASSERT_EQ(host.drive(), JobIds{1});
+  host.scheduler.submit(2, wanting({{"gpu", 2}}, 1));
+  host.scheduler.submit(3, wanting({{"gpu", 1}}, 2));
+  host.scheduler.submit(4, {.client = 1});
+  EXPECT_EQ(host.drive(), JobIds{4}) << "a job that needs none is not held up";
+  host.finish(1);
+  EXPECT_EQ(host.drive(), JobIds{2});
 }
 
 TEST(Scheduler, AJobThatWaitsKeepsOnlyWhatItWants) {
-  Calm calm({8, 8, 8, {{{"gpu", {"a"}}}, {}, 30}});
+  PerfectHost host({8, 8, 8, {{{"gpu", {"a"}}}, {}, 30}});
   for (const JobId job : {1U, 2U})
-    calm.scheduler.submit(job, wanting({{"gpu", 1}, {kMemoryResource, 10}}));
-  for (const JobId job : {3U, 4U}) calm.scheduler.submit(job, wanting({{kMemoryResource, 10}}));
-  EXPECT_EQ(calm.drive(), (JobIds{1, 3}));
+    host.scheduler.submit(job, wanting({{"gpu", 1}, {kMemoryResource, 10}}));
+  for (const JobId job : {3U, 4U}) host.scheduler.submit(job, wanting({{kMemoryResource, 10}}));
+  EXPECT_EQ(host.drive(), (JobIds{1, 3}));
 }
 
 TEST(Scheduler, AStreamOfNewClientsDoesNotStarveAnOldOne) {
-  Calm calm({1, 8, 8, {}});
-  for (const JobId job : {1U, 2U}) calm.scheduler.submit(job, {.client = 1});
-  ASSERT_EQ(calm.drive(), JobIds{1});
-  for (const JobId job : {3U, 4U}) calm.scheduler.submit(job, {.client = job});
-  calm.finish(1);
-  EXPECT_EQ(calm.run_all(), (JobIds{2, 3, 4}));
+  PerfectHost host({1, 8, 8, {}});
+  for (const JobId job : {1U, 2U}) host.scheduler.submit(job, {.client = 1});
+  ASSERT_EQ(host.drive(), JobIds{1});
+  for (const JobId job : {3U, 4U}) host.scheduler.submit(job, {.client = job});
+  host.finish(1);
+  EXPECT_EQ(host.run_all(), (JobIds{2, 3, 4}));
 }
 
 TEST(Scheduler, AClientThatDoesNotReadGivesUpItsPlaces) {
-  Calm calm({1, 8, 8, {}});
-  for (const JobId job : {1U, 2U}) calm.scheduler.submit(job, {.client = 1});
-  ASSERT_EQ(calm.drive(), JobIds{1});
-  for (const JobId job : {3U, 4U}) calm.scheduler.submit(job, {.client = 2});
-  calm.scheduler.set_client_paused(1, true);
-  EXPECT_EQ(calm.drive(), JobIds{});
-  calm.scheduler.set_blocked(1, true);
-  EXPECT_EQ(calm.run_all(), (JobIds{3, 4}));
-  calm.scheduler.set_client_paused(1, false);
-  calm.scheduler.set_blocked(1, false);
-  EXPECT_EQ(calm.drive(), JobIds{});
+  PerfectHost host({1, 8, 8, {}});
+  for (const JobId job : {1U, 2U}) host.scheduler.submit(job, {.client = 1});
+  ASSERT_EQ(host.drive(), JobIds{1});
+  for (const JobId job : {3U, 4U}) host.scheduler.submit(job, {.client = 2});
+  host.scheduler.set_client_paused(1, true);
+  EXPECT_EQ(host.drive(), JobIds{});
+  host.scheduler.set_blocked(1, true);
+  EXPECT_EQ(host.run_all(), (JobIds{3, 4}));
+  host.scheduler.set_client_paused(1, false);
+  host.scheduler.set_blocked(1, false);
+  EXPECT_EQ(host.drive(), JobIds{});
 }
 
 TEST(Scheduler, AMixedBatchKeepsItsSandboxesUntilTheyHaveLongBeenIdle) {
-  Calm calm({1, 100, 8, {}});
+  PerfectHost host({1, 100, 8, {}});
   for (JobId job = 1; job <= 50; ++job)
-    calm.scheduler.submit(job, {{.host_network = job % 2 == 0}});
-  EXPECT_EQ(calm.run_all().size(), 50U);
-  EXPECT_EQ(calm.built, 2);
-  EXPECT_EQ(calm.retired, 0);
-  EXPECT_EQ(calm.scheduler.next_change(), 5s);
-  calm.now = 5s;
-  calm.drive();
-  EXPECT_EQ(calm.retired, 2);
+    host.scheduler.submit(job, {{.host_network = job % 2 == 0}});
+  EXPECT_EQ(host.run_all().size(), 50U);
+  EXPECT_EQ(host.built, 2);
+  EXPECT_EQ(host.retired, 0);
+  EXPECT_EQ(host.scheduler.next_change(), 5s);
+  host.now = 5s;
+  host.drive();
+  EXPECT_EQ(host.retired, 2);
 }
 
 TEST(Scheduler, IdleSandboxesOutlastARunOfStopsButNotForEver) {
-  Calm calm({1, 100, 8, {}});
-  calm.scheduler.submit(1, {});
-  calm.run_all();
-  for (; calm.retired == 0; calm.now += 100ms) {
-    calm.scheduler.on_stop(calm.now);
-    calm.drive();
+  PerfectHost host({1, 100, 8, {}});
+  host.scheduler.submit(1, {});
+  host.run_all();
+  for (; host.retired == 0; host.now += 100ms) {
+    host.scheduler.on_stop(host.now);
+    host.drive();
   }
-  EXPECT_EQ(calm.now, Scheduler::kLongestIdle + 100ms);
+  EXPECT_EQ(host.now, Scheduler::kLongestIdle + 100ms);
 }
 
 TEST(Scheduler, IdleSandboxesEndFewAtATime) {
-  Calm calm({10, 100, 10, {}});
-  for (JobId job = 1; job <= 10; ++job) calm.scheduler.submit(job, {});
-  calm.run_all();
+  PerfectHost host({10, 100, 10, {}});
+  for (JobId job = 1; job <= 10; ++job) host.scheduler.submit(job, {});
+  host.run_all();
   std::vector<SandboxId> ending;
-  while (const auto directive = calm.scheduler.next(6s))
+  while (const auto directive = host.scheduler.next(6s))
     ending.push_back(std::get<RetireSandbox>(*directive).sandbox);
-  ASSERT_EQ(ending.size(), Scheduler::kMostEndingOfAge);
-  EXPECT_EQ(calm.scheduler.next_change(), Scheduler::kLongestIdle);
-  calm.scheduler.on_sandbox_gone(ending[0]);
-  EXPECT_TRUE(calm.scheduler.next(6s));
+  ASSERT_EQ(ending.size(), Scheduler::kMostExpiringAtOnce);
+  EXPECT_EQ(host.scheduler.next_change(), Scheduler::kLongestIdle);
+  host.scheduler.on_sandbox_gone(ending[0]);
+  EXPECT_TRUE(host.scheduler.next(6s));
 }
 
 TEST(Scheduler, NoNumberOfSpoiltIdleSandboxesFailsAJob) {
   constexpr JobId kSandboxes = 3 * Scheduler::kMostRetries;
-  Calm calm({kSandboxes, kSandboxes, kSandboxes, {}});
-  for (JobId job = 1; job <= kSandboxes; ++job) calm.scheduler.submit(job, {});
-  ASSERT_EQ(calm.run_all().size(), kSandboxes);
+  PerfectHost host({kSandboxes, kSandboxes, kSandboxes, {}});
+  for (JobId job = 1; job <= kSandboxes; ++job) host.scheduler.submit(job, {});
+  ASSERT_EQ(host.run_all().size(), kSandboxes);
   constexpr JobId kLast = kSandboxes + 1;
-  calm.scheduler.submit(kLast, {});
+  host.scheduler.submit(kLast, {});
   for (JobId spoilt = 0; spoilt < kSandboxes; ++spoilt) {
-    ASSERT_EQ(calm.drive(), JobIds{kLast});
-    calm.scheduler.on_sandbox_ending(calm.sandboxes.at(kLast));
-    calm.scheduler.on_sandbox_gone(calm.sandboxes.at(kLast));
-    calm.scheduler.on_job_retry(kLast, Fault(Stage::jail, ESTALE, "").of_sandbox(), calm.now);
+    ASSERT_EQ(host.drive(), JobIds{kLast});
+    host.scheduler.on_sandbox_ending(host.sandboxes.at(kLast));
+    host.scheduler.on_sandbox_gone(host.sandboxes.at(kLast));
+    host.scheduler.on_job_retry(kLast, Fault(Stage::jail, ESTALE, "").of_sandbox(), host.now);
   }
-  EXPECT_EQ(calm.drive(), JobIds{kLast});
+  EXPECT_EQ(host.drive(), JobIds{kLast});
 }
 
 TEST(Scheduler, AJobsOwnFaultIsNotTriedAgain) {
-  Calm calm({1, 8, 8, {}});
-  calm.scheduler.submit(1, {});
-  ASSERT_EQ(calm.drive(), JobIds{1});
-  calm.scheduler.on_job_retry(1, {Stage::grant, ENOENT, "own"}, calm.now);
-  EXPECT_EQ(std::get<RejectJob>(*calm.scheduler.next(calm.now)).why.message, "own");
+  PerfectHost host({1, 8, 8, {}});
+  host.scheduler.submit(1, {});
+  ASSERT_EQ(host.drive(), JobIds{1});
+  host.scheduler.on_job_retry(1, {Stage::grant, ENOENT, "own"}, host.now);
+  EXPECT_EQ(std::get<RejectJob>(*host.scheduler.next(host.now)).why.message, "own");
 }
 
 }  // namespace

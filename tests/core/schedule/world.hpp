@@ -54,8 +54,8 @@ class World {
   void settle() {
     scheduler_.set_paused(paused_ = false);
     for (ClientId client = 0; client < 3; ++client) set_client_paused(client, false);
-    for (int turns = 0; !testing::Test::HasFailure(); ++turns) {
-      ASSERT_LT(turns, 200'000) << "it never settles";
+    for (int iterations = 0; !testing::Test::HasFailure(); ++iterations) {
+      ASSERT_LT(iterations, 200'000) << "it never settles";
       drive();
       if (jobs_.empty() && sandboxes_.empty()) break;
       const auto working = std::ranges::find_if(
@@ -224,11 +224,11 @@ class World {
     if (!paused_ && !ever_short_) expect_no_slot_wasted();
   }
 
-  bool may_have_turn(const ModelJob& job) const {
+  bool may_be_admitted(const ModelJob& job) const {
     return !job.admitted && !paused_clients_.contains(job.demand.client);
   }
 
-  std::size_t places() const {
+  std::size_t slots() const {
     const auto blocked =
         std::ranges::count_if(jobs_, [](const auto& each) { return each.second.is_blocked; });
     return std::min(capacity_.jobs + static_cast<std::size_t>(blocked), capacity_.sandboxes);
@@ -239,10 +239,10 @@ class World {
     bool one_could_start = false;
     for (const auto& [id, job] : jobs_) {
       admitted += job.admitted ? 1 : 0;
-      one_could_start |= may_have_turn(job) && job.demand.resources.empty();
+      one_could_start |= may_be_admitted(job) && job.demand.resources.empty();
     }
-    EXPECT_TRUE(!one_could_start || admitted >= places());
-    if (count_sandboxes(SandboxPhase::busy) >= places()) return;
+    EXPECT_TRUE(!one_could_start || admitted >= slots());
+    if (count_sandboxes(SandboxPhase::busy) >= slots()) return;
     for (const auto& [id, job] : jobs_) {
       for (const auto& [sandbox_id, sandbox] : sandboxes_) {
         EXPECT_FALSE(job.admitted && job.sandbox == 0 && sandbox.phase == SandboxPhase::idle &&
@@ -266,21 +266,21 @@ class World {
 
   void carry_out(const AdmitJob& admit) {
     ModelJob& job = jobs_.at(admit.job);
-    EXPECT_TRUE(!paused_ && may_have_turn(job));
+    EXPECT_TRUE(!paused_ && may_be_admitted(job));
     job.admitted = true;
     std::size_t admitted = 0;
     for (const auto& [id, other] : jobs_) {
       admitted += other.admitted ? 1 : 0;
       // A job may pass only one that waits for other kinds of resource.
       const bool competes = other.demand.resources.empty() || wants_same_kinds(job, other);
-      if (!may_have_turn(other) || !competes) continue;
+      if (!may_be_admitted(other) || !competes) continue;
       EXPECT_LE(other.demand.priority, job.demand.priority);
       const bool same_queue = other.demand.priority == job.demand.priority &&
                               other.demand.client == job.demand.client &&
                               wants_same_kinds(job, other);
       EXPECT_FALSE(same_queue && id < admit.job) << "it overtook a job of its own client";
     }
-    EXPECT_LE(admitted, places());
+    EXPECT_LE(admitted, slots());
     expect_nothing_shared();
   }
 

@@ -19,7 +19,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-class Seam : public testing::TestWithParam<Backend> {
+class EventSources : public testing::TestWithParam<Backend> {
  protected:
   void SetUp() override {
     if (GetParam() == Backend::io_uring && !host_has_io_uring())
@@ -40,7 +40,7 @@ class Seam : public testing::TestWithParam<Backend> {
   std::unique_ptr<EventSource> source_;
 };
 
-TEST_P(Seam, AHandlerMayDestroyItsOperation) {
+TEST_P(EventSources, AHandlerMayDestroyItsOperation) {
   Pipe pipe = std::move(*make_pipe(O_NONBLOCK));
   auto reading = std::make_unique<Operation>();
   std::string got;
@@ -56,7 +56,7 @@ TEST_P(Seam, AHandlerMayDestroyItsOperation) {
   EXPECT_EQ(got, "bytes");
 }
 
-TEST_P(Seam, OneSocketWaitsInBothDirectionsAndEachEndsAlone) {
+TEST_P(EventSources, OneSocketWaitsInBothDirectionsAndEachEndsAlone) {
   const SocketPair sockets = std::move(*make_socket_pair());
   int sent = 0;
   while (send_packet(sockets.near.get(), "x", {}, MSG_DONTWAIT)) ++sent;
@@ -84,7 +84,7 @@ TEST_P(Seam, OneSocketWaitsInBothDirectionsAndEachEndsAlone) {
   EXPECT_EQ(errors, (std::vector{ECANCELED, 0}));
 }
 
-TEST_P(Seam, TimersFireInOrderAndEndWithTheirOwners) {
+TEST_P(EventSources, TimersFireInOrderAndEndWithTheirOwners) {
   Timers timers(*source_, Fd(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)));
   std::string fired;
   Timer first(timers);
@@ -102,7 +102,7 @@ TEST_P(Seam, TimersFireInOrderAndEndWithTheirOwners) {
   EXPECT_EQ(fired, "first second");
 }
 
-INSTANTIATE_TEST_SUITE_P(, Seam, testing::Values(Backend::io_uring, Backend::epoll),
+INSTANTIATE_TEST_SUITE_P(, EventSources, testing::Values(Backend::io_uring, Backend::epoll),
                          [](const auto& each) { return std::string(to_string(each.param)); });
 
 }  // namespace
