@@ -10,7 +10,7 @@
 namespace ringfence::rig {
 namespace {
 
-/// Both tools get the same few variables, since a program's start-up depends on them.
+/// Both tools get the same small environment, since it affects a program's start-up time.
 double median_ms(const std::string& tool, const std::string& command, int runs) {
   time_line(
       fmt::format("env -i PATH=/usr/bin:/bin {} -N --warmup 1 --runs {} --export-json out '{}'",

@@ -1,4 +1,4 @@
-// How exactly deadlines are kept when there are many.
+// How accurately timeouts fire when many jobs are running.
 #include <fmt/format.h>
 #include <sys/wait.h>
 
@@ -18,7 +18,7 @@ std::string sleeper_with(double timeout) {
   return fmt::format(R"({{"argv":["sleep","1000"],"timeout":{}}})", timeout);
 }
 
-/// From each deadline to the moment its program was reaped, which includes its dying.
+/// Measures from each deadline until the program is reaped, so the time to die is included.
 void measure_lateness(benchmark::State& state, std::size_t live, bool with_flood,
                       const std::function<double(std::size_t)>& timeout_of) {
   const Workspace workspace;
@@ -48,7 +48,7 @@ void lateness(benchmark::State& state) {
 }
 BENCHMARK(lateness)->ArgName("flood")->Arg(0)->Arg(1)->Iterations(1)->Unit(benchmark::kSecond);
 
-/// All have one timeout, so the deadlines fall as the jobs started.
+/// All jobs have the same timeout, so the deadlines are as far apart as the starts were.
 void lateness_of_4000(benchmark::State& state) {
   measure_lateness(state, 4000, false, [](std::size_t) { return 20.0; });
 }
@@ -56,7 +56,7 @@ BENCHMARK(lateness_of_4000)->Iterations(1)->Unit(benchmark::kSecond);
 
 constexpr std::size_t kEndingAtOnce = 1000;
 
-/// Time for the programs to reach their sleep, and for the kernel to finish what was left to it.
+/// Lets the programs reach their sleep, and the kernel finish its deferred work.
 void let_settle() { std::this_thread::sleep_for(std::chrono::seconds(1)); }
 
 double kill_and_wait() {
@@ -69,7 +69,7 @@ double kill_and_wait() {
   });
 }
 
-/// A timeout counts from its job's own start, so one moment for all is a signal to the batch.
+/// Timeouts count from each job's own start, so a signal is used to stop all jobs at one moment.
 double stop_a_batch() {
   write_lines("jobs", kEndingAtOnce, [](std::size_t) { return "echo; exec sleep 1000"; });
   std::optional<Background> running(

@@ -4,7 +4,7 @@
 namespace ringfence::rig {
 namespace {
 
-/// The short one has most to lose: it spends its time on finding and opening headers.
+/// The shorter compile is the worst case: most of its time goes to finding and opening headers.
 const std::vector<std::vector<std::string>> kSources{
     {"#include <iostream>", "int main() { std::cout << 1; }"},
     {"#include <bits/stdc++.h>", "int main() { std::cout << std::filesystem::path(\"a\"); }"},

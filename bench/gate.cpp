@@ -1,4 +1,4 @@
-// The regression gate beside a load that comes and goes.
+// How reliable `ringfence bench --fail-above` is while the machine's load keeps changing.
 #include <fmt/format.h>
 
 #include <random>
@@ -10,7 +10,7 @@
 namespace ringfence::rig {
 namespace {
 
-/// Two threads for each CPU, which all spin and all rest in turns of 50 ms to 1.5 s.
+/// Two threads for each CPU. All spin together and then sleep together, for 50 ms to 1.5 s each.
 class ChangingLoad {
  public:
   ChangingLoad() {
@@ -21,7 +21,7 @@ class ChangingLoad {
 
  private:
   static void spin(const std::stop_token& stop, Duration until) {
-    std::mt19937 random(1);  // NOLINT(cert-msc*): all threads keep the same turns
+    std::mt19937 random(1);  // NOLINT(cert-msc*): all threads need the same periods
     for (bool is_busy = true; !stop.stop_requested(); is_busy = !is_busy) {
       until += std::chrono::milliseconds(50 + random() % 1450);
       while (clock_now() < until) {
@@ -37,7 +37,7 @@ std::string counting_to(double count) {
   return fmt::format("'awk BEGIN{{for(i=0;i<{:.0f};i++);}}'", count);
 }
 
-/// The second count's time over the first's, on a machine at rest.
+/// How many times longer awk takes to count to `second` than to `first`, on an idle machine.
 double ratio_at_rest(double first, double second) {
   time_line(fmt::format("{} bench -N -r 200 --style none --export-json rest --reference {} {}",
                         kRingfence, counting_to(first), counting_to(second)));
@@ -46,7 +46,7 @@ double ratio_at_rest(double first, double second) {
   return *must(reader.parse_object(text))["results"].items().at(1)["ratio"]["value"].number();
 }
 
-/// Each command has this many runs of about 10 ms. Left to itself, the gate would take more.
+/// The argument fixes the number of runs, of about 10 ms each. By default the gate would do more.
 void gate(benchmark::State& state) {
   constexpr double kCount = 300'000;
   const Workspace workspace;

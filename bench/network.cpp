@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t kDownloadBytes = 2ULL << 30U;
 constexpr std::size_t kQuietJobs = 3000;
 
-/// On a thread, which alone enters the namespaces. What it starts is in them too.
+/// Runs `work` on a thread in new network and mount namespaces, which its children inherit.
 void in_own_network(benchmark::State& state, const std::function<void()>& work) {
   std::async(std::launch::async, [&] {
     if (unshare(CLONE_NEWNET | CLONE_NEWNS) != 0) return state.SkipWithError("it takes root");

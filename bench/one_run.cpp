@@ -1,10 +1,10 @@
-// What one sandbox costs from nothing, beside bubblewrap's.
+// What a single `ringfence run` costs from a cold start, compared with bubblewrap.
 #include "bench/rig.hpp"
 
 namespace ringfence::rig {
 namespace {
 
-/// Makes root an ordinary user for a while, so that no program that does so is timed too.
+/// Switches from root to an ordinary user in this process, so that no `setpriv` is timed too.
 class BorrowedIds {
  public:
   explicit BorrowedIds(unsigned id) {

@@ -10,7 +10,7 @@
 namespace ringfence::rig {
 namespace {
 
-/// The environment that a sandboxed job gets, so that both sides run the very same program.
+/// The environment that a sandboxed job gets, so that the unsandboxed program does the same work.
 Words job_environment() {
   Words entries{"HOME=/", "TMPDIR=/tmp"};
   for (const char* name : {"PATH", "LANG", "TERM"}) {
@@ -20,7 +20,7 @@ Words job_environment() {
 }
 
 [[gnu::noinline]] pid_t vfork_program(int out, int err, char* const* argv, char* const* env) {
-  const pid_t pid = vfork();  // NOLINT(*vfork): it is what is measured
+  const pid_t pid = vfork();  // NOLINT(*vfork): vfork is what is measured
   if (pid == 0) {
     dup2(out, STDOUT_FILENO);  // NOLINT(*Vfork)
     dup2(err, STDERR_FILENO);
@@ -61,7 +61,7 @@ std::function<double()> bare_rate(Commands commands) {
 std::function<double()> rate_of(std::string line, std::size_t jobs) {
   return [line = std::move(line), jobs] {
     const double rate = static_cast<double>(jobs) / time_line(line);
-    // The kernel frees namespaces and cgroups later, and the next entry must not pay for that.
+    // The kernel frees namespaces and cgroups later; the next measurement must not pay for that.
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
     return rate;
   };

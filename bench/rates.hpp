@@ -1,4 +1,4 @@
-// Ways of running many commands, each as a function that returns commands a second.
+// Ways of running many commands. Each is a function that returns the commands run per second.
 #pragma once
 
 #include "bench/rig.hpp"
@@ -10,11 +10,11 @@ inline constexpr std::size_t kAtOnce = 4;
 
 using Commands = std::vector<Words>;
 
-/// The floor: vfork and exec, with two pipes, and nothing else.
+/// The fastest possible way: vfork and exec, with two pipes, and nothing else.
 std::function<double()> bare_rate(Commands commands);
-/// Of a shell line that runs this many.
+/// The rate of a shell line that runs `jobs` commands.
 std::function<double()> rate_of(std::string line, std::size_t jobs);
-/// The line for `ringfence batch` with these arguments.
+/// The shell line that runs `ringfence batch` with these arguments.
 std::string batch(std::string_view arguments);
 
 }  // namespace ringfence::rig

@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kLimits = "--memory 256M --pids 64 --cpu-time 60s --timeout 60s";
 
-/// Jobs under limits need a cgroup that may be written.
+/// Skips the benchmark if limits cannot be enforced, which needs a writable cgroup.
 bool skipped_for_limits(benchmark::State& state) {
   const std::string line = fmt::format("{} run {} -- true", kRingfence, kLimits);
   if (std::system(line.c_str()) == 0) return false;  // NOLINT(cert-env33-c,concurrency-mt-unsafe)
@@ -22,7 +22,7 @@ bool skipped_for_limits(benchmark::State& state) {
   return true;
 }
 
-/// Small files in a directory of their own.
+/// Creates `count` small files in a directory of their own, and returns their paths.
 Words make_inputs(std::size_t directory, std::size_t count) {
   const fs::path holder = fs::absolute(fmt::format("in/{}", directory));
   fs::create_directories(holder);
@@ -125,11 +125,11 @@ void scratch_file(benchmark::State& state) {
 }
 BENCHMARK(scratch_file)->Iterations(7)->Unit(benchmark::kSecond);
 
-/// How many inputs add as much time as one bare spawn takes.
+/// Measures how many input files add as much time to a job as one bare spawn takes.
 void inputs(benchmark::State& state) {
   const auto count = static_cast<std::size_t>(state.range(0));
   const std::size_t jobs = 120'000 / count;
-  // More sets than sandboxes, so that no sandbox is given the one that it had last.
+  // There are more sets than sandboxes, so that no sandbox gets the same set twice in a row.
   constexpr std::size_t kSets = 20;
   const Workspace workspace;
   Words lines;

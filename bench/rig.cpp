@@ -76,7 +76,7 @@ double milliseconds_for(const std::string& line, int exit_code) {
   const Fd nowhere = must(open_at(AT_FDCWD, "/dev/null", O_WRONLY));
   SpawnSettings settings;
   if (exit_code != 0) settings.place(nowhere.get(), STDERR_FILENO);
-  // Time for whatever the last one left to the kernel to free.
+  // Let the kernel finish freeing what the previous command left behind.
   std::this_thread::sleep_for(std::chrono::milliseconds(30));
   return 1e3 * seconds_for([&] {
            int status = 0;

@@ -1,4 +1,7 @@
-// What the benchmarks share. A failure throws: a figure from a broken run is worse than none.
+// bench/ measures the figures in docs/performance.md with Google Benchmark; `bench/run` builds and
+// runs it. Most benchmarks run the built programs in a `Workspace`, and compare them with another
+// tool or a bare spawn through a `Contest`. Each .cpp file covers a topic; start with
+// throughput.cpp. The shared helpers here throw on failure, since a broken run must give no figure.
 #pragma once
 
 #include <benchmark/benchmark.h>
@@ -24,13 +27,13 @@ inline const std::string kBubblewrap =
     "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --tmpfs /tmp";
 inline constexpr std::string_view kTrueJob = R"({"argv":["/bin/true"]})";
 
-/// Takes a `Result` or a `Fallible`.
+/// Returns the value of a `Result` or a `Fallible`, or throws its error.
 auto must(auto result) {
   if (!result) throw std::runtime_error(result.error().message);
   return std::move(*result);
 }
 
-/// The working directory, empty at first, for as long as it lives.
+/// A new empty directory, which is the working directory until the destructor removes it.
 class Workspace {
  public:
   explicit Workspace(const std::filesystem::path& in = std::filesystem::temp_directory_path());
@@ -42,12 +45,13 @@ class Workspace {
   std::filesystem::path path_;
 };
 
-/// How root runs a command as someone else. Make it in a workspace.
+/// Lets root run ringfence as an ordinary user. Create it inside a `Workspace`.
 struct OrdinaryUser {
   static std::optional<OrdinaryUser> if_root();
 
   static constexpr unsigned kId = 65534;
-  std::string ringfence;  ///< Starts a shell line. It is a copy: the build may be out of reach.
+  /// The start of a shell line. It runs a copy, since the user may be unable to read the build.
+  std::string ringfence;
 };
 
 void write_lines(const std::string& path, std::size_t count,
@@ -59,11 +63,12 @@ double seconds_for(const std::function<void()>& work);
 /// Seconds that a shell line takes. It must exit with at most `worst_status`.
 double time_line(const std::string& line, int worst_status = 0);
 
-/// For one command, whose words are parted by spaces, on a machine at rest. If it is meant to
-/// fail, its complaint is not shown.
+/// Times one command, split at spaces and run without a shell, after a short pause. If `exit_code`
+/// is not 0, the command's stderr is discarded.
 double milliseconds_for(const std::string& line, int exit_code = 0);
 
-/// A shell line that runs on while we look at it. Its last command takes the shell's place.
+/// A command that runs in the background while we observe it. The shell execs it, so `pid_` is the
+/// command's own.
 class Background {
  public:
   explicit Background(const std::string& line);
@@ -71,7 +76,7 @@ class Background {
   Background& operator=(const Background&) = delete;
   ~Background();
 
-  /// For one that would take long to wind down.
+  /// Sends SIGKILL, for a command that would take long to exit on SIGTERM.
   void kill_now() const;
   void send(std::string_view bytes) const;
   /// Waits until this many more lines have come on its stdout.
@@ -87,7 +92,7 @@ class Background {
   Fd out_;
 };
 
-/// Ways of doing one thing, each timed once per iteration, so that drift hits all alike.
+/// Compares ways of doing one thing. Each runs once per iteration, so drift affects all alike.
 class Contest {
  public:
   void add(std::string name, std::function<double()> measure);

@@ -119,7 +119,7 @@ BENCHMARK_CAPTURE(report, junit, "--junit")->Iterations(1)->Unit(benchmark::kSec
 BENCHMARK_CAPTURE(report, trace, "--trace")->Iterations(1)->Unit(benchmark::kSecond);
 BENCHMARK_CAPTURE(report, html, "--html")->Iterations(1)->Unit(benchmark::kSecond);
 
-/// Until the first output of 800,000 jobs, and of 8 million.
+/// Measures the time to the first output, for templates of 800,000 and of 8 million jobs.
 void template_product(benchmark::State& state) {
   const Workspace workspace;
   for (const std::size_t count : {20U, 200U})

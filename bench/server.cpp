@@ -1,4 +1,4 @@
-// Jobs that come through a server, beside `batch` and bubblewrap.
+// What jobs cost through `ringfence serve`, compared with `batch` and bubblewrap.
 #include <fmt/format.h>
 #include <sys/socket.h>
 
@@ -44,12 +44,12 @@ void one_client(benchmark::State& state) {
 }
 BENCHMARK(one_client)->Iterations(100)->Unit(benchmark::kMillisecond);
 
-/// Bazel's own options for an action, each in a new directory, with this many mounts.
+/// Runs actions with the options that Bazel passes. The argument is the number of mounts.
 void bazel_action(benchmark::State& state) {
   const std::string original = "/usr/share/bazel/linux-sandbox";
   if (access(original.c_str(), X_OK) != 0)
     return state.SkipWithError("it takes Debian's bazel-bootstrap");
-  // Like Bazel's own directories, it is not in the writable /tmp.
+  // Like Bazel's own directories, the workspace is outside /tmp, which actions may write.
   const Workspace workspace("/var/tmp");
   const RunningServer server;
   const std::string here = must(real_path("."));
@@ -69,7 +69,7 @@ void bazel_action(benchmark::State& state) {
   const std::string ours = kPrograms + "/ringfence-linux-sandbox";
   Contest contest;
   contest.add("original", [&] { return time_action(original); });
-  // With no command it prints its usage, once it is loaded.
+  // With no command, the original only prints its usage, so this times its start-up.
   contest.add("its_start", [&] { return milliseconds_for(original, 1); });
   contest.add("alone", [&] { return time_action(ours); });
   contest.add("served", [&] {
@@ -90,7 +90,7 @@ BENCHMARK(bazel_action)
     ->Iterations(100)
     ->Unit(benchmark::kMillisecond);
 
-/// Each submits a job, waits for its result, and submits the next.
+/// Each client submits a job, waits for its result, and submits the next.
 void through_many_clients() {
   const std::string request = fmt::format(R"({{"op":"submit","job":{}}})", kTrueJob) + '\n';
   const sockaddr_un address = must(address_of_socket("socket"));

@@ -1,4 +1,4 @@
-// How fast jobs go through, beside the ways that people run them today.
+// Jobs per second, compared with a bare spawn, xargs and bubblewrap.
 #include <fmt/format.h>
 
 #include <fstream>
@@ -89,7 +89,7 @@ void capture(benchmark::State& state) {
   contest.add("cat", rate_of(source + " | cat > /dev/null", 4));
   contest.add("record", rate_of(batch("--output-max 5G --json job > /dev/null"), 4));
   contest.add("printed", rate_of(batch("--output-max 5G job > /dev/null"), 4));
-  // A job that may run again cannot be printed before its end.
+  // The output of a job that may be retried cannot be printed until it ends, so it spills to disk.
   contest.add("spill", rate_of(batch("--output-max 5G --retries 1 job > /dev/null"), 4));
   contest.run(state);
   state.counters["cat_GiB_per_s"] = contest.median_of("cat");
@@ -100,7 +100,7 @@ void capture(benchmark::State& state) {
 BENCHMARK(capture)->Iterations(3)->Unit(benchmark::kSecond);
 
 double system_calls_per_job(const std::string& backend) {
-  // Without -f, strace follows the loop's thread alone.
+  // Without -f, strace follows only the event loop's thread.
   time_line("strace -o calls " + batch("--backend " + backend + " jobs"));
   std::ifstream calls("calls");
   return static_cast<double>(std::count(std::istreambuf_iterator<char>(calls), {}, '\n')) / kJobs;

@@ -79,11 +79,11 @@ class BatchCommand final : public Command {
     if (settings_.halt) RF_CHECK(settings_.halt->settle(total));
     note_ignored_ending(settings_.results, "json", "ringfence report");
 
-    // A stream's jobs are not checked until the results file is open.
+    // Check the defaults now: jobs from a stream are not checked until the results file is open.
     Job sample = settings_.sandbox.defaults;
     sample.memory = 0;
     if (const auto problem = settings_.input.problem_with(sample)) return *problem;
-    // Records are for a program to read.
+    // JSON output is read by a program, which has no use for hints.
     if (settings_.style.json) options.hints = false;
     auto journal = RF_TRY(open_journal());
     Supervisor supervisor = RF_TRY(settings_.sandbox.start());
@@ -93,7 +93,7 @@ class BatchCommand final : public Command {
       settings_.quiet = true;
     }
     const Resumption resumption = RF_TRY(Resumption::begin(settings_, history_, missing));
-    // A skipped job's output must not overtake that of the one job that runs.
+    // With -j1, the saved output of a skipped job must not overtake the running job's output.
     if (history_.size() > 0 && missing != MissingOutput::none && supervisor.concurrency() == 1)
       settings_.style.keep_order = true;
     BatchOutputs outputs(settings_, std::move(journal), total);
@@ -103,7 +103,7 @@ class BatchCommand final : public Command {
   }
 
  private:
-  /// Returns the number of jobs, if the input is not a stream.
+  /// Checks the jobs in advance and returns their number. Does neither if the input is a stream.
   Result<std::optional<std::uint64_t>> check_input() {
     // Even opening a named pipe twice would disturb its writer.
     struct stat status {};
@@ -155,7 +155,7 @@ class BatchCommand final : public Command {
     if (input.problem) return *input.problem;
     Job job = RF_TRY(settings_.input.in_slot(input, 1));
     if (!settings_.style.json) return command_line(job.argv, job.shell);
-    // An id counts in the key, unless it is only the position.
+    // An explicit id is part of the job's key, so printing a default id would change that key.
     if (!input.has_own_id) job.id.clear();
     auto json = job_to_json(job);
     return json ? json : within(input.place, json.error());

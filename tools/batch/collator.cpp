@@ -71,7 +71,7 @@ Status Collator::take_output(Item& item) {
   Gathered& gathered = gathered_[item.turn];
   gathered.tag = std::move(item.tag);
   HeldText& held = gathered.streams.at(static_cast<std::size_t>(item.stream));
-  // A tag goes before whole lines.
+  // With --tag, even early output is printed only in whole lines, since each line gets a tag.
   if (item.is_early && !style_.tag) hand_over(gathered, item.stream);
   const bool is_live = (item.is_early && style_.tag) ||
                        (style_.line_buffer && (!style_.keep_order || item.turn == next_turn_));
@@ -87,7 +87,7 @@ Status Collator::take_record(const Record& record, Gathered& gathered) {
   if (style_.json) {
     RF_CHECK(gathered.streams[0].append(spill_, to_json(record) + '\n'));
   } else if (!record.final && !style_.line_buffer) {
-    gathered.streams[0] = {};  // The next attempt writes it again.
+    gathered.streams[0] = {};  // The retry will produce the stdout again.
   }
   return gathered.remarks.append(spill_, remarks_on(record, style_.json));
 }

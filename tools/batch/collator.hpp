@@ -15,22 +15,22 @@ struct PrintStyle {
   bool line_buffer = false;
 };
 
-/// Gathers each job's output, spilling to disk, and hands it to the printer when its time comes.
-/// It has its own thread, so a stalled reader of our stdout blocks no job's writes.
+/// Gathers each job's output, spilling to disk, and passes it to the printer when it may be
+/// printed. It has its own thread, so a stalled reader of our stdout blocks no job's writes.
 class Collator {
  public:
   Collator(PrintStyle style, Spill& spill, Printer& printer)
       : style_(style), spill_(spill), printer_(printer) {}
   Status start(std::function<void()> wake);
 
-  /// Turns count from 0, in input order. Every turn must end with a final record.
-  /// With `is_early`, the caller vouches that nothing else is printed until this turn ends.
+  /// `ordinal` numbers the jobs from 0, in input order. Every job must end with a final record.
+  /// `is_early` prints the bytes at once; the caller must print nothing else until this job ends.
   void add_output(std::uint64_t turn, std::string tag, Stream stream, std::string bytes,
                   bool is_early);
   /// `on_printed`, if it is set, is called once the job's stdout has been written.
   void add_record(std::uint64_t turn, SharedRecord record, bool had_output,
                   std::function<void()> on_printed);
-  /// A whole turn, for a job that an earlier run finished.
+  /// Prints the saved stdout of a job that an earlier run finished. No record follows it.
   void add_earlier_stdout(std::uint64_t turn, std::string tag, std::string bytes,
                           std::function<void()> on_printed);
 
@@ -45,7 +45,7 @@ class Collator {
     std::string bytes;
     SharedRecord record;
     bool is_early = false;
-    bool ends_turn = false;  // Without a record.
+    bool ends_turn = false;  // Marks the end of a job that has no record in this run.
     std::function<void()> on_printed;
   };
   struct Gathered {
@@ -70,7 +70,7 @@ class Collator {
   Worker<Item> worker_;
 };
 
-/// What Ringfence says of a job on stderr: whatever the job could not say for itself.
+/// Our own messages about a job for stderr, such as a refused grant or a timeout.
 std::string remarks_on(const Record& record, bool records_are_printed);
 
 }  // namespace ringfence

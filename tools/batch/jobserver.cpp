@@ -26,7 +26,7 @@ std::optional<Jobserver> Jobserver::from_environment() {
   const MakeFlags flags(environment_variable("MAKEFLAGS").value_or(""));
   const auto path = path_of(flags);
   if (!path || !is_pipe(*path)) return std::nullopt;
-  // Opened anew, since make's own descriptor must stay as it is.
+  // Reopen the pipe, since setting O_NONBLOCK on the inherited descriptor would affect make.
   auto pipe = open_at(AT_FDCWD, *path, O_RDWR | O_NONBLOCK);
   if (!pipe) return std::nullopt;
   Jobserver server(std::move(*pipe));

@@ -7,23 +7,23 @@
 
 namespace ringfence {
 
-/// A share of GNU make's job slots. The first job runs on the slot that make gave this process;
-/// each further one needs a token.
+/// A client of GNU make's jobserver. The first job runs on the slot that make gave this process;
+/// each further job needs a token from make's pipe.
 class Jobserver {
  public:
-  /// Call before opening any file: make may name descriptors that it did not pass on.
+  /// Call before opening any file: MAKEFLAGS may name descriptors that make did not pass on.
   static std::optional<Jobserver> from_environment();
 
   Jobserver(Jobserver&&) = default;
   Jobserver& operator=(Jobserver&&) = delete;
   ~Jobserver() { keep_for(0); }
 
-  /// Never waits.
+  /// Takes tokens until `jobs` jobs may run. Returns false, without waiting, if there are too few.
   bool try_to_cover(std::size_t jobs);
   /// Gives back the tokens that this many jobs do not need.
   void keep_for(std::size_t jobs);
 
-  std::optional<std::size_t> slots;  ///< make's own -j, if it says.
+  std::optional<std::size_t> slots;  ///< The value of make's -j, if MAKEFLAGS gives it.
 
  private:
   explicit Jobserver(Fd pipe) : pipe_(std::move(pipe)) {}

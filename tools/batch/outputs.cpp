@@ -12,7 +12,7 @@ namespace ringfence {
 namespace {
 
 constexpr std::size_t kMostInMemory = 4U << 20U;
-/// Mostly on disk. Past this, running jobs go on and no new one starts.
+/// With more unprinted output than this (mostly on disk), no new job starts.
 constexpr std::size_t kMostUnprinted = 16U << 20U;
 constexpr Duration kRedrawInterval = std::chrono::milliseconds(200);
 
@@ -140,7 +140,7 @@ bool BatchOutputs::takes_events() {
 }
 
 bool BatchOutputs::takes_jobs() {
-  // If records cannot be saved at all, that is known before any further job starts.
+  // Wait for the first record to be written, so that no more jobs start if none can be saved.
   if (has_records_ && !first_write_is_done_) {
     if (journal_ && journal_->backlog_exceeds(0)) return false;
     if (!journal_ && settings_.style.json && stdout_cannot_block_ &&
@@ -163,7 +163,7 @@ std::optional<Duration> BatchOutputs::show_progress(std::size_t running) {
   if (!is_interactive_) return std::nullopt;
   const Duration now = clock_now();
   if (now >= draw_at_) {
-    // A terminal that is stopped or slow needs no queue of stale bars.
+    // Do not queue up stale progress bars for a terminal that is stopped or slow.
     if (may_draw_on_stderr() && !printer.backlog_exceeds(kMostInMemory))
       printer.show_status(tally.progress(running));
     draw_at_ = now + kRedrawInterval;

@@ -12,7 +12,7 @@
 
 namespace ringfence {
 
-/// The counts of a batch, and their wording for a person at a terminal.
+/// Counts how a batch's jobs ended, and formats the progress line and the summary.
 class Tally {
  public:
   explicit Tally(std::optional<std::uint64_t> total);
@@ -20,7 +20,7 @@ class Tally {
   void add(const Record& record);
   void add_earlier(bool succeeded);
 
-  /// In this run, without the cancelled.
+  /// The jobs that failed in this run. Cancelled jobs do not count.
   std::uint64_t failed_now() const { return failed_ - failed_earlier_; }
   std::uint64_t succeeded() const { return succeeded_; }
   std::uint64_t failed_earlier() const { return failed_earlier_; }
@@ -62,13 +62,13 @@ class BatchOutputs {
   bool takes_jobs();
   std::optional<Error> error();
 
-  /// Returns when it next wants to be called, if it does.
+  /// Returns the time until the next redraw, or nothing if no progress is shown.
   std::optional<Duration> show_progress(std::size_t running);
   void note_interrupt();
 
   /// Call repeatedly once there are no more records. True when they are all saved.
   bool finish_saving();
-  /// Then this. True when all is printed.
+  /// Call repeatedly after `finish_saving` has returned true. True when everything is printed.
   bool finish_printing();
 
  private:
@@ -76,7 +76,7 @@ class BatchOutputs {
 
   const BatchSettings& settings_;
   Spill spill_;
-  std::unique_ptr<Journal> journal_;  // Before the printer, whose thread uses it.
+  std::unique_ptr<Journal> journal_;  // Must outlive the printer, whose thread uses it.
 
  public:
   Tally tally;

@@ -14,7 +14,8 @@ namespace ringfence {
 MissingOutput what_stdout_lacks() {
   struct stat out {};
   if (fstat(STDOUT_FILENO, &out) != 0 || S_ISCHR(out.st_mode)) return MissingOutput::none;
-  // Without O_APPEND, what the file has is a heading, or is about to be overwritten.
+  // Without O_APPEND, the file's contents are not earlier output that will stay: they are a
+  // heading, or are about to be overwritten.
   const bool appends = (fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND) != 0;
   return S_ISREG(out.st_mode) && out.st_size > 0 && appends ? MissingOutput::unprinted
                                                             : MissingOutput::all;

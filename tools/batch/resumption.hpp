@@ -1,4 +1,4 @@
-// What a resumed batch does about each job that the journal has a record of.
+// Decides, for each job that the journal has a record of, whether --resume skips it or reruns it.
 #pragma once
 
 #include <array>
@@ -20,12 +20,13 @@ struct ResumedJob {
   History::Entry earlier;
   std::optional<Rerun> rerun;
   std::string stdout_to_print;
-  SharedPrintMark mark;  ///< Set if the journal says that its stdout was never printed.
+  SharedPrintMark mark;  ///< Set if the journal says that the job's stdout was never printed.
 };
 
-/// Which finished jobs' output our stdout lacks.
+/// Which skipped jobs' stdout must be printed again. `>> out` keeps the earlier run's output, so
+/// only the `unprinted` part is missing. A pipe or `> out` needs `all`, and a terminal `none`.
 enum class MissingOutput : std::uint8_t { none, unprinted, all };
-/// Call before anything is said, since stderr may be the same file.
+/// Call before printing any message, since stderr may be the same file as stdout.
 MissingOutput what_stdout_lacks();
 
 class Resumption {
@@ -33,7 +34,7 @@ class Resumption {
   static Result<Resumption> begin(const BatchSettings& settings, const History& history,
                                   MissingOutput missing);
 
-  /// It reads the journal and looks at the job's files, so the loop must not call it.
+  /// This reads the journal and the job's files, so it may block: keep it off the event loop.
   Result<ResumedJob> look_up(InputJob input) const;
 
  private:
@@ -45,16 +46,16 @@ class Resumption {
   bool reruns_failures_ = false;
 };
 
-/// Counts what became of the jobs that had records.
+/// Counts the jobs that --resume skipped, and those that it ran again.
 class ResumeCounts {
  public:
   void add(const ResumedJob& job);
-  /// Empty if none had one.
+  /// The line for stderr, or an empty string if no job had an earlier record.
   std::string notice() const;
 
  private:
   std::uint64_t skipped_ = 0;
-  std::array<std::uint64_t, 6> reruns_{};  // By `Rerun`.
+  std::array<std::uint64_t, 6> reruns_{};  // Indexed by `Rerun`.
 };
 
 }  // namespace ringfence

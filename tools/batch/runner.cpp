@@ -10,20 +10,20 @@ namespace {
 
 /// How far --keep-order may run ahead of the oldest unfinished job, which bounds its memory.
 constexpr std::uint64_t kOrderWindow = 50'000;
-/// Jobs that wait out a back-off are held in memory.
+/// Jobs that wait for a retry are held in memory, so reading pauses at these limits.
 constexpr std::size_t kMostRetrying = 10'000;
 constexpr std::size_t kMostRetryingBytes = 64U << 20U;
-/// How far ahead `priority` looks.
+/// How many jobs are read ahead, in order to start those of higher `priority` first.
 constexpr std::size_t kMostRanked = 10'000;
 constexpr std::size_t kMostRankedBytes = 64U << 20U;
 constexpr Duration kLongestBackOff = std::chrono::minutes(1);
 constexpr Duration kTokenInterval = std::chrono::milliseconds(5);
-/// Skipped and refused jobs cost no start, so nothing else would return to the deadlines.
+/// Skipped and invalid jobs take no slot, so without a limit they could keep us from polling.
 constexpr int kJobsPerTurn = 64;
-/// Less waits in memory, and is printed in one piece.
+/// A job's stdout may be printed while the job runs only once it has reached this size.
 constexpr std::uint64_t kWorthPrintingEarly = 1U << 20U;
 constexpr std::size_t kMostStderrSearched = 4096;
-/// A product of lists can hold more jobs than a disk has room for records.
+/// Limits the `cancelled` records, since a template can make more jobs than fit on a disk.
 constexpr std::uint64_t kMostCancelledOfTemplate = 1'000'000;
 
 Duration back_off(Duration first, std::size_t retries_used) {
@@ -71,7 +71,8 @@ Result<Ending> BatchRunner::run() {
                 signals_.interrupt()};
 }
 
-/// Resuming needs the jobs themselves. Status 0 without them would say that all is well now.
+/// Explains why no job ran. If the journal shows unsuccessful jobs and the input matches no record,
+/// that is an error, since status 0 would suggest that those jobs have now succeeded.
 Status BatchRunner::explain_idleness() const {
   const std::size_t left =
       history_.unsuccessful() -
@@ -85,7 +86,7 @@ Status BatchRunner::explain_idleness() const {
   return Ok{};
 }
 
-/// False once every job has its last record.
+/// One iteration of the loop. Returns false once every job has its last record.
 bool BatchRunner::turn_once() {
   patience_.reset();
   signals_.deliver();
@@ -108,7 +109,8 @@ bool BatchRunner::turn_once() {
 
 std::optional<Error> BatchRunner::first_error() {
   if (auto shortage = memory_shortage()) return shortage;
-  // A job's outcome must not depend on when its output is printed.
+  // Ignore print errors while a job's output is printed early. They would cancel the job, and its
+  // outcome must not depend on when its output is printed.
   return printing_early_ ? outputs_.collator.error() : outputs_.error();
 }
 
@@ -135,7 +137,7 @@ void BatchRunner::pull_events() {
   }
 }
 
-/// Whether its output is sure to be the next that is printed, and to be printed only once.
+/// Whether the task's output is sure to be the next that is printed, and to be printed only once.
 bool BatchRunner::is_first_in_line(const Task& task) {
   if (task.retries_used < settings_.retries || !settings_.results.empty()) return false;
   if (settings_.style.keep_order) return task.turn == *open_turns_.begin();
@@ -197,7 +199,8 @@ void BatchRunner::on_record(Record&& record) {
 
 void BatchRunner::conclude(const Task& task, Record&& record) {
   open_turns_.erase(task.turn);
-  // It may stand again, say once a mistyped option is mended.
+  // If a rerun is cancelled before it starts, the earlier record stays the journal's last. That
+  // record may become valid again, for example once a mistyped option is corrected.
   const bool keeps_earlier =
       task.has_final_record && record.outcome == Outcome::cancelled && !record.started_at;
   outputs_.add_record(task.turn, std::move(record), task.had_output, !keeps_earlier);
@@ -209,7 +212,7 @@ void BatchRunner::halt_if_due() {
   if (!halt || winding_down_) return;
   const Tally& tally = outputs_.tally;
   const bool seeks_successes = halt->counting == Halt::Counting::successes;
-  // A resumed search is over if it was; any other batch goes on.
+  // Earlier runs count only for `success=N`, so that a search that was complete stays complete.
   if (!halt->is_met(tally.succeeded() - (seeks_successes ? 0 : skipped_ - tally.failed_earlier()),
                     tally.failed_now()))
     return;
@@ -229,7 +232,7 @@ Record BatchRunner::record_without_start(const Task& task) const {
   return record;
 }
 
-/// True if it made progress, whether or not that filled `next_`.
+/// Tries to choose the next job. Returns true on any progress, even if `next_` is still empty.
 bool BatchRunner::fetch_next() {
   const Duration now = clock_now();
   if (!retrying_.empty() && (winding_down_ || retrying_.begin()->first <= now)) {
@@ -241,7 +244,7 @@ bool BatchRunner::fetch_next() {
   const bool may_read = ahead_.size() < kMostRanked && ahead_bytes_ < kMostRankedBytes &&
                         (ahead_.empty() || (has_ranks_ && !winding_down_)) && !is_too_far_ahead();
   if (may_read && take_input()) return true;
-  // A file's next job is only a moment away, and may rank higher.
+  // If the input is a file, wait for its next job: it comes soon, and may have a higher priority.
   if (ahead_.empty() || (may_read && reader_->is_finite() && !feeder_.end())) return false;
   next_ = std::move(ahead_.extract(ahead_.begin()).mapped());
   ahead_bytes_ -= job_bytes(next_->input.job);
@@ -310,9 +313,9 @@ bool BatchRunner::has_room_for(const Task& task) {
 }
 
 void BatchRunner::dispatch() {
-  // No job could start, and what is said of a bad one would land in the midst of that output.
+  // No job could start now, and a message about an invalid job would land amid the early output.
   if (printing_early_ && !settings_.style.keep_order) return;
-  // One that ranks higher may have come since.
+  // Put the chosen job back, since a job of higher priority may have been read meanwhile.
   if (next_ && has_ranks_) put_ahead(*std::exchange(next_, std::nullopt));
   for (int handled = 0; handled < kJobsPerTurn; ++handled) {
     if (!(winding_down_ ? outputs_.takes_events() : outputs_.takes_jobs())) return;
@@ -326,7 +329,7 @@ void BatchRunner::dispatch() {
     } else {
       Record record = record_without_start(task);
       conclude(task, std::move(record));
-      // The other shards' jobs must be made too, only to be passed over.
+      // Count the other shards' jobs too, since they are also generated and then discarded.
       const bool had_room = never_started_ < kMostCancelledOfTemplate;
       if (winding_down_ && settings_.input.pattern()) never_started_ += settings_.input.shard.count;
       if (had_room && never_started_ >= kMostCancelledOfTemplate) {
@@ -352,7 +355,7 @@ bool BatchRunner::start(Task&& task) {
     if (job->stream_output && settings_.results.empty()) job->output_keep = 0;
   }
   const auto id = job ? supervisor_.submit(std::move(*job)) : job.error();
-  // Each job that has yet to start holds copies of the descriptors that it names.
+  // Queued jobs hold copies of the descriptors that they name, so on EAGAIN try again later.
   if (!id && id.error().code == EAGAIN && !running_.empty()) {
     next_ = std::move(task);
     return false;

@@ -1,3 +1,7 @@
+// tools/batch implements `ringfence batch`. batch_command.cpp checks the options (settings.hpp) and
+// the input, and then runs the loop in this file, which submits jobs and handles retries, --halt
+// and signals. Work that can block is on other threads: one reads the jobs (tools/input) and looks
+// each up for --resume (resumption.hpp); others save records and print output (outputs.hpp).
 #pragma once
 
 #include <atomic>
@@ -32,7 +36,7 @@ class BatchRunner {
     std::size_t slot = 0;
     Duration ready_since{};
     Duration waited{};
-    bool has_final_record = false;  // From an earlier run.
+    bool has_final_record = false;  // An earlier run finished this job.
     bool had_output = false;
     bool sounded_denied = false;
     std::uint64_t stdout_bytes = 0;
@@ -73,12 +77,12 @@ class BatchRunner {
   Signals signals_;
   Advisor advisor_;
   std::optional<JobReader> reader_;
-  std::atomic<bool> has_ranks_{settings_.has_ranks};  // The input's thread sets it.
+  std::atomic<bool> has_ranks_{settings_.has_ranks};  // The reader thread sets it.
   ResumeCounts resume_counts_;
   Feeder<ResumedJob> feeder_;
 
   std::optional<Task> next_;
-  /// Read and not yet started, by minus their priority and their turn.
+  /// Jobs that were read and have not started, keyed by (-priority, ordinal).
   std::map<std::pair<std::int64_t, std::uint64_t>, Task> ahead_;
   std::size_t ahead_bytes_ = 0;
   std::unordered_map<std::string, Task> running_;
@@ -86,7 +90,7 @@ class BatchRunner {
   std::size_t retrying_bytes_ = 0;
   std::set<std::uint64_t> open_turns_;  // Only with --keep-order.
   std::set<std::size_t> free_slots_;
-  std::optional<std::uint64_t> printing_early_;  // The turn whose stdout is printed as it comes.
+  std::optional<std::uint64_t> printing_early_;  // The job whose stdout is printed as it comes.
   std::uint64_t turns_ = 0;
   std::uint64_t taken_ = 0;
   std::uint64_t skipped_ = 0;

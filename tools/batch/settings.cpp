@@ -10,7 +10,7 @@
 namespace ringfence {
 namespace {
 
-/// For -j 0. Beyond what the host has room for, jobs wait their turn.
+/// The concurrency for -j 0. If the host has room for fewer jobs, the rest wait.
 constexpr std::size_t kAsManyAsPossible = 4096;
 
 Result<std::size_t> parse_slots(std::string_view text) {
@@ -56,7 +56,7 @@ Status Halt::settle(std::optional<std::uint64_t> total) {
         "--halt with a share must know how many jobs there are; give them in a file, or halt on a "
         "count");
   }
-  // 7% of 100 is 7, whatever the rounding.
+  // Shrink slightly, so that floating-point error cannot round 7% of 100 up to 8.
   const double exact = static_cast<double>(*total) * *share * (1 - 1e-12);
   count = std::max<std::uint64_t>(static_cast<std::uint64_t>(std::ceil(exact)), 1);
   return Ok{};

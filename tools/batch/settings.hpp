@@ -11,13 +11,13 @@
 
 namespace ringfence {
 
-/// When a batch gives up, or has found what it was after.
+/// The --halt option: stop the batch after so many failures, successes or finished jobs.
 struct Halt {
   enum class Counting : std::uint8_t { failures, successes, ends };
 
   /// Empty for "never".
   static Result<std::optional<Halt>> parse(std::string_view text);
-  /// Turns a share into a count.
+  /// Converts a percentage of the `total` jobs into `count`.
   Status settle(std::optional<std::uint64_t> total);
   bool is_met(std::uint64_t succeeded, std::uint64_t failed) const;
   std::string message() const;
@@ -47,7 +47,7 @@ struct BatchSettings {
   bool has_ranks = false;  ///< The input is known to hold jobs of different priorities.
   std::size_t retries = 0;
   Duration retry_delay = std::chrono::milliseconds(100);
-  Duration delay{};  ///< Between two starts.
+  Duration delay{};  ///< The least time between two starts.
   Duration hold_results{};
   std::optional<Halt> halt;
 };

@@ -1,3 +1,8 @@
+// tools/input turns what the user gives `batch` into numbered jobs. A `JobSource` (job_source.hpp)
+// yields the jobs of a file (job_file.cpp), or of a template such as `gzip {} ::: a b`. For a
+// template, template_input.hpp reads the options and the lists of items, bindings.hpp picks each
+// job's items, and job_template.hpp fills them in. `JobReader`, below, then checks each job, gives
+// it an id and a key (job_identity.hpp), and drops the jobs of other shards.
 #pragma once
 
 #include <functional>
@@ -30,7 +35,7 @@ class JobReader {
   using JobProblem = std::function<std::optional<Error>(const Job&)>;
   using Identify = std::function<std::string(const InputJob&)>;
 
-  /// `shell`, unless empty, runs the shell lines. It gives up once `stop_fd` is readable.
+  /// Shell lines run with `shell`, unless it is empty. Reading ends once `stop_fd` is readable.
   JobReader(std::unique_ptr<JobSource> source, Shard shard, std::string shell, JobProblem check,
             Identify identify, int stop_fd)
       : source_(std::move(source)),
@@ -40,10 +45,10 @@ class JobReader {
         identify_(std::move(identify)),
         stop_fd_(stop_fd) {}
 
-  /// The next job of the shard, numbered.
+  /// Returns this shard's next job, with its position, id and key set.
   Result<std::optional<InputJob>> next();
-  /// Reads all of every shard, or the start of a large product. Returns the number of jobs in this
-  /// one, or the first problem.
+  /// Checks the jobs of all shards; of a very large template, only a sample. Returns the number of
+  /// jobs in this shard, or the first input error.
   Result<std::uint64_t> check_all();
   bool is_finite() const { return source_->is_finite(); }
   /// Whether the jobs so far differ in `priority`.
@@ -71,24 +76,24 @@ class JobReader {
 class BatchInput {
  public:
   Flag format_flag();
-  /// It says that the file is a `StoredTemplate`, and no help shows it.
+  /// A hidden option, which says that the input file is a `StoredTemplate`.
   Flag stored_flag();
 
-  /// See `TemplateInput::gather`.
+  /// For `slots` and `holds_stdin`, see `TemplateInput::gather`.
   Status configure(const Arguments& arguments, const Job& defaults, std::size_t slots,
                    bool holds_stdin);
   Status use_file(std::string path, const Job& defaults);
   Result<JobReader> open(int stop_fd = -1) const;
 
-  /// For jobs that will run: refuses those that would empty or remove the input, or the caller's
-  /// output, and those whose stdin the results would replace.
+  /// Makes `problem_with` refuse a job that would truncate or remove the batch's input or the
+  /// caller's output, or whose stdin is the `results` file.
   void guard_files(std::string results);
   std::optional<Error> problem_with(const Job& job) const;
-  /// The job of a template once more, now that its slot is known.
+  /// Returns the job to submit. A template that uses {%} is expanded again, now with its slot.
   Result<Job> in_slot(InputJob& input, std::size_t slot) const;
 
   const std::optional<JobTemplate>& pattern() const { return templated.pattern(); }
-  /// Empty for a template.
+  /// The file of jobs, or an empty string for a template.
   const std::string& path() const { return path_; }
   /// Whether the jobs or their items come from this regular file, under any name.
   bool reads_file(const std::string& path) const;

@@ -11,10 +11,10 @@ namespace ringfence {
 namespace {
 
 constexpr std::size_t kMostListBytes = 1U << 30U;
-/// A shell line is one argument, and Linux takes none of over 128 KiB.
+/// A shell line is passed as one argument, and Linux limits an argument to 128 KiB.
 constexpr std::size_t kMostBundleBytes = 100'000;
 
-/// A line that starts with # is an item like any other: it may well be a file's name.
+/// A line that starts with # is an item and not a comment, since it may be a file's name.
 Result<std::optional<std::string>> next_item(LineReader& lines, char delimiter) {
   if (const auto line = RF_TRY(lines.next())) {
     if (line->too_long) {
@@ -29,7 +29,7 @@ Result<std::optional<std::string>> next_item(LineReader& lines, char delimiter) 
   return std::optional<std::string>();
 }
 
-/// Gives the items that `blanks` keeps.
+/// Reads items, and drops blank lines as `blanks` says.
 class ItemReader {
  public:
   ItemReader(LineReader lines, char delimiter, Blanks blanks)
@@ -58,7 +58,7 @@ class ItemReader {
   char delimiter_;
   Blanks blanks_;
   std::deque<std::string> waiting_;
-  bool is_followed_ = false;  // Those that wait are not the blank lines at the end.
+  bool is_followed_ = false;  // `waiting_` is not just trailing blank lines, so it may be read.
 };
 
 class Bundler {
@@ -86,7 +86,7 @@ class Bundler {
  private:
   Status read_ahead() {
     const bool shares = bundling_.slots > 0;
-    // One more than a job takes tells whether it is the last.
+    // For -X, read one set more than a job takes, to learn whether this job is the last.
     while (!at_end_ && ahead_bytes_ <= kMostBundleBytes &&
            ahead_.size() - (shares && !ahead_.empty() ? 1 : 0) < most_) {
       auto set = RF_TRY(next_());
@@ -103,7 +103,8 @@ class Bundler {
   NextBinding next_;
   Bundling bundling_;
   std::size_t most_;
-  std::deque<std::pair<std::vector<std::string>, std::size_t>> ahead_;  // With their costs.
+  // Each set with its cost in bytes.
+  std::deque<std::pair<std::vector<std::string>, std::size_t>> ahead_;
   std::size_t ahead_bytes_ = 0;
   bool at_end_ = false;
 };

@@ -1,4 +1,4 @@
-// What a template's jobs are made from, one after another.
+// Produces the items for each job of a template, from lists or from stdin.
 #pragma once
 
 #include <functional>
@@ -9,18 +9,18 @@
 
 namespace ringfence {
 
-/// Empty at the end. It sets no `seq`.
+/// Returns the next binding, or nothing at the end. The caller sets `seq`.
 using NextBinding = std::function<Result<std::optional<Binding>>()>;
 
-/// The ways to take one row from every group of lists, which must outlive it.
+/// Every combination of one row from each group of lists. The lists must outlive this object.
 class Product {
  public:
   explicit Product(const ItemLists& lists) : lists_(lists) {}
 
-  /// At most the largest number.
+  /// Saturates at UINT64_MAX.
   std::uint64_t size() const;
   NextBinding in_order() const;
-  /// Each row of each group, beside the first rows of the others.
+  /// A sample in which every row appears, combined with the first rows of the other groups.
   NextBinding each_row_once() const;
 
  private:
@@ -32,10 +32,10 @@ class Product {
 Result<NextBinding> items_on_stdin(char delimiter, Blanks blanks, int stop_fd);
 Result<std::vector<std::string>> read_items(const std::string& path, char delimiter, Blanks blanks);
 
-/// Several sets of items in one job.
+/// How -n and -X put several sets of items into one job, which is called a bundle.
 struct Bundling {
-  std::optional<std::size_t> most;  ///< -n
-  std::size_t slots = 0;            ///< For -X: what the last items are shared among.
+  std::optional<std::size_t> most;  ///< The value of -n.
+  std::size_t slots = 0;            ///< For -X: the number of jobs that share the last items.
   /// For -X: the bytes that one more set adds to a command.
   std::function<std::size_t(const Binding&)> cost;
 };

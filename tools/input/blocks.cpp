@@ -1,4 +1,4 @@
-// The source for --pipe. It keeps every byte as it is.
+// The `JobSource` for --pipe. It cuts stdin into blocks, and changes no byte.
 #include <array>
 
 #include "core/os/os.hpp"
@@ -30,11 +30,11 @@ class Blocks final : public JobSource {
   bool is_finite() const override { return false; }
 
  private:
-  /// Its length, or 0 if that takes more input.
+  /// Returns the length of the next block, or 0 if more input is needed.
   std::size_t whole_block() {
     if (size_.lines == 0) {
       if (held_.size() < size_.bytes) return 0;
-      // A line that is longer than a block makes a longer one.
+      // End at the last line that fits. If none fits, the search below makes a longer block.
       const std::size_t end =
           searched_ > 0 ? std::string::npos : held_.rfind(size_.delimiter, size_.bytes - 1);
       if (end != std::string::npos) return end + 1;
@@ -72,7 +72,7 @@ class Blocks final : public JobSource {
   std::array<char, 64U << 10U> piece_{};
   std::string held_;
   std::size_t searched_ = 0;
-  std::size_t lines_ = 0;  // In what was searched.
+  std::size_t lines_ = 0;  // The line ends in the first `searched_` bytes.
   std::uint64_t made_ = 0;
   bool at_end_ = false;
 };

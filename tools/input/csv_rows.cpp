@@ -49,7 +49,7 @@ CsvRows parse_csv(std::string_view text, char separator) {
     std::string_view line = text.substr(0, end + (text.substr(end, 2) == "\r\n" ? 2 : 1));
     text.remove_prefix(line.size());
     if (rows.row.line == 0) rows.row.line = number;
-    // The parser stops at what is not strictly CSV. People type two such things, which may pass.
+    // The strict parser stops at invalid CSV. Two common mistakes are accepted here.
     while (line.remove_prefix(feed(line)), !line.empty()) {
       if (line[0] == '"') {  // As in: 5" disk
         csv_set_opts(&parser, CSV_REPALL_NL);

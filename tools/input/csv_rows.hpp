@@ -9,17 +9,17 @@
 namespace ringfence {
 
 struct CsvRow {
-  std::uint64_t line = 0;  ///< Where it starts.
+  std::uint64_t line = 0;  ///< The line on which the row starts.
   std::vector<std::string> cells;
 };
 
 struct CsvRows {
-  std::vector<CsvRow> rows;                   ///< Without those that are blank.
+  std::vector<CsvRow> rows;                   ///< Blank rows are left out.
   std::optional<std::uint64_t> bad_quote_at;  ///< The line of the row at which parsing stopped.
 };
 
-/// `text` has LF, CRLF or CR after each line. Spaces stay, and so does a quote within a cell that
-/// has none around it.
+/// Each line of `text` ends in LF, CRLF or CR. Spaces are kept, and so is a quote inside an
+/// unquoted cell.
 CsvRows parse_csv(std::string_view text, char separator);
 
 }  // namespace ringfence

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kStoredHeading = "ringfence template 1";
 
-/// Each word ends in NUL, and each list of them starts with its length.
+/// Appends the number of words and then the words, each followed by a NUL.
 void store(std::string& bytes, const std::vector<std::string>& words) {
   (bytes += std::to_string(words.size())) += '\0';
   for (const std::string& word : words) (bytes += word) += '\0';
@@ -26,7 +26,7 @@ std::optional<std::vector<std::string>> take_list(std::span<std::string>& words)
   return std::vector(std::move_iterator(list.begin()), std::move_iterator(list.end()));
 }
 
-/// A line that is blank in every file makes no job, and to drop it shifts nothing.
+/// Drops the rows that are blank in every linked file, which keeps the files aligned.
 void drop_blank_rows(LinkedLists& group) {
   std::vector<bool> has_item;
   for (const auto& list : group) {
@@ -54,7 +54,7 @@ Result<ItemLists> ItemLists::from_words(std::span<const std::string> words, char
                                         Blanks blanks) {
   ItemLists lists;
   std::string_view mark;
-  std::map<std::size_t, std::size_t> linked_files;  // How many each group has.
+  std::map<std::size_t, std::size_t> linked_files;  // Files per group, by group index.
   const auto add_list = [&]() -> std::vector<std::string>& {
     if (!mark.ends_with('+') || lists.groups.empty()) lists.groups.emplace_back();
     return lists.groups.back().emplace_back();

@@ -56,7 +56,7 @@ class JobFile final : public JobSource {
 
   InputJob from_line(Document document) const {
     InputJob input{defaults_, {}, lines_.name() + ':' + std::to_string(document.line), {}};
-    // A title or a // comment above JSON makes it look like shell.
+    // A title or a // comment above JSON makes us guess that the file holds shell lines.
     if (guessed_at_ != 0 && format_ == InputFormat::shell &&
         trim(document.text).starts_with("{\"")) {
       document.problem = "this line is JSON, but line " + std::to_string(guessed_at_) +

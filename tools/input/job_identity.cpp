@@ -13,7 +13,7 @@
 namespace ringfence {
 namespace {
 
-/// Where the job's directory, root, mounts and overlays lead, since a symlink may be changed.
+/// The real paths of the job's cwd, root, mounts and overlays, since a symlink may be repointed.
 std::vector<std::string> real_places(const Job& job) {
   std::vector<std::string> places{job.cwd, job.root};
   for (const Mount& mount : job.mount) places.push_back(mount.from);
@@ -36,13 +36,13 @@ std::string identity_of_work(const InputJob& input, const Job& defaults,
                              const std::string& directory) {
   const Job& job = input.job;
   std::string bytes;
-  // An absent part adds nothing, so that a part which is added later leaves older hashes alone.
+  // An absent part adds no bytes, so a new kind of part does not change the hashes of old jobs.
   const auto add = [&](char letter, std::span<const std::string> texts) {
     for (const std::string& text : texts)
       (bytes += letter + std::to_string(text.size()) + ':') += text;
   };
   add('k', std::array{job.key, directory, job.root, job.user, job.hostname});
-  // A sheet's cells are labels, and so part of the key.
+  // A sheet's cells are left out: they are labels, which the key already covers.
   if (input.binding && input.binding->items != input.binding->cells) add('i', input.binding->items);
   for (const Mount& mount : job.mount)
     add('m', std::array{mount.from, mount.to, std::to_string(static_cast<int>(mount.access))});
@@ -53,7 +53,7 @@ std::string identity_of_work(const InputJob& input, const Job& defaults,
     if (const auto passed = value ? std::nullopt : environment_variable(name.c_str()))
       add('v', std::array{name, *passed});
   }
-  // A template's grants are all options, and its items stand for what varies in them.
+  // A template's grants all come from options, and its items already cover what varies in them.
   if (input.binding) return hash_text_wide(bytes);
   const auto add_if_own = [&](char letter, auto own, auto usual) {
     if (own != usual) add(letter, std::array{std::to_string(static_cast<int>(own))});
@@ -98,7 +98,7 @@ void Numbering::assign(InputJob& input) {
     return mounted_items.empty() ? job_key(job, repeat)
                                  : hash_text_wide(job_key(job, repeat) + mounted_items);
   };
-  // A bad job must not take the key of a good one, or its record would pass for that one's.
+  // An invalid job must not get a valid job's key, or --resume would confuse their records.
   job.key = input.problem ? hash_text_wide("bad " + job_key(job)) : key_of(0);
   if ((is_position || input.problem) && !seen_.insert(job.key)) {
     const std::uint64_t repeat = ++repeats_[hash_text(job.key)];

@@ -9,15 +9,15 @@
 
 namespace ringfence {
 
-/// A hash of the work that a job is: its key, and all else that its result depends on, but for
-/// limits and the grants in `defaults`. Records store it, so the encoding must never change.
+/// A hash of the job's key and all else that its result depends on, except for limits and the
+/// grants in `defaults`. Records store it for --resume, so the encoding must never change.
 std::string identity_of_work(const InputJob& input, const Job& defaults,
                              const std::string& directory);
 
 /// Gives each job of an input its position, id and key, in about ten bytes a job.
 class Numbering {
  public:
-  /// A repeated id becomes the job's problem.
+  /// An id that was used before sets `input.problem`.
   void assign(InputJob& input);
 
  private:
@@ -26,7 +26,7 @@ class Numbering {
   HashSet ids_;
   std::vector<bool> position_is_id_{false};
   HashSet seen_;
-  std::unordered_map<std::uint64_t, std::uint64_t> repeats_;  // Only of jobs that do repeat.
+  std::unordered_map<std::uint64_t, std::uint64_t> repeats_;  // Counts of duplicate jobs only.
 };
 
 }  // namespace ringfence

@@ -16,10 +16,10 @@ struct InputJob {
   Job job;
   std::optional<Error> problem;
   std::string place;               ///< For messages, such as "jobs.jsonl:7".
-  std::optional<Binding> binding;  ///< If it came from a template.
+  std::optional<Binding> binding;  ///< Set if the job came from a template.
   bool has_own_id = false;
 
-  /// Any other problem is this job's alone, and the rest of the batch runs.
+  /// Whether the input itself is invalid. Any other problem fails only this job.
   bool has_bad_input() const { return problem && failed_at(*problem, Stage::input); }
   std::size_t weight() const { return sizeof *this + job_bytes(job); }
 };
@@ -27,15 +27,15 @@ struct InputJob {
 class JobSource {
  public:
   virtual ~JobSource() = default;
-  /// Empty at the end. An error means that the input cannot be read any further.
+  /// Returns nothing at the end. An error means that the input cannot be read any further.
   virtual Result<std::optional<InputJob>> next() = 0;
-  /// Whether all of it exists now, so that it can be checked before anything starts.
+  /// Whether the whole input exists now, so that it can be checked before any job starts.
   virtual bool is_finite() const = 0;
 
-  /// What can be said of a source that makes far more jobs than it has input, without making them.
+  /// Describes a source that has too many jobs to check them all in advance.
   struct Sketch {
     std::uint64_t jobs = 0;
-    std::uint64_t worth_checking = 0;  ///< How many of the first.
+    std::uint64_t worth_checking = 0;  ///< How many jobs to check, from the first on.
     std::optional<Error> problem;
   };
   virtual std::optional<Sketch> sketch() const { return std::nullopt; }
@@ -49,17 +49,17 @@ Result<std::unique_ptr<JobSource>> open_job_file(const std::string& path, InputF
 
 InputJob input_from(const JobTemplate& pattern, Binding binding);
 
-/// With no list, the items come from stdin. The first two must outlive it.
+/// With no list, the items come from stdin. `pattern` and `lists` must outlive the source.
 Result<std::unique_ptr<JobSource>> open_template(const JobTemplate& pattern, const ItemLists& lists,
                                                  Bundling bundling, char delimiter, int stop_fd);
 
 /// How --pipe cuts stdin.
 struct BlockSize {
   std::uint64_t bytes = 0;
-  std::size_t lines = 0;  ///< If above 0, these count and the bytes do not.
+  std::size_t lines = 0;  ///< If above 0, a block has this many lines and `bytes` is not its size.
   char delimiter = '\n';
 };
-/// One job for each block, which is its stdin.
+/// Makes one job for each block of our stdin, and gives the job that block as its stdin.
 std::unique_ptr<JobSource> open_blocks(const JobTemplate& pattern, BlockSize size, int stop_fd);
 
 }  // namespace ringfence

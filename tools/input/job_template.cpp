@@ -24,7 +24,7 @@ static std::vector<std::string> paths_of(const Job& job) {
 
 Status check_no_name_is_left_empty(const Job& pattern, const FillIn& fill_in) {
   for (const std::string& path : paths_of(pattern)) {
-    // A mark stands for each empty value, so that it shows where one was.
+    // Put a NUL in place of each empty value, to see which path components it falls in.
     const std::string marked = fill_in(path, std::string(1, '\0'));
     if (marked.find('\0') == std::string::npos) continue;
     for (const std::string_view name : split(marked, '/')) {
@@ -93,7 +93,7 @@ Result<JobTemplate> JobTemplate::make(Job pattern, TemplateStyle style) {
     RF_CHECK(made.append_items());
   for (const Placeholder& placeholder : RF_TRY(placeholders_of(made.pattern_, syntax, true))) {
     RF_CHECK(made.check(placeholder));
-    // Without its item, out/{2} would be all of out/.
+    // The item is required: without it, out/{2} would mean all of out/.
     if (!placeholder.is_alone)
       made.needed_items_ =
           std::max(made.needed_items_, static_cast<std::size_t>(std::abs(placeholder.list)));
@@ -158,7 +158,7 @@ Result<Job> JobTemplate::expand(const Binding& binding) const {
   for (std::size_t column = 0; column < binding.cells.size(); ++column)
     job.label.emplace(syntax.columns->at(column), binding.cells[column]);
   RF_CHECK(check_job(job));
-  // The item may show nowhere else. `Numbering` adds this to the key.
+  // The item may appear only in a mount or the root, so `Numbering` mixes these into the key.
   if (job.mount != pattern_.mount || job.root != pattern_.root) {
     job.key = job.root + '\0';
     for (const Mount& mount : job.mount) job.key += mount.from + '\0' + mount.to + '\0';

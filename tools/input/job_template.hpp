@@ -12,14 +12,14 @@ namespace ringfence {
 
 struct TemplateStyle {
   PatternSyntax syntax;
-  std::size_t items = 1;       ///< The most that one job gets.
-  bool appends = true;         ///< The items follow a command that has no placeholder.
+  std::size_t items = 1;       ///< The most items that one job gets.
+  bool appends = true;         ///< Append the items to a command that has no placeholder.
   bool repeats_words = false;  ///< For -X.
 };
 
 /// Fills in a text's placeholders, with `if_empty` for each whose value is empty.
 using FillIn = std::function<std::string(std::string_view text, const std::string& if_empty)>;
-/// With an empty name, out/{name} would be all of out.
+/// Fails if an empty value would drop a path component: out/{name} would then mean all of out.
 Status check_no_name_is_left_empty(const Job& pattern, const FillIn& fill_in);
 
 /// A job with placeholders in its command, id, paths and variables.
@@ -27,18 +27,18 @@ class JobTemplate {
  public:
   /// `pattern` has `argv` or `shell`.
   static Result<JobTemplate> make(Job pattern, TemplateStyle style);
-  /// Those of the command, and then with `in_options` all others.
+  /// Returns the command's placeholders, followed by those of the options if `in_options` is set.
   static Result<std::vector<Placeholder>> placeholders_of(Job pattern, const PatternSyntax& syntax,
                                                           bool in_options);
 
   Result<Job> expand(const Binding& binding) const;
-  /// Its error is that job's alone.
+  /// Fails if an empty item drops a path component. That fails only this job, not the batch.
   Status check_paths(const Binding& binding) const;
-  /// For a job that cannot be expanded.
+  /// Expands only the id, for a job that `expand` has failed on.
   std::string id_for(const Binding& binding) const;
   bool is_only_an_item() const { return pattern_.shell == "{}"; }
   bool uses_slot() const { return uses_slot_; }
-  /// One of GNU parallel's placeholders that it holds as mere text. Empty if there is none.
+  /// A placeholder in the template that only GNU parallel supports, or an empty string.
   const std::string& foreign() const { return foreign_; }
 
  private:

@@ -32,11 +32,12 @@ bool JsonSplitter::continues_open_document(std::string_view line) const {
   const bool wants_value = so_far.ends_with(':') || so_far.ends_with('[') ||
                            (so_far.ends_with(',') && brackets_.ends_with('['));
   if (text[0] == '{') {
-    // After a line that was cut short, a whole object at the same depth is the next one.
+    // If the open object is one truncated line, a whole object that is indented no further starts
+    // the next document.
     const bool looks_like_the_next = text.find_last_of('}') + 2 >= text.size() && text.size() > 2 &&
                                      indent_of(line) <= open_indent_ &&
                                      so_far.find('\n') == std::string_view::npos;
-    // The first release read these two whatever the layout.
+    // For compatibility, an object after "env": or "error": is the value, whatever the layout.
     return wants_value &&
            (!looks_like_the_next || so_far.ends_with("\"env\":") || so_far.ends_with("\"error\":"));
   }
@@ -113,7 +114,7 @@ void JsonSplitter::feed(const Line& line) {
     has_array_ = has_array_ || array_line_ || (brackets_.empty() && line.text.starts_with('['));
     return;
   }
-  // An object that a stray brace closed early has lost keys, and so must not run.
+  // Drop the line's objects: one that a stray brace closed early has lost keys, and must not run.
   ready_.resize(before);
   array_line_ = array_before;
   open_ = {std::string(line.text), line.number, {}, {}};

@@ -13,11 +13,11 @@ struct Document {
   std::string text;
   std::uint64_t line = 0;
   std::optional<std::string> problem;
-  std::optional<std::uint64_t> offset;  ///< Where `text` lies in the file, if it is there as is.
+  std::optional<std::uint64_t> offset;  ///< The file offset of `text`, if the file has it verbatim.
 };
 
-/// Finds the objects in JSON Lines, in an array, or in pretty-printed form. It looks only at
-/// quotes and brackets, and a broken line spoils no other.
+/// Finds the objects in JSON Lines, in an array, or in pretty-printed JSON. It looks only at quotes
+/// and brackets, and a broken line does not affect the objects on other lines.
 class JsonSplitter {
  public:
   void feed(const Line& line);
@@ -35,13 +35,13 @@ class JsonSplitter {
 
   std::deque<Document> ready_;
   Document open_;
-  std::string brackets_;  // Those that are open in it.
+  std::string brackets_;  // The unclosed brackets of `open_`.
   std::size_t open_indent_ = 0;
   bool has_array_ = false;
   std::optional<std::uint64_t> array_line_;
 };
 
-/// Blank, or a comment.
+/// Whether the line is blank or a # comment.
 bool is_insignificant(std::string_view line);
 
 }  // namespace ringfence

@@ -18,7 +18,7 @@ constexpr std::size_t kReadSize = 64U << 10U;
 constexpr std::uint64_t kMostSkipped = 256U << 20U;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-/// The encoding that a byte-order mark names, or null. iconv takes the order from the mark.
+/// The encoding that a byte-order mark names, or null. iconv reads the byte order from the mark.
 const char* wide_encoding(std::string_view head) {
   if (head.starts_with("\xFF\xFE\0\0"sv) || head.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
   return head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF") ? "UTF-16" : nullptr;
@@ -57,14 +57,14 @@ Status LineReader::read_more(std::string& into) {
 }
 
 Status LineReader::choose_encoding() {
-  // A stream's first line may be short, and must not wait for a second.
+  // Read enough for a byte-order mark, but do not wait for more after a short first line.
   while (!at_end_ && undecoded_.size() < 4 && !undecoded_.ends_with('\n')) {
     RF_CHECK(read_more(undecoded_));
   }
   encoding_chosen_ = true;
   const char* encoding = wide_encoding(undecoded_);
   if (encoding == nullptr) {
-    // A journal may start with a block of NULs after a crash, and that is only a bad line.
+    // One NUL suggests UTF-16. Two may be a journal damaged by a crash, which is only a bad line.
     const std::string_view head = std::string_view(undecoded_).substr(0, 2);
     if (std::ranges::count(head, '\0') == 1) {
       return bad_input(name_ +
@@ -115,7 +115,7 @@ Line LineReader::cut(std::size_t length, bool terminated) {
   start_ += length + (terminated ? 1 : 0);
   searched_ = 0;
   if (settings_.delimiter != '\0') {
-    // On any line, since files get joined with cat.
+    // A byte-order mark can start any line, since files get joined with cat.
     while (line.text.starts_with(kByteOrderMark)) line.text.remove_prefix(kByteOrderMark.size());
     while (line.text.ends_with('\r')) line.text.remove_suffix(1);
     if (!terminated && line.text.ends_with('\x1A')) line.text.remove_suffix(1);

@@ -1,4 +1,4 @@
-// The one place where users' files become lines.
+// Splits a user's file into lines, whatever its encoding and line ends.
 #pragma once
 
 #include <iconv.h>
@@ -18,10 +18,10 @@ inline constexpr std::size_t kMaxLineSize = 64U << 20U;
 struct Line {
   std::string_view text;  ///< Valid until the next line is read.
   std::uint64_t number = 0;
-  std::optional<std::uint64_t> offset;  ///< Where `text` lies in the file, if it is there as is.
+  std::optional<std::uint64_t> offset;  ///< The file offset of `text`, unless it was transcoded.
   bool terminated = true;
-  bool too_long = false;    ///< Then `text` is only its start.
-  std::string_view ending;  ///< What was taken off its end, if it is terminated.
+  bool too_long = false;    ///< If set, `text` is only the start of the line.
+  std::string_view ending;  ///< The line end that was removed from `text`, if any.
 };
 
 /// Reads UTF-8, or UTF-16 and UTF-32 with a byte-order mark, and any kind of line end.
@@ -37,9 +37,9 @@ class LineReader {
   static Result<LineReader> open(const std::string& path, Settings settings);
 
   Result<std::optional<Line>> next();
-  /// For messages.
+  /// The path, or "stdin", for messages.
   const std::string& name() const { return name_; }
-  /// Whether it can be opened and read a second time.
+  /// Whether the input is a regular file that can be opened and read a second time.
   bool is_file() const { return is_file_; }
   bool is_transcoded() const { return decoder_ != nullptr; }
 
@@ -64,10 +64,10 @@ class LineReader {
   std::unique_ptr<void, CloseDecoder> decoder_;
   std::string undecoded_;
   std::string buffer_;
-  std::size_t start_ = 0;     // Of the next line in `buffer_`.
+  std::size_t start_ = 0;     // Where the next line starts in `buffer_`.
   std::size_t searched_ = 0;  // How much of that line is known to hold no delimiter.
   std::uint64_t discarded_ = 0;
-  std::uint64_t skipped_ = 0;  // Of a line that was too long.
+  std::uint64_t skipped_ = 0;  // The bytes skipped so far of a line that is too long.
   std::uint64_t lines_ = 0;
 };
 

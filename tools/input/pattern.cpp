@@ -45,7 +45,7 @@ std::optional<Placeholder> by_position(std::string_view inside) {
   return Placeholder{part, list, inside.size() + 2};
 }
 
-/// Other text in braces, as of awk or JSON, is no slip for a column.
+/// Tells a misspelt column name from other text in braces, such as awk code or JSON.
 bool looks_like_a_name(std::string_view text) {
   const auto is_letter = [](unsigned char each) {
     return std::isalpha(each) != 0 || each == '_' || each >= 0x80;
@@ -149,7 +149,7 @@ std::vector<Segment> parse_pattern(std::string_view text, const PatternSyntax& s
   const std::size_t length = text.size();
   while (!text.empty()) {
     const auto placeholder = Placeholder::at_start_of(text, syntax);
-    // ${NAME} is a shell's.
+    // ${NAME} is a shell variable, not a column.
     if (placeholder && (placeholder->name.empty() || !segments.back().literal.ends_with('$'))) {
       segments.back().placeholder = placeholder;
       segments.back().placeholder->is_alone = placeholder->length == length;
@@ -167,7 +167,7 @@ std::optional<std::string_view> foreign_placeholder(std::string_view text) {
   constexpr std::array<std::string_view, 12> kOfPlus{
       "..", "...", "/..", "/...", "+/", "+.", "+..", "+...", "##", "0#", "0%", "choose_k"};
   for (std::size_t at = text.find('{'); at != std::string_view::npos; at = text.find('{', at + 1)) {
-    // That is the shell's.
+    // ${...} is shell syntax.
     if (at > 0 && text[at - 1] == '$') continue;
     const std::size_t kind = std::min(text.find_first_not_of("123456789", at + 1), text.size());
     const bool is_perl = text.substr(kind).starts_with('=');

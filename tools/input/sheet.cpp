@@ -26,7 +26,7 @@ std::vector<std::string> names_in(const CsvRow& row) {
   std::vector<std::string> names;
   for (const std::string& cell : row.cells) {
     const std::string name = column_name(cell);
-    // A space before them hides quotes from the parser.
+    // The parser leaves the quotes on a cell that has a space before them.
     const bool is_quoted = name.size() > 1 && name.starts_with('"') && name.ends_with('"');
     names.push_back(is_quoted ? column_name(name.substr(1, name.size() - 2)) : name);
   }
@@ -60,7 +60,7 @@ std::size_t width_of(const CsvRow& row) {
                                   std::find_if_not(row.cells.rbegin(), row.cells.rend(), is_blank));
 }
 
-/// The text, as one separator parts it.
+/// The sheet as parsed with one candidate separator.
 class Reading {
  public:
   Reading(std::string_view text, char separator, const Sheet::Hints& hints)
@@ -100,11 +100,11 @@ class Reading {
   }
 
  private:
-  /// The header, and all below it.
+  /// The header and the rows below it.
   std::span<const CsvRow> rows() const { return std::span(parsed_.rows).subspan(header_); }
 
-  /// It is the first row with the names that the command uses. Failing that, it is the first that
-  /// is as wide as any, since a title is narrower.
+  /// The header is the first row that has the names which the command uses. Failing that, it is the
+  /// first of the widest rows, since a title is narrower.
   void find_header() {
     const auto top =
         std::span(parsed_.rows).first(std::min(parsed_.rows.size(), kMostRowsAboveHeader));
@@ -113,18 +113,18 @@ class Reading {
     };
     auto header = hints_.names.empty() ? top.end() : first_with(has_all_of);
     has_names_ = header != top.end();
-    // Then the caller names the column that is missing.
+    // Accept a row with only some of the names, so that the error can name the missing column.
     if (header == top.end()) header = first_with(has_any_of);
     if (header == top.end()) header = std::ranges::max_element(top, {}, width_of);
     header_ = static_cast<std::size_t>(header - top.begin());
   }
 
-  /// A row beside the header that would be as good a header, or null.
+  /// A row just above or below the header that could be the header too, or null.
   const CsvRow* second_header() const {
     if (has_names_)
       return rows().size() > 1 && has_all_of(rows()[1], hints_.names) ? &rows()[1] : nullptr;
     if (header_ == 0 || has_any_of(rows()[0], hints_.names)) return nullptr;
-    // A header that lacks a name looks like a title, unless an empty row sets the title off.
+    // The row above may be a header that lacks a name, unless a blank row sets it off as a title.
     const CsvRow& above = parsed_.rows[header_ - 1];
     const bool is_like_a_header =
         filled_cells(above) > 1 || above.cells.size() == rows()[0].cells.size();
@@ -146,7 +146,7 @@ class Reading {
                                      is_separator_guessed ? ", or give --colsep" : ""));
   }
 
-  /// Says what was left out that may have been data.
+  /// A warning about any rows or column that were left out but may have been data.
   std::string notice() const {
     const CsvRow& first = parsed_.rows[0];
     const bool is_surely_a_title =
@@ -164,7 +164,7 @@ class Reading {
     return join(notes, ". It also ");
   }
 
-  /// Whether a first column without a name does more than count the rows from 0 or 1.
+  /// Whether the first column has no name, but holds numbers other than row numbers from 0 or 1.
   bool drops_numbers() const {
     std::uint64_t expected = rows()[1].cells[0] == "0" ? 0 : 1;
     const auto is_other = [&](const CsvRow& row) {
@@ -213,8 +213,8 @@ class Reading {
 
   CsvRows parsed_;
   const Sheet::Hints& hints_;
-  std::size_t header_ = 0;  // Its index among the parsed rows.
-  bool has_names_ = false;  // The header has all that the command uses.
+  std::size_t header_ = 0;  // The header's index among the parsed rows.
+  bool has_names_ = false;  // The header has every name that the command uses.
 };
 
 }  // namespace
@@ -227,7 +227,7 @@ Result<char> parse_separator(std::string_view text) {
 
 Result<Sheet> Sheet::parse(std::string_view text, const Hints& hints) {
   std::string separators = ",;\t";
-  // Excel's own way to name it.
+  // Excel names the separator in a first line such as "sep=;".
   const bool names_separator = text.starts_with("sep=") && text.find_first_of("\r\n") == 5;
   if (names_separator) separators = text[4];
   if (hints.separator) separators = *hints.separator;
@@ -237,7 +237,7 @@ Result<Sheet> Sheet::parse(std::string_view text, const Hints& hints) {
   for (const char separator : separators) readings.emplace_back(text, separator, hints);
   const bool finds_names = std::ranges::any_of(readings, &Reading::has_names);
   const auto fits = [&](const Reading& each) { return each.has_names() == finds_names; };
-  // The separator is the one that gives a header with the names, and with several columns.
+  // Choose the separator that gives a header with the command's names and several columns.
   std::optional<Result<Sheet>> chosen;
   for (const Reading& reading : readings) {
     if (!fits(reading) || !reading.has_several_columns()) continue;
@@ -248,7 +248,7 @@ Result<Sheet> Sheet::parse(std::string_view text, const Hints& hints) {
           "--colsep");
     if (!chosen || sheet) chosen = std::move(sheet);
   }
-  // With one column, a comma in a row may be a decimal's or a word's, and is then an error.
+  // Otherwise there is one column. A comma in a row is then ambiguous, and so an error.
   return chosen ? std::move(*chosen)
                 : std::ranges::find_if(readings, fits)->sheet(separators.size() > 1);
 }

@@ -1,4 +1,4 @@
-// A table of parameters, as people and spreadsheets save one.
+// Reads the CSV or TSV file of --sheet, and guesses its separator and its header row.
 #pragma once
 
 #include <optional>
@@ -12,8 +12,8 @@ namespace ringfence {
 struct Sheet {
   struct Hints {
     std::optional<char> separator;
-    std::vector<std::string> names;  ///< Those that the command uses, which tell the header.
-    bool has_header = true;  ///< Otherwise its columns are named column1, column2 and so on.
+    std::vector<std::string> names;  ///< The command's column names, which identify the header.
+    bool has_header = true;  ///< If false, the columns are named column1, column2 and so on.
   };
   /// "-" is stdin.
   static Result<Sheet> read(const std::string& path, const Hints& hints);
@@ -22,7 +22,7 @@ struct Sheet {
 
   std::vector<std::string> names;
   std::vector<std::vector<std::string>> columns;
-  std::string notice;  ///< What was done in doubt.
+  std::string notice;  ///< A warning about what had to be guessed, or empty.
 };
 
 Result<char> parse_separator(std::string_view text);

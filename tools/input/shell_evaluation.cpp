@@ -13,17 +13,17 @@ constexpr std::string_view kEvaluatingWords = "[[ let declare typeset local unse
 
 bool is_in_a_name(unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; }
 
-/// What follows `${`: an indirection, a subscript, a transformation or an offset.
+/// Whether the text after `${` is an indirection, a subscript, a transformation or an offset.
 bool evaluates_in_braces(std::string_view text) {
   if (text.starts_with('!')) return true;
-  // The first character may be that of a special parameter, or ask for a length.
+  // Skip the first character, which may be a special parameter such as @, or the # of a length.
   text.remove_prefix(std::min<std::size_t>(text.size(), 1));
   text = {std::ranges::find_if_not(text, is_in_a_name), text.end()};
   return text.find_first_of("[@\\") == 0 ||
          (text.starts_with(':') && text.find_first_of("-=?+") != 1);
 }
 
-/// What follows `>&`, which bash expands twice if it is a file's name.
+/// Whether the text after `>&` is a file name, which bash expands twice.
 bool names_a_file(std::string_view text) {
   text = trim(text);
   const std::string_view word = text.substr(0, text.find_first_of(" \t\n;&|<>)`"));
@@ -40,8 +40,8 @@ std::vector<std::string_view> cut_at(std::string_view text, std::string_view mar
   return pieces;
 }
 
-/// The end of the plain words that `command` starts with, if those are sure to be arguments of an
-/// ordinary program, as in `echo local`. Otherwise its start.
+/// Returns the end of the leading words of `command` that surely belong to an ordinary program,
+/// like the `local` in `echo local`. Returns the start of `command` if there are none.
 const char* end_of_sure_arguments(std::string_view command) {
   const char* end = command.data();
   for (const std::string_view word : cut_at(trim(command), " \t")) {
@@ -87,9 +87,9 @@ std::string evaluating_syntax_at(std::string_view text, Quoting quoting) {
                                                                 : "";
 }
 
-// This ignores quotes on purpose, so that a mistake of the scanner's cannot hide a builtin.
+// This ignores quotes on purpose, so that a bug in `ShellScanner` cannot hide a builtin.
 std::string evaluating_word_in(std::string_view line) {
-  // After \;, >& or ${a:-b; the next word may still come before the command's name.
+  // The ; or & in \; or >& or ${a:-b; starts no command, so the next word may not be a program.
   bool starts_commands = true;
   for (const std::string_view command : cut_at(line, "\n;&|")) {
     std::string found = evaluating_word_of(

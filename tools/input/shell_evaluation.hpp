@@ -1,5 +1,5 @@
-// The constructs with which a shell evaluates a value again, so that no quoting keeps it data.
-// Those of bash count under every shell, since /bin/sh may be bash.
+// Finds the constructs, such as $((...)), in which a shell evaluates a value again, so that even a
+// quoted item could run as code. Bash's constructs always count, since /bin/sh may be bash.
 #pragma once
 
 #include <string>
@@ -9,14 +9,14 @@
 
 namespace ringfence {
 
-// Each function returns the construct as a message names it, or nothing.
+// The next two functions return the construct's name for a message, or an empty string.
 
-/// One that `text` starts with.
+/// Looks for such syntax at the start of `text`.
 std::string evaluating_syntax_at(std::string_view text, Quoting quoting);
-/// A builtin or a variable among the words of `line`.
+/// Looks for such a builtin or special variable among the words of `line`.
 std::string evaluating_word_in(std::string_view line);
 
-/// Whether no shell could find code or a pattern in it.
+/// Whether the item has no character that a shell could take for code or a glob.
 bool is_plain_item(std::string_view item);
 
 }  // namespace ringfence

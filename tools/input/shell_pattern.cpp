@@ -28,7 +28,7 @@ class ShellPattern::Parser {
       // Only some versions of /bin/sh know this kind of quote.
       if (!syntax_.is_beyond_sh && quoting == Quoting::none && line.starts_with("$'"))
         pattern_.evaluates_ = "$'...'";
-      // $NAME is the shell's, whatever -I says.
+      // $NAME is a shell variable, even if -I makes NAME the placeholder.
       const bool is_variable = !syntax_.item.empty() && literal_.ends_with('$');
       if (const auto found = is_variable ? std::nullopt : Placeholder::at_start_of(line, syntax_)) {
         line.remove_prefix(found->length);
@@ -100,7 +100,7 @@ class ShellPattern::Parser {
   ShellScanner scanner_;
   ShellPattern pattern_;
   std::string literal_;  // The text since the last placeholder.
-  std::string in_word_;  // The part of that text which is in the current word.
+  std::string in_word_;  // The part of `literal_` that is in the current word.
   bool is_word_open_ = false;
 };
 
@@ -116,7 +116,7 @@ std::vector<Placeholder> ShellPattern::placeholders() const {
   return all;
 }
 
-/// Spells one job's items.
+/// Quotes one job's items for the places in the line where they go.
 class ShellPattern::Filler {
  public:
   explicit Filler(const ShellPattern& pattern) : pattern_(pattern) {}
@@ -153,7 +153,7 @@ class ShellPattern::Filler {
                                                                         : "";
     const std::string quoted = shell_quote(value);
     const bool is_plain = quoted == value;
-    // Bash takes no quotes in a subscript.
+    // Bash does not accept quotes in an array subscript.
     const bool may_be_subscript =
         !pattern_.evaluates_.empty() && (site.before.ends_with('[') || site.before.ends_with('+'));
     if (may_be_subscript && to_number<std::uint64_t>(value)) return value;

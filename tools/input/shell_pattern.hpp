@@ -8,7 +8,7 @@
 
 namespace ringfence {
 
-/// A shell line with placeholders. An item stays data wherever in the line it is put.
+/// A shell line with placeholders. Items are quoted so that they cannot run as code.
 class ShellPattern {
  public:
   static Result<ShellPattern> parse(std::string_view line, const PatternSyntax& syntax = {});
@@ -24,28 +24,28 @@ class ShellPattern {
     std::string before;
     Placeholder placeholder;
     Quoting quoting = Quoting::none;
-    bool stands_apart = false;  // A plain word here cannot merge with the syntax around it.
+    bool stands_apart = false;  // An unquoted word here cannot merge with nearby syntax.
     bool needs_integer = false;
     bool is_in_dollar_quotes = false;
-    bool takes_one_word = false;  // A second would be run as the command.
+    bool takes_one_word = false;  // A second word here would be run as the command.
     bool splits_at_blanks = false;
   };
-  /// One word of the shell's that has placeholders.
+  /// A shell word that contains placeholders.
   struct FilledWord {
-    std::string gap;  // Since the last.
+    std::string gap;  // The text between the previous such word and this one.
     std::vector<Site> sites;
     std::string tail;
-    bool is_whole = true;  // Not so if it may go on in a $(...), or lies in arithmetic.
+    bool is_whole = true;  // False if the word may continue in a $(...), or is in arithmetic.
   };
   class Parser;
   class Filler;
 
   std::vector<FilledWord> words_;
   std::string rest_;
-  std::string evaluates_;  // A construct of the line's because of which every item must be plain.
+  std::string evaluates_;  // If not empty, the construct that forces every item to be plain.
   bool takes_more_words_ = true;
-  // Where the quoting is hard to be sure of, items go in variables. A mistake could then split an
-  // item, but never run it.
+  // If the line is too complex to be sure of its quoting, items are passed in variables. A parsing
+  // mistake could then split an item, but never run it.
   bool uses_variables_ = false;
 };
 

@@ -13,23 +13,24 @@ class TemplateInput {
   std::vector<Flag> pipe_flags();
   /// Whether the options alone show that there is a template.
   bool is_asked() const { return !shell_line_.empty() || !sheet_.empty() || is_piped_; }
-  /// For a file of jobs.
+  /// Refuses the template options when the input is a file of jobs.
   Status check_unused(const Arguments& arguments) const;
 
-  /// Reads the lists and the sheet. With `holds_stdin`, items from there become a list too.
+  /// Reads the lists and the sheet. `slots` is the number of jobs among which -X shares the items.
+  /// With `holds_stdin`, items on stdin are read into a list now, so that they can be counted.
   Status gather(const Words& words, const Job& defaults, std::size_t slots, bool holds_stdin);
   Status recall(const std::string& path);
-  /// Call after one of those two.
+  /// Builds the `JobTemplate`. Call after `gather` or `recall`.
   Status prepare(const Job& defaults);
   Result<std::unique_ptr<JobSource>> open(int stop_fd) const;
 
   const std::optional<JobTemplate>& pattern() const { return pattern_; }
   const StoredTemplate& parts() const { return parts_; }
-  /// Every placeholder holds this.
+  /// The text that every placeholder contains.
   std::string mark() const { return item_text_.empty() ? "{" : item_text_; }
   bool depends_on_slots() const { return fills_commands_; }
 
-  std::string shell;  ///< Runs the shell lines, if not /bin/sh.
+  std::string shell;  ///< The value of --shell, or empty for /bin/sh.
 
  private:
   char delimiter() const { return null_ends_items_ ? '\0' : '\n'; }

@@ -8,10 +8,11 @@
 namespace ringfence {
 namespace {
 
-/// A product up to this size is checked whole, however short its lists.
+/// A template with up to this many jobs is always checked in full before it runs.
 constexpr std::uint64_t kSmallProduct = 10'000;
 
-/// What one more such set adds, with a pointer for each word.
+/// The bytes that one more set adds to the command. "--pointer" has the size of the pointer and the
+/// NUL that each argument costs.
 std::size_t cost_in_command(const JobTemplate& pattern, Binding set) {
   const auto size_with = [&](const Binding& binding) {
     const auto job = pattern.expand(binding);
@@ -22,7 +23,7 @@ std::size_t cost_in_command(const JobTemplate& pattern, Binding set) {
   const std::size_t once = size_with(set);
   const std::vector<std::string> items = set.items;
   set.items.insert(set.items.end(), items.begin(), items.end());
-  // A variable's name in a shell line grows with its number.
+  // Leave spare room, since the names ringfence_item1, ringfence_item2 and so on get longer.
   constexpr std::size_t kSpare = 8;
   return std::max(size_with(set), once) - once + kSpare * items.size();
 }
@@ -43,7 +44,7 @@ class TemplateJobs final : public JobSource {
     return std::optional(input_from(pattern_, std::move(*binding)));
   }
 
-  /// How many jobs -X makes is known only by making them.
+  /// A large product under -X counts as a stream, since only making its jobs can count them.
   bool is_finite() const override {
     return !lists_.groups.empty() && (bundling_.slots == 0 || !is_large());
   }

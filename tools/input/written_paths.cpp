@@ -12,7 +12,7 @@
 
 namespace ringfence {
 
-/// Its last name is not followed.
+/// Makes the path absolute and resolves its symlinks, except in the last component.
 std::string WrittenPaths::real_name(const std::string& path) {
   const std::size_t name = path.rfind('/', path.find_last_not_of('/')) + 1;
   if (const std::string directory = path.substr(0, name);

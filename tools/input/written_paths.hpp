@@ -10,7 +10,7 @@
 
 namespace ringfence {
 
-/// An absolute path without symlinks, as far as it exists.
+/// Makes the path absolute, and resolves the symlinks in the part of it that exists.
 inline std::string resolved_path(const std::string& path) {
   std::error_code ignored;
   const auto whole = std::filesystem::absolute(path.empty() ? "." : path, ignored);
@@ -18,10 +18,11 @@ inline std::string resolved_path(const std::string& path) {
   return normal_path((real.empty() ? whole : real).native());
 }
 
-/// The outputs and stream files of a batch's jobs so far, in about ten bytes each.
+/// Keeps two jobs of a batch from writing the same path. It stores about ten bytes for each path.
 class WrittenPaths {
  public:
-  /// Adds the job's, unless one of them is an earlier job's, lies in one or holds one.
+  /// Adds the job's outputs and stream files. Fails if one equals, contains or is inside a path of
+  /// an earlier job.
   std::optional<Error> claim(const Job& job);
 
  private:
@@ -29,7 +30,7 @@ class WrittenPaths {
   bool is_taken(const std::string& path) const;
 
   HashSet paths_;
-  HashSet directories_;  // All those above the paths.
+  HashSet directories_;  // Every ancestor of a path in `paths_`.
   std::optional<std::string> last_directory_;
   std::string last_real_directory_;
 };

@@ -178,7 +178,7 @@ class BenchCommand final : public Command {
         "if none does, or --order blocks");
   }
 
-  /// A command that fails at once would pass for a faster one.
+  /// Compares exit codes, since a command that fails at once would otherwise look faster.
   static void check_same_work(Benchmark& benchmark, const std::optional<Baseline>& baseline) {
     auto& all = benchmark.measurements;
     for (std::size_t index = 0; index < all.size(); ++index) {
@@ -207,7 +207,7 @@ class BenchCommand final : public Command {
     return status;
   }
 
-  /// Runs that did not pass must not replace the figures that they were to be judged by.
+  /// Drops any export to the baseline's file, which a run that did not pass must not overwrite.
   void spare_baseline() {
     const auto is_baseline = [&](const auto& each) {
       return is_same_file(each.first, baseline_path_);
@@ -216,7 +216,7 @@ class BenchCommand final : public Command {
       say("the baseline " + quote(baseline_path_) + " stays as it was");
   }
 
-  /// One export that fails does not cost the others.
+  /// Writes the exports and prints the results. If one export fails, the others are still written.
   Status present(const Benchmark& benchmark) const {
     Status status = Ok{};
     bool stdout_is_taken = false;

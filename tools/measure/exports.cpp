@@ -11,7 +11,7 @@
 namespace ringfence {
 namespace {
 
-/// hyperfine's columns, in its order. All are empty if there is no run.
+/// hyperfine's columns, in its order. The values are empty if no run was measured.
 std::vector<std::pair<const char*, std::optional<double>>> figures_of(const Measurement& each) {
   const auto of = [&](auto statistic, Sample values) {
     return each.times.empty() ? std::nullopt : std::optional<double>(statistic(values));
@@ -39,7 +39,7 @@ std::string verdict_cell(const Measurement& each, const Benchmark& benchmark) {
   return each.judgement ? lower_case(verdict_on(*each.judgement, benchmark.metric)) : "incomplete";
 }
 
-/// Beside a verdict, a command that failed at once must show too.
+/// The table's rows. If there are verdicts, commands without a measured run are listed too.
 std::vector<const Measurement*> rows_of(const Benchmark& benchmark, bool by_mean) {
   std::vector<const Measurement*> rows = in_order(benchmark, by_mean);
   for (const Measurement& each : benchmark.measurements) {
@@ -94,7 +94,7 @@ std::string benchmark_json(const Benchmark& benchmark) {
   JsonWriter json;
   json.open('{').key("results").open('[');
   const Measurement* best = best_of(benchmark);
-  // hyperfine's scripts expect numbers in every result.
+  // hyperfine's scripts expect numbers in every result, so commands with no run go in "unmeasured".
   for (const Measurement* each : in_order(benchmark, false))
     write_result(json, *each, benchmark, best);
   json.close(']').key("unmeasured").open('[');

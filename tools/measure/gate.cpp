@@ -24,7 +24,8 @@ Judgement judge_by_reference(const Measurement& measurement, const Benchmark& be
   const auto paired = benchmark.interleaved ? ratio_of_pairs(above, below) : std::nullopt;
   if (!paired) return by_means;
   Judgement by_pairs = judge(reference.candidate.name, paired, benchmark.fail_above);
-  // Trimming would hide a command that is slow only now and then.
+  // The paired ratio drops extreme runs, which would hide a command that is slow only now and then.
+  // So unless it shows a regression, the ratio of the means is consulted too.
   if (by_pairs.is_regression || !benchmark.fail_above) return by_pairs;
   const bool is_in_doubt =
       by_means.ratio->value > std::max(1 + *benchmark.fail_above, paired->high);

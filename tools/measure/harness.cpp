@@ -20,7 +20,7 @@ constexpr std::size_t kCalibrationRuns = 50;
 constexpr std::size_t kDefaultMinRuns = 10;
 constexpr Duration kTimePerCommand = std::chrono::seconds(3);
 
-/// How many times its first runs a gate may take to decide.
+/// An undecided gate may raise the number of runs up to this multiple of the original number.
 constexpr std::size_t kMostGateGrowth = 8;
 
 void route_output(const std::string& where, Job& job) {
@@ -55,7 +55,7 @@ Harness::Harness(const BenchSettings& settings, const SandboxSettings& sandbox,
 
 Job Harness::job_for(const Candidate& candidate) const {
   Job job = defaults_;
-  // If a value would leave the user or the host name empty, all stay as they were written.
+  // If a parameter would leave the user or the host name empty, no option is filled in.
   Job filled = job;
   if (rewrite_job_texts(filled,
                         [&](std::string_view text) { return fill_in(text, candidate.parameters); }))
@@ -74,7 +74,7 @@ Job Harness::job_for(const Candidate& candidate) const {
 Result<std::vector<Record>> Harness::run_together(std::vector<Job> jobs) {
   for (std::size_t slot = 0; slot < jobs.size(); ++slot) {
     jobs[slot].seq = slot + 1;
-    // From the last CPU down, since the first takes most interrupts.
+    // Pin from the last CPU down, since the first CPU handles most interrupts.
     if (settings_.pin) jobs[slot].cpu = cpus_[cpus_.size() - 1 - slot];
     RF_CHECK(supervisor_.submit(std::move(jobs[slot])));
   }
@@ -143,7 +143,7 @@ Status Harness::run_group(const Indices& group) {
     return is_stopped() ? Ok{} : run_sequence(interleave(counts, random_), measured);
   };
   Status status = run_rounds([&](std::size_t) { return settings_.warmup; }, false);
-  // The first run of each tells how many more fit in the time.
+  // The first run of each command shows how many more fit in `kTimePerCommand`.
   const std::size_t first = settings_.runs.value_or(1);
   if (status) status = run_rounds([&](std::size_t) { return first; }, true);
   if (status && !is_stopped()) {
@@ -155,7 +155,7 @@ Status Harness::run_group(const Indices& group) {
   return status;
 }
 
-/// Doubles the rounds of a reference and its commands while noise leaves a verdict open.
+/// Doubles the runs of a reference and its commands while their verdict is undecided.
 Status Harness::run_until_decided(const Indices& group) {
   if (!settings_.fail_above || settings_.runs || !benchmark_.interleaved) return Ok{};
   const auto& all = benchmark_.measurements;
@@ -178,7 +178,7 @@ Status Harness::run_until_decided(const Indices& group) {
 
 std::size_t Harness::runs_wanted(std::size_t candidate) const {
   if (settings_.runs) return *settings_.runs;
-  // A reference and its commands get as many runs each, so that they pair up.
+  // A reference and its commands get equal numbers of runs, so that the runs can be paired.
   const auto leader_of = [&](std::size_t index) {
     return benchmark_.measurements[index].candidate.reference.value_or(index);
   };
@@ -225,7 +225,7 @@ void Harness::take(std::size_t candidate, const Record& record, bool measured) {
   if (!measured || measurement.times.empty()) {
     for (const std::string& refusal : record.refusals) say("refused " + refusal);
   }
-  // A run that was cut short has no time of its own, so not even -i can count it.
+  // A run that was stopped has no meaningful time, so not even --ignore-failure counts it.
   const bool ran_to_its_end =
       record.outcome == Outcome::exited || record.outcome == Outcome::signaled;
   const auto& ignored = settings_.ignored_failures;
@@ -282,7 +282,7 @@ void Harness::fail(std::size_t candidate, std::string what, std::string_view std
   measurement.failure_stderr = stderr_text;
 }
 
-/// Drawn between runs, never during one.
+/// The progress bar is drawn between runs, never during one.
 void Harness::show_progress(std::string_view phase, std::size_t done, std::size_t total) {
   const Duration now = clock_now();
   if (now < draw_at_) return;

@@ -1,3 +1,7 @@
+// tools/measure implements `ringfence bench`, which times commands as hyperfine does. plan.hpp
+// turns the options into candidates, one for each command and set of parameters. `Harness`, below,
+// runs them in sandboxes and fills in a `Benchmark` (measurement.hpp). gate.hpp judges regressions,
+// and presentation.hpp formats the results. bench_command.cpp calls each step.
 #pragma once
 
 #include <map>
@@ -16,7 +20,7 @@ class Harness {
   Harness(const BenchSettings& settings, const SandboxSettings& sandbox, Supervisor& supervisor,
           Signals& signals, Benchmark& benchmark);
 
-  /// It ends early on a failure, which is then in its measurement, or on an interrupt.
+  /// Ends early on an interrupt or a failed run. The failure is stored in the `Measurement`.
   Status run();
   bool has_failed() const { return failed_; }
 
@@ -45,9 +49,9 @@ class Harness {
   Advisor advisor_;
   std::mt19937_64 random_;
   std::vector<unsigned> cpus_;
-  std::vector<Duration> cost_of_a_run_;  // With its hook and its sandbox.
-  std::map<std::pair<std::size_t, bool>, std::size_t>
-      runs_begun_;  // By candidate, and if measured.
+  std::vector<Duration> cost_of_a_run_;  // By candidate; includes hooks and sandbox setup.
+  // The number of runs begun, keyed by the candidate and by whether the run is measured.
+  std::map<std::pair<std::size_t, bool>, std::size_t> runs_begun_;
   double shell_user_ = 0;
   double shell_system_ = 0;
   Duration draw_at_{};

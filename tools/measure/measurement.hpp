@@ -10,12 +10,12 @@
 
 namespace ringfence {
 
-/// One command against its reference, or against the baseline.
+/// The comparison of one command with its reference or the baseline.
 struct Judgement {
   std::string against;
   std::optional<Ratio> ratio;  ///< Empty if there was too little to measure.
   bool is_regression = false;
-  bool is_undecided = false;  ///< The gate's share lies within the interval.
+  bool is_undecided = false;  ///< The confidence interval includes the --fail-above limit.
 };
 
 /// The runs of one candidate, in the order in which they ended.
@@ -32,7 +32,7 @@ struct Measurement {
   std::vector<double> times, user, system;
   std::vector<std::uint64_t> memory;
   std::vector<int> exit_codes;
-  std::optional<std::string> failure;  ///< What ended its runs early.
+  std::optional<std::string> failure;  ///< Why the candidate's runs ended early.
   std::string failure_stderr;
   std::optional<Judgement> judgement;
 };
@@ -52,7 +52,7 @@ struct Benchmark {
   std::vector<Measurement> measurements;
   std::size_t seed = 0;
   bool interleaved = true;
-  std::optional<double> shell_start;  ///< Subtracted from every time.
+  std::optional<double> shell_start;  ///< The shell's start-up time, subtracted from each run.
   Metric metric = Metric::wall;
   std::optional<double> fail_above;
   bool has_baseline = false;

@@ -31,7 +31,7 @@ Words split_values(std::string_view text) {
   return values;
 }
 
-/// Splits as a shell would, with its quotes and nothing else.
+/// Splits into words with a shell's quoting rules, but expands nothing.
 Result<Words> words_of_command(std::string_view line) {
   auto words = split_words(line, ShellDialect::words);
   return words && words->empty() ? bad_input("a command is empty") : words;
@@ -82,7 +82,7 @@ Result<std::vector<Assignment>> assignments_of(const BenchSettings& settings) {
   return all;
 }
 
-/// An option given once holds for all commands; otherwise there is one for each.
+/// Returns an option's value for candidate `index`. It may be given once, or once for each command.
 Result<std::string> pick(const Words& given, std::string_view option, std::size_t index,
                          std::size_t commands, std::size_t candidates) {
   if (given.empty()) return std::string();
@@ -230,7 +230,7 @@ std::vector<std::size_t> interleave(const std::vector<std::size_t>& counts,
   std::vector<std::pair<double, std::size_t>> moments;
   for (std::size_t candidate = 0; candidate < counts.size(); ++candidate) {
     for (std::size_t run = 0; run < counts[candidate]; ++run) {
-      // The engine's output is the same everywhere; a distribution's is not.
+      // Avoid std distributions: unlike the engine, they differ between standard libraries.
       const double jitter = std::ldexp(static_cast<double>(random() >> 11U), -53);
       moments.emplace_back(
           (static_cast<double>(run) + jitter) / static_cast<double>(counts[candidate]), candidate);

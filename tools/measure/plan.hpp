@@ -33,13 +33,13 @@ struct BenchSettings {
   std::string reference_name;
   std::string input;
   Metric metric = Metric::wall;
-  std::optional<double> fail_above;  ///< A share, such as 0.05.
+  std::optional<double> fail_above;  ///< A fraction, such as 0.05.
   std::vector<Parameter> lists;
   Words scan;
   std::string step;
   std::string shell = "/bin/sh";
   bool no_shell = false;
-  /// The statuses that do not end it. All, if it is set and empty.
+  /// The exit statuses that do not end the benchmark. An empty set means all of them.
   std::optional<std::set<int>> ignored_failures;
   bool pin = false;
   Order order = Order::automatic;
@@ -52,10 +52,10 @@ struct Candidate {
   Words argv;
   std::string setup, prepare, conclude, cleanup;
   std::map<std::string, std::string> parameters;
-  std::string output;   ///< As --output has it.
-  std::string pattern;  ///< Its name or command, before the parameters were filled in.
+  std::string output;   ///< The value of --output.
+  std::string pattern;  ///< The name or command, before the parameters were filled in.
   bool is_reference = false;
-  std::optional<std::size_t> reference;  ///< The candidate that it is judged by.
+  std::optional<std::size_t> reference;  ///< The index of the candidate to compare with.
 };
 
 /// Puts the value of each parameter in the place of its {NAME}.
@@ -65,8 +65,8 @@ Result<std::vector<Candidate>> plan_candidates(const BenchSettings& settings, co
 /// The words that run a command line, through the shell or without one.
 Result<Words> argv_for(const BenchSettings& settings, const std::string& line);
 
-/// Which candidate each run is of. Each one's runs are spread evenly from start to end, so with
-/// equal counts this is rounds, each in an order of its own.
+/// Returns the candidate for each run, in order. Each candidate's runs are spread evenly from start
+/// to end, so equal `counts` give rounds, each shuffled separately.
 std::vector<std::size_t> interleave(const std::vector<std::size_t>& counts,
                                     std::mt19937_64& random);
 

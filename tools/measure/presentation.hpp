@@ -6,18 +6,18 @@
 
 namespace ringfence {
 
-/// What the others are compared with, if they have no reference: the least by the metric.
+/// The measurement with the lowest mean that did not fail, or null.
 const Measurement* best_of(const Benchmark& benchmark);
-/// Against its reference, or else against the best.
+/// The ratio of `each` to its reference, or to `best` if it has no reference.
 std::optional<Ratio> relative_of(const Measurement& each, const Benchmark& benchmark,
                                  const Measurement* best);
-/// Those with a run, in the order of the commands or of their means.
+/// The measurements that have a run, in the order of the commands or of their means.
 std::vector<const Measurement*> in_order(const Benchmark& benchmark, bool by_mean);
 
 Words warnings_on(const Measurement& measurement, const Benchmark& benchmark);
-/// One sentence for each command against the best.
+/// One sentence for each command, which compares it with the best.
 Words conclusions_of(const Benchmark& benchmark);
-/// One for each against its reference or the baseline, and what weakens those.
+/// One line for each comparison with a reference or the baseline, then the verdict and warnings.
 Words judgements_of(const Benchmark& benchmark);
 
 std::string benchmark_text(const Benchmark& benchmark);

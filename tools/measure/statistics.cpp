@@ -85,7 +85,7 @@ std::size_t count_outliers(Sample values) {
   const double centre = median(values);
   std::vector<double> distances;
   for (const double value : values) distances.push_back(std::abs(value - centre));
-  // A very steady command has outliers by any robust measure; those within 5% mislead no one.
+  // With very steady times, tiny differences would count, so ignore those within 5% of the median.
   const double limit = std::max(10 * kDeviationsPerMad * median(distances), 0.05 * centre);
   return static_cast<std::size_t>(
       std::ranges::count_if(distances, [&](double distance) { return distance > limit; }));

@@ -9,7 +9,7 @@ using Sample = std::span<const double>;
 
 double mean(Sample values);
 double median(Sample values);
-/// With n - 1 below the line. Empty for fewer than two values.
+/// The sample standard deviation (divisor n - 1). Empty for fewer than two values.
 std::optional<double> standard_deviation(Sample values);
 
 /// The ratio of two means, with its 95% confidence interval.

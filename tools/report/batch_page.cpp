@@ -1,4 +1,4 @@
-// The HTML report. A page is held whole, by us and by the browser, so its table is bounded.
+// The HTML report. We and the browser both hold the whole page in memory, so its table is bounded.
 #include "core/support/json_writer.hpp"
 #include "tools/io/console.hpp"
 #include "tools/report/formats.hpp"
@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kMostRows = 120'000;
 constexpr std::size_t kMostRowBytes = 32U << 20U;
 
-/// Takes an even share of one kind of job.
+/// Picks `wanted` evenly spaced jobs out of `of`, until their rows have used up `bytes`.
 class RowSample {
  public:
   RowSample(std::size_t wanted, std::size_t of, std::size_t bytes)
@@ -31,7 +31,7 @@ class RowSample {
   std::size_t credit_ = 0;
 };
 
-/// In the order of FIELDS in batch.js. Names on each row would double the page.
+/// Writes an array in the order of FIELDS in batch.js. Named fields would double the page's size.
 void write_row(JsonWriter& json, const Record& job, const ResultsSummary& summary,
                const LabelValues* by) {
   json.open('[')
@@ -75,7 +75,7 @@ Status html_report(Results& results, BufferedOutput& out) {
   json.field("p99", wall(&Percentiles::p99)).field("longest", wall(&Percentiles::max));
   std::string data = json.key("rows").open('[').take();
 
-  // Failures have the first claim.
+  // Failed jobs get rows first, and the other jobs share what is left.
   const std::size_t failure_rows = std::min(summary.failed, kMostRows);
   const std::size_t others = summary.jobs - summary.failed;
   RowSample failures(failure_rows, summary.failed, kMostRowBytes);

@@ -51,7 +51,7 @@ void write_figures(JsonWriter& json, const ResultsSummary& summary) {
   write_percentiles(json, "max_rss_bytes", summary.memory);
 }
 
-/// A label keeps its name, unless a column has that already.
+/// Adds a column for each label. A name that a built-in column has gets the prefix "label_".
 void add_label_columns(Words& heading, const Words& labels) {
   const Words own = heading;
   for (std::string name : labels) {
@@ -141,7 +141,7 @@ Status trace_report(Results& results, BufferedOutput& out) {
   }
   RF_CHECK(results.for_each_by_start([&](const Record& job) {
     if (!first_start) first_start = job.started_at;
-    // In whole microseconds, so that no rounding can make two slices overlap.
+    // Use whole microseconds, so that rounding cannot make two slices overlap.
     const std::int64_t start = (*job.started_at - *first_start).count();
     const std::int64_t length = job.wall->count() / 1000;
     json.open('{').field("name", job.id).field("cat", to_string(job.outcome));

@@ -78,7 +78,7 @@ std::string html_page(PageKind kind, std::string_view title, std::string_view js
   page.append(kPageCss).append("</style>\n<main><h1>").append(xml_text(title));
   page += "</h1><noscript>This report needs JavaScript.</noscript></main>\n";
   page += R"(<script type="application/json" id="data">)";
-  // No text of a job's may close this element.
+  // Escape <, so that a </script> in a job's text cannot close this element.
   for (const char letter : json) page += letter == '<' ? "\\u003c" : std::string_view(&letter, 1);
   page.append("</script>\n<script>\n").append(kChartsJs);
   constexpr std::array kScripts{kBatchJs, kBenchmarkJs, kStudyJs};

@@ -1,4 +1,4 @@
-// Keeps users' text as text in each format.
+// Escapes users' text for each output format, so that it is never taken for markup or a formula.
 #pragma once
 
 #include <string>
@@ -7,19 +7,19 @@
 
 namespace ringfence {
 
-/// One row, with its line end. No cell is taken for a formula by a spreadsheet.
+/// One row, with its line end. A cell that a spreadsheet would run as a formula gets a ' first.
 std::string csv_row(const std::vector<std::string>& cells);
-/// For an element or a quoted attribute, in XML or HTML.
+/// Escapes text for an element or a quoted attribute, in XML or HTML.
 std::string xml_text(std::string_view text);
-/// For a cell of a Markdown table.
+/// Makes a code span for a cell of a Markdown table.
 std::string markdown_code(std::string_view text);
 
-/// Rows of printable cells in columns. The first column is flush left, and the others flush right.
+/// Aligns printable cells in columns: the first column to the left, and the others to the right.
 std::string text_table(const std::vector<std::vector<std::string>>& rows);
 
 enum class PageKind : unsigned char { batch, benchmark, study };
 
-/// One self-contained page. Its script draws everything from `json`, and only ever as text.
+/// A self-contained page. Its script draws everything from `json`, and never treats that as HTML.
 std::string html_page(PageKind kind, std::string_view title, std::string_view json);
 
 }  // namespace ringfence

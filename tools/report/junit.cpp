@@ -29,7 +29,7 @@ class JunitWriter {
       return out_.write(test_case(job));
     }));
     if (by != nullptr && damaged > 0) RF_CHECK(begin_suite("damaged records", {}, damaged));
-    // A skipped line may have been a failure, and nobody reads a green build's stderr.
+    // Damage is an error: a lost record may be a failure, and a warning would go unread in CI.
     for (const std::string& damage : results_.damage()) {
       RF_CHECK(out_.write(
           fmt::format("    <testcase name=\"damaged records\" classname=\"ringfence\" time=\"0\">"

@@ -87,7 +87,7 @@ Result<std::vector<std::string>> Results::label_names() {
   std::set<std::string> seen;
   RF_CHECK(index_.for_each([&](const IndexEntry& entry) -> Status {
     const std::string_view text = RF_TRY(index_.text_of(entry));
-    // Parsing is most of a report's time.
+    // Skip records without labels unparsed, since parsing takes most of a report's time.
     if (text.find(R"("labels":{})") != std::string_view::npos) return Ok{};
     const Record job = RF_TRY(record_at(entry));
     for (const auto& [name, value] : job.labels) {

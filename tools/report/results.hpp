@@ -1,5 +1,7 @@
-// What every form of report is made from. No form holds all the records: each is written as they
-// pass, from a summary that an earlier pass made.
+// tools/report implements `ringfence report`. `Results`, below, visits the last record of each job
+// in some results files. The records are never all in memory: a report makes one pass for the
+// summary (summary.hpp), and another to write its rows. Each format is a function declared at the
+// end of this file. study.hpp handles --across, and assets/ has the scripts of the HTML pages.
 #pragma once
 
 #include <functional>
@@ -17,7 +19,7 @@
 
 namespace ringfence {
 
-/// The values of one label, numbered as they first come.
+/// The distinct values of one label, numbered in order of first appearance.
 class LabelValues {
  public:
   using Value = std::optional<std::string>;  ///< Empty for a job without the label.
@@ -32,7 +34,7 @@ class LabelValues {
     return bad_input("the label " + quote(name_) +
                      " has over 100,000 values; group by another, or use --csv alone");
   }
-  /// For a job that was added.
+  /// The number of the job's value. The job must have been passed to `add`.
   std::size_t number_of(const Record& job) const {
     const auto found = numbers_.find(value_of(job));
     return found != numbers_.end() ? found->second : 0;
@@ -58,23 +60,23 @@ struct JobGroup {
   ResultsSummary summary;
 };
 
-/// The last record for each key, with only the end of its output.
+/// The last record for each job key. Only the end of each record's output is kept.
 class Results {
  public:
   static Result<Results> load(const std::vector<std::string>& paths);
 
-  /// The names of all labels, in the order in which they first come.
+  /// The names of all labels, in order of first appearance.
   Result<std::vector<std::string>> label_names();
-  /// The one that has this name, in any letter case.
+  /// Returns the label's name as the records spell it. Case and spacing may differ in `name`.
   Result<std::string> find_label(const std::string& name);
   Status group_by(const std::string& label);
-  /// Null unless it is grouped.
+  /// The label that the jobs are grouped by, or null before `group_by`.
   const LabelValues* by() const { return by_ ? &*by_ : nullptr; }
   const std::vector<JobGroup>& groups() const { return groups_; }
 
-  /// In input order, within each group.
+  /// Visits the jobs group by group, and in input order within a group.
   Status for_each(const std::function<Status(const Record&)>& visit);
-  /// Those that started, in that order.
+  /// Visits the jobs that started, in the order of their start times.
   Status for_each_by_start(const std::function<Status(const Record&)>& visit);
   Result<ResultsSummary> summarise();
 
@@ -101,14 +103,14 @@ class Results {
   std::string title_;
 };
 
-/// Gives jobs rows of a timeline in which no two overlap.
+/// Assigns jobs to the rows of a timeline, so that no two in a row overlap.
 class Lanes {
  public:
-  /// Call in the order of the starts. The first lane is 1.
+  /// Returns the job's row, counted from 1. Call in the order of the start times.
   std::size_t take(double start, double length);
 
  private:
-  using Busy = std::pair<double, std::size_t>;  // Until when, and which lane.
+  using Busy = std::pair<double, std::size_t>;  // When a row becomes free, and the row.
   std::priority_queue<Busy, std::vector<Busy>, std::greater<>> lanes_;
 };
 
@@ -116,7 +118,7 @@ Status terminal_report(Results& results, BufferedOutput& out);
 Status json_report(Results& results, BufferedOutput& out);
 Status csv_report(Results& results, BufferedOutput& out);
 Status junit_report(Results& results, BufferedOutput& out);
-/// A job that passed a limit is skipped there, and no failure.
+/// Like `junit_report`, but a job that hit a limit counts as skipped and not as failed.
 Status junit_study(Results& results, BufferedOutput& out);
 Status trace_report(Results& results, BufferedOutput& out);
 Status html_report(Results& results, BufferedOutput& out);

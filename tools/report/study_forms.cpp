@@ -8,7 +8,7 @@
 namespace ringfence {
 namespace {
 
-/// What one value came to, over all its cells.
+/// The totals over all the cells of one label value.
 struct StudyTotal {
   void add(const StudyCell* cell) {
     if (cell == nullptr) return;
@@ -19,7 +19,7 @@ struct StudyTotal {
   std::size_t solved = 0;
   std::size_t at_a_limit = 0;
   std::size_t others = 0;
-  double cpu = 0;  // Of the solved.
+  double cpu = 0;  // The CPU seconds of the solved cells.
 };
 
 std::string cell_text(const StudyCell* cell) {

@@ -17,7 +17,7 @@ Result<std::optional<Percentiles>> percentiles_of(SortedValues& values) {
   std::array<double, kParts.size()> found{};
   double rank = 0;
   RF_CHECK(values.for_each([&](double value) -> Status {
-    // Linear between the two nearest ranks.
+    // Interpolate linearly between the two nearest ranks.
     for (std::size_t part = 0; part < kParts.size(); ++part) {
       const double wanted = kParts.at(part) * static_cast<double>(values.size() - 1);
       if (rank == std::floor(wanted)) found.at(part) = value;

@@ -1,3 +1,4 @@
+// Classifies how jobs ended, and sums up their counts, times and memory.
 #pragma once
 
 #include <array>
@@ -11,8 +12,6 @@
 #include "tools/pipeline/external_sort.hpp"
 
 namespace ringfence {
-
-// How a job ended, as a reader would sort it.
 
 enum class EndKind : std::uint8_t { succeeded, timeout, limit, failed, crashed, error, cancelled };
 inline constexpr std::array<std::string_view, 7> kEndKindNames{
@@ -50,7 +49,7 @@ struct ResultsSummary {
   }
   std::size_t count(EndKind kind) const { return kinds.at(static_cast<std::size_t>(kind)); }
   std::size_t succeeded() const { return jobs - failed - count(Outcome::cancelled); }
-  /// Seconds after the first start.
+  /// When the job started, in seconds after the first job.
   std::optional<double> start_of(const Record& job) const;
 
   std::size_t jobs = 0;
@@ -58,7 +57,7 @@ struct ResultsSummary {
   std::array<std::size_t, kAllOutcomes.size()> outcomes{};
   std::array<std::size_t, kEndKindNames.size()> kinds{};
   double cpu_total = 0;
-  /// In seconds or bytes, over the jobs for which it was measured.
+  /// In seconds or bytes, over the jobs that have the figure.
   std::optional<Percentiles> wall, cpu, memory;
   std::optional<Timestamp> first_start;
   std::optional<double> span;  ///< From the first start to the last end, in seconds.
@@ -68,7 +67,7 @@ struct ResultsSummary {
 
 class Summariser {
  public:
-  /// The examples are the slowest jobs and the first failures.
+  /// With `keeps_examples`, the summary also gets the slowest jobs and the first failures.
   explicit Summariser(bool keeps_examples) : keeps_examples_(keeps_examples) {}
 
   Status add(const Record& job);

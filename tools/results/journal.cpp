@@ -14,7 +14,7 @@
 namespace ringfence {
 namespace {
 
-/// A power cut loses at most this much. A killed process loses nothing that was written.
+/// A power cut loses at most this much time's records. A killed process loses nothing written.
 constexpr Duration kSyncInterval = std::chrono::seconds(1);
 
 constexpr std::size_t kLongLine = 1U << 20U;
@@ -76,7 +76,7 @@ Status Journal::open(const std::string& path, Mode mode, History& history) {
                      " is locked by another ringfence that is writing it; wait for "
                      "that one, or name another file");
   }
-  // An append-only file has no marks, and its records count as printed.
+  // An append-only file cannot be opened like this. Its records get no marks, and count as printed.
   if (!is_shared) marks_.reset(::open(fd_path(file_.get()).c_str(), O_RDWR | O_CLOEXEC));
   if (mode == Mode::overwrite && !is_shared) cut_at_ = 0;
   if (mode == Mode::create && lseek(file_.get(), 0, SEEK_END) > 0) {
@@ -185,7 +185,7 @@ void Journal::note_files_of(const Record& record) {
     unsynced_.output_directories.emplace(parent_path(output.path));
 }
 
-/// On a thread of its own, since a busy disk must not keep records from being written.
+/// Starts a sync on another thread, so that a busy disk cannot keep records from being written.
 Status Journal::sync_when_idle() {
   if (!sync_.is_idle() && !is_finishing_) return Ok{};
   if (const int code = sync_.wait(); code != 0) return failure(code);

@@ -1,3 +1,7 @@
+// tools/results writes and reads results files, which hold one JSON record a line. `Journal`,
+// below, appends to the file while a batch runs. record_file.hpp reads a file back, even one
+// damaged by a crash, and rerun.hpp decides which jobs --resume must run again. record_index.hpp
+// finds each job's last record across files, for `ringfence report` and `ringfence merge`.
 #pragma once
 
 #include <atomic>
@@ -12,42 +16,42 @@
 namespace ringfence {
 
 using SharedRecord = std::shared_ptr<const Record>;
-/// Roughly the memory that it takes.
+/// Roughly how many bytes of memory the record takes.
 std::size_t weight_of(const Record& record);
 
-/// A record whose stdout is to be printed ends in `"printed":0`, and that digit becomes 1 once it
-/// has been. Only the journal's thread touches a mark.
+/// Tells --resume whether a job's stdout was printed. The record ends in `"printed":0` until then,
+/// and the digit is overwritten with 1 afterwards. Only the journal's thread touches a mark.
 struct PrintMark {
-  std::optional<std::uint64_t> digit_at;  ///< In the file, once the record is there.
+  std::optional<std::uint64_t> digit_at;  ///< The digit's file offset, once it is written.
   bool is_printed = false;
 };
 using SharedPrintMark = std::shared_ptr<PrintMark>;
-/// For a record's text at this offset. Null unless it has `"printed":0`.
+/// Returns the mark of the record `text`, which is at `offset`. Null unless it has `"printed":0`.
 SharedPrintMark unprinted_mark_in(std::string_view text, std::uint64_t offset);
 
-/// The results file: appended to, locked, written at once and synced in groups, off the loop.
+/// Locks the results file and appends to it on its own thread. Syncs cover many records at once.
 class Journal {
  public:
   enum class Mode : std::uint8_t { create, overwrite, resume };
 
-  /// Changes no record. With `resume`, fills `history`.
+  /// Opens and locks the file, but changes no record. With `resume`, it fills `history`.
   Status open(const std::string& path, Mode mode, History& history);
-  /// Empties or mends the file, and starts the writer.
+  /// Empties the file or repairs its last line, as the mode requires, and starts the writer thread.
   ///
-  /// A scheduler signals the jobs as well as us, in no fixed order, so a job that ends just before
-  /// an interrupt may have ended because of it. Records are held back for `hold`; those that an
-  /// interrupt overtakes are saved as not final, and their jobs run again on resuming.
+  /// A scheduler such as Slurm signals the jobs and us in no fixed order, so a job that ends just
+  /// before an interrupt may have died of it. Records are therefore held back for `hold`. Those
+  /// still held at an interrupt are saved as not final, so that --resume runs their jobs again.
   Status start(Duration hold, std::function<void()> wake);
 
-  /// For jobs whose jail may not keep them from the file. It is written again if it is removed,
-  /// and it is an error if it is cut short.
+  /// Call if the jail may not keep jobs away from the file. The file is then restored if it is
+  /// deleted, and an error is reported if it is truncated.
   void guard();
 
   void append(SharedRecord record, SharedPrintMark mark = {});
-  /// From any thread.
+  /// Any thread may call this.
   void note_printed(SharedPrintMark mark) { worker_.push({{}, std::move(mark)}, 0); }
   void note_interrupt() { interrupted_ = true; }
-  /// Writes and syncs all that was appended. Done once the backlog is 0.
+  /// Asks the thread to write and sync every record. It has done so once the backlog is 0.
   void finish() { worker_.push({}, 0); }
 
   bool backlog_exceeds(std::size_t bytes) { return worker_.backlog_exceeds(bytes); }
@@ -56,7 +60,7 @@ class Journal {
  private:
   struct Item {
     SharedRecord record;
-    SharedPrintMark mark;  // Without a record, it has been printed. With neither, we are to finish.
+    SharedPrintMark mark;  // An item with only a mark says "printed". An empty item says "finish".
     Duration due{};
   };
 
@@ -71,10 +75,10 @@ class Journal {
 
   std::string path_;
   Fd file_;
-  Fd marks_;  // The same file without O_APPEND, if it is ours alone.
+  Fd marks_;  // The same file without O_APPEND, for the marks. Closed if the file is shared.
   Fd guarded_directory_;
   std::string guarded_name_;
-  std::uint64_t size_ = 0;  // As we last left it.
+  std::uint64_t size_ = 0;  // The file's size after our last write.
   JournalSync::Unsynced unsynced_;
   JournalSync sync_;
   bool is_finishing_ = false;

@@ -33,7 +33,7 @@ int sync_all(int journal, const JournalSync::Unsynced& unsynced) {
 }  // namespace
 
 void JournalSync::start(int journal, const Unsynced& unsynced) {
-  // The journal may be opened anew meanwhile.
+  // Duplicate the descriptor, since `Journal` may replace its own while the thread runs.
   const auto copy = std::make_shared<Fd>(fcntl(journal, F_DUPFD_CLOEXEC, 0));
   is_running_ = true;
   auto thread = *copy ? start_thread([this, copy, unsynced] {
@@ -44,7 +44,7 @@ void JournalSync::start(int journal, const Unsynced& unsynced) {
   if (thread) {
     thread_ = std::move(*thread);
   } else {
-    // A host that is short of threads or descriptors still gets its records saved.
+    // Without a thread or a descriptor to spare, sync here, so that the records are still saved.
     error_ = sync_all(journal, unsynced);
     is_running_ = false;
   }

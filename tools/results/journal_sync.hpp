@@ -7,25 +7,25 @@
 
 namespace ringfence {
 
-/// Puts a journal on disk in the background, after all that its records tell of.
+/// Syncs a journal in the background, after the outputs and the stdout that its records describe.
 class JournalSync {
  public:
   struct Unsynced {
     std::set<std::string> output_directories;
     bool has_stdout = false;
-    std::string name;  ///< The journal's, if that is new too.
+    std::string name;  ///< The journal's path, if its directory entry needs a sync too.
   };
 
   /// Call only after `wait`.
   void start(int journal, const Unsynced& unsynced);
   bool is_idle() const { return !is_running_; }
-  /// Returns the errno with which the last one failed, or 0.
+  /// Waits for the last sync, and returns the errno with which it failed, or 0.
   int wait();
 
  private:
   std::atomic<bool> is_running_ = false;
   int error_ = 0;
-  std::jthread thread_;  // Last, so that it is joined first.
+  std::jthread thread_;  // Declared last, so that it is joined before the rest is destroyed.
 };
 
 }  // namespace ringfence

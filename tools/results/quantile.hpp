@@ -6,7 +6,7 @@
 
 namespace ringfence {
 
-/// Linear between the two nearest ranks. `sorted` is not empty.
+/// Interpolates linearly between the two nearest ranks. `sorted` must not be empty.
 inline double quantile(std::span<const double> sorted, double part) {
   const double rank = part * static_cast<double>(sorted.size() - 1);
   const auto below = static_cast<std::size_t>(rank);

@@ -12,11 +12,12 @@ namespace ringfence {
 namespace {
 
 constexpr std::size_t kLongestRecord = 0xFFFFFFFF;  // simdjson's limit
-/// A file has an end, and a stream may have none.
+/// A stream gets a lower limit than a file, since it may never end.
 constexpr std::size_t kLongestStreamedRecord = 128U << 20U;
 constexpr std::uint64_t kMostLinesWithoutARecord = 1000;
 
-/// A record cut short, or blocks that a power cut left unwritten. No other text is ours to cut off.
+/// Whether the line could be a truncated record, or NULs left by a power cut. No other text may be
+/// cut off the file, since we did not write it.
 bool could_be_crash_damage(std::string_view line, bool is_last) {
   constexpr std::string_view kStart = "{\"v\":";
   return line.starts_with(kStart) || line.starts_with(std::string_view("\0\0\0\0", 4)) ||
@@ -53,7 +54,7 @@ Result<std::optional<StoredRecord>> RecordFile::read_document(Document document)
     is_plain_ = is_plain_ && document.offset;
     return std::optional(StoredRecord{std::move(*record), std::move(document)});
   }
-  // Sound JSON was not damaged: it is something else, or from a newer release.
+  // Valid JSON is not crash damage: it is either no record, or one from a newer release.
   if (!document.problem && JsonReader().parse(document.text))
     return at_line(document.line, record.error());
   note_damage(document.line);
@@ -91,7 +92,7 @@ Result<std::optional<StoredRecord>> RecordFile::next() {
   while (true) {
     std::optional<StoredRecord> stored;
     auto document = splitter_.take();
-    // Without one record to show what the file is, the user may have named the wrong one.
+    // If the file has other text and no record at all, the user probably named the wrong file.
     const bool is_decided = (at_end_ && !document) || damaged_ > kMostLinesWithoutARecord;
     if (doubt_ && !has_records_ && is_decided) return *doubt_;
     if (document) {

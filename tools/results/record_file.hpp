@@ -13,14 +13,14 @@ struct StoredRecord {
   Document document;
 };
 
-/// Reads a results file, and steps over damaged lines.
+/// Reads a results file, and skips damaged lines.
 class RecordFile {
  public:
   static Result<RecordFile> open(const std::string& path);
 
   Result<std::optional<StoredRecord>> next();
 
-  /// Set once the end is reached, if lines were stepped over.
+  /// A warning if any lines were skipped. Call it after the last record.
   std::optional<std::string> damage() const;
   /// Where the last line starts, if it was cut short.
   std::optional<std::uint64_t> torn_at() const { return torn_at_; }
@@ -32,7 +32,7 @@ class RecordFile {
  private:
   explicit RecordFile(LineReader lines) : lines_(std::move(lines)) {}
 
-  // Each gives a record, or nothing if there is none to be had from this much.
+  // Each returns a record, or nothing if its argument does not yield one.
   Result<std::optional<StoredRecord>> read_line(const Line& line);
   Result<std::optional<StoredRecord>> read_document(Document document);
   void note_damage(std::uint64_t line);
@@ -43,7 +43,7 @@ class RecordFile {
   std::optional<std::uint64_t> torn_at_;
   std::uint64_t damaged_ = 0;
   std::uint64_t first_damaged_line_ = 0;
-  std::optional<Error> doubt_;  // The first text that looks like no part of a record.
+  std::optional<Error> doubt_;  // The error for the first text that is no part of a record.
   bool has_records_ = false;
   bool lacks_last_newline_ = false;
   bool is_plain_ = true;

@@ -49,7 +49,7 @@ Status RecordIndex::add_file(std::uint32_t number, bool only_final) {
   return Ok{};
 }
 
-/// Keeps the last entry for each key. A job of the input arrived first, and lends its position.
+/// Keeps the last entry for each key. If `add_jobs` added that job, its position is used.
 Status RecordIndex::choose() {
   std::optional<IndexEntry> first;
   IndexEntry last;

@@ -12,7 +12,7 @@
 
 namespace ringfence {
 
-/// Where a record lies, or for a job of the input, its id. Only these are sorted.
+/// The location of a record's text, or of an input job's id. Sorting moves only these entries.
 struct IndexEntry {
   std::uint64_t key = 0;
   std::uint64_t arrival = 0;
@@ -20,7 +20,7 @@ struct IndexEntry {
   std::uint64_t offset = 0;
   std::uint32_t length = 0;
   std::uint32_t file = 0;
-  std::uint32_t key_check = 0;  // More bits, so that no two of a billion keys collide.
+  std::uint32_t key_check = 0;  // More hash bits, so that a billion keys do not collide.
   bool is_record = false;
   bool finished = false;
   bool succeeded = false;
@@ -48,7 +48,7 @@ class RecordIndex {
  public:
   explicit RecordIndex(std::vector<std::string> paths) : paths_(std::move(paths)) {}
 
-  /// Optional, and first: these are the jobs and their order.
+  /// Limits the index to these jobs, in their order. If used, call it before `add_records`.
   Status add_jobs(JobReader& jobs);
   /// Reads the files, and chooses the records.
   Status add_records(bool only_final);
@@ -59,9 +59,9 @@ class RecordIndex {
   /// The record on one line, or the id of a job that has none. Valid until the next call.
   Result<std::string_view> text_of(const IndexEntry& entry);
 
-  /// The jobs that have records but were not among those added.
+  /// The number of jobs that have records but were not given to `add_jobs`.
   std::uint64_t unlisted() const { return unlisted_; }
-  /// The records that a later one replaced.
+  /// The number of records that a later record replaced.
   std::uint64_t superseded() const { return superseded_; }
   /// One notice for each file in which lines were skipped.
   const std::vector<std::string>& damage() const { return damage_; }
@@ -80,7 +80,7 @@ class RecordIndex {
   ExternalSort<IndexEntry, ByPosition> by_position_;
   JsonReader json_;
   std::map<std::uint32_t, Fd> open_files_;
-  Fd spool_;  // Text that cannot be read again from where it came.
+  Fd spool_;  // A temporary file for text that cannot be reread from its source, such as a pipe.
   std::string unspooled_;
   std::string text_;
   std::uint64_t spool_size_ = 0;

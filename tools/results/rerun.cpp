@@ -18,7 +18,7 @@ namespace {
 using Amount = std::optional<double>;
 
 constexpr double kUnlimited = std::numeric_limits<double>::infinity();
-/// Of `tmp_size`, and of `output_max` for a captured stream.
+/// The default of `tmp_size`, and of `output_max` for a captured stream.
 constexpr double kDefaultSize = 1U << 30U;
 
 double amount(std::uint64_t count) { return static_cast<double>(count); }
@@ -31,8 +31,8 @@ Amount amount(const std::optional<T>& maybe) {
 struct LimitInUse {
   std::string_view key;
   Amount now;
-  Amount used;             ///< Empty if a record cannot tell.
-  bool is_silent = false;  ///< A job that meets it just fails in its own way.
+  Amount used;             ///< What the job used, or empty if the record does not say.
+  bool is_silent = false;  ///< Hitting this limit looks like any other failure of the job.
   double otherwise = kUnlimited;
 };
 
@@ -42,7 +42,8 @@ bool was_stopped_by(const Record& record, std::string_view key) {
                                               : record.limit && to_string(*record.limit) == key;
 }
 
-/// Without `output_keep`, a file that does not come back whole makes the job fail.
+/// Whether a truncated `collect` file would have a different result with the job's `output_keep`.
+/// Without `output_keep`, a file that is not collected whole makes the job fail.
 bool would_collect_otherwise(const Record& record, const Job& job) {
   const bool failed_for_size = record.error && record.error->code == EFBIG;
   return std::ranges::any_of(record.files, [&](const auto& each) {
@@ -53,7 +54,7 @@ bool would_collect_otherwise(const Record& record, const Job& job) {
   });
 }
 
-/// A record from before there were stamps has only the sizes.
+/// The check for an older record, which has the files' sizes but no `files_stamp`.
 bool has_size(const std::string& path, std::optional<std::uint64_t> bytes) {
   struct stat status {};
   return stat(path.c_str(), &status) == 0 &&

@@ -1,4 +1,4 @@
-// Whether a stored record still stands for a job.
+// Decides whether a stored record is still valid for a job, or --resume must run the job again.
 #pragma once
 
 #include <algorithm>
@@ -11,16 +11,16 @@
 
 namespace ringfence {
 
-/// Whether this record settles its job, so that resuming would not run it again.
+/// Whether the job came to a final result, which a cancelled or lost job did not.
 inline bool is_finished(const Record& record) {
   return record.final && record.outcome != Outcome::cancelled && record.outcome != Outcome::lost;
 }
 
-/// What earlier runs say of each job. The last record for a key counts.
+/// What earlier runs recorded for each job. The last record for a key counts.
 class History {
  public:
   struct Entry {
-    std::uint64_t offset = 0;  ///< Of that record's text in the file.
+    std::uint64_t offset = 0;  ///< Where the last record starts in the file.
     std::uint32_t length = 0;  ///< 0 if there is no record.
     std::uint32_t attempts = 0;
     std::uint32_t retries_used = 0;
@@ -47,7 +47,7 @@ class History {
 
   bool has(std::string_view key) const { return entries_.contains(hash_text(key)); }
   std::size_t size() const { return entries_.size(); }
-  /// The jobs whose last record is no success.
+  /// The number of jobs whose last record is not a success.
   std::size_t unsuccessful() const {
     return static_cast<std::size_t>(
         std::ranges::count_if(entries_, [](const auto& each) { return !each.second.succeeded; }));
@@ -60,9 +60,9 @@ class History {
 /// Why a job that has a record runs again.
 enum class Rerun : std::uint8_t { unfinished, failed, other_work, limits, files, output_not_kept };
 
-/// Empty if the record stands. This looks at the job's files.
+/// Returns nothing if the record is still valid. This reads the metadata of the job's files.
 std::optional<Rerun> reason_to_rerun(const Record& record, const Job& job, bool reruns_failures);
-/// Whether the job's limits could have given it another end than the record's.
+/// Whether the job's present limits could have led to another outcome than the recorded one.
 bool limits_differ_in_effect(const Record& record, const Job& job);
 
 }  // namespace ringfence

@@ -1,6 +1,6 @@
 const FIELDS = ["id", "command", "end", "start", "wall", "rss", "attempt", "host", "stdout", "stderr",
   "kind", "result", "cpu", "labels", "group"];
-// In the order in which they are drawn, so that no crowd of successes can hide a failure.
+// The kinds are drawn in this order, so that many successes cannot paint over a failure.
 const KINDS = { succeeded: "succeeded", cancelled: "cancelled", failed: "exited, not with 0", timeout: "timed out",
   limit: "passed a limit", crashed: "crashed", error: "not run, lost or without output" };
 const presentKinds = Object.keys(KINDS).filter((kind) => DATA[kind] > 0);
@@ -58,7 +58,7 @@ function showGroups() {
       ...presentKinds.map((kind) => [count(group[kind]), group[kind] > 0 ? kind : "faint"]), time(group.median), time(group.cpu)]));
 }
 
-// Its last words, without what tells one job from another: numbers, and the arguments of its command.
+// The job's last line of stderr, with numbers and arguments masked so that equal failures match.
 function lastWords(job) {
   const line = job.kind === "error" ? job.end : job.stderr.trimEnd().split("\n").pop();
   const own = new Set(job.command.split(/[\s'"]+/).slice(1).filter((word) => /[./\d]/.test(word)));

@@ -3,7 +3,7 @@ const DATA = JSON.parse(document.getElementById("data").textContent);
 const main = document.querySelector("main");
 const MARGIN = { left: 68, right: 28, top: 8, bottom: 24 };
 
-// Text only ever enters the page through textContent.
+// Text enters the page only through textContent, so that it is never parsed as HTML.
 function add(parent, tag, text = "", className = "") {
   const node = parent.appendChild(document.createElement(tag));
   node.textContent = text;
@@ -70,7 +70,7 @@ function legend(parent, entries) {
   }
 }
 
-// A cell is a text, or [text, colour name]. Those from `firstNumber` on are flush right.
+// A cell is a text, or [text, colour name]. Columns from `firstNumber` on are right-aligned.
 function plainTable(parent, className, heading, rows, firstNumber = 1) {
   const table = add(add(parent, "div", "", "scroll"), "table", "", className);
   [heading, ...rows].forEach((cells, line) => {
@@ -106,8 +106,8 @@ function lineChart(parent, label, series, axes) {
   });
 }
 
-// Returns a function that redraws it. `paint` draws within the margins, and returns the x scale
-// and either the y scale or a label for the top of the y axis.
+// Draws a chart, and returns a function that redraws it. `paint` draws within the margins, and
+// returns the x scale and either the y scale or a label for the top of the y axis.
 function chart(parent, label, height, paint) {
   const canvas = add(parent, "canvas");
   canvas.style.height = `${height}px`;

@@ -35,7 +35,7 @@ function showCactus(page, study) {
     y: scale(isWide ? lowest(times) * 0.9 : 0, highest(times) * 1.05, true) });
 }
 
-// What was not solved lies on the edge, beyond every time.
+// Unsolved cases are drawn in a band at the edge, beyond the longest time.
 function drawScatter(holder, study, first, second) {
   const EDGE = 0.94;
   const pairs = study.cases.map((name) => ({ name, cells: [first.cells.get(name), second.cells.get(name)] }))
