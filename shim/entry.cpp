@@ -36,7 +36,7 @@ int dispatch(std::span<char*> arguments) {
 
 }  // namespace
 
-// Skips exit handlers: they may be an embedder's, and this process has left its file system.
+// Skip exit handlers: they may be an embedding program's, whose files this process no longer sees.
 void run_shim(std::span<char*> arguments) { _exit(dispatch(arguments)); }
 
 }  // namespace ringfence

@@ -17,10 +17,10 @@
 namespace ringfence {
 namespace {
 
-// Spelt out, because the headers that we build with may be older than the kernel that we run on.
-/// Linux 5.19: a signal no longer interrupts a call that init is looking at.
+// These are spelt out because the build's kernel headers may be too old to have them. Since Linux
+// 5.19, this flag keeps signals from interrupting a call that init has received.
 constexpr unsigned long kWaitKillably = 1UL << 5U;
-/// Linux 6.6: the job and init hand one CPU back and forth, which is several times as fast.
+/// Since Linux 6.6, the job and init can wake each other on one CPU, which is several times faster.
 constexpr unsigned long kSetListenerFlags = SECCOMP_IOW(4, __u64);
 constexpr unsigned long kWakeOnThisCpu = 1;
 
@@ -52,7 +52,7 @@ void CallTrap::take_listener() {
 std::optional<seccomp_notif> CallTrap::receive() {
   seccomp_notif notice{};
   if (ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_RECV, &notice) != 0) return std::nullopt;
-  // The kernel numbers them one by one, and hands them out in that order.
+  // The kernel numbers notifications consecutively and delivers them in order, so a gap is a miss.
   missed_a_call_ |= last_id_ && notice.id != *last_id_ + 1;
   last_id_ = notice.id;
   return notice;
@@ -88,7 +88,7 @@ std::string CallingThread::bytes_at(std::uint64_t address, std::size_t size) con
 }
 
 std::optional<std::string> CallingThread::path_at(std::uint64_t address) const {
-  // No read crosses into a page that may be missing.
+  // Read in aligned pieces, so that no read crosses into a page that may be unmapped.
   constexpr std::size_t kPiece = 1024;
   std::string path;
   while (path.size() < PATH_MAX) {

@@ -14,33 +14,34 @@
 
 namespace ringfence {
 
-/// Holds up some of a job's system calls until init has looked at them. What it then allows rests
-/// on the call's registers alone, which the job cannot change meanwhile.
+/// Pauses some of a job's system calls until init answers, through a seccomp listener. Init decides
+/// whether a call may continue from its registers alone, which the job cannot change meanwhile.
 class CallTrap {
  public:
   static Fallible<CallTrap> create(FilterProgram jail, std::span<const long> watched);
 
-  /// In the program's process, between vfork and exec. False, with errno, on failure.
+  /// Installs the filter and sends init the listener. Call it between vfork and exec. On failure,
+  /// returns false and sets errno.
   bool set() const;
-  /// In init, after each try to start the program.
+  /// Receives the listener. Init calls this after each attempt to start the program.
   void take_listener();
-  /// Once it has started, since the job could list the sockets that served for that.
+  /// Closes the handover sockets once the program runs, since the job could otherwise list them.
   void end_handover() { handover_ = {}; }
 
-  /// Readable when a call waits. -1 once none can come.
+  /// The listener, which is readable while a call waits. -1 once no more calls can come.
   int descriptor() const { return listener_.get(); }
   void close() { listener_.reset(); }
 
   /// Empty if the call was interrupted meanwhile.
   std::optional<seccomp_notif> receive();
-  /// Whether a signal ended a call's wait before init came to it. The kernel starts such a call
-  /// again only if the handler has SA_RESTART.
+  /// Whether a signal interrupted a paused call before init received it. The kernel restarts such a
+  /// call only if the handler has SA_RESTART.
   bool missed_a_call() const { return missed_a_call_; }
-  /// The errno with which the jail's filter refuses it, or 0.
+  /// The errno with which the jail's filter refuses the call, or 0 if it allows the call.
   int refusal_of(const seccomp_data& call) const;
-  /// Lets the call go on, or fails it with that errno.
+  /// Lets the call continue if `refusal` is 0, and otherwise fails it with that errno.
   void answer(const seccomp_notif& notice, int refusal) const;
-  /// For a call that init has made in the job's place. The job's own does not go on.
+  /// Answers with the result of a call that init made for the job. The job's call does not run.
   void answer_as_done(const seccomp_notif& notice, int error) const;
 
  private:
@@ -52,12 +53,12 @@ class CallTrap {
   bool missed_a_call_ = false;
 };
 
-/// A thread of the job's that waits in a system call. Its memory can change after it is read.
+/// A job's thread that is paused in a system call. Its memory can change after it is read.
 struct CallingThread {
-  /// Fewer if its memory ends there.
+  /// Returns fewer than `size` bytes if the readable memory ends early.
   std::string bytes_at(std::uint64_t address, std::size_t size) const;
   std::optional<std::string> path_at(std::uint64_t address) const;
-  /// Of a descriptor, or for AT_FDCWD of its directory.
+  /// The path of one of the thread's descriptors, or of its working directory for AT_FDCWD.
   std::optional<std::string> directory_at(int descriptor) const;
   std::vector<std::string> arguments() const;
 

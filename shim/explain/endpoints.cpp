@@ -22,7 +22,7 @@ Address address_in(std::string_view bytes) {
 
 std::optional<Endpoint> internet_endpoint(int family, const void* address, std::uint16_t port) {
   std::array<char, INET6_ADDRSTRLEN> buffer{};
-  // Port 0 only asks which of one's own addresses would be used.
+  // Programs connect to port 0 only to learn which source address would be used.
   if (port == 0 || inet_ntop(family, address, buffer.data(), buffer.size()) == nullptr)
     return std::nullopt;
   const std::string text = buffer.data();

@@ -15,10 +15,10 @@ struct Endpoint {
   std::uint16_t port = 0;
 };
 
-/// From the bytes of a `sockaddr`. Empty for another family, or for one that names nothing.
+/// Parses a `sockaddr`. Empty if it names nothing, or is not IPv4, IPv6 or Unix.
 std::optional<Endpoint> parse_endpoint(std::string_view bytes);
 
-/// `table` is the text of /proc/net/tcp, udp or their IPv6 forms.
+/// Whether a socket listens on `port`. `table` is the text of /proc/net/tcp, tcp6, udp or udp6.
 bool has_listener_on(std::string_view table, std::uint16_t port);
 
 }  // namespace ringfence

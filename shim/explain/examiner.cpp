@@ -12,7 +12,7 @@ namespace ringfence {
 
 namespace {
 
-/// Programs try these as a matter of course, and do as well without them.
+/// Many programs probe these paths and work without them, so denials there are not reported.
 constexpr std::array kTriedInPassing{
     "/sys/fs/cgroup", "/sys/fs/selinux", "/sys/kernel/mm",      "/sys/devices/system/node",
     "/run/nscd",      "/var/run/nscd",   "/run/systemd/userdb", "/dev/tty"};
@@ -68,7 +68,7 @@ std::vector<Examiner::HostName> Examiner::host_names(const PathAccess& access,
   } else if (is_beneath(seen.path, home)) {
     if (is_displaced && directory != user_home)
       names.push_back({moved_path(seen.path, home, directory), Via::directory});
-    // A cache is made anew.
+    // Programs rebuild their caches, so the host's ~/.cache is not missed.
     if (!user_home.empty() && !is_within(seen.path, home + "/.cache"))
       names.push_back({moved_path(seen.path, home, user_home), Via::home});
   } else {
@@ -77,7 +77,8 @@ std::vector<Examiner::HostName> Examiner::host_names(const PathAccess& access,
   return names;
 }
 
-/// A directory that exists only to hold a grant, or that stands in for the caller's directory.
+/// Whether the job lists a directory that has more entries on the host. That happens in a skeleton
+/// directory, and in a private home that replaces the caller's working directory.
 bool Examiner::lists_less_than_host(const PathAccess& access, const Sighting& seen) const {
   if (access.kind != AccessKind::read || !seen.mode || !S_ISDIR(*seen.mode)) return false;
   const ViewEntry* cover = context_.view.covering_or_base(seen.path);
@@ -93,14 +94,15 @@ bool Examiner::lists_less_than_host(const PathAccess& access, const Sighting& se
   return place && count_entries(descriptor_of(*place), ".") > count_entries(AT_FDCWD, seen.path);
 }
 
-/// Init's own files stand for the job's: they have the same modes, on the same mount.
+/// Examines a write in /proc. Init checks its own /proc/self in place of the job's, since the files
+/// have the same modes and lie on the same mount.
 std::optional<DeniedAccess> Examiner::examine_in_proc(const PathAccess& access) const {
   const std::string path = normal_path(whole_path(access));
   const auto names = split(path, '/');
   if ((access.kind != AccessKind::change && access.kind != AccessKind::save) || names.size() < 3 ||
       names[0] != "proc")
     return std::nullopt;
-  if (names.back() == "coredump_filter") return std::nullopt;  // Java tries it in passing.
+  if (names.back() == "coredump_filter") return std::nullopt;  // Java probes it.
   const bool is_own = names[1].ends_with("self") || to_number<pid_t>(names[1]);
   const std::string like = is_own ? join_path("self", names.back()) : path;
   struct stat status {};
@@ -127,7 +129,7 @@ std::optional<DeniedAccess> Examiner::examine(const PathAccess& access) {
     if (is_of_no_account(name.path, access.kind)) continue;
     const auto needed = host_allows(context_.host, access.kind, name.path, access.follows);
     if (!needed) continue;
-    // It is only on the way to something, and that is what counts.
+    // A stat of a broad directory only leads to some path in it, which is reported instead.
     if (access.kind == AccessKind::look && needed->is_directory() && is_too_much(needed->path))
       continue;
     const bool is_secret = is_among_secrets(name.path, context_.launch.home);
@@ -148,7 +150,7 @@ std::optional<DeniedAccess> Examiner::examine_upwards(std::string_view directory
   return std::nullopt;
 }
 
-/// Landlock refuses a link through which a job could do more to a file than it can already.
+/// Landlock refuses a link or rename that would give the job more rights to a file than it has.
 std::optional<DeniedAccess> Examiner::examine_link_by_rules(const Sighting& source,
                                                             const ViewEntry* from,
                                                             const ViewEntry* to) const {
@@ -173,8 +175,8 @@ std::optional<DeniedAccess> Examiner::examine_new_directory(
   return examine({AccessKind::read, directory});
 }
 
-/// An overlay or a staging is a file system of its own, and cannot rename a directory of the
-/// host's.
+/// Examines a link or rename into an overlay or staging directory. Each is a separate file system,
+/// so nothing can be moved in from another mount, and no host directory can be renamed in it.
 std::optional<DeniedAccess> Examiner::examine_move_into_layer(const Sighting& source,
                                                               const ViewEntry* from,
                                                               const std::string& target,
@@ -189,7 +191,7 @@ std::optional<DeniedAccess> Examiner::examine_move_into_layer(const Sighting& so
                       is_too_much(shared) ? Cure() : Cure{"", "--write", std::string(shared)}};
 }
 
-/// Where files are mounted one by one, the job may miss one that lies beside them on the host.
+/// With --mount /src/a:/in/a, a job may look for /in/b. If the host has /src/b, this reports it.
 std::optional<DeniedAccess> Examiner::examine_beside_mounts(const PathAccess& access,
                                                             const Sighting& seen) const {
   const std::string directory(parent_path(seen.path));
@@ -240,7 +242,8 @@ Cure Examiner::cure_for(AccessKind kind, const HostName& name, const Sighting& s
                         const Place& needed) {
   const bool writes = kind >= AccessKind::retouch;
   const bool has_mounts = context_.host.has_namespaces();
-  // What is hidden is meant to be. What is granted already takes a power that no job has.
+  // No cure is offered for a path that is hidden on purpose, or for a path that is granted already,
+  // where the access must need a privilege that no job has.
   if (const ViewEntry* cover =
           name.via == HostName::Via::itself ? context_.view.covering_or_base(seen.path) : nullptr) {
     const bool opens_no_devices = needed.type == FileType::device && !cover->opens_devices();
@@ -288,8 +291,8 @@ Cure Examiner::cure_for_reading(AccessKind kind, const std::string& path) {
     grant = kind == AccessKind::execute ? installation : directory;
   } else if (directories_looked_at_.contains(directory) &&
              !has_beneath(context_.view.entries, directory)) {
-    // With mounts it is the directory that would have been missed. Here each round would find one
-    // file.
+    // Offer the whole directory, or each run with `explain` would reveal only one more file. In the
+    // `namespace` jail, the stat of the directory would itself have been denied.
     grant = directory;
   }
   if (is_too_much(grant)) grant = path;
@@ -299,7 +302,7 @@ Cure Examiner::cure_for_reading(AccessKind kind, const std::string& path) {
 Cure Examiner::cure_for_writing(AccessKind kind, const std::string& path,
                                 const Place& needed) const {
   const bool has_mounts = context_.host.has_namespaces();
-  // Without mounts, the job has none of its own at these names.
+  // Without mounts the job has no private /tmp, so offer the host's although it is broad.
   const bool is_shared_scratch = !has_mounts && is_among(needed.path, "/tmp /var/tmp /dev/shm");
   if (!is_too_much(needed.path) || is_shared_scratch) {
     const bool is_directory_above =

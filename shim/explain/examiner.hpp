@@ -15,23 +15,23 @@ class Examiner {
  public:
   explicit Examiner(const JobContext& context) : context_(context) {}
 
-  /// Empty if the job gets its access, or would not get it outside either.
+  /// Empty if the sandbox allows the access, or if it would fail outside the sandbox too.
   std::optional<DeniedAccess> examine(const PathAccess& access);
-  /// For a name that programs look for in their directory and then in each directory above it.
+  /// Examines a name such as .git, which programs look for in `directory` and then in its parents.
   std::optional<DeniedAccess> examine_upwards(std::string_view directory, std::string_view name);
-  /// For a link or a rename between two paths that the job may each use.
+  /// Examines a link or rename between two paths, each of which the job may use on its own.
   std::optional<DeniedAccess> examine_crossing(const PathAccess& from, const PathAccess& to) const;
-  /// For a job that tried to make a directory that the host has, as `mkdir -p` does on its way. The
-  /// arguments of that process may tell where it was going.
+  /// Examines a mkdir of a directory that the host already has, as `mkdir -p` does for each parent.
+  /// The process's `arguments` may show the full path that it wanted.
   std::optional<DeniedAccess> examine_new_directory(const std::string& directory,
                                                     std::span<const std::string> arguments);
   /// Whether `tools` is off, and would grant this path of the host's.
   bool tools_would_grant(const std::string& path);
-  /// The directory to grant for a program: all of its installation, if it seems to have one.
+  /// The path to grant for a program: /opt/x for /opt/x/bin/tool, or else the program itself.
   std::string installation_of(const std::string& program) const;
 
  private:
-  /// What a path would have meant outside.
+  /// The host path that a job's path would have meant outside the sandbox.
   struct HostName {
     enum class Via : std::uint8_t { itself, directory, home };
     std::string path;

@@ -20,7 +20,7 @@ constexpr std::string_view kShellBuiltins =
     "wait";
 constexpr std::size_t kMostKnownPrograms = 256;
 
-/// The program of that name, and what runs it if it is a script.
+/// The program `name` and its script interpreter, as far as they lie outside the base view.
 std::vector<ForeignProgram> foreign_programs(const JobContext& context, std::string name) {
   const HostFiles files = context.host.tree.files();
   const BaseView& base = context.host.tree.base;
@@ -53,7 +53,7 @@ const std::vector<ForeignProgram>& recall(const JobContext& context, const std::
   return entry->second;
 }
 
-/// Whether there is more in its installation than its programs, and the job cannot read that.
+/// Whether an installation has a directory such as lib or share that the job cannot read.
 bool lacks_files_beside(const JobContext& context, const std::string& installation) {
   const HostFiles files = context.host.tree.files();
   const auto place = find_place({files}, installation);
@@ -84,7 +84,7 @@ std::optional<Hint> hint_at(const JobContext& context, const ForeignProgram& pro
   return hint;
 }
 
-/// The job ran another program than its caller would, or the same one without its installation.
+/// Hints that the sandbox hid a program on the caller's PATH, or the rest of its installation.
 std::optional<Hint> hint_at_program(const JobContext& context, Commands commands, bool failed,
                                     KnownPrograms& known) {
   if (!context.launch.job.root.empty()) return {};
@@ -94,7 +94,7 @@ std::optional<Hint> hint_at_program(const JobContext& context, Commands commands
     if (command.words.empty() || command.words[0] == main ||
         is_among(command.words[0], kShellBuiltins))
       continue;
-    // A relative path names a file of the user's own, whose absence the shell would report.
+    // Skip a relative path such as ./tool. If it is missing, the shell itself says so.
     if (command.words[0].starts_with('/') || command.words[0].find('/') == std::string::npos)
       names.push_back(command.words.data());
   }
@@ -143,8 +143,8 @@ std::optional<Hint> hint_at_private_home(const JobContext& context) {
   return Hint{Hint::Fact::left_in_start, name, directory, {cure.text()}};
 }
 
-/// The paths in scratch space that look like a command's results. A file that it names twice is
-/// only a step on the way. A directory counts if it is the command's last word.
+/// The paths in scratch space that look like a command's results. A file that the command names
+/// twice is taken to be temporary. A directory counts if it is the command's last word.
 PathSet results_in_scratch(const JobContext& context, Commands commands) {
   PathSet results;
   PathSet named;
@@ -173,7 +173,7 @@ PathSet results_in_scratch(const JobContext& context, Commands commands) {
   return results;
 }
 
-/// The job succeeded, and left its results where they vanish.
+/// Hints that a successful job left its results in scratch space, where they vanish.
 std::optional<Hint> hint_at_lost_output(const JobContext& context, Commands commands) {
   for (const std::string& path : results_in_scratch(context, commands)) {
     if (!vanishes(context, path)) continue;
@@ -191,20 +191,20 @@ std::optional<Hint> hint_at_lost_output(const JobContext& context, Commands comm
   return context.is_displaced() ? hint_at_private_home(context) : std::nullopt;
 }
 
-/// The first thing that one command names and the sandbox withheld, if an option would allow it.
+/// The first path in a command that the sandbox withheld, and that some option would allow.
 std::optional<DeniedAccess> first_withheld(const JobContext& context, const SimpleCommand& command,
                                            bool failed) {
   std::vector<std::pair<AccessKind, std::string>> named;
   for (const std::string& path : command.inputs) named.emplace_back(AccessKind::read, path);
   for (const std::string& path : command.outputs) {
     named.emplace_back(AccessKind::save, path);
-    // Its directory may be missing because an earlier command could not make it.
+    // The output's directory may be missing because an earlier command could not make it.
     if (path.find('/') != std::string::npos) named.emplace_back(AccessKind::add, parent_path(path));
   }
   const std::string program = command.words.empty() ? "" : command.words[0];
   if (program.find('/') != std::string::npos && program != context.launch.job.argv[0])
     named.emplace_back(AccessKind::execute, program);
-  // These words of the shell's take only text.
+  // The arguments of these shell builtins and keywords are text, and not paths.
   if (!program.empty() && !is_among(program, "echo printf exit for case")) {
     for (const std::string& word : std::span(command.words).subspan(1))
       named.emplace_back(AccessKind::read, path_in(word));
@@ -227,7 +227,7 @@ std::optional<DeniedAccess> first_withheld(const JobContext& context, const Simp
   return is_projects && has_cure(state) ? state : std::nullopt;
 }
 
-/// The job's command names something that the sandbox withheld.
+/// Hints that the job's command names a path that the sandbox withheld.
 std::optional<Hint> hint_at_withheld(const JobContext& context, Commands commands, bool failed) {
   for (const SimpleCommand& command : commands) {
     if (command.may_be_skipped) break;
@@ -261,7 +261,8 @@ std::vector<Hint> find_hints(const JobContext& context, bool failed, KnownProgra
   if (wanted[kProgramHint] && !is_watched) add(hint_at_program(context, commands, failed, known));
   if (wanted[kOutputHint] && !failed) add(hint_at_lost_output(context, commands));
   if (!wanted[kFailureHint] || !hints.empty()) return hints;
-  // In a closed directory, `rm -f` and `test -f` take a hidden file for a missing one, and succeed.
+  // If the working directory was too broad to grant ("closed"), check successful jobs too: `rm -f`
+  // and `test -f` take a withheld file for a missing one.
   if (failed ? !is_watched : is_closed) add(hint_at_withheld(context, commands, failed));
   if (failed && is_closed && hints.empty())
     add(Hint{Hint::Fact::start_closed, context.launch.job.cwd});

@@ -17,7 +17,7 @@ namespace ringfence {
 struct ForeignProgram {
   std::string path;
   std::string mark;  ///< The file that marks its installation, such as pyvenv.cfg, if there is one.
-  bool is_started_by_init = false;  ///< It is not the interpreter of a script.
+  bool is_started_by_init = false;  ///< False for the interpreter of a script.
 };
 
 /// What a sandbox remembers between jobs, so that a job which succeeds costs no search of PATH.
@@ -26,9 +26,9 @@ struct KnownPrograms {
   std::map<std::string, std::vector<ForeignProgram>> by_name;
 };
 
-/// For a job that exited by itself. It looks only for the topics that the launch asks for.
+/// Finds hints for a job that exited by itself, on the topics in `Launch::wanted_hints`.
 std::vector<Hint> find_hints(const JobContext& context, bool failed, KnownPrograms& known);
-/// For a job that failed: what the proxy saw amiss, unless `explain` lists that already.
+/// Hints for a failed job about refused or failed connections, unless `explain` lists them already.
 std::vector<Hint> network_hints(const ProxyAnswer& traffic, bool is_explained);
 
 }  // namespace ringfence

@@ -21,7 +21,7 @@ bool has_permission(int directory, const std::string& path, int mode, bool with_
   return faccessat(directory, path.c_str(), mode, AT_EACCESS) == 0;
 }
 
-/// What Landlock's rules say, where they are all that there is.
+/// Whether the `landlock` jail's rules allow the access.
 bool rules_allow(const JobContext& context, AccessKind kind, const std::string& path) {
   if (kind == AccessKind::look || (kind == AccessKind::retouch && !context.host.guards_metadata) ||
       context.is_scratch(path))
@@ -34,7 +34,7 @@ bool rules_allow(const JobContext& context, AccessKind kind, const std::string& 
                               [&](const auto& entry) { return is_within(path, entry.first); });
 }
 
-/// What the mounts forbid beyond what `access` tells of.
+/// Checks the restrictions of the `namespace` jail that access(2) does not reveal.
 bool mounts_allow(const JobContext& context, AccessKind kind, const Sighting& seen) {
   const ViewEntry* cover = context.view.covering_or_base(seen.path);
   if (cover != nullptr && cover->is_withheld()) return false;

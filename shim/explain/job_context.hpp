@@ -9,22 +9,22 @@
 
 namespace ringfence {
 
-/// Where a path leads for the job.
+/// A path, resolved as the job would resolve it.
 struct Sighting {
-  std::string path;            ///< Without symlinks, as far as it exists.
-  std::optional<mode_t> mode;  ///< Empty if it is missing.
+  std::string path;            ///< With symlinks resolved, as far as the path exists.
+  std::optional<mode_t> mode;  ///< Empty if the file does not exist.
 };
 
-/// One job in its jail, while init sees what the job sees.
+/// Answers what one job can reach. Valid only while init sees the same file system as the job.
 struct JobContext {
   /// Where the job starts.
   const std::string& start() const { return view.start.empty() ? entrance.home : view.start; }
-  /// Whether it starts in its private home only because its directory is not granted.
+  /// Whether the job starts in its private home only because its `cwd` is not granted.
   bool is_displaced() const;
   /// Whether a path lies in the job's own scratch space, and so vanishes with it.
   bool is_scratch(std::string_view path) const;
 
-  /// Empty for a path that means something else to each process, as in /proc.
+  /// Resolves a path. Empty if the path means something different to each process, as in /proc.
   std::optional<Sighting> find(const std::string& path, bool follows = true, int depth = 0) const;
   bool allows(AccessKind kind, const Sighting& seen) const;
   bool allows(AccessKind kind, const std::string& path) const;
@@ -33,13 +33,13 @@ struct JobContext {
   const Launch& launch;
   const View& view;
   const Entrance& entrance;
-  int proc;  ///< A /proc that has init and the job's processes.
+  int proc;  ///< A /proc that shows both init and the job's processes.
 };
 
 bool is_on_read_only_mount(const std::string& path);
 
-/// For a path of the host's. Empty unless the caller could do this outside the sandbox; else the
-/// place that takes the permission.
+/// Checks whether the caller could access this host path outside the sandbox. If so, returns the
+/// file whose permissions decide that: the path itself, or its directory.
 std::optional<Place> host_allows(const Host& host, AccessKind kind, const std::string& path,
                                  bool follows);
 

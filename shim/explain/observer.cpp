@@ -43,7 +43,7 @@ std::optional<PathAccess> access_in(const CallingThread& caller, const seccomp_d
 
 Fallible<CallTrap> Observer::trap_for(const Host& host, const SandboxSpec& spec,
                                       const Launch& launch) {
-  // An interrupted call shows only when another comes after it, hence the exits.
+  // Watch exit_group too, since an interrupted call is noticed only when a later call arrives.
   std::vector<long> watched{SYS_bind, SYS_connect, SYS_sendto, SYS_exit_group};
   for (const PathCall& call : path_calls()) watched.push_back(call.number);
   if (geteuid() == 0) std::ranges::copy(privileged_calls(), std::back_inserter(watched));
@@ -84,7 +84,7 @@ void Observer::note_making(const CallingThread& caller, const PathAccess& access
   if (access.kind != AccessKind::add || !seen || seen->mode ||
       context_.allows(AccessKind::add, *seen))
     return;
-  // It takes the name to be free only because it cannot see it.
+  // The job cannot create this name. It may be trying only because the host's file is not visible.
   const std::string& target = missed ? missed->target : seen->path;
   const auto place = host_allows(context_.host, AccessKind::look, target, true);
   if (place && place->is_directory()) {
@@ -99,7 +99,7 @@ bool Observer::note_access(const CallingThread& caller, const PathAccess& access
     denials_.add(*denied);
     return false;
   }
-  // Git gives up at the edge of a mount, and so never asks for the repository above it.
+  // Git stops searching at a mount boundary, so it never asks for a repository further up.
   if (access.kind == AccessKind::look && last_name(access.path) == ".git") {
     const std::string path = normal_path(join_path(access.directory, access.path));
     if (!context_.is_scratch(path)) note(examiner_.examine_upwards(parent_path(path), ".git"));
@@ -116,7 +116,7 @@ void Observer::note_program(const std::string& path, const std::string& director
   const PathAccess access{AccessKind::execute, path, directory};
   const auto denied = examiner_.examine(access);
   note(denied);
-  // What it would need next is told at once, to save the user a round.
+  // Report the symlink's target and the interpreter now, to save the user another run.
   const auto seen = context_.find(join_path(directory, path));
   if (!seen || depth == kMostInterpreters) return;
   const ViewEntry* cover = context_.view.covering(seen->path);
@@ -146,7 +146,7 @@ void Observer::note_paths(const CallingThread& caller, const seccomp_data& call)
   } else if (accesses.size() == 2) {
     const auto source = context_.find(join_path(accesses[0].directory, accesses[0].path), false);
     const bool has_source = note_access(caller, accesses[0]);
-    if (has_source && (!source || !source->mode)) return;  // It is missing outside too.
+    if (has_source && (!source || !source->mode)) return;  // The source is missing outside too.
     if (note_access(caller, accesses[1]) && has_source)
       note(examiner_.examine_crossing(accesses[0], accesses[1]));
   }
@@ -181,7 +181,7 @@ void Observer::note_address(const CallingThread& caller, const seccomp_data& cal
   if (!spec_.is_proxied())
     return denials_.add({"connect", endpoint->name, {is_scoped ? "" : "--net host"}});
   if (is_abstract) return denials_.add({"connect", endpoint->name});
-  // The proxy tells of all that comes to it.
+  // The proxy reports the connections that reach it.
   if (endpoint->kind == Kind::remote || spec_.proxy_ports.contains(endpoint->port)) return;
   const Destination wanted{{}, *IpAddress::parse(split_port(endpoint->name).host), endpoint->port};
   const std::string rule =

@@ -1,3 +1,10 @@
+// shim/explain tells the user what the sandbox denied a job, and which option (the cure) would
+// allow it. Enforcement never depends on these results.
+//
+// With `explain`, a seccomp listener (call_trap.hpp) pauses the job's system calls. `Observer`
+// decodes each call, and examiner.hpp compares the job's access with the caller's on the host.
+// Without `explain`, hints.hpp guesses from the command line after the job has ended.
+// scratch_files.hpp finds the files that would vanish with the job.
 #pragma once
 
 #include <set>
@@ -10,7 +17,7 @@
 
 namespace ringfence {
 
-/// `explain`: looks at each call of a job's that the sandbox could stand in the way of.
+/// Examines each system call of a job that the sandbox could deny, and collects the denials.
 class Observer {
  public:
   static Fallible<CallTrap> trap_for(const Host& host, const SandboxSpec& spec,
@@ -19,16 +26,16 @@ class Observer {
   Observer(const JobContext& context, const SandboxSpec& spec)
       : context_(context), spec_(spec), examiner_(context) {}
 
-  /// `is_refused` says whether the jail's filter refuses it.
+  /// `is_refused` says whether the jail's seccomp filter refuses the call.
   void examine(const seccomp_notif& notice, bool is_refused);
-  /// For the program that init starts, and for what the kernel loads to run it.
+  /// Examines an exec of `path`, and of the interpreters that the kernel would load for it.
   void note_program(const std::string& path, const std::string& directory, int depth = 0);
   std::vector<Denial> denials() const { return denials_.fold(context_.launch.home); }
 
  private:
   void note(const std::optional<DeniedAccess>& denied);
   bool is_new(const PathAccess& access);
-  /// False if the sandbox withholds it.
+  /// Returns false if the sandbox denies the access.
   bool note_access(const CallingThread& caller, const PathAccess& access);
   void note_making(const CallingThread& caller, const PathAccess& access);
   void note_paths(const CallingThread& caller, const seccomp_data& call);
@@ -39,8 +46,8 @@ class Observer {
   const SandboxSpec& spec_;
   Examiner examiner_;
   DenialList denials_;
-  std::unordered_set<std::size_t> examined_;  // Hashes of accesses.
-  std::set<std::string> bound_;               // The job's own ports and names.
+  std::unordered_set<std::size_t> examined_;  // Hashes of the accesses already examined.
+  std::set<std::string> bound_;               // The ports and socket names that the job has bound.
 };
 
 }  // namespace ringfence

@@ -11,7 +11,7 @@ namespace {
 PathAccess access_to_open(std::uint64_t flags) {
   const bool follows = (flags & O_NOFOLLOW) == 0;
   if ((flags & O_PATH) != 0) return {.kind = AccessKind::look, .follows = follows};
-  // Its path is a directory's, and whoever tries it goes on to make a file by name.
+  // O_TMPFILE names a directory. If it fails, programs create a named file, which is examined then.
   if ((flags & O_TMPFILE) == O_TMPFILE) return {.kind = AccessKind::look};
   if ((flags & O_CREAT) != 0 && (flags & O_EXCL) != 0)
     return {.kind = AccessKind::add, .follows = false};

@@ -1,4 +1,4 @@
-// The system calls that name paths, and what each accesses for.
+// The system calls that take paths, and the kind of access that each one makes.
 #pragma once
 
 #include <unistd.h>
@@ -12,35 +12,35 @@ namespace ringfence {
 
 /// What a job means to do with a path.
 enum class AccessKind : std::uint8_t {
-  look,  ///< Only to learn that it is there.
-  read,  ///< Or to list it.
+  look,  ///< Check that the file exists, as stat does.
+  read,  ///< Read a file, or list a directory.
   execute,
   connect,
-  // The rest would change something.
-  retouch,  ///< Its mode or its times.
-  change,   ///< The contents of one that exists.
-  save,     ///< The same, or to make it.
-  add,      ///< A name that is not taken.
-  replace,  ///< A name, taken or not.
+  // The kinds from here on are writes.
+  retouch,  ///< Change the mode or times.
+  change,   ///< Write to an existing file.
+  save,     ///< Write to a file, and create it if it is missing.
+  add,      ///< Create a name that must not exist yet, as mkdir does.
+  replace,  ///< Create or replace a name, as rename does.
   remove,
 };
 
 struct PathAccess {
   AccessKind kind = AccessKind::look;
   std::string path;
-  std::string directory;  ///< In the job's view. Where a relative path starts.
-  bool follows = true;    ///< A symlink at its end.
+  std::string directory;  ///< Where a relative path starts, as the job sees it.
+  bool follows = true;    ///< Whether a symlink in the last component is followed.
 
   bool is_relative() const { return !path.starts_with('/'); }
 };
 
-/// The permission that a access takes.
+/// The file permission that an access needs.
 struct Permission {
   int mode = F_OK;
-  bool of_directory = false;  ///< It is needed of the directory that holds the path.
+  bool of_directory = false;  ///< The permission is needed on the parent directory.
 };
 
-/// Empty if the access must fail whatever is permitted.
+/// Empty if the access fails whatever the permissions are, such as a read of a missing file.
 inline std::optional<Permission> permission_for(AccessKind kind, bool exists) {
   constexpr Permission kOfDirectory{W_OK | X_OK, true};
   if (kind == AccessKind::replace ||
@@ -52,9 +52,9 @@ inline std::optional<Permission> permission_for(AccessKind kind, bool exists) {
   return Permission{kind == AccessKind::read ? R_OK : kind == AccessKind::execute ? X_OK : W_OK};
 }
 
-/// One path of one call. A call with two has two rows.
+/// Describes one path argument of a system call. A call with two paths, such as rename, has two.
 struct PathCall {
-  /// How a further argument bears on the access.
+  /// How to read the argument at `detail_argument`, such as open flags, which refines the access.
   enum class Detail : std::uint8_t { none, no_follow, open_flags, open_how, access_mode, at_flags };
   static constexpr int kFromDirectory = -1;
 
@@ -65,7 +65,7 @@ struct PathCall {
   Detail detail = Detail::none;
   std::size_t detail_argument = 0;
 
-  /// `value` is that argument; for `open_how`, the flags that it points to.
+  /// `value` is the argument at `detail_argument` or, for `open_how`, the flags that it points to.
   PathAccess access_with(std::uint64_t value) const;
 };
 

@@ -22,7 +22,7 @@ bool has_contents(const std::string& path) {
   return entries && !entries->empty();
 }
 
-/// Programs that keep a cache under a name without a dot.
+/// Recognizes the caches whose names do not start with a dot.
 bool is_cache(const std::string& path) {
   const std::string_view name = last_name(path);
   if (name == "go") return access((path + "/pkg").c_str(), F_OK) == 0;
@@ -84,7 +84,7 @@ std::vector<std::string> paths_to_rescue(const JobContext& context,
     }
   };
   if (!context.view.start.empty()) add_all_in(context.entrance.home);
-  // A program that saves a file by renaming replaces the link to a grant, and not the grant.
+  // Saving by rename replaces the symlink to a grant, so the new file lies in scratch space.
   for (const Links* links : {&context.view.links, &context.view.home_links}) {
     for (const auto& [link, target] : range_beneath(*links, kPrivateHome)) {
       const std::string path = moved_path(link, kPrivateHome, context.entrance.home);
@@ -95,7 +95,7 @@ std::vector<std::string> paths_to_rescue(const JobContext& context,
     const std::string expanded = with_home_expanded(context, word == "$TMPDIR" ? word + '/' : word);
     const std::string path = normal_path(join_path(context.start(), expanded));
     if (!context.is_scratch(path)) continue;
-    // The shell completes a name such as /tmp/backup-$(date +%F).tgz.
+    // For a name that the shell computes, such as /tmp/backup-$(date +%F).tgz, match the prefix.
     if (const std::size_t computed = expanded.find_first_of("$*?[`");
         computed != std::string::npos && expanded.starts_with('/')) {
       const std::string known = expanded.substr(0, computed);
@@ -105,7 +105,7 @@ std::vector<std::string> paths_to_rescue(const JobContext& context,
           paths.insert(context.find(each)->path);
       }
     }
-    // A job that starts in scratch space names its own work there, too.
+    // A relative path may be the job's own work file, so it counts only if it predates the job.
     struct stat status {};
     if (!expanded.starts_with('/') &&
         (lstat(path.c_str(), &status) != 0 || !is_older(status, started)))

@@ -9,18 +9,18 @@
 
 namespace ringfence {
 
-/// A word as the job's shell would take it, if it starts with the home directory or $TMPDIR.
+/// Expands the home directory or $TMPDIR at the start of a word, as the job's shell would.
 std::string with_home_expanded(const JobContext& context, const std::string& word);
 /// The scratch directory that holds `path`, such as /tmp. Empty if there is none.
 std::string scratch_directory_of(const JobContext& context, std::string_view path);
 
 /// Whether the job left something at `path` that is not empty, and that `collect` does not save.
 bool vanishes(const JobContext& context, const std::string& path);
-/// All such paths in a directory, but for names with a dot, which are settings and caches.
+/// The entries of a directory that `vanishes` holds for, except dot files (settings and caches).
 std::vector<std::string> all_to_vanish(const JobContext& context, const std::string& directory);
 
-/// What is about to vanish and may be a user's only copy. That is the visible names in a private
-/// home in which the job did not start, and whatever its command names in scratch space.
+/// The paths that are about to vanish and may be a user's only copy: those that the command names
+/// in scratch space, and the visible names in the private home unless the job started there.
 std::vector<std::string> paths_to_rescue(const JobContext& context,
                                          std::chrono::nanoseconds started);
 

@@ -13,7 +13,7 @@ namespace {
 constexpr sock_filter kLetBy = return_step(SECCOMP_RET_ALLOW);
 constexpr sock_filter kAskInit = return_step(SECCOMP_RET_USER_NOTIF);
 
-/// Calls that are frequent and name nothing.
+/// Allows, without asking init, the frequent forms of calls that carry no path or address.
 void let_nameless_calls_by(FilterProgram& filter) {
   constexpr sock_filter kIfOnDescriptor{BPF_JMP | BPF_JSET | BPF_K, 0, 1, AT_EMPTY_PATH};
   add_for_call(filter, SYS_newfstatat, {load_argument(3), kIfOnDescriptor, kLetBy});
@@ -67,7 +67,7 @@ std::uint32_t verdict_of(const FilterProgram& filter, const seccomp_data& call) 
       break;
     }
   }
-  // A step that is not known here must never let a call by.
+  // Fail closed: an instruction that this interpreter does not know refuses the call.
   return SECCOMP_RET_ERRNO | EPERM;
 }
 

@@ -1,4 +1,4 @@
-// The seccomp filter of a watched job: the jail's own, changed to ask init.
+// The seccomp filter for `explain`: the jail's filter, changed to notify init instead of refusing.
 #pragma once
 
 #include <linux/seccomp.h>
@@ -7,14 +7,14 @@
 
 namespace ringfence {
 
-/// As a fourth argument, it lets an `execve` by unwatched. Init cannot answer for the job's first
-/// one, since it sleeps until that is done. A job that uses it gains nothing but silence.
+/// An `execve` with this as its fourth argument does not notify init. The job's first exec needs
+/// that, since init is suspended in vfork. A job that copies it only hides its own denials.
 inline constexpr std::uint32_t kUnwatchedExec = 0x7F5AFE04;
 
-/// It asks about all that `jail` refuses, and about the `watched` calls.
+/// Returns a filter that notifies init of the `watched` calls, and of all that `jail` refuses.
 FilterProgram watching_filter(FilterProgram jail, std::span<const long> watched);
 
-/// What the kernel would make of a call under this filter.
+/// Runs the filter on a call as the kernel would, and returns the SECCOMP_RET_ value.
 std::uint32_t verdict_of(const FilterProgram& filter, const seccomp_data& call);
 
 }  // namespace ringfence

@@ -15,7 +15,7 @@ namespace {
 struct PrivilegedCall {
   long number;
   const char* name;
-  std::size_t ids = 0;  ///< How many arguments are ids. It takes no power to name one's own.
+  std::size_t ids = 0;  ///< How many arguments are ids. Naming one's own id needs no privilege.
   std::uint32_t UserIds::*own = nullptr;
 };
 
@@ -58,16 +58,16 @@ std::optional<DeniedAccess> examine_refused_call(const Host& host, const Sandbox
   const std::string name(call.arch == own_abi() ? name_of_denied_call(call.nr) : "");
   if (call.arch == own_abi() && as_owner_call(call) != nullptr)
     return geteuid() == 0 ? std::optional(denied_call("chown")) : std::nullopt;
-  // Its callers fall back on `clone`.
+  // Callers of clone3 fall back to clone, so its refusal does no harm.
   if (call.nr == SYS_clone3) return std::nullopt;
   if (name.empty()) return denied_call("number " + std::to_string(call.nr) + " of another ABI");
   if (host.has_namespaces() || name == "sched_setaffinity") return denied_call(name);
 
-  // No address is known yet, since it is the socket that is refused.
+  // The address cannot be reported, since the job is refused the socket before it can connect.
   const auto family = static_cast<int>(call.args[0]);
   if (name == "socket" && !spec.host_network && (family == AF_INET || family == AF_INET6))
     return DeniedAccess{"connect", "network", {"--net host"}};
-  // A look-up of any name asks for the machine's addresses first.
+  // Any name lookup first asks netlink for the machine's addresses, so do not report that.
   if (name == "socket" && family == AF_NETLINK) return std::nullopt;
   const bool namespaces_allow =
       (verdict_of(namespace_jail_filter(), call) & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ALLOW;

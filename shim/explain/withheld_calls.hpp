@@ -1,4 +1,4 @@
-// System calls that fail in a sandbox whatever paths it has.
+// Explains the system calls that fail in a sandbox whatever its grants are.
 #pragma once
 
 #include <linux/seccomp.h>
@@ -9,13 +9,13 @@
 
 namespace ringfence {
 
-/// For a call that the jail's filter refuses. Empty if that is no loss.
+/// Examines a call that the jail's filter refuses. Empty if the refusal is not worth reporting.
 std::optional<DeniedAccess> examine_refused_call(const Host& host, const SandboxSpec& spec,
                                                  const seccomp_data& call);
 
-/// The calls that take one of root's powers, which no job has.
+/// The system calls that need a capability, which no job has.
 std::vector<long> privileged_calls();
-/// For a call that the filter lets by. `ids` are those that the job sees as its own.
+/// Examines a call that the filter allows. `ids` are the ids that the job sees as its own.
 std::optional<DeniedAccess> examine_privileged_call(UserIds ids, const seccomp_data& call);
 
 }  // namespace ringfence

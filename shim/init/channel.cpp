@@ -10,7 +10,7 @@
 namespace ringfence {
 namespace {
 
-/// A report that is lost would call a job `lost` whose outputs are published already.
+/// Retries a failed send. Losing a report would mark a job `lost` after its outputs were published.
 Fallible<> send_with_patience(std::string_view packet, std::span<const int> fds) {
   using namespace std::chrono_literals;
   for (Duration pause = 1ms;; pause *= 2) {
@@ -31,7 +31,7 @@ std::optional<Received> receive_request() {
   Received received{std::move(*request), std::move(packet->fds), {}};
   if (packet->fds_lost) {
     received.error = os_error(Stage::streams, "receive the job's streams", {}, EMFILE);
-    received.error->scope = Scope::sandbox;  // It is full of what earlier jobs left.
+    received.error->scope = Scope::sandbox;  // Earlier jobs have filled init's descriptor table.
   } else if (std::holds_alternative<Indirect>(received.request) && !received.fds.empty()) {
     const auto bytes = read_all(received.fds.back().get());
     received.fds.pop_back();

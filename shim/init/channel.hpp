@@ -18,7 +18,7 @@ namespace ringfence {
 struct Received {
   Request request;
   std::vector<Fd> fds;
-  std::optional<Fault> error;  ///< The request arrived, but not whole.
+  std::optional<Fault> error;  ///< Set if the request's descriptors were lost.
 };
 
 /// Waits for one request. Empty once the supervisor is gone.
@@ -27,29 +27,28 @@ std::optional<Received> receive_request();
 Fallible<> send_frame(const Frame& frame, std::span<const int> fds = {});
 Frame failure_frame(Fault error, std::uint64_t sandbox = 0);
 
-/// What every wait in the shim includes: a request, then the supervisor's death. Its death does
-/// not close the socket if a process that it forked holds a copy.
+/// Every wait in the shim polls for a request and for the supervisor's death. The death needs a
+/// pidfd, since the socket stays open if a process that the supervisor forked holds a copy.
 inline constexpr pollfd kRequestPoll{kChannelFd, POLLIN, 0};
 inline constexpr pollfd kSupervisorPoll{kSupervisorFd, POLLIN, 0};
 
-/// Every wait of init's before the program runs, such as for a named pipe's other end. It heeds
-/// stops and freezes, and in all lasts no longer than the job's `timeout`.
+/// Handles init's waits before the program starts, such as for the other end of a named pipe. It
+/// obeys stop and suspend requests, and limits the total wait to the job's `timeout`.
 class StartWait {
  public:
   explicit StartWait(std::optional<Duration> timeout) : timeout_(timeout) {}
 
-  /// Counts the wait from here, unless it has begun already.
+  /// Starts counting the wait at `since`, unless it has begun already.
   void begin_at(Instant since);
-  /// Gives whatever is awaited a little time, and more at each call. It fails if the job is not
-  /// to start after all; `stop` then says why.
-  /// The pause ends early if `awaited` is ready.
+  /// Sleeps briefly, and longer at each call, but wakes early if `awaited` is ready. It fails if
+  /// the job must no longer start, and `stop` then says why.
   Fallible<> pause(pollfd awaited = {-1, 0, 0});
-  /// `patience`, or less if the time is up before that.
+  /// Returns `patience`, or the time left until the timeout if that is less.
   Duration within_time(Duration patience) const;
 
   StopCause stop() const { return stop_; }
   Duration waited() const;
-  /// The signals and resizes that came meanwhile.
+  /// The signal and resize requests that arrived during the wait.
   const std::vector<Request>& early() const { return early_; }
 
  private:

@@ -22,8 +22,7 @@ namespace ringfence {
 namespace {
 
 /// A program's peak memory figure starts from init's, so an init that has grown is replaced.
-// AddressSanitizer reuses no freed memory for a long time, so there every job would end its
-// sandbox.
+/// AddressSanitizer is slow to reuse freed memory, so it needs a far higher bound.
 #ifdef RINGFENCE_SANITIZED
 constexpr long kMostGrowthKib = 1L << 20U;
 #else
@@ -36,7 +35,7 @@ long peak_kib() {
   return usage.ru_maxrss;
 }
 
-/// A new init would grow by about this much to hold the job's paths.
+/// About how much any init must grow to hold the job's paths: 1 KiB for each.
 long growth_kib_for(const Launch& launch) {
   const Job& job = launch.job;
   return static_cast<long>(job.read.size() + job.write.size() + job.mkdir.size() +
@@ -45,7 +44,7 @@ long growth_kib_for(const Launch& launch) {
 
 Fallible<> check_fitness(InitState& sandbox) {
   Host& host = sandbox.host;
-  // A mask falls off when the host replaces the file beneath it. A new sandbox gets new masks.
+  // A mask is unmounted when the host replaces the file beneath it. A new sandbox gets new masks.
   if (host.masks_etc && RF_TRY(host.tree.private_files.refresh(host.tree.root.get()))) {
     return Fault{Stage::mount, ESTALE, "the private files in /etc keep changing"};
   }
@@ -92,7 +91,7 @@ void serve(InitState& sandbox) {
   long last_peak = peak_at_birth;
   while (auto received = await_request()) {
     auto* launch = std::get_if<Launch>(&received->request);
-    if (launch == nullptr && !received->error) continue;  // A stop that crossed the last report.
+    if (launch == nullptr && !received->error) continue;  // A late stop for the previous job.
     Frame frame{FrameKind::report, 0, {}};
     const long most_kib =
         peak_at_birth + kMostGrowthKib + (launch != nullptr ? growth_kib_for(*launch) : 0);
@@ -128,7 +127,7 @@ Fallible<NewSandbox> start_sandbox(Host& host, std::uint64_t sandbox, const Sand
   RF_CHECK(host.refresh());
   host.cgroups->prepare(spec);
   SocketPair channel = RF_TRY(make_socket_pair());
-  // Init makes the costly network and IPC namespaces itself, so sandboxes are built side by side.
+  // Init makes the costly network and IPC namespaces itself, so sandboxes are built in parallel.
   const unsigned long namespaces =
       host.has_namespaces() ? CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWUTS : 0;
   int pidfd = -1;
@@ -143,7 +142,7 @@ Fallible<NewSandbox> start_sandbox(Host& host, std::uint64_t sandbox, const Sand
     channel = {};
     run_init(host, sandbox, spec);
   }
-  // Not a return: what the launcher's objects own is not ours to remove.
+  // Do not return: the destructors would remove things that the launcher still owns.
   _exit(0);
 }
 

@@ -19,7 +19,7 @@ namespace {
 Fallible<Fd> create_file(int root, const std::string& path) {
   const Fd directory = RF_TRY(make_directories(root, std::string(parent_path(path)), 0755));
   const std::string name(last_name(path));
-  // An overlay may have one of that name.
+  // An overlay may already show a host file of that name.
   unlinkat(directory.get(), name.c_str(), 0);
   return open_at(directory.get(), name, O_WRONLY | O_CREAT | O_EXCL);
 }
@@ -37,7 +37,7 @@ bool is_withheld_by_rules(const Host& host, const View& view, std::string_view p
                              [&](const auto& entry) { return is_within(path, entry.first); });
 }
 
-/// Empty unless it is a regular file. No symlink is followed, since the job may have made it.
+/// Empty unless `path` is a regular file. No symlink is followed, since the job may have made it.
 Fallible<std::optional<CollectedSize>> collect_file(int root, const std::string& path,
                                                     std::uint64_t keep, int exchange) {
   const auto handle = open_without_links(root, path);
@@ -48,13 +48,13 @@ Fallible<std::optional<CollectedSize>> collect_file(int root, const std::string&
       handle ? open_at(AT_FDCWD, fd_path(handle->get()), O_RDONLY | O_NONBLOCK) : handle.error();
   if (!file && is_out_of_reach(file.error().code)) return std::optional<CollectedSize>();
   RF_CHECK(file);
-  // As for a stream: the first half, and the last.
+  // Of a file that is too large, keep the start and the end, as for a stream.
   const auto size = static_cast<std::uint64_t>(status.st_size);
   const std::uint64_t tail = size > keep ? keep / 2 : 0;
   const std::uint64_t wanted = std::min(size, keep);
   std::uint64_t kept = RF_TRY(copy_range(file->get(), 0, wanted - tail, exchange));
   kept += RF_TRY(copy_range(file->get(), size - tail, tail, exchange));
-  // A file of the kernel's is shorter than its size.
+  // A kernel file, as in /sys, may hold fewer bytes than its size says.
   return std::optional(CollectedSize{size <= keep ? kept : size, kept});
 }
 
@@ -107,7 +107,7 @@ Fallible<> collect_files(const Host& host, const Launch& launch, const View& vie
                          const Entrance& entrance, int exchange, Report& report) {
   if (view.collect.empty()) return Ok{};
   const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
-  // So that it reads only what the job could.
+  // Drop capabilities, so that init reads only what the job could.
   std::optional<CapabilityPause> pause;
   if (host.config.jail != Jail::none) pause.emplace();
   std::uint64_t room = kMostCollectedBytes;

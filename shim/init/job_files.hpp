@@ -1,4 +1,5 @@
-// `files` and `collect`, while init sees the job's view.
+// Implements the keys `files` and `collect`. Their contents travel in the "exchange" file, a memfd
+// shared with the supervisor. Call these functions while init sees the job's view.
 #pragma once
 
 #include <string>
@@ -9,20 +10,21 @@
 
 namespace ringfence {
 
-/// A path of the planned view, where this jail really has it.
+/// Translates a planned path for this jail, which may keep the private home somewhere else.
 std::string in_jail(const Entrance& entrance, const std::string& path);
 
-/// Writes each of the job's files, from the exchange file, which it then empties.
+/// Creates the job's `files` from the exchange file, and then empties the exchange file.
 Fallible<> give_files(const Launch& launch, const View& view, const Entrance& entrance,
                       int exchange);
 
-/// To remove or rename a symlink in the private home does nothing to the grant that it stands for.
+/// Fails if the job removed or renamed a symlink to a grant in its private home. The job probably
+/// meant to change the granted file, which is untouched.
 Fallible<> check_home_links(const View& view, const Entrance& entrance);
 
-/// Copies what is kept of each path of `collect` to the exchange file.
+/// Copies each `collect` file, up to its size limit, to the exchange file.
 Fallible<> collect_files(const Host& host, const Launch& launch, const View& view,
                          const Entrance& entrance, int exchange, Report& report);
-/// A file may come back cut only if the job has `output_keep`, and never half written.
+/// Fails if a collected file was still being written, or was truncated without `output_keep`.
 Fallible<> check_collected_whole(const Launch& launch, const View& view, const Entrance& entrance,
                                  const FilesBeingWritten& cut_short, const Report& report);
 

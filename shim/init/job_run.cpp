@@ -55,7 +55,7 @@ std::string callers_home(const Host& host, const Launch& launch) {
   return place ? place->path : normal_path(launch.home);
 }
 
-/// A client's, for what init makes on the host in its name.
+/// Applies a client's umask while init creates files on the host for that client.
 class BorrowedUmask {
  public:
   explicit BorrowedUmask(std::optional<unsigned> mask) {
@@ -83,7 +83,7 @@ class JobRun {
   JobRun(const JobRun&) = delete;
   JobRun& operator=(const JobRun&) = delete;
   ~JobRun() {
-    // Before the stagings go, since what is mounted in them cannot be removed.
+    // Unmount first, since a staging directory cannot be removed while it holds mounts.
     sandbox_.jail->leave_view();
     if (trap_ != nullptr) trap_->close();
     if (sandbox_.proxy && sandbox_.proxy->is_open()) (void)sandbox_.proxy->close(false);
@@ -94,7 +94,7 @@ class JobRun {
   Fallible<> run(std::vector<Fd> passed) {
     if (launch_.job.explain) report_.measured.denied.emplace();
     RF_CHECK(plan_the_view());
-    // Before the stream files are emptied, since it may refuse the job or wait for another.
+    // This may refuse the job or wait for another job, so do it before truncating the stream files.
     RF_CHECK(outputs_.prepare(sandbox_.host.staging_places, launch_.job.replace_dirs,
                               [this] { return wait_.pause(); }));
     RF_CHECK(open_streams(std::move(passed)));
@@ -145,7 +145,7 @@ class JobRun {
     return Ok{};
   }
 
-  /// After an error: true if that was a stop, which is then in the report.
+  /// Call after `run` fails. If a stop caused that, puts the stop in the report and returns true.
   bool report_early_stop() {
     report_.stop = wait_.stop();
     if (report_.stop != StopCause::deadline) return report_.stop != StopCause::none;
@@ -196,7 +196,8 @@ class JobRun {
     return own >= 0 ? open_at(own, "ptmx", kFlags) : open_at(AT_FDCWD, "/dev/ptmx", kFlags);
   }
 
-  /// Then it could read what earlier jobs used, or change what later ones get.
+  /// Whether the job can reach its cgroups' files. If so, it needs cgroups that no other job uses,
+  /// or it could read an earlier job's usage or change a later job's limits.
   bool reaches_cgroups() const {
     if (sandbox_.spec.controllers.empty()) return false;
     return !host_.has_namespaces() || std::ranges::any_of(view_.entries, [&](const auto& each) {
@@ -207,7 +208,7 @@ class JobRun {
 
   bool wants_hints() const { return std::ranges::count(launch_.wanted_hints, true) > 0; }
 
-  /// Such a job can move a user's only copy into scratch space.
+  /// A job with a write grant can move a user's only copy of a file into scratch space.
   bool may_move_files() const { return launch_.job.rescue && !view_.untrusted.empty(); }
 
   void rescue_files() {
@@ -287,7 +288,7 @@ class JobRun {
   }
 
   Fallible<SpawnPlan> plan_spawn() {
-    // What explains the job needs its command again.
+    // Hints and rescue read the command later, so the launch must keep it if there is a context.
     SpawnPlan spawn = plan_program(host_, launch_, view_, entrance_, context_.has_value());
     spawn.trap = trap_;
     spawn.streams = streams_.for_program();
@@ -297,7 +298,7 @@ class JobRun {
     spawn.limits = RF_TRY(plan_limits(launch_.job, host_.config.job_open_files));
     spawn.cpus = launch_.cpus;
     if (spawn.cpus.empty() && launch_.job.cpu) spawn.cpus = {*launch_.job.cpu};
-    // A watched job's own filter has it.
+    // With `explain`, the job's own filter already includes the CPU lock.
     if (!launch_.cpus.empty() && !observer_) spawn.cpu_lock = cpu_lock_filter();
     spawn.umask = launch_.umask;
     spawn.takes_terminal = launch_.job.tty;
@@ -324,7 +325,7 @@ class JobRun {
     }
     JobWatch watch(sandbox_.processes, sandbox_.signals.get(), main, streams_, sandbox_.cgroups,
                    launch_.job.file_size, report_);
-    // While the caller is stopped, no deadline falls.
+    // Not for a job with a timeout: a stopped supervisor could not enforce the deadline.
     if (!launch_.job.timeout && !launch_.job.tty && streams_.has_callers_terminal())
       watch.tell_of_stops();
     if (!launch_.job.kill_leftovers) watch.wait_for_leftovers(launch_.job.grace);
@@ -356,14 +357,15 @@ class JobRun {
     }
   }
 
-  /// A supervisor that dies closes the job's stdin before its pidfd tells of the death.
+  /// Whether the job's EOF on stdin may have come from the supervisor's death. A dying process
+  /// closes its descriptors before its pidfd becomes readable, so check /proc too.
   bool input_was_cut_off() const {
     return !view_.outputs.empty() && launch_.routes[0] == Route::descriptor &&
            (is_exiting(host_.supervisor.process, host_.tree.root.get()) ||
             wait_for(kSupervisorFd, POLLIN, Duration::zero()));
   }
 
-  /// After the start, a fault says that what the job made is not whole. The first one counts.
+  /// Records a fault after the program has started: its results are incomplete. The first one wins.
   void note(const Fallible<>& step) {
     if (!step && !report_.fault) report_.fault = step.error();
   }
@@ -399,7 +401,7 @@ class JobRun {
     const bool is_finished = report_.measured.exit_code == 0 && report_.stop == StopCause::none;
     if (!has_succeeded() && may_move_files())
       note(outputs_.rescue_unpublished(is_finished, started));
-    // That an old output is not back matters more than any earlier fault.
+    // A failure to restore an old output matters more than any earlier fault.
     if (const auto back = outputs_.put_back(is_finished, report_.measured.rescued); !back)
       report_.fault = back.error();
   }
@@ -446,7 +448,8 @@ class JobRun {
   bool supervisor_gone_ = false;
 };
 
-/// Init's descriptors are its own, so no other job's end would give it more.
+/// Decides the scope of an EMFILE. The limit is init's own, so waiting for other jobs cannot help.
+/// A new sandbox can, if this one holds many descriptors from earlier jobs.
 Fault blame_for_descriptors(Fault fault, std::size_t kept_from_earlier_jobs) {
   constexpr std::size_t kTooFewToMatter = 16;
   fault.scope = kept_from_earlier_jobs > kTooFewToMatter ? Scope::sandbox : Scope::job;
@@ -468,7 +471,7 @@ Report run_job(InitState& sandbox, Launch launch, std::vector<Fd> streams) {
     if (auto ran = job.run(std::move(streams)); !ran && !job.report_early_stop()) {
       const Fault& fault = ran.error();
       report.fault = fault.code == EMFILE ? blame_for_descriptors(fault, kept) : fault;
-      // What a sandbox knows of the cgroups dates from its birth, so only a new one can learn more.
+      // A sandbox learns about cgroups only when it is created, so end it after a cgroup fault.
       may_go_on = fault.scope == Scope::job && fault.stage != Stage::cgroup;
     }
     may_go_on = may_go_on && !job.supervisor_is_gone();

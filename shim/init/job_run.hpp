@@ -12,7 +12,7 @@
 
 namespace ringfence {
 
-/// An init's own state.
+/// What init keeps from job to job.
 struct InitState {
   Host& host;
   std::uint64_t id = 0;
@@ -24,7 +24,7 @@ struct InitState {
   JobCgroups cgroups;
   SpareStaging spare_staging;
   KnownPrograms known_programs;
-  /// Kept, since new sockets would look like a job's, and cost a collection.
+  /// Reused, since its new sockets would look like a job's strays and force a garbage collection.
   std::optional<CallTrap> metadata_trap;
 };
 

@@ -17,11 +17,11 @@ Fallible<> JobTerminal::open(Fd master, TerminalSize size) {
   slave_ = RF_TRY(checked_fd(ioctl(master_.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC),
                              Stage::streams, "open a terminal"));
   if (termios modes{}; tcgetattr(keys_, &modes) == 0) {
-    // Another reader may take a key between `poll` and `read`, and init must never wait. To open a
-    // master again would make a new terminal.
+    // Reopen the terminal as non-blocking, since another reader may take a key between `poll` and
+    // `read`. A pty master cannot be reopened: that would create a new terminal.
     if (int number = 0; ioctl(keys_, TIOCGPTN, &number) != 0)
       own_keys_.reset(::open(fd_path(keys_).c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-    // One that is raw already may be so for another job, which will restore it.
+    // Leave a raw terminal alone: another job may have made it raw, and will restore it.
     if ((modes.c_lflag & (ICANON | ISIG)) != 0) {
       callers_modes_ = modes;
       tcsetattr(slave_.get(), TCSANOW, &modes);
@@ -45,7 +45,7 @@ void JobTerminal::set_active(bool active) {
   if (std::exchange(is_active_, active) == active || !callers_modes_) return;
   termios modes = *callers_modes_;
   if (active) cfmakeraw(&modes);
-  // Then it is another program that writes to the caller's terminal.
+  // If the output is redirected, another program writes to the terminal, so keep its output modes.
   if (isatty(screen_) == 0) modes.c_oflag = callers_modes_->c_oflag;
   tcsetattr(keys_, TCSANOW, &modes);
 }
@@ -75,7 +75,7 @@ void JobTerminal::advance() {
   if (written < 0 && errno != EAGAIN) typed_.clear();
 }
 
-/// A terminal has no lasting end of input, and forgets one Ctrl-D when a shell changes its mode.
+/// Repeats Ctrl-D, since a terminal has no permanent EOF and loses a Ctrl-D if its mode changes.
 void JobTerminal::repeat_end() {
   repeat_end_at_ = clock_now() + std::chrono::milliseconds(50);
   if (termios modes{}; !wait_for(slave_.get(), POLLIN, Duration::zero()) &&

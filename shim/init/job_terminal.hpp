@@ -13,10 +13,10 @@
 
 namespace ringfence {
 
-/// `tty`: a pseudo-terminal, and the keys on their way to it. A `Relay` carries what it shows.
+/// The pseudo-terminal for `tty`. This class forwards the input, and a `Relay` the output.
 class JobTerminal {
  public:
-  /// Both are borrowed. If `keys` is a terminal, it is raw from `open` on, until this is gone.
+  /// Borrows both descriptors. If `keys` is a terminal, it is raw from `open` until destruction.
   JobTerminal(int keys, int screen) : keys_(keys), screen_(screen) {}
   JobTerminal(const JobTerminal&) = delete;
   JobTerminal& operator=(const JobTerminal&) = delete;
@@ -26,15 +26,15 @@ class JobTerminal {
   int master() const { return master_.get(); }
   int for_program() const { return slave_.get(); }
 
-  /// What `advance` waits for; and when it is due even without that.
+  /// Call `advance` when `interest` is ready, or when the time `due` has come.
   pollfd interest() const;
   std::optional<Instant> due() const { return master_ ? repeat_end_at_ : std::nullopt; }
   void advance();
 
   void resize(TerminalSize size) const;
-  /// While it is not, the caller has its terminal back.
+  /// While inactive, no input is read and the caller's terminal has its original modes.
   void set_active(bool active);
-  /// No more keys are taken. Once the master's other copy is closed too, the job gets SIGHUP.
+  /// Stops forwarding input. Once the relay closes its copy of the master, the job gets SIGHUP.
   void close();
 
  private:
@@ -42,12 +42,12 @@ class JobTerminal {
 
   int keys_;
   int screen_;
-  Fd own_keys_;  // The same terminal, but non-blocking.
+  Fd own_keys_;  // `keys_` reopened as non-blocking.
   Fd master_;
   Fd slave_;
   std::optional<termios> callers_modes_;
   std::string typed_;
-  std::optional<Instant> repeat_end_at_;  // Once the keys have ended.
+  std::optional<Instant> repeat_end_at_;  // When to send the next Ctrl-D, after EOF on `keys_`.
   bool is_active_ = false;
 };
 

@@ -101,7 +101,7 @@ void JobWatch::lose_supervisor() {
 }
 
 std::optional<Duration> JobWatch::patience() const {
-  // A sweep of /proc can fail or miss a process, and no signal would say so.
+  // Kill again periodically: a scan of /proc can fail or miss a process without any signal.
   if (phase_ == WatchPhase::killing) return std::chrono::milliseconds(100);
   std::optional<Instant> next = kill_at_;
   const auto& terminal = streams_.terminal();
@@ -140,11 +140,11 @@ void JobWatch::wait_once() {
   if (child.revents != 0) read_signals();
   if (out.revents != 0) relays[0]->advance();
   if (err.revents != 0) relays[1]->advance();
-  // A resize that was sent before these keys comes by another way, and must not be overtaken.
+  // Handle requests first, so that input does not overtake a resize that was sent before it.
   if (terminal && (keys.revents != 0 || is_due(terminal->due())) &&
       !wait_for(request.fd, POLLIN, Duration::zero()))
     terminal->advance();
-  // Nobody reads what it shows any more.
+  // Hang up once nobody reads the terminal's output.
   if (terminal && relays[0]->interest().fd < 0) terminal->close();
   if (memory.revents != 0 || out.revents != 0 || err.revents != 0 || is_due(check_cpu_at_)) {
     check_limits();
@@ -182,7 +182,7 @@ void JobWatch::obey(const Request& request) {
   } else if (const auto* window = std::get_if<Resize>(&request)) {
     resize(window->size);
   } else if (const auto* signal = std::get_if<SendSignal>(&request)) {
-    // Once it is reaped, its number can pass to another.
+    // Once the main process is reaped, its pid can be reused.
     if (!report_.measured.wall) kill(main_.pid, signal->number);
   }
 }
@@ -195,10 +195,10 @@ void JobWatch::resize(TerminalSize size) {
 void JobWatch::stop(const Stop& request) {
   const bool first = !std::exchange(stop_arrived_, true);
   const Instant kill_at = std::min(kill_at_.value_or(Instant::max()), clock_now() + request.grace);
-  // A deadline is for the program. It cannot cut short the output of one that ended in time.
+  // If the program ended in time, its deadline must not cut off its remaining output.
   if (request.cause != StopCause::deadline || !first) kill_at_ = kill_at;
   if (!first || phase_ != WatchPhase::running) return;
-  // Asked before reaping: a process that is exiting now cannot be missed by both.
+  // Check this before reaping, so that a process that exits now is seen by one of the two.
   const bool exiting = is_exiting(main_.pid);
   reap();
   check_limits();
@@ -207,7 +207,7 @@ void JobWatch::stop(const Stop& request) {
   report_.stop = request.cause;
   kill_at_ = kill_at;
   if (request.grace == Duration::zero()) return;
-  // A stopped process could not act on SIGTERM.
+  // Send SIGCONT too, since a stopped process cannot act on SIGTERM.
   tree_.signal_all({SIGTERM, SIGCONT}, main_.pid);
 }
 
@@ -227,14 +227,14 @@ void JobWatch::check_limits() {
   if (!report_.limit && report_.stop == StopCause::none) report_.limit = hit;
 }
 
-/// Returns the child to reap next: -1 for any, or 0 if none has ended. Its limits can be read only
-/// until it is reaped.
+/// Peeks at the next child that has ended, to check for SIGXFSZ while its limits can still be read.
+/// Returns the pid to reap: -1 for any, or 0 if no child has ended.
 pid_t JobWatch::look_at_next_end() {
   siginfo_t end{};
   if (waitid(P_ALL, 0, &end, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) return -1;
   if (end.si_pid == 0) return 0;
   if (end.si_code != CLD_EXITED && end.si_status == SIGXFSZ) {
-    // It may have set itself a lower one, which is not ours to be blamed for.
+    // Do not blame `file_size` if the process had set itself a lower limit.
     rlimit limit{};
     if (prlimit(end.si_pid, RLIMIT_FSIZE, nullptr, &limit) != 0 || limit.rlim_cur >= *file_size_)
       saw_file_size_signal_ = true;
@@ -250,7 +250,7 @@ void JobWatch::reap() {
     if (next == 0) return;
     const pid_t pid = wait4(next, &status, WNOHANG | __WALL, &usage);
     if (pid > 0 && WIFSTOPPED(status)) {
-      // It asked its parent to trace it, and we are no debugger.
+      // The child called PTRACE_TRACEME. Init is not a debugger, so it detaches.
       const long signal = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
       ptrace(PTRACE_DETACH, pid, nullptr, signal);
     } else if (pid > 0) {
@@ -285,7 +285,7 @@ void JobWatch::account(pid_t pid, int status, const rusage& usage) {
     hung_up_on_a_process_ = true;
     ++*report_.measured.leftovers;
   }
-  // Once the main process is reaped, its number can pass to another.
+  // Once the main process is reaped, its pid can be reused.
   if (pid != main_.pid || report_.measured.wall) return;
   note(WatchEvent::main_ended);
   report_.measured.wall = clock_now() - main_.started;

@@ -18,13 +18,13 @@
 
 namespace ringfence {
 
-// Where a running job stands, as init sees it: one table of phases by what happens.
+// The state machine of a running job. `phase_after` holds its transitions.
 
 enum class WatchPhase : std::uint8_t {
   running,    ///< The main process lives, and no stop has reached it.
-  stopping,   ///< A stop has, and the whole tree has its grace.
-  leftovers,  ///< The main process has ended by itself, and those that it left have their grace.
-  killing,    ///< What is left is killed until nothing is.
+  stopping,   ///< The job was told to stop, and its processes have the grace period to exit.
+  leftovers,  ///< The main process ended by itself, and the others have the grace period.
+  killing,    ///< Init kills the remaining processes until none is left.
   draining,   ///< No process is left, but their output may not all have been passed on.
 };
 
@@ -50,19 +50,19 @@ constexpr WatchPhase phase_after(WatchPhase phase, WatchEvent event) {
   return kNext.at(static_cast<std::size_t>(phase)).at(static_cast<std::size_t>(event));
 }
 
-/// Follows a running job until all its processes are gone. It alone sees both the exit and the
-/// stop, so it settles which came first.
+/// Follows a running job until all its processes are gone. Only this class sees both the program's
+/// exit and a stop request, so it decides which came first.
 class JobWatch {
  public:
-  /// `signals` is a signalfd that has SIGCHLD.
+  /// `signals` is a signalfd that receives SIGCHLD.
   JobWatch(const ProcessTree& tree, int signals, Spawned main, JobStreams& streams,
            JobCgroups& cgroups, std::optional<std::uint64_t> file_size, Report& report);
 
-  /// For a program on the caller's terminal, which may stop itself and wait to be continued.
+  /// Tells the supervisor when SIGTSTP stops the program. For a program on the caller's terminal.
   void tell_of_stops() { tells_of_stops_ = true; }
-  /// Otherwise what the main process leaves is killed at once, and is not counted.
+  /// By default, processes that outlive the main process are killed at once, and not counted.
   void wait_for_leftovers(Duration grace) { grace_ = grace; }
-  /// The job is killed if it returns false.
+  /// The job is killed if `call` returns false.
   void call_on_sigio(std::function<bool()> call) { on_sigio_ = std::move(call); }
   void call_every_second(std::function<void()> tick);
   /// `answer` is called for each system call that the trap holds up.
@@ -73,10 +73,11 @@ class JobWatch {
   void obey(const Request& request);
   void run();
   bool supervisor_is_gone() const { return supervisor_gone_; }
-  /// The main process's end sends SIGHUP to the others on its terminal, which so get no grace.
+  /// Whether SIGHUP killed a process on the job's terminal. The kernel sends it when the main
+  /// process ends, so that process got no grace period.
   bool hung_up_on_a_process() const { return hung_up_on_a_process_; }
   bool saw_file_size_signal() const { return saw_file_size_signal_; }
-  /// Those that leftovers were writing when they were killed.
+  /// The files that leftover processes were writing when they were killed.
   const FilesBeingWritten& cut_short() const { return cut_short_; }
 
  private:

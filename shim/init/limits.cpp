@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::size_t kMostFilesSearched = 20'000;
 
-/// The keys that are one of the kernel's limits on each process.
+/// A job key that maps to an rlimit.
 struct ProcessLimit {
   std::optional<std::uint64_t> Job::*member;
   int resource;

@@ -16,17 +16,17 @@ struct ResourceLimit {
   rlimit value{};
 };
 
-/// Lets the shim use every descriptor that it may.
+/// Raises the shim's soft limit on open files to the hard limit.
 void raise_own_descriptor_limit();
 
 bool has_process_limits(const Job& job);
 
-/// What the program must set. `callers_open_files` undoes `raise_own_descriptor_limit`.
+/// The rlimits to set for the program. `callers_open_files` undoes `raise_own_descriptor_limit`.
 Fallible<std::vector<ResourceLimit>> plan_limits(const Job& job,
                                                  std::optional<std::uint64_t> callers_open_files);
 
-/// Whether a file in these places has grown to exactly `size` since `since`. The kernel keeps no
-/// count for this limit, and tells only the writer, so the file is the evidence.
+/// Whether a file in `places` has grown to exactly `size` since `since`. That is the evidence that
+/// RLIMIT_FSIZE was hit: the kernel keeps no count of it, and tells only the writer.
 bool has_file_of_size(std::span<const std::string> places, std::uint64_t size, Duration since);
 
 }  // namespace ringfence

@@ -40,7 +40,7 @@ struct MetadataCall {
   long number;
   Naming naming;
   Edit edit;
-  std::size_t flags_argument = 0;  ///< 0 if it has none.
+  std::size_t flags_argument = 0;  ///< The index of the flags argument, or 0 if there is none.
 };
 
 constexpr auto kMetadataCalls = std::to_array<MetadataCall>({
@@ -80,7 +80,8 @@ Fallible<Fd> open_descriptor_of(const CallingThread& caller, int number) {
   return file || file.error().code != ENOENT ? std::move(file) : failing_with(EBADF);
 }
 
-/// The C library names a descriptor by such a path, which would mean one of init's.
+/// Parses N from a path such as /proc/self/fd/N, which libc uses. If init opened that path, it
+/// would get its own descriptor N.
 std::optional<int> descriptor_named(std::string_view path) {
   const bool is_own = is_among(parent_path(path), "/proc/self/fd /proc/thread-self/fd /dev/fd");
   return is_own ? to_number<int>(last_name(path)) : std::nullopt;
@@ -101,7 +102,7 @@ Fallible<Fd> open_subject(const CallingThread& caller, const MetadataCall& shape
   const bool follows = shape.naming != Naming::link && (flags & AT_SYMLINK_NOFOLLOW) == 0;
   if (const auto number = follows ? descriptor_named(*path) : std::nullopt)
     return open_descriptor_of(caller, *number);
-  // Any other link in /proc could lead where only init may go.
+  // Refuse any other magic link in /proc, since it could lead to a file that only init may reach.
   open_how how{};
   how.flags = static_cast<unsigned>(O_PATH | O_CLOEXEC | (follows ? 0 : O_NOFOLLOW));
   how.resolve = RESOLVE_NO_MAGICLINKS;
@@ -151,7 +152,7 @@ Fallible<int> edit_attribute(const CallingThread& caller, Edit edit, const char*
   return setxattr(path, name->c_str(), value.data(), value.size(), static_cast<int>(values[3]));
 }
 
-/// Returns as the call does.
+/// Returns the system call's own result: 0, or -1 with errno set.
 Fallible<int> edit_file(const CallingThread& caller, Edit edit, const char* path,
                         Arguments64 values) {
   if (edit == Edit::mode) return chmod(path, static_cast<mode_t>(values[0]));
@@ -169,7 +170,7 @@ int make_metadata_call(const JobContext& context, const seccomp_notif& notice) {
   const MetadataCall& shape = *shape_of(notice.data);
   const CallingThread caller{context.proc, static_cast<pid_t>(notice.pid)};
   const Arguments64 arguments(notice.data.args);
-  // So that it can do no more than the job could.
+  // Drop capabilities, so that init can do no more than the job could.
   const CapabilityPause pause;
   const auto file = open_subject(caller, shape, arguments);
   if (!file) return file.error().code;

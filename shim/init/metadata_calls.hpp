@@ -1,6 +1,6 @@
-// Landlock does not cover the calls that change a file's mode, owner, times or attributes. So in
-// that jail they wait for init, which opens the file, checks where it lies, and makes the change on
-// its own descriptor. The job's call never goes on after the check, since its path could change.
+// Landlock does not cover the calls that change a file's mode, owner, times or attributes. So the
+// `landlock` jail pauses them, and init opens the file, checks where it lies, and makes the change
+// itself. The job's own call never continues, since the job could swap the path after the check.
 #pragma once
 
 #include <linux/seccomp.h>
@@ -9,7 +9,7 @@
 
 namespace ringfence {
 
-/// Whether init can make it. The filter refuses the other such calls, as those of 32-bit programs.
+/// Whether init can make this call for the job. The rest, such as 32-bit calls, are refused.
 bool is_metadata_call(const seccomp_data& call);
 /// Returns the errno that the job is to get, or 0.
 int make_metadata_call(const JobContext& context, const seccomp_notif& notice);

@@ -18,7 +18,7 @@
 namespace ringfence {
 namespace {
 
-// Explains why a program would not run.
+// The next four functions work out why a program would not run.
 
 std::string head_of(const std::string& path) {
   std::string head(4096, '\0');
@@ -87,7 +87,7 @@ bool failed_with(const Fallible<Spawned>& main, int code) {
 Fallible<Spawned> spawn_when_free(SpawnPlan& plan, CallTrap* trap, StartWait& wait) {
   using namespace std::chrono_literals;
   const Instant began = clock_now();
-  // It grows, so that a slow file system gets all the time that it needs.
+  // The patience grows with each retry, so that a slow file system gets the time that it needs.
   plan.exec_patience = 50ms;
   while (true) {
     auto main = spawn(plan);
@@ -109,7 +109,7 @@ SpawnPlan plan_program(const Host& host, Launch& launch, const View& view, const
   SpawnPlan spawn;
   spawn.start = view.start.empty() ? entrance.home : view.start;
   if (!host.tree.base.has_home && access(spawn.start.c_str(), F_OK) != 0) spawn.start = "/";
-  // A script sees in $0 the name that it was called by.
+  // Exec the name as it was given if that leads to the program, since a script sees it in $0.
   const std::string& name = launch.job.argv[0];
   const bool as_named = name.find('/') != std::string::npos &&
                         ((spawn.start == view.start && view.start != kClosedStart) ||

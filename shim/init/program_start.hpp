@@ -14,7 +14,7 @@ namespace ringfence {
 SpawnPlan plan_program(const Host& host, Launch& launch, const View& view, const Entrance& entrance,
                        bool keeps_launch);
 
-/// Waits while the program's file is busy, and gives a script without `#!` to /bin/sh.
+/// Retries while the program's file is busy, and runs a script without `#!` through /bin/sh.
 Fallible<Spawned> start_program(const Host& host, const Launch& launch, const View& view,
                                 SpawnPlan& plan, CallTrap* trap, StartWait& wait);
 

@@ -8,7 +8,7 @@
 namespace ringfence {
 namespace {
 
-/// Less than the supervisor waits for an init that was told to stop.
+/// This must be shorter than the supervisor's wait for an init that was told to stop.
 constexpr Duration kProxyPatience = std::chrono::seconds(20);
 
 Fault no_answer() { return {Stage::proxy, ETIMEDOUT, "ringfence-proxy has stopped answering"}; }
@@ -63,11 +63,11 @@ Fallible<> ProxyLink::open(int control_socket, const Launch& launch, std::vector
   std::vector<int> fds;
   fds.reserve(sockets.size());
   for (const Fd& socket : sockets) fds.push_back(socket.get());
-  // A proxy that turns the sandbox away may have said why, and hung up, already.
+  // On EPIPE, read on: a proxy that rejects the sandbox may have sent its reason before closing.
   if (auto sent = send(ends_.near.get(), pack(opening), fds, wait);
       !sent && sent.error().code != EPIPE)
     return sent;
-  // With the proxy's copies the only ones, its death refuses every connection.
+  // Close init's copies, so that connections are refused if the proxy dies.
   sockets.clear();
   const Instant due = clock_now() + kProxyPatience;
   do {

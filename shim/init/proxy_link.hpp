@@ -8,21 +8,22 @@
 
 namespace ringfence {
 
-/// A sandbox's link to the proxy. A sandbox has one for life, and so ends with that proxy.
+/// A sandbox's connection to the proxy. It is never replaced, so the sandbox ends with that proxy.
 class ProxyLink {
  public:
-  /// Call before the sandbox has a network of its own, among whose sockets these would count.
+  /// Call before entering the private network, where these sockets would look like a job's.
   static Fallible<ProxyLink> create();
 
-  /// Puts a job's rules in force.
+  /// Sends the proxy a job's rules, and waits until they are in force.
   Fallible<> open(int control_socket, const Launch& launch, std::vector<Fd> sockets,
                   StartWait& wait);
-  /// Ends its connections. An error means that they cannot be accounted for.
+  /// Ends the job's connections, and returns the proxy's account of them. With `delivers`, data
+  /// that the job has already sent is still passed on.
   Fallible<ProxyAnswer> close(bool delivers);
   /// Whether the next job can be opened.
   bool is_idle() const { return state_ == State::idle; }
   bool is_open() const { return state_ == State::open; }
-  /// Empty until a job has wanted them.
+  /// The proxy's PEM file and Java key store. Empty until a job has needed them.
   std::span<const Fd> trust() const { return trust_; }
 
  private:
@@ -31,7 +32,7 @@ class ProxyLink {
   Fallible<> send(int socket, std::string_view bytes, const std::vector<int>& fds, StartWait& wait);
   Fallible<ProxyAnswer> receive_answer();
 
-  SocketPair ends_;  // The far one until the proxy has it.
+  SocketPair ends_;  // The far end is closed once it has been sent to the proxy.
   std::vector<Fd> trust_;
   State state_ = State::idle;
 };

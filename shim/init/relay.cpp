@@ -22,7 +22,7 @@ void Relay::advance() {
 }
 
 void Relay::expect_no_more() {
-  // A terminal does not tell of all that it holds, which is far less than this.
+  // FIONREAD misses some of a terminal's data, so read until it is empty, up to this ample bound.
   constexpr int kMostInTerminal = 1 << 20;
   reads_until_dry_ = source_ && isatty(source_.get()) == 1;
   int waiting = reads_until_dry_ ? kMostInTerminal : 0;
@@ -43,14 +43,14 @@ void Relay::fill() {
 
 void Relay::flush() {
   std::string_view rest = pending_;
-  // The caller's descriptor is blocking. A pipe with any room takes PIPE_BUF bytes at once.
+  // The target can block, but a pipe that polls as writable takes PIPE_BUF bytes at once.
   while (!rest.empty() &&
          (target_is_file_ || wait_for(target_, POLLOUT, std::chrono::seconds(0)))) {
     const std::size_t size =
         target_is_file_ ? rest.size() : std::min<std::size_t>(rest.size(), PIPE_BUF);
     const ssize_t written = write(target_, rest.data(), size);
     if (written < 0) {
-      // A reader that has left is no fault. The job learns of it as it would have outside.
+      // EPIPE is not a fault. Closing the source passes the broken pipe on to the job.
       if (errno != EPIPE) error_ = os_error(Stage::output, "write the job's output");
       source_.reset();
       rest = {};

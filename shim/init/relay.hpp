@@ -11,15 +11,15 @@
 
 namespace ringfence {
 
-/// Counts a stream on its way to a file or to the caller, so that `output_max` holds there too.
-/// It never waits, since init must stay free to carry out a stop.
+/// Copies a job's output to a file or to the caller, and counts it to enforce `output_max`. It
+/// never blocks, since init must stay free to carry out a stop.
 class Relay {
  public:
   /// `source` is non-blocking. `target` is borrowed.
   Relay(Fd source, int target, bool target_is_file, std::uint64_t most)
       : source_(std::move(source)), target_(target), target_is_file_(target_is_file), most_(most) {}
 
-  /// What `advance` waits for. Its descriptor is -1 once all is passed on.
+  /// What to poll for before calling `advance`. The descriptor is -1 once everything is copied.
   pollfd interest() const;
   void advance();
   /// The job's processes are gone, so what the pipe holds now is all there is.

@@ -20,10 +20,10 @@
 namespace ringfence {
 namespace {
 
-/// It is ignored by default, so one that came too late could not harm the program.
+/// Interrupts a slow exec. SIGURG is ignored by default, so a late one cannot harm the program.
 constexpr int kExecAlarm = SIGURG;
 
-// These run on init's memory while init is suspended, and so must not allocate.
+// The steps below run in the vfork child, which shares init's memory, so they must not allocate.
 
 bool join_cgroups(const SpawnPlan& plan) {
   return std::ranges::all_of(plan.cgroups, [](int fd) { return write(fd, "0", 1) == 1; });
@@ -90,14 +90,15 @@ bool enter_landlock(const SpawnPlan& plan) {
   return plan.ruleset < 0 || enter_ruleset(plan.ruleset);
 }
 
-/// Init cannot wake from vfork, so the child must. The timer ends with a successful exec.
+/// Arms a timer that interrupts a blocked exec, since init is suspended in vfork and cannot do
+/// that. A successful exec deletes the timer.
 bool limit_exec_wait(const SpawnPlan& plan) {
   sigevent event{};
   event.sigev_notify = SIGEV_SIGNAL;
   event.sigev_signo = kExecAlarm;
   const itimerspec every{to_timespec(plan.exec_patience), to_timespec(plan.exec_patience)};
   int timer = 0;
-  // Without one, the supervisor's own deadline for init still holds.
+  // If there is no timer, the supervisor's own deadline for init still applies.
   if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0)
     syscall(SYS_timer_settime, timer, 0, &every, nullptr);
   return true;
@@ -134,10 +135,10 @@ constexpr std::array<Step, 17> kSteps{{
      "watch the job's calls, which takes a seccomp listener that no container around it has "
      "taken",
      set_trap},
-    // Late, so that none of the set-up counts against the job.
+    // Join late, so that none of the set-up is charged to the job.
     {Stage::cgroup, "join the job's cgroup, which must lie in a tree delegated to you",
      join_cgroups},
-    // These may overwrite a descriptor that an earlier step needs, or leave no room for one.
+    // These come last, since they could overwrite or crowd out a descriptor that a step needs.
     {Stage::streams, "pass on the descriptors", place_descriptors},
     {Stage::limits, "set the resource limits", set_limits},
     {Stage::exec, "run the program", nullptr},
@@ -161,7 +162,7 @@ struct Attempt {
   }
   attempt.code = errno;
   attempt.failed = step;
-  // A trap would hold `_exit` up for init, which is asleep.
+  // `_exit` calls exit_group, which the trap would pause for init, and init is suspended in vfork.
   syscall(SYS_exit, 127);
   __builtin_unreachable();
 }
@@ -184,7 +185,7 @@ void prepare_for_spawning() {
 Fallible<Spawned> spawn(const SpawnPlan& plan) {
   const auto argv = c_strings(plan.argv);
   const auto env = c_strings(plan.env);
-  // A child that is killed before its exec leaves these as they are.
+  // These start times remain if the child is killed before its exec.
   Attempt attempt{{-1, clock_now(), clock_now(CLOCK_REALTIME)}};
   const pid_t pid = start_child(plan, argv.data(), env.data(), attempt);
   if (pid < 0) return os_error(Stage::spawn, "start a process");

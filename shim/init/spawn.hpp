@@ -20,14 +20,14 @@ struct SpawnPlan {
   std::vector<std::string> env;
   std::string start;
   std::array<int, 3> streams{};
-  std::vector<std::pair<int, int>> descriptors;  ///< From a number here to the program's.
+  std::vector<std::pair<int, int>> descriptors;  ///< Pairs of init's number and the program's.
   std::vector<int> cgroups;
   std::vector<ResourceLimit> limits;
-  std::vector<unsigned> cpus;  ///< Empty for any.
-  FilterProgram cpu_lock;      ///< Keeps it on them.
+  std::vector<unsigned> cpus;  ///< The CPUs to run on. Empty means any.
+  FilterProgram cpu_lock;      ///< The filter that keeps the job on `cpus`.
   std::optional<unsigned> umask;
-  bool takes_terminal = false;  ///< Its stdin becomes its controlling terminal.
-  /// An exec that waits longer, as for a lease on the program, fails with EINTR. Above 0.
+  bool takes_terminal = false;  ///< Whether stdin becomes the controlling terminal.
+  /// An exec that blocks for longer, as on a file lease, fails with EINTR. Must be above 0.
   Duration exec_patience{};
   const CallTrap* trap = nullptr;
   int ruleset = -1;

@@ -22,7 +22,7 @@ Fallible<Fd> open_named_pipe(const Place& place, const Lookup& lookup, bool is_i
                  O_NONBLOCK | (is_input ? O_RDONLY : O_WRONLY));
 }
 
-/// Through a read-only mount, so that the job cannot change the file's mode or times either.
+/// Opens stdin's file through a read-only mount, so the job cannot change its mode or times either.
 Fallible<Fd> open_input(const Host& host, const Place& place) {
   if (place.is_directory()) return os_error(Stage::streams, "open", {}, EISDIR);
   Fd copy;
@@ -63,7 +63,7 @@ Fallible<Fd> open_file(const Host& host, const Launch& launch, const View& view,
   if (is_input || place.error().code != ENOENT) return place.error();
   const Place directory = RF_TRY(find_place(lookup, std::string(parent_path(path))));
   const std::string name(last_name(path));
-  // A symlink to a file that is yet to be made.
+  // Follow a dangling symlink and create its target, unless a job could have made the symlink.
   if (const auto target = read_link(descriptor_of(directory), name);
       target && !lookup.untrusted_above(join_path(directory.path, name))) {
     return open_file(host, launch, view, join_path(directory.path, *target), is_input, input);
@@ -73,7 +73,7 @@ Fallible<Fd> open_file(const Host& host, const Launch& launch, const View& view,
   return open_at(descriptor_of(directory), name, kOutput | O_CREAT | O_NOFOLLOW);
 }
 
-/// Whether an open that did not wait would succeed later: a named pipe has no reader yet, or
+/// Whether a non-blocking open that failed could succeed later: a named pipe has no reader yet, or
 /// another process holds a lease.
 bool is_too_early(const Host& host, const std::string& path, const Fault& fault) {
   if (fault.stage != Stage::file) return false;
@@ -100,9 +100,9 @@ bool command_names(const Host& host, const Launch& launch, const View& view, con
     return value || name != "HOME" ? value : launch.home;
   };
   std::set<std::string> words(launch.job.read.begin(), launch.job.read.end());
-  // The program's name is a path only once it has been looked up.
+  // Prefer the resolved program, since argv[0] may be a bare name that was found through PATH.
   words.insert(view.program ? *view.program : launch.job.argv[0]);
-  // Only a shell expands a word, so it may mean either.
+  // Try each word both as written and expanded, since only a shell would expand it.
   for (const std::string& word : possible_paths(std::span(launch.job.argv).subspan(1)))
     words.insert({word, with_variables_expanded(word, value_of)});
   return std::ranges::any_of(words, [&](const std::string& word) {
@@ -148,8 +148,8 @@ Fallible<Fd> open_stream_file(const Host& host, const Launch& launch, const View
 
 Fallible<> await_writer(int pipe, StartWait& wait) {
   const Pipe copy = RF_TRY(make_pipe());
-  // `tee` takes nothing out, and gives 0 only if the pipe has neither a byte nor a writer. `poll`
-  // tells of a writer that has come and gone.
+  // `tee` consumes nothing, and returns 0 only if the pipe is empty and has no writer. `poll`
+  // detects a writer that has come and gone.
   while (tee(pipe, copy.write.get(), 1, SPLICE_F_NONBLOCK) == 0 &&
          !wait_for(pipe, POLLIN, Duration::zero())) {
     RF_CHECK(wait.pause());

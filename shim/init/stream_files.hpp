@@ -11,12 +11,13 @@ namespace ringfence {
 Fallible<> check_stream_files_are_no_inputs(const Host& host, const Launch& launch,
                                             const View& view);
 
-/// Non-blocking. A named pipe for stdin may have no writer yet. `input` is the job's stdin, or -1.
+/// Opens the file as non-blocking, so a named pipe for stdin may have no writer yet. `input` is the
+/// job's stdin, or -1.
 Fallible<Fd> open_stream_file(const Host& host, const Launch& launch, const View& view,
                               std::size_t stream, const std::string& path, int input,
                               StartWait& wait);
 
-/// Waits as a blocking open of a named pipe would, since until then the job would read its end.
+/// Waits for a named pipe's writer, as a blocking open would, or the job would read EOF at once.
 Fallible<> await_writer(int pipe, StartWait& wait);
 
 }  // namespace ringfence

@@ -13,7 +13,7 @@
 namespace ringfence {
 namespace {
 
-/// Landlock does not govern what has no place in a file system, and takes no rule for it.
+/// Whether a file has no path, like a pipe, socket or memfd. Landlock ignores such files.
 bool is_anonymous(int fd, mode_t mode) {
   struct statfs system {};
   if (S_ISREG(mode)) return fcntl(fd, F_GET_SEALS) > F_SEAL_SEAL;
@@ -47,7 +47,7 @@ Fallible<> JobStreams::adopt_further(const std::vector<int>& numbers, std::vecto
   if (passed.size() < numbers.size())
     return os_error(Stage::streams, "receive the job's descriptors", {}, EBADF);
   for (const int number : numbers) {
-    // Above them all, so that placing one cannot overwrite another.
+    // Move it above every target number, so that one dup2 cannot overwrite another's source.
     Fd fd = RF_TRY(
         checked_fd(fcntl(passed.back().get(), F_DUPFD_CLOEXEC, std::ranges::max(numbers) + 1),
                    Stage::streams, "copy a descriptor"));
@@ -98,23 +98,23 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& 
       Fd fd = std::move(passed.back());
       passed.pop_back();
       if (route == Route::capture) {
-        // The supervisor made both ends non-blocking in one call.
+        // The supervisor created both ends as non-blocking, so make the job's end blocking.
         slot.fd = std::move(fd);
         captured_pipe_ = slot.fd.get();
         RF_CHECK(checked(fcntl(slot.fd.get(), F_SETFL, 0), Stage::streams, "set up a stream"));
-        // Init must know of an overflow before it publishes.
+        // Count the output here, since init must know of an overflow before it publishes outputs.
         if (!launch.job.produce.empty() && !slot.is_on_terminal)
           RF_CHECK(add_relay(stream, launch.job.output_max.value_or(kDefaultOutputMax)));
         continue;
       }
       RF_CHECK(adopt(slot, std::move(fd), false));
     } else if (route == Route::null || path == "/dev/null") {
-      // The job's own, whose mode it cannot change.
+      // Open the sandbox's /dev/null, whose mode the job cannot change.
       slot.fd = RF_TRY(open_at(AT_FDCWD, "/dev/null", stream == 0 ? O_RDONLY : O_WRONLY));
     } else {
       auto file = open_stream_file(host, launch, view, stream, path, slots_[0].fd.get(), wait);
       RF_CHECK(file);
-      // Two positions in one file would overwrite each other.
+      // If stdout and stderr are one file, share an offset, or they would overwrite each other.
       if (stream == 2 && slots_[1].is_named && is_same_file(slots_[1].fd.get(), file->get())) {
         share_a_file_ = true;
         file = checked_fd(fcntl(slots_[1].fd.get(), F_DUPFD_CLOEXEC, 0), Stage::streams,
@@ -126,7 +126,7 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& 
       RF_CHECK(add_relay(stream, *launch.job.output_max));
   }
   RF_CHECK(adopt_further(launch.descriptors, passed));
-  // Last, so that two jobs whose pipes are crossed each find the other's reading end open.
+  // Wait last, so that two jobs that feed each other through named pipes do not deadlock.
   const bool reads_named_pipe = slots_[0].is_named && S_ISFIFO(slots_[0].mode);
   return reads_named_pipe ? await_writer(slots_[0].fd.get(), wait) : Ok{};
 }

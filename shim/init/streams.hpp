@@ -21,28 +21,28 @@ class JobStreams {
   JobStreams& operator=(const JobStreams&) = delete;
   ~JobStreams();
 
-  /// `passed` came with the request.
+  /// `passed` holds the descriptors that came with the request.
   Fallible<> open(const Host& host, const Launch& launch, const View& view, std::vector<Fd> passed,
                   StartWait& wait);
 
   /// For `tty`: puts a terminal between the program and the streams.
   Fallible<> add_terminal(Fd master, const Launch& launch);
   std::optional<JobTerminal>& terminal() { return terminal_; }
-  /// Call once the program runs, so that when it closes a pipe, the other end learns of it.
+  /// Closes init's copies of passed descriptors, so a pipe's reader sees the program close it.
   void let_go_of_passed();
 
   /// What the program gets as 0, 1 and 2.
   std::array<int, 3> for_program() const;
-  /// Those of `Launch::descriptors`: from a number here to the one in the program.
+  /// The `Launch::descriptors`, as pairs of init's number and the program's.
   std::vector<std::pair<int, int>> further() const;
   std::vector<HeldRule> files() const;
   bool has_callers_terminal() const;
-  /// One that the supervisor made for this job, or -1.
+  /// A pipe that the supervisor created for this job, or -1.
   int captured_pipe() const { return captured_pipe_; }
   std::array<std::optional<Relay>, 2>& relays() { return relays_; }
-  /// Counts the streams that the supervisor does not read.
+  /// Reports the byte counts of the streams that the supervisor does not read itself.
   void measure(Report& report) const;
-  /// Those that the job names for stdout and stderr.
+  /// Adds the files that the job names for stdout and stderr.
   void add_files_to(FilesStamp& snapshot) const;
 
  private:
@@ -65,7 +65,7 @@ class JobStreams {
   std::vector<std::pair<Fd, int>> further_;
   std::vector<HeldRule> further_rules_;
   std::array<std::optional<Relay>, 2> relays_;
-  std::optional<JobTerminal> terminal_;  // After the slots, whose descriptors it borrows.
+  std::optional<JobTerminal> terminal_;  // Declared after `slots_`, whose descriptors it borrows.
   int captured_pipe_ = -1;
   bool share_a_file_ = false;
 };

@@ -15,12 +15,13 @@
 namespace ringfence {
 namespace {
 
-/// Init holds the texts, and a program's `max_rss_bytes` starts from init's size.
+/// Kept small: init holds the texts in memory, and its size counts in a program's `max_rss_bytes`.
 constexpr std::size_t kLargestGenerated = 128U << 10U;
 constexpr const char* kTrustDirectory = "/ringfence-trust";
 constexpr const char* kSshConfig = "/etc/ssh/ssh_config";
 
-/// Then programs that ask passwd for the home must find that, as ssh does ~/.ssh.
+/// Whether the job is given the caller's home, or dot files in it. If so, passwd must keep naming
+/// that home, since programs such as ssh look for their settings (~/.ssh) through passwd.
 bool has_settings_at_home(const View& view, const Launch& launch) {
   if (variable_of(launch, "HOME") || view.covering(launch.home) != nullptr) return true;
   const std::string dotted = join_path(launch.home, ".");
@@ -33,7 +34,8 @@ bool has_settings_at_home(const View& view, const Launch& launch) {
 
 void show_in_place_of_base(View& view, const ViewEntry& entry) {
   const ViewEntry* cover = view.covering(entry.destination);
-  // A grant of a whole system directory, as by --read /, is no request for this very file.
+  // A file that is granted by name stays as it is. A grant of all of /etc, as by --read /, does not
+  // count as asking for the host's version.
   const bool is_as_in_base =
       cover == nullptr ||
       (cover->kind == EntryKind::host && cover->origin == Origin::grant &&
@@ -64,7 +66,8 @@ bool EtcView::is_current() const {
   });
 }
 
-/// Empty unless every job could read it anyway. A change to it, or its coming, will be noticed.
+/// Finds a host file, and watches its path so that `is_current` notices a change or a new file.
+/// Empty unless the base shows it and everyone may read it, so a copy gives nothing away.
 Fallible<std::optional<Place>> EtcView::consult(const std::string& path, bool of_any_size) {
   const auto watch = [&](const std::string& watched) {
     const MetadataSnapshot snapshot =
@@ -128,7 +131,7 @@ Fallible<> EtcView::generate_names(const Needs& needs) {
                [&](const std::string& text) { return text + hosts_line_for(needs.hostname); });
 }
 
-/// Without a resolv.conf, resolvers ask 127.0.0.1 too.
+/// A missing resolv.conf can stay missing, since resolvers then ask 127.0.0.1 by default.
 Fallible<> EtcView::generate_resolver(const Needs& needs) {
   const std::array<std::pair<std::string, std::string>, 2> files{
       {{"/etc/resolv.conf", "nameserver 127.0.0.1\nsearch .\n"},
@@ -190,7 +193,7 @@ Fallible<> EtcView::add_trust(View& view, const Launch& launch, std::span<const 
                                             kTrustDirectory, FileType::directory, kTrustDirectory));
   for (const std::string_view name : kTrustVariables)
     view.variables.push_back(std::string(name) + '=' + bundle);
-  // Only for a JDK with a store of its own, since Java prints that it has found this.
+  // Java prints a notice about this variable, so set it only if the JDK may have its own store.
   const bool has_own_root = !launch.job.root.empty();
   if ((has_own_root || variable_of(launch, "JAVA_HOME")) &&
       EgressPolicy::of(launch.job)->may_open_tls())

@@ -12,23 +12,24 @@
 
 namespace ringfence {
 
-/// The files of /etc that would mislead a job as the host has them. passwd names a home that the
-/// job lacks, and may not know its user. ssh refuses what it includes unless root or the user owns
-/// it, and root's files are nobody's here. With `allow`, every name must be asked of the proxy.
+/// Generates replacements for the files in /etc that would mislead a job. The host's passwd names a
+/// home that the job lacks, and may not list the job's user. ssh refuses an included config file
+/// unless root or the user owns it, and in a user namespace root's files belong to nobody. With
+/// `allow`, every DNS query must go to the proxy.
 class EtcView {
  public:
   EtcView(const HostTree& host, const Configure& config, const SandboxSpec& spec,
           GeneratedFiles& store);
 
   Fallible<> add_to(View& view, const Launch& launch);
-  /// Shows the proxy's files of certificates, also in place of the system's.
+  /// Adds the proxy's certificate files to the view, and also mounts them over the system's.
   Fallible<> add_trust(View& view, const Launch& launch, std::span<const Fd> files);
 
  private:
-  /// What the texts depend on, besides the host's files.
+  /// What the generated files depend on, besides the host's files.
   struct Needs {
     bool private_home = false;
-    std::string hostname;  ///< To add to /etc/hosts.
+    std::string hostname;  ///< The name to add to /etc/hosts.
     bool operator==(const Needs&) const = default;
   };
 

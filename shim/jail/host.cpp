@@ -33,15 +33,16 @@ Fallible<> survey(Host& host) {
   return Ok{};
 }
 
-/// A layer that the host lacks is left out and reported. A passing shortage must not cost it.
+/// Whether the host supports an optional protection, such as Landlock. A temporary shortage is an
+/// error instead, so that jobs never lose the protection by bad luck.
 template <class T>
 Fallible<bool> is_available(const Fallible<T>& attempt) {
   if (!attempt && is_shortage(attempt.error().code)) return attempt.error();
   return static_cast<bool>(attempt);
 }
 
-/// A copy of /etc in which root owns nothing, so that it reads just what anyone can. This needs no
-/// scan, and holds for files made later too. Not every file system can do it.
+/// An idmapped mount of /etc in which root owns nothing, so root's jobs read only what anyone can.
+/// Unlike masks, it needs no scan and covers later files too. Not every file system supports it.
 Fd ownerless_etc() {
   const auto nobody = geteuid() == 0 ? make_nobodys_namespace() : Fd();
   if (!nobody || !*nobody || read_link(AT_FDCWD, "/etc")) return {};
@@ -52,7 +53,7 @@ Fd ownerless_etc() {
 void find_places_for_outputs(Host& host, const std::string& temporary) {
   const int root = host.tree.root.get();
   const PrivateDirectory directory(root, ".ringfence-");
-  // Before any job can, and so that there is something to hide. A job that needs it tries again.
+  // Make it now, before a job can, so that views can hide it. A job that needs it tries again.
   if (directory.make()) host.private_directory = directory.path();
   host.undo_log = {root, directory, host.rescued};
   host.staging_places = {
@@ -75,7 +76,7 @@ Fallible<> prepare_namespaces(Host& host, const std::string& temporary) {
   }
   RF_CHECK(enter_template(host.tree, std::move(etc)));
   RF_CHECK(seal_privileges());
-  // The first ABI forbids every rename between directories, which the mounts make needless.
+  // Landlock ABI 1 forbids every rename between directories. The mounts suffice, so skip that ABI.
   const auto abi = landlock_abi();
   if (RF_TRY(is_available(abi)) && *abi >= kLandlockRenames) host.landlock = *abi;
   return Ok{};
@@ -117,7 +118,7 @@ Fallible<std::unique_ptr<Host>> Host::prepare(Configure config, BaseView base) {
   host->tree.base = std::move(base);
   host->supervisor = {getppid(), static_cast<pid_t>(host->config.spawning_thread),
                       getpgid(getppid())};
-  // Before leaving the directory, since TMPDIR may be relative.
+  // Resolve this before the chdir below, since TMPDIR may be relative.
   const std::string temporary = temporary_directory();
   for (std::string* home : {&host->config.user_home, &host->config.account.home}) {
     if (const auto real = real_path(*home)) *home = *real;
@@ -137,7 +138,7 @@ Fallible<> Host::refresh() {
   const bool changed = RF_TRY(tree.private_files.refresh(tree.root.get()));
   if (!changed || !has_namespaces()) return Ok{};
   Fallible<> renewed = renew_template_etc(tree);
-  // Half-masked, /etc must not reach a sandbox: make the next refresh start over.
+  // No sandbox may get a half-masked /etc, so make the next refresh start over.
   if (!renewed) tree.private_files = {};
   return renewed;
 }
@@ -145,7 +146,7 @@ Fallible<> Host::refresh() {
 FilterProgram Host::filter_for(const SandboxSpec& spec) const {
   if (!has_namespaces())
     return landlock_jail_filter({spec.host_network, allows_own_sockets()}, supervisor);
-  // Root maps every id.
+  // Root's user namespace maps every id, so chown needs no extra rule.
   if (geteuid() == 0 && !spec.user) return namespace_jail_filter();
   FilterProgram filter = refuse_other_owners(spec.user.value_or(UserIds{geteuid(), getegid()}));
   std::ranges::copy(namespace_jail_filter(), std::back_inserter(filter));
@@ -153,8 +154,8 @@ FilterProgram Host::filter_for(const SandboxSpec& spec) const {
 }
 
 Fallible<> Host::filter_system_calls(const SandboxSpec& spec) {
-  // A refusal by init's filter would win over the job's own, and go unseen. Each job then fails to
-  // start unless its own is in place.
+  // With `explain`, init installs no filter: its refusals would override the job's own filter, and
+  // init would never be notified of them. Each job instead fails to start without its own filter.
   if (spec.is_watched) {
     seccomp = true;
     return Ok{};
@@ -172,7 +173,7 @@ Fallible<> Host::filter_system_calls(const SandboxSpec& spec) {
 ProcAccess Host::proc_access(const SandboxSpec& spec) const {
   if (!tree.base.has_home) return ProcAccess::read_only;
   if (!is_owner_of_proc) return ProcAccess::by_mode;
-  // Each process's directory holds the files of its network too.
+  // /proc/PID/net holds the network's files, so /proc/PID is read-only if the job owns them.
   return network_owner && !spec.host_network ? ProcAccess::processes_only : ProcAccess::read_only;
 }
 

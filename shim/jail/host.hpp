@@ -18,20 +18,20 @@ namespace ringfence {
 
 /// What a launcher prepares once, and every sandbox inherits.
 struct Host {
-  /// Turns this process into a launcher.
+  /// Sets this process up as a launcher. In the `namespace` jail it enters new namespaces.
   static Fallible<std::unique_ptr<Host>> prepare(Configure config, BaseView base);
 
   /// Brings the shared view of /etc up to date, before a sandbox copies it.
   Fallible<> refresh();
   FilterProgram filter_for(const SandboxSpec& spec) const;
-  /// For a sandbox, once it has made the user namespace that it may need.
+  /// Installs init's seccomp filter. Call it after making any user namespace, which it forbids.
   Fallible<> filter_system_calls(const SandboxSpec& spec);
   ProcAccess proc_access(const SandboxSpec& spec) const;
   /// False if a job or the host has removed or changed a directory that sandboxes rely on.
   bool has_its_directories() const;
   /// Removes what crashed launchers left.
   void sweep() const;
-  /// Undoes what dead jobs left of their outputs.
+  /// Rolls back and removes the unfinished outputs of jobs whose init died.
   void sweep_outputs() const;
   /// Whether a job of the `landlock` jail may make Unix sockets.
   bool allows_own_sockets() const { return landlock >= kLandlockNamedSockets; }
@@ -41,21 +41,21 @@ struct Host {
   SupervisorIds supervisor;
   bool masks_etc = false;  ///< Whether the private files in /etc must be withheld one by one.
   bool is_owner_of_proc = false;
-  /// For such an owner: a user namespace of nobody's, to own the sandboxes' networks and their
-  /// files.
+  /// If `is_owner_of_proc`: a user namespace of the user `nobody`. It owns the sandboxes' network
+  /// namespaces, so that jobs do not own those networks' files in /proc.
   Fd network_owner;
   HostTree tree;
   SharedHistory write_history;
-  std::string private_directory;  ///< Only in the `namespace` jail, as are the next two.
+  std::string private_directory;  ///< This and the next two are for the `namespace` jail only.
   StagingPlaces staging_places;
   UndoLog undo_log;
   PrivateDirectory rescued;
-  int landlock = 0;  ///< The ABI in use, or 0.
+  int landlock = 0;  ///< The Landlock ABI version in use, or 0.
   bool seccomp = false;
-  bool guards_metadata =
-      false;  ///< Init makes such changes for the job, since Landlock lets all by.
+  /// Whether init checks and makes a job's chmod, chown and similar calls, which Landlock ignores.
+  bool guards_metadata = false;
   std::optional<CgroupHost> cgroups;      ///< Set by `prepare`.
-  std::optional<OwnedDirectory> scratch;  ///< Where there is no mount namespace to hold a tmpfs.
+  std::optional<OwnedDirectory> scratch;  ///< Holds scratch space in the jails that have no tmpfs.
   MetadataSnapshot scratch_access;
 };
 

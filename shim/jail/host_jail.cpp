@@ -34,7 +34,7 @@ class HostJail final : public Confinement {
   HostJail& operator=(const HostJail&) = delete;
   ~HostJail() override { remove_tree(host_.scratch->fd(), name_); }
 
-  // Here jobs can reach every sandbox of their user's, so its own job is not the only one to fear.
+  // In these jails, any job of the same user can change an idle sandbox, so check before each job.
   bool is_fit() override {
     strays_.note_start();
     return init_is_as_new() && scratch_is_as_new();
@@ -80,8 +80,7 @@ class HostJail final : public Confinement {
   }
 
  private:
-  // One check for each thing that the sandbox keeps. Each first renews its thing, if it can and
-  // must.
+  // Each `_is_as_new` function checks one thing that outlives a job, and renews it if it can.
 
   bool scratch_is_as_new() {
     if (snapshots_.empty() || scratch_is_untouched()) return true;
@@ -94,7 +93,7 @@ class HostJail final : public Confinement {
   bool init_is_as_new() const { return own_state() == at_birth_; }
 
   ProcessState own_state() const {
-    // Landlock keeps a job from writing to /proc.
+    // The settings in /proc matter only in the `none` jail, since Landlock forbids writing there.
     return ProcessState::now(host_.config.jail == Jail::none ? host_.tree.root.get() : -1);
   }
 
@@ -115,7 +114,7 @@ class HostJail final : public Confinement {
   bool scratch_is_untouched() const {
     for (std::size_t index = 0; index < directories_.size(); ++index) {
       if (!MetadataSnapshot::of(directories_[index]).matches(snapshots_[index])) return false;
-      // On a disk, only the change time tells of a new entry, and only from the next tick on.
+      // On a disk, only ctime reveals a new entry, and it misses one made in the snapshot's tick.
       const Links& links = index == 1 ? home_links_ : Links();
       if (index > 0 && (snapshots_may_miss_ || !links.empty()) &&
           !holds_only_home_links(links, directories_[index]))
@@ -134,7 +133,7 @@ class HostJail final : public Confinement {
       RF_CHECK(rules.ruleset().allow(place.get(), Rights::write, true));
     }
     RF_CHECK(rules.ruleset().allow_streams(supplies.streams));
-    // Runtimes size themselves by these. The job's own cgroups are new, and tell of no other job.
+    // Runtimes read their limits from cgroups. The job's are new, so they reveal no other job.
     for (const std::string& directory : supplies.cgroups)
       RF_CHECK(rules.ruleset().allow(RF_TRY(open_at(AT_FDCWD, directory, O_PATH)).get(),
                                      Rights::read, true));
@@ -160,8 +159,7 @@ class HostJail final : public Confinement {
   const Host& host_;
   SandboxSpec spec_;
   std::string name_;
-  std::vector<std::string>
-      directories_;  // The sandbox's own, then the job's home and TMPDIR in it.
+  std::vector<std::string> directories_;     // The sandbox's directory, then home and TMPDIR in it.
   std::vector<MetadataSnapshot> snapshots_;  // Empty while the directories do not exist.
   Links home_links_;
   std::optional<PathRules> rules_;

@@ -42,7 +42,7 @@ Fallible<bool> MaskWatch::cover_again() const {
                          {.type = S_ISDIR(status.st_mode) ? FileType::directory : FileType::file}};
     const auto attached =
         attach_mount_at(RF_TRY(make_mount(mask, {.masks = masks_})).get(), point->get(), path);
-    // If it has been replaced once more, another signal is on its way.
+    // ENOENT means that the file was replaced again, so another SIGIO is on its way.
     if (!attached && attached.error().code != ENOENT) return attached.error();
     has_mounted = true;
   }

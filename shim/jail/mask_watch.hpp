@@ -8,15 +8,15 @@
 
 namespace ringfence {
 
-/// A mask falls off when the host replaces the file beneath it, as editors do. This has the kernel
-/// send init SIGIO for each new name in a hidden path's directory. Unlike inotify, that takes no
-/// quota.
+/// Keeps hidden paths hidden while a job runs. A mask (an unreadable file mounted over the path) is
+/// unmounted when the host replaces the file, as editors do. So dnotify sends init SIGIO for each
+/// new name in a hidden path's directory. Unlike inotify, dnotify has no per-user quota.
 class MaskWatch {
  public:
-  /// `masks` is as in `MountSupply`.
+  /// `masks` is the directory that `make_masks` has filled.
   static Fallible<MaskWatch> begin(const View& view, int host_root, int masks);
 
-  /// Call while this process sees the view. Returns whether it mounted anything.
+  /// Restores lost masks, and returns whether there were any. Call it while init sees the view.
   Fallible<bool> cover_again() const;
 
  private:

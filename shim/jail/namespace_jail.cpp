@@ -23,9 +23,9 @@ struct Namespaces {
   PrivateIpc ipc;
   ProcessIds ids;
   std::optional<PrivateNetwork> network;
-  std::optional<StrayDescriptors> strays;  ///< In place of a network of its own.
-  Fd session;  ///< Its file in /proc, if the kernel schedules by sessions.
-  Fd user;     ///< If its jobs see other ids than the caller's.
+  std::optional<StrayDescriptors> strays;  ///< Set if the sandbox shares the host's network.
+  Fd session;  ///< /proc/self/autogroup, if the kernel schedules by session.
+  Fd user;     ///< A nested user namespace, if jobs see other ids than the caller's.
 };
 
 class NamespaceJail final : public Confinement {
@@ -43,7 +43,7 @@ class NamespaceJail final : public Confinement {
         own_(std::move(own)),
         session_at_birth_(current_text(own_.session.get())) {}
 
-  // No other sandbox's job can reach this one, and `SandboxMounts` checks each mount that it keeps.
+  // Nothing to check: other jobs cannot reach this sandbox, and `SandboxMounts` checks its mounts.
   bool is_fit() override {
     if (own_.strays) own_.strays->note_start();
     return true;
@@ -57,7 +57,8 @@ class NamespaceJail final : public Confinement {
   Fallible<Entrance> prepare(const Launch& launch, View& view,
                              const JobSupplies& supplies) override {
     sound_ = false;
-    // A job on its caller's stdout has usually come over a new connection, which is not the job's.
+    // If stdout is the caller's, the job usually came from a client that has just connected. That
+    // new socket must not be taken for one that the job left behind.
     if (own_.strays && launch.routes[1] == Route::descriptor) own_.strays->note_sockets();
     const bool sees_all = launch.job.all_sockets;
     Entrance entrance;
@@ -115,7 +116,7 @@ class NamespaceJail final : public Confinement {
 
   Fallible<> cover_again() override {
     const auto has_mounted = mask_watch_.cover_again();
-    // The layout knows nothing of such a mount.
+    // `mounts_` does not track a restored mask, so the sandbox cannot be reused after one.
     if (!has_mounted || *has_mounted) sound_ = false;
     RF_CHECK(has_mounted);
     return Ok{};
@@ -129,17 +130,16 @@ class NamespaceJail final : public Confinement {
   }
 
   bool reset() override {
-    // First, and whatever the rest say: it must be done before the job has its record.
+    // The network comes first, so that stray descriptors are always released before the report.
     return network_is_as_new() && init_is_as_new() && terminals_are_as_new() &&
            mounts_are_as_new() && ipc_is_as_new() && own_.ids;
   }
 
  private:
-  // One check for each thing that the sandbox keeps. Each first renews its thing, if it can and
-  // must.
+  // Each `_as_new` function checks one thing that outlives a job, and renews it if it can.
 
-  /// Without the filter, a job could have changed init's limits or left a keyring. It shares
-  /// init's session, whose priority it can lower.
+  /// Without seccomp, a job could have changed init's limits or left a keyring. A job also shares
+  /// init's session, and can lower the session's priority through /proc/self/autogroup.
   bool init_is_as_new() const {
     return host_.seccomp &&
            (!own_.session || current_text(own_.session.get()) == session_at_birth_);
@@ -151,7 +151,7 @@ class NamespaceJail final : public Confinement {
 
   bool ipc_is_as_new() {
     if (own_.ipc.is_untouched()) return true;
-    ruleset_.reset();  // It names the old namespace's message queues.
+    ruleset_.reset();  // It has a rule for the old namespace's message queues.
     return renew(own_.ipc, PrivateIpc::enter());
   }
 
@@ -164,7 +164,7 @@ class NamespaceJail final : public Confinement {
     return renew(*own_.network, PrivateNetwork::enter(root, spec_, host_.network_owner.get()));
   }
 
-  /// A job may have passed one to a process outside.
+  /// A job may have passed a pseudo-terminal to an outside process, which keeps it open.
   bool terminals_are_as_new() const { return !mounts_.tree().has_open_terminals(); }
 
   template <class Namespace>
@@ -212,7 +212,7 @@ class NamespaceJail final : public Confinement {
   MaskWatch mask_watch_;
   Namespaces own_;
   std::string session_at_birth_;
-  std::optional<std::string> usual_name_;  // While a job has another.
+  std::optional<std::string> usual_name_;  // The host name to restore after a job's `hostname`.
   std::optional<Ruleset> ruleset_;
   RuleGrounds rule_grounds_;
   HostSockets sockets_ = HostSockets::granted;

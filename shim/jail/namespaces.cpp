@@ -38,12 +38,12 @@ off_t size_of(const Fd& directory) {
   return fstat(directory.get(), &status) == 0 ? status.st_size : -1;
 }
 
-/// The kernel skips those below this when it wraps round.
+/// When process ids wrap around, the kernel skips the ids below this one.
 constexpr std::uint64_t kLowestId = 300;
 
 Fallible<> map_and_hand_over(int proc, const std::string& users, const std::string& groups,
                              int slot) {
-  // Otherwise its files in /proc would be root's. No job runs in this sandbox yet.
+  // An undumpable process's files in /proc are root's. This is safe, since no job runs here yet.
   RF_CHECK(checked(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0), Stage::namespaces, "map the ids"));
   RF_CHECK(write_setting(proc, "self/setgroups", "deny"));
   RF_CHECK(write_setting(proc, "self/uid_map", users));
@@ -79,8 +79,8 @@ Fallible<ProcessIds> ProcessIds::open(int proc) {
   ids.last_id_ = std::move(*last_id);
   const auto most = to_number<std::uint64_t>(trim(RF_TRY(read_file(proc, "sys/kernel/pid_max"))));
   ids.span_ = std::max(most.value_or(0), kLowestId + 2) - kLowestId - 1;
-  // Steps of the golden ratio visit every id once, and keep any run of tickets far apart, which
-  // leaves each job room for its children.
+  // The stride is the span divided by the golden ratio. It visits every id once, and puts
+  // consecutive tickets (see `choose_next`) far apart, which leaves each job room for its children.
   ids.stride_ = static_cast<std::uint64_t>(static_cast<double>(ids.span_) / std::numbers::phi);
   while (std::gcd(ids.stride_, ids.span_) != 1) ++ids.stride_;
   return ids;
@@ -118,7 +118,7 @@ Fallible<Fd> make_user_namespace(int proc, UserIds ids) {
 
 bool become_job_user(int user_namespace) {
   if (setns(user_namespace, CLONE_NEWUSER) != 0) return false;
-  // Entering fills it again.
+  // Entering a user namespace refills the capability bounding set.
   drop_bounding_set();
   return true;
 }

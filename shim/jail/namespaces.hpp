@@ -13,11 +13,11 @@ namespace ringfence {
 /// An IPC namespace that can tell whether a job has left anything in it.
 class PrivateIpc {
  public:
-  /// Moves this process into a new one.
+  /// Moves this process into a new IPC namespace.
   static Fallible<PrivateIpc> enter();
 
   bool is_untouched() const;
-  /// The directory of POSIX message queues, which Landlock governs like any other; or -1.
+  /// The directory of POSIX message queues, or -1. Landlock needs a rule for it, as for any other.
   int queues() const { return queues_.get(); }
 
  private:
@@ -25,16 +25,16 @@ class PrivateIpc {
   off_t empty_size_ = 0;
 };
 
-/// Chooses where a job's process ids begin. Programs name files after their id, so jobs that share
-/// a directory must not all have the same one, even if they are of different supervisors.
+/// Chooses where a job's process ids begin. Programs name files after their pid, so jobs that share
+/// a directory must not all get the same pid, even if different supervisors run them.
 class ProcessIds {
  public:
   /// `proc` is the sandbox's own /proc, and writable.
   static Fallible<ProcessIds> open(int proc);
 
-  /// False on a kernel that does not let them be chosen.
+  /// False if the kernel does not let us choose process ids.
   explicit operator bool() const { return static_cast<bool>(last_id_); }
-  /// `new_pipe`, if it is not -1, was made for this job alone, and saves making one.
+  /// `new_pipe` is a pipe that was created for this job alone. If it is -1, this creates one.
   Fallible<> choose_next(int new_pipe) const;
 
  private:
@@ -43,11 +43,11 @@ class ProcessIds {
   std::uint64_t stride_ = 1;
 };
 
-/// A user namespace within this one, in which the caller's ids show as `ids`. `proc` is writable.
-/// Call before seccomp forbids it.
+/// Creates a nested user namespace in which the caller's ids appear as `ids`. `proc` must be
+/// writable. Call this before the seccomp filter is installed, which forbids it.
 Fallible<Fd> make_user_namespace(int proc, UserIds ids);
 
-/// Safe between vfork and exec. False, with errno, on failure.
+/// Enters that namespace. Safe between vfork and exec. On failure, returns false and sets errno.
 bool become_job_user(int user_namespace);
 
 }  // namespace ringfence

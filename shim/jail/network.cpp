@@ -35,7 +35,8 @@ Fallible<> raise_loopback() {
                  "give the loopback an address");
 }
 
-/// A process cannot come back from a user namespace, so a child makes it.
+/// Enters a new network namespace that belongs to the user namespace `owner`. A child creates it,
+/// since a process that has entered a user namespace cannot leave it again.
 Fallible<> enter_network_of(int owner, int root) {
   const Fd made = RF_TRY(open_at(root, ".", O_PATH));
   const pid_t child = clone_process(CLONE_FILES | SIGCHLD);

@@ -10,19 +10,18 @@
 
 namespace ringfence {
 
-/// A network namespace with at most a loopback, which can tell whether a job has left anything in
-/// it.
+/// A network namespace with at most a loopback. It can tell whether a job left anything in it.
 class PrivateNetwork {
  public:
-  /// Moves this process into a new one. `root` is the host's. `owner` is a user namespace within
-  /// this process's, or -1.
+  /// Moves this process into a new network namespace. `root` is the host's root directory. `owner`
+  /// is a nested user namespace that is to own the network, or -1.
   static Fallible<PrivateNetwork> enter(int root, const SandboxSpec& spec, int owner);
-  /// Whether any is left in the one that this process is in.
+  /// Whether any Unix socket exists in this process's network namespace.
   static bool has_unix_sockets(int root);
 
-  /// No socket of a job's remains and no packet has passed.
+  /// Whether no job's socket remains and no packet has been sent.
   bool is_untouched() const;
-  /// For the proxy. Empty once they are taken.
+  /// Hands over the sockets that were made for the proxy. Later calls return none.
   std::vector<Fd> take_proxy_sockets() { return std::exchange(proxy_sockets_, {}); }
 
  private:

@@ -14,7 +14,7 @@
 namespace ringfence {
 namespace {
 
-/// Beyond this many neighbours, a rule for each would cost every job more than its own start.
+/// Withholding a file takes a rule for each sibling. More than this would cost more than a spawn.
 constexpr std::size_t kMostNeighbours = 4096;
 
 bool is_crowded(const std::string& directory) {
@@ -27,7 +27,7 @@ bool is_crowded(const std::string& directory) {
 PathRules::Summary PathRules::summarise(const View& view) {
   Summary summary;
   for (const auto& [path, grant] : view.entries) {
-    // Rules can allow a file, but cannot move it.
+    // Landlock can allow a file, but cannot show it at another path.
     assert(grant.destination == grant.source.path);
     summary.emplace_back(path, grant.source.identity, grant.kind, grant.access);
   }
@@ -106,7 +106,7 @@ Fallible<PathRules> PathRules::build(const Host& host, const View& view) {
     const Place& place = grant.source;
     if (grant.is_withheld()) continue;
     const Fd file = RF_TRY(open_again(host.tree.root.get(), place));
-    // The rule holds for the file that is there now, should the host have just replaced it.
+    // If the host has just replaced the file, the rule is for the new file, so do not reuse it.
     if (identity_of(file.get()) != place.identity) rules.is_outdated_ = true;
     RF_CHECK(grant.is_writable()
                  ? rules.ruleset_.allow(file.get(), Rights::write, place.is_directory())

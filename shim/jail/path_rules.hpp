@@ -11,10 +11,10 @@
 
 namespace ringfence {
 
-/// A view as Landlock rules on the host's own tree.
+/// Expresses a view as Landlock rules on the host's file system, for the `landlock` jail.
 ///
-/// Landlock can only allow. To withhold a path, the directories above it get no rule, and each of
-/// their other entries gets one.
+/// Landlock can only allow. So to withhold /a/secret, /a gets no rule for reading files, and every
+/// other entry of /a gets its own rule.
 class PathRules {
  public:
   static Fallible<PathRules> build(const Host& host, const View& view);

@@ -9,11 +9,11 @@
 
 namespace ringfence {
 
-/// All that another process of the same user can change in this one, and its children inherit.
+/// The settings that another process of the same user can change in this process, and that children
+/// inherit. Comparing two snapshots shows whether a job has tampered with init or the launcher.
 class ProcessState {
  public:
-  /// Some of it can be changed only by writing to /proc. Without `root`, the host's, that is left
-  /// out.
+  /// `root` is the host's root directory. If it is -1, the settings in /proc/self are left out.
   static ProcessState now(int root = -1);
 
   bool operator==(const ProcessState&) const = default;

@@ -30,7 +30,7 @@ Fallible<> add_local_route(int netlink, unsigned char family) {
     rtmsg route{};
     rtattr device{RTA_LENGTH(sizeof(int)), RTA_OIF};
     int index = kLoopbackIndex;
-    // Otherwise a job would take each address that it asks for to be its own.
+    // Without a preferred source, a connection's source address would equal its destination.
     rtattr source{RTA_LENGTH(sizeof(in_addr)), RTA_PREFSRC};
     in_addr address{htonl(INADDR_LOOPBACK)};
   } request;
@@ -66,13 +66,13 @@ Fallible<> attach_filter(const Fd& socket, FilterProgram steps) {
 }
 
 Fallible<> bind_to_all(const Fd& socket, int family, std::uint16_t port) {
-  // With the address all zeros, the shorter form is the start of the longer.
+  // For the wildcard address, a `sockaddr_in` is a prefix of a `sockaddr_in6`, so this serves both.
   const sockaddr_in6 all{static_cast<sa_family_t>(family), htons(port)};
   return checked(bind(socket.get(), reinterpret_cast<const sockaddr*>(&all), sizeof all),
                  Stage::network, "let the proxy listen on port", std::to_string(port));
 }
 
-/// Builds a filter in which each test either settles a packet's fate or goes on.
+/// Builds a socket filter. Each test either returns how many bytes to keep (0 drops) or goes on.
 class PacketFilter {
  public:
   void load(std::uint16_t how, std::uint32_t from) { steps_.push_back({how, 0, 0, from}); }
@@ -81,7 +81,7 @@ class PacketFilter {
     keep(bytes);
   }
   void keep(std::uint32_t bytes) { steps_.push_back({BPF_RET | BPF_K, 0, 0, bytes}); }
-  /// The TCP header is at X.
+  /// Goes on only for a first SYN without the proxy's mark. The TCP header is at register X.
   void unless_first_syn_keep(std::uint32_t bytes) {
     load(BPF_LD | BPF_B | BPF_IND, kTcpFlagsOffset);
     load(BPF_ALU | BPF_AND | BPF_K, TH_SYN | TH_ACK);
@@ -143,9 +143,9 @@ Fallible<Fd> make_listener(int family, std::uint16_t port) {
   Fd listener = RF_TRY(new_socket(family, SOCK_STREAM));
   if (family == AF_INET6) RF_CHECK(set_up(listener, IPPROTO_IPV6, IPV6_V6ONLY, 0));
   RF_CHECK(attach_filter(listener, listener_filter()));
-  // Its connections inherit this: if the proxy dies they are reset, and do not seem complete.
+  // Accepted sockets inherit this, so if the proxy dies the job sees a reset and not a clean EOF.
   RF_CHECK(set_up(listener, SOL_SOCKET, SO_LINGER, linger{1, 0}));
-  // A loopback has no congestion, and where the default is BBR, its pacing costs half the speed.
+  // A loopback has no congestion. If the host's default is BBR, its pacing would halve the speed.
   (void)set_socket_option(listener.get(), IPPROTO_TCP, TCP_CONGESTION, "reno");
   RF_CHECK(bind_to_all(listener, family, port));
   RF_CHECK(checked(listen(listener.get(), SOMAXCONN), Stage::network, "listen for the proxy"));
@@ -157,7 +157,7 @@ Fallible<Fd> make_listener(int family, std::uint16_t port) {
 Fallible<Fd> route_all_to_loopback() {
   Fd netlink = RF_TRY(new_socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE));
   RF_CHECK(add_local_route(netlink.get(), AF_INET));
-  // Where IPv6 is off, the job has none either.
+  // This fails if the host has IPv6 turned off, and then the job goes without IPv6 too.
   if (auto added = add_local_route(netlink.get(), AF_INET6);
       !added && is_shortage(added.error().code))
     return added.error();

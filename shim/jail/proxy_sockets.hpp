@@ -1,4 +1,4 @@
-// What makes a job's network lead to the proxy. Both act on the network that this process is in.
+// Routes a job's connections to the proxy. Both functions act on the current network namespace.
 #pragma once
 
 #include <cstdint>
@@ -10,13 +10,13 @@
 
 namespace ringfence {
 
-/// Makes every address the loopback's. Returns the socket that did it, which would still be counted
-/// for a while if it were closed.
+/// Routes every address to the loopback. Returns the netlink socket that it used. Keep that open:
+/// once closed it would stay in the socket count for a while, and confuse `is_untouched`.
 Fallible<Fd> route_all_to_loopback();
 
-/// In the order that `ProxyJobStart` gives. A watcher sees each attempt to connect, but for those
-/// to the job's own servers. A listener hears only of those that the proxy sends again with its
-/// mark.
+/// Returns the sockets in the order that `ProxyJobStart` describes. A watcher is a raw socket that
+/// sees each SYN, except those to the job's own servers. A listener drops every SYN until the proxy
+/// has allowed it and sent it again with `kAdmittedMark`.
 Fallible<std::vector<Fd>> make_proxy_sockets(const std::set<std::uint16_t>& ports);
 
 }  // namespace ringfence

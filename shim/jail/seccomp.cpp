@@ -50,8 +50,8 @@ FilterProgram no_listener_filter() {
 FilterProgram cpu_lock_filter() { return {std::begin(kCpuLockFilter), std::end(kCpuLockFilter)}; }
 
 FilterProgram metadata_filter() {
-  // libseccomp may not know fchmodat2, setxattrat, removexattrat and file_setattr, which have one
-  // number on every ABI. Programs fall back to the older calls.
+  // libseccomp may not know fchmodat2, setxattrat, removexattrat and file_setattr, so deny them by
+  // number, which is the same on every ABI. On ENOSYS, programs fall back to the older calls.
   constexpr std::uint32_t kWithoutX32Bit = ~0x40000000U;
   FilterProgram filter{load_step(offsetof(seccomp_data, nr)),
                        {BPF_ALU | BPF_AND | BPF_K, 0, 0, kWithoutX32Bit}};
@@ -68,7 +68,7 @@ bool can_have_listener() {
   const pid_t child = clone_process(0);
   if (child == 0) _exit(load_filter(lets_all_by, SECCOMP_FILTER_FLAG_NEW_LISTENER) < 0 ? 1 : 0);
   int status = 0;
-  // If that cannot be told now, each job finds out as it starts.
+  // If the probe itself failed, assume yes. Each job then finds out when it starts.
   return child < 0 || waitpid(child, &status, __WALL) != child || status == 0;
 }
 
@@ -91,7 +91,7 @@ std::string_view name_of_denied_call(int number) {
 long load_filter(const FilterProgram& filter, unsigned long flags) {
   const sock_fprog program{static_cast<unsigned short>(filter.size()),
                            const_cast<sock_filter*>(filter.data())};
-  // Older kernels would otherwise slow the job with mitigations that it lacks outside.
+  // Without SPEC_ALLOW, older kernels turn on speculation mitigations that slow the job down.
   return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | SECCOMP_FILTER_FLAG_SPEC_ALLOW,
                  &program);
 }

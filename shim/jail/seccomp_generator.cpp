@@ -44,10 +44,10 @@ class Filter {
                                  static_cast<unsigned>(when.size()), when.data()));
   }
 
-  /// For one that is loaded for each job, when the kernel runs it on every call's number.
+  /// Speeds up loading a per-job filter, since the kernel then runs it on every call number.
   void use_a_search_tree() { check(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2)); }
 
-  /// Of every filter so far.
+  /// Writes the number and name of each call that any filter so far denies.
   static void write_names(std::ostream& out) {
     out << "constexpr std::pair<int, std::string_view> kDeniedCalls[] = {\n";
     for (const std::string& call : denied_calls())
@@ -97,11 +97,11 @@ scmp_arg_cmp is_not_zero(unsigned argument) { return {argument, SCMP_CMP_NE, 0, 
 
 Filter common_filter() {
   Filter filter;
-  // Without a user namespace of its own, a job has no capability to make any other spec.
+  // Without a user namespace of its own, a job lacks the capability to make any other namespace.
   const unsigned clone_flags = seccomp_arch_native() == SCMP_ARCH_S390X ? 1 : 0;
   filter.deny("clone", EPERM, {has_bits(clone_flags, CLONE_NEWUSER, CLONE_NEWUSER)});
   filter.deny("unshare", EPERM, {has_bits(0, CLONE_NEWUSER, CLONE_NEWUSER)});
-  // A filter cannot see their arguments. ENOSYS makes libraries fall back.
+  // A filter cannot inspect these calls' arguments. ENOSYS makes libraries fall back to others.
   for (const char* call : {"clone3", "io_uring_setup", "io_uring_enter", "io_uring_register"}) {
     filter.deny(call, ENOSYS);
   }
@@ -121,7 +121,7 @@ void deny_rare_sockets(Filter& filter) {
   }
 }
 
-/// Every later launcher would inherit what a job did to the supervisor, and it cannot be undone.
+/// Protects the supervisor's priority and CPUs. Later launchers would inherit a change for good.
 void shield_supervisor(Filter& filter) {
   constexpr std::array kMarks{ringfence::kProcessMark, ringfence::kThreadMark};
   for (const char* call :
@@ -140,7 +140,7 @@ void shield_supervisor(Filter& filter) {
 Filter namespace_filter() {
   Filter filter = common_filter();
   deny_rare_sockets(filter);
-  // The same uid is all it takes to lower init's limits, which the next job would inherit.
+  // A job has init's uid, so it could lower the limits of pid 1, which the next job inherits.
   filter.deny("prlimit64", EPERM, {int_is(0, 1), is_not_zero(2)});
   return filter;
 }
@@ -189,13 +189,13 @@ Filter landlock_filter(ringfence::SocketUses uses) {
     filter.deny("socketpair", EAFNOSUPPORT, {{0, SCMP_CMP_GT, AF_UNIX, 0}});
   }
   shield_supervisor(filter);
-  // One of a datagram pair can still send to any named socket. SOCK_RAW is its other name.
+  // A socket of a datagram pair can still send to any named socket. SOCK_RAW means SOCK_DGRAM here.
   constexpr std::uint64_t kTypeMask = 0xF;
   for (const auto type : {SOCK_DGRAM, SOCK_RAW}) {
     if (!uses.own_unix) filter.deny("socketpair", EACCES, {has_bits(1, kTypeMask, type)});
   }
   filter.deny("prlimit64", EPERM, {is_not_zero(0), is_not_zero(2)});
-  // These would be the host's, and would outlive the job.
+  // With no IPC namespace, these objects would be the host's, and would outlive the job.
   for (const char* call :
        {"shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semtimedop_time64", "semctl",
         "msgget", "msgsnd", "msgrcv", "msgctl", "mq_open", "mq_unlink", "ipc"}) {

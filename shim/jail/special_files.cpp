@@ -17,7 +17,7 @@ constexpr std::size_t kMostDirectoriesSearched = 64;
 constexpr std::size_t kMostNamesSearched = 10'000;
 constexpr std::size_t kMostNamesListedAgain = 1000;
 constexpr std::size_t kMostListingsKept = 4096;
-/// Each takes one of init's descriptors.
+/// Each covered file takes one of init's descriptors.
 constexpr std::size_t kMostFilesCovered = 128;
 constexpr const char* kPipesOutsideScratch = "/ringfence-pipes";
 
@@ -56,7 +56,7 @@ Fallible<> SpecialFiles::cover(View& view, const ViewEntry& grant, const std::st
   file->held.reset();
   ViewEntry entry{EntryKind::guarded, *file, path, Access::none};
   if (file->type == FileType::pipe) {
-    // The job may still read it, through a symlink to a place that has no rule for writing.
+    // The job may still read the pipe: it becomes a symlink to a mount outside scratch space.
     const std::string moved = join_path(kPipesOutsideScratch, hash_text_wide(path));
     RF_CHECK(store_.add(moved, {Node::Type::link, moved}));
     view.entries.emplace(moved, ViewEntry{EntryKind::host, std::move(*file), moved});
@@ -109,7 +109,7 @@ Fallible<Features> SpecialFiles::cover_in(View& view) {
         .queue.push_back({&entry, path});
   }
   Features unenforced;
-  // A socket can be made after the search, and a server often makes its own anew.
+  // Covers cannot be complete: a socket can appear after the search, as when a server restarts.
   if (rules_.covers_sockets && !(in_scratch.queue.empty() && elsewhere.queue.empty()))
     unenforced.add({Feature::named_sockets});
   run(in_scratch, view);

@@ -23,16 +23,16 @@ class SpecialFiles {
  public:
   struct SearchRules {
     bool covers_sockets = false;
-    bool is_strict = false;  ///< The search for pipes goes on, however long it takes.
+    bool is_strict = false;  ///< Search for pipes without any bound on the work.
   };
 
   SpecialFiles(const HostTree& host, GeneratedFiles& store, SearchRules rules)
       : host_(host), store_(store), rules_(rules) {}
 
-  /// Adds the covers to the view, and returns what is not enforced all the same.
+  /// Adds the covers to the view. Returns the features that still cannot be enforced.
   Fallible<Features> cover_in(View& view);
-  /// For once the view is mounted. Where a staging could have no overlay, the host's pipes lie in
-  /// it as they are, and it is too late to cover them.
+  /// Call once the view is mounted. A staging directory that could not get an overlay exposes the
+  /// host's pipes beside the outputs. It is too late to cover them, so finding one is a fault.
   Fallible<Features> check_beside_outputs(const View& view, const Stagings& stagings);
   bool has_covered_any() const { return has_covered_; }
 
@@ -44,7 +44,7 @@ class SpecialFiles {
   };
   struct Visit {
     const ViewEntry* grant;
-    std::string path;  ///< In the view.
+    std::string path;  ///< The path as the job sees it.
   };
 
   struct Search {
@@ -56,14 +56,14 @@ class SpecialFiles {
   };
 
   void run(Search& search, const View& view);
-  /// False if it has changed, and is too large to list for every job.
+  /// Updates `listing`. False if the directory has changed and is too large to list for every job.
   bool refresh(Listing& listing, const std::string& directory, bool is_bounded) const;
   Fallible<> cover(View& view, const ViewEntry& grant, const std::string& path);
 
   const HostTree& host_;
   GeneratedFiles& store_;
   SearchRules rules_;
-  std::map<std::string, Listing> listings_;  // So that an unchanged directory costs one `stat`.
+  std::map<std::string, Listing> listings_;  // A cache: an unchanged directory costs one `stat`.
   bool has_covered_ = false;
 };
 

@@ -18,11 +18,12 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kMostCollections = 256;
-/// Listing more would take longer than a collection.
+/// Listing more sockets than this would take longer than a garbage collection.
 constexpr std::uint64_t kMostListed = 2048;
 constexpr std::string_view kCanary = "ringfence-canary-";
 
-/// Other inits would otherwise answer it with one of their own, and keep each other collecting.
+/// Names our test socket so that other inits recognize it. Otherwise they would take it for a stray
+/// and start a collection of their own, and the inits would keep triggering each other.
 void name_as_canary(int socket) {
   sockaddr_un address{AF_UNIX, {}};
   const auto identity = identity_of(socket);
@@ -33,7 +34,8 @@ void name_as_canary(int socket) {
              static_cast<socklen_t>(sizeof address.sun_family + 1 + name.size()));
 }
 
-/// Leaves a cycle of our own with a pipe's end in it. When that closes, the kernel has collected.
+/// Waits for a garbage collection. It leaks a socket cycle (the canary) that holds a pipe's write
+/// end. EOF on the pipe then shows that the kernel has collected the cycle.
 Fallible<> await_collection() {
   Pipe canary = RF_TRY(make_pipe());
   {
@@ -43,7 +45,7 @@ Fallible<> await_collection() {
     canary.write.reset();
   }
   for (int tries = 0; tries < 500; ++tries) {
-    // Closing any Unix socket asks for a collection. One that is under way may miss the request.
+    // Closing any Unix socket triggers a collection. Repeat, since a running one may miss it.
     RF_CHECK(make_socket_pair());
     if (wait_for(canary.read.get(), POLLIN, 10ms)) return Ok{};
   }
@@ -57,7 +59,7 @@ Fallible<StrayDescriptors> StrayDescriptors::open(int root) {
   for (const auto& [name, file] :
        {std::pair{"sockstat", &strays.statistics_}, {"unix", &strays.unix_sockets_}}) {
     auto opened = open_at(root, std::string("proc/self/net/") + name, O_RDONLY);
-    // Some containers hide them. Then every job ends with a collection.
+    // Some containers hide these files. Then every job ends with a collection.
     if (opened || opened.error().scope == Scope::host) *file = RF_TRY(std::move(opened));
   }
   return strays;
@@ -84,7 +86,7 @@ std::uint64_t StrayDescriptors::count_sockets() const {
 }
 
 std::optional<StrayDescriptors::Inodes> StrayDescriptors::list_sockets() {
-  // Not the time on the wall: one wait for a CPU would make long jobs count as brief.
+  // Use CPU time: in wall time, one preemption would make even long jobs count as brief.
   const Duration began = clock_now(CLOCK_THREAD_CPUTIME_ID);
   canaries_.clear();
   if (count_sockets() > kMostListed || lseek(unix_sockets_.get(), 0, SEEK_SET) != 0) {
@@ -113,8 +115,8 @@ void StrayDescriptors::note_start() {
   sockets_at_start_ = count_sockets();
 }
 
-/// A cycle needs a socket that the job made. The count of sockets is quick to get, but misses one
-/// if another program closed one meanwhile. So it is trusted only where the list would cost much.
+/// A cycle needs a socket that the job made. Counting sockets is quick, but misses a new one if
+/// another program closed one meanwhile. So the count is trusted only for brief jobs.
 bool StrayDescriptors::release_if_any() {
   const bool was_brief = clock_now() - started_ < brief_;
   if (was_brief && statistics_ && count_sockets() == sockets_at_start_) return true;
@@ -126,7 +128,8 @@ bool StrayDescriptors::release_if_any() {
   return (suspects.empty() && outlast_canaries()) || release(std::move(suspects));
 }
 
-/// A job can give its own socket such a name. A true one is gone after the next collection.
+/// Waits for other inits' canaries to vanish, as real ones do at the next collection. False if one
+/// stays, since a job can give its own socket a canary's name.
 bool StrayDescriptors::outlast_canaries() {
   constexpr int kMostLooks = 50;
   Inodes waiting = canaries_;
@@ -140,7 +143,7 @@ bool StrayDescriptors::outlast_canaries() {
 }
 
 bool StrayDescriptors::release(std::optional<Inodes> suspects) {
-  // A socket that one collection closes may hold more, so it goes on while that frees any.
+  // A collected socket may have held further cycles, so repeat until a round frees nothing.
   std::uint64_t before = 0;
   for (int round = 0; round < kMostCollections; ++round) {
     if (!await_collection()) return false;

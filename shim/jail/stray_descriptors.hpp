@@ -1,5 +1,6 @@
-// A job can send descriptors over a Unix socket to that very socket, and exit. They stay open, with
-// their locks, ports and terminals, until the kernel next collects such cycles, which may be never.
+// A job can send descriptors over a Unix socket to that same socket, and exit. They stay open, with
+// their locks, ports and terminals, until the kernel garbage-collects the cycle, which may be
+// never. This class forces a collection if new Unix sockets remain after a job.
 #pragma once
 
 #include <cstdint>
@@ -15,17 +16,17 @@ namespace ringfence {
 
 class StrayDescriptors {
  public:
-  /// Watches this process's network namespace, where the sockets that exist now are no job's.
-  /// `root` is the host's.
+  /// Watches this process's network namespace. Sockets that exist now are not blamed on a job.
+  /// `root` is the host's root directory.
   static Fallible<StrayDescriptors> watch(int root);
-  /// Has the kernel collect, and waits until it has, which takes a few clock ticks. False if
-  /// something may still be open.
+  /// Forces a collection and waits for it, which takes a few clock ticks. False if something may
+  /// still be open.
   static bool release_all(int root);
 
-  /// Call the first before a job, and the second once its processes are gone.
+  /// Call `note_start` before a job, and `release_if_any` once its processes are gone.
   void note_start();
   bool release_if_any();
-  /// Takes the sockets that exist now to be none of the next job's.
+  /// Records the sockets that exist now, so that they are not blamed on the next job.
   void note_sockets() { known_ = list_sockets().value_or(Inodes()); }
 
  private:
@@ -39,9 +40,9 @@ class StrayDescriptors {
 
   Fd statistics_;
   Fd unix_sockets_;
-  Inodes canaries_;  // In the last listing.
+  Inodes canaries_;  // The test sockets of inits that were in the last listing.
   Inodes known_;
-  Duration brief_{};  // A job that takes less does not repay a listing.
+  Duration brief_{};  // After a shorter job than this, listing sockets is not worth its cost.
   Instant started_{};
   std::uint64_t sockets_at_start_ = 0;
 };

@@ -57,7 +57,7 @@ Fallible<> allow_mounted_view(const Ruleset& ruleset, int root, const BaseView& 
 RuleGrounds RuleGrounds::of(const View& view, const SandboxMounts& layout) {
   RuleGrounds grounds{layout.scratch_mounts()};
   for (const auto& [path, entry] : view.entries) {
-    // The rule on the root lets it be read, and it covers nothing that has one.
+    // An input file needs no rule of its own, and its mount hides nothing that has a rule.
     if (is_input_file(entry) && !is_near_devices(path)) continue;
     grounds.mounts.emplace_back(path, entry.kind, entry.access, layout.identity_at(path));
   }

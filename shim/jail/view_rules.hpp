@@ -6,13 +6,14 @@
 
 namespace ringfence {
 
-/// Landlock rules for a view that is mounted at `root`. The mounts decide what is visible. Landlock
-/// is a second wall against writes, and the only one against what lies outside the tree but is
-/// reachable through a stream.
+/// Adds the Landlock rules for a view that is mounted at `root`. The mounts decide what is visible.
+/// Landlock is a second defence against writes. It is the only defence for files outside the view
+/// that a job can reach through one of its streams.
 Fallible<> allow_mounted_view(const Ruleset& ruleset, int root, const BaseView& base,
                               const View& view);
 
-/// All that those rules depend on, for a view that a sandbox's kept mounts show whole.
+/// Everything that those rules depend on, if the view has no per-job mounts. While this stays equal
+/// from job to job, the ruleset is reused.
 struct RuleGrounds {
   static RuleGrounds of(const View& view, const SandboxMounts& layout);
   bool operator==(const RuleGrounds&) const = default;

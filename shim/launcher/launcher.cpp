@@ -28,7 +28,7 @@ class Launcher {
   void run() {
     while (serve_once()) {
     }
-    // Inits see for themselves that the supervisor has left. One that a job stopped needs waking.
+    // Each init notices by itself that the supervisor has left, unless a job has stopped that init.
     for (const auto& [pid, sandbox] : inits_) kill(pid, SIGCONT);
     while (!inits_.empty() && reap_one(0)) {
     }
@@ -51,7 +51,7 @@ class Launcher {
     if (auto made = make_sandbox(*request); !made) {
       if (!send_frame(failure_frame(made.error(), request->sandbox))) return false;
     }
-    // Only now, so that the first job does not wait for it.
+    // Sweep after making the first sandbox, so that the first job does not wait for the sweep.
     if (!std::exchange(swept_, true)) host_->sweep();
     return true;
   }
@@ -75,7 +75,7 @@ class Launcher {
     const pid_t pid = waitpid(-1, &status, flags | __WALL | WUNTRACED);
     const auto init = inits_.find(pid);
     if (init == inits_.end()) return pid > 0;
-    // Its job would have no deadline and no report.
+    // Continue a stopped init, or its job would have no deadline and no report.
     if (WIFSTOPPED(status)) return kill(pid, SIGCONT) == 0;
     const std::uint64_t sandbox = init->second;
     inits_.erase(init);
@@ -94,7 +94,7 @@ class Launcher {
     host_->sweep_outputs();
   }
 
-  /// A dead init's processes fall to this subreaper, one generation at a time.
+  /// A dead init's processes are reparented to this subreaper, one generation at a time.
   void kill_orphans() {
     while (true) {
       std::vector<pid_t> orphans = descendants_.children();
@@ -131,7 +131,7 @@ Fallible<> serve() {
   auto host = RF_TRY(Host::prepare(std::move(*config), std::move(base)));
   RF_CHECK(host->write_history.map(received->fds[0]));
   received.reset();
-  // No job may read the half-made output of one that died.
+  // Roll back the half-made outputs of jobs that died, before any new job can read them.
   if (host->has_namespaces()) host->undo_log.recover();
   Launcher(std::move(host), std::move(children)).run();
   return Ok{};

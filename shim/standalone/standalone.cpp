@@ -98,7 +98,7 @@ Result<StandaloneConfig> read_config() {
   return config;
 }
 
-/// Leaves descriptors 0 to 4 as a launcher has them, and returns the status descriptor, if any.
+/// Sets up descriptors 0 to 4 as a launcher has them. Returns the status descriptor, if any.
 Fallible<Fd> arrange_descriptors() {
   const bool has_status = fcntl(kStatusFd, F_GETFD) >= 0;
   Fd null = RF_TRY(open_at(AT_FDCWD, "/dev/null", O_RDWR));
