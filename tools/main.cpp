@@ -1,3 +1,5 @@
+// The entry point of `ringfence`. It finds the subcommand in `kCommands` (tools/cli/command.hpp),
+// parses its options, runs it, and turns its result into an exit status or a signal.
 #include <algorithm>
 #include <csignal>
 #include <span>
@@ -19,7 +21,7 @@ void prepare_process() {
   // A failed write must come back as an error, so that the clean-up still happens.
   (void)signal(SIGPIPE, SIG_IGN);
   (void)signal(SIGXFSZ, SIG_IGN);
-  // If the caller ignores it, the statuses of our own helpers would be thrown away.
+  // If SIGCHLD were inherited as ignored, the kernel would discard our children's exit statuses.
   (void)signal(SIGCHLD, SIG_DFL);
   keep_memory_reserve();
 }
@@ -89,5 +91,6 @@ int main(int argc, char** argv) {
   }
   if (ending->signal == 0) return ending->status;
   end_by_signal(ending->signal);
-  return 128 + ending->signal;  // As PID 1 of a container, the signal does nothing.
+  // Reached if we are PID 1 of a container, which the signal does not kill.
+  return 128 + ending->signal;
 }

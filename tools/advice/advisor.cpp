@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kMostListed = 100;
 
-/// Its status is an answer, and no mishap.
+/// Whether the job's last command, like `grep`, uses a non-zero status as an ordinary answer.
 bool only_answers(const Job& job) {
   const auto commands = job.shell ? commands_in(*job.shell) : commands_of(job.argv);
   return !commands.empty() && !commands.back().words.empty() &&

@@ -1,3 +1,6 @@
+// tools/advice tells the user when the sandbox may be why a job failed. It turns notices and
+// records into lines for stderr: hints, denials, and the options that would allow what was denied.
+// It prints nothing itself; `RunSession::closing_lines` in tools/run/session.cpp shows its use.
 #pragma once
 
 #include <set>
@@ -8,20 +11,20 @@
 
 namespace ringfence {
 
-/// Puts into words what the sandbox may have had to do with how jobs went. It says each thing once.
+/// Remembers what it has said, so that no denial or piece of advice is repeated for a later job.
 class Advisor {
  public:
   using Lines = std::vector<std::string>;
 
   explicit Advisor(bool gives_hints) : gives_hints_(gives_hints) {}
 
-  /// The line for a notice, which may be a hint.
+  /// Returns the line to print for a notice, with "hint: " in front if the notice is a hint.
   std::string pass_on(const Notice& notice);
-  /// What a watched job was denied, and earlier ones were not.
+  /// Returns a line for each new denial in the record. Only jobs run with `explain` have denials.
   Lines list_denials(const Record& record);
-  /// For a job that failed without a hint. Empty if there is nothing to say.
+  /// Returns general advice for a failed job. Empty if none applies, or a hint was already given.
   std::string advise(const Job& job, const Record& record);
-  /// Once all jobs have ended: the options that would allow what was denied.
+  /// Call after the last job. Returns a line with the options that would allow the denials.
   std::string sum_up() const;
 
  private:
@@ -32,7 +35,7 @@ class Advisor {
   bool watched_a_failure_ = false;
 };
 
-/// Whether a job's stderr has the words of an error that a sandbox can cause.
+/// Whether `text`, a job's stderr, contains an error message that a sandbox can cause.
 bool sounds_denied(std::string_view text);
 
 }  // namespace ringfence

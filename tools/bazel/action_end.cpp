@@ -22,7 +22,7 @@ void add_varint(std::string& bytes, std::uint64_t number) {
   bytes += static_cast<char>(number);
 }
 
-/// Bazel's `ResourceUsage`, as a protocol buffer.
+/// Encodes the record's resource usage as Bazel's `ResourceUsage` protocol buffer.
 std::string usage_message(RecordJson& record) {
   std::string usage;
   const auto add = [&](unsigned field, std::uint64_t number) {
@@ -44,10 +44,10 @@ std::string usage_message(RecordJson& record) {
 }
 
 Status write_statistics(const std::string& path, const std::string& usage) {
-  // An `ExecutionStatistics`, whose first field is the usage.
+  // This is an `ExecutionStatistics` message. 0x0A is the tag of its field 1, the usage.
   std::string message = "\x0A";
   add_varint(message, usage.size());
-  // The action may have been able to put a symlink there.
+  // O_NOFOLLOW, because the action may have been able to put a symlink at this path.
   const Fd file =
       RF_TRY(open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK));
   const auto written = write_all(file.get(), message + usage);
@@ -63,12 +63,12 @@ Result<int> finish_action(const SandboxOptions& options, const RunEnd& end) {
   const bool has_error = !record["error"].is_null();
   const bool is_bazels_timeout = outcome == "timed_out" && !has_error &&
                                  record["limits"]["timeout"] == options.timeout_seconds;
-  // Bazel tells of its own timeouts, and the action's stderr is one of its results.
+  // Say nothing of Bazel's own timeout: Bazel reports it, and stderr is part of the result.
   if (!is_bazels_timeout || !record["denied"].is_null()) say_all(end.messages);
   if (!options.statistics_path.empty())
     RF_CHECK(write_statistics(options.statistics_path, usage_message(record)));
 
-  // An action may exit 0 when it is stopped. That must not pass, unless Bazel knows of the stop.
+  // A stopped action may still exit 0. Report a failure, unless Bazel itself asked for the stop.
   constexpr int kBySignal = 128;
   if (has_error || (outcome == "cancelled" && end.ending.signal == 0)) return kWrapperFailure;
   if (outcome == "limit_exceeded" || (outcome == "timed_out" && !is_bazels_timeout))

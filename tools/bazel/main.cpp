@@ -1,4 +1,7 @@
-// `ringfence-linux-sandbox`: Bazel's wrapper around an action, as one job.
+// tools/bazel is `ringfence-linux-sandbox`, a replacement for the linux-sandbox program in which
+// Bazel runs each action. It parses that program's options (sandbox_options.hpp), translates them
+// into options of `ringfence run` (run_words.hpp), and sends the job to a server, which it starts
+// if RINGFENCE_SERVER names none. action_end.hpp turns the record into what Bazel expects.
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/types.h>
@@ -24,17 +27,16 @@
 namespace ringfence {
 namespace {
 
-/// A `ringfence serve` for this process alone, so that an action is run in one way with a server
-/// and without.
+/// A private `ringfence serve`, so that an action takes the same path with or without a shared one.
 class OwnServer {
  public:
   OwnServer() = default;
   OwnServer(const OwnServer&) = delete;
   OwnServer& operator=(const OwnServer&) = delete;
-  /// Waits for its end, so close the connection first.
+  /// Waits for the server to exit, so close the connection first.
   ~OwnServer();
 
-  /// Returns the connection. It takes out of `options` those that hold for a whole server.
+  /// Returns the connection. Server-wide options move from `options` to the server's command line.
   Result<Fd> start(Words& options);
 
  private:
@@ -43,7 +45,8 @@ class OwnServer {
 
 constexpr int kConnectionFd = 3;
 
-/// Not on PATH, which is the action's. A worker may run a copy of this program from anywhere.
+/// PATH is not searched, because it is the action's. The usual directories are tried as well,
+/// because a Bazel worker may run a copy of this program from anywhere.
 Result<std::string> find_ringfence() {
   const auto self = read_link(AT_FDCWD, "/proc/self/exe");
   for (const std::string_view directory :
@@ -90,12 +93,12 @@ Result<Fd> OwnServer::start(Words& options) {
   const Fd far(ends[1]);
   const Fd messages(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, kConnectionFd + 1));
   SpawnSettings settings;
-  // A signal to our group is for us to pass on.
+  // Keep the server out of our process group: we pass signals on to the job ourselves.
   settings.detach();
   settings.place(far.get(), kConnectionFd);
   settings.place(messages.get(), STDERR_FILENO);
   Words environment = current_environment();
-  // Those are for the action's programs.
+  // LD_PRELOAD and the like are meant for the action's programs, not for the server.
   std::erase_if(environment, [](const std::string& entry) { return entry.starts_with("LD_"); });
   pid_ = RF_TRY(settings.spawn(program, argv, c_strings(environment).data()));
   return near;
@@ -113,7 +116,7 @@ Status check_own_option(const std::string& word) {
   const auto refuse = [&](const char* why) {
     return within(kOptionsVariable, bad_input(quote(word) + why));
   };
-  // A --hide of such a path would find nothing, and say nothing.
+  // Nothing expands ~ or $ here, so `--hide ~/.ssh` would silently hide nothing.
   if (word.starts_with('~') || word.find("=~") != std::string::npos ||
       word.find('$') != std::string::npos)
     return refuse(" would not be expanded; write the path or the value out");
@@ -142,7 +145,8 @@ Status tell_how(const SandboxOptions& options, const std::string& server,
           '\n');
 }
 
-/// Returns what becomes readable when our parent dies, unless the kernel kills us then.
+/// Arranges for this process to die with its parent. PR_SET_PDEATHSIG fires when just the parent
+/// thread exits, so with -p this returns a pidfd of the parent for the caller to watch instead.
 Result<Fd> end_with_parent(const SandboxOptions& options) {
   if (options.is_persistent && getppid() > 0) return open_pidfd(getppid());
   if (!options.is_persistent) prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -21,26 +21,26 @@
 namespace ringfence {
 namespace {
 
-/// What a series of mounts would leave, without making any. Each path is found among the mounts
-/// before it, as the kernel would find it.
+/// Simulates a series of mounts without making any. Each path is resolved through the earlier
+/// mounts, as the kernel would resolve it.
 class MountTable final : FileSystem {
  public:
-  /// From where it shows to the host's path. That is empty for a directory in memory.
+  /// Maps each mount point to the host path that it shows, or to an empty string for a tmpfs.
   using Points = std::map<std::string, std::string, std::less<>>;
 
-  /// Without symlinks.
+  /// Returns `path` with all symlinks followed.
   Result<std::string> resolve(const std::string& path) const;
-  /// Of a resolved path. Empty within a directory in memory.
+  /// The host path that a resolved path shows. Empty if the path lies in a tmpfs.
   std::string host_path_of(std::string_view path) const;
 
-  // These take resolved paths.
+  // The next three functions take resolved paths.
   void add_memory(const std::string& target);
-  /// With all that is mounted beneath `source`.
+  /// A recursive bind mount: the mounts beneath `source` are copied too.
   void bind(const std::string& source, const std::string& target);
-  /// Makes it a mount point, if it is none, and changes nothing that shows.
+  /// Makes `path` a mount point, if it is not one yet, without changing what it shows.
   void pin(const std::string& path) { entries_.emplace(path, host_path_of(path)); }
 
-  /// Whether a directory in memory lies at a resolved path, or beneath it.
+  /// Whether a tmpfs is mounted at or beneath a resolved path.
   bool holds_memory(const std::string& path) const;
   const Points& entries() const { return entries_; }
 
@@ -72,7 +72,7 @@ Fallible<Place> MountTable::find_direct(const std::string& path) const {
   const std::string on_host = host_path_of(path);
   if (normal_path(path) == path && !on_host.empty() && open_without_links(root_.get(), on_host))
     return Place{path};
-  return bare_reason(ELOOP);  // The look-up then goes one name at a time.
+  return bare_reason(ELOOP);  // This makes the lookup go one component at a time.
 }
 
 Fallible<Place> MountTable::find_in(const Place* directory, const std::string& name) const {
@@ -112,7 +112,7 @@ void MountTable::bind(const std::string& source, const std::string& target) {
   for (auto& [point, shown] : copies) entries_[point] = std::move(shown);
 }
 
-/// Not by the C library, whose modules a static program cannot load.
+/// Reads an id from /etc/passwd or /etc/group. A static program cannot load libc's NSS modules.
 std::string id_in(const char* file, std::string_view name, std::size_t column, const char* usual) {
   const auto text = read_file(AT_FDCWD, file);
   for (const std::string_view line : split(text ? *text : std::string_view(), '\n')) {
@@ -122,7 +122,7 @@ std::string id_in(const char* file, std::string_view name, std::size_t column, c
   return usual;
 }
 
-/// Empty for the caller's own.
+/// Returns "UID:GID" for --user, or an empty string to keep the caller's ids.
 std::string user_for(const SandboxOptions& options) {
   std::string user = std::to_string(options.is_root ? 0 : getuid());
   std::string group = std::to_string(options.is_root ? 0 : getgid());
@@ -145,7 +145,7 @@ Status make_mount_point(const std::string& path, const std::string& source) {
                  : Ok{};
 }
 
-/// Follows the original's mounts, in its order, and then says what they come to.
+/// Simulates the mounts of Bazel's linux-sandbox in order, and adds options for the same view.
 class ViewTranslator {
  public:
   ViewTranslator(const SandboxOptions& options, Words& words) : options_(options), words_(words) {}
@@ -209,7 +209,7 @@ class ViewTranslator {
   }
 
   Status make_writable(const std::string& named) {
-    // With another root, it may be the action's own name for something there.
+    // With -h, the path may be meant as the action sees it, inside the new root. Try that first.
     const auto as_seen = table_.resolve(is_hermetic() ? root_ + named : named);
     const bool is_seen = as_seen && is_within(*as_seen, root_);
     const std::string point = is_seen ? *as_seen : RF_TRY(find("-w", named));
@@ -218,7 +218,7 @@ class ViewTranslator {
     return Ok{};
   }
 
-  /// All of it but /dev, of which each job has its own.
+  /// Grants read access to the whole host except /dev, since each job has its own /dev.
   Status show_host() {
     const auto is_in_top = [](const auto& entry) {
       return parent_path(entry.first) == "/" && !is_among(entry.first, "/tmp /run");
@@ -251,7 +251,7 @@ class ViewTranslator {
       is_in_writable |= writable_.contains(above);
     }
     const bool is_writable = writable_.contains(point);
-    // A grant costs least, but cannot take away what a directory above it gives.
+    // A grant is cheaper than a mount, but cannot make part of a writable directory read-only.
     if (is_among_the_hosts && (is_writable || !is_in_writable))
       return add({is_writable ? "--write" : "--read", point});
     add({"--mount-paths", shown, inside(point), is_writable ? "write" : "read"});
@@ -267,7 +267,7 @@ class ViewTranslator {
 }  // namespace
 
 Result<Words> run_words_for(const SandboxOptions& options, const Words& users_options) {
-  // What the original does, where Ringfence's defaults differ.
+  // These options match Bazel's linux-sandbox where Ringfence's defaults differ from it.
   constexpr std::string_view kAsTheOriginal =
       "--jail namespace --inherit-env --no-auto-env --env HOME --env TMPDIR --no-read-cwd "
       "--all-sockets --no-rescue --kill-leftovers --no-hints --no-jobserver --default-net host";
@@ -286,7 +286,7 @@ Result<Words> run_words_for(const SandboxOptions& options, const Words& users_op
   if (!options.cgroup.empty())
     RF_CHECK(checked(access(options.cgroup.c_str(), F_OK), Stage::cgroup, "find the cgroup of -C,",
                      options.cgroup));
-  // The kernel gives each of the original's directories in memory half of the host's.
+  // Bazel's linux-sandbox leaves each tmpfs at the kernel's default size, half of the host's RAM.
   if (struct sysinfo host{}; sysinfo(&host) == 0)
     add_unless_empty("--default-tmp-size",
                      std::to_string(std::uint64_t{host.totalram} * host.mem_unit / 2));

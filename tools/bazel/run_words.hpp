@@ -4,7 +4,8 @@
 
 namespace ringfence {
 
-/// The options of `run` that mean the same, without the command. With -h it makes the mount points.
+/// Translates `options` into options of `ringfence run`, without the command. With -h, it also
+/// creates the mount points in the new root.
 Result<Words> run_words_for(const SandboxOptions& options, const Words& users_options);
 
 }  // namespace ringfence

@@ -113,7 +113,7 @@ class OptionReader {
     switch (letter) {
       case 'T':
       case 't': {
-        // Bazel's own reads the whole seconds of 1.5.
+        // Bazel's linux-sandbox drops a fraction, so 1.5 means 1.
         const auto seconds =
             to_number<std::uint32_t>(std::string_view(value).substr(0, value.find('.')));
         if (!seconds) return bad_input(quote(value) + " is no number of seconds");
@@ -150,7 +150,7 @@ class OptionReader {
 
   Words words_;
   std::size_t next_ = 0;
-  std::string_view rest_;  // Of the word at hand.
+  std::string_view rest_;  // The unread part of the current word.
   char last_letter_ = 0;
   SandboxOptions options_;
 };

@@ -15,7 +15,7 @@ struct BindMount {
 };
 
 struct SandboxOptions {
-  /// It reads the files that `@FILE` names.
+  /// An argument `@FILE` is replaced by the lines of that file.
   static Result<SandboxOptions> parse(const Words& words);
 
   std::string working_directory;    ///< -W
@@ -35,7 +35,7 @@ struct SandboxOptions {
   bool is_nobody = false;           ///< -U
   bool is_in_tty_group = false;     ///< -P
   bool debugs = false;              ///< -D
-  std::string debug_path;           ///< Its value, from Bazel 7.
+  std::string debug_path;           ///< The value of -D, which it has since Bazel 7.
   bool is_persistent = false;       ///< -p
   std::string cgroup;               ///< -C
   std::string root;                 ///< -h

@@ -53,7 +53,7 @@ class Parser {
         continue;
       }
       arguments_.operands.emplace_back(optarg);
-      // A template's words and items may look like anything.
+      // Stop parsing options at a template, since its words and items may look like options.
       const auto is_list = [](const std::string& word) { return word.starts_with(":::"); };
       if (takes_a_template_ && std::any_of(words_.begin() + optind - 1, words_.end(), is_list))
         break;

@@ -1,4 +1,4 @@
-// One description of a command serves its parser, its help, its man page and its completion.
+// Describes a command's options as a `Usage`, and parses a command line against that.
 #pragma once
 
 #include <functional>
@@ -16,10 +16,10 @@ using Words = std::vector<std::string>;
 struct Flag {
   std::string name;
   char letter = 0;
-  std::string values;  ///< One word for each value that it takes.
-  std::string help;    ///< Empty hides it.
+  std::string values;  ///< The names of its values, separated by spaces, as in "FROM TO".
+  std::string help;    ///< If this is empty, the option is left out of the help.
   std::function<Status(const Words&)> apply;
-  bool value_is_optional = false;  ///< Then it can only follow the long name and =.
+  bool value_is_optional = false;  ///< An optional value can only be given as --name=VALUE.
 };
 
 struct FlagGroup {
@@ -32,15 +32,15 @@ struct Usage {
   std::string description;
   std::vector<FlagGroup> groups;
   std::string examples;
-  bool takes_a_command = false;   ///< Options end at the first other word.
-  bool takes_a_template = false;  ///< The same, if a list of items follows it.
+  bool takes_a_command = false;   ///< Options end at the first operand.
+  bool takes_a_template = false;  ///< Options end at the first operand if a ::: list follows.
   std::string most_used;          ///< The names of the options that the help opens with.
 };
 
 struct Arguments {
   Words operands;
-  bool had_separator = false;        ///< There was a "--".
-  std::size_t before_separator = 0;  ///< How many operands came before it.
+  bool had_separator = false;        ///< Whether the command line had a "--".
+  std::size_t before_separator = 0;  ///< The number of operands before the "--".
   bool wants_help = false;
   std::vector<Words> given;  ///< Each option, as its long name and then its values.
 };
@@ -68,7 +68,7 @@ Flag parsed_flag(std::string name, char letter, std::string value, std::string h
 Result<std::size_t> parse_whole(std::string_view text);
 Result<std::size_t> parse_positive(std::string_view text);
 
-/// A parser for one of `names`, which yields its position as a `Choice`.
+/// Returns a parser that accepts one of `names`, and yields that name's index as a `Choice`.
 template <class Choice>
 auto one_of(Words names) {
   return [names = std::move(names)](std::string_view text) -> Result<Choice> {

@@ -1,3 +1,7 @@
+// tools/cli holds what the subcommands of `ringfence` share on the command line. Each subcommand is
+// a `Command`, listed in `kCommands` below. It describes its options once, as a `Usage`, which
+// drives the parser (arguments.hpp) and the help, man pages and shell completion (help.hpp). The
+// options for jobs and their sandboxes are in sandbox_flags.hpp.
 #pragma once
 
 #include <array>
@@ -10,16 +14,16 @@ namespace ringfence {
 
 inline constexpr int kOwnFailure = 125;
 
-/// How the process should end, once all is cleaned up.
+/// How the process should exit after it has cleaned up.
 struct Ending {
   int status = 0;
-  int signal = 0;  ///< If set, by this signal instead.
+  int signal = 0;  ///< If not 0, the process kills itself with this signal instead.
 };
 
 class Command {
  public:
   virtual ~Command() = default;
-  /// Its flags store into this object.
+  /// The returned flags store their values in this object, so it must outlive them.
   virtual Usage usage() = 0;
   virtual Result<Ending> run(const Arguments& arguments) = 0;
 };

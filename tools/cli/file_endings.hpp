@@ -6,11 +6,11 @@
 
 namespace ringfence {
 
-/// What to say if the name of `path` promises a form other than the `written` one, such as "json".
-/// `command` comes before the option that would give that form, as in "ringfence report".
+/// Returns a warning if the extension of `path` suggests a format other than `written`, as when
+/// "json" goes to out.csv. It suggests an option of `command`, such as "ringfence report".
 std::optional<std::string> ignored_ending(std::string_view path, std::string_view written,
                                           std::string_view command);
-/// Says that.
+/// Prints the warning from `ignored_ending`, if there is one, to stderr.
 void note_ignored_ending(std::string_view path, std::string_view written, std::string_view command);
 
 }  // namespace ringfence

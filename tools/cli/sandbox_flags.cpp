@@ -10,7 +10,7 @@
 namespace ringfence {
 namespace {
 
-/// Returns the limit from before, which is the one that jobs get.
+/// Raises our soft limit on open files to the hard limit. Returns the old one, which jobs get.
 std::uint64_t raise_descriptor_limit() {
   static const std::uint64_t original = [] {
     rlimit limit{};
@@ -104,7 +104,7 @@ Flag SandboxSettings::hints_flag() {
 Status SandboxSettings::check(const std::string& mark) const {
   Job sample = defaults;
   sample.argv = {"true"};
-  // What a placeholder stands in is checked for each job.
+  // Skip values that contain a placeholder. They are checked for each job, once filled in.
   const auto is_pattern = [&](const std::string& text) {
     return text.find(mark) != std::string::npos;
   };

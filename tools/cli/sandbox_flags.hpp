@@ -5,18 +5,18 @@
 
 namespace ringfence {
 
-/// The options that every command which runs jobs has.
+/// The options shared by all commands that run jobs.
 struct SandboxSettings {
   explicit SandboxSettings(bool read_cwd = true) { defaults.read_cwd = read_cwd; }
 
   FlagGroup job_flags();
   FlagGroup supervisor_flags();
-  /// For the commands that give hints. It turns them on, too.
+  /// Turns hints on, and returns the --no-hints flag that turns them off again.
   Flag hints_flag();
   Flag jobs_flag(std::string help = "run N at once (default: the CPUs this process may use)");
 
-  /// Checks the options once, so that a bad one is not blamed on the first job.
-  /// Those that hold `mark` may have a placeholder.
+  /// Checks the options once, so that a bad option is not blamed on the first job. Values that
+  /// contain `mark`, the start of a placeholder, may be skipped.
   Status check(const std::string& mark = "{") const;
   Result<Supervisor> start() const;
 
@@ -24,7 +24,7 @@ struct SandboxSettings {
   Options options;
 };
 
-/// For the commands that take no input requests.
+/// Returns an error for an `interactive` job. For commands that cannot send input to a running job.
 std::optional<Error> problem_of_input(const Job& job);
 
 }  // namespace ringfence

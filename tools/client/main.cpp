@@ -1,4 +1,7 @@
-// `ringfence-client`: one job through the server that RINGFENCE_SERVER names.
+// tools/client is `ringfence-client`, a small program that runs one job through the server that
+// RINGFENCE_SERVER names. It sends its command line unparsed, with its descriptors, and then passes
+// signals on until the job ends (see tools/run/session.hpp). If that variable is not set, it
+// executes `ringfence run` instead.
 #include <csignal>
 
 #include "core/os/os.hpp"
@@ -13,7 +16,7 @@
 namespace ringfence {
 namespace {
 
-/// The one beside this program, or else that on PATH. It returns only on failure.
+/// Executes the `ringfence` beside this program, or else the one on PATH. Returns only on failure.
 Error become_run(Words words) {
   if (words != Words{"--version"}) words.insert(words.begin(), {"run", "--jobserver"});
   words.insert(words.begin(), words.back() == "--help" ? "ringfence-client" : "ringfence");
@@ -25,7 +28,7 @@ Error become_run(Words words) {
                    "; install it beside ringfence-client, or set RINGFENCE_SERVER");
 }
 
-/// All that the job may come to need. The server passes on only those that it does.
+/// Every descriptor that the job might need. The server gives the job only those that it does need.
 Result<std::vector<int>> descriptors_to_send(const Words& words) {
   constexpr std::size_t kMostInPacket = 40;
   std::set<int> numbers = descriptors_named_in(words);
@@ -56,7 +59,7 @@ int main(int argc, char** argv) {
   using namespace ringfence;
   const Words words(argv + std::min(argc, 1), argv + argc);
   const std::string server = environment_variable(kServerVariable).value_or("");
-  // These need no server, and must work when it is down.
+  // --version and --help must work even when the server is down.
   const bool asks_about_us = words.size() == 1 && (words[0] == "--version" || words[0] == "--help");
   const Result<Ending> ending =
       server.empty() || asks_about_us ? become_run(words) : run_through(server, words);

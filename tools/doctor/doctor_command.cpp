@@ -1,3 +1,6 @@
+// tools/doctor is `ringfence doctor`, which shows what works on this host. It runs a small real
+// job, a probe, through each backend, jail and limit, and checks that job's record. For a probe
+// that fails, it prints the cause and the cure. Start reading at `Examination::run`.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -14,7 +17,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// What was shown to work, or why it does not.
+/// A description of what worked, or the error that says why it did not.
 using Diagnosis = Result<std::string>;
 
 struct Check {
@@ -29,7 +32,7 @@ Error unexpected(const Record& record) {
       "its probe " + describe_end(record) + ": " + std::string(trim(record.err.kept.value_or("")))};
 }
 
-/// Every probe is a real job, written with the shell's built-ins alone.
+/// Runs `line` as a real job. Probes use only the shell's built-in commands.
 Result<Record> probe(const SandboxSettings& sandbox, Job job, std::string line) {
   job.shell = std::move(line);
   job.timeout = 60s;
@@ -54,7 +57,7 @@ class Examination {
     checks.push_back({"seccomp", seccomp()});
     Job hungry;
     hungry.memory = 16U << 20U;
-    hungry.address_space = 1U << 30U;  // In case the limit does not hold.
+    hungry.address_space = 1U << 30U;  // Protects the host if the memory limit does not work.
     checks.push_back({"memory", limit(hungry, Limit::memory, "x=x; while :; do x=$x$x; done")});
     Job prolific;
     prolific.pids = 2;
@@ -66,7 +69,7 @@ class Examination {
     return checks;
   }
 
-  /// What `--jail auto` would take.
+  /// The jail that `--jail auto` would choose.
   std::optional<Jail> best;
 
  private:
@@ -85,7 +88,7 @@ class Examination {
   }
 
   Diagnosis jail(Jail kind) {
-    // The probe may use its own scratch space, and must fail to list what every host lets anyone.
+    // The probe must be able to write its scratch space, and unable to list the host's /var/lib.
     const Record record = RF_TRY(probe_in(kind, {}, R"(
       echo x > "$TMPDIR/probe" || exit 1
       set -- /var/lib/*

@@ -1,4 +1,7 @@
-// Words for people.
+// tools/io holds the commands' helpers for their own process, one topic to a file: signals,
+// inherited descriptors (own_streams.hpp), safe replacement of files, checks on a socket's peer,
+// and helper programs. This file formats and prints messages for people. These helpers may block;
+// output while jobs are running goes through tools/pipeline.
 #pragma once
 
 #include <cstdint>
@@ -11,19 +14,19 @@
 
 namespace ringfence {
 
-/// A line of Ringfence's own, with its name before it and nothing in it that a terminal obeys.
+/// Returns "ringfence: MESSAGE\n", with control characters escaped so that a terminal ignores them.
 std::string own_line(std::string_view message);
-/// Writes such a line to stderr. It may block, so never call it while jobs are running.
+/// Writes `own_line(message)` to stderr. It may block, so never call it while jobs are running.
 void say(std::string_view message);
 Status print(std::string_view text);
 
-/// Whether a person watches this descriptor, on a terminal that can redraw a line.
+/// Whether `fd` is a terminal that can redraw a line, which TERM=dumb cannot.
 bool is_terminal(int fd);
 std::size_t terminal_width();
 
 class Colours {
  public:
-  /// Plain, unless `fd` is a terminal and NO_COLOR is unset.
+  /// Colours are on only if `fd` is a terminal and NO_COLOR is unset.
   explicit Colours(int fd);
   Colours(int fd, std::optional<bool> forced) : enabled_(forced.value_or(Colours(fd).enabled_)) {}
   std::string good(std::string_view text) const { return paint("32", text); }
@@ -36,25 +39,26 @@ class Colours {
   bool enabled_;
 };
 
-/// Such as "[####......]", or nothing if `width` leaves no room.
+/// Returns a bar such as "[####......] ", or an empty string if `width` is too small.
 std::string progress_bar(double fraction, std::size_t width);
 
 double in_seconds(Duration duration);
 std::string human_time(double seconds);
 std::string human_size(double bytes);
-/// Printable, and cut to at most `width` characters.
+/// Makes `text` printable, and cuts it to at most `width` characters.
 std::string shortened(std::string_view text, std::size_t width);
-/// "1 job", "2 jobs".
+/// Returns, for example, "1 job" or "2 jobs".
 std::string counted(std::uint64_t count, std::string_view noun);
 
-/// Such as "exited 2" or "timed out after 1.00 s".
-/// For a job that exited 0 and so will not be looked into. Empty if it lost nothing.
+/// Names the files that were dropped because they were not declared outputs. Empty unless the job
+/// exited 0, which is when the loss would go unnoticed.
 std::string describe_discarded(const Record& record);
-/// Empty if it had none.
+/// Says how many processes the job left running, which were killed. Empty if there were none.
 std::string describe_leftovers(const Record& record);
 std::string describe_rescued(const Record& record);
+/// Returns, for example, "exited 2" or "timed out after 1.00 s".
 std::string describe_end(const Record& record);
-/// As a shell would take it.
+/// Returns the job's command as it would be typed into a shell.
 std::string command_line(const std::vector<std::string>& argv,
                          const std::optional<std::string>& shell);
 /// The last lines of a job's output, printable, each after `indent`.

@@ -33,7 +33,7 @@ Status FilesInUse::check(const Job& job, const std::string& directory,
   if (descriptions_.empty()) return Ok{};
   struct stat status {};
   for (const std::string& file : {job.stdout_file, job.stderr_file}) {
-    // Init refuses names such as /dev/stdout, with a better message.
+    // Leave names such as /dev/stdout to init, which refuses them with a better message.
     if (file.empty() || file.starts_with("/dev/std") || file.starts_with("/dev/fd/")) continue;
     if (stat(join_path(directory, file).c_str(), &status) != 0 || !S_ISREG(status.st_mode))
       continue;

@@ -8,8 +8,8 @@
 
 namespace ringfence {
 
-/// The regular files that a command itself reads or writes, such as a batch's list of jobs. No job
-/// may empty one as its stream file, or remove one with an output.
+/// The regular files that a command itself reads or writes, such as a batch's list of jobs. A job
+/// must not truncate one by using it as stdout or stderr, nor remove one by producing an output.
 class FilesInUse {
  public:
   /// `role` says what the file is, for a message.
@@ -20,7 +20,7 @@ class FilesInUse {
   Status check(const Job& job, const std::string& directory, const std::string& results) const;
 
  private:
-  /// Describes each file, under its own identity and that of each directory above it.
+  /// Each file's description, keyed by its own identity and by that of each directory above it.
   std::map<FileIdentity, std::string> descriptions_;
 };
 

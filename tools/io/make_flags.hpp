@@ -9,7 +9,7 @@
 
 namespace ringfence {
 
-/// What MAKEFLAGS says of make's jobserver, which is a named pipe or the two ends of a plain one.
+/// What MAKEFLAGS says about make's jobserver, which is a named pipe or an inherited pipe.
 struct MakeFlags {
   explicit MakeFlags(std::string_view text) {
     for (const std::string_view flag : split(text, ' ')) {
@@ -28,7 +28,8 @@ struct MakeFlags {
 
   std::optional<std::size_t> slots;
   std::string fifo;
-  std::vector<int> ends;  ///< Make closes them for a recipe that it does not take to be a make.
+  /// The inherited pipe's two descriptors. Make closes them unless the recipe is a recursive make.
+  std::vector<int> ends;
 };
 
 }  // namespace ringfence

@@ -27,10 +27,10 @@ void give_up_reserve() {
 }  // namespace
 
 void keep_memory_reserve() {
-  // Under a tight limit, the threads' stacks need the room more.
+  // Keep the reserve small under a tight address-space limit, to leave room for thread stacks.
   if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0)
     reserve_size = std::min<rlim_t>(reserve_size, limit.rlim_cur / 16);
-  // Never touched, so it counts against limits and costs nothing.
+  // The pages are never touched, so they count against limits but use no physical memory.
   reserve = mmap(nullptr, reserve_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   std::set_new_handler(give_up_reserve);
 }

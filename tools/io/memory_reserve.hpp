@@ -7,14 +7,14 @@
 
 namespace ringfence {
 
-/// Sets memory aside, and gives it up when an allocation first fails. That leaves enough to stop
+/// Reserves memory, which is released when an allocation first fails. That leaves enough to stop
 /// the jobs and save their records.
 void keep_memory_reserve();
-/// Set from then on. Safe from any thread.
+/// Returns an error once any allocation has failed. It may be called from any thread.
 std::optional<Error> memory_shortage();
 Error out_of_memory();
 
-/// `work` returns a `Result`.
+/// Calls `work`, which returns a `Result`, and turns a `std::bad_alloc` into an error.
 auto unless_out_of_memory(auto work) -> decltype(work()) {
   try {
     return work();

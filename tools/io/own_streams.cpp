@@ -9,7 +9,7 @@ namespace ringfence {
 Fd callers_output_at(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  // Under its plain name, a file that is open on some higher descriptor is still meant as a file.
+  // Descriptors other than stdout and stderr count only if `path` is a symlink, like /dev/fd/3.
   std::vector<DirectoryEntry> candidates{{"1"}, {"2"}};
   if (read_link(AT_FDCWD, path)) {
     if (auto all = list_directory(AT_FDCWD, "/proc/self/fd")) candidates = std::move(*all);
@@ -26,7 +26,7 @@ Fd callers_output_at(const std::string& path) {
   return {};
 }
 
-// All that we open ourselves are closed on exec.
+// Every descriptor that we open is close-on-exec, so one without that flag was inherited.
 bool is_callers(int fd) { return fcntl(fd, F_GETFD) == 0; }
 
 std::set<int> descriptors_named_in(std::span<const std::string> words) {

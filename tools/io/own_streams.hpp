@@ -9,19 +9,19 @@
 
 namespace ringfence {
 
-/// If `path` names a regular file that the caller gave us to write, as with `>>log`, a copy of that
-/// descriptor. Such a file is written through it, and never emptied: it is not ours alone.
+/// If `path` names a regular file that we inherited open for writing, as with `>>log`, returns a
+/// duplicate of that descriptor. Others may write that file too, so it must not be emptied.
 Fd callers_output_at(const std::string& path);
 
-/// Whether the caller gave us this descriptor.
+/// Whether this descriptor was inherited from the process that started us.
 bool is_callers(int fd);
-/// Those from 3 up that these words name, as `<(...)` does.
+/// The descriptors from 3 up that `words` mention, like the /dev/fd/63 that `<(...)` expands to.
 std::set<int> descriptors_named_in(std::span<const std::string> words);
-/// Gives the job each descriptor of the caller's that its command names.
+/// Gives the job each inherited descriptor that its command mentions.
 void pass_named_descriptors(Job& job);
 
-/// Otherwise the first file that we open would pass for the missing stream. Writing to a missing
-/// stdout still fails.
+/// Opens /dev/null on any of descriptors 0 to 2 that is closed, so that no file of ours gets that
+/// number. Stdout is opened read-only, so writing to it still fails.
 void fill_closed_streams();
 
 }  // namespace ringfence

@@ -11,14 +11,14 @@
 namespace ringfence {
 namespace {
 
-/// Linux 6.5. Spelt out, because the headers that we build with may be older.
+/// SO_PEERPIDFD, from Linux 6.5. Defined here, because the headers we build with may be older.
 constexpr int kPeerPidfd = 77;
 
 struct Peer {
   ucred ids{};
   Fd pidfd;
 
-  /// Call last: until it ends, its number is no other process's.
+  /// Call this after reading /proc/PID: if the peer still lives, its PID cannot have been reused.
   bool is_alive() const { return pidfd && !wait_for(pidfd.get(), POLLIN, std::chrono::seconds(0)); }
 };
 
@@ -38,9 +38,9 @@ Result<Peer> peer_of(int socket) {
   return peer;
 }
 
-/// Both ends may well lie within one job.
+/// Refuses a peer that runs inside a sandbox, unless this process is inside the same one.
 Status check_is_no_job(const Peer& peer) {
-  // From our own parent upwards, its ancestors are ours too.
+  // Stop the search at our parent: from there upwards, the peer's ancestors are ours too.
   const auto init = ancestor_named(peer.ids.pid, kInitName, getppid());
   if (!init || !peer.is_alive()) return bad_input("its process has ended, or cannot be looked at");
   if (*init == 0 || init == ancestor_named(getpid(), kInitName)) return Ok{};

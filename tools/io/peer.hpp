@@ -1,4 +1,4 @@
-// Who is at the other end of a Unix socket.
+// Unix sockets, and checks on the process at the other end.
 #pragma once
 
 #include <sys/socket.h>
@@ -11,7 +11,7 @@
 
 namespace ringfence {
 
-/// Names the server for `ringfence-client`.
+/// The environment variable that holds the path of the server's socket.
 inline constexpr const char* kServerVariable = "RINGFENCE_SERVER";
 
 Result<sockaddr_un> address_of_socket(const std::string& path);
@@ -24,9 +24,9 @@ inline const sockaddr* as_general(const sockaddr_un& address) {
 }
 // NOLINTEND(*-reinterpret-cast)
 
-/// A client must be our own user's, no job's, and see the file system as we do.
+/// A client must run as our user, outside any other job, and share our mount namespace and root.
 Status check_client(int socket);
-/// A server must be our own user's or root's, and no job's.
+/// A server must run as our user or as root, and outside any other job.
 Status check_server(int socket);
 
 }  // namespace ringfence

@@ -17,7 +17,7 @@ std::string directory_of(const std::string& path) {
   return path.find('/') == std::string::npos ? "." : std::string(parent_path(path));
 }
 
-/// The file that a draft should be renamed onto. Empty if there is none.
+/// The file that the draft should be renamed onto. Empty if `path` must be written directly.
 std::string renaming_target(const std::string& path) {
   struct stat status {};
   std::string target = path;

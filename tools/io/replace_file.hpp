@@ -8,14 +8,15 @@
 
 namespace ringfence {
 
-/// A file's next content. The file stays as it is until `commit`, and without one for good.
+/// Replaces a file atomically. The new content goes to a draft file, which `commit` renames onto
+/// the file, or onto its target if it is a symlink. Without a `commit`, the file stays as it was.
 ///
-/// The draft is renamed into place, or onto the target of a link. That cannot be done for a device,
-/// a pipe, or a file in a directory that we may not write: those are written directly. One of the
-/// caller's own outputs is added to.
+/// A device, a pipe, or a file in a directory that we may not write is written directly instead. A
+/// file that we inherited open for writing is appended to (see `callers_output_at`).
 class Replacement {
  public:
-  /// Where a lock admits only one, the draft has a fixed name, so that crashes leave no pile.
+  /// Use `one` if a lock excludes other writers. The draft's name then has no PID in it, so the
+  /// drafts of crashed runs do not pile up.
   enum class Writers : unsigned char { many, one };
 
   static Result<Replacement> begin(const std::string& path, Writers writers = Writers::many);
@@ -24,7 +25,7 @@ class Replacement {
   Replacement& operator=(Replacement&&) = delete;
   ~Replacement();
 
-  /// Takes the content.
+  /// The descriptor to write the new content to.
   int fd() const { return draft_.get(); }
   /// Where what was written so far can be read.
   const std::string& draft_path() const { return draft_path_; }
@@ -38,9 +39,9 @@ class Replacement {
   Fd draft_;
 };
 
-/// A `Replacement`, all at once.
+/// Replaces the file at `path` with `content`, through a `Replacement`.
 Status save_file(const std::string& path, std::string_view content);
-/// Fails now if there would be nowhere to write later.
+/// Checks that `path` can be written, so that a command can fail before it does its work.
 Status check_can_save(const std::string& path);
 
 }  // namespace ringfence

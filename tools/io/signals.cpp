@@ -64,7 +64,8 @@ void Signals::deliver() {
     supervisor_->set_suspended(false);
   }
   if (seen_ == interrupts) return;
-  // Waiting first, and not ignoring afterwards, lets any answer to the stop count as a second.
+  // Wait for duplicates before stopping the jobs, rather than ignore them afterwards. Then any
+  // signal that is sent in response to the stop counts as a second interrupt.
   if (interrupt_ == 0) await_echoes();
   is_urgent_ = interrupt_ != 0;
   seen_ = interrupts;

@@ -4,25 +4,24 @@
 
 namespace ringfence {
 
-/// `timeout`, sudo and service managers send one signal twice: to us, and to our process group.
-/// Interrupts within this time of the first therefore count as one.
+/// `timeout`, sudo and service managers send a signal twice: to us, and to our process group. An
+/// interrupt within this time of the first is therefore taken as a duplicate, and ignored.
 inline constexpr Duration kEchoTime = std::chrono::milliseconds(50);
 
 /// Catches SIGINT, SIGTERM, SIGHUP and Ctrl-Z for as long as it lives, unless they were ignored at
-/// start-up. There is one at a time.
+/// start-up. Only one instance may exist at a time.
 class Signals {
  public:
-  /// Each signal wakes `supervisor`, if there is one.
+  /// Each signal wakes `supervisor`, which may be null.
   explicit Signals(Supervisor* supervisor);
   Signals(const Signals&) = delete;
   Signals& operator=(const Signals&) = delete;
   ~Signals();
 
-  /// Passes on to the jobs what has arrived: the first interrupt stops them and the second kills
-  /// them. Those within 50 ms of the first count as one with it. After Ctrl-Z it returns only once
-  /// this process is continued.
+  /// Acts on the signals that have arrived: the first interrupt stops the jobs, and the second
+  /// kills them. After Ctrl-Z, it returns only once this process has been continued.
   void deliver();
-  /// The first interrupt, or 0.
+  /// The signal number of the first interrupt, or 0.
   int interrupt() const { return interrupt_; }
   bool is_urgent() const { return is_urgent_; }
 

@@ -19,7 +19,7 @@ Result<std::string> content_of(const Fd& file) {
 Result<Finished> run_helper(const std::vector<std::string>& argv,
                             const std::vector<std::string>& withheld,
                             const std::vector<std::string>& added) {
-  // Files, not pipes: a server that the helper starts would keep a pipe open.
+  // Capture output in files. If the helper starts a daemon, that would keep a pipe open for ever.
   const Fd in = RF_TRY(open_at(AT_FDCWD, "/dev/null", O_RDONLY));
   const Fd out = RF_TRY(open_temporary_file());
   const Fd err = RF_TRY(open_temporary_file());

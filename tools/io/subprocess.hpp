@@ -8,14 +8,13 @@
 namespace ringfence {
 
 struct Finished {
-  int status = 0;  ///< As a shell gives it.
+  int status = 0;  ///< The exit code, or 128 plus the number of the signal that killed it.
   std::string out;
   std::string err;
 };
 
-/// Runs a trusted helper outside any sandbox, with the caller's environment, and waits for it.
-/// What it leaves running is left alone. It gets no variable that starts with one of `withheld`,
-/// but for those in `added`.
+/// Runs a trusted program outside any sandbox, and waits for it but not for its children. It gets
+/// our environment, minus the entries that start with a prefix in `withheld`, plus `added`.
 Result<Finished> run_helper(const std::vector<std::string>& argv,
                             const std::vector<std::string>& withheld = {},
                             const std::vector<std::string>& added = {});

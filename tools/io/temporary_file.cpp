@@ -16,7 +16,7 @@ Error spill_error(int code) {
 }  // namespace
 
 Result<Fd> open_temporary_file() {
-  // /tmp is often memory, which is what spilling is meant to save.
+  // Prefer /var/tmp: /tmp is often a tmpfs, and these files are meant to save memory.
   for (const std::string& directory :
        {environment_variable("TMPDIR").value_or("/var/tmp"), std::string("/tmp")}) {
     if (auto file = open_at(AT_FDCWD, directory, O_TMPFILE | O_RDWR, 0600)) return file;

@@ -8,7 +8,7 @@
 
 namespace ringfence {
 
-/// For many short writes. Call `flush` at the end, where its error can be reported.
+/// Gathers many short writes into few. Call `flush` at the end: the destructor does not.
 class BufferedOutput {
  public:
   BufferedOutput(int fd, std::string name) : fd_(fd), name_(std::move(name)) {}

@@ -12,8 +12,8 @@
 
 namespace ringfence {
 
-/// Sorts more plain values than should be held in memory: sorted runs go to one temporary file,
-/// and are merged from there.
+/// Sorts more values than should be held in memory. It writes sorted runs to one temporary file,
+/// and merges them from there.
 template <class T, class Less>
 class ExternalSort {
   static_assert(std::is_trivially_copyable_v<T>);

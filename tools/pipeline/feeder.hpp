@@ -14,7 +14,7 @@
 
 namespace ringfence {
 
-/// A thread that reads input for the loop, a bounded way ahead.
+/// A thread that reads input ahead of the event loop, into a queue of bounded size.
 template <class Item>
 class Feeder {
  public:
@@ -28,7 +28,7 @@ class Feeder {
 
   int stop_fd() const { return stop_.get(); }
 
-  /// `wake` is called when there is news for a `take` that found nothing.
+  /// `wake` is called when an item arrives after a `take` found none, and when the input ends.
   Status start(Source source, std::function<void()> wake) {
     if (!stop_) return os_error(Stage::input, "make an eventfd", {}, EMFILE);
     wake_ = std::move(wake);
@@ -36,7 +36,7 @@ class Feeder {
     return Ok{};
   }
 
-  /// Reads no further. What was read can still be taken.
+  /// Stops reading. Items that are already queued can still be taken.
   void stop() {
     const std::scoped_lock lock(mutex_);
     stopped_ = true;
@@ -55,7 +55,7 @@ class Feeder {
     return item;
   }
 
-  /// Set once every item has been taken: how the input ended.
+  /// Returns how the input ended, once it has ended and every item has been taken.
   std::optional<Status> end() {
     const std::scoped_lock lock(mutex_);
     return items_.empty() ? end_ : std::nullopt;
@@ -64,7 +64,7 @@ class Feeder {
  private:
   static constexpr std::size_t kMostBytes = 256U << 10U;
 
-  // It refills only when half is gone, so that it is not woken for each item.
+  // A full queue is refilled only when it is half empty, so the thread is not woken for each item.
   bool is_low() const { return bytes_ <= kMostBytes / 2; }
 
   void run(const Source& source) {

@@ -53,7 +53,7 @@ void Printer::abandon_if_stalled(bool urgent) {
   const auto null = open_at(AT_FDCWD, "/dev/null", O_WRONLY);
   if (!null) return;
   for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) dup2(null->get(), fd);
-  // The blocked write is interrupted, and starts again on the new descriptor.
+  // Interrupt the blocked write with a signal, so that it is retried on /dev/null.
   struct sigaction action {};
   action.sa_handler = [](int) {};
   sigaction(kNudge, &action, nullptr);
@@ -61,7 +61,8 @@ void Printer::abandon_if_stalled(bool urgent) {
 }
 
 Status Printer::write_batch(std::vector<Item>& items) {
-  // A pipe may well end on the same terminal, a moment later.
+  // If stdout is a pipe, as in `| tee`, its text may reach the same terminal a moment later. The
+  // status line is then not drawn in this batch.
   bool may_be_echoed = false;
   std::vector<std::function<void()>> to_call;
   for (Item& item : items) {

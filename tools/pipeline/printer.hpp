@@ -15,29 +15,29 @@ class Printer {
  public:
   Status start(std::function<void()> wake);
 
-  /// The text is written whole. With a tag, each of its lines starts with that and a tab.
+  /// Writes `text` in one piece. If `tag` is given, each line starts with the tag and a tab.
   void write(Stream stream, HeldText text, std::string tag = {});
-  /// On the printer's thread, once all that came before has been written.
+  /// Calls `done` on the printer's thread, once everything queued before it has been written.
   void call_when_written(std::function<void()> done);
   void say(std::string_view message);
-  /// A line that stays at the foot of the terminal. Empty removes it for good, and leaves the
+  /// Sets the status line at the bottom of the terminal. An empty `line` removes it, and leaves the
   /// cursor at the start of a line.
   void show_status(std::string line);
 
   bool backlog_exceeds(std::size_t bytes) { return worker_.backlog_exceeds(bytes); }
   std::optional<Error> error() { return worker_.error(); }
 
-  /// For an interrupted run, which must end even if its reader has stopped. Call it regularly: once
-  /// nothing has been read for a while, all further output is dropped.
+  /// Call this regularly after an interrupt, since the run must end even if nobody reads its
+  /// output. Once a write has been blocked for 3 s (100 ms if `urgent`), the rest is dropped.
   void abandon_if_stalled(bool urgent);
   static constexpr Duration kStallCheckInterval = std::chrono::milliseconds(100);
 
  private:
   struct Item {
-    std::optional<Stream> stream;  // None for the status line.
+    std::optional<Stream> stream;  // Empty if the item sets the status line, to `tag`.
     HeldText text;
     std::string tag;
-    std::function<void()> done;  // If it is set, the item is nothing else.
+    std::function<void()> done;  // If this is set, the other members are unused.
   };
 
   Status write_batch(std::vector<Item>& items);

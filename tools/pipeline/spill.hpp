@@ -11,7 +11,7 @@
 
 namespace ringfence {
 
-/// Room for output that cannot be printed yet: a little memory, then one file.
+/// Storage for output that cannot be printed yet: up to 8 MiB of memory, then one temporary file.
 class Spill {
  private:
   friend class HeldText;
@@ -23,11 +23,11 @@ class Spill {
   std::uint64_t file_used_ = 0;
 };
 
-/// Bytes kept in a `Spill`, in order. They may be filled on one thread and read on another.
+/// A sequence of bytes stored in a `Spill`. One thread may fill it, and another then read it.
 class HeldText {
  public:
   HeldText() = default;
-  /// Always in memory: for Ringfence's own short lines.
+  /// Keeps `text` in memory, outside any `Spill`. This is for Ringfence's own short lines.
   explicit HeldText(std::string text) : size_(text.size()) { pieces_.push_back({std::move(text)}); }
   HeldText(HeldText&& other) noexcept { swap(other); }
   HeldText& operator=(HeldText&& other) noexcept {
@@ -44,7 +44,7 @@ class HeldText {
   struct Piece {
     std::string bytes;
     std::uint64_t offset = 0;
-    std::uint64_t length = 0;  // In the file; 0 for a piece in memory.
+    std::uint64_t length = 0;  // The length in the spill file, or 0 if the piece is in `bytes`.
   };
   void swap(HeldText& other) noexcept;
 

@@ -1,3 +1,7 @@
+// tools/pipeline keeps blocking I/O off the event loop's thread, so that a slow disk or reader
+// never delays a job's deadline. A `Worker` (this file) takes work from the loop, and a `Feeder`
+// (feeder.hpp) reads input for it. `Printer` (printer.hpp) is the worker for stdout and stderr.
+// Data that may not fit in memory goes to temporary files: see spill.hpp and external_sort.hpp.
 #pragma once
 
 #include <condition_variable>
@@ -13,12 +17,12 @@
 
 namespace ringfence {
 
-/// A thread that does blocking work for the loop, a batch of items at a time. The loop never waits
-/// for it: it looks at the backlog, and stops feeding it.
+/// A thread that does blocking work for the event loop, a batch of items at a time. The loop never
+/// waits for it. Instead, the loop stops pushing items while the backlog is too large.
 template <class Item>
 class Worker {
  public:
-  /// Returns when it wants to be called again even without items.
+  /// Handles a batch. It may return a delay after which to call it again, even with no items.
   using Handler = std::function<Result<std::optional<Duration>>(std::vector<Item>&)>;
 
   Worker() = default;
@@ -31,7 +35,7 @@ class Worker {
     changed_.notify_one();
   }
 
-  /// `wake` is called after a failure, and after progress that someone has asked about.
+  /// `wake` is called if the handler fails, and as described at `backlog_exceeds`.
   Status start(Handler handler, std::function<void()> wake) {
     handler_ = std::move(handler);
     wake_ = std::move(wake);
@@ -50,7 +54,7 @@ class Worker {
     if (rouse) changed_.notify_one();
   }
 
-  /// If so, `wake` is called when the backlog next shrinks.
+  /// If this returns true, `wake` will be called when the backlog next shrinks.
   bool backlog_exceeds(std::size_t bytes) {
     const std::scoped_lock lock(mutex_);
     if (backlog_ <= bytes) return false;
@@ -65,7 +69,7 @@ class Worker {
   }
 
  private:
-  // After a batch it lingers rather than sleeps, so that a busy loop need not wake it per item.
+  // After a batch, the thread lets items gather for this long, so that it is not woken for each.
   static constexpr Duration kLinger = std::chrono::milliseconds(10);
   static constexpr std::size_t kWorthWaking = 256U << 10U;
 
@@ -110,7 +114,7 @@ class Worker {
   std::condition_variable changed_;
   std::vector<Item> items_;
   std::size_t queued_ = 0;   // The bytes in `items_`.
-  std::size_t backlog_ = 0;  // Those, and the batch under way.
+  std::size_t backlog_ = 0;  // `queued_` plus the bytes of the batch being handled.
   std::optional<Error> error_;
   bool asleep_ = false;
   bool watched_ = false;

@@ -1,7 +1,7 @@
 #include "tools/run/caller.hpp"
 
 #include <sys/signalfd.h>
-// Header-only, unlike Debian's simdjson, so that the client can be linked statically.
+// This parser is header-only, unlike Debian's simdjson, so the client can be linked statically.
 #include <nlohmann/json.hpp>
 
 #include "core/os/file_identity.hpp"
@@ -35,7 +35,7 @@ Status ResultFile::save(const std::string& record) const {
   }
   // The job may have added to a shared file through another descriptor.
   if (is_shared_) lseek(file_.get(), 0, SEEK_END);
-  // A pipe or a device has nothing to cut.
+  // A pipe or a device cannot be truncated, and gives EINVAL.
   if (!is_shared_ && ftruncate(file_.get(), 0) != 0 && errno != EINVAL)
     return os_error(Stage::result, "write", path_);
   const Status written = write_all(file_.get(), record + '\n');
@@ -63,7 +63,7 @@ Result<Caller> Caller::for_person() {
 }
 
 Result<RunEnd> Caller::follow(SessionLink& link) {
-  // First, so that no signal comes between the job's start and our passing it on.
+  // Block the signals before the job starts, so that each one is read from the signalfd.
   pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
   RF_CHECK(link.begin());
   for (std::string heard; !has_ended_;) {
@@ -97,11 +97,11 @@ Status Caller::pass_on_signal(SessionLink& link) {
   }
   if (end_.ending.signal == 0) {
     end_.ending.signal = signal;
-    // The cancel waits for any echo, so that every signal after the cancel counts as a second.
+    // Delay the cancel until any duplicate has arrived, so that a later signal counts as a second.
     cancel_at_ = clock_now() + echo_time_;
   }
   if (cancel_at_) return Ok{};
-  // A third signal gives up, since a server that hangs must not keep its client.
+  // The second signal kills the job. On the third we stop waiting, in case the server hangs.
   has_ended_ = std::exchange(has_killed_, true);
   return link.send(Control::kill);
 }
@@ -142,7 +142,7 @@ Status Caller::obey(const std::string& line, SessionLink& link) {
 }
 
 Status Caller::prepare(const std::string& result_path, bool takes_terminal) {
-  // Either step may wait for ever, as a named pipe does, so a signal must be able to end us.
+  // Either step may block for ever, as opening a named pipe does, so let signals end this process.
   pthread_sigmask(SIG_UNBLOCK, &signals_, nullptr);
   if (!result_path.empty()) result_ = RF_TRY(ResultFile::open(result_path));
   if (takes_terminal) modes_ = std::make_unique<TerminalModes>();
@@ -150,10 +150,11 @@ Status Caller::prepare(const std::string& result_path, bool takes_terminal) {
   return Ok{};
 }
 
-/// The job has stopped its own process group, which outside the sandbox would have been ours too.
+/// The job has suspended its own process group, as an editor does on Ctrl-Z. Without the sandbox we
+/// would be in that group, so suspend our group too.
 Status Caller::follow_job_into_stop(SessionLink& link) const {
-  if (!is_in_foreground()) return Ok{};  // Then no key was pressed.
-  // Without a shell above it, our group could never be continued.
+  if (!is_in_foreground()) return Ok{};  // Ctrl-Z cannot have been the cause.
+  // If our group leads the session, no shell could continue it. Resume the job instead.
   if (getpgrp() == getsid(0) || sigismember(&signals_, SIGTSTP) != 1)
     return link.send(Control::thaw);
   kill(0, SIGTSTP);

@@ -16,16 +16,16 @@
 
 namespace ringfence {
 
-/// Init makes the caller's terminal raw for a job with `tty`, and restores it. This does so too, in
-/// case init is killed.
+/// Saves the terminal's modes, and restores them when destroyed. Init makes the terminal raw for a
+/// job with `tty` and normally restores it, but cannot if it is killed.
 class TerminalModes {
  public:
   TerminalModes() {
     if (termios modes{}; tcgetattr(STDIN_FILENO, &modes) != 0) return;
-    // In the background this stops us, as init's calls from its own session would not.
+    // In a background job, this stops us with SIGTTOU. Init, in its own session, is never stopped.
     tcdrain(STDIN_FILENO);
     tcgetattr(STDIN_FILENO, &modes_.emplace());
-    // One that is raw already may be so for another job, which will restore it.
+    // If the terminal is already raw, another job may have made it so, and will restore it.
     if ((modes_->c_lflag & (ICANON | ISIG)) == 0) modes_.reset();
   }
   TerminalModes(const TerminalModes&) = delete;
@@ -40,13 +40,13 @@ class TerminalModes {
   std::optional<termios> modes_;
 };
 
-/// Whether a key on the caller's terminal would reach this process.
+/// Whether this process is in the terminal's foreground process group, which Ctrl-C reaches.
 inline bool is_in_foreground() {
   return tcgetpgrp(0) == getpgrp() || tcgetpgrp(1) == getpgrp() || tcgetpgrp(2) == getpgrp();
 }
 
-/// `--result`. Open it before the job starts, since one with a write grant could put a symlink in
-/// its place.
+/// The file that `--result` names. Open it before the job starts, since a job with a write grant
+/// could put a symlink in its place.
 class ResultFile {
  public:
   static Result<ResultFile> open(const std::string& path);
@@ -56,30 +56,31 @@ class ResultFile {
  private:
   std::string path_;
   Fd file_;
-  bool is_shared_ = false;  // With our own output.
+  bool is_shared_ = false;  // Whether the file was inherited open for writing, as with `>>log`.
 };
 
-/// What a caller tells its session. `stalled` says that nobody reads the job's output.
+/// What a caller tells its session. `stalled` means that nobody is reading the job's output, and
+/// `flowing` that reading has resumed.
 enum class Control : std::uint8_t { ready, cancel, kill, freeze, thaw, stalled, flowing, resized };
 inline constexpr std::array<std::string_view, 8> kControlNames{
     "ready", "cancel", "kill", "freeze", "thaw", "stalled", "flowing", "resized"};
 
-/// A caller's way to its session.
+/// The channel between a `Caller` and its `RunSession`.
 class SessionLink {
  public:
   virtual ~SessionLink() = default;
   /// Begins the session, which may start the job at once.
   virtual Status begin() = 0;
   virtual Status send(Control control) = 0;
-  /// Waits for the session, for `wake` to be readable, or for `patience`. Returns the bytes of
-  /// events that came, if any.
+  /// Waits until the session sends events, `wake` is readable, or `patience` has passed. Returns
+  /// the bytes that arrived, which may be none or end in the middle of a line.
   virtual Result<std::string> receive(int wake, std::optional<Duration> patience) = 0;
 };
 
 struct RunEnd {
   Ending ending;
   std::string record;  ///< As JSON. It is empty if no job was submitted.
-  Words messages;      ///< For `say_all`.
+  Words messages;      ///< Lines for stderr, to be printed with `say_all`.
 };
 
 /// Passes signals on to the job, looks after the terminal, and saves the record.
@@ -90,9 +91,10 @@ class Caller {
   /// For a program that stops the job with these signals, and never sends one twice by mistake.
   static Result<Caller> for_program(const std::vector<int>& stop_signals);
 
-  /// It is readable while a signal waits. `SessionLink::receive` gets it as `wake`.
+  /// A signalfd, readable while a signal is pending. It is the `wake` of `SessionLink::receive`.
   int descriptor() const { return signal_fd_.get(); }
-  /// Runs the session to its end. The signals stay blocked, so that none can replace the status.
+  /// Runs the session to its end. The signals stay blocked afterwards, so that a late signal cannot
+  /// replace the job's exit status.
   Result<RunEnd> follow(SessionLink& link);
 
  private:
@@ -112,7 +114,7 @@ class Caller {
   RunEnd end_;
 };
 
-/// Writes each line to stderr, after Ringfence's name.
+/// Writes each line to stderr, with "ringfence: " in front.
 void say_all(const Words& lines);
 
 }  // namespace ringfence

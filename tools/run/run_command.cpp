@@ -19,7 +19,7 @@ class LocalLink final : public SessionLink {
 
   Status send(Control control) override {
     if (control != Control::freeze && control != Control::thaw) return session_.obey(control);
-    // The supervisor stops with us, so the time must not count against the job's deadline.
+    // The supervisor is suspended with this process, so that time must not count as the job's.
     supervisor_.set_suspended(control == Control::freeze);
     return Ok{};
   }

@@ -22,7 +22,7 @@ std::string_view make_flags_of(const ClientOptions& caller) {
 }
 
 Status take_streams(Job& job, const RunOptions::CallersDescriptor& callers) {
-  job.interactive = false;  // The caller's stdin stays open by itself.
+  job.interactive = false;  // The job reads the caller's stdin directly.
   int stream = 0;
   for (const std::string* file : {&job.stdin_file, &job.stdout_file, &job.stderr_file}) {
     if (callers(stream) < 0) return bad_input("the client's streams did not arrive");

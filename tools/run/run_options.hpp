@@ -9,10 +9,10 @@ namespace ringfence {
 /// The command line of `ringfence run`. The client and Bazel's wrapper send one to their server.
 class RunOptions {
  public:
-  /// Takes the number of a descriptor in the caller's process. Returns ours for it, or -1.
+  /// Maps a descriptor number in the caller's process to our copy of that descriptor, or to -1.
   using CallersDescriptor = std::function<int(int)>;
 
-  /// Its flags store into this object.
+  /// The returned flags store their values in this object, so it must outlive them.
   Usage usage(const std::string& name);
   /// The job that the parsed options and `command` describe, on the caller's streams.
   Result<Job> job_for(const Words& command, const ClientOptions& caller,

@@ -22,7 +22,7 @@ Result<std::string> line_for(const RunRequest& request) {
   if (!directory)
     return os_error(Stage::cwd, "find the working directory", {}, directory.error().code);
   std::vector<std::string> environment = current_environment();
-  // No job can reach the server, so none should be told of it.
+  // A job cannot reach the server, so do not pass it the socket's path.
   std::erase_if(environment, [](const std::string& entry) {
     return entry.starts_with(std::string(kServerVariable) + '=');
   });
@@ -61,7 +61,7 @@ Status ServerLink::begin() {
   constexpr std::size_t kFirstPiece = 32U << 10U;
   const auto sent = send_packet(socket_.get(), std::string_view(line).substr(0, kFirstPiece),
                                 request_.descriptors);
-  // A server that refuses us says why before it closes, and that is still to be read.
+  // Ignore EPIPE: a server that refuses us has sent its reason, which `receive` will read.
   if (!sent && sent.error().code != EPIPE)
     return os_error(Stage::submit, "send the job to the server", {}, sent.error().code);
   if (line.size() > kFirstPiece)
@@ -71,7 +71,7 @@ Status ServerLink::begin() {
 
 Status ServerLink::send(Control control) {
   const std::string name(kControlNames.at(static_cast<std::size_t>(control)));
-  // If the server is gone, `receive` says so.
+  // If the server is gone, the next `receive` reports that.
   (void)send_packet(socket_.get(), R"({"op":"control","action":")" + name + "\"}\n");
   return Ok{};
 }
@@ -90,7 +90,8 @@ Result<std::string> ServerLink::receive(int wake, std::optional<Duration> patien
                "the server went away before the job's end, which is thus unknown"};
 }
 
-/// A job that waits for its reader should not keep other clients' jobs from starting.
+/// Tells the server when our stdout or stderr becomes full or drains, so that a job that is blocked
+/// on its output does not keep other clients' jobs from starting.
 Status ServerLink::report_stall() {
   std::array outputs{pollfd{STDOUT_FILENO, POLLOUT, 0}, pollfd{STDERR_FILENO, POLLOUT, 0}};
   const bool is_full = wait_for(outputs, Duration::zero()) < 2;

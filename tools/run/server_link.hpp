@@ -4,19 +4,19 @@
 
 namespace ringfence {
 
-/// A client may not give these options, each of which takes a value.
+/// Options that apply to a whole server, so a client may not give them. Each takes a value.
 inline constexpr std::string_view kServerWideOptions =
     "--resource --cgroup --shim --launchers --audit --upstream-proxy --upstream-proxy-file";
 
-/// `serve`'s request `run`. The server parses the options, so that a client needs no parser and
-/// can be small and static.
+/// The `run` request of `ringfence serve`. The server parses the options, so that a client needs no
+/// parser and can be small and static.
 struct RunRequest {
-  Words arguments;  ///< The options of `ringfence run`, and then the command unless it is apart.
-  Words command;    ///< If this is given, a stray word in `arguments` is an error.
+  Words arguments;  ///< The options of `ringfence run`, then the command if `command` is empty.
+  Words command;    ///< If this is given, `arguments` must hold only options.
   /// The numbers of the caller's descriptors that come with the request.
   std::vector<int> descriptors{0, 1, 2};
-  std::optional<unsigned> umask;  ///< By default the caller's.
-  bool kill_on_close = false;     ///< The job gets no grace if the caller dies.
+  std::optional<unsigned> umask;  ///< If empty, the caller's own umask is sent.
+  bool kill_on_close = false;     ///< If the caller dies, kill the job with no grace period.
 };
 
 Result<Fd> connect_to_server(const std::string& server);

@@ -1,5 +1,5 @@
-// Runs one job for one caller, on the caller's own streams. `ringfence run`, `ringfence-client` and
-// `ringfence-linux-sandbox` all do so in the same way:
+// tools/run runs one job for one caller, on the caller's own streams. `ringfence run`,
+// `ringfence-client` and `ringfence-linux-sandbox` all do so in the same way:
 //
 //   Caller (caller.hpp)   --- controls -->   RunSession (this file)  ---  supervisor
 //   signals, terminal     <--- events ----   the job, its messages
@@ -45,7 +45,7 @@ class RunSession {
   ClientOptions caller_;
   Job job_;
   std::string result_path_;
-  Words supervisors_files_;      // Its journal and its audit log.
+  Words supervisors_files_;      // The paths of the supervisor's journal and audit log.
   std::vector<Notice> notices_;  // Held until the end, so that none lands amid the job's output.
   bool awaits_caller_ = false;
   bool is_stalled_ = false;

@@ -7,12 +7,12 @@
 namespace ringfence {
 namespace {
 
-/// Past this, events stay with the supervisor, which then pauses this client's jobs.
+/// With this many bytes unsent, events stay with the supervisor, which pauses the client's jobs.
 constexpr std::size_t kMostUnsentEvents = 256U << 10U;
-/// Errors answer requests, so only reading no more of those can bound them.
+/// With this many bytes of answers unsent, we stop reading requests, as nothing else bounds them.
 constexpr std::size_t kMostUnsentAnswers = 16U << 20U;
 constexpr int kStepsPerTurn = 16;
-/// How long a shutdown waits for a client that takes nothing.
+/// How long a shutdown waits for a client that is not reading.
 constexpr Duration kClosingPatience = std::chrono::seconds(3);
 
 }  // namespace
@@ -32,7 +32,7 @@ void Connection::note(std::uint32_t events) {
 }
 
 void Connection::close_socket() {
-  // Closing would not do it while a new launcher, or the peer's parent, has a copy.
+  // close() leaves the socket in epoll while a new launcher, or the peer's parent, has a copy.
   if (socket_) epoll_ctl(epoll_, EPOLL_CTL_DEL, socket_.get(), nullptr);
   socket_.reset();
 }
@@ -70,7 +70,8 @@ bool Connection::advance(std::span<char> buffer) {
   int steps = 0;
   while (steps < kStepsPerTurn && takes_requests() && take_request()) ++steps;
   if (!held_ && inbox_.is_exhausted() && !std::exchange(has_ended_, true)) {
-    // A client that died has not ended its jobs' input, and epoll may not have told of it yet.
+    // If the client died, cancel its jobs rather than give them a normal end of input. Poll for the
+    // hang-up here, since epoll may not have reported it yet.
     if (pollfd link{socket_.get(), 0, 0}; poll(&link, 1, 0) > 0) drop();
     talk_.client().close_all_inputs();
   }
@@ -83,7 +84,7 @@ bool Connection::advance(std::span<char> buffer) {
          (talk_.client().has_event() && unsent() == 0 && service_.takes_records());
 }
 
-/// False if there is none to take now.
+/// Handles one request. Returns false if none is ready, or if the next one has to wait.
 bool Connection::take_request() {
   if (!held_) held_ = inbox_.next_request();
   if (!held_) return false;

@@ -6,7 +6,7 @@
 
 namespace ringfence {
 
-/// One client on a socket. It never waits, and does a bounded amount in each turn.
+/// One client on a socket. It never blocks, and each `advance` does a bounded amount of work.
 class Connection {
  public:
   /// The caller adds the socket to `epoll`.
@@ -16,15 +16,15 @@ class Connection {
   ~Connection() { close_socket(); }
 
   int socket() const { return socket_.get(); }
-  /// Takes what epoll said of the socket.
+  /// Records the events that epoll reported for the socket.
   void note(std::uint32_t events);
-  /// True if it should be called again at once. `buffer` is only borrowed.
+  /// Reads, handles and sends what it can, reading through `buffer`. True if more work is ready.
   bool advance(std::span<char> buffer);
-  /// What epoll is to wait for, beside the peer's leaving.
+  /// The events for epoll to wait for. It always reports a hang-up as well.
   std::uint32_t interest() const;
-  /// Nothing is left to do or to say.
+  /// Whether nothing is left to do or to send, so that the connection can be destroyed.
   bool is_over();
-  /// Cancels its jobs. Their records go only to the results.
+  /// Closes the socket and cancels the client's jobs. Their records still go to the results file.
   void drop();
 
  private:
@@ -37,13 +37,13 @@ class Connection {
 
   Service& service_;
   int epoll_;
-  Fd socket_;  // Until the peer is gone.
+  Fd socket_;  // Closed once the peer is gone.
   Conversation talk_;
   Inbox inbox_;
   std::optional<ClientRequest> held_;
   std::string out_;
   std::size_t sent_ = 0;
-  std::size_t answers_ = 0;  // At most this much of what is unsent answers requests.
+  std::size_t answers_ = 0;  // An upper bound on the unsent bytes that are answers to requests.
   std::unique_ptr<ServedRun> run_;
   std::optional<Duration> unread_since_;
   bool is_readable_ = true;

@@ -32,7 +32,7 @@ Status give_streams(Job& job, std::span<const int> numbers, std::span<const Fd> 
     if (!job.descriptor_map.emplace(numbers[index], passed[index].get()).second)
       return bad_input("'descriptors' lists a number twice");
   }
-  // A terminal that nobody could type on would be of little use.
+  // A job with a terminal and no other stdin becomes interactive, so that the client can type.
   job.interactive |=
       job.tty && !job.stdin_text && job.stdin_file.empty() && !job.descriptor_map.contains(0);
   return Ok{};
@@ -67,7 +67,7 @@ Status Conversation::carry_out(ClientRequest& request, std::span<const Fd> passe
     case Op::submit: {
       RF_CHECK(give_streams(*request.job, request.descriptors, passed));
       const std::string id = RF_TRY(submit(std::move(*request.job)));
-      if (request.closes) (void)client_.close_input(id);  // It may have none.
+      if (request.closes) (void)client_.close_input(id);  // Fails harmlessly if stdin is not open.
       return Ok{};
     }
     case Op::cancel:
@@ -102,7 +102,7 @@ Result<std::string> Conversation::submit(Job job) {
 }
 
 std::string Conversation::drained_events() {
-  // Not none, so that the job need not wait for the next piece.
+  // Report "drained" while some input is still unread, so the job need not wait for the next piece.
   constexpr std::size_t kLittle = 256U << 10U;
   std::string lines;
   std::erase_if(awaiting_drain_, [&](const std::string& id) {

@@ -7,24 +7,24 @@
 
 namespace ringfence {
 
-/// One line, with its newline.
+/// Returns an `error` event as a line of JSON, including the newline.
 std::string error_event(const std::optional<std::string>& id, std::string_view code,
                         std::string_view message);
 
 std::string error_event(const std::optional<std::string>& id, const Error& error);
 
-/// What one client of `serve` asks and is told, however that travels.
+/// Handles one client's requests and events, whether they travel over a socket or stdin and stdout.
 class Conversation {
  public:
   explicit Conversation(Service& service)
       : service_(service), client_(service.supervisor().add_client()) {}
 
-  /// `passed` came with the request. Returns the line to answer with, which is mostly empty; or
-  /// nothing if the request must wait, because a job has not read its earlier input.
+  /// `passed` holds the descriptors sent with the request. Returns the answer, usually an empty
+  /// string. Returns nullopt if the request must be retried because the job's input buffer is full.
   std::optional<std::string> handle(ClientRequest& request, std::span<const Fd> passed = {});
-  /// Records are kept on their way. Empty also while the results file lags.
+  /// Also saves each record to the results file, and returns nothing while that file lags behind.
   std::optional<Event> next_event();
-  /// The lines for those jobs that have read their input since it was asked.
+  /// Returns a `drained` event for each job that has read most of the input sent with `notify`.
   std::string drained_events();
 
   Status introduce(const ClientOptions& origin);

@@ -12,7 +12,7 @@
 namespace ringfence {
 namespace {
 
-/// To decode a longer one would hold up other clients' deadlines.
+/// A request this long is decoded on a thread, so that it does not delay other clients' deadlines.
 constexpr std::size_t kLongRequest = 256U << 10U;
 constexpr std::size_t kMostDescriptorsOfLine = 40;
 
@@ -26,7 +26,7 @@ bool Inbox::receive(int socket, std::span<char> buffer) {
   has_ended_ = packet->bytes.empty();
   descriptors_.erase(descriptors_.begin(), descriptors_.upper_bound(lines_));
   if (!packet->fds.empty() && !has_ended_) {
-    // The kernel ends a read with the message that they came in.
+    // A read ends after a message with descriptors, so they belong to the last line read.
     const auto earlier = std::count(packet->bytes.begin(), packet->bytes.end() - 1, '\n');
     auto& of_line = descriptors_[lines_ + static_cast<std::uint64_t>(earlier) + 1];
     std::ranges::move(packet->fds, std::back_inserter(of_line));

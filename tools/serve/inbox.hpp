@@ -9,19 +9,19 @@
 
 namespace ringfence {
 
-/// What has come over one connection and was not yet acted on. It never waits.
+/// Buffers the bytes and descriptors from one connection, and yields requests. It never blocks.
 class Inbox {
  public:
-  /// `wake` is called from another thread, when that has decoded a long request.
+  /// A long request is decoded on another thread, which calls `wake` when it is done.
   Inbox(const Job& defaults, std::function<void()> wake)
       : decoder_(defaults), wake_(std::move(wake)) {}
 
-  /// Whether it holds no whole line, and more may come.
+  /// Whether more bytes are needed for the next request, and the peer may still send them.
   bool wants_bytes() const { return !has_ended_ && !is_decoding() && !has_line(); }
   /// False if the peer broke the protocol, or descriptors were lost on the way.
   bool receive(int socket, std::span<char> buffer);
   std::optional<ClientRequest> next_request();
-  /// Those that came with the last line, and no other's.
+  /// Returns the descriptors that were sent with the line of the last request.
   std::vector<Fd> take_descriptors();
 
   bool has_line() const { return line_end_ != std::string::npos; }
@@ -37,7 +37,7 @@ class Inbox {
   std::size_t line_start_ = 0;
   std::size_t line_end_ = std::string::npos;
   std::uint64_t lines_ = 0;
-  std::map<std::uint64_t, std::vector<Fd>> descriptors_;  // By line.
+  std::map<std::uint64_t, std::vector<Fd>> descriptors_;  // Keyed by line number.
   bool has_ended_ = false;
   bool is_too_long_ = false;
   ClientRequest decoded_;

@@ -71,7 +71,7 @@ Status Listener::make(const std::string& path) {
   lock_briefly(directory->get());
   RF_CHECK(check_is_free(path));
 
-  // It gets its name only once it listens, so whoever sees it can connect.
+  // Bind to a temporary name and rename after listen(), so whoever sees the path can connect.
   const std::string early = fd_path(directory->get()) + "/.ringfence-" + std::to_string(getpid());
   const sockaddr_un address = RF_TRY(address_of_socket(early));
   socket_ = RF_TRY(new_unix_socket(SOCK_NONBLOCK));

@@ -9,7 +9,7 @@
 
 namespace ringfence {
 
-/// The socket on which `serve` takes clients. One that it made itself goes with it.
+/// The listening socket of `serve`. The destructor removes the socket file if `make` created it.
 class Listener {
  public:
   Listener() = default;
@@ -17,9 +17,9 @@ class Listener {
   Listener& operator=(const Listener&) = delete;
   ~Listener();
 
-  /// Takes the one that systemd passed, if it did. Call before any thread starts.
+  /// Adopts the socket from systemd's socket activation, if any. Call before any thread starts.
   Status take_activated();
-  /// Replaces a socket on which nobody listens, and nothing else.
+  /// Listens at `path`. It replaces a stale socket there, but fails if any other file is there.
   Status make(const std::string& path);
 
   int descriptor() const { return socket_.get(); }

@@ -40,7 +40,7 @@ Result<unsigned> whole_of(JsonValue value, std::string_view key, unsigned most) 
   return bad_input(quote(key) + " must be a whole number, up to " + std::to_string(most));
 }
 
-/// From `key`, or for exact bytes from `key_base64`.
+/// Returns the decoded `KEY_base64` member, which can hold any bytes, or else the `KEY` member.
 Result<std::string> bytes_of(JsonValue object, const std::string& key) {
   const JsonValue exact = object[key + "_base64"];
   if (!exact.is_null()) {
@@ -52,7 +52,7 @@ Result<std::string> bytes_of(JsonValue object, const std::string& key) {
   return bad_input(quote(key) + " must be a string");
 }
 
-/// Each ends in NUL, and may be empty.
+/// Splits `bytes` into words. Each word ends in NUL, and may be empty.
 std::vector<std::string> words_in(std::string_view bytes) {
   std::vector<std::string> words;
   for (std::size_t end = 0; (end = bytes.find('\0')) != std::string_view::npos;

@@ -30,7 +30,7 @@ struct ClientRequest {
   std::size_t size = 0;
 
   std::optional<Job> job;
-  /// The numbers in the job of the descriptors that came with it.
+  /// For each descriptor sent with the request, the number that it gets in the job.
   std::vector<int> descriptors;
   std::string data;
   bool closes = false;
@@ -38,7 +38,7 @@ struct ClientRequest {
   int signal = 0;
   unsigned rows = 0;
   unsigned columns = 0;
-  ClientOptions origin;  ///< Of `hello` and `run`.
+  ClientOptions origin;  ///< The client's directory, environment and umask, for `hello` and `run`.
   RunRequest run;
   Control control = Control::ready;
 
@@ -50,7 +50,7 @@ class RequestDecoder {
  public:
   explicit RequestDecoder(const Job& defaults) : defaults_(defaults) {}
 
-  /// A bad line gives a request with a problem.
+  /// For a malformed line, the returned request has `problem` set.
   ClientRequest decode(const Line& line);
 
  private:

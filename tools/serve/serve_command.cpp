@@ -71,7 +71,7 @@ class ServeCommand final : public Command {
   }
 
  private:
-  /// Returns the connection, if it is that.
+  /// Returns the socket of --connection, if given. Otherwise sets up `listener`, if one is wanted.
   Result<Fd> open_way_in(Listener& listener) {
     if (connection_) {
       if (!socket_path_.empty()) return bad_input("--socket and --connection exclude each other");

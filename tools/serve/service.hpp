@@ -1,3 +1,8 @@
+// tools/serve is `ringfence serve`, which takes requests and sends events as lines of JSON. All
+// clients share one `Service` (this file). Each client has a `Conversation` (conversation.hpp),
+// which carries out the requests that request_decoder.hpp parses. The loop is in stream_server.cpp
+// for stdin and stdout, and in socket_server.cpp for sockets, with a `Connection` for each client.
+// The `run` request of `ringfence-client` is handled in served_run.hpp.
 #pragma once
 
 #include <memory>
@@ -11,7 +16,7 @@
 
 namespace ringfence {
 
-/// `--results`.
+/// The file that `--results` names, and the records that it already held.
 struct ServedResults {
   Journal journal;
   History history;
@@ -29,14 +34,14 @@ class Service {
         signals_(&supervisor) {}
 
   Status start();
-  /// Call at each turn. True once, when an interrupt or an error begins the shutdown.
+  /// Call in each iteration of the loop. Returns true once: when a signal or error starts shutdown.
   bool begins_to_close();
   bool is_closing() const { return is_closing_; }
   void wait(bool has_more_to_do);
-  /// Once every job has its record.
+  /// Call once every job has its record. Waits until all output and records are written.
   Result<Ending> finish();
 
-  /// Equal jobs must differ in their keys, or the results would show them as one.
+  /// Gives the job a key not yet in the results file, where identical jobs would otherwise merge.
   void assign_key(Job& job);
   bool takes_records() const;
   void keep(const Record& record);
@@ -53,16 +58,17 @@ class Service {
   std::unique_ptr<ServedResults> results_;
   Signals signals_;
   Printer printer_;
-  std::unordered_map<std::uint64_t, std::uint64_t> repeats_;  // By the hash of a first key.
+  // How many keys have been tried for identical jobs, by the hash of the first such job's key.
+  std::unordered_map<std::uint64_t, std::uint64_t> repeats_;
   bool is_closing_ = false;
 };
 
 // The two ways in which clients reach `serve`. Each returns once every job has its record.
 
-/// One client, on stdin and stdout.
+/// Serves one client, on stdin and stdout.
 Status serve_streams(Service& service);
-/// Whoever connects to `listener`, until an interrupt. Without one, just the peer of `connection`.
-/// `epoll` is a new one that outlives the supervisor.
+/// Serves all who connect to `listener`, until an interrupt. If `listener` is -1, serves only
+/// `connection`. `epoll` must be a new epoll descriptor that outlives the supervisor.
 Status serve_sockets(Service& service, int listener, Fd connection, int epoll);
 
 }  // namespace ringfence

@@ -75,7 +75,7 @@ class SocketServer {
 
   void accept_some() {
     for (int accepted = 0; accepted < kAcceptsPerTurn; ++accepted) {
-      // New clients wait in the kernel's queue rather than take what running jobs need.
+      // At the limit, leave new clients in the backlog: running jobs need the other descriptors.
       Fd socket(seats_.size() < most_seats_ ? accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC)
                                             : -1);
       if (!socket) {
@@ -109,7 +109,7 @@ class SocketServer {
   }
 
   static std::size_t seats_that_fit() {
-    // A client's socket and three streams may take half of all descriptors.
+    // A client needs 4 (a socket and three streams), so clients use at most half of the limit.
     constexpr std::size_t kDescriptorsPerSeat = 8;
     return std::max<std::size_t>(static_cast<std::size_t>(getdtablesize()) / kDescriptorsPerSeat,
                                  1);

@@ -5,9 +5,9 @@
 namespace ringfence {
 namespace {
 
-/// Past this, events stay with the supervisor, which then pauses output and admission.
+/// With this much unwritten, events stay with the supervisor, which pauses output and admission.
 constexpr std::size_t kMostUnreadEvents = 4U << 20U;
-/// Errors answer requests, so only reading no more of those can bound them.
+/// With this many bytes unwritten, we stop reading requests, as nothing else bounds error answers.
 constexpr std::size_t kMostUnreadErrors = 64U << 20U;
 constexpr int kRequestsPerTurn = 64;
 
@@ -29,7 +29,7 @@ class StreamServer {
   }
 
  private:
-  /// On the input's thread, so that parsing a large request costs the loop nothing.
+  /// Runs on the feeder's thread, so that parsing a large request does not delay the loop.
   Result<std::optional<ClientRequest>> read_request() {
     while (const auto line = RF_TRY(lines_->next())) {
       if (!trim(line->text).empty()) return std::optional(decoder_.decode(*line));
@@ -59,7 +59,7 @@ class StreamServer {
     }
   }
 
-  /// True if it should be called again at once.
+  /// Returns true if it should be called again at once.
   bool take_requests() {
     for (int taken = 0; taken < kRequestsPerTurn; ++taken) {
       if (!held_ && !printer_.backlog_exceeds(kMostUnreadErrors)) held_ = feeder_.take();

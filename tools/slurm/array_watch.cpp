@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Each question is a call to the controller that the whole cluster shares.
+// Limits on how often we poll. Each poll loads the controller that the whole cluster shares.
 constexpr Duration kShortestInterval = 500ms;
 constexpr Duration kLongestInterval = 30s;
 
@@ -32,7 +32,7 @@ Result<bool> ArrayWatch::follow(Signals& signals) {
   Duration asked = began - kLongestInterval;
   while (true) {
     signals.deliver();
-    // A closed terminal must not cost a night's work, so only Ctrl-C cancels.
+    // Only Ctrl-C cancels the array. SIGHUP from a closed terminal, or SIGTERM, just detaches.
     if (signals.is_urgent() || (signals.interrupt() != 0 && signals.interrupt() != SIGINT)) {
       tell({});
       return false;
@@ -60,7 +60,7 @@ Result<bool> ArrayWatch::follow(Signals& signals) {
   return true;
 }
 
-/// True once no shard can run any more.
+/// Asks Slurm for each shard's state. Returns true once no shard is running or waiting.
 bool ArrayWatch::refresh() {
   const auto array = query_array(state_.array);
   if (!array) {
@@ -76,7 +76,7 @@ bool ArrayWatch::refresh() {
     if (task.restarts > before.restarts) {
       tell(fmt::format("shard {} was requeued or pre-empted, and will resume", shard));
     }
-    // batch exits 1 if a job failed, which Slurm calls FAILED; the merge tells the two apart.
+    // FAILED may only mean that a job failed and batch exited 1, so it is left to the merge.
     const bool is_trouble = task.has_ended() && task.state != "COMPLETED" && task.state != "FAILED";
     const bool is_held =
         task.is_held() && (task.state != before.state || task.reason != before.reason);
@@ -102,7 +102,7 @@ void ArrayWatch::tell(const std::string& message) const {
   if (!message.empty()) say(message);
 }
 
-/// Counts lines, so retries count too: this is for the eye alone.
+/// Counts lines in the shards' results, so retries count too. Only the progress bar uses the count.
 void ArrayWatch::count_new_records() {
   std::string block(256U << 10U, '\0');
   for (std::uint64_t shard = 1; shard <= state_.shards; ++shard) {

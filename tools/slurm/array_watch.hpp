@@ -8,15 +8,15 @@
 
 namespace ringfence {
 
-/// Follows a job array to its end, and tells of each shard's troubles.
+/// Polls a job array until it ends, shows progress, and reports shards that are held or cut short.
 class ArrayWatch {
  public:
   ArrayWatch(const RunDirectory& directory, const RunDirectory::State& state, std::uint64_t jobs,
              bool quiet);
 
-  /// False if a signal detached us while the array runs on.
+  /// Returns true when the array has ended, or false if a signal made us detach before then.
   Result<bool> follow(Signals& signals);
-  /// The last that Slurm said of a shard.
+  /// Describes the shard's last known state in Slurm, for a message.
   std::string describe(std::uint64_t shard) const;
 
  private:

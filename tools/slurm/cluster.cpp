@@ -15,14 +15,14 @@ constexpr std::array<std::string_view, 9> kEndStates{"BOOT_FAIL",     "CANCELLED
                                                      "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"};
 
 Result<Finished> run_slurm(const Words& argv) {
-  // The user's filters for these commands would hide our array from us.
+  // The user's defaults in these variables could hide our array from squeue, or make sbatch wait.
   auto finished = run_helper(argv, {"SQUEUE_", "SCANCEL_", "SBATCH_WAIT="});
   if (finished || finished.error().code != ENOENT) return finished;
   return Fault{Stage::slurm, ENOENT,
                "cannot find " + argv[0] + "; run this where Slurm's commands are on PATH"};
 }
 
-/// An id is "123", or "123;cluster" if it went to another cluster.
+/// Appends the arguments that select job `id`, which is "123", or "123;NAME" on another cluster.
 Words addressing(Words argv, const std::string& id, const std::string& job_prefix) {
   const auto parts = split(id, ';');
   if (parts.size() > 1) argv.push_back("--clusters=" + std::string(parts[1]));
@@ -30,7 +30,7 @@ Words addressing(Words argv, const std::string& id, const std::string& job_prefi
   return argv;
 }
 
-/// A controller that was too slow to answer may still carry the request out.
+/// Looks for our array after sbatch timed out, since a slow controller may still have accepted it.
 Result<std::string> await_array(const std::string& script) {
   using namespace std::chrono_literals;
   const auto end = clock_now() + 2min;

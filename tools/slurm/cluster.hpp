@@ -1,4 +1,4 @@
-// All that is said to Slurm, through its own commands.
+// Talks to Slurm, by running sbatch, squeue and scancel.
 #pragma once
 
 #include <cstdint>
@@ -15,21 +15,21 @@ struct TaskState {
   std::string reason;
   unsigned restarts = 0;
 
-  /// Any state that is not known to be an end may still lead to a run.
+  /// An unknown state counts as not ended, since the task may still run.
   bool has_ended() const;
-  /// It will not go on until someone acts.
+  /// Whether the task will wait until a user or an administrator acts.
   bool is_held() const;
 };
 
-/// By shard. It lacks those that Slurm has forgotten, which it does minutes after their end.
+/// Each shard's state. A shard is missing once Slurm has forgotten it, minutes after it ended.
 using ArrayState = std::map<std::uint64_t, TaskState>;
 
 /// The id of an active array of ours that runs this script.
 Result<std::optional<std::string>> find_array(const std::string& script);
-/// The last argument is the script. Returns the array's job id. Slurm's own words go to stderr as
-/// they are.
+/// The last argument is the script. Returns the array's job id. Messages from sbatch are passed on
+/// to stderr unchanged.
 Result<std::string> submit_array(const Words& sbatch_arguments);
-/// An error means that the controller did not answer, and holds Slurm's words.
+/// An error means that the controller did not answer. Its message is what squeue printed.
 Result<ArrayState> query_array(const std::string& id);
 Status cancel_array(const std::string& id);
 

@@ -35,7 +35,7 @@ Result<bool> have_same_bytes(const std::string& one, const std::string& other) {
   }
 }
 
-/// Paths and options are bytes, which JSON strings cannot hold.
+/// Paths and options are stored as base64, since a JSON string cannot hold arbitrary bytes.
 std::string decoded(JsonValue value) {
   return from_base64(value.string().value_or("")).value_or("");
 }
@@ -123,7 +123,7 @@ Status RunDirectory::adopt_input(Replacement draft, bool must_match) const {
 
 Status RunDirectory::write_script(const State& state, const Words& batch_arguments) const {
   const std::string program = RF_TRY(read_link(AT_FDCWD, "/proc/self/exe"));
-  // No text of the user's comes before the first command, where sbatch looks for #SBATCH lines.
+  // sbatch looks for #SBATCH lines before the first command, so no text from the user may go there.
   return save_file(script(), fmt::format(R"sh(#!/bin/sh
 shard=$SLURM_ARRAY_TASK_ID
 directory={directory}

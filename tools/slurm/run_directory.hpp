@@ -10,14 +10,14 @@
 
 namespace ringfence {
 
-/// The directory on the shared file system that holds all there is to know of one Slurm run.
+/// The --dir directory, on a shared file system. It holds a run's input, state, logs and records.
 class RunDirectory {
  public:
   struct State {
     std::uint64_t shards = 0;
     std::string directory;  ///< Where the jobs' relative paths start.
-    std::string array;      ///< The last one submitted.
-    Words arguments;        ///< The options that it was submitted with.
+    std::string array;      ///< The job id of the last array that was submitted.
+    Words arguments;        ///< The options that the run was submitted with.
   };
 
   static Result<RunDirectory> open(const std::string& path, bool create);
@@ -27,10 +27,10 @@ class RunDirectory {
   Result<std::optional<State>> load() const;
   Status save(const State& state) const;
 
-  /// Copies the input to a draft, to be checked there.
+  /// Copies the input to a draft of the `jobs` file, so that it can be checked before it is used.
   Result<Replacement> draft_input(const std::string& input) const;
   Result<Replacement> draft_holding(std::string_view bytes) const;
-  /// Makes the draft the snapshot. If records exist already, the two must be the same.
+  /// Makes the draft the `jobs` file. With `must_match`, only checks that the two are identical.
   Status adopt_input(Replacement draft, bool must_match) const;
   Status write_script(const State& state, const Words& batch_arguments) const;
 
@@ -39,7 +39,7 @@ class RunDirectory {
   std::string script() const { return path_ + "/shard.sh"; }
   std::string results() const { return path_ + "/results.jsonl"; }
   std::string shard_file(std::uint64_t shard, std::string_view extension) const;
-  /// Each shard's log, as sbatch's --output takes it.
+  /// The pattern for sbatch's --output that names each shard's log.
   Result<std::string> log_pattern() const;
   Words existing_shard_results(std::uint64_t shards) const;
 

@@ -1,3 +1,7 @@
+// tools/slurm is `ringfence slurm`, which runs a batch as a Slurm job array. It copies the input to
+// a directory that the nodes share (run_directory.hpp), and submits one array task for each shard
+// that has unfinished jobs (cluster.hpp). Each task runs `ringfence batch --shard`. It then waits
+// for the array (array_watch.hpp) and merges the records. Start reading at `SlurmCommand::run`.
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -18,11 +22,11 @@
 namespace ringfence {
 namespace {
 
-/// The options that act here, and not in each shard.
+/// The options that this command handles itself, and does not pass on to the shards.
 constexpr std::array<std::string_view, 9> kOwnOptions{"--shards",    "--dir",    "--sbatch",
                                                       "--detach",    "--attach", "--results",
                                                       "--overwrite", "--json",   "--resume"};
-/// The sbatch options that the array depends on.
+/// The sbatch options that the user may not give, since they would break the array.
 constexpr std::array<std::string_view, 9> kReservedForUs{
     "--array", "-a", "--wrap", "--chdir", "-D", "--output", "-o", "--wait", "-W"};
 
@@ -99,7 +103,7 @@ class SlurmCommand final : public Command {
     if (batch_.input.templated.is_asked() || batch_.input.templated.mark() != "{" ||
         std::ranges::any_of(words, starts_a_list))
       return true;
-    // Otherwise a first word after -- is the file, and sbatch's options follow it.
+    // Otherwise it takes a placeholder to tell a template from a file followed by sbatch's options.
     return may_be_a_command(arguments) && std::ranges::any_of(words, [](const std::string& word) {
              return !word.starts_with('-') && has_placeholder(word);
            });
@@ -114,7 +118,7 @@ class SlurmCommand final : public Command {
            arguments.operands.size() > 1 && !arguments.operands[0].starts_with('-');
   }
 
-  /// The shards and later runs get it from the directory, with its items as they are now.
+  /// The template and its current items are saved in the run directory, for shards and later runs.
   Status read_template(const Arguments& arguments) {
     const std::size_t slots = std::max<std::size_t>(shards_, 1) *
                               std::max<std::size_t>(batch_.sandbox.options.concurrency, 1);
@@ -166,7 +170,7 @@ class SlurmCommand final : public Command {
     return Ok{};
   }
 
-  /// Without a file, the stored run goes on, with its options and then any new ones.
+  /// Resumes the stored run when no input is given. New options are applied after the stored ones.
   Status recall(const RunDirectory::State& stored) {
     if (!batch_.results.empty() && batch_.results[0] != '/') {
       given_.push_back("--results=" + RF_TRY(real_path(".")) + '/' + batch_.results);
@@ -190,7 +194,7 @@ class SlurmCommand final : public Command {
     if (batch_.halt && batch_.halt->counting == Halt::Counting::successes)
       return bad_input("--halt with success= cannot stop the other shards; use batch");
     if (shards_ == 0 && !stored) return bad_input("slurm needs --shards N");
-    // Records show it too, if the id of the array was never saved.
+    // Shard results also show that the run has begun, in case the array's id was never saved.
     const bool has_begun = stored && (!stored->array.empty() ||
                                       !directory_.existing_shard_results(stored->shards).empty());
     if (has_begun && shards_ != 0 && shards_ != stored->shards) {
@@ -214,7 +218,7 @@ class SlurmCommand final : public Command {
     }
     Replacement draft = RF_TRY(directory_.draft_input(input_));
     if (const Status sound = count_jobs(draft.draft_path()); !sound) {
-      // A message names the user's file, and not our copy.
+      // Make the error name the user's file instead of our copy.
       const std::string& message = sound.error().message;
       if (!message.starts_with(draft.draft_path())) return sound.error();
       return bad_input(input_ + message.substr(draft.draft_path().size()));
@@ -263,17 +267,17 @@ class SlurmCommand final : public Command {
     return active;
   }
 
-  /// A record that no longer stands for its job is given as unfinished.
+  /// Visits each job with its merged record. A job with an outdated record counts as unfinished.
   Status for_each_job(const std::function<Status(const MergedJob&)>& visit) const {
     JobReader jobs = RF_TRY(batch_.input.open());
-    // It gives the same jobs in the same order.
+    // `merge_records` consumes `jobs`, so a second reader supplies the same jobs in the same order.
     JobReader inputs = RF_TRY(batch_.input.open());
     const auto judge_and_visit = [&](MergedJob job) -> Status {
       const auto input = RF_TRY(inputs.next());
       if (!job.finished || !input) return visit(job);
       const Record record = RF_TRY(parse_record(job.text));
       const auto rerun = reason_to_rerun(record, input->job, false);
-      // One job of this very run may change the files of another.
+      // If the job ran in this run, ignore changed files: another job may have changed them.
       job.finished = !rerun || (rerun == Rerun::files && record.started_at >= began_);
       return visit(job);
     };

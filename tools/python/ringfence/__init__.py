@@ -1,4 +1,9 @@
-"""Runs sandboxed commands through `ringfence serve`. See python.md in the manual."""
+"""tools/python is the `ringfence` package, which runs sandboxed commands from Python.
+
+`Supervisor` (synchronous.py) and `AsyncSupervisor` (asynchronous.py) are thin layers over
+session.py, which matches the events of a `ringfence serve` to jobs. link.py holds the socket and
+its thread. See python.md in the manual.
+"""
 
 from .asynchronous import AsyncJob, AsyncSupervisor
 from .records import Error, Output, Record, RequestError, ServerError

@@ -16,7 +16,7 @@ from .synchronous import MAP_WINDOW, with_argv
 
 
 class AsyncJob(asyncio.Future[Record]):
-    """As `Job`."""
+    """The asyncio counterpart of `Job`."""
 
     _session: Session
     _entry: Entry
@@ -27,7 +27,7 @@ class AsyncJob(asyncio.Future[Record]):
         return self._entry.name
 
     async def write(self, data: bytes | str) -> None:
-        # In a shared pool of threads, writes that wait would hold up those of other jobs.
+        # A write can block, so in a shared thread pool it would hold up other jobs' writes.
         own_thread = ThreadPoolExecutor(1)
         try:
             await asyncio.wrap_future(own_thread.submit(self._session.write, self._entry, data))
@@ -51,7 +51,7 @@ class AsyncJob(asyncio.Future[Record]):
             raise RequestError("submit the job with stream=True")
         if (piece := await self._output.get()) is None:
             self._output.put_nowait(None)
-            await asyncio.shield(self)  # It raises if the end is not the job's.
+            await asyncio.shield(self)  # Raises if the output ended because of an error.
         return piece
 
     def _hear(self, piece: Output | None) -> None:
@@ -94,7 +94,7 @@ class AsyncRecords:
 
 
 class AsyncSupervisor:
-    """As `Supervisor`."""
+    """The asyncio counterpart of `Supervisor`."""
 
     def __init__(
         self, socket: PathName | None = None, *, program: PathName = "ringfence", **options: Any

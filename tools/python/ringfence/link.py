@@ -93,7 +93,7 @@ def connect(path: str) -> socket.socket:
 
 
 class Link:
-    """Its thread does all the waiting, so `send` never blocks."""
+    """A connection to the server. A background thread does all waiting, so `send` never blocks."""
 
     def __init__(
         self,
@@ -128,7 +128,7 @@ class Link:
             raise Error("a future's callback cannot wait for the supervisor; use submit there")
 
     def close(self) -> None:
-        """The server cancels what still runs."""
+        """Disconnects, which makes the server cancel the jobs that are still running."""
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
         if threading.current_thread() is not self._thread:
@@ -157,7 +157,7 @@ class Link:
         except BlockingIOError:
             pass
         except OSError:
-            # What the server last said is still to be read, and then the end.
+            # The reading thread still gets the server's last messages, and then end of file.
             self._stop_sending()
             with contextlib.suppress(OSError):
                 self._socket.shutdown(socket.SHUT_RDWR)

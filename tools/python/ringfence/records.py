@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 
 class Error(Exception):
-    """A job that fails is no error: it has a record."""
+    """The base of this package's errors. A failed job raises none: its record says how it ended."""
 
 
 class RequestError(Error, ValueError):
@@ -86,7 +86,7 @@ class Record:
 
     @property
     def stdout_data(self) -> bytes:
-        """The exact bytes that were kept, where `stdout` has U+FFFD for what is not UTF-8."""
+        """The exact bytes that were kept. In `stdout`, invalid UTF-8 is replaced by U+FFFD."""
         return exact_bytes(vars(self), "stdout")
 
     @property

@@ -26,7 +26,7 @@ LIST_KEYS = set(
     "read write mkdir hide produce mount overlay collect needs allow deny allow_private".split()
 )
 OBJECT_KEYS = {"env", "label", "files"}
-# Of the server's options, those that this side must know of too.
+# The server's options that this client must also know, since they are defaults for its jobs.
 DEFAULTS_THAT_MATTER = ("interactive", "tty", "stdout_file", "stderr_file", "produce")
 
 
@@ -44,7 +44,7 @@ def keys_of(job: JobLike) -> Mapping[str, Any]:
 
 
 def combined(shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """As with options, a job's own key replaces a shared one, but lists and objects add to it."""
+    """Merges keys as options do: `own` replaces a shared value, but adds to a list or object."""
     keys = dict(shared)
     for key, value in own.items():
         if value is None:
@@ -95,13 +95,14 @@ class Entry:
 
     def __init__(self, name: str, line: bytes, future: Future[Record]) -> None:
         self.name, self.line, self.future = name, line, future
-        self.position: int | None = None  # Among the jobs of a `map`.
+        self.position: int | None = None  # The job's number within a `map`, from 1.
         self.descriptors: list[int] = []
         self.on_output: Callable[[Output | None], None] | None = None
         self.takes_input = self.has_terminal = self.is_stopped = False
-        # Until it starts, the server may yet refuse it as busy, and would drop these.
+        # Requests held back until the job starts, and None after that. Until then the server may
+        # refuse the job as busy, and would drop them.
         self.early: list[bytes] | None = []
-        self.unconfirmed = 0  # Bytes of input since the server last said that the job had read all.
+        self.unconfirmed = 0  # Bytes of input sent since the server's last "drained" event.
 
     def let_go(self) -> None:
         while self.descriptors:
@@ -135,7 +136,7 @@ class Session:
 
     @property
     def _changed(self) -> threading.Condition:
-        """Everything that talks to the server takes this lock first."""
+        """The lock that guards all use of the server. Raises in a forked child."""
         if os.getpid() != self._owner:
             raise Error("a supervisor cannot be used after fork; make a new one in the child")
         return self._state_changed
@@ -182,7 +183,7 @@ class Session:
         return entry
 
     def start(self, keys: dict[str, Any]) -> Future[Record]:
-        """For a job that nobody will talk to."""
+        """Submits a job that will get no input, signals or resizes."""
         future: Future[Record] = Future()
         descriptors = keys.pop("descriptors", None)
         self.submit(future, keys, descriptors, will_talk=False)
@@ -191,7 +192,7 @@ class Session:
     def start_each(
         self, jobs: Iterable[JobLike], shared: Mapping[str, Any]
     ) -> Iterator[Future[Record]]:
-        """A job that is not accepted fails in its turn, with its position in the message."""
+        """Yields a future for each job. A rejected job's future fails with the job's position."""
         if isinstance(jobs, (str, Mapping)):
             raise TypeError("map takes many jobs; for one, use run")
         written = WrittenPaths(self._directory)
@@ -217,7 +218,7 @@ class Session:
         return future
 
     def write(self, entry: Entry, data: bytes | str) -> None:
-        """It keeps little unread, so that the server never stops reading our requests."""
+        """Blocks while much input is unread, so the server never stops reading our requests."""
         self.check_may_wait()
         if not entry.takes_input:
             raise RequestError("the job's stdin is closed, or it lacks interactive=True")
@@ -274,7 +275,7 @@ class Session:
 
     def hang_up(self) -> None:
         if os.getpid() != self._owner:
-            return  # The connection is the parent's too.
+            return  # After a fork, the parent still uses the connection.
         with self._changed:
             self._end = self._end or "the supervisor was closed"
         self._link.close()
@@ -300,7 +301,7 @@ class Session:
                 entry.early.append(line)
 
     def _finish(self, entry: Entry, outcome: Record | Exception | None) -> None:
-        """Without an outcome, the server never took it."""
+        """Completes the job's future. An outcome of None cancels it: the job never ran."""
         with self._changed:
             if self._live.get(entry.name) is not entry:
                 return
@@ -348,11 +349,11 @@ class Session:
             entry.early = None
 
     def _on_error(self, entry: Entry, code: str, message: str) -> None:
-        # These answer a request that crossed the job's end.
+        # These errors answer a request that arrived just as the job ended, so ignore them.
         if code in ("unknown_id", "not_started") or entry.early is None:
             return
         with self._changed:
-            # Another job's end will make room.
+            # Resubmit when another job ends, provided that the server has another job of ours.
             if code == "busy" and not entry.is_stopped and len(self._live) > len(self._refused) + 1:
                 self._refused.append(entry)
                 return

@@ -21,7 +21,7 @@ def with_argv(argv: Sequence[PathName] | None, keys: dict[str, Any]) -> dict[str
 
 
 class Job(Future[Record]):
-    """The future of a job's record. `cancel` stops the job and gives that up; `stop` does not."""
+    """The future of a job's record. `stop` ends the job; `cancel` also drops the record."""
 
     _session: Session
     _entry: Entry
@@ -32,14 +32,14 @@ class Job(Future[Record]):
         return self._entry.name
 
     def write(self, data: bytes | str) -> None:
-        """To its stdin. It waits while the job does not read."""
+        """Writes to the job's stdin. Blocks while the job is not reading."""
         self._session.write(self._entry, data)
 
     def close_stdin(self) -> None:
         self._session.close_stdin(self._entry)
 
     def signal(self, which: int | str) -> None:
-        """To its main process, once that runs."""
+        """Sends a signal to the job's main process, as soon as that is running."""
         self._session.signal(self._entry, which)
 
     def resize(self, rows: int, columns: int) -> None:
@@ -49,13 +49,13 @@ class Job(Future[Record]):
         self._session.stop(self._entry)
 
     def read(self) -> Output | None:
-        """Waits for the next piece of its output. None once it has ended."""
+        """Waits for the next piece of the job's output. Returns None once the job has ended."""
         if self._output is None:
             raise RequestError("submit the job with stream=True")
         self._session.check_may_wait()
         if (piece := self._output.get()) is None:
             self._output.put(None)
-            self.result()  # It raises if the end is not the job's.
+            self.result()  # Raises if the output ended because of an error.
         return piece
 
 
@@ -79,7 +79,7 @@ class Supervisor:
         self.close(wait=kind is None)
 
     def close(self, wait: bool = True) -> None:
-        """Waits for the jobs, or cancels them."""
+        """Waits for the jobs to end, or cancels them if `wait` is false, and disconnects."""
         try:
             if wait:
                 self._session.drain()
@@ -109,7 +109,7 @@ class Supervisor:
             future.cancel()
 
     def map(self, jobs: Iterable[JobLike], **shared: Any) -> Iterator[Record]:
-        """Their records, in order. Each is a mapping of keys, an argv or a shell line."""
+        """Yields the records in order. A job is a mapping of keys, an argv or a shell line."""
         self._session.check_may_wait()
 
         def records() -> Iterator[Record]:

@@ -18,7 +18,7 @@ class WrittenPaths:
         self._above: set[Path] = set()
 
     def claim(self, outputs: Iterable[object], streams: Iterable[object]) -> None:
-        """Adds a job's, unless one of them is an earlier job's, lies in one or holds one."""
+        """Adds a job's paths. Raises if one equals, contains or lies in an earlier job's path."""
         # An output replaces a symlink, while a stream follows it. Devices may be shared.
         own = [Path(os.path.realpath(each.parent), each.name) for each in self._named(outputs)]
         own += [
@@ -37,6 +37,6 @@ class WrittenPaths:
             self._above.update(path.parents)
 
     def _named(self, values: Iterable[object]) -> list[Path]:
-        """What is no path is left for the server to refuse."""
+        """Returns the values that are paths, made absolute. The server will refuse the others."""
         names = (os.fsdecode(each) for each in values if isinstance(each, (str, os.PathLike)))
         return [self._directory / name for name in names if name and "\0" not in name]
