@@ -25,7 +25,7 @@ constexpr std::array<const char*, 11> kSystemDirectories{"/usr",
 constexpr std::array<const char*, 6> kDevices{"/dev/null",   "/dev/zero",    "/dev/full",
                                               "/dev/random", "/dev/urandom", "/dev/tty"};
 
-/// Empty if this host lacks it.
+/// Returns nothing if the path is missing or inaccessible on this host.
 Fallible<std::optional<Place>> find_if_there(const FileSystem& files, const std::string& path) {
   auto place = find_place({files}, path);
   if (place) return std::optional(std::move(*place));
@@ -52,7 +52,7 @@ Fallible<> add_system(const FileSystem& files, BaseView& base) {
   return Ok{};
 }
 
-/// What only a mount namespace can give a job of its own.
+/// Adds the per-job directories and the links in /dev, which need a mount namespace.
 void add_private_places(BaseView& base) {
   base.entries.push_back({EntryKind::terminals, {}, "/dev/pts", Access::write});
   base.entries.push_back({EntryKind::scratch, {}, "/tmp", Access::write});
@@ -65,7 +65,7 @@ void add_private_places(BaseView& base) {
                      {"/dev/stderr", "/proc/self/fd/2"}});
 }
 
-/// Where the host has a symlink on the way there, grants may be named through it.
+/// Keeps any symlink on the host's way to /var/tmp, since grants may be named through it.
 Fallible<> add_var_tmp(const FileSystem& files, BaseView& base) {
   const auto place = RF_TRY(find_if_there(files, kVarTmp));
   if (place) base.links.merge(Links(place->links));
@@ -79,9 +79,9 @@ Fallible<> add_var_tmp(const FileSystem& files, BaseView& base) {
 
 Fallible<BaseView> system_view(const FileSystem& files, Jail jail) {
   BaseView base;
-  // The directories that the job has its own of, and /run, which holds the host's sockets.
+  // Each job has its own copy of the first three, and /run holds the host's sockets.
   base.not_in_root = {"/tmp", "/dev", kPrivateHome, "/run"};
-  // It is often a symlink into /run.
+  // This file is often a symlink into /run, so showing /etc is not enough.
   base.network_files = {"/etc/resolv.conf"};
   if (jail != Jail::none) RF_CHECK(add_system(files, base));
   if (jail == Jail::namespaces) {

@@ -5,13 +5,14 @@
 
 namespace ringfence {
 
-/// What docs/security.md calls the system, as far as this host has it and this jail needs it.
+/// The usual base: what docs/security.md calls "the system", limited to the paths that this host
+/// has and this jail needs.
 Fallible<BaseView> system_view(const FileSystem& files, Jail jail);
 
-/// What a job with a `root` keeps of the base.
+/// The base for a job with a `root`: it lacks the host's system directories, except for /sys.
 BaseView without_system(BaseView base);
 
-/// For the shim on its own: nothing but the job's grants. See docs/shim.md.
+/// The base for the standalone shim, which shows nothing but the job's grants. See docs/shim.md.
 BaseView standalone_view();
 
 }  // namespace ringfence

@@ -14,7 +14,7 @@ inline bool names_credentials(std::string_view name) {
                   ".git-credentials .ssh .gnupg .aws .kube");
 }
 
-/// Whether a path lies where the user's keys and passwords do.
+/// Whether a path lies in one of the places in the user's home that hold keys and passwords.
 inline bool is_among_secrets(std::string_view path, std::string_view home) {
   if (home.empty() || !is_beneath(path, home)) return false;
   while (parent_path(path).size() > home.size()) path = parent_path(path);
@@ -27,8 +27,7 @@ inline bool is_too_broad(std::string_view directory, std::string_view home) {
          (!home.empty() && is_within(home, directory));
 }
 
-/// Whether a directory holds so much, or so much that is private, that only its user should grant
-/// it.
+/// Whether a directory is too large or too private for Ringfence to grant or suggest unasked.
 inline bool is_too_much_to_offer(std::string_view directory, std::string_view home) {
   if (is_too_broad(directory, home) || is_among_secrets(directory, home)) return true;
   if (parent_path(directory) == home)

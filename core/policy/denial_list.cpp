@@ -15,7 +15,7 @@ constexpr std::size_t kMostNotedBytes = 1U << 20U;
 /// Keeps a report within one frame.
 constexpr std::size_t kMostDenialBytes = 32U << 10U;
 
-/// The paths that one kind of grant is wanted for.
+/// The paths that need one kind of grant, such as --read.
 class GrantTree {
  public:
   void add(std::string_view path) {
@@ -23,7 +23,7 @@ class GrantTree {
     for (; path != "/"; path = parent_path(path)) children_[parent_path(path)].insert(path);
   }
 
-  /// The highest directory that stands for `path` and its neighbours, or else `path`.
+  /// The highest directory above `path` that is worth granting whole, or else `path` itself.
   std::string widest(std::string_view path, std::string_view home) const {
     std::string_view chosen = path;
     for (path = parent_path(path); !is_too_much_to_offer(path, home); path = parent_path(path)) {

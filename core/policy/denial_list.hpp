@@ -1,4 +1,4 @@
-// What a watched job was denied, on its way to a short list.
+// Collects the accesses that a job was denied under `explain`, and condenses them to a short list.
 #pragma once
 
 #include <map>
@@ -9,13 +9,13 @@
 
 namespace ringfence {
 
-/// The options that would allow something.
+/// The command-line options that would allow a denied access.
 struct Cure {
-  std::string options;  ///< Those that are no grant of `path`.
+  std::string options;  ///< Options other than the grant of `path`.
   std::string grant;    ///< "--read", "--write" or nothing.
   std::string path;
 
-  /// Empty if no option would.
+  /// The options as the user would type them. Empty if no option would help.
   std::string text() const;
 };
 
@@ -23,25 +23,24 @@ struct DeniedAccess {
   std::string access;
   std::string target;
   Cure cure;
-  bool is_directory_lookup =
-      false;  ///< At a directory, which may only lie on the way to something.
+  bool is_directory_lookup = false;  ///< The job may only have been passing through that directory.
 };
 
 inline constexpr std::size_t kMostDenials = 100;
 
 class DenialList {
  public:
-  /// Each counts once. Past some thousands, further paths are dropped.
+  /// Ignores duplicates. After some thousands of paths, it drops further ones.
   void add(const DeniedAccess& denied);
-  /// For a path that the job looked for only to make it. False if it did not.
+  /// Drops the denied read of a path that the job only checked before creating it, if there is one.
   bool forget_reading(const std::string& target);
-  /// Many paths in one directory share one cure, and very many one entry.
+  /// Builds the list. Many paths in one directory get one cure, and very many get one entry.
   std::vector<Denial> fold(std::string_view home) const;
 
  private:
   using Cures = std::map<std::pair<std::string, std::string>, Cure>;  // By target, then access.
 
-  /// Without the glances on the way to a deeper directory, or to a write.
+  /// Leaves out look-ups of directories that only lead to a deeper look-up or to a write.
   Cures without_intermediate_lookups() const;
 
   Cures cures_;

@@ -28,11 +28,11 @@ Fallible<> check_point(const BaseView& base, const ViewEntry& entry, const Place
                    quote(point.path) + "; choose another place"};
 }
 
-/// Whether `more` shows the same as `less`, and can take its place without a surprise.
+/// Whether `more` has the same source as `less`, and can replace it without surprising the user.
 bool adds_to(const ViewEntry& more, const ViewEntry& less) {
   if (more.kind == EntryKind::given || more.source.path != less.source.path) return false;
   if (more.kind == less.kind && more.access == less.access) return true;
-  // Grants add up. A mount that was asked for as read-only stays so.
+  // Two grants of one path combine, but a mount that was requested as read-only stays read-only.
   if (less.origin != Origin::grant || less.kind != EntryKind::host) return false;
   return !less.is_writable() || (more.kind == EntryKind::host && more.origin == Origin::grant);
 }
@@ -126,7 +126,7 @@ Fallible<std::string> ViewDraft::settle(ViewEntry entry) {
 
 Fallible<> ViewDraft::refuse(std::string_view rights, const std::string& path, const Fault& error) {
   if (error.scope == Scope::host) return error;
-  // Outside, the job would have had this file.
+  // The path exists, but behind an untrusted symlink. Fail, rather than run without the file.
   if (error.code == ELOOP && base().has_home) return within("cannot grant " + quote(path), error);
   std::string refusal = std::string(rights) + '(' + path + "): " + error.message;
   refusal_bytes_ += refusal.size();

@@ -1,4 +1,4 @@
-// A view while it is planned. Each step of `plan_view` is a function of one of these.
+// A view under construction. Each step of `plan_view` is a function that takes the `ViewDraft`.
 #pragma once
 
 #include <map>
@@ -14,7 +14,7 @@ namespace ringfence {
 /// The nearest of `paths` that is `path` or lies above it.
 const std::string* member_at_or_above(const PathSet& paths, std::string_view path);
 
-/// A place in the view at which the job sees a path of the host's.
+/// A path in the view at which the job sees some host path, and the entry that shows it there.
 struct ViewLocation {
   std::string destination;
   const ViewEntry* through = nullptr;
@@ -29,9 +29,10 @@ class ViewDraft {
         view{.base = &surroundings.base} {}
 
   const BaseView& base() const { return *view.base; }
-  /// Whether the job has anything at a name other than the host's.
+  /// Whether the job sees anything at a path other than the one it has on the host.
   bool is_rearranged() const;
 
+  /// `trusting` follows every symlink, and `wary` refuses those that a job could have made.
   Lookup trusting() const { return {around.files}; }
   Lookup wary() const {
     return {around.files, view.untrusted, &around.history, false, &around.base.links};
@@ -41,11 +42,11 @@ class ViewDraft {
   }
   std::vector<ViewLocation> locations_of(const std::string& host_path) const;
 
-  /// Grants a place under its host name.
+  /// Adds an entry that shows `place` at the same path as on the host.
   Fallible<> grant(Place place, Access access, EntryKind kind = EntryKind::host);
-  /// Adds an entry where its destination leads in the view, and returns that path.
+  /// Resolves the entry's destination in the view, adds the entry there, and returns that path.
   Fallible<std::string> settle(ViewEntry entry);
-  /// Lists a grant that could not be given. A shortage stays a fault.
+  /// Lists a failed grant in `View::refusals`. A shortage or an untrusted symlink stays a fault.
   Fallible<> refuse(std::string_view rights, const std::string& path, const Fault& error);
   View finish();
 
@@ -54,10 +55,10 @@ class ViewDraft {
   const Launch& launch;
   const Job& job;
   View view;
-  std::string cwd;  ///< From where a relative program is found.
+  std::string cwd;  ///< The directory against which a relative program path is resolved.
   bool grants_whole_host = false;
-  /// From source to destination, of the entries that are not at their source's name. Some may be
-  /// gone.
+  /// Maps source to destination for the entries where the two differ. It may still list entries
+  /// that have since been removed.
   std::multimap<std::string, std::string, std::less<>> moved;
   PathSet outputs;
   // NOLINTEND(*-non-private-member-variables-in-classes)
@@ -70,12 +71,12 @@ class ViewDraft {
 };
 
 Access combined(Access one, Access other);
-/// For two keys that ask for one path.
+/// The fault for two keys that ask for the same path.
 Fault clash(const std::string& path, const std::string& one, const std::string& other);
-/// As a message names it.
+/// Describes an entry for an error message, such as "a read grant of '/src'".
 std::string describe_entry(const ViewEntry& entry);
 
-// The steps, by their files. planner.cpp has their order.
+// The steps, grouped by source file. planner.cpp has their order.
 
 // grants.cpp
 Fallible<> grant_writes(ViewDraft& draft);
@@ -89,7 +90,7 @@ void list_mount_points(ViewDraft& draft);
 Fallible<> choose_start(ViewDraft& draft);
 Fallible<std::string> choose_program(ViewDraft& draft);
 void keep_directory_alias(ViewDraft& draft);
-/// Moves it to `kClosedStart` if the job has something else at its path.
+/// Moves a closed start directory to `kClosedStart` if the view has something else at its path.
 void settle_closed_start(ViewDraft& draft);
 // home_links.cpp
 void link_grants_from_home(ViewDraft& draft);
@@ -103,7 +104,7 @@ void write_files_in_scratch(ViewDraft& draft);
 Fallible<> withhold_all(ViewDraft& draft);
 // outputs.cpp
 Fallible<> find_outputs(ViewDraft& draft);
-/// Nothing else that the job names on the host may lie in an output.
+/// Fails if anything else that the job names on the host lies in one of its outputs.
 Fallible<> check_outputs(const ViewDraft& draft);
 Fallible<> add_staging(ViewDraft& draft);
 

@@ -1,4 +1,4 @@
-// The keys that show a path under its host name.
+// The keys that show a path at the same place as on the host: `read`, `write`, `mkdir`, `overlay`.
 #include <algorithm>
 #include <cerrno>
 
@@ -14,7 +14,7 @@ bool is_in_proc(const std::string& path) {
   return path.find("/proc") != std::string::npos && is_within(normal_path(path), "/proc");
 }
 
-/// The root is granted piece by piece, so that some directories can be left out.
+/// Grants `place`. For /, it grants each top-level name instead, so that some can be left out.
 Fallible<> grant_named(ViewDraft& draft, Place place, Access access,
                        EntryKind kind = EntryKind::host) {
   if (place.path != "/") return draft.grant(std::move(place), access, kind);
@@ -38,7 +38,8 @@ Fallible<> grant_named(ViewDraft& draft, Place place, Access access,
 
 Fallible<> grant_write(ViewDraft& draft, const std::string& path, Fallible<Place> found,
                        bool create) {
-  // The first look only told where jobs can write. One that met a symlink is done again.
+  // The first look-up trusted all symlinks, and only served to learn where jobs can write. If it
+  // failed or met a symlink, repeat it with that knowledge.
   if (!found || !found->links.empty() || found->path == "/") {
     Lookup lookup = draft.wary();
     lookup.create_directories = create;
@@ -121,7 +122,7 @@ Fallible<> grant_network_files(ViewDraft& draft) {
       if (!draft.is_visible(place->path)) RF_CHECK(draft.grant(std::move(*place), Access::read));
     } else if (const ViewEntry* cover = draft.view.covering(path);
                cover == nullptr || cover->origin == Origin::root) {
-      // The root's own were written for another machine.
+      // The copies in the job's `root` were written for another machine.
       RF_CHECK(draft.settle({EntryKind::host, std::move(*place), path}));
     }
   }
@@ -133,10 +134,10 @@ void drop_repeats(ViewDraft& draft) {
   CoverCache covers(draft.view);
   const auto repeats = [&](const std::string& path, ViewEntry& entry) {
     if (entry.origin != Origin::grant || entry.kind != EntryKind::host) return false;
-    // A socket can be used only if it is named.
+    // A job can use a socket only if a grant names the socket itself, so keep that grant.
     if (entry.source.type == FileType::other && draft.around.jail == Jail::namespaces) return false;
     const ViewEntry* above = covers.above(path);
-    // A grant in /etc is not a repeat: it lifts the masks.
+    // A grant in /etc is not redundant: it uncovers private files that the base hides.
     if (above == nullptr) {
       return entry.access == Access::read && entry.source.path == path &&
              draft.base().shows(path) && !is_within(path, "/etc");

@@ -1,4 +1,4 @@
-// Makes `~/name` lead to what the job is granted of that name in the real home.
+// Makes `~/name` in the job's private home lead to the grant of `name` in the user's real home.
 #include <algorithm>
 #include <vector>
 
@@ -8,9 +8,8 @@
 namespace ringfence {
 namespace {
 
-/// The directory on the way to a grant, or the grant itself, that gets the link. Programs must
-/// still be able to write beside a grant in ~/.cache or ~/.local/share, so a link there lies
-/// deeper.
+/// Chooses what to link for a grant: ~/src for ~/src/a/b. In a dot directory it goes three levels
+/// deep, so that programs can still write beside a grant in ~/.cache or ~/.local/share.
 std::string_view place_to_link(std::string_view path, std::string_view home) {
   std::size_t end = home.size();
   for (int depth = path[end + 1] == '.' ? 3 : 1; depth > 0 && end < path.size(); --depth)
@@ -18,8 +17,8 @@ std::string_view place_to_link(std::string_view path, std::string_view home) {
   return path.substr(0, end);
 }
 
-/// Many programs do not follow a symlink that they are given, so a mount is better. Returns false
-/// if the place holds anything that cannot simply be mounted a second time.
+/// Mounts `place` a second time at `path`, since many programs do not follow a symlink that they
+/// are given. Returns false if `place` holds anything that cannot simply be mounted twice.
 bool mount_again(View& view, const std::string& place, const std::string& path) {
   const auto top = view.entries.find(place);
   if (top == view.entries.end()) return false;
@@ -60,7 +59,7 @@ void link_grants_from_home(ViewDraft& draft) {
   for (const std::string& place : places) {
     const std::string path = moved_path(place, home, kPrivateHome);
     if (!view.leaves_alone(path)) continue;
-    // A sandbox keeps the mounts and links that lie directly in its scratch directories.
+    // Between jobs, a sandbox keeps the mounts and links directly inside its scratch directories.
     const bool is_kept = draft.around.jail == Jail::namespaces && parent_path(path) == kPrivateHome;
     if (!is_kept || !mount_again(view, place, path))
       (is_kept ? view.links : view.home_links).try_emplace(path, place);

@@ -19,7 +19,7 @@ bool is_at_home(const std::string& path) { return is_beneath(normal_path(path), 
 
 Fallible<std::string> place_file(ViewDraft& draft, const FileToPlace& file) {
   const bool has_own_mounts = draft.around.jail == Jail::namespaces;
-  // Without them init writes on the host, so ".." must not go by way of a symlink there.
+  // Without a mount namespace init writes on the host, where ".." could follow a symlink.
   const std::string path = tidy_path(from_start(draft, file.path), has_own_mounts);
   if (!has_own_mounts && !is_at_home(path)) {
     return Fault{Stage::jail, ENOTSUP,
@@ -33,7 +33,7 @@ Fallible<std::string> place_file(ViewDraft& draft, const FileToPlace& file) {
                        Origin::mount});
 }
 
-/// Empty if the job could not read it.
+/// Resolves a path of `collect`. The result is empty if the job could not read that path.
 Fallible<std::string> collected_path(const ViewDraft& draft, const std::string& named) {
   const std::string path = from_start(draft, named);
   const bool has_own_mounts = draft.around.jail == Jail::namespaces;
@@ -49,7 +49,8 @@ Fallible<std::string> collected_path(const ViewDraft& draft, const std::string& 
   return cover != nullptr || draft.around.jail != Jail::landlock ? found : std::string();
 }
 
-/// Whether init can simply write it, in directories that the job may change too.
+/// Whether init can write the file instead of mounting it. The file must lie in scratch space or an
+/// overlay, and not beneath a subdirectory that leads to a mount or a link (`on_the_way`).
 bool lies_in_scratch(const ViewDraft& draft, const std::string& path,
                      const std::set<std::string>& on_the_way) {
   if (draft.around.jail != Jail::namespaces) return true;

@@ -11,7 +11,7 @@
 namespace ringfence {
 namespace {
 
-/// Its names are mounted one by one, so that the job's own can lie beside them.
+/// Adds each name in a directory of the `root` separately, so that other mounts can lie beside it.
 Fallible<> place_names_of(ViewDraft& draft, const Place& directory, const std::string& at) {
   const FileSystem& files = draft.around.files;
   for (const std::string& name : RF_TRY(files.names_in(directory))) {
@@ -79,7 +79,8 @@ Fallible<> place_mount(ViewDraft& draft, const Mount& mount) {
   return Ok{};
 }
 
-/// The way to a grant may now lead through a mount or the root, and through their symlinks.
+/// Resolves each grant's destination again, since its path may now lead through a mount or the
+/// root, and through their symlinks.
 Fallible<> settle_grants(ViewDraft& draft, const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     auto node = draft.view.entries.extract(path);

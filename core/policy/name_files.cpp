@@ -7,7 +7,7 @@
 namespace ringfence {
 namespace {
 
-/// Empty, and at the line's end, if it has too few.
+/// Returns a colon-separated field. If there are too few, returns an empty view at the line's end.
 std::string_view field_at(std::string_view line, int index) {
   for (; index > 0; --index) line.remove_prefix(std::min(line.find(':'), line.size() - 1) + 1);
   return line.substr(0, line.find(':'));

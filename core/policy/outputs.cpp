@@ -11,7 +11,7 @@
 namespace ringfence {
 namespace {
 
-/// A path whose last name need not exist, without symlinks. Empty if it cannot be found.
+/// Resolves the symlinks in a path whose last name need not exist. Empty if that fails.
 std::string real_name(const ViewDraft& draft, const std::string& path) {
   if (path.empty()) return {};
   if (const auto place = find_place(draft.trusting(), path)) return place->path;
@@ -19,7 +19,7 @@ std::string real_name(const ViewDraft& draft, const std::string& path) {
   return directory ? join_path(directory->path, last_name(path)) : std::string();
 }
 
-/// Finds where outputs go. All that can refuse a directory is asked before any is made.
+/// Finds where outputs go. It checks that a directory may hold outputs before it creates it.
 class OutputFinder {
  public:
   explicit OutputFinder(ViewDraft& draft) : draft_(draft), root_(real_name(draft, draft.job.root)) {
@@ -46,7 +46,8 @@ class OutputFinder {
   }
 
  private:
-  /// As root, the mistake would otherwise make such a directory on the host.
+  /// Refuses an output named by its path in a mount rather than on the host. For the root user,
+  /// that mistake would otherwise create the mount's destination on the host.
   Fallible<> check_is_host_name(const std::string& path) const {
     if (sources_.contains(path))
       return Fault{Stage::grant, EEXIST, "it is mounted too; mount the directory that holds it"};
@@ -110,7 +111,7 @@ ViewEntry staging_for(const std::string& directory, std::string destination,
   return entry;
 }
 
-/// Wherever the job sees the directory, and under its host name if no mount shows it.
+/// Adds a `staging` entry wherever the job sees `directory`, or else at the directory's host path.
 Fallible<> stage_directory(const ViewDraft& draft, const std::string& directory,
                            const std::vector<ViewLocation>& locations,
                            std::vector<ViewEntry>& staged) {

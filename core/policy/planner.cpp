@@ -33,14 +33,14 @@ Fallible<View> plan_view(const Surroundings& around, const Launch& launch) {
   if (!has_mounts) RF_CHECK(check_jail_has_keys(launch.job, around.jail));
   ViewDraft draft(around, launch);
   RF_CHECK(grant_writes(draft));
-  // Early, since a directory that is made for an output may be granted or mounted too.
+  // This comes early, since a directory made for an output may also be granted or mounted.
   RF_CHECK(find_outputs(draft));
   RF_CHECK(grant_reads(draft));
   RF_CHECK(place_mounts(draft));
   RF_CHECK(choose_start(draft));
   RF_CHECK(grant_tools(draft));
   RF_CHECK(place_files(draft));
-  // Failing waits until the output files are emptied, as they are for any other attempt.
+  // A missing program fails the job only later, once its output files are emptied as for any run.
   draft.view.program = choose_program(draft);
   if (launch.job.net == Network::host) RF_CHECK(grant_network_files(draft));
   if (has_mounts) keep_directory_alias(draft);

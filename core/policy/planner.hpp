@@ -1,4 +1,8 @@
-// Works out what one job may reach.
+// core/policy works out what one job may reach. `plan_view` turns the job's keys (`read`, `write`,
+// `mount`, `hide`, `produce` and so on) into a `View`, which a jail then applies. It reaches files
+// only through the `FileSystem` interface, so tests can use one in memory. planner.cpp lists the
+// steps in order, and draft.hpp has the state that they share. base_views.hpp defines what every
+// job sees, and denial_list.hpp summarizes what a job was denied.
 #pragma once
 
 #include <span>
@@ -20,15 +24,15 @@ struct Surroundings {
   Jail jail = Jail::namespaces;
   std::string_view user_home;  ///< The supervisor's $HOME. The caller's is in the launch.
   std::span<const std::string> protect;
-  std::string_view private_directory;  ///< Ringfence's own, which no job may see.
+  std::string_view private_directory;  ///< Ringfence's directory, which no job may see.
   std::string_view passwd_home;
 };
 
-/// For a key that only the `namespace` jail can give.
+/// The fault for a key that only the `namespace` jail can enforce.
 Fault cannot_enforce(std::string_view what, Jail jail);
 
-/// It makes the directories of `mkdir` and those that hold outputs, and adds the job's write grants
-/// to the history.
+/// Has side effects: it creates the directories of `mkdir` and the parents of outputs, and adds the
+/// job's write grants to `around.history`.
 Fallible<View> plan_view(const Surroundings& around, const Launch& launch);
 
 }  // namespace ringfence

@@ -58,7 +58,7 @@ Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const
     if (!place) {
       const int failure = place.error().code;
       if (place.error().scope == Scope::host) return place.error();
-      // Such a symlink earns no grant, but may still lead somewhere within the sandbox.
+      // An untrusted symlink gets no grant, but may still lead to something that the job can see.
       const bool distrusted = !in_view && (failure == ELOOP || failure == EXDEV);
       if (distrusted && (!searched || leads_to_program(lookup.files, path, visibility))) {
         return Program{std::move(path), {}};

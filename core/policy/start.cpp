@@ -28,13 +28,13 @@ bool wants_its_home(const Launch& launch) {
          (has_relative_files(launch) || std::ranges::any_of(launch.job.collect, is_relative));
 }
 
-/// Whether something other than the host's tree lies at this path of the view.
+/// Whether the job has an entry at or above `path` that is not the host's file of the same name.
 bool is_shadowed(const ViewDraft& draft, const std::string& path) {
   const ViewEntry* cover = draft.view.covering(path);
   return cover != nullptr && (!cover->shows_host() || cover->source.path != cover->destination);
 }
 
-/// A directory that the job has at its `cwd`, and that is not the host's of that name.
+/// Resolves `cwd` if it names a directory of the sandbox, such as a mount, and not the host's.
 Fallible<std::optional<std::string>> own_directory_at_cwd(const ViewDraft& draft) {
   if (!draft.is_rearranged() && draft.job.collect.empty()) return std::optional<std::string>();
   const auto place = ViewFiles(draft).place_for(draft.job.cwd);
@@ -43,7 +43,7 @@ Fallible<std::optional<std::string>> own_directory_at_cwd(const ViewDraft& draft
   const ViewEntry* cover = draft.view.covering_or_base(place->path);
   const bool is_scratch = cover != nullptr && cover->is_scratch() &&
                           cover->destination == place->path && place->path != kVarTmp;
-  // The caller's directory is the host's, though the root may have one of that name.
+  // A `cwd` inherited from the caller means the host's, even if the `root` has the same path.
   const bool is_own = is_shadowed(draft, place->path)
                           ? draft.launch.has_cwd || cover->origin == Origin::mount
                           : draft.launch.has_cwd && (is_scratch || place->path == "/");
@@ -61,7 +61,7 @@ bool holds_an_output(const ViewDraft& draft, const std::string& directory) {
   });
 }
 
-/// Whether the job has this directory only because of what lies beneath it, and is to start there.
+/// Whether the job should start in this ungranted directory, for the files or grants beneath it.
 bool is_kept_for_its_contents(const ViewDraft& draft, const std::string& directory) {
   if (holds_an_output(draft, directory)) return true;
   if (!draft.launch.has_cwd) return false;
@@ -71,7 +71,7 @@ bool is_kept_for_its_contents(const ViewDraft& draft, const std::string& directo
 }
 
 bool must_stay_closed(const ViewDraft& draft, const std::string& directory) {
-  // With a root, a grant in the host's system would cover the root's.
+  // With a `root`, granting one of the host's system directories would cover the root's version.
   return is_too_broad(directory, draft.launch.home) ||
          is_too_broad(directory, draft.around.user_home) ||
          is_too_broad(directory, draft.around.passwd_home) ||
@@ -135,7 +135,7 @@ void settle_closed_start(ViewDraft& draft) {
   const bool is_free = cover == nullptr || cover->is_scratch() || is_staging;
   if (is_staging && cover->destination == view.start) return;
   if (is_free && !draft.base().has_within(view.start) && !is_within(view.start, "/proc")) return;
-  // Relative names still lead to its grants.
+  // Add symlinks, so that relative paths still lead to the grants beneath the old directory.
   for (const auto& [path, entry] : range_beneath(view.entries, view.start)) {
     std::string_view top = path;
     while (parent_path(top) != view.start) top = parent_path(top);

@@ -13,7 +13,7 @@ namespace ringfence {
 
 namespace {
 
-/// Of a venv, conda, pyenv and its kin, asdf, Node, Go, a JDK and a Rust toolchain.
+/// Names that identify a venv, conda, pyenv and the like, asdf, Node, Go, a JDK or Rust.
 constexpr std::array kInstallationMarks{"pyvenv.cfg",  "conda-meta",       "versions",
                                         "installs",    "lib/node_modules", "pkg/tool",
                                         "lib/modules", "lib/rustlib"};
@@ -81,7 +81,7 @@ class ToolFinder {
       found_.links.merge(Links(directory->links));
     }
     if (!is_system && holds_programs(directory->path)) add_installation(directory->path);
-    // The system's other directories are large, and link only to the system.
+    // The other system directories are large, and their symlinks lead only to system directories.
     if (!is_system || directory->path == "/usr/local/bin") add_link_targets(*directory);
   }
 
@@ -109,14 +109,14 @@ class ToolFinder {
     if (is_too_much_to_offer(prefix, home_)) return;
     const std::string mark = mark_of_installation(lookup_.files, directory);
     reads_version_files_ |= last_name(directory) == "shims";
-    // A venv may be a project's own directory.
+    // A venv may also be a project's directory, so only its standard subdirectories are granted.
     const bool is_venv = last_name(mark) == "pyvenv.cfg";
     if (!mark.empty() && !is_venv) return add_without_credentials(prefix);
     for (const char* part : {"lib", "lib64", "libexec", "include", "share"}) add_part(prefix, part);
     if (is_venv && add_part(prefix, last_name(mark))) add_venv_base(mark);
   }
 
-  /// A symlink that leads out of the installation may be one that a job of an earlier run made.
+  /// Adds `prefix`/`name`, unless it is a symlink out of `prefix`: an old job could have made that.
   bool add_part(const std::string& prefix, std::string_view name) {
     const auto part = find_place(lookup_, join_path(prefix, name));
     return part && is_beneath(part->path, prefix) && add(join_path(prefix, name));
@@ -141,7 +141,7 @@ class ToolFinder {
     });
   }
 
-  /// `directory` has no symlink in it.
+  /// Adds all of `directory` except for credentials. The path must contain no symlink.
   void add_without_credentials(const std::string& directory) {
     if (!holds_credentials(directory)) {
       add(directory);
@@ -183,7 +183,7 @@ class ToolFinder {
     }
   }
 
-  /// Cargo's own directory stays out: it holds the registry's token.
+  /// Adds rustup's directory but not Cargo's, which holds the registry's token.
   void add_rustup() {
     const std::string usual = join_path(home_, ".rustup");
     const std::string directory(variable_of(launch_, "RUSTUP_HOME").value_or(usual));
@@ -192,7 +192,7 @@ class ToolFinder {
     reads_version_files_ = true;
   }
 
-  /// Without them, a version manager would choose another version in silence.
+  /// Adds .python-version and the like, or a version manager would silently pick another version.
   void add_version_files() {
     const auto start = find_place({lookup_.files}, launch_.job.cwd);
     if (!start) return;
@@ -239,7 +239,7 @@ Fallible<> grant_tools(ViewDraft& draft) {
   for (const std::string& path : tools.paths) {
     auto place = find_place(draft.wary(), path);
     if (!place && place.error().scope == Scope::host) return place.error();
-    // With a root, the host's system would cover the root's.
+    // With a `root`, granting one of the host's system directories would cover the root's version.
     if (!place || (!draft.job.root.empty() && draft.around.base.shows(place->path))) continue;
     const ViewEntry* cover = draft.view.covering(place->path);
     if (draft.base().shows(place->path) || (cover != nullptr && cover->origin != Origin::root)) {

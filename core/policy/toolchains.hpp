@@ -10,17 +10,17 @@
 namespace ringfence {
 
 struct Toolchains {
-  PathSet paths;                       ///< As they are named.
-  Links links;                         ///< On the way from PATH to them.
-  std::vector<std::string> variables;  ///< NAME=VALUE: what they would look for in the real home.
+  PathSet paths;                       ///< The paths to grant, with symlinks unresolved.
+  Links links;                         ///< The symlinks that lead from PATH to `paths`.
+  std::vector<std::string> variables;  ///< NAME=VALUE settings that point tools to the real home.
 };
 
-/// A symlink that `lookup` does not trust adds nothing, and nor does a file that a job could write.
+/// Ignores symlinks that `lookup` does not trust, and the contents of files that a job could write.
 Toolchains find_toolchains(const Lookup& lookup, const BaseView& base, const Launch& launch,
                            std::string_view home);
 
-/// For a directory of programs: what shows that the directory above it is an installation, such as
-/// a venv's pyvenv.cfg. Empty if nothing does.
+/// Given a directory such as venv/bin, returns the path that shows its parent to be an
+/// installation, such as venv/pyvenv.cfg. Empty if there is none.
 std::string mark_of_installation(const FileSystem& files, const std::string& directory);
 
 }  // namespace ringfence

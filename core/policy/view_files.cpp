@@ -9,7 +9,7 @@
 namespace ringfence {
 namespace {
 
-/// For what exists only in the view.
+/// A dummy identity for files that exist in the view. An empty identity means a missing file.
 constexpr FileIdentity kPlanned{1, 1};
 
 }  // namespace
@@ -43,7 +43,7 @@ Fallible<Place> ViewFiles::find_direct(const std::string& path) const {
     if (const auto found = draft_.around.files.find_direct(path))
       return Place{path, kPlanned, found->type, found->executable};
   }
-  // Failing so makes a look-up go one name at a time.
+  // ELOOP makes `find_place` fall back to resolving one name at a time.
   return bare_reason(ELOOP);
 }
 

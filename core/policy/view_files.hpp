@@ -6,20 +6,19 @@
 
 namespace ringfence {
 
-/// The file system that the job will see. A symlink leads where it would for the job, so none in a
-/// mount or a root can lead to the host.
+/// Simulates the file system that the job will see. Symlinks resolve as they would for the job, so
+/// a symlink in a mount or a `root` cannot lead to the host.
 class ViewFiles final : FileSystem {
  public:
   explicit ViewFiles(const ViewDraft& draft) : draft_(draft) {}
 
-  /// What the job would find.
+  /// Looks up a path as the job would.
   Fallible<Place> find(const std::string& path);
-  /// Where a path leads, though its end may be missing. It follows no symlink that a job could
-  /// have made.
+  /// Resolves a path whose end may be missing. It refuses symlinks that a job could have made.
   Fallible<Place> place_for(const std::string& path);
   static bool is_missing(const Place& place) { return place.identity == FileIdentity(); }
 
-  /// One name of the host's, which is not followed.
+  /// Looks up a host path without following a symlink at its end.
   static Fallible<Place> on_host(const FileSystem& host, const std::string& path);
 
  private:

@@ -11,7 +11,8 @@
 namespace ringfence {
 namespace {
 
-/// One job could close a directory to us, and the next open it again. Landlock lets any `chmod` by.
+/// Whether a job could chmod the directory that keeps us from `path`. One job could then make the
+/// path impossible to hide, and the next make it readable again. Landlock does not restrict chmod.
 bool job_could_open_way_to(const ViewDraft& draft, const std::string& path) {
   const auto closed = last_place_on(draft.trusting(), path);
   return closed && ((draft.around.jail == Jail::landlock && closed->is_ours) ||
@@ -28,14 +29,14 @@ bool was_meant_for_a_shell(const ViewDraft& draft, std::string_view path) {
   return false;
 }
 
-/// Empty if there is nothing to withhold.
+/// Looks up a path to hide. Returns nothing if it needs no hiding, for example if it is missing.
 Fallible<std::optional<Place>> find_to_withhold(const ViewDraft& draft, const std::string& named,
                                                 EntryKind kind) {
-  // A job could remove a link that it can write, and so uncover the target for the next.
+  // `hide` refuses a symlink that a job could remove, uncovering its target for the next job.
   auto place = find_place(kind == EntryKind::hidden ? draft.wary() : draft.trusting(), named);
   if (place) {
     place->held.reset();
-    // A mask keeps a job from putting a socket of its own in the server's place.
+    // Mounting over the server's socket keeps a job from replacing it with a socket of its own.
     const bool is_socket = place->type == FileType::other && draft.around.jail == Jail::namespaces;
     const bool is_wanted = kind == EntryKind::hidden || place->type == FileType::file || is_socket;
     return is_wanted ? std::optional(std::move(*place)) : std::nullopt;
@@ -67,7 +68,7 @@ Fault hidden_by(const ViewEntry& entry, const std::string& named) {
               ": it is hidden by " + quote(named) + "; drop one of the two"};
 }
 
-/// A read grant gives way. Whatever else was asked for is never dropped.
+/// Whether hiding may silently drop this entry. A read grant is dropped; other requests fail.
 bool gives_way(const ViewEntry& entry) {
   return entry.is_withheld() || (entry.origin == Origin::grant && !entry.takes_writes());
 }
@@ -85,7 +86,8 @@ Fallible<> drop_moved_sources(ViewDraft& draft, const std::string& path, const s
   return Ok{};
 }
 
-/// Under a host name, a mount or the root may have something that is not the host's.
+/// Which entries `clear_place` removes. `hosts_own` spares those that a mount or the `root` has put
+/// at the path, since they show other files than the host has there.
 enum class Clear : std::uint8_t { hosts_own, all };
 
 Fallible<> clear_place(ViewDraft& draft, const std::string& path, const std::string& named,
@@ -106,8 +108,8 @@ Fallible<> clear_place(ViewDraft& draft, const std::string& path, const std::str
   return Ok{};
 }
 
-/// Renaming a directory would carry what is withheld in it to a name that the next job can see.
-/// A mount point cannot be renamed.
+/// Makes each writable directory above a hidden path a mount point, which cannot be renamed. A
+/// rename would move the hidden file to a path that the next job can see.
 Fallible<> pin_directories(ViewDraft& draft, const ViewLocation& location) {
   const ViewEntry& above = *location.through;
   if (!above.is_writable() || draft.around.jail != Jail::namespaces) return Ok{};
@@ -143,7 +145,7 @@ Fallible<> withhold(ViewDraft& draft, const std::string& named, EntryKind kind) 
   return Ok{};
 }
 
-/// A path to hide may be the job's name for something, as well as the host's.
+/// Handles a `hide` path that names a file as the job sees it, inside a mount or the `root`.
 Fallible<> withhold_by_view_name(ViewDraft& draft, const std::string& named) {
   const auto place = ViewFiles(draft).find(named);
   const ViewEntry* cover = place ? draft.view.covering(place->path) : nullptr;

@@ -9,8 +9,8 @@
 
 namespace ringfence {
 
-/// At most one deadline per owner, earliest first. Entries are removed for real, so memory
-/// follows the live jobs and not the jobs that ever ran.
+/// A min-heap with at most one deadline per owner. Erasing an entry removes it at once, so memory
+/// use depends on the live jobs and not on all the jobs that ever ran.
 class DeadlineHeap {
  public:
   void set(std::uint64_t owner, Instant when);

@@ -7,7 +7,7 @@
 
 namespace ringfence {
 
-// None of these numbers is used twice by one supervisor.
+// A supervisor never reuses an id.
 using JobId = std::uint64_t;
 using SandboxId = std::uint64_t;
 using ClientId = std::uint64_t;
@@ -15,9 +15,9 @@ using ClientId = std::uint64_t;
 /// All that the scheduler knows of a job.
 struct Demand {
   SandboxSpec spec;
-  ClientId client = 0;  ///< Clients take turns.
+  ClientId client = 0;  ///< Clients are served round-robin.
   int priority = 0;     ///< Higher starts first.
-  Amounts resources;    ///< Its own from its turn to its end.
+  Amounts resources;    ///< Reserved for the job from its admission to its end.
 };
 
 }  // namespace ringfence

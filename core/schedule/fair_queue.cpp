@@ -8,7 +8,7 @@ namespace ringfence {
 FairQueue::Ticket FairQueue::push(JobId job, const Demand& demand) {
   Ticket ticket{demand.client, {}, {-std::int64_t{demand.priority}, ++ticks_}};
   for (const auto& [name, amount] : demand.resources) ticket.queue.push_back(name);
-  // A newcomer joins at the back, or a stream of them would starve the others.
+  // A new client joins at the back, or a stream of new clients would starve the others.
   Backlog& backlog = clients_.try_emplace(demand.client, Backlog{ticks_}).first->second;
   backlog.queues[ticket.queue].emplace(ticket.place, Waiter{job});
   return ticket;

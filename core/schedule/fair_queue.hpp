@@ -11,29 +11,30 @@
 
 namespace ringfence {
 
-/// Jobs that wait for their turn: the highest priority first, then one from each client in
-/// rotation, each client's in the order in which they came. A client's jobs that want the same
-/// resources share a queue, so that one which must wait for them holds up no others.
+/// The jobs that wait for admission, ordered by priority, then round-robin among clients, then by
+/// arrival. Each client has one queue for each set of resource names, so that a job which waits for
+/// a GPU does not hold up jobs that need none.
 class FairQueue {
  public:
-  /// Where a job stands.
+  /// Locates a job in the queues.
   struct Ticket {
     ClientId client = 0;
     std::vector<std::string> queue;
-    std::pair<std::int64_t, std::uint64_t> place;  ///< Minus its priority, and its arrival.
+    /// The negated priority, and the time of arrival.
+    std::pair<std::int64_t, std::uint64_t> place;
   };
 
   Ticket push(JobId job, const Demand& demand);
   void erase(const Ticket& ticket);
   bool empty() const { return clients_.empty(); }
-  /// The first of each queue, in the order of their claims.
+  /// The first job of each queue, in the order in which they should be admitted.
   std::vector<JobId> fronts() const;
 
-  /// It goes to the back of the rotation.
+  /// Moves the client to the back of the round-robin order.
   void note_admission(ClientId client);
-  /// It was due, and lacked a resource. From now on it comes first among those of its priority.
+  /// The job was next but lacked a resource. From now on it comes first among jobs of its priority.
   void note_wait(const Ticket& ticket);
-  /// A paused client's jobs are no fronts.
+  /// `fronts` leaves out the jobs of a paused client.
   void set_paused(ClientId client, bool paused);
 
  private:

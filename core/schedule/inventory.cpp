@@ -50,8 +50,8 @@ std::vector<unsigned> Inventory::choose_cpus(std::size_t count) const {
     ++free_in[cpu.node];
     if (!shared_cores.contains(cpu.core)) ++whole_in[cpu.node];
   }
-  // The fullest node that holds the job leaves the most room for a larger one. If none holds it,
-  // the emptiest come first, so that it spans few.
+  // Prefer the fullest NUMA node that fits the job, which leaves the most room for a larger job. If
+  // no node fits it, take the emptiest nodes first, so that the job spans few of them.
   const auto rank = [&](const Cpu& cpu) {
     const std::size_t room = free_in[cpu.node];
     return std::tuple(whole_in[cpu.node] < count, room < count,

@@ -15,14 +15,14 @@ struct Cpu {
   unsigned node = 0;
 };
 
-/// What jobs can have for themselves.
+/// The resources that a job can reserve for its exclusive use.
 struct HostResources {
   ResourceItems items;
   std::vector<Cpu> cpus;
   std::optional<std::uint64_t> memory;
 };
 
-/// Which of the resources is free.
+/// Tracks which resources are free, and chooses the CPUs and items that each job gets.
 class Inventory {
  public:
   explicit Inventory(HostResources host_resources);
@@ -30,7 +30,7 @@ class Inventory {
   /// Call before any CPU is taken.
   void describe_cpus(std::vector<Cpu> cpus) { host_.cpus = std::move(cpus); }
 
-  /// Why all the resources would not be enough, if so.
+  /// If the request could not be met even with everything free, returns a message that says why.
   std::optional<std::string> why_never(const Amounts& wanted) const;
   bool has_free(const Amounts& wanted) const;
   Allocation take(const Amounts& wanted);

@@ -10,11 +10,11 @@
 
 namespace ringfence {
 
-/// Jobs of which one writes what another reads. One that runs while its partner has no place could
-/// wait for ever, and hold the very place that the partner needs.
+/// Finds jobs that are connected by pipes. A job that runs while its partner is still queued could
+/// block for ever, holding the very slot that the partner needs.
 class PipePartners {
  public:
-  /// The inodes of its stdin and its stdout, where those are pipes.
+  /// The inode numbers of a job's stdin and stdout, if they are pipes.
   struct Pipes {
     std::optional<std::uint64_t> in;
     std::optional<std::uint64_t> out;
@@ -33,7 +33,7 @@ class PipePartners {
     writers_.erase({known.mapped().out.value_or(0), job});
   }
 
-  /// All the jobs of its pipeline, with itself. Empty if it has no partner.
+  /// All the jobs in the same pipeline, including `job`. Empty if `job` has no partner.
   std::set<JobId> pipeline_of(JobId job) const {
     std::set<JobId> jobs;
     std::set<std::uint64_t> followed;

@@ -22,7 +22,7 @@ void SandboxLedger::enter(SandboxId sandbox, Phase phase) {
     --group.building;
     --building_;
   } else if (entry.phase == Phase::idle) {
-    // It is nearly always at one of the ends.
+    // The sandbox is nearly always the first or the last in the list.
     const bool is_last = group.idle.back().sandbox == sandbox;
     group.idle.erase(is_last ? group.idle.end() - 1
                              : std::ranges::find(group.idle, sandbox, &Idle::sandbox));
@@ -74,8 +74,7 @@ std::size_t SandboxLedger::building(const SandboxSpec& spec) const {
 
 using namespace std::chrono_literals;
 
-// The kernel frees namespaces in the background, so even an idle supervisor can be short for a
-// time.
+// The kernel frees namespaces in the background, so a shortage can outlast all our sandboxes.
 constexpr std::chrono::nanoseconds kPatience = 10s;
 constexpr std::chrono::nanoseconds kRetryWhenStarved = 20ms;
 constexpr std::chrono::nanoseconds kGrowthInterval = 1s;

@@ -10,8 +10,7 @@
 
 namespace ringfence {
 
-/// The scheduler's account of the sandboxes. Each is coming, then idle and busy in turns, then
-/// ending.
+/// The scheduler's list of sandboxes. Each is built, alternates between idle and busy, and ends.
 class SandboxLedger {
  public:
   struct Idle {
@@ -19,17 +18,16 @@ class SandboxLedger {
     Instant since{};
   };
 
-  /// A sandbox that is yet to be built.
+  /// Adds a sandbox that is yet to be built.
   SandboxId add(const SandboxSpec& spec);
   void make_idle(SandboxId sandbox, Instant now);
-  /// Makes the idle sandbox of this spec that worked last busy, since its caches are the warmest.
+  /// Marks an idle sandbox as busy. It picks the most recently used, whose caches are the warmest.
   std::optional<SandboxId> take_idle(const SandboxSpec& spec);
-  /// From any phase.
+  /// May be called in any phase.
   void make_ending(SandboxId sandbox);
   void forget(SandboxId sandbox);
 
   bool contains(SandboxId sandbox) const { return sandboxes_.contains(sandbox); }
-  /// How many jobs it has been given.
   std::uint64_t jobs_given(SandboxId sandbox) const { return sandboxes_.at(sandbox).jobs_given; }
   const SandboxSpec& spec_of(SandboxId sandbox) const {
     return sandboxes_.at(sandbox).group->first;
@@ -38,7 +36,7 @@ class SandboxLedger {
   std::size_t building(const SandboxSpec& spec) const;
   std::size_t building() const { return building_; }
   std::size_t ending() const { return ending_; }
-  /// All that hold descriptors and namespaces, as those that are ending still do.
+  /// Includes the sandboxes that are ending, since they still hold descriptors and namespaces.
   std::size_t size() const { return sandboxes_.size(); }
   std::size_t usable() const { return size() - ending(); }
 
@@ -65,8 +63,7 @@ class SandboxLedger {
   std::size_t ending_ = 0;
 };
 
-/// How many sandboxes may exist. A shortage on the host lowers the number, and time raises it
-/// again.
+/// Limits the number of sandboxes. A shortage on the host lowers the limit, and time raises it.
 class Admission {
  public:
   explicit Admission(std::size_t most) : most_(most), allowed_(most) {}
@@ -76,8 +73,8 @@ class Admission {
   /// When `allowed` will next grow, if it can.
   std::optional<Instant> next_change() const;
 
-  /// A start failed for want of something, while `running` jobs held their share of it. Returns
-  /// false once waiting is hopeless: nothing of ours has been running for a long while.
+  /// A start failed because the host is short of something that `running` sandboxes are using.
+  /// Returns false once waiting is hopeless: the shortage has lasted long with none running.
   bool note_shortage(std::size_t running, Instant now);
   void note_success() { starved_since_.reset(); }
 

@@ -73,7 +73,7 @@ void Scheduler::on_job_done(JobId job) {
 void Scheduler::on_job_retry(JobId job, const Fault& why, Instant now) {
   Entry& entry = jobs_.at(job);
   assert(entry.phase == Phase::running);
-  // However many sandboxes were spoilt while they were idle, a new one may work.
+  // Any number of used sandboxes can go bad while idle, so their failures do not count as retries.
   const bool was_only_old = why.scope == Scope::sandbox && entry.has_used_sandbox;
   if (!was_only_old && !may_try_again(why, now)) return reject(job, why);
   leave(entry);
@@ -111,7 +111,7 @@ std::optional<Directive> Scheduler::take_decided() {
   while (!decided_.empty()) {
     Directive directive = std::move(decided_.front());
     decided_.pop_front();
-    // The job may have been cancelled since, or the sandbox have died.
+    // Since the decision, the job may have been cancelled or the sandbox may have died.
     const auto* rejected = std::get_if<RejectJob>(&directive);
     const auto* retired = std::get_if<RetireSandbox>(&directive);
     if (rejected != nullptr && !jobs_.contains(rejected->job)) continue;
@@ -125,7 +125,7 @@ std::optional<Directive> Scheduler::next(Instant now) {
   if (auto directive = take_decided()) return directive;
   if (!paused_ && has_waiting_jobs()) {
     std::size_t allowed = sandbox_limit_.allowed(now);
-    // In a shortage, what blocked jobs hold is what is lacking.
+    // Blocked jobs free their slots, except in a shortage: they still hold what the host lacks.
     if (!sandbox_limit_.next_change()) allowed = std::min(allowed + blocked_, capacity_.sandboxes);
     if (auto directive = admit(allowed)) return directive;
     if (auto directive = assign_sandboxes(allowed)) return directive;
@@ -143,7 +143,7 @@ std::optional<Instant> Scheduler::next_retirement() const {
 }
 
 std::optional<JobId> Scheduler::next_to_admit() {
-  // What a waiting job wants is kept for it, or a stream of small jobs would starve a large one.
+  // Resources are reserved for the jobs ahead, or a stream of small jobs would starve a large one.
   Amounts kept;
   for (const JobId job : queue_.fronts()) {
     const Entry& entry = jobs_.at(job);
@@ -178,8 +178,8 @@ std::optional<Directive> Scheduler::admit(std::size_t allowed) {
 
 std::optional<Directive> Scheduler::assign_sandboxes(std::size_t allowed) {
   if (sandbox_queues_.empty()) return std::nullopt;
-  // Spare sandboxes of other specs save a mixed batch from building one per job, unless room is
-  // short.
+  // Idle sandboxes of other specs are kept, so that a mixed batch need not build one for each job.
+  // In a shortage there is no room for them.
   const std::size_t most_sandboxes =
       sandbox_limit_.next_change() ? allowed : std::min(capacity_.sandboxes, 2 * allowed + 8);
   if (sandboxes_.usable() > most_sandboxes && sandboxes_.longest_idle())
@@ -200,7 +200,7 @@ std::optional<Directive> Scheduler::assign_sandboxes(std::size_t allowed) {
   for (const auto& [spec, waiting] : sandbox_queues_) {
     if (sandboxes_.building(spec) >= waiting.size()) continue;
     if (sandboxes_.size() < most_sandboxes) return BuildSandbox{sandboxes_.add(spec), spec};
-    // One that is ending will make room by itself.
+    // A sandbox that is already ending will make room, so there is no need to retire another.
     return sandboxes_.ending() == 0 ? retire_longest_idle() : std::nullopt;
   }
   return std::nullopt;

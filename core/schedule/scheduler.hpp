@@ -1,8 +1,10 @@
-// Decides which job runs when and in which sandbox, and which sandboxes exist. It has no clock and
-// makes no system call: the loop tells it what happened, and then carries out what `next` says.
+// core/schedule decides which job runs when and in which sandbox, and which sandboxes exist. It has
+// no clock and makes no system call: the loop (uring/api/loop.hpp) tells the `Scheduler` what
+// happened, and then carries out the directives that `next` returns.
 //
-// A job waits in the queue for its turn, then in the line for a sandbox of its spec, and then runs.
-// A retry puts it in that line again.
+// A job waits in the `FairQueue` until it is admitted, which takes a free slot and its resources
+// from the `Inventory`. It then waits in a second queue for a sandbox that matches its
+// `SandboxSpec`, and runs. A retry returns it to that queue. `SandboxLedger` tracks the sandboxes.
 #pragma once
 
 #include <deque>
@@ -19,13 +21,13 @@
 namespace ringfence {
 
 struct Capacity {
-  std::size_t jobs = 1;                 ///< At once.
-  std::size_t sandboxes = 1;            ///< That the supervisor's descriptors allow.
-  std::size_t sandboxes_under_way = 1;  ///< That the launchers can work on.
+  std::size_t jobs = 1;                 ///< The number of slots: jobs that may run at once.
+  std::size_t sandboxes = 1;            ///< How many the supervisor has descriptors for.
+  std::size_t sandboxes_under_way = 1;  ///< How many the launchers can be building at once.
   HostResources host_resources;
 };
 
-/// The job has its turn, and its set-up time counts from now.
+/// The job is admitted, and its set-up time counts from now.
 struct AdmitJob {
   JobId job = 0;
 };
@@ -48,7 +50,7 @@ struct RejectJob {
   JobId job = 0;
   Fault why;
 };
-/// Jobs wait because of what this errno stands for.
+/// Tell the user that jobs are waiting because of the shortage that this errno reports.
 struct TellOfShortage {
   int code = 0;
 };
@@ -59,50 +61,50 @@ class Scheduler {
  public:
   /// An idle sandbox keeps its last grants mounted, and so should not stay for long.
   static constexpr auto kIdleLifetime = std::chrono::seconds(5);
-  /// To end a sandbox takes the kernel a while, which a deadline must not wait for. So for up to
-  /// `kLongestIdle` few end at once, and none within `kCalm` of a stop.
+  /// Ending a sandbox keeps the kernel busy, which could delay a deadline. So unless they have been
+  /// idle for `kLongestIdle`, few sandboxes expire at once, and none just after a stop.
   static constexpr auto kLongestIdle = std::chrono::seconds(30);
   static constexpr auto kPauseAfterStop = std::chrono::milliseconds(250);
   static constexpr std::size_t kMostExpiringAtOnce = 2;
-  /// A killed init or launcher is worth another try. This many new ones in a row are no accident.
+  /// A killed init or launcher is worth a retry, but this many failures in a row are no accident.
   static constexpr unsigned kMostRetries = 64;
 
   explicit Scheduler(Capacity capacity);
 
   void submit(JobId job, Demand demand);
-  /// It has its record, whether or not it ever ran.
+  /// The job has its record, whether or not it ever ran.
   void on_job_done(JobId job);
-  /// After `StartJob`, it did not start. What follows depends on the fault's scope.
+  /// The job failed to start after `StartJob`. The fault's scope decides whether it is retried.
   void on_job_retry(JobId job, const Fault& why, Instant now);
-  /// A sandbox has taken a job on, so whatever set others back has passed.
+  /// A sandbox has accepted a job, so whatever caused earlier retries has passed.
   void on_progress();
 
-  /// A job is being stopped, and more often follow.
+  /// A job is being stopped. More stops often follow, so idle sandboxes do not expire for a moment.
   void on_stop(Instant now) { no_retirement_until_ = now + kPauseAfterStop; }
 
-  /// Accounts for a sandbox that the caller builds of its own accord.
+  /// Registers a sandbox that the caller builds without a `BuildSandbox` directive.
   SandboxId expect_sandbox(const SandboxSpec& spec) { return sandboxes_.add(spec); }
   void on_sandbox_idle(SandboxId sandbox, Instant now) { sandboxes_.make_idle(sandbox, now); }
-  /// It will never be ready. It counts as ending.
+  /// The sandbox could not be built. It counts as ending until `on_sandbox_gone`.
   void on_sandbox_failed(SandboxId sandbox, const Fault& why, Instant now);
   void on_sandbox_ending(SandboxId sandbox) { sandboxes_.make_ending(sandbox); }
   void on_sandbox_gone(SandboxId sandbox) { sandboxes_.forget(sandbox); }
 
-  /// While paused, no job gets a turn or a sandbox.
+  /// While paused, no job is admitted or given a sandbox.
   void set_paused(bool paused) { paused_ = paused; }
-  /// The same for the turns of one client's jobs, while it does not take its events.
+  /// Stops admitting one client's jobs, for example while that client does not read its events.
   void set_client_paused(ClientId client, bool paused) { queue_.set_paused(client, paused); }
-  /// A running job that waits for its client to read gives up its place meanwhile.
+  /// A blocked job, such as one whose output nobody reads, lets another job use its slot.
   void set_blocked(JobId job, bool blocked);
 
   void describe_cpus(std::vector<Cpu> cpus) { inventory_.describe_cpus(std::move(cpus)); }
-  /// From its turn on.
+  /// Valid once the job is admitted.
   const Allocation& allocation_of(JobId job) const { return jobs_.at(job).allocation; }
   HostResources free_resources() const { return inventory_.free_resources(); }
   std::size_t running() const { return running_; }
   std::size_t waiting() const { return jobs_.size() - running_; }
 
-  /// Call until it is empty, and carry out each directive before asking for another.
+  /// Call until it returns nothing, and carry out each directive before asking for another.
   std::optional<Directive> next(Instant now);
   /// When `next` should be called again even if nothing happens.
   std::optional<Instant> next_change() const;
@@ -113,12 +115,12 @@ class Scheduler {
     Demand demand;
     Phase phase = Phase::queued;
     FairQueue::Ticket ticket;
-    std::uint64_t admission = 0;  // From 1, once it has had its turn.
+    std::uint64_t admission = 0;  // Its number in the order of admission, or 0 before that.
     Allocation allocation;
     bool has_used_sandbox = false;
     bool is_blocked = false;
   };
-  using SandboxQueue = std::map<std::uint64_t, JobId>;  // By turn.
+  using SandboxQueue = std::map<std::uint64_t, JobId>;  // In the order of admission.
 
   void enter(JobId job, Entry& entry, Phase phase);
   void leave(Entry& entry);
@@ -129,7 +131,7 @@ class Scheduler {
   std::optional<Directive> admit(std::size_t allowed);
   std::optional<Directive> assign_sandboxes(std::size_t allowed);
   std::optional<Directive> retire_longest_idle();
-  /// When the sandbox that is idle the longest should end.
+  /// When the sandbox that has been idle the longest should end.
   std::optional<Instant> next_retirement() const;
   bool has_waiting_jobs() const { return !queue_.empty() || !sandbox_queues_.empty(); }
 
@@ -139,13 +141,13 @@ class Scheduler {
   SandboxLedger sandboxes_;
   FairQueue queue_;
   std::unordered_map<JobId, Entry> jobs_;
-  std::unordered_map<SandboxSpec, SandboxQueue> sandbox_queues_;  // None is empty.
+  std::unordered_map<SandboxSpec, SandboxQueue> sandbox_queues_;  // No queue is empty.
   std::deque<Directive> decided_;
   Instant no_retirement_until_{};
   std::uint64_t admissions_ = 0;
   std::size_t admitted_ = 0;
   std::size_t running_ = 0;
-  std::size_t blocked_ = 0;  // Of those.
+  std::size_t blocked_ = 0;  // Running jobs that are blocked.
   unsigned retries_in_a_row_ = 0;
   bool paused_ = false;
   bool told_of_descriptors_ = false;

@@ -1,4 +1,4 @@
-// What runs a program, by the first bytes of its file.
+// Finds a program's interpreter from the first bytes of its file.
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@ namespace ringfence {
 
 /// The program on a script's #! line, or the loader that a binary asks for.
 std::string interpreter_of(std::string_view head);
-/// The same for scripts alone, and where that is `env`, the name that it looks up.
+/// The program that runs a script, looking past `env`: "node" for "#!/usr/bin/env node".
 std::string script_runner_of(std::string_view head);
 
 }  // namespace ringfence

@@ -38,7 +38,7 @@ Result<std::string> submit(Supervisor& supervisor, const char* json, unsigned fl
   return supervisor.submit(std::move(job));
 }
 
-/// No exception may reach a caller in C.
+/// Turns `bad_alloc` into an error, since no exception may reach a caller in C.
 auto within_memory(auto work) -> decltype(work()) {
   try {
     return work();
@@ -58,7 +58,7 @@ std::optional<Event> next(Supervisor& supervisor, int timeout_ms) {
   while (!supervisor.has_event()) {
     std::optional<Duration> patience = std::max(end - clock_now(), Duration::zero());
     if (timeout_ms < 0) patience.reset();
-    // Even with no job live, idle sandboxes expire, and the descriptor must stop being readable.
+    // Poll once even with no live job, to expire idle sandboxes and clear the readable descriptor.
     if (supervisor.live() == 0) patience = Duration::zero();
     supervisor.poll(patience);
     if (patience == Duration::zero()) break;

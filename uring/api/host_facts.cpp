@@ -40,7 +40,7 @@ HostResources host_resources_for(const Options& options) {
 std::vector<Cpu> with_topology(std::vector<Cpu> cpus) {
   for (Cpu& cpu : cpus) {
     const std::string directory = "/sys/devices/system/cpu/cpu" + std::to_string(cpu.number);
-    // The first of its threads stands for a core.
+    // A core is identified by the number of its first hardware thread.
     if (const auto threads = read_file(AT_FDCWD, directory + "/topology/thread_siblings_list"))
       std::from_chars(threads->data(), threads->data() + threads->size(), cpu.core);
     const auto entries = list_directory(AT_FDCWD, directory);
@@ -57,7 +57,7 @@ PathSet devices_among(const ResourceItems& resources) {
   for (const auto& [name, items] : resources) {
     for (const std::string& item : items) {
       struct stat status {};
-      // One in /dev may appear later, and a job must fail if it has not.
+      // A missing path in /dev counts too: it may appear later, and a job must fail until then.
       if (item.starts_with("/dev/") || (item.starts_with('/') && stat(item.c_str(), &status) == 0 &&
                                         (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))))
         devices.insert(item);

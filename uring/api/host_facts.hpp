@@ -1,4 +1,4 @@
-// What the host has that jobs can ask for.
+// Reads facts about the host: the user's account, and the CPUs and devices that jobs can ask for.
 #pragma once
 
 #include <vector>
@@ -10,14 +10,14 @@
 
 namespace ringfence {
 
-/// Asks the host's name services, which the shim and its jobs cannot reach.
+/// Looks up the user and group through NSS, which the shim and its jobs cannot reach.
 Account own_account();
 
-/// Each of its CPUs is a core of its own, since learning better takes several files a CPU.
+/// Treats each CPU as a core of its own, since the real topology costs several file reads per CPU.
 HostResources host_resources_for(const Options& options);
-/// The same CPUs, with their cores and nodes.
+/// Fills in each CPU's core and NUMA node from sysfs.
 std::vector<Cpu> with_topology(std::vector<Cpu> cpus);
-/// The items that are paths of devices.
+/// The resource items that are paths of devices.
 PathSet devices_among(const ResourceItems& resources);
 
 }  // namespace ringfence

@@ -48,11 +48,11 @@ Configure launcher_config(const Options& options, Jail jail, const std::string& 
   if (!options.cgroup.empty()) config.cgroup = join_path(directory, options.cgroup);
   config.user_home = environment_variable("HOME").value_or("");
   for (const std::string& path : options.protect) {
-    // By its real name, since a job may be able to remove a link on the way.
+    // Protect the real path, since a job may be able to remove a symlink that leads to it.
     const auto real = real_path(path);
     config.protect.push_back(real ? *real : join_path(directory, path));
   }
-  // A device or a pipe, such as /dev/stderr, holds nothing to read back or rewrite.
+  // A device or a pipe, such as /dev/stderr, stores nothing that a job could read or rewrite.
   if (const auto audit = real_path(options.audit); audit && !is_special_file(*audit))
     config.protect.push_back(*audit);
   config.account = own_account();
@@ -131,7 +131,7 @@ Supervisor::Loop::~Loop() {
   waking_.abandon();
 }
 
-/// A jail can fail at its very last step, so the only test is to build one. The first job gets it.
+/// Tests the jail by building a sandbox, as even the last step can fail. The first job reuses it.
 Fallible<> Supervisor::Loop::probe() {
   for (unsigned tries = 1;; ++tries) {
     sandboxes_.build(scheduler_.expect_sandbox({}), {});
@@ -185,7 +185,8 @@ void Supervisor::Loop::wake() const {
   errno = saved;
 }
 
-/// Only `poll` talks to the ring, so a host that waits on the descriptor must be sent to call it.
+/// Makes `descriptor()` readable, so that an application's own event loop calls `poll`. Only `poll`
+/// submits work to the event source.
 void Supervisor::Loop::note_work() {
   if (has_host_loop_ && !std::exchange(host_is_told_, true)) wake();
 }
@@ -195,7 +196,7 @@ void Supervisor::Loop::poll(std::optional<Duration> patience) {
   const std::uint64_t events_before = events_sent();
   jobs_.resume_streams();
   follow_scheduler();
-  // A caller may be waiting for the room that this makes.
+  // Do not block below if input was written: a caller may be waiting for room to write more.
   const bool has_fed = feeds_.flush();
   if (watched_ >= 0 && !watching_.in_flight())
     source_->await_readable(watching_, watched_, [](const Completion&) {});
@@ -217,7 +218,7 @@ void Supervisor::Loop::follow_scheduler() {
   scheduler_.set_paused(suspended_);
   bool has_looked_at_host = false;
   while (const auto directive = scheduler_.next(clock_now())) {
-    // A job sees the host as it is at its turn, as it would in a new supervisor.
+    // A job must see the host as it is at admission, so replace the sandboxes if it has changed.
     if (std::holds_alternative<AdmitJob>(*directive) && !std::exchange(has_looked_at_host, true) &&
         host_.has_changed())
       sandboxes_.renew();

@@ -1,3 +1,7 @@
+// uring/api implements the public C++ and C APIs. `Supervisor`, `Client`, `ThreadedSupervisor` and
+// the C functions are thin wrappers around the single-threaded event loop declared here. The loop
+// connects the scheduler (core/schedule) to the jobs (uring/jobs/job_table.hpp), the sandboxes
+// (uring/sandboxes/sandbox_pool.hpp) and the kernel (uring/io/event_source.hpp).
 #pragma once
 
 #include <memory>
@@ -8,11 +12,11 @@
 
 namespace ringfence {
 
-/// Joins the scheduler, the sandboxes and the jobs to the kernel. One turn: do as the scheduler
-/// says, wait, run the handlers of what completed or is due, and do as it says again.
+/// Each `poll` is one iteration: carry out the scheduler's directives, wait, run the handlers of
+/// completed operations and due timers, and then carry out the new directives.
 class Supervisor::Loop final : SandboxListener {
  public:
-  /// `jail` is not `automatic`.
+  /// `jail` must not be `automatic`.
   static Fallible<std::unique_ptr<Loop>> open(const Options& options, Jail jail);
 
   struct Parts;
@@ -29,7 +33,7 @@ class Supervisor::Loop final : SandboxListener {
   bool cancel(const ClientState& client, std::string_view id);
   void cancel_all_of(const ClientState& client, bool at_once);
   void send_to_all_of(const ClientState& client, const Request& request);
-  /// Call when it is suspended or stalled, or no longer.
+  /// Call after changing the client's `is_suspended` or `is_stalled`.
   void note_change_of(const ClientState& client);
   Status write_input(const ClientState& client, std::string_view id, std::string_view bytes);
   std::size_t unread_input(const ClientState& client, std::string_view id) const;
@@ -62,7 +66,7 @@ class Supervisor::Loop final : SandboxListener {
   Fallible<> probe();
   Status check_room(const ClientState& client, const Job& job) const;
   Result<Amounts> resources_for(const Job& job);
-  /// One that has no record yet.
+  /// Finds a job that has not finished yet.
   Result<JobId> find_job(const ClientState& client, std::string_view id) const;
   std::uint64_t events_sent() const { return own_client_->events.pushed() + jobs_.events_sent(); }
   void await_wake();
@@ -92,7 +96,7 @@ class Supervisor::Loop final : SandboxListener {
   ClientId next_client_ = 0;
   std::shared_ptr<ClientState> own_client_;
   Scheduler scheduler_;
-  Timer scheduler_timer_{timers_};  // It only ends the wait.
+  Timer scheduler_timer_{timers_};  // Has an empty handler: it only wakes the loop.
   SandboxPool sandboxes_;
   InputFeeds feeds_;
   ProxyProcess proxy_;

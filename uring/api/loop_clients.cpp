@@ -38,7 +38,7 @@ Result<std::string> Supervisor::Loop::submit(const std::shared_ptr<ClientState>&
   RF_CHECK(check_room(*client, job));
   if (job.key.empty()) job.key = job_key(job);
   if (is_unnamed) {
-    // The caller may have chosen this very number as another job's name.
+    // The caller may have given another job this number as its id.
     for (job.id = std::to_string(seq); client->ids.contains(job.id);) job.id += '+';
   }
   clamp_durations(job);

@@ -10,8 +10,8 @@
 
 namespace ringfence {
 
-/// Callers only change the supervisor's queues, under the lock. All that touches the ring happens
-/// on the one thread, since the kernel ties each request to the thread that made it.
+/// Callers only change the supervisor's queues, under the lock. Everything that touches io_uring
+/// happens on `thread_`, since the kernel ties each request to the thread that made it.
 class ThreadedSupervisor::Shared {
  public:
   Shared() = default;

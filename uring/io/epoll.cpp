@@ -92,7 +92,7 @@ class Epoll final : public EventSource {
         ready_.push_back({std::exchange(*slot, nullptr), {}});
       }
     }
-    arm(fd);  // For the other direction, if that still waits.
+    arm(fd);  // EPOLLONESHOT disarmed both directions, and one may still be waiting.
   }
 
   Watch& watch_of(int fd) {
@@ -124,7 +124,7 @@ class Epoll final : public EventSource {
 
 Fallible<std::unique_ptr<EventSource>> open_epoll() {
   Fd epoll = RF_TRY(checked_fd(epoll_create1(EPOLL_CLOEXEC), Stage::backend, "set up epoll"));
-  // A filter may allow the set-up and deny the rest, which would leave the loop spinning.
+  // A seccomp filter may allow epoll_create1 but deny the rest, which would make the loop spin.
   const Pipe trial = RF_TRY(make_pipe());
   epoll_event event{EPOLLIN, {}};
   RF_CHECK(checked(epoll_ctl(epoll.get(), EPOLL_CTL_ADD, trial.read.get(), &event), Stage::backend,

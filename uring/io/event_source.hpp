@@ -1,4 +1,6 @@
-// The seam between the loop and the kernel's event interface.
+// uring/io is the loop's interface to the kernel's events. A caller starts an `Operation` on an
+// `EventSource`, and its handler runs when the operation completes. ring.cpp implements this with
+// io_uring, and epoll.cpp is the fallback. timers.hpp adds deadlines on top of either.
 #pragma once
 
 #include <sys/mman.h>
@@ -18,12 +20,12 @@
 namespace ringfence {
 
 struct Completion {
-  int error = 0;           ///< Nothing was read or seen; the operation may be started again.
+  int error = 0;  ///< An errno. If set, nothing happened, and the operation may be retried.
   std::string_view bytes;  ///< Empty at the end of a stream. Valid until the handler returns.
 };
 
-/// The room for one request at a time. The kernel knows it by its address, so it must stay where
-/// it is while it is in flight. Its handler may start it again, or destroy it.
+/// Holds one I/O request at a time. The kernel identifies it by its address, so it must not move
+/// while it is in flight. Its handler may start it again, or destroy it.
 class Operation {
  public:
   using Handler = std::function<void(const Completion&)>;
@@ -35,7 +37,7 @@ class Operation {
   ~Operation() { assert(!in_flight()); }
 
   bool in_flight() const { return static_cast<bool>(handler_); }
-  /// Lets it be destroyed in flight. Only for when its source will never be harvested again.
+  /// Allows destruction while in flight. Use it only if `harvest` will never be called again.
   void abandon() { handler_ = nullptr; }
   Kind kind() const { return kind_; }
   int fd() const { return fd_; }
@@ -57,7 +59,7 @@ class EventSource {
  public:
   virtual ~EventSource() = default;
 
-  /// `fd` is non-blocking. The buffers are the source's, so a quiet job holds none.
+  /// `fd` must be non-blocking. The event source owns the buffers, so a quiet job holds none.
   void read(Operation& operation, int fd, Operation::Handler handler) {
     start(operation, Operation::Kind::read, fd, std::move(handler));
   }
@@ -67,7 +69,7 @@ class EventSource {
   void await_writable(Operation& operation, int fd, Operation::Handler handler) {
     start(operation, Operation::Kind::await_writable, fd, std::move(handler));
   }
-  /// Makes it complete soon, with ECANCELED unless it was done already.
+  /// Makes the operation complete soon, with ECANCELED unless it had already finished.
   virtual void cancel(Operation& operation) = 0;
   virtual void close(Fd fd) = 0;
 
@@ -109,7 +111,7 @@ inline Fallible<Mapping> map_memory(std::size_t size) {
   return Mapping(static_cast<char*>(start), Unmap{size});
 }
 
-/// Completes a read by making it here and now. `buffer` holds `kReadBufferSize` bytes.
+/// Reads with a plain read(2). `buffer` must hold `kReadBufferSize` bytes.
 inline Completion read_now(int fd, char* buffer) {
   const ssize_t size = ::read(fd, buffer, kReadBufferSize);
   if (size < 0) return {errno, {}};

@@ -11,7 +11,7 @@ namespace {
 constexpr unsigned kSubmissionSlots = 256;
 constexpr unsigned kCompletionSlots = 4096;
 constexpr unsigned kBuffers = 4;
-constexpr std::size_t kBufferRingSize = 64U << 10U;  // One page on any machine.
+constexpr std::size_t kBufferRingSize = 64U << 10U;  // At least one page on any machine.
 constexpr int kBufferGroup = 0;
 /// A queued close still holds its descriptor, so only a few may wait.
 constexpr unsigned kMostQueuedCloses = 6;
@@ -45,7 +45,7 @@ class Ring final : public EventSource {
       return Fault{Stage::backend, ENOTSUP, "io_uring here is too old; it needs Linux 5.11"};
     }
     provide_buffers();
-    // A filter may allow the set-up and deny the rest.
+    // A seccomp filter may allow io_uring_setup but deny io_uring_enter, so try a no-op.
     io_uring_prep_nop(next_entry(nullptr));
     __kernel_timespec limit{1, 0};
     io_uring_cqe* first = nullptr;
@@ -74,7 +74,7 @@ class Ring final : public EventSource {
   void flush() override {
     queued_closes_ = 0;
     while (io_uring_sq_ready(&ring_) > 0) {
-      // Older kernels take no more until their backlog of completions is collected.
+      // Older kernels accept no more submissions until their backlog of completions is collected.
       if (io_uring_submit(&ring_) <= 0) collect();
     }
   }
@@ -131,7 +131,7 @@ class Ring final : public EventSource {
   Completion completion_of(const Harvested& done) const {
     const bool only_polled =
         done.operation->kind() == Operation::Kind::read && buffer_ring_ == nullptr;
-    // When many pipes are ready at once, asking again for a buffer would only queue them again.
+    // ENOBUFS means that many pipes were ready at once. A retry would only queue them again.
     if (done.result == -ENOBUFS || (only_polled && done.result >= 0)) {
       return read_now(done.operation->fd(), buffer(kBuffers));
     }
@@ -144,7 +144,7 @@ class Ring final : public EventSource {
     return memory_.get() + kBufferRingSize + index * kReadBufferSize;
   }
 
-  /// Before Linux 5.19 there are none, and a read is a poll followed by read(2).
+  /// Before Linux 5.19 there are no buffer rings, and a read is a poll followed by read(2).
   void provide_buffers() {
     io_uring_buf_reg registration{};
     registration.ring_addr = reinterpret_cast<std::uintptr_t>(memory_.get());

@@ -38,7 +38,7 @@ void Timers::set_paused(bool paused) {
 
 void Timers::arm() {
   const auto earliest = heap_.earliest();
-  // A timer that rings early costs one idle turn. Moving it for each job would cost a call each.
+  // Leave an early timerfd alone: that costs one idle iteration, not a system call for each job.
   if (paused_at_ || !earliest || (armed_for_ && *armed_for_ <= *earliest)) return;
   const itimerspec setting{{}, to_timespec(std::max(*earliest, Instant(1)))};
   timerfd_settime(timerfd_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);

@@ -9,21 +9,21 @@
 
 namespace ringfence {
 
-/// Every deadline of the loop: one heap, and one timerfd for the earliest. A timerfd has no slack,
-/// and wakes a host's epoll loop on either back end.
+/// All the loop's deadlines, in one heap, with one timerfd for the earliest. A timerfd has no timer
+/// slack, and it wakes an application's own epoll loop with either back end.
 class Timers {
  public:
-  /// `source` must not be harvested once this is gone.
+  /// `source` must not be harvested after this object is destroyed.
   Timers(EventSource& source, Fd timerfd);
   Timers(const Timers&) = delete;
   Timers& operator=(const Timers&) = delete;
   ~Timers();
 
-  /// Runs the handlers of those that are due.
+  /// Runs the handlers of the timers that are due.
   void fire_due();
-  /// Nothing is due while paused, and everything is later by as long afterwards.
+  /// No timer fires while paused. Resuming postpones every deadline by the length of the pause.
   void set_paused(bool paused);
-  /// Call before waiting.
+  /// Sets the timerfd. Call before waiting for events.
   void arm();
 
  private:
@@ -40,7 +40,7 @@ class Timers {
   std::optional<Instant> paused_at_;
 };
 
-/// One deadline at a time, which ends with its owner.
+/// Holds one deadline at a time. Destroying the timer cancels it.
 class Timer {
  public:
   explicit Timer(Timers& timers) : timers_(timers), id_(++timers.last_id_) {}

@@ -11,7 +11,7 @@
 
 namespace ringfence {
 
-/// All that is one client's own. Its handle and its jobs share it.
+/// The state of one client, shared by its `Client` handle and its jobs.
 struct ClientState {
   ClientId id = 0;
   LaunchPlanner planner;
@@ -20,15 +20,15 @@ struct ClientState {
   WantedHints wanted_hints{};
 
   EventQueue events;
-  std::unordered_map<std::string, JobId> ids;  ///< Of the jobs whose record has not been pulled.
+  std::unordered_map<std::string, JobId> ids;  ///< Jobs whose record the client has not taken.
   std::uint64_t submitted = 0;
-  std::size_t queued_bytes = 0;  ///< Of the jobs that have not had their turn.
-  std::size_t input_bytes = 0;   ///< That wait to be written to its jobs.
-  std::size_t descriptors = 0;   ///< Copied for its jobs that have not started.
+  std::size_t queued_bytes = 0;  ///< The size of its jobs that are not admitted yet.
+  std::size_t input_bytes = 0;   ///< Input that waits to be written to its jobs' stdin.
+  std::size_t descriptors = 0;   ///< Descriptors duplicated for its jobs that have not started.
   bool is_suspended = false;
   bool is_stalled = false;  ///< Its jobs wait for a reader that the supervisor cannot see.
   bool suspend_is_asked = false;
-  bool is_gone = false;  ///< Nobody will pull its events.
+  bool is_gone = false;  ///< The client was destroyed, so nobody will read its events.
 
   bool is_paused() const { return events.is_full() || is_suspended; }
   bool blocks_its_jobs() const { return is_suspended || is_stalled; }

@@ -1,4 +1,4 @@
-// The file in memory through which a job's `files` go to its init, and what it collects comes back.
+// The exchange file is a memfd that carries a job's `files` to init, and its `collect` files back.
 #pragma once
 
 #include "core/job/launch.hpp"
@@ -9,7 +9,7 @@ namespace ringfence {
 
 Fallible<Fd> make_exchange(const Job& job);
 
-/// Fills in `files` and `produced`, which a frame gives only the sizes of.
+/// Fills in the report's `files` and `produced`, for which init's frame has only the sizes.
 void complete_report(Report& report, const Job& job, const LaunchPlanner& planner,
                      const Fd& exchange);
 

@@ -21,7 +21,7 @@ Status InputFeeds::append(JobId job, std::string_view bytes) {
   Feed& feed = *RF_TRY(find(job));
   if (bytes.empty()) return Ok{};
   if (feed.is_closed) return bad_input("the job's input is closed already");
-  // A job that has read all of its own always gets more, so that others cannot starve it.
+  // A job with no input waiting is exempt from the client's limit, so other jobs cannot starve it.
   if (feed.bytes >= kMostInputOfJob ||
       (feed.bytes > 0 && feed.client->input_bytes >= kMostInputOfClient))
     return Fault{Stage::submit, EAGAIN, "busy: the job has not read its earlier input"};

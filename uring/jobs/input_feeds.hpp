@@ -12,8 +12,8 @@
 
 namespace ringfence {
 
-/// The stdin of `interactive` jobs. Only `read_end` and `flush` touch the event source, so the rest
-/// may be called outside `poll`.
+/// Buffers and writes the stdin of `interactive` jobs. Only `read_end` and `flush` touch the event
+/// source, so the other methods may be called outside `poll`.
 class InputFeeds {
  public:
   explicit InputFeeds(EventSource& source) : source_(source) {}
@@ -21,15 +21,15 @@ class InputFeeds {
   void add(JobId job, std::shared_ptr<ClientState> client);
   Status append(JobId job, std::string_view bytes);
   Status close(JobId job);
-  /// For a cancelled job. The end of its input could overtake the stop, and the job would then take
-  /// what it has read for the whole, and succeed.
+  /// Keeps a cancelled job's stdin open. Otherwise EOF could arrive before the stop, and the job
+  /// would take its partial input for the whole and succeed.
   void keep_open(JobId job);
   /// Call when the job has its record.
   void drop(JobId job);
 
-  /// The same for each try to start the job.
+  /// The descriptor for the job's stdin. A retry of the job gets the same pipe.
   Fallible<int> read_end(JobId job);
-  /// Acts on the calls above. True if there were any.
+  /// Does the I/O for earlier calls of `append`, `close` and `drop`. True if there were any.
   bool flush();
   std::size_t waiting_for(JobId job) const {
     return feeds_.contains(job) ? feeds_.at(job).bytes : 0;
@@ -42,7 +42,7 @@ class InputFeeds {
     std::deque<std::string> waiting;
     std::size_t written_of_first = 0;
     std::size_t bytes = 0;
-    /// With the reading end held here too, no write can raise SIGPIPE in the host.
+    /// The read end stays open here too, so that no write can raise SIGPIPE in this process.
     Pipe pipe;
     Operation writing;
     bool is_closed = false;

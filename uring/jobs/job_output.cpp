@@ -14,7 +14,7 @@ constexpr std::size_t kDefaultPipeSize = 64U << 10U;
 constexpr int kWidePipeSize = 1 << 20;
 /// Past 64 MiB of pipes, the kernel shrinks every new pipe of an ordinary user.
 constexpr std::size_t kMostWidePipes = 8;
-/// A job whose client has not read for this long gives up its place to other clients.
+/// A job whose client has not read its output for this long gives up its slot to other clients.
 constexpr Duration kStallPatience = std::chrono::milliseconds(500);
 
 }  // namespace
@@ -32,7 +32,7 @@ void JobTable::on_read(Entry& entry, std::size_t stream, const Completion& compl
   consume(entry, stream, completion.bytes);
   if (entry.live.state.processes_gone()) return end_stream(entry, stream, true);
 
-  // A job that fills its pipe gets a larger one, and so fewer turns of the loop.
+  // A job that fills its pipe gets a larger one, which takes fewer iterations of the loop to read.
   if (completion.bytes.size() >= kDefaultPipeSize && !reader.widened &&
       widened_pipes_ < kMostWidePipes) {
     fcntl(reader.pipe.get(), F_SETPIPE_SZ, kWidePipeSize);
@@ -70,7 +70,7 @@ void JobTable::resume_streams() {
 
 void JobTable::consume(Entry& entry, std::size_t stream, std::string_view bytes) {
   if (bytes.empty()) return;
-  // Output can overtake the frame that tells of the start.
+  // Output can arrive before init's `started` frame.
   announce(entry);
   Capture& capture = entry.live.captures.at(stream);
   const std::string_view allowed = capture.append(bytes);
@@ -83,7 +83,7 @@ void JobTable::consume(Entry& entry, std::size_t stream, std::string_view bytes)
       emit(*entry.client, Chunk{entry.live.job.id, static_cast<Stream>(stream), std::move(chunk)});
     }
   }
-  // This stream is still open, so the step cannot end the job.
+  // This stream is still open, so the event cannot finish the job and invalidate `entry`.
   if (capture.overflowed()) apply(entry.id, JobEvent::overflow);
 }
 

@@ -77,7 +77,7 @@ void JobTable::review_pipeline(const std::set<JobId>& jobs) {
   }
 }
 
-/// Jobs that wait must leave descriptors for those that run, and for other clients.
+/// Limits the descriptors that queued jobs hold, to leave some for running jobs and other clients.
 Status JobTable::check_room_for_copies(const ClientState& client, std::size_t count) const {
   constexpr std::size_t kAlwaysAllowed = 8;
   if (count == 0 || client.descriptors < kAlwaysAllowed) return Ok{};
@@ -117,8 +117,8 @@ void JobTable::admit(JobId id) {
 void JobTable::start(JobId id, SandboxId sandbox) {
   const Fallible<> launched = launch(jobs_.at(id), sandbox);
   if (launched) return;
-  sandboxes_.take_back(sandbox, true);  // Unless sending to it failed, which has retired it.
-  // Only a failure to send is the sandbox's. The job's own stdin may be too large for any.
+  sandboxes_.take_back(sandbox, true);  // If sending failed, the sandbox is retired and stays so.
+  // Blame the sandbox only if sending failed. The job's stdin may be too large for any sandbox.
   const Fault& why = launched.error();
   scheduler_.on_job_retry(id, why.stage == Stage::launcher ? why.of_sandbox() : why, clock_now());
 }
@@ -176,7 +176,8 @@ Fallible<> JobTable::launch(Entry& entry, SandboxId sandbox) {
   if (entry.client->is_suspended) sandboxes_.send(sandbox, Suspend{true});
   update_blocked(entry.id);
   review_pipeline(partners_.pipeline_of(entry.id));
-  // Until init tells of the start. It keeps to the timeout itself, unless a file system hangs it.
+  // A late estimate, until init reports the real start. Init enforces the timeout itself, so this
+  // matters only if a file system hangs init.
   entry.started = clock_now() + kShimPatience;
   apply(entry.id, JobEvent::launched);
   for (const std::size_t stream : {0U, 1U}) {
@@ -213,7 +214,7 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
     if (live.state.stop == StopCause::cancel) feeds_.keep_open(id);
     scheduler_.on_stop(clock_now());
   }
-  // Init may rightly take any time to pass a finished job's last bytes to a slow reader.
+  // Init may need any amount of time to pass a finished job's last output to a slow reader.
   const bool may_be_relaying = live.state.stop == StopCause::deadline && !live.state.killed &&
                                (live.job.output_max || live.job.tty) &&
                                !(live.is_captured(0) && live.is_captured(1));
@@ -318,7 +319,7 @@ void JobTable::on_frame(JobId id, Frame&& frame) {
   if (frame.kind == FrameKind::started) {
     scheduler_.on_progress();
     entry.started = *frame.report.started;
-    // A reader of one of these must see its end when the job closes it.
+    // Close our duplicates, so that a reader of a pipe sees EOF when the job closes its end.
     close_copies(entry);
     announce(entry);
     apply(id, JobEvent::started);

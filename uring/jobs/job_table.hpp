@@ -1,3 +1,7 @@
+// uring/jobs follows each job from its submission to its record. `JobTable` sends a job to its
+// sandbox, passes what then happens to the job's state machine (core/job/state.hpp), carries out
+// the commands that come back, and keeps the scheduler informed. job_output.cpp reads a job's
+// stdout and stderr, and input_feeds.hpp writes its stdin.
 #pragma once
 
 #include <array>
@@ -17,20 +21,18 @@
 
 namespace ringfence {
 
-/// The live jobs. It feeds what happens to each job's state machine, carries out the commands, and
-/// keeps the scheduler informed.
 class JobTable final : JobListener {
  public:
   JobTable(EventSource& source, Timers& timers, Scheduler& scheduler, SandboxPool& sandboxes,
            InputFeeds& feeds, ProxyProcess& proxy, PathSet devices, Jail jail,
            const HostWatch& host);
 
-  /// It fails if a descriptor of the job's cannot be copied.
+  /// Fails if the descriptors in the job's `descriptor_map` cannot be duplicated.
   Result<JobId> add(std::shared_ptr<ClientState> client, Job&& job, Amounts resources);
   std::vector<JobId> ids() const;
   bool empty() const { return jobs_.empty(); }
   bool contains(JobId id) const { return jobs_.contains(id); }
-  /// Of all clients, ever.
+  /// The total number of events sent to all clients.
   std::uint64_t events_sent() const { return events_sent_; }
   const std::map<Outcome, std::uint64_t>& finished() const { return finished_; }
 
@@ -42,19 +44,19 @@ class JobTable final : JobListener {
   /// Does nothing if the job has its record already.
   void apply(JobId id, JobEvent event);
   void send_to_running(const Request& request);
-  /// The code is ENOTCONN unless it has a sandbox, and EAGAIN while its init lags behind.
+  /// Fails with ENOTCONN if the job has no sandbox, and EAGAIN if init has many unread requests.
   Status send_to(JobId id, const Request& request);
   Status resize(JobId id, TerminalSize size);
-  /// Tells the scheduler whether it only waits for something, and so should give up its place.
+  /// Tells the scheduler whether the job is blocked on its client or on a job in its pipeline.
   void update_blocked(JobId id);
-  /// Reads on from the streams that were paused because the events were not pulled.
+  /// Resumes reading the streams that were paused because their client's event queue was full.
   void resume_streams();
 
  private:
   struct Reader {
     Fd pipe;
     Operation reading;
-    std::string unfinished;  // The start of a character, held back from the last chunk.
+    std::string unfinished;  // A partial UTF-8 character, held back from the last chunk.
     bool widened = false;
   };
   struct Entry {
@@ -63,19 +65,19 @@ class JobTable final : JobListener {
 
     JobId id;
     std::shared_ptr<ClientState> client;
-    std::map<int, Fd> given;  // Of `descriptor_map`, until it has started.
+    std::map<int, Fd> given;  // Duplicates of `descriptor_map`, held until the job starts.
     TerminalSize terminal_size;
     LiveJob live;
     Timer timer;
-    SandboxId sandbox = 0;  // While it has one.
+    SandboxId sandbox = 0;  // Zero while the job has no sandbox.
     std::size_t queued_bytes = 0;
     Instant started{};
     std::array<Reader, 2> readers;
-    Fd exchange;  // While it runs, if it collects anything.
+    Fd exchange;  // Open while the job runs, if it has files to collect.
     std::uint64_t proxy_generation = 0;
     bool announced = false;
     bool awaits_partner = false;
-    bool is_unread = false;  // Its client has long left its output unpulled.
+    bool is_unread = false;  // Its client has not read its output for `kStallPatience`.
   };
 
   void on_frame(JobId id, Frame&& frame) override;
@@ -113,16 +115,16 @@ class JobTable final : JobListener {
   SandboxPool& sandboxes_;
   InputFeeds& feeds_;
   ProxyProcess& proxy_;
-  PathSet devices_;  // Among the resources.
+  PathSet devices_;  // The resource items that are devices.
   Jail jail_;
   const HostWatch& host_;
   std::unordered_map<JobId, Entry> jobs_;
   std::vector<PausedStream> paused_;
   PipePartners partners_;
-  Timer stall_timer_{timers_};  // It only ends the wait.
+  Timer stall_timer_{timers_};  // Has an empty handler: it only wakes the loop.
   std::map<Outcome, std::uint64_t> finished_;
   std::uint64_t events_sent_ = 0;
-  std::size_t copies_ = 0;  // Of all clients' descriptors.
+  std::size_t copies_ = 0;  // The duplicated descriptors of all clients together.
   JobId last_id_ = 0;
   std::size_t widened_pipes_ = 0;
 };

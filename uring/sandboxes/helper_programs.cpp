@@ -34,7 +34,8 @@ Fallible<ShimCommand> open_shim(const std::string& path, ShimCommand::Role role 
 
 bool is_trusted_owner(uid_t owner) { return owner == 0 || owner == geteuid(); }
 
-/// A sticky directory, such as /tmp, may lie above: there no one can replace another's entry.
+/// Whether only root or this user can replace `path`. A sticky directory such as /tmp is allowed
+/// above the file's own directory, since no one can replace another user's entry there.
 bool only_we_can_replace(const std::string& path) {
   std::string_view step = path;
   for (int height = 0;; ++height, step = parent_path(step)) {
@@ -57,7 +58,8 @@ Fallible<ShimCommand> open_from_path(const std::string& path) {
   return open_shim(path);
 }
 
-/// Whoever installed `owner_file` may supply its shim; a stranger in a shared directory may not.
+/// Opens a program relative to `owner_file`. It must belong to root, to this user or to the owner
+/// of `owner_file`, so that a stranger cannot plant one in a shared directory.
 Fallible<ShimCommand> open_near(const std::string& owner_file, std::string_view relative,
                                 std::string_view name = kShimName) {
   const std::string directory = join_path(parent_path(owner_file), relative);
@@ -89,7 +91,7 @@ Fallible<pid_t> spawn_helper(const ShimCommand& program, const std::vector<std::
                              int socket, const std::vector<std::string>& environment) {
   const Fd self = RF_TRY(open_pidfd(getpid()));
   SpawnSettings settings;
-  // Copies above the targets, so that placing one cannot overwrite another.
+  // Duplicate above the targets first, so that one dup2 cannot overwrite another's source.
   std::vector<Fd> sources;
   for (const auto& [fd, target] : {std::pair{socket, kChannelFd},
                                    {self.get(), kSupervisorFd},
@@ -98,7 +100,7 @@ Fallible<pid_t> spawn_helper(const ShimCommand& program, const std::vector<std::
                                         Stage::launcher, "copy a descriptor")));
     settings.place(sources.back().get(), target);
   }
-  // It must not hold the caller's pipes open, nor get the signals of the caller's terminal.
+  // The helper must not hold the caller's pipes open, nor get signals from the caller's terminal.
   settings.detach();
   return settings.spawn(fd_path(kProgramFileFd), words, c_strings(environment).data());
 }
@@ -156,7 +158,7 @@ Fallible<Fd> start_helper(const ShimCommand& program, const std::vector<std::str
                           int socket, const std::vector<std::string>& environment) {
   const pid_t pid = RF_TRY(spawn_helper(program, words, socket, environment));
   auto pidfd = open_pidfd(pid);
-  // ESRCH: it has ended already, and the host has reaped it.
+  // ESRCH means that the helper has already ended, and the application has reaped it.
   if (!pidfd && pidfd.error().code != ESRCH && kill(pid, SIGKILL) == 0) waitpid(pid, nullptr, 0);
   return pidfd;
 }

@@ -14,21 +14,22 @@ struct ShimCommand {
 
   Role role = Role::own_file;
   std::string path;  ///< For messages.
-  Fd file;           ///< What is run, so that replacing the file on disk changes nothing.
+  Fd file;           ///< This is what is executed, so replacing the file on disk has no effect.
 };
 
 /// The one place that decides which shim to run. The order is in docs/shim.md.
 Fallible<ShimCommand> find_shim(const Options& options);
 
-/// It lies beside the shim that came with it.
+/// Finds `ringfence-proxy` in the shim's directory, so that both come from one installation.
 Fallible<ShimCommand> find_proxy(const std::string& shim_path);
 
 // The programs that a supervisor starts itself: launchers, and the proxy.
 
-/// Returns its pidfd. It gets `socket` as `kChannelFd`, and a pidfd of ours as `kSupervisorFd`.
+/// Starts the program and returns its pidfd. The program gets `socket` as `kChannelFd`, and a pidfd
+/// of this process as `kSupervisorFd`.
 Fallible<Fd> start_helper(const ShimCommand& program, const std::vector<std::string>& words,
                           int socket, const std::vector<std::string>& environment);
-/// Call once its pidfd is readable.
+/// Call once `pidfd` is readable.
 void reap_helper(const Fd& pidfd);
 
 }  // namespace ringfence

@@ -18,7 +18,7 @@ Fallible<HostWatch> HostWatch::open() {
 }
 
 bool HostWatch::has_changed() {
-  // Asked directly, and not through the loop: a change made before a submit must be seen after it.
+  // Poll here and not in the event loop, so that a job always sees a change made before its submit.
   const bool mounted = wait_for(mounts_.get(), POLLPRI, std::chrono::seconds(0));
   const MetadataSnapshot root = MetadataSnapshot::of_last_change(AT_FDCWD, "/");
   const bool same_root = root.matches(root_) && !root_was_fresh_;
@@ -59,7 +59,7 @@ std::size_t descriptor_limit() {
 std::size_t jobs_that_fit(std::size_t launchers) {
   // A job's socket, pidfd and two pipes.
   constexpr std::size_t kPerJob = 4;
-  // For a launch under way, closes still queued, and the caller's own files.
+  // Descriptors for a launch in progress, for queued closes, and for the caller's own files.
   constexpr std::size_t kSpare = 20;
   const auto open = list_directory(AT_FDCWD, "/proc/self/fd");
   const std::size_t taken = (open ? open->size() : kSpare) + kSpare + 2 * launchers;

@@ -10,13 +10,13 @@
 
 namespace ringfence {
 
-/// Notices changes to what a launcher copies from the host at its birth: the mounts, the names in
-/// the root directory, and the host's name.
+/// Notices changes to what a launcher copies from the host when it starts: the mounts, the names in
+/// the root directory, and the hostname.
 class HostWatch {
  public:
   static Fallible<HostWatch> open();
 
-  /// Since the last call, or since `open`.
+  /// Whether anything has changed since the last call, or since `open`.
   bool has_changed();
   const std::string& name() const { return name_; }
 

@@ -10,7 +10,7 @@
 
 namespace ringfence {
 
-/// Sends without waiting. A long request goes by memfd.
+/// Sends without blocking. A request too long for one packet is passed in a memfd.
 Fallible<> send_request(int socket, const Request& request, std::vector<int> fds = {});
 
 /// The supervisor's end of one launcher process.

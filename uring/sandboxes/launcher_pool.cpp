@@ -48,7 +48,7 @@ Fallible<LauncherId> LauncherPool::choose() {
 Fallible<LauncherId> LauncherPool::ask(const MakeSandbox& request) {
   const LauncherId id = RF_TRY(choose());
   Link& launcher = launchers_.at(id);
-  // If it has died, the end of its socket fails the request, with the launcher's own words.
+  // If the launcher has died, `read_messages` will fail the request with the launcher's own fault.
   const Fallible<> sent = send_request(launcher.client.socket.get(), request);
   if (!sent && sent.error().code != EPIPE && sent.error().code != ECONNRESET) return sent.error();
   signal_pidfd(launcher.client.pidfd.get(), SIGCONT);  // Someone may have stopped it.
@@ -77,7 +77,7 @@ void LauncherPool::read_messages(LauncherId id) {
 }
 
 void LauncherPool::end(LauncherId id, const Fault& why) {
-  // One that is no shim of ours may never end by itself.
+  // A program that is not our shim may never exit by itself.
   if (why.stage == Stage::shim) kill(id);
   source_.close(std::move(launchers_.at(id).client.socket));
   await_exit(id);
@@ -106,7 +106,7 @@ void LauncherPool::kill_after(LauncherId id, Duration patience) {
   launchers_.at(id).overdue.set(clock_now() + patience, [this, id] { kill(id); });
 }
 
-/// It answers what it was asked, and ends after its last sandbox.
+/// A dismissed launcher answers its pending requests, and exits after its last sandbox has ended.
 void LauncherPool::dismiss(Link& launcher) {
   if (launcher.has_ended()) return;
   if (!std::exchange(launcher.dismissed, true)) shutdown(launcher.client.socket.get(), SHUT_WR);

@@ -7,7 +7,7 @@
 
 namespace ringfence {
 
-/// How long an init or a launcher gets to do what should take it a moment.
+/// The timeout for a step that an init or a launcher should finish in a moment.
 inline constexpr Duration kShimPatience = std::chrono::seconds(30);
 
 using LauncherId = std::uint64_t;
@@ -16,11 +16,11 @@ class LauncherListener {
  public:
   virtual ~LauncherListener() = default;
   virtual void on_launcher_message(LauncherClient::Message message) = 0;
-  /// It will send nothing more.
+  /// The launcher will send nothing more.
   virtual void on_launcher_end(LauncherId launcher, const Fault& why) = 0;
 };
 
-/// The launchers. Another starts when sandboxes are wanted faster than those it has can make them.
+/// The launcher processes. Another is started when the existing ones fall behind with requests.
 class LauncherPool {
  public:
   struct Settings {
@@ -32,13 +32,13 @@ class LauncherPool {
   LauncherPool(EventSource& source, Timers& timers, LauncherListener& listener, Settings settings)
       : source_(source), timers_(timers), listener_(listener), settings_(std::move(settings)) {}
 
-  /// Returns the launcher that will answer, or end.
+  /// Asks for a sandbox, and returns the launcher whose answer or end the listener will be told of.
   Fallible<LauncherId> ask(const MakeSandbox& request);
-  /// Does nothing if it is gone.
+  /// Does nothing if the launcher is gone.
   void kill(LauncherId id);
-  /// Later sandboxes come from new launchers.
+  /// Lets the current launchers finish and end. Later sandboxes come from new launchers.
   void dismiss_all();
-  /// Asks each to end. The source must still be dispatched until this is `empty`.
+  /// Asks every launcher to end. Keep dispatching the event source until `empty` is true.
   void shut_down();
   bool empty() const { return launchers_.empty(); }
 
@@ -47,7 +47,7 @@ class LauncherPool {
     Link(LauncherClient started, Timers& timers) : client(std::move(started)), overdue(timers) {}
 
     LauncherClient client;
-    Operation listening;  // On its socket, and once that has ended, on its pidfd.
+    Operation listening;  // Waits on the socket, and after that has closed, on the pidfd.
     Timer overdue;
     std::size_t unanswered = 0;
     bool dismissed = false;

@@ -16,7 +16,7 @@
 namespace ringfence {
 namespace {
 
-/// It parses what jobs send, and so is not told the caller's secrets.
+/// The proxy parses untrusted traffic, so it gets no variable that could hold the caller's secrets.
 std::vector<std::string> environment_for_proxy() {
   std::vector<std::string> entries = current_environment();
   std::erase_if(entries, [](const std::string& entry) {
@@ -77,7 +77,7 @@ void ProxyProcess::await_exit(std::list<Process>::iterator process, std::uint64_
 
 void ProxyProcess::end(std::uint64_t generation) {
   if (generation != generation_ || !control_socket_) return;
-  // That ends it too, where it has become a user whom we may not signal.
+  // The shutdown also ends the proxy if it has switched to a user whom we may not signal.
   shutdown(control_socket_.get(), SHUT_RDWR);
   control_socket_.reset();
   signal_pidfd(processes_.back().pidfd.get(), SIGKILL);

@@ -9,8 +9,7 @@
 
 namespace ringfence {
 
-/// The supervisor's end of `ringfence-proxy`. Inits talk to it, so the loop has nothing to wait
-/// for.
+/// Starts and stops `ringfence-proxy`. Inits talk to the proxy, so the loop awaits no answers.
 class ProxyProcess {
  public:
   struct Settings {
@@ -21,15 +20,15 @@ class ProxyProcess {
     Fd audit;
   };
 
-  /// `on_loss` is called when the sandboxes that know the proxy have become useless.
+  /// `on_loss` is called when the proxy ends, which makes the sandboxes connected to it useless.
   ProxyProcess(EventSource& source, Settings settings, std::function<void()> on_loss)
       : source_(source), settings_(std::move(settings)), on_loss_(std::move(on_loss)) {}
 
-  /// The socket to lend to a job's init. It starts a proxy if there is none.
+  /// The socket to pass to a job's init. Starts a proxy if none is running.
   Fallible<int> control_socket();
-  /// Tells the proxies apart, so that one is not blamed for another.
+  /// Numbers the proxies, so that a new proxy is not killed for the failure of an earlier one.
   std::uint64_t generation() const { return generation_; }
-  /// Ends that one, if it still serves. The source must be dispatched until this is `empty`.
+  /// Kills the proxy of that generation, if it is current. Dispatch the event source until `empty`.
   void end(std::uint64_t generation);
   bool empty() const { return processes_.empty(); }
 
@@ -45,7 +44,7 @@ class ProxyProcess {
   std::function<void()> on_loss_;
   Fd control_socket_;
   std::uint64_t generation_ = 0;
-  std::list<Process> processes_;  // The last serves, while there is a control socket.
+  std::list<Process> processes_;  // The last is the current proxy, if `control_socket_` is open.
 };
 
 }  // namespace ringfence

@@ -14,7 +14,7 @@ namespace {
 
 constexpr Duration kPickUpPatience = std::chrono::seconds(2);
 
-/// With the kernel's overhead for each.
+/// The bytes sent to init that it has not read, including the kernel's overhead for each packet.
 int unread_bytes(const Fd& channel) {
   int bytes = 0;
   return ioctl(channel.get(), SIOCOUTQ, &bytes) == 0 ? bytes : 0;
@@ -44,7 +44,7 @@ void SandboxPool::build(SandboxId id, const SandboxSpec& spec) {
 
 void SandboxPool::expect_progress(Link& sandbox) {
   sandbox.overdue.set(clock_now() + kShimPatience, [this, &sandbox] {
-    // With no init to wait for, it is the launcher that has not answered.
+    // If there is no init to kill, the launcher is the process that has not answered.
     if (!sandbox.pidfd) return launchers_.kill(sandbox.launcher);
     kill(sandbox.id);
     expect_progress(sandbox);
@@ -55,7 +55,7 @@ void SandboxPool::expect_pick_up(Link& sandbox) {
   sandbox.overdue.set(clock_now() + kPickUpPatience, [this, &sandbox] {
     if (!sandbox.has_only_its_launch || !sandbox.pidfd || unread_bytes(sandbox.channel) == 0)
       return;
-    // On a crowded machine it may only be waiting for a CPU.
+    // On a busy machine, init may only be waiting for a CPU.
     if (is_runnable(sandbox.pidfd.get())) return expect_pick_up(sandbox);
     kill(sandbox.id);
   });
@@ -90,7 +90,7 @@ void SandboxPool::on_launcher_end(LauncherId launcher, const Fault& why) {
   for (const auto& [id, sandbox] : sandboxes_) {
     if (sandbox.launcher == launcher) orphans.push_back(id);
   }
-  // Their jobs run on, since they report to us and not through the launcher.
+  // Jobs in these sandboxes keep running, since their inits report directly to the supervisor.
   for (const SandboxId orphan : orphans) {
     Link& sandbox = sandboxes_.at(orphan);
     sandbox.spent = true;
@@ -116,7 +116,7 @@ void SandboxPool::read_channel(Link& sandbox) {
 }
 
 void SandboxPool::on_bytes(Link& sandbox, const Completion& completion) {
-  // The sandbox outlives all of these calls, since it is not forgotten while its channel is open.
+  // `sandbox` stays valid through these calls, since it is not erased while its channel is open.
   if (completion.error == 0 && completion.bytes.empty()) {
     lose_channel(sandbox, {Stage::report, EPIPE,
                            "the job's shim died without a report; something killed it"});
@@ -150,7 +150,7 @@ void SandboxPool::on_frame(Link& sandbox, Frame&& frame) {
 void SandboxPool::lose_channel(Link& sandbox, const Fault& why) {
   if (sandbox.phase == Link::Phase::lent) {
     sandbox.spent = true;
-    // It never took the job, which can therefore run elsewhere.
+    // Init died before it read the launch, so the job can be retried in another sandbox.
     if (sandbox.has_only_its_launch && sandbox.died_with_unread_request) {
       return sandbox.job_listener->on_frame(sandbox.job,
                                             {FrameKind::report, 0, {.fault = why.of_sandbox()}});
@@ -163,7 +163,7 @@ void SandboxPool::lose_channel(Link& sandbox, const Fault& why) {
   }
 }
 
-/// Call when any of the signs of a sandbox's end arrives. It may forget the sandbox.
+/// Call when init exits, its channel closes or its launcher reports it gone. May erase the sandbox.
 void SandboxPool::note_death(SandboxId id) {
   Link& sandbox = sandboxes_.at(id);
   if (sandbox.pidfd || sandbox.channel || sandbox.awaits_sweep) return;
@@ -205,9 +205,9 @@ void SandboxPool::send(SandboxId id, const Request& request) {
   Link& sandbox = sandboxes_.at(id);
   assert(sandbox.phase == Link::Phase::lent);
   sandbox.has_only_its_launch = false;
-  // Its launcher wakes an init that was stopped, but may be gone or stopped itself.
+  // The launcher normally continues a stopped init, but the launcher may be gone or stopped too.
   if (sandbox.pidfd) signal_pidfd(sandbox.pidfd.get(), SIGCONT);
-  // A failure means that init is dead or stuck, and either is dealt with in time.
+  // A failure means that init is dead or stuck, which its pidfd or a timer will reveal.
   if (sandbox.channel) (void)send_request(sandbox.channel.get(), request);
 }
 

@@ -1,3 +1,8 @@
+// uring/sandboxes manages the processes that the supervisor depends on. `SandboxPool` asks a
+// launcher (launcher_pool.hpp) for each sandbox, gets back a socket and a pidfd of its init, and
+// from then on talks to that init directly. proxy_process.hpp runs the network proxy,
+// helper_programs.hpp finds and starts these programs, and host_watch.hpp notices when sandboxes
+// are out of date.
 #pragma once
 
 #include <unordered_map>
@@ -8,7 +13,7 @@
 
 namespace ringfence {
 
-/// Hears of each sandbox's life: ready or failed, then idle after each job, then ending, then gone.
+/// Follows each sandbox's life: ready or failed, then idle after each job, then ending, then gone.
 class SandboxListener {
  public:
   virtual ~SandboxListener() = default;
@@ -19,7 +24,7 @@ class SandboxListener {
   virtual void on_sandbox_gone(SandboxId sandbox) = 0;
 };
 
-/// Hears from the sandbox that a job has, until it gives that back.
+/// Receives what happens in a job's sandbox, from `lend` until `take_back`.
 class JobListener {
  public:
   virtual ~JobListener() = default;
@@ -28,10 +33,9 @@ class JobListener {
   virtual void on_shim_gone(JobId job) = 0;
 };
 
-/// The supervisor's end of each sandbox. It decides nothing: the scheduler says which sandboxes to
-/// build, lend and retire. The phases here are those of the process, and the listener's calls keep
-/// the scheduler's ledger in step. Only in retiring a sandbox is the ledger ahead, until `retire`
-/// is called.
+/// The supervisor's end of each sandbox. The scheduler decides which sandboxes to build, lend and
+/// retire. The phases here follow the real process, and the listener passes each change on to the
+/// scheduler. The scheduler is ahead only when it retires a sandbox, until `retire` is called.
 class SandboxPool final : LauncherListener {
  public:
   SandboxPool(EventSource& source, Timers& timers, SandboxListener& listener,
@@ -43,17 +47,17 @@ class SandboxPool final : LauncherListener {
   Fallible<> lend(SandboxId id, JobListener& job_listener, JobId job, const Request& launch,
                   std::vector<int> fds);
   void send(SandboxId id, const Request& request);
-  /// Whether further requests could leave no room for a stop.
+  /// Whether init has so many unread requests that more could leave no room for a stop.
   bool lags(SandboxId id) const;
   void kill(SandboxId id);
-  /// The job has no more use for the sandbox, whether or not it was lent.
+  /// Call when the job no longer needs the sandbox, whether or not `lend` succeeded.
   void take_back(SandboxId id, bool reusable);
-  /// Does nothing if it is ending already.
+  /// Does nothing if the sandbox is already ending.
   void retire(SandboxId id) { retire(sandboxes_.at(id)); }
 
-  /// No sandbox that exists or was asked for gets another job.
+  /// Marks all sandboxes as outdated, including those still being built. Later jobs get new ones.
   void renew();
-  /// Asks every process to end. The source must still be dispatched until this is `empty`.
+  /// Asks every process to end. Keep dispatching the event source until `empty` is true.
   void shut_down();
   bool empty() const { return sandboxes_.empty() && launchers_.empty(); }
 
@@ -72,9 +76,9 @@ class SandboxPool final : LauncherListener {
     Fd pidfd;
     Operation reading;
     Operation awaiting_exit;
-    Timer overdue;  // For being ready, for taking its job, and for ending.
+    Timer overdue;  // The deadline for becoming ready, for reading a launch, or for ending.
     FrameStream frames;
-    bool has_only_its_launch = false;  // Nothing was sent after that, and nothing has come back.
+    bool has_only_its_launch = false;  // Nothing has been sent or received since the launch.
     bool died_with_unread_request = false;
     bool outdated = false;
     bool garbled = false;

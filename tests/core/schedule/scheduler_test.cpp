@@ -34,11 +34,11 @@ Demand wanting(Amounts resources, ClientId client = 0) {
   return demand;
 }
 
-/// A host on which all goes well at once.
+/// A host on which every sandbox is built or ended at once, and nothing fails.
 struct PerfectHost {
   explicit PerfectHost(Capacity capacity) : scheduler(std::move(capacity)) {}
 
-  /// The jobs that start now.
+  /// Carries out all directives, and returns the jobs that started.
   JobIds drive() {
     JobIds started;
     while (const auto directive = scheduler.next(now)) {

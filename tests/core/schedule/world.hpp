@@ -1,6 +1,6 @@
-// A model of all that surrounds the scheduler: clients that submit and cancel, a host that runs
-// short, and sandboxes that are slow to come, fail, and die. It keeps its own books, and checks
-// each directive against them.
+// A random model of everything around the scheduler: clients that submit and cancel, a host with
+// shortages, and sandboxes that start slowly, fail and die. It tracks the true state itself, and
+// checks each directive against that.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -26,7 +26,7 @@ class World {
                   {{{"gpu", {"a", "b", "c"}}}, {{0, 0, 0}, {1, 0, 0}, {2, 2, 1}, {3, 2, 1}}}},
         scheduler_(capacity_) {}
 
-  /// One thing happens, and now and then the loop gets round to the directives.
+  /// Makes one random event happen, and usually carries out the scheduler's directives.
   void step() {
     const std::size_t what = roll(100);
     if (what < 20 && jobs_.size() < 30) {
@@ -49,8 +49,7 @@ class World {
     if (roll(3) > 0) drive();
   }
 
-  /// Nothing more is submitted. Every job must end, and then every sandbox, with no poke from
-  /// outside.
+  /// Stops submitting. Every job, and then every sandbox, must end with no further input.
   void settle() {
     scheduler_.set_paused(paused_ = false);
     for (ClientId client = 0; client < 3; ++client) set_client_paused(client, false);
@@ -103,7 +102,7 @@ class World {
                               [](const auto& a, const auto& b) { return a.first == b.first; });
   }
 
-  /// Its running jobs block on their output with it.
+  /// Pausing a client also blocks its running jobs, as if nobody read their output.
   void set_client_paused(ClientId client, bool paused) {
     paused_clients_.erase(client);
     if (paused) paused_clients_.insert(client);
@@ -149,7 +148,7 @@ class World {
     scheduler_.on_sandbox_ending(id);
   }
 
-  /// Counts the retries after which a job may rightly be given up.
+  /// Counts a failure, and notes whether the scheduler may now reject a job because of it.
   void note(const Fault& why) {
     if (why.scope != Scope::host) {
       if (++retries_ >= Scheduler::kMostRetries) ++may_reject_[Scope::sandbox];
@@ -271,7 +270,7 @@ class World {
     std::size_t admitted = 0;
     for (const auto& [id, other] : jobs_) {
       admitted += other.admitted ? 1 : 0;
-      // A job may pass only one that waits for other kinds of resource.
+      // A job may overtake only jobs that wait for other kinds of resource.
       const bool competes = other.demand.resources.empty() || wants_same_kinds(job, other);
       if (!may_be_admitted(other) || !competes) continue;
       EXPECT_LE(other.demand.priority, job.demand.priority);
@@ -290,7 +289,7 @@ class World {
     EXPECT_LE(sandboxes_.size(), capacity_.sandboxes);
     EXPECT_LE(count_sandboxes(SandboxPhase::building), capacity_.sandboxes_under_way);
     if (roll(30) > 0) return;
-    // Not even the launcher could be asked.
+    // Simulate a failure to send the request to the launcher.
     fail_to_build(build.sandbox, {Stage::launcher, EMFILE, ""});
     advance(build.sandbox);
   }
@@ -304,7 +303,7 @@ class World {
     sandbox = {sandbox.spec, SandboxPhase::busy, start.job};
     job.sandbox = start.sandbox;
     if (roll(30) > 0) return;
-    // No pipe could be made for it.
+    // Simulate a failure to make the job's pipes.
     release(start.sandbox, true);
     retry(start.job, {Stage::streams, EMFILE, ""});
   }
@@ -339,7 +338,7 @@ class World {
   Instant now_{};
   JobId last_job_ = 0;
   std::size_t room_ = SIZE_MAX;  // How many sandboxes the host can hold.
-  unsigned retries_ = 0;         // In a row.
+  unsigned retries_ = 0;         // Consecutive failures of sandboxes.
   std::optional<Instant> short_since_;
   std::map<Scope, int> may_reject_;
   bool ever_short_ = false;

@@ -1,4 +1,4 @@
-// The C++ API in the kinds of host that embed it, on the real kernel.
+// Tests the C++ API on the real kernel, as different kinds of application would embed it.
 #include <gtest/gtest.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
