@@ -115,7 +115,7 @@ class BatchCommand final : public Command {
     JobReader reader = RF_TRY(settings_.input.open());
     if (!reader.is_finite()) return std::optional<std::uint64_t>();
     const std::uint64_t count = RF_TRY(reader.check_all());
-    settings_.has_ranks = reader.has_ranks();
+    settings_.has_priorities = reader.has_priorities();
     return std::optional(count);
   }
 

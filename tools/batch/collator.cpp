@@ -26,33 +26,34 @@ std::string remarks_on(const Record& record, bool records_are_printed) {
 Status Collator::start(std::function<void()> wake) {
   const auto handle = [this](std::vector<Item>& items) -> Result<std::optional<Duration>> {
     for (Item& item : items)
-      RF_CHECK(item.record || item.ends_turn ? take_end(item) : take_output(item));
+      RF_CHECK(item.record || item.ends_job ? take_end(item) : take_output(item));
     return kOnlyWithItems;
   };
   return worker_.start(handle, std::move(wake));
 }
 
-void Collator::add_output(std::uint64_t turn, std::string tag, Stream stream, std::string bytes,
+void Collator::add_output(std::uint64_t ordinal, std::string tag, Stream stream, std::string bytes,
                           bool is_early) {
   const std::size_t size = bytes.size();
-  worker_.push({turn, std::move(tag), stream, std::move(bytes), {}, is_early}, size);
+  worker_.push({ordinal, std::move(tag), stream, std::move(bytes), {}, is_early}, size);
 }
 
-void Collator::add_record(std::uint64_t turn, SharedRecord record, bool had_output,
+void Collator::add_record(std::uint64_t ordinal, SharedRecord record, bool had_output,
                           std::function<void()> on_printed) {
   const bool is_silent = !had_output && record->outcome == Outcome::exited &&
                          record->refusals.empty() && record->discarded.empty() &&
                          record->leftovers.value_or(0) == 0;
   if (is_silent && !style_.json && !style_.keep_order) return;
   const std::size_t weight = weight_of(*record);
-  worker_.push({.turn = turn, .record = std::move(record), .on_printed = std::move(on_printed)},
-               weight);
+  worker_.push(
+      {.ordinal = ordinal, .record = std::move(record), .on_printed = std::move(on_printed)},
+      weight);
 }
 
-void Collator::add_earlier_stdout(std::uint64_t turn, std::string tag, std::string bytes,
+void Collator::add_earlier_stdout(std::uint64_t ordinal, std::string tag, std::string bytes,
                                   std::function<void()> on_printed) {
-  add_output(turn, std::move(tag), Stream::out, std::move(bytes), false);
-  worker_.push({.turn = turn, .ends_turn = true, .on_printed = std::move(on_printed)}, 0);
+  add_output(ordinal, std::move(tag), Stream::out, std::move(bytes), false);
+  worker_.push({.ordinal = ordinal, .ends_job = true, .on_printed = std::move(on_printed)}, 0);
 }
 
 void Collator::hand_over(Gathered& gathered, Stream stream) {
@@ -68,13 +69,14 @@ void Collator::hand_over_all(Gathered& gathered) {
 }
 
 Status Collator::take_output(Item& item) {
-  Gathered& gathered = gathered_[item.turn];
+  Gathered& gathered = gathered_[item.ordinal];
   gathered.tag = std::move(item.tag);
   HeldText& held = gathered.streams.at(static_cast<std::size_t>(item.stream));
   // With --tag, even early output is printed only in whole lines, since each line gets a tag.
   if (item.is_early && !style_.tag) hand_over(gathered, item.stream);
-  const bool is_live = (item.is_early && style_.tag) ||
-                       (style_.line_buffer && (!style_.keep_order || item.turn == next_turn_));
+  const bool is_live =
+      (item.is_early && style_.tag) ||
+      (style_.line_buffer && (!style_.keep_order || item.ordinal == next_ordinal_));
   if (const std::size_t whole = is_live ? item.bytes.rfind('\n') + 1 : 0; whole > 0) {
     RF_CHECK(held.append(spill_, item.bytes.substr(0, whole)));
     hand_over(gathered, item.stream);
@@ -93,18 +95,18 @@ Status Collator::take_record(const Record& record, Gathered& gathered) {
 }
 
 Status Collator::take_end(Item& item) {
-  Gathered& gathered = gathered_[item.turn];
+  Gathered& gathered = gathered_[item.ordinal];
   if (item.record) RF_CHECK(take_record(*item.record, gathered));
   gathered.complete = !item.record || item.record->final;
   gathered.on_printed = std::move(item.on_printed);
   if (!style_.keep_order) {
     hand_over_all(gathered);
-    gathered_.erase(item.turn);
+    gathered_.erase(item.ordinal);
     return Ok{};
   }
   for (auto first = gathered_.begin();
-       first != gathered_.end() && first->first == next_turn_ && first->second.complete;
-       first = gathered_.erase(first), ++next_turn_) {
+       first != gathered_.end() && first->first == next_ordinal_ && first->second.complete;
+       first = gathered_.erase(first), ++next_ordinal_) {
     hand_over_all(first->second);
   }
   return Ok{};

@@ -25,13 +25,13 @@ class Collator {
 
   /// `ordinal` numbers the jobs from 0, in input order. Every job must end with a final record.
   /// `is_early` prints the bytes at once; the caller must print nothing else until this job ends.
-  void add_output(std::uint64_t turn, std::string tag, Stream stream, std::string bytes,
+  void add_output(std::uint64_t ordinal, std::string tag, Stream stream, std::string bytes,
                   bool is_early);
   /// `on_printed`, if it is set, is called once the job's stdout has been written.
-  void add_record(std::uint64_t turn, SharedRecord record, bool had_output,
+  void add_record(std::uint64_t ordinal, SharedRecord record, bool had_output,
                   std::function<void()> on_printed);
   /// Prints the saved stdout of a job that an earlier run finished. No record follows it.
-  void add_earlier_stdout(std::uint64_t turn, std::string tag, std::string bytes,
+  void add_earlier_stdout(std::uint64_t ordinal, std::string tag, std::string bytes,
                           std::function<void()> on_printed);
 
   bool backlog_exceeds(std::size_t bytes) { return worker_.backlog_exceeds(bytes); }
@@ -39,13 +39,13 @@ class Collator {
 
  private:
   struct Item {
-    std::uint64_t turn = 0;
+    std::uint64_t ordinal = 0;
     std::string tag;
     Stream stream = Stream::out;
     std::string bytes;
     SharedRecord record;
     bool is_early = false;
-    bool ends_turn = false;  // Marks the end of a job that has no record in this run.
+    bool ends_job = false;  // Marks the end of a job that has no record in this run.
     std::function<void()> on_printed;
   };
   struct Gathered {
@@ -66,7 +66,7 @@ class Collator {
   Spill& spill_;
   Printer& printer_;
   std::map<std::uint64_t, Gathered> gathered_;
-  std::uint64_t next_turn_ = 0;
+  std::uint64_t next_ordinal_ = 0;
   Worker<Item> worker_;
 };
 

@@ -104,7 +104,7 @@ Status BatchOutputs::start(const std::function<void()>& wake) {
   return journal_ ? journal_->start(settings_.hold_results, wake) : Ok{};
 }
 
-void BatchOutputs::add_record(std::uint64_t turn, Record&& record, bool had_output,
+void BatchOutputs::add_record(std::uint64_t ordinal, Record&& record, bool had_output,
                               bool is_journalled) {
   has_records_ = true;
   tally.add(record);
@@ -120,12 +120,12 @@ void BatchOutputs::add_record(std::uint64_t turn, Record&& record, bool had_outp
   const auto mark = journal_ && prints_stdout ? std::make_shared<PrintMark>() : nullptr;
   auto shared = std::make_shared<const Record>(std::move(record));
   if (journal_ && is_journalled) journal_->append(shared, mark);
-  collator.add_record(turn, std::move(shared), had_output, noting_printed(mark));
+  collator.add_record(ordinal, std::move(shared), had_output, noting_printed(mark));
 }
 
-void BatchOutputs::print_earlier_stdout(std::uint64_t turn, std::string tag, std::string bytes,
+void BatchOutputs::print_earlier_stdout(std::uint64_t ordinal, std::string tag, std::string bytes,
                                         SharedPrintMark mark) {
-  collator.add_earlier_stdout(turn, std::move(tag), std::move(bytes),
+  collator.add_earlier_stdout(ordinal, std::move(tag), std::move(bytes),
                               noting_printed(std::move(mark)));
 }
 

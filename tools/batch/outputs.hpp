@@ -53,8 +53,9 @@ class BatchOutputs {
                std::optional<std::uint64_t> total);
   Status start(const std::function<void()>& wake);
 
-  void add_record(std::uint64_t turn, Record&& record, bool had_output, bool is_journalled = true);
-  void print_earlier_stdout(std::uint64_t turn, std::string tag, std::string bytes,
+  void add_record(std::uint64_t ordinal, Record&& record, bool had_output,
+                  bool is_journalled = true);
+  void print_earlier_stdout(std::uint64_t ordinal, std::string tag, std::string bytes,
                             SharedPrintMark mark);
 
   /// Whether the loop may pull more events, and whether it may start more jobs.

@@ -14,12 +14,12 @@ constexpr std::uint64_t kOrderWindow = 50'000;
 constexpr std::size_t kMostRetrying = 10'000;
 constexpr std::size_t kMostRetryingBytes = 64U << 20U;
 /// How many jobs are read ahead, in order to start those of higher `priority` first.
-constexpr std::size_t kMostRanked = 10'000;
-constexpr std::size_t kMostRankedBytes = 64U << 20U;
+constexpr std::size_t kMostReadAhead = 10'000;
+constexpr std::size_t kMostReadAheadBytes = 64U << 20U;
 constexpr Duration kLongestBackOff = std::chrono::minutes(1);
 constexpr Duration kTokenInterval = std::chrono::milliseconds(5);
 /// Skipped and invalid jobs take no slot, so without a limit they could keep us from polling.
-constexpr int kJobsPerTurn = 64;
+constexpr int kJobsPerIteration = 64;
 /// A job's stdout may be printed while the job runs only once it has reached this size.
 constexpr std::uint64_t kWorthPrintingEarly = 1U << 20U;
 constexpr std::size_t kMostStderrSearched = 4096;
@@ -53,12 +53,12 @@ Result<Ending> BatchRunner::run() {
   reader_.emplace(RF_TRY(settings_.input.open(feeder_.stop_fd())));
   const auto read = [this]() -> Result<std::optional<ResumedJob>> {
     auto input = RF_TRY(reader_->next());
-    if (reader_->has_ranks()) has_ranks_ = true;
+    if (reader_->has_priorities()) has_priorities_ = true;
     if (!input) return std::optional<ResumedJob>();
     return std::optional(RF_TRY(resumption_.look_up(std::move(*input))));
   };
   RF_CHECK(feeder_.start(read, wake));
-  while (turn_once()) supervisor_.poll(patience_);
+  while (iterate()) supervisor_.poll(poll_timeout_);
   for (const std::string& line : {advisor_.sum_up(), resume_counts_.notice()}) {
     if (!line.empty()) outputs_.printer.say(line);
   }
@@ -87,8 +87,8 @@ Status BatchRunner::explain_idleness() const {
 }
 
 /// One iteration of the loop. Returns false once every job has its last record.
-bool BatchRunner::turn_once() {
-  patience_.reset();
+bool BatchRunner::iterate() {
+  poll_timeout_.reset();
   signals_.deliver();
   if (signals_.interrupt() != 0) {
     outputs_.note_interrupt();
@@ -115,7 +115,7 @@ std::optional<Error> BatchRunner::first_error() {
 }
 
 void BatchRunner::wake_within(Duration delay) {
-  patience_ = std::clamp(delay, Duration::zero(), patience_.value_or(Duration::max()));
+  poll_timeout_ = std::clamp(delay, Duration::zero(), poll_timeout_.value_or(Duration::max()));
 }
 
 /// From here on, a job that has not started gets a `cancelled` record instead.
@@ -138,9 +138,9 @@ void BatchRunner::pull_events() {
 }
 
 /// Whether the task's output is sure to be the next that is printed, and to be printed only once.
-bool BatchRunner::is_first_in_line(const Task& task) {
+bool BatchRunner::is_printed_next(const Task& task) {
   if (task.retries_used < settings_.retries || !settings_.results.empty()) return false;
-  if (settings_.style.keep_order) return task.turn == *open_turns_.begin();
+  if (settings_.style.keep_order) return task.ordinal == *open_ordinals_.begin();
   return supervisor_.concurrency() == 1 ||
          (running_.size() == 1 && !next_ && ahead_.empty() && retrying_.empty() && feeder_.end());
 }
@@ -153,10 +153,11 @@ void BatchRunner::on_output(Chunk&& chunk) {
         sounds_denied(std::string_view(chunk.bytes).substr(0, kMostStderrSearched));
   const bool is_stdout = chunk.stream == Stream::out && !settings_.style.line_buffer;
   if (is_stdout) task.stdout_bytes += chunk.bytes.size();
-  if (!printing_early_ && task.stdout_bytes >= kWorthPrintingEarly && is_first_in_line(task))
-    printing_early_ = task.turn;
-  outputs_.collator.add_output(task.turn, tag_of(task.input), chunk.stream, std::move(chunk.bytes),
-                               is_stdout && printing_early_ == task.turn);
+  if (!printing_early_ && task.stdout_bytes >= kWorthPrintingEarly && is_printed_next(task))
+    printing_early_ = task.ordinal;
+  outputs_.collator.add_output(task.ordinal, tag_of(task.input), chunk.stream,
+                               std::move(chunk.bytes),
+                               is_stdout && printing_early_ == task.ordinal);
 }
 
 std::string BatchRunner::tag_of(const InputJob& input) const {
@@ -179,7 +180,7 @@ void BatchRunner::on_record(Record&& record) {
   Task task = std::move(running_.extract(record.id).mapped());
   free_slots_.insert(task.slot);
   advise(task, record);
-  if (printing_early_ == task.turn) {
+  if (printing_early_ == task.ordinal) {
     printing_early_.reset();
     wake_within(Duration::zero());
   }
@@ -189,7 +190,7 @@ void BatchRunner::on_record(Record&& record) {
                  task.retries_used >= settings_.retries;
   if (record.final) return conclude(task, std::move(record));
 
-  outputs_.add_record(task.turn, std::move(record), std::exchange(task.had_output, false));
+  outputs_.add_record(task.ordinal, std::move(record), std::exchange(task.had_output, false));
   ++task.input.job.attempt;
   task.has_final_record = false;
   task.ready_since = clock_now() + back_off(settings_.retry_delay, task.retries_used++);
@@ -198,12 +199,12 @@ void BatchRunner::on_record(Record&& record) {
 }
 
 void BatchRunner::conclude(const Task& task, Record&& record) {
-  open_turns_.erase(task.turn);
+  open_ordinals_.erase(task.ordinal);
   // If a rerun is cancelled before it starts, the earlier record stays the journal's last. That
   // record may become valid again, for example once a mistyped option is corrected.
   const bool keeps_earlier =
       task.has_final_record && record.outcome == Outcome::cancelled && !record.started_at;
-  outputs_.add_record(task.turn, std::move(record), task.had_output, !keeps_earlier);
+  outputs_.add_record(task.ordinal, std::move(record), task.had_output, !keeps_earlier);
   halt_if_due();
 }
 
@@ -241,8 +242,9 @@ bool BatchRunner::fetch_next() {
     return true;
   }
   if (!retrying_.empty()) wake_within(retrying_.begin()->first - now);
-  const bool may_read = ahead_.size() < kMostRanked && ahead_bytes_ < kMostRankedBytes &&
-                        (ahead_.empty() || (has_ranks_ && !winding_down_)) && !is_too_far_ahead();
+  const bool may_read = ahead_.size() < kMostReadAhead && ahead_bytes_ < kMostReadAheadBytes &&
+                        (ahead_.empty() || (has_priorities_ && !winding_down_)) &&
+                        !is_too_far_ahead();
   if (may_read && take_input()) return true;
   // If the input is a file, wait for its next job: it comes soon, and may have a higher priority.
   if (ahead_.empty() || (may_read && reader_->is_finite() && !feeder_.end())) return false;
@@ -253,20 +255,21 @@ bool BatchRunner::fetch_next() {
 
 void BatchRunner::put_ahead(Task&& task) {
   ahead_bytes_ += job_bytes(task.input.job);
-  const std::pair place(-std::int64_t{task.input.job.priority}, task.turn);
+  const std::pair place(-std::int64_t{task.input.job.priority}, task.ordinal);
   ahead_.emplace(place, std::move(task));
 }
 
 bool BatchRunner::is_too_far_ahead() const {
-  const bool too_far_ahead = !open_turns_.empty() && turns_ - *open_turns_.begin() >= kOrderWindow;
+  const bool too_far_ahead =
+      !open_ordinals_.empty() && ordinals_used_ - *open_ordinals_.begin() >= kOrderWindow;
   return too_far_ahead || retrying_.size() >= kMostRetrying ||
          retrying_bytes_ >= kMostRetryingBytes;
 }
 
 void BatchRunner::skip(ResumedJob&& job) {
   if (!job.stdout_to_print.empty()) {
-    outputs_.print_earlier_stdout(turns_++, tag_of(job.input), std::move(job.stdout_to_print),
-                                  std::move(job.mark));
+    outputs_.print_earlier_stdout(ordinals_used_++, tag_of(job.input),
+                                  std::move(job.stdout_to_print), std::move(job.mark));
   }
   outputs_.tally.add_earlier(job.earlier.succeeded);
   ++skipped_;
@@ -286,12 +289,12 @@ bool BatchRunner::take_input() {
   ++taken_;
   job->input.job.attempt = earlier.attempts + 1;
   Task task{.input = std::move(job->input),
-            .turn = turns_++,
+            .ordinal = ordinals_used_++,
             .retries_used = earlier.retries_used,
             .ready_since = clock_now(),
             .has_final_record = earlier.finished};
-  if (settings_.style.keep_order) open_turns_.insert(task.turn);
-  if (has_ranks_) {
+  if (settings_.style.keep_order) open_ordinals_.insert(task.ordinal);
+  if (has_priorities_) {
     put_ahead(std::move(task));
   } else {
     next_ = std::move(task);
@@ -316,8 +319,8 @@ void BatchRunner::dispatch() {
   // No job could start now, and a message about an invalid job would land amid the early output.
   if (printing_early_ && !settings_.style.keep_order) return;
   // Put the chosen job back, since a job of higher priority may have been read meanwhile.
-  if (next_ && has_ranks_) put_ahead(*std::exchange(next_, std::nullopt));
-  for (int handled = 0; handled < kJobsPerTurn; ++handled) {
+  if (next_ && has_priorities_) put_ahead(*std::exchange(next_, std::nullopt));
+  for (int handled = 0; handled < kJobsPerIteration; ++handled) {
     if (!(winding_down_ ? outputs_.takes_events() : outputs_.takes_jobs())) return;
     if (!next_ && !fetch_next()) return;
     if (!next_) continue;

@@ -31,7 +31,7 @@ class BatchRunner {
   /// A job across its attempts.
   struct Task {
     InputJob input;
-    std::uint64_t turn = 0;
+    std::uint64_t ordinal = 0;
     std::size_t retries_used = 0;
     std::size_t slot = 0;
     Duration ready_since{};
@@ -42,7 +42,7 @@ class BatchRunner {
     std::uint64_t stdout_bytes = 0;
   };
 
-  bool turn_once();
+  bool iterate();
   std::optional<Error> first_error();
   Status explain_idleness() const;
   void pull_events();
@@ -60,7 +60,7 @@ class BatchRunner {
   void put_ahead(Task&& task);
   bool has_room_for(const Task& task);
   bool start(Task&& task);
-  bool is_first_in_line(const Task& task);
+  bool is_printed_next(const Task& task);
   void on_output(Chunk&& chunk);
   std::string tag_of(const InputJob& input) const;
 
@@ -77,7 +77,7 @@ class BatchRunner {
   Signals signals_;
   Advisor advisor_;
   std::optional<JobReader> reader_;
-  std::atomic<bool> has_ranks_{settings_.has_ranks};  // The reader thread sets it.
+  std::atomic<bool> has_priorities_{settings_.has_priorities};  // The reader thread sets it.
   ResumeCounts resume_counts_;
   Feeder<ResumedJob> feeder_;
 
@@ -88,16 +88,16 @@ class BatchRunner {
   std::unordered_map<std::string, Task> running_;
   std::multimap<Duration, Task> retrying_;
   std::size_t retrying_bytes_ = 0;
-  std::set<std::uint64_t> open_turns_;  // Only with --keep-order.
+  std::set<std::uint64_t> open_ordinals_;  // Only with --keep-order.
   std::set<std::size_t> free_slots_;
   std::optional<std::uint64_t> printing_early_;  // The job whose stdout is printed as it comes.
-  std::uint64_t turns_ = 0;
+  std::uint64_t ordinals_used_ = 0;
   std::uint64_t taken_ = 0;
   std::uint64_t skipped_ = 0;
   std::uint64_t never_started_ = 0;
   std::uint64_t memory_in_use_ = 0;
   Duration next_start_{};
-  std::optional<Duration> patience_;
+  std::optional<Duration> poll_timeout_;
   std::optional<Error> error_;
   bool winding_down_ = false;
   bool has_enough_successes_ = false;

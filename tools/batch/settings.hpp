@@ -44,7 +44,7 @@ struct BatchSettings {
   bool resume_failed = false;
   bool overwrite = false;
   bool quiet = false;
-  bool has_ranks = false;  ///< The input is known to hold jobs of different priorities.
+  bool has_priorities = false;  ///< The input is known to hold jobs of different priorities.
   std::size_t retries = 0;
   Duration retry_delay = std::chrono::milliseconds(100);
   Duration delay{};  ///< The least time between two starts.

@@ -46,7 +46,7 @@ Result<std::optional<InputJob>> JobReader::next_of_any_shard() {
   if (!input->problem) input->problem = written_.claim(input->job);
   numbering_.assign(*input);
   if (!first_priority_) first_priority_ = input->job.priority;
-  has_ranks_ |= input->job.priority != *first_priority_;
+  has_priorities_ |= input->job.priority != *first_priority_;
   if (!input->problem) input->problem = check_(input->job);
   if (input->problem) input->problem = within(input->place, *input->problem);
   return input;
@@ -67,14 +67,15 @@ Result<std::optional<InputJob>> JobReader::next() {
 }
 
 Result<std::uint64_t> JobReader::check_all() {
-  const auto sketch = source_->sketch();
-  if (sketch && sketch->problem) return *sketch->problem;
+  const auto overview = source_->overview();
+  if (overview && overview->problem) return *overview->problem;
   std::uint64_t count = 0;
   while (const auto input = RF_TRY(next_of_any_shard())) {
     if (input->has_bad_input()) return *input->problem;
     if (is_ours(*input)) ++count;
-    if (sketch && input->job.seq == sketch->worth_checking) {
-      return sketch->jobs / shard_.count + (shard_.index <= sketch->jobs % shard_.count ? 1 : 0);
+    if (overview && input->job.seq == overview->worth_checking) {
+      return overview->jobs / shard_.count +
+             (shard_.index <= overview->jobs % shard_.count ? 1 : 0);
     }
   }
   return count;

@@ -52,7 +52,7 @@ class JobReader {
   Result<std::uint64_t> check_all();
   bool is_finite() const { return source_->is_finite(); }
   /// Whether the jobs so far differ in `priority`.
-  bool has_ranks() const { return has_ranks_; }
+  bool has_priorities() const { return has_priorities_; }
 
  private:
   Result<std::optional<InputJob>> next_of_any_shard();
@@ -69,7 +69,7 @@ class JobReader {
   WrittenPaths written_;
   int stop_fd_;
   std::optional<int> first_priority_;
-  bool has_ranks_ = false;
+  bool has_priorities_ = false;
 };
 
 /// Where a batch's jobs come from: a file, stdin, or a template.

@@ -33,12 +33,12 @@ class JobSource {
   virtual bool is_finite() const = 0;
 
   /// Describes a source that has too many jobs to check them all in advance.
-  struct Sketch {
+  struct Overview {
     std::uint64_t jobs = 0;
     std::uint64_t worth_checking = 0;  ///< How many jobs to check, from the first on.
     std::optional<Error> problem;
   };
-  virtual std::optional<Sketch> sketch() const { return std::nullopt; }
+  virtual std::optional<Overview> overview() const { return std::nullopt; }
 };
 
 enum class InputFormat : std::uint8_t { automatic, json, shell };

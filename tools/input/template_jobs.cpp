@@ -49,10 +49,10 @@ class TemplateJobs final : public JobSource {
     return !lists_.groups.empty() && (bundling_.slots == 0 || !is_large());
   }
 
-  std::optional<Sketch> sketch() const override {
+  std::optional<Overview> overview() const override {
     if (!is_large()) return std::nullopt;
     const std::uint64_t sets = std::max<std::uint64_t>(bundling_.most.value_or(1), 1);
-    return Sketch{(Product(lists_).size() - 1) / sets + 1, kSmallProduct, problem_of_an_item()};
+    return Overview{(Product(lists_).size() - 1) / sets + 1, kSmallProduct, problem_of_an_item()};
   }
 
  private:

@@ -82,7 +82,7 @@ class BenchCommand final : public Command {
                         .look = look_};
     for (const Candidate& candidate : candidates) benchmark.measurements.push_back({candidate});
     benchmark.seed = settings_.seed.value_or(std::random_device()() % 1'000'000);
-    benchmark.interleaved = RF_TRY(takes_turns(candidates));
+    benchmark.interleaved = RF_TRY(should_interleave(candidates));
 
     Supervisor supervisor = RF_TRY(sandbox_.start());
     Signals signals(&supervisor);
@@ -166,7 +166,7 @@ class BenchCommand final : public Command {
     return Ok{};
   }
 
-  Result<bool> takes_turns(const std::vector<Candidate>& candidates) const {
+  Result<bool> should_interleave(const std::vector<Candidate>& candidates) const {
     if (settings_.order != Order::automatic) return settings_.order == Order::interleaved;
     if (settings_.setup.empty() && settings_.cleanup.empty()) return true;
     if (settings_.reference.empty() || !settings_.fail_above) return false;

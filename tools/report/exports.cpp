@@ -128,7 +128,7 @@ Status trace_report(Results& results, BufferedOutput& out) {
   JsonWriter json;
   json.open('{').field("displayTimeUnit", std::string_view("ms")).key("traceEvents").open('[');
   std::optional<Timestamp> first_start;
-  std::vector<Lanes> lanes(std::max<std::size_t>(results.groups().size(), 1));
+  std::vector<TimelineRows> rows(std::max<std::size_t>(results.groups().size(), 1));
   for (std::size_t group = 0; group < results.groups().size(); ++group) {
     json.open('{')
         .field("name", std::string_view("process_name"))
@@ -147,7 +147,7 @@ Status trace_report(Results& results, BufferedOutput& out) {
     json.open('{').field("name", job.id).field("cat", to_string(job.outcome));
     const std::size_t group = results.by() != nullptr ? results.by()->number_of(job) : 0;
     json.field("ph", std::string_view("X")).field("pid", group + 1);
-    json.field("tid", lanes[group].take(static_cast<double>(start), static_cast<double>(length)));
+    json.field("tid", rows[group].take(static_cast<double>(start), static_cast<double>(length)));
     json.field("ts", start).field("dur", length);
     json.key("args").open('{').field("command", command_line(job.argv, job.shell));
     json.field("end", describe_end(job)).field("host", job.host).close('}').close('}');

@@ -131,14 +131,14 @@ Status Results::group_by(const std::string& label) {
   return end_group();
 }
 
-std::size_t Lanes::take(double start, double length) {
-  std::size_t lane = lanes_.size() + 1;
-  if (!lanes_.empty() && lanes_.top().first <= start) {
-    lane = lanes_.top().second;
-    lanes_.pop();
+std::size_t TimelineRows::take(double start, double length) {
+  std::size_t row = rows_.size() + 1;
+  if (!rows_.empty() && rows_.top().first <= start) {
+    row = rows_.top().second;
+    rows_.pop();
   }
-  lanes_.emplace(start + length, lane);
-  return lane;
+  rows_.emplace(start + length, row);
+  return row;
 }
 
 }  // namespace ringfence

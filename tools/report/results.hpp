@@ -104,14 +104,14 @@ class Results {
 };
 
 /// Assigns jobs to the rows of a timeline, so that no two in a row overlap.
-class Lanes {
+class TimelineRows {
  public:
   /// Returns the job's row, counted from 1. Call in the order of the start times.
   std::size_t take(double start, double length);
 
  private:
   using Busy = std::pair<double, std::size_t>;  // When a row becomes free, and the row.
-  std::priority_queue<Busy, std::vector<Busy>, std::greater<>> lanes_;
+  std::priority_queue<Busy, std::vector<Busy>, std::greater<>> rows_;
 };
 
 Status terminal_report(Results& results, BufferedOutput& out);

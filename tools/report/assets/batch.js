@@ -16,14 +16,14 @@ const jobs = DATA.rows.map((row, position) => {
 const timed = jobs.filter((job) => job.start !== null);
 const walls = timed.map((job) => job.wall).sort((a, b) => a - b);
 const span = DATA.span;
-const lanes = Math.max(1, assignLanes());
+const rowCount = Math.max(1, assignRows());
 const view = { shown: jobs, page: 0, sortBy: null, descending: false, cause: null, refresh: null };
 const ofKind = (list, kind) => list.filter((job) => job.kind === kind && job.start !== null);
 const failures = jobs.filter((job) => job.isFailure);
 const redraws = [];
 
 // Gives each job a row of the timeline in which no two overlap, and returns the number of rows.
-function assignLanes() {
+function assignRows() {
   const end = (job) => job.start + job.wall;
   const byStart = [...timed].sort((a, b) => a.start - b.start || a.wall - b.wall);
   const byEnd = [...byStart].sort((a, b) => end(a) - end(b));
@@ -31,8 +31,8 @@ function assignLanes() {
   let used = 0;
   let ended = 0;
   for (const job of byStart) {
-    while (byEnd[ended].lane && end(byEnd[ended]) <= job.start) free.push(byEnd[ended++].lane);
-    job.lane = free.pop() ?? ++used;
+    while (byEnd[ended].row && end(byEnd[ended]) <= job.start) free.push(byEnd[ended++].row);
+    job.row = free.pop() ?? ++used;
   }
   return used;
 }
@@ -92,27 +92,27 @@ function showFailures() {
 
 function showTimeline() {
   add(main, "h2", "Timeline");
-  const height = Math.min(260, Math.max(70, lanes * 18 + 32));
+  const height = Math.min(260, Math.max(70, rowCount * 18 + 32));
   const draw = chart(main, "When each job ran", height, (pen, area) => {
     const x = scale(0, span, false);
-    const tall = area.height / lanes;
+    const tall = area.height / rowCount;
     for (const kind of presentKinds) {
       pen.fillStyle = colour(kind);
       for (const job of ofKind(view.shown, kind)) {
         const wide = x.to(job.wall) * area.width;
-        pen.fillRect(x.to(job.start) * area.width, (job.lane - 1) * tall,
+        pen.fillRect(x.to(job.start) * area.width, (job.row - 1) * tall,
           Math.max(kind === "succeeded" ? 0.6 : 2, wide > 4 ? wide - 1 : wide), Math.max(1, tall > 4 ? tall - 2 : tall));
       }
     }
-    return { x, top: `${lanes} wide` };
+    return { x, top: `${rowCount} wide` };
   });
   const HELP = "Point at a job to name it.";
   const note = add(main, "p", HELP, "note");
   draw.canvas.onmousemove = ({ offsetX, offsetY }) => {
     const perPixel = span / (draw.canvas.clientWidth - MARGIN.left - MARGIN.right);
     const at = (offsetX - MARGIN.left) * perPixel;
-    const lane = Math.floor(((offsetY - MARGIN.top) / (height - MARGIN.top - MARGIN.bottom)) * lanes) + 1;
-    const near = view.shown.filter((job) => job.lane === lane && job.start <= at && at <= job.start + job.wall + 2 * perPixel);
+    const row = Math.floor(((offsetY - MARGIN.top) / (height - MARGIN.top - MARGIN.bottom)) * rowCount) + 1;
+    const near = view.shown.filter((job) => job.row === row && job.start <= at && at <= job.start + job.wall + 2 * perPixel);
     const job = near.find((each) => each.isFailure) ?? near[0];
     note.textContent = job ? `${job.id}: ${job.end}, ${time(job.wall)}: ${job.command.slice(0, 80)}` : HELP;
   };

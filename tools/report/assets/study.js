@@ -36,7 +36,7 @@ function showCactus(page, study) {
 }
 
 // Unsolved cases are drawn in a band at the edge, beyond the longest time.
-function drawScatter(holder, study, first, second) {
+function drawScatter(container, study, first, second) {
   const EDGE = 0.94;
   const pairs = study.cases.map((name) => ({ name, cells: [first.cells.get(name), second.cells.get(name)] }))
     .filter(({ cells }) => cells.every(Boolean));
@@ -45,7 +45,7 @@ function drawScatter(holder, study, first, second) {
   const inner = times.length > 0 ? scale(isWide ? lowest(times) * 0.9 : 0, highest(times) * 1.05, true) : scale(0, 1, false);
   const axis = { to: (value) => inner.to(value) * EDGE, ticks: shownTicks(inner) };
   const place = (cell) => (isSolved(cell) ? axis.to(cpuOf(cell)) : 0.985);
-  const draw = chart(holder, "Scatter plot", 500, (pen, area) => {
+  const draw = chart(container, "Scatter plot", 500, (pen, area) => {
     pen.fillStyle = colour("shade");
     pen.fillRect(0, 0, area.width, (1 - EDGE - 0.02) * area.height);
     pen.fillRect((EDGE + 0.02) * area.width, 0, (1 - EDGE - 0.02) * area.width, area.height);
@@ -63,9 +63,9 @@ function drawScatter(holder, study, first, second) {
     pen.globalAlpha = 1;
     return { x: axis, y: axis, top: "unsolved" };
   });
-  legend(holder, [...new Set(pairs.flatMap(({ cells }) => cells.map((cell) => cell.kind)))].map((kind) => [kind, kind]));
+  legend(container, [...new Set(pairs.flatMap(({ cells }) => cells.map((cell) => cell.kind)))].map((kind) => [kind, kind]));
   const help = `Above the diagonal, ${first.name} took less CPU time than ${second.name}. Point at a dot to name it.`;
-  const note = add(holder, "p", help, "note");
+  const note = add(container, "p", help, "note");
   draw.canvas.onmousemove = ({ offsetX, offsetY }) => {
     const near = pairs.find(({ at }) => Math.hypot(at[0] + MARGIN.left - offsetX, at[1] + MARGIN.top - offsetY) < 7);
     note.textContent = near ? `${near.name}: ${near.cells.map(cellText).join(" against ")}` : help;
@@ -75,12 +75,12 @@ function drawScatter(holder, study, first, second) {
 function showScatter(page, study) {
   add(page, "h2", "Scatter plot");
   const controls = add(page, "div", "", "controls");
-  const holder = add(page, "div", "", "square");
+  const container = add(page, "div", "", "square");
   const names = study.rivals.map(({ name }) => name);
   const selects = ["Across", "Up"].map((label, index) => choice(controls, label, names, index, redraw));
   function redraw() {
-    holder.replaceChildren();
-    drawScatter(holder, study, ...selects.map((select) => study.rivals[select.value]));
+    container.replaceChildren();
+    drawScatter(container, study, ...selects.map((select) => study.rivals[select.value]));
   }
   redraw();
 }
