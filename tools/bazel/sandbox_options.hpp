@@ -1,7 +1,6 @@
 // The command line of Bazel's linux-sandbox, versions 4 to 7.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 

@@ -36,10 +36,10 @@ std::string Colours::paint(std::string_view code, std::string_view text) const {
 
 std::string progress_bar(double fraction, std::size_t width) {
   if (width < 10) return {};
-  const std::size_t cells = std::min<std::size_t>(width - 3, 30);
+  const std::size_t columns = std::min<std::size_t>(width - 3, 30);
   const auto filled =
-      static_cast<std::size_t>(std::clamp(fraction, 0.0, 1.0) * static_cast<double>(cells));
-  return '[' + std::string(filled, '#') + std::string(cells - filled, '.') + "] ";
+      static_cast<std::size_t>(std::clamp(fraction, 0.0, 1.0) * static_cast<double>(columns));
+  return '[' + std::string(filled, '#') + std::string(columns - filled, '.') + "] ";
 }
 
 double in_seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }

@@ -66,16 +66,16 @@ void Signals::deliver() {
   if (seen_ == interrupts) return;
   // Wait for duplicates before stopping the jobs, rather than ignore them afterwards. Then any
   // signal that is sent in response to the stop counts as a second interrupt.
-  if (interrupt_ == 0) await_echoes();
+  if (interrupt_ == 0) await_duplicates();
   is_urgent_ = interrupt_ != 0;
   seen_ = interrupts;
   interrupt_ = first_interrupt;
   if (supervisor_ != nullptr) supervisor_->cancel_all(is_urgent());
 }
 
-void Signals::await_echoes() const {
-  const Duration end = clock_now() + kEchoTime;
-  for (Duration left = kEchoTime; left > Duration::zero(); left = end - clock_now()) {
+void Signals::await_duplicates() const {
+  const Duration end = clock_now() + kDuplicateSignalTime;
+  for (Duration left = kDuplicateSignalTime; left > Duration::zero(); left = end - clock_now()) {
     if (supervisor_ != nullptr) {
       supervisor_->poll(left);
     } else {

@@ -6,7 +6,7 @@ namespace ringfence {
 
 /// `timeout`, sudo and service managers send a signal twice: to us, and to our process group. An
 /// interrupt within this time of the first is therefore taken as a duplicate, and ignored.
-inline constexpr Duration kEchoTime = std::chrono::milliseconds(50);
+inline constexpr Duration kDuplicateSignalTime = std::chrono::milliseconds(50);
 
 /// Catches SIGINT, SIGTERM, SIGHUP and Ctrl-Z for as long as it lives, unless they were ignored at
 /// start-up. Only one instance may exist at a time.
@@ -26,7 +26,7 @@ class Signals {
   bool is_urgent() const { return is_urgent_; }
 
  private:
-  void await_echoes() const;
+  void await_duplicates() const;
 
   Supervisor* supervisor_;
   int seen_ = 0;

@@ -10,17 +10,17 @@ namespace {
 
 constexpr std::size_t kBufferSize = 64U << 10U;
 constexpr std::string_view kEraseLine = "\r\033[K";
-constexpr int kNudge = SIGURG;
+constexpr int kWakeSignal = SIGURG;
 
 }  // namespace
 
 Status Printer::start(std::function<void()> wake) {
   const auto handle = [this](std::vector<Item>& items) -> Result<std::optional<Duration>> {
     if (thread_.exchange(pthread_self()) == pthread_t{}) {
-      sigset_t nudge;
-      sigemptyset(&nudge);
-      sigaddset(&nudge, kNudge);
-      pthread_sigmask(SIG_UNBLOCK, &nudge, nullptr);
+      sigset_t wake_signal;
+      sigemptyset(&wake_signal);
+      sigaddset(&wake_signal, kWakeSignal);
+      pthread_sigmask(SIG_UNBLOCK, &wake_signal, nullptr);
     }
     RF_CHECK(write_batch(items));
     return kOnlyWithItems;
@@ -56,8 +56,8 @@ void Printer::abandon_if_stalled(bool urgent) {
   // Interrupt the blocked write with a signal, so that it is retried on /dev/null.
   struct sigaction action {};
   action.sa_handler = [](int) {};
-  sigaction(kNudge, &action, nullptr);
-  pthread_kill(thread_, kNudge);
+  sigaction(kWakeSignal, &action, nullptr);
+  pthread_kill(thread_, kWakeSignal);
 }
 
 Status Printer::write_batch(std::vector<Item>& items) {

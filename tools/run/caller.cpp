@@ -58,7 +58,7 @@ Result<Caller> Caller::for_person() {
     return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
   });
   Caller caller = RF_TRY(for_program(signals));
-  caller.echo_time_ = kEchoTime;
+  caller.duplicate_time_ = kDuplicateSignalTime;
   return caller;
 }
 
@@ -98,7 +98,7 @@ Status Caller::pass_on_signal(SessionLink& link) {
   if (end_.ending.signal == 0) {
     end_.ending.signal = signal;
     // Delay the cancel until any duplicate has arrived, so that a later signal counts as a second.
-    cancel_at_ = clock_now() + echo_time_;
+    cancel_at_ = clock_now() + duplicate_time_;
   }
   if (cancel_at_) return Ok{};
   // The second signal kills the job. On the third we stop waiting, in case the server hangs.

@@ -105,7 +105,7 @@ class Caller {
 
   sigset_t signals_{};
   Fd signal_fd_;
-  Duration echo_time_{};
+  Duration duplicate_time_{};
   std::optional<Duration> cancel_at_;
   bool has_killed_ = false;
   bool has_ended_ = false;

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t kMostUnsentEvents = 256U << 10U;
 /// With this many bytes of answers unsent, we stop reading requests, as nothing else bounds them.
 constexpr std::size_t kMostUnsentAnswers = 16U << 20U;
-constexpr int kStepsPerTurn = 16;
+constexpr int kStepsPerIteration = 16;
 /// How long a shutdown waits for a client that is not reading.
 constexpr Duration kClosingPatience = std::chrono::seconds(3);
 
@@ -21,7 +21,7 @@ Connection::Connection(Service& service, Fd socket, int epoll)
     : service_(service),
       epoll_(epoll),
       socket_(std::move(socket)),
-      talk_(service),
+      conversation_(service),
       inbox_(service.settings().defaults,
              [&supervisor = service.supervisor()] { supervisor.wake(); }) {}
 
@@ -41,7 +41,7 @@ void Connection::drop() {
   close_socket();
   out_.clear();
   sent_ = 0;
-  talk_.client().cancel_all(run_ && run_->kills_on_close());
+  conversation_.client().cancel_all(run_ && run_->kills_on_close());
 }
 
 bool Connection::takes_requests() const { return socket_ && answers_ < kMostUnsentAnswers; }
@@ -52,7 +52,7 @@ std::uint32_t Connection::interest() const {
 }
 
 bool Connection::is_over() {
-  if (talk_.client().live() > 0 || unsent() > 0) return false;
+  if (conversation_.client().live() > 0 || unsent() > 0) return false;
   if (inbox_.is_decoding()) return !socket_ && inbox_.next_request();
   return !socket_ || has_ended_ || service_.is_closing();
 }
@@ -68,20 +68,20 @@ bool Connection::advance(std::span<char> buffer) {
     }
   }
   int steps = 0;
-  while (steps < kStepsPerTurn && takes_requests() && take_request()) ++steps;
+  while (steps < kStepsPerIteration && takes_requests() && take_request()) ++steps;
   if (!held_ && inbox_.is_exhausted() && !std::exchange(has_ended_, true)) {
     // If the client died, cancel its jobs rather than give them a normal end of input. Poll for the
     // hang-up here, since epoll may not have reported it yet.
     if (pollfd link{socket_.get(), 0, 0}; poll(&link, 1, 0) > 0) drop();
-    talk_.client().close_all_inputs();
+    conversation_.client().close_all_inputs();
   }
   pass_events_on();
   const bool was_held_up = unsent() >= kMostUnsentEvents || !takes_requests();
   send_what_fits();
   if (service_.is_closing() && unread_since_ && clock_now() - *unread_since_ > kClosingPatience)
     drop();
-  return steps == kStepsPerTurn || (was_held_up && unsent() == 0 && socket_) ||
-         (talk_.client().has_event() && unsent() == 0 && service_.takes_records());
+  return steps == kStepsPerIteration || (was_held_up && unsent() == 0 && socket_) ||
+         (conversation_.client().has_event() && unsent() == 0 && service_.takes_records());
 }
 
 /// Handles one request. Returns false if none is ready, or if the next one has to wait.
@@ -89,31 +89,31 @@ bool Connection::take_request() {
   if (!held_) held_ = inbox_.next_request();
   if (!held_) return false;
   std::vector<Fd> passed = inbox_.take_descriptors();
-  if (held_->op == ClientRequest::Op::run && !has_spoken_)
-    run_ = std::make_unique<ServedRun>(service_, talk_, out_);
+  if (held_->op == ClientRequest::Op::run && !has_handled_request_)
+    run_ = std::make_unique<ServedRun>(service_, conversation_, out_);
   if (run_) {
     const std::size_t before = out_.size();
     run_->handle(*held_, std::move(passed));
     answers_ += out_.size() - before;
-  } else if (const auto answer = talk_.handle(*held_, passed)) {
+  } else if (const auto answer = conversation_.handle(*held_, passed)) {
     out_ += *answer;
     answers_ += answer->size();
   } else {
     return false;
   }
-  has_spoken_ = true;
+  has_handled_request_ = true;
   held_.reset();
   return true;
 }
 
 void Connection::pass_events_on() {
   if (run_ && socket_) run_->pass_on_stop();
-  if (const std::string lines = talk_.drained_events(); socket_) {
+  if (const std::string lines = conversation_.drained_events(); socket_) {
     out_ += lines;
     answers_ += lines.size();
   }
   while (unsent() < kMostUnsentEvents) {
-    const auto event = talk_.next_event();
+    const auto event = conversation_.next_event();
     if (!event) return;
     if (!socket_) continue;
     if (run_) {

@@ -38,7 +38,7 @@ class Connection {
   Service& service_;
   int epoll_;
   Fd socket_;  // Closed once the peer is gone.
-  Conversation talk_;
+  Conversation conversation_;
   Inbox inbox_;
   std::optional<ClientRequest> held_;
   std::string out_;
@@ -48,7 +48,7 @@ class Connection {
   std::optional<Duration> unread_since_;
   bool is_readable_ = true;
   bool is_writable_ = true;
-  bool has_spoken_ = false;
+  bool has_handled_request_ = false;
   bool has_ended_ = false;
 };
 

@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 
 #include <cstdlib>
-#include <cstring>
 
 #include "core/os/file_identity.hpp"
 #include "core/os/os.hpp"

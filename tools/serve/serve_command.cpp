@@ -54,7 +54,7 @@ class ServeCommand final : public Command {
     if (!arguments.operands.empty()) return bad_input("serve reads stdin, and takes no file");
     RF_CHECK(sandbox_.check());
     Listener listener;
-    Fd connection = RF_TRY(open_way_in(listener));
+    Fd connection = RF_TRY(open_socket(listener));
     auto results = RF_TRY(open_results());
     const bool has_sockets = connection || listener.descriptor() >= 0;
     Fd epoll;
@@ -72,7 +72,7 @@ class ServeCommand final : public Command {
 
  private:
   /// Returns the socket of --connection, if given. Otherwise sets up `listener`, if one is wanted.
-  Result<Fd> open_way_in(Listener& listener) {
+  Result<Fd> open_socket(Listener& listener) {
     if (connection_) {
       if (!socket_path_.empty()) return bad_input("--socket and --connection exclude each other");
       const auto number = static_cast<int>(*connection_);

@@ -5,11 +5,11 @@
 
 namespace ringfence {
 
-ServedRun::ServedRun(Service& service, Conversation& talk, std::string& out)
+ServedRun::ServedRun(Service& service, Conversation& conversation, std::string& out)
     : service_(service),
-      talk_(talk),
+      conversation_(conversation),
       out_(out),
-      session_(talk.client(), std::bind_front(&ServedRun::submit, this), out) {}
+      session_(conversation.client(), std::bind_front(&ServedRun::submit, this), out) {}
 
 void ServedRun::handle(const ClientRequest& request, std::vector<Fd> passed) {
   const Status done = carry_out(request, std::move(passed));
@@ -72,8 +72,8 @@ Status ServedRun::check_fits_server(const Options& asked, const Arguments& argum
 }
 
 Status ServedRun::submit(const ClientOptions& caller, const Job& job) {
-  RF_CHECK(talk_.introduce(caller));
-  RF_CHECK(talk_.submit(job));
+  RF_CHECK(conversation_.introduce(caller));
+  RF_CHECK(conversation_.submit(job));
   passed_.clear();
   return Ok{};
 }

@@ -10,7 +10,7 @@ namespace ringfence {
 class ServedRun {
  public:
   /// Events are added to `out`.
-  ServedRun(Service& service, Conversation& talk, std::string& out);
+  ServedRun(Service& service, Conversation& conversation, std::string& out);
 
   /// Takes the `run` request, and each request after it.
   void handle(const ClientRequest& request, std::vector<Fd> passed);
@@ -25,7 +25,7 @@ class ServedRun {
   Status submit(const ClientOptions& caller, const Job& job);
 
   Service& service_;
-  Conversation& talk_;
+  Conversation& conversation_;
   std::string& out_;
   RunSession session_;
   std::map<int, Fd> passed_;

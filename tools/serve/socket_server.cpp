@@ -11,7 +11,7 @@
 namespace ringfence {
 namespace {
 
-constexpr int kAcceptsPerTurn = 8;
+constexpr int kAcceptsPerIteration = 8;
 constexpr Duration kAcceptPause = std::chrono::milliseconds(50);
 
 class SocketServer {
@@ -25,9 +25,9 @@ class SocketServer {
     while (true) {
       if (service_.begins_to_close() && listener_ >= 0)
         epoll_ctl(epoll_, EPOLL_CTL_DEL, std::exchange(listener_, -1), nullptr);
-      take_news();
+      take_epoll_events();
       const bool has_more_to_do = advance_all();
-      if (listener_ < 0 && seats_.empty()) return Ok{};
+      if (listener_ < 0 && clients_.empty()) return Ok{};
       if (accepts_again_at_ && !has_more_to_do) {
         service_.supervisor().poll(kAcceptPause);
       } else {
@@ -37,26 +37,27 @@ class SocketServer {
   }
 
  private:
-  struct Seat {
-    Seat(Service& service, Fd socket, int epoll) : connection(service, std::move(socket), epoll) {}
+  struct WatchedConnection {
+    WatchedConnection(Service& service, Fd socket, int epoll)
+        : connection(service, std::move(socket), epoll) {}
 
     Connection connection;
     std::uint32_t watched = EPOLLIN;
   };
 
-  Status watch(int how, int socket, std::uint32_t events, Seat* seat) const {
-    epoll_event event{events, {.ptr = seat}};
+  Status watch(int how, int socket, std::uint32_t events, WatchedConnection* client) const {
+    epoll_event event{events, {.ptr = client}};
     return checked(epoll_ctl(epoll_, how, socket, &event), Stage::backend, "watch a socket");
   }
 
   Status add(Fd socket) {
-    Seat& seat = seats_.emplace_back(service_, std::move(socket), epoll_);
-    Status added = watch(EPOLL_CTL_ADD, seat.connection.socket(), seat.watched, &seat);
-    if (!added) seats_.pop_back();
+    WatchedConnection& client = clients_.emplace_back(service_, std::move(socket), epoll_);
+    Status added = watch(EPOLL_CTL_ADD, client.connection.socket(), client.watched, &client);
+    if (!added) clients_.pop_back();
     return added;
   }
 
-  void take_news() {
+  void take_epoll_events() {
     if (accepts_again_at_ && clock_now() >= *accepts_again_at_) {
       accepts_again_at_.reset();
       (void)watch(EPOLL_CTL_MOD, listener_, EPOLLIN, nullptr);
@@ -68,27 +69,27 @@ class SocketServer {
       if (event.data.ptr == nullptr) {
         accept_some();
       } else {
-        static_cast<Seat*>(event.data.ptr)->connection.note(event.events);
+        static_cast<WatchedConnection*>(event.data.ptr)->connection.note(event.events);
       }
     }
   }
 
   void accept_some() {
-    for (int accepted = 0; accepted < kAcceptsPerTurn; ++accepted) {
+    for (int accepted = 0; accepted < kAcceptsPerIteration; ++accepted) {
       // At the limit, leave new clients in the backlog: running jobs need the other descriptors.
-      Fd socket(seats_.size() < most_seats_ ? accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC)
-                                            : -1);
+      Fd socket(clients_.size() < most_clients_ ? accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC)
+                                                : -1);
       if (!socket) {
-        if (seats_.size() < most_seats_ && !is_shortage(errno == EAGAIN ? 0 : errno)) return;
+        if (clients_.size() < most_clients_ && !is_shortage(errno == EAGAIN ? 0 : errno)) return;
         accepts_again_at_ = clock_now() + kAcceptPause;
         (void)watch(EPOLL_CTL_MOD, listener_, 0, nullptr);
         return;
       }
-      if (const Status welcome = check_client(socket.get()); welcome) {
+      if (const Status allowed = check_client(socket.get()); allowed) {
         (void)add(std::move(socket));
       } else {
         const std::string line = error_event(std::nullopt, "refused",
-                                             "this client is refused: " + welcome.error().message);
+                                             "this client is refused: " + allowed.error().message);
         send(socket.get(), line.data(), line.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
       }
     }
@@ -96,22 +97,22 @@ class SocketServer {
 
   bool advance_all() {
     bool has_more_to_do = false;
-    seats_.remove_if([&](Seat& seat) {
-      Connection& connection = seat.connection;
+    clients_.remove_if([&](WatchedConnection& client) {
+      Connection& connection = client.connection;
       has_more_to_do |= connection.advance(buffer_);
       const std::uint32_t wanted = connection.interest();
-      if (connection.socket() >= 0 && std::exchange(seat.watched, wanted) != wanted &&
-          !watch(EPOLL_CTL_MOD, connection.socket(), wanted, &seat))
+      if (connection.socket() >= 0 && std::exchange(client.watched, wanted) != wanted &&
+          !watch(EPOLL_CTL_MOD, connection.socket(), wanted, &client))
         connection.drop();
       return connection.is_over();
     });
     return has_more_to_do;
   }
 
-  static std::size_t seats_that_fit() {
+  static std::size_t clients_that_fit() {
     // A client needs 4 (a socket and three streams), so clients use at most half of the limit.
-    constexpr std::size_t kDescriptorsPerSeat = 8;
-    return std::max<std::size_t>(static_cast<std::size_t>(getdtablesize()) / kDescriptorsPerSeat,
+    constexpr std::size_t kDescriptorsPerClient = 8;
+    return std::max<std::size_t>(static_cast<std::size_t>(getdtablesize()) / kDescriptorsPerClient,
                                  1);
   }
 
@@ -119,8 +120,8 @@ class SocketServer {
   int listener_;
   int epoll_;
   std::vector<char> buffer_;
-  std::list<Seat> seats_;
-  std::size_t most_seats_ = seats_that_fit();
+  std::list<WatchedConnection> clients_;
+  std::size_t most_clients_ = clients_that_fit();
   std::optional<Duration> accepts_again_at_;
 };
 

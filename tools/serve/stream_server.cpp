@@ -9,21 +9,21 @@ namespace {
 constexpr std::size_t kMostUnreadEvents = 4U << 20U;
 /// With this many bytes unwritten, we stop reading requests, as nothing else bounds error answers.
 constexpr std::size_t kMostUnreadErrors = 64U << 20U;
-constexpr int kRequestsPerTurn = 64;
+constexpr int kRequestsPerIteration = 64;
 
 class StreamServer {
  public:
   explicit StreamServer(Service& service)
       : service_(service),
         printer_(service.printer()),
-        talk_(service),
+        conversation_(service),
         decoder_(service.settings().defaults) {}
 
   Status run() {
     lines_.emplace(RF_TRY(LineReader::open("-", {.stop_fd = feeder_.stop_fd()})));
     RF_CHECK(feeder_.start([this] { return read_request(); },
                            [&supervisor = service_.supervisor()] { supervisor.wake(); }));
-    while (turn_once()) {
+    while (iterate_once()) {
     }
     return *feeder_.end();
   }
@@ -37,23 +37,23 @@ class StreamServer {
     return std::optional<ClientRequest>();
   }
 
-  bool turn_once() {
+  bool iterate_once() {
     if (service_.begins_to_close()) feeder_.stop();
     pass_events_on();
     const bool more_requests = take_requests();
     if (!held_ && feeder_.end()) {
-      if (!std::exchange(has_ended_, true)) talk_.client().close_all_inputs();
-      if (talk_.client().live() == 0) return false;
+      if (!std::exchange(has_ended_, true)) conversation_.client().close_all_inputs();
+      if (conversation_.client().live() == 0) return false;
     }
     service_.wait(more_requests);
     return true;
   }
 
   void pass_events_on() {
-    if (std::string lines = talk_.drained_events(); !lines.empty())
+    if (std::string lines = conversation_.drained_events(); !lines.empty())
       printer_.write(Stream::out, HeldText(std::move(lines)));
-    while (talk_.client().has_event() && !printer_.backlog_exceeds(kMostUnreadEvents)) {
-      const auto event = talk_.next_event();
+    while (conversation_.client().has_event() && !printer_.backlog_exceeds(kMostUnreadEvents)) {
+      const auto event = conversation_.next_event();
       if (!event) return;
       printer_.write(Stream::out, HeldText(to_json(*event) + '\n'));
     }
@@ -61,9 +61,9 @@ class StreamServer {
 
   /// Returns true if it should be called again at once.
   bool take_requests() {
-    for (int taken = 0; taken < kRequestsPerTurn; ++taken) {
+    for (int taken = 0; taken < kRequestsPerIteration; ++taken) {
       if (!held_ && !printer_.backlog_exceeds(kMostUnreadErrors)) held_ = feeder_.take();
-      auto answer = held_ ? talk_.handle(*held_) : std::nullopt;
+      auto answer = held_ ? conversation_.handle(*held_) : std::nullopt;
       if (!answer) return taken > 0;
       held_.reset();
       if (!answer->empty()) printer_.write(Stream::out, HeldText(std::move(*answer)));
@@ -73,7 +73,7 @@ class StreamServer {
 
   Service& service_;
   Printer& printer_;
-  Conversation talk_;
+  Conversation conversation_;
   std::optional<LineReader> lines_;
   RequestDecoder decoder_;
   std::optional<ClientRequest> held_;

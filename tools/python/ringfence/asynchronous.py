@@ -54,7 +54,7 @@ class AsyncJob(asyncio.Future[Record]):
             await asyncio.shield(self)  # Raises if the output ended because of an error.
         return piece
 
-    def _hear(self, piece: Output | None) -> None:
+    def _on_output(self, piece: Output | None) -> None:
         if self._output is not None:
             with contextlib.suppress(RuntimeError):  # The loop is closed.
                 self.get_loop().call_soon_threadsafe(self._output.put_nowait, piece)
@@ -129,7 +129,7 @@ class AsyncSupervisor:
     ) -> AsyncJob:
         job, source = AsyncJob(), Future[Record]()
         job._session, job._output = self._session, asyncio.Queue() if stream else None
-        on_output = job._hear if stream else None
+        on_output = job._on_output if stream else None
         job._entry = self._session.submit(source, with_argv(argv, keys), descriptors, on_output)
         asyncio.wrap_future(source).add_done_callback(job._follow)
         job.add_done_callback(lambda _: source.cancel())

@@ -104,7 +104,7 @@ class Entry:
         self.early: list[bytes] | None = []
         self.unconfirmed = 0  # Bytes of input sent since the server's last "drained" event.
 
-    def let_go(self) -> None:
+    def close_descriptors(self) -> None:
         while self.descriptors:
             os.close(self.descriptors.pop())
 
@@ -306,7 +306,7 @@ class Session:
             if self._live.get(entry.name) is not entry:
                 return
             del self._live[entry.name]
-            entry.let_go()
+            entry.close_descriptors()
             if self._refused and self._end is None:
                 waiting = self._refused.popleft()
                 self._link.send(waiting.line, waiting.descriptors)
@@ -343,7 +343,7 @@ class Session:
 
     def _on_start(self, entry: Entry) -> None:
         with self._changed:
-            entry.let_go()
+            entry.close_descriptors()
             for line in entry.early or []:
                 self._link.send(line)
             entry.early = None
