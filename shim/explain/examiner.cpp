@@ -13,12 +13,12 @@ namespace ringfence {
 namespace {
 
 /// Many programs probe these paths and work without them, so denials there are not reported.
-constexpr std::array kTriedInPassing{
-    "/sys/fs/cgroup", "/sys/fs/selinux", "/sys/kernel/mm",      "/sys/devices/system/node",
-    "/run/nscd",      "/var/run/nscd",   "/run/systemd/userdb", "/dev/tty"};
+constexpr std::array kOptionalPaths{"/sys/fs/cgroup",           "/sys/fs/selinux", "/sys/kernel/mm",
+                                    "/sys/devices/system/node", "/run/nscd",       "/var/run/nscd",
+                                    "/run/systemd/userdb",      "/dev/tty"};
 
 const char* access_name(AccessKind kind) {
-  if (kind >= AccessKind::retouch) return "write";
+  if (kind >= AccessKind::set_metadata) return "write";
   return kind == AccessKind::execute ? "execute" : kind == AccessKind::connect ? "connect" : "read";
 }
 
@@ -37,20 +37,21 @@ bool Examiner::is_too_much(std::string_view directory) const {
   return is_too_much_to_offer(directory, context_.launch.home);
 }
 
-bool Examiner::is_of_no_account(const std::string& path, AccessKind kind) const {
+bool Examiner::is_ignorable(const std::string& path, AccessKind kind) const {
   const auto holds_it = [&](std::string_view directory) { return is_within(path, directory); };
-  if (std::ranges::any_of(kTriedInPassing, holds_it) ||
+  if (std::ranges::any_of(kOptionalPaths, holds_it) ||
       std::ranges::any_of(context_.view.outputs, holds_it))
     return true;
-  if (kind >= AccessKind::retouch && path.find("/__pycache__") != std::string::npos) return true;
+  if (kind >= AccessKind::set_metadata && path.find("/__pycache__") != std::string::npos)
+    return true;
   return path.starts_with("/tmp/hsperfdata_") ||
          (!context_.launch.job.root.empty() && context_.host.tree.base.shows(path));
 }
 
 std::vector<Examiner::HostName> Examiner::host_names(const PathAccess& access,
-                                                     const Sighting& seen) const {
+                                                     const ResolvedPath& seen) const {
   using Via = HostName::Via;
-  const std::string& home = context_.entrance.home;
+  const std::string& home = context_.prepared.home;
   const std::string& directory = context_.launch.job.cwd;
   const std::string& user_home = context_.launch.home;
   const bool is_displaced = context_.is_displaced();
@@ -79,18 +80,18 @@ std::vector<Examiner::HostName> Examiner::host_names(const PathAccess& access,
 
 /// Whether the job lists a directory that has more entries on the host. That happens in a skeleton
 /// directory, and in a private home that replaces the caller's working directory.
-bool Examiner::lists_less_than_host(const PathAccess& access, const Sighting& seen) const {
+bool Examiner::lists_less_than_host(const PathAccess& access, const ResolvedPath& seen) const {
   if (access.kind != AccessKind::read || !seen.mode || !S_ISDIR(*seen.mode)) return false;
   const ViewEntry* cover = context_.view.covering_or_base(seen.path);
-  const bool stands_in =
-      context_.is_displaced() && access.is_relative() && seen.path == context_.entrance.home;
-  const bool only_holds = cover == nullptr ||
-                          (cover->kind == EntryKind::staging && cover->access == Access::none) ||
-                          (cover->kind == EntryKind::scratch && cover->destination != seen.path &&
-                           has_beneath(context_.view.entries, seen.path));
-  if (!stands_in && !(only_holds && context_.host.has_namespaces())) return false;
+  const bool replaces_cwd =
+      context_.is_displaced() && access.is_relative() && seen.path == context_.prepared.home;
+  const bool is_skeleton = cover == nullptr ||
+                           (cover->kind == EntryKind::staging && cover->access == Access::none) ||
+                           (cover->kind == EntryKind::scratch && cover->destination != seen.path &&
+                            has_beneath(context_.view.entries, seen.path));
+  if (!replaces_cwd && !(is_skeleton && context_.host.has_namespaces())) return false;
   const auto place =
-      find_place({context_.host.tree.files()}, stands_in ? context_.launch.job.cwd : seen.path);
+      find_place({context_.host.tree.files()}, replaces_cwd ? context_.launch.job.cwd : seen.path);
   return place && count_entries(descriptor_of(*place), ".") > count_entries(AT_FDCWD, seen.path);
 }
 
@@ -126,7 +127,7 @@ std::optional<DeniedAccess> Examiner::examine(const PathAccess& access) {
     return std::nullopt;
   }
   for (const HostName& name : host_names(access, *seen)) {
-    if (is_of_no_account(name.path, access.kind)) continue;
+    if (is_ignorable(name.path, access.kind)) continue;
     const auto needed = host_allows(context_.host, access.kind, name.path, access.follows);
     if (!needed) continue;
     // A stat of a broad directory only leads to some path in it, which is reported instead.
@@ -151,7 +152,7 @@ std::optional<DeniedAccess> Examiner::examine_upwards(std::string_view directory
 }
 
 /// Landlock refuses a link or rename that would give the job more rights to a file than it has.
-std::optional<DeniedAccess> Examiner::examine_link_by_rules(const Sighting& source,
+std::optional<DeniedAccess> Examiner::examine_link_by_rules(const ResolvedPath& source,
                                                             const ViewEntry* from,
                                                             const ViewEntry* to) const {
   if (to == nullptr || (from != nullptr && from->is_writable()) || context_.is_scratch(source.path))
@@ -177,7 +178,7 @@ std::optional<DeniedAccess> Examiner::examine_new_directory(
 
 /// Examines a link or rename into an overlay or staging directory. Each is a separate file system,
 /// so nothing can be moved in from another mount, and no host directory can be renamed in it.
-std::optional<DeniedAccess> Examiner::examine_move_into_layer(const Sighting& source,
+std::optional<DeniedAccess> Examiner::examine_move_into_layer(const ResolvedPath& source,
                                                               const ViewEntry* from,
                                                               const std::string& target,
                                                               bool is_same_mount) const {
@@ -193,9 +194,9 @@ std::optional<DeniedAccess> Examiner::examine_move_into_layer(const Sighting& so
 
 /// With --mount /src/a:/in/a, a job may look for /in/b. If the host has /src/b, this reports it.
 std::optional<DeniedAccess> Examiner::examine_beside_mounts(const PathAccess& access,
-                                                            const Sighting& seen) const {
+                                                            const ResolvedPath& seen) const {
   const std::string directory(parent_path(seen.path));
-  if (seen.mode || access.kind >= AccessKind::retouch ||
+  if (seen.mode || access.kind >= AccessKind::set_metadata ||
       context_.view.covering(directory) != nullptr)
     return std::nullopt;
   for (const auto& [path, entry] : range_beneath(context_.view.entries, directory)) {
@@ -238,9 +239,9 @@ std::optional<DeniedAccess> Examiner::examine_crossing(const PathAccess& from,
   return denied;
 }
 
-Cure Examiner::cure_for(AccessKind kind, const HostName& name, const Sighting& seen,
+Cure Examiner::cure_for(AccessKind kind, const HostName& name, const ResolvedPath& seen,
                         const Place& needed) {
-  const bool writes = kind >= AccessKind::retouch;
+  const bool writes = kind >= AccessKind::set_metadata;
   const bool has_mounts = context_.host.has_namespaces();
   // No cure is offered for a path that is hidden on purpose, or for a path that is granted already,
   // where the access must need a privilege that no job has.

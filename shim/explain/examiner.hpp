@@ -38,19 +38,22 @@ class Examiner {
     Via via = Via::itself;
   };
 
-  std::vector<HostName> host_names(const PathAccess& access, const Sighting& seen) const;
+  std::vector<HostName> host_names(const PathAccess& access, const ResolvedPath& seen) const;
   std::optional<DeniedAccess> examine_in_proc(const PathAccess& access) const;
-  std::optional<DeniedAccess> examine_link_by_rules(const Sighting& source, const ViewEntry* from,
+  std::optional<DeniedAccess> examine_link_by_rules(const ResolvedPath& source,
+                                                    const ViewEntry* from,
                                                     const ViewEntry* to) const;
-  std::optional<DeniedAccess> examine_move_into_layer(const Sighting& source, const ViewEntry* from,
+  std::optional<DeniedAccess> examine_move_into_layer(const ResolvedPath& source,
+                                                      const ViewEntry* from,
                                                       const std::string& target,
                                                       bool is_same_mount) const;
   std::optional<DeniedAccess> examine_beside_mounts(const PathAccess& access,
-                                                    const Sighting& seen) const;
-  bool lists_less_than_host(const PathAccess& access, const Sighting& seen) const;
-  bool is_of_no_account(const std::string& path, AccessKind kind) const;
+                                                    const ResolvedPath& seen) const;
+  bool lists_less_than_host(const PathAccess& access, const ResolvedPath& seen) const;
+  bool is_ignorable(const std::string& path, AccessKind kind) const;
   bool is_too_much(std::string_view directory) const;
-  Cure cure_for(AccessKind kind, const HostName& name, const Sighting& seen, const Place& needed);
+  Cure cure_for(AccessKind kind, const HostName& name, const ResolvedPath& seen,
+                const Place& needed);
   Cure cure_for_reading(AccessKind kind, const std::string& path);
   Cure cure_for_writing(AccessKind kind, const std::string& path, const Place& needed) const;
 

@@ -131,7 +131,7 @@ Cure cure_to_keep(const JobContext& context, const std::string& path) {
 }
 
 std::optional<Hint> hint_at_private_home(const JobContext& context) {
-  const auto lost = all_to_vanish(context, context.entrance.home);
+  const auto lost = all_to_vanish(context, context.prepared.home);
   if (lost.empty()) return {};
   const std::string& directory = context.launch.job.cwd;
   const std::string name(last_name(lost[0]));
@@ -177,7 +177,7 @@ PathSet results_in_scratch(const JobContext& context, Commands commands) {
 std::optional<Hint> hint_at_lost_output(const JobContext& context, Commands commands) {
   for (const std::string& path : results_in_scratch(context, commands)) {
     if (!vanishes(context, path)) continue;
-    const std::string& home = context.entrance.home;
+    const std::string& home = context.prepared.home;
     if (!is_within(path, home)) {
       return Hint{Hint::Fact::left_in_scratch,
                   path,

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include "core/os/os.hpp"
 #include "core/os/privileges.hpp"
-#include "core/policy/view_files.hpp"
 #include "core/support/path.hpp"
 
 namespace ringfence {
@@ -23,7 +22,8 @@ bool has_permission(int directory, const std::string& path, int mode, bool with_
 
 /// Whether the `landlock` jail's rules allow the access.
 bool rules_allow(const JobContext& context, AccessKind kind, const std::string& path) {
-  if (kind == AccessKind::look || (kind == AccessKind::retouch && !context.host.guards_metadata) ||
+  if (kind == AccessKind::look ||
+      (kind == AccessKind::set_metadata && !context.host.guards_metadata) ||
       context.is_scratch(path))
     return true;
   const ViewEntry* cover = context.view.covering_or_base(path);
@@ -35,10 +35,10 @@ bool rules_allow(const JobContext& context, AccessKind kind, const std::string& 
 }
 
 /// Checks the restrictions of the `namespace` jail that access(2) does not reveal.
-bool mounts_allow(const JobContext& context, AccessKind kind, const Sighting& seen) {
+bool mounts_allow(const JobContext& context, AccessKind kind, const ResolvedPath& seen) {
   const ViewEntry* cover = context.view.covering_or_base(seen.path);
   if (cover != nullptr && cover->is_withheld()) return false;
-  if (kind == AccessKind::retouch) return !is_on_read_only_mount(seen.path);
+  if (kind == AccessKind::set_metadata) return !is_on_read_only_mount(seen.path);
   if (cover == nullptr || cover->kind != EntryKind::host || !seen.mode) return true;
   if (kind == AccessKind::connect && context.host.landlock >= kLandlockNamedSockets &&
       !context.launch.job.all_sockets)
@@ -63,12 +63,13 @@ bool JobContext::is_displaced() const {
 
 bool JobContext::is_scratch(std::string_view path) const {
   if (!host.has_namespaces())
-    return is_within(path, entrance.home) || is_within(path, entrance.temporary);
+    return is_within(path, prepared.home) || is_within(path, prepared.temporary);
   const ViewEntry* cover = view.covering_or_base(path);
   return cover != nullptr && cover->is_scratch();
 }
 
-std::optional<Sighting> JobContext::find(const std::string& path, bool follows, int depth) const {
+std::optional<ResolvedPath> JobContext::find(const std::string& path, bool follows,
+                                             int depth) const {
   constexpr int kDeepest = 256;
   open_how how{};
   how.flags = static_cast<unsigned>(O_PATH | O_CLOEXEC | (follows ? 0 : O_NOFOLLOW));
@@ -77,7 +78,7 @@ std::optional<Sighting> JobContext::find(const std::string& path, bool follows, 
   if (struct stat status{}; file && fstat(file.get(), &status) == 0) {
     auto real = read_link(proc, "self/fd/" + std::to_string(file.get()));
     if (!real || is_within(*real, "/proc")) return std::nullopt;
-    return Sighting{std::move(*real), status.st_mode};
+    return ResolvedPath{std::move(*real), status.st_mode};
   }
   if ((errno != ENOENT && errno != EACCES) || depth > kDeepest || path == "/") return std::nullopt;
 
@@ -89,16 +90,16 @@ std::optional<Sighting> JobContext::find(const std::string& path, bool follows, 
     if (const auto target = read_link(AT_FDCWD, missing))
       return find(join_path(directory->path, *target), true, depth + 1);
   }
-  return Sighting{std::move(missing), {}};
+  return ResolvedPath{std::move(missing), {}};
 }
 
-bool JobContext::allows(AccessKind kind, const Sighting& seen) const {
+bool JobContext::allows(AccessKind kind, const ResolvedPath& seen) const {
   const auto permission = permission_for(kind, seen.mode.has_value());
   if (!permission) return kind == AccessKind::add;
   const std::string subject(permission->of_directory ? parent_path(seen.path) : seen.path);
-  const bool is_let_by =
+  const bool jail_allows =
       host.has_namespaces() ? mounts_allow(*this, kind, seen) : rules_allow(*this, kind, subject);
-  return is_let_by && has_permission(AT_FDCWD, subject, permission->mode, false);
+  return jail_allows && has_permission(AT_FDCWD, subject, permission->mode, false);
 }
 
 bool JobContext::allows(AccessKind kind, const std::string& path) const {
@@ -123,7 +124,7 @@ std::optional<Place> host_allows(const Host& host, AccessKind kind, const std::s
                                  ? place->type == FileType::file
                                  : (kind != AccessKind::change && kind != AccessKind::save) ||
                                        permission->of_directory || !place->is_directory();
-  if (!fits_its_type || (kind == AccessKind::retouch && !is_root && !place->is_ours))
+  if (!fits_its_type || (kind == AccessKind::set_metadata && !is_root && !place->is_ours))
     return std::nullopt;
   if (!has_permission(host.tree.root.get(), from_root(place->path), permission->mode, is_root))
     return std::nullopt;

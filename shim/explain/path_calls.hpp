@@ -17,11 +17,11 @@ enum class AccessKind : std::uint8_t {
   execute,
   connect,
   // The kinds from here on are writes.
-  retouch,  ///< Change the mode or times.
-  change,   ///< Write to an existing file.
-  save,     ///< Write to a file, and create it if it is missing.
-  add,      ///< Create a name that must not exist yet, as mkdir does.
-  replace,  ///< Create or replace a name, as rename does.
+  set_metadata,  ///< Change the mode or times.
+  change,        ///< Write to an existing file.
+  save,          ///< Write to a file, and create it if it is missing.
+  add,           ///< Create a name that must not exist yet, as mkdir does.
+  replace,       ///< Create or replace a name, as rename does.
   remove,
 };
 
@@ -48,7 +48,7 @@ inline std::optional<Permission> permission_for(AccessKind kind, bool exists) {
     return kOfDirectory;
   if (!exists || kind == AccessKind::add) return std::nullopt;
   if (kind == AccessKind::remove) return kOfDirectory;
-  if (kind == AccessKind::look || kind == AccessKind::retouch) return Permission{F_OK};
+  if (kind == AccessKind::look || kind == AccessKind::set_metadata) return Permission{F_OK};
   return Permission{kind == AccessKind::read ? R_OK : kind == AccessKind::execute ? X_OK : W_OK};
 }
 

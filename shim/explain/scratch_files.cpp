@@ -37,12 +37,12 @@ std::string with_home_expanded(const JobContext& context, const std::string& wor
       word, [&](std::string_view name) -> std::optional<std::string_view> {
         if (name != "HOME" && name != "TMPDIR") return std::nullopt;
         return variable_of(context.launch, name)
-            .value_or(name == "HOME" ? context.entrance.home : context.entrance.temporary);
+            .value_or(name == "HOME" ? context.prepared.home : context.prepared.temporary);
       });
 }
 
 std::string scratch_directory_of(const JobContext& context, std::string_view path) {
-  for (const char* directory : {context.entrance.home.c_str(), context.entrance.temporary.c_str(),
+  for (const char* directory : {context.prepared.home.c_str(), context.prepared.temporary.c_str(),
                                 "/tmp", kVarTmp, "/dev/shm"}) {
     if (is_within(path, directory)) return directory;
   }
@@ -56,7 +56,7 @@ bool vanishes(const JobContext& context, const std::string& path) {
   if (const ViewEntry* cover = context.view.covering(seen->path);
       cover != nullptr && !cover->is_scratch())
     return false;
-  const std::string& home = context.entrance.home;
+  const std::string& home = context.prepared.home;
   const std::string planned =
       is_within(seen->path, home) ? moved_path(seen->path, home, kPrivateHome) : seen->path;
   const auto lies_in_it = [&](const std::string& other) { return is_within(other, planned); };
@@ -83,11 +83,11 @@ std::vector<std::string> paths_to_rescue(const JobContext& context,
       if (!is_cache(path)) paths.insert(std::move(path));
     }
   };
-  if (!context.view.start.empty()) add_all_in(context.entrance.home);
+  if (!context.view.start.empty()) add_all_in(context.prepared.home);
   // Saving by rename replaces the symlink to a grant, so the new file lies in scratch space.
   for (const Links* links : {&context.view.links, &context.view.home_links}) {
     for (const auto& [link, target] : range_beneath(*links, kPrivateHome)) {
-      const std::string path = moved_path(link, kPrivateHome, context.entrance.home);
+      const std::string path = moved_path(link, kPrivateHome, context.prepared.home);
       if (vanishes(context, path)) paths.insert(context.find(path)->path);
     }
   }

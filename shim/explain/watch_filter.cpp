@@ -10,15 +10,15 @@ namespace ringfence {
 
 namespace {
 
-constexpr sock_filter kLetBy = return_step(SECCOMP_RET_ALLOW);
+constexpr sock_filter kAllowCall = return_step(SECCOMP_RET_ALLOW);
 constexpr sock_filter kAskInit = return_step(SECCOMP_RET_USER_NOTIF);
 
 /// Allows, without asking init, the frequent forms of calls that carry no path or address.
-void let_nameless_calls_by(FilterProgram& filter) {
+void allow_nameless_calls(FilterProgram& filter) {
   constexpr sock_filter kIfOnDescriptor{BPF_JMP | BPF_JSET | BPF_K, 0, 1, AT_EMPTY_PATH};
-  add_for_call(filter, SYS_newfstatat, {load_argument(3), kIfOnDescriptor, kLetBy});
-  add_for_call(filter, SYS_statx, {load_argument(2), kIfOnDescriptor, kLetBy});
-  add_for_call(filter, SYS_sendto, {load_argument(5), skip_step(0, 0, 1), kLetBy});
+  add_for_call(filter, SYS_newfstatat, {load_argument(3), kIfOnDescriptor, kAllowCall});
+  add_for_call(filter, SYS_statx, {load_argument(2), kIfOnDescriptor, kAllowCall});
+  add_for_call(filter, SYS_sendto, {load_argument(5), skip_step(0, 0, 1), kAllowCall});
 }
 
 bool jump_is_taken(const sock_filter& step, std::uint32_t value) {
@@ -38,14 +38,14 @@ bool jump_is_taken(const sock_filter& step, std::uint32_t value) {
 
 FilterProgram watching_filter(FilterProgram jail, std::span<const long> watched) {
   for (sock_filter& step : jail) {
-    if (step.code == kLetBy.code && (step.k & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
+    if (step.code == kAllowCall.code && (step.k & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
       step = kAskInit;
   }
   FilterProgram filter;
-  add_for_call(filter, SYS_execve, {load_argument(3), skip_step(kUnwatchedExec, 0, 1), kLetBy});
-  let_nameless_calls_by(filter);
+  add_for_call(filter, SYS_execve, {load_argument(3), skip_step(kUnwatchedExec, 0, 1), kAllowCall});
+  allow_nameless_calls(filter);
   for (const long call : watched) add_for_call(filter, call, {kAskInit});
-  filter.push_back(kLetBy);
+  filter.push_back(kAllowCall);
   return chain_filters(std::move(jail), filter);
 }
 

@@ -11,7 +11,6 @@
 #include "core/os/os.hpp"
 #include "core/os/packet.hpp"
 #include "core/os/privileges.hpp"
-#include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/init/channel.hpp"
 #include "shim/init/job_run.hpp"

@@ -60,12 +60,12 @@ Fallible<std::optional<CollectedSize>> collect_file(int root, const std::string&
 
 }  // namespace
 
-std::string in_jail(const Entrance& entrance, const std::string& path) {
-  if (entrance.home.empty() || !is_within(path, kPrivateHome)) return path;
-  return moved_path(path, kPrivateHome, entrance.home);
+std::string in_jail(const PreparedJail& prepared, const std::string& path) {
+  if (prepared.home.empty() || !is_within(path, kPrivateHome)) return path;
+  return moved_path(path, kPrivateHome, prepared.home);
 }
 
-Fallible<> give_files(const Launch& launch, const View& view, const Entrance& entrance,
+Fallible<> give_files(const Launch& launch, const View& view, const PreparedJail& prepared,
                       int exchange) {
   if (launch.files.empty()) return Ok{};
   const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
@@ -74,8 +74,8 @@ Fallible<> give_files(const Launch& launch, const View& view, const Entrance& en
     const FileToPlace& wanted = launch.files[index];
     const std::string& path = view.files.at(index);
     const auto file = view.entries.contains(path)
-                          ? open_at(entrance.given_files, given_file_name(path), O_WRONLY)
-                          : create_file(root.get(), in_jail(entrance, path));
+                          ? open_at(prepared.given_files, given_file_name(path), O_WRONLY)
+                          : create_file(root.get(), in_jail(prepared, path));
     if (const auto filled = file ? fill(*file, wanted, exchange, offset) : file.error(); !filled) {
       const int code = filled.error().code;
       return Fault{Stage::scratch, code,
@@ -88,11 +88,11 @@ Fallible<> give_files(const Launch& launch, const View& view, const Entrance& en
   return checked(lseek(exchange, 0, SEEK_SET), Stage::file, "rewind a file in memory");
 }
 
-Fallible<> check_home_links(const View& view, const Entrance& entrance) {
+Fallible<> check_home_links(const View& view, const PreparedJail& prepared) {
   for (const Links* links : {&view.links, &view.home_links}) {
     for (const auto& [link, target] : range_beneath(*links, kPrivateHome)) {
       if (struct stat status{};
-          lstat(in_jail(entrance, link).c_str(), &status) == 0 || errno != ENOENT)
+          lstat(in_jail(prepared, link).c_str(), &status) == 0 || errno != ENOENT)
         continue;
       return Fault{Stage::produce, ENOENT,
                    "it removed " + quote(moved_path(link, kPrivateHome, "~")) +
@@ -104,7 +104,7 @@ Fallible<> check_home_links(const View& view, const Entrance& entrance) {
 }
 
 Fallible<> collect_files(const Host& host, const Launch& launch, const View& view,
-                         const Entrance& entrance, int exchange, Report& report) {
+                         const PreparedJail& prepared, int exchange, Report& report) {
   if (view.collect.empty()) return Ok{};
   const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
   // Drop capabilities, so that init reads only what the job could.
@@ -116,7 +116,7 @@ Fallible<> collect_files(const Host& host, const Launch& launch, const View& vie
     const auto size =
         is_withheld
             ? std::optional<CollectedSize>()
-            : collect_file(root.get(), in_jail(entrance, path),
+            : collect_file(root.get(), in_jail(prepared, path),
                            std::min(launch.job.output_keep.value_or(kDefaultFileKeep), room),
                            exchange);
     if (!size) return os_error(Stage::output, "collect", path, size.error().code);
@@ -126,13 +126,14 @@ Fallible<> collect_files(const Host& host, const Launch& launch, const View& vie
   return Ok{};
 }
 
-Fallible<> check_collected_whole(const Launch& launch, const View& view, const Entrance& entrance,
-                                 const FilesBeingWritten& cut_short, const Report& report) {
+Fallible<> check_collected_whole(const Launch& launch, const View& view,
+                                 const PreparedJail& prepared, const FilesBeingWritten& cut_short,
+                                 const Report& report) {
   for (std::size_t index = 0; index < report.collected.size(); ++index) {
     const auto& size = report.collected[index];
     if (!size) continue;
     if (struct stat status{}; report.measured.leftovers > 0U &&
-                              stat(in_jail(entrance, view.collect[index]).c_str(), &status) == 0 &&
+                              stat(in_jail(prepared, view.collect[index]).c_str(), &status) == 0 &&
                               cut_short.contains(status)) {
       return Fault{Stage::produce, EINVAL,
                    "cannot collect " + quote(launch.job.collect[index]) +

@@ -108,14 +108,14 @@ class JobRun {
     if (sandbox_.proxy)
       RF_CHECK(sandbox_.proxy->open(control_socket_.get(), launch_,
                                     sandbox_.jail->take_proxy_sockets(), wait_));
-    entrance_ = RF_TRY(sandbox_.jail->prepare(
+    prepared_ = RF_TRY(sandbox_.jail->prepare(
         launch_, view_,
         {streams_.files(), streams_.captured_pipe(), outputs_.stagings(),
          sandbox_.cgroups.directories(),
          launch_.gets_trust ? sandbox_.proxy->trust() : std::span<const Fd>()}));
-    RF_CHECK(give_files(launch_, view_, entrance_, exchange_.get()));
-    *view_.program = in_jail(entrance_, *view_.program);
-    report_.unenforced = entrance_.unenforced;
+    RF_CHECK(give_files(launch_, view_, prepared_, exchange_.get()));
+    *view_.program = in_jail(prepared_, *view_.program);
+    report_.unenforced = prepared_.unenforced;
     if (host_.config.strict) RF_CHECK(check_strict(report_));
     RF_CHECK(set_context());
     SpawnPlan plan = RF_TRY(plan_spawn());
@@ -135,10 +135,10 @@ class JobRun {
     give_hints(traffic);
     if (observer_ && trap_->missed_a_call() && has_succeeded()) note(interrupted_call());
     may_keep_cgroups_ = !is_reached;
-    note(collect_files(host_, launch_, view_, entrance_, exchange_.get(), report_));
+    note(collect_files(host_, launch_, view_, prepared_, exchange_.get(), report_));
     if (has_succeeded())
-      note(check_collected_whole(launch_, view_, entrance_, cut_short_, report_));
-    if (has_succeeded()) note(check_home_links(view_, entrance_));
+      note(check_collected_whole(launch_, view_, prepared_, cut_short_, report_));
+    if (has_succeeded()) note(check_home_links(view_, prepared_));
     streams_.add_files_to(snapshot_);
     if (!view_.outputs.empty()) settle_outputs();
     report_.measured.files_stamp = snapshot_.text();
@@ -233,7 +233,7 @@ class JobRun {
   Fallible<> set_context() {
     if (!needs_context()) return Ok{};
     if (sandbox_.jail->own_proc() < 0) host_proc_ = RF_TRY(open_at(AT_FDCWD, "/proc", O_PATH));
-    context_.emplace(JobContext{host_, launch_, view_, entrance_,
+    context_.emplace(JobContext{host_, launch_, view_, prepared_,
                                 host_proc_ ? host_proc_.get() : sandbox_.jail->own_proc()});
     if (launch_.job.explain) {
       observer_.emplace(*context_, sandbox_.spec);
@@ -289,7 +289,7 @@ class JobRun {
 
   Fallible<SpawnPlan> plan_spawn() {
     // Hints and rescue read the command later, so the launch must keep it if there is a context.
-    SpawnPlan spawn = plan_program(host_, launch_, view_, entrance_, context_.has_value());
+    SpawnPlan spawn = plan_program(host_, launch_, view_, prepared_, context_.has_value());
     spawn.trap = trap_;
     spawn.streams = streams_.for_program();
     spawn.descriptors = streams_.further();
@@ -302,8 +302,8 @@ class JobRun {
     if (!launch_.cpus.empty() && !observer_) spawn.cpu_lock = cpu_lock_filter();
     spawn.umask = launch_.umask;
     spawn.takes_terminal = launch_.job.tty;
-    spawn.ruleset = entrance_.ruleset;
-    spawn.user_namespace = entrance_.user_namespace;
+    spawn.ruleset = prepared_.ruleset;
+    spawn.user_namespace = prepared_.user_namespace;
     spawn.aslr = launch_.job.aslr;
     spawn.drop_capabilities = host_.config.jail != Jail::none;
     spawn.die_with_parent = !host_.has_namespaces();
@@ -319,7 +319,7 @@ class JobRun {
     }
     report_.measured.started_at.emplace(
         std::chrono::floor<std::chrono::microseconds>(main.started_since_epoch));
-    report_.enforced = entrance_.enforced;
+    report_.enforced = prepared_.enforced;
     if (has_process_limits(launch_.job)) {
       report_.enforced.add({Feature::rlimits});
     }
@@ -339,7 +339,7 @@ class JobRun {
       if (watching_trap_) trap_->end_handover();
       watch.serve(*trap_, [this](const seccomp_notif& notice) { answer(notice); });
     }
-    streams_.let_go_of_passed();
+    streams_.close_passed();
     for (const Request& request : wait_.early()) watch.obey(request);
     watch.run();
     supervisor_gone_ = watch.supervisor_is_gone();
@@ -415,7 +415,7 @@ class JobRun {
         is_full(launch_.routes[2], report_.measured.err.bytes)) {
       return true;
     }
-    std::vector<std::string> places{entrance_.temporary, entrance_.home};
+    std::vector<std::string> places{prepared_.temporary, prepared_.home};
     if (host_.has_namespaces()) places.insert(places.end(), {"/dev/shm", kVarTmp});
     for (const auto& [path, grant] : view_.entries) {
       if (grant.takes_writes()) places.push_back(path);
@@ -439,7 +439,7 @@ class JobRun {
   FilesBeingWritten cut_short_;
   FilesStamp snapshot_;
   bool may_keep_cgroups_ = false;
-  Entrance entrance_;
+  PreparedJail prepared_;
   Fd host_proc_;
   std::optional<JobContext> context_;
   std::optional<Observer> observer_;

@@ -9,7 +9,6 @@
 #include "core/job/keys.hpp"
 #include "core/os/os.hpp"
 #include "core/support/path.hpp"
-#include "core/support/try.hpp"
 
 namespace ringfence {
 namespace {

@@ -104,10 +104,10 @@ Fallible<Spawned> spawn_when_free(SpawnPlan& plan, CallTrap* trap, StartWait& wa
 
 }  // namespace
 
-SpawnPlan plan_program(const Host& host, Launch& launch, const View& view, const Entrance& entrance,
-                       bool keeps_launch) {
+SpawnPlan plan_program(const Host& host, Launch& launch, const View& view,
+                       const PreparedJail& prepared, bool keeps_launch) {
   SpawnPlan spawn;
-  spawn.start = view.start.empty() ? entrance.home : view.start;
+  spawn.start = view.start.empty() ? prepared.home : view.start;
   if (!host.tree.base.has_home && access(spawn.start.c_str(), F_OK) != 0) spawn.start = "/";
   // Exec the name as it was given if that leads to the program, since a script sees it in $0.
   const std::string& name = launch.job.argv[0];
@@ -122,8 +122,8 @@ SpawnPlan plan_program(const Host& host, Launch& launch, const View& view, const
     set_unless_named(spawn.env, entry.substr(0, value), entry.substr(value));
   }
   if (launch.job.auto_env) {
-    set_unless_named(spawn.env, "HOME=", entrance.home);
-    set_unless_named(spawn.env, "TMPDIR=", entrance.temporary);
+    set_unless_named(spawn.env, "HOME=", prepared.home);
+    set_unless_named(spawn.env, "TMPDIR=", prepared.temporary);
     const std::string& account = host.config.account.passwd_line;
     for (const char* variable : {"USER=", "LOGNAME="}) {
       if (launch.job.user.empty())

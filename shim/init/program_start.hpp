@@ -11,8 +11,8 @@ namespace ringfence {
 
 /// Fills in the directory, program, arguments and environment. Unless `keeps_launch`, the last two
 /// are moved out of `launch`.
-SpawnPlan plan_program(const Host& host, Launch& launch, const View& view, const Entrance& entrance,
-                       bool keeps_launch);
+SpawnPlan plan_program(const Host& host, Launch& launch, const View& view,
+                       const PreparedJail& prepared, bool keeps_launch);
 
 /// Retries while the program's file is busy, and runs a script without `#!` through /bin/sh.
 Fallible<Spawned> start_program(const Host& host, const Launch& launch, const View& view,

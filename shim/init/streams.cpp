@@ -143,7 +143,7 @@ Fallible<> JobStreams::add_terminal(Fd master, const Launch& launch) {
   return Ok{};
 }
 
-void JobStreams::let_go_of_passed() {
+void JobStreams::close_passed() {
   further_.clear();
   for (Slot& slot : slots_) {
     if (slot.route == Route::descriptor && !slot.callers_flags && !slot.relay_input &&

@@ -29,7 +29,7 @@ class JobStreams {
   Fallible<> add_terminal(Fd master, const Launch& launch);
   std::optional<JobTerminal>& terminal() { return terminal_; }
   /// Closes init's copies of passed descriptors, so a pipe's reader sees the program close it.
-  void let_go_of_passed();
+  void close_passed();
 
   /// What the program gets as 0, 1 and 2.
   std::array<int, 3> for_program() const;

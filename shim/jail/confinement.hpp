@@ -18,7 +18,7 @@
 namespace ringfence {
 
 /// What init needs from a prepared jail in order to start the program in it.
-struct Entrance {
+struct PreparedJail {
   int ruleset = -1;
   int user_namespace = -1;
   int given_files = -1;  ///< The directory in which init fills the `files` that are mounted.
@@ -53,8 +53,8 @@ class Confinement {
   virtual std::size_t descriptors_kept() const = 0;
   /// Applies the view, and may add `generated` entries to it. After an error, `reset` tells whether
   /// the sandbox can take another job.
-  virtual Fallible<Entrance> prepare(const Launch& launch, View& view,
-                                     const JobSupplies& supplies) = 0;
+  virtual Fallible<PreparedJail> prepare(const Launch& launch, View& view,
+                                         const JobSupplies& supplies) = 0;
   /// Call on SIGIO while the job runs, to mask hidden files that the host has replaced.
   virtual Fallible<> cover_again() { return Ok{}; }
   /// Undoes what `prepare` did for this job alone. Afterwards init no longer sees the job's view.

@@ -8,7 +8,6 @@
 #include "core/os/os.hpp"
 #include "core/os/privileges.hpp"
 #include "core/support/path.hpp"
-#include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/jail/seccomp.hpp"
 #include "shim/mounts/root_tree.hpp"

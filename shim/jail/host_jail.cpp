@@ -11,7 +11,6 @@
 #include "shim/jail/confinement.hpp"
 #include "shim/jail/path_rules.hpp"
 #include "shim/jail/process_state.hpp"
-#include "shim/jail/seccomp.hpp"
 #include "shim/jail/stray_descriptors.hpp"
 #include "shim/mounts/scratch_directory.hpp"
 
@@ -42,8 +41,8 @@ class HostJail final : public Confinement {
 
   std::size_t descriptors_kept() const override { return 0; }
 
-  Fallible<Entrance> prepare(const Launch& launch, View& view,
-                             const JobSupplies& supplies) override {
+  Fallible<PreparedJail> prepare(const Launch& launch, View& view,
+                                 const JobSupplies& supplies) override {
     const Jail jail = host_.config.jail;
     if (launch.job.tmp_size) return cannot_enforce("tmp_size", jail);
     if (jail == Jail::none && !launch.job.hide.empty()) return cannot_enforce("hide", jail);
@@ -53,21 +52,21 @@ class HostJail final : public Confinement {
 
     snapshots_may_miss_ = std::ranges::any_of(snapshots_, &MetadataSnapshot::is_fresh);
 
-    Entrance entrance;
-    entrance.home = directories_[1];
-    entrance.temporary = directories_[2];
-    entrance.unenforced.add({Feature::private_tmp, Feature::tmp_size, Feature::process_visibility});
-    if (!host_.guards_metadata) entrance.unenforced.add({Feature::file_metadata});
+    PreparedJail prepared;
+    prepared.home = directories_[1];
+    prepared.temporary = directories_[2];
+    prepared.unenforced.add({Feature::private_tmp, Feature::tmp_size, Feature::process_visibility});
+    if (!host_.guards_metadata) prepared.unenforced.add({Feature::file_metadata});
     if (jail == Jail::none) {
-      entrance.unenforced.add(
+      prepared.unenforced.add(
           {Feature::filesystem, Feature::signals, Feature::no_capabilities, Feature::seccomp});
-      if (!spec_.host_network) entrance.unenforced.add({Feature::network});
-      return entrance;
+      if (!spec_.host_network) prepared.unenforced.add({Feature::network});
+      return prepared;
     }
     RF_CHECK(prepare_rules(view, supplies));
-    entrance.ruleset = rules_->ruleset().fd();
-    describe_landlock(entrance);
-    return entrance;
+    prepared.ruleset = rules_->ruleset().fd();
+    describe_landlock(prepared);
+    return prepared;
   }
 
   void leave_view() override {
@@ -145,10 +144,10 @@ class HostJail final : public Confinement {
     return Ok{};
   }
 
-  void describe_landlock(Entrance& entrance) const {
-    entrance.enforced.add(
+  void describe_landlock(PreparedJail& prepared) const {
+    prepared.enforced.add(
         {Feature::landlock, Feature::seccomp, Feature::no_capabilities, Feature::no_new_privs});
-    Features& lacking = entrance.unenforced;
+    Features& lacking = prepared.unenforced;
     if (!spec_.host_network) lacking.add({Feature::loopback});
     if (host_.landlock < kLandlockRenames) lacking.add({Feature::cross_folder_rename});
     if (host_.landlock < kLandlockTruncation) lacking.add({Feature::truncation});

@@ -54,15 +54,15 @@ class NamespaceJail final : public Confinement {
   std::vector<Fd> take_proxy_sockets() override { return own_.network->take_proxy_sockets(); }
   std::size_t descriptors_kept() const override { return mounts_.descriptors(); }
 
-  Fallible<Entrance> prepare(const Launch& launch, View& view,
-                             const JobSupplies& supplies) override {
+  Fallible<PreparedJail> prepare(const Launch& launch, View& view,
+                                 const JobSupplies& supplies) override {
     sound_ = false;
     // If stdout is the caller's, the job usually came from a client that has just connected. That
     // new socket must not be taken for one that the job left behind.
     if (own_.strays && launch.routes[1] == Route::descriptor) own_.strays->note_sockets();
     const bool sees_all = launch.job.all_sockets;
-    Entrance entrance;
-    if (!sees_all) entrance.unenforced = RF_TRY(special_files_.cover_in(view));
+    PreparedJail prepared;
+    if (!sees_all) prepared.unenforced = RF_TRY(special_files_.cover_in(view));
     if (host_.tree.base.has_etc) {
       RF_CHECK(etc_.add_to(view, launch));
       if (!supplies.trust.empty()) RF_CHECK(etc_.add_trust(view, launch, supplies.trust));
@@ -76,16 +76,16 @@ class NamespaceJail final : public Confinement {
       return fault;
     }
     if (!sees_all)
-      entrance.unenforced.bits |=
+      prepared.unenforced.bits |=
           RF_TRY(special_files_.check_beside_outputs(view, supplies.stagings)).bits;
     RF_CHECK(make_home_links(view.home_links, kPrivateHome));
     ruleset_is_for_one_job_ = mounts_.has_job_mounts() || !supplies.streams.empty();
     const HostSockets sockets = sees_all ? HostSockets::all : HostSockets::granted;
     if (std::exchange(sockets_, sockets) != sockets) ruleset_.reset();
-    RuleGrounds grounds = ruleset_is_for_one_job_ ? RuleGrounds() : RuleGrounds::of(view, mounts_);
-    if (host_.landlock > 0 && (grounds != rule_grounds_ || ruleset_is_for_one_job_ || !ruleset_)) {
+    RulesetKey key = ruleset_is_for_one_job_ ? RulesetKey() : RulesetKey::of(view, mounts_);
+    if (host_.landlock > 0 && (key != ruleset_key_ || ruleset_is_for_one_job_ || !ruleset_)) {
       ruleset_ = RF_TRY(build_ruleset(view, supplies.streams));
-      rule_grounds_ = std::move(grounds);
+      ruleset_key_ = std::move(key);
     }
     mask_watch_ =
         RF_TRY(MaskWatch::begin(view, host_.tree.root.get(), mounts_.tree().template_root.get()));
@@ -97,21 +97,21 @@ class NamespaceJail final : public Confinement {
     sound_ = true;
     RF_CHECK(cover_again());
 
-    if (ruleset_) entrance.ruleset = ruleset_->fd();
-    entrance.user_namespace = own_.user.get();
-    entrance.given_files = mounts_.given_files();
+    if (ruleset_) prepared.ruleset = ruleset_->fd();
+    prepared.user_namespace = own_.user.get();
+    prepared.given_files = mounts_.given_files();
     for (const ViewEntry& entry : host_.tree.base.entries) {
-      if (entry.kind == EntryKind::home) entrance.home = entry.destination;
+      if (entry.kind == EntryKind::home) prepared.home = entry.destination;
     }
-    if (!entrance.home.empty()) {
+    if (!prepared.home.empty()) {
       const ViewEntry* over_tmp = view.covering("/tmp");
-      entrance.temporary =
+      prepared.temporary =
           over_tmp == nullptr || (over_tmp->takes_writes() && over_tmp->kind != EntryKind::staging)
               ? "/tmp"
-              : entrance.home;
+              : prepared.home;
     }
-    describe(entrance);
-    return entrance;
+    describe(prepared);
+    return prepared;
   }
 
   Fallible<> cover_again() override {
@@ -189,16 +189,16 @@ class NamespaceJail final : public Confinement {
     return ruleset;
   }
 
-  void describe(Entrance& entrance) const {
-    entrance.enforced.add({Feature::user_namespace, Feature::mount_namespace,
+  void describe(PreparedJail& prepared) const {
+    prepared.enforced.add({Feature::user_namespace, Feature::mount_namespace,
                            Feature::pid_namespace, Feature::ipc_namespace, Feature::uts_namespace,
                            Feature::no_capabilities, Feature::no_new_privs});
-    (ruleset_ ? entrance.enforced : entrance.unenforced).add({Feature::landlock});
-    (host_.seccomp ? entrance.enforced : entrance.unenforced).add({Feature::seccomp});
+    (ruleset_ ? prepared.enforced : prepared.unenforced).add({Feature::landlock});
+    (host_.seccomp ? prepared.enforced : prepared.unenforced).add({Feature::seccomp});
     if (own_.network) {
-      entrance.enforced.add({Feature::network_namespace});
+      prepared.enforced.add({Feature::network_namespace});
     } else if (host_.landlock < kLandlockScopes) {
-      entrance.unenforced.add({Feature::abstract_sockets});
+      prepared.unenforced.add({Feature::abstract_sockets});
     }
   }
 
@@ -214,7 +214,7 @@ class NamespaceJail final : public Confinement {
   std::string session_at_birth_;
   std::optional<std::string> usual_name_;  // The host name to restore after a job's `hostname`.
   std::optional<Ruleset> ruleset_;
-  RuleGrounds rule_grounds_;
+  RulesetKey ruleset_key_;
   HostSockets sockets_ = HostSockets::granted;
   bool ruleset_is_for_one_job_ = false;
   bool sound_ = true;

@@ -64,9 +64,9 @@ FilterProgram metadata_filter() {
 }
 
 bool can_have_listener() {
-  const FilterProgram lets_all_by{return_step(SECCOMP_RET_ALLOW)};
+  const FilterProgram allows_all{return_step(SECCOMP_RET_ALLOW)};
   const pid_t child = clone_process(0);
-  if (child == 0) _exit(load_filter(lets_all_by, SECCOMP_FILTER_FLAG_NEW_LISTENER) < 0 ? 1 : 0);
+  if (child == 0) _exit(load_filter(allows_all, SECCOMP_FILTER_FLAG_NEW_LISTENER) < 0 ? 1 : 0);
   int status = 0;
   // If the probe itself failed, assume yes. Each job then finds out when it starts.
   return child < 0 || waitpid(child, &status, __WALL) != child || status == 0;

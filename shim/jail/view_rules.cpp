@@ -54,14 +54,14 @@ Fallible<> allow_mounted_view(const Ruleset& ruleset, int root, const BaseView& 
   return Ok{};
 }
 
-RuleGrounds RuleGrounds::of(const View& view, const SandboxMounts& layout) {
-  RuleGrounds grounds{layout.scratch_mounts()};
+RulesetKey RulesetKey::of(const View& view, const SandboxMounts& mounts) {
+  RulesetKey key{mounts.scratch_mounts()};
   for (const auto& [path, entry] : view.entries) {
     // An input file needs no rule of its own, and its mount hides nothing that has a rule.
     if (is_input_file(entry) && !is_near_devices(path)) continue;
-    grounds.mounts.emplace_back(path, entry.kind, entry.access, layout.identity_at(path));
+    key.mounts.emplace_back(path, entry.kind, entry.access, mounts.identity_at(path));
   }
-  return grounds;
+  return key;
 }
 
 }  // namespace ringfence

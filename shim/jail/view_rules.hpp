@@ -14,9 +14,9 @@ Fallible<> allow_mounted_view(const Ruleset& ruleset, int root, const BaseView& 
 
 /// Everything that those rules depend on, if the view has no per-job mounts. While this stays equal
 /// from job to job, the ruleset is reused.
-struct RuleGrounds {
-  static RuleGrounds of(const View& view, const SandboxMounts& layout);
-  bool operator==(const RuleGrounds&) const = default;
+struct RulesetKey {
+  static RulesetKey of(const View& view, const SandboxMounts& mounts);
+  bool operator==(const RulesetKey&) const = default;
 
   std::uint64_t scratch_mounts = 0;
   std::vector<std::tuple<std::string, EntryKind, Access, FileIdentity>> mounts;
