@@ -19,7 +19,8 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kV1Names{"memory", "pids", "cpuacct"};
 constexpr std::array<std::string_view, 3> kKeyNames{"memory", "pids", "cpu_time"};
-/// v2 lets a cgroup hand controllers down only if it holds no process, so ours move to this leaf.
+/// In v2, only a cgroup without processes can enable controllers for its children. So Ringfence's
+/// own processes move to this child cgroup.
 constexpr const char* kLeaf = "ringfence-supervisor";
 
 bool lists(std::string_view list, char separator, std::string_view word) {
@@ -126,7 +127,8 @@ CgroupHost::~CgroupHost() {
   }
 }
 
-/// A controller that v1 has is missing from v2. CPU time is in both, and v1 is faster to join.
+/// Uses this hierarchy for each controller that it offers, and prefers v1. A controller that v1 has
+/// is missing from v2; CPU time is in both, but a v1 cgroup is faster to join.
 void CgroupHost::adopt(const std::string& base, bool is_v2, std::string_view controllers) {
   Hierarchy* adopted = nullptr;
   for (std::size_t index = 0; index < chosen_.size(); ++index) {
@@ -198,7 +200,7 @@ void CgroupHost::prepare(const SandboxSpec& spec) {
   for (const Controller controller : spec.controllers) {
     const auto index = static_cast<std::size_t>(controller);
     auto& prepared = prepared_.at(index);
-    // A failure is not remembered: someone may have mended its cause.
+    // Retry after a failure, since someone may have fixed its cause.
     if (is_misnamed_ || (prepared && *prepared)) continue;
     prepared = prepare(controller);
     if (*prepared) continue;

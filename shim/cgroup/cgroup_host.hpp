@@ -1,4 +1,8 @@
-// Finds where this process may make cgroups, and makes a directory of its own there when asked.
+// shim/cgroup enforces the `memory`, `pids` and `cpu_time` limits, with cgroup v1 or v2.
+//
+//   cgroup_host   this file: the launcher finds where it may make cgroups, and makes a parent there
+//   cgroup_job    init makes a job's cgroups in that parent, sets the limits and reads the counters
+//   limits_view   generates files in /sys/fs/cgroup that tell the job its limits
 #pragma once
 
 #include <array>
@@ -20,23 +24,23 @@ struct Hierarchy {
 
 class CgroupHost {
  public:
-  /// Only reads. Call it while the host's mounts are in view.
+  /// Changes nothing on the host. Call it while the host's mounts are visible.
   CgroupHost(int root, const std::string& chosen);
   CgroupHost(const CgroupHost&) = delete;
   CgroupHost& operator=(const CgroupHost&) = delete;
   ~CgroupHost();
 
-  /// Readies what sandboxes of this spec need. A failure is kept for `hierarchy` to report.
+  /// Sets up the controllers that `spec` needs. A failure is kept for `hierarchy` to report.
   void prepare(const SandboxSpec& spec);
   Fallible<const Hierarchy*> hierarchy(Controller controller) const;
 
-  /// Whether this path of the host's holds a directory of ours, or lies in a cgroup that does.
+  /// Whether this host path is above or within the `base` of a hierarchy where we made a cgroup.
   bool touches(std::string_view path) const;
   bool has_its_directories() const;
   const std::vector<OwnCgroup>& own() const { return own_; }
   const CgroupLimits& inherited() const { return inherited_; }
   void sweep() const;
-  /// Removes what the job in a dead sandbox left.
+  /// Removes the cgroups of a sandbox that has died.
   void remove_job(std::uint64_t sandbox) const;
 
  private:
@@ -57,7 +61,7 @@ class CgroupHost {
 };
 
 std::string job_cgroup_name(std::uint64_t sandbox);
-/// Removes an empty cgroup, waiting briefly for the kernel to let go of processes just reaped.
+/// Removes an empty cgroup. It retries briefly, since a process just reaped can keep it busy.
 bool remove_cgroup(int parent, const std::string& name);
 
 }  // namespace ringfence

@@ -14,8 +14,8 @@ namespace ringfence {
 namespace {
 
 constexpr std::uint64_t kMostPids = 1U << 22U;
-/// What earlier jobs left charged, such as page cache, counts in the peak and may count against the
-/// limit. It must stay under this, and under this part of the limit.
+/// Memory that earlier jobs left charged, such as page cache, counts in the peak and may count
+/// against the limit. A cgroup is reused only if that is at most 1 MiB, and 1/32 of the limit.
 constexpr std::uint64_t kMostLeftCharged = 1U << 20U;
 constexpr std::uint64_t kLimitToLeftCharged = 32;
 
@@ -41,7 +41,7 @@ Fallible<> Cgroup::create() {
                    parent.path()));
   exists_ = true;
   directory_ = RF_TRY(open_at(parent.fd(), name_, O_PATH | O_DIRECTORY));
-  // Moving one thread through v1's `tasks` avoids a lock on every process of the machine.
+  // Moving one thread through v1's `tasks` avoids the machine-wide lock that `cgroup.procs` takes.
   entrance_ = RF_TRY(open_at(directory_.get(), is_v2() ? "cgroup.procs" : "tasks", O_WRONLY));
   return Ok{};
 }
@@ -102,7 +102,7 @@ Fallible<> JobCgroups::create(const CgroupHost& host, std::uint64_t sandbox, con
 
 bool JobCgroups::memory_is_as_new(std::uint64_t limit) {
   if (ran_out_of_memory_ || out_of_memory()) return false;
-  // v2 can start a new peak from Linux 6.12. Before, it must have been low in every job so far.
+  // v2 can reset the peak since Linux 6.12. On older kernels it must have been low in every job.
   (void)memory_->set(peak_file(*memory_), "0");
   if (!memory_->is_v2()) {
     const auto reset = memory_->set(kPeakWithSwap, "0");
@@ -112,7 +112,7 @@ bool JobCgroups::memory_is_as_new(std::uint64_t limit) {
          std::min(kMostLeftCharged, limit / kLimitToLeftCharged);
 }
 
-/// Neither count can be set back, and `pids_were_hit` reads both.
+/// Neither counter can be reset, and `pids_were_hit` reads both.
 bool JobCgroups::pids_are_as_new(std::uint64_t limit) {
   return pids_->number("pids.events", "max") == 0U &&
          pids_->number("pids.peak").value_or(0) < limit;
@@ -125,7 +125,7 @@ Fallible<> JobCgroups::limit_memory_v1(std::uint64_t limit) {
     if (capped || capped.error().code != ENOENT) return capped;
     return memory_->set("memory.swappiness", "0");
   };
-  // The limit with swap can never be the lower.
+  // The kernel requires the memsw limit to be at least the memory limit, so the order matters.
   const bool rises = memory_limit_ != 0 && limit > memory_limit_;
   if (rises) RF_CHECK(cap_swap());
   RF_CHECK(memory_->set("memory.limit_in_bytes", bytes));
@@ -201,7 +201,7 @@ bool JobCgroups::out_of_memory() {
   if (memory_->is_v2()) return memory_->number("memory.events", "oom") > 0U;
   eventfd_t alarms = 0;
   if (eventfd_read(memory_alarm_.get(), &alarms) != 0) return false;
-  // The alarm also rings when a cgroup above ours runs out, which is not the job's doing.
+  // The eventfd also fires when an ancestor cgroup runs out, which is not the job's doing.
   constexpr std::uint64_t kLargestCharge = 4U << 20U;
   const std::uint64_t peak =
       std::max(memory_peak().value_or(0), memory_->number(kPeakWithSwap).value_or(0));
@@ -221,7 +221,7 @@ std::optional<Limit> JobCgroups::exceeded() {
 
 bool JobCgroups::pids_were_hit() const {
   if (pids_ == nullptr || pids_->number("pids.events", "max").value_or(0) == 0) return false;
-  // That count includes the forks that a cgroup above refused. Before Linux 6.1 there is no peak.
+  // `pids.events` also counts forks that an ancestor refused. Linux 6.1 added `pids.peak`.
   return pids_->number("pids.peak").value_or(pids_limit_) >= pids_limit_;
 }
 

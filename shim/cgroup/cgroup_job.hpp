@@ -11,8 +11,7 @@
 
 namespace ringfence {
 
-/// One cgroup of a sandbox's. It keeps each file open that it has used, since every job uses the
-/// same.
+/// One of a sandbox's cgroups. Its control files stay open, since every job uses the same ones.
 class Cgroup {
  public:
   Cgroup(const Hierarchy& hierarchy, std::uint64_t sandbox)
@@ -25,10 +24,10 @@ class Cgroup {
   const Hierarchy& hierarchy() const { return hierarchy_; }
   std::string path() const { return hierarchy_.directory->path() + '/' + name_; }
   bool is_v2() const { return hierarchy_.is_v2; }
-  /// Writing "0" to it moves the writer in.
+  /// A process joins the cgroup by writing "0" to this descriptor.
   int entrance() const { return entrance_.get(); }
 
-  /// `name` is a literal. It is open for writing too where the kernel allows that.
+  /// Opens a control file, for writing too if allowed. `name` is kept, so it must be a literal.
   Fallible<int> file(const char* name);
   Fallible<> set(const char* name, std::string_view text);
   /// The number in a file, or the one after `label` in it.
@@ -43,24 +42,24 @@ class Cgroup {
   std::map<std::string_view, Fd> files_;
 };
 
-/// The cgroups of a sandbox's job. They serve the next job too, if they count as new ones would.
+/// The cgroups of a sandbox's job. The next job reuses them if their counters are as good as new.
 class JobCgroups {
  public:
   /// All the jobs of a sandbox have the same kinds of limit.
   Fallible<> prepare(const CgroupHost& host, std::uint64_t sandbox, const Job& job);
-  /// The next job gets new ones.
+  /// Removes the cgroups, so that the next job gets new ones.
   void remove() { *this = {}; }
 
-  /// Writing "0" to each of these moves the writer in.
+  /// A process joins the cgroups by writing "0" to each of these descriptors.
   std::vector<int> entrances() const;
   std::vector<std::string> directories() const;
-  /// Readable when memory may have run out, or -1. v2 needs none: it kills the whole group itself.
+  /// An eventfd that signals a possible OOM, or -1. On v2 the kernel kills the whole group itself.
   int memory_alarm() const { return memory_alarm_.get(); }
   /// How long the job can run before it could possibly be out of CPU time, as of the start or the
   /// last `exceeded`.
   std::optional<Duration> cpu_time_safe_for() const;
 
-  /// A limit that kills, if one has been hit.
+  /// The memory or CPU time limit, if the job has hit it and must be killed.
   std::optional<Limit> exceeded();
   bool pids_were_hit() const;
   void measure(Report& report) const;

@@ -10,12 +10,12 @@ namespace ringfence {
 namespace {
 
 constexpr const char* kCgroupMounts = "/sys/fs/cgroup";
-/// In the store.
+/// The directory in `GeneratedFiles` that is mounted over the real cgroup mounts.
 constexpr const char* kCover = "/limits";
 
 bool is_looked_at(const OwnCgroup& hierarchy) {
   if (hierarchy.is_v2) return hierarchy.point == kCgroupMounts;
-  // Java heeds none of v1's unless it finds the first four.
+  // Java ignores all v1 limits unless it finds the first four of these controllers.
   constexpr std::array kControllers{"memory", "cpu", "cpuacct", "cpuset", "pids"};
   return parent_path(hierarchy.point) == kCgroupMounts &&
          std::ranges::any_of(kControllers,
@@ -79,7 +79,7 @@ Fallible<> LimitsView::write_limits(const OwnCgroup& hierarchy, const std::strin
 Fallible<> LimitsView::add_to(View& view, const Job& job,
                               std::span<const std::string> directories) {
   const CgroupLimits& inherited = cgroups_.inherited();
-  // An inherited limit on processes is shared with many, and sizes nothing.
+  // An inherited pids limit is ignored: many processes share it, and no runtime sizes itself by it.
   if (!job.memory && !job.pids && !inherited.memory && !inherited.cpu_quota) return Ok{};
   const std::string destination(parent_path(kCgroupMounts));
   if (!view.leaves_alone(destination)) return Ok{};

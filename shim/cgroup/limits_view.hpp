@@ -9,14 +9,14 @@
 
 namespace ringfence {
 
-/// Tells a job its limits where runtimes look for them. They find the cgroup mounts in mountinfo,
-/// so the real ones are there, but covered by plain files that say nothing of other jobs.
+/// Shows a job its limits in /sys/fs/cgroup, where language runtimes look. They search mountinfo,
+/// so the real cgroups are mounted, but covered by plain files that say nothing of other jobs.
 class LimitsView {
  public:
   LimitsView(const HostTree& host, const CgroupHost& cgroups, GeneratedFiles& store)
       : host_(host), cgroups_(cgroups), store_(store) {}
 
-  /// Does nothing for a job without limits. `directories` are its own cgroups.
+  /// Does nothing for a job without limits. `directories` are the paths of the job's cgroups.
   Fallible<> add_to(View& view, const Job& job, std::span<const std::string> directories);
 
  private:
@@ -28,7 +28,8 @@ class LimitsView {
   const CgroupHost& cgroups_;
   GeneratedFiles& store_;
   bool is_mounted_ = false;
-  std::optional<std::array<std::optional<std::uint64_t>, 2>> written_;  // Memory and pids.
+  // The last memory and pids limits.
+  std::optional<std::array<std::optional<std::uint64_t>, 2>> written_;
 };
 
 }  // namespace ringfence

@@ -19,7 +19,7 @@ bool is_private(int directory, const std::string& name, const struct stat& statu
   const mode_t needed = is_directory ? S_IROTH | S_IXOTH : S_IROTH;
   if (S_ISSOCK(status.st_mode)) return true;
   if ((status.st_mode & needed) == needed) return false;
-  // What the caller cannot use needs no mask.
+  // A file that the caller cannot use either needs no mask to hide it.
   return faccessat(directory, name.c_str(), is_directory ? X_OK : R_OK, 0) == 0 || errno != EACCES;
 }
 

@@ -1,3 +1,7 @@
+// shim/host holds what a shim knows about the host's files. `HostTree` keeps descriptors for the
+// host's root and mount namespace, so that grants can be opened from inside a sandbox. It also
+// lists the private files in /etc, which are hidden by masks: unreadable files mounted over them.
+// Read shared_history.hpp next, for the table of the directories that jobs could write.
 #pragma once
 
 #include <chrono>
@@ -13,14 +17,15 @@
 
 namespace ringfence {
 
-/// What the caller could read in /etc, but others cannot.
+/// The files and directories in /etc that the caller can read but other users cannot.
 class PrivateFiles {
  public:
   struct Entry {
     FileIdentity identity;
     bool is_directory = false;
     std::chrono::nanoseconds
-        changed{};  ///< A new file can have the inode number of the one that it replaced.
+        /// The ctime, since a new file can reuse the inode number of the one it replaced.
+        changed{};
     bool operator==(const Entry&) const = default;
   };
 
@@ -34,13 +39,13 @@ class PrivateFiles {
   Instant stale_at_{};
 };
 
-/// A shim's way back to the host's files, once it has left them for a root of its own.
+/// A shim's access to the host's files after it has switched to a root of its own.
 struct HostTree {
   HostFiles files() const { return HostFiles(root.get()); }
   Fallible<HostVisit> visit() const {
     return HostVisit::begin(host_mounts.get(), own_mounts.get());
   }
-  /// Of a directory of the host's, and not yet attached.
+  /// Clones a host directory as a writable mount, which is not yet attached.
   Fallible<Fd> writable_copy_of(int directory) const;
   /// Call after entering a new mount namespace.
   Fallible<> note_own_mounts();

@@ -12,8 +12,8 @@
 namespace ringfence {
 namespace {
 
-// Each level is twice the last, and is touched only when a probe of the last finds no room. So
-// memory follows the entries, and nothing is ever moved.
+// The table is a series of hash tables (levels), each twice the size of the last. A level is used
+// only if the one before has no free slot, so memory use follows the entries and none ever moves.
 constexpr std::size_t kFirstLevel = 512;
 constexpr std::size_t kProbes = 16;
 constexpr std::size_t kSlotsKeptResident = 8192;
@@ -40,7 +40,7 @@ Fallible<> SharedHistory::add(std::string_view directory) {
   for (auto above = parent_path(directory); above != "/"; above = parent_path(above)) {
     if (contains(above)) return Ok{};
   }
-  // The last level is kept for the directories above those that found no room.
+  // The last level is reserved for the parents of directories that found no free slot.
   if (find(directory, slots_.size() / 2, true) != Slot::none) return Ok{};
   const std::string_view wider = parent_path(directory) == "/" ? directory : parent_path(directory);
   if (find(wider, slots_.size(), true) != Slot::none) return Ok{};
@@ -56,7 +56,7 @@ bool SharedHistory::contains(std::string_view directory) const {
 SharedHistory::Slot SharedHistory::find(std::string_view directory, std::size_t size,
                                         bool insert) const {
   const std::uint64_t hash = hash_text(directory) | 1ULL << 63U;
-  // A limit on the size of files can make the table very small.
+  // RLIMIT_FSIZE can make the table very small.
   const std::size_t first = std::min(kFirstLevel, slots_.size() / 3);
   Slot found = Slot::none;
   std::size_t level = first;
@@ -68,7 +68,7 @@ SharedHistory::Slot SharedHistory::find(std::string_view directory, std::size_t 
       if (held == 0 || held == hash) found = held == hash ? Slot::found : Slot::free;
     }
   }
-  // A program's peak memory figure starts from init's, which must not grow with the table.
+  // A job's peak RSS starts from init's RSS, so init must not keep a large table resident.
   if (level > kSlotsKeptResident) madvise(slots_.data(), slots_.size_bytes(), MADV_DONTNEED);
   return found;
 }

@@ -9,7 +9,8 @@
 
 namespace ringfence {
 
-/// One job can plant a symlink for another to follow, so all inits share this table of hashes.
+/// The directories that jobs could write, as a table of hashes in shared memory. All inits share
+/// the table, because one job can plant a symlink for a job in another sandbox to follow.
 class SharedHistory final : public WriteHistory {
  public:
   SharedHistory() = default;
@@ -17,19 +18,18 @@ class SharedHistory final : public WriteHistory {
   SharedHistory& operator=(const SharedHistory&) = delete;
   ~SharedHistory() override;
 
-  /// The supervisor makes the file, empty, once for all its launchers.
+  /// Maps the table. The supervisor creates `file` once, with no entries, for all its launchers.
   Fallible<> map(const Fd& file);
-  /// Past about a million directories, it adds the one above instead, which covers all its
-  /// siblings.
+  /// Past about a million directories, this adds the parent instead, which covers the siblings too.
   Fallible<> add(std::string_view directory) override;
   bool contains(std::string_view directory) const override;
 
  private:
   enum class Slot : std::uint8_t { found, free, none };
-  /// Among the first `size` slots.
+  /// Searches the first `size` slots. With `insert`, it stores the hash in a free slot.
   Slot find(std::string_view directory, std::size_t size, bool insert) const;
 
-  bool is_mapped_ = false;  // A shim on its own runs one job, and has no table.
+  bool is_mapped_ = false;  // A standalone shim runs one job, and has no table.
   std::span<std::uint64_t> slots_;
 };
 

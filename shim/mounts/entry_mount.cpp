@@ -22,7 +22,7 @@ Fallible<Fd> copy_source(const Place& source, int host_root, MountRights rights)
   return clone_tree(RF_TRY(open_again(host_root, source)).get(), "", rights);
 }
 
-/// With the flags that `bind_inputs` gives, so that a job cannot tell which way it was mounted.
+/// Uses the same mount flags as `bind_inputs`, so that a job cannot tell which of the two was used.
 Fallible<Fd> copy_input(const Place& source, int host_root) {
   auto copy = copy_source(source, host_root, kInputRights);
   return copy || copy.error().code != EINVAL ? std::move(copy) : copy_source(source, host_root, {});
@@ -43,7 +43,7 @@ Fallible<Fd> new_terminals() {
 Fallible<Fd> new_skeleton() { return new_mount("tmpfs", {{"mode", "755"}}); }
 
 Fallible<Fd> new_scratch(std::uint64_t size, const char* mode) {
-  // Empty files take kernel memory that the size does not count.
+  // Limit the inodes too: empty files take kernel memory that `size` does not count.
   const std::uint64_t inodes = std::clamp<std::uint64_t>(size / 1024, 16384, 1U << 30U);
   return new_mount(
       "tmpfs",
@@ -126,7 +126,7 @@ Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply) {
     case EntryKind::given:
       return clone_tree(supply.given_files, given_file_name(entry.destination), {});
     case EntryKind::generated:
-      // It may be a symlink.
+      // The generated file may be a symlink, which must not be followed.
       return clone_tree(
           RF_TRY(open_at(supply.masks, from_root(entry.source.path), O_PATH | O_NOFOLLOW)).get(),
           "", {.execute = false});

@@ -1,4 +1,4 @@
-// The one place where an entry of a view becomes a mount, whichever view it is in.
+// Turns one entry of a view into a mount, for the base view and for jobs' views alike.
 #pragma once
 
 #include <cstdint>
@@ -10,9 +10,9 @@
 
 namespace ringfence {
 
-/// Something that must exist for an entry to be mounted or reached.
+/// A directory, empty file or symlink that init creates so that an entry can be mounted or reached.
 struct Node {
-  /// While a directory holds a `closer`, it cannot be listed.
+  /// A `no_listing` node is a directory. While it exists, its parent has mode 0111.
   enum class Type : unsigned char { directory, file, link, closer };
   Type type = Type::directory;
   std::string target;
@@ -22,36 +22,36 @@ Node mount_point_for(const ViewEntry& entry);
 Fallible<> make_node(int directory, const std::string& path, const Node& node);
 Fallible<> remove_node(int directory, const std::string& path, const Node& node);
 
-/// Makes nodes in one file system. Its files are links to one, which halves their cost.
+/// Makes nodes in one file system. File nodes are hard links to one inode, which halves their cost.
 class NodeMaker {
  public:
   explicit NodeMaker(int top) : top_(top) {}
-  /// Nothing may be mounted yet on what it has made.
+  /// Nothing may be mounted yet on the nodes from earlier calls.
   Fallible<> make(const std::string& path, const Node& node);
 
  private:
   int top_;
-  std::string file_;  // The last one.
-  Fd directory_;      // Its directory, once that has two.
+  std::string file_;  // The path of the last file node.
+  Fd directory_;      // The directory of `file_`, opened for the second file in it.
 };
 
-/// By their paths.
+/// Keyed by path.
 using Nodes = std::map<std::string, Node, std::less<>>;
 
 /// What mounts are made from. Each kind of entry needs at most one of these.
 struct MountSupply {
   int host_root = -1;
-  int masks = -1;  ///< The template: `make_masks` has filled it.
+  int masks = -1;  ///< The template's root, which `make_masks` has filled.
   std::uint64_t scratch_size = 0;
-  int given_files = -1;  ///< A directory that has each under its `given_file_name`.
+  int given_files = -1;  ///< A directory with each `given` file, named by `given_file_name`.
 };
 
-/// A regular file of the host's that the job may only read.
+/// Whether the entry is a regular host file that the job may only read.
 bool is_input_file(const ViewEntry& entry);
 inline constexpr MountRights kInputRights{.follows_links = false};
-/// Whether its mount can be made only during a `HostVisit`.
+/// Whether the entry's mount can be made only during a `HostVisit`.
 bool is_from_host(const ViewEntry& entry);
-/// Not yet attached. For an overlay and for staging, it is what the job sees through them.
+/// Returns a detached mount. For `overlay` and `staging` entries, it is the host's lower directory.
 Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply);
 
 /// A tmpfs for nodes, writable until it is restricted.

@@ -7,21 +7,21 @@
 
 namespace ringfence {
 
-/// A tmpfs beneath a sandbox's root, for the files that it shows in place of the host's. They are
-/// rewritten between jobs, and the mounts of them stay. Names are absolute within it.
+/// A hidden tmpfs for files that replace the host's, such as /etc/passwd. They are rewritten
+/// between jobs and stay mounted. Each `name` is an absolute path within the tmpfs.
 class GeneratedFiles {
  public:
   explicit GeneratedFiles(const RootTree& sandbox) : sandbox_(sandbox) {}
 
-  /// Each makes the directories above too.
+  /// `put`, `put_copy`, `add` and `attach` also create the parent directories.
   Fallible<> put(const std::string& name, const std::string& text);
-  /// Only the first call for a name copies, and not through this process's memory.
+  /// Copies `file` inside the kernel. Later calls with the same name do nothing.
   Fallible<> put_copy(const std::string& name, int file);
   Fallible<> add(const std::string& name, const Node& node = {});
   Fallible<> attach(const Fd& mount, const std::string& name);
   int directory() const { return mount_.get(); }
 
-  /// One that shows `name` at `destination`.
+  /// A view entry that shows `name` at `destination`.
   static ViewEntry entry_for(const std::string& name, FileType type,
                              const std::string& destination);
 

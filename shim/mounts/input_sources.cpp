@@ -14,7 +14,7 @@ std::string_view common_directory(std::string_view old, std::string_view directo
   return old;
 }
 
-/// Empty if mounts lie inside, whose file systems it would keep in use.
+/// Clones one directory. Empty if it contains mounts, since a clone would keep those busy.
 Fd copy_alone(const HostTree& host, const std::string& path) {
   const auto directory = open_without_links(host.root.get(), path);
   auto copy = directory ? clone_mount(directory->get()) : directory.error();

@@ -4,20 +4,20 @@
 
 namespace ringfence {
 
-/// A read-only copy of a host directory, which follows no symlink and lies out of every job's
-/// reach. Input files are bound from it. It widens to hold those of job after job.
+/// A read-only, nosymfollow clone of a host directory, which no job can reach. Input files are bind
+/// mounted from it. For inputs from elsewhere, a clone of a common ancestor replaces it.
 class InputSources {
  public:
-  /// Its name for this directory of the host's. Empty if this host can have no such copy.
+  /// Opens the host's `directory` within the clone. Empty if the host cannot make such a clone.
   Fallible<Fd> open(const HostTree& host, const RootTree& sandbox, const std::string& directory);
-  /// It keeps its file system in use, and so must not outlast the jobs that need them.
+  /// Drops the clone unless `view` has a source in it, since the clone keeps its file system busy.
   Fallible<> drop_unless_in(const View& view);
 
  private:
   Fallible<> drop();
   Fd find(const std::string& directory, int on_host) const;
 
-  std::string path_;  // Of the copy, or of the last one.
+  std::string path_;  // The host path of the current clone, or of the last one.
   Fd copy_;
 };
 

@@ -70,7 +70,7 @@ Fallible<Fd> JobMounts::directory_for_nodes(const std::string& path) {
   auto directory = find(path, O_DIRECTORY);
   if (!directory && directory.error().code == ENOENT) {
     RF_CHECK(make_point(path, {}));
-    // A directory that only holds a grant must refuse writes, which would vanish.
+    // A directory that only leads to a grant must be read-only, or writes to it would be lost.
     if (ground_at(path)->second.type == Ground::Type::writable)
       RF_CHECK(add_skeleton(RF_TRY(find(path)), path, false));
     directory = find(path, O_DIRECTORY);
@@ -82,7 +82,7 @@ Fallible<Fd> JobMounts::directory_for_nodes(const std::string& path) {
 }
 
 Fallible<Fd> JobMounts::make_new_points(std::span<const std::string_view> files) {
-  // Where one exists, the others usually do too, and no skeleton directory is needed.
+  // If the first point exists, the others usually do too, and no skeleton directory is needed.
   if (find(std::string(files[0]), O_NOFOLLOW)) return Fd();
   Fd directory = RF_TRY(directory_for_nodes(std::string(parent_path(files[0]))));
   NodeMaker maker(directory.get());
@@ -108,7 +108,7 @@ Fallible<> JobMounts::carry_over(int old, const std::string& path,
     if (auto made = make_node(directory.get(), each.name, node);
         !made && made.error().code != EEXIST)
       return made;
-    // A symlink is mounted too, so that the job cannot seem to remove it.
+    // Symlinks are mounted too, so that the job cannot appear to delete one.
     const Fd point = RF_TRY(open_at(directory.get(), each.name, O_PATH | O_NOFOLLOW));
     if (auto attached = attach_mount_at(piece->get(), point.get(), place); !attached) {
       if (attached.error().code != ENOENT) return attached;
@@ -132,7 +132,7 @@ Fallible<> JobMounts::finish() {
 Fallible<> JobMounts::drop() {
   grounds_.clear();
   if (std::exchange(own_root_, {})) RF_CHECK(make_root(sandbox_.root.get()));
-  // A later one may cover an earlier one.
+  // Detach in reverse order, since a later mount may cover an earlier one.
   for (; !tops_.empty(); tops_.pop_back()) RF_CHECK(detach_mount(tops_.back().get()));
   return hidden_.close();
 }

@@ -10,20 +10,20 @@
 
 namespace ringfence {
 
-/// The mounts and mount points that exist for one job alone. It never changes the host: where a
-/// mount point is missing in one of the host's directories, it covers that directory with a
-/// skeleton directory, and mounts each of the old names there.
+/// The mounts and mount points that exist for one job only. They never change the host: if a host
+/// directory lacks a mount point, a skeleton directory is mounted over that directory, and each of
+/// the original files is mounted back into the skeleton.
 class JobMounts {
  public:
-  /// What set-up may do within one mount.
+  /// A mounted directory, and whether init may make nodes in it.
   struct Ground {
     enum class Type : std::uint8_t {
-      host,      ///< Nothing. A skeleton directory must cover the directory first.
-      skeleton,  ///< Make nodes. It is read-only by the time that the job sees it.
-      writable,  ///< Make nodes, though the job can write there too.
+      host,      ///< No nodes: a skeleton directory must be mounted over it first.
+      skeleton,  ///< Nodes may be made. It becomes read-only before the job starts.
+      writable,  ///< Nodes may be made, and the job can write there too.
     };
     Type type = Type::host;
-    Staging* staging = nullptr;  ///< It is told of each node, which is then no output of the job's.
+    Staging* staging = nullptr;  ///< Told of each node, so that none counts as the job's output.
   };
 
   explicit JobMounts(const RootTree& sandbox) : sandbox_(sandbox), hidden_(sandbox) {}
@@ -32,7 +32,7 @@ class JobMounts {
   int root() const { return own_root_ ? own_root_.get() : sandbox_.root.get(); }
   HiddenMounts& hidden() { return hidden_; }
   bool has_any() const { return !grounds_.empty(); }
-  /// Whether this path lies in a mount that goes after the job.
+  /// Whether `path` is in a mount that is removed after the job.
   bool holds(std::string_view path) { return ground_at(path) != nullptr; }
   bool is_on_host(std::string_view path);
 
@@ -41,16 +41,17 @@ class JobMounts {
   Fallible<Fd> find(const std::string& path, int flags = 0) const;
   /// Makes a node, unless something is there already.
   Fallible<> make_point(const std::string& path, const Node& node);
-  /// Makes the points for files of one directory, and returns that. Empty unless all are new.
+  /// Makes mount points for files in one directory, and returns the directory. Returns an empty
+  /// `Fd` if any of the points exists already.
   Fallible<Fd> make_new_points(std::span<const std::string_view> files);
-  /// Notes a directory's mount. If it lies in none of the job's, `mount` is held to detach it.
+  /// Records a mounted directory. Unless it is inside a per-job mount, `mount` is kept for `drop`.
   void add(const std::string& path, Ground ground, Fd mount = {});
-  /// Mounts each name of the directory `old` in the directory at `path`, but for `left_out`.
+  /// Mounts each child of the directory `old`, except `left_out`, in the directory at `path`.
   Fallible<> carry_over(int old, const std::string& path,
                         const std::set<std::string>& left_out = {});
   /// Makes the skeleton directories read-only, and enters the job's own root if it has one.
   Fallible<> finish();
-  /// Detaches them all. Call it after an error too.
+  /// Detaches all per-job mounts. Call it after an error too.
   Fallible<> drop();
 
  private:
@@ -63,7 +64,7 @@ class JobMounts {
   HiddenMounts hidden_;
   Fd own_root_;
   std::vector<Fd> tops_;  // The outermost mounts, in the order in which they were made.
-  std::map<std::string, Ground, std::less<>> grounds_;  // For each directory that is a mount.
+  std::map<std::string, Ground, std::less<>> grounds_;  // Keyed by mount point.
 };
 
 }  // namespace ringfence

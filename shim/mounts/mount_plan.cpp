@@ -13,7 +13,7 @@ constexpr std::ptrdiff_t kCostOfSkeleton = 3;
 /// A sandbox holds a descriptor for each mount that it keeps within another.
 constexpr std::size_t kMostNestedMounts = 256;
 
-/// The node that makes the job's directory unlistable. Empty if the view has none.
+/// The path of the node that makes the job's working directory unlistable, or "" if none is needed.
 std::string closer_of(const View& view) {
   const bool is_needed = view.start_is_closed && !view.entries.contains(view.start);
   return is_needed ? join_path(view.start, ".ringfence-closed") : "";
@@ -24,13 +24,13 @@ bool leads_anywhere(const View& view, const std::string& directory) {
          is_beneath(closer_of(view), directory);
 }
 
-/// A staging directory can serve the next job only if nothing but the job's outputs is put in it.
+/// A staging mount can be kept for the next job only if it holds nothing but the job's outputs.
 bool is_for_one_job(const View& view, const ViewEntry& entry) {
   return entry.kind == EntryKind::staging &&
          (entry.access != Access::none || leads_anywhere(view, entry.destination));
 }
 
-/// A tree from the host has its own symlinks, so only those elsewhere need to be made.
+/// Whether init must create this symlink. A tree mounted from the host already has its symlinks.
 bool needs_link(const View& view, const std::string& path) {
   const ViewEntry* cover = view.covering_or_base(path);
   return cover == nullptr || cover->origin == Origin::root || cover->is_scratch() ||
@@ -59,7 +59,7 @@ class MountPlanner {
   }
 
  private:
-  /// A mount stays only if the same mounts are above it, and no job could have moved it.
+  /// A mount is kept only if the mounts above it are unchanged, and no job could have moved it.
   bool can_keep_mounts_in(std::string_view directory, const PathSet& stale) const {
     for (; directory != "/"; directory = parent_path(directory)) {
       const auto wanted = view_.entries.find(directory);
@@ -71,7 +71,7 @@ class MountPlanner {
   }
 
   PathSet find_stale(const StillShows& still_shows) const {
-    // No mount within a writable one stays, and one unmount of that takes them all.
+    // Mounts inside a writable mount are never kept, and unmounting the outer one drops them all.
     const auto is_cheaper_anew = [&](const ViewEntry& entry) {
       return entry.is_writable() &&
              range_beneath(state_.mounts, entry.destination).count() > kCostOfSkeleton;
@@ -94,7 +94,7 @@ class MountPlanner {
     return stale;
   }
 
-  /// Drops those that are not wanted, and those that it is cheaper to fill anew.
+  /// Unmounts the skeleton directories that are not needed, or that are cheaper to fill from empty.
   void drop_skeletons(const PathSet& stale) {
     std::erase_if(state_.skeletons, [&](const std::string& path) {
       const auto to_go = stale.empty() ? 0 : range_beneath(stale, path).count();
@@ -109,7 +109,7 @@ class MountPlanner {
 
   void unmount(const std::string& path) {
     auto kept = state_.mounts.extract(path);
-    if (!kept) return;  // It went with a mount above it.
+    if (!kept) return;  // It was detached with a mount above it.
     ops_.push_back({.kind = OpKind::unmount, .path = path, .held = std::move(kept.mapped().fd)});
     const auto beneath = range_beneath(state_.mounts, path);
     state_.mounts.erase(beneath.begin(), beneath.end());
@@ -133,7 +133,7 @@ class MountPlanner {
       const bool is_in_use = kept != state_.mounts.end() && kept->first == node->first;
       if (!is_in_use && !is_wanted(node->first, node->second)) unwanted.push_back(node);
     }
-    // Backwards, so that a directory is empty by its turn.
+    // Go backwards, so that a directory's contents are removed before the directory.
     for (; !unwanted.empty(); unwanted.pop_back()) {
       unseal_above(unwanted.back()->first);
       auto node = state_.nodes.extract(unwanted.back());
@@ -144,7 +144,7 @@ class MountPlanner {
   /// Makes the mount points, and returns the mounts, which must wait until all nodes are made.
   MountOps add_missing_entries() {
     MountOps mounts;
-    auto kept = state_.mounts.begin();  // All of these are in the view.
+    auto kept = state_.mounts.begin();  // Every mount still kept is in the view.
     for (const auto& [path, entry] : view_.entries) {
       if (kept != state_.mounts.end() && kept->first == path) {
         ++kept;
@@ -163,7 +163,8 @@ class MountPlanner {
     if (!make_own_node(path, node)) after_mounts.push_back({OpKind::add_node, path, node});
   }
 
-  /// False if the path lies in a mount of the job's or of the host's, where no node can be kept.
+  /// Plans a node that is kept between jobs. Returns false if the path exists in every sandbox, or
+  /// is inside a grant or a host mount, where no node can be kept.
   bool make_own_node(const std::string& path, const Node& node) {
     if (state_.fixed.contains(path)) return false;
     if (parent_path(path) != prepared_directory_) {
@@ -210,7 +211,7 @@ class MountPlanner {
   MountState& state_;
   MountOps ops_;
   PathSet unsealed_;
-  // Thousands of inputs may share one directory, so the last of each is remembered.
+  // The last directory that was prepared, and unsealed. Thousands of inputs may share one.
   std::string prepared_directory_;
   std::string unsealed_directory_;
 };

@@ -17,9 +17,9 @@ namespace {
 using OpSpan = std::span<const MountOp>;
 using GroundType = JobMounts::Ground::Type;
 
-/// How many mounts are copied in one visit to the host, and so how many descriptors that takes.
+/// How many mounts are cloned in one `HostVisit`. Each clone takes a descriptor.
 constexpr std::size_t kMountsPerVisit = 32;
-/// `bind_inputs` copies the inputs' directory first, which fewer inputs would not repay.
+/// `bind_inputs` clones the inputs' directory first, which does not pay off for fewer inputs.
 constexpr std::size_t kFewestToBind = 8;
 
 /// Says which entry a fault is about.
@@ -33,7 +33,7 @@ Fault blame_entry(const ViewEntry& entry, const Fault& fault) {
   return error;
 }
 
-/// The mounts at the start of `ops` that are of input files, from one directory and to one.
+/// The leading operations that mount input files from a single directory into a single directory.
 OpSpan leading_inputs(OpSpan ops) {
   const MountOp& first = ops.front();
   const auto end = std::ranges::find_if_not(ops, [&](const MountOp& op) {
@@ -45,8 +45,8 @@ OpSpan leading_inputs(OpSpan ops) {
   return {ops.begin(), end};
 }
 
-/// Binds from the directory `sources`, as this process's root, to `points`. A bind has its source's
-/// flags, so each input takes one system call.
+/// Bind mounts each input from `sources`, which becomes this process's root, into `points`. A bind
+/// mount inherits its source's flags, so each input takes only one system call.
 Fallible<> bind_each(int sources, int points, OpSpan inputs) {
   RF_CHECK(make_root(sources));
   RF_CHECK(checked(fchdir(points), Stage::mount, "enter a directory of mount points"));
@@ -112,7 +112,7 @@ class MountRunner : MountContext {
     }
   }
 
-  /// A root image's own symlinks and files may lie in the way of a link, and then stay as they are.
+  /// A root image may have a file or symlink on a link's path. The link is then skipped.
   Fallible<> add_node(const MountOp& op) {
     auto made = for_job.make_point(op.path, op.node);
     const bool is_blocked = !made && (made.error().code == ELOOP || made.error().code == ENOTDIR);
@@ -143,7 +143,7 @@ class MountRunner : MountContext {
     return Ok{};
   }
 
-  /// The inputs' directory, if it has a point for each that only this process can change.
+  /// Opens the directory of the inputs' mount points. Empty unless init made every point itself.
   Fallible<Fd> points_for(OpSpan inputs) {
     const ViewEntry& first = *inputs[0].entry;
     if (inputs[0].has_own_point) return for_job.find(std::string(parent_path(first.destination)));
@@ -166,7 +166,7 @@ class MountRunner : MountContext {
     return Ok{};
   }
 
-  /// One for each entry. It is empty if the entry shows nothing of the host's.
+  /// A detached mount for each operation, or an empty `Fd` if it needs nothing from the host.
   Fallible<std::vector<Fd>> copy_from_host(OpSpan ops) const {
     std::vector<Fd> copies(ops.size());
     std::optional<HostVisit> visit;
@@ -182,7 +182,8 @@ class MountRunner : MountContext {
     return copies;
   }
 
-  /// If the host's own file should be the point and is missing, the host has just removed it.
+  /// Whether a missing mount point may be created. It may not if the point should be an existing
+  /// host file: then the host has just removed that file.
   bool may_make_point(const ViewEntry& entry) {
     const std::string_view directory = parent_path(entry.destination);
     const ViewEntry* above = view.covering_or_base(directory);
@@ -212,7 +213,7 @@ class MountRunner : MountContext {
     Staging* staging = entry.kind == EntryKind::staging ? &stagings.at(entry.source.path) : nullptr;
     Fd neighbours;
     if (staging != nullptr) {
-      // The sandbox's own copy of the base has masks, which the host's would not.
+      // Use the sandbox's copy of a base directory, since the host's has no masks.
       if (entry.origin == Origin::base) neighbours = RF_TRY(for_job.find(path));
       if (copy) neighbours = RF_TRY(for_job.hidden().park(std::move(copy)));
       copy = RF_TRY(staging_mount(entry, *staging, neighbours));
@@ -222,7 +223,7 @@ class MountRunner : MountContext {
 
     if (!op.is_for_one_job && !for_job.holds(path)) {
       KeptMount& mount = keep(entry);
-      // The mount keeps the file's identity from passing to another, so its source is not held.
+      // The mount pins the inode, so its number cannot be reused and no descriptor is needed.
       if (!entry.is_withheld()) mount.identity = identity_of(copy.get()).value_or(FileIdentity());
       if (!op.has_own_point) mount.fd = std::move(copy);
     } else if (mount_point_for(entry).type == Node::Type::directory) {
@@ -241,7 +242,7 @@ class MountRunner : MountContext {
     return kept.mounts.emplace_hint(kept.mounts.end(), entry.destination, std::move(mount))->second;
   }
 
-  /// `neighbours` is the host's directory, if the job sees that beside its outputs.
+  /// The mount for a staging entry. `neighbours` is the host directory, if the job may see it.
   Fallible<Fd> staging_mount(const ViewEntry& entry, Staging& staging, const Fd& neighbours) {
     const auto [slot, is_first] = staging_overlays_.try_emplace(entry.source.path);
     Fd& overlay = slot->second;
@@ -256,7 +257,7 @@ class MountRunner : MountContext {
     return overlay ? clone_mount(overlay.get()) : host.writable_copy_of(staging.fresh.get());
   }
 
-  /// Without an overlay, the outputs' neighbours are mounted one by one.
+  /// Without an overlay, the other files in the outputs' directory are mounted one by one.
   Fallible<> carry_neighbours(const ViewEntry& entry, Fd neighbours) {
     if (entry.is_in_overlay) {
       HiddenMounts& hidden = for_job.hidden();
@@ -270,7 +271,7 @@ class MountRunner : MountContext {
   }
 
   NodeMaker maker_{sandbox.root.get()};
-  /// By host directory, since one staging directory may be seen at several places.
+  /// Keyed by host directory, since one staging directory may be mounted at several paths.
   std::map<std::string, Fd> staging_overlays_;
   std::chrono::nanoseconds began_ = clock_now(CLOCK_REALTIME);
 };

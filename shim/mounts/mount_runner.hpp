@@ -1,4 +1,4 @@
-// The one interpreter of mount operations.
+// Carries out the mount operations that mount_plan.hpp lists.
 #pragma once
 
 #include "shim/mounts/input_sources.hpp"

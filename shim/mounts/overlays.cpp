@@ -14,7 +14,7 @@
 namespace ringfence {
 namespace {
 
-/// False if it cannot be read, or is no regular file after all.
+/// Returns false if the file cannot be read, or turns out not to be a regular file.
 Fallible<bool> copy_file(int from_directory, const std::string& name, int to_directory) {
   const auto source = open_at(from_directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   struct stat status {};
@@ -31,7 +31,7 @@ Fallible<bool> copy_file(int from_directory, const std::string& name, int to_dir
   return static_cast<bool>(copied);
 }
 
-/// Not yet attached. Each layer is a directory on a mount of this namespace's.
+/// Returns a detached overlay. Each layer must be on a mount that is attached in this namespace.
 Fallible<Fd> new_overlay(int lower, int upper, int work) {
   // Without `volatile`, the unmount would wait for the disk.
   return new_mount("overlay", {{"lowerdir", fd_path(lower)},
@@ -61,13 +61,13 @@ class OverlayMaker {
     const bool is_top = !std::exchange(has_top_, true);
     const Fd upper = RF_TRY(new_directory(changes_.get()));
     const Fd work = RF_TRY(new_directory(changes_.get()));
-    // The directory that was asked for is the job's to change, whoever owns it.
+    // The top directory keeps init's owner and mode, so the job can write it whoever owns `lower`.
     if (!is_top) imitate(model, upper.get());
     return attach_mount(RF_TRY(new_overlay(lower, upper.get(), work.get())).get(), root_, path);
   }
 
-  /// Such a directory cannot be a layer. A copy of its files is, and each directory in it gets its
-  /// own.
+  /// A directory that contains mounts cannot be a lower layer. So a copy of its files is the layer,
+  /// and each subdirectory gets an overlay of its own.
   Fallible<> cover_piece_by_piece(int lower, const std::string& path) {
     if (!copies_) copies_ = RF_TRY(hidden_.park(RF_TRY(new_scratch(kDefaultScratchSize, "700"))));
     const Fd copy = RF_TRY(new_directory(copies_.get()));
@@ -89,7 +89,7 @@ class OverlayMaker {
     return Ok{};
   }
 
-  /// What can have no overlay, such as a socket or a directory that is closed, stays read-only.
+  /// What cannot be overlaid, such as a socket or an unreadable directory, is mounted read-only.
   Fallible<> cover_piece(int directory, const DirectoryEntry& piece, const std::string& path) {
     const Fd lower = RF_TRY(open_at(directory, piece.name, O_PATH | O_NOFOLLOW));
     if (piece.type == DT_DIR) {
@@ -103,7 +103,7 @@ class OverlayMaker {
   HiddenMounts& hidden_;
   int root_;
   Fd changes_;
-  Fd copies_;  // Apart from the changes, so that they do not count as the job's.
+  Fd copies_;  // A separate tmpfs, so that the copies do not count against the job's size limit.
   std::size_t directories_ = 0;
   bool has_top_ = false;
 };
@@ -128,7 +128,7 @@ Fallible<> HiddenMounts::close() {
 Fd layer_staging_over(int old, int staging_directory, Staging& staging) {
   const std::set<std::string> left_out = staging.names_to_hide();
   const int fresh = staging.fresh.get();
-  staging.as_new.reset();  // An overlay leaves marks.
+  staging.as_new.reset();  // An overlay leaves xattrs, which rule out reuse.
   const auto white_out = [&](const std::string& name) {
     return mknodat(fresh, name.c_str(), S_IFCHR, 0) == 0;
   };
@@ -150,7 +150,7 @@ void imitate(int model, int copy) {
   struct stat status {};
   if (fstat(model, &status) != 0) return;
   const std::string path = fd_path(copy);
-  // Only root can give it away, and only root could read what its mode forbids.
+  // Only root can chown the copy, and only root could have read a file whose mode forbids it.
   [[maybe_unused]] const int given = chown(path.c_str(), status.st_uid, status.st_gid);
   chmod(path.c_str(), status.st_mode & (ACCESSPERMS | S_ISVTX));
   utimensat(AT_FDCWD, path.c_str(), std::array{status.st_atim, status.st_mtim}.data(), 0);

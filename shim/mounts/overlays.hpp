@@ -8,27 +8,27 @@
 
 namespace ringfence {
 
-/// A mount out of the job's reach, that holds all the mounts of a tree of its own. They go with it,
-/// in one unmount.
+/// A tmpfs that the job cannot reach. It holds the helper mounts that per-job mounts are built
+/// from, such as overlay layers, so that one unmount drops them all.
 class HiddenMounts {
  public:
   explicit HiddenMounts(const RootTree& sandbox) : sandbox_(sandbox) {}
 
-  /// Attaches a directory's mount here. The kernel copies and layers only what is attached.
+  /// Attaches a directory mount here, since the kernel clones or overlays only attached mounts.
   Fallible<Fd> park(Fd mount);
   Fallible<> close();
 
  private:
   const RootTree& sandbox_;
-  Fd mount_;  // From the first `park`.
+  Fd mount_;  // Created on first use.
   std::size_t parked_ = 0;
 };
 
-/// An overlay of the directory `old` whose changes go to `staging`, not yet attached. It costs the
-/// same however many names `old` has. Empty if this host can have no overlay there.
+/// Returns a detached overlay of the directory `old`, with `staging` as its upper layer. The cost
+/// does not depend on how many files `old` has. Empty if the host cannot make an overlay there.
 Fd layer_staging_over(int old, int staging_directory, Staging& staging);
 
-/// Gives a directory the mode, owner and times of another, as far as this user can.
+/// Gives `copy` the mode, owner and times of `model`, as far as this user may.
 void imitate(int model, int copy);
 
 /// Shows the tree `lower` at `path` beneath `root`, with up to `size` bytes of changes in memory.

@@ -38,7 +38,7 @@ class Skeleton {
   int root_;
 };
 
-/// A tmpfs mounted over the root. Paths still lead into the old root until this one is entered.
+/// Mounts a tmpfs over the root. Paths still resolve in the old root until the new one is entered.
 Fallible<Fd> cover_root(int old_root) {
   Fd root = RF_TRY(new_skeleton());
   RF_CHECK(attach_mount(root.get(), old_root, "/"));
@@ -61,7 +61,7 @@ Fallible<> mask_private_files(const HostTree& host, int root) {
 Fallible<> switch_root(int root) {
   RF_CHECK(checked(fchdir(root), Stage::mount, "enter the new root"));
   if (syscall(SYS_pivot_root, ".", ".") == 0) return detach_mount(AT_FDCWD);
-  // A root in an initramfs cannot be pivoted away. It stays, covered and out of reach.
+  // pivot_root fails in an initramfs. The old root then stays mounted, but covered and unreachable.
   if (errno != EINVAL) return os_error(Stage::mount, "switch to the new root");
   return make_root(root);
 }
@@ -69,7 +69,7 @@ Fallible<> switch_root(int root) {
 Fallible<> add_base(const BaseView& base, Skeleton& skeleton, RootTree& tree) {
   const int template_root = tree.template_root.get();
   for (const ViewEntry& entry : base.entries) {
-    // Its size is each job's to choose, so `SandboxMounts` mounts it.
+    // Each job chooses the size of its scratch space, so `SandboxMounts` mounts that later.
     if (entry.is_scratch()) {
       RF_CHECK(skeleton.add(entry.destination));
       continue;
@@ -86,19 +86,20 @@ Fallible<> add_base(const BaseView& base, Skeleton& skeleton, RootTree& tree) {
   return Ok{};
 }
 
-/// Returns the job's. The kernel allows a new /proc only where another is in full view.
+/// Returns the job's /proc, and sets `whole` to one that shows every process. This visits the host,
+/// since the kernel allows a new proc mount only where another is fully visible.
 Fallible<Fd> new_procs(const HostTree& host, Fd& whole) {
   const HostVisit visit = RF_TRY(host.visit());
   const unsigned locked = RF_TRY(locked_attributes(host.root.get(), "proc"));
   whole = RF_TRY(new_mount("proc", {}, locked));
-  // `hidepid` hides init, whose counters tell of earlier jobs.
+  // `hidepid` hides init, whose counters would reveal something about earlier jobs.
   return new_mount("proc", {{"hidepid", "ptraceable"}}, locked);
 }
 
 }  // namespace
 
 bool owns_proc() {
-  // Only the owner may ask for that. `stat` would not tell nobody from an unmapped owner.
+  // Only a file's owner may use O_NOATIME. `stat` cannot tell user "nobody" from an unmapped owner.
   const auto opened = open_at(AT_FDCWD, "/proc", O_RDONLY | O_NOATIME);
   return geteuid() == 0 || opened || opened.error().code != EPERM;
 }
@@ -187,7 +188,7 @@ Fallible<RootTree> RootTree::enter(HostTree& host, ProcAccess access) {
 
 bool RootTree::has_open_terminals() const {
   if (!terminals) return false;
-  // One read tells, since ".", ".." and "ptmx" each take the least room that an entry can.
+  // With no terminal open there are only ".", ".." and "ptmx", and each takes 24 bytes.
   constexpr ssize_t kWithoutAny = 3 * 24;
   alignas(dirent64) std::array<char, 2 * kWithoutAny> entries{};
   return lseek(terminals.get(), 0, SEEK_SET) != 0 ||

@@ -1,8 +1,8 @@
 // The root that a job sees in the namespace jail.
 //
-// The launcher lives in a small template of the system's directories, so that a new sandbox copies
-// those few mounts and not all of the host's. Each sandbox moves its copies onto a tmpfs of its
-// own.
+// The launcher lives in the "template", a small mount namespace with only the system's directories,
+// so that a new sandbox copies those few mounts and not all of the host's. Each sandbox then moves
+// its copies onto a tmpfs of its own.
 #pragma once
 
 #include <cstdint>
@@ -17,31 +17,30 @@
 
 namespace ringfence {
 
-// What a job may write in /proc. A process names its threads there, and a debugger sets
-// breakpoints.
+// What a job may write in /proc. Programs write there to name threads or to set breakpoints.
 
 enum class ProcAccess : std::uint8_t {
   read_only,
-  /// For a job that owns the machine-wide files, and so needs no capability to change them or
-  /// their modes.
+  /// Only the per-process directories. This is for a job whose user owns the machine-wide files,
+  /// and so could change them or their modes without any capability.
   processes_only,
   by_mode,
 };
 
-/// Whether this process's user owns the machine-wide files in /proc, or a new network's.
+/// Whether this process's user owns the machine-wide files in /proc, or those of a new network.
 bool owns_proc();
 
-/// What a job owns in /proc beside its processes: the directory itself, and its symlinks.
+/// Metadata snapshots of /proc itself and its symlinks, which a job that owns them could change.
 struct ProcTop {
   bool is_untouched() const;
 
   std::vector<std::pair<std::string, MetadataSnapshot>> snapshots;
 };
 
-/// `proc` is mounted at /proc.
+/// Applies `access` to the mount `proc`, which must be attached at /proc.
 Fallible<ProcTop> restrict_proc(int proc, ProcAccess access);
 
-/// Directories of the template's, on which a sandbox mounts what its job must not see.
+/// Directories in the template, on which a sandbox mounts what its job must not see.
 inline constexpr const char* kHiddenMountsPoint = "/hidden";
 inline constexpr const char* kInputsPoint = "/inputs";
 inline constexpr const char* kGeneratedPoint = "/generated";
@@ -49,18 +48,18 @@ inline constexpr const char* kGeneratedPoint = "/generated";
 /// Moves the launcher from the host's mounts into a new template.
 /// `etc`, if it is open, is mounted in place of the host's.
 Fallible<> enter_template(HostTree& host, Fd etc);
-/// Replaces the template's /etc, with masks for today's private files.
+/// Mounts /etc in the template again, with masks for the files that are private now.
 Fallible<> renew_template_etc(const HostTree& host);
 
 struct RootTree {
-  /// Call in a new sandbox, which is then rooted in the tree.
+  /// Builds the tree and makes it this process's root. Call it in a new sandbox.
   static Fallible<RootTree> enter(HostTree& host, ProcAccess access);
 
   bool has_open_terminals() const;
 
   Fd root;           ///< Read-only, as the job sees it.
-  Fd whole_proc;     ///< The job's own /proc hides some processes.
-  Fd template_root;  ///< Lies beneath `root`, out of the job's reach, with the masks.
+  Fd whole_proc;     ///< A /proc with all processes; the job's /proc hides some.
+  Fd template_root;  ///< Holds the masks. `root` covers it, so the job cannot reach it.
   Fd terminals;      ///< The directory of pseudo-terminals, if the base has one.
   PathSet fixed;     ///< The nodes that every job has.
   ProcTop proc_top;

@@ -41,7 +41,7 @@ SandboxMounts::SandboxMounts(const HostTree& host, RootTree tree)
 Fallible<> SandboxMounts::show(const View& view, Stagings& stagings, std::uint64_t scratch_size) {
   RF_CHECK(sources_.drop_unless_in(view));
   RF_CHECK(mount_scratch(scratch_size));
-  // A root of the job's own copies the base from the kept one, which must then show nothing more.
+  // A per-job root clones the base from the kept root, so the kept root must show only the base.
   const bool has_own_root = needs_own_root(view);
   const View& kept = has_own_root ? only_base_ : view;
   RF_CHECK(show_in_kept_root(kept, stagings));

@@ -35,13 +35,13 @@ class SandboxMounts {
   bool has_job_mounts() const { return for_job_.has_any(); }
   /// The directory that holds the view's `given` files, which are still empty; or -1.
   int given_files() const { return given_files_.get(); }
-  /// How many descriptors it holds for the mounts that it keeps.
+  /// How many descriptors are open for kept mounts.
   std::size_t descriptors() const;
   /// The identity of the file that a kept mount shows.
   FileIdentity identity_at(const std::string& path) const {
     return state_.mounts.at(path).identity;
   }
-  /// It changes whenever a scratch directory is replaced.
+  /// A counter that grows whenever a scratch directory is replaced.
   std::uint64_t scratch_mounts() const { return scratch_mounts_; }
 
  private:

@@ -14,7 +14,7 @@
 
 namespace ringfence {
 
-/// Beyond this many files, a new tmpfs is the cheaper.
+/// With more files than this, mounting a new tmpfs is cheaper than deleting them.
 constexpr std::uint64_t kMostFilesToRemove = 32;
 
 Fallible<> ScratchDirectory::mount(int root, std::uint64_t size) {
@@ -51,7 +51,7 @@ void ScratchDirectory::note_start(bool is_covered, const Nodes& nodes) {
 
 bool ScratchDirectory::make_as_new() {
   if (!as_new_) return true;
-  // Its other points are mounts, which a job cannot remove.
+  // Only the symlinks need checking. The other nodes are mount points, which a job cannot remove.
   const bool has_its_links = std::ranges::all_of(
       as_new_->links, [](auto& link) { return link.second.still_describes(link.first); });
   return has_its_links && (as_new_->snapshot.still_describes(path()) || empty_it());
@@ -80,7 +80,7 @@ Fallible<> make_home_links(const Links& links, const std::string& home) {
     const auto directory = make_directories(root.get(), std::string(parent_path(path)), S_IRWXU);
     const std::string name(last_name(path));
     if (directory && symlinkat(target.c_str(), directory->get(), name.c_str()) == 0) continue;
-    // A directory that holds a mount is read-only, so nothing can vanish in it.
+    // EROFS is fine: a directory that leads to a mount is read-only, so no write can be lost there.
     const int code = directory ? errno : directory.error().code;
     if (code != EROFS) return os_error(Stage::scratch, "make the link", path, code);
   }

@@ -9,8 +9,8 @@
 
 namespace ringfence {
 
-/// One of a sandbox's scratch directories: a tmpfs that serves job after job while it can be made
-/// as new.
+/// One of a sandbox's scratch directories, such as /tmp. It is a tmpfs that is reused for job after
+/// job, as long as it can be restored to its original state.
 class ScratchDirectory {
  public:
   explicit ScratchDirectory(const ViewEntry& entry) : entry_(&entry) {}
@@ -18,24 +18,24 @@ class ScratchDirectory {
   const std::string& path() const { return entry_->destination; }
   bool is_mounted() const { return static_cast<bool>(directory_); }
   Fallible<> mount(int root, std::uint64_t size);
-  /// With all that is mounted in it.
+  /// Also detaches everything that is mounted inside.
   Fallible<> unmount();
-  /// Call when set-up makes or removes a node directly in it.
+  /// Call when init makes or removes a node directly in this directory.
   void note_change() { as_new_.reset(); }
 
-  /// Call before each job. What a grant covers, the job cannot reach.
+  /// Call before each job. `is_covered` means that a grant hides this directory from the job.
   void note_start(bool is_covered, const Nodes& nodes);
-  /// Call once the job's processes are gone. False if it must be replaced.
+  /// Empties the directory once the job's processes are gone. False if it must be replaced instead.
   bool make_as_new();
 
  private:
-  /// Free blocks and inodes, which tell of files that have no name and are still open.
+  /// Free blocks and free inodes. They reveal deleted files that are still open.
   using Room = std::pair<std::uint64_t, std::uint64_t>;
   struct AsNew {
     MetadataSnapshot snapshot;
     std::optional<DirectoryTraits> traits;
     Room room;
-    PathSet points;  // What set-up made in it.
+    PathSet points;  // The nodes that init made in the directory.
     std::vector<std::pair<std::string, MetadataSnapshot>> links;
   };
 
@@ -49,8 +49,7 @@ class ScratchDirectory {
 
 /// Makes a view's `home_links` in the directory that is the job's private home.
 Fallible<> make_home_links(const Links& links, const std::string& home);
-/// Whether the directory holds these and nothing else. Links in subdirectories never count as
-/// unchanged.
+/// Whether `home` holds exactly these links. It is always false if a link is in a subdirectory.
 bool holds_only_home_links(const Links& links, const std::string& home);
 
 }  // namespace ringfence

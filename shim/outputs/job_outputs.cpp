@@ -16,8 +16,8 @@
 namespace ringfence {
 namespace {
 
-/// A job that ignores a failed write exits 0 with half a file, and leaves the disk as it found it
-/// then. A write can fail while a few blocks are still free.
+/// Fails if the disk is nearly full, since a job that ignores a failed write exits 0 with half a
+/// file. "Nearly", because a write can fail while a few blocks are still free.
 Fallible<> check_room(int directory) {
   constexpr std::uint64_t kNextToNothing = 2U << 20U;
   struct statvfs disk {};
@@ -38,7 +38,7 @@ Fault cannot_produce(const std::string& output, const Fault& why) {
 JobOutputs::~JobOutputs() {
   if (!stagings_.empty()) spare_.keep(std::move(stagings_.begin()->second));
   if (mount_points_.empty()) return;
-  // In its own namespace, init may still have a mount there.
+  // Init's own namespace may still have mounts on these points, so remove them from the host's.
   const auto visit = host_.visit();
   while (!mount_points_.empty()) mount_points_.pop_back();
 }
@@ -46,7 +46,7 @@ JobOutputs::~JobOutputs() {
 Fallible<> JobOutputs::prepare(StagingPlaces& places, bool replaces_directories,
                                const Pause& pause) {
   replaces_directories_ = replaces_directories;
-  // Every job locks them in the same order, so that no two can wait for each other.
+  // Every job locks its outputs in sorted order, so that no two jobs can deadlock.
   PathSet to_lock;
   for (const PathInGrant& output : view_.outputs_in_place) to_lock.insert(output.path);
   for (const std::string& output : to_lock) {
@@ -93,7 +93,7 @@ void JobOutputs::rescue_discarded(std::chrono::nanoseconds started) {
       const auto summary = summarise(staging.fresh.get(), {'/' + name}, started);
       if (summary && summary->has_moved_file) moved.push_back('/' + name);
     }
-    // With no start, they count as made, and so cannot crowd out files that surely were moved.
+    // A start time of 0 marks the copies as "made", so the store may evict them for moved files.
     (void)save(staging.fresh.get(), moved, {});
   }
 }

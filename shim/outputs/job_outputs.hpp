@@ -1,3 +1,9 @@
+// shim/outputs makes a job's declared outputs appear on the host all together, or not at all.
+//
+// If the job may not write an output's directory, the output is "staged": the job writes it in a
+// staging directory (staging.hpp), and init renames it into place (publication.hpp). Otherwise it
+// is made "in place": init first moves the old output aside, and records that (undo_log.hpp).
+// Files that would be lost with a failed job are copied to a rescue store (rescue.hpp).
 #pragma once
 
 #include <chrono>
@@ -13,40 +19,39 @@
 
 namespace ringfence {
 
-/// All that init changes on the host for one job: its outputs, staged or in place, and the mount
-/// points that it needs there. Whatever was not published is undone when this goes.
+/// All that init changes on the host for one job: the outputs, and the mount points that the job
+/// needs there. The destructor undoes whatever was not published.
 class JobOutputs {
  public:
-  /// The view is filled in later.
+  /// `view` may still be empty here. It must be complete before `prepare`.
   JobOutputs(const HostTree& host, const UndoLog& log, const PrivateDirectory& rescue_store,
              SpareStaging& spare, const View& view)
       : host_(host), log_(log), rescue_store_(rescue_store), spare_(spare), view_(view) {}
   JobOutputs(const JobOutputs&) = delete;
   JobOutputs& operator=(const JobOutputs&) = delete;
-  /// Call once nothing is mounted in a staging.
+  /// Nothing may still be mounted in a staging directory.
   ~JobOutputs();
 
   /// Call before the view is mounted.
   Fallible<> prepare(StagingPlaces& places, bool replaces_directories, const Pause& pause);
-  /// Call when nothing is left to do but to start the job.
+  /// Moves the old versions of in-place outputs aside. Call just before the job starts.
   Fallible<> set_old_ones_aside();
   Stagings& stagings() { return stagings_; }
   bool has_any_in_place() const { return !in_place_.empty(); }
   void note_alive() const;
 
-  /// Saves, if there is room, the old files that the job left beside its staged outputs. It may
-  /// have moved them there, or only unpacked them.
+  /// Rescues files older than the job that it left beside its staged outputs, if the store has
+  /// room. The job may have moved them there, or only unpacked them from an archive.
   void rescue_discarded(std::chrono::nanoseconds started);
-  /// Saves the staged outputs that were not published and hold an old file. If the job
-  /// `is_finished`, it took them to be whole and may have removed its inputs, so all are saved. It
-  /// is an error only if an old file cannot be.
+  /// Rescues the unpublished staged outputs that hold a file older than the job. A job that
+  /// `is_finished` may have deleted its inputs, so then all are rescued. Failure is an error only
+  /// for an output that holds an older file.
   Fallible<> rescue_unpublished(bool is_finished, std::chrono::nanoseconds started);
-  /// Puts every output in its place, or none. Returns the bytes of each, and adds each to
-  /// `snapshot`.
+  /// Publishes all outputs or none. Returns the size of each, and adds each to `snapshot`.
   Fallible<std::vector<std::uint64_t>> publish(const FilesBeingWritten& cut_short,
                                                FilesStamp& snapshot);
-  /// Puts back the old ones that were set aside, unless they have been replaced. Adds to `rescued`
-  /// all that was saved here, and what `UndoEntry::undo` describes.
+  /// Restores the old outputs that were moved aside, unless new ones were published. Adds to
+  /// `rescued` the paths of all rescued files, including those of `UndoEntry::undo`.
   Fallible<> put_back(bool is_finished, std::vector<std::string>& rescued);
 
  private:

@@ -16,7 +16,7 @@
 namespace ringfence {
 namespace {
 
-/// Sparse files can add up to anything.
+/// A cap on the total, since the sizes of sparse files could overflow it.
 constexpr std::uint64_t kMostBytesCounted = std::uint64_t{1} << 62U;
 
 void remove_overlay_marks(const std::string& path) {
@@ -25,7 +25,7 @@ void remove_overlay_marks(const std::string& path) {
     removexattr(path.c_str(), name);
 }
 
-/// Goes down a tree with one descriptor, so that no depth is too great.
+/// Walks an output's tree with one open directory, so depth cannot exhaust descriptors.
 class OutputWalk {
  public:
   OutputWalk(const MadeOutput& output, const FilesBeingWritten& cut_short)
@@ -75,8 +75,9 @@ class OutputWalk {
     return status;
   }
 
-  /// Going up through real directories and then only down, a link stays within, since so does every
-  /// link that it meets. Going up later on, only following it can tell.
+  /// Whether a symlink stays inside the output. For a target such as "../../a/b" it is enough to
+  /// count the "..", since any symlink on the way down is checked too. A target such as "a/../b"
+  /// has to be resolved, because "a" may be a symlink.
   bool stays_within(const std::string& name, std::string_view target) const {
     const auto parts = split(target, '/');
     const auto first_down =
@@ -143,7 +144,7 @@ class OutputWalk {
   const MadeOutput& output_;
   const FilesBeingWritten& cut_short_;
   Fd here_;
-  std::string inside_;  // From the top to here, with a slash after each name.
+  std::string inside_;  // The path from the output to `here_`, with a slash after each name.
   std::vector<Level> levels_;
   std::uint64_t bytes_ = 0;
 };

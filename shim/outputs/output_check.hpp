@@ -11,11 +11,11 @@ namespace ringfence {
 struct MadeOutput {
   int file = -1;            ///< An `O_PATH` descriptor.
   std::string path;         ///< Where it belongs on the host.
-  bool is_layered = false;  ///< It lies in the upper layer of an overlay.
+  bool is_layered = false;  ///< The output is in the upper layer of an overlay.
 };
 
-/// Sees that an output is fit to publish, takes its setuid and setgid bits off, and returns its
-/// bytes. A fault's message is the bare reason.
+/// Checks that an output may be published, clears its setuid and setgid bits, and returns its size
+/// in bytes. A fault's message gives only the reason; the caller adds the output's path.
 Fallible<std::uint64_t> check_output(const MadeOutput& output, const FilesBeingWritten& cut_short);
 
 }  // namespace ringfence

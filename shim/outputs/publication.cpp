@@ -16,14 +16,14 @@ namespace {
 constexpr std::size_t kMostDiscarded = 20;
 constexpr std::size_t kLongestDiscardedName = 1024;
 
-/// By its path, since the directory that had it when the job started may have been moved.
+/// Opens the outputs' directory by path, since it may have been moved or replaced during the job.
 Fallible<Fd> open_target(int host_root, const std::string& directory) {
   return open_again(host_root, {.path = directory});
 }
 
 enum class Move : std::uint8_t { exchanged, added, for_good };
 
-/// An exchange can replace a directory, and can be undone.
+/// Renames an output into place. RENAME_EXCHANGE can replace a directory, and can be undone.
 Fallible<Move> move_out(int fresh, int target, const std::string& name) {
   const auto rename = [&](unsigned flags) {
     return renameat2(fresh, name.c_str(), target, name.c_str(), flags) == 0;
@@ -59,7 +59,7 @@ class Publication {
     return Ok{};
   }
 
-  /// Returns how many stay published all the same.
+  /// Moves the outputs back. Returns how many could not be moved, and so stay published.
   std::size_t undo() const {
     return static_cast<std::size_t>(std::ranges::count_if(done_, [&](const auto& each) {
       const auto& [output, move] = each;
@@ -82,7 +82,8 @@ bool is_jobs_extra(const Staging& staging, const std::string& name) {
          name != StagingDirectory::shared_name();
 }
 
-/// A directory that the host has too is only the way to what was written in it.
+/// Lists what the job left in `fresh` besides its outputs. In an overlay, a directory that the host
+/// has too was only copied up, so its contents are listed instead.
 void add_discarded(const Staging& staging, int fresh, int target, const std::string& prefix,
                    std::size_t most, std::vector<std::string>& names) {
   auto entries = list_directory(fresh, ".");

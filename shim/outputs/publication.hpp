@@ -1,4 +1,4 @@
-// What becomes of a job's staged names once it has ended.
+// Moves a finished job's staged outputs to the host, and lists the other files that it left.
 #pragma once
 
 #include <string>
@@ -10,13 +10,13 @@ namespace ringfence {
 
 Fault not_published(const std::string& output, const Fault& why);
 
-/// Puts every staged output in its place, or none. Nothing may be mounted in a staging.
+/// Publishes all staged outputs or none. Nothing may be mounted in a staging directory.
 Fallible<> publish(int host_root, const Stagings& stagings);
 
-/// What a job left in one staging besides its outputs, by paths from `directory`.
+/// What a job left in one staging directory besides its outputs, as paths relative to `directory`.
 std::vector<std::string> discarded_in(int host_root, const std::string& directory,
                                       const Staging& staging, std::size_t most);
-/// The first of the names that are no outputs, from their directory if there is only one.
+/// The first 20 such paths of all staging directories. They are absolute if there are several.
 std::vector<std::string> list_discarded(int host_root, const Stagings& stagings);
 
 }  // namespace ringfence

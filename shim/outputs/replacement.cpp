@@ -15,13 +15,13 @@
 namespace ringfence {
 namespace {
 
-/// Its value is the directory's inode number, so that a copy does not pass for an output, and the
-/// time at which it was published.
+/// The xattr that marks a directory as a job's output. It holds the directory's inode number, so
+/// that a copy does not pass for an output, and the time of publication.
 constexpr const char* kProducedMark = "user.ringfence.produced";
 constexpr std::string_view kHowToReplace =
     "; name another path, remove the directory, or add --replace-dirs to delete all that it holds";
 
-/// A mode of 0 means that there is no such file.
+/// The result's `st_mode` is 0 if there is no such file.
 struct stat status_or_none(int file) {
   struct stat status {};
   if (file >= 0) fstat(file, &status);
@@ -36,8 +36,8 @@ std::optional<std::chrono::nanoseconds> time_produced(int directory, const struc
   return std::chrono::nanoseconds(to_number<std::int64_t>(parts[1]).value_or(0));
 }
 
-/// A change time alone proves nothing, since `chmod` and `ln` set it too. It counts where the data
-/// was written as well, or where the directory's names changed.
+/// Lists the files changed after `since`. A newer ctime alone proves nothing, since `chmod` and
+/// `ln` set it too, so the mtime of the file or of its directory must be newer as well.
 void add_changed(int directory, const std::string& prefix, std::chrono::nanoseconds since,
                  std::vector<std::string>& paths) {
   constexpr std::size_t kLongestPrefix = 1024;
@@ -61,14 +61,15 @@ void add_changed(int directory, const std::string& prefix, std::chrono::nanoseco
 /// The permissions that would show the output to someone who could not read the old one.
 mode_t too_open(int old, const struct stat& before, const struct stat& after) {
   if ((before.st_mode & S_IROTH) != 0) return 0;
-  // With an ACL, the group's bits are only a bound on those whom it names.
+  // With an ACL, the group bits are only the ACL's mask, and do not say that the group can read.
   const bool same_group_could_read =
       (before.st_mode & S_IRGRP) != 0 && before.st_gid == after.st_gid &&
       getxattr(fd_path(old).c_str(), "system.posix_acl_access", nullptr, 0) < 0;
   return after.st_mode & (same_group_could_read ? S_IRWXO : S_IRWXO | S_IRWXG);
 }
 
-/// In a directory, each file takes after the old one of the same name.
+/// Removes the `too_open` permissions from `made`. In a directory, each file is compared with the
+/// old file of the same name.
 Fallible<> keep_private(int old, int made, int depth = 0) {
   constexpr int kDeepest = 100;
   const struct stat before = status_or_none(old);
@@ -119,13 +120,14 @@ Fallible<> prepare_to_replace(int old, int made) {
   if (old >= 0) RF_CHECK(keep_private(old, made));
   const struct stat after = status_or_none(made);
   if (S_ISDIR(after.st_mode)) {
-    // Where a file system has no attributes, the next job is refused, and is told what to do.
+    // Without xattr support this fails, and the next job refuses to replace the directory.
     const std::string mark =
         std::to_string(after.st_ino) + ' ' + std::to_string(clock_now(CLOCK_REALTIME).count());
     setxattr(fd_path(made).c_str(), kProducedMark, mark.data(), mark.size(), 0);
   }
   if (old < 0) return Ok{};
-  // ext4 does this for a rename that replaces a file, so that a power cut leaves one of the two.
+  // Start writeback, as ext4 does when a rename replaces a file, so that a power cut leaves either
+  // the old contents or the new.
   if (const auto file = S_ISREG(after.st_mode) ? open_at(AT_FDCWD, fd_path(made), O_RDONLY) : Fd();
       file && *file)
     sync_file_range(file->get(), 0, 0, SYNC_FILE_RANGE_WRITE);

@@ -1,4 +1,4 @@
-// What an output may replace, and what it takes over from the old one.
+// Decides what an output may replace, and keeps the new output as private as the old one.
 #pragma once
 
 #include <string>
@@ -8,17 +8,17 @@
 
 namespace ringfence {
 
-// Each file is an `O_PATH` descriptor, and `old` is -1 if there is none. A fault's message is the
-// bare reason.
+// `old` and `made` are `O_PATH` descriptors of the old and the new output; `old` is -1 if there is
+// none. A fault's message gives only the reason; the caller adds the output's path.
 
 /// Refuses a directory that holds anything, unless a job produced it.
 Fallible<> check_may_replace(int old);
-/// The same once the output is made, when it must also be a directory if the old one is.
+/// The check for after the job. It also refuses to replace a directory with a file.
 Fallible<> check_may_replace(int old, int made);
-/// The files in a produced directory that someone has added or changed since, each with a slash
-/// before its path.
+/// The files that were added or changed in the directory `old` since a job produced it. Each path
+/// is relative to `old`, but starts with a slash.
 std::vector<std::string> changed_since_produced(int old);
-/// Gives an output all that it needs before it takes the old one's place.
+/// Restricts the new output's mode, marks a directory as produced, and starts a file's writeback.
 Fallible<> prepare_to_replace(int old, int made);
 
 }  // namespace ringfence

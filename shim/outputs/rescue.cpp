@@ -21,13 +21,13 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint64_t kMiB = 1U << 20U;
-/// Each job's directory counts as at least one, which bounds their number too.
+/// The store's size limit. Each directory counts as at least 1 MiB, which bounds their number.
 constexpr std::uint64_t kMostMiB = 4096;
 constexpr std::size_t kMostCopiesListed = 20;
 constexpr int kDeepestCopy = 200;
 constexpr auto kMovedFilesStay = 24h * 7;
 
-/// Empty for what is not the job's own, or is gone.
+/// Empty if the file is gone, or is a mount point and so was not made by the job.
 std::optional<struct stat> own_file(int directory, const std::string& name) {
   struct stat status {};
   if (fstatat(directory, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
@@ -78,8 +78,8 @@ Fallible<> copy_tree(int from, const std::string& name, int to, int depth = 0) {
   return Ok{};
 }
 
-/// A job's directory in the store. Its name says all this, so that no tree needs to be measured
-/// again.
+/// One job's directory in the rescue store. Its name, such as "TIME-12-moved", encodes all the
+/// members, so that no tree has to be measured again.
 struct Saved {
   static std::optional<Saved> named(std::string_view name) {
     const auto parts = split(name, '-');
@@ -98,7 +98,8 @@ struct Saved {
   bool has_moved_file;
 };
 
-/// The oldest go first. Files that were moved here stay, since they are most likely only copies.
+/// Evicts the oldest directories until `wanted` fits. A directory with moved files stays for a
+/// week, since it probably holds the only copy of them.
 Fallible<> make_room(int store, const Saved& wanted) {
   std::vector<Saved> all;
   std::uint64_t total = wanted.mib;
@@ -125,7 +126,7 @@ Fallible<std::vector<std::string>> save(const PrivateDirectory& store, int root,
                                         std::chrono::nanoseconds started) {
   const TreeSummary extent = RF_TRY(summarise(root, paths, started));
   const Fd directory = RF_TRY(store.make());
-  // Until the copy is whole, so that no other job takes its room.
+  // The lock is held until the copy is complete, so that no other job takes the space.
   flock(directory.get(), LOCK_EX);
   const Saved saved{clock_now(CLOCK_REALTIME), extent.bytes / kMiB + 1, extent.has_moved_file};
   RF_CHECK(make_room(directory.get(), saved));
@@ -169,7 +170,7 @@ Fallible<Fd> PrivateDirectory::make() const {
 }
 
 bool is_older(const struct stat& file, std::chrono::nanoseconds started) {
-  // A file's time comes from a clock that may be a tick behind.
+  // File times come from a coarse clock, which may be one tick behind.
   const timespec limit = to_timespec(started - 20ms);
   return std::pair(file.st_mtim.tv_sec, file.st_mtim.tv_nsec) <
          std::pair(limit.tv_sec, limit.tv_nsec);

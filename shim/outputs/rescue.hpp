@@ -1,4 +1,4 @@
-// Saves on disk what a job left, and what would otherwise be deleted.
+// Copies files that would be deleted with a job to the rescue store, a directory in /var/tmp.
 #pragma once
 
 #include <sys/stat.h>
@@ -13,8 +13,8 @@
 
 namespace ringfence {
 
-/// A directory of this user's in /var/tmp. Its name depends on no setting, so that every supervisor
-/// agrees on it, and it outlasts a restart.
+/// A per-user directory in /var/tmp. Its name depends on no setting, so that every supervisor uses
+/// the same directory, and it survives a reboot.
 class PrivateDirectory {
  public:
   PrivateDirectory() = default;
@@ -22,9 +22,9 @@ class PrivateDirectory {
   PrivateDirectory(int root, const std::string& stem);
 
   const std::string& path() const { return path_; }
-  /// For reading. It fails if anyone else could change the directory.
+  /// Opens the directory for reading. Fails if another user could change it.
   Fallible<Fd> open() const;
-  /// The same, but it makes the directory if that is missing.
+  /// Like `open`, but creates the directory if it is missing.
   Fallible<Fd> make() const;
 
  private:
@@ -32,21 +32,20 @@ class PrivateDirectory {
   std::string path_;
 };
 
-// Paths start from `root`, and hold no symlink. `started` is the time of day at which the job
-// started.
+// Below, paths are resolved from `root` and contain no symlink. `started` is the job's start time,
+// on CLOCK_REALTIME.
 
 bool is_older(const struct stat& file, std::chrono::nanoseconds started);
 
 struct TreeSummary {
   std::uint64_t bytes = 0;
-  bool has_moved_file = false;  ///< One that is older than the job, as `mv` leaves it.
+  bool has_moved_file = false;  ///< Some file is older than the job, as after `mv`.
   std::chrono::nanoseconds last_change{};
 };
 Fallible<TreeSummary> summarise(int root, const std::vector<std::string>& paths,
                                 std::chrono::nanoseconds started);
 
-/// Copies these files and directories into a new directory in `store`, and returns where they now
-/// are.
+/// Copies `paths` recursively into a new directory in `store`, and returns the paths of the copies.
 Fallible<std::vector<std::string>> rescue(const PrivateDirectory& store, int root,
                                           const std::vector<std::string>& paths,
                                           std::chrono::nanoseconds started);

@@ -23,8 +23,8 @@ Fallible<Staging> new_staging(StagingDirectories directories) {
   return Staging{std::move(directories), std::move(fresh)};
 }
 
-/// A directory that is made beside the outputs gets the group, ACL and label that they would. It
-/// keeps them when it moves to where no other job can see it, if the two places share a mount.
+/// Stages beside the outputs, so that the directory inherits their group, ACL and label. If the
+/// private directory is on the same mount, the directory then moves there, where no job sees it.
 Fallible<Staging> new_staging_beside(int root, StagingPlaces& places,
                                      const std::string& directory) {
   Staging beside = RF_TRY(new_staging(RF_TRY(places.take_beside(directory))));
@@ -53,7 +53,8 @@ Fallible<Staging> make_staging(int root, StagingPlaces& places, SpareStaging& sp
   return staging;
 }
 
-/// A rename from another mount namespace would carry the host's mounts off, or detach them.
+/// Refuses an old output that is or contains a mount. A rename from another mount namespace would
+/// move the host's mounts away, or detach them.
 Fallible<> check_holds_no_mount(const HostTree& host, const Place& old) {
   bool has_mount = is_mount_root(descriptor_of(old));
   if (!has_mount && old.is_directory()) {

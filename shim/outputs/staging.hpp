@@ -11,41 +11,42 @@
 
 namespace ringfence {
 
-/// Where the new names of one host directory are kept while the job runs.
+/// Holds the files that a job creates in one host directory, until the job ends.
 struct Staging {
-  /// In the staging directory: what the job writes, and an overlay's own room.
+  /// Subdirectories of the staging directory: the one that the job writes, and overlayfs's workdir.
   static constexpr const char* kNew = "new";
   static constexpr const char* kWork = "work";
 
   StagingDirectories directories;
-  Fd fresh;                       ///< `kNew`.
-  std::set<std::string> outputs;  ///< Their names.
+  Fd fresh;                       ///< The open `kNew` directory.
+  std::set<std::string> outputs;  ///< The file names of the declared outputs.
   bool is_layered = false;        ///< `fresh` is the upper layer of an overlay.
-  std::set<std::string> planted;  ///< What set-up made in `fresh`.
-  /// `fresh` as it was made, if it could serve another job.
+  std::set<std::string> planted;  ///< The mount points and links that init made in `fresh`.
+  /// The original traits of `fresh`. Empty if the directory cannot be reused for another job.
   std::optional<DirectoryTraits> as_new;
 
-  /// The names in the host's directory that the job must not see: its outputs, and our own.
+  /// The names in the host directory that the job must not see: outputs, and
+  /// `.ringfence-staging-*`.
   std::set<std::string> names_to_hide() const;
   Fallible<> forbid_listing() const;
-  /// Keeps out other jobs that can see the staging directory. What is open or mounted stays so.
+  /// Removes search permission, to keep other jobs out. Open descriptors and mounts still work.
   void close_to_others();
-  /// Whether anything has opened it since.
+  /// Whether the staging directory's metadata has changed since `close_to_others`.
   bool was_opened() const;
 
   std::optional<MetadataSnapshot> closed;
 };
 
-/// By their host directories.
+/// Keyed by host directory.
 using Stagings = std::map<std::string, Staging>;
 
-/// An empty staging that a sandbox keeps for its next job, since directories on disk are dear to
-/// make. It is unlocked meanwhile, so that a job which would see it can sweep it away first.
+/// An empty staging directory that a sandbox keeps for its next job, since creating directories on
+/// disk is slow. It is unlocked meanwhile, so that a job which would see it can delete it first.
 class SpareStaging {
  public:
-  /// If it can be made as new. Nothing may be mounted in it.
+  /// Keeps `used` if emptying it restores its original state. Nothing may be mounted in it.
   void keep(Staging used);
-  /// If it is at this place, and nothing has touched it since.
+  /// Returns the spare if it is in `place` and nothing has touched it since `keep`, or else null.
   std::unique_ptr<Staging> take(const std::string& place);
 
  private:
@@ -53,11 +54,11 @@ class SpareStaging {
   MetadataSnapshot snapshot_;
 };
 
-/// Refuses an output that cannot take its path, wherever it is made.
+/// Refuses an output, staged or in place, that could not be published at its path.
 Fallible<> check_output_path(const HostTree& host, const std::string& output,
                              bool replaces_directories);
 
-/// One for each directory that a `staging` entry shows.
+/// Makes a `Staging` for each host directory that the view shows through a `staging` entry.
 Fallible<Stagings> make_stagings(const HostTree& host, StagingPlaces& places, SpareStaging& spare,
                                  const View& view);
 

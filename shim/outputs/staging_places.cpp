@@ -18,8 +18,8 @@ namespace {
 
 constexpr const char* kNoteName = "beside";
 
-/// Whether a directory passes nothing on to new files: no group, ACL, label, encryption or project.
-/// If so, its mount and volume.
+/// The mount id and device numbers of a directory. Empty if new files would inherit something from
+/// the directory: a group, ACL, label, encryption or project id.
 std::optional<std::array<std::uint64_t, 3>> plain_volume_of(int root, const std::string& path) {
   const auto handle = open_without_links(root, path, O_DIRECTORY);
   const auto directory = handle ? open_at(handle->get(), ".", O_RDONLY) : handle.error();
@@ -43,7 +43,7 @@ Fallible<Fd> open_shared_directory(int place) {
       RF_TRY(open_at(place, StagingDirectory::shared_name(), O_PATH | O_DIRECTORY | O_NOFOLLOW));
   struct stat outer {};
   struct stat inner {};
-  // In a directory such as /tmp, anyone could have made one of that name.
+  // In a sticky directory such as /tmp, another user could have created this name.
   if (fstat(place, &outer) != 0 || fstat(shared.get(), &inner) != 0 ||
       ((outer.st_mode & S_ISVTX) != 0 && inner.st_uid != geteuid())) {
     return Fault{Stage::file, EPERM,
@@ -73,7 +73,7 @@ Fallible<StagingDirectory> StagingDirectory::take(int root, const std::string& p
       staging_directory.own_.emplace(std::move(*own));
       return staging_directory;
     }
-    // ENOENT: another job was the last to leave, just now.
+    // On ENOENT, another job has just removed the shared directory, so try again.
     if (own.error().code != ENOENT) return own.error();
   }
 }
@@ -96,7 +96,7 @@ void StagingPlaces::try_usual(const std::string& directory, const View& view,
 }
 
 Fallible<StagingDirectories> StagingPlaces::take_beside(const std::string& directory) {
-  // A note is lost with a restart that empties the usual directories.
+  // Sweep here too, since a reboot that empties the usual directories loses the notes.
   if (std::exchange(last_swept_, directory) != directory) sweep_at(directory, false);
   for (const std::string& place : usual_) {
     auto note = StagingDirectory::take(root_, place);

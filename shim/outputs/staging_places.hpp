@@ -1,8 +1,9 @@
-// Where outputs wait until they are published, and how a later start finds what a crash left.
+// Chooses where staging directories are created, and removes those that a crash left.
 //
-// Only a rename is atomic, so the place must be on the output's own mount. The private directory is
-// best, since no job can see it, and then the usual directories for temporary files. Failing those,
-// it is beside the output, and a note in one of them leads there.
+// Only a rename is atomic, so the place must be on the output's own mount. The "usual" places are
+// the user's private directory, which no job can see, and then the directories for temporary files.
+// If none fits, staging is beside the output, and a "note" (a symlink) in a usual place points
+// there, so that cleanup can find it.
 #pragma once
 
 #include <optional>
@@ -14,11 +15,11 @@
 
 namespace ringfence {
 
-/// A job's directory within the one that all this user's jobs share. The last to leave removes
-/// that.
+/// One job's directory inside a shared directory, `.ringfence-staging-UID`. The last job to leave
+/// removes the shared directory.
 class StagingDirectory {
  public:
-  /// The shared directory's name, wherever it is.
+  /// The shared directory's name, which is the same in every place.
   static const std::string& shared_name();
   static Fallible<StagingDirectory> take(int root, const std::string& place);
 
@@ -37,26 +38,26 @@ class StagingDirectory {
 };
 
 struct StagingDirectories {
-  std::optional<StagingDirectory> note;  ///< First, so that it outlasts what it leads to.
+  std::optional<StagingDirectory> note;  ///< Declared first, so that it is removed last.
   StagingDirectory staging;
 };
 
 class StagingPlaces {
  public:
   StagingPlaces() = default;
-  /// `usual` are real paths, the best first. That one is the private directory.
+  /// `usual` holds real paths in order of preference. The first is the private directory.
   StagingPlaces(int root, std::vector<std::string> usual) : root_(root), usual_(std::move(usual)) {}
 
   const std::string& private_place() const { return usual_.front(); }
-  /// Offers each usual directory in which outputs that go to `directory` can wait, until `use`
-  /// takes one.
+  /// Calls `use` with each usual place that can stage outputs for `directory`, until `use` returns
+  /// true.
   void try_usual(const std::string& directory, const View& view,
                  const std::function<bool(const std::string&)>& use) const;
-  /// If none will do.
+  /// Creates the staging directory in `directory` itself, for when no usual place fits.
   Fallible<StagingDirectories> take_beside(const std::string& directory);
   /// Removes what dead jobs left.
   void sweep() const;
-  /// The same, and idle sandboxes' spares, wherever this job would see them.
+  /// Removes what dead jobs left, and idle sandboxes' spares, wherever `view` would show them.
   void sweep_for(const View& view) const;
 
  private:

@@ -23,23 +23,24 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A change is the target of a symlink, which a file system journals along with the rename after it.
+// A change is stored as a symlink's target, so the file system journals it with the later rename.
 constexpr const char* kPending = "pending";
 constexpr const char* kCommitted = "committed";
 constexpr const char* kOld = "old";
 constexpr std::string_view kEntryPrefix = "undo-";
-/// A job that is alive says so every second.
+/// A running job calls `note_alive` every second.
 constexpr auto kLongestSilence = 3s;
-/// For a change whose directory cannot be found, say because its disk is not mounted.
+/// How long to keep an entry whose directory cannot be found, say because its disk is not mounted.
 constexpr auto kGiveUpAfter = 24h * 30;
 
-/// Deeper paths sort first, so that recovery empties a directory before it comes to that directory.
+/// Deeper paths sort first, so that recovery handles a directory's contents before the directory.
 std::string entry_name(std::string_view kind, const std::string& path) {
   return std::string(kEntryPrefix) + std::to_string(9999 - std::ranges::count(path, '/')) +
          std::string(kind) + hash_text_wide(path);
 }
 
-/// Without the device, whose number can change with a restart. Empty if it is missing.
+/// A directory's inode number and birth time, or "" if it is missing. The device number is left
+/// out, since a reboot can change it.
 std::string persistent_identity(int root, const std::string& path) {
   const auto directory = open_without_links(root, path);
   struct statx status {};
@@ -80,7 +81,7 @@ Fallible<> UndoEntry::record(Kind kind, const PathInGrant& target) {
       std::array{std::string(1, static_cast<char>(kind)), persistent_identity(root_, target.grant),
                  std::to_string(token), std::to_string(target.grant.size()), target.path},
       " ");
-  // Jobs that share a mount point may both record it.
+  // EEXIST is fine: jobs that share a mount point may both record it.
   if (symlinkat(text.c_str(), lock_.get(), kPending) == 0 || errno == EEXIST) return Ok{};
   return os_error(Stage::file, "write in", path_);
 }
@@ -95,14 +96,15 @@ std::optional<UndoEntry::Change> UndoEntry::recorded(const char* name) const {
                 std::string(words[2])};
 }
 
-/// A rename needs a place on the output's own mount. The job sees only the last of these.
+/// Directories that could hold the old output, the best first. A rename needs one on the output's
+/// own mount. The job can see only the last.
 std::vector<std::string> UndoEntry::places_for_old(const Change& change) const {
   const std::string name = ".ringfence-old-" + change.token;
   return {path_, join_path(parent_path(change.grant), name),
           join_path(parent_path(change.path), name)};
 }
 
-/// No descriptor if it is nowhere.
+/// The directory that holds the old output, or an empty `Fd` if there is none.
 Fallible<Fd> UndoEntry::directory_with_old(const Change& change) const {
   if (change.kind != Kind::replaced_output) return Fd();
   for (const std::string& place : places_for_old(change)) {
@@ -156,7 +158,7 @@ Fallible<> UndoEntry::make_point(const PathInGrant& point) {
 
 void UndoEntry::note_alive() const { futimens(lock_.get(), nullptr); }
 
-/// Whatever someone has put in it stays.
+/// Removes a mount point, unless someone has put data in it.
 void UndoEntry::remove_point(const Change& change) const {
   const auto directory = open_parent(root_, change.path);
   const std::string name(last_name(change.path));
@@ -172,7 +174,7 @@ bool UndoEntry::remove_new_output(int directory, const Change& change, Moment mo
   const auto tree = summarise(root_, {change.path}, started);
   const bool is_late = moment == Moment::after_crash;
   if (is_late && tree && tree->last_change > last_alive + kLongestSilence) return false;
-  // A power cut may have lost only the record of its success.
+  // After a reboot, the job may have succeeded and only its commit been lost in a power cut.
   const bool has_restarted =
       is_late && last_alive < clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);
   if (moment == Moment::job_finished || has_restarted || !tree || tree->has_moved_file) {
@@ -190,7 +192,7 @@ bool UndoEntry::remove_new_output(int directory, const Change& change, Moment mo
 Fallible<> UndoEntry::put_back(const Change& change, Moment moment) {
   const Fd aside = RF_TRY(directory_with_old(change));
   if (!aside && has_old_) return os_error(Stage::produce, "put back the old", change.path, ENOENT);
-  // It was never moved, or it is back already.
+  // The old output was never moved aside, or is already back.
   if (!aside && change.kind == Kind::replaced_output) return Ok{};
   // The job may have removed the directory.
   const auto directory =
@@ -227,7 +229,7 @@ Fallible<> UndoEntry::revert(Moment moment) {
   return Ok{};
 }
 
-/// Drops the record of a change, and what was made to hold the old output.
+/// Deletes the record of the change, and the directories that were made to hold the old output.
 void UndoEntry::clear() const {
   for (const char* name : {kPending, kCommitted}) {
     const auto change = recorded(name);
@@ -282,7 +284,7 @@ Fallible<UndoEntry> UndoLog::lock(const std::string& name, int operation, bool c
       RF_CHECK(errno == EWOULDBLOCK ? pause() : os_error(Stage::file, "lock", directory_.path()));
     } else if (const auto named = status_in(log.get(), name), held = status_in(entry->get());
                named && held && named->st_ino == held->st_ino) {
-      // Otherwise its last owner removed it just before we got the lock.
+      // If the inodes differ, the last owner removed the entry just before we locked it.
       return UndoEntry(root_, rescue_store_, join_path(directory_.path(), name), std::move(*entry));
     }
   }
@@ -296,7 +298,7 @@ Fallible<UndoEntry> UndoLog::lock_output(const std::string& path, const Pause& p
       entry.rescued_.clear();
       return entry;
     }
-    // A dead job's entry that cannot be undone now makes way, and keeps what it holds.
+    // A dead job's entry cannot be undone now. Rename it out of the way, with its contents.
     const Fd held = std::move(entry.lock_);
     const std::string from = from_root(entry.path_);
     const std::string to = from + '-' + std::to_string(clock_now(CLOCK_REALTIME).count());

@@ -1,9 +1,9 @@
-// What init changes in a directory that the job may write, recorded first, so that it is undone
-// after a crash too.
+// A write-ahead log of init's changes in directories that the job may write, so that they can be
+// undone even after a crash. A change is an output made in place, or a new mount point.
 //
-// An entry is a directory named after the path that it is for. Its owners hold a lock on it, so an
-// entry without a lock belongs to a job that died. Recovery does what an entry says, so the log
-// lies in a directory that no job can see.
+// An entry is a directory named after the path that is changed. Running jobs hold an flock on their
+// entries, so an unlocked entry belongs to a job that died. Recovery trusts the entries, so the log
+// is in a directory that no job can see.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +22,7 @@ using Pause = std::function<Fallible<>()>;
 
 class UndoLog;
 
-/// Undoes its change when it goes, unless that was committed.
+/// One entry of the log. The destructor undoes the change, unless it was committed.
 class UndoEntry {
  public:
   UndoEntry(UndoEntry&&) noexcept = default;
@@ -33,16 +33,16 @@ class UndoEntry {
   Fallible<> set_aside(const PathInGrant& output);
   /// Makes a mount point, unless the host has something there.
   Fallible<> make_point(const PathInGrant& point);
-  /// An `O_PATH` descriptor of what was set aside, or none.
+  /// An `O_PATH` descriptor of the old output that was moved aside, or an empty `Fd`.
   Fd old_output() const;
-  /// Whatever changes long after the last call is not this job's work.
+  /// A heartbeat. Recovery assumes that changes made long after the last call are not this job's.
   void note_alive() const;
 
   /// Keeps the new output, and drops the old.
   Fallible<> commit();
-  /// `is_finished` says that the job took its output to be whole, and so may have removed its
-  /// inputs. Such an output is rescued, and so is one that holds a file from before the job. After
-  /// an error the entry stays, for a later start to try again.
+  /// Removes the new output and restores the old. The new output is rescued first if it holds a
+  /// file older than the job, or if the job `is_finished` and so may have deleted its inputs. After
+  /// an error the entry stays, so that a later start can try again.
   Fallible<> undo(bool is_finished = false);
   const std::vector<std::string>& rescued() const { return rescued_; }
 
@@ -55,7 +55,7 @@ class UndoEntry {
     std::string path;
     std::string grant;
     std::string grant_identity;
-    std::string token;  ///< Random, so that no directory from another run passes for this one's.
+    std::string token;  ///< Random, so that different runs use different directory names.
   };
 
   /// When an entry is undone.
@@ -68,7 +68,7 @@ class UndoEntry {
   std::optional<Change> recorded(const char* name) const;
   std::vector<std::string> places_for_old(const Change& change) const;
   Fallible<Fd> directory_with_old(const Change& change) const;
-  /// False if it is someone else's, and stays.
+  /// Returns false, and leaves the file, if someone changed it after the job died.
   bool remove_new_output(int directory, const Change& change, Moment moment);
   Fallible<> put_back(const Change& change, Moment moment);
   void remove_point(const Change& change) const;
@@ -92,10 +92,10 @@ class UndoLog {
 
   /// Waits until no other job, of any supervisor, is making this output.
   Fallible<UndoEntry> lock_output(const std::string& path, const Pause& pause) const;
-  /// For a staged output, which the undoing of another job must not remove.
+  /// Fails if another job is making `path` in place, since its undo would remove our output.
   Fallible<> check_not_being_made(const std::string& path) const;
-  /// Jobs share a mount point, and the last to end removes it. A job that could not make the point
-  /// only joins those that did, and gets nothing if there are none.
+  /// Jobs share a mount point, and the last to end removes it. A job that may not write the point's
+  /// directory only joins an existing entry, and gets nothing if there is none.
   Fallible<std::optional<UndoEntry>> share_point(const PathInGrant& point,
                                                  const Pause& pause) const;
   /// Undoes the changes of the jobs that died.

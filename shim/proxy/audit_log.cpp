@@ -7,7 +7,7 @@
 namespace ringfence {
 namespace {
 
-/// For a pipe whose reader lags.
+/// How long a write may wait if the log is a pipe with a slow reader.
 constexpr auto kAuditPatience = std::chrono::seconds(2);
 
 std::string audit_line(const AuditedJob& job, const Decision& decision) {
@@ -31,7 +31,7 @@ Fallible<> AuditLog::add(const AuditedJob& job, const Decision& decision) {
   if (!file_) return Ok{};
   const auto due = clock_now() + kAuditPatience;
   const std::scoped_lock lock(mutex_);
-  // What a full disk cut short must not spoil the next line.
+  // If a full disk cut the last line short, end it first, so that this line stays valid.
   std::string rest = (is_mid_line_ ? "\n" : "") + audit_line(job, decision);
   while (!rest.empty()) {
     const ssize_t written = write(file_.get(), rest.data(), rest.size());

@@ -14,13 +14,13 @@ struct Decision {
   std::string host;
   std::uint16_t port = 0;
   Ruling ruling;
-  std::string method;  ///< With `path`, where they are known.
+  std::string method;  ///< The HTTP method. It and `path` are empty if unknown.
   std::string path;
 };
 
 struct AuditedJob {
   std::string id;
-  std::string key;  ///< Ids repeat from one client or run to the next.
+  std::string key;  ///< The job's hash, since ids repeat between clients and between runs.
 };
 
 class AuditLog {
@@ -28,7 +28,7 @@ class AuditLog {
   /// Without a file, nothing is written.
   AuditLog(Fd file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
 
-  /// From any thread. Each line is one write, so supervisors can share a file.
+  /// Thread-safe. Each line is a single write, so several supervisors can share a file.
   Fallible<> add(const AuditedJob& job, const Decision& decision);
 
  private:

@@ -43,7 +43,7 @@ Fallible<> in_openssl(bool worked) {
                std::string("OpenSSL failed: ") + (reason != nullptr ? reason : "no reason")};
 }
 
-/// Without an `issuer` it is its own.
+/// Makes a certificate for `key`. It is self-signed if `issuer` is null.
 Fallible<Certificate> certify(EVP_PKEY* key, const char* name, long days, Extensions extensions,
                               X509* issuer, EVP_PKEY* issuers_key) {
   Certificate made(X509_new());
@@ -122,11 +122,11 @@ std::string as_java_key_store(const CertificateSet& certificates) {
   for (const std::string& each : certificates) {
     add_number(store, kTrustedEntry, 4);
     add_sized(store, std::to_string(++alias), 2);
-    add_number(store, 0, 8);  // When it was added.
+    add_number(store, 0, 8);  // The entry's creation time.
     add_sized(store, "X.509", 2);
     add_sized(store, each, 4);
   }
-  // The format ends in a hash of the password in UTF-16, a fixed phrase, and all before.
+  // The file ends with the SHA-1 of the password in UTF-16, a fixed phrase, and all earlier bytes.
   std::string hashed;
   for (const char letter : std::string_view("changeit")) hashed += {'\0', letter};
   hashed += "Mighty Aphrodite" + store;
@@ -157,7 +157,7 @@ Fallible<> Authority::prepare() {
                                      {NID_subject_key_identifier, "hash"}},
                                     nullptr, own_key_.get()));
   SSL_CTX_set_alpn_select_cb(context.get(), choose_http1, nullptr);
-  // Nothing of one job's sessions is kept for another.
+  // Disable session resumption, so that no TLS state passes from one job to another.
   SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);
   SSL_CTX_set_options(context.get(), SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
   SSL_CTX_set_num_tickets(context.get(), 0);

@@ -13,28 +13,28 @@
 
 namespace ringfence {
 
-// Lists of trusted certificates, each of which is in DER.
+// Trusted certificates, each in DER.
 
 using CertificateSet = std::set<std::string>;
 
-/// Skips whatever else the text holds, such as a key.
+/// Adds the certificates in `pem`, and skips anything else, such as a key.
 void add_certificates(CertificateSet& certificates, std::string_view pem);
 std::string as_pem(const CertificateSet& certificates);
 /// In the JKS format, with Java's usual password.
 std::string as_java_key_store(const CertificateSet& certificates);
 
-/// The proxy's CA, whose key never leaves its memory, and the caller's trust in servers. Each part
-/// is made when it is first needed. Every call is safe from any thread.
+/// The proxy's CA, whose key never leaves this process, and the CAs that the caller trusts for
+/// servers. Each part is made when it is first needed. All methods are thread-safe.
 class Authority {
  public:
   /// `callers_pem` adds to what the system trusts.
   explicit Authority(std::string callers_pem) : callers_pem_(std::move(callers_pem)) {}
 
-  /// A PEM file and a Java key store, with all that the caller trusts, and the CA.
+  /// Descriptors of a PEM file and a Java key store. Each has the trusted CAs and the proxy's CA.
   Fallible<std::vector<int>> files_for_jobs();
-  /// To answer a job as this host. It offers only HTTP/1.1.
+  /// A server session that presents itself to the job as `destination`. It offers only HTTP/1.1.
   Fallible<TlsSession> session_as(const Destination& destination);
-  /// Its handshake fails unless the server proves to be this host.
+  /// A client session, whose handshake fails unless the server proves to be `destination`.
   Fallible<TlsSession> session_to(const Destination& destination);
 
  private:
@@ -52,7 +52,7 @@ class Authority {
   std::vector<Fd> files_;
 };
 
-/// After a handshake has failed.
+/// The reason why the session's handshake failed.
 std::string tls_failure(SSL* session);
 
 }  // namespace ringfence

@@ -22,7 +22,7 @@ int ClientHello::on_hello(SSL* session, int* /*alert*/, void* /*unused*/) {
   const unsigned char* bytes = nullptr;
   std::size_t size = 0;
   if (SSL_client_hello_get0_ext(session, TLSEXT_TYPE_server_name, &bytes, &size) == 1) {
-    // The list's length, the type of name, and the name's length. A second name is malformed.
+    // The prefix is the list's length, the name's type and its length. Only one name is allowed.
     constexpr std::size_t kPrefix = 5;
     const auto length_at = [&](std::size_t at) {
       return bytes[at] * std::size_t{256} + bytes[at + 1];

@@ -8,7 +8,7 @@
 
 namespace ringfence {
 
-/// Reads the start of a TLS connection, and answers nothing.
+/// Parses a TLS ClientHello to find the server name (SNI). It sends no reply.
 class ClientHello {
  public:
   enum class Progress : std::uint8_t { unfinished, read, malformed };
@@ -17,9 +17,9 @@ class ClientHello {
   ClientHello(const ClientHello&) = delete;
   ClientHello& operator=(const ClientHello&) = delete;
 
-  /// Takes each byte once.
+  /// Pass only the bytes that are new since the last call.
   Progress feed(std::string_view bytes);
-  /// Once it is `read`. Empty if it names none.
+  /// Valid once `feed` has returned `read`. Empty if the client sent no server name.
   const std::optional<std::string>& server_name() const { return server_name_; }
 
  private:

@@ -9,7 +9,7 @@ namespace ringfence {
 namespace {
 
 constexpr auto kHandshakePatience = std::chrono::seconds(30);
-/// It does not come if the job has given up meanwhile.
+/// How long to wait for the accepted socket, which never comes if the job has given up.
 constexpr auto kArrivalPatience = std::chrono::seconds(10);
 
 class ProxiedConnection {
@@ -47,7 +47,7 @@ class ProxiedConnection {
     traffic_.count_bytes(parts_.destination, bytes.sent, bytes.received);
   }
 
-  /// Whether to let the job connect. A host whose requests are looked at hears nothing yet.
+  /// Whether to let the job connect. If requests are inspected, the server is not dialled yet.
   bool prepare() {
     auto planned = plan_dial(traffic_.policy(), parts_.destination, parts_.services.upstream);
     if (auto* refusal = std::get_if<Ruling>(&planned))
@@ -94,7 +94,7 @@ class ProxiedConnection {
     if (!traffic_.await(job.socket(), POLLIN, kLongestIdle) ||
         recv(job.socket(), &first, 1, MSG_PEEK) != 1)
       return false;
-    // An upstream proxy that takes plain requests would get them out of their TLS.
+    // Do not decrypt TLS if the requests would then go to the upstream proxy as plain text.
     if (first != SSL3_RT_HANDSHAKE || terms_.for_upstream) return true;
     auto session = parts_.services.authority.session_as(parts_.destination);
     if (!session) return log_.note(terms_.refusal(session.error().message));

@@ -16,9 +16,9 @@ struct ProxyServices {
   std::optional<UpstreamProxy> upstream;
 };
 
-/// The job's end of a connection, once the listener has it.
+/// The proxy's socket for a job's connection, once the listener has accepted it.
 struct Arrival {
-  JobTraffic::Claim closing;  // First, and so released last.
+  JobTraffic::Claim closing;  // Declared first, so that it is released last.
   JobTraffic::Claim delivery;
   Fd socket;
 };
@@ -29,10 +29,10 @@ struct ConnectionParts {
   Destination destination;
   Syn syn;
   std::shared_ptr<const Fd> watcher;
-  std::future<Arrival> arrival;  ///< Without a socket, if the job has ended.
+  std::future<Arrival> arrival;  ///< Has no socket if the job has ended.
 };
 
-/// One allowed connection, from its SYN to its end, on the calling thread.
+/// Handles one allowed connection, from its SYN to its end, on the calling thread.
 void run_connection(ConnectionParts parts);
 
 }  // namespace ringfence

@@ -15,7 +15,7 @@ namespace ringfence {
 namespace {
 
 constexpr auto kDialPatience = std::chrono::seconds(30);
-/// So that an address family which leads nowhere costs little.
+/// The timeout while more addresses remain, so that an unroutable address family costs little.
 constexpr auto kPatienceWithMoreToTry = std::chrono::seconds(3);
 
 Fallible<std::vector<IpAddress>> resolve(const std::string& name) {
@@ -80,7 +80,7 @@ Fallible<> open_tunnel(int link, const Destination& destination, const UpstreamP
                                upstream.authorization + "\r\n"));
   const auto due = clock_now() + kDialPatience;
   std::string head;
-  // Byte by byte, since what follows is the server's.
+  // Read byte by byte, since whatever follows the head comes from the server.
   for (char byte = 0; !head.ends_with("\r\n\r\n"); head += byte) {
     if (head.size() > kLongestHttpHead || !traffic.await(link, POLLIN, due - clock_now()) ||
         recv(link, &byte, 1, 0) != 1)
@@ -117,7 +117,7 @@ std::variant<DialPlan, Ruling, Fault> plan_dial(const EgressPolicy& policy,
   if (refusal) return *refusal;
   auto of_upstream = resolve(upstream->host);
   if (!of_upstream) return within("the upstream proxy", of_upstream.error());
-  // Few let a tunnel lead to port 80.
+  // Few proxies allow CONNECT to port 80.
   return DialPlan{std::move(*of_upstream), upstream->port,
                   destination.port == 80 ? DialPlan::Way::plain_requests : DialPlan::Way::tunnel};
 }

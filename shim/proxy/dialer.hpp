@@ -7,21 +7,21 @@
 
 namespace ringfence {
 
-/// The addresses that were checked, and so the only ones to dial.
+/// The addresses that passed the policy's check. No others may be dialled.
 struct DialPlan {
   enum class Way : std::uint8_t { direct, tunnel, plain_requests };
 
   std::vector<IpAddress> addresses;
   std::uint16_t port = 0;
-  Way way = Way::direct;  ///< The other two lead through the upstream proxy.
+  Way way = Way::direct;  ///< All but `direct` go through the upstream proxy.
 };
 
-/// Resolves an allowed destination, once. It may take as long as the resolver does.
+/// Resolves an allowed destination once, and checks its addresses. It blocks in the resolver.
 std::variant<DialPlan, Ruling, Fault> plan_dial(const EgressPolicy& policy,
                                                 const Destination& destination,
                                                 const std::optional<UpstreamProxy>& upstream);
 
-/// A socket that does not block.
+/// Connects to the first address that answers, and returns a non-blocking socket.
 Fallible<Fd> dial(const DialPlan& plan, const Destination& destination,
                   const std::optional<UpstreamProxy>& upstream, const JobTraffic& traffic);
 

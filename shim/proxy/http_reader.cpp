@@ -1,6 +1,6 @@
 #include "shim/proxy/http_reader.hpp"
 
-// One of Beast's asserts fails on a last chunk that arrives byte by byte, though that is sound.
+// One of Beast's asserts fails if the last chunk arrives byte by byte, although that is valid.
 #define BOOST_DISABLE_ASSERTS
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/version.hpp>
@@ -84,7 +84,7 @@ class BeastParser final : public HttpReader::Parser, beast::http::basic_parser<I
       problem = beast::http::error::bad_field;
     }
   }
-  /// A server might end the line at a line feed that is in quotes here.
+  /// Refuses a line break in a quoted chunk extension, where a server might end the line.
   void on_chunk_header_impl(std::uint64_t /*size*/, BeastText extensions,
                             Problem& problem) override {
     if (extensions.find_first_of("\r\n") != BeastText::npos)
@@ -139,7 +139,7 @@ std::size_t HttpReader::take(std::string_view bytes) {
   }
   if (bytes.empty() || (part_ != Part::head && part_ != Part::chunks)) return 0;
   const bool is_head = part_ == Part::head;
-  // Beast would wait for ever for a CRLF.
+  // Refuse a first line that ends in a bare LF, since Beast would wait for ever for a CRLF.
   const std::size_t line_end =
       is_head && head_size_ == 0 ? bytes.find('\n') : std::string_view::npos;
   if (line_end != std::string_view::npos && !bytes.substr(0, line_end).ends_with('\r')) {

@@ -9,7 +9,7 @@
 
 namespace ringfence {
 
-/// For a head, and for each line of a chunked body.
+/// The size limit for a message's head, and for each line of a chunked body.
 inline constexpr std::size_t kLongestHttpHead = 64U << 10U;
 
 inline constexpr std::size_t kMostHttpFields = 256;
@@ -19,7 +19,7 @@ struct HttpHead {
   std::string target;
   int status = 0;
   int minor_version = 1;
-  std::vector<std::pair<std::string, std::string>> fields;  ///< Only a request's.
+  std::vector<std::pair<std::string, std::string>> fields;  ///< Empty for a response.
 
   /// `name` is in lower case.
   std::vector<std::string_view> values_of(std::string_view name) const;
@@ -36,12 +36,12 @@ class HttpReader {
   HttpReader& operator=(HttpReader&& other) noexcept;
   ~HttpReader();
 
-  /// Returns how many of them belong to the part at hand, and are whole enough to tell. The rest
-  /// must be given again.
+  /// Consumes as much of `bytes` as can be parsed of the current part, and returns the count. The
+  /// caller must pass the rest again.
   std::size_t take(std::string_view bytes);
   Part part() const { return part_; }
   const HttpHead& head() const;
-  /// Of a `counted` body, which need not be given.
+  /// The bytes left of a `counted` (Content-Length) body. They can be passed to `take`, or skipped.
   std::uint64_t remaining() const { return part_ == Part::counted ? remaining_ : 0; }
   void skip(std::uint64_t count);
 

@@ -116,7 +116,7 @@ void JobTraffic::await_delivery() {
   std::unique_lock lock(mutex_);
   claims_changed_.wait_for(lock, kDeliveryPatience,
                            [this] { return claims_[Awaited::delivery] == 0; });
-  // What is still undelivered otherwise is a request that the job gave up waiting for.
+  // Unless a server was slow to read, any data left is a request that the job stopped waiting for.
   if (claims_[Awaited::intake] == 0 || is_cut_) return;
   answer_.error =
       "a server had not taken all that the job sent five seconds after its end; "

@@ -12,16 +12,16 @@
 
 namespace ringfence {
 
-/// One job's rules and accounts, which the threads of its connections share.
+/// One job's network rules and counters, which the threads of its connections share.
 class JobTraffic {
  public:
   /// What the job's end waits for.
   enum class Awaited : std::uint8_t {
-    delivery,  ///< A connection has yet to pass on all that the job sent.
-    intake,    ///< It has had to wait for its server to take that.
-    closing,   ///< It has yet to let go of the job's network, and count its bytes.
+    delivery,  ///< A connection has not yet forwarded all that the job sent.
+    intake,    ///< A connection has had to wait for its server to read that data.
+    closing,   ///< A connection has not yet closed its socket and counted its bytes.
   };
-  /// Lasts while any copy does. Its holder must keep this object alive.
+  /// Marks an `Awaited` state until its last copy is destroyed. It must not outlive this object.
   using Claim = std::shared_ptr<void>;
 
   /// `cut` is an eventfd.
@@ -29,24 +29,24 @@ class JobTraffic {
       : job_(std::move(job)), policy_(std::move(policy)), audit_(audit), cut_(std::move(cut)) {}
 
   const EgressPolicy& policy() const { return policy_; }
-  /// True only if it allows something, is in the audit log, and the job has not ended. A refusal is
-  /// always counted, and anything else if it `opens` a connection.
+  /// Logs a decision. Returns true only if the decision allows, it was logged, and the job has not
+  /// ended. A refusal is always counted; an allowed decision only if it `opens` a connection.
   bool note(const Decision& decision, bool opens);
-  /// For a host that is allowed, and was not reached.
+  /// Logs that an allowed host could not be reached.
   void note_mishap(Decision decision, const std::string& why, bool opens);
   void count_bytes(const Destination& destination, std::uint64_t sent, std::uint64_t received);
-  /// For attempts that came faster than they could be looked at.
+  /// Counts the SYNs that the kernel dropped because they came faster than the proxy could read.
   void count_unseen_refusals(std::uint64_t count);
 
   Claim claim(Awaited what);
-  /// Once so, every connection must end.
+  /// Whether the job's network has been cut off. Every connection must then end.
   bool is_cut() const { return is_cut_; }
   int cut_signal() const { return cut_.get(); }
-  /// Waits for a socket. False if it is cut, or the time is up.
+  /// Waits for `events` on a socket. False on a timeout, or if the network is cut off.
   bool await(int socket, short events, Duration patience) const;
 
-  // At the job's end, in this order.
-  /// A slow audit log must not make init give up on the proxy: soon refusals are only counted.
+  // Call the next three at the job's end, in this order.
+  /// Two seconds on, refusals are only counted, so that a slow audit log cannot make init time out.
   void hurry();
   void await_delivery();
   ProxyAnswer close();
@@ -73,8 +73,8 @@ class JobTraffic {
   ProxyAnswer answer_;
 };
 
-/// What is told of one connection that the rules allow. It is counted once, and leaves at least one
-/// line however it ends. Every call is safe from any thread.
+/// Logs one allowed connection. The connection is counted once, and leaves at least one line in the
+/// audit log however it ends. All methods are thread-safe.
 class ConnectionLog {
  public:
   ConnectionLog(std::shared_ptr<JobTraffic> traffic, const Destination& destination, Ruling ruling)

@@ -14,9 +14,9 @@ namespace ringfence {
 namespace {
 
 constexpr std::size_t kMostConnections = 256;
-/// From one socket before the others get their turn.
+/// How many packets or connections are taken from one socket before the next is served.
 constexpr int kBatch = 8;
-/// More than a socket's buffer can hold.
+/// More packets than a socket's buffer can hold.
 constexpr int kWholeBuffer = 1 << 16;
 
 /// A socket in the job's network.
@@ -32,7 +32,7 @@ std::uint32_t packets_dropped(const Fd& socket) {
   return figures[SK_MEMINFO_DROPS];
 }
 
-/// One job's time at the listener.
+/// Serves one job's DNS queries, SYNs and new connections.
 class ProxyUse {
  public:
   ProxyUse(ProxyServices& services, std::shared_ptr<JobTraffic> traffic,
@@ -42,7 +42,7 @@ class ProxyUse {
         sockets_(sockets),
         ports_(traffic_->policy().ports()) {}
 
-  /// Until init has something to say.
+  /// Runs until init sends a message on `link`, which means that the job has ended.
   void serve(int link) {
     std::vector<pollfd> fds;
     fds.reserve(sockets_.size() + 1);
@@ -79,8 +79,8 @@ class ProxyUse {
   /// A connection whose thread has not ended.
   struct Visitor {
     Syn syn;
-    std::optional<std::promise<Arrival>> arrival;  // Until it has come.
-    std::weak_ptr<ConnectionLog> log;              // Its thread holds it.
+    std::optional<std::promise<Arrival>> arrival;  // Empty once the socket is accepted.
+    std::weak_ptr<ConnectionLog> log;              // Expires when the thread ends.
   };
 
   bool take_one(const ProxySocket& socket) {
@@ -101,7 +101,7 @@ class ProxyUse {
     socklen_t size = sizeof peer;
     Fd socket(accept4(listener, reinterpret_cast<sockaddr*>(&peer), &size, SOCK_NONBLOCK));
     if (!socket) {
-      // The listener stays readable, and a descriptor may come free.
+      // The socket stays readable, so sleep rather than spin until a descriptor is free.
       if (is_shortage(errno) && errno != EAGAIN) wait_for({}, std::chrono::milliseconds(10));
       return false;
     }
@@ -120,7 +120,7 @@ class ProxyUse {
   void answer(const Syn& syn, const ProxySocket& watcher) {
     has_sent_syn_ = true;
     visitors_.remove_if([](const Visitor& visitor) { return visitor.log.expired(); });
-    // The job's kernel SYNs again when a server is slow.
+    // Ignore a retransmitted SYN, which the kernel sends while a server is slow to answer.
     for (const Visitor& visitor : visitors_) {
       if (visitor.syn.from == syn.from && visitor.syn.sequence == syn.sequence) return;
     }
@@ -132,7 +132,7 @@ class ProxyUse {
       ruling = {false, {}, started.error().message};
     }
     traffic_->note({destination.host(), destination.port, std::move(ruling)}, true);
-    // Where nothing listens, the job's kernel has refused it.
+    // On a port without a listening socket, the kernel has already sent a reset.
     if (ports_.contains(syn.to.port)) syn.refuse(watcher.fd->get());
   }
 

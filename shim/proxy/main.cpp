@@ -1,4 +1,4 @@
-// ringfence-proxy: all that jobs with `allow` have of a network. See docs/architecture.md.
+// The entry point of `ringfence-proxy`. See listener.hpp for an overview.
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -32,7 +32,7 @@ Fallible<std::unique_ptr<ProxyServices>> set_up(std::string_view version) {
         Stage::proxy, EPROTO,
         "ringfence-proxy is of another release than this ringfence; install both from one"};
   }
-  // As for OpenSSL itself, one that cannot be read adds nothing.
+  // An SSL_CERT_FILE that cannot be read is ignored, as OpenSSL itself does.
   auto callers_pem = read_file(AT_FDCWD, environment_variable("SSL_CERT_FILE").value_or(""));
   std::unique_ptr<ProxyServices> services(new ProxyServices{
       {parcel.fds.empty() ? Fd() : std::move(parcel.fds[0]), settings->audit_path},
@@ -43,7 +43,7 @@ Fallible<std::unique_ptr<ProxyServices>> set_up(std::string_view version) {
   return services;
 }
 
-/// A proxy that could not be set up stays, to tell each job why.
+/// If set-up failed, the proxy keeps running, so that it can tell each job why.
 [[noreturn]] void serve_sandboxes(Fallible<std::unique_ptr<ProxyServices>> services) {
   std::array fds{pollfd{kChannelFd, POLLIN, 0}, pollfd{kSupervisorFd, POLLIN, 0}};
   while (wait_or_exit(fds, std::nullopt) == 0 || fds[1].revents == 0) {
@@ -62,7 +62,7 @@ Fallible<std::unique_ptr<ProxyServices>> set_up(std::string_view version) {
       turn_sandbox_away(link->get(), thread.error());
     }
   }
-  // Not a return: the threads still use all that would be destroyed.
+  // Returning would destroy objects that the other threads still use.
   _exit(0);
 }
 

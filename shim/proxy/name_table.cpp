@@ -9,7 +9,7 @@
 namespace ringfence {
 namespace {
 
-/// 198.19.128.1, in a block that is kept for tests and so is no server's.
+/// 198.19.128.1. The block 198.18.0.0/15 is reserved for benchmarks, so no real server uses it.
 constexpr std::uint32_t kFirstMadeUp = 0xC6138001;
 constexpr std::size_t kMostNames = 30'000;
 
@@ -53,7 +53,7 @@ std::optional<std::string> NameTable::answer(std::string_view query) {
   if (wants_address && !address) header.rcode = ns_r_servfail;
   if (address) {
     header.ancount = htons(1);
-    // The question's name, type A, class IN, an hour to live, and four bytes.
+    // The answer: a pointer to the question's name, type A, class IN, a TTL of an hour, length 4.
     reply += {'\xC0', NS_HFIXEDSZ, 0, ns_t_a, 0, ns_c_in, 0, 0, 0x0E, 0x10, 0, NS_INADDRSZ};
     reply.append(address->packed().begin(), address->packed().end());
   }

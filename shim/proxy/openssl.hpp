@@ -1,4 +1,4 @@
-// Owners for OpenSSL's objects.
+// Smart pointers for OpenSSL's objects.
 #pragma once
 
 #include <openssl/ssl.h>

@@ -18,7 +18,7 @@ constexpr int kPipeSize = 1 << 20;
 
 using HeadwayKind = Wire::Headway::Kind;
 
-/// One direction.
+/// One direction of a connection.
 struct Flow {
   enum class Phase : std::uint8_t { flowing, ending, breaking, over, broken };
 
@@ -28,7 +28,7 @@ struct Flow {
   bool is_from_job;
   Phase phase = Phase::flowing;
   bool was_rejected = false;
-  std::size_t written = 0;  // Of `due`.
+  std::size_t written = 0;  // How many bytes of `due` have been written.
   Pipe pipe;
   std::size_t in_pipe = 0;
   std::uint64_t bytes = 0;
@@ -66,7 +66,7 @@ class Pump {
     if (up_.phase == Flow::Phase::over && parts_.delivery) {
       parts_.delivery.reset();
       intake_.reset();
-      // Only a probe tells a job that has closed from one that waits for the answer.
+      // Only a keepalive probe can tell a job that has closed from one that waits for the answer.
       set_socket_option(parts_.job.socket(), IPPROTO_TCP, TCP_KEEPIDLE, kProbeSeconds);
       set_socket_option(parts_.job.socket(), SOL_SOCKET, SO_KEEPALIVE, 1);
     } else if (!intake_ && up_.awaited.fd >= 0 && up_.awaited.fd == parts_.server.socket()) {
@@ -74,12 +74,12 @@ class Pump {
     }
   }
 
-  /// False if there will be none.
+  /// Waits until a socket is ready. False on a timeout, or if the job has closed its socket.
   bool await_more() const {
     const bool job_is_done = up_.phase == Flow::Phase::over;
     std::array fds{job_is_done ? pollfd{parts_.job.socket(), 0, 0} : up_.awaited, down_.awaited,
                    pollfd{parts_.traffic.cut_signal(), POLLIN, 0}};
-    // A job that is blocked in sending to a server that is gone would never read what is left.
+    // A job that is stuck sending to a dead server would never read the rest, so wait only briefly.
     const bool may_be_stuck = up_.was_rejected && down_.awaited.fd == parts_.job.socket();
     return wait_for(fds, may_be_stuck ? Duration(kLongestFarewell) : kLongestIdle) > 0 &&
            !(job_is_done && fds[0].revents != 0);
@@ -91,7 +91,7 @@ class Pump {
       down_.phase = guard_.has_told_why() ? Flow::Phase::ending : Flow::Phase::breaking;
   }
 
-  /// To close on what it still sends would be a reset, which could overtake our answer.
+  /// Drains the job's socket. A close with unread data sends a reset, which could lose our reply.
   void await_jobs_end() {
     const auto due = clock_now() + kLongestFarewell;
     while (clock_now() < due &&
@@ -100,7 +100,7 @@ class Pump {
     }
   }
 
-  /// Whether anything happened. If not, `awaited` says what it waits for.
+  /// Returns whether the flow made progress. If not, `flow.awaited` says what to poll for.
   bool step(Flow& flow) {
     flow.awaited.fd = -1;
     if (flow.phase >= Flow::Phase::over) return false;
@@ -125,7 +125,7 @@ class Pump {
                                    ? flow.to.write_from(flow.pipe.read.get(), flow.in_pipe)
                                    : flow.to.write(std::string_view(flow.due).substr(flow.written));
     if (is_blocked(flow, flow.to, step)) return false;
-    // What that side has sent may say why, so the other direction goes on.
+    // A failed write ends only this direction, since the peer may have sent a reply that says why.
     flow.was_rejected = step.kind != HeadwayKind::done;
     if (flow.was_rejected) flow.phase = Flow::Phase::over;
     if (flow.is_from_job) flow.bytes += step.bytes;
@@ -149,7 +149,7 @@ class Pump {
     return true;
   }
 
-  /// Pipes count against a quota of the user's, so only a direction that has carried much gets one.
+  /// Pipes count against a per-user quota, so only a flow that has carried much gets one.
   static bool has_pipe(Flow& flow) {
     if (flow.pipe.read || flow.bytes < 4 * kPumpBuffer || flow.from.tls() != nullptr ||
         flow.to.tls() != nullptr)
@@ -172,7 +172,7 @@ class Pump {
     if (flow.in_pipe > 0) {
       flow.is_from_job ? guard_.passed_from_job(step.bytes) : guard_.passed_from_server(step.bytes);
     } else if (step.kind != HeadwayKind::failed) {
-      // Also after a splice, which cannot get past urgent data.
+      // This also runs after a splice that moved nothing, since splice cannot pass TCP urgent data.
       step = flow.from.read(buffer_);
       if (is_blocked(flow, flow.from, step)) return false;
       const std::string_view bytes(buffer_.data(), step.bytes);

@@ -14,7 +14,7 @@ struct PumpParts {
   JobTraffic& traffic;
   TrafficGuard& guard;
   Wire& job;
-  Wire& server;  ///< If it is not open, `dial` is called once there is something to send.
+  Wire& server;  ///< If not yet open, `dial` is called when there is something to send.
   std::function<void()> dial;
   JobTraffic::Claim delivery;
 };
@@ -24,7 +24,8 @@ struct PumpedBytes {
   std::uint64_t received = 0;
 };
 
-/// Moves a connection's bytes both ways until it ends. It reads only when it holds nothing.
+/// Copies bytes both ways until the connection ends. A direction is read only when all its earlier
+/// bytes have been written.
 PumpedBytes pump(PumpParts parts);
 
 }  // namespace ringfence

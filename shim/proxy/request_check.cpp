@@ -12,7 +12,7 @@ constexpr std::size_t kLongestLoggedMethod = 32;
 
 struct RequestTarget {
   std::optional<std::string_view> authority;
-  std::string_view path;   ///< Empty if a whole URL has none.
+  std::string_view path;   ///< Empty if an absolute URL has no path.
   std::string_view query;  ///< With its question mark.
 };
 
@@ -30,7 +30,7 @@ RequestTarget split_target(std::string_view text) {
   return target;
 }
 
-/// Only the forms on which every server agrees.
+/// Whether the body's length is stated in a form that every server reads in the same way.
 bool has_one_length(const HttpHead& head) {
   const auto lengths = head.values_of("content-length");
   const auto codings = head.values_of("transfer-encoding");
@@ -52,7 +52,7 @@ std::optional<Decision> check_hosts(const RequestTerms& terms, const HttpHead& h
   return std::nullopt;
 }
 
-/// What follows an upgrade is not looked into, so it must not be a way to make further requests.
+/// Bytes after an upgrade are not inspected, so the new protocol must not carry further requests.
 bool may_upgrade(std::string_view protocols, bool inspects) {
   const std::string wanted = lower_case(protocols);
   return inspects ? wanted == "websocket" : wanted.find("h2") == std::string::npos;
@@ -62,7 +62,7 @@ void spell_head(CheckedRequest& request, const RequestTerms& terms, const HttpHe
                 const std::string& target, bool inspects) {
   request.head =
       head.method + ' ' + target + " HTTP/1." + std::to_string(head.minor_version) + "\r\n";
-  // A server that expects no body might take it for the next request, which nobody has judged.
+  // A server that expects no body might read the body as a further, unchecked request.
   const std::string method = upper_case(head.method);
   const auto lengths = head.values_of("content-length");
   const bool must_be_last =

@@ -11,19 +11,19 @@ namespace ringfence {
 struct RequestTerms {
   const EgressPolicy& policy;
   Destination destination;
-  /// Set if they go to a company's proxy as they are: its header lines.
+  /// The header lines to add, if requests go to an upstream proxy without a tunnel.
   std::optional<std::string> for_upstream;
 
-  /// For a fault that no rule would cure.
+  /// A refusal that no `allow` rule would cure.
   Decision refusal(std::string reason) const;
-  /// `claimed` is a TLS server name or the host in a Host header, as `what` says.
+  /// Refuses a TLS server name or Host header (`what` says which) that names another destination.
   std::optional<Decision> check_name(std::string_view what, std::string_view claimed) const;
 };
 
 struct CheckedRequest {
   Decision decision;
-  int status = 403;  ///< For a refusal.
-  std::string head;  ///< To send on, in the one spelling that was judged.
+  int status = 403;  ///< The HTTP status to answer with, if the request is refused.
+  std::string head;  ///< The head to forward, rewritten in exactly the form that was checked.
   bool asks_upgrade = false;
 };
 

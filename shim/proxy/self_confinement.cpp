@@ -22,7 +22,8 @@
 namespace ringfence {
 namespace {
 
-/// Uid 0 needs no capability to read /etc/shadow. In a user namespace there may be no other.
+/// Becomes "nobody" if possible, since uid 0 can read /etc/shadow without any capability. Failure
+/// is ignored, because a user namespace may map no other uid.
 void leave_root() {
   constexpr uid_t kNobody = 65534;
   if (geteuid() != 0) return;
@@ -31,7 +32,7 @@ void leave_root() {
   (void)!setresuid(kNobody, kNobody, kNobody);
 }
 
-/// Directories and not files, since the host replaces those. As for jobs, Landlock may be lacking.
+/// Allows whole directories, since the host replaces files. Empty if the kernel lacks Landlock.
 Fallible<std::optional<Ruleset>> rules_for_reading() {
   const auto abi = landlock_abi();
   if (!abi && is_shortage(abi.error().code)) return abi.error();
@@ -53,7 +54,7 @@ Fallible<> allow_only_needed_calls() {
   int code = filter ? 0 : -ENOMEM;
   const auto allow = [&](std::string_view call, const std::vector<scmp_arg_cmp>& when = {}) {
     const int number = seccomp_syscall_resolve_name(std::string(call).c_str());
-    // A name that this libseccomp does not know is newer than our C library.
+    // A call that libseccomp does not know is too new for our C library to use.
     if (code == 0 && number != __NR_SCMP_ERROR)
       code = seccomp_rule_add_array(filter.get(), SCMP_ACT_ALLOW, number,
                                     static_cast<unsigned>(when.size()), when.data());
@@ -71,7 +72,7 @@ Fallible<> allow_only_needed_calls() {
   const auto is = [](unsigned argument, int value) {
     return scmp_arg_cmp{argument, SCMP_CMP_EQ, static_cast<scmp_datum_t>(value), 0};
   };
-  // No Unix socket, through which it could ask a server of the user's to do anything.
+  // Unix sockets are denied: through one, the proxy could command the user's other servers.
   allow("socket", {is(0, AF_INET)});
   allow("socket", {is(0, AF_INET6)});
   allow("socket", {is(0, AF_NETLINK), is(2, NETLINK_ROUTE)});

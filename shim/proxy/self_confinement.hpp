@@ -4,8 +4,8 @@
 
 namespace ringfence {
 
-/// Leaves this process its descriptors, IP sockets, threads, and the reading of the system's files.
-/// Call while it has one thread.
+/// Restricts this process to its open descriptors, IP sockets, threads, and reading system files.
+/// Call it before any thread is started.
 Fallible<> confine_proxy();
 
 }  // namespace ringfence

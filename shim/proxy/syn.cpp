@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::size_t kWord = 4;
 
-/// With its checksum, which the kernel leaves out of what it sends on a loopback.
+/// Sends a TCP segment. It computes the checksum, which the kernel omits on a loopback.
 void send_segment(int watcher, const IpAddress& from, const IpAddress& to, std::string segment) {
   std::uint32_t sum = IPPROTO_TCP + static_cast<std::uint32_t>(segment.size());
   const auto add = [&](const auto& bytes) {
@@ -32,7 +32,7 @@ void send_segment(int watcher, const IpAddress& from, const IpAddress& to, std::
 
 std::optional<Syn> Syn::in(const Datagram& packet) {
   std::string_view bytes = packet.bytes;
-  // Only for IPv4 does the IP header come too.
+  // A raw socket delivers the IP header only for IPv4.
   if (packet.to.is_v4() && !bytes.empty())
     bytes.remove_prefix(
         std::min(kWord * (static_cast<std::uint8_t>(bytes[0]) & 15U), bytes.size()));

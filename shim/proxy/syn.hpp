@@ -4,20 +4,21 @@
 
 namespace ringfence {
 
-/// The first packet of a job's connection. It waits for an answer, so that `connect` succeeds only
-/// where it would outside, and a refusal is a plain ECONNREFUSED.
+/// The first packet of a job's TCP connection. A socket filter keeps it from the listening socket,
+/// and a raw socket (the "watcher") gives it to the proxy. So `connect` succeeds only where it
+/// would outside the sandbox, and a refusal is a plain ECONNREFUSED.
 struct Syn {
-  /// From what a watcher has received.
+  /// Parses a packet that a watcher received.
   static std::optional<Syn> in(const Datagram& packet);
 
-  /// Sends it again, and this time the listener hears it.
+  /// Sends the SYN again, with a mark that lets it through to the listening socket.
   void admit(int watcher) const;
   void refuse(int watcher) const;
 
   SocketAddress from;
   SocketAddress to;
   std::uint32_t sequence = 0;
-  std::string header;  ///< Of TCP, with its options.
+  std::string header;  ///< The TCP header, with its options.
 };
 
 }  // namespace ringfence

@@ -11,7 +11,8 @@ enum class Protocol : std::uint8_t { unknown, tls, http, other };
 
 constexpr std::string_view kLineEnds = "\r\n";
 
-/// Servers ignore the version of the first record, and some skip a short record before the hello.
+/// Whether a record starts TLS. It is lenient, since servers ignore the first record's version, and
+/// some skip a short record before the hello.
 Protocol protocol_of_record(std::string_view start) {
   if (start.size() <= SSL3_RT_HEADER_LENGTH) return Protocol::unknown;
   const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(start[at]); };
@@ -22,7 +23,7 @@ Protocol protocol_of_record(std::string_view start) {
                                                                           : Protocol::other;
 }
 
-/// It errs towards HTTP, since servers forgive much.
+/// Guesses the protocol from the first bytes. In doubt it says HTTP, since servers are lenient.
 Protocol protocol_of(std::string_view start) {
   if (start[0] >= SSL3_RT_CHANGE_CIPHER_SPEC && start[0] <= SSL3_RT_HANDSHAKE)
     return protocol_of_record(start);
@@ -97,7 +98,7 @@ void TrafficGuard::release(std::size_t count) {
   taken_ += count;
 }
 
-/// For bytes on which no server acts yet, and for which a peer may be waiting.
+/// Forwards held bytes early. No server can act on them yet, but a peer may be waiting for them.
 void TrafficGuard::release_early() {
   to_server += held().substr(std::exchange(sent_early_, held().size()));
 }
@@ -163,7 +164,7 @@ bool TrafficGuard::follow_request() {
     if (request_->part() != Part::head) judge_request();
   } else {
     release(count);
-    // The end of a chunk, which the reader takes only with the next one's size.
+    // Forward the CRLF after a chunk now; the reader consumes it only with the next chunk's size.
     if (count == 0 && held() == kLineEnds) release_early();
   }
   if (request_->part() == Part::done) request_.reset();

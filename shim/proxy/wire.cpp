@@ -11,7 +11,7 @@ namespace ringfence {
 
 Wire::Wire(Fd socket) : socket_(std::move(socket)) {
   set_socket_option(socket_.get(), SOL_SOCKET, SO_LINGER, linger{1, 0});
-  // The job and the server have chosen when to send.
+  // The job and the server have already chosen when to send, so add no delay.
   set_socket_option(socket_.get(), IPPROTO_TCP, TCP_NODELAY, 1);
 }
 
@@ -26,7 +26,7 @@ void Wire::use_tls(TlsSession session) {
 Wire::Headway Wire::plain_step(long count, short awaits) {
   if (count > 0) return {Headway::Kind::done, static_cast<std::size_t>(count)};
   if (count < 0 && errno == EAGAIN) return {Headway::Kind::blocked, 0, awaits};
-  // A reset is told of once. If a write hears of it, a read finds only an end.
+  // The kernel reports a reset only once. If a write gets the error, a later read sees a plain EOF.
   was_reset_ |= count < 0 && errno != EPIPE;
   return {count == 0 && !was_reset_ ? Headway::Kind::ended : Headway::Kind::failed};
 }

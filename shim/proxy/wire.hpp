@@ -9,8 +9,8 @@
 
 namespace ringfence {
 
-/// One side of a connection, plain or in TLS. No call waits. Until `finish` has succeeded, closing
-/// it is a reset, so that what was cut short never seems whole.
+/// One side of a proxied connection, plain or TLS. No call blocks. Until `finish` has succeeded,
+/// closing the socket sends a reset, so that truncated data never looks complete.
 class Wire {
  public:
   struct Headway {
@@ -26,20 +26,20 @@ class Wire {
   explicit operator bool() const { return static_cast<bool>(socket_); }
   int socket() const { return socket_.get(); }
   SSL* tls() const { return tls_.get(); }
-  /// `session` knows which end it is.
+  /// `session` must already be set up as a client or a server.
   void use_tls(TlsSession session);
 
   Headway handshake();
   Headway read(std::span<char> room);
   Headway write(std::string_view bytes);
-  // For a plain one, without copying.
+  // These two use splice, and work only without TLS.
   Headway read_into(int pipe, std::size_t most);
   Headway write_from(int pipe, std::size_t count);
-  /// `done` once all that was written has left.
+  /// Returns `done` once the kernel has sent all that was written.
   Headway flush();
-  /// Flushes, and ends our direction. With `politely`, TLS says so too.
+  /// Flushes, and shuts down the sending side. With `politely`, TLS sends close_notify first.
   Headway finish(bool politely);
-  /// After `ended`: whether TLS said so, or is not in use.
+  /// Call after `ended`. True if the peer sent close_notify, or TLS is not in use.
   bool ended_politely() const;
 
  private:
