@@ -98,8 +98,8 @@ std::optional<IpAddress> translated_address(const IpAddress& address) {
 std::optional<AddressBlock> guarded_block_of(const IpAddress& address) {
   static const auto kGuarded = [] {
     std::vector<AddressBlock> blocks;
-    // The single public one is Azure's metadata service. Of IPv6, only 2000::/3 is public, and
-    // Teredo tunnels lie in that.
+    // 168.63.129.16, the only public address here, is Azure's metadata service. Of IPv6, only
+    // 2000::/3 is public, except for the Teredo tunnels in it (2001::/32).
     for (const std::string_view text :
          split("0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 168.63.129.16 169.254.0.0/16 "
                "172.16.0.0/12 192.0.0.0/24 192.168.0.0/16 198.18.0.0/15 224.0.0.0/3 ::/127 "
@@ -126,7 +126,7 @@ std::optional<std::string> canonical_name(std::string_view text) {
            std::ranges::all_of(label, is_name_letter);
   };
   if (name.size() > kLongestName || !std::ranges::all_of(labels, is_sound)) return std::nullopt;
-  // A resolver takes 2130706433 and 0x7f.1 for addresses.
+  // Refuse a numeric last label: a resolver reads 2130706433 and 0x7f.1 as addresses.
   const std::string_view last = labels.back();
   const bool is_hex = last.starts_with("0x");
   if (last.find_first_not_of(is_hex ? "0123456789abcdef" : "0123456789", is_hex ? 2 : 0) ==

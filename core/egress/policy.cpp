@@ -9,7 +9,7 @@ namespace ringfence {
 namespace {
 
 constexpr std::size_t kMostRules = 10'000;
-/// The widest block that counts as naming one of the host's public addresses.
+/// An `allow` block needs at least this prefix length to reach the host's own public addresses.
 constexpr unsigned kWidestForOwn = 8;
 
 Result<std::vector<EgressRule>> parse_rules(std::string_view key,
@@ -55,7 +55,7 @@ Result<EgressPolicy> EgressPolicy::of(const Job& job) {
   EgressPolicy policy;
   policy.allow_ = RF_TRY(parse_rules("allow", job.allow));
   policy.deny_ = RF_TRY(parse_rules("deny", job.deny));
-  // A deny rule without ports holds for all, lest an allowed one slip by.
+  // Only allow rules get default ports. A deny rule without ports covers all, so none slips by.
   for (EgressRule& rule : policy.allow_) {
     if (rule.ports.empty()) rule.ports = {80, 443};
   }
@@ -131,7 +131,7 @@ std::optional<Ruling> EgressPolicy::guard(const Destination& destination, const 
     return block.contains(address) || block.contains(reached);
   };
   for (const EgressRule& rule : deny_) {
-    // A rule that matches the destination itself is applied to each request.
+    // A method or path rule that matches the destination is applied to each request instead.
     if (has_port(rule, destination.port) && std::ranges::any_of(rule.blocks, holds_it) &&
         !(is_partial(rule) && rule.matches_host(destination)))
       return denied_by(rule);
@@ -141,7 +141,7 @@ std::optional<Ruling> EgressPolicy::guard(const Destination& destination, const 
       std::ranges::count(own_addresses, address) == 0)
     return std::nullopt;
   if (std::ranges::any_of(private_, holds_it)) return std::nullopt;
-  // 0.0.0.0/0 means the internet, and not every private network too.
+  // A rule's block must be no wider than the special one: 0.0.0.0/0 means only the internet.
   const auto names_it = [&](const AddressBlock& block) {
     if (reached != address && !block.contains(reached)) return block.bits == 128 && holds_it(block);
     return holds_it(block) && block.own_bits() >= (special ? special->own_bits() : kWidestForOwn);

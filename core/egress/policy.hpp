@@ -1,4 +1,7 @@
-// What one job may reach, as pure decisions.
+// core/egress decides what a job may reach on the network. It parses the job's `allow` and `deny`
+// rules (rule.hpp), and judges each connection, HTTP request and resolved address against them. It
+// does no I/O: the proxy in shim/proxy asks `EgressPolicy` and enforces the answers. address.hpp
+// and url_path.hpp normalise addresses and paths, so that no other spelling gets past a rule.
 #pragma once
 
 #include <array>
@@ -11,43 +14,43 @@
 
 namespace ringfence {
 
-/// By these, programs are told of a file of certificates to trust.
+/// The environment variables that point programs to a file of trusted certificates.
 inline constexpr auto kTrustVariables = std::to_array<std::string_view>(
     {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "REQUESTS_CA_BUNDLE",
      "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "NIX_SSL_CERT_FILE"});
 
-/// Each takes a listening socket in the job's network.
+/// The most ports that `allow` may name. Each needs a listening socket in the job's network.
 inline constexpr std::size_t kMostRulePorts = 32;
 
 struct Ruling {
   bool allowed = false;
-  std::string rule;    ///< The one that decided, if any did.
-  std::string reason;  ///< For a refusal.
+  std::string rule;    ///< The rule that decided, if any did.
+  std::string reason;  ///< Why the connection or request was refused.
   std::string cure;    ///< The option that would allow it, if any would.
 };
 
 class EgressPolicy {
  public:
-  /// From its `allow`, `deny` and `allow_private`.
+  /// Parses the job's `allow`, `deny` and `allow_private`.
   static Result<EgressPolicy> of(const Job& job);
 
-  /// Those on which anything is allowed.
+  /// The ports on which any rule allows something.
   std::set<std::uint16_t> ports() const;
   bool may_open_tls() const;
-  /// Whether an `allow` rule has this very name.
+  /// Whether an `allow` rule has exactly this name, and not just a wildcard that matches it.
   bool spells_out(std::string_view name) const;
 
-  /// It is allowed if any request on it could be.
+  /// A connection is allowed if any request on it could be.
   Ruling judge_connection(const Destination& destination) const;
-  /// Whether that depends on the method or the path, so that only HTTP can be let through.
+  /// Whether the decision depends on the method or the path, so that only HTTP can be let through.
   bool inspects(const Destination& destination) const {
     return inspecting_rule(destination) != nullptr;
   }
-  /// The first that makes it so.
+  /// The first rule that makes `inspects` true, or null.
   const EgressRule* inspecting_rule(const Destination& destination) const;
   Ruling judge_request(const Destination& destination, std::string_view method,
                        const UrlPath& path) const;
-  /// The refusal, if an allowed destination may not be dialled at this address.
+  /// Returns a refusal if an allowed destination resolved to a denied, private or local `address`.
   std::optional<Ruling> guard(const Destination& destination, const IpAddress& address,
                               std::span<const IpAddress> own_addresses) const;
 

@@ -48,7 +48,7 @@ Status add_host(EgressRule& rule, std::string_view host) {
   std::vector<std::string> labels;
   for (const std::string_view label : split_all(host, '.'))
     labels.emplace_back(label == "*" ? "a" : label);
-  // 10.0.0.* is meant as a block.
+  // Someone who writes 10.0.0.* means an address block, and not a name.
   const bool is_numeric = host.find_first_not_of("0123456789.*") == std::string_view::npos &&
                           host.find_first_of("0123456789") != std::string_view::npos;
   if (is_numeric) return bad_input(quote(host) + " is no address; a block is written 10.0.0.0/8");

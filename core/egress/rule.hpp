@@ -11,9 +11,9 @@
 
 namespace ringfence {
 
-/// Where a job wants to connect: to a name, or to an address that it gave itself.
+/// Where a job wants to connect: to a host name, or directly to an IP address.
 struct Destination {
-  std::string name;  ///< Canonical. Empty for an address.
+  std::string name;  ///< As `canonical_name` gives it. Empty for an address.
   IpAddress address;
   std::uint16_t port = 0;
 
@@ -29,12 +29,12 @@ struct EgressRule {
   bool is_for_any_host() const { return names.empty() && blocks.empty(); }
   bool looks_at_requests() const { return !methods.empty() || !paths.empty(); }
   bool matches_host(const Destination& destination) const;
-  /// `is_deny` chooses the safe side: one reading of the path is enough.
+  /// To be safe, a deny rule needs either reading of the path to match, and an allow rule both.
   bool matches_request(std::string_view method, const UrlPath& path, bool is_deny) const;
 
   std::string text;
   std::vector<std::string> names;    ///< A label may be `*`.
-  std::vector<AddressBlock> blocks;  ///< `localhost` is its two addresses.
+  std::vector<AddressBlock> blocks;  ///< `localhost` adds 127.0.0.1 and ::1.
   std::set<std::uint16_t> ports;
   std::set<std::string, std::less<>> methods;
   std::vector<UrlPath> paths;

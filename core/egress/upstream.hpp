@@ -8,9 +8,9 @@
 
 namespace ringfence {
 
-/// A company's HTTP proxy.
+/// An HTTP proxy, such as a company's, through which our own proxy connects.
 struct UpstreamProxy {
-  /// [http://][USER:PASSWORD@]HOST[:PORT]. No error repeats the text, for the password's sake.
+  /// Parses [http://][USER:PASSWORD@]HOST[:PORT]. Errors omit the URL, as it may hold a password.
   static Result<UpstreamProxy> parse(std::string_view url);
 
   std::string host;

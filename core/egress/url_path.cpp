@@ -11,7 +11,7 @@ namespace ringfence {
 namespace {
 
 constexpr long kMostSegments = 1024;
-/// No request can hold it.
+/// Stands for `*` in a rule. It is a NUL, which no request can contain.
 constexpr std::string_view kAnySegment{"\0", 1};
 
 std::string percent_encode(std::string_view segment) {

@@ -1,4 +1,4 @@
-// What can be known of a job without looking at the host.
+// `check_job`: the checks of a job that need no look at the host.
 #include <algorithm>
 
 #include "core/egress/policy.hpp"
@@ -30,7 +30,7 @@ Status check_command(const Job& job) {
   return Ok{};
 }
 
-// What each syntax asks of a value, however it was set.
+// The checks for a value of each syntax, whether it came from JSON, an option or C++.
 Status check_value(auto /*syntax*/, std::string_view /*key*/, const auto& /*value*/) {
   return Ok{};
 }

@@ -1,4 +1,4 @@
-// What a job is, as opposed to how it may run: its `key`, and its part of a record.
+// What identifies a job: the hash that is its `key`, and the members that its record repeats.
 #include "core/job/keys.hpp"
 #include "core/support/hash_set.hpp"
 #include "ringfence/record.hpp"

@@ -1,5 +1,9 @@
-// Each member of `Job`, described once. Its JSON key, option, help, checks, part in the job's
-// `key`, placeholders and way to the shim all follow from its row. See docs/architecture.md.
+// core/job takes a job from its text to its outcome, without any system call. parse.cpp reads it,
+// check.cpp checks it, launch.hpp turns it into a request for init, state.hpp follows it while it
+// runs, and live_job.hpp makes its record.
+//
+// This file describes each member of `Job` once, in `kJobKeys`. A member's JSON key, option, help,
+// checks, placeholders, part in the job's hash and encoding for the shim all follow from its row.
 #pragma once
 
 #include <string_view>
@@ -16,16 +20,16 @@ namespace syntax {
 struct Id {};         ///< A string or an integer.
 struct Argv {};       ///< The command's words.
 struct Text {};       ///< A string, which may be empty.
-struct Path {};       ///< From the caller's directory. Empty is not set.
-struct Paths {};      ///< The same; each use adds to the list.
+struct Path {};       ///< A path, relative to the caller's directory. Empty means unset.
+struct Paths {};      ///< Paths like `Path`; each use adds to the list.
 struct Names {};      ///< Paths in the job's view; each use adds to the list.
-struct Word {};       ///< A string or an integer. Empty is not set.
-struct Mounts {};     ///< Each use adds to the list.
-struct Files {};      ///< JSON only; each use adds to them.
-struct Variables {};  ///< Each use adds to them.
-struct Labels {};     ///< The same, but each has a value.
+struct Word {};       ///< A string or an integer. Empty means unset.
+struct Mounts {};     ///< FROM:TO[:ACCESS]; each use adds to the list.
+struct Files {};      ///< Files with their contents, in JSON only; each use adds to the map.
+struct Variables {};  ///< NAME or NAME=VALUE; each use adds to the map.
+struct Labels {};     ///< NAME=VALUE; each use adds to the map.
 struct Counted {};    ///< NAME or NAME=COUNT; each use adds to the list.
-struct Rules {};      ///< For the network; each use adds to the list.
+struct Rules {};      ///< Network rules; each use adds to the list.
 struct Integer {};
 struct Switch {};
 struct Net {};
@@ -36,11 +40,11 @@ struct None {};  ///< No key: only the program that submits the job can set it.
 }  // namespace syntax
 
 struct KeyTraits {
-  char letter = 0;                ///< If set, it counts in the job's `key`, under this letter.
+  char letter = 0;                ///< If set, the value is hashed into `Job::key` with this tag.
   bool above_zero = false;        ///< 0 is refused.
-  bool supervisor_only = false;   ///< It is not sent to the shim.
-  bool is_limit = false;          ///< It is in the record's `limits`.
-  bool needs_namespaces = false;  ///< The other jails refuse it.
+  bool supervisor_only = false;   ///< The value is not sent to the shim.
+  bool is_limit = false;          ///< The value is listed in the record's `limits`.
+  bool needs_namespaces = false;  ///< Only the `namespace` jail accepts the key.
 };
 
 template <class KeySyntax, class Value>
@@ -48,7 +52,7 @@ struct JobKey {
   using Syntax = KeySyntax;
 
   Value Job::*member;
-  JobOption option;  ///< Without help, it is JSON only.
+  JobOption option;  ///< A key without help text has no option, and exists only in JSON.
   KeyTraits traits;
 };
 
@@ -58,7 +62,7 @@ constexpr JobKey<Syntax, Value> row(Value Job::*member, JobOption option = {},
   return {member, option, traits};
 }
 
-// In the order of the help.
+// The rows are in the order in which --help lists them.
 // clang-format off
 inline constexpr std::tuple kJobKeys{
     row<syntax::Argv>(&Job::argv, {"argv"}, {.letter = 'a'}),

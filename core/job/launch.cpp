@@ -15,7 +15,7 @@ bool is_passed_by_default(std::string_view name) {
          name.starts_with("LC_");
 }
 
-/// By name and not by prefix, since others of their families hold tokens.
+/// Lists whole names and not prefixes, since other variables of these tools hold access tokens.
 bool is_passed_for_tools(std::string_view name) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"VIRTUAL_ENV", "PYENV_ROOT", "PYENV_VERSION", "CONDA_PREFIX", "CONDA_DEFAULT_ENV",
@@ -25,7 +25,7 @@ bool is_passed_for_tools(std::string_view name) {
   return is_passed_by_default(name) || std::ranges::count(kNames, name) > 0;
 }
 
-/// The caller's would name a file without the proxy's CA. A value that the job itself gives stays.
+/// Drops inherited certificate variables, whose files lack the proxy's CA. The job's own stay.
 void drop_callers_trust(const Job& job, std::vector<std::string>& environment) {
   std::erase_if(environment, [&](const std::string& entry) {
     const std::string name = entry.substr(0, entry.find('='));
@@ -120,7 +120,7 @@ Launch LaunchPlanner::plan(const Job& job, const Allocation& allocation) const {
                   [&](const std::string& entry) { return entry.starts_with(start); });
     launch.environment.push_back(start + join(items, ","));
   }
-  // The deadline counts from the start, and the copies of descriptors are closed then.
+  // The supervisor needs to hear of the start, to arm the deadline and close its descriptor copies.
   launch.job.report_start = job.report_start || job.timeout || !job.descriptor_map.empty();
   return launch;
 }

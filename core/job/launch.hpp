@@ -21,8 +21,8 @@ inline constexpr std::uint64_t kDefaultFileKeep = 64U << 20U;
 enum class Route : std::uint8_t {
   null,        ///< /dev/null.
   file,        ///< The file that the job names, which init opens.
-  descriptor,  ///< One that comes with the request.
-  capture,     ///< The same, and a pipe that the supervisor reads.
+  descriptor,  ///< A descriptor that is passed with the request.
+  capture,     ///< As `descriptor`, but it is a pipe that the supervisor reads.
 };
 
 /// The keys that name the files of stdin, stdout and stderr.
@@ -31,46 +31,46 @@ inline constexpr std::array kStreamFiles{&Job::stdin_file, &Job::stdout_file, &J
 /// `stream` is 0, 1 or 2.
 Route route_of(const Job& job, std::size_t stream);
 
-/// Zero means that of the caller's terminal.
+/// Zero means the size of the caller's terminal.
 struct TerminalSize {
   std::uint16_t rows = 0;
   std::uint16_t columns = 0;
 };
 
-/// One of `files`. The contents follow each other in the job's exchange file, so that they never
-/// pass through init's memory, from which the program's `max_rss_bytes` starts.
+/// One entry of the job's `files`. The contents are concatenated in the exchange file, so that they
+/// never pass through init's memory, which would count in the program's `max_rss_bytes`.
 struct FileToPlace {
   std::string path;
   std::uint64_t size = 0;
   bool executable = false;
 };
 
-/// A job as an idle init gets it.
+/// The request that carries a job to an idle init.
 struct Launch {
-  /// Its command is in `argv`, its paths are absolute, and the `supervisor_only` keys are unset.
+  /// The job, with its command in `argv`, absolute paths, and the `supervisor_only` keys unset.
   Job job;
   std::vector<std::string> environment;  ///< NAME=VALUE.
   std::array<Route, 3> routes{};
-  std::vector<int> descriptors;  ///< The numbers, from 3 up, of those that follow the streams.
-  bool has_cwd = false;          ///< The job named it.
+  std::vector<int> descriptors;  ///< The job's numbers, from 3 up, for the extra descriptors.
+  bool has_cwd = false;          ///< The job set `cwd` itself.
   std::vector<FileToPlace> files;
-  std::string directory_alias;  ///< The caller's $PWD, if that is not its directory's real name.
+  std::string directory_alias;  ///< The caller's $PWD, if it differs from the real directory.
   std::string home;  ///< The caller's $HOME. Init resolves it, or supplies the supervisor's.
 
   WantedHints wanted_hints{};
-  std::vector<unsigned> cpus;  ///< Its own.
+  std::vector<unsigned> cpus;  ///< The CPUs reserved for this job.
   TerminalSize terminal_size;
   std::optional<unsigned> umask;
-  std::vector<std::string> protect;  ///< Its client's, beside the supervisor's.
-  std::string audit_id;              ///< With the next, the job's, if it has `allow`.
+  std::vector<std::string> protect;  ///< The client's protected files, beside the supervisor's.
+  std::string audit_id;              ///< The job's id and key, set only if it has `allow`.
   std::string audit_key;
-  bool gets_trust = false;  ///< It is given the certificates that the proxy trusts, and its CA.
+  bool gets_trust = false;  ///< The job gets the certificates that the proxy trusts, and its CA.
 
-  /// Whether a file in memory comes after the streams, for `files` and then for `collect`.
+  /// Whether the exchange file is passed: a memfd that carries `files` to init and `collect` back.
   bool has_exchange() const { return !files.empty() || !job.collect.empty(); }
 };
 
-/// From its `environment`.
+/// The value of a variable in the launch's `environment`.
 inline std::optional<std::string_view> variable_of(const Launch& launch, std::string_view name) {
   for (const std::string_view entry : launch.environment) {
     if (entry.starts_with(name) && entry.substr(name.size()).starts_with('='))
@@ -86,7 +86,7 @@ class LaunchPlanner {
   LaunchPlanner(std::string directory, const std::vector<std::string>& environment);
 
   Launch plan(const Job& job, const Allocation& allocation = {}) const;
-  /// A path of the job's, as its launch has it.
+  /// Resolves a path of the job against the caller's directory, as `plan` does.
   std::string absolute(std::string_view path) const;
 
  private:
@@ -97,7 +97,7 @@ class LaunchPlanner {
   std::string home_;
   std::map<std::string, std::string> all_variables_;
   std::map<std::string, std::string> default_variables_;
-  std::map<std::string, std::string> tool_variables_;  // With the default ones.
+  std::map<std::string, std::string> tool_variables_;  // Includes the default variables.
 };
 
 }  // namespace ringfence

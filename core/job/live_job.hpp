@@ -17,13 +17,13 @@ struct LiveJob {
   Job job;
   JobState state;
   Instant submitted;
-  std::optional<Instant> admitted;  ///< When it got its turn; set-up counts from here.
+  std::optional<Instant> admitted;  ///< When the job was admitted. Setup time counts from here.
   std::array<Capture, 2> captures;
   std::optional<Report> report;
-  std::optional<Fault> trouble;  ///< Why it could not be launched, or gave no report.
+  std::optional<Fault> trouble;  ///< Why the job could not be launched, or gave no report.
 
   bool is_captured(std::size_t stream) const;
-  /// Call once, when `state` is done. It takes the job's output with it.
+  /// Makes the record, and moves the captured output into it. Call once, when `state` is done.
   Record conclude(Jail jail, const std::string& host, Instant now);
 };
 

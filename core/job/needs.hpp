@@ -1,4 +1,4 @@
-// What a job wants of the supervisor's resources.
+// The resources that a job asks for, and those that it is given.
 #pragma once
 
 #include <cstdint>
@@ -19,16 +19,16 @@ using ResourceItems = std::map<std::string, std::vector<std::string>>;
 inline constexpr const char* kCpuResource = "(cpus)";
 inline constexpr const char* kMemoryResource = "(memory)";
 
-/// What is a job's own from its turn to its end.
+/// The CPUs and items that are reserved for a job from its admission to its end.
 struct Allocation {
   std::vector<unsigned> cpus;
   ResourceItems items;
 };
 
-/// Of `needs` and `cpus`.
+/// The amounts that the job's `needs` and `cpus` ask for.
 Result<Amounts> amounts_needed(const Job& job);
 Status check_resources(const ResourceItems& resources);
-/// Where a job finds the items that it got.
+/// The environment variable that lists a job's items of this resource, such as RINGFENCE_GPU.
 std::string variable_for_resource(std::string_view name);
 
 }  // namespace ringfence

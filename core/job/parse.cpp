@@ -15,7 +15,7 @@ namespace {
 
 using VariableMap = decltype(Job::env);
 
-// A single value of each syntax, from its text.
+// `parse_text` parses a single value of each syntax.
 
 Result<std::string> parse_text(syntax::Id /*syntax*/, std::string_view text) {
   if (text.empty()) return bad_input("it is empty; give a value or leave the key out");
@@ -59,7 +59,7 @@ Result<int> parse_text(syntax::Integer /*syntax*/, std::string_view text) {
   return bad_input(quote(text) + " is not an integer of up to nine digits");
 }
 
-// An option's text. A single value is replaced, and a list added to.
+// `read_text` applies an option's text. It replaces a single value, and appends to a list.
 
 Status read_text(auto syntax, auto& target, std::string_view text) {
   target = RF_TRY(parse_text(syntax, text));
@@ -110,7 +110,7 @@ Result<std::string> string_of(JsonValue value) {
   return bad_input("expected a string, but found " + quote(value.to_json()));
 }
 
-/// A string as it is; a number or a truth value as JSON spells it.
+/// Returns a string as it is, and a number or a boolean as JSON spells it.
 Result<std::string> scalar_of(JsonValue value) {
   if (value.number() || value.boolean().has_value()) return value.to_json();
   return string_of(value);
@@ -124,7 +124,7 @@ Result<std::string> word_of(JsonValue value) {
   return scalar_of(value);
 }
 
-// A JSON value. Unless its syntax has a form of its own, it is read as the option's text would be.
+// `read_json` applies a JSON value. Without an overload for its syntax, it is read as option text.
 
 Status read_json(auto syntax, auto& target, JsonValue value) {
   return read_text(syntax, target, RF_TRY(scalar_of(value)));
@@ -231,7 +231,7 @@ Error unknown_key(std::string_view name) {
                    std::string(advice_on_key(name).value_or(advice)));
 }
 
-/// What `use` makes of the row with this name. Empty if there is none.
+/// Calls `use` on the row with this name, and returns its result. Empty if there is no such row.
 std::optional<Status> with_key(std::string_view name, auto use) {
   std::optional<Status> used;
   for_each_key([&]<class Key>(const Key& key) {
@@ -242,7 +242,7 @@ std::optional<Status> with_key(std::string_view name, auto use) {
   return used;
 }
 
-/// Either source of stdin replaces a default for the other.
+/// Setting `stdin` or `stdin_file` clears the other, which may have come from the defaults.
 void drop_other_input(Job& job, std::string_view name) {
   if (name == key_name(&Job::stdin_text)) job.stdin_file.clear();
   if (name == key_name(&Job::stdin_file)) job.stdin_text.reset();

@@ -1,4 +1,4 @@
-// Reads the values that have parts: a mount, and a given file.
+// Parses the values that have several parts: an entry of `mount`, and an entry of `files`.
 #pragma once
 
 #include <string_view>
@@ -10,10 +10,10 @@ namespace ringfence {
 
 /// FROM:TO[:ACCESS], or TO:scratch.
 Result<Mount> parse_mount(std::string_view text);
-/// The same as a string, or an object with `from`, `to` and `access`.
+/// Takes a string in that form, or an object with `from`, `to` and `access`.
 Result<Mount> parse_mount(JsonValue value);
 
-/// A text, or an object with `text` or `base64`, and `executable`.
+/// Takes a string, or an object with `text` or `base64`, and optionally `executable`.
 Result<GivenFile> parse_given_file(JsonValue value);
 
 }  // namespace ringfence

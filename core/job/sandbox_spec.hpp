@@ -15,13 +15,13 @@ struct UserIds {
   std::uint32_t user = 0;
   std::uint32_t group = 0;
 
-  /// From UID:GID, or from a UID that is then the GID too.
+  /// Parses UID:GID, or a single number that is then both the UID and the GID.
   static std::optional<UserIds> parse(std::string_view text) {
     const std::size_t colon = text.find(':');
     const auto user = to_number<std::uint32_t>(text.substr(0, colon));
     const auto group =
         colon == std::string_view::npos ? user : to_number<std::uint32_t>(text.substr(colon + 1));
-    // The last id means "none" to the kernel.
+    // The kernel takes the id -1 to mean "none".
     if (!user || !group || *user == UINT32_MAX || *group == UINT32_MAX) return std::nullopt;
     return UserIds{*user, *group};
   }
@@ -31,15 +31,15 @@ struct UserIds {
 /// What a cgroup can limit.
 enum class Controller : std::uint8_t { memory, pids, cpu_time };
 
-/// What a sandbox must have from birth. A job runs only in a sandbox whose spec equals its own.
+/// What is fixed when a sandbox is made. A job runs only in a sandbox whose spec equals its own.
 struct SandboxSpec {
   bool host_network = false;
   std::set<Controller> controllers;
-  bool loopback = true;         ///< Whether a network of its own has one that is up.
-  std::optional<UserIds> user;  ///< What its jobs see in place of the caller's.
+  bool loopback = true;         ///< Whether the private network's loopback is up.
+  std::optional<UserIds> user;  ///< The ids that jobs see in place of the caller's.
 
-  bool is_watched = false;  ///< Its jobs have `explain`, and each gets a filter of its own.
-  std::set<std::uint16_t> proxy_ports;  ///< Those of its jobs' `allow`, on which the proxy listens.
+  bool is_watched = false;  ///< Jobs have `explain`, so each gets its own seccomp filter.
+  std::set<std::uint16_t> proxy_ports;  ///< The ports in `allow`, on which the proxy listens.
 
   bool is_proxied() const { return !proxy_ports.empty(); }
   static SandboxSpec of(const Job& job);

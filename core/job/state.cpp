@@ -82,7 +82,7 @@ Verdict judge_unstarted(StopCause stop) {
 }
 
 Verdict judge_ended(const JobState& state, const Report& report) {
-  // Init reports a limit that kills only if it came before any stop.
+  // Init reports a limit that kills the job only if that limit was hit before any stop.
   const bool advisory = report.limit == Limit::pids || report.limit == Limit::file_size;
   if (report.limit && !advisory) return {Outcome::limit_exceeded, report.limit};
   if (report.stop == StopCause::deadline) return {Outcome::timed_out, {}};
@@ -104,7 +104,7 @@ JobCommands step(JobState& state, JobEvent event) {
   JobCommands commands = note(state, event);
   if (!state.processes_gone()) return commands;
   if (!state.out_ended || !state.err_ended) {
-    // A process outside the job may hold a pipe, so its end is not waited for.
+    // A process outside the job may hold a pipe open, so drain the pipes and do not wait for EOF.
     commands.drain = !was_gone;
     return commands;
   }

@@ -9,19 +9,19 @@
 namespace ringfence {
 
 enum class JobEvent : std::uint8_t {
-  launched,     ///< Its request has gone to an init.
-  rejected,     ///< It cannot be launched, now or later.
+  launched,     ///< The job's request has been sent to an init.
+  rejected,     ///< The job cannot be launched, now or later.
   started,      ///< Init says that the program runs.
-  timer,        ///< The timer it last armed is due.
-  cancel,       ///< The caller wants it stopped, with grace.
-  kill,         ///< The caller wants it stopped at once.
+  timer,        ///< The timer that was last armed for the job is due.
+  cancel,       ///< The caller wants the job stopped, with grace.
+  kill,         ///< The caller wants the job stopped at once.
   overflow,     ///< A captured stream has passed `output_max`.
-  report,       ///< Init's report: all its processes are gone.
-  retryable,    ///< Init's report: it did not start, and may on another try.
+  report,       ///< Init reports that all the job's processes are gone.
+  retryable,    ///< Init reports that the job did not start, but may on a retry.
   out_end,      ///< Nothing more will be read from stdout, and no read is in flight.
   err_end,      ///< The same for stderr.
   channel_end,  ///< No more frames will come.
-  shim_gone,    ///< Init and all beneath it are dead.
+  shim_gone,    ///< Init and all its descendants are dead.
 };
 
 enum class JobPhase : std::uint8_t { waiting, launched, done };
@@ -30,7 +30,7 @@ enum class JobTimer : std::uint8_t { none, deadline, backstop };
 struct JobState {
   JobPhase phase = JobPhase::waiting;
   JobTimer timer = JobTimer::none;
-  StopCause stop = StopCause::none;  ///< The first reason there was to stop it.
+  StopCause stop = StopCause::none;  ///< The first reason there was to stop the job.
   bool killed = false;
   bool overflowed = false;
   bool reported = false;
@@ -45,13 +45,13 @@ struct JobState {
 
 /// What the loop must do after a step.
 struct JobCommands {
-  bool arm_deadline = false;  ///< Arm the timer for `timeout`, if the job has one, anew.
+  bool arm_deadline = false;  ///< Start or restart the timer for `timeout`, if the job has one.
   bool send_stop = false;     ///< Send `state.stop`, without grace if `state.killed`.
-  bool arm_backstop = false;  ///< Arm the timer for when init should long have answered.
+  bool arm_backstop = false;  ///< Arm the timer that kills init if it does not answer the stop.
   bool kill_shim = false;
   bool drain = false;    ///< End both streams once what they hold now is read.
-  bool requeue = false;  ///< Release its sandbox and let it wait again.
-  bool finish = false;   ///< Release its sandbox and make its record.
+  bool requeue = false;  ///< Release the job's sandbox, and queue the job again.
+  bool finish = false;   ///< Release the job's sandbox, and make the record.
 };
 
 JobCommands step(JobState& state, JobEvent event);

@@ -1,4 +1,4 @@
-// A job as the JSON that parse.cpp reads.
+// Writes a job as the JSON that parse.cpp reads.
 #include <algorithm>
 
 #include "core/job/keys.hpp"
@@ -76,7 +76,7 @@ Result<std::string> job_to_json(const Job& job) {
   writer.json.open('{');
   for_each_key([&]<class Key>(const Key& key) {
     if constexpr (!kHasSyntax<Key, syntax::None>) {
-      // Its default differs from one command to another.
+      // `read_cwd` is always written, because its default differs from one command to another.
       const bool is_always_given = key.option.key == key_name(&Job::read_cwd);
       if (is_always_given || job.*key.member != kUnset.*key.member)
         writer.put_field(key.option.key, job.*key.member);

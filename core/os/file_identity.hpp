@@ -20,7 +20,7 @@ inline std::optional<FileIdentity> identity_of(int fd) {
   return fstat(fd, &status) == 0 ? std::optional(identity_in(status)) : std::nullopt;
 }
 
-/// Whether a name in a directory, or with no name the directory itself, is where a mount begins.
+/// Whether `name` in `directory` is the root of a mount. An empty name means the directory itself.
 inline bool is_mount_root(int directory, const std::string& name = {}) {
   struct statx status {};
   return statx(directory, name.c_str(), AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
@@ -33,13 +33,13 @@ inline std::optional<FileIdentity> identity_of(const std::string& path) {
   return stat(path.c_str(), &status) == 0 ? std::optional(identity_in(status)) : std::nullopt;
 }
 
-/// Each is a descriptor or a path. False if either names nothing.
+/// Each argument is a descriptor or a path. False if either names no file.
 bool is_same_file(const auto& one, const auto& other) {
   const auto identity = identity_of(one);
   return identity && identity == identity_of(other);
 }
 
-/// A device, a pipe or the like, which opening does not empty.
+/// Whether the path exists and is not a regular file, so that opening it cannot truncate it.
 inline bool is_special_file(const std::string& path) {
   struct stat status {};
   return stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);

@@ -10,7 +10,7 @@
 namespace ringfence {
 namespace {
 
-/// Each level takes a descriptor.
+/// The depth is limited because each level of directories holds a descriptor open.
 constexpr int kDeepestSnapshot = 64;
 
 std::string facts_of(int file, int depth) {

@@ -5,11 +5,11 @@
 
 namespace ringfence {
 
-/// Sums up the sizes and times of some files, to tell later whether they are as a job left them.
-/// Records store it, so the way to work it out must never change.
+/// Hashes the sizes and mtimes of some files, to tell later whether they are as a job left them.
+/// Records store the hash as `files_stamp`, so the way to compute it must never change.
 class FilesStamp {
  public:
-  /// A regular file, or a directory with all that it holds. Anything else adds nothing.
+  /// Adds a regular file, or a directory with all that it holds. Other files are ignored.
   void add(int file);
   /// Empty if nothing was added.
   std::optional<std::string> text() const;

@@ -39,7 +39,7 @@ Place place_in(const struct statx& status) {
           .changed = in_nanoseconds(status.stx_ctime)};
 }
 
-/// `open` takes further flags, and returns a descriptor.
+/// Opens a file and describes it. `open` takes extra open flags, and returns a descriptor.
 Fallible<Place> hold(auto open) {
   struct statx status {};
   const auto describe = [&](const Fd& fd) {
@@ -47,8 +47,8 @@ Fallible<Place> hold(auto open) {
   };
   Fd fd(open(0));
   if (!describe(fd)) return bare_reason();
-  // Only an open that asks for a directory sets off an automount. autofs marks none, but has no
-  // size.
+  // An O_PATH open triggers an automount only with O_DIRECTORY. autofs does not set
+  // STATX_ATTR_AUTOMOUNT on its mount points, but they have size 0.
   if (S_ISDIR(status.stx_mode) &&
       (status.stx_size == 0 || (status.stx_attributes & STATX_ATTR_AUTOMOUNT) != 0)) {
     fd.reset(open(O_DIRECTORY));

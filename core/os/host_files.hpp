@@ -8,7 +8,7 @@
 namespace ringfence {
 
 struct HeldFile {
-  Fd fd;  ///< O_PATH.
+  Fd fd;  ///< Opened with O_PATH.
 };
 
 /// The real file system, beneath a root that need not be this process's own.
@@ -30,19 +30,19 @@ class HostFiles final : public FileSystem {
   int root_;
 };
 
-/// For a place that `HostFiles` found.
+/// The descriptor held by a `Place` that `HostFiles` found.
 int descriptor_of(const Place& place);
 
-/// An absolute path in the form that the *at calls take from a root's descriptor.
+/// Makes an absolute path relative, for an *at call on a root's descriptor: "/a/b" gives "a/b".
 inline std::string from_root(const std::string& path) {
   return path.size() > 1 ? path.substr(1) : ".";
 }
 
-/// Opens a path that holds no symlink, and fails if it does.
+/// Opens `path` beneath `root` with O_PATH. Fails if any component is a symlink.
 Fallible<Fd> open_without_links(int root, const std::string& path, int flags = 0);
-/// The same for a directory, which is made if it is missing, along with those above it.
+/// As `open_without_links`, for a directory. Creates it and its parents if they are missing.
 Fallible<Fd> make_directories(int root, const std::string& path, mode_t mode);
-/// For a place that is no longer held. A symlink that has since come into its way is a fault.
+/// Reopens a `Place` that is no longer held open. Fails if its path now contains a symlink.
 Fallible<Fd> open_again(int root, const Place& place);
 
 }  // namespace ringfence

@@ -8,7 +8,7 @@
 namespace ringfence {
 namespace {
 
-// Spelt out, because the headers that we build with may be older than the kernel that we run on.
+// Defined here, because the headers that we build with may be older than the running kernel.
 constexpr std::uint64_t kExecute = 1U << 0U;
 constexpr std::uint64_t kWriteFile = 1U << 1U;
 constexpr std::uint64_t kReadFile = 1U << 2U;
@@ -96,7 +96,7 @@ Fallible<> Ruleset::allow(int fd, Rights rights, bool is_directory) const {
 Fallible<> Ruleset::allow_streams(std::span<const HeldRule> streams) const {
   for (const auto& [fd, reads, writes] : streams) {
     const std::uint64_t access = (reads ? kReadFile : 0) | (writes ? kWriteFile | kTruncate : 0);
-    // EBADFD: it is in no file system, like a memfd, and so needs no rule.
+    // EBADFD means that the file is in no mounted file system, like a memfd, and needs no rule.
     if (add(fd, access | kDeviceControl) != 0 && errno != EBADFD)
       return os_error(Stage::landlock, "add a Landlock rule");
   }

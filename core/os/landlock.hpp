@@ -8,7 +8,7 @@
 
 namespace ringfence {
 
-// The first ABI that can do each thing.
+// The first Landlock ABI version that supports each feature.
 inline constexpr int kLandlockRenames = 2;
 inline constexpr int kLandlockTruncation = 3;
 inline constexpr int kLandlockDeviceControl = 5;
@@ -21,17 +21,17 @@ Fallible<int> landlock_abi();
 /// `write` is `scratch` and `connect` together.
 enum class Rights : std::uint8_t { list, read, device, connect, scratch, write };
 
-/// Which Unix sockets from outside the job it can reach by their paths.
+/// Which of the host's Unix sockets a job can connect to by path.
 enum class HostSockets : std::uint8_t { all, granted, none };
 
-/// A file that the job is given open, and may open again in that direction, as /dev/stdout.
+/// A file that the job inherits open, and may reopen with the same access, as through /dev/stdout.
 struct HeldRule {
   int fd = -1;
   bool reads = false;
   bool writes = false;
 };
 
-/// Denies all file access but what is allowed, as far as the ABI can.
+/// A Landlock ruleset. It denies all file access that is not allowed, as far as the ABI can.
 class Ruleset {
  public:
   /// Before ABI 9, `sockets` has no effect.

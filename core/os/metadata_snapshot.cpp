@@ -14,7 +14,7 @@
 namespace ringfence {
 namespace {
 
-// Places among the facts.
+// Indexes into `facts_`.
 constexpr std::size_t kChanged = 0;
 constexpr std::size_t kWritten = 1;
 constexpr std::size_t kInode = 5;

@@ -12,11 +12,11 @@
 namespace ringfence {
 
 std::int64_t in_nanoseconds(statx_timestamp time);
-/// Whether a further change to a file could leave its ctime as it is.
+/// Whether the ctime `changed` is so recent that a further change could get the same ctime.
 bool is_within_a_tick(std::int64_t changed, std::chrono::nanoseconds now);
 
-/// All that a file's metadata shows. Times alone would not do: they move in ticks, and a short
-/// job fits within one.
+/// A file's metadata, kept to tell later whether the file has changed. Timestamps alone would not
+/// do: they advance in clock ticks, and a short job fits within one tick.
 class MetadataSnapshot {
  public:
   MetadataSnapshot() = default;
@@ -30,7 +30,8 @@ class MetadataSnapshot {
   static MetadataSnapshot of_settings(const std::string& path);
 
   bool matches(const MetadataSnapshot& other) const { return valid_ && facts_ == other.facts_; }
-  /// For a snapshot made by `of`. It grows cheaper once any change would show in the times.
+  /// Whether the file is unchanged, for a snapshot made by `of`. Once the snapshot is older than a
+  /// tick, any change shows in the ctime, so the extended attributes are no longer read.
   bool still_describes(const std::string& path);
   /// Whether a further change could still fall within the same tick, and so go unseen.
   bool is_fresh() const;
@@ -44,11 +45,11 @@ class MetadataSnapshot {
   std::array<std::int64_t, 10> facts_{};
 };
 
-/// All that a directory's owner can set on it, or leave in it, but for its times. Much of that
-/// would pass on to new files.
+/// Everything but the times that a directory's owner can set on it or leave in it, such as its mode
+/// and inode flags. New files in the directory would inherit much of that.
 class DirectoryTraits {
  public:
-  /// `directory` is open for reading. Empty if it cannot be told, as with any extended attribute.
+  /// `directory` is open for reading. Empty on an error, or if it has any extended attribute.
   static std::optional<DirectoryTraits> of(int directory);
 
   bool operator==(const DirectoryTraits&) const = default;

@@ -9,7 +9,7 @@
 #include "core/os/os.hpp"
 #include "core/support/try.hpp"
 
-// Through syscall(), since glibc has wrappers only from 2.36 and its header clashes with Linux's.
+// These use syscall(): glibc has wrappers only from 2.36, and its header clashes with Linux's.
 
 namespace ringfence {
 namespace {
@@ -147,7 +147,7 @@ Fallible<HostVisit> HostVisit::begin(int host_namespace, int own_namespace) {
 }
 
 HostVisit::~HostVisit() {
-  // Nothing is safe to do from the wrong side: the next job would start in the host's tree.
+  // It is not safe to go on: the next job would start in the host's mount namespace.
   if (home_ >= 0 && setns(home_, CLONE_NEWNS) != 0) _exit(1);
 }
 

@@ -1,4 +1,4 @@
-// Which files some processes are writing.
+// Finds the files that some processes have open, or mapped, for writing.
 #pragma once
 
 #include <sys/stat.h>
@@ -19,7 +19,7 @@ class FilesBeingWritten {
   bool contains(const struct stat& file) const { return files_.contains(key_of(file)); }
 
  private:
-  /// An overlay shows a file under another device, so its time of change takes that one's place.
+  /// The inode and mtime. The device is not used, since overlayfs shows a file under another one.
   using Key = std::pair<std::uint64_t, std::int64_t>;
   static Key key_of(const struct stat& file) { return {file.st_ino, file.st_mtim.tv_sec}; }
 

@@ -299,7 +299,7 @@ void shed_inherited_state(int first_to_close) {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, nullptr);  // NOLINT(concurrency-mt-unsafe): one thread
-  // Directly, since glibc will not reset the two signals that posix_spawn leaves ignored.
+  // A raw system call, since glibc will not reset the two signals that posix_spawn leaves ignored.
   const std::array<unsigned long, 4> default_action{};
   for (int signal = 1; signal < NSIG; ++signal) {
     syscall(SYS_rt_sigaction, signal, default_action.data(), nullptr, NSIG / 8);

@@ -14,24 +14,24 @@ struct OwnCgroup {
   std::string point;      ///< Where its hierarchy is mounted.
   std::string directory;  ///< At `point`, or beneath it.
   bool is_v2 = false;
-  std::string options;  ///< For v1, they name its controllers.
+  std::string options;  ///< The mount options. For v1, they name the controllers.
 
   bool has_v1(std::string_view controller) const;
 };
 
-/// `root` is the host's.
+/// This process's cgroup in each mounted hierarchy. `root` is a descriptor of the host's root.
 std::vector<OwnCgroup> own_cgroups(int root);
 
 inline constexpr std::uint64_t kCpuPeriod = 100'000;
 
-/// The tightest of each kind, from our cgroups and those above them.
+/// The lowest limit of each kind, over our cgroups and their ancestors.
 struct CgroupLimits {
   static CgroupLimits of(int root, std::span<const OwnCgroup> cgroups);
 
   std::optional<std::uint64_t> memory;
   std::optional<std::uint64_t> pids;
-  std::optional<std::uint64_t> cpu_quota;  ///< In each `kCpuPeriod`.
-  std::vector<std::string> files;          ///< That were read to learn this.
+  std::optional<std::uint64_t> cpu_quota;  ///< Microseconds of CPU time per `kCpuPeriod`.
+  std::vector<std::string> files;          ///< The cgroup files that the limits were read from.
 };
 
 void tighten(std::optional<std::uint64_t>& limit, std::optional<std::uint64_t> other);

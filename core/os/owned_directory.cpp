@@ -20,7 +20,7 @@ namespace {
 
 constexpr int kDirectoryFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW;
 
-/// Names the host, because a lock on a network file system's directory is not seen by other hosts.
+/// The prefix identifies the host, since other hosts do not see a lock on a network directory.
 std::string name_prefix() { return "ringfence-" + hash_text_wide(host_name()).substr(0, 8) + '-'; }
 
 Fallible<Fd> open_for_removal(int parent, const std::string& name) {
@@ -30,7 +30,7 @@ Fallible<Fd> open_for_removal(int parent, const std::string& name) {
   return open_at(handle.get(), ".", kDirectoryFlags);
 }
 
-/// Deletes a directory's files and lifts its directories into `top`. True if anything was removed.
+/// Deletes a directory's files and moves its subdirectories up into `top`. True on any progress.
 bool flatten_into(int top, const std::string& name, std::uint64_t& lifted) {
   const auto directory = open_for_removal(top, name);
   if (!directory) return false;
@@ -73,7 +73,7 @@ Fallible<OwnedDirectory> OwnedDirectory::create_in(Fd holder, const std::string&
       if (errno == EEXIST) continue;
       return os_error(Stage::file, "make a directory in", parent);
     }
-    // Another start's sweep may take the directory before it is locked.
+    // Another process's `sweep` may remove the directory before it is locked.
     auto directory = open_at(made.parent_.get(), name, kDirectoryFlags);
     if (!directory && directory.error().code == ENOENT) continue;
     made.directory_ = RF_TRY(std::move(directory));
@@ -126,7 +126,7 @@ bool empty_directory(int directory, const std::function<bool(const std::string&)
          });
 }
 
-// Flattening needs three descriptors and no stack, whatever the depth.
+// Moving subdirectories up to the top needs three descriptors and no recursion, whatever the depth.
 void remove_tree(int parent, const std::string& name) {
   if (unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT) return;
   const auto top = open_for_removal(parent, name);

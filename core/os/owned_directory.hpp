@@ -8,15 +8,15 @@
 
 namespace ringfence {
 
-/// A directory with a fresh name, locked for as long as its maker or any fork of it lives. The lock
-/// is how a later start tells what a crash left from what is in use.
+/// A temporary directory, locked for as long as its creator or any fork of it lives. By the lock, a
+/// later run can tell a directory that a crash left behind from one that is in use.
 class OwnedDirectory {
  public:
   using Remover = std::function<void(int parent, const std::string& name)>;
 
   /// `parent` is absolute and without symlinks; `root` is the host's root.
   static Fallible<OwnedDirectory> create(int root, const std::string& parent, Remover remover);
-  /// In a directory that is open already. `parent` is its path.
+  /// As `create`, in a directory that is open already. `parent` is its path.
   static Fallible<OwnedDirectory> create_in(Fd holder, const std::string& parent, Remover remover);
   /// Removes this user's directories in `parent` whose owners are all dead.
   static void sweep(int root, const std::string& parent, const Remover& remover);
@@ -26,9 +26,9 @@ class OwnedDirectory {
   OwnedDirectory& operator=(OwnedDirectory&&) = delete;
   ~OwnedDirectory();
 
-  /// Lets any sweep take it.
+  /// Lets any `sweep` remove the directory.
   void unlock() const;
-  /// False if a sweep is at it.
+  /// False if a `sweep` holds the lock.
   bool lock_again() const;
   /// False if someone has removed it.
   bool exists() const;
@@ -47,7 +47,7 @@ class OwnedDirectory {
 /// Removes a tree that a job made, however deep and whatever its modes. Follows no symlink,
 /// and enters no mount.
 void remove_tree(int parent, const std::string& name);
-/// The same for each name in a directory but those that `stays`. False if any other is left.
+/// Removes each entry of a directory unless `stays` accepts its name. False if a removal failed.
 bool empty_directory(int directory, const std::function<bool(const std::string&)>& stays);
 
 }  // namespace ringfence

@@ -59,7 +59,7 @@ Fallible<> send_packet(int socket, std::string_view bytes, std::span<const int> 
 Fallible<Packet> receive_packet(int socket, std::span<char> buffer, int flags) {
   Envelope envelope(buffer.data(), buffer.size());
   ssize_t size = 0;
-  // ECONNRESET only says that the peer left something unread. What it sent is still to come.
+  // ECONNRESET only says that the peer closed with data unread. What it sent can still be read.
   do {
     size = recvmsg(socket, &envelope.header, flags | MSG_CMSG_CLOEXEC);
   } while (size < 0 && (errno == EINTR || errno == ECONNRESET));

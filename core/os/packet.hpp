@@ -26,21 +26,21 @@ Fallible<> send_packet(int socket, std::string_view bytes, std::span<const int> 
 struct Packet {
   std::string_view bytes;  ///< Empty at the end of the stream.
   std::vector<Fd> fds;
-  bool fds_lost = false;  ///< This process had no room for them.
+  bool fds_lost = false;  ///< Descriptors were dropped, as this process had no room for them.
 };
 Fallible<Packet> receive_packet(int socket, std::span<char> buffer, int flags = 0);
 
-/// A packet of any length: a long one travels in a file in memory.
+/// A message of any length. A long one travels in a memfd.
 struct Parcel {
   std::string bytes;
   std::vector<Fd> fds;
 };
 Fallible<> send_parcel(int socket, std::string_view bytes, std::vector<int> fds = {},
                        int flags = 0);
-/// The code is EPIPE at the end of the stream.
+/// The fault's code is EPIPE at the end of the stream.
 Fallible<Parcel> receive_parcel(int socket);
 
-/// Returns as the system call does.
+/// Returns what setsockopt returns.
 int set_socket_option(int socket, int level, int name, const auto& value) {
   return setsockopt(socket, level, name, &value, sizeof value);
 }

@@ -21,7 +21,7 @@ Fallible<> unshare_user() {
                  "create a user namespace");
 }
 
-/// A map in which every id that exists here stands for itself.
+/// A uid or gid map in which every id of the current user namespace maps to itself.
 std::string identity_map(const char* file) {
   std::string map;
   if (const auto outer = read_file(AT_FDCWD, file)) {
@@ -36,7 +36,8 @@ std::string identity_map(const char* file) {
 }
 
 /// Root maps every id, so that files keep their owners and init can reach what root can. Only a
-/// process left outside may write such a map. If it cannot, the caller maps itself alone.
+/// process outside the new namespace may write such a map, so a child does. If the child fails, the
+/// caller maps only its own ids.
 Fallible<> unshare_and_map_everyone() {
   const Fd self = RF_TRY(open_at(AT_FDCWD, "/proc/self", O_PATH | O_DIRECTORY));
   Pipe unshared = RF_TRY(make_pipe());
@@ -63,7 +64,7 @@ Fallible<> map_self(const char* file, unsigned id) {
   return write_setting(AT_FDCWD, file, std::to_string(id) + ' ' + std::to_string(id) + " 1");
 }
 
-/// The user namespace that a child is in once `enter` has returned true, with `map` for both ids.
+/// Forks a child that calls `enter`, and returns the child's user namespace with `map` for its ids.
 Fallible<Fd> namespace_of_child(unsigned long flags, std::string_view map, bool (*enter)()) {
   if (RF_TRY(read_link(AT_FDCWD, "/proc/self")) != std::to_string(getpid())) {
     return Fault{Stage::namespaces, ESRCH, "/proc belongs to another PID namespace"};
@@ -72,7 +73,7 @@ Fallible<Fd> namespace_of_child(unsigned long flags, std::string_view map, bool 
   const pid_t child = clone_process(flags | CLONE_FILES | SIGCHLD);
   RF_CHECK(checked(child, Stage::namespaces, "create a user namespace"));
   if (child == 0) {
-    // It hands the namespace over itself: once it has changed its ids, we may not open that.
+    // The child opens the namespace, as the parent may not once the child has changed its ids.
     const int own = enter() ? open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC) : -1;
     const int code = own < 0 || dup3(own, made.get(), O_CLOEXEC) < 0 ? errno : 0;
     close(own);
@@ -118,7 +119,7 @@ Fallible<Fd> make_strangers_namespace() {
 }
 
 void drop_bounding_set() {
-  // This fails without CAP_SETPCAP; no_new_privs then keeps the same promise alone.
+  // This fails without CAP_SETPCAP. Then no_new_privs alone keeps exec from adding capabilities.
   for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;) ++capability;
 }
 
@@ -139,7 +140,7 @@ void CapabilityPause::set_effective(bool effective) {
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
   const bool known = syscall(SYS_capget, &header, sets.data()) == 0;
   for (auto& set : sets) set.effective = effective ? set.permitted : 0;
-  // Nothing is safe to do with rights that are unknown.
+  // It is not safe to go on without knowing which capabilities are in effect.
   if (!known || syscall(SYS_capset, &header, sets.data()) != 0) _exit(1);
 }
 

@@ -11,11 +11,12 @@ Fallible<> enter_user_namespace();
 /// A user namespace in which only `nobody` has an id. It takes root to make one.
 Fallible<Fd> make_nobodys_namespace();
 
-/// One that `nobody` owns, and is root in, so that root gets no capability there by owning it.
+/// A user namespace owned by `nobody`, who is root in it. The host's root then gains no capability
+/// there as the namespace's owner.
 Fallible<Fd> make_strangers_namespace();
 
-/// Ensures that no program run from here gains anything, and that none can look inside this
-/// process. The capabilities held now are kept, for init to use.
+/// Ensures that no program run from here gains privileges, and that none can inspect this process.
+/// The capabilities held now are kept, for init to use.
 Fallible<> seal_privileges();
 
 /// Safe between vfork and exec.
@@ -24,7 +25,7 @@ void drop_bounding_set();
 /// Safe between vfork and exec. False, with errno, on failure.
 bool drop_capabilities();
 
-/// While it lives, this process's capabilities are not in effect.
+/// Clears this process's effective capabilities for the lifetime of the object.
 class CapabilityPause {
  public:
   CapabilityPause() { set_effective(false); }

@@ -68,8 +68,8 @@ std::vector<pid_t> children_of(pid_t parent) {
   return children;
 }
 
-/// The other processes of our namespace. Empty if there are too many to
-/// look through, as in a fork storm, which must not wait for that.
+/// The other processes of our PID namespace. Empty if there are too many for one short read, as in
+/// a fork storm, where the signal must not wait for a listing.
 std::optional<std::vector<pid_t>> few_others(int proc) {
   constexpr off_t kFirstProcessEntry = 256;
   alignas(dirent64) std::array<char, 1024> block;  // NOLINT(*-member-init): filled by getdents64
@@ -86,7 +86,7 @@ std::optional<std::vector<pid_t>> few_others(int proc) {
   return pids;
 }
 
-/// Each comes after its parent.
+/// All descendants of this process, each listed after its parent.
 std::vector<pid_t> descendants() {
   std::vector<pid_t> found{getpid()};
   std::set<pid_t> known{getpid()};
@@ -105,7 +105,7 @@ void signal_descendants(int signal) {
   std::set<pid_t> known(found.begin(), found.end());
   known.insert(getpid());
   for (const pid_t pid : found) {
-    // The number may have passed to a stranger since, so pin the process and look again.
+    // The pid may have been reused since, so pin the process with a pidfd and check its parent.
     const auto pidfd = open_pidfd(pid);
     const auto status = status_of(pid);
     if (pidfd && status && known.contains(status->parent)) signal_pidfd(pidfd->get(), signal);
@@ -154,7 +154,7 @@ std::optional<pid_t> ancestor_named(pid_t pid, std::string_view name, pid_t top)
 }
 
 void kill_child(pid_t child) {
-  // Each init leads a session, so any other group that a child is in holds only the job's own.
+  // Each init leads a session, so any group but ours holds only processes of the child's job.
   const pid_t group = getpgid(child);
   if (group > 1 && group != getpgrp()) kill(-group, SIGKILL);
   kill(child, SIGKILL);
@@ -165,7 +165,7 @@ bool is_exiting(pid_t process, int root) {
   constexpr unsigned kDyingOfSignal = 0x200 | 0x400;
   const auto status = status_of(process, root);
   if (!status) return false;
-  // A first thread may exit on its own while the others run on.
+  // The main thread may exit on its own while the other threads run on.
   return (status->flags & kDyingOfSignal) != 0 ||
          ((status->flags & kExiting) != 0 && status->threads == 1);
 }
@@ -206,12 +206,12 @@ void ProcessTree::signal_all(std::initializer_list<int> signals, pid_t group) co
   const auto send = [&](pid_t whom) {
     for (const int signal : signals) kill(whom, signal);
   };
-  // To signal every process, the kernel goes through all those of the machine.
+  // Avoid kill(-1) where possible: it makes the kernel visit every process on the host.
   const auto others = few_others(proc_);
   const auto is_outside = [&](pid_t pid) { return getpgid(pid) != group; };
   if (!others || std::ranges::any_of(*others, is_outside)) return send(-1);
   send(-group);
-  // One may have left the group just then.
+  // A process may have left the group just before the signal.
   for (const pid_t pid : *others) {
     if (is_outside(pid)) send(pid);
   }

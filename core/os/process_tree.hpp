@@ -1,4 +1,4 @@
-// Reaches every process beneath this one.
+// Lists and signals the descendants of this process.
 #pragma once
 
 #include <fcntl.h>
@@ -13,11 +13,11 @@
 
 namespace ringfence {
 
-/// How an init shows among the processes. No job can change that.
+/// The process name of every init. No job can change it.
 inline constexpr const char* kInitName = "ringfence-init";
 
-/// The nearest of that name, or 0; also if `top` comes first. Empty if the process is gone, or its
-/// ancestors keep changing.
+/// The nearest ancestor of `pid` with this name, or 0 if there is none below `top`. Empty if the
+/// process is gone, or its ancestors keep changing.
 std::optional<pid_t> ancestor_named(pid_t pid, std::string_view name, pid_t top = 0);
 std::vector<pid_t> parse_pids(std::string_view text);
 /// Whether `pid` is `ancestor`, lies beneath it, or is gone. `root` is where /proc is found.
@@ -32,21 +32,21 @@ bool is_runnable(int pidfd);
 /// All descendants of this process, which is PID 1 of their namespace or else a subreaper.
 class ProcessTree {
  public:
-  /// `own_proc` is an open /proc of its own namespace that hides nothing, or -1 without one.
+  /// `own_proc` is an open /proc that shows our whole PID namespace, or -1 if there is none.
   explicit ProcessTree(int own_proc);
 
   std::vector<pid_t> children() const;
-  /// Those that have not ended.
+  /// The descendants that have not exited.
   static std::vector<pid_t> living();
-  /// `group` is the process group in which most of them are.
+  /// `group` is the process group that most of the descendants are in.
   void signal_all(std::initializer_list<int> signals, pid_t group) const;
-  /// Without a namespace this reaches one generation: call it again after each child's end.
+  /// Without a PID namespace this kills only the children: call it again after each child exits.
   void kill_all(pid_t group) const;
 
  private:
   bool is_init_;
   int proc_;
-  Fd children_;  // Open from the start, since an unconfined job can lower our limit on descriptors.
+  Fd children_;  // Opened early, since an unconfined job can lower our limit on descriptors.
 };
 
 }  // namespace ringfence

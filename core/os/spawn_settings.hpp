@@ -8,7 +8,7 @@
 
 namespace ringfence {
 
-/// posix_spawn, which does not copy the caller's memory however large that is.
+/// Starts a program with posix_spawn, which does not copy the caller's memory, however large.
 class SpawnSettings {
  public:
   SpawnSettings() {
@@ -31,7 +31,7 @@ class SpawnSettings {
     failed_ |= posix_spawn_file_actions_adddup2(&actions_, fd, target) != 0;
   }
 
-  /// A session of its own, every signal blocked, and /dev/null as its three streams.
+  /// Gives the child its own session, with every signal blocked and /dev/null as its three streams.
   void detach() {
     for (const int fd : {0, 1, 2}) {
       failed_ |= posix_spawn_file_actions_addopen(&actions_, fd, "/dev/null", O_RDWR, 0) != 0;

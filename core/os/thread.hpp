@@ -8,7 +8,7 @@
 
 namespace ringfence {
 
-/// Starts a thread with every signal blocked, so that it takes none meant for its host.
+/// Starts a thread with every signal blocked, so that it takes none meant for the main program.
 template <class Work>
 Fallible<std::jthread> start_thread(Work work) {
   sigset_t all;

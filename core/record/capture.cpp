@@ -9,7 +9,7 @@
 namespace ringfence {
 
 // For longer copies glibc uses `rep movsb`, which some AMD CPUs run several times slower when the
-// two ends are not aligned alike.
+// source and the destination are aligned differently.
 constexpr std::size_t kCopyStep = 2048;
 
 std::string_view Capture::append(std::string_view bytes) {

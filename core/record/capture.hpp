@@ -19,7 +19,7 @@ class Capture {
   bool overflowed() const { return total_ > most_; }
   std::uint64_t total() const { return total_; }
   Output finish();
-  /// Then it has kept nothing, and only counts.
+  /// If true, the capture has dropped what it kept, and only counts bytes.
   bool ran_out_of_memory() const { return ran_out_of_memory_; }
 
  private:
@@ -32,11 +32,11 @@ class Capture {
   std::uint64_t total_ = 0;
   bool ran_out_of_memory_ = false;
   std::string head_;
-  std::string tail_;        // A ring, once full.
+  std::string tail_;        // A ring buffer, once it is full.
   std::size_t oldest_ = 0;  // Where the ring starts.
 };
 
-/// For a record whose output there was no memory to keep. It must not pass for a success.
+/// Marks a record as `lost` because its output did not fit in memory, so it is not a success.
 void mark_output_lost(Record& record);
 
 }  // namespace ringfence

@@ -9,7 +9,7 @@
 
 namespace ringfence {
 
-/// Events that wait to be pulled. It never drops one; the loop stops feeding it when it is full.
+/// Events that wait to be pulled. None is ever dropped: the loop stops adding when it is full.
 class EventQueue {
  public:
   void push(Event&& event);

@@ -7,7 +7,7 @@
 
 namespace ringfence {
 
-/// A mechanism that was applied, or a default that was not kept.
+/// An entry of a record's `enforced` (a mechanism applied) or `unenforced` (a protection missing).
 enum class Feature : std::uint8_t {
   user_namespace,
   mount_namespace,

@@ -1,5 +1,9 @@
-// Each member of `Record`, described once. Writing it, reading it back and its way from the shim
-// all follow from its row and its type.
+// core/record holds what is reported about a job. Init sends a `Report` (report.hpp), from which
+// the supervisor makes the public `Record`. capture.hpp keeps the job's output, hint.hpp words the
+// hints, and event_queue.hpp holds events until the caller pulls them.
+//
+// This file describes each member of `Record` once, in `kRecordFields`. The code that writes and
+// reads records as JSON (record.cpp), and that sends them from the shim, is driven by that table.
 #pragma once
 
 #include <string_view>
@@ -12,12 +16,12 @@ namespace ringfence {
 
 template <class Value, bool Measured>
 struct RecordField {
-  /// Whether init supplies it, in its report. Otherwise the supervisor does.
+  /// Whether init supplies the field, in its report. Otherwise the supervisor does.
   static constexpr bool kMeasured = Measured;
 
   std::string_view name;
   Value Record::*member;
-  bool (*is_written)(const Record&) = nullptr;  ///< Null for always.
+  bool (*is_written)(const Record&) = nullptr;  ///< If null, the field is always written.
 };
 
 template <class Value>

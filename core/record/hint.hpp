@@ -15,21 +15,21 @@ using WantedHints = std::array<bool, kHintTopics>;
 
 struct Hint {
   enum class Fact : std::uint8_t {
-    program_hidden,      ///< Outside, the job would have run the program `subject`.
-    program_incomplete,  ///< It ran `subject`, but could not read the rest of its installation.
-    left_in_scratch,     ///< It left `subject` in its private `detail`, such as /tmp.
-    left_in_start,       ///< It left `subject` in the home that stood in for directory `detail`.
-    unreadable,          ///< Its command names `subject`, which it may not read.
-    unwritable,          ///< It redirects to `subject`, which it may not write.
-    start_closed,        ///< Its directory `subject` was too broad to grant.
-    refused,             ///< The proxy refused it `subject` for the reason `detail`.
+    program_hidden,      ///< Outside the sandbox, the job would have run the program `subject`.
+    program_incomplete,  ///< The job ran `subject`, but could not read all its installation.
+    left_in_scratch,     ///< The job left `subject` in its private `detail`, such as /tmp.
+    left_in_start,       ///< The job started in its private home, not `detail`, and left `subject`.
+    unreadable,          ///< The job's command names `subject`, which the job may not read.
+    unwritable,          ///< The job redirects to `subject`, which it may not write.
+    start_closed,        ///< The job's working directory, `subject`, was too broad to grant.
+    refused,             ///< The proxy refused access to `subject`, for the reason `detail`.
     unreached,           ///< The proxy could not reach an allowed host, as `detail` says.
   };
   Fact fact{};
   std::string subject;
   std::string detail;
   std::vector<std::string> cures;  ///< Alternatives, each in the form of a denial's `cure`.
-  bool started_at_home = false;    ///< Its directory was not granted, and that may be the cause.
+  bool started_at_home = false;    ///< The job's directory was not granted, which may be the cause.
   std::uint64_t unlisted = 0;      ///< How many refusals `explain` would list in all.
 
   HintTopic topic() const {
@@ -38,7 +38,7 @@ struct Hint {
   }
 };
 
-/// The text of the notice for those of one job's hints that are on `topic`. Empty if none is.
+/// The text of the notice for one job's hints on `topic`. Empty if there are none.
 std::string describe_hints(const std::vector<Hint>& hints, HintTopic topic);
 
 }  // namespace ringfence

@@ -169,7 +169,7 @@ std::optional<T> value_as(JsonValue value) {
   }
 }
 
-/// Whether a text in this JSON stands for bytes that were not UTF-8.
+/// Whether `text` has U+FFFD in it, and so may stand for bytes that were not UTF-8.
 bool is_inexact(std::string_view text) {
   return text.find(kReplacementCharacter) != std::string_view::npos;
 }
@@ -277,7 +277,7 @@ std::string write_record(const Record& record) {
     }
   });
   std::string line = json.close('}').take();
-  // So that a line end, or an event around it, does not need all that memory again.
+  // Leave room, so that adding a newline or wrapping the line in an event does not reallocate it.
   line.reserve(line.size() + record.id.size() * 6 + 64);
   return line;
 }

@@ -1,4 +1,4 @@
-// What the words of other tools come to here.
+// Advice for a user who writes another tool's option or key: what to use here instead.
 #pragma once
 
 #include <optional>

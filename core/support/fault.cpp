@@ -18,11 +18,11 @@ constexpr std::array kStageNames = std::to_array<std::string_view>(
 static_assert(kStageNames.size() == static_cast<std::size_t>(Stage::proxy) + 1);
 
 Scope scope_of(Stage stage, int code) {
-  // A full disk looks like a namespace quota, but waiting would not cure it.
+  // A full disk gives ENOSPC, as a used-up namespace quota does, but waiting would not cure it.
   const bool is_disk = stage == Stage::streams || stage == Stage::grant ||
                        stage == Stage::scratch || stage == Stage::produce || stage == Stage::proxy;
   if (code == ENOSPC && is_disk) return Scope::job;
-  // Here it is the job's own limit that is too small.
+  // ENOMEM from exec means that the job's own limit is too small.
   if (code == ENOMEM && stage == Stage::exec) return Scope::job;
   return is_shortage(code) ? Scope::host : Scope::job;
 }

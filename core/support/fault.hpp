@@ -1,5 +1,9 @@
-// Errors as the loop and the shim see them: typed, so that no decision rests on a string. A fault
-// becomes the public `Error` where it leaves them, and never the other way round.
+// core/support holds helpers that make no system call: errors, text, paths, JSON, shell syntax and
+// symlink-safe path look-up (lookup.hpp). Every other part of the program may use them.
+//
+// This file has the errors of the supervisor's loop and the shim. A `Fault` is typed, so that no
+// decision rests on a string. It becomes the public `Error` at the API, and never the other way
+// round. Functions return a `Fallible`, which the macros in try.hpp unwrap.
 #pragma once
 
 #include <cstdint>
@@ -52,14 +56,14 @@ enum class Stage : std::uint8_t {
 };
 inline constexpr Stage kLastStage = Stage::proxy;
 
-/// As records spell it, which must never change.
+/// The stage's name in records, which must never change.
 std::string_view stage_name(Stage stage);
 
 /// Whose fault it is, and so what may cure it.
 enum class Scope : std::uint8_t {
-  job,      ///< It would fail anywhere, so it gets its record.
-  sandbox,  ///< Another sandbox may do.
-  host,     ///< Something is short, and may come free when other jobs end.
+  job,      ///< The job would fail in any sandbox, so it ends with a record.
+  sandbox,  ///< The job may succeed in another sandbox.
+  host,     ///< The host is short of something that may come free when other jobs end.
 };
 
 std::string errno_text(int code);
@@ -68,10 +72,10 @@ bool is_shortage(int code);
 
 struct Fault {
   Fault() = default;
-  /// A shortage is the host's fault, and anything else the job's.
+  /// The scope is `host` if the errno is a shortage, and `job` otherwise.
   Fault(Stage failed, int errno_code, std::string text);
 
-  /// For a step that had nothing to do with the job. A shortage stays the host's.
+  /// A copy that blames the sandbox instead of the job. A shortage keeps the scope `host`.
   Fault of_sandbox() const;
 
   operator Error() const { return {std::string(stage_name(stage)), code, message}; }
@@ -92,7 +96,7 @@ Fault within(std::string_view context, Fault fault);
 
 inline bool failed_at(const Error& error, Stage stage) { return error.stage == stage_name(stage); }
 
-/// A value, or the fault that took its place.
+/// Holds either a value or a fault.
 template <class T = Ok>
 class [[nodiscard]] Fallible {
  public:

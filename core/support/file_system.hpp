@@ -1,4 +1,4 @@
-// The few questions that path look-ups ask of a file system, so that tests can answer them too.
+// The interface through which path look-ups reach a file system, so that tests can supply a fake.
 #pragma once
 
 #include <cerrno>
@@ -13,7 +13,7 @@
 
 namespace ringfence {
 
-/// Tells one file from every other, for as long as it is held open or mounted.
+/// Identifies a file uniquely, for as long as the file is held open or mounted.
 struct FileIdentity {
   std::uint64_t device = 0;
   std::uint64_t inode = 0;
@@ -22,10 +22,10 @@ struct FileIdentity {
 
 enum class FileType : std::uint8_t { file, directory, link, pipe, device, other };
 
-/// From the path of each symlink to its target.
+/// Maps the path of each symlink to its target.
 using Links = std::map<std::string, std::string>;
 
-/// The real file system's hold on a file.
+/// An open descriptor of a real file. core/os/host_files.hpp defines it.
 struct HeldFile;
 
 /// A file that was looked up.
@@ -33,10 +33,10 @@ struct Place {
   std::string path;  ///< Without symlinks.
   FileIdentity identity;
   FileType type = FileType::other;
-  bool executable = false;               ///< For anyone.
-  bool is_ours = false;                  ///< So its mode is ours to change.
-  Links links;                           ///< Those on the way to it.
-  std::shared_ptr<const HeldFile> held;  ///< So that it cannot be swapped before it is used.
+  bool executable = false;               ///< Any of the three execute bits is set.
+  bool is_ours = false;                  ///< We own the file, and so may change its mode.
+  Links links;                           ///< The symlinks that were followed to reach the file.
+  std::shared_ptr<const HeldFile> held;  ///< Pins the file, so it cannot be swapped before use.
 
   std::int64_t changed = 0;  ///< Its ctime, in nanoseconds.
 
@@ -47,30 +47,30 @@ struct Place {
 /// A fault whose message is only the text of `code`, for the caller to add the path to.
 inline Fault bare_reason(int code = errno) { return {Stage::grant, code, errno_text(code)}; }
 
-/// A fault's message is the bare reason, for the caller to frame. A null `directory` is the root.
+/// Faults come from `bare_reason`, so the caller adds the path. A null `directory` is the root.
 class FileSystem {
  public:
   virtual ~FileSystem() = default;
 
   /// Fails if any name in the path is a symlink.
   virtual Fallible<Place> find_direct(const std::string& path) const = 0;
-  /// One name, which is not followed.
+  /// Looks up one path component, and does not follow it if it is a symlink.
   virtual Fallible<Place> find_in(const Place* directory, const std::string& name) const = 0;
-  /// The same where the file need not be held, which may cost less.
+  /// As `find_in`, but the result need not hold the file open, which may be cheaper.
   virtual Fallible<Place> glance_in(const Place& directory, const std::string& name) const {
     return find_in(&directory, name);
   }
   virtual Fallible<std::string> target_of(const Place& link) const = 0;
 
-  // A file system that is only planned need not support the rest.
-  /// It is no fault if the name is taken.
+  // A simulated file system need not support the remaining calls.
+  /// Succeeds also if the name exists already.
   virtual Fallible<> make_directory(const Place* /*directory*/, const std::string& /*name*/) const {
     return bare_reason(EROFS);
   }
   virtual Fallible<std::vector<std::string>> names_in(const Place& /*directory*/) const {
     return bare_reason(ENOTSUP);
   }
-  /// The first 4 KiB of a regular file. Empty if it is none, or cannot be read.
+  /// The first 4 KiB of a regular file. Empty for any other file, or if it cannot be read.
   virtual std::string head_of(const Place& /*file*/) const { return {}; }
 };
 

@@ -14,13 +14,13 @@ std::string hash_text_wide(std::string_view text);
 /// Remembers texts by their 64-bit hash, in about ten bytes each.
 class HashSet {
  public:
-  /// False if it was there already.
+  /// Returns false if the text was in the set already.
   bool insert(std::string_view text);
   bool contains(std::string_view text) const;
   bool empty() const { return buckets_.empty(); }
 
  private:
-  // Many sorted runs, each grown by a little: no table is ever doubled or copied whole.
+  // Many sorted buckets that each grow in small steps, so no large table is ever doubled or copied.
   std::vector<std::vector<std::uint64_t>> buckets_;
 };
 

@@ -9,7 +9,7 @@ namespace ringfence {
 
 struct JsonDocument {
   simdjson::dom::parser parser;
-  /// Those that were asked for. A `JsonValue` is a place in this list.
+  /// The elements that callers have asked for. A `JsonValue` holds an index into this list.
   std::vector<simdjson::dom::element> elements;
 
   JsonValue hand_out(simdjson::dom::element element) {
@@ -31,7 +31,7 @@ std::optional<T> JsonValue::as() const {
 
 namespace {
 
-/// As Python writes them by default.
+/// Whether NaN or Infinity appears outside a string, as Python writes them by default.
 bool has_bare_nan(std::string_view json) {
   bool is_in_string = false;
   for (std::size_t at = 0; at < json.size(); ++at) {
@@ -152,7 +152,7 @@ Result<JsonValue> JsonReader::parse(std::string_view json) {
   document_->elements.clear();
   simdjson::dom::element root;
   if (code == simdjson::SUCCESS) code = document_->parser.parse(json.data(), json.size()).get(root);
-  // Not a fault of the text, which must not be taken for damaged.
+  // Running out of memory must not be reported as invalid JSON.
   if (code == simdjson::MEMALLOC) throw std::bad_alloc();
   if (code != simdjson::SUCCESS) {
     return bad_input(

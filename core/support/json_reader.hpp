@@ -44,13 +44,13 @@ class JsonValue {
 };
 
 inline constexpr std::size_t kMaxJsonDepth = 32;
-/// For jobs and requests. Each value costs memory, however short it is.
+/// The most JSON values in a job or a request. Each value costs memory, however short it is.
 inline constexpr std::size_t kMostRequestValues = 300'000;
 
 /// Parses one document at a time, and reuses its buffers.
 class JsonReader {
  public:
-  /// A document with more values is refused before it is parsed.
+  /// A document with more than `most_values` values is refused before it is parsed.
   explicit JsonReader(std::size_t most_values = SIZE_MAX);
   JsonReader(JsonReader&& other) noexcept;
   JsonReader& operator=(JsonReader&& other) noexcept;

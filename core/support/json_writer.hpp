@@ -22,7 +22,7 @@ class JsonWriter {
   /// Bytes that are not UTF-8 become U+FFFD.
   JsonWriter& value(std::string_view text);
   JsonWriter& value(double number);
-  /// As seconds, to the microsecond.
+  /// Writes seconds, to the microsecond.
   JsonWriter& value(std::chrono::nanoseconds duration);
   JsonWriter& value(std::nullopt_t /*none*/) { return raw("null"); }
   template <std::integral Number>

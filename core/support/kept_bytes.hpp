@@ -6,7 +6,7 @@
 
 namespace ringfence {
 
-/// What a record holds of its job's streams and files.
+/// How many bytes of the job's streams and files a record holds.
 inline std::size_t kept_bytes(const Record& record) {
   std::size_t bytes = 0;
   for (const Output* output : {&record.out, &record.err})

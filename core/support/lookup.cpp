@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kMaxLinks = 40;
 
-/// Goes one name at a time, and looks at each symlink before following it.
+/// Resolves a path one component at a time, and checks each symlink before following it.
 class Walk {
  public:
   explicit Walk(const Lookup& lookup) : lookup_(lookup) {}
@@ -69,7 +69,7 @@ class Walk {
     return Ok{};
   }
 
-  /// Most paths have one symlink, such as /bin.
+  /// Tries the rest of the path in one call, since most paths have only one symlink, such as /bin.
   void try_rest_at_once() {
     std::string path = trail_.empty() ? "" : trail_.back().path;
     for (auto name = names_.rbegin(); name != names_.rend(); ++name) {
@@ -84,13 +84,13 @@ class Walk {
   }
 
   const Lookup& lookup_;
-  std::vector<std::string> names_;  // Still to go, the next one last.
+  std::vector<std::string> names_;  // The components still to resolve; the next is at the back.
   std::vector<Place> trail_;
   Links links_;
   std::size_t followed_ = 0;
 };
 
-/// Most programs are named through a link such as /bin.
+/// A shortcut for paths that start with a known symlink such as /bin, as most programs' do.
 std::optional<Place> find_through_known_link(const Lookup& lookup, const std::string& path) {
   if (lookup.known_links == nullptr) return std::nullopt;
   const auto link = lookup.known_links->find(path.substr(0, path.find('/', 1)));
@@ -147,7 +147,7 @@ Fallible<Place> ListLookup::find(const std::string& path) {
     return find_place(lookup_, path);
   }
   if (!directory_) directory_ = find_place(lookup_, named_directory_);
-  // The kernel could not be given a longer path later.
+  // The file is not held open, so its whole path must be short enough to open later.
   if (*directory_ && path.size() < PATH_MAX) {
     auto file = lookup_.files.glance_in(**directory_, std::string(last_name(path)));
     if (file && file->type == FileType::file) {

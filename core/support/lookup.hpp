@@ -14,7 +14,7 @@ namespace ringfence {
 class WriteHistory {
  public:
   virtual ~WriteHistory() = default;
-  /// A job must not run with a grant that could not be added.
+  /// If this fails, the job must not be run with that write grant.
   virtual Fallible<> add(std::string_view directory) = 0;
   virtual bool contains(std::string_view directory) const = 0;
 };
@@ -23,9 +23,9 @@ struct Lookup {
   const FileSystem& files;
   /// Directories that jobs can write. A symlink beneath one is a fault with the code ELOOP.
   std::span<const std::string> untrusted;
-  const WriteHistory* history = nullptr;  ///< More such directories.
+  const WriteHistory* history = nullptr;  ///< Directories that other jobs could write.
   bool create_directories = false;
-  /// Those of the base view. The ones in / need no reading, since a change there renews the base.
+  /// The base view's symlinks. Those in / are not read again, since a change there renews the base.
   const Links* known_links = nullptr;
 
   /// The directory above `path` that jobs can write, if there is one.
@@ -34,13 +34,13 @@ struct Lookup {
   Fallible<> check_link(const std::string& link) const;
 };
 
-/// Whether a look-up failed because of what is or is not there, and not through a mishap.
+/// Whether this errno means that the path is missing or forbidden, rather than a passing failure.
 bool is_out_of_reach(int code);
 
-/// The fault's message is the bare reason, for the caller to frame.
+/// Resolves `path`. A fault's message gives only the reason, so the caller adds the path.
 Fallible<Place> find_place(const Lookup& lookup, const std::string& path);
-/// Finds paths in turn, as `find_place` does. Files that follow each other in one directory share
-/// its look-up, and are not held.
+/// Resolves a list of paths, as `find_place` does. Consecutive files in one directory share the
+/// look-up of that directory, and are not held open.
 class ListLookup {
  public:
   explicit ListLookup(const Lookup& lookup) : lookup_(lookup) {}
@@ -49,10 +49,10 @@ class ListLookup {
  private:
   Lookup lookup_;
   std::string named_directory_;
-  std::optional<Fallible<Place>> directory_;  // Once a second path has been in it.
+  std::optional<Fallible<Place>> directory_;  // Set once a second path is in the same directory.
 };
 
-/// Where a look-up that fails comes to a halt, unless that is the root.
+/// The last file that a look-up of `path` reaches before it fails. Empty if that is the root.
 std::optional<Place> last_place_on(const Lookup& lookup, const std::string& path);
 
 }  // namespace ringfence

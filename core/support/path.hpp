@@ -9,7 +9,7 @@ namespace ringfence {
 
 using PathSet = std::set<std::string, std::less<>>;
 
-/// `path` as seen from `base`.
+/// Resolves `path` against `base`. An absolute `path` is returned as it is.
 inline std::string join_path(std::string_view base, std::string_view path) {
   if (path.starts_with('/')) return std::string(path);
   std::string joined(base);
@@ -51,7 +51,7 @@ inline std::string tidy_path(std::string_view path, bool keep_parents = true) {
   return tidy.empty() ? "/" : tidy;
 }
 
-/// The same without "..", judged by its text alone.
+/// As `tidy_path`, but also resolves "..", from the text alone and without regard to symlinks.
 inline std::string normal_path(std::string_view path) { return tidy_path(path, false); }
 
 /// Where `path`, which lies within `from`, is once `from` has moved to `to`.
@@ -60,7 +60,7 @@ inline std::string moved_path(std::string_view path, std::string_view from, std:
   return join_path(to, path.substr(path.starts_with('/') ? 1 : 0));
 }
 
-/// Clang 14 cannot compile libstdc++'s `subrange`.
+/// A pair of iterators, used because Clang 14 cannot compile libstdc++'s `subrange`.
 template <class Iterator>
 struct Stretch {
   Iterator first;
@@ -74,7 +74,7 @@ struct Stretch {
 /// The part of a map or set of paths that lies beneath `directory`, or for the root all of it.
 auto range_beneath(auto& by_path, const std::string& directory) {
   const std::string stem = directory == "/" ? "" : directory;
-  // '0' follows '/'.
+  // '0' is the character after '/' in ASCII.
   return Stretch<decltype(by_path.begin())>{by_path.lower_bound(stem + '/'),
                                             by_path.lower_bound(stem + '0')};
 }

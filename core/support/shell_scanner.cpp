@@ -124,7 +124,7 @@ void ShellScanner::follow_operation(std::string_view text) {
   Level& now = commands_.back();
   if (text == "(") {
     const bool is_array = now.word.ends_with('=');
-    const bool is_in_a_word = is_array || now.awaits_target;  // The latter as in <(...).
+    const bool is_in_a_word = is_array || now.awaits_target;  // The second case is <(...).
     if (is_in_a_word) pass_value();
     open_ += '(';
     return commands_.push_back({is_in_a_word, is_array ? Level::Name::seen : Level::Name::awaited});

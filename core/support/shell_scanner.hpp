@@ -1,5 +1,5 @@
-// The one place that follows a shell's quotes. It cuts a line into tokens, and keeps track of what
-// is open. shell_words.hpp joins the tokens into words, and `ShellPattern` puts items between them.
+// Cuts a shell line into tokens, and tracks which quotes and brackets are open. No other code does
+// that: shell_words.hpp joins the tokens into words, and `ShellPattern` inserts items between them.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@ struct ShellToken {
     text,
     escape,  ///< A backslash and the character after it.
     quote,
-    blank,         ///< Or a part of a comment.
+    blank,         ///< Whitespace, or part of a comment.
     operation,     ///< A newline, one of ;&|<>() or a closing backquote.
     substitution,  ///< What opens a command within a word: $( or a backquote.
   };
@@ -39,11 +39,11 @@ class ShellScanner {
   /// Moves past something that will be filled in later, as part of a word.
   void pass_value() { commands_.back().word += '_'; }
 
-  // These describe the place after the last token.
+  // These describe the position after the last token.
   Quoting quoting() const;
   bool has_open_quote() const { return open_.find_first_of("'\"") != std::string::npos; }
   bool is_in_arithmetic() const;
-  bool is_in_braces() const;  ///< Of a ${...}, at any depth.
+  bool is_in_braces() const;  ///< Whether any ${...} is open, in this or an enclosing command.
   bool is_in_own_braces() const { return !commands_.back().open_braces.empty(); }
   bool is_in_dollar_quotes() const { return is_in_dollar_quotes_; }
   /// Whether this is an assignment or a redirection before the command's name. A second word here
@@ -51,18 +51,19 @@ class ShellScanner {
   bool is_before_command() const;
 
   // These describe all that was taken so far.
-  /// False after any syntax in which quotes nest, or in which shells differ.
+  /// False once the line has used syntax in which quotes nest, or which shells read differently.
   bool is_simple() const { return is_simple_; }
   bool has_here_document() const { return has_here_document_; }
 
  private:
-  /// The command being read: the line's own, or one in brackets or backquotes.
+  /// A command being read: the outermost one, or one nested in parentheses or backquotes.
   struct Level {
-    /// After `time` or `for`, the state is `compound`: a command may begin with no separator.
+    /// Whether the command's name has been read. After a keyword such as `time` or `for` the state
+    /// is `compound`: a command may then begin with no separator.
     enum class Name : std::uint8_t { awaited, seen, compound, unclear };
-    bool is_in_a_word = false;  // Of the command around it, as a $(...) is.
+    bool is_in_a_word = false;  // It is part of a word of the enclosing command, like $(...).
     Name name = Name::awaited;
-    bool awaits_target = false;  // Of a redirection.
+    bool awaits_target = false;  // The next word is the target of a redirection.
     std::size_t open_cases = 0;
     std::string word;
     std::vector<Quoting> open_braces;
@@ -76,7 +77,7 @@ class ShellScanner {
   void end_word();
 
   ShellDialect dialect_;
-  std::string open_;  // Quotes and brackets, the innermost last. 'a' is a bracket in arithmetic.
+  std::string open_;  // Open quotes and brackets, innermost last. 'a' is a ( in arithmetic.
   std::vector<Level> commands_{1};
   bool is_in_dollar_quotes_ = false;
   bool is_simple_ = true;

@@ -20,7 +20,7 @@ std::string_view unescaped(std::string_view pair, Quoting quoting) {
   return pair.size() == 2 && drops_backslash ? pair.substr(1) : pair;
 }
 
-/// Joins those that belong together, such as && and >>, and drops the 2 of 2>.
+/// Adds an operator, joining the characters of ones such as && and >>. Drops the 2 of 2>.
 void add_operator(std::vector<ShellWord>& words, std::string_view text, bool touches_last) {
   if (touches_last && words.back().is_operator) {
     std::string& last = words.back().text;
@@ -33,8 +33,7 @@ void add_operator(std::vector<ShellWord>& words, std::string_view text, bool tou
   words.push_back({std::string(text), true});
 }
 
-/// The name in `$NAME` or `${NAME}`, and the length of the whole. The name is empty if there is
-/// none.
+/// The name in a leading `$NAME` or `${NAME}` (empty if none), and the length of that reference.
 std::pair<std::string_view, std::size_t> variable_at_start(std::string_view text) {
   if (!text.starts_with('$')) return {};
   const std::size_t begin = text.starts_with("${") ? 2 : 1;
@@ -145,7 +144,7 @@ std::vector<SimpleCommand> commands_in(std::string_view line) {
                      : command.outputs)
           .push_back(std::move(word));
     } else if (word.starts_with("<<")) {
-      break;  // What follows may be text.
+      break;  // What follows may be the text of a here-document.
     } else if (word[0] == '<' || word[0] == '>') {
       redirection = word;
     } else {

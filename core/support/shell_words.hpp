@@ -16,8 +16,8 @@
 namespace ringfence {
 
 struct SimpleCommand {
-  std::vector<std::string> words;   ///< From its program on: wrappers such as `env` are left out.
-  std::vector<std::string> inputs;  ///< Of its redirections.
+  std::vector<std::string> words;   ///< The program and arguments, without wrappers like `env`.
+  std::vector<std::string> inputs;  ///< The files that it redirects from.
   std::vector<std::string> outputs;
   bool may_be_skipped = false;  ///< It comes after an `&&`, `||`, `then`, `do`, `case` or `exit`.
 
@@ -25,7 +25,7 @@ struct SimpleCommand {
 };
 
 struct ShellWord {
-  std::string text;  ///< Without its quotes. It ends in $ where a command's output would go on.
+  std::string text;  ///< The word without its quotes. A command substitution in it leaves a $.
   bool is_operator = false;
 };
 struct ShellWords {
@@ -37,12 +37,12 @@ ShellWords split_line(std::string_view line, ShellDialect dialect = ShellDialect
 /// any operator but a newline.
 Result<std::vector<std::string>> split_words(std::string_view line, ShellDialect dialect);
 
-// These two read only the first few hundred words.
+// These two list the simple commands, and read only the first few hundred words.
 std::vector<SimpleCommand> commands_in(std::string_view line);
-/// For `sh -c`, those of its line.
+/// If `argv` is `sh -c LINE`, the commands in LINE; otherwise `argv` as one command.
 std::vector<SimpleCommand> commands_of(std::span<const std::string> argv);
 
-/// Each argument, the words that it would have as a shell line, and what follows an `=` in those.
+/// Strings that may be paths: each argument, its words as a shell line, and what follows an `=`.
 std::set<std::string> possible_paths(std::span<const std::string> argv);
 
 using VariableLookup = std::function<std::optional<std::string_view>(std::string_view name)>;

@@ -92,7 +92,7 @@ std::optional<char32_t> invisible_character(std::string_view text) {
   char32_t code = byte_at(text, 0) & (0x7FU >> length);
   for (std::size_t index = 1; index < length; ++index)
     code = code << 6U | (byte_at(text, index) & 0x3FU);
-  // Not the two joiners, which Persian, Indic scripts and emoji need.
+  // U+200C and U+200D, the joiners, are left out: Persian, Indic scripts and emoji need them.
   constexpr std::array<std::pair<char32_t, char32_t>, 9> kRanges{{{0x61C, 0x61C},
                                                                   {0x180E, 0x180E},
                                                                   {0x200B, 0x200B},
@@ -217,7 +217,7 @@ std::string printable(std::string_view text, std::string_view keep) {
     const std::size_t length = utf8_length(text);
     const bool c0 = (lead < 0x20 || lead == 0x7F) && keep.find(text[0]) == std::string_view::npos;
     const bool c1 = length == 2 && lead == 0xC2 && byte_at(text, 1) < 0xA0;
-    // U+FFFE and U+FFFF are no characters, and XML forbids them.
+    // U+FFFE and U+FFFF are not characters, and XML forbids them.
     const bool unassigned = text.starts_with("\xEF\xBF\xBE") || text.starts_with("\xEF\xBF\xBF");
     if (length == 0 || c0 || c1 || unassigned) {
       append_escape(out, lead);

@@ -19,9 +19,9 @@ std::size_t utf8_length(std::string_view text);
 bool is_utf8(std::string_view text);
 /// How many bytes at the end begin a character that is still incomplete.
 std::size_t utf8_unfinished(std::string_view text);
-/// The character that `text` starts with, if it does not show, or changes how its neighbours do.
+/// The first character of `text`, if it is invisible or changes how its neighbours are displayed.
 std::optional<char32_t> invisible_character(std::string_view text);
-/// As JSON spells it.
+/// The character as a JSON \u escape, or as a surrogate pair of them.
 std::string unicode_escape(char32_t code);
 
 std::string to_base64(std::string_view bytes);
@@ -30,30 +30,30 @@ std::optional<std::string> from_base64(std::string_view text);
 std::string_view trim(std::string_view text);
 /// The non-empty pieces between separators.
 std::vector<std::string_view> split(std::string_view text, char separator);
-/// With the empty ones, so there is at least one.
+/// As `split`, but keeps the empty pieces, so there is at least one piece.
 std::vector<std::string_view> split_all(std::string_view text, char separator);
 /// Whether `word` is one of the words in `list`, which are separated by spaces.
 bool is_among(std::string_view word, std::string_view list);
-/// Of ASCII letters alone, whatever the locale.
+/// These two change only ASCII letters, whatever the locale.
 std::string lower_case(std::string_view text);
 std::string upper_case(std::string_view text);
 std::string join(std::span<const std::string> words, std::string_view separator);
 
-/// Valid UTF-8 in which invisible and control characters, but for those in `keep`, are spelt out.
+/// Escapes invalid UTF-8, and invisible and control characters except those in `keep`.
 std::string printable(std::string_view text, std::string_view keep = {});
 /// A short, printable form of a user's text for a message, in quotes.
 std::string quote(std::string_view text);
-/// One word for /bin/sh, whatever it contains.
+/// Quotes `word` so that /bin/sh reads it as one word, whatever it contains.
 std::string shell_quote(std::string_view word);
 std::string shell_join(std::span<const std::string> words);
 
-/// The candidate of which `word` could be a slip or a short form.
+/// The candidate that `word` could be a typo or an abbreviation of.
 std::optional<std::string_view> near_miss(std::string_view word,
                                           std::span<const std::string_view> candidates);
-/// For a message: a near miss, or else all the candidates.
+/// Text for an error message: "did you mean ...?", or else a list of all the candidates.
 std::string guess_among(std::string_view word, std::span<const std::string_view> candidates);
 
-/// The number that the whole of `text` spells.
+/// Parses a number. Empty unless all of `text` is the number.
 template <class Number>
 std::optional<Number> to_number(std::string_view text) {
   Number value{};

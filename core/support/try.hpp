@@ -4,14 +4,14 @@
 
 #include "ringfence/result.hpp"
 
-/// Yields the value of a Result, or returns its error from the enclosing function.
-/// In a braced list, never put it after a member that owns something: Clang 14 would leak that.
+/// Yields the value of a Result, or returns its error from the enclosing function. In a braced
+/// initializer, never use it after a member that owns a resource: Clang 14 would leak that member.
 #define RF_TRY(...) RF_TRY_AS(RF_UNIQUE(__COUNTER__), __VA_ARGS__)
 
 /// Returns the error of a Result, if it has one, from the enclosing function.
 #define RF_CHECK(...) RF_CHECK_AS(RF_UNIQUE(__COUNTER__), __VA_ARGS__)
 
-// Each use gets a name of its own, so that they can nest.
+// Each use gets a variable name of its own, so that uses can nest.
 #define RF_PASTE(number) rf_result_##number
 #define RF_UNIQUE(number) RF_PASTE(number)
 // NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared here

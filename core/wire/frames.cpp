@@ -32,7 +32,7 @@ Fault malformed(std::string_view why) {
   return {Stage::report, EPROTO, "the shim sent a malformed frame: " + std::string(why)};
 }
 
-/// The supervisor indexes tables with these values, and adds durations to `started`.
+/// Checks ranges, since the supervisor indexes tables with these values and adds to `started`.
 bool is_in_range(const Frame& frame) {
   const Report& report = frame.report;
   const Instant started = report.started.value_or(Instant());

@@ -15,7 +15,7 @@ namespace ringfence {
 enum class FrameKind : std::uint8_t {
   // From the launcher. `number` says which sandbox.
   sandbox,  ///< The sandbox exists. Its socket and pidfd come with the frame.
-  gone,     ///< The sandbox's init is reaped, and all that it left is killed.
+  gone,     ///< The sandbox's init has been reaped, and any processes that it left killed.
   // From the launcher or from init.
   failed,  ///< The sender, or sandbox `number`, cannot work. `report.fault` says why.
   // From init.

@@ -1,5 +1,5 @@
-// Values as bytes, between two processes of one build on one machine. A struct takes part through
-// `members(each, value)`, which calls `each` with its members.
+// Serialises values between two processes of one build on one machine. To make a struct packable,
+// define `members(each, value)`, which calls `each` with the struct's members.
 #pragma once
 
 #include <concepts>

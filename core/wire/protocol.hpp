@@ -1,4 +1,7 @@
-// What both ends of the shim's socket agree on. Requests go down, and frames come back.
+// core/wire defines the messages between the supervisor, the shim and the proxy. The supervisor
+// sends requests to the shim (requests.hpp), and the shim answers with frames (frames.hpp).
+// proxy_messages.hpp has the proxy's messages. All are packed as binary by packing.hpp. This file
+// has the protocol's version, and the constants that both ends of the shim's socket agree on.
 #pragma once
 
 #include <cerrno>
@@ -14,7 +17,7 @@ namespace ringfence {
 /// Raise on any change to the structs of requests.hpp, frames.hpp or proxy_messages.hpp.
 inline constexpr int kMessageRevision = 11;
 
-/// The revision, then six digits that change by themselves with the job keys and record fields.
+/// The revision, followed by a six-digit hash of the job keys and record fields that are sent.
 inline constexpr int kProtocolVersion = [] {
   constexpr int kDigits = 1'000'000;
   int sum = 0;
@@ -35,7 +38,7 @@ inline constexpr std::string_view kLauncherArgument = "--launcher";
 inline constexpr int kChannelFd = 3;
 /// A pidfd of the supervisor, in the launcher and in each init.
 inline constexpr int kSupervisorFd = 4;
-/// A launcher's fault with this code says that only a new launcher can make a sound sandbox.
+/// A launcher's fault with this code means that the launcher is stale and must be replaced.
 inline constexpr int kLauncherOutdated = ESTALE;
 /// The largest packet on either socket. A longer request travels in a memfd.
 inline constexpr std::size_t kMaxPacket = 32U << 10U;

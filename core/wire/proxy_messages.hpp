@@ -1,6 +1,6 @@
-// What is said to the proxy, and by it. The supervisor holds its control socket, through which each
-// sandbox sends one end of a link of its own. On that, each job is opened and closed, with an
-// answer each.
+// Messages to and from the proxy. The supervisor holds the proxy's control socket, through which
+// each sandbox passes one end of its own socket pair. On that pair, init announces the start and
+// the end of each job, and the proxy answers each message.
 #pragma once
 
 #include <cstdint>
@@ -16,34 +16,34 @@ namespace ringfence {
 
 inline constexpr std::string_view kProxyName = "ringfence-proxy";
 
-/// The proxy has it on the packets that it lets pass. No job can set one.
+/// The SO_MARK on the packets that the proxy lets through. No job can set a mark.
 inline constexpr unsigned kAdmittedMark = 1;
 
-/// The first through the control socket, with the audit file if there is one.
+/// The first message on the control socket. The audit file, if any, is passed with it.
 struct ProxySettings {
   std::string upstream;
-  std::string audit_path;  ///< For messages.
+  std::string audit_path;  ///< Used only in error messages.
 };
 
-/// If the sandbox has a new network, its sockets come along: DNS, a watcher for each family, and a
-/// listener for each port.
+/// Announces a job. If the sandbox has a new network, its sockets are passed too: one for DNS, a
+/// raw one that sees SYNs for each address family, and a listener for each port.
 struct ProxyJobStart {
-  Job job;  ///< Its id, key and rules.
+  Job job;  ///< Only the id, the key and the network rules are sent.
   bool wants_trust = false;
 };
 
 struct ProxyJobEnd {
-  bool delivers = false;  ///< What the job has sent is still passed on.
+  bool delivers = false;  ///< Still forward the data that the job has already sent.
 };
 
-/// To an opening that wants trust, it comes with a PEM file and a Java key store.
+/// The proxy's reply. After `wants_trust`, a PEM file and a Java key store are passed with it.
 struct ProxyAnswer {
   std::string error;  ///< Empty if all is well.
   int code = 0;
   std::vector<NetworkUse> network;
   std::vector<Denial> denied;
-  std::string first_reason;  ///< For the first of those.
-  std::string mishap;        ///< Why an allowed host was not reached, for the first such.
+  std::string first_reason;  ///< The reason for the first entry of `denied`.
+  std::string mishap;        ///< Why the first unreachable allowed host was not reached.
 };
 
 void members(auto& each, Is<ProxySettings> auto& m) { all_of(each, m, m.upstream, m.audit_path); }

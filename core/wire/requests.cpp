@@ -5,7 +5,7 @@
 
 namespace ringfence {
 
-// One list serves both directions, so they cannot drift apart.
+// Each `members` list serves both packing and unpacking, so the two cannot drift apart.
 void members(auto& each, Is<Job> auto& job) {
   for_each_key([&](const auto& key) {
     if (!key.traits.supervisor_only) each(job.*key.member);

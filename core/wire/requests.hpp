@@ -14,17 +14,16 @@
 
 namespace ringfence {
 
-/// The caller, as lines of /etc/passwd and /etc/group. Each is empty if the host has no name for
-/// it.
+/// The caller's lines of /etc/passwd and /etc/group. A line is empty if the host has no such entry.
 struct Account {
   std::string passwd_line;
   std::string group_line;
   std::string home;
 };
 
-/// To a launcher, first, with the file of the write history.
+/// The first request to a launcher. The file that holds the `WriteHistory` is passed with it.
 struct Configure {
-  /// The directory that must never be offered whole.
+  /// The user's home directory, which must never be offered to a job as a whole.
   const std::string& home() const { return user_home.empty() ? account.home : user_home; }
 
   Jail jail = Jail::none;
@@ -35,37 +34,36 @@ struct Configure {
   std::optional<std::uint64_t> job_open_files;
   std::uint64_t spawning_thread = 0;
   Account account;
-  bool jail_was_named = true;  ///< Otherwise it is what `auto` came to.
+  bool jail_was_named = true;  ///< False if `auto` chose the jail.
 };
 
-/// To a launcher.
+/// Asks a launcher for a new sandbox.
 struct MakeSandbox {
   std::uint64_t sandbox = 0;
   SandboxSpec spec;
 };
 
-/// To a busy init. An idle one ignores it.
+// The next four requests go to an init that runs a job. An idle init ignores them.
 struct Stop {
   StopCause cause = StopCause::none;
   Duration grace{};
 };
 
-/// To a busy init. An idle one ignores it.
 struct Suspend {
   bool suspended = false;
 };
 
-/// To a busy init: the terminal has changed its size. An idle one ignores it.
+/// Tells init that the terminal has changed its size.
 struct Resize {
   TerminalSize size;
 };
 
-/// To a busy init, for the main process. An idle one ignores it.
+/// Asks init to signal the job's main process.
 struct SendSignal {
   int number = 0;
 };
 
-/// The request itself is in the last descriptor passed.
+/// Stands for a request too long for a packet, which is in the last descriptor passed.
 struct Indirect {};
 
 using Request =

@@ -23,7 +23,7 @@ enum class MountAccess : std::uint8_t { read, write, overlay, scratch };
 /// A host path, shown to the job at a place of your choice.
 struct Mount {
   std::string from;  ///< Empty for `scratch`.
-  std::string to;    ///< Absolute.
+  std::string to;    ///< An absolute path.
   MountAccess access = MountAccess::read;
   bool operator==(const Mount&) const = default;
 };
@@ -39,27 +39,27 @@ struct GivenFile {
 /// name, since a release may add members anywhere.
 struct Job {
   // The command.
-  std::string id;  ///< Empty means the job's position.
+  std::string id;  ///< If empty, the job's position among those submitted is used.
   std::vector<std::string> argv;
   std::optional<std::string> shell;
   std::string cwd;
-  /// A name without a value passes the caller's value on.
+  /// A variable without a value here takes the value that the caller has.
   std::map<std::string, std::optional<std::string>> env;
   bool inherit_env = false;
   bool auto_env = true;
 
-  // Its streams.
+  // The job's streams.
   std::optional<std::string> stdin_text;
   std::string stdin_file;
   std::string stdout_file;
   std::string stderr_file;
   bool interactive = false;
   bool tty = false;
-  /// No JSON key. It maps a number in the job, such as 0, 1 or 2, to a descriptor of the caller's.
-  /// `submit` takes copies, so the caller may then close its own.
+  /// Maps a descriptor number in the job, such as 0, 1 or 2, to a descriptor of the caller's.
+  /// `submit` duplicates them, so the caller may then close its own. It has no JSON key.
   std::map<int, int> descriptor_map;
 
-  // Its files.
+  // The job's files.
   std::vector<std::string> read;
   std::vector<std::string> write;
   std::vector<std::string> mkdir;
@@ -76,14 +76,14 @@ struct Job {
   std::vector<std::string> collect;
   bool rescue = true;
 
-  // Its network.
+  // The job's network.
   std::optional<Network> net;
   bool loopback = true;
   std::vector<std::string> allow;          ///< Rules, as in docs/network.md.
   std::vector<std::string> deny;           ///< Rules that win over `allow`.
   std::vector<std::string> allow_private;  ///< CIDR blocks.
 
-  // Its processes.
+  // The job's processes.
   std::string user;  ///< UID or UID:GID.
   std::string hostname;
   bool aslr = true;
@@ -91,7 +91,7 @@ struct Job {
   bool kill_leftovers = false;
   std::string join_cgroup;
 
-  // Its limits.
+  // The job's limits.
   std::optional<Duration> timeout;
   Duration grace = std::chrono::seconds(1);
   std::optional<Duration> cpu_time;
@@ -105,13 +105,13 @@ struct Job {
   std::optional<std::uint64_t> output_max;
   std::optional<std::uint64_t> output_keep;
 
-  // When and where it starts.
+  // When and where the job starts.
   int priority = 0;
   std::optional<std::uint64_t> cpus;
   std::vector<std::string> needs;  ///< Each is NAME or NAME=COUNT.
   std::optional<unsigned> cpu;     ///< No JSON key. The job starts pinned to this CPU.
 
-  // Its events and its record. Only `label` has a JSON key.
+  // The job's events and record. Of these members, only `label` has a JSON key.
   std::map<std::string, std::string> label;
   bool report_start = false;   ///< Send a `started` event.
   bool stream_output = false;  ///< Send `output` events.
@@ -129,38 +129,38 @@ struct JobOption {
 };
 std::span<const JobOption> job_options();
 
-/// Sets one key from its command-line text. Lists and `env` are added to.
+/// Sets one key from its command-line text. For a list or `env`, the value is appended.
 Status set_job_option(Job& job, std::string_view key, std::string_view text);
 
-/// Reads one JSON object on top of `defaults`, and checks the outcome with `check_job`.
+/// Reads one JSON object on top of `defaults`, and checks the resulting job with `check_job`.
 Result<Job> parse_job(std::string_view json, const Job& defaults = {});
 
-/// What `parse_job` reads as the same job. It fails if a text is not UTF-8.
+/// Writes JSON that `parse_job` reads back as the same job. Fails if a string is not UTF-8.
 Result<std::string> job_to_json(const Job& job);
 
 /// Checks what can be known of a job without looking at the host.
 Status check_job(const Job& job);
 
-/// Roughly the memory that it takes.
+/// Roughly how much memory the `Job` value occupies.
 std::size_t job_bytes(const Job& job);
 
-/// A hash of what the job is. `repeat` counts the equal jobs before it.
+/// A hash that identifies the job across runs. `repeat` is the number of equal jobs before it.
 std::string job_key(const Job& job, std::uint64_t repeat = 0);
 
 /// Whether this key is part of what `job_key` hashes.
 bool counts_in_job_key(std::string_view key);
 
-/// Passes the texts that are set outside the command and `stdin` through `rewrite`: the id, the
-/// paths and the variables' values. It is an error if one that was set would then count as unset.
+/// Passes the job's strings, such as its id, paths and variables' values, through `rewrite`. The
+/// command, `stdin` and `files` are left alone. Fails if a key that was set would become unset.
 Status rewrite_job_texts(Job& job, const std::function<std::string(std::string_view)>& rewrite);
 
-/// A number, or a name such as "USR1" or "SIGUSR1".
+/// Parses a signal's number, or a name such as "USR1" or "SIGUSR1".
 Result<int> parse_signal(std::string_view text);
 
-/// Seconds, or a text such as "250ms" or "1h30m".
+/// Parses a number of seconds, or a text such as "250ms" or "1h30m".
 Result<Duration> parse_duration(std::string_view text);
 
-/// Bytes, or a text such as "64K" or "2GiB".
+/// Parses a number of bytes, or a text such as "64K" or "2GiB".
 Result<std::uint64_t> parse_size(std::string_view text);
 
 }  // namespace ringfence

@@ -36,18 +36,18 @@ std::string_view to_string(Jail jail);
 /// What a job wrote to one stream.
 struct Output {
   std::optional<std::string> kept;     ///< The exact bytes kept; empty if not captured.
-  std::optional<std::uint64_t> bytes;  ///< All bytes written.
+  std::optional<std::uint64_t> bytes;  ///< How many bytes were written, kept or not.
   bool truncated = false;
 };
 
-/// A path of `produce`, now on the host.
+/// An output that the job named in `produce`, and that is now on the host.
 struct Produced {
   std::string path;         ///< Absolute.
-  std::uint64_t bytes = 0;  ///< For a directory, of all the files in it.
+  std::uint64_t bytes = 0;  ///< For a directory, the total size of the files in it.
   bool operator==(const Produced&) const = default;
 };
 
-/// What a path of `collect` held.
+/// The contents of a file that the job named in `collect`.
 struct Collected {
   std::string kept;
   std::uint64_t bytes = 0;  ///< The file's whole size.
@@ -69,7 +69,7 @@ struct NetworkUse {
   std::string host;
   std::uint16_t port = 0;
   bool allowed = false;
-  std::uint64_t count = 0;  ///< Connections; or refusals, of connections and of requests.
+  std::uint64_t count = 0;  ///< Connections if `allowed`; else refused connections and requests.
   std::uint64_t bytes_sent = 0;
   std::uint64_t bytes_received = 0;
 
@@ -81,7 +81,7 @@ inline constexpr std::array<std::string_view, 6> kCounterNames{
     "minor_faults",   "major_faults",       "blocks_read",
     "blocks_written", "voluntary_switches", "involuntary_switches"};
 
-/// A time, or a count such as of bytes.
+/// The value of a limit: a time, or a count such as a number of bytes.
 using LimitValue = std::variant<std::uint64_t, Duration>;
 
 /// How one attempt at a job ended. The members mirror the JSON keys in docs/records.md.
@@ -125,18 +125,17 @@ struct Record {
   std::optional<std::vector<Denial>> denied;  ///< Set if the job was watched with `explain`.
   std::map<std::string, std::string> labels;
   std::vector<NetworkUse> network;
-  std::map<std::string, std::uint64_t> counters;  ///< By `kCounterNames`.
-  std::optional<std::uint64_t>
-      leftovers;                     ///< Processes that outlasted their grace, and were killed.
-  std::vector<std::string> rescued;  ///< Where the files that it left in scratch space were saved.
-  std::optional<std::string> identity;  ///< A hash of the work that it was, for resuming.
-  std::optional<std::string>
-      files_stamp;  ///< A hash of the sizes and times of the files that it left.
+  std::map<std::string, std::uint64_t> counters;  ///< The keys are from `kCounterNames`.
+  std::optional<std::uint64_t> leftovers;         ///< Processes killed for outlasting their grace.
+  std::vector<std::string> rescued;               ///< Where files left in scratch space were saved.
+  std::optional<std::string> identity;  ///< A hash of the job's work, used to resume a batch.
+  /// A hash of the sizes and times of the files that the job left.
+  std::optional<std::string> files_stamp;
 
   bool succeeded() const { return outcome == Outcome::exited && exit_code == 0; }
 };
 
-/// Fills in what a record says of which job it is for.
+/// Copies the members that identify the job, such as its id, key and command, to the record.
 void copy_identity(const Job& job, Record& record);
 
 /// One line of JSON, without the newline.

@@ -13,7 +13,7 @@ struct Error {
   std::string message;  ///< The cause and, where there is one, the cure.
 };
 
-/// A value, or the error that took its place.
+/// Holds either a value or an error.
 template <class T>
 class [[nodiscard]] Result {
  public:

@@ -23,8 +23,7 @@ const char* ringfence_version(void); /* NOLINT(modernize-redundant-void-arg) */
  * started as a shim, it never returns. Then put "self_exec":true in the options. */
 void ringfence_run_shim_if_asked(int argc, char** argv);
 
-/* `options` may be NULL. Returns NULL on failure, with the reason in `*error` if that is not NULL.
- */
+/* Returns NULL on failure, with the reason in `*error`. `options` and `error` may be NULL. */
 ringfence_supervisor* ringfence_create(const char* options, char** error);
 
 /* Kills what still runs, and waits until it is gone. NULL is allowed. */
@@ -36,25 +35,26 @@ void ringfence_destroy(ringfence_supervisor* supervisor);
 int ringfence_submit(ringfence_supervisor* supervisor, const char* job, unsigned flags,
                      char** answer);
 
-/* The same, with descriptors of yours as the job's stdin, stdout and stderr; -1 leaves that stream
- * as the job has it. It takes copies, so you may then close your own. */
+/* As ringfence_submit, with your descriptors as the job's stdin, stdout and stderr; -1 leaves a
+ * stream as the job defines it. They are duplicated, so you may then close your own. */
 int ringfence_submit_with_streams(ringfence_supervisor* supervisor, const char* job, unsigned flags,
                                   int in, int out, int err, char** answer);
 
-/* These four return 0, or ESRCH if no such job is live, or EINVAL if it is not of the kind. */
+/* The next four return 0, or ESRCH if no such job is live, or EINVAL if the job lacks the key that
+ * the call needs (`interactive` or `tty`). */
 
-/* Adds to the stdin of an `interactive` job. While 16 MiB wait already, it takes nothing and
- * returns EAGAIN: call ringfence_next, and try again. */
+/* Appends to the stdin of an `interactive` job. If 16 MiB are buffered already, it takes nothing
+ * and returns EAGAIN: call ringfence_next, and try again. */
 int ringfence_write_input(ringfence_supervisor* supervisor, const char* id, const void* data,
                           size_t size);
 int ringfence_close_input(ringfence_supervisor* supervisor, const char* id);
-/* Signals its main process. Returns ENOTCONN while the job waits for its turn. */
+/* Signals the job's main process. Returns ENOTCONN while the job is queued. */
 int ringfence_signal(ringfence_supervisor* supervisor, const char* id, int number);
 /* Sizes the terminal of a job with `tty`. */
 int ringfence_resize(ringfence_supervisor* supervisor, const char* id, unsigned rows,
                      unsigned columns);
 
-/* A `stats` event. */
+/* Returns a `stats` event. */
 char* ringfence_stats(const ringfence_supervisor* supervisor);
 
 /* Stops one job, or all if `id` is NULL. Returns 0, or ESRCH if no such job is live. */
@@ -62,10 +62,11 @@ int ringfence_cancel(ringfence_supervisor* supervisor, const char* id);
 
 /* Does the work that is ready, and returns the next event. Waits up to `timeout_ms` for one, or
  * without limit if that is negative. Returns NULL when the time is up or no job is live.
- * Deadlines are kept only while this is called. */
+ * Deadlines are enforced only during this call. */
 char* ringfence_next(ringfence_supervisor* supervisor, int timeout_ms);
 
-/* When this is readable, call ringfence_next with a timeout of 0 until it returns NULL. */
+/* When this descriptor is readable, call ringfence_next with a timeout of 0 until it returns NULL.
+ */
 int ringfence_descriptor(ringfence_supervisor* supervisor);
 
 /* Jobs accepted whose result has not been pulled. */

@@ -1,3 +1,7 @@
+// core/include holds the public API of the library. A program creates a `Supervisor`, submits jobs
+// (job.hpp), calls `poll` and pulls events. Each job runs in a sandbox and ends in exactly one
+// record (record.hpp). Errors are returned as values (result.hpp). ringfence.h offers the same to
+// C, with JSON in place of the structs. docs/embedding.md has examples.
 #pragma once
 
 #include <cstddef>
@@ -19,14 +23,14 @@ namespace ringfence {
 enum class Backend : std::uint8_t { automatic, io_uring, epoll };
 std::string_view to_string(Backend backend);
 
-/// What holds for all jobs of one supervisor.
+/// Settings that apply to all jobs of one supervisor.
 struct Options {
   std::size_t concurrency = 0;     ///< Jobs at once; 0 means the CPUs this process may use.
-  std::size_t queue_limit = 1024;  ///< Further jobs held, waiting or with an unpulled record.
+  std::size_t queue_limit = 1024;  ///< Further jobs: those waiting, or with an unpulled record.
   std::size_t launchers = 0;       ///< The most launchers to use; 0 means one for 8 CPUs.
   Jail jail = Jail::automatic;
   Backend backend = Backend::automatic;
-  bool strict = false;  ///< A refusal, or a default that is not kept, is a failure to start.
+  bool strict = false;  ///< Fail a job's start if a grant is refused or a default is not enforced.
   std::string shim;     ///< Overrides the search for `ringfence-shim`.
   std::string cgroup;   ///< A delegated cgroup directory to use in place of our own.
   /// Files that no job should see, such as the results. Unlike `hide`, a jail that cannot
@@ -36,7 +40,7 @@ struct Options {
   std::optional<std::uint64_t> job_open_files;
   /// Lets this executable serve as the shim. Set it only if `main` begins with `run_shim_if_asked`.
   bool self_exec = false;
-  /// The most that the jobs which wait for their turn may hold, by `job_bytes`.
+  /// The most memory that queued jobs may occupy together, as `job_bytes` counts it.
   std::uint64_t queue_bytes = 256U << 20U;
   /// Send a notice when there is evidence that the sandbox misled a job: one of each kind at most.
   bool hints = false;
@@ -45,7 +49,7 @@ struct Options {
   /// The most that the `memory` limits of the running jobs may add up to. Each job then needs one.
   std::optional<std::uint64_t> memory_budget;
   std::string audit;           ///< A file that gets a line for each decision on a job's `allow`.
-  std::string upstream_proxy;  ///< The URL of an HTTP proxy through which what is allowed goes.
+  std::string upstream_proxy;  ///< The URL of an HTTP proxy that carries the allowed traffic.
 };
 
 /// Reads options from a JSON object whose keys are the member names above.
@@ -73,24 +77,24 @@ using Event = std::variant<Started, Chunk, Notice, Record>;
 /// One line of JSON, without the newline, as `ringfence serve` writes it.
 std::string to_json(const Event& event);
 
-/// Of all a supervisor's clients together.
+/// Totals over all clients of a supervisor.
 struct Stats {
   std::size_t queued = 0;
   std::size_t running = 0;
   std::map<Outcome, std::uint64_t> finished;
-  std::map<std::string, std::vector<std::string>> free;  ///< Of `Options::resources`.
+  std::map<std::string, std::vector<std::string>> free;  ///< Unused items of `Options::resources`.
   std::vector<unsigned> free_cpus;
-  std::optional<std::uint64_t> free_memory;  ///< Of `Options::memory_budget`.
+  std::optional<std::uint64_t> free_memory;  ///< What is left of `Options::memory_budget`.
 };
-/// As the `stats` event of `ringfence serve`.
+/// One line of JSON: the `stats` event of `ringfence serve`.
 std::string to_json(const Stats& stats);
 
-/// Where a client's jobs come from. What is not set is the supervisor's.
+/// The context that a client's jobs start from. Unset members take the supervisor's values.
 struct ClientOptions {
   std::string directory;                                ///< Absolute.
   std::optional<std::vector<std::string>> environment;  ///< NAME=VALUE.
   std::optional<unsigned> umask;
-  std::vector<std::string> protect;  ///< Absolute, and without symlinks. They add to `Options`'.
+  std::vector<std::string> protect;  ///< Added to `Options::protect`. Absolute, without symlinks.
   bool hints = false;
 };
 
@@ -107,8 +111,8 @@ class Supervisor {
   /// Kills what still runs and waits until it is gone.
   ~Supervisor();
 
-  /// Accepts a job and returns its id. It then yields exactly one record.
-  /// The error's code is EAGAIN if the queue is full, EEXIST if the id is live, else EINVAL.
+  /// Accepts a job and returns its id. An accepted job yields exactly one record. The error's code
+  /// is EAGAIN if the queue is full, EEXIST if the id is live, else EINVAL.
   Result<std::string> submit(Job job);
 
   /// Stops a job: SIGTERM, then SIGKILL after its grace. False if no such job is live.
@@ -117,35 +121,35 @@ class Supervisor {
   void cancel_all(bool at_once = false);
   /// Freezes or thaws every job. Time spent frozen does not count against `timeout`.
   void set_suspended(bool suspended);
-  /// Sends SIGWINCH to every job, since none hears of it from your terminal.
+  /// Sends SIGWINCH to every job, since jobs do not get that signal from your terminal.
   void tell_of_resize();
   /// Whether a job on your terminal has stopped itself since the last call, as an editor does on
   /// Ctrl-Z. To continue it, freeze and thaw the jobs.
   bool take_suspend_request();
 
-  // For these four, the error's code is ESRCH if no such job is live, and EINVAL if it is not of
-  // the kind.
-  /// Adds to the stdin of an `interactive` job, also before it starts. The code is EAGAIN, and
-  /// nothing is taken, while 16 MiB wait already: call `poll`, and try again.
+  // For the next four calls, the error's code is ESRCH if no such job is live, and EINVAL if the
+  // job lacks the key that the call needs (`interactive` or `tty`).
+  /// Appends to the stdin of an `interactive` job, even before it starts. If 16 MiB are buffered
+  /// already, nothing is taken and the code is EAGAIN: call `poll`, and try again.
   Status write_input(std::string_view id, std::string_view bytes);
-  /// Ends its stdin, once all that was written has been read.
+  /// Closes the job's stdin, once all that was written has been read.
   Status close_input(std::string_view id);
-  /// Signals its main process. The code is ENOTCONN while it waits for its turn, and EAGAIN
-  /// while over a hundred such requests are on their way to it.
+  /// Signals the job's main process. The code is ENOTCONN while the job is queued, and EAGAIN while
+  /// over a hundred such requests are still on their way to the job.
   Status signal(std::string_view id, int number);
-  /// Sizes the terminal of a job with `tty`, also before it starts.
+  /// Sets the terminal size of a job with `tty`, even before it starts.
   Status resize(std::string_view id, unsigned rows, unsigned columns);
   Stats stats() const;
 
-  /// A further party, with ids, a queue and events of its own. The calls here that name no job
-  /// reach every client's jobs, but for `next`, `has_event`, `wait` and `live`.
+  /// Adds a client, with its own ids, queue and events. The supervisor's calls that name no job
+  /// apply to every client's jobs, except `next`, `has_event`, `wait` and `live`.
   Client add_client(const ClientOptions& options = {});
-  /// From now on `poll` does not wait while this is readable. It must stay open as long as the
-  /// supervisor lives. Call it once at most: for several descriptors, give an epoll.
+  /// From now on `poll` does not wait while `descriptor` is readable. It must stay open as long as
+  /// the supervisor lives. Call this at most once: for several descriptors, pass an epoll.
   void wake_on(int descriptor);
 
-  /// Does all the work that is ready. If there is none, first waits up to `patience` for some,
-  /// or for `wake`. Deadlines are kept only while this is called.
+  /// Does all the work that is ready. If there is none, first waits up to `patience` for some, or
+  /// for `wake`. Deadlines are enforced only during this call.
   void poll(std::optional<Duration> patience = Duration::zero());
   /// Pulls the next event, without waiting. Events left unpulled pause admission and output.
   std::optional<Event> next();
@@ -153,7 +157,7 @@ class Supervisor {
   /// Polls until there is an event. Empty once no job is live.
   std::optional<Event> wait();
 
-  /// Readable whenever `poll` has work. For the host's own epoll loop.
+  /// A descriptor that is readable whenever `poll` has work, for the program's own epoll loop.
   int descriptor();
   /// Ends a wait in `poll`. Safe from any thread and from a signal handler.
   void wake() const;
@@ -173,14 +177,15 @@ class Supervisor {
 
 struct ClientState;
 
-/// One of several parties that share a `Supervisor`, and take turns. One that leaves its events
-/// unpulled pauses only its own jobs. Its calls count as the supervisor's, whose `poll` does the
-/// work and which must outlive it. Each does as the supervisor's, for this client's jobs alone.
+/// One of several users that share a `Supervisor` fairly. A client that leaves its events unpulled
+/// pauses only its own jobs. Each call acts like the supervisor's call of the same name, on this
+/// client's jobs alone, and must not overlap any other call on the supervisor or its clients. The
+/// supervisor's `poll` does the work, and the supervisor must outlive the client.
 class Client {
  public:
   Client(Client&& other) noexcept;
   Client& operator=(Client&& other) noexcept;
-  /// Kills its jobs, and drops their events.
+  /// Kills the client's jobs, and drops their events.
   ~Client();
 
   Result<std::string> submit(Job job);
@@ -189,13 +194,14 @@ class Client {
   Status write_input(std::string_view id, std::string_view bytes);
   Status close_input(std::string_view id);
   void close_all_inputs();
-  /// The bytes that wait for room in its stdin.
+  /// The number of bytes that are buffered until the job's stdin has room.
   std::size_t unread_input(std::string_view id) const;
   Status signal(std::string_view id, int number);
   Status resize(std::string_view id, unsigned rows, unsigned columns);
-  /// Frozen jobs give up their places to other clients' jobs, and their deadlines go on.
+  /// Frozen jobs give up their slots to other clients' jobs, and their deadlines keep running.
   void set_suspended(bool suspended);
-  /// So do jobs of which you know that they wait for a reader of your descriptors.
+  /// Says that this client's jobs are blocked on writing to its descriptors. They then give up
+  /// their slots, as frozen jobs do.
   void set_stalled(bool stalled);
   void tell_of_resize();
   bool take_suspend_request();
@@ -225,7 +231,7 @@ class ThreadedSupervisor {
   Result<std::string> submit(Job job);
   bool cancel(std::string_view id);
   void cancel_all(bool at_once = false);
-  /// As `Supervisor`'s, but it waits for room.
+  /// As `Supervisor::write_input`, but waits for room instead of failing with EAGAIN.
   Status write_input(std::string_view id, std::string_view bytes);
   Status close_input(std::string_view id);
   Status signal(std::string_view id, int number);
