@@ -58,11 +58,8 @@ Status check_resources(const ResourceItems& resources) {
 }
 
 std::string variable_for_resource(std::string_view name) {
-  std::string variable = "RINGFENCE_";
-  for (const char letter : name) {
-    const bool is_small = letter >= 'a' && letter <= 'z';
-    variable += letter == '-' ? '_' : static_cast<char>(is_small ? letter - 'a' + 'A' : letter);
-  }
+  std::string variable = "RINGFENCE_" + upper_case(name);
+  std::ranges::replace(variable, '-', '_');
   return variable;
 }
 

@@ -11,7 +11,7 @@ namespace ringfence {
 namespace {
 
 /// The depth is limited because each level of directories holds a descriptor open.
-constexpr int kDeepestSnapshot = 64;
+constexpr int kDeepestLevel = 64;
 
 std::string facts_of(int file, int depth) {
   struct stat status {};
@@ -22,8 +22,7 @@ std::string facts_of(int file, int depth) {
   }
   if (!S_ISDIR(status.st_mode)) return {};
   std::string hash = "/";
-  auto entries =
-      depth < kDeepestSnapshot ? list_directory(file, ".") : std::vector<DirectoryEntry>();
+  auto entries = depth < kDeepestLevel ? list_directory(file, ".") : std::vector<DirectoryEntry>();
   if (!entries) return hash;
   std::ranges::sort(*entries, {}, &DirectoryEntry::name);
   for (const DirectoryEntry& each : *entries) {

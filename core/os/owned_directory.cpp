@@ -59,10 +59,10 @@ Fallible<OwnedDirectory> OwnedDirectory::create(int root, const std::string& par
                    std::move(remover));
 }
 
-Fallible<OwnedDirectory> OwnedDirectory::create_in(Fd holder, const std::string& parent,
+Fallible<OwnedDirectory> OwnedDirectory::create_in(Fd parent_fd, const std::string& parent,
                                                    Remover remover) {
   OwnedDirectory made;
-  made.parent_ = std::move(holder);
+  made.parent_ = std::move(parent_fd);
   made.remover_ = std::move(remover);
   while (true) {
     std::uint32_t random = 0;
@@ -88,17 +88,17 @@ void OwnedDirectory::sweep(int root, const std::string& parent, const Remover& r
     sweep_in(directory->get(), remover);
 }
 
-void OwnedDirectory::sweep_in(int holder, const Remover& remover) {
-  const auto entries = list_directory(holder, ".");
+void OwnedDirectory::sweep_in(int parent_fd, const Remover& remover) {
+  const auto entries = list_directory(parent_fd, ".");
   if (!entries) return;
   const std::string prefix = name_prefix();
   for (const auto& [name, type] : *entries) {
     if (type != DT_DIR || !name.starts_with(prefix)) continue;
-    const auto directory = open_at(holder, name, kDirectoryFlags);
+    const auto directory = open_at(parent_fd, name, kDirectoryFlags);
     struct stat status {};
     if (directory && fstat(directory->get(), &status) == 0 && status.st_uid == geteuid() &&
         flock(directory->get(), LOCK_EX | LOCK_NB) == 0) {
-      remover(holder, name);
+      remover(parent_fd, name);
     }
   }
 }

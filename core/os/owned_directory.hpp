@@ -17,10 +17,11 @@ class OwnedDirectory {
   /// `parent` is absolute and without symlinks; `root` is the host's root.
   static Fallible<OwnedDirectory> create(int root, const std::string& parent, Remover remover);
   /// As `create`, in a directory that is open already. `parent` is its path.
-  static Fallible<OwnedDirectory> create_in(Fd holder, const std::string& parent, Remover remover);
+  static Fallible<OwnedDirectory> create_in(Fd parent_fd, const std::string& parent,
+                                            Remover remover);
   /// Removes this user's directories in `parent` whose owners are all dead.
   static void sweep(int root, const std::string& parent, const Remover& remover);
-  static void sweep_in(int holder, const Remover& remover);
+  static void sweep_in(int parent_fd, const Remover& remover);
 
   OwnedDirectory(OwnedDirectory&&) noexcept = default;
   OwnedDirectory& operator=(OwnedDirectory&&) = delete;

@@ -155,8 +155,7 @@ std::optional<T> value_as(JsonValue value) {
     if (!value.is_array()) return std::nullopt;
     T denials;
     for (const JsonValue item : value.items()) {
-      denials.push_back({std::string(item["access"].string().value_or("")),
-                         std::string(item["target"].string().value_or("")),
+      denials.push_back({text_of(item["access"]), text_of(item["target"]),
                          std::optional<std::string>(item["cure"].string())});
     }
     return denials;
@@ -256,8 +255,7 @@ void read_field(JsonValue object, std::string_view name, std::vector<NetworkUse>
     const auto count = [&](std::string_view key) {
       return static_cast<std::uint64_t>(std::max<std::int64_t>(item[key].integer().value_or(0), 0));
     };
-    uses.push_back({std::string(item["host"].string().value_or("")),
-                    static_cast<std::uint16_t>(count("port")),
+    uses.push_back({text_of(item["host"]), static_cast<std::uint16_t>(count("port")),
                     item["allowed"].boolean().value_or(false), count("count"), count("bytes_sent"),
                     count("bytes_received")});
   }

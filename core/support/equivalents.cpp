@@ -1,6 +1,5 @@
 #include "core/support/equivalents.hpp"
 
-#include <algorithm>
 #include <array>
 
 #include "core/support/text.hpp"
@@ -58,7 +57,7 @@ constexpr auto kKeyEquivalents = std::to_array<Equivalent>({
 std::optional<std::string_view> advice_in(std::span<const Equivalent> table,
                                           std::string_view name) {
   for (const Equivalent& row : table) {
-    if (std::ranges::count(split(row.names, ' '), name) > 0) return row.advice;
+    if (is_among(name, row.names)) return row.advice;
   }
   return std::nullopt;
 }

@@ -62,7 +62,7 @@ inline std::string moved_path(std::string_view path, std::string_view from, std:
 
 /// A pair of iterators, used because Clang 14 cannot compile libstdc++'s `subrange`.
 template <class Iterator>
-struct Stretch {
+struct IteratorRange {
   Iterator first;
   Iterator last;
 
@@ -75,8 +75,8 @@ struct Stretch {
 auto range_beneath(auto& by_path, const std::string& directory) {
   const std::string stem = directory == "/" ? "" : directory;
   // '0' is the character after '/' in ASCII.
-  return Stretch<decltype(by_path.begin())>{by_path.lower_bound(stem + '/'),
-                                            by_path.lower_bound(stem + '0')};
+  return IteratorRange<decltype(by_path.begin())>{by_path.lower_bound(stem + '/'),
+                                                  by_path.lower_bound(stem + '0')};
 }
 
 /// Whether a map with paths as its keys has one beneath `directory`, which is not the root.

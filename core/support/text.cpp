@@ -265,10 +265,7 @@ std::string shell_join(std::span<const std::string> words) {
 
 std::optional<std::string_view> near_miss(std::string_view word,
                                           std::span<const std::string_view> candidates) {
-  std::string lower(word.substr(0, 64));
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
+  const std::string lower = lower_case(word.substr(0, 64));
   constexpr std::size_t kTooFar = 1000;
   const auto cost = [&](std::string_view candidate) -> std::size_t {
     const std::size_t distance = edit_distance(lower, candidate);
