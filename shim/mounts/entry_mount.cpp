@@ -65,7 +65,7 @@ Fallible<> make_node(int directory, const std::string& path, const Node& node) {
   } else {
     made = mkdirat(directory, path.c_str(), 0755);
   }
-  if (made == 0 && node.type == Node::Type::closer)
+  if (made == 0 && node.type == Node::Type::no_listing)
     made = set_mode_of_parent(directory, path, 0111);
   return checked(made, Stage::mount, "make the mount point", path);
 }
@@ -87,11 +87,11 @@ Fallible<> NodeMaker::make(const std::string& path, const Node& node) {
 }
 
 Fallible<> remove_node(int directory, const std::string& path, const Node& node) {
-  const bool is_closer = node.type == Node::Type::closer;
-  if (is_closer)
+  const bool is_no_listing = node.type == Node::Type::no_listing;
+  if (is_no_listing)
     RF_CHECK(checked(set_mode_of_parent(directory, path, 0755), Stage::mount,
                      "open the directory of", path));
-  const int flags = is_closer || node.type == Node::Type::directory ? AT_REMOVEDIR : 0;
+  const int flags = is_no_listing || node.type == Node::Type::directory ? AT_REMOVEDIR : 0;
   return checked(unlinkat(directory, path.c_str(), flags), Stage::mount, "remove the mount point",
                  path);
 }

@@ -13,7 +13,7 @@ namespace ringfence {
 /// A directory, empty file or symlink that init creates so that an entry can be mounted or reached.
 struct Node {
   /// A `no_listing` node is a directory. While it exists, its parent has mode 0111.
-  enum class Type : unsigned char { directory, file, link, closer };
+  enum class Type : unsigned char { directory, file, link, no_listing };
   Type type = Type::directory;
   std::string target;
   bool operator==(const Node&) const = default;

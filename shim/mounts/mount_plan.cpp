@@ -14,14 +14,14 @@ constexpr std::ptrdiff_t kCostOfSkeleton = 3;
 constexpr std::size_t kMostNestedMounts = 256;
 
 /// The path of the node that makes the job's working directory unlistable, or "" if none is needed.
-std::string closer_of(const View& view) {
+std::string no_listing_node_of(const View& view) {
   const bool is_needed = view.start_is_closed && !view.entries.contains(view.start);
   return is_needed ? join_path(view.start, ".ringfence-closed") : "";
 }
 
 bool leads_anywhere(const View& view, const std::string& directory) {
   return has_beneath(view.entries, directory) || has_beneath(view.links, directory) ||
-         is_beneath(closer_of(view), directory);
+         is_beneath(no_listing_node_of(view), directory);
 }
 
 /// A staging mount can be kept for the next job only if it holds nothing but the job's outputs.
@@ -51,8 +51,8 @@ class MountPlanner {
       if (!state_.fixed.contains(path) && needs_link(view_, path) && !leads_anywhere(view_, path))
         add_node(path, {Node::Type::link, target}, last);
     }
-    if (const std::string closer = closer_of(view_); !closer.empty())
-      add_node(closer, {Node::Type::closer}, last);
+    if (const std::string no_listing = no_listing_node_of(view_); !no_listing.empty())
+      add_node(no_listing, {Node::Type::no_listing}, last);
     for (const std::string& path : unsealed_) ops_.push_back({OpKind::seal, path});
     std::ranges::move(last, std::back_inserter(ops_));
     return std::move(ops_);
@@ -120,7 +120,7 @@ class MountPlanner {
     if (const auto entry = view_.entries.find(path); entry != view_.entries.end())
       return node == mount_point_for(entry->second);
     if (leads_anywhere(view_, path)) return node == Node();
-    if (node.type == Node::Type::closer) return path == closer_of(view_);
+    if (node.type == Node::Type::no_listing) return path == no_listing_node_of(view_);
     const auto link = view_.links.find(path);
     return link != view_.links.end() && node == Node{Node::Type::link, link->second};
   }
@@ -267,8 +267,8 @@ MountOps plan_own_root(const View& view) {
         ops.push_back({OpKind::add_node, path, {Node::Type::link, target}});
     }
   }
-  if (const std::string closer = closer_of(view); !closer.empty())
-    ops.push_back({OpKind::add_node, closer, {Node::Type::closer}});
+  if (const std::string no_listing = no_listing_node_of(view); !no_listing.empty())
+    ops.push_back({OpKind::add_node, no_listing, {Node::Type::no_listing}});
   return ops;
 }
 

@@ -15,7 +15,7 @@ namespace ringfence {
 namespace {
 
 using OpSpan = std::span<const MountOp>;
-using GroundType = JobMounts::Ground::Type;
+using MountType = JobMounts::DirectoryMount::Type;
 
 /// How many mounts are cloned in one `HostVisit`. Each clone takes a descriptor.
 constexpr std::size_t kMountsPerVisit = 32;
@@ -124,7 +124,7 @@ class MountRunner : MountContext {
     RF_CHECK(for_job.make_point(op.path, op.node));
     RF_CHECK(attach_mount(copy.get(), for_job.root(), op.path));
     const bool is_scratch = op.entry != nullptr && op.entry->is_scratch();
-    for_job.add(op.path, {is_scratch ? GroundType::writable : GroundType::host});
+    for_job.add(op.path, {is_scratch ? MountType::writable : MountType::host});
     return Ok{};
   }
 
@@ -205,8 +205,8 @@ class MountRunner : MountContext {
     const std::string& path = entry.destination;
     const Fd point = RF_TRY(point_for(entry));
     if (entry.kind == EntryKind::overlay) {
-      for_job.add(path, {GroundType::writable});
-      const Fd lower = RF_TRY(for_job.hidden().park(std::move(copy)));
+      for_job.add(path, {MountType::writable});
+      const Fd lower = RF_TRY(for_job.hidden().attach(std::move(copy)));
       return mount_overlay(for_job.hidden(), lower.get(), for_job.root(), path,
                            supply.scratch_size);
     }
@@ -215,7 +215,7 @@ class MountRunner : MountContext {
     if (staging != nullptr) {
       // Use the sandbox's copy of a base directory, since the host's has no masks.
       if (entry.origin == Origin::base) neighbours = RF_TRY(for_job.find(path));
-      if (copy) neighbours = RF_TRY(for_job.hidden().park(std::move(copy)));
+      if (copy) neighbours = RF_TRY(for_job.hidden().attach(std::move(copy)));
       copy = RF_TRY(staging_mount(entry, *staging, neighbours));
     }
     if (!copy) copy = RF_TRY(make_mount(entry, supply));
@@ -228,10 +228,10 @@ class MountRunner : MountContext {
       if (!op.has_own_point) mount.fd = std::move(copy);
     } else if (mount_point_for(entry).type == Node::Type::directory) {
       const bool is_writable = staging != nullptr || entry.is_scratch();
-      for_job.add(path, {is_writable ? GroundType::writable : GroundType::host, staging},
+      for_job.add(path, {is_writable ? MountType::writable : MountType::host, staging},
                   std::move(copy));
     }
-    return neighbours && !staging->is_layered ? carry_neighbours(entry, std::move(neighbours))
+    return neighbours && !staging->is_layered ? mount_neighbours(entry, std::move(neighbours))
                                               : Ok{};
   }
 
@@ -249,25 +249,25 @@ class MountRunner : MountContext {
     if (is_first && neighbours && entry.origin != Origin::base) {
       HiddenMounts& hidden = for_job.hidden();
       const Fd directory =
-          RF_TRY(hidden.park(RF_TRY(host.writable_copy_of(staging.directories.staging.fd()))));
+          RF_TRY(hidden.attach(RF_TRY(host.writable_copy_of(staging.directories.staging.fd()))));
       overlay = layer_staging_over(neighbours.get(), directory.get(), staging);
-      if (overlay) overlay = RF_TRY(hidden.park(std::move(overlay)));
+      if (overlay) overlay = RF_TRY(hidden.attach(std::move(overlay)));
     }
     if (is_first) staging.close_to_others();
     return overlay ? clone_mount(overlay.get()) : host.writable_copy_of(staging.fresh.get());
   }
 
   /// Without an overlay, the other files in the outputs' directory are mounted one by one.
-  Fallible<> carry_neighbours(const ViewEntry& entry, Fd neighbours) {
+  Fallible<> mount_neighbours(const ViewEntry& entry, Fd neighbours) {
     if (entry.is_in_overlay) {
       HiddenMounts& hidden = for_job.hidden();
-      const Fd aside = RF_TRY(hidden.park(RF_TRY(new_mount("tmpfs", {}))));
+      const Fd aside = RF_TRY(hidden.attach(RF_TRY(new_mount("tmpfs", {}))));
       RF_CHECK(make_node(aside.get(), "top", {}));
       RF_CHECK(mount_overlay(hidden, neighbours.get(), aside.get(), "/top", supply.scratch_size));
       neighbours = RF_TRY(open_without_links(aside.get(), "/top"));
     }
-    return for_job.carry_over(neighbours.get(), entry.destination,
-                              stagings.at(entry.source.path).names_to_hide());
+    return for_job.mount_children(neighbours.get(), entry.destination,
+                                  stagings.at(entry.source.path).names_to_hide());
   }
 
   NodeMaker maker_{sandbox.root.get()};

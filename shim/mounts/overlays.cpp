@@ -27,7 +27,7 @@ Fallible<bool> copy_file(int from_directory, const std::string& name, int to_dir
                  "the files beside a mount in it must be copied, and are over the limit of 1 GiB; "
                  "overlay a directory without mounts"};
   }
-  imitate(source->get(), copy.get());
+  copy_metadata(source->get(), copy.get());
   return static_cast<bool>(copied);
 }
 
@@ -62,14 +62,14 @@ class OverlayMaker {
     const Fd upper = RF_TRY(new_directory(changes_.get()));
     const Fd work = RF_TRY(new_directory(changes_.get()));
     // The top directory keeps init's owner and mode, so the job can write it whoever owns `lower`.
-    if (!is_top) imitate(model, upper.get());
+    if (!is_top) copy_metadata(model, upper.get());
     return attach_mount(RF_TRY(new_overlay(lower, upper.get(), work.get())).get(), root_, path);
   }
 
   /// A directory that contains mounts cannot be a lower layer. So a copy of its files is the layer,
   /// and each subdirectory gets an overlay of its own.
   Fallible<> cover_piece_by_piece(int lower, const std::string& path) {
-    if (!copies_) copies_ = RF_TRY(hidden_.park(RF_TRY(new_scratch(kDefaultScratchSize, "700"))));
+    if (!copies_) copies_ = RF_TRY(hidden_.attach(RF_TRY(new_scratch(kDefaultScratchSize, "700"))));
     const Fd copy = RF_TRY(new_directory(copies_.get()));
     std::vector<DirectoryEntry> to_mount;
     for (DirectoryEntry& each : RF_TRY(list_directory(lower, "."))) {
@@ -110,12 +110,12 @@ class OverlayMaker {
 
 }  // namespace
 
-Fallible<Fd> HiddenMounts::park(Fd mount) {
+Fallible<Fd> HiddenMounts::attach(Fd mount) {
   if (!mount_) {
     mount_ = RF_TRY(new_mount("tmpfs", {{"mode", "700"}}));
     RF_CHECK(attach_mount(mount_.get(), sandbox_.template_root.get(), kHiddenMountsPoint));
   }
-  const std::string name = std::to_string(++parked_);
+  const std::string name = std::to_string(++attached_);
   RF_CHECK(make_node(mount_.get(), name, {}));
   RF_CHECK(attach_mount(mount.get(), mount_.get(), name));
   return mount;
@@ -146,7 +146,7 @@ Fd layer_staging_over(int old, int staging_directory, Staging& staging) {
   return {};
 }
 
-void imitate(int model, int copy) {
+void copy_metadata(int model, int copy) {
   struct stat status {};
   if (fstat(model, &status) != 0) return;
   const std::string path = fd_path(copy);
@@ -158,7 +158,7 @@ void imitate(int model, int copy) {
 
 Fallible<> mount_overlay(HiddenMounts& hidden, int lower, int root, const std::string& path,
                          std::uint64_t size) {
-  Fd changes = RF_TRY(hidden.park(RF_TRY(new_scratch(size, "700"))));
+  Fd changes = RF_TRY(hidden.attach(RF_TRY(new_scratch(size, "700"))));
   auto mounted = OverlayMaker(hidden, root, std::move(changes)).cover(lower, path);
   if (mounted || mounted.error().stage != Stage::mount || is_shortage(mounted.error().code))
     return mounted;

@@ -15,13 +15,13 @@ class HiddenMounts {
   explicit HiddenMounts(const RootTree& sandbox) : sandbox_(sandbox) {}
 
   /// Attaches a directory mount here, since the kernel clones or overlays only attached mounts.
-  Fallible<Fd> park(Fd mount);
+  Fallible<Fd> attach(Fd mount);
   Fallible<> close();
 
  private:
   const RootTree& sandbox_;
   Fd mount_;  // Created on first use.
-  std::size_t parked_ = 0;
+  std::size_t attached_ = 0;
 };
 
 /// Returns a detached overlay of the directory `old`, with `staging` as its upper layer. The cost
@@ -29,7 +29,7 @@ class HiddenMounts {
 Fd layer_staging_over(int old, int staging_directory, Staging& staging);
 
 /// Gives `copy` the mode, owner and times of `model`, as far as this user may.
-void imitate(int model, int copy);
+void copy_metadata(int model, int copy);
 
 /// Shows the tree `lower` at `path` beneath `root`, with up to `size` bytes of changes in memory.
 Fallible<> mount_overlay(HiddenMounts& hidden, int lower, int root, const std::string& path,

@@ -77,7 +77,7 @@ Fallible<> SandboxMounts::make_given_files(const View& view) {
   for (const std::string& path : view.files) {
     if (!view.entries.contains(path)) continue;
     if (!given_files_)
-      given_files_ = RF_TRY(for_job_.hidden().park(RF_TRY(new_scratch(scratch_size_, "700"))));
+      given_files_ = RF_TRY(for_job_.hidden().attach(RF_TRY(new_scratch(scratch_size_, "700"))));
     RF_CHECK(make_node(given_files_.get(), given_file_name(path), {Node::Type::file}));
   }
   return Ok{};

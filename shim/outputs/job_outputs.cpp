@@ -103,7 +103,7 @@ Fallible<> JobOutputs::rescue_unpublished(bool is_finished, std::chrono::nanosec
   for (const auto& [directory, staging] : stagings_) {
     for (const std::string& name : staging.outputs) {
       struct stat status {};
-      if (staging.planted.contains(name) ||
+      if (staging.made_by_init.contains(name) ||
           fstatat(staging.fresh.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
           !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
         continue;
@@ -136,7 +136,7 @@ Fallible<std::uint64_t> JobOutputs::make_ready(const std::string& output,
   constexpr int kItself = O_PATH | O_NOFOLLOW | O_CLOEXEC;
   const auto made = open_at(made_in, name, kItself);
   if (!made && made.error().code != ENOENT) return made.error();
-  if (!made || (staging != nullptr && staging->planted.contains(name)))
+  if (!made || (staging != nullptr && staging->made_by_init.contains(name)))
     return Fault{Stage::produce, ENOENT, "the job did not make it"};
   const std::uint64_t bytes = RF_TRY(
       check_output({made->get(), output, staging != nullptr && staging->is_layered}, cut_short));

@@ -78,7 +78,7 @@ class Publication {
 };
 
 bool is_jobs_extra(const Staging& staging, const std::string& name) {
-  return !staging.outputs.contains(name) && !staging.planted.contains(name) &&
+  return !staging.outputs.contains(name) && !staging.made_by_init.contains(name) &&
          name != StagingDirectory::shared_name();
 }
 

@@ -18,10 +18,10 @@ struct Staging {
   static constexpr const char* kWork = "work";
 
   StagingDirectories directories;
-  Fd fresh;                       ///< The open `kNew` directory.
-  std::set<std::string> outputs;  ///< The file names of the declared outputs.
-  bool is_layered = false;        ///< `fresh` is the upper layer of an overlay.
-  std::set<std::string> planted;  ///< The mount points and links that init made in `fresh`.
+  Fd fresh;                            ///< The open `kNew` directory.
+  std::set<std::string> outputs;       ///< The file names of the declared outputs.
+  bool is_layered = false;             ///< `fresh` is the upper layer of an overlay.
+  std::set<std::string> made_by_init;  ///< The mount points and links that init made in `fresh`.
   /// The original traits of `fresh`. Empty if the directory cannot be reused for another job.
   std::optional<DirectoryTraits> as_new;
 

@@ -29,7 +29,7 @@ constexpr const char* kCommitted = "committed";
 constexpr const char* kOld = "old";
 constexpr std::string_view kEntryPrefix = "undo-";
 /// A running job calls `note_alive` every second.
-constexpr auto kLongestSilence = 3s;
+constexpr auto kHeartbeatTimeout = 3s;
 /// How long to keep an entry whose directory cannot be found, say because its disk is not mounted.
 constexpr auto kGiveUpAfter = 24h * 30;
 
@@ -173,7 +173,7 @@ bool UndoEntry::remove_new_output(int directory, const Change& change, Moment mo
   const auto last_alive = written_at(lock_.get());
   const auto tree = summarise(root_, {change.path}, started);
   const bool is_late = moment == Moment::after_crash;
-  if (is_late && tree && tree->last_change > last_alive + kLongestSilence) return false;
+  if (is_late && tree && tree->last_change > last_alive + kHeartbeatTimeout) return false;
   // After a reboot, the job may have succeeded and only its commit been lost in a power cut.
   const bool has_restarted =
       is_late && last_alive < clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME);

@@ -10,7 +10,7 @@ namespace {
 
 constexpr auto kHandshakePatience = std::chrono::seconds(30);
 /// How long to wait for the accepted socket, which never comes if the job has given up.
-constexpr auto kArrivalPatience = std::chrono::seconds(10);
+constexpr auto kAcceptPatience = std::chrono::seconds(10);
 
 class ProxiedConnection {
  public:
@@ -24,25 +24,25 @@ class ProxiedConnection {
   void run() {
     if (!prepare()) return parts_.syn.refuse(parts_.watcher->get());
     parts_.syn.admit(parts_.watcher->get());
-    const bool has_come = parts_.arrival.wait_for(kArrivalPatience) == std::future_status::ready;
-    Arrival arrival = has_come ? parts_.arrival.get() : Arrival();
-    if (arrival.socket) carry(arrival);
-    log_.note_unless_told();
+    const bool has_come = parts_.accepted.wait_for(kAcceptPatience) == std::future_status::ready;
+    AcceptedSocket accepted = has_come ? parts_.accepted.get() : AcceptedSocket();
+    if (accepted.socket) carry(accepted);
+    log_.note_unless_logged();
   }
 
  private:
-  void carry(Arrival& arrival) {
-    Wire job(std::move(arrival.socket));
+  void carry(AcceptedSocket& accepted) {
+    Wire job(std::move(accepted.socket));
     if (inspects_ && !open_tls_if_spoken(job)) return;
     TrafficGuard guard(terms_, [this](const Decision& decision) { return log_.note(decision); });
     const auto dial_late = [&] {
       if (const auto reached = reach_server(job.tls() != nullptr); !reached) {
-        log_.note_mishap(reached.error().message);
-        guard.turn_away(502, "allows this request, but " + reached.error().message);
+        log_.note_unreachable(reached.error().message);
+        guard.reject(502, "allows this request, but " + reached.error().message);
       }
     };
     const PumpedBytes bytes =
-        pump({traffic_, guard, job, server_, dial_late, std::move(arrival.delivery)});
+        pump({traffic_, guard, job, server_, dial_late, std::move(accepted.delivery)});
     server_ = {};
     traffic_.count_bytes(parts_.destination, bytes.sent, bytes.received);
   }
@@ -53,7 +53,7 @@ class ProxiedConnection {
     if (auto* refusal = std::get_if<Ruling>(&planned))
       return log_.note({parts_.destination.host(), parts_.destination.port, std::move(*refusal)});
     if (const auto* failure = std::get_if<Fault>(&planned)) {
-      log_.note_mishap(failure->message);
+      log_.note_unreachable(failure->message);
       return false;
     }
     plan_ = std::get<DialPlan>(std::move(planned));
@@ -62,7 +62,7 @@ class ProxiedConnection {
     if (inspects_) return !traffic_.is_cut();
     if (!log_.note_allowed()) return false;
     const auto reached = reach_server(false);
-    if (!reached) log_.note_mishap(reached.error().message);
+    if (!reached) log_.note_unreachable(reached.error().message);
     return static_cast<bool>(reached);
   }
 
@@ -82,11 +82,11 @@ class ProxiedConnection {
 
   bool shake_hands(Wire& wire) const {
     const auto due = clock_now() + kHandshakePatience;
-    Wire::Headway step = wire.handshake();
-    while (step.kind == Wire::Headway::Kind::blocked &&
+    Wire::TransferResult step = wire.handshake();
+    while (step.kind == Wire::TransferResult::Kind::blocked &&
            traffic_.await(wire.socket(), step.awaits, due - clock_now()))
       step = wire.handshake();
-    return step.kind == Wire::Headway::Kind::done;
+    return step.kind == Wire::TransferResult::Kind::done;
   }
 
   bool open_tls_if_spoken(Wire& job) {

@@ -17,7 +17,7 @@ struct ProxyServices {
 };
 
 /// The proxy's socket for a job's connection, once the listener has accepted it.
-struct Arrival {
+struct AcceptedSocket {
   JobTraffic::Claim closing;  // Declared first, so that it is released last.
   JobTraffic::Claim delivery;
   Fd socket;
@@ -29,7 +29,7 @@ struct ConnectionParts {
   Destination destination;
   Syn syn;
   std::shared_ptr<const Fd> watcher;
-  std::future<Arrival> arrival;  ///< Has no socket if the job has ended.
+  std::future<AcceptedSocket> accepted;  ///< Has no socket if the job has ended.
 };
 
 /// Handles one allowed connection, from its SYN to its end, on the calling thread.

@@ -62,7 +62,7 @@ bool JobTraffic::note(const Decision& decision, bool opens) {
   return allowed;
 }
 
-void JobTraffic::note_mishap(Decision decision, const std::string& why, bool opens) {
+void JobTraffic::note_unreachable(Decision decision, const std::string& why, bool opens) {
   if (is_cut_) return;
   decision.ruling.reason = why;
   note(decision, opens);
@@ -107,7 +107,7 @@ void JobTraffic::cut() {
   eventfd_write(cut_.get(), 1);
 }
 
-void JobTraffic::hurry() {
+void JobTraffic::limit_logging_time() {
   const std::scoped_lock lock(mutex_);
   listing_ends_ = clock_now() + kLastListing;
 }

@@ -33,7 +33,7 @@ class JobTraffic {
   /// ended. A refusal is always counted; an allowed decision only if it `opens` a connection.
   bool note(const Decision& decision, bool opens);
   /// Logs that an allowed host could not be reached.
-  void note_mishap(Decision decision, const std::string& why, bool opens);
+  void note_unreachable(Decision decision, const std::string& why, bool opens);
   void count_bytes(const Destination& destination, std::uint64_t sent, std::uint64_t received);
   /// Counts the SYNs that the kernel dropped because they came faster than the proxy could read.
   void count_unseen_refusals(std::uint64_t count);
@@ -47,7 +47,7 @@ class JobTraffic {
 
   // Call the next three at the job's end, in this order.
   /// Two seconds on, refusals are only counted, so that a slow audit log cannot make init time out.
-  void hurry();
+  void limit_logging_time();
   void await_delivery();
   ProxyAnswer close();
 
@@ -84,22 +84,22 @@ class ConnectionLog {
   JobTraffic& traffic() const { return *traffic_; }
   /// As `JobTraffic::note`.
   bool note(const Decision& decision) {
-    is_told_ = true;
+    is_logged_ = true;
     return traffic_->note(decision, decision.ruling.allowed && !is_counted_.exchange(true));
   }
   bool note_allowed() { return note(allowed_); }
-  void note_mishap(const std::string& why) {
-    is_told_ = true;
-    traffic_->note_mishap(allowed_, why, !is_counted_.exchange(true));
+  void note_unreachable(const std::string& why) {
+    is_logged_ = true;
+    traffic_->note_unreachable(allowed_, why, !is_counted_.exchange(true));
   }
-  void note_unless_told() {
-    if (!is_told_.exchange(true)) note_allowed();
+  void note_unless_logged() {
+    if (!is_logged_.exchange(true)) note_allowed();
   }
 
  private:
   std::shared_ptr<JobTraffic> traffic_;
   const Decision allowed_;
-  std::atomic<bool> is_told_ = false;
+  std::atomic<bool> is_logged_ = false;
   std::atomic<bool> is_counted_ = false;
 };
 

@@ -33,10 +33,10 @@ std::uint32_t packets_dropped(const Fd& socket) {
 }
 
 /// Serves one job's DNS queries, SYNs and new connections.
-class ProxyUse {
+class ProxiedJob {
  public:
-  ProxyUse(ProxyServices& services, std::shared_ptr<JobTraffic> traffic,
-           const std::vector<ProxySocket>& sockets)
+  ProxiedJob(ProxyServices& services, std::shared_ptr<JobTraffic> traffic,
+             const std::vector<ProxySocket>& sockets)
       : services_(services),
         traffic_(std::move(traffic)),
         sockets_(sockets),
@@ -51,7 +51,7 @@ class ProxyUse {
     while (fds.back().revents == 0) {
       wait_for(fds, std::nullopt);
       is_over_ = fds.back().revents != 0;
-      if (is_over_) traffic_->hurry();
+      if (is_over_) traffic_->limit_logging_time();
       for (std::size_t index = 0; index < sockets_.size(); ++index) {
         for (int left = is_over_ ? kWholeBuffer : kBatch;
              fds[index].revents != 0 && left > 0 && take_one(sockets_[index]);)
@@ -61,12 +61,12 @@ class ProxyUse {
   }
 
   ProxyAnswer close(bool delivers) {
-    for (Visitor& visitor : visitors_) {
-      if (visitor.arrival) visitor.arrival->set_value({});
+    for (OpenConnection& connection : connections_) {
+      if (connection.accepted) connection.accepted->set_value({});
     }
     if (delivers) traffic_->await_delivery();
-    for (const Visitor& visitor : visitors_) {
-      if (const auto log = visitor.log.lock()) log->note_unless_told();
+    for (const OpenConnection& connection : connections_) {
+      if (const auto log = connection.log.lock()) log->note_unless_logged();
     }
     for (const ProxySocket& socket : sockets_) {
       if (socket.type == SOCK_RAW && has_sent_syn_)
@@ -77,10 +77,10 @@ class ProxyUse {
 
  private:
   /// A connection whose thread has not ended.
-  struct Visitor {
+  struct OpenConnection {
     Syn syn;
-    std::optional<std::promise<Arrival>> arrival;  // Empty once the socket is accepted.
-    std::weak_ptr<ConnectionLog> log;              // Expires when the thread ends.
+    std::optional<std::promise<AcceptedSocket>> accepted;  // Empty once the socket is accepted.
+    std::weak_ptr<ConnectionLog> log;                      // Expires when the thread ends.
   };
 
   bool take_one(const ProxySocket& socket) {
@@ -106,10 +106,11 @@ class ProxyUse {
       return false;
     }
     const auto to = SocketAddress::own(socket.get());
-    for (Visitor& visitor : visitors_) {
-      if (!visitor.arrival || visitor.syn.from != SocketAddress::of(peer) || visitor.syn.to != to)
+    for (OpenConnection& connection : connections_) {
+      if (!connection.accepted || connection.syn.from != SocketAddress::of(peer) ||
+          connection.syn.to != to)
         continue;
-      std::exchange(visitor.arrival, std::nullopt)
+      std::exchange(connection.accepted, std::nullopt)
           ->set_value({traffic_->claim(JobTraffic::Awaited::closing),
                        traffic_->claim(JobTraffic::Awaited::delivery), std::move(socket)});
       break;
@@ -119,10 +120,11 @@ class ProxyUse {
 
   void answer(const Syn& syn, const ProxySocket& watcher) {
     has_sent_syn_ = true;
-    visitors_.remove_if([](const Visitor& visitor) { return visitor.log.expired(); });
+    connections_.remove_if(
+        [](const OpenConnection& connection) { return connection.log.expired(); });
     // Ignore a retransmitted SYN, which the kernel sends while a server is slow to answer.
-    for (const Visitor& visitor : visitors_) {
-      if (visitor.syn.from == syn.from && visitor.syn.sequence == syn.sequence) return;
+    for (const OpenConnection& connection : connections_) {
+      if (connection.syn.from == syn.from && connection.syn.sequence == syn.sequence) return;
     }
     const Destination destination = names_.destination_at(syn.to.address, syn.to.port);
     Ruling ruling = traffic_->policy().judge_connection(destination);
@@ -138,14 +140,14 @@ class ProxyUse {
 
   Fallible<> start_connection(const Syn& syn, const ProxySocket& watcher,
                               const Destination& destination, const Ruling& ruling) {
-    if (visitors_.size() >= kMostConnections)
+    if (connections_.size() >= kMostConnections)
       return Fault{Stage::proxy, EMFILE, "the job has the limit of 256 connections open"};
-    std::promise<Arrival> arrival;
+    std::promise<AcceptedSocket> accepted;
     const auto log = std::make_shared<ConnectionLog>(traffic_, destination, ruling);
     auto parts = std::make_shared<ConnectionParts>(
-        ConnectionParts{services_, log, destination, syn, watcher.fd, arrival.get_future()});
+        ConnectionParts{services_, log, destination, syn, watcher.fd, accepted.get_future()});
     RF_TRY(start_thread([parts] { run_connection(std::move(*parts)); })).detach();
-    visitors_.push_front({syn, std::move(arrival), log});
+    connections_.push_front({syn, std::move(accepted), log});
     return Ok{};
   }
 
@@ -154,7 +156,7 @@ class ProxyUse {
   const std::vector<ProxySocket>& sockets_;
   std::set<std::uint16_t> ports_;
   NameTable names_;
-  std::list<Visitor> visitors_;  // The newest first.
+  std::list<OpenConnection> connections_;  // The newest first.
   bool has_sent_syn_ = false;
   bool is_over_ = false;
 };
@@ -178,22 +180,22 @@ Fallible<> serve_one_job(int link, ProxyServices& services, std::vector<ProxySoc
   auto policy = EgressPolicy::of(opening->job);
   if (!policy) return Fault{Stage::proxy, EINVAL, policy.error().message};
   Fd cut = RF_TRY(checked_fd(eventfd(0, 0), Stage::proxy, "make an eventfd in the proxy"));
-  ProxyUse visit(services,
+  ProxiedJob job(services,
                  std::make_shared<JobTraffic>(AuditedJob{opening->job.id, opening->job.key},
                                               std::move(*policy), services.audit, std::move(cut)),
                  sockets);
   const auto trust =
       opening->wants_trust ? RF_TRY(services.authority.files_for_jobs()) : std::vector<int>();
   RF_CHECK(send_parcel(link, pack(ProxyAnswer()), trust));
-  visit.serve(link);
-  const auto last_word = receive_parcel(link);
-  const auto closing = last_word ? unpack<ProxyJobEnd>(last_word->bytes) : std::nullopt;
-  return send_parcel(link, pack(visit.close(closing && closing->delivers)));
+  job.serve(link);
+  const auto last_parcel = receive_parcel(link);
+  const auto closing = last_parcel ? unpack<ProxyJobEnd>(last_parcel->bytes) : std::nullopt;
+  return send_parcel(link, pack(job.close(closing && closing->delivers)));
 }
 
 }  // namespace
 
-void turn_sandbox_away(int link, const Fault& why) {
+void reject_sandbox(int link, const Fault& why) {
   (void)send_parcel(link, pack(ProxyAnswer{why.message, why.code}), {}, MSG_DONTWAIT);
 }
 
@@ -201,7 +203,7 @@ void listen_for_sandbox(Fd link, ProxyServices& services) {
   std::vector<ProxySocket> sockets;
   Fallible<> served = Ok{};
   while (served) served = serve_one_job(link.get(), services, sockets);
-  turn_sandbox_away(link.get(), served.error());
+  reject_sandbox(link.get(), served.error());
 }
 
 }  // namespace ringfence

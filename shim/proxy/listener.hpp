@@ -16,6 +16,6 @@ namespace ringfence {
 void listen_for_sandbox(Fd link, ProxyServices& services);
 
 /// Answers a sandbox's first job with the fault `why`, instead of serving it.
-void turn_sandbox_away(int link, const Fault& why);
+void reject_sandbox(int link, const Fault& why);
 
 }  // namespace ringfence

@@ -59,7 +59,7 @@ Fallible<std::unique_ptr<ProxyServices>> set_up(std::string_view version) {
     if (thread) {
       thread->detach();
     } else {
-      turn_sandbox_away(link->get(), thread.error());
+      reject_sandbox(link->get(), thread.error());
     }
   }
   // Returning would destroy objects that the other threads still use.

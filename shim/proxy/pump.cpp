@@ -11,12 +11,12 @@
 namespace ringfence {
 namespace {
 
-constexpr auto kLongestFarewell = std::chrono::seconds(2);
+constexpr auto kLongestDrain = std::chrono::seconds(2);
 constexpr std::size_t kPumpBuffer = 64U << 10U;
 constexpr int kProbeSeconds = 20;
 constexpr int kPipeSize = 1 << 20;
 
-using HeadwayKind = Wire::Headway::Kind;
+using TransferKind = Wire::TransferResult::Kind;
 
 /// One direction of a connection.
 struct Flow {
@@ -47,11 +47,11 @@ class Pump {
     while (!parts_.traffic.is_cut() && goes_on()) {
       const bool moved_up = step(up_);
       const bool moved_down = step(down_);
-      if (guard_.has_turned_away()) wind_down();
+      if (guard_.has_rejected()) wind_down();
       review_claims();
       if (!moved_up && !moved_down && !await_more()) break;
     }
-    if (guard_.has_turned_away() && down_.phase == Flow::Phase::over) await_jobs_end();
+    if (guard_.has_rejected() && down_.phase == Flow::Phase::over) await_jobs_end();
     return {up_.bytes, down_.bytes};
   }
 
@@ -59,7 +59,7 @@ class Pump {
   bool goes_on() const {
     if (up_.phase == Flow::Phase::broken || down_.phase == Flow::Phase::broken) return false;
     if (up_.phase != Flow::Phase::over) return true;
-    return down_.phase != Flow::Phase::over && (parts_.server || guard_.has_turned_away());
+    return down_.phase != Flow::Phase::over && (parts_.server || guard_.has_rejected());
   }
 
   void review_claims() {
@@ -81,7 +81,7 @@ class Pump {
                    pollfd{parts_.traffic.cut_signal(), POLLIN, 0}};
     // A job that is stuck sending to a dead server would never read the rest, so wait only briefly.
     const bool may_be_stuck = up_.was_rejected && down_.awaited.fd == parts_.job.socket();
-    return wait_for(fds, may_be_stuck ? Duration(kLongestFarewell) : kLongestIdle) > 0 &&
+    return wait_for(fds, may_be_stuck ? Duration(kLongestDrain) : kLongestIdle) > 0 &&
            !(job_is_done && fds[0].revents != 0);
   }
 
@@ -93,7 +93,7 @@ class Pump {
 
   /// Drains the job's socket. A close with unread data sends a reset, which could lose our reply.
   void await_jobs_end() {
-    const auto due = clock_now() + kLongestFarewell;
+    const auto due = clock_now() + kLongestDrain;
     while (clock_now() < due &&
            parts_.traffic.await(parts_.job.socket(), POLLIN, due - clock_now()) &&
            recv(parts_.job.socket(), buffer_.data(), buffer_.size(), 0) > 0) {
@@ -110,9 +110,9 @@ class Pump {
     return take_in(flow);
   }
 
-  static bool is_blocked(Flow& flow, const Wire& wire, const Wire::Headway& step) {
-    if (step.kind == HeadwayKind::blocked) flow.awaited = {wire.socket(), step.awaits, 0};
-    return step.kind == HeadwayKind::blocked;
+  static bool is_blocked(Flow& flow, const Wire& wire, const Wire::TransferResult& step) {
+    if (step.kind == TransferKind::blocked) flow.awaited = {wire.socket(), step.awaits, 0};
+    return step.kind == TransferKind::blocked;
   }
 
   bool deliver(Flow& flow) {
@@ -121,12 +121,12 @@ class Pump {
       return true;
     }
     const bool is_piped = flow.in_pipe > 0;
-    const Wire::Headway step = is_piped
-                                   ? flow.to.write_from(flow.pipe.read.get(), flow.in_pipe)
-                                   : flow.to.write(std::string_view(flow.due).substr(flow.written));
+    const Wire::TransferResult step =
+        is_piped ? flow.to.write_from(flow.pipe.read.get(), flow.in_pipe)
+                 : flow.to.write(std::string_view(flow.due).substr(flow.written));
     if (is_blocked(flow, flow.to, step)) return false;
     // A failed write ends only this direction, since the peer may have sent a reply that says why.
-    flow.was_rejected = step.kind != HeadwayKind::done;
+    flow.was_rejected = step.kind != TransferKind::done;
     if (flow.was_rejected) flow.phase = Flow::Phase::over;
     if (flow.is_from_job) flow.bytes += step.bytes;
     if (is_piped) {
@@ -141,8 +141,8 @@ class Pump {
   bool conclude(Flow& flow) {
     const bool is_whole = flow.phase == Flow::Phase::ending;
     if (flow.to) {
-      const bool politely = guard_.has_turned_away() || flow.from.ended_politely();
-      if (is_blocked(flow, flow.to, is_whole ? flow.to.finish(politely) : flow.to.flush()))
+      const bool with_close_notify = guard_.has_rejected() || flow.from.ended_cleanly();
+      if (is_blocked(flow, flow.to, is_whole ? flow.to.finish(with_close_notify) : flow.to.flush()))
         return false;
     }
     flow.phase = is_whole ? Flow::Phase::over : Flow::Phase::broken;
@@ -164,14 +164,14 @@ class Pump {
   bool take_in(Flow& flow) {
     const std::uint64_t unseen =
         flow.is_from_job ? guard_.unseen_from_job() : guard_.unseen_from_server();
-    Wire::Headway step{HeadwayKind::blocked};
+    Wire::TransferResult step{TransferKind::blocked};
     if (unseen > 0 && has_pipe(flow)) {
       step = flow.from.read_into(flow.pipe.write.get(), std::min<std::uint64_t>(unseen, kPipeSize));
       flow.in_pipe = step.bytes;
     }
     if (flow.in_pipe > 0) {
       flow.is_from_job ? guard_.passed_from_job(step.bytes) : guard_.passed_from_server(step.bytes);
-    } else if (step.kind != HeadwayKind::failed) {
+    } else if (step.kind != TransferKind::failed) {
       // This also runs after a splice that moved nothing, since splice cannot pass TCP urgent data.
       step = flow.from.read(buffer_);
       if (is_blocked(flow, flow.from, step)) return false;
@@ -179,8 +179,8 @@ class Pump {
       if (!bytes.empty()) flow.is_from_job ? guard_.from_job(bytes) : guard_.from_server(bytes);
     }
     if (!flow.is_from_job) flow.bytes += step.bytes;
-    if (step.kind == HeadwayKind::ended) flow.phase = Flow::Phase::ending;
-    if (step.kind == HeadwayKind::failed) flow.phase = Flow::Phase::breaking;
+    if (step.kind == TransferKind::ended) flow.phase = Flow::Phase::ending;
+    if (step.kind == TransferKind::failed) flow.phase = Flow::Phase::breaking;
     return true;
   }
 

@@ -58,7 +58,7 @@ TrafficGuard::TrafficGuard(RequestTerms terms, Recorder record)
                                                                               : Mode::unknown) {}
 
 void TrafficGuard::from_job(std::string_view bytes) {
-  if (mode_ == Mode::turned_away) return;
+  if (mode_ == Mode::rejected) return;
   held_ += bytes;
   advance();
 }
@@ -80,7 +80,7 @@ void TrafficGuard::advance() {
       case Mode::opaque:
         release(held().size());
         break;
-      case Mode::turned_away:
+      case Mode::rejected:
         taken_ = held_.size();
     }
   }
@@ -127,7 +127,7 @@ bool TrafficGuard::check_hello() {
     refusal = terms_.check_name("TLS server name", *hello_->server_name());
   }
   hello_.reset();
-  mode_ = refusal ? Mode::turned_away : Mode::opaque;
+  mode_ = refusal ? Mode::rejected : Mode::opaque;
   if (refusal) {
     record_(*refusal);
     to_job += {SSL3_RT_ALERT, 3, 3, 0, 2, SSL3_AL_FATAL, SSL_AD_UNRECOGNIZED_NAME};
@@ -175,7 +175,7 @@ void TrafficGuard::judge_request() {
   const CheckedRequest request = check_request(terms_, request_->head());
   if (!request.decision.ruling.allowed) return refuse(request.decision, request.status);
   if (!record_(request.decision)) {
-    mode_ = Mode::turned_away;
+    mode_ = Mode::rejected;
     return;
   }
   send_on(request.head);
@@ -187,13 +187,13 @@ void TrafficGuard::judge_request() {
 void TrafficGuard::refuse(const Decision& decision, int status) {
   record_(decision);
   const Ruling& ruling = decision.ruling;
-  turn_away(status, "refused this request: " + ruling.reason +
-                        (ruling.rule.empty() ? "" : ": " + ruling.rule) +
-                        (ruling.cure.empty() ? "" : "; to allow it, add: " + ruling.cure));
+  reject(status, "refused this request: " + ruling.reason +
+                     (ruling.rule.empty() ? "" : ": " + ruling.rule) +
+                     (ruling.cure.empty() ? "" : "; to allow it, add: " + ruling.cure));
 }
 
-void TrafficGuard::turn_away(int status, const std::string& why) {
-  mode_ = Mode::turned_away;
+void TrafficGuard::reject(int status, const std::string& why) {
+  mode_ = Mode::rejected;
   to_server.clear();
   has_told_why_ = !response_has_begun_ && follows_responses_;
   if (!has_told_why_) return;
@@ -206,7 +206,7 @@ void TrafficGuard::turn_away(int status, const std::string& why) {
 }
 
 void TrafficGuard::from_server(std::string_view bytes) {
-  if (mode_ == Mode::turned_away) return;
+  if (mode_ == Mode::rejected) return;
   to_job += bytes;
   response_has_begun_ = true;
   if (!response_ || response_->part() == HttpReader::Part::until_close) return;

@@ -31,8 +31,8 @@ class TrafficGuard {
   void passed_from_server(std::uint64_t count);
 
   /// Answers the current request instead of the server, and lets nothing more pass.
-  void turn_away(int status, const std::string& why);
-  bool has_turned_away() const { return mode_ == Mode::turned_away; }
+  void reject(int status, const std::string& why);
+  bool has_rejected() const { return mode_ == Mode::rejected; }
   /// False if the guard could not send the job an error. The connection must then be reset.
   bool has_told_why() const { return has_told_why_; }
 
@@ -40,7 +40,7 @@ class TrafficGuard {
   std::string to_job;
 
  private:
-  enum class Mode : std::uint8_t { unknown, tls_hello, http, opaque, turned_away };
+  enum class Mode : std::uint8_t { unknown, tls_hello, http, opaque, rejected };
 
   std::string_view held() const { return std::string_view(held_).substr(taken_); }
   void advance();

@@ -23,35 +23,35 @@ void Wire::use_tls(TlsSession session) {
   SSL_set_read_ahead(tls(), 1);
 }
 
-Wire::Headway Wire::plain_step(long count, short awaits) {
-  if (count > 0) return {Headway::Kind::done, static_cast<std::size_t>(count)};
-  if (count < 0 && errno == EAGAIN) return {Headway::Kind::blocked, 0, awaits};
+Wire::TransferResult Wire::plain_step(long count, short awaits) {
+  if (count > 0) return {TransferResult::Kind::done, static_cast<std::size_t>(count)};
+  if (count < 0 && errno == EAGAIN) return {TransferResult::Kind::blocked, 0, awaits};
   // The kernel reports a reset only once. If a write gets the error, a later read sees a plain EOF.
   was_reset_ |= count < 0 && errno != EPIPE;
-  return {count == 0 && !was_reset_ ? Headway::Kind::ended : Headway::Kind::failed};
+  return {count == 0 && !was_reset_ ? TransferResult::Kind::ended : TransferResult::Kind::failed};
 }
 
-Wire::Headway Wire::tls_step(int returned, std::size_t bytes) {
-  if (returned > 0) return {Headway::Kind::done, bytes};
+Wire::TransferResult Wire::tls_step(int returned, std::size_t bytes) {
+  if (returned > 0) return {TransferResult::Kind::done, bytes};
   switch (SSL_get_error(tls(), returned)) {
     case SSL_ERROR_WANT_READ:
-      return {Headway::Kind::blocked, 0, POLLIN};
+      return {TransferResult::Kind::blocked, 0, POLLIN};
     case SSL_ERROR_WANT_WRITE:
-      return {Headway::Kind::blocked, 0, POLLOUT};
+      return {TransferResult::Kind::blocked, 0, POLLOUT};
     case SSL_ERROR_ZERO_RETURN:
-      return {was_reset_ ? Headway::Kind::failed : Headway::Kind::ended};
+      return {was_reset_ ? TransferResult::Kind::failed : TransferResult::Kind::ended};
     default:
       was_reset_ |= errno == ECONNRESET;
-      return {Headway::Kind::failed};
+      return {TransferResult::Kind::failed};
   }
 }
 
-Wire::Headway Wire::handshake() {
+Wire::TransferResult Wire::handshake() {
   ERR_clear_error();
   return tls_step(SSL_do_handshake(tls()));
 }
 
-Wire::Headway Wire::read(std::span<char> room) {
+Wire::TransferResult Wire::read(std::span<char> room) {
   if (!tls_) return plain_step(recv(socket(), room.data(), room.size(), 0), POLLIN);
   ERR_clear_error();
   std::size_t count = 0;
@@ -59,7 +59,7 @@ Wire::Headway Wire::read(std::span<char> room) {
   return tls_step(returned, count);
 }
 
-Wire::Headway Wire::write(std::string_view bytes) {
+Wire::TransferResult Wire::write(std::string_view bytes) {
   if (!tls_) return plain_step(send(socket(), bytes.data(), bytes.size(), MSG_NOSIGNAL), POLLOUT);
   ERR_clear_error();
   std::size_t count = 0;
@@ -67,33 +67,34 @@ Wire::Headway Wire::write(std::string_view bytes) {
   return tls_step(returned, count);
 }
 
-Wire::Headway Wire::read_into(int pipe, std::size_t most) {
+Wire::TransferResult Wire::read_into(int pipe, std::size_t most) {
   return plain_step(splice(socket(), nullptr, pipe, nullptr, most, SPLICE_F_NONBLOCK), POLLIN);
 }
 
-Wire::Headway Wire::write_from(int pipe, std::size_t count) {
+Wire::TransferResult Wire::write_from(int pipe, std::size_t count) {
   return plain_step(splice(pipe, nullptr, socket(), nullptr, count, SPLICE_F_NONBLOCK), POLLOUT);
 }
 
-Wire::Headway Wire::flush() {
+Wire::TransferResult Wire::flush() {
   set_socket_option(socket(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, 1);
   if (wait_for(socket(), POLLOUT, std::chrono::seconds(0))) return {};
-  return {Headway::Kind::blocked, 0, POLLOUT};
+  return {TransferResult::Kind::blocked, 0, POLLOUT};
 }
 
-Wire::Headway Wire::finish(bool politely) {
-  if (tls_ && politely && !has_said_goodbye_) {
+Wire::TransferResult Wire::finish(bool with_close_notify) {
+  if (tls_ && with_close_notify && !has_sent_close_notify_) {
     ERR_clear_error();
     const int returned = SSL_shutdown(tls());
     if (returned < 0) return tls_step(returned);
-    has_said_goodbye_ = true;
+    has_sent_close_notify_ = true;
   }
-  if (const Headway flushed = flush(); flushed.kind != Headway::Kind::done) return flushed;
+  if (const TransferResult flushed = flush(); flushed.kind != TransferResult::Kind::done)
+    return flushed;
   shutdown(socket(), SHUT_WR);
   set_socket_option(socket(), SOL_SOCKET, SO_LINGER, linger{0, 0});
   return {};
 }
 
-bool Wire::ended_politely() const { return !tls_ || BIO_eof(SSL_get_rbio(tls())) == 0; }
+bool Wire::ended_cleanly() const { return !tls_ || BIO_eof(SSL_get_rbio(tls())) == 0; }
 
 }  // namespace ringfence

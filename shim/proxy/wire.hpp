@@ -13,7 +13,7 @@ namespace ringfence {
 /// closing the socket sends a reset, so that truncated data never looks complete.
 class Wire {
  public:
-  struct Headway {
+  struct TransferResult {
     enum class Kind : std::uint8_t { done, blocked, ended, failed };
     Kind kind = Kind::done;
     std::size_t bytes = 0;
@@ -29,27 +29,27 @@ class Wire {
   /// `session` must already be set up as a client or a server.
   void use_tls(TlsSession session);
 
-  Headway handshake();
-  Headway read(std::span<char> room);
-  Headway write(std::string_view bytes);
+  TransferResult handshake();
+  TransferResult read(std::span<char> room);
+  TransferResult write(std::string_view bytes);
   // These two use splice, and work only without TLS.
-  Headway read_into(int pipe, std::size_t most);
-  Headway write_from(int pipe, std::size_t count);
+  TransferResult read_into(int pipe, std::size_t most);
+  TransferResult write_from(int pipe, std::size_t count);
   /// Returns `done` once the kernel has sent all that was written.
-  Headway flush();
-  /// Flushes, and shuts down the sending side. With `politely`, TLS sends close_notify first.
-  Headway finish(bool politely);
+  TransferResult flush();
+  /// Flushes, and shuts down the sending side.
+  TransferResult finish(bool with_close_notify);
   /// Call after `ended`. True if the peer sent close_notify, or TLS is not in use.
-  bool ended_politely() const;
+  bool ended_cleanly() const;
 
  private:
-  Headway plain_step(long count, short awaits);
-  Headway tls_step(int returned, std::size_t bytes = 0);
+  TransferResult plain_step(long count, short awaits);
+  TransferResult tls_step(int returned, std::size_t bytes = 0);
 
   Fd socket_;
   TlsSession tls_;
   bool was_reset_ = false;
-  bool has_said_goodbye_ = false;
+  bool has_sent_close_notify_ = false;
 };
 
 }  // namespace ringfence
