@@ -113,6 +113,13 @@ def test_paths_and_options_stay_text_and_it_attaches_again(cluster):
     assert "submitted" not in again.stderr and len(parse_lines(again.stdout)) == 2
 
 
+def test_jobs_start_where_they_were_submitted(cluster):
+    cluster.write("input", "text")
+    cluster.write("jobs", "cat input\n")
+    done = cluster("slurm", "--shards", 1, "--dir", "run", "jobs")
+    assert (done.returncode, done.stdout) == (0, "text"), done.stderr
+
+
 def test_ctrl_c_cancels_the_array_and_the_records_are_saved(cluster, sleeper):
     cluster.write("jobs", f"{sleeper}\n" * 4)
     process, array = submit(cluster, "--shards", 1, "--dir", "run", "jobs", "--", "-c", 2)

@@ -126,14 +126,14 @@ Status RunDirectory::write_script(const State& state, const Words& batch_argumen
   // sbatch looks for #SBATCH lines before the first command, so no text from the user may go there.
   return save_file(script(), fmt::format(R"sh(#!/bin/sh
 shard=$SLURM_ARRAY_TASK_ID
-directory={directory}
-cd {directory} || exit 125
+directory={run_directory}
+cd {cwd} || exit 125
 exec {program} batch --jobs "${{SLURM_CPUS_PER_TASK:-${{SLURM_CPUS_ON_NODE:-1}}}}" \
   --shard "$shard/{shards}" --results "$directory/shard-$shard.jsonl" --resume --hold-results 250ms \
   {arguments} "$directory/jobs" >> "$directory/shard-$shard.out"
 )sh",
-                                         fmt::arg("directory", shell_quote(path_)),
-                                         fmt::arg("directory", shell_quote(state.directory)),
+                                         fmt::arg("run_directory", shell_quote(path_)),
+                                         fmt::arg("cwd", shell_quote(state.directory)),
                                          fmt::arg("program", shell_quote(program)),
                                          fmt::arg("shards", state.shards),
                                          fmt::arg("arguments", shell_join(batch_arguments))));
