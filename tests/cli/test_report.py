@@ -51,6 +51,14 @@ def test_junit_is_well_formed(results):
     assert "</script>" in suite[1].find("system-err").text
 
 
+def test_junits_totals_count_its_elements(rf):
+    jobs = [{"shell": "true", "produce": "absent"}, {"shell": "false"}, {"argv": ["absent"]}]
+    rf("batch", "--results", "r", input=as_lines(jobs))
+    suite = ElementTree.fromstring(rf("report", "--junit", "r").stdout)[0]
+    for element, count in ("failure", 1), ("error", 2):
+        assert int(suite.get(element + "s")) == len(suite.findall(f"*/{element}")) == count
+
+
 def test_junit_has_only_what_jenkins_schema_allows(results):
     suites = ElementTree.fromstring(results("report", "--junit", "r").stdout)
     assert set(suites.attrib) == {"name", "tests", "failures", "errors", "time"}

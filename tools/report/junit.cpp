@@ -46,7 +46,7 @@ class JunitWriter {
 
   std::string totals(const std::string& name, const ResultsSummary& summary,
                      std::size_t damaged) const {
-    const std::size_t errors = summary.count(Outcome::start_failed) + summary.count(Outcome::lost);
+    const std::size_t errors = summary.count(EndKind::error);
     // Some versions of Jenkins take only three decimals here.
     return fmt::format(R"(name="{}" tests="{}" failures="{}" errors="{}" time="{:.3f}")",
                        xml_text(name), summary.jobs + damaged,
@@ -69,7 +69,7 @@ class JunitWriter {
       const bool is_skipped =
           job.outcome == Outcome::cancelled || (skips_limits_ && is_at_a_limit(kind_of(job)));
       const char* element = is_skipped ? "skipped" : "failure";
-      if (job.error) element = "error";
+      if (kind_of(job) == EndKind::error) element = "error";
       xml +=
           fmt::format(R"(<{0} type="{1}" message="{2}">{3}</{0}>)", element, to_string(job.outcome),
                       xml_text(describe_end(job)), xml_text(command_line(job.argv, job.shell)));
