@@ -26,7 +26,9 @@ std::vector<std::string> paths_written_by(pid_t pid) {
   if (const auto maps = read_file(AT_FDCWD, process + "/maps")) {
     for (const std::string_view line : split(*maps, '\n')) {
       const std::size_t path = line.find('/');
-      if (path != std::string_view::npos && line.find(" rw-s ") < path)
+      const std::string_view rights = line.substr(line.find(' ') + 1, 4);  // Such as "rw-s".
+      if (path != std::string_view::npos && rights.size() == 4 && rights[1] == 'w' &&
+          rights[3] == 's')
         paths.emplace_back(line.substr(path));
     }
   }

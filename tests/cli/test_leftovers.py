@@ -1,6 +1,7 @@
 """What the main process leaves running gets its grace, and is never cut short in silence."""
 
 import gzip
+import mmap
 
 import pytest
 from harness import PYTHON, ending
@@ -29,11 +30,11 @@ def test_they_are_then_killed_counted_and_told_of(anywhere, sleeper):
     assert "killed 1 process " in anywhere("batch", "--grace", 0, input=f"{sleeper} &").stderr
 
 
-MAPPED = """import mmap, os, time
+MAPPED = """import mmap, os, sys, time
 with open('d/f', 'w+') as file:
     file.truncate(9)
     libc = __import__('ctypes').CDLL(None)
-    libc.mmap(None, 9, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED, file.fileno(), 0)
+    libc.mmap(None, 9, int(sys.argv[1]), mmap.MAP_SHARED, file.fileno(), 0)
 os.fork() or time.sleep(1000)"""
 
 
@@ -42,7 +43,8 @@ os.fork() or time.sleep(1000)"""
     "line, outcome",
     [
         ("exec 3> d/f; sleep 1000 &", "output_failed"),
-        (f'{PYTHON} -c "$CODE"', "output_failed"),
+        (f'{PYTHON} -c "$CODE" {mmap.PROT_READ | mmap.PROT_WRITE}', "output_failed"),
+        (f'{PYTHON} -c "$CODE" {mmap.PROT_WRITE}', "output_failed"),
         (": > d/f; exec 3< d/f; sleep 1000 &", "exited"),
     ],
 )
