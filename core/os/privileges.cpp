@@ -81,9 +81,10 @@ Fallible<Fd> namespace_of_child(unsigned long flags, std::string_view map, bool 
   }
   // Until it is reaped, even a dead child has its files in /proc.
   Fallible<> mapped = Ok{};
-  if (siginfo_t end{};
-      waitid(P_PID, static_cast<id_t>(child), &end, WEXITED | WNOWAIT) != 0 || end.si_status != 0)
-    mapped = os_error(Stage::namespaces, "create a user namespace", {}, end.si_status);
+  siginfo_t end{};
+  const int code =
+      waitid(P_PID, static_cast<id_t>(child), &end, WEXITED | WNOWAIT) == 0 ? end.si_status : errno;
+  if (code != 0) mapped = os_error(Stage::namespaces, "create a user namespace", {}, code);
   const std::string directory = "/proc/" + std::to_string(child);
   if (mapped) mapped = write_setting(AT_FDCWD, directory + "/uid_map", map);
   if (mapped) mapped = write_setting(AT_FDCWD, directory + "/gid_map", map);

@@ -138,6 +138,7 @@ std::string to_base64(std::string_view bytes) {
 
 std::optional<std::string> from_base64(std::string_view text) {
   while (text.ends_with('=')) text.remove_suffix(1);
+  if (text.size() % 4 == 1) return std::nullopt;
   std::string bytes;
   std::uint32_t group = 0;
   unsigned bits = 0;

@@ -92,7 +92,9 @@ Fallible<Fd> open_subject(const CallingThread& caller, const MetadataCall& shape
   const bool has_descriptor = shape.naming >= Naming::descriptor;
   const int descriptor = has_descriptor ? static_cast<int>(arguments[0]) : AT_FDCWD;
   const std::uint64_t address = arguments[has_descriptor ? 1 : 0];
-  if (shape.naming == Naming::descriptor || (has_descriptor && address == 0))
+  // Only the calls that set times take a null path to mean the descriptor.
+  const bool sets_times = shape.edit == Edit::microseconds || shape.edit == Edit::nanoseconds;
+  if (shape.naming == Naming::descriptor || (has_descriptor && address == 0 && sets_times))
     return descriptor < 0 ? failing_with(EBADF) : open_descriptor_of(caller, descriptor);
   const auto path = caller.path_at(address);
   if (!path) return failing_with(EFAULT);

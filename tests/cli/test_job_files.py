@@ -108,6 +108,7 @@ def test_a_granted_or_produced_file_can_be_collected(rf):
         ({"files": {"/usr": ""}}, "has a directory"),
         ({"files": {"a": "x" * 100_000}, "tmp_size": "4K"}, "raise tmp_size"),
         ({"files": {"a": {"base64": "?"}}}, "not base64"),
+        ({"files": {"a": {"base64": "AAAAA"}}}, "not base64"),
         ({"files": {"a": {"text": "", "executible": True}}}, "did you mean 'executable'"),
         ({"files": {"a": 1}}, "expected a text"),
         ({"files": ["a"]}, "expected an object"),

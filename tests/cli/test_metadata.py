@@ -66,6 +66,13 @@ def test_only_a_write_grant_lets_them_change(anyone_jailed, explain):
     assert state(file) == (0o600, 2, {"user.b": b"2"})
 
 
+def test_a_null_path_does_not_mean_the_descriptor(jailed):
+    code = """import ctypes, os
+file = os.open(os.environ["TMPDIR"] + "/f", os.O_CREAT, 0o600)
+print(ctypes.CDLL(None).fchownat(file, None, -1, -1, 0))"""
+    assert jailed.job(argv=[PYTHON, "-c", code])["stdout"] == "-1\n"
+
+
 def test_tools_that_keep_modes_and_times_work_in_scratch_space(jailed):
     jailed.write("d/f", "text", 0o751)
     (jailed.dir / "d/link").symlink_to("f")

@@ -119,7 +119,13 @@ def test_slots_stay_within_the_concurrency_and_out_of_the_key(rf):
 
 
 @pytest.mark.parametrize(
-    "words", [[":::", "a"], ["--", "echo", "{2}", ":::", "a"], ["--", "echo", "::::", "absent"]]
+    "words",
+    [
+        [":::", "a"],
+        ["--", "echo", "{2}", ":::", "a"],
+        ["--", "echo", "::::", "absent"],
+        ["--", "echo", "::::", ":::", "a"],
+    ],
 )
 def test_a_bad_template_is_refused(rf, words):
     assert rf("batch", *words).returncode == 125

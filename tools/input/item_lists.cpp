@@ -73,7 +73,7 @@ Result<ItemLists> ItemLists::from_words(std::span<const std::string> words, char
       auto items = RF_TRY(read_items(word, delimiter, is_linked ? Blanks::kept : blanks));
       add_list() = std::move(items);
       if (is_linked && delimiter != '\0') ++linked_files[lists.groups.size() - 1];
-    } else if (&word == &words.back()) {
+    } else if (&word == &words.back() || starts_a_list(*std::next(&word))) {
       return bad_input(word + " needs a file of items");
     }
   }
