@@ -82,7 +82,7 @@ bool EgressPolicy::may_open_tls() const {
   return std::ranges::any_of(allow_, is_partial) || std::ranges::any_of(deny_, is_partial);
 }
 
-bool EgressPolicy::spells_out(std::string_view name) const {
+bool EgressPolicy::names_exactly(std::string_view name) const {
   const auto wanted = canonical_name(name);
   return wanted && std::ranges::any_of(allow_, [&](const EgressRule& rule) {
            return std::ranges::count(rule.names, *wanted) > 0;

@@ -38,7 +38,7 @@ class EgressPolicy {
   std::set<std::uint16_t> ports() const;
   bool may_open_tls() const;
   /// Whether an `allow` rule has exactly this name, and not just a wildcard that matches it.
-  bool spells_out(std::string_view name) const;
+  bool names_exactly(std::string_view name) const;
 
   /// A connection is allowed if any request on it could be.
   Ruling judge_connection(const Destination& destination) const;

@@ -51,7 +51,7 @@ Record LiveJob::conclude(Jail jail, const std::string& host, Instant now) {
   if (verdict.outcome == Outcome::start_failed || verdict.outcome == Outcome::lost ||
       verdict.outcome == Outcome::output_failed ||
       (report && report->fault && report->fault->stage == Stage::proxy)) {
-    const auto& fault = report && report->fault ? report->fault : trouble;
+    const auto& fault = report && report->fault ? report->fault : failure;
     record.error = static_cast<Error>(
         fault.value_or(Fault{Stage::report, EPIPE, "the job's shim died without a report"}));
   }

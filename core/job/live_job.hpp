@@ -20,7 +20,7 @@ struct LiveJob {
   std::optional<Instant> admitted;  ///< When the job was admitted. Setup time counts from here.
   std::array<Capture, 2> captures;
   std::optional<Report> report;
-  std::optional<Fault> trouble;  ///< Why the job could not be launched, or gave no report.
+  std::optional<Fault> failure;  ///< Why the job could not be launched, or gave no report.
 
   bool is_captured(std::size_t stream) const;
   /// Makes the record, and moves the captured output into it. Call once, when `state` is done.

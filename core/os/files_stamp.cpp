@@ -36,9 +36,9 @@ std::string facts_of(int file, int depth) {
 
 }  // namespace
 
-void FilesStamp::add(int file) { facts_ += facts_of(file, 0); }
+void FilesSnapshot::add(int file) { facts_ += facts_of(file, 0); }
 
-std::optional<std::string> FilesStamp::text() const {
+std::optional<std::string> FilesSnapshot::text() const {
   return facts_.empty() ? std::nullopt : std::optional(hash_text_wide(facts_));
 }
 

@@ -7,7 +7,7 @@ namespace ringfence {
 
 /// Hashes the sizes and mtimes of some files, to tell later whether they are as a job left them.
 /// Records store the hash as `files_stamp`, so the way to compute it must never change.
-class FilesStamp {
+class FilesSnapshot {
  public:
   /// Adds a regular file, or a directory with all that it holds. Other files are ignored.
   void add(int file);

@@ -30,7 +30,7 @@ FileType type_in(mode_t mode) {
   return S_ISFIFO(mode) ? FileType::pipe : FileType::other;
 }
 
-Place place_in(const struct statx& status) {
+FoundFile place_in(const struct statx& status) {
   static const uid_t own_uid = geteuid();
   return {.identity = {makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino},
           .type = type_in(status.stx_mode),
@@ -40,7 +40,7 @@ Place place_in(const struct statx& status) {
 }
 
 /// Opens a file and describes it. `open` takes extra open flags, and returns a descriptor.
-Fallible<Place> hold(auto open) {
+Fallible<FoundFile> hold(auto open) {
   struct statx status {};
   const auto describe = [&](const Fd& fd) {
     return fd && statx(fd.get(), "", AT_EMPTY_PATH, STATX_BASIC_STATS, &status) == 0;
@@ -54,30 +54,30 @@ Fallible<Place> hold(auto open) {
     fd.reset(open(O_DIRECTORY));
     if (!describe(fd)) return bare_reason();
   }
-  Place place = place_in(status);
+  FoundFile place = place_in(status);
   place.held = std::make_shared<HeldFile>(HeldFile{std::move(fd)});
   return place;
 }
 
 }  // namespace
 
-int descriptor_of(const Place& place) {
+int descriptor_of(const FoundFile& place) {
   assert(place.held);
   return place.held->fd.get();
 }
 
-int HostFiles::descriptor_or_root(const Place* directory) const {
+int HostFiles::descriptor_or_root(const FoundFile* directory) const {
   return directory != nullptr ? descriptor_of(*directory) : root_;
 }
 
-Fallible<Place> HostFiles::find_direct(const std::string& path) const {
-  Place place = RF_TRY(hold([&](int flags) { return open_direct(root_, path, flags); }));
+Fallible<FoundFile> HostFiles::find_direct(const std::string& path) const {
+  FoundFile place = RF_TRY(hold([&](int flags) { return open_direct(root_, path, flags); }));
   place.path = normal_path(path);
   return place;
 }
 
-Fallible<Place> HostFiles::find_in(const Place* directory, const std::string& name) const {
-  Place place = RF_TRY(hold([&](int flags) {
+Fallible<FoundFile> HostFiles::find_in(const FoundFile* directory, const std::string& name) const {
+  FoundFile place = RF_TRY(hold([&](int flags) {
     return openat(descriptor_or_root(directory), name.c_str(),
                   O_PATH | O_NOFOLLOW | O_CLOEXEC | flags);
   }));
@@ -85,36 +85,36 @@ Fallible<Place> HostFiles::find_in(const Place* directory, const std::string& na
   return place;
 }
 
-Fallible<Place> HostFiles::glance_in(const Place& directory, const std::string& name) const {
+Fallible<FoundFile> HostFiles::stat_in(const FoundFile& directory, const std::string& name) const {
   struct statx status {};
   if (statx(descriptor_of(directory), name.c_str(), AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
             STATX_BASIC_STATS, &status) != 0)
     return bare_reason();
-  Place place = place_in(status);
+  FoundFile place = place_in(status);
   place.path = join_path(directory.path, name);
   return place;
 }
 
-Fallible<std::string> HostFiles::target_of(const Place& link) const {
+Fallible<std::string> HostFiles::target_of(const FoundFile& link) const {
   auto target = read_link(descriptor_of(link), "");
   return target ? target : bare_reason(target.error().code);
 }
 
-Fallible<> HostFiles::make_directory(const Place* directory, const std::string& name) const {
+Fallible<> HostFiles::make_directory(const FoundFile* directory, const std::string& name) const {
   if (!user_may(descriptor_or_root(directory), W_OK | X_OK)) return bare_reason(EACCES);
   if (mkdirat(descriptor_or_root(directory), name.c_str(), 0777) == 0 || errno == EEXIST)
     return Ok{};
   return bare_reason();
 }
 
-Fallible<std::vector<std::string>> HostFiles::names_in(const Place& directory) const {
+Fallible<std::vector<std::string>> HostFiles::names_in(const FoundFile& directory) const {
   std::vector<std::string> names;
   for (DirectoryEntry& entry : RF_TRY(list_directory(descriptor_of(directory), ".")))
     names.push_back(std::move(entry.name));
   return names;
 }
 
-std::string HostFiles::head_of(const Place& file) const {
+std::string HostFiles::head_of(const FoundFile& file) const {
   if (file.type != FileType::file) return {};
   const auto opened = open_at(AT_FDCWD, fd_path(descriptor_of(file)), O_RDONLY | O_NONBLOCK);
   return opened ? current_text(opened->get()) : std::string();
@@ -133,7 +133,7 @@ Fallible<Fd> make_directories(int root, const std::string& path, mode_t mode) {
   return open_without_links(root, path, O_DIRECTORY);
 }
 
-Fallible<Fd> open_again(int root, const Place& place) {
+Fallible<Fd> open_again(int root, const FoundFile& place) {
   return checked_fd(open_direct(root, place.path), Stage::grant, "find", place.path);
 }
 

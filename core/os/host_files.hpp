@@ -16,22 +16,22 @@ class HostFiles final : public FileSystem {
  public:
   explicit HostFiles(int root) : root_(root) {}
 
-  Fallible<Place> find_direct(const std::string& path) const override;
-  Fallible<Place> find_in(const Place* directory, const std::string& name) const override;
-  Fallible<Place> glance_in(const Place& directory, const std::string& name) const override;
-  Fallible<std::string> target_of(const Place& link) const override;
-  Fallible<> make_directory(const Place* directory, const std::string& name) const override;
-  Fallible<std::vector<std::string>> names_in(const Place& directory) const override;
-  std::string head_of(const Place& file) const override;
+  Fallible<FoundFile> find_direct(const std::string& path) const override;
+  Fallible<FoundFile> find_in(const FoundFile* directory, const std::string& name) const override;
+  Fallible<FoundFile> stat_in(const FoundFile& directory, const std::string& name) const override;
+  Fallible<std::string> target_of(const FoundFile& link) const override;
+  Fallible<> make_directory(const FoundFile* directory, const std::string& name) const override;
+  Fallible<std::vector<std::string>> names_in(const FoundFile& directory) const override;
+  std::string head_of(const FoundFile& file) const override;
 
  private:
-  int descriptor_or_root(const Place* directory) const;
+  int descriptor_or_root(const FoundFile* directory) const;
 
   int root_;
 };
 
-/// The descriptor held by a `Place` that `HostFiles` found.
-int descriptor_of(const Place& place);
+/// The descriptor held by a `FoundFile` that `HostFiles` found.
+int descriptor_of(const FoundFile& place);
 
 /// Makes an absolute path relative, for an *at call on a root's descriptor: "/a/b" gives "a/b".
 inline std::string from_root(const std::string& path) {
@@ -42,7 +42,7 @@ inline std::string from_root(const std::string& path) {
 Fallible<Fd> open_without_links(int root, const std::string& path, int flags = 0);
 /// As `open_without_links`, for a directory. Creates it and its parents if they are missing.
 Fallible<Fd> make_directories(int root, const std::string& path, mode_t mode);
-/// Reopens a `Place` that is no longer held open. Fails if its path now contains a symlink.
-Fallible<Fd> open_again(int root, const Place& place);
+/// Reopens a `FoundFile` that is no longer held open. Fails if its path now contains a symlink.
+Fallible<Fd> open_again(int root, const FoundFile& place);
 
 }  // namespace ringfence

@@ -93,7 +93,7 @@ Fallible<> Ruleset::allow(int fd, Rights rights, bool is_directory) const {
   return checked(add(fd, access), Stage::landlock, "add a Landlock rule");
 }
 
-Fallible<> Ruleset::allow_streams(std::span<const HeldRule> streams) const {
+Fallible<> Ruleset::allow_streams(std::span<const InheritedFile> streams) const {
   for (const auto& [fd, reads, writes] : streams) {
     const std::uint64_t access = (reads ? kReadFile : 0) | (writes ? kWriteFile | kTruncate : 0);
     // EBADFD means that the file is in no mounted file system, like a memfd, and needs no rule.

@@ -25,7 +25,7 @@ enum class Rights : std::uint8_t { list, read, device, connect, scratch, write }
 enum class HostSockets : std::uint8_t { all, granted, none };
 
 /// A file that the job inherits open, and may reopen with the same access, as through /dev/stdout.
-struct HeldRule {
+struct InheritedFile {
   int fd = -1;
   bool reads = false;
   bool writes = false;
@@ -39,7 +39,7 @@ class Ruleset {
 
   /// Rights on a directory hold for all beneath it.
   Fallible<> allow(int fd, Rights rights, bool is_directory) const;
-  Fallible<> allow_streams(std::span<const HeldRule> streams) const;
+  Fallible<> allow_streams(std::span<const InheritedFile> streams) const;
   int fd() const { return fd_.get(); }
 
  private:

@@ -141,12 +141,12 @@ Fallible<> make_root(int directory) {
   return checked(chroot("."), Stage::mount, "switch to the new root");
 }
 
-Fallible<HostVisit> HostVisit::begin(int host_namespace, int own_namespace) {
+Fallible<InHostNamespace> InHostNamespace::begin(int host_namespace, int own_namespace) {
   RF_CHECK(checked(setns(host_namespace, CLONE_NEWNS), Stage::mount, "enter the host's mounts"));
-  return HostVisit(own_namespace);
+  return InHostNamespace(own_namespace);
 }
 
-HostVisit::~HostVisit() {
+InHostNamespace::~InHostNamespace() {
   // It is not safe to go on: the next job would start in the host's mount namespace.
   if (home_ >= 0 && setns(home_, CLONE_NEWNS) != 0) _exit(1);
 }

@@ -55,15 +55,15 @@ Fallible<> detach_mount_at(const std::string& path);
 Fallible<> make_root(int directory);
 
 /// Keeps this process in the host's mount namespace for the lifetime of the object.
-class HostVisit {
+class InHostNamespace {
  public:
-  static Fallible<HostVisit> begin(int host_namespace, int own_namespace);
-  HostVisit(HostVisit&& other) noexcept : home_(std::exchange(other.home_, -1)) {}
-  HostVisit& operator=(HostVisit&&) = delete;
-  ~HostVisit();
+  static Fallible<InHostNamespace> begin(int host_namespace, int own_namespace);
+  InHostNamespace(InHostNamespace&& other) noexcept : home_(std::exchange(other.home_, -1)) {}
+  InHostNamespace& operator=(InHostNamespace&&) = delete;
+  ~InHostNamespace();
 
  private:
-  explicit HostVisit(int home) : home_(home) {}
+  explicit InHostNamespace(int home) : home_(home) {}
   int home_;
 };
 

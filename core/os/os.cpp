@@ -235,15 +235,15 @@ timespec to_timespec(nanoseconds duration) {
   return {count / kBillion, count % kBillion};
 }
 
-int wait_for(std::span<pollfd> fds, std::optional<nanoseconds> patience) {
-  const timespec limit = to_timespec(patience.value_or(nanoseconds::zero()));
+int wait_for(std::span<pollfd> fds, std::optional<nanoseconds> max_wait) {
+  const timespec limit = to_timespec(max_wait.value_or(nanoseconds::zero()));
   for (pollfd& fd : fds) fd.revents = 0;
-  return std::max(ppoll(fds.data(), fds.size(), patience ? &limit : nullptr, nullptr), 0);
+  return std::max(ppoll(fds.data(), fds.size(), max_wait ? &limit : nullptr, nullptr), 0);
 }
 
-bool wait_for(int fd, short events, std::optional<nanoseconds> patience) {
+bool wait_for(int fd, short events, std::optional<nanoseconds> max_wait) {
   pollfd one{fd, events, 0};
-  return wait_for({&one, 1}, patience) > 0;
+  return wait_for({&one, 1}, max_wait) > 0;
 }
 
 std::vector<char*> c_strings(const std::vector<std::string>& texts) {
@@ -271,9 +271,9 @@ bool signal_pidfd(int pidfd, int signal) {
   return syscall(SYS_pidfd_send_signal, pidfd, signal, nullptr, 0) == 0;
 }
 
-int wait_or_exit(std::span<pollfd> fds, std::optional<std::chrono::nanoseconds> patience) {
+int wait_or_exit(std::span<pollfd> fds, std::optional<std::chrono::nanoseconds> max_wait) {
   errno = 0;
-  const int ready = wait_for(fds, patience);
+  const int ready = wait_for(fds, max_wait);
   if (errno == EINVAL) _exit(1);
   return ready;
 }

@@ -80,12 +80,12 @@ std::vector<unsigned> usable_cpus();
 std::chrono::nanoseconds clock_now(clockid_t clock = CLOCK_MONOTONIC);
 std::chrono::nanoseconds to_duration(timespec time);
 timespec to_timespec(std::chrono::nanoseconds duration);
-/// Polls `fds`, and returns how many are ready: 0 after `patience` or a signal.
-int wait_for(std::span<pollfd> fds, std::optional<std::chrono::nanoseconds> patience);
+/// Polls `fds`, and returns how many are ready: 0 after `max_wait` or a signal.
+int wait_for(std::span<pollfd> fds, std::optional<std::chrono::nanoseconds> max_wait);
 /// As `wait_for`, but exits if a job has lowered this process's RLIMIT_NOFILE so far that poll
 /// always fails with EINVAL.
-int wait_or_exit(std::span<pollfd> fds, std::optional<std::chrono::nanoseconds> patience);
-bool wait_for(int fd, short events, std::optional<std::chrono::nanoseconds> patience);
+int wait_or_exit(std::span<pollfd> fds, std::optional<std::chrono::nanoseconds> max_wait);
+bool wait_for(int fd, short events, std::optional<std::chrono::nanoseconds> max_wait);
 
 /// The null-terminated list that exec takes. It points into `texts`.
 std::vector<char*> c_strings(const std::vector<std::string>& texts);

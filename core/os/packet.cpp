@@ -13,7 +13,7 @@ namespace ringfence {
 namespace {
 
 constexpr std::size_t kMaxFds = 40;
-constexpr std::size_t kLongestInlineParcel = 8U << 10U;
+constexpr std::size_t kLongestInlineMessage = 8U << 10U;
 constexpr char kInline = 'i';
 constexpr char kInFile = 'f';
 
@@ -79,26 +79,26 @@ Fallible<Packet> receive_packet(int socket, std::span<char> buffer, int flags) {
   return packet;
 }
 
-Fallible<> send_parcel(int socket, std::string_view bytes, std::vector<int> fds, int flags) {
-  if (bytes.size() <= kLongestInlineParcel)
+Fallible<> send_message(int socket, std::string_view bytes, std::vector<int> fds, int flags) {
+  if (bytes.size() <= kLongestInlineMessage)
     return send_packet(socket, kInline + std::string(bytes), fds, flags);
   const Fd file = RF_TRY(memory_file(bytes));
   fds.push_back(file.get());
   return send_packet(socket, {&kInFile, 1}, fds, flags);
 }
 
-Fallible<Parcel> receive_parcel(int socket) {
-  constexpr std::size_t kLongestParcel = 256U << 20U;
-  std::array<char, kLongestInlineParcel + 1> buffer;  // NOLINT(*-member-init): filled by recvmsg
+Fallible<Message> receive_message(int socket) {
+  constexpr std::size_t kLongestMessage = 256U << 20U;
+  std::array<char, kLongestInlineMessage + 1> buffer;  // NOLINT(*-member-init): filled by recvmsg
   Packet packet = RF_TRY(receive_packet(socket, buffer));
   if (packet.bytes.empty() || packet.fds_lost)
     return os_error(Stage::launcher, "receive a message", {}, packet.fds_lost ? EMFILE : EPIPE);
-  Parcel parcel{std::string(packet.bytes.substr(1)), std::move(packet.fds)};
-  if (packet.bytes[0] == kInFile && !parcel.fds.empty()) {
-    parcel.bytes = RF_TRY(read_all(parcel.fds.back().get(), kLongestParcel));
-    parcel.fds.pop_back();
+  Message received{std::string(packet.bytes.substr(1)), std::move(packet.fds)};
+  if (packet.bytes[0] == kInFile && !received.fds.empty()) {
+    received.bytes = RF_TRY(read_all(received.fds.back().get(), kLongestMessage));
+    received.fds.pop_back();
   }
-  return parcel;
+  return received;
 }
 
 }  // namespace ringfence

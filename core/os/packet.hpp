@@ -31,14 +31,14 @@ struct Packet {
 Fallible<Packet> receive_packet(int socket, std::span<char> buffer, int flags = 0);
 
 /// A message of any length. A long one travels in a memfd.
-struct Parcel {
+struct Message {
   std::string bytes;
   std::vector<Fd> fds;
 };
-Fallible<> send_parcel(int socket, std::string_view bytes, std::vector<int> fds = {},
-                       int flags = 0);
+Fallible<> send_message(int socket, std::string_view bytes, std::vector<int> fds = {},
+                        int flags = 0);
 /// The fault's code is EPIPE at the end of the stream.
-Fallible<Parcel> receive_parcel(int socket);
+Fallible<Message> receive_message(int socket);
 
 /// Returns what setsockopt returns.
 int set_socket_option(int socket, int level, int name, const auto& value) {

@@ -112,7 +112,7 @@ Fallible<Fd> make_nobodys_namespace() {
   return namespace_of_child(CLONE_NEWUSER, "65534 65534 1", [] { return true; });
 }
 
-Fallible<Fd> make_strangers_namespace() {
+Fallible<Fd> make_namespace_owned_by_nobody() {
   return namespace_of_child(0, "0 65534 1", [] {
     constexpr long kNobody = 65534;
     return syscall(SYS_setresuid, kNobody, kNobody, kNobody) == 0 && unshare(CLONE_NEWUSER) == 0;

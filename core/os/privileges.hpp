@@ -13,7 +13,7 @@ Fallible<Fd> make_nobodys_namespace();
 
 /// A user namespace owned by `nobody`, who is root in it. The host's root then gains no capability
 /// there as the namespace's owner.
-Fallible<Fd> make_strangers_namespace();
+Fallible<Fd> make_namespace_owned_by_nobody();
 
 /// Ensures that no program run from here gains privileges, and that none can inspect this process.
 /// The capabilities held now are kept, for init to use.

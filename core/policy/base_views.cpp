@@ -26,11 +26,11 @@ constexpr std::array<const char*, 6> kDevices{"/dev/null",   "/dev/zero",    "/d
                                               "/dev/random", "/dev/urandom", "/dev/tty"};
 
 /// Returns nothing if the path is missing or inaccessible on this host.
-Fallible<std::optional<Place>> find_if_there(const FileSystem& files, const std::string& path) {
-  auto place = find_place({files}, path);
+Fallible<std::optional<FoundFile>> find_if_there(const FileSystem& files, const std::string& path) {
+  auto place = find_file({files}, path);
   if (place) return std::optional(std::move(*place));
   const int code = place.error().code;
-  if (code == ENOENT || code == EACCES || code == ENOTDIR) return std::optional<Place>();
+  if (code == ENOENT || code == EACCES || code == ENOTDIR) return std::optional<FoundFile>();
   return Fault{Stage::mount, code, "cannot find " + quote(path) + ": " + errno_text(code)};
 }
 

@@ -28,7 +28,7 @@ inline bool is_too_broad(std::string_view directory, std::string_view home) {
 }
 
 /// Whether a directory is too large or too private for Ringfence to grant or suggest unasked.
-inline bool is_too_much_to_offer(std::string_view directory, std::string_view home) {
+inline bool is_too_broad_to_suggest(std::string_view directory, std::string_view home) {
   if (is_too_broad(directory, home) || is_among_secrets(directory, home)) return true;
   if (parent_path(directory) == home)
     return is_among(last_name(directory), ".config .local .cargo .docker");

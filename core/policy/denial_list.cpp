@@ -26,7 +26,7 @@ class GrantTree {
   /// The highest directory above `path` that is worth granting whole, or else `path` itself.
   std::string widest(std::string_view path, std::string_view home) const {
     std::string_view chosen = path;
-    for (path = parent_path(path); !is_too_much_to_offer(path, home); path = parent_path(path)) {
+    for (path = parent_path(path); !is_too_broad_to_suggest(path, home); path = parent_path(path)) {
       if (wanted_.contains(path) || children_.at(path).size() >= kChildrenToFold) chosen = path;
     }
     return std::string(chosen);
@@ -105,7 +105,7 @@ std::vector<Denial> DenialList::fold(std::string_view home) const {
     while (shared.starts_with('/') && !is_within(group.back(), shared) && shared != "/")
       shared = parent_path(shared);
     if (group.size() > kMostTargetsOfOneCure && shared.starts_with('/') &&
-        !is_too_much_to_offer(shared, home)) {
+        !is_too_broad_to_suggest(shared, home)) {
       denials.push_back({access, std::string(shared), text});
       continue;
     }

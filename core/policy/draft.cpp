@@ -14,7 +14,7 @@ namespace {
 /// Keeps a report within one frame, even if every byte needs an escape.
 constexpr std::size_t kMostRefusalBytes = 64U << 10U;
 
-Fallible<> check_point(const BaseView& base, const ViewEntry& entry, const Place& point) {
+Fallible<> check_point(const BaseView& base, const ViewEntry& entry, const FoundFile& point) {
   const bool is_fixed =
       point.path == "/" || is_within(point.path, "/proc") ||
       (entry.origin != Origin::grant && base.has_within(EntryKind::device, point.path));
@@ -107,7 +107,7 @@ Fallible<> ViewDraft::insert(ViewEntry&& entry) {
   return clash(entry.destination, describe_entry(present), describe_entry(entry));
 }
 
-Fallible<> ViewDraft::grant(Place place, Access access, EntryKind kind) {
+Fallible<> ViewDraft::grant(FoundFile place, Access access, EntryKind kind) {
   view.links.merge(place.links);
   if (is_within(place.path, "/proc")) return Ok{};
   std::string path = place.path;
@@ -117,7 +117,7 @@ Fallible<> ViewDraft::grant(Place place, Access access, EntryKind kind) {
 }
 
 Fallible<std::string> ViewDraft::settle(ViewEntry entry) {
-  const Place point = RF_TRY(ViewFiles(*this).place_for(entry.destination));
+  const FoundFile point = RF_TRY(ViewFiles(*this).place_for(entry.destination));
   if (!view.entries.contains(point.path)) RF_CHECK(check_point(base(), entry, point));
   entry.destination = point.path;
   RF_CHECK(insert(std::move(entry)));

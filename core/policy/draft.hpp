@@ -22,20 +22,20 @@ struct ViewLocation {
 
 class ViewDraft {
  public:
-  ViewDraft(const Surroundings& surroundings, const Launch& job_launch)
-      : around(surroundings),
+  ViewDraft(const PlanInputs& plan_inputs, const Launch& job_launch)
+      : inputs(plan_inputs),
         launch(job_launch),
         job(job_launch.job),
-        view{.base = &surroundings.base} {}
+        view{.base = &plan_inputs.base} {}
 
   const BaseView& base() const { return *view.base; }
   /// Whether the job sees anything at a path other than the one it has on the host.
   bool is_rearranged() const;
 
   /// `trusting` follows every symlink, and `wary` refuses those that a job could have made.
-  Lookup trusting() const { return {around.files}; }
+  Lookup trusting() const { return {inputs.files}; }
   Lookup wary() const {
-    return {around.files, view.untrusted, &around.history, false, &around.base.links};
+    return {inputs.files, view.untrusted, &inputs.history, false, &inputs.base.links};
   }
   bool is_visible(const std::string& path) const {
     return view.covering(path) != nullptr || base().shows(path);
@@ -43,7 +43,7 @@ class ViewDraft {
   std::vector<ViewLocation> locations_of(const std::string& host_path) const;
 
   /// Adds an entry that shows `place` at the same path as on the host.
-  Fallible<> grant(Place place, Access access, EntryKind kind = EntryKind::host);
+  Fallible<> grant(FoundFile place, Access access, EntryKind kind = EntryKind::host);
   /// Resolves the entry's destination in the view, adds the entry there, and returns that path.
   Fallible<std::string> settle(ViewEntry entry);
   /// Lists a failed grant in `View::refusals`. A shortage or an untrusted symlink stays a fault.
@@ -51,7 +51,7 @@ class ViewDraft {
   View finish();
 
   // NOLINTBEGIN(*-non-private-member-variables-in-classes): the steps share them
-  const Surroundings& around;
+  const PlanInputs& inputs;
   const Launch& launch;
   const Job& job;
   View view;
@@ -90,7 +90,7 @@ void list_mount_points(ViewDraft& draft);
 Fallible<> choose_start(ViewDraft& draft);
 Fallible<std::string> choose_program(ViewDraft& draft);
 void keep_directory_alias(ViewDraft& draft);
-/// Moves a closed start directory to `kClosedStart` if the view has something else at its path.
+/// Moves a closed start directory to `kUngrantedCwd` if the view has something else at its path.
 void settle_closed_start(ViewDraft& draft);
 // home_links.cpp
 void link_grants_from_home(ViewDraft& draft);

@@ -15,7 +15,7 @@ bool is_in_proc(const std::string& path) {
 }
 
 /// Grants `place`. For /, it grants each top-level name instead, so that some can be left out.
-Fallible<> grant_named(ViewDraft& draft, Place place, Access access,
+Fallible<> grant_named(ViewDraft& draft, FoundFile place, Access access,
                        EntryKind kind = EntryKind::host) {
   if (place.path != "/") return draft.grant(std::move(place), access, kind);
   draft.grants_whole_host = true;
@@ -25,9 +25,9 @@ Fallible<> grant_named(ViewDraft& draft, Place place, Access access,
              return is_within(path, directory);
            });
   };
-  for (const std::string& name : RF_TRY(draft.around.files.names_in(place))) {
+  for (const std::string& name : RF_TRY(draft.inputs.files.names_in(place))) {
     if (is_left_out('/' + name)) continue;
-    auto piece = find_place(draft.trusting(), '/' + name);
+    auto piece = find_file(draft.trusting(), '/' + name);
     if (!piece && piece.error().scope == Scope::host) return piece.error();
     if (!piece || is_left_out(piece->path)) continue;
     const bool is_plain = !piece->is_directory() || is_within(piece->path, "/sys");
@@ -36,14 +36,14 @@ Fallible<> grant_named(ViewDraft& draft, Place place, Access access,
   return Ok{};
 }
 
-Fallible<> grant_write(ViewDraft& draft, const std::string& path, Fallible<Place> found,
+Fallible<> grant_write(ViewDraft& draft, const std::string& path, Fallible<FoundFile> found,
                        bool create) {
   // The first look-up trusted all symlinks, and only served to learn where jobs can write. If it
   // failed or met a symlink, repeat it with that knowledge.
   if (!found || !found->links.empty() || found->path == "/") {
     Lookup lookup = draft.wary();
     lookup.create_directories = create;
-    found = find_place(lookup, path);
+    found = find_file(lookup, path);
     if (found) draft.view.untrusted.push_back(found->path);
   }
   if (found && create && !found->is_directory())
@@ -57,8 +57,8 @@ Fallible<> grant_write(ViewDraft& draft, const std::string& path, Fallible<Place
   return error;
 }
 
-Fallible<Place> note_as_untrusted(ViewDraft& draft, const std::string& path) {
-  auto found = find_place(draft.trusting(), path);
+Fallible<FoundFile> note_as_untrusted(ViewDraft& draft, const std::string& path) {
+  auto found = find_file(draft.trusting(), path);
   if (!found) return found;
   found->held.reset();
   draft.view.untrusted.push_back(found->path);
@@ -66,7 +66,7 @@ Fallible<Place> note_as_untrusted(ViewDraft& draft, const std::string& path) {
 }
 
 Fallible<> grant_overlay(ViewDraft& draft, const std::string& path) {
-  auto place = find_place(draft.wary(), path);
+  auto place = find_file(draft.wary(), path);
   if (place && !place->is_directory())
     place = Fault{Stage::grant, ENOTDIR, "it is no directory; name the one that holds it"};
   if (place && is_in_proc(place->path))
@@ -80,7 +80,7 @@ Fallible<> grant_overlay(ViewDraft& draft, const std::string& path) {
 Fallible<> grant_writes(ViewDraft& draft) {
   struct Wanted {
     const std::string* path;
-    Fallible<Place> found;
+    Fallible<FoundFile> found;
     bool create;
   };
   std::vector<Wanted> wanted;
@@ -98,7 +98,7 @@ Fallible<> grant_writes(ViewDraft& draft) {
   for (Wanted& each : wanted)
     RF_CHECK(grant_write(draft, *each.path, std::move(each.found), each.create));
   for (const auto& [path, grant] : draft.view.entries)
-    RF_CHECK(draft.around.history.add(grant.source.path));
+    RF_CHECK(draft.inputs.history.add(grant.source.path));
   return Ok{};
 }
 
@@ -116,7 +116,7 @@ Fallible<> grant_reads(ViewDraft& draft) {
 
 Fallible<> grant_network_files(ViewDraft& draft) {
   for (const std::string& path : draft.base().network_files) {
-    auto place = find_place(draft.trusting(), path);
+    auto place = find_file(draft.trusting(), path);
     if (!place) continue;
     if (draft.job.root.empty()) {
       if (!draft.is_visible(place->path)) RF_CHECK(draft.grant(std::move(*place), Access::read));
@@ -135,7 +135,7 @@ void drop_repeats(ViewDraft& draft) {
   const auto repeats = [&](const std::string& path, ViewEntry& entry) {
     if (entry.origin != Origin::grant || entry.kind != EntryKind::host) return false;
     // A job can use a socket only if a grant names the socket itself, so keep that grant.
-    if (entry.source.type == FileType::other && draft.around.jail == Jail::namespaces) return false;
+    if (entry.source.type == FileType::other && draft.inputs.jail == Jail::namespaces) return false;
     const ViewEntry* above = covers.above(path);
     // A grant in /etc is not redundant: it uncovers private files that the base hides.
     if (above == nullptr) {

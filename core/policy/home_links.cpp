@@ -60,7 +60,7 @@ void link_grants_from_home(ViewDraft& draft) {
     const std::string path = moved_path(place, home, kPrivateHome);
     if (!view.leaves_alone(path)) continue;
     // Between jobs, a sandbox keeps the mounts and links directly inside its scratch directories.
-    const bool is_kept = draft.around.jail == Jail::namespaces && parent_path(path) == kPrivateHome;
+    const bool is_kept = draft.inputs.jail == Jail::namespaces && parent_path(path) == kPrivateHome;
     if (!is_kept || !mount_again(view, place, path))
       (is_kept ? view.links : view.home_links).try_emplace(path, place);
   }

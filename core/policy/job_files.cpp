@@ -18,7 +18,7 @@ std::string from_start(const ViewDraft& draft, const std::string& path) {
 bool is_at_home(const std::string& path) { return is_beneath(normal_path(path), kPrivateHome); }
 
 Fallible<std::string> place_file(ViewDraft& draft, const FileToPlace& file) {
-  const bool has_own_mounts = draft.around.jail == Jail::namespaces;
+  const bool has_own_mounts = draft.inputs.jail == Jail::namespaces;
   // Without a mount namespace init writes on the host, where ".." could follow a symlink.
   const std::string path = tidy_path(from_start(draft, file.path), has_own_mounts);
   if (!has_own_mounts && !is_at_home(path)) {
@@ -36,24 +36,24 @@ Fallible<std::string> place_file(ViewDraft& draft, const FileToPlace& file) {
 /// Resolves a path of `collect`. The result is empty if the job could not read that path.
 Fallible<std::string> collected_path(const ViewDraft& draft, const std::string& named) {
   const std::string path = from_start(draft, named);
-  const bool has_own_mounts = draft.around.jail == Jail::namespaces;
+  const bool has_own_mounts = draft.inputs.jail == Jail::namespaces;
   if (!has_own_mounts && is_at_home(path)) return normal_path(path);
   const std::string directory(parent_path(path));
-  auto place = draft.around.jail == Jail::none ? find_place(draft.wary(), directory)
+  auto place = draft.inputs.jail == Jail::none ? find_file(draft.wary(), directory)
                                                : ViewFiles(draft).place_for(directory);
   if (!place && !is_out_of_reach(place.error().code)) return place.error();
   if (!place) return std::string();
   std::string found = normal_path(join_path(place->path, last_name(path)));
   const ViewEntry* cover = draft.view.covering_or_base(found);
   if (is_within(found, "/proc") || (cover != nullptr && cover->is_withheld())) return std::string();
-  return cover != nullptr || draft.around.jail != Jail::landlock ? found : std::string();
+  return cover != nullptr || draft.inputs.jail != Jail::landlock ? found : std::string();
 }
 
 /// Whether init can write the file instead of mounting it. The file must lie in scratch space or an
 /// overlay, and not beneath a subdirectory that leads to a mount or a link (`on_the_way`).
 bool lies_in_scratch(const ViewDraft& draft, const std::string& path,
                      const std::set<std::string>& on_the_way) {
-  if (draft.around.jail != Jail::namespaces) return true;
+  if (draft.inputs.jail != Jail::namespaces) return true;
   const ViewEntry* cover = draft.view.covering_or_base(parent_path(path));
   if (cover == nullptr || (!cover->is_scratch() && cover->kind != EntryKind::overlay)) return false;
   for (auto directory = parent_path(path); directory != cover->destination;

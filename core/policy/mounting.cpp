@@ -12,14 +12,14 @@ namespace ringfence {
 namespace {
 
 /// Adds each name in a directory of the `root` separately, so that other mounts can lie beside it.
-Fallible<> place_names_of(ViewDraft& draft, const Place& directory, const std::string& at) {
-  const FileSystem& files = draft.around.files;
+Fallible<> place_names_of(ViewDraft& draft, const FoundFile& directory, const std::string& at) {
+  const FileSystem& files = draft.inputs.files;
   for (const std::string& name : RF_TRY(files.names_in(directory))) {
     const std::string path = join_path(at, name);
     if (is_among(path, "/proc /sys /dev") || draft.base().covering(path) != nullptr ||
         draft.view.entries.contains(path))
       continue;
-    Place piece = RF_TRY(files.find_in(&directory, name));
+    FoundFile piece = RF_TRY(files.find_in(&directory, name));
     if (draft.base().has_within(path)) {
       if (piece.is_directory()) RF_CHECK(place_names_of(draft, piece, path));
       continue;
@@ -38,18 +38,18 @@ Fallible<> place_names_of(ViewDraft& draft, const Place& directory, const std::s
 }
 
 Fallible<> place_root(ViewDraft& draft) {
-  const Place root = RF_TRY(find_place(draft.wary(), draft.job.root));
+  const FoundFile root = RF_TRY(find_file(draft.wary(), draft.job.root));
   if (!root.is_directory())
     return Fault{Stage::grant, ENOTDIR, "it is no directory; unpack the image into one"};
   if (root.path == "/")
     return Fault{Stage::grant, EINVAL, "it is the host's own; use --read / for that"};
-  draft.view.own_base = std::make_shared<BaseView>(without_system(draft.around.base));
+  draft.view.own_base = std::make_shared<BaseView>(without_system(draft.inputs.base));
   draft.view.base = draft.view.own_base.get();
   return place_names_of(draft, root, "/");
 }
 
-Fallible<Place> find_source(const ViewDraft& draft, const Mount& mount) {
-  auto source = find_place(draft.wary(), mount.from);
+Fallible<FoundFile> find_source(const ViewDraft& draft, const Mount& mount) {
+  auto source = find_file(draft.wary(), mount.from);
   if (!source) {
     Fault error = source.error();
     if (error.code == ENOENT) error.message += "; FROM must exist on the host";
@@ -73,7 +73,7 @@ Fallible<> place_mount(ViewDraft& draft, const Mount& mount) {
   }
   if (entry.is_writable()) {
     draft.view.untrusted.push_back(entry.source.path);
-    RF_CHECK(draft.around.history.add(entry.source.path));
+    RF_CHECK(draft.inputs.history.add(entry.source.path));
   }
   RF_CHECK(draft.settle(std::move(entry)));
   return Ok{};

@@ -14,8 +14,8 @@ namespace {
 /// Resolves the symlinks in a path whose last name need not exist. Empty if that fails.
 std::string real_name(const ViewDraft& draft, const std::string& path) {
   if (path.empty()) return {};
-  if (const auto place = find_place(draft.trusting(), path)) return place->path;
-  const auto directory = find_place(draft.trusting(), std::string(parent_path(path)));
+  if (const auto place = find_file(draft.trusting(), path)) return place->path;
+  const auto directory = find_file(draft.trusting(), std::string(parent_path(path)));
   return directory ? join_path(directory->path, last_name(path)) : std::string();
 }
 
@@ -35,9 +35,9 @@ class OutputFinder {
     const std::string name(last_name(path));
     if (name.empty() || name == "..") return Fault{Stage::grant, EINVAL, "end the path in a name"};
     RF_CHECK(check_is_host_name(normal_path(path)));
-    Place directory = RF_TRY(make_directory(std::string(parent_path(path))));
+    FoundFile directory = RF_TRY(make_directory(std::string(parent_path(path))));
     draft_.view.links.merge(directory.links);
-    const auto old = draft_.around.files.find_in(&directory, name);
+    const auto old = draft_.inputs.files.find_in(&directory, name);
     if (!old && old.error().code != ENOENT) return old.error();
     if (old && old->is_special())
       return Fault{Stage::grant, EINVAL,
@@ -71,14 +71,14 @@ class OutputFinder {
     return Ok{};
   }
 
-  Fallible<Place> make_directory(const std::string& path) const {
+  Fallible<FoundFile> make_directory(const std::string& path) const {
     Lookup lookup = draft_.wary();
-    auto directory = find_place(lookup, path);
+    auto directory = find_file(lookup, path);
     if (!directory && directory.error().code == ENOENT) {
       if (const auto last = last_place_on(lookup, path))
         RF_CHECK(check_may_hold_outputs(last->path));
       lookup.create_directories = true;
-      directory = find_place(lookup, path);
+      directory = find_file(lookup, path);
     }
     RF_CHECK(directory);
     if (!directory->is_directory()) return bare_reason(ENOTDIR);

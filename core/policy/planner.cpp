@@ -28,10 +28,10 @@ Fault cannot_enforce(std::string_view what, Jail jail) {
               (jail == Jail::none ? "none" : "landlock") + "; drop it, or use --jail namespace"};
 }
 
-Fallible<View> plan_view(const Surroundings& around, const Launch& launch) {
-  const bool has_mounts = around.jail == Jail::namespaces;
-  if (!has_mounts) RF_CHECK(check_jail_has_keys(launch.job, around.jail));
-  ViewDraft draft(around, launch);
+Fallible<View> plan_view(const PlanInputs& inputs, const Launch& launch) {
+  const bool has_mounts = inputs.jail == Jail::namespaces;
+  if (!has_mounts) RF_CHECK(check_jail_has_keys(launch.job, inputs.jail));
+  ViewDraft draft(inputs, launch);
   RF_CHECK(grant_writes(draft));
   // This comes early, since a directory made for an output may also be granted or mounted.
   RF_CHECK(find_outputs(draft));

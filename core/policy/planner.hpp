@@ -17,7 +17,7 @@
 namespace ringfence {
 
 /// All that a view depends on, besides its job.
-struct Surroundings {
+struct PlanInputs {
   const FileSystem& files;
   WriteHistory& history;
   const BaseView& base;
@@ -32,7 +32,7 @@ struct Surroundings {
 Fault cannot_enforce(std::string_view what, Jail jail);
 
 /// Has side effects: it creates the directories of `mkdir` and the parents of outputs, and adds the
-/// job's write grants to `around.history`.
-Fallible<View> plan_view(const Surroundings& around, const Launch& launch);
+/// job's write grants to `inputs.history`.
+Fallible<View> plan_view(const PlanInputs& inputs, const Launch& launch);
 
 }  // namespace ringfence

@@ -26,7 +26,7 @@ std::vector<std::string> candidates(const Launch& launch, std::string_view name,
 /// Whether the job could follow this path to a program without any further grant.
 bool leads_to_program(const FileSystem& files, const std::string& path,
                       const Visibility& visibility) {
-  const auto place = find_place({files}, path);
+  const auto place = find_file({files}, path);
   return place && place->executable && visibility.is_visible(place->path) &&
          std::ranges::all_of(place->links,
                              [&](const auto& link) { return visibility.is_visible(link.first); });
@@ -40,7 +40,7 @@ std::string_view search_path(const Launch& launch) {
 
 std::string program_on_host(const FileSystem& files, const Launch& launch, std::string_view name) {
   for (const std::string& path : candidates(launch, name, launch.job.cwd)) {
-    const auto place = find_place({files}, path);
+    const auto place = find_file({files}, path);
     if (place && place->executable && place->type == FileType::file) return normal_path(path);
   }
   return {};
@@ -54,7 +54,7 @@ Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const
   int code = ENOENT;
   for (std::string& path : candidates(launch, name, cwd)) {
     auto in_view = visibility.find_in_view ? visibility.find_in_view(path) : std::nullopt;
-    auto place = in_view ? std::move(*in_view) : find_place(lookup, path);
+    auto place = in_view ? std::move(*in_view) : find_file(lookup, path);
     if (!place) {
       const int failure = place.error().code;
       if (place.error().scope == Scope::host) return place.error();

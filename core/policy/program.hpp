@@ -11,8 +11,8 @@
 namespace ringfence {
 
 struct Program {
-  std::string path;            ///< Absolute, with symlinks unresolved.
-  std::optional<Place> place;  ///< Empty if the path goes through an untrusted symlink.
+  std::string path;                ///< Absolute, with symlinks unresolved.
+  std::optional<FoundFile> place;  ///< Empty if the path goes through an untrusted symlink.
 };
 
 /// What the job can see so far.
@@ -20,7 +20,7 @@ struct Visibility {
   std::function<bool(const std::string&)> is_visible;
   bool grants_program = true;  ///< If false, a program that the job cannot see is skipped.
   /// If set, this looks a path up in the view first. When it returns nothing, the host is searched.
-  std::function<std::optional<Fallible<Place>>(const std::string&)> find_in_view;
+  std::function<std::optional<Fallible<FoundFile>>(const std::string&)> find_in_view;
 };
 
 /// The job's PATH.

@@ -73,20 +73,20 @@ bool is_kept_for_its_contents(const ViewDraft& draft, const std::string& directo
 bool must_stay_closed(const ViewDraft& draft, const std::string& directory) {
   // With a `root`, granting one of the host's system directories would cover the root's version.
   return is_too_broad(directory, draft.launch.home) ||
-         is_too_broad(directory, draft.around.user_home) ||
-         is_too_broad(directory, draft.around.passwd_home) ||
-         (!draft.job.root.empty() && draft.around.base.shows(directory));
+         is_too_broad(directory, draft.inputs.user_home) ||
+         is_too_broad(directory, draft.inputs.passwd_home) ||
+         (!draft.job.root.empty() && draft.inputs.base.shows(directory));
 }
 
-Fallible<> start_on_host(ViewDraft& draft, Place place) {
+Fallible<> start_on_host(ViewDraft& draft, FoundFile place) {
   const std::string& cwd = draft.cwd;
   const bool is_seen = draft.is_visible(cwd) && !is_shadowed(draft, cwd);
-  if (draft.around.jail == Jail::none || is_seen || (cwd == "/" && draft.grants_whole_host)) {
+  if (draft.inputs.jail == Jail::none || is_seen || (cwd == "/" && draft.grants_whole_host)) {
     draft.view.links.merge(place.links);
   } else if (draft.job.read_cwd && !must_stay_closed(draft, cwd)) {
     RF_CHECK(draft.grant(std::move(place), Access::read));
   } else if (draft.job.read_cwd && draft.base().has_home) {
-    draft.view.start_is_closed = true;
+    draft.view.cwd_is_ungranted = true;
     draft.view.start = cwd;
     return Ok{};
   } else if (draft.base().has_home && !is_kept_for_its_contents(draft, cwd)) {
@@ -96,7 +96,7 @@ Fallible<> start_on_host(ViewDraft& draft, Place place) {
   return Ok{};
 }
 
-std::optional<Fallible<Place>> find_in_view(const ViewDraft& draft, const std::string& path) {
+std::optional<Fallible<FoundFile>> find_in_view(const ViewDraft& draft, const std::string& path) {
   auto place = ViewFiles(draft).find(path);
   if (place) place->links.clear();
   if (place || !draft.job.root.empty() || is_shadowed(draft, normal_path(path))) return place;
@@ -113,7 +113,7 @@ Fallible<> choose_start(ViewDraft& draft) {
     draft.view.start = draft.cwd = **own;
     return Ok{};
   }
-  auto place = find_place(draft.wary(), draft.job.cwd);
+  auto place = find_file(draft.wary(), draft.job.cwd);
   if (place && !place->is_directory()) place = Fault{Stage::cwd, ENOTDIR, errno_text(ENOTDIR)};
   if (place) {
     draft.cwd = place->path;
@@ -128,8 +128,8 @@ Fallible<> choose_start(ViewDraft& draft) {
 
 void settle_closed_start(ViewDraft& draft) {
   View& view = draft.view;
-  view.start_is_closed = view.start_is_closed && !view.start.empty();
-  if (!view.start_is_closed || draft.around.jail != Jail::namespaces) return;
+  view.cwd_is_ungranted = view.cwd_is_ungranted && !view.start.empty();
+  if (!view.cwd_is_ungranted || draft.inputs.jail != Jail::namespaces) return;
   const ViewEntry* cover = draft.view.covering_or_base(view.start);
   const bool is_staging = cover != nullptr && cover->kind == EntryKind::staging;
   const bool is_free = cover == nullptr || cover->is_scratch() || is_staging;
@@ -139,14 +139,14 @@ void settle_closed_start(ViewDraft& draft) {
   for (const auto& [path, entry] : range_beneath(view.entries, view.start)) {
     std::string_view top = path;
     while (parent_path(top) != view.start) top = parent_path(top);
-    view.links.try_emplace(join_path(kClosedStart, last_name(top)), top);
+    view.links.try_emplace(join_path(kUngrantedCwd, last_name(top)), top);
   }
-  view.start = kClosedStart;
+  view.start = kUngrantedCwd;
 }
 
 void keep_directory_alias(ViewDraft& draft) {
   if (draft.launch.directory_alias.empty()) return;
-  auto place = find_place(draft.wary(), draft.launch.directory_alias);
+  auto place = find_file(draft.wary(), draft.launch.directory_alias);
   if (!place || is_shadowed(draft, place->path)) return;
   if (!draft.is_visible(place->path) && !has_beneath(draft.view.entries, place->path)) return;
   const auto is_produced = [&](const auto& link) {
@@ -163,7 +163,7 @@ Fallible<std::string> choose_program(ViewDraft& draft) {
     if (draft.view.entries.contains(at_home)) return at_home;
   }
   Visibility visibility{[&](const std::string& path) {
-                          return draft.around.jail == Jail::none || draft.is_visible(path) ||
+                          return draft.inputs.jail == Jail::none || draft.is_visible(path) ||
                                  draft.base().links.contains(path);
                         },
                         draft.base().grants_program};

@@ -44,13 +44,11 @@ class ToolFinder {
   }
 
  private:
-  bool exists(const std::string& path) const {
-    return static_cast<bool>(find_place(lookup_, path));
-  }
+  bool exists(const std::string& path) const { return static_cast<bool>(find_file(lookup_, path)); }
 
   bool add(const std::string& path) {
-    const auto place = find_place(lookup_, path);
-    if (!place || is_too_much_to_offer(place->path, home_)) return false;
+    const auto place = find_file(lookup_, path);
+    if (!place || is_too_broad_to_suggest(place->path, home_)) return false;
     found_.paths.insert(path);
     return true;
   }
@@ -58,7 +56,7 @@ class ToolFinder {
   void add_program(const std::string& path) {
     if (path.empty()) return;
     if (holds_programs(parent_path(path))) add_directory(std::string(parent_path(path)));
-    const auto place = find_place(lookup_, path);
+    const auto place = find_file(lookup_, path);
     if (!place || lookup_.untrusted_above(place->path)) return;
     const std::string runner = interpreter_of(lookup_.files.head_of(*place));
     if (holds_programs(parent_path(runner))) add_directory(std::string(parent_path(runner)));
@@ -68,8 +66,8 @@ class ToolFinder {
     if (!named.starts_with('/') || visited_.size() >= kMostToolDirectories ||
         !visited_.insert(named).second)
       return;
-    const auto directory = find_place(lookup_, named);
-    if (!directory || !directory->is_directory() || is_too_much_to_offer(directory->path, home_))
+    const auto directory = find_file(lookup_, named);
+    if (!directory || !directory->is_directory() || is_too_broad_to_suggest(directory->path, home_))
       return;
     const bool is_system = base_.shows(directory->path);
     if (is_system) {
@@ -85,13 +83,13 @@ class ToolFinder {
     if (!is_system || directory->path == "/usr/local/bin") add_link_targets(*directory);
   }
 
-  void add_link_targets(const Place& directory) {
+  void add_link_targets(const FoundFile& directory) {
     const auto names = lookup_.files.names_in(directory);
     if (!names) return;
     for (const std::string& name : *names) {
-      const auto entry = lookup_.files.glance_in(directory, name);
+      const auto entry = lookup_.files.stat_in(directory, name);
       if (!entry || entry->type != FileType::link) continue;
-      const auto target = find_place(lookup_, entry->path);
+      const auto target = find_file(lookup_, entry->path);
       if (!target || !target->executable || target->type != FileType::file) continue;
       if (member_at_or_above(found_.paths, target->path) != nullptr && target->links.size() == 1)
         continue;
@@ -106,7 +104,7 @@ class ToolFinder {
     if (exists(join_path(directory, "rustup"))) add_rustup();
     if (prefix == join_path(home_, ".local") && add_part(prefix, "lib"))
       found_.variables.push_back("PYTHONUSERBASE=" + prefix);
-    if (is_too_much_to_offer(prefix, home_)) return;
+    if (is_too_broad_to_suggest(prefix, home_)) return;
     const std::string mark = mark_of_installation(lookup_.files, directory);
     reads_version_files_ |= last_name(directory) == "shims";
     // A venv may also be a project's directory, so only its standard subdirectories are granted.
@@ -118,7 +116,7 @@ class ToolFinder {
 
   /// Adds `prefix`/`name`, unless it is a symlink out of `prefix`: an old job could have made that.
   bool add_part(const std::string& prefix, std::string_view name) {
-    const auto part = find_place(lookup_, join_path(prefix, name));
+    const auto part = find_file(lookup_, join_path(prefix, name));
     return part && is_beneath(part->path, prefix) && add(join_path(prefix, name));
   }
 
@@ -157,23 +155,23 @@ class ToolFinder {
     }
   }
 
-  void add_programs_alone(const std::string& named, const Place& directory) {
+  void add_programs_alone(const std::string& named, const FoundFile& directory) {
     for (const std::string& name : names_in(directory.path)) {
-      const auto file = find_place(lookup_, join_path(directory.path, name));
+      const auto file = find_file(lookup_, join_path(directory.path, name));
       if (file && file->type == FileType::file && file->executable && !names_credentials(name))
         add(join_path(named, name));
     }
   }
 
   /// A symlink on PATH may lead anywhere, and a directory in ~/.config is for settings.
-  bool may_be_for_more_than_programs(const std::string& named, const Place& directory) const {
+  bool may_be_for_more_than_programs(const std::string& named, const FoundFile& directory) const {
     return !holds_programs(directory.path) &&
            (last_name(tidy_path(named)) != last_name(directory.path) ||
             is_within(directory.path, join_path(home_, ".config")));
   }
 
   void add_venv_base(const std::string& settings) {
-    const auto place = find_place(lookup_, settings);
+    const auto place = find_file(lookup_, settings);
     if (!place || lookup_.untrusted_above(place->path)) return;
     const std::string text = lookup_.files.head_of(*place);
     for (const std::string_view line : split(text, '\n')) {
@@ -194,7 +192,7 @@ class ToolFinder {
 
   /// Adds .python-version and the like, or a version manager would silently pick another version.
   void add_version_files() {
-    const auto start = find_place({lookup_.files}, launch_.job.cwd);
+    const auto start = find_file({lookup_.files}, launch_.job.cwd);
     if (!start) return;
     for (std::string_view directory = start->path; directory != "/";
          directory = parent_path(directory)) {
@@ -220,7 +218,7 @@ std::string mark_of_installation(const FileSystem& files, const std::string& dir
   if (!holds_programs(directory)) return {};
   for (const char* name : kInstallationMarks) {
     std::string mark = join_path(parent_path(directory), name);
-    if (find_place({files}, mark)) return mark;
+    if (find_file({files}, mark)) return mark;
   }
   return {};
 }
@@ -233,14 +231,14 @@ Toolchains find_toolchains(const Lookup& lookup, const BaseView& base, const Lau
 Fallible<> grant_tools(ViewDraft& draft) {
   if (!draft.job.tools) return Ok{};
   Toolchains tools =
-      find_toolchains(draft.wary(), draft.around.base, draft.launch, draft.launch.home);
+      find_toolchains(draft.wary(), draft.inputs.base, draft.launch, draft.launch.home);
   draft.view.variables = std::move(tools.variables);
   draft.view.links.merge(tools.links);
   for (const std::string& path : tools.paths) {
-    auto place = find_place(draft.wary(), path);
+    auto place = find_file(draft.wary(), path);
     if (!place && place.error().scope == Scope::host) return place.error();
     // With a `root`, granting one of the host's system directories would cover the root's version.
-    if (!place || (!draft.job.root.empty() && draft.around.base.shows(place->path))) continue;
+    if (!place || (!draft.job.root.empty() && draft.inputs.base.shows(place->path))) continue;
     const ViewEntry* cover = draft.view.covering(place->path);
     if (draft.base().shows(place->path) || (cover != nullptr && cover->origin != Origin::root)) {
       draft.view.links.merge(place->links);

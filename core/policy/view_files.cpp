@@ -14,18 +14,18 @@ constexpr FileIdentity kPlanned{1, 1};
 
 }  // namespace
 
-Fallible<Place> ViewFiles::find(const std::string& path) {
+Fallible<FoundFile> ViewFiles::find(const std::string& path) {
   is_placing_ = false;
-  return find_place({*this}, path);
+  return find_file({*this}, path);
 }
 
-Fallible<Place> ViewFiles::place_for(const std::string& path) {
+Fallible<FoundFile> ViewFiles::place_for(const std::string& path) {
   is_placing_ = true;
-  return find_place({*this}, path);
+  return find_file({*this}, path);
 }
 
-Fallible<Place> ViewFiles::on_host(const FileSystem& host, const std::string& path) {
-  const Place directory = RF_TRY(host.find_direct(std::string(parent_path(path))));
+Fallible<FoundFile> ViewFiles::on_host(const FileSystem& host, const std::string& path) {
+  const FoundFile directory = RF_TRY(host.find_direct(std::string(parent_path(path))));
   return host.find_in(&directory, std::string(last_name(path)));
 }
 
@@ -38,25 +38,25 @@ bool ViewFiles::is_as_on_host(const std::string& path) const {
   return true;
 }
 
-Fallible<Place> ViewFiles::find_direct(const std::string& path) const {
+Fallible<FoundFile> ViewFiles::find_direct(const std::string& path) const {
   if (normal_path(path) == path && is_as_on_host(path)) {
-    if (const auto found = draft_.around.files.find_direct(path))
-      return Place{path, kPlanned, found->type, found->executable};
+    if (const auto found = draft_.inputs.files.find_direct(path))
+      return FoundFile{path, kPlanned, found->type, found->executable};
   }
-  // ELOOP makes `find_place` fall back to resolving one name at a time.
+  // ELOOP makes `find_file` fall back to resolving one name at a time.
   return bare_reason(ELOOP);
 }
 
-Fallible<Place> ViewFiles::through_entry(const std::string& path) const {
+Fallible<FoundFile> ViewFiles::through_entry(const std::string& path) const {
   const ViewEntry* cover = draft_.view.covering_or_base(path);
   if (cover != nullptr && cover->destination == path) {
     const bool is_own_directory = cover->is_scratch() || cover->kind == EntryKind::terminals;
-    return Place{path, kPlanned, is_own_directory ? FileType::directory : cover->source.type,
-                 cover->source.executable};
+    return FoundFile{path, kPlanned, is_own_directory ? FileType::directory : cover->source.type,
+                     cover->source.executable};
   }
   if (cover == nullptr || !cover->shows_host()) return bare_reason(ENOENT);
-  const Place found = RF_TRY(on_host(draft_.around.files, cover->host_path_of(path)));
-  return Place{path, kPlanned, found.type, found.executable};
+  const FoundFile found = RF_TRY(on_host(draft_.inputs.files, cover->host_path_of(path)));
+  return FoundFile{path, kPlanned, found.type, found.executable};
 }
 
 const std::string* ViewFiles::own_link(const std::string& path) const {
@@ -71,26 +71,26 @@ bool ViewFiles::holds_anything(const std::string& path) const {
          has_beneath(draft_.view.links, path);
 }
 
-Fallible<Place> ViewFiles::find_in(const Place* directory, const std::string& name) const {
+Fallible<FoundFile> ViewFiles::find_in(const FoundFile* directory, const std::string& name) const {
   if (directory != nullptr && !directory->is_directory()) return bare_reason(ENOTDIR);
   const std::string path =
       normal_path(join_path(directory != nullptr ? directory->path : "/", name));
   auto place = through_entry(path);
   if (place || place.error().code != ENOENT) return place;
-  if (own_link(path) != nullptr) return Place{path, kPlanned, FileType::link};
-  if (holds_anything(path)) return Place{path, kPlanned, FileType::directory};
-  if (is_placing_) return Place{path, {}, FileType::directory};
+  if (own_link(path) != nullptr) return FoundFile{path, kPlanned, FileType::link};
+  if (holds_anything(path)) return FoundFile{path, kPlanned, FileType::directory};
+  if (is_placing_) return FoundFile{path, {}, FileType::directory};
   return place;
 }
 
-Fallible<std::string> ViewFiles::target_of(const Place& link) const {
+Fallible<std::string> ViewFiles::target_of(const FoundFile& link) const {
   if (!through_entry(link.path)) {
     const std::string* target = own_link(link.path);
     return target != nullptr ? Fallible<std::string>(*target) : bare_reason(ENOENT);
   }
   const std::string host_path = draft_.view.covering_or_base(link.path)->host_path_of(link.path);
   if (is_placing_) RF_CHECK(draft_.wary().check_link(host_path));
-  return draft_.around.files.target_of(RF_TRY(on_host(draft_.around.files, host_path)));
+  return draft_.inputs.files.target_of(RF_TRY(on_host(draft_.inputs.files, host_path)));
 }
 
 }  // namespace ringfence

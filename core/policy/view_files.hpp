@@ -13,21 +13,21 @@ class ViewFiles final : FileSystem {
   explicit ViewFiles(const ViewDraft& draft) : draft_(draft) {}
 
   /// Looks up a path as the job would.
-  Fallible<Place> find(const std::string& path);
+  Fallible<FoundFile> find(const std::string& path);
   /// Resolves a path whose end may be missing. It refuses symlinks that a job could have made.
-  Fallible<Place> place_for(const std::string& path);
-  static bool is_missing(const Place& place) { return place.identity == FileIdentity(); }
+  Fallible<FoundFile> place_for(const std::string& path);
+  static bool is_missing(const FoundFile& place) { return place.identity == FileIdentity(); }
 
   /// Looks up a host path without following a symlink at its end.
-  static Fallible<Place> on_host(const FileSystem& host, const std::string& path);
+  static Fallible<FoundFile> on_host(const FileSystem& host, const std::string& path);
 
  private:
-  Fallible<Place> find_direct(const std::string& path) const override;
-  Fallible<Place> find_in(const Place* directory, const std::string& name) const override;
-  Fallible<std::string> target_of(const Place& link) const override;
+  Fallible<FoundFile> find_direct(const std::string& path) const override;
+  Fallible<FoundFile> find_in(const FoundFile* directory, const std::string& name) const override;
+  Fallible<std::string> target_of(const FoundFile& link) const override;
 
   bool is_as_on_host(const std::string& path) const;
-  Fallible<Place> through_entry(const std::string& path) const;
+  Fallible<FoundFile> through_entry(const std::string& path) const;
   const std::string* own_link(const std::string& path) const;
   bool holds_anything(const std::string& path) const;
 

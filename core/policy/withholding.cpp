@@ -15,7 +15,7 @@ namespace {
 /// path impossible to hide, and the next make it readable again. Landlock does not restrict chmod.
 bool job_could_open_way_to(const ViewDraft& draft, const std::string& path) {
   const auto closed = last_place_on(draft.trusting(), path);
-  return closed && ((draft.around.jail == Jail::landlock && closed->is_ours) ||
+  return closed && ((draft.inputs.jail == Jail::landlock && closed->is_ours) ||
                     draft.wary().untrusted_above(join_path(closed->path, "inside")));
 }
 
@@ -24,20 +24,20 @@ bool was_meant_for_a_shell(const ViewDraft& draft, std::string_view path) {
   for (; path != "/"; path = parent_path(path)) {
     const std::string_view name = last_name(path);
     if (name.find_first_of("~$") == 0 || name.find_first_of("*?") != std::string_view::npos)
-      return !find_place(draft.trusting(), std::string(path));
+      return !find_file(draft.trusting(), std::string(path));
   }
   return false;
 }
 
 /// Looks up a path to hide. Returns nothing if it needs no hiding, for example if it is missing.
-Fallible<std::optional<Place>> find_to_withhold(const ViewDraft& draft, const std::string& named,
-                                                EntryKind kind) {
+Fallible<std::optional<FoundFile>> find_to_withhold(const ViewDraft& draft,
+                                                    const std::string& named, EntryKind kind) {
   // `hide` refuses a symlink that a job could remove, uncovering its target for the next job.
-  auto place = find_place(kind == EntryKind::hidden ? draft.wary() : draft.trusting(), named);
+  auto place = find_file(kind == EntryKind::hidden ? draft.wary() : draft.trusting(), named);
   if (place) {
     place->held.reset();
     // Mounting over the server's socket keeps a job from replacing it with a socket of its own.
-    const bool is_socket = place->type == FileType::other && draft.around.jail == Jail::namespaces;
+    const bool is_socket = place->type == FileType::other && draft.inputs.jail == Jail::namespaces;
     const bool is_wanted = kind == EntryKind::hidden || place->type == FileType::file || is_socket;
     return is_wanted ? std::optional(std::move(*place)) : std::nullopt;
   }
@@ -55,7 +55,7 @@ Fallible<std::optional<Place>> find_to_withhold(const ViewDraft& draft, const st
   }
   if (code == ENOENT || code == ENOTDIR || code == EACCES ||
       (kind == EntryKind::guarded && place.error().scope != Scope::host)) {
-    return std::optional<Place>();
+    return std::optional<FoundFile>();
   }
   return within("cannot hide " + quote(named), place.error());
 }
@@ -104,7 +104,7 @@ Fallible<> clear_place(ViewDraft& draft, const std::string& path, const std::str
   const auto links_inside = range_beneath(view.links, path);
   view.links.erase(links_inside.begin(), links_inside.end());
   const bool is_gone = clear == Clear::all || view.covering(view.start) == nullptr;
-  if (is_within(view.start, path) && is_gone && draft.around.jail != Jail::none) view.start.clear();
+  if (is_within(view.start, path) && is_gone && draft.inputs.jail != Jail::none) view.start.clear();
   return Ok{};
 }
 
@@ -112,10 +112,10 @@ Fallible<> clear_place(ViewDraft& draft, const std::string& path, const std::str
 /// rename would move the hidden file to a path that the next job can see.
 Fallible<> pin_directories(ViewDraft& draft, const ViewLocation& location) {
   const ViewEntry& above = *location.through;
-  if (!above.is_writable() || draft.around.jail != Jail::namespaces) return Ok{};
+  if (!above.is_writable() || draft.inputs.jail != Jail::namespaces) return Ok{};
   for (auto path = parent_path(location.destination); path != above.destination;
        path = parent_path(path)) {
-    Place directory = RF_TRY(find_place(draft.wary(), above.host_path_of(path)));
+    FoundFile directory = RF_TRY(find_file(draft.wary(), above.host_path_of(path)));
     RF_CHECK(draft.settle(
         {EntryKind::host, std::move(directory), std::string(path), above.access, above.origin}));
   }
@@ -163,9 +163,9 @@ Fallible<> withhold_all(ViewDraft& draft) {
     RF_CHECK(withhold(draft, path, EntryKind::hidden));
     if (!draft.moved.empty()) RF_CHECK(withhold_by_view_name(draft, path));
   }
-  for (const std::string& path : draft.around.protect)
+  for (const std::string& path : draft.inputs.protect)
     RF_CHECK(withhold(draft, path, EntryKind::guarded));
-  const std::string own(draft.around.private_directory);
+  const std::string own(draft.inputs.private_directory);
   if (!own.empty() && (!draft.locations_of(own).empty() || has_beneath(draft.view.entries, own)))
     RF_CHECK(withhold(draft, own, EntryKind::hidden));
   return Ok{};

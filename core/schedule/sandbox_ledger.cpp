@@ -75,11 +75,11 @@ std::size_t SandboxLedger::building(const SandboxSpec& spec) const {
 using namespace std::chrono_literals;
 
 // The kernel frees namespaces in the background, so a shortage can outlast all our sandboxes.
-constexpr std::chrono::nanoseconds kPatience = 10s;
+constexpr std::chrono::nanoseconds kLongestStarvation = 10s;
 constexpr std::chrono::nanoseconds kRetryWhenStarved = 20ms;
 constexpr std::chrono::nanoseconds kGrowthInterval = 1s;
 
-std::size_t Admission::allowed(Instant now) {
+std::size_t SandboxLimit::allowed(Instant now) {
   if (allowed_ < most_ && now >= grows_at_) {
     allowed_ = std::min(most_, allowed_ + allowed_ / 4 + 1);
     grows_at_ = now + kGrowthInterval;
@@ -87,12 +87,12 @@ std::size_t Admission::allowed(Instant now) {
   return allowed_;
 }
 
-std::optional<Instant> Admission::next_change() const {
+std::optional<Instant> SandboxLimit::next_change() const {
   if (allowed_ == most_) return std::nullopt;
   return grows_at_;
 }
 
-bool Admission::note_shortage(std::size_t running, Instant now) {
+bool SandboxLimit::note_shortage(std::size_t running, Instant now) {
   if (running > 0) {
     // Stay below the limit that was hit: the jobs need processes and descriptors of their own.
     allowed_ =
@@ -101,7 +101,7 @@ bool Admission::note_shortage(std::size_t running, Instant now) {
     return true;
   }
   if (!starved_since_) starved_since_ = now;
-  const bool hopeful = now - *starved_since_ < kPatience;
+  const bool hopeful = now - *starved_since_ < kLongestStarvation;
   allowed_ = hopeful ? 0 : 1;
   grows_at_ = now + kRetryWhenStarved;
   return hopeful;

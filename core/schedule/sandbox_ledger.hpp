@@ -64,9 +64,9 @@ class SandboxLedger {
 };
 
 /// Limits the number of sandboxes. A shortage on the host lowers the limit, and time raises it.
-class Admission {
+class SandboxLimit {
  public:
-  explicit Admission(std::size_t most) : most_(most), allowed_(most) {}
+  explicit SandboxLimit(std::size_t most) : most_(most), allowed_(most) {}
 
   /// Zero while backing off.
   std::size_t allowed(Instant now);

@@ -137,7 +137,7 @@ class Scheduler {
 
   Capacity capacity_;
   Inventory inventory_;
-  Admission sandbox_limit_;
+  SandboxLimit sandbox_limit_;
   SandboxLedger sandboxes_;
   FairQueue queue_;
   std::unordered_map<JobId, Entry> jobs_;

@@ -29,7 +29,7 @@ using Links = std::map<std::string, std::string>;
 struct HeldFile;
 
 /// A file that was looked up.
-struct Place {
+struct FoundFile {
   std::string path;  ///< Without symlinks.
   FileIdentity identity;
   FileType type = FileType::other;
@@ -53,25 +53,27 @@ class FileSystem {
   virtual ~FileSystem() = default;
 
   /// Fails if any name in the path is a symlink.
-  virtual Fallible<Place> find_direct(const std::string& path) const = 0;
+  virtual Fallible<FoundFile> find_direct(const std::string& path) const = 0;
   /// Looks up one path component, and does not follow it if it is a symlink.
-  virtual Fallible<Place> find_in(const Place* directory, const std::string& name) const = 0;
+  virtual Fallible<FoundFile> find_in(const FoundFile* directory,
+                                      const std::string& name) const = 0;
   /// As `find_in`, but the result need not hold the file open, which may be cheaper.
-  virtual Fallible<Place> glance_in(const Place& directory, const std::string& name) const {
+  virtual Fallible<FoundFile> stat_in(const FoundFile& directory, const std::string& name) const {
     return find_in(&directory, name);
   }
-  virtual Fallible<std::string> target_of(const Place& link) const = 0;
+  virtual Fallible<std::string> target_of(const FoundFile& link) const = 0;
 
   // A simulated file system need not support the remaining calls.
   /// Succeeds also if the name exists already.
-  virtual Fallible<> make_directory(const Place* /*directory*/, const std::string& /*name*/) const {
+  virtual Fallible<> make_directory(const FoundFile* /*directory*/,
+                                    const std::string& /*name*/) const {
     return bare_reason(EROFS);
   }
-  virtual Fallible<std::vector<std::string>> names_in(const Place& /*directory*/) const {
+  virtual Fallible<std::vector<std::string>> names_in(const FoundFile& /*directory*/) const {
     return bare_reason(ENOTSUP);
   }
   /// The first 4 KiB of a regular file. Empty for any other file, or if it cannot be read.
-  virtual std::string head_of(const Place& /*file*/) const { return {}; }
+  virtual std::string head_of(const FoundFile& /*file*/) const { return {}; }
 };
 
 }  // namespace ringfence

@@ -18,7 +18,7 @@ class Walk {
  public:
   explicit Walk(const Lookup& lookup) : lookup_(lookup) {}
 
-  Fallible<Place> to(const std::string& path) {
+  Fallible<FoundFile> to(const std::string& path) {
     push_names(path);
     while (!names_.empty()) {
       const std::string name = std::move(names_.back());
@@ -30,12 +30,12 @@ class Walk {
       }
     }
     if (trail_.empty()) RF_CHECK(enter("."));
-    Place found = std::move(trail_.back());
+    FoundFile found = std::move(trail_.back());
     found.links = std::move(links_);
     return found;
   }
 
-  std::optional<Place> last() const {
+  std::optional<FoundFile> last() const {
     return trail_.empty() ? std::nullopt : std::optional(trail_.back());
   }
 
@@ -46,7 +46,7 @@ class Walk {
   }
 
   Fallible<> enter(const std::string& name) {
-    const Place* directory = trail_.empty() ? nullptr : &trail_.back();
+    const FoundFile* directory = trail_.empty() ? nullptr : &trail_.back();
     auto next = lookup_.files.find_in(directory, name);
     if (!next && next.error().code == ENOENT && lookup_.create_directories) {
       RF_CHECK(lookup_.files.make_directory(directory, name));
@@ -58,7 +58,7 @@ class Walk {
     return Ok{};
   }
 
-  Fallible<> follow(const Place& link) {
+  Fallible<> follow(const FoundFile& link) {
     RF_CHECK(lookup_.check_link(link.path));
     if (++followed_ > kMaxLinks) return bare_reason(ELOOP);
     const std::string target = RF_TRY(lookup_.files.target_of(link));
@@ -85,13 +85,13 @@ class Walk {
 
   const Lookup& lookup_;
   std::vector<std::string> names_;  // The components still to resolve; the next is at the back.
-  std::vector<Place> trail_;
+  std::vector<FoundFile> trail_;
   Links links_;
   std::size_t followed_ = 0;
 };
 
 /// A shortcut for paths that start with a known symlink such as /bin, as most programs' do.
-std::optional<Place> find_through_known_link(const Lookup& lookup, const std::string& path) {
+std::optional<FoundFile> find_through_known_link(const Lookup& lookup, const std::string& path) {
   if (lookup.known_links == nullptr) return std::nullopt;
   const auto link = lookup.known_links->find(path.substr(0, path.find('/', 1)));
   if (link == lookup.known_links->end() || !lookup.check_link(link->first)) return std::nullopt;
@@ -133,32 +133,32 @@ bool is_out_of_reach(int code) {
          code == ENAMETOOLONG;
 }
 
-Fallible<Place> find_place(const Lookup& lookup, const std::string& path) {
+Fallible<FoundFile> find_file(const Lookup& lookup, const std::string& path) {
   if (auto known = find_through_known_link(lookup, path)) return std::move(*known);
   auto place = lookup.files.find_direct(path);
   if (place || (place.error().code == ENOENT && !lookup.create_directories)) return place;
   return Walk(lookup).to(path);
 }
 
-Fallible<Place> ListLookup::find(const std::string& path) {
+Fallible<FoundFile> ListLookup::find(const std::string& path) {
   if (parent_path(path) != named_directory_) {
     named_directory_ = parent_path(path);
     directory_.reset();
-    return find_place(lookup_, path);
+    return find_file(lookup_, path);
   }
-  if (!directory_) directory_ = find_place(lookup_, named_directory_);
+  if (!directory_) directory_ = find_file(lookup_, named_directory_);
   // The file is not held open, so its whole path must be short enough to open later.
   if (*directory_ && path.size() < PATH_MAX) {
-    auto file = lookup_.files.glance_in(**directory_, std::string(last_name(path)));
+    auto file = lookup_.files.stat_in(**directory_, std::string(last_name(path)));
     if (file && file->type == FileType::file) {
       file->links = (*directory_)->links;
       return file;
     }
   }
-  return find_place(lookup_, path);
+  return find_file(lookup_, path);
 }
 
-std::optional<Place> last_place_on(const Lookup& lookup, const std::string& path) {
+std::optional<FoundFile> last_place_on(const Lookup& lookup, const std::string& path) {
   Walk walk(lookup);
   auto place = walk.to(path);
   return place ? std::move(*place) : walk.last();

@@ -38,21 +38,22 @@ struct Lookup {
 bool is_out_of_reach(int code);
 
 /// Resolves `path`. A fault's message gives only the reason, so the caller adds the path.
-Fallible<Place> find_place(const Lookup& lookup, const std::string& path);
-/// Resolves a list of paths, as `find_place` does. Consecutive files in one directory share the
+Fallible<FoundFile> find_file(const Lookup& lookup, const std::string& path);
+/// Resolves a list of paths, as `find_file` does. Consecutive files in one directory share the
 /// look-up of that directory, and are not held open.
 class ListLookup {
  public:
   explicit ListLookup(const Lookup& lookup) : lookup_(lookup) {}
-  Fallible<Place> find(const std::string& path);
+  Fallible<FoundFile> find(const std::string& path);
 
  private:
   Lookup lookup_;
   std::string named_directory_;
-  std::optional<Fallible<Place>> directory_;  // Set once a second path is in the same directory.
+  std::optional<Fallible<FoundFile>>
+      directory_;  // Set once a second path is in the same directory.
 };
 
 /// The last file that a look-up of `path` reaches before it fails. Empty if that is the root.
-std::optional<Place> last_place_on(const Lookup& lookup, const std::string& path);
+std::optional<FoundFile> last_place_on(const Lookup& lookup, const std::string& path);
 
 }  // namespace ringfence

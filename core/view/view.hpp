@@ -43,7 +43,7 @@ enum class Origin : std::uint8_t { grant, mount, root, base };
 
 struct ViewEntry {
   EntryKind kind = EntryKind::host;
-  Place source;             ///< On the host. Empty if there is none, as for scratch space.
+  FoundFile source;         ///< On the host. Empty if there is none, as for scratch space.
   std::string destination;  ///< In the view.
   Access access = Access::read;
   Origin origin = Origin::grant;
@@ -72,7 +72,7 @@ inline constexpr const char* kPrivateHome = "/ringfence-home";
 
 /// Where a job starts if its working directory is too broad to grant, and the sandbox has something
 /// else at that path, as it does at /tmp.
-inline constexpr const char* kClosedStart = "/ringfence-start";
+inline constexpr const char* kUngrantedCwd = "/ringfence-start";
 
 /// This is scratch space like /tmp, but a `cwd` of /var/tmp means the host's directory.
 inline constexpr const char* kVarTmp = "/var/tmp";
@@ -119,7 +119,7 @@ struct View {
   std::vector<std::string> untrusted;  ///< The host's directories that this job can write.
   std::string start;                   ///< The working directory. Empty for the private home.
   /// The job may enter `start` and use its grants there, but may not list it.
-  bool start_is_closed = false;
+  bool cwd_is_ungranted = false;
   /// The symlinks that init makes in the private home, keyed by their paths in the view.
   Links home_links;
   Fallible<std::string> program = std::string();  ///< What to execute.

@@ -43,7 +43,7 @@ struct ProxyAnswer {
   std::vector<NetworkUse> network;
   std::vector<Denial> denied;
   std::string first_reason;  ///< The reason for the first entry of `denied`.
-  std::string mishap;        ///< Why the first unreachable allowed host was not reached.
+  std::string unreachable;   ///< Why the first unreachable allowed host was not reached.
 };
 
 void members(auto& each, Is<ProxySettings> auto& m) { all_of(each, m, m.upstream, m.audit_path); }
@@ -56,7 +56,7 @@ void members(auto& each, Is<NetworkUse> auto& m) {
 }
 void members(auto& each, Is<Denial> auto& m) { all_of(each, m, m.access, m.target, m.cure); }
 void members(auto& each, Is<ProxyAnswer> auto& m) {
-  all_of(each, m, m.error, m.code, m.network, m.denied, m.first_reason, m.mishap);
+  all_of(each, m, m.error, m.code, m.network, m.denied, m.first_reason, m.unreachable);
 }
 
 }  // namespace ringfence

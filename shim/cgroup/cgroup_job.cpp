@@ -42,7 +42,7 @@ Fallible<> Cgroup::create() {
   exists_ = true;
   directory_ = RF_TRY(open_at(parent.fd(), name_, O_PATH | O_DIRECTORY));
   // Moving one thread through v1's `tasks` avoids the machine-wide lock that `cgroup.procs` takes.
-  entrance_ = RF_TRY(open_at(directory_.get(), is_v2() ? "cgroup.procs" : "tasks", O_WRONLY));
+  join_fd_ = RF_TRY(open_at(directory_.get(), is_v2() ? "cgroup.procs" : "tasks", O_WRONLY));
   return Ok{};
 }
 
@@ -170,9 +170,9 @@ std::optional<std::uint64_t> JobCgroups::memory_peak() const {
   return memory_->number(peak_file(*memory_));
 }
 
-std::vector<int> JobCgroups::entrances() const {
+std::vector<int> JobCgroups::join_fds() const {
   std::vector<int> fds;
-  for (const Cgroup& group : groups_) fds.push_back(group.entrance());
+  for (const Cgroup& group : groups_) fds.push_back(group.join_fd());
   return fds;
 }
 

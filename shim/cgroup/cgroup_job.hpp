@@ -25,7 +25,7 @@ class Cgroup {
   std::string path() const { return hierarchy_.directory->path() + '/' + name_; }
   bool is_v2() const { return hierarchy_.is_v2; }
   /// A process joins the cgroup by writing "0" to this descriptor.
-  int entrance() const { return entrance_.get(); }
+  int join_fd() const { return join_fd_.get(); }
 
   /// Opens a control file, for writing too if allowed. `name` is kept, so it must be a literal.
   Fallible<int> file(const char* name);
@@ -38,7 +38,7 @@ class Cgroup {
   std::string name_;
   bool exists_ = false;
   Fd directory_;
-  Fd entrance_;
+  Fd join_fd_;
   std::map<std::string_view, Fd> files_;
 };
 
@@ -51,7 +51,7 @@ class JobCgroups {
   void remove() { *this = {}; }
 
   /// A process joins the cgroups by writing "0" to each of these descriptors.
-  std::vector<int> entrances() const;
+  std::vector<int> join_fds() const;
   std::vector<std::string> directories() const;
   /// An eventfd that signals a possible OOM, or -1. On v2 the kernel kills the whole group itself.
   int memory_alarm() const { return memory_alarm_.get(); }

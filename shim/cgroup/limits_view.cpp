@@ -53,7 +53,7 @@ std::map<std::string, std::string> files_for(const OwnCgroup& hierarchy,
 Fallible<> LimitsView::mount_hierarchies() {
   std::vector<std::pair<std::string, Fd>> copies;
   {
-    const HostVisit visit = RF_TRY(host_.visit());
+    const InHostNamespace visit = RF_TRY(host_.visit());
     for (const OwnCgroup& hierarchy : cgroups_.own()) {
       if (is_looked_at(hierarchy))
         copies.emplace_back(hierarchy.point,

@@ -33,8 +33,8 @@ std::size_t count_entries(int directory, const std::string& path) {
 
 }  // namespace
 
-bool Examiner::is_too_much(std::string_view directory) const {
-  return is_too_much_to_offer(directory, context_.launch.home);
+bool Examiner::is_too_broad_for_hint(std::string_view directory) const {
+  return is_too_broad_to_suggest(directory, context_.launch.home);
 }
 
 bool Examiner::is_ignorable(const std::string& path, AccessKind kind) const {
@@ -59,7 +59,8 @@ std::vector<Examiner::HostName> Examiner::host_names(const PathAccess& access,
     return {{normal_path(join_path(moved_path(access.directory, home, directory), access.path)),
              Via::directory}};
 
-  if (is_within(seen.path, kClosedStart)) return {{moved_path(seen.path, kClosedStart, directory)}};
+  if (is_within(seen.path, kUngrantedCwd))
+    return {{moved_path(seen.path, kUngrantedCwd, directory)}};
 
   std::vector<HostName> names;
   const ViewEntry* cover = context_.view.covering(seen.path);
@@ -91,7 +92,7 @@ bool Examiner::lists_less_than_host(const PathAccess& access, const ResolvedPath
                             has_beneath(context_.view.entries, seen.path));
   if (!replaces_cwd && !(is_skeleton && context_.host.has_namespaces())) return false;
   const auto place =
-      find_place({context_.host.tree.files()}, replaces_cwd ? context_.launch.job.cwd : seen.path);
+      find_file({context_.host.tree.files()}, replaces_cwd ? context_.launch.job.cwd : seen.path);
   return place && count_entries(descriptor_of(*place), ".") > count_entries(AT_FDCWD, seen.path);
 }
 
@@ -131,7 +132,8 @@ std::optional<DeniedAccess> Examiner::examine(const PathAccess& access) {
     const auto needed = host_allows(context_.host, access.kind, name.path, access.follows);
     if (!needed) continue;
     // A stat of a broad directory only leads to some path in it, which is reported instead.
-    if (access.kind == AccessKind::look && needed->is_directory() && is_too_much(needed->path))
+    if (access.kind == AccessKind::look && needed->is_directory() &&
+        is_too_broad_for_hint(needed->path))
       continue;
     const bool is_secret = is_among_secrets(name.path, context_.launch.home);
     return DeniedAccess{access_name(access.kind), name.path,
@@ -161,7 +163,7 @@ std::optional<DeniedAccess> Examiner::examine_link_by_rules(const ResolvedPath& 
   if (!file || file->identity.device != to->source.identity.device) return std::nullopt;
   const std::string directory(parent_path(source.path));
   return DeniedAccess{"write", source.path,
-                      is_too_much(directory) ? Cure() : Cure{"", "--write", directory}};
+                      is_too_broad_for_hint(directory) ? Cure() : Cure{"", "--write", directory}};
 }
 
 std::optional<DeniedAccess> Examiner::examine_new_directory(
@@ -188,8 +190,9 @@ std::optional<DeniedAccess> Examiner::examine_move_into_layer(const ResolvedPath
   if (!place || (is_same_mount && !place->is_directory())) return std::nullopt;
   std::string_view shared = parent_path(on_host);
   while (!is_within(target, shared)) shared = parent_path(shared);
-  return DeniedAccess{"write", is_same_mount ? on_host : target,
-                      is_too_much(shared) ? Cure() : Cure{"", "--write", std::string(shared)}};
+  return DeniedAccess{
+      "write", is_same_mount ? on_host : target,
+      is_too_broad_for_hint(shared) ? Cure() : Cure{"", "--write", std::string(shared)}};
 }
 
 /// With --mount /src/a:/in/a, a job may look for /in/b. If the host has /src/b, this reports it.
@@ -204,7 +207,7 @@ std::optional<DeniedAccess> Examiner::examine_beside_mounts(const PathAccess& ac
       continue;
     const std::string beside = join_path(parent_path(entry.source.path), last_name(seen.path));
     if (!host_allows(context_.host, access.kind, beside, access.follows)) return std::nullopt;
-    const bool is_offered = !is_too_much(beside) && !names_credentials(last_name(beside));
+    const bool is_offered = !is_too_broad_for_hint(beside) && !names_credentials(last_name(beside));
     return DeniedAccess{access_name(access.kind),
                         beside,
                         {is_offered ? "--mount " + shell_quote(beside + ':' + seen.path) : ""}};
@@ -234,13 +237,14 @@ std::optional<DeniedAccess> Examiner::examine_crossing(const PathAccess& from,
   std::string_view shared = parent_path(source->path);
   while (!is_within(target->path, shared)) shared = parent_path(shared);
   DeniedAccess denied{"write", other->host_path_of(target->path), {}};
-  if (one->origin == Origin::grant && other->origin == Origin::grant && !is_too_much(shared))
+  if (one->origin == Origin::grant && other->origin == Origin::grant &&
+      !is_too_broad_for_hint(shared))
     denied.cure = {"", "--write", std::string(shared)};
   return denied;
 }
 
 Cure Examiner::cure_for(AccessKind kind, const HostName& name, const ResolvedPath& seen,
-                        const Place& needed) {
+                        const FoundFile& needed) {
   const bool writes = kind >= AccessKind::set_metadata;
   const bool has_mounts = context_.host.has_namespaces();
   // No cure is offered for a path that is hidden on purpose, or for a path that is granted already,
@@ -296,16 +300,16 @@ Cure Examiner::cure_for_reading(AccessKind kind, const std::string& path) {
     // `namespace` jail, the stat of the directory would itself have been denied.
     grant = directory;
   }
-  if (is_too_much(grant)) grant = path;
-  return is_too_much(grant) ? Cure() : Cure{"", "--read", std::string(grant)};
+  if (is_too_broad_for_hint(grant)) grant = path;
+  return is_too_broad_for_hint(grant) ? Cure() : Cure{"", "--read", std::string(grant)};
 }
 
 Cure Examiner::cure_for_writing(AccessKind kind, const std::string& path,
-                                const Place& needed) const {
+                                const FoundFile& needed) const {
   const bool has_mounts = context_.host.has_namespaces();
   // Without mounts the job has no private /tmp, so offer the host's although it is broad.
   const bool is_shared_scratch = !has_mounts && is_among(needed.path, "/tmp /var/tmp /dev/shm");
-  if (!is_too_much(needed.path) || is_shared_scratch) {
+  if (!is_too_broad_for_hint(needed.path) || is_shared_scratch) {
     const bool is_directory_above =
         kind >= AccessKind::add || (kind == AccessKind::save && needed.is_directory());
     return {"", "--write", std::string(is_directory_above ? parent_path(path) : path)};
@@ -330,7 +334,7 @@ bool Examiner::tools_would_grant(const std::string& path) {
 std::string Examiner::installation_of(const std::string& program) const {
   const std::string_view directory = parent_path(program);
   const bool has_one =
-      is_among(last_name(directory), "bin shims") && !is_too_much(parent_path(directory));
+      is_among(last_name(directory), "bin shims") && !is_too_broad_for_hint(parent_path(directory));
   return has_one ? std::string(parent_path(directory)) : program;
 }
 

@@ -51,11 +51,11 @@ class Examiner {
                                                     const ResolvedPath& seen) const;
   bool lists_less_than_host(const PathAccess& access, const ResolvedPath& seen) const;
   bool is_ignorable(const std::string& path, AccessKind kind) const;
-  bool is_too_much(std::string_view directory) const;
+  bool is_too_broad_for_hint(std::string_view directory) const;
   Cure cure_for(AccessKind kind, const HostName& name, const ResolvedPath& seen,
-                const Place& needed);
+                const FoundFile& needed);
   Cure cure_for_reading(AccessKind kind, const std::string& path);
-  Cure cure_for_writing(AccessKind kind, const std::string& path, const Place& needed) const;
+  Cure cure_for_writing(AccessKind kind, const std::string& path, const FoundFile& needed) const;
 
   const JobContext& context_;
   std::optional<Toolchains> toolchains_;

@@ -28,8 +28,8 @@ std::vector<ForeignProgram> foreign_programs(const JobContext& context, std::str
   for (int depth = 0; depth < 2 && !name.empty(); ++depth) {
     const std::string path = program_on_host(files, context.launch, name);
     if (path.empty()) break;
-    const auto place = find_place({files}, path);
-    const auto directory = find_place({files}, std::string(parent_path(path)));
+    const auto place = find_file({files}, path);
+    const auto directory = find_file({files}, std::string(parent_path(path)));
     if (!place || !directory) break;
     const std::string outside = !base.shows(directory->path) ? path
                                 : !base.shows(place->path)   ? place->path
@@ -56,7 +56,7 @@ const std::vector<ForeignProgram>& recall(const JobContext& context, const std::
 /// Whether an installation has a directory such as lib or share that the job cannot read.
 bool lacks_files_beside(const JobContext& context, const std::string& installation) {
   const HostFiles files = context.host.tree.files();
-  const auto place = find_place({files}, installation);
+  const auto place = find_file({files}, installation);
   const auto names =
       place && place->is_directory() ? files.names_in(*place) : std::vector<std::string>();
   return names && std::ranges::any_of(*names, [&](const std::string& name) {
@@ -125,7 +125,7 @@ std::string path_in(const std::string& word) {
 /// The option that would keep what a job makes at this path of the host's.
 Cure cure_to_keep(const JobContext& context, const std::string& path) {
   // `produce` would replace what the host has, and the job may have meant to add to that.
-  if (find_place({context.host.tree.files()}, path)) return {"", "--write", path};
+  if (find_file({context.host.tree.files()}, path)) return {"", "--write", path};
   if (context.host.has_namespaces()) return {"", "--produce", path};
   return {"", "--write", std::string(parent_path(path))};
 }
@@ -136,7 +136,7 @@ std::optional<Hint> hint_at_private_home(const JobContext& context) {
   const std::string& directory = context.launch.job.cwd;
   const std::string name(last_name(lost[0]));
   Cure cure{"", "--write", directory};
-  if (is_too_much_to_offer(directory, context.launch.home) && context.host.has_namespaces()) {
+  if (is_too_broad_to_suggest(directory, context.launch.home) && context.host.has_namespaces()) {
     cure = cure_to_keep(context, join_path(directory, name));
     if (cure.grant == "--write") cure.options = "--cwd " + shell_quote(directory);
   }
@@ -223,7 +223,7 @@ std::optional<DeniedAccess> first_withheld(const JobContext& context, const Simp
   auto state =
       examiner.examine_upwards(context.launch.job.cwd, '.' + std::string(last_name(program)));
   const bool is_projects =
-      state && !is_too_much_to_offer(parent_path(state->target), context.launch.home);
+      state && !is_too_broad_to_suggest(parent_path(state->target), context.launch.home);
   return is_projects && has_cure(state) ? state : std::nullopt;
 }
 
@@ -252,7 +252,7 @@ std::optional<Hint> hint_at_withheld(const JobContext& context, Commands command
 std::vector<Hint> find_hints(const JobContext& context, bool failed, KnownPrograms& known) {
   const WantedHints& wanted = context.launch.wanted_hints;
   const bool is_watched = context.launch.job.explain;
-  const bool is_closed = context.view.start_is_closed;
+  const bool is_closed = context.view.cwd_is_ungranted;
   const std::vector<SimpleCommand> commands = commands_of(context.launch.job.argv);
   std::vector<Hint> hints;
   const auto add = [&](std::optional<Hint> hint) {
@@ -271,7 +271,8 @@ std::vector<Hint> find_hints(const JobContext& context, bool failed, KnownProgra
 
 std::vector<Hint> network_hints(const ProxyAnswer& traffic, bool is_explained) {
   std::vector<Hint> hints;
-  if (!traffic.mishap.empty()) hints.push_back({Hint::Fact::unreached, "", traffic.mishap});
+  if (!traffic.unreachable.empty())
+    hints.push_back({Hint::Fact::unreached, "", traffic.unreachable});
   if (traffic.denied.empty() || (is_explained && traffic.denied[0].cure)) return hints;
   const Denial& first = traffic.denied[0];
   Hint& refusal = hints.emplace_back(Hint{Hint::Fact::refused, first.target, traffic.first_reason});

@@ -107,11 +107,11 @@ bool JobContext::allows(AccessKind kind, const std::string& path) const {
   return !seen || allows(kind, *seen);
 }
 
-std::optional<Place> host_allows(const Host& host, AccessKind kind, const std::string& path,
-                                 bool follows) {
+std::optional<FoundFile> host_allows(const Host& host, AccessKind kind, const std::string& path,
+                                     bool follows) {
   const HostFiles files = host.tree.files();
-  const auto find_directory = [&] { return find_place({files}, std::string(parent_path(path))); };
-  auto place = follows ? find_place({files}, path) : find_directory();
+  const auto find_directory = [&] { return find_file({files}, std::string(parent_path(path))); };
+  auto place = follows ? find_file({files}, path) : find_directory();
   if (place && !follows) place = files.find_in(&*place, std::string(last_name(path)));
   if (!place && place.error().code != ENOENT) return std::nullopt;
   const auto permission = permission_for(kind, static_cast<bool>(place));

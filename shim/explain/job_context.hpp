@@ -41,7 +41,7 @@ bool is_on_read_only_mount(const std::string& path);
 
 /// Checks whether the caller could access this host path outside the sandbox. If so, returns the
 /// file whose permissions decide that: the path itself, or its directory.
-std::optional<Place> host_allows(const Host& host, AccessKind kind, const std::string& path,
-                                 bool follows);
+std::optional<FoundFile> host_allows(const Host& host, AccessKind kind, const std::string& path,
+                                     bool follows);
 
 }  // namespace ringfence

@@ -125,7 +125,7 @@ void Observer::note_program(const std::string& path, const std::string& director
                                   ? cover->host_path_of(seen->path)
                                   : seen->path;
   const auto place =
-      denied || seen->mode ? find_place({files}, on_host) : Fault{Stage::exec, ENOENT, ""};
+      denied || seen->mode ? find_file({files}, on_host) : Fault{Stage::exec, ENOENT, ""};
   if (!place) return;
   if (denied && place->path != on_host) return note_program(place->path, directory, depth + 1);
   const std::string interpreter = interpreter_of(files.head_of(*place));

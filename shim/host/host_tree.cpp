@@ -60,7 +60,7 @@ Fallible<bool> PrivateFiles::refresh(int root) {
 }
 
 Fallible<Fd> HostTree::writable_copy_of(int directory) const {
-  const HostVisit on_host = RF_TRY(visit());
+  const InHostNamespace on_host = RF_TRY(visit());
   return clone_tree(directory, "", {.write = true});
 }
 

@@ -42,8 +42,8 @@ class PrivateFiles {
 /// A shim's access to the host's files after it has switched to a root of its own.
 struct HostTree {
   HostFiles files() const { return HostFiles(root.get()); }
-  Fallible<HostVisit> visit() const {
-    return HostVisit::begin(host_mounts.get(), own_mounts.get());
+  Fallible<InHostNamespace> visit() const {
+    return InHostNamespace::begin(host_mounts.get(), own_mounts.get());
   }
   /// Clones a host directory as a writable mount, which is not yet attached.
   Fallible<Fd> writable_copy_of(int directory) const;

@@ -11,7 +11,7 @@ namespace ringfence {
 namespace {
 
 /// Retries a failed send. Losing a report would mark a job `lost` after its outputs were published.
-Fallible<> send_with_patience(std::string_view packet, std::span<const int> fds) {
+Fallible<> send_with_timeout(std::string_view packet, std::span<const int> fds) {
   using namespace std::chrono_literals;
   for (Duration pause = 1ms;; pause *= 2) {
     auto sent = send_packet(kChannelFd, packet, fds);
@@ -45,7 +45,7 @@ std::optional<Received> receive_request() {
 Fallible<> send_frame(const Frame& frame, std::span<const int> fds) {
   const std::string bytes = encode_frame(frame);
   for (std::size_t at = 0; at < bytes.size(); at += kMaxPacket) {
-    RF_CHECK(send_with_patience(std::string_view(bytes).substr(at, kMaxPacket), fds));
+    RF_CHECK(send_with_timeout(std::string_view(bytes).substr(at, kMaxPacket), fds));
     fds = {};
   }
   return Ok{};
@@ -66,9 +66,9 @@ void StartWait::begin_at(Instant since) {
 
 Duration StartWait::waited() const { return began_ ? clock_now() - *began_ : Duration::zero(); }
 
-Duration StartWait::within_time(Duration patience) const {
-  if (!timeout_) return patience;
-  return std::clamp(*timeout_ + frozen_for_ - waited(), Duration::zero(), patience);
+Duration StartWait::within_time(Duration max_wait) const {
+  if (!timeout_) return max_wait;
+  return std::clamp(*timeout_ + frozen_for_ - waited(), Duration::zero(), max_wait);
 }
 
 Fallible<> StartWait::pause(pollfd awaited) {
@@ -82,9 +82,9 @@ Fallible<> StartWait::pause(pollfd awaited) {
   return Fault{Stage::spawn, ECANCELED, "stopped before it started"};
 }
 
-void StartWait::listen(std::optional<Duration> patience, pollfd awaited) {
+void StartWait::listen(std::optional<Duration> max_wait, pollfd awaited) {
   std::array fds{kRequestPoll, kSupervisorPoll, awaited};
-  if (wait_or_exit(fds, patience) == 0 || (fds[0].revents | fds[1].revents) == 0) return;
+  if (wait_or_exit(fds, max_wait) == 0 || (fds[0].revents | fds[1].revents) == 0) return;
   const auto received = fds[1].revents == 0 ? receive_request() : std::nullopt;
   if (!received) {
     stop_ = StopCause::cancel;  // The supervisor is gone.

@@ -43,8 +43,8 @@ class StartWait {
   /// Sleeps briefly, and longer at each call, but wakes early if `awaited` is ready. It fails if
   /// the job must no longer start, and `stop` then says why.
   Fallible<> pause(pollfd awaited = {-1, 0, 0});
-  /// Returns `patience`, or the time left until the timeout if that is less.
-  Duration within_time(Duration patience) const;
+  /// Returns `max_wait`, or the time left until the timeout if that is less.
+  Duration within_time(Duration max_wait) const;
 
   StopCause stop() const { return stop_; }
   Duration waited() const;
@@ -52,7 +52,7 @@ class StartWait {
   const std::vector<Request>& early() const { return early_; }
 
  private:
-  void listen(std::optional<Duration> patience, pollfd awaited = {-1, 0, 0});
+  void listen(std::optional<Duration> max_wait, pollfd awaited = {-1, 0, 0});
 
   std::optional<Duration> timeout_;
   std::optional<Instant> began_;

@@ -51,7 +51,7 @@ Fault output_after_hangup() {
 /// A client's home need not be its server's.
 std::string callers_home(const Host& host, const Launch& launch) {
   if (launch.home.empty() || launch.home == host.config.home()) return host.config.home();
-  const auto place = find_place({host.tree.files()}, launch.home);
+  const auto place = find_file({host.tree.files()}, launch.home);
   return place ? place->path : normal_path(launch.home);
 }
 
@@ -293,7 +293,7 @@ class JobRun {
     spawn.trap = trap_;
     spawn.streams = streams_.for_program();
     spawn.descriptors = streams_.further();
-    spawn.cgroups = sandbox_.cgroups.entrances();
+    spawn.cgroups = sandbox_.cgroups.join_fds();
     if (given_cgroup_) spawn.cgroups.push_back(given_cgroup_.get());
     spawn.limits = RF_TRY(plan_limits(launch_.job, host_.config.job_open_files));
     spawn.cpus = launch_.cpus;
@@ -390,7 +390,7 @@ class JobRun {
     const auto started = report_.measured.started_at->time_since_epoch();
     if (!report_.measured.discarded.empty() && may_move_files()) outputs_.rescue_discarded(started);
     if (has_succeeded()) {
-      FilesStamp with_outputs = snapshot_;
+      FilesSnapshot with_outputs = snapshot_;
       if (auto bytes = outputs_.publish(cut_short_, with_outputs)) {
         report_.produced_bytes = std::move(*bytes);
         snapshot_ = std::move(with_outputs);
@@ -437,7 +437,7 @@ class JobRun {
   Fd given_cgroup_;
   JobOutputs outputs_;
   FilesBeingWritten cut_short_;
-  FilesStamp snapshot_;
+  FilesSnapshot snapshot_;
   bool may_keep_cgroups_ = false;
   PreparedJail prepared_;
   Fd host_proc_;

@@ -100,7 +100,7 @@ void JobWatch::lose_supervisor() {
   note(WatchEvent::must_kill);
 }
 
-std::optional<Duration> JobWatch::patience() const {
+std::optional<Duration> JobWatch::max_wait() const {
   // Kill again periodically: a scan of /proc can fail or miss a process without any signal.
   if (phase_ == WatchPhase::killing) return std::chrono::milliseconds(100);
   std::optional<Instant> next = kill_at_;
@@ -125,7 +125,7 @@ void JobWatch::wait_once() {
                  relays[1] ? relays[1]->interest() : kNothing,
                  pollfd{trap_ != nullptr ? trap_->descriptor() : -1, POLLIN, 0},
                  terminal ? terminal->interest() : kNothing};
-  wait_or_exit(fds, patience());
+  wait_or_exit(fds, max_wait());
   const auto& [child, request, supervisor, memory, out, err, call, keys] = fds;
   if (is_due(tick_at_)) {
     tick_();

@@ -86,7 +86,7 @@ class JobWatch {
   void lose_supervisor();
   void pass_last_output();
   void wait_once();
-  std::optional<Duration> patience() const;
+  std::optional<Duration> max_wait() const;
   void read_signals();
   void read_request();
   void stop(const Stop& request);

@@ -36,7 +36,7 @@ std::string blame_interpreter(const FileSystem& files, const Job& job,
   }
   if (!job.root.empty())
     return subject + " is missing from the root, or not executable; install it there";
-  const auto place = find_place({files}, interpreter);
+  const auto place = find_file({files}, interpreter);
   if (!place) return subject + " does not exist";
   if (code == EACCES && !place->executable) return subject + " is not executable";
   std::string_view prefix =
@@ -87,8 +87,8 @@ bool failed_with(const Fallible<Spawned>& main, int code) {
 Fallible<Spawned> spawn_when_free(SpawnPlan& plan, CallTrap* trap, StartWait& wait) {
   using namespace std::chrono_literals;
   const Instant began = clock_now();
-  // The patience grows with each retry, so that a slow file system gets the time that it needs.
-  plan.exec_patience = 50ms;
+  // The wait grows with each retry, so that a slow file system gets the time that it needs.
+  plan.exec_timeout = 50ms;
   while (true) {
     auto main = spawn(plan);
     if (trap != nullptr) trap->take_listener();
@@ -97,8 +97,8 @@ Fallible<Spawned> spawn_when_free(SpawnPlan& plan, CallTrap* trap, StartWait& wa
     if (!is_busy && !failed_with(main, EINTR)) return main;
     wait.begin_at(began);
     RF_CHECK(wait.pause());
-    const Duration longer = std::min<Duration>(plan.exec_patience * 5 / 4, 20s);
-    plan.exec_patience = std::max<Duration>(wait.within_time(longer), 5ms);
+    const Duration longer = std::min<Duration>(plan.exec_timeout * 5 / 4, 20s);
+    plan.exec_timeout = std::max<Duration>(wait.within_time(longer), 5ms);
   }
 }
 
@@ -112,7 +112,7 @@ SpawnPlan plan_program(const Host& host, Launch& launch, const View& view,
   // Exec the name as it was given if that leads to the program, since a script sees it in $0.
   const std::string& name = launch.job.argv[0];
   const bool as_named = name.find('/') != std::string::npos &&
-                        ((spawn.start == view.start && view.start != kClosedStart) ||
+                        ((spawn.start == view.start && view.start != kUngrantedCwd) ||
                          normal_path(join_path(spawn.start, name)) == *view.program);
   spawn.program = as_named ? name : *view.program;
   spawn.argv = keeps_launch ? launch.job.argv : std::move(launch.job.argv);

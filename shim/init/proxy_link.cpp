@@ -9,7 +9,7 @@ namespace ringfence {
 namespace {
 
 /// This must be shorter than the supervisor's wait for an init that was told to stop.
-constexpr Duration kProxyPatience = std::chrono::seconds(20);
+constexpr Duration kProxyTimeout = std::chrono::seconds(20);
 
 Fault no_answer() { return {Stage::proxy, ETIMEDOUT, "ringfence-proxy has stopped answering"}; }
 
@@ -29,9 +29,9 @@ Fallible<ProxyLink> ProxyLink::create() {
 
 Fallible<> ProxyLink::send(int socket, std::string_view bytes, const std::vector<int>& fds,
                            StartWait& wait) {
-  const Instant due = clock_now() + kProxyPatience;
+  const Instant due = clock_now() + kProxyTimeout;
   while (true) {
-    auto sent = send_parcel(socket, bytes, fds, MSG_DONTWAIT);
+    auto sent = send_message(socket, bytes, fds, MSG_DONTWAIT);
     const int code = sent ? 0 : sent.error().code;
     if (code == EPIPE || code == ECONNRESET) return gone_before_start();
     if (code != EAGAIN) return sent;
@@ -41,13 +41,13 @@ Fallible<> ProxyLink::send(int socket, std::string_view bytes, const std::vector
 }
 
 Fallible<ProxyAnswer> ProxyLink::receive_answer() {
-  Parcel parcel = RF_TRY(receive_parcel(ends_.near.get()));
-  auto answer = unpack<ProxyAnswer>(parcel.bytes);
+  Message received = RF_TRY(receive_message(ends_.near.get()));
+  auto answer = unpack<ProxyAnswer>(received.bytes);
   if (!answer) {
     return Fault{Stage::proxy, EPROTO,
                  "ringfence-proxy gave a malformed answer; install it from the same release"};
   }
-  if (parcel.fds.size() == 2) trust_ = std::move(parcel.fds);
+  if (received.fds.size() == 2) trust_ = std::move(received.fds);
   return std::move(*answer);
 }
 
@@ -69,7 +69,7 @@ Fallible<> ProxyLink::open(int control_socket, const Launch& launch, std::vector
     return sent;
   // Close init's copies, so that connections are refused if the proxy dies.
   sockets.clear();
-  const Instant due = clock_now() + kProxyPatience;
+  const Instant due = clock_now() + kProxyTimeout;
   do {
     RF_CHECK(wait.pause({ends_.near.get(), POLLIN, 0}));
     if (wait_for(ends_.near.get(), POLLIN, Duration::zero())) {
@@ -86,8 +86,8 @@ Fallible<> ProxyLink::open(int control_socket, const Launch& launch, std::vector
 Fallible<ProxyAnswer> ProxyLink::close(bool delivers) {
   state_ = State::broken;
   const int link = ends_.near.get();
-  const auto sent = send_parcel(link, pack(ProxyJobEnd{delivers}), {}, MSG_DONTWAIT);
-  if (sent && !wait_for(link, POLLIN, kProxyPatience)) return no_answer();
+  const auto sent = send_message(link, pack(ProxyJobEnd{delivers}), {}, MSG_DONTWAIT);
+  if (sent && !wait_for(link, POLLIN, kProxyTimeout)) return no_answer();
   auto answer = sent ? receive_answer() : sent.error();
   if (answer) state_ = State::idle;
   if (answer || (answer.error().code != EPIPE && answer.error().code != ECONNRESET)) return answer;

@@ -96,7 +96,7 @@ bool limit_exec_wait(const SpawnPlan& plan) {
   sigevent event{};
   event.sigev_notify = SIGEV_SIGNAL;
   event.sigev_signo = kExecAlarm;
-  const itimerspec every{to_timespec(plan.exec_patience), to_timespec(plan.exec_patience)};
+  const itimerspec every{to_timespec(plan.exec_timeout), to_timespec(plan.exec_timeout)};
   int timer = 0;
   // If there is no timer, the supervisor's own deadline for init still applies.
   if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0)

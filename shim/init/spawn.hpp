@@ -28,7 +28,7 @@ struct SpawnPlan {
   std::optional<unsigned> umask;
   bool takes_terminal = false;  ///< Whether stdin becomes the controlling terminal.
   /// An exec that blocks for longer, as on a file lease, fails with EINTR. Must be above 0.
-  Duration exec_patience{};
+  Duration exec_timeout{};
   const CallTrap* trap = nullptr;
   int ruleset = -1;
   int user_namespace = -1;

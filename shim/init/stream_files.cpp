@@ -14,7 +14,7 @@
 namespace ringfence {
 namespace {
 
-Fallible<Fd> open_named_pipe(const Place& place, const Lookup& lookup, bool is_input) {
+Fallible<Fd> open_named_pipe(const FoundFile& place, const Lookup& lookup, bool is_input) {
   if (lookup.untrusted_above(place.path)) {
     return Fault{Stage::streams, EPERM, "it is a named pipe that a job may have made; remove it"};
   }
@@ -23,21 +23,21 @@ Fallible<Fd> open_named_pipe(const Place& place, const Lookup& lookup, bool is_i
 }
 
 /// Opens stdin's file through a read-only mount, so the job cannot change its mode or times either.
-Fallible<Fd> open_input(const Host& host, const Place& place) {
+Fallible<Fd> open_input(const Host& host, const FoundFile& place) {
   if (place.is_directory()) return os_error(Stage::streams, "open", {}, EISDIR);
   Fd copy;
   if (host.has_namespaces()) {
-    const HostVisit visit = RF_TRY(host.tree.visit());
+    const InHostNamespace visit = RF_TRY(host.tree.visit());
     copy = RF_TRY(clone_tree(descriptor_of(place), "", {.execute = false, .devices = true}));
   }
   return open_at(AT_FDCWD, fd_path(copy ? copy.get() : descriptor_of(place)),
                  O_RDONLY | O_NONBLOCK);
 }
 
-bool is_protected(const Host& host, const Launch& launch, const Place& place) {
+bool is_protected(const Host& host, const Launch& launch, const FoundFile& place) {
   return place.type == FileType::file &&
          std::ranges::any_of(launch.protect, [&](const std::string& path) {
-           const auto other = find_place({host.tree.files()}, path);
+           const auto other = find_file({host.tree.files()}, path);
            return other && other->identity == place.identity;
          });
 }
@@ -47,7 +47,7 @@ Fallible<Fd> open_file(const Host& host, const Launch& launch, const View& view,
   constexpr int kOutput = O_WRONLY | O_TRUNC | O_NONBLOCK;
   const HostFiles files = host.tree.files();
   const Lookup lookup{files, view.untrusted, &host.write_history};
-  const auto place = find_place(lookup, path);
+  const auto place = find_file(lookup, path);
   if (place && !user_may(descriptor_of(*place), is_input ? R_OK : W_OK))
     return os_error(Stage::streams, "open", {}, EACCES);
   if (place && place->type == FileType::pipe) return open_named_pipe(*place, lookup, is_input);
@@ -61,7 +61,7 @@ Fallible<Fd> open_file(const Host& host, const Launch& launch, const View& view,
   }
   if (place) return open_at(AT_FDCWD, fd_path(descriptor_of(*place)), kOutput);
   if (is_input || place.error().code != ENOENT) return place.error();
-  const Place directory = RF_TRY(find_place(lookup, std::string(parent_path(path))));
+  const FoundFile directory = RF_TRY(find_file(lookup, std::string(parent_path(path))));
   const std::string name(last_name(path));
   // Follow a dangling symlink and create its target, unless a job could have made the symlink.
   if (const auto target = read_link(descriptor_of(directory), name);
@@ -78,7 +78,7 @@ Fallible<Fd> open_file(const Host& host, const Launch& launch, const View& view,
 bool is_too_early(const Host& host, const std::string& path, const Fault& fault) {
   if (fault.stage != Stage::file) return false;
   if (fault.code != ENXIO) return fault.code == EWOULDBLOCK;
-  const auto place = find_place({host.tree.files()}, path);
+  const auto place = find_file({host.tree.files()}, path);
   return place && place->type == FileType::pipe;
 }
 
@@ -91,9 +91,10 @@ Fault explain(std::size_t stream, const std::string& path, const Fault& cause) {
           std::move(message)};
 }
 
-bool command_names(const Host& host, const Launch& launch, const View& view, const Place& file) {
+bool command_names(const Host& host, const Launch& launch, const View& view,
+                   const FoundFile& file) {
   const std::string& start =
-      view.start.empty() || view.start == kClosedStart ? launch.job.cwd : view.start;
+      view.start.empty() || view.start == kUngrantedCwd ? launch.job.cwd : view.start;
   const VariableLookup value_of = [&](std::string_view name) -> std::optional<std::string_view> {
     if (name == "PWD") return start;
     const auto value = variable_of(launch, name);
@@ -112,7 +113,7 @@ bool command_names(const Host& host, const Launch& launch, const View& view, con
       path = cover->host_path_of(normal_path(path));
     const auto named = is_within(path, "/dev") || is_within(path, "/proc")
                            ? Fault{Stage::streams, ENOENT, "it means the job's own stream"}
-                           : find_place({host.tree.files()}, path);
+                           : find_file({host.tree.files()}, path);
     return named && named->identity == file.identity;
   });
 }
@@ -124,7 +125,7 @@ Fallible<> check_stream_files_are_no_inputs(const Host& host, const Launch& laun
   for (const std::size_t stream : {1U, 2U}) {
     const std::string& path = launch.job.*kStreamFiles.at(stream);
     if (path.empty()) continue;
-    const auto file = find_place({host.tree.files()}, path);
+    const auto file = find_file({host.tree.files()}, path);
     if (file && file->type == FileType::file && command_names(host, launch, view, *file)) {
       return explain(stream, path,
                      {Stage::streams, EPERM,

@@ -174,8 +174,8 @@ bool JobStreams::has_callers_terminal() const {
   });
 }
 
-std::vector<HeldRule> JobStreams::files() const {
-  std::vector<HeldRule> rules = further_rules_;
+std::vector<InheritedFile> JobStreams::files() const {
+  std::vector<InheritedFile> rules = further_rules_;
   for (const Slot& slot : slots_) {
     const bool is_input = &slot == slots_.data();
     if (slot.needs_rule && !slot.is_on_terminal)
@@ -185,7 +185,7 @@ std::vector<HeldRule> JobStreams::files() const {
   return rules;
 }
 
-void JobStreams::add_files_to(FilesStamp& snapshot) const {
+void JobStreams::add_files_to(FilesSnapshot& snapshot) const {
   for (const Slot& slot : std::span(slots_).subspan(1)) {
     if (slot.is_named) snapshot.add(slot.fd.get());
   }

@@ -35,7 +35,7 @@ class JobStreams {
   std::array<int, 3> for_program() const;
   /// The `Launch::descriptors`, as pairs of init's number and the program's.
   std::vector<std::pair<int, int>> further() const;
-  std::vector<HeldRule> files() const;
+  std::vector<InheritedFile> files() const;
   bool has_callers_terminal() const;
   /// A pipe that the supervisor created for this job, or -1.
   int captured_pipe() const { return captured_pipe_; }
@@ -43,7 +43,7 @@ class JobStreams {
   /// Reports the byte counts of the streams that the supervisor does not read itself.
   void measure(Report& report) const;
   /// Adds the files that the job names for stdout and stderr.
-  void add_files_to(FilesStamp& snapshot) const;
+  void add_files_to(FilesSnapshot& snapshot) const;
 
  private:
   struct Slot {
@@ -63,7 +63,7 @@ class JobStreams {
 
   std::array<Slot, 3> slots_;
   std::vector<std::pair<Fd, int>> further_;
-  std::vector<HeldRule> further_rules_;
+  std::vector<InheritedFile> further_rules_;
   std::array<std::optional<Relay>, 2> relays_;
   std::optional<JobTerminal> terminal_;  // Declared after `slots_`, whose descriptors it borrows.
   int captured_pipe_ = -1;

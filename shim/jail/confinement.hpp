@@ -30,8 +30,8 @@ struct PreparedJail {
 
 /// What init has opened for one job.
 struct JobSupplies {
-  std::vector<HeldRule> streams;  ///< The streams that need a Landlock rule.
-  int new_pipe = -1;              ///< A pipe that was created for this job, or -1.
+  std::vector<InheritedFile> streams;  ///< The streams that need a Landlock rule.
+  int new_pipe = -1;                   ///< A pipe that was created for this job, or -1.
   Stagings& stagings;
   std::vector<std::string> cgroups;  ///< The directories of the job's own cgroups.
   std::span<const Fd> trust;         ///< The proxy's PEM file and Java key store, or empty.

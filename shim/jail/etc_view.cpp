@@ -68,22 +68,22 @@ bool EtcView::is_current() const {
 
 /// Finds a host file, and watches its path so that `is_current` notices a change or a new file.
 /// Empty unless the base shows it and everyone may read it, so a copy gives nothing away.
-Fallible<std::optional<Place>> EtcView::consult(const std::string& path, bool of_any_size) {
+Fallible<std::optional<FoundFile>> EtcView::consult(const std::string& path, bool of_any_size) {
   const auto watch = [&](const std::string& watched) {
     const MetadataSnapshot snapshot =
         MetadataSnapshot::of_last_change(host_.root.get(), from_root(watched));
     consulted_.emplace(from_root(watched), snapshot.is_fresh() ? MetadataSnapshot() : snapshot);
   };
   const HostFiles files = host_.files();
-  auto place = find_place({files}, path);
+  auto place = find_file({files}, path);
   if (!place && !is_out_of_reach(place.error().code)) return place.error();
   if (!place) {
     if (const auto last = last_place_on({files}, path)) watch(last->path);
-    return std::optional<Place>();
+    return std::optional<FoundFile>();
   }
   watch(place->path);
   for (const auto& link : place->links) watch(link.first);
-  if (!host_.base.shows(place->path)) return std::optional<Place>();
+  if (!host_.base.shows(place->path)) return std::optional<FoundFile>();
   for (std::string_view part = place->path; part != "/"; part = parent_path(part)) {
     struct stat status {};
     RF_CHECK(checked(fstatat(host_.root.get(), from_root(std::string(part)).c_str(), &status, 0),
@@ -91,7 +91,7 @@ Fallible<std::optional<Place>> EtcView::consult(const std::string& path, bool of
     const mode_t needed = S_ISDIR(status.st_mode) ? S_IROTH | S_IXOTH : S_IROTH;
     const bool is_large = !of_any_size && S_ISREG(status.st_mode) &&
                           std::cmp_greater(status.st_size, kLargestGenerated);
-    if ((status.st_mode & needed) != needed || is_large) return std::optional<Place>();
+    if ((status.st_mode & needed) != needed || is_large) return std::optional<FoundFile>();
   }
   return std::optional(std::move(*place));
 }
@@ -103,7 +103,7 @@ Fallible<std::optional<std::string>> EtcView::text_of(const std::string& path) {
 }
 
 Fallible<> EtcView::generate(const std::string& path, const std::string& text) {
-  const std::string real = RF_TRY(find_place({host_.files()}, path)).path;
+  const std::string real = RF_TRY(find_file({host_.files()}, path)).path;
   RF_CHECK(store_.put(real, text));
   entries_.push_back(GeneratedFiles::entry_for(real, FileType::file, real));
   return Ok{};
@@ -170,7 +170,7 @@ Fallible<> EtcView::add_to(View& view, const Launch& launch) {
   Needs needs{!has_settings_at_home(view, launch), launch.job.hostname};
   if (is_proxied_) {
     needs.hostname = needs.hostname.empty() ? host_name() : needs.hostname;
-    if (EgressPolicy::of(launch.job)->spells_out(needs.hostname)) needs.hostname.clear();
+    if (EgressPolicy::of(launch.job)->names_exactly(needs.hostname)) needs.hostname.clear();
   }
   if (met_ != needs || !is_current()) {
     met_.reset();
@@ -203,7 +203,7 @@ Fallible<> EtcView::add_trust(View& view, const Launch& launch, std::span<const 
                                    {"/etc/pki/tls/certs/ca-bundle.crt", bundle},
                                    {"/etc/ssl/certs/java/cacerts", key_store},
                                    {"/etc/pki/java/cacerts", key_store}}) {
-    const auto place = find_place({host_.files()}, usual);
+    const auto place = find_file({host_.files()}, usual);
     if (!place && !is_out_of_reach(place.error().code)) return place.error();
     if (place && place->type == FileType::file && host_.base.shows(place->path))
       show_in_place_of_base(view, GeneratedFiles::entry_for(own, FileType::file, place->path));

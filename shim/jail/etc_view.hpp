@@ -34,7 +34,7 @@ class EtcView {
   };
 
   bool is_current() const;
-  Fallible<std::optional<Place>> consult(const std::string& path, bool of_any_size = false);
+  Fallible<std::optional<FoundFile>> consult(const std::string& path, bool of_any_size = false);
   Fallible<std::optional<std::string>> text_of(const std::string& path);
   Fallible<> generate(const std::string& path, const std::string& text);
   Fallible<> generate_names(const Needs& needs);

@@ -70,7 +70,7 @@ Fallible<> prepare_namespaces(Host& host, const std::string& temporary) {
   find_places_for_outputs(host, temporary);
   host.is_owner_of_proc = owns_proc();
   if (host.is_owner_of_proc && host.tree.base.has_home) {
-    auto owner = make_strangers_namespace();
+    auto owner = make_namespace_owned_by_nobody();
     if (RF_TRY(is_available(owner))) host.network_owner = std::move(*owner);
   }
   RF_CHECK(enter_template(host.tree, std::move(etc)));

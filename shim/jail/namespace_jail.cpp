@@ -177,7 +177,7 @@ class NamespaceJail final : public Confinement {
     return checked(sethostname(name.data(), name.size()), Stage::namespaces, "set the host name");
   }
 
-  Fallible<Ruleset> build_ruleset(const View& view, std::span<const HeldRule> streams) {
+  Fallible<Ruleset> build_ruleset(const View& view, std::span<const InheritedFile> streams) {
     Ruleset ruleset = RF_TRY(Ruleset::create(host_.landlock, sockets_));
     const int root = mounts_.job_root();
     RF_CHECK(allow_mounted_view(ruleset, root, host_.tree.base, view));

@@ -103,7 +103,7 @@ Fallible<PathRules> PathRules::build(const Host& host, const View& view) {
   const Withheld withheld = RF_TRY(rules.withheld_by(host, view));
   RF_CHECK(rules.allow_system(host, withheld));
   for (const auto& [path, grant] : view.entries) {
-    const Place& place = grant.source;
+    const FoundFile& place = grant.source;
     if (grant.is_withheld()) continue;
     const Fd file = RF_TRY(open_again(host.tree.root.get(), place));
     // If the host has just replaced the file, the rule is for the new file, so do not reuse it.

@@ -103,7 +103,7 @@ FilterProgram listener_filter() {
   return filter.take();
 }
 
-FilterProgram watcher_filter(int family, const std::set<std::uint16_t>& ports) {
+FilterProgram raw_socket_filter(int family, const std::set<std::uint16_t>& ports) {
   PacketFilter filter;
   filter.load(family == AF_INET ? BPF_LDX | BPF_B | BPF_MSH : BPF_LDX | BPF_IMM, 0);
   filter.unless_first_syn_keep(0);
@@ -124,19 +124,19 @@ FilterProgram watcher_filter(int family, const std::set<std::uint16_t>& ports) {
   return filter.take();
 }
 
-Fallible<Fd> make_watcher(int family, const std::set<std::uint16_t>& ports) {
+Fallible<Fd> make_raw_socket(int family, const std::set<std::uint16_t>& ports) {
   constexpr int kRoomForBursts = 1 << 20;
-  Fd watcher = RF_TRY(new_socket(family, SOCK_RAW, IPPROTO_TCP));
-  RF_CHECK(attach_filter(watcher, watcher_filter(family, ports)));
-  RF_CHECK(set_up(watcher, SOL_SOCKET, SO_MARK, kAdmittedMark));
-  RF_CHECK(set_up(watcher, SOL_SOCKET, SO_RCVBUF, kRoomForBursts));
+  Fd raw_socket = RF_TRY(new_socket(family, SOCK_RAW, IPPROTO_TCP));
+  RF_CHECK(attach_filter(raw_socket, raw_socket_filter(family, ports)));
+  RF_CHECK(set_up(raw_socket, SOL_SOCKET, SO_MARK, kAdmittedMark));
+  RF_CHECK(set_up(raw_socket, SOL_SOCKET, SO_RCVBUF, kRoomForBursts));
   if (family == AF_INET) {
-    RF_CHECK(set_up(watcher, IPPROTO_IP, IP_PKTINFO, 1));
+    RF_CHECK(set_up(raw_socket, IPPROTO_IP, IP_PKTINFO, 1));
   } else {
-    RF_CHECK(set_up(watcher, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1));
-    RF_CHECK(set_up(watcher, IPPROTO_IPV6, IPV6_FREEBIND, 1));
+    RF_CHECK(set_up(raw_socket, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1));
+    RF_CHECK(set_up(raw_socket, IPPROTO_IPV6, IPV6_FREEBIND, 1));
   }
-  return watcher;
+  return raw_socket;
 }
 
 Fallible<Fd> make_listener(int family, std::uint16_t port) {
@@ -169,8 +169,8 @@ Fallible<std::vector<Fd>> make_proxy_sockets(const std::set<std::uint16_t>& port
   sockets.push_back(RF_TRY(new_socket(AF_INET, SOCK_DGRAM)));
   RF_CHECK(set_up(sockets.back(), IPPROTO_IP, IP_PKTINFO, 1));
   RF_CHECK(bind_to_all(sockets.back(), AF_INET, kDnsPort));
-  sockets.push_back(RF_TRY(make_watcher(AF_INET, ports)));
-  auto for_ipv6 = make_watcher(AF_INET6, ports);
+  sockets.push_back(RF_TRY(make_raw_socket(AF_INET, ports)));
+  auto for_ipv6 = make_raw_socket(AF_INET6, ports);
   const bool has_ipv6 = for_ipv6 || for_ipv6.error().code != EAFNOSUPPORT;
   if (has_ipv6) sockets.push_back(RF_TRY(std::move(for_ipv6)));
   for (const std::uint16_t port : ports)

@@ -14,7 +14,7 @@ namespace ringfence {
 /// once closed it would stay in the socket count for a while, and confuse `is_untouched`.
 Fallible<Fd> route_all_to_loopback();
 
-/// Returns the sockets in the order that `ProxyJobStart` describes. A watcher is a raw socket that
+/// Returns the sockets in the order that `ProxyJobStart` describes. A raw socket
 /// sees each SYN, except those to the job's own servers. A listener drops every SYN until the proxy
 /// has allowed it and sent it again with `kAdmittedMark`.
 Fallible<std::vector<Fd>> make_proxy_sockets(const std::set<std::uint16_t>& ports);

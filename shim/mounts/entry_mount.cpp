@@ -18,12 +18,12 @@ constexpr const char* kMaskDirectory = "mask-directory";
 constexpr const char* kMaskFile = "mask-file";
 constexpr MountRights kDeviceRights{.execute = false, .devices = true};
 
-Fallible<Fd> copy_source(const Place& source, int host_root, MountRights rights) {
+Fallible<Fd> copy_source(const FoundFile& source, int host_root, MountRights rights) {
   return clone_tree(RF_TRY(open_again(host_root, source)).get(), "", rights);
 }
 
 /// Uses the same mount flags as `bind_inputs`, so that a job cannot tell which of the two was used.
-Fallible<Fd> copy_input(const Place& source, int host_root) {
+Fallible<Fd> copy_input(const FoundFile& source, int host_root) {
   auto copy = copy_source(source, host_root, kInputRights);
   return copy || copy.error().code != EINVAL ? std::move(copy) : copy_source(source, host_root, {});
 }

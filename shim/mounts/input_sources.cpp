@@ -35,7 +35,7 @@ Fallible<Fd> InputSources::open(const HostTree& host, const RootTree& sandbox,
   if (!on_host) return Fd();
   if (Fd found = find(directory, on_host->get())) return found;
   RF_CHECK(drop());
-  std::optional<HostVisit> visit(RF_TRY(host.visit()));
+  std::optional<InHostNamespace> visit(RF_TRY(host.visit()));
   path_ = path_.empty() ? directory : std::string(common_directory(path_, directory));
   Fd copy = copy_alone(host, path_);
   if (!copy && std::exchange(path_, directory) != directory) copy = copy_alone(host, directory);

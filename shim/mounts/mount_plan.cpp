@@ -15,7 +15,7 @@ constexpr std::size_t kMostNestedMounts = 256;
 
 /// The path of the node that makes the job's working directory unlistable, or "" if none is needed.
 std::string no_listing_node_of(const View& view) {
-  const bool is_needed = view.start_is_closed && !view.entries.contains(view.start);
+  const bool is_needed = view.cwd_is_ungranted && !view.entries.contains(view.start);
   return is_needed ? join_path(view.start, ".ringfence-closed") : "";
 }
 

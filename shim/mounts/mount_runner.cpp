@@ -17,7 +17,7 @@ namespace {
 using OpSpan = std::span<const MountOp>;
 using MountType = JobMounts::DirectoryMount::Type;
 
-/// How many mounts are cloned in one `HostVisit`. Each clone takes a descriptor.
+/// How many mounts are cloned in one `InHostNamespace`. Each clone takes a descriptor.
 constexpr std::size_t kMountsPerVisit = 32;
 /// `bind_inputs` clones the inputs' directory first, which does not pay off for fewer inputs.
 constexpr std::size_t kFewestToBind = 8;
@@ -169,7 +169,7 @@ class MountRunner : MountContext {
   /// A detached mount for each operation, or an empty `Fd` if it needs nothing from the host.
   Fallible<std::vector<Fd>> copy_from_host(OpSpan ops) const {
     std::vector<Fd> copies(ops.size());
-    std::optional<HostVisit> visit;
+    std::optional<InHostNamespace> visit;
     for (std::size_t index = 0; index < ops.size(); ++index) {
       const ViewEntry& entry = *ops[index].entry;
       if (!is_from_host(entry) || entry.access == Access::none || entry.origin == Origin::base)
@@ -236,7 +236,7 @@ class MountRunner : MountContext {
   }
 
   KeptMount& keep(const ViewEntry& entry) {
-    const Place& source = entry.source;
+    const FoundFile& source = entry.source;
     KeptMount mount{entry.kind, entry.access, source.path, source.identity};
     if (!is_within_a_tick(source.changed, began_)) mount.changed = source.changed;
     return kept.mounts.emplace_hint(kept.mounts.end(), entry.destination, std::move(mount))->second;

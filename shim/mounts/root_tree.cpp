@@ -89,7 +89,7 @@ Fallible<> add_base(const BaseView& base, Skeleton& skeleton, RootTree& tree) {
 /// Returns the job's /proc, and sets `whole` to one that shows every process. This visits the host,
 /// since the kernel allows a new proc mount only where another is fully visible.
 Fallible<Fd> new_procs(const HostTree& host, Fd& whole) {
-  const HostVisit visit = RF_TRY(host.visit());
+  const InHostNamespace visit = RF_TRY(host.visit());
   const unsigned locked = RF_TRY(locked_attributes(host.root.get(), "proc"));
   whole = RF_TRY(new_mount("proc", {}, locked));
   // `hidepid` hides init, whose counters would reveal something about earlier jobs.
@@ -155,7 +155,7 @@ Fallible<> enter_template(HostTree& host, Fd etc) {
 Fallible<> renew_template_etc(const HostTree& host) {
   Fd copy;
   {
-    const HostVisit visit = RF_TRY(host.visit());
+    const InHostNamespace visit = RF_TRY(host.visit());
     copy = RF_TRY(clone_tree(host.root.get(), "etc", {}));
   }
   const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));

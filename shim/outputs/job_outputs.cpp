@@ -118,7 +118,7 @@ Fallible<> JobOutputs::rescue_unpublished(bool is_finished, std::chrono::nanosec
 
 Fallible<std::uint64_t> JobOutputs::make_ready(const std::string& output,
                                                const FilesBeingWritten& cut_short,
-                                               FilesStamp& snapshot) {
+                                               FilesSnapshot& snapshot) {
   const std::string name(last_name(output));
   const std::string directory(parent_path(output));
   const auto found = stagings_.find(directory);
@@ -159,7 +159,7 @@ Fallible<std::uint64_t> JobOutputs::make_ready(const std::string& output,
 }
 
 Fallible<std::vector<std::uint64_t>> JobOutputs::publish(const FilesBeingWritten& cut_short,
-                                                         FilesStamp& snapshot) {
+                                                         FilesSnapshot& snapshot) {
   std::vector<std::uint64_t> bytes;
   for (const std::string& output : view_.outputs) {
     const auto size = make_ready(output, cut_short, snapshot);

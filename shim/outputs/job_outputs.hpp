@@ -49,14 +49,14 @@ class JobOutputs {
   Fallible<> rescue_unpublished(bool is_finished, std::chrono::nanoseconds started);
   /// Publishes all outputs or none. Returns the size of each, and adds each to `snapshot`.
   Fallible<std::vector<std::uint64_t>> publish(const FilesBeingWritten& cut_short,
-                                               FilesStamp& snapshot);
+                                               FilesSnapshot& snapshot);
   /// Restores the old outputs that were moved aside, unless new ones were published. Adds to
   /// `rescued` the paths of all rescued files, including those of `UndoEntry::undo`.
   Fallible<> put_back(bool is_finished, std::vector<std::string>& rescued);
 
  private:
   Fallible<std::uint64_t> make_ready(const std::string& output, const FilesBeingWritten& cut_short,
-                                     FilesStamp& snapshot);
+                                     FilesSnapshot& snapshot);
   Fallible<> save(int root, const std::vector<std::string>& paths,
                   std::chrono::nanoseconds started);
 

@@ -36,7 +36,7 @@ Fallible<Staging> new_staging_beside(int root, StagingPlaces& places,
 }
 
 Fallible<Staging> make_staging(int root, StagingPlaces& places, SpareStaging& spare,
-                               const Place& directory, const View& view) {
+                               const FoundFile& directory, const View& view) {
   std::unique_ptr<Staging> kept;
   std::unique_ptr<StagingDirectory> staging_directory;
   places.try_usual(directory.path, view, [&](const std::string& place) {
@@ -55,10 +55,10 @@ Fallible<Staging> make_staging(int root, StagingPlaces& places, SpareStaging& sp
 
 /// Refuses an old output that is or contains a mount. A rename from another mount namespace would
 /// move the host's mounts away, or detach them.
-Fallible<> check_holds_no_mount(const HostTree& host, const Place& old) {
+Fallible<> check_holds_no_mount(const HostTree& host, const FoundFile& old) {
   bool has_mount = is_mount_root(descriptor_of(old));
   if (!has_mount && old.is_directory()) {
-    const HostVisit visit = RF_TRY(host.visit());
+    const InHostNamespace visit = RF_TRY(host.visit());
     has_mount = has_mounts_inside(descriptor_of(old));
   }
   if (!has_mount) return Ok{};
@@ -145,7 +145,7 @@ Fallible<Stagings> make_stagings(const HostTree& host, StagingPlaces& places, Sp
       }
       stagings.emplace(directory, std::move(*staging));
     }
-    if (view.start_is_closed && destination == view.start)
+    if (view.cwd_is_ungranted && destination == view.start)
       RF_CHECK(stagings.at(directory).forbid_listing());
   }
   for (const std::string& output : view.outputs) {

@@ -8,7 +8,7 @@ namespace ringfence {
 namespace {
 
 /// How long a write may wait if the log is a pipe with a slow reader.
-constexpr auto kAuditPatience = std::chrono::seconds(2);
+constexpr auto kAuditTimeout = std::chrono::seconds(2);
 
 std::string audit_line(const AuditedJob& job, const Decision& decision) {
   const Timestamp now(std::chrono::floor<std::chrono::microseconds>(clock_now(CLOCK_REALTIME)));
@@ -29,7 +29,7 @@ std::string audit_line(const AuditedJob& job, const Decision& decision) {
 
 Fallible<> AuditLog::add(const AuditedJob& job, const Decision& decision) {
   if (!file_) return Ok{};
-  const auto due = clock_now() + kAuditPatience;
+  const auto due = clock_now() + kAuditTimeout;
   const std::scoped_lock lock(mutex_);
   // If a full disk cut the last line short, end it first, so that this line stays valid.
   std::string rest = (is_mid_line_ ? "\n" : "") + audit_line(job, decision);

@@ -8,9 +8,9 @@
 namespace ringfence {
 namespace {
 
-constexpr auto kHandshakePatience = std::chrono::seconds(30);
+constexpr auto kHandshakeTimeout = std::chrono::seconds(30);
 /// How long to wait for the accepted socket, which never comes if the job has given up.
-constexpr auto kAcceptPatience = std::chrono::seconds(10);
+constexpr auto kAcceptTimeout = std::chrono::seconds(10);
 
 class ProxiedConnection {
  public:
@@ -22,9 +22,9 @@ class ProxiedConnection {
         inspects_(traffic_.policy().inspects(parts_.destination)) {}
 
   void run() {
-    if (!prepare()) return parts_.syn.refuse(parts_.watcher->get());
-    parts_.syn.admit(parts_.watcher->get());
-    const bool has_come = parts_.accepted.wait_for(kAcceptPatience) == std::future_status::ready;
+    if (!prepare()) return parts_.syn.refuse(parts_.raw_socket->get());
+    parts_.syn.admit(parts_.raw_socket->get());
+    const bool has_come = parts_.accepted.wait_for(kAcceptTimeout) == std::future_status::ready;
     AcceptedSocket accepted = has_come ? parts_.accepted.get() : AcceptedSocket();
     if (accepted.socket) carry(accepted);
     log_.note_unless_logged();
@@ -32,7 +32,7 @@ class ProxiedConnection {
 
  private:
   void carry(AcceptedSocket& accepted) {
-    Wire job(std::move(accepted.socket));
+    Transport job(std::move(accepted.socket));
     if (inspects_ && !open_tls_if_spoken(job)) return;
     TrafficGuard guard(terms_, [this](const Decision& decision) { return log_.note(decision); });
     const auto dial_late = [&] {
@@ -67,7 +67,7 @@ class ProxiedConnection {
   }
 
   Fallible<> reach_server(bool in_tls) {
-    Wire server(RF_TRY(dial(plan_, parts_.destination, parts_.services.upstream, traffic_)));
+    Transport server(RF_TRY(dial(plan_, parts_.destination, parts_.services.upstream, traffic_)));
     if (in_tls) {
       server.use_tls(RF_TRY(parts_.services.authority.session_to(parts_.destination)));
       if (!shake_hands(server)) {
@@ -80,16 +80,16 @@ class ProxiedConnection {
     return Ok{};
   }
 
-  bool shake_hands(Wire& wire) const {
-    const auto due = clock_now() + kHandshakePatience;
-    Wire::TransferResult step = wire.handshake();
-    while (step.kind == Wire::TransferResult::Kind::blocked &&
-           traffic_.await(wire.socket(), step.awaits, due - clock_now()))
-      step = wire.handshake();
-    return step.kind == Wire::TransferResult::Kind::done;
+  bool shake_hands(Transport& transport) const {
+    const auto due = clock_now() + kHandshakeTimeout;
+    Transport::TransferResult step = transport.handshake();
+    while (step.kind == Transport::TransferResult::Kind::blocked &&
+           traffic_.await(transport.socket(), step.awaits, due - clock_now()))
+      step = transport.handshake();
+    return step.kind == Transport::TransferResult::Kind::done;
   }
 
-  bool open_tls_if_spoken(Wire& job) {
+  bool open_tls_if_spoken(Transport& job) {
     char first = 0;
     if (!traffic_.await(job.socket(), POLLIN, kLongestIdle) ||
         recv(job.socket(), &first, 1, MSG_PEEK) != 1)
@@ -115,7 +115,7 @@ class ProxiedConnection {
   RequestTerms terms_;
   bool inspects_;
   DialPlan plan_;
-  Wire server_;
+  Transport server_;
 };
 
 }  // namespace

@@ -28,7 +28,7 @@ struct ConnectionParts {
   std::shared_ptr<ConnectionLog> log;
   Destination destination;
   Syn syn;
-  std::shared_ptr<const Fd> watcher;
+  std::shared_ptr<const Fd> raw_socket;
   std::future<AcceptedSocket> accepted;  ///< Has no socket if the job has ended.
 };
 

@@ -14,9 +14,9 @@
 namespace ringfence {
 namespace {
 
-constexpr auto kDialPatience = std::chrono::seconds(30);
+constexpr auto kDialTimeout = std::chrono::seconds(30);
 /// The timeout while more addresses remain, so that an unroutable address family costs little.
-constexpr auto kPatienceWithMoreToTry = std::chrono::seconds(3);
+constexpr auto kTimeoutWithMoreToTry = std::chrono::seconds(3);
 
 Fallible<std::vector<IpAddress>> resolve(const std::string& name) {
   const addrinfo wanted{.ai_socktype = SOCK_STREAM};
@@ -56,7 +56,7 @@ bool is_on_this_host(const Destination& destination) {
           AddressBlock::parse("127.0.0.0/8")->contains(destination.address));
 }
 
-Fallible<Fd> connect_to(const SocketAddress& target, const JobTraffic& traffic, Duration patience) {
+Fallible<Fd> connect_to(const SocketAddress& target, const JobTraffic& traffic, Duration max_wait) {
   const std::string name = with_port(target.address.text(), target.port);
   const sockaddr_in6 raw = target.raw();
   Fd link = RF_TRY(checked_fd(socket(raw.sin6_family, SOCK_STREAM | SOCK_NONBLOCK, 0), Stage::proxy,
@@ -66,7 +66,7 @@ Fallible<Fd> connect_to(const SocketAddress& target, const JobTraffic& traffic, 
   if (code == EINPROGRESS) {
     socklen_t size = sizeof code;
     code = ETIMEDOUT;
-    if (traffic.await(link.get(), POLLOUT, patience))
+    if (traffic.await(link.get(), POLLOUT, max_wait))
       getsockopt(link.get(), SOL_SOCKET, SO_ERROR, &code, &size);
   }
   if (code != 0) return Fault{Stage::proxy, code, name + " was not reached: " + errno_text(code)};
@@ -78,7 +78,7 @@ Fallible<> open_tunnel(int link, const Destination& destination, const UpstreamP
   const std::string authority = with_port(destination.host(), destination.port);
   RF_CHECK(write_all(link, "CONNECT " + authority + " HTTP/1.1\r\nHost: " + authority + "\r\n" +
                                upstream.authorization + "\r\n"));
-  const auto due = clock_now() + kDialPatience;
+  const auto due = clock_now() + kDialTimeout;
   std::string head;
   // Read byte by byte, since whatever follows the head comes from the server.
   for (char byte = 0; !head.ends_with("\r\n\r\n"); head += byte) {
@@ -129,7 +129,7 @@ Fallible<Fd> dial(const DialPlan& plan, const Destination& destination,
     if (traffic.is_cut()) break;
     const bool is_last = &address == &plan.addresses.back();
     auto link =
-        connect_to({address, plan.port}, traffic, is_last ? kDialPatience : kPatienceWithMoreToTry);
+        connect_to({address, plan.port}, traffic, is_last ? kDialTimeout : kTimeoutWithMoreToTry);
     if (link && plan.way == DialPlan::Way::tunnel)
       RF_CHECK(open_tunnel(link->get(), destination, *upstream, traffic));
     if (link) return link;

@@ -15,7 +15,7 @@ constexpr std::size_t kMostUses = 1000;
 constexpr std::uint64_t kMostListedRefusals = 10'000;
 constexpr auto kLastListing = std::chrono::seconds(2);
 constexpr const char* kAllOthers = "*";
-constexpr auto kDeliveryPatience = std::chrono::seconds(5);
+constexpr auto kDeliveryTimeout = std::chrono::seconds(5);
 
 }  // namespace
 
@@ -67,8 +67,8 @@ void JobTraffic::note_unreachable(Decision decision, const std::string& why, boo
   decision.ruling.reason = why;
   note(decision, opens);
   const std::scoped_lock lock(mutex_);
-  if (answer_.mishap.empty())
-    answer_.mishap = with_port(decision.host, decision.port) + " is allowed, but " + why;
+  if (answer_.unreachable.empty())
+    answer_.unreachable = with_port(decision.host, decision.port) + " is allowed, but " + why;
 }
 
 void JobTraffic::count_bytes(const Destination& destination, std::uint64_t sent,
@@ -97,9 +97,9 @@ JobTraffic::Claim JobTraffic::claim(Awaited what) {
           }};
 }
 
-bool JobTraffic::await(int socket, short events, Duration patience) const {
+bool JobTraffic::await(int socket, short events, Duration max_wait) const {
   std::array fds{pollfd{socket, events, 0}, pollfd{cut_.get(), POLLIN, 0}};
-  return wait_for(fds, std::max(patience, Duration::zero())) > 0 && !is_cut_;
+  return wait_for(fds, std::max(max_wait, Duration::zero())) > 0 && !is_cut_;
 }
 
 void JobTraffic::cut() {
@@ -114,7 +114,7 @@ void JobTraffic::limit_logging_time() {
 
 void JobTraffic::await_delivery() {
   std::unique_lock lock(mutex_);
-  claims_changed_.wait_for(lock, kDeliveryPatience,
+  claims_changed_.wait_for(lock, kDeliveryTimeout,
                            [this] { return claims_[Awaited::delivery] == 0; });
   // Unless a server was slow to read, any data left is a request that the job stopped waiting for.
   if (claims_[Awaited::intake] == 0 || is_cut_) return;

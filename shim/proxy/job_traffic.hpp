@@ -43,7 +43,7 @@ class JobTraffic {
   bool is_cut() const { return is_cut_; }
   int cut_signal() const { return cut_.get(); }
   /// Waits for `events` on a socket. False on a timeout, or if the network is cut off.
-  bool await(int socket, short events, Duration patience) const;
+  bool await(int socket, short events, Duration max_wait) const;
 
   // Call the next three at the job's end, in this order.
   /// Two seconds on, refusals are only counted, so that a slow audit log cannot make init time out.

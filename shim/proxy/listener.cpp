@@ -118,7 +118,7 @@ class ProxiedJob {
     return true;
   }
 
-  void answer(const Syn& syn, const ProxySocket& watcher) {
+  void answer(const Syn& syn, const ProxySocket& raw_socket) {
     has_sent_syn_ = true;
     connections_.remove_if(
         [](const OpenConnection& connection) { return connection.log.expired(); });
@@ -129,23 +129,23 @@ class ProxiedJob {
     const Destination destination = names_.destination_at(syn.to.address, syn.to.port);
     Ruling ruling = traffic_->policy().judge_connection(destination);
     if (ruling.allowed && !is_over_ && !traffic_->is_cut()) {
-      const auto started = start_connection(syn, watcher, destination, ruling);
+      const auto started = start_connection(syn, raw_socket, destination, ruling);
       if (started) return;
       ruling = {false, {}, started.error().message};
     }
     traffic_->note({destination.host(), destination.port, std::move(ruling)}, true);
     // On a port without a listening socket, the kernel has already sent a reset.
-    if (ports_.contains(syn.to.port)) syn.refuse(watcher.fd->get());
+    if (ports_.contains(syn.to.port)) syn.refuse(raw_socket.fd->get());
   }
 
-  Fallible<> start_connection(const Syn& syn, const ProxySocket& watcher,
+  Fallible<> start_connection(const Syn& syn, const ProxySocket& raw_socket,
                               const Destination& destination, const Ruling& ruling) {
     if (connections_.size() >= kMostConnections)
       return Fault{Stage::proxy, EMFILE, "the job has the limit of 256 connections open"};
     std::promise<AcceptedSocket> accepted;
     const auto log = std::make_shared<ConnectionLog>(traffic_, destination, ruling);
     auto parts = std::make_shared<ConnectionParts>(
-        ConnectionParts{services_, log, destination, syn, watcher.fd, accepted.get_future()});
+        ConnectionParts{services_, log, destination, syn, raw_socket.fd, accepted.get_future()});
     RF_TRY(start_thread([parts] { run_connection(std::move(*parts)); })).detach();
     connections_.push_front({syn, std::move(accepted), log});
     return Ok{};
@@ -173,9 +173,9 @@ std::vector<ProxySocket> sort_out(std::vector<Fd> fds) {
 }
 
 Fallible<> serve_one_job(int link, ProxyServices& services, std::vector<ProxySocket>& sockets) {
-  Parcel parcel = RF_TRY(receive_parcel(link));
-  if (!parcel.fds.empty()) sockets = sort_out(std::move(parcel.fds));
-  const auto opening = unpack<ProxyJobStart>(parcel.bytes);
+  Message received = RF_TRY(receive_message(link));
+  if (!received.fds.empty()) sockets = sort_out(std::move(received.fds));
+  const auto opening = unpack<ProxyJobStart>(received.bytes);
   if (!opening) return Fault{Stage::proxy, EPROTO, "ringfence-proxy was sent a malformed job"};
   auto policy = EgressPolicy::of(opening->job);
   if (!policy) return Fault{Stage::proxy, EINVAL, policy.error().message};
@@ -186,17 +186,17 @@ Fallible<> serve_one_job(int link, ProxyServices& services, std::vector<ProxySoc
                  sockets);
   const auto trust =
       opening->wants_trust ? RF_TRY(services.authority.files_for_jobs()) : std::vector<int>();
-  RF_CHECK(send_parcel(link, pack(ProxyAnswer()), trust));
+  RF_CHECK(send_message(link, pack(ProxyAnswer()), trust));
   job.serve(link);
-  const auto last_parcel = receive_parcel(link);
-  const auto closing = last_parcel ? unpack<ProxyJobEnd>(last_parcel->bytes) : std::nullopt;
-  return send_parcel(link, pack(job.close(closing && closing->delivers)));
+  const auto last_message = receive_message(link);
+  const auto closing = last_message ? unpack<ProxyJobEnd>(last_message->bytes) : std::nullopt;
+  return send_message(link, pack(job.close(closing && closing->delivers)));
 }
 
 }  // namespace
 
 void reject_sandbox(int link, const Fault& why) {
-  (void)send_parcel(link, pack(ProxyAnswer{why.message, why.code}), {}, MSG_DONTWAIT);
+  (void)send_message(link, pack(ProxyAnswer{why.message, why.code}), {}, MSG_DONTWAIT);
 }
 
 void listen_for_sandbox(Fd link, ProxyServices& services) {

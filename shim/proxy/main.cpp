@@ -25,8 +25,8 @@ void make_room_for_connections() {
 }
 
 Fallible<std::unique_ptr<ProxyServices>> set_up(std::string_view version) {
-  Parcel parcel = RF_TRY(receive_parcel(kChannelFd));
-  const auto settings = unpack<ProxySettings>(parcel.bytes);
+  Message received = RF_TRY(receive_message(kChannelFd));
+  const auto settings = unpack<ProxySettings>(received.bytes);
   if (version != std::to_string(kProtocolVersion) || !settings) {
     return Fault{
         Stage::proxy, EPROTO,
@@ -35,7 +35,7 @@ Fallible<std::unique_ptr<ProxyServices>> set_up(std::string_view version) {
   // An SSL_CERT_FILE that cannot be read is ignored, as OpenSSL itself does.
   auto callers_pem = read_file(AT_FDCWD, environment_variable("SSL_CERT_FILE").value_or(""));
   std::unique_ptr<ProxyServices> services(new ProxyServices{
-      {parcel.fds.empty() ? Fd() : std::move(parcel.fds[0]), settings->audit_path},
+      {received.fds.empty() ? Fd() : std::move(received.fds[0]), settings->audit_path},
       Authority(callers_pem ? std::move(*callers_pem) : "")});
   if (!settings->upstream.empty()) services->upstream = *UpstreamProxy::parse(settings->upstream);
   make_room_for_connections();
@@ -48,10 +48,10 @@ Fallible<std::unique_ptr<ProxyServices>> set_up(std::string_view version) {
   std::array fds{pollfd{kChannelFd, POLLIN, 0}, pollfd{kSupervisorFd, POLLIN, 0}};
   while (wait_or_exit(fds, std::nullopt) == 0 || fds[1].revents == 0) {
     if (fds[0].revents == 0) continue;
-    auto parcel = receive_parcel(kChannelFd);
-    if (!parcel && parcel.error().code != EMFILE) break;
-    if (!parcel || parcel->fds.empty()) continue;
-    const auto link = std::make_shared<Fd>(std::move(parcel->fds[0]));
+    auto received = receive_message(kChannelFd);
+    if (!received && received.error().code != EMFILE) break;
+    if (!received || received->fds.empty()) continue;
+    const auto link = std::make_shared<Fd>(std::move(received->fds[0]));
     auto thread =
         services
             ? start_thread([link, &services] { listen_for_sandbox(std::move(*link), **services); })

@@ -16,14 +16,14 @@ constexpr std::size_t kPumpBuffer = 64U << 10U;
 constexpr int kProbeSeconds = 20;
 constexpr int kPipeSize = 1 << 20;
 
-using TransferKind = Wire::TransferResult::Kind;
+using TransferKind = Transport::TransferResult::Kind;
 
 /// One direction of a connection.
 struct Flow {
   enum class Phase : std::uint8_t { flowing, ending, breaking, over, broken };
 
-  Wire& from;
-  Wire& to;
+  Transport& from;
+  Transport& to;
   std::string& due;
   bool is_from_job;
   Phase phase = Phase::flowing;
@@ -88,7 +88,7 @@ class Pump {
   void wind_down() {
     up_.phase = Flow::Phase::over;
     if (down_.phase == Flow::Phase::flowing)
-      down_.phase = guard_.has_told_why() ? Flow::Phase::ending : Flow::Phase::breaking;
+      down_.phase = guard_.has_sent_error() ? Flow::Phase::ending : Flow::Phase::breaking;
   }
 
   /// Drains the job's socket. A close with unread data sends a reset, which could lose our reply.
@@ -110,8 +110,9 @@ class Pump {
     return take_in(flow);
   }
 
-  static bool is_blocked(Flow& flow, const Wire& wire, const Wire::TransferResult& step) {
-    if (step.kind == TransferKind::blocked) flow.awaited = {wire.socket(), step.awaits, 0};
+  static bool is_blocked(Flow& flow, const Transport& transport,
+                         const Transport::TransferResult& step) {
+    if (step.kind == TransferKind::blocked) flow.awaited = {transport.socket(), step.awaits, 0};
     return step.kind == TransferKind::blocked;
   }
 
@@ -121,7 +122,7 @@ class Pump {
       return true;
     }
     const bool is_piped = flow.in_pipe > 0;
-    const Wire::TransferResult step =
+    const Transport::TransferResult step =
         is_piped ? flow.to.write_from(flow.pipe.read.get(), flow.in_pipe)
                  : flow.to.write(std::string_view(flow.due).substr(flow.written));
     if (is_blocked(flow, flow.to, step)) return false;
@@ -164,7 +165,7 @@ class Pump {
   bool take_in(Flow& flow) {
     const std::uint64_t unseen =
         flow.is_from_job ? guard_.unseen_from_job() : guard_.unseen_from_server();
-    Wire::TransferResult step{TransferKind::blocked};
+    Transport::TransferResult step{TransferKind::blocked};
     if (unseen > 0 && has_pipe(flow)) {
       step = flow.from.read_into(flow.pipe.write.get(), std::min<std::uint64_t>(unseen, kPipeSize));
       flow.in_pipe = step.bytes;

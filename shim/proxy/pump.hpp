@@ -4,7 +4,7 @@
 
 #include "shim/proxy/job_traffic.hpp"
 #include "shim/proxy/traffic_guard.hpp"
-#include "shim/proxy/wire.hpp"
+#include "shim/proxy/transport.hpp"
 
 namespace ringfence {
 
@@ -13,8 +13,8 @@ inline constexpr auto kLongestIdle = std::chrono::minutes(15);
 struct PumpParts {
   JobTraffic& traffic;
   TrafficGuard& guard;
-  Wire& job;
-  Wire& server;  ///< If not yet open, `dial` is called when there is something to send.
+  Transport& job;
+  Transport& server;  ///< If not yet open, `dial` is called when there is something to send.
   std::function<void()> dial;
   JobTraffic::Claim delivery;
 };

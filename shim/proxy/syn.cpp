@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kWord = 4;
 
 /// Sends a TCP segment. It computes the checksum, which the kernel omits on a loopback.
-void send_segment(int watcher, const IpAddress& from, const IpAddress& to, std::string segment) {
+void send_segment(int raw_socket, const IpAddress& from, const IpAddress& to, std::string segment) {
   std::uint32_t sum = IPPROTO_TCP + static_cast<std::uint32_t>(segment.size());
   const auto add = [&](const auto& bytes) {
     for (std::size_t at = 0; at < bytes.size(); ++at)
@@ -25,7 +25,7 @@ void send_segment(int watcher, const IpAddress& from, const IpAddress& to, std::
   while (sum > UINT16_MAX) sum = (sum & UINT16_MAX) + (sum >> 16U);
   segment[kPlace] = static_cast<char>(~sum >> 8U);
   segment[kPlace + 1] = static_cast<char>(~sum);
-  send_datagram(watcher, from, {to, 0}, std::move(segment));
+  send_datagram(raw_socket, from, {to, 0}, std::move(segment));
 }
 
 }  // namespace
@@ -47,16 +47,19 @@ std::optional<Syn> Syn::in(const Datagram& packet) {
              std::string(bytes.substr(0, size))};
 }
 
-void Syn::admit(int watcher) const { send_segment(watcher, from.address, to.address, header); }
+void Syn::admit(int raw_socket) const {
+  send_segment(raw_socket, from.address, to.address, header);
+}
 
-void Syn::refuse(int watcher) const {
+void Syn::refuse(int raw_socket) const {
   tcphdr reset{};
   reset.th_sport = htons(to.port);
   reset.th_dport = htons(from.port);
   reset.th_ack = htonl(sequence + 1);
   reset.th_off = sizeof reset / kWord;
   reset.th_flags = TH_RST | TH_ACK;
-  send_segment(watcher, to.address, from.address, {reinterpret_cast<char*>(&reset), sizeof reset});
+  send_segment(raw_socket, to.address, from.address,
+               {reinterpret_cast<char*>(&reset), sizeof reset});
 }
 
 }  // namespace ringfence

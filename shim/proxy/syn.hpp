@@ -5,15 +5,15 @@
 namespace ringfence {
 
 /// The first packet of a job's TCP connection. A socket filter keeps it from the listening socket,
-/// and a raw socket (the "watcher") gives it to the proxy. So `connect` succeeds only where it
+/// and a raw socket gives it to the proxy. So `connect` succeeds only where it
 /// would outside the sandbox, and a refusal is a plain ECONNREFUSED.
 struct Syn {
-  /// Parses a packet that a watcher received.
+  /// Parses a packet that the raw socket received.
   static std::optional<Syn> in(const Datagram& packet);
 
   /// Sends the SYN again, with a mark that lets it through to the listening socket.
-  void admit(int watcher) const;
-  void refuse(int watcher) const;
+  void admit(int raw_socket) const;
+  void refuse(int raw_socket) const;
 
   SocketAddress from;
   SocketAddress to;

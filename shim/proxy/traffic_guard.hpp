@@ -34,7 +34,7 @@ class TrafficGuard {
   void reject(int status, const std::string& why);
   bool has_rejected() const { return mode_ == Mode::rejected; }
   /// False if the guard could not send the job an error. The connection must then be reset.
-  bool has_told_why() const { return has_told_why_; }
+  bool has_sent_error() const { return has_told_why_; }
 
   std::string to_server;
   std::string to_job;

@@ -7,14 +7,14 @@ import select
 import shlex
 import socket
 
-from harness import PATIENCE, until
+from harness import WAIT_LIMIT, until
 
 
 class Talk:
     """One client of `serve`."""
 
     def __init__(self, link):
-        link.settimeout(PATIENCE)
+        link.settimeout(WAIT_LIMIT)
         self.link, self.lines, self.passed_over = link, link.makefile("rb"), []
 
     def send(self, op, fds=(), **keys):
@@ -98,7 +98,7 @@ class Terminal:
 
     def expect(self, text):
         while text not in self.heard:
-            assert select.select([self.near], [], [], PATIENCE)[0], self.heard
+            assert select.select([self.near], [], [], WAIT_LIMIT)[0], self.heard
             self.heard += os.read(self.near, 4096)
 
     def type(self, keys, answer):

@@ -19,7 +19,7 @@ NOBODY = 65534
 NO_JAIL = pytest.param("none", marks=pytest.mark.unjailed)
 PYTHON = "/usr/bin/python3"
 # Only ever reached by a test that is failing.
-PATIENCE = 600 if os.environ.get("RINGFENCE_GUEST") else 180
+WAIT_LIMIT = 600 if os.environ.get("RINGFENCE_GUEST") else 180
 
 
 class Ringfence:
@@ -168,7 +168,7 @@ def beside(pid, line):
 
 def finish(process, input=b""):
     data = input.encode() if isinstance(input, str) else input
-    out, err = process.communicate(data if process.stdin else None, timeout=PATIENCE)
+    out, err = process.communicate(data if process.stdin else None, timeout=WAIT_LIMIT)
     texts = [(each or b"").decode(errors="surrogateescape") for each in (out, err)]
     return subprocess.CompletedProcess(process.args, process.returncode, *texts)
 
@@ -189,7 +189,7 @@ def ending(record):
 
 def until(condition):
     """For what the kernel gives no event for."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + WAIT_LIMIT
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.005)
@@ -229,7 +229,7 @@ def kill_child(parent, pid, number=signal.SIGKILL):
         if pid in children(parent):
             signal.pidfd_send_signal(handle, number)
             if number == signal.SIGKILL:
-                select.select([handle], [], [], PATIENCE)
+                select.select([handle], [], [], WAIT_LIMIT)
     except ProcessLookupError:
         pass
     finally:

@@ -12,7 +12,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import PATIENCE, PYTHON, children, parse_lines, read_proc
+from harness import WAIT_LIMIT, PYTHON, children, parse_lines, read_proc
 
 # These blocks are routed to the loopback, and so stand for the internet. OWN is the host's address.
 PUBLIC, OTHER, PUBLIC6, OWN = "192.0.2.1", "192.0.2.2", "2001:db8::1", "203.0.113.5"
@@ -192,7 +192,7 @@ class Network:
 
 PRELUDE = f"""
 import socket, sys
-def connect(host, port): return socket.create_connection((host, port), {PATIENCE})
+def connect(host, port): return socket.create_connection((host, port), {WAIT_LIMIT})
 def to_end(link): return b"".join(iter(lambda: link.recv(1 << 20), b""))
 def until(link, end):
     data = b""

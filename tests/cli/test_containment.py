@@ -6,7 +6,7 @@ import socket
 import subprocess
 
 import pytest
-from harness import PATIENCE, PYTHON, Server, children, ending, in_own_mounts, until
+from harness import WAIT_LIMIT, PYTHON, Server, children, ending, in_own_mounts, until
 
 pytestmark = pytest.mark.quick
 
@@ -283,7 +283,7 @@ def test_a_hidden_file_that_the_host_replaces_is_covered_again(host, keys, edit)
     host.write(".env", "old")
     server = Server(host, "-j1")
     line = "echo; read _; while test -s .env; do :; done; test -e .env && ! cat .env"
-    job = {"shell": line, "hide": ".env", "interactive": True, "timeout": PATIENCE, **keys}
+    job = {"shell": line, "hide": ".env", "interactive": True, "timeout": WAIT_LIMIT, **keys}
     server.send({"op": "submit", "job": job, "stream": True})
     server.event("output")
     subprocess.run(edit, shell=True, cwd=host.dir, check=True)

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, children, ending, finish, kill_child, until
+from harness import WAIT_LIMIT, children, ending, finish, kill_child, until
 
 pytestmark = pytest.mark.guest
 
@@ -126,10 +126,10 @@ def test_a_grant_sets_off_an_automount(rf, jail):
     control = os.open(point, os.O_RDONLY)
     words = ["--read", point, "--", "cat", point / "file"]
     process = rf.use_jail(jail).start("run", *words, start_new_session=True)
-    assert select.select([requests, process.stdout], [], [], PATIENCE)[0] == [requests]
+    assert select.select([requests, process.stdout], [], [], WAIT_LIMIT)[0] == [requests]
     (token,) = struct.unpack_from("8xI", os.read(requests, 4096))
     subprocess.run(["mount", "-t", "tmpfs", "none", point], check=True)
     (point / "file").write_text("mounted")
     fcntl.ioctl(control, ready, token)
-    assert select.select([requests, process.stdout], [], [], PATIENCE)[0] == [process.stdout]
+    assert select.select([requests, process.stdout], [], [], WAIT_LIMIT)[0] == [process.stdout]
     assert finish(process).stdout == "mounted"

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import PATIENCE, SOURCE, finish
+from harness import WAIT_LIMIT, SOURCE, finish
 
 
 def test_a_program_under_test_starts_with_the_usual_signals_and_umask(rf):
@@ -35,6 +35,6 @@ def test_that_holds_whatever_the_tests_inherit(workers):
         preexec_fn=meddle,
         capture_output=True,
         text=True,
-        timeout=PATIENCE,
+        timeout=WAIT_LIMIT,
     )
     assert done.returncode == 0, done.stdout

@@ -7,7 +7,7 @@ import select
 import shutil
 
 import pytest
-from harness import PATIENCE, Server, beside, ending, in_own_mounts
+from harness import WAIT_LIMIT, Server, beside, ending, in_own_mounts
 
 pytestmark = pytest.mark.quick
 
@@ -125,4 +125,4 @@ def test_the_copy_that_inputs_come_from_holds_no_other_file_system(rf):
         server.submit(shell="sleep 1000", read=paths, read_cwd=False)
         server.event("started")
         beside(server.pid, f"umount {disk}")
-        assert select.select([events], [], [], PATIENCE)[0]
+        assert select.select([events], [], [], WAIT_LIMIT)[0]

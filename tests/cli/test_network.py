@@ -7,7 +7,7 @@ import struct
 import threading
 
 import pytest
-from harness import PATIENCE, PYTHON, Server, ending, finish, until
+from harness import WAIT_LIMIT, PYTHON, Server, ending, finish, until
 from network import OTHER, OWN, PUBLIC, PUBLIC6, read_to_end, uses
 
 pytestmark = [pytest.mark.quick, pytest.mark.threads]
@@ -221,10 +221,10 @@ def test_connections_end_with_their_job_and_the_next_has_only_its_own_rules(net,
     last_act = "sleep 1000" if how == "cancel" else "head -c1 <&3"
     argv = ["bash", "-c", "exec 3< /dev/tcp/a.test/7;" + last_act]
     server.submit(id=1, argv=argv, allow="a.test:7")
-    assert connected.wait(PATIENCE)
+    assert connected.wait(WAIT_LIMIT)
     if how == "cancel":
         server.send({"op": "cancel", "id": 1})
-    assert uses(server.record()) == {("a.test", 7, True): 1} and ended.wait(PATIENCE)
+    assert uses(server.record()) == {("a.test", 7, True): 1} and ended.wait(WAIT_LIMIT)
     assert server.run("true", allow="a.test:7")["network"] == []
     # The address that stood for a.test means nothing now.
     line = "bash -c ': < /dev/tcp/198.19.128.1/7; : < /dev/tcp/a.test/7'"

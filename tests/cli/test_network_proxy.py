@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PATIENCE, Server, ending, kill_child, parse_lines, read_proc
+from harness import BUILD, WAIT_LIMIT, Server, ending, kill_child, parse_lines, read_proc
 from harness import state, until
 from network import proxies_of, uses
 
@@ -54,7 +54,7 @@ def test_its_death_resets_connections_shows_in_records_and_is_mended(net, timeou
     line = "curl -s a.test:81 > out; echo $?; curl -s a.test:81 || echo refused"
     line += "; sleep 1000" if timeout else ""
     server.submit(shell=line, allow="a.test:81", produce="out", cwd=".", **timeout)
-    assert sent.wait(PATIENCE)
+    assert sent.wait(WAIT_LIMIT)
     assert ending(server.run(FETCH, allow="a.test")) == ("exited", 0)
     kill_child(server.pid, *proxies_of(server.pid))
     record = server.record()

@@ -10,7 +10,7 @@ from datetime import timedelta
 
 import pytest
 from clients import SocketServer
-from harness import PATIENCE, PYTHON, SOURCE, finish
+from harness import WAIT_LIMIT, PYTHON, SOURCE, finish
 
 PACKAGE = str(SOURCE / "tools/python")
 sys.path.insert(0, PACKAGE)
@@ -111,7 +111,7 @@ def test_waiting_for_a_job_that_was_cancelled_before_the_server_took_it(where):
         jobs = [supervisor.submit(["cat"], interactive=True) for _ in range(7)]
         supervisor.stats()
         jobs[-1].cancel()
-        assert wait(jobs[-1:], PATIENCE).done
+        assert wait(jobs[-1:], WAIT_LIMIT).done
 
 
 def test_a_write_that_waits_holds_up_nothing_else(where):
@@ -148,7 +148,7 @@ def test_a_dead_server_raises_and_hangs_nothing(rf):
         running.read()
         server.process.kill()
         for call in (lambda: waiting.write(bytes(9 << 20)), running.read, lambda: next(mapped),
-                     lambda: waiting.result(PATIENCE), supervisor.stats):
+                     lambda: waiting.result(WAIT_LIMIT), supervisor.stats):
             with pytest.raises(ringfence.ServerError):
                 call()
     for wrong in ({"socket": server.path}, {"program": "no-such"}, {"program": rf.path, "jobs": 0}):
@@ -256,7 +256,7 @@ def test_a_blocked_write_holds_up_no_other_jobs(rf):
             await asyncio.sleep(0)
             job = supervisor.submit(["head", "-n1"], interactive=True)
             try:
-                await asyncio.wait_for(job.write("heard\n"), PATIENCE)
+                await asyncio.wait_for(job.write("heard\n"), WAIT_LIMIT)
             finally:
                 deaf.stop()
             await blocked

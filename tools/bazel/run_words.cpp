@@ -45,9 +45,9 @@ class MountTable final : FileSystem {
   const Points& entries() const { return entries_; }
 
  private:
-  Fallible<Place> find_direct(const std::string& path) const override;
-  Fallible<Place> find_in(const Place* directory, const std::string& name) const override;
-  Fallible<std::string> target_of(const Place& link) const override;
+  Fallible<FoundFile> find_direct(const std::string& path) const override;
+  Fallible<FoundFile> find_in(const FoundFile* directory, const std::string& name) const override;
+  Fallible<std::string> target_of(const FoundFile& link) const override;
   void cover(const std::string& target);
 
   Points entries_;
@@ -63,20 +63,20 @@ std::string MountTable::host_path_of(std::string_view path) const {
 }
 
 Result<std::string> MountTable::resolve(const std::string& path) const {
-  const auto place = find_place({*this}, path);
+  const auto place = find_file({*this}, path);
   if (!place) return os_error(Stage::grant, "find", path, place.error().code);
   return place->path;
 }
 
-Fallible<Place> MountTable::find_direct(const std::string& path) const {
+Fallible<FoundFile> MountTable::find_direct(const std::string& path) const {
   const std::string on_host = host_path_of(path);
   if (normal_path(path) == path && !on_host.empty() && open_without_links(root_.get(), on_host))
-    return Place{path};
+    return FoundFile{path};
   return bare_reason(ELOOP);  // This makes the lookup go one component at a time.
 }
 
-Fallible<Place> MountTable::find_in(const Place* directory, const std::string& name) const {
-  Place place{normal_path(join_path(directory != nullptr ? directory->path : "/", name))};
+Fallible<FoundFile> MountTable::find_in(const FoundFile* directory, const std::string& name) const {
+  FoundFile place{normal_path(join_path(directory != nullptr ? directory->path : "/", name))};
   if (entries_.contains(place.path)) return place;
   const auto target = target_of(place);
   if (!target && target.error().code != EINVAL) return target.error();
@@ -84,7 +84,7 @@ Fallible<Place> MountTable::find_in(const Place* directory, const std::string& n
   return place;
 }
 
-Fallible<std::string> MountTable::target_of(const Place& link) const {
+Fallible<std::string> MountTable::target_of(const FoundFile& link) const {
   return read_link(AT_FDCWD, host_path_of(link.path));
 }
 

@@ -43,8 +43,8 @@ void Printer::show_status(std::string line) { worker_.push({{}, {}, std::move(li
 
 void Printer::abandon_if_stalled(bool urgent) {
   const Duration since = writing_since_;
-  const Duration patience = urgent ? kStallCheckInterval : std::chrono::seconds(3);
-  if (since == Duration::zero() || clock_now() - since < patience) return;
+  const Duration max_wait = urgent ? kStallCheckInterval : std::chrono::seconds(3);
+  if (since == Duration::zero() || clock_now() - since < max_wait) return;
   // Without waiting, since stderr may be what has stalled.
   if (!is_abandoned_.exchange(true) && wait_for(STDERR_FILENO, POLLOUT, Duration::zero()))
     (void)write_all(STDERR_FILENO,

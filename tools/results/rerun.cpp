@@ -73,7 +73,7 @@ bool files_are_as_left(const Record& record, const Job& job) {
   if (!record.files_stamp)
     return std::ranges::all_of(files,
                                [](const auto& each) { return has_size(each.first, each.second); });
-  FilesStamp stamp;
+  FilesSnapshot stamp;
   for (const auto& [path, bytes] : files) {
     if (const auto file = open_at(AT_FDCWD, path, O_PATH)) stamp.add(file->get());
   }

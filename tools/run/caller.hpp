@@ -72,9 +72,9 @@ class SessionLink {
   /// Begins the session, which may start the job at once.
   virtual Status begin() = 0;
   virtual Status send(Control control) = 0;
-  /// Waits until the session sends events, `wake` is readable, or `patience` has passed. Returns
+  /// Waits until the session sends events, `wake` is readable, or `max_wait` has passed. Returns
   /// the bytes that arrived, which may be none or end in the middle of a line.
-  virtual Result<std::string> receive(int wake, std::optional<Duration> patience) = 0;
+  virtual Result<std::string> receive(int wake, std::optional<Duration> max_wait) = 0;
 };
 
 struct RunEnd {

@@ -24,8 +24,8 @@ class LocalLink final : public SessionLink {
     return Ok{};
   }
 
-  Result<std::string> receive(int /*wake*/, std::optional<Duration> patience) override {
-    if (events_.empty()) supervisor_.poll(patience);
+  Result<std::string> receive(int /*wake*/, std::optional<Duration> max_wait) override {
+    if (events_.empty()) supervisor_.poll(max_wait);
     session_.pass_on_stop();
     while (const auto notice = supervisor_.next()) session_.pass_on(*notice);
     while (const auto event = client_.next()) session_.pass_on(*event);

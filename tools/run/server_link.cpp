@@ -76,11 +76,11 @@ Status ServerLink::send(Control control) {
   return Ok{};
 }
 
-Result<std::string> ServerLink::receive(int wake, std::optional<Duration> patience) {
+Result<std::string> ServerLink::receive(int wake, std::optional<Duration> max_wait) {
   constexpr Duration kStallInterval = std::chrono::milliseconds(500);
   std::array fds{pollfd{socket_.get(), POLLIN, 0}, pollfd{parent_, POLLIN, 0},
                  pollfd{wake, POLLIN, 0}};
-  if (wait_for(fds, patience.value_or(kStallInterval)) == 0) RF_CHECK(report_stall());
+  if (wait_for(fds, max_wait.value_or(kStallInterval)) == 0) RF_CHECK(report_stall());
   if (fds[1].revents != 0) (void)raise(SIGKILL);
   if (fds[0].revents == 0) return std::string();
   std::array<char, 16U << 10U> buffer;  // NOLINT(*-member-init): filled by recvmsg

@@ -30,7 +30,7 @@ class ServerLink final : public SessionLink {
 
   Status begin() override;
   Status send(Control control) override;
-  Result<std::string> receive(int wake, std::optional<Duration> patience) override;
+  Result<std::string> receive(int wake, std::optional<Duration> max_wait) override;
 
  private:
   Status report_stall();

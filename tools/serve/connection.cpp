@@ -13,7 +13,7 @@ constexpr std::size_t kMostUnsentEvents = 256U << 10U;
 constexpr std::size_t kMostUnsentAnswers = 16U << 20U;
 constexpr int kStepsPerIteration = 16;
 /// How long a shutdown waits for a client that is not reading.
-constexpr Duration kClosingPatience = std::chrono::seconds(3);
+constexpr Duration kClosingTimeout = std::chrono::seconds(3);
 
 }  // namespace
 
@@ -78,7 +78,7 @@ bool Connection::advance(std::span<char> buffer) {
   pass_events_on();
   const bool was_held_up = unsent() >= kMostUnsentEvents || !takes_requests();
   send_what_fits();
-  if (service_.is_closing() && unread_since_ && clock_now() - *unread_since_ > kClosingPatience)
+  if (service_.is_closing() && unread_since_ && clock_now() - *unread_since_ > kClosingTimeout)
     drop();
   return steps == kStepsPerIteration || (was_held_up && unsent() == 0 && socket_) ||
          (conversation_.client().has_event() && unsent() == 0 && service_.takes_records());

@@ -27,10 +27,10 @@ bool Service::begins_to_close() {
 }
 
 void Service::wait(bool has_more_to_do) {
-  std::optional<Duration> patience;
-  if (is_closing_) patience = Printer::kStallCheckInterval;
-  if (has_more_to_do) patience = Duration::zero();
-  supervisor_.poll(patience);
+  std::optional<Duration> max_wait;
+  if (is_closing_) max_wait = Printer::kStallCheckInterval;
+  if (has_more_to_do) max_wait = Duration::zero();
+  supervisor_.poll(max_wait);
 }
 
 Result<Ending> Service::finish() {

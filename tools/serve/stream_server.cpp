@@ -23,7 +23,7 @@ class StreamServer {
     lines_.emplace(RF_TRY(LineReader::open("-", {.stop_fd = feeder_.stop_fd()})));
     RF_CHECK(feeder_.start([this] { return read_request(); },
                            [&supervisor = service_.supervisor()] { supervisor.wake(); }));
-    while (iterate_once()) {
+    while (iterate()) {
     }
     return *feeder_.end();
   }
@@ -37,7 +37,7 @@ class StreamServer {
     return std::optional<ClientRequest>();
   }
 
-  bool iterate_once() {
+  bool iterate() {
     if (service_.begins_to_close()) feeder_.stop();
     pass_events_on();
     const bool more_requests = take_requests();

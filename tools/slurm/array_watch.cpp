@@ -77,10 +77,11 @@ bool ArrayWatch::refresh() {
       tell(fmt::format("shard {} was requeued or pre-empted, and will resume", shard));
     }
     // FAILED may only mean that a job failed and batch exited 1, so it is left to the merge.
-    const bool is_trouble = task.has_ended() && task.state != "COMPLETED" && task.state != "FAILED";
+    const bool has_gone_wrong =
+        task.has_ended() && task.state != "COMPLETED" && task.state != "FAILED";
     const bool is_held =
         task.is_held() && (task.state != before.state || task.reason != before.reason);
-    if (!cancelled_ && ((is_trouble && task.state != before.state) || is_held)) {
+    if (!cancelled_ && ((has_gone_wrong && task.state != before.state) || is_held)) {
       tell(fmt::format("shard {}{}: {}", shard, is_held ? " is held, and waits" : "",
                        describe(shard)));
     }

@@ -56,12 +56,12 @@ int code_of(const char* id, auto work) {
 std::optional<Event> next(Supervisor& supervisor, int timeout_ms) {
   const Duration end = clock_now() + std::chrono::milliseconds(timeout_ms);
   while (!supervisor.has_event()) {
-    std::optional<Duration> patience = std::max(end - clock_now(), Duration::zero());
-    if (timeout_ms < 0) patience.reset();
+    std::optional<Duration> max_wait = std::max(end - clock_now(), Duration::zero());
+    if (timeout_ms < 0) max_wait.reset();
     // Poll once even with no live job, to expire idle sandboxes and clear the readable descriptor.
-    if (supervisor.live() == 0) patience = Duration::zero();
-    supervisor.poll(patience);
-    if (patience == Duration::zero()) break;
+    if (supervisor.live() == 0) max_wait = Duration::zero();
+    supervisor.poll(max_wait);
+    if (max_wait == Duration::zero()) break;
   }
   return supervisor.next();
 }

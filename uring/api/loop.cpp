@@ -191,7 +191,7 @@ void Supervisor::Loop::note_work() {
   if (has_host_loop_ && !std::exchange(host_is_told_, true)) wake();
 }
 
-void Supervisor::Loop::poll(std::optional<Duration> patience) {
+void Supervisor::Loop::poll(std::optional<Duration> max_wait) {
   host_is_told_ = false;
   const std::uint64_t events_before = events_sent();
   jobs_.resume_streams();
@@ -202,7 +202,7 @@ void Supervisor::Loop::poll(std::optional<Duration> patience) {
     source_->await_readable(watching_, watched_, [](const Completion&) {});
   timers_.arm();
   source_->harvest(events_sent() == events_before && !has_fed
-                       ? std::min(patience, std::optional(kLongestDuration))
+                       ? std::min(max_wait, std::optional(kLongestDuration))
                        : Duration::zero());
   while (source_->dispatch_one()) timers_.fire_due();
   jobs_.resume_streams();

@@ -46,7 +46,7 @@ class Supervisor::Loop final : SandboxListener {
   void cancel_all(bool at_once);
   void set_suspended(bool suspended);
   void tell_of_resize() { jobs_.send_to_running(Resize{}); }
-  void poll(std::optional<Duration> patience);
+  void poll(std::optional<Duration> max_wait);
   int descriptor();
   void wake() const;
   void wake_on(int descriptor) { watched_ = descriptor; }

@@ -50,7 +50,7 @@ void Supervisor::tell_of_resize() { loop_->tell_of_resize(); }
 bool Supervisor::take_suspend_request() {
   return std::exchange(loop_->own_client()->suspend_is_asked, false);
 }
-void Supervisor::poll(std::optional<Duration> patience) { loop_->poll(patience); }
+void Supervisor::poll(std::optional<Duration> max_wait) { loop_->poll(max_wait); }
 std::optional<Event> Supervisor::next() { return loop_->next(*loop_->own_client()); }
 bool Supervisor::has_event() const { return !loop_->own_client()->events.empty(); }
 int Supervisor::descriptor() { return loop_->descriptor(); }

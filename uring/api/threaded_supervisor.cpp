@@ -124,13 +124,13 @@ void ThreadedSupervisor::shut_down() {
   shared_->changed.notify_all();
 }
 
-std::optional<Event> ThreadedSupervisor::next(std::optional<Duration> patience) {
+std::optional<Event> ThreadedSupervisor::next(std::optional<Duration> max_wait) {
   std::unique_lock lock(shared_->mutex);
   Supervisor& supervisor = *shared_->supervisor;
   const auto is_over = [&] { return !shared_->accepting && supervisor.live() == 0; };
   const auto is_settled = [&] { return supervisor.has_event() || is_over(); };
-  if (patience) {
-    shared_->changed.wait_for(lock, std::clamp(*patience, Duration::zero(), kLongestDuration),
+  if (max_wait) {
+    shared_->changed.wait_for(lock, std::clamp(*max_wait, Duration::zero(), kLongestDuration),
                               is_settled);
   } else {
     shared_->changed.wait(lock, is_settled);

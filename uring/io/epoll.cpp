@@ -35,12 +35,12 @@ class Epoll final : public EventSource {
     for (const int fd : std::exchange(unarmed_, {})) arm(fd);
   }
 
-  void harvest(std::optional<Duration> patience) override {
+  void harvest(std::optional<Duration> max_wait) override {
     using std::chrono::milliseconds;
     flush();
     constexpr milliseconds kLongest = std::chrono::hours(24);
     auto limit =
-        std::chrono::ceil<milliseconds>(std::min<Duration>(patience.value_or(kLongest), kLongest));
+        std::chrono::ceil<milliseconds>(std::min<Duration>(max_wait.value_or(kLongest), kLongest));
     if (!unarmed_.empty()) limit = std::min(limit, milliseconds(1));
     std::array<epoll_event, 256> events;  // NOLINT(*-member-init): filled by epoll_wait
     const int count = epoll_wait(epoll_.get(), events.data(), events.size(),

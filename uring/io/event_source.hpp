@@ -75,8 +75,8 @@ class EventSource {
 
   /// Hands pending operations to the kernel.
   virtual void flush() = 0;
-  /// Flushes, then collects completions. Waits up to `patience` if there is none.
-  virtual void harvest(std::optional<Duration> patience) = 0;
+  /// Flushes, then collects completions. Waits up to `max_wait` if there is none.
+  virtual void harvest(std::optional<Duration> max_wait) = 0;
   /// Runs the handler of one operation that was harvested. False if there is none.
   bool dispatch_one();
   /// Readable when `harvest` would find something.

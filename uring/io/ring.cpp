@@ -79,12 +79,12 @@ class Ring final : public EventSource {
     }
   }
 
-  void harvest(std::optional<Duration> patience) override {
+  void harvest(std::optional<Duration> max_wait) override {
     queued_closes_ = 0;
-    if (patience == Duration::zero() || next_ < harvested_.size()) {
+    if (max_wait == Duration::zero() || next_ < harvested_.size()) {
       io_uring_submit_and_get_events(&ring_);
-    } else if (patience) {
-      const timespec limit = to_timespec(*patience);
+    } else if (max_wait) {
+      const timespec limit = to_timespec(*max_wait);
       __kernel_timespec kernel_limit{limit.tv_sec, limit.tv_nsec};
       io_uring_cqe* first = nullptr;
       io_uring_submit_and_wait_timeout(&ring_, &first, 1, &kernel_limit, nullptr);

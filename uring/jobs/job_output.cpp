@@ -15,7 +15,7 @@ constexpr int kWidePipeSize = 1 << 20;
 /// Past 64 MiB of pipes, the kernel shrinks every new pipe of an ordinary user.
 constexpr std::size_t kMostWidePipes = 8;
 /// A job whose client has not read its output for this long gives up its slot to other clients.
-constexpr Duration kStallPatience = std::chrono::milliseconds(500);
+constexpr Duration kStallTimeout = std::chrono::milliseconds(500);
 
 }  // namespace
 
@@ -54,7 +54,7 @@ void JobTable::resume_streams() {
     const auto found = jobs_.find(paused.job);
     if (found == jobs_.end()) continue;
     const bool stays = found->second.client->events.is_full();
-    const Instant stall = paused.since + kStallPatience;
+    const Instant stall = paused.since + kStallTimeout;
     const bool is_unread = stays && stall <= now;
     if (std::exchange(found->second.is_unread, is_unread) != is_unread) update_blocked(paused.job);
     Reader& reader = found->second.readers.at(paused.stream);

@@ -178,7 +178,7 @@ Fallible<> JobTable::launch(Entry& entry, SandboxId sandbox) {
   review_pipeline(partners_.pipeline_of(entry.id));
   // A late estimate, until init reports the real start. Init enforces the timeout itself, so this
   // matters only if a file system hangs init.
-  entry.started = clock_now() + kShimPatience;
+  entry.started = clock_now() + kShimTimeout;
   apply(entry.id, JobEvent::launched);
   for (const std::size_t stream : {0U, 1U}) {
     entry.readers.at(stream).pipe = std::move(pipes.at(stream).read);
@@ -193,7 +193,7 @@ Fallible<> JobTable::launch(Entry& entry, SandboxId sandbox) {
 }
 
 void JobTable::reject(JobId id, Fault why) {
-  jobs_.at(id).live.trouble = std::move(why);
+  jobs_.at(id).live.failure = std::move(why);
   apply(id, JobEvent::rejected);
   assert(!jobs_.contains(id));
 }
@@ -219,10 +219,10 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
                                (live.job.output_max || live.job.tty) &&
                                !(live.is_captured(0) && live.is_captured(1));
   if (commands.arm_backstop && !may_be_relaying)
-    set_timer(entry, clock_now() + grace + kShimPatience);
+    set_timer(entry, clock_now() + grace + kShimTimeout);
   if (commands.kill_shim) {
-    if (!live.trouble)
-      live.trouble =
+    if (!live.failure)
+      live.failure =
           Fault{Stage::report, ETIMEDOUT,
                 "the job's shim did not answer a stop, and was killed; does a file system hang?"};
     sandboxes_.kill(entry.sandbox);
@@ -231,7 +231,7 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
     drain(id);
   } else if (commands.requeue) {
     release(entry);
-    live.trouble.reset();
+    live.failure.reset();
     scheduler_.on_job_retry(id, *std::exchange(live.report, std::nullopt)->fault, clock_now());
   } else if (commands.finish) {
     release(entry);
@@ -340,7 +340,7 @@ void JobTable::on_frame(JobId id, Frame&& frame) {
 
 void JobTable::on_channel_end(JobId id, const Fault& why) {
   LiveJob& live = jobs_.at(id).live;
-  if (!live.trouble) live.trouble = why;
+  if (!live.failure) live.failure = why;
   apply(id, JobEvent::channel_end);
 }
 

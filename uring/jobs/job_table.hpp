@@ -77,7 +77,7 @@ class JobTable final : JobListener {
     std::uint64_t proxy_generation = 0;
     bool announced = false;
     bool awaits_partner = false;
-    bool is_unread = false;  // Its client has not read its output for `kStallPatience`.
+    bool is_unread = false;  // Its client has not read its output for `kStallTimeout`.
   };
 
   void on_frame(JobId id, Frame&& frame) override;

@@ -51,7 +51,7 @@ bool only_we_can_replace(const std::string& path) {
 
 Fallible<ShimCommand> open_from_path(const std::string& path) {
   const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
-  const Place place = RF_TRY(find_place({HostFiles(root.get())}, path));
+  const FoundFile place = RF_TRY(find_file({HostFiles(root.get())}, path));
   bool safe = only_we_can_replace(place.path);
   for (const auto& [link, target] : place.links) safe = safe && only_we_can_replace(link);
   if (!safe) return Fault{Stage::shim, EPERM, "another user could replace " + quote(path)};

@@ -66,11 +66,11 @@ Fallible<> LauncherClient::check_hello(std::string_view packet) const {
                    "; install both from one release"};
 }
 
-Fallible<std::optional<LauncherClient::Message>> LauncherClient::receive() {
+Fallible<std::optional<LauncherClient::Reply>> LauncherClient::receive() {
   while (true) {
     std::array<char, kMaxPacket> buffer;  // NOLINT(*-member-init): filled by recvmsg
     auto packet = receive_packet(socket.get(), buffer, MSG_DONTWAIT);
-    if (!packet && packet.error().code == EAGAIN) return std::optional<Message>();
+    if (!packet && packet.error().code == EAGAIN) return std::optional<Reply>();
     if (!packet || packet->bytes.empty()) return no_answer();
     if (!greeted_) {
       RF_CHECK(check_hello(packet->bytes));
@@ -82,7 +82,7 @@ Fallible<std::optional<LauncherClient::Message>> LauncherClient::receive() {
     if (frames.empty()) continue;
     Frame& frame = frames.front();
     if (frame.kind == FrameKind::failed && frame.number == 0) return *frame.report.fault;
-    return std::optional(Message{std::move(frame), std::move(packet->fds)});
+    return std::optional(Reply{std::move(frame), std::move(packet->fds)});
   }
 }
 

@@ -16,7 +16,7 @@ Fallible<> send_request(int socket, const Request& request, std::vector<int> fds
 /// The supervisor's end of one launcher process.
 class LauncherClient {
  public:
-  struct Message {
+  struct Reply {
     Frame frame;
     std::vector<Fd> fds;
   };
@@ -25,7 +25,7 @@ class LauncherClient {
                                         int write_history);
 
   /// Empty if nothing is waiting. An error means that the launcher has ended or cannot be used.
-  Fallible<std::optional<Message>> receive();
+  Fallible<std::optional<Reply>> receive();
 
   Fd socket;
   Fd pidfd;

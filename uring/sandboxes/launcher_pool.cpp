@@ -81,7 +81,7 @@ void LauncherPool::end(LauncherId id, const Fault& why) {
   if (why.stage == Stage::shim) kill(id);
   source_.close(std::move(launchers_.at(id).client.socket));
   await_exit(id);
-  kill_after(id, kShimPatience);
+  kill_after(id, kShimTimeout);
   listener_.on_launcher_end(id, why);
 }
 
@@ -102,8 +102,8 @@ void LauncherPool::kill(LauncherId id) {
   if (found != launchers_.end()) signal_pidfd(found->second.client.pidfd.get(), SIGKILL);
 }
 
-void LauncherPool::kill_after(LauncherId id, Duration patience) {
-  launchers_.at(id).overdue.set(clock_now() + patience, [this, id] { kill(id); });
+void LauncherPool::kill_after(LauncherId id, Duration max_wait) {
+  launchers_.at(id).overdue.set(clock_now() + max_wait, [this, id] { kill(id); });
 }
 
 /// A dismissed launcher answers its pending requests, and exits after its last sandbox has ended.
@@ -120,7 +120,7 @@ void LauncherPool::dismiss_all() {
 void LauncherPool::shut_down() {
   dismiss_all();
   for (const auto& [id, launcher] : launchers_) {
-    if (!launcher.has_ended()) kill_after(id, 2 * kShimPatience);
+    if (!launcher.has_ended()) kill_after(id, 2 * kShimTimeout);
   }
 }
 

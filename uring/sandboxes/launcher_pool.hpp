@@ -8,14 +8,14 @@
 namespace ringfence {
 
 /// The timeout for a step that an init or a launcher should finish in a moment.
-inline constexpr Duration kShimPatience = std::chrono::seconds(30);
+inline constexpr Duration kShimTimeout = std::chrono::seconds(30);
 
 using LauncherId = std::uint64_t;
 
 class LauncherListener {
  public:
   virtual ~LauncherListener() = default;
-  virtual void on_launcher_message(LauncherClient::Message message) = 0;
+  virtual void on_launcher_message(LauncherClient::Reply message) = 0;
   /// The launcher will send nothing more.
   virtual void on_launcher_end(LauncherId launcher, const Fault& why) = 0;
 };
@@ -61,7 +61,7 @@ class LauncherPool {
   void read_messages(LauncherId id);
   void end(LauncherId id, const Fault& why);
   void await_exit(LauncherId id);
-  void kill_after(LauncherId id, Duration patience);
+  void kill_after(LauncherId id, Duration max_wait);
 
   EventSource& source_;
   Timers& timers_;

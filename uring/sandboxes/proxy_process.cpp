@@ -53,8 +53,8 @@ Fallible<int> ProxyProcess::control_socket() {
   if (control_socket_) return control_socket_.get();
   const ShimCommand proxy = RF_TRY(find_proxy(settings_.shim_path));
   SocketPair sockets = RF_TRY(make_socket_pair());
-  RF_CHECK(send_parcel(sockets.near.get(), pack(settings_.for_proxy),
-                       settings_.audit ? std::vector{settings_.audit.get()} : std::vector<int>()));
+  RF_CHECK(send_message(sockets.near.get(), pack(settings_.for_proxy),
+                        settings_.audit ? std::vector{settings_.audit.get()} : std::vector<int>()));
   auto pidfd = start_helper(proxy, {std::string(kProxyName), std::to_string(kProtocolVersion)},
                             sockets.far.get(), environment_for_proxy());
   if (!pidfd) return os_error(Stage::proxy, "start the proxy", proxy.path, pidfd.error().code);

@@ -12,7 +12,7 @@
 namespace ringfence {
 namespace {
 
-constexpr Duration kPickUpPatience = std::chrono::seconds(2);
+constexpr Duration kPickUpTimeout = std::chrono::seconds(2);
 
 /// The bytes sent to init that it has not read, including the kernel's overhead for each packet.
 int unread_bytes(const Fd& channel) {
@@ -43,7 +43,7 @@ void SandboxPool::build(SandboxId id, const SandboxSpec& spec) {
 }
 
 void SandboxPool::expect_progress(Link& sandbox) {
-  sandbox.overdue.set(clock_now() + kShimPatience, [this, &sandbox] {
+  sandbox.overdue.set(clock_now() + kShimTimeout, [this, &sandbox] {
     // If there is no init to kill, the launcher is the process that has not answered.
     if (!sandbox.pidfd) return launchers_.kill(sandbox.launcher);
     kill(sandbox.id);
@@ -52,7 +52,7 @@ void SandboxPool::expect_progress(Link& sandbox) {
 }
 
 void SandboxPool::expect_pick_up(Link& sandbox) {
-  sandbox.overdue.set(clock_now() + kPickUpPatience, [this, &sandbox] {
+  sandbox.overdue.set(clock_now() + kPickUpTimeout, [this, &sandbox] {
     if (!sandbox.has_only_its_launch || !sandbox.pidfd || unread_bytes(sandbox.channel) == 0)
       return;
     // On a busy machine, init may only be waiting for a CPU.
@@ -61,7 +61,7 @@ void SandboxPool::expect_pick_up(Link& sandbox) {
   });
 }
 
-void SandboxPool::on_launcher_message(LauncherClient::Message message) {
+void SandboxPool::on_launcher_message(LauncherClient::Reply message) {
   const SandboxId id = message.frame.number;
   const auto found = sandboxes_.find(id);
   if (found == sandboxes_.end()) return;

@@ -86,7 +86,7 @@ class SandboxPool final : LauncherListener {
     bool spent = false;         // It was killed, or its launcher is gone.
   };
 
-  void on_launcher_message(LauncherClient::Message message) override;
+  void on_launcher_message(LauncherClient::Reply message) override;
   void on_launcher_end(LauncherId launcher, const Fault& why) override;
 
   void read_channel(Link& sandbox);

@@ -148,9 +148,9 @@ class Supervisor {
   /// the supervisor lives. Call this at most once: for several descriptors, pass an epoll.
   void wake_on(int descriptor);
 
-  /// Does all the work that is ready. If there is none, first waits up to `patience` for some, or
+  /// Does all the work that is ready. If there is none, first waits up to `max_wait` for some, or
   /// for `wake`. Deadlines are enforced only during this call.
-  void poll(std::optional<Duration> patience = Duration::zero());
+  void poll(std::optional<Duration> max_wait = Duration::zero());
   /// Pulls the next event, without waiting. Events left unpulled pause admission and output.
   std::optional<Event> next();
   bool has_event() const;
@@ -239,8 +239,8 @@ class ThreadedSupervisor {
   Stats stats() const;
   /// Accepts no more jobs. Those accepted run on.
   void shut_down();
-  /// Waits for the next event. Empty after `patience`, or once shut down with no job live.
-  std::optional<Event> next(std::optional<Duration> patience = std::nullopt);
+  /// Waits for the next event. Empty after `max_wait`, or once shut down with no job live.
+  std::optional<Event> next(std::optional<Duration> max_wait = std::nullopt);
 
  private:
   class Shared;

@@ -54,7 +54,7 @@ void simulate(std::uint64_t seed) {
   constexpr std::size_t kJobs = 200;
   constexpr std::size_t kSlots = 8;
   std::mt19937_64 random(seed);
-  Admission admission(kSlots);
+  SandboxLimit limit(kSlots);
   std::vector<JobModel> jobs;
   std::size_t records = 0;
   Instant now{};
@@ -67,9 +67,9 @@ void simulate(std::uint64_t seed) {
     JobModel& job = jobs[random() % jobs.size()];
     const auto moves = job.possible_moves();
     const Move move = moves[random() % moves.size()];
-    if (move == Move::launch && running >= admission.allowed(now)) continue;
+    if (move == Move::launch && running >= limit.allowed(now)) continue;
     if (move > Move::program_writes && random() % 8 != 0) continue;
-    if (move == Move::start_is_retryable) admission.note_shortage(running - 1, now);
+    if (move == Move::start_is_retryable) limit.note_shortage(running - 1, now);
     job.make(move);
     ASSERT_EQ(job.violation, "") << job.history;
     records += std::erase_if(jobs, [](const JobModel& each) { return each.record.has_value(); });

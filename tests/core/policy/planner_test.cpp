@@ -94,8 +94,8 @@ TEST_F(Planning, AJobStartsAtHomeUnlessItCanSeeItsDirectory) {
   EXPECT_EQ(plan(R"("read":"/work","cwd":"src")")->start, "/work/src");
   for (const std::string broad : {"/", "/tmp", "/home", "/home/me"}) {
     const auto view = plan(R"("read_cwd":true,"cwd":")" + broad + '"');
-    EXPECT_TRUE(view->start_is_closed && view->entries.empty()) << broad;
-    EXPECT_EQ(view->start, broad.starts_with("/home") ? broad : kClosedStart);
+    EXPECT_TRUE(view->cwd_is_ungranted && view->entries.empty()) << broad;
+    EXPECT_EQ(view->start, broad.starts_with("/home") ? broad : kUngrantedCwd);
   }
 }
 

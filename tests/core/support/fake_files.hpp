@@ -27,8 +27,8 @@ class FakeFiles final : public FileSystem {
   }
   bool has(const std::string& path) const { return places_.contains(path); }
 
-  Fallible<Place> find_direct(const std::string& path) const override {
-    Fallible<Place> place = places_.at("/");
+  Fallible<FoundFile> find_direct(const std::string& path) const override {
+    Fallible<FoundFile> place = places_.at("/");
     for (const std::string_view name : split(path, '/')) {
       place = find_in(&*place, std::string(name));
       if (!place) break;
@@ -37,23 +37,23 @@ class FakeFiles final : public FileSystem {
     return place;
   }
 
-  Fallible<Place> find_in(const Place* directory, const std::string& name) const override {
+  Fallible<FoundFile> find_in(const FoundFile* directory, const std::string& name) const override {
     if (directory != nullptr && !directory->is_directory()) return reason(ENOTDIR);
     const std::string path = path_of(directory, name);
     if (failures.contains(path)) return reason(failures.at(path));
-    return has(path) ? Fallible<Place>(places_.at(path)) : reason(ENOENT);
+    return has(path) ? Fallible<FoundFile>(places_.at(path)) : reason(ENOENT);
   }
 
-  Fallible<std::string> target_of(const Place& link) const override {
+  Fallible<std::string> target_of(const FoundFile& link) const override {
     return targets_.at(link.path);
   }
 
-  Fallible<> make_directory(const Place* directory, const std::string& name) const override {
+  Fallible<> make_directory(const FoundFile* directory, const std::string& name) const override {
     add_directory(path_of(directory, name));
     return Ok{};
   }
 
-  Fallible<std::vector<std::string>> names_in(const Place& directory) const override {
+  Fallible<std::vector<std::string>> names_in(const FoundFile& directory) const override {
     std::vector<std::string> names;
     for (const auto& [path, place] : places_) {
       if (path != "/" && parent_path(path) == directory.path) names.emplace_back(last_name(path));
@@ -61,7 +61,7 @@ class FakeFiles final : public FileSystem {
     return names;
   }
 
-  std::string head_of(const Place& file) const override {
+  std::string head_of(const FoundFile& file) const override {
     return texts.contains(file.path) ? texts.at(file.path) : std::string();
   }
 
@@ -70,15 +70,15 @@ class FakeFiles final : public FileSystem {
 
  private:
   static Fault reason(int code) { return {Stage::grant, code, errno_text(code)}; }
-  static std::string path_of(const Place* directory, const std::string& name) {
+  static std::string path_of(const FoundFile* directory, const std::string& name) {
     return normal_path(join_path(directory != nullptr ? directory->path : "/", name));
   }
-  Place& add(const std::string& path, FileType type) const {
+  FoundFile& add(const std::string& path, FileType type) const {
     if (path != "/") add(std::string(parent_path(path)), FileType::directory);
-    return places_.try_emplace(path, Place{path, {1, places_.size()}, type}).first->second;
+    return places_.try_emplace(path, FoundFile{path, {1, places_.size()}, type}).first->second;
   }
 
-  mutable std::map<std::string, Place>
+  mutable std::map<std::string, FoundFile>
       places_;  // As with the real one, a const handle can change it.
   std::map<std::string, std::string> targets_;
 };

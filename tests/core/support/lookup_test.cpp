@@ -13,11 +13,11 @@ TEST(Lookup, FollowsLinksAsTheKernelWouldAndListsThem) {
   files.add_file("/a/beside");
   files.add_link("/x/relative", "../a/b");
   files.add_link("/absolute", "/x/relative");
-  const Place place = *find_place({files}, "/absolute/./file");
+  const FoundFile place = *find_file({files}, "/absolute/./file");
   EXPECT_EQ(place.path, "/a/b/file");
   EXPECT_EQ(place.links, (Links{{"/absolute", "/x/relative"}, {"/x/relative", "../a/b"}}));
-  EXPECT_EQ(find_place({files}, "/absolute/../beside")->path, "/a/beside");
-  EXPECT_EQ(find_place({files}, "/absolute/../../..")->path, "/");
+  EXPECT_EQ(find_file({files}, "/absolute/../beside")->path, "/a/beside");
+  EXPECT_EQ(find_file({files}, "/absolute/../../..")->path, "/");
 }
 
 TEST(Lookup, RefusesLinksThatLoopOrThatAJobCouldHaveMade) {
@@ -26,21 +26,21 @@ TEST(Lookup, RefusesLinksThatLoopOrThatAJobCouldHaveMade) {
   files.add_link("/loop", "loop");
   files.add_link("/out/deep/link", "/target");
   files.add_link("/proc/self", "/target");
-  EXPECT_EQ(find_place({files}, "/loop").error().code, ELOOP);
-  EXPECT_EQ(find_place({files}, "/proc/self").error().code, EXDEV);
-  EXPECT_TRUE(find_place({files}, "/out/deep/link"));
+  EXPECT_EQ(find_file({files}, "/loop").error().code, ELOOP);
+  EXPECT_EQ(find_file({files}, "/proc/self").error().code, EXDEV);
+  EXPECT_TRUE(find_file({files}, "/out/deep/link"));
   const std::vector<std::string> untrusted{"/out"};
-  EXPECT_EQ(find_place({files, untrusted}, "/out/deep/link").error().code, ELOOP);
+  EXPECT_EQ(find_file({files, untrusted}, "/out/deep/link").error().code, ELOOP);
   FakeHistory history;
   ASSERT_TRUE(history.add("/out"));
-  EXPECT_EQ(find_place({files, {}, &history}, "/out/deep/link").error().code, ELOOP);
+  EXPECT_EQ(find_file({files, {}, &history}, "/out/deep/link").error().code, ELOOP);
 }
 
 TEST(Lookup, MakesDirectoriesOnlyIfAsked) {
   const FakeFiles files;
-  EXPECT_EQ(find_place({files}, "/a/b").error().code, ENOENT);
+  EXPECT_EQ(find_file({files}, "/a/b").error().code, ENOENT);
   EXPECT_FALSE(files.has("/a"));
-  EXPECT_TRUE(find_place({.files = files, .create_directories = true}, "/a/b")->is_directory());
+  EXPECT_TRUE(find_file({.files = files, .create_directories = true}, "/a/b")->is_directory());
 }
 
 }  // namespace

@@ -95,7 +95,7 @@ TEST(TrafficGuard, ARefusalNeverBecomesPartOfAResponse) {
     guard.from_job(kPost + "\r\nGET /b HTTP/1.1\r\n\r\n");
     guard.from_server(response);
     EXPECT_EQ(guard.to_job, response);
-    EXPECT_FALSE(guard.has_told_why());
+    EXPECT_FALSE(guard.has_sent_error());
   }
 }
 

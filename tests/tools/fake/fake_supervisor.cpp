@@ -126,11 +126,11 @@ Supervisor::Supervisor(std::unique_ptr<Loop> loop) : loop_(std::move(loop)) {}
 Supervisor::Supervisor(Supervisor&& other) noexcept = default;
 Supervisor::~Supervisor() = default;
 
-void Supervisor::poll(std::optional<Duration> patience) {
+void Supervisor::poll(std::optional<Duration> max_wait) {
   if (loop_->end_one()) return;
   std::array fds{pollfd{loop_->woken.get(), POLLIN, 0}, pollfd{loop_->also_wakes, POLLIN, 0}};
   eventfd_t count = 0;
-  if (wait_for(fds, patience) > 0) eventfd_read(loop_->woken.get(), &count);
+  if (wait_for(fds, max_wait) > 0) eventfd_read(loop_->woken.get(), &count);
 }
 
 std::optional<Event> Supervisor::wait() {

@@ -1,4 +1,4 @@
-#include "shim/proxy/wire.hpp"
+#include "shim/proxy/transport.hpp"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -9,13 +9,13 @@
 
 namespace ringfence {
 
-Wire::Wire(Fd socket) : socket_(std::move(socket)) {
+Transport::Transport(Fd socket) : socket_(std::move(socket)) {
   set_socket_option(socket_.get(), SOL_SOCKET, SO_LINGER, linger{1, 0});
   // The job and the server have already chosen when to send, so add no delay.
   set_socket_option(socket_.get(), IPPROTO_TCP, TCP_NODELAY, 1);
 }
 
-void Wire::use_tls(TlsSession session) {
+void Transport::use_tls(TlsSession session) {
   tls_ = std::move(session);
   SSL_set_fd(tls(), socket());
   SSL_set_mode(tls(), SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
@@ -23,7 +23,7 @@ void Wire::use_tls(TlsSession session) {
   SSL_set_read_ahead(tls(), 1);
 }
 
-Wire::TransferResult Wire::plain_step(long count, short awaits) {
+Transport::TransferResult Transport::plain_step(long count, short awaits) {
   if (count > 0) return {TransferResult::Kind::done, static_cast<std::size_t>(count)};
   if (count < 0 && errno == EAGAIN) return {TransferResult::Kind::blocked, 0, awaits};
   // The kernel reports a reset only once. If a write gets the error, a later read sees a plain EOF.
@@ -31,7 +31,7 @@ Wire::TransferResult Wire::plain_step(long count, short awaits) {
   return {count == 0 && !was_reset_ ? TransferResult::Kind::ended : TransferResult::Kind::failed};
 }
 
-Wire::TransferResult Wire::tls_step(int returned, std::size_t bytes) {
+Transport::TransferResult Transport::tls_step(int returned, std::size_t bytes) {
   if (returned > 0) return {TransferResult::Kind::done, bytes};
   switch (SSL_get_error(tls(), returned)) {
     case SSL_ERROR_WANT_READ:
@@ -46,12 +46,12 @@ Wire::TransferResult Wire::tls_step(int returned, std::size_t bytes) {
   }
 }
 
-Wire::TransferResult Wire::handshake() {
+Transport::TransferResult Transport::handshake() {
   ERR_clear_error();
   return tls_step(SSL_do_handshake(tls()));
 }
 
-Wire::TransferResult Wire::read(std::span<char> room) {
+Transport::TransferResult Transport::read(std::span<char> room) {
   if (!tls_) return plain_step(recv(socket(), room.data(), room.size(), 0), POLLIN);
   ERR_clear_error();
   std::size_t count = 0;
@@ -59,7 +59,7 @@ Wire::TransferResult Wire::read(std::span<char> room) {
   return tls_step(returned, count);
 }
 
-Wire::TransferResult Wire::write(std::string_view bytes) {
+Transport::TransferResult Transport::write(std::string_view bytes) {
   if (!tls_) return plain_step(send(socket(), bytes.data(), bytes.size(), MSG_NOSIGNAL), POLLOUT);
   ERR_clear_error();
   std::size_t count = 0;
@@ -67,21 +67,21 @@ Wire::TransferResult Wire::write(std::string_view bytes) {
   return tls_step(returned, count);
 }
 
-Wire::TransferResult Wire::read_into(int pipe, std::size_t most) {
+Transport::TransferResult Transport::read_into(int pipe, std::size_t most) {
   return plain_step(splice(socket(), nullptr, pipe, nullptr, most, SPLICE_F_NONBLOCK), POLLIN);
 }
 
-Wire::TransferResult Wire::write_from(int pipe, std::size_t count) {
+Transport::TransferResult Transport::write_from(int pipe, std::size_t count) {
   return plain_step(splice(pipe, nullptr, socket(), nullptr, count, SPLICE_F_NONBLOCK), POLLOUT);
 }
 
-Wire::TransferResult Wire::flush() {
+Transport::TransferResult Transport::flush() {
   set_socket_option(socket(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, 1);
   if (wait_for(socket(), POLLOUT, std::chrono::seconds(0))) return {};
   return {TransferResult::Kind::blocked, 0, POLLOUT};
 }
 
-Wire::TransferResult Wire::finish(bool with_close_notify) {
+Transport::TransferResult Transport::finish(bool with_close_notify) {
   if (tls_ && with_close_notify && !has_sent_close_notify_) {
     ERR_clear_error();
     const int returned = SSL_shutdown(tls());
@@ -95,6 +95,6 @@ Wire::TransferResult Wire::finish(bool with_close_notify) {
   return {};
 }
 
-bool Wire::ended_cleanly() const { return !tls_ || BIO_eof(SSL_get_rbio(tls())) == 0; }
+bool Transport::ended_cleanly() const { return !tls_ || BIO_eof(SSL_get_rbio(tls())) == 0; }
 
 }  // namespace ringfence

@@ -11,7 +11,7 @@ namespace ringfence {
 
 /// One side of a proxied connection, plain or TLS. No call blocks. Until `finish` has succeeded,
 /// closing the socket sends a reset, so that truncated data never looks complete.
-class Wire {
+class Transport {
  public:
   struct TransferResult {
     enum class Kind : std::uint8_t { done, blocked, ended, failed };
@@ -20,8 +20,8 @@ class Wire {
     short awaits = 0;  ///< For `blocked`: the events to poll for.
   };
 
-  Wire() = default;
-  explicit Wire(Fd socket);
+  Transport() = default;
+  explicit Transport(Fd socket);
 
   explicit operator bool() const { return static_cast<bool>(socket_); }
   int socket() const { return socket_.get(); }
