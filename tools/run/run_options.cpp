@@ -119,7 +119,7 @@ Result<Job> RunOptions::job_for(const Words& command, const ClientOptions& calle
   FilesInUse in_use;
   if (!job.produce.empty() || !job.stdout_file.empty() || !job.stderr_file.empty())
     in_use.add_own_output(callers(STDOUT_FILENO), callers(STDERR_FILENO));
-  RF_CHECK(in_use.check(job, caller.directory.empty() ? "." : caller.directory, result_path));
+  RF_CHECK(in_use.check(job, directory_of(caller), result_path));
   return job;
 }
 

@@ -32,4 +32,9 @@ class RunOptions {
   std::optional<Duration> max_timeout_;
 };
 
+/// Where the caller's relative paths start.
+inline std::string directory_of(const ClientOptions& caller) {
+  return caller.directory.empty() ? "." : caller.directory;
+}
+
 }  // namespace ringfence

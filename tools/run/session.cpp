@@ -45,7 +45,7 @@ Status RunSession::begin(const RunOptions& options, ClientOptions caller, Job jo
 
 Status RunSession::submit() {
   if (!result_path_.empty()) {
-    const auto result = real_path(join_path(caller_.directory, result_path_));
+    const auto result = real_path(join_path(directory_of(caller_), result_path_));
     const auto is_result = [&](const std::string& file) {
       return result && is_same_regular_file(file, *result);
     };
