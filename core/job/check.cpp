@@ -83,7 +83,7 @@ Status check_value(syntax::Files /*syntax*/, std::string_view key,
   return Ok{};
 }
 
-Status check_identity(const Job& job) {
+Status check_user_and_hostname(const Job& job) {
   constexpr std::size_t kLongestHostName = 64;
   if (!job.user.empty() && !UserIds::parse(job.user)) {
     return bad_input("user: " + quote(job.user) +
@@ -169,7 +169,7 @@ Status check_key(const JobKey<Syntax, Value>& key, const Value& value) {
 Status check_job(const Job& job) {
   RF_CHECK(check_bounds(job));
   RF_CHECK(check_command(job));
-  RF_CHECK(check_identity(job));
+  RF_CHECK(check_user_and_hostname(job));
   RF_CHECK(check_descriptors(job));
   RF_CHECK(check_input(job));
   RF_CHECK(check_cgroup(job));

@@ -112,11 +112,11 @@ Fallible<> ViewDraft::grant(FoundFile place, Access access, EntryKind kind) {
   if (is_within(place.path, "/proc")) return Ok{};
   std::string path = place.path;
   if (moved.empty()) return insert({kind, std::move(place), std::move(path), access});
-  const auto settled = settle({kind, std::move(place), path, access});
-  return settled ? Fallible<>(Ok{}) : within("cannot grant " + quote(path), settled.error());
+  const auto added = resolve_and_add({kind, std::move(place), path, access});
+  return added ? Fallible<>(Ok{}) : within("cannot grant " + quote(path), added.error());
 }
 
-Fallible<std::string> ViewDraft::settle(ViewEntry entry) {
+Fallible<std::string> ViewDraft::resolve_and_add(ViewEntry entry) {
   const FoundFile point = RF_TRY(ViewFiles(*this).place_for(entry.destination));
   if (!view.entries.contains(point.path)) RF_CHECK(check_point(base(), entry, point));
   entry.destination = point.path;

@@ -45,7 +45,7 @@ class ViewDraft {
   /// Adds an entry that shows `place` at the same path as on the host.
   Fallible<> grant(FoundFile place, Access access, EntryKind kind = EntryKind::host);
   /// Resolves the entry's destination in the view, adds the entry there, and returns that path.
-  Fallible<std::string> settle(ViewEntry entry);
+  Fallible<std::string> resolve_and_add(ViewEntry entry);
   /// Lists a failed grant in `View::refusals`. A shortage or an untrusted symlink stays a fault.
   Fallible<> refuse(std::string_view rights, const std::string& path, const Fault& error);
   View finish();
@@ -90,8 +90,9 @@ void list_mount_points(ViewDraft& draft);
 Fallible<> choose_start(ViewDraft& draft);
 Fallible<std::string> choose_program(ViewDraft& draft);
 void keep_directory_alias(ViewDraft& draft);
-/// Moves a closed start directory to `kUngrantedCwd` if the view has something else at its path.
-void settle_closed_start(ViewDraft& draft);
+/// Moves an ungranted working directory to `kUngrantedCwd` if the view has something else at its
+/// path.
+void move_ungranted_cwd(ViewDraft& draft);
 // home_links.cpp
 void link_grants_from_home(ViewDraft& draft);
 // toolchains.cpp

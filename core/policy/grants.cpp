@@ -123,7 +123,7 @@ Fallible<> grant_network_files(ViewDraft& draft) {
     } else if (const ViewEntry* cover = draft.view.covering(path);
                cover == nullptr || cover->origin == Origin::root) {
       // The copies in the job's `root` were written for another machine.
-      RF_CHECK(draft.settle({EntryKind::host, std::move(*place), path}));
+      RF_CHECK(draft.resolve_and_add({EntryKind::host, std::move(*place), path}));
     }
   }
   return Ok{};

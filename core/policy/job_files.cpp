@@ -26,11 +26,11 @@ Fallible<std::string> place_file(ViewDraft& draft, const FileToPlace& file) {
                  "this jail has room for files only in the job's private home; give a relative "
                  "path and no cwd, or use --jail namespace"};
   }
-  return draft.settle({EntryKind::given,
-                       {.type = FileType::file, .executable = file.executable},
-                       path,
-                       Access::read,
-                       Origin::mount});
+  return draft.resolve_and_add({EntryKind::given,
+                                {.type = FileType::file, .executable = file.executable},
+                                path,
+                                Access::read,
+                                Origin::mount});
 }
 
 /// Resolves a path of `collect`. The result is empty if the job could not read that path.

@@ -75,17 +75,17 @@ Fallible<> place_mount(ViewDraft& draft, const Mount& mount) {
     draft.view.untrusted.push_back(entry.source.path);
     RF_CHECK(draft.inputs.history.add(entry.source.path));
   }
-  RF_CHECK(draft.settle(std::move(entry)));
+  RF_CHECK(draft.resolve_and_add(std::move(entry)));
   return Ok{};
 }
 
 /// Resolves each grant's destination again, since its path may now lead through a mount or the
 /// root, and through their symlinks.
-Fallible<> settle_grants(ViewDraft& draft, const std::vector<std::string>& paths) {
+Fallible<> add_grants(ViewDraft& draft, const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     auto node = draft.view.entries.extract(path);
-    const auto settled = draft.settle(std::move(node.mapped()));
-    if (!settled) return within("cannot grant " + quote(path), settled.error());
+    const auto added = draft.resolve_and_add(std::move(node.mapped()));
+    if (!added) return within("cannot grant " + quote(path), added.error());
   }
   return Ok{};
 }
@@ -107,7 +107,7 @@ Fallible<> place_mounts(ViewDraft& draft) {
       return within("cannot mount " + what + " at " + quote(mount->to), placed.error());
     }
   }
-  return settle_grants(draft, grants);
+  return add_grants(draft, grants);
 }
 
 void list_mount_points(ViewDraft& draft) {

@@ -34,7 +34,7 @@ class OutputFinder {
     const std::string path = tidy_path(named);
     const std::string name(last_name(path));
     if (name.empty() || name == "..") return Fault{Stage::grant, EINVAL, "end the path in a name"};
-    RF_CHECK(check_is_host_name(normal_path(path)));
+    RF_CHECK(check_is_host_path(normal_path(path)));
     FoundFile directory = RF_TRY(make_directory(std::string(parent_path(path))));
     draft_.view.links.merge(directory.links);
     const auto old = draft_.inputs.files.find_in(&directory, name);
@@ -48,7 +48,7 @@ class OutputFinder {
  private:
   /// Refuses an output named by its path in a mount rather than on the host. For the root user,
   /// that mistake would otherwise create the mount's destination on the host.
-  Fallible<> check_is_host_name(const std::string& path) const {
+  Fallible<> check_is_host_path(const std::string& path) const {
     if (sources_.contains(path))
       return Fault{Stage::grant, EEXIST, "it is mounted too; mount the directory that holds it"};
     const std::string* over = member_at_or_above(destinations_, path);

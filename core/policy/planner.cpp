@@ -49,7 +49,7 @@ Fallible<View> plan_view(const PlanInputs& inputs, const Launch& launch) {
   RF_CHECK(withhold_all(draft));
   RF_CHECK(find_collected(draft));
   RF_CHECK(add_staging(draft));
-  settle_closed_start(draft);
+  move_ungranted_cwd(draft);
   link_grants_from_home(draft);
   write_files_in_scratch(draft);
   list_mount_points(draft);

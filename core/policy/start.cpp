@@ -70,7 +70,7 @@ bool is_kept_for_its_contents(const ViewDraft& draft, const std::string& directo
                            : has_beneath(draft.view.entries, directory));
 }
 
-bool must_stay_closed(const ViewDraft& draft, const std::string& directory) {
+bool must_stay_ungranted(const ViewDraft& draft, const std::string& directory) {
   // With a `root`, granting one of the host's system directories would cover the root's version.
   return is_too_broad(directory, draft.launch.home) ||
          is_too_broad(directory, draft.inputs.user_home) ||
@@ -83,7 +83,7 @@ Fallible<> start_on_host(ViewDraft& draft, FoundFile place) {
   const bool is_seen = draft.is_visible(cwd) && !is_shadowed(draft, cwd);
   if (draft.inputs.jail == Jail::none || is_seen || (cwd == "/" && draft.grants_whole_host)) {
     draft.view.links.merge(place.links);
-  } else if (draft.job.read_cwd && !must_stay_closed(draft, cwd)) {
+  } else if (draft.job.read_cwd && !must_stay_ungranted(draft, cwd)) {
     RF_CHECK(draft.grant(std::move(place), Access::read));
   } else if (draft.job.read_cwd && draft.base().has_home) {
     draft.view.cwd_is_ungranted = true;
@@ -126,7 +126,7 @@ Fallible<> choose_start(ViewDraft& draft) {
   return Ok{};
 }
 
-void settle_closed_start(ViewDraft& draft) {
+void move_ungranted_cwd(ViewDraft& draft) {
   View& view = draft.view;
   view.cwd_is_ungranted = view.cwd_is_ungranted && !view.start.empty();
   if (!view.cwd_is_ungranted || draft.inputs.jail != Jail::namespaces) return;

@@ -116,7 +116,7 @@ Fallible<> pin_directories(ViewDraft& draft, const ViewLocation& location) {
   for (auto path = parent_path(location.destination); path != above.destination;
        path = parent_path(path)) {
     FoundFile directory = RF_TRY(find_file(draft.wary(), above.host_path_of(path)));
-    RF_CHECK(draft.settle(
+    RF_CHECK(draft.resolve_and_add(
         {EntryKind::host, std::move(directory), std::string(path), above.access, above.origin}));
   }
   return Ok{};

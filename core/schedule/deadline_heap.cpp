@@ -5,7 +5,7 @@ namespace ringfence {
 void DeadlineHeap::set(std::uint64_t owner, Instant when) {
   const auto [place, added] = places_.try_emplace(owner, heap_.size());
   if (added) heap_.emplace_back();
-  settle(place->second, {when, owner});
+  sift(place->second, {when, owner});
 }
 
 void DeadlineHeap::erase(std::uint64_t owner) {
@@ -15,7 +15,7 @@ void DeadlineHeap::erase(std::uint64_t owner) {
   places_.erase(place);
   const Entry last = heap_.back();
   heap_.pop_back();
-  if (index < heap_.size()) settle(index, last);
+  if (index < heap_.size()) sift(index, last);
 }
 
 std::optional<Instant> DeadlineHeap::earliest() const {
@@ -35,7 +35,7 @@ void DeadlineHeap::postpone_all(std::chrono::nanoseconds delay) {
 }
 
 /// Moves the hole at `index` up or down to where `entry` belongs, and fills it.
-void DeadlineHeap::settle(std::size_t index, Entry entry) {
+void DeadlineHeap::sift(std::size_t index, Entry entry) {
   const auto fill_from = [&](std::size_t source) {
     heap_[index] = heap_[source];
     places_[heap_[index].owner] = index;

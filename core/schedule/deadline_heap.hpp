@@ -25,7 +25,7 @@ class DeadlineHeap {
     Instant when;
     std::uint64_t owner;
   };
-  void settle(std::size_t index, Entry entry);
+  void sift(std::size_t index, Entry entry);
 
   std::vector<Entry> heap_;
   std::unordered_map<std::uint64_t, std::size_t> places_;

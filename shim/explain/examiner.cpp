@@ -48,9 +48,9 @@ bool Examiner::is_ignorable(const std::string& path, AccessKind kind) const {
          (!context_.launch.job.root.empty() && context_.host.tree.base.shows(path));
 }
 
-std::vector<Examiner::HostName> Examiner::host_names(const PathAccess& access,
+std::vector<Examiner::HostPath> Examiner::host_paths(const PathAccess& access,
                                                      const ResolvedPath& seen) const {
-  using Via = HostName::Via;
+  using Via = HostPath::Via;
   const std::string& home = context_.prepared.home;
   const std::string& directory = context_.launch.job.cwd;
   const std::string& user_home = context_.launch.home;
@@ -62,7 +62,7 @@ std::vector<Examiner::HostName> Examiner::host_names(const PathAccess& access,
   if (is_within(seen.path, kUngrantedCwd))
     return {{moved_path(seen.path, kUngrantedCwd, directory)}};
 
-  std::vector<HostName> names;
+  std::vector<HostPath> names;
   const ViewEntry* cover = context_.view.covering(seen.path);
   if (cover != nullptr) {
     if (!cover->source.path.empty() && cover->kind != EntryKind::generated)
@@ -127,7 +127,7 @@ std::optional<DeniedAccess> Examiner::examine(const PathAccess& access) {
       directories_looked_at_.insert(seen->path);
     return std::nullopt;
   }
-  for (const HostName& name : host_names(access, *seen)) {
+  for (const HostPath& name : host_paths(access, *seen)) {
     if (is_ignorable(name.path, access.kind)) continue;
     const auto needed = host_allows(context_.host, access.kind, name.path, access.follows);
     if (!needed) continue;
@@ -243,14 +243,14 @@ std::optional<DeniedAccess> Examiner::examine_crossing(const PathAccess& from,
   return denied;
 }
 
-Cure Examiner::cure_for(AccessKind kind, const HostName& name, const ResolvedPath& seen,
+Cure Examiner::cure_for(AccessKind kind, const HostPath& name, const ResolvedPath& seen,
                         const FoundFile& needed) {
   const bool writes = kind >= AccessKind::set_metadata;
   const bool has_mounts = context_.host.has_namespaces();
   // No cure is offered for a path that is hidden on purpose, or for a path that is granted already,
   // where the access must need a privilege that no job has.
   if (const ViewEntry* cover =
-          name.via == HostName::Via::itself ? context_.view.covering_or_base(seen.path) : nullptr) {
+          name.via == HostPath::Via::itself ? context_.view.covering_or_base(seen.path) : nullptr) {
     const bool opens_no_devices = needed.type == FileType::device && !cover->opens_devices();
     const bool is_shown = cover->kind == EntryKind::host && !opens_no_devices;
     const bool is_private_setting = cover->origin == Origin::base && is_within(seen.path, "/etc");
@@ -269,10 +269,10 @@ Cure Examiner::cure_for(AccessKind kind, const HostName& name, const ResolvedPat
       writes ? cure_for_writing(kind, name.path, needed) : cure_for_reading(kind, name.path);
   if (cure.text().empty() || cure.options == "--tools") return cure;
   if (kind == AccessKind::connect && !has_mounts) cure.options = "--jail namespace";
-  if (name.via == HostName::Via::directory) {
+  if (name.via == HostPath::Via::directory) {
     cure.options +=
         (cure.options.empty() ? "--cwd " : " --cwd ") + shell_quote(context_.launch.job.cwd);
-  } else if (name.via == HostName::Via::home) {
+  } else if (name.via == HostPath::Via::home) {
     const bool can_be_mounted =
         has_mounts && !cure.grant.empty() && cure.path.find(':') == std::string::npos;
     if (!can_be_mounted)

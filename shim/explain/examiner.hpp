@@ -32,13 +32,13 @@ class Examiner {
 
  private:
   /// The host path that a job's path would have meant outside the sandbox.
-  struct HostName {
+  struct HostPath {
     enum class Via : std::uint8_t { itself, directory, home };
     std::string path;
     Via via = Via::itself;
   };
 
-  std::vector<HostName> host_names(const PathAccess& access, const ResolvedPath& seen) const;
+  std::vector<HostPath> host_paths(const PathAccess& access, const ResolvedPath& seen) const;
   std::optional<DeniedAccess> examine_in_proc(const PathAccess& access) const;
   std::optional<DeniedAccess> examine_link_by_rules(const ResolvedPath& source,
                                                     const ViewEntry* from,
@@ -52,7 +52,7 @@ class Examiner {
   bool lists_less_than_host(const PathAccess& access, const ResolvedPath& seen) const;
   bool is_ignorable(const std::string& path, AccessKind kind) const;
   bool is_too_broad_for_hint(std::string_view directory) const;
-  Cure cure_for(AccessKind kind, const HostName& name, const ResolvedPath& seen,
+  Cure cure_for(AccessKind kind, const HostPath& name, const ResolvedPath& seen,
                 const FoundFile& needed);
   Cure cure_for_reading(AccessKind kind, const std::string& path);
   Cure cure_for_writing(AccessKind kind, const std::string& path, const FoundFile& needed) const;

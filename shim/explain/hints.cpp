@@ -261,7 +261,7 @@ std::vector<Hint> find_hints(const JobContext& context, bool failed, KnownProgra
   if (wanted[kProgramHint] && !is_watched) add(hint_at_program(context, commands, failed, known));
   if (wanted[kOutputHint] && !failed) add(hint_at_lost_output(context, commands));
   if (!wanted[kFailureHint] || !hints.empty()) return hints;
-  // If the working directory was too broad to grant ("closed"), check successful jobs too: `rm -f`
+  // If the working directory was too broad to grant, check successful jobs too: `rm -f`
   // and `test -f` take a withheld file for a missing one.
   if (failed ? !is_watched : is_closed) add(hint_at_withheld(context, commands, failed));
   if (failed && is_closed && hints.empty())

@@ -140,7 +140,7 @@ class JobRun {
       note(check_collected_whole(launch_, view_, prepared_, cut_short_, report_));
     if (has_succeeded()) note(check_home_links(view_, prepared_));
     streams_.add_files_to(snapshot_);
-    if (!view_.outputs.empty()) settle_outputs();
+    if (!view_.outputs.empty()) finish_outputs();
     report_.measured.files_stamp = snapshot_.text();
     return Ok{};
   }
@@ -330,7 +330,7 @@ class JobRun {
       watch.tell_of_stops();
     if (!launch_.job.kill_leftovers) watch.wait_for_leftovers(launch_.job.grace);
     watch.call_on_sigio([this] {
-      const auto covered = sandbox_.jail->cover_again();
+      const auto covered = sandbox_.jail->mask_again();
       note(covered);
       return static_cast<bool>(covered);
     });
@@ -384,7 +384,7 @@ class JobRun {
            !supervisor_gone_ && !report_.fault;
   }
 
-  void settle_outputs() {
+  void finish_outputs() {
     sandbox_.jail->leave_view();
     report_.measured.discarded = list_discarded(host_.tree.root.get(), outputs_.stagings());
     const auto started = report_.measured.started_at->time_since_epoch();

@@ -154,7 +154,8 @@ Fallible<int> edit_attribute(const CallingThread& caller, Edit edit, const char*
   return setxattr(path, name->c_str(), value.data(), value.size(), static_cast<int>(values[3]));
 }
 
-/// Returns the system call's own result: 0, or -1 with errno set.
+/// Makes the call, and returns its result: 0, or -1 with errno set. A fault means that the job's
+/// arguments were bad, so no call was made.
 Fallible<int> edit_file(const CallingThread& caller, Edit edit, const char* path,
                         Arguments64 values) {
   if (edit == Edit::mode) return chmod(path, static_cast<mode_t>(values[0]));

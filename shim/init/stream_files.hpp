@@ -11,8 +11,8 @@ namespace ringfence {
 Fallible<> check_stream_files_are_no_inputs(const Host& host, const Launch& launch,
                                             const View& view);
 
-/// Opens the file as non-blocking, so a named pipe for stdin may have no writer yet. `input` is the
-/// job's stdin, or -1.
+/// Opens one of the job's stream files without blocking, so a named pipe for stdin may have no
+/// writer yet. `input` is the job's open stdin, or -1. An output that is the same file is refused.
 Fallible<Fd> open_stream_file(const Host& host, const Launch& launch, const View& view,
                               std::size_t stream, const std::string& path, int input,
                               StartWait& wait);

@@ -56,7 +56,7 @@ class Confinement {
   virtual Fallible<PreparedJail> prepare(const Launch& launch, View& view,
                                          const JobSupplies& supplies) = 0;
   /// Call on SIGIO while the job runs, to mask hidden files that the host has replaced.
-  virtual Fallible<> cover_again() { return Ok{}; }
+  virtual Fallible<> mask_again() { return Ok{}; }
   /// Undoes what `prepare` did for this job alone. Afterwards init no longer sees the job's view.
   virtual void leave_view() = 0;
   /// Removes all that the last job left. False if something may remain, so the sandbox must end.

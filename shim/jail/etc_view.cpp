@@ -67,7 +67,8 @@ bool EtcView::is_current() const {
 }
 
 /// Finds a host file, and watches its path so that `is_current` notices a change or a new file.
-/// Empty unless the base shows it and everyone may read it, so a copy gives nothing away.
+/// Returns nothing unless every job could read the file anyway, so that a copy reveals nothing new.
+/// Returns nothing for a very large file either, unless `of_any_size`.
 Fallible<std::optional<FoundFile>> EtcView::consult(const std::string& path, bool of_any_size) {
   const auto watch = [&](const std::string& watched) {
     const MetadataSnapshot snapshot =

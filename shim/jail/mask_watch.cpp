@@ -30,7 +30,7 @@ Fallible<MaskWatch> MaskWatch::begin(const View& view, int host_root, int masks)
   return watch;
 }
 
-Fallible<bool> MaskWatch::cover_again() const {
+Fallible<bool> MaskWatch::mask_again() const {
   bool has_mounted = false;
   if (paths_.empty()) return has_mounted;
   const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));

@@ -17,7 +17,7 @@ class MaskWatch {
   static Fallible<MaskWatch> begin(const View& view, int host_root, int masks);
 
   /// Restores lost masks, and returns whether there were any. Call it while init sees the view.
-  Fallible<bool> cover_again() const;
+  Fallible<bool> mask_again() const;
 
  private:
   int masks_ = -1;

@@ -56,13 +56,13 @@ class NamespaceJail final : public Confinement {
 
   Fallible<PreparedJail> prepare(const Launch& launch, View& view,
                                  const JobSupplies& supplies) override {
-    sound_ = false;
+    is_reusable_ = false;
     // If stdout is the caller's, the job usually came from a client that has just connected. That
     // new socket must not be taken for one that the job left behind.
     if (own_.strays && launch.routes[1] == Route::descriptor) own_.strays->note_sockets();
     const bool sees_all = launch.job.all_sockets;
     PreparedJail prepared;
-    if (!sees_all) prepared.unenforced = RF_TRY(special_files_.cover_in(view));
+    if (!sees_all) prepared.unenforced = RF_TRY(special_files_.mask_in(view));
     if (host_.tree.base.has_etc) {
       RF_CHECK(etc_.add_to(view, launch));
       if (!supplies.trust.empty()) RF_CHECK(etc_.add_trust(view, launch, supplies.trust));
@@ -94,8 +94,8 @@ class NamespaceJail final : public Confinement {
       usual_name_ = host_name();
       RF_CHECK(set_host_name(launch.job.hostname));
     }
-    sound_ = true;
-    RF_CHECK(cover_again());
+    is_reusable_ = true;
+    RF_CHECK(mask_again());
 
     if (ruleset_) prepared.ruleset = ruleset_->fd();
     prepared.user_namespace = own_.user.get();
@@ -114,10 +114,10 @@ class NamespaceJail final : public Confinement {
     return prepared;
   }
 
-  Fallible<> cover_again() override {
-    const auto has_mounted = mask_watch_.cover_again();
+  Fallible<> mask_again() override {
+    const auto has_mounted = mask_watch_.mask_again();
     // `mounts_` does not track a restored mask, so the sandbox cannot be reused after one.
-    if (!has_mounted || *has_mounted) sound_ = false;
+    if (!has_mounted || *has_mounted) is_reusable_ = false;
     RF_CHECK(has_mounted);
     return Ok{};
   }
@@ -125,8 +125,9 @@ class NamespaceJail final : public Confinement {
   void leave_view() override {
     mask_watch_ = {};
     if (ruleset_is_for_one_job_) ruleset_.reset();
-    if (!mounts_.leave()) sound_ = false;
-    if (usual_name_ && !set_host_name(*std::exchange(usual_name_, std::nullopt))) sound_ = false;
+    if (!mounts_.leave()) is_reusable_ = false;
+    if (usual_name_ && !set_host_name(*std::exchange(usual_name_, std::nullopt)))
+      is_reusable_ = false;
   }
 
   bool reset() override {
@@ -146,7 +147,7 @@ class NamespaceJail final : public Confinement {
   }
 
   bool mounts_are_as_new() {
-    return sound_ && mounts_.tree().proc_top.is_untouched() && mounts_.clean_scratch();
+    return is_reusable_ && mounts_.tree().proc_top.is_untouched() && mounts_.clean_scratch();
   }
 
   bool ipc_is_as_new() {
@@ -217,7 +218,7 @@ class NamespaceJail final : public Confinement {
   RulesetKey ruleset_key_;
   HostSockets sockets_ = HostSockets::granted;
   bool ruleset_is_for_one_job_ = false;
-  bool sound_ = true;
+  bool is_reusable_ = true;
 };
 
 }  // namespace

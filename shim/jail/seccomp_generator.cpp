@@ -47,7 +47,7 @@ class Filter {
   /// Speeds up loading a per-job filter, since the kernel then runs it on every call number.
   void use_a_search_tree() { check(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2)); }
 
-  /// Writes the number and name of each call that any filter so far denies.
+  /// Writes `kDeniedCalls`, the calls that the filters deny. Call it after the last filter.
   static void write_names(std::ostream& out) {
     out << "constexpr std::pair<int, std::string_view> kDeniedCalls[] = {\n";
     for (const std::string& call : denied_calls())
@@ -68,7 +68,7 @@ class Filter {
       out << "  {" << step.code << ',' << +step.jt << ',' << +step.jf << ',' << step.k << "U},\n";
     }
     out << "};\n";
-    return sound_;
+    return is_ok_;
   }
 
  private:
@@ -77,11 +77,11 @@ class Filter {
     return names;
   }
 
-  void check(int returned) { sound_ = sound_ && returned == 0; }
+  void check(int returned) { is_ok_ = is_ok_ && returned == 0; }
 
   std::unique_ptr<void, decltype(&seccomp_release)> context_{seccomp_init(SCMP_ACT_ALLOW),
                                                              seccomp_release};
-  bool sound_ = true;
+  bool is_ok_ = true;
 };
 
 scmp_arg_cmp has_bits(unsigned argument, std::uint64_t mask, std::uint64_t value) {

@@ -97,7 +97,7 @@ void SpecialFiles::run(Search& search, const View& view) {
   search.is_complete &= !is_too_large;
 }
 
-Fallible<Features> SpecialFiles::cover_in(View& view) {
+Fallible<Features> SpecialFiles::mask_in(View& view) {
   has_covered_ = false;
   if (listings_.size() > kMostListingsKept) listings_.clear();
   Search in_scratch{.finds_pipes = true, .finds_sockets = rules_.covers_sockets};

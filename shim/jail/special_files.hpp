@@ -30,7 +30,7 @@ class SpecialFiles {
       : host_(host), store_(store), rules_(rules) {}
 
   /// Adds the covers to the view. Returns the features that still cannot be enforced.
-  Fallible<Features> cover_in(View& view);
+  Fallible<Features> mask_in(View& view);
   /// Call once the view is mounted. A staging directory that could not get an overlay exposes the
   /// host's pipes beside the outputs. It is too late to cover them, so finding one is a fault.
   Fallible<Features> check_beside_outputs(const View& view, const Stagings& stagings);

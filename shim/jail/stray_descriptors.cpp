@@ -90,7 +90,7 @@ std::optional<StrayDescriptors::Inodes> StrayDescriptors::list_sockets() {
   const Duration began = clock_now(CLOCK_THREAD_CPUTIME_ID);
   canaries_.clear();
   if (count_sockets() > kMostListed || lseek(unix_sockets_.get(), 0, SEEK_SET) != 0) {
-    brief_ = 50ms;
+    brief_job_time_ = 50ms;
     return std::nullopt;
   }
   const auto text = read_all(unix_sockets_.get());
@@ -106,7 +106,8 @@ std::optional<StrayDescriptors::Inodes> StrayDescriptors::list_sockets() {
   }
   std::ranges::sort(inodes);
   constexpr int kWorthListing = 50;
-  brief_ = std::min<Duration>(kWorthListing * (clock_now(CLOCK_THREAD_CPUTIME_ID) - began), 5ms);
+  brief_job_time_ =
+      std::min<Duration>(kWorthListing * (clock_now(CLOCK_THREAD_CPUTIME_ID) - began), 5ms);
   return inodes;
 }
 
@@ -118,7 +119,7 @@ void StrayDescriptors::note_start() {
 /// A cycle needs a socket that the job made. Counting sockets is quick, but misses a new one if
 /// another program closed one meanwhile. So the count is trusted only for brief jobs.
 bool StrayDescriptors::release_if_any() {
-  const bool was_brief = clock_now() - started_ < brief_;
+  const bool was_brief = clock_now() - started_ < brief_job_time_;
   if (was_brief && statistics_ && count_sockets() == sockets_at_start_) return true;
   auto present = list_sockets();
   if (!present) return release(std::nullopt);

@@ -42,7 +42,8 @@ class StrayDescriptors {
   Fd unix_sockets_;
   Inodes canaries_;  // The test sockets of inits that were in the last listing.
   Inodes known_;
-  Duration brief_{};  // After a shorter job than this, listing sockets is not worth its cost.
+  Duration
+      brief_job_time_{};  // After a shorter job than this, listing sockets is not worth its cost.
   Instant started_{};
   std::uint64_t sockets_at_start_ = 0;
 };

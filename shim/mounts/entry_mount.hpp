@@ -49,7 +49,7 @@ struct MountSupply {
 /// Whether the entry is a regular host file that the job may only read.
 bool is_input_file(const ViewEntry& entry);
 inline constexpr MountRights kInputRights{.follows_links = false};
-/// Whether the entry's mount can be made only during a `InHostNamespace`.
+/// Whether the entry's mount can be made only in the host's mount namespace.
 bool is_from_host(const ViewEntry& entry);
 /// Returns a detached mount. For `overlay` and `staging` entries, it is the host's lower directory.
 Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply);

@@ -17,7 +17,7 @@ namespace {
 using OpSpan = std::span<const MountOp>;
 using MountType = JobMounts::DirectoryMount::Type;
 
-/// How many mounts are cloned in one `InHostNamespace`. Each clone takes a descriptor.
+/// How many mounts are cloned per visit to the host's namespace. Each clone takes a descriptor.
 constexpr std::size_t kMountsPerVisit = 32;
 /// `bind_inputs` clones the inputs' directory first, which does not pay off for fewer inputs.
 constexpr std::size_t kFewestToBind = 8;

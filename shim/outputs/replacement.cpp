@@ -36,8 +36,8 @@ std::optional<std::chrono::nanoseconds> time_produced(int directory, const struc
   return std::chrono::nanoseconds(to_number<std::int64_t>(parts[1]).value_or(0));
 }
 
-/// Lists the files changed after `since`. A newer ctime alone proves nothing, since `chmod` and
-/// `ln` set it too, so the mtime of the file or of its directory must be newer as well.
+/// Lists the files written, created or moved in after `since`. `chmod` and `ln` update the ctime
+/// too, so an mtime must also be newer: the file's (written) or its directory's (created or moved).
 void add_changed(int directory, const std::string& prefix, std::chrono::nanoseconds since,
                  std::vector<std::string>& paths) {
   constexpr std::size_t kLongestPrefix = 1024;

@@ -94,8 +94,9 @@ class UndoLog {
   Fallible<UndoEntry> lock_output(const std::string& path, const Pause& pause) const;
   /// Fails if another job is making `path` in place, since its undo would remove our output.
   Fallible<> check_not_being_made(const std::string& path) const;
-  /// Jobs share a mount point, and the last to end removes it. A job that may not write the point's
-  /// directory only joins an existing entry, and gets nothing if there is none.
+  /// Registers this job as a user of a mount point in a host directory. The last user removes it.
+  /// A job with a write grant there creates the point if needed. Any other job can only join the
+  /// users of a point that is already in the log, and otherwise gets nothing.
   Fallible<std::optional<UndoEntry>> share_point(const PathInGrant& point,
                                                  const Pause& pause) const;
   /// Undoes the changes of the jobs that died.

@@ -76,7 +76,7 @@ class BatchCommand final : public Command {
           "leave out --shell-line");
     }
     if (dry_run_) return dry_run();
-    if (settings_.halt) RF_CHECK(settings_.halt->settle(total));
+    if (settings_.halt) RF_CHECK(settings_.halt->resolve_percentage(total));
     note_ignored_ending(settings_.results, "json", "ringfence report");
 
     // Check the defaults now: jobs from a stream are not checked until the results file is open.

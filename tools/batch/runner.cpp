@@ -109,8 +109,8 @@ bool BatchRunner::iterate() {
 
 std::optional<Error> BatchRunner::first_error() {
   if (auto shortage = memory_shortage()) return shortage;
-  // Ignore print errors while a job's output is printed early. They would cancel the job, and its
-  // outcome must not depend on when its output is printed.
+  // While a running job's stdout is being streamed, errors of the printer and the journal wait
+  // until it ends. They would cancel it, whereas with its output buffered it would have finished.
   return printing_early_ ? outputs_.collator.error() : outputs_.error();
 }
 

@@ -49,7 +49,7 @@ Result<std::optional<Halt>> Halt::parse(std::string_view text) {
                    "wish; N may be a share, as in 10%");
 }
 
-Status Halt::settle(std::optional<std::uint64_t> total) {
+Status Halt::resolve_percentage(std::optional<std::uint64_t> total) {
   if (!share) return Ok{};
   if (!total) {
     return bad_input(

@@ -18,7 +18,7 @@ struct Halt {
   /// Empty for "never".
   static Result<std::optional<Halt>> parse(std::string_view text);
   /// Converts a percentage of the `total` jobs into `count`.
-  Status settle(std::optional<std::uint64_t> total);
+  Status resolve_percentage(std::optional<std::uint64_t> total);
   bool is_met(std::uint64_t succeeded, std::uint64_t failed) const;
   std::string message() const;
 

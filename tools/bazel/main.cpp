@@ -93,7 +93,7 @@ Result<Fd> OwnServer::start(Words& options) {
   const Fd far(ends[1]);
   const Fd messages(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, kConnectionFd + 1));
   SpawnSettings settings;
-  // Keep the server out of our process group: we pass signals on to the job ourselves.
+  // Keep the server out of our process group: a signal to us must stop only our own job.
   settings.detach();
   settings.place(far.get(), kConnectionFd);
   settings.place(messages.get(), STDERR_FILENO);

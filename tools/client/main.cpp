@@ -1,6 +1,6 @@
 // tools/client is `ringfence-client`, a small program that runs one job through the server that
-// RINGFENCE_SERVER names. It sends its command line unparsed, with its descriptors, and then passes
-// signals on until the job ends (see tools/run/session.hpp). If that variable is not set, it
+// RINGFENCE_SERVER names. It sends its command line unparsed, with its descriptors, and then waits
+// for the job in a `Caller` (see tools/run/session.hpp). If that variable is not set, it
 // executes `ringfence run` instead.
 #include <csignal>
 

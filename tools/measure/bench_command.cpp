@@ -69,7 +69,7 @@ class BenchCommand final : public Command {
   }
 
   Result<Ending> run(const Arguments& arguments) override {
-    RF_CHECK(settle_options(arguments));
+    RF_CHECK(check_options(arguments));
     const auto candidates = RF_TRY(plan_candidates(settings_, arguments.operands));
     for (const Candidate& candidate : candidates) RF_CHECK(check_paths_for(candidate));
     std::optional<Baseline> baseline;
@@ -114,7 +114,7 @@ class BenchCommand final : public Command {
             }};
   }
 
-  Status settle_options(const Arguments& arguments) {
+  Status check_options(const Arguments& arguments) {
     if (arguments.operands.empty()) {
       return bad_input("bench needs a command, as in: ringfence bench 'sleep 0.1' 'sleep 0.2'");
     }
@@ -126,7 +126,7 @@ class BenchCommand final : public Command {
     if (settings_.max_runs && settings_.min_runs > settings_.max_runs) {
       return bad_input("--min-runs is above --max-runs");
     }
-    RF_CHECK(settle_gate());
+    RF_CHECK(check_gate());
     if (!settings_.input.empty() && !sandbox_.defaults.stdin_file.empty())
       return bad_input("--input and --stdin-file mean the same; keep one");
     if (!settings_.outputs.empty() && !sandbox_.defaults.stdout_file.empty())
@@ -151,7 +151,7 @@ class BenchCommand final : public Command {
                                        });
   }
 
-  Status settle_gate() {
+  Status check_gate() {
     const bool has_reference = !settings_.reference.empty();
     if (has_reference && !baseline_path_.empty())
       return bad_input("--reference and --baseline exclude each other; keep one");

@@ -83,7 +83,7 @@ struct RunEnd {
   Words messages;      ///< Lines for stderr, to be printed with `say_all`.
 };
 
-/// Passes signals on to the job, looks after the terminal, and saves the record.
+/// Turns signals into controls for the session, looks after the terminal, and saves the record.
 class Caller {
  public:
   /// For a person at a terminal. A signal that was ignored at start-up stays ignored.

@@ -83,7 +83,7 @@ class SlurmCommand final : public Command {
     RF_CHECK(read_arguments(arguments));
     directory_ = RF_TRY(RunDirectory::open(directory_path_, !input_.empty()));
     Fd lock = RF_TRY(directory_.lock());
-    RF_CHECK(settle_state());
+    RF_CHECK(load_or_create_state());
     Signals signals(nullptr);
     if (!attach_ && !RF_TRY(array_is_active())) RF_CHECK(submit_unfinished());
     lock.reset();
@@ -183,7 +183,7 @@ class SlurmCommand final : public Command {
                    stored.directory);
   }
 
-  Status settle_state() {
+  Status load_or_create_state() {
     const auto stored = RF_TRY(directory_.load());
     if (input_.empty() && !stored) {
       return bad_input(quote(directory_path_) +
