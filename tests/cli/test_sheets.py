@@ -35,6 +35,8 @@ def jobs_of(rf, sheet, *words):
         "Runs;;\n;;\n" + parted_by(";"),
         "Runs, March\n\n" + parted_by("\t"),
         "Made by,us\n\n" + CLEAN,
+        "Report,,2024\n\n" + CLEAN,
+        ",,Runs\n\n" + CLEAN,
         ' Tool ,\u00a0INPUT  FILE, "Size"\n' + BODY,
         "," + CLEAN.replace("\nzip", "\n0,zip").replace("\ntar", "\n1,tar"),
         "tool,input file,size,\n" + BODY.replace("007", "007,"),
@@ -45,6 +47,12 @@ def test_every_spelling_gives_what_the_clean_file_gives(rf, sheet):
         jobs = jobs_of(rf, sheet, "--", "echo", *command)
         assert [job["argv"][1:] for job in jobs] == ROWS
         assert [job["label"] for job in jobs] == [dict(zip(NAMES, row)) for row in ROWS]
+
+
+@pytest.mark.parametrize("mark", ",;\t")
+def test_a_title_may_be_the_name_of_a_column(rf, mark):
+    jobs = jobs_of(rf, "Tool\n\n" + parted_by(mark), "--", "echo", "{tool}")
+    assert [job["argv"][1] for job in jobs] == ["zip", "tar"]
 
 
 def test_the_commands_names_tell_a_header_from_a_title_of_its_width(rf):
@@ -137,6 +145,9 @@ def test_a_space_after_every_separator_stays_with_a_notice(rf):
         ("Title\n\n,a,b\n10,x,y\n", "left out the first column"),
         ("dose\n1,5\n2,5\n", "holds numbers"),
         ("input\na.txt\nb, final.txt\n", "took line 3 as the header, and left out 2 rows"),
+        ("a,b\nu,v\nw,\nx,y,z\n", "line 4: the cell 'z' has no name"),
+        ('a,b\nu,"v\nw"\nx,y,z\np,q,r\n', "line 4: the cell 'z' has no name"),
+        ('file,\n"a\nb",\nc,x\nd,y\n', "lines 2 and 4 could each be the header"),
         ("tool,\na,\nb,x\nc,y\n", "lines 2 and 3 could each be the header"),
         ("file,\na,x\nb,y\n", "lines 1 and 2 could each be the header"),
         ("a,b\n", "no row below"),

@@ -16,15 +16,21 @@ struct RowCollector {
     static_cast<RowCollector*>(self)->row.cells.emplace_back(static_cast<const char*>(bytes), size);
   }
 
-  static void on_row_end(int /*letter*/, void* self) {
-    auto& [row, found] = *static_cast<RowCollector*>(self);
+  static void on_row_end(int letter, void* self) {
+    auto& [row, found, after_cr] = *static_cast<RowCollector*>(self);
     const auto is_filled = [](const std::string& cell) { return !trim(cell).empty(); };
-    if (std::ranges::any_of(row.cells, is_filled)) found.rows.push_back(std::move(row));
-    row = {};
+    const bool is_blank = std::ranges::none_of(row.cells, is_filled);
+    // The LF of a CRLF ends a row of no cells, which is not a blank row.
+    const bool follows_blank_row =
+        is_blank && (letter != '\n' || !after_cr || !row.cells.empty() || row.follows_blank_row);
+    after_cr = letter == '\r';
+    if (!is_blank) found.rows.push_back(std::move(row));
+    row = {.follows_blank_row = follows_blank_row};
   }
 
   CsvRow row;
   CsvRows found;
+  bool after_cr = false;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@ namespace ringfence {
 struct CsvRow {
   std::uint64_t line = 0;  ///< The line on which the row starts.
   std::vector<std::string> cells;
+  bool follows_blank_row = false;
 };
 
 struct CsvRows {

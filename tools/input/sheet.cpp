@@ -60,6 +60,23 @@ std::size_t width_of(const CsvRow& row) {
                                   std::find_if_not(row.cells.rbegin(), row.cells.rend(), is_blank));
 }
 
+/// The index of the first row that is no title. A title has one cell, or else it is narrower than
+/// the table and a blank row sets it off.
+std::size_t first_below_titles(std::span<const CsvRow> rows) {
+  const std::size_t widest = filled_cells(std::ranges::max(rows, {}, filled_cells));
+  std::optional<std::size_t> first;
+  for (std::size_t index = 0;; ++index) {
+    // The empty cell above a column of row numbers is a part of the header.
+    const bool heads_numbers = is_blank(rows[index].cells[0]) && index + 1 < rows.size() &&
+                               !rows[index + 1].follows_blank_row &&
+                               to_number<std::uint64_t>(rows[index + 1].cells[0]);
+    const std::size_t width = filled_cells(rows[index]) + (heads_numbers ? 1 : 0);
+    if (rows[index].follows_blank_row) first.reset();
+    if (!first && width > 1) first = index;
+    if (width >= widest) return first.value_or(index);
+  }
+}
+
 /// The sheet as parsed with one candidate separator.
 class Reading {
  public:
@@ -103,20 +120,23 @@ class Reading {
   /// The header and the rows below it.
   std::span<const CsvRow> rows() const { return std::span(parsed_.rows).subspan(header_); }
 
-  /// The header is the first row that has the names which the command uses. Failing that, it is the
-  /// first of the widest rows, since a title is narrower.
+  /// The header is the first row that has the names which the command uses.
   void find_header() {
     const auto top =
         std::span(parsed_.rows).first(std::min(parsed_.rows.size(), kMostRowsAboveHeader));
     const auto first_with = [&](auto has) {
-      return std::ranges::find_if(top, [&](const CsvRow& row) { return has(row, hints_.names); });
+      // A row of one cell comes second, since a title may be the same word as a column's name.
+      const auto has_them = [&](const CsvRow& row) { return has(row, hints_.names); };
+      const auto wide = std::ranges::find_if(
+          top, [&](const CsvRow& row) { return filled_cells(row) > 1 && has_them(row); });
+      return wide != top.end() ? wide : std::ranges::find_if(top, has_them);
     };
     auto header = hints_.names.empty() ? top.end() : first_with(has_all_of);
     has_names_ = header != top.end();
     // Accept a row with only some of the names, so that the error can name the missing column.
     if (header == top.end()) header = first_with(has_any_of);
-    if (header == top.end()) header = std::ranges::max_element(top, {}, width_of);
-    header_ = static_cast<std::size_t>(header - top.begin());
+    header_ = header != top.end() ? static_cast<std::size_t>(header - top.begin())
+                                  : first_below_titles(top);
   }
 
   /// A row just above or below the header that could be the header too, or null.
@@ -128,7 +148,7 @@ class Reading {
     const CsvRow& above = parsed_.rows[header_ - 1];
     const bool is_like_a_header =
         filled_cells(above) > 1 || above.cells.size() == rows()[0].cells.size();
-    return above.line + 1 == rows()[0].line && is_like_a_header ? &above : nullptr;
+    return !rows()[0].follows_blank_row && is_like_a_header ? &above : nullptr;
   }
 
   Status check_header(const std::vector<std::string>& names, bool is_separator_guessed) const {
