@@ -41,11 +41,17 @@ Result<std::vector<int>> descriptors_to_send(const Words& words) {
   return std::vector(numbers.begin(), numbers.end());
 }
 
+class AbandonableLink final : public ServerLink {
+ public:
+  using ServerLink::ServerLink;
+  bool may_be_abandoned() const override { return true; }
+};
+
 Result<Ending> run_through(const std::string& server, const Words& words) {
   fill_closed_streams();
   RunRequest request{.arguments = words};
   request.descriptors = RF_TRY(descriptors_to_send(words));
-  ServerLink link(RF_TRY(connect_to_server(server)), std::move(request));
+  AbandonableLink link(RF_TRY(connect_to_server(server)), std::move(request));
   Caller caller = RF_TRY(Caller::for_person());
   const RunEnd end = RF_TRY(caller.follow(link));
   say_all(end.messages);

@@ -101,8 +101,7 @@ Status Caller::pass_on_signal(SessionLink& link) {
     cancel_at_ = clock_now() + duplicate_time_;
   }
   if (cancel_at_) return Ok{};
-  // The second signal kills the job. On the third we stop waiting, in case the server hangs.
-  has_ended_ = std::exchange(has_killed_, true);
+  has_ended_ = std::exchange(has_killed_, true) && link.may_be_abandoned();
   return link.send(Control::kill);
 }
 

@@ -72,6 +72,8 @@ class SessionLink {
   /// Begins the session, which may start the job at once.
   virtual Status begin() = 0;
   virtual Status send(Control control) = 0;
+  /// Whether a third signal ends the wait for the job's record, because a server may have hung.
+  virtual bool may_be_abandoned() const { return false; }
   /// Waits until the session sends events, `wake` is readable, or `max_wait` has passed. Returns
   /// the bytes that arrived, which may be none or end in the middle of a line.
   virtual Result<std::string> receive(int wake, std::optional<Duration> max_wait) = 0;

@@ -22,7 +22,7 @@ struct RunRequest {
 Result<Fd> connect_to_server(const std::string& server);
 
 /// A link to a session in `ringfence serve`.
-class ServerLink final : public SessionLink {
+class ServerLink : public SessionLink {
  public:
   /// If the descriptor `parent` becomes readable, this process kills itself.
   ServerLink(Fd socket, RunRequest request, int parent = -1)

@@ -85,6 +85,14 @@ TEST_F(Batch, HaltingSoonStartsNoMore) {
   EXPECT_EQ(journal(), (Words{"1 1", "2 0", "3 1", "4 cancelled"}));
 }
 
+TEST_F(Batch, HaltingSoonCancelsNothingThatRuns) {
+  host_.script = [](const Job& /*job*/, const std::string& command) {
+    return FakeRun{command == "false" ? 1 : 0, command, 2};
+  };
+  EXPECT_EQ(ran({"false", "a", "b"}, {"-j2", "--halt", "soon"}), "1: false a");
+  EXPECT_EQ(journal(), (Words{"1 1", "2 0", "3 cancelled"}));
+}
+
 TEST_F(Batch, HaltingNowAlsoStopsWhatRuns) {
   EXPECT_EQ(ran({"sleep", "false", "a"}, {"-j2", "--halt", "now"}), "1: sleep false");
   EXPECT_EQ(journal(), (Words{"1 cancelled", "2 1", "3 cancelled"}));
