@@ -25,7 +25,8 @@ def runs(rf, jobs, *options, **settings):
     [({key: "a"}, {key: "b"}) for key in ("read", "write", "hide", "overlay", "hostname")]
     + [({"mount": "a:/d"}, {"mount": "b:/d"}), ({"mount": "a:/d"}, {"mount": "a:/d:write"})]
     + [({"user": 1}, {"user": 2}), ({}, {"collect": "/tmp/f"}), ({"root": "a"}, {"root": "b"})]
-    + [({"net": "host"}, {}), ({}, {"read_cwd": False})],
+    + [({key: False}, {}) for key in ("read_cwd", "auto_env", "loopback")]
+    + [({"net": "host"}, {}), ({"kill_leftovers": True}, {}), ({"all_sockets": True}, {})],
 )
 def test_other_work_under_the_same_key_runs_again(rf, before, after):
     rf.mkdir("a")

@@ -48,6 +48,8 @@ std::string identity_of_work(const InputJob& input, const Job& defaults,
     add('m', std::array{mount.from, mount.to, std::to_string(static_cast<int>(mount.access))});
   add('p', real_places(job));
   add('c', job.collect);
+  if (!job.auto_env) add('a', std::array{std::string()});
+  if (job.kill_leftovers) add('l', std::array{std::string()});
   if (reads_its_position(job)) add('s', std::array{std::to_string(job.seq)});
   for (const auto& [name, value] : job.env) {
     if (const auto passed = value ? std::nullopt : environment_variable(name.c_str()))
@@ -62,6 +64,8 @@ std::string identity_of_work(const InputJob& input, const Job& defaults,
   add_if_own('r', job.read_cwd, defaults.read_cwd);
   add_if_own('t', job.tools, defaults.tools);
   add_if_own('e', job.inherit_env, defaults.inherit_env);
+  add_if_own('o', job.loopback, defaults.loopback);
+  add_if_own('u', job.all_sockets, defaults.all_sockets);
   char letter = 'A';
   for (const auto list : {&Job::read, &Job::write, &Job::mkdir, &Job::hide, &Job::allow, &Job::deny,
                           &Job::allow_private}) {
