@@ -138,6 +138,16 @@ Fallible<Fd> memory_file(std::string_view bytes) {
   return file;
 }
 
+nanoseconds mark_file_time() {
+  // A file whose times were just read gets a fine-grained time at its next change, and the kernel
+  // then gives no file an earlier one.
+  const Fd file(memfd_create("ringfence", MFD_CLOEXEC));
+  struct stat status {};
+  const bool is_marked = fstat(file.get(), &status) == 0 && futimens(file.get(), nullptr) == 0 &&
+                         fstat(file.get(), &status) == 0;
+  return is_marked ? to_duration(status.st_mtim) : clock_now(CLOCK_REALTIME);
+}
+
 Fallible<Pipe> make_pipe(int flags) {
   std::array<int, 2> ends{};
   RF_CHECK(checked(pipe2(ends.data(), flags | O_CLOEXEC), Stage::streams, "make a pipe"));

@@ -49,6 +49,10 @@ Fallible<std::uint64_t> copy_range(int from, std::uint64_t offset, std::uint64_t
 Fallible<> write_setting(int directory, const std::string& path, std::string_view text);
 /// A sealed memfd that holds `bytes`, positioned at its start.
 Fallible<Fd> memory_file(std::string_view bytes);
+/// A time that no file written from now on will precede. Since Linux 6.13 it is also later than the
+/// time of every file written so far. Before that, files of the same clock tick have this very
+/// time.
+std::chrono::nanoseconds mark_file_time();
 
 struct Pipe {
   Fd read;

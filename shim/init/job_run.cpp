@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include "core/os/os.hpp"
 #include "core/policy/planner.hpp"
 #include "core/support/path.hpp"
@@ -94,6 +96,7 @@ class JobRun {
   Fallible<> run(std::vector<Fd> passed) {
     if (launch_.job.explain) report_.measured.denied.emplace();
     RF_CHECK(plan_the_view());
+    if (!view_.untrusted.empty()) first_file_time_ = mark_file_time();
     // This may refuse the job or wait for another job, so do it before truncating the stream files.
     RF_CHECK(outputs_.prepare(sandbox_.host.staging_places, launch_.job.replace_dirs,
                               [this] { return wait_.pause(); }));
@@ -183,8 +186,14 @@ class JobRun {
   Fallible<> open_given_cgroup() {
     const std::string& directory = launch_.job.join_cgroup;
     if (directory.empty()) return Ok{};
-    auto list = open_at(host_.tree.root.get(), from_root(join_path(directory, "cgroup.procs")),
-                        O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
+    const auto group = open_at(host_.tree.root.get(), from_root(directory), O_PATH | O_DIRECTORY);
+    if (struct statfs system{};
+        group && (fstatfs(group->get(), &system) != 0 ||
+                  (system.f_type != CGROUP2_SUPER_MAGIC && system.f_type != CGROUP_SUPER_MAGIC))) {
+      return Fault{Stage::cgroup, EINVAL,
+                   quote(directory) + " is not a cgroup; name a directory in /sys/fs/cgroup"};
+    }
+    auto list = group ? open_at(group->get(), "cgroup.procs", O_WRONLY) : group.error();
     if (!list) return os_error(Stage::cgroup, "join the cgroup", directory, list.error().code);
     given_cgroup_ = std::move(*list);
     return Ok{};
@@ -211,16 +220,21 @@ class JobRun {
   /// A job with a write grant can move a user's only copy of a file into scratch space.
   bool may_move_files() const { return launch_.job.rescue && !view_.untrusted.empty(); }
 
+  /// A file with an earlier time was not made by the job. The start counts if the job had to wait,
+  /// less a margin, since file times come from a coarser clock.
+  Duration file_time_at_start() const {
+    const Duration started = report_.measured.started_at->time_since_epoch();
+    return std::max(first_file_time_, started - std::chrono::milliseconds(20));
+  }
+
   void rescue_files() {
-    const auto paths =
-        context_ && may_move_files()
-            ? paths_to_rescue(*context_, report_.measured.started_at->time_since_epoch())
-            : std::vector<std::string>();
+    const auto paths = context_ && may_move_files()
+                           ? paths_to_rescue(*context_, file_time_at_start())
+                           : std::vector<std::string>();
     if (paths.empty()) return;
     const auto root = open_at(AT_FDCWD, "/", O_PATH);
     if (!root) return note(root.error());
-    auto copies =
-        rescue(host_.rescued, root->get(), paths, report_.measured.started_at->time_since_epoch());
+    auto copies = rescue(host_.rescued, root->get(), paths, file_time_at_start());
     if (!copies) return note(copies.error());
     report_.measured.rescued = std::move(*copies);
   }
@@ -387,7 +401,7 @@ class JobRun {
   void finish_outputs() {
     sandbox_.jail->leave_view();
     report_.measured.discarded = list_discarded(host_.tree.root.get(), outputs_.stagings());
-    const auto started = report_.measured.started_at->time_since_epoch();
+    const Duration started = file_time_at_start();
     if (!report_.measured.discarded.empty() && may_move_files()) outputs_.rescue_discarded(started);
     if (has_succeeded()) {
       FilesSnapshot with_outputs = snapshot_;
@@ -436,6 +450,7 @@ class JobRun {
   Fd control_socket_;
   Fd given_cgroup_;
   JobOutputs outputs_;
+  Duration first_file_time_{};
   FilesBeingWritten cut_short_;
   FilesSnapshot snapshot_;
   bool may_keep_cgroups_ = false;

@@ -170,8 +170,7 @@ Fallible<Fd> PrivateDirectory::make() const {
 }
 
 bool is_older(const struct stat& file, std::chrono::nanoseconds started) {
-  // File times come from a coarse clock, which may be one tick behind.
-  const timespec limit = to_timespec(started - 20ms);
+  const timespec limit = to_timespec(started);
   return std::pair(file.st_mtim.tv_sec, file.st_mtim.tv_nsec) <
          std::pair(limit.tv_sec, limit.tv_nsec);
 }

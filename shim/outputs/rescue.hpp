@@ -32,8 +32,8 @@ class PrivateDirectory {
   std::string path_;
 };
 
-// Below, paths are resolved from `root` and contain no symlink. `started` is the job's start time,
-// on CLOCK_REALTIME.
+// Below, paths are resolved from `root` and contain no symlink. `started` is the job's start as a
+// file time: no file that the job writes has an earlier one.
 
 bool is_older(const struct stat& file, std::chrono::nanoseconds started);
 

@@ -165,3 +165,9 @@ def test_all_sockets_opens_those_in_a_read_grant(rf):
 def test_join_cgroup_names_a_cgroup_that_is_missing(rf):
     record = rf.job(shell="true", join_cgroup="absent")
     assert record["outcome"] == "start_failed" and "absent" in record["error"]["message"]
+
+
+def test_join_cgroup_writes_to_nothing_but_a_cgroup(rf):
+    rf.write("d/cgroup.procs", "text")
+    assert "not a cgroup" in rf.job(shell="true", join_cgroup="d")["error"]["message"]
+    assert rf.read("d/cgroup.procs") == "text"

@@ -7,7 +7,7 @@ import stat
 import time
 
 import pytest
-from harness import Server, children, ending, in_own_mounts, kill_child, until
+from harness import as_lines, Server, children, ending, in_own_mounts, kill_child, until
 from outputs import kill_supervisor_and_shims, tree
 
 pytestmark = pytest.mark.quick
@@ -261,6 +261,20 @@ def test_an_output_that_may_be_the_only_copy_is_rescued_before_it_is_undone(rf, 
     (path,) = rf.job(shell=line, write=".", produce=outputs)["rescued"]
     assert (tree(rf.dir), rf.read("out")) == (["out"], "old")
     assert rf.read(path.replace("/var/tmp", "../outside")) == "only copy"
+
+
+@pytest.mark.parametrize("grant", [".", "d"])
+def test_so_is_one_that_the_job_before_has_just_made(rf, grant):
+    if tuple(map(int, os.uname().release.split(".")[:2])) < (6, 13):
+        pytest.skip("file times within one clock tick cannot be ordered before Linux 6.13")
+    in_own_mounts(rf, f"mount --bind {rf.outside} /var/tmp")
+    rf.mkdir("d")
+    lines = ["echo only copy > d/f; : > $O", "mv d/f $O; false", ": > $O; chmod +x $O; false"] * 5
+    jobs = [
+        {"shell": line, "produce": f"o{n}", "env": {"O": f"o{n}"}} for n, line in enumerate(lines)
+    ]
+    rf("batch", "-j1", "--write", grant, "--results", "../r", input=as_lines(jobs))
+    assert [len(record["rescued"]) for record in rf.records("../r")] == [0, 1, 0] * 5
 
 
 def test_a_staged_output_is_not_published_where_another_job_would_undo_it(rf):
