@@ -261,10 +261,10 @@ def test_a_wrapper_s_options_give_way_to_the_server_s(rf):
 
 @pytest.mark.parametrize("name", ["r", "./r", "{}/r"])
 def test_a_job_cannot_read_the_file_that_its_record_goes_to(rf, name):
-    words = ["--result", name.format(rf.dir), "cat", "r"]
+    words = ["--result", name.format(rf.dir), "-c", "cat ?"]
     for start in (lambda: rf.start("run", *words), lambda: SocketServer(rf).start(*words)):
         rf.write("r", "an older record")
-        assert finish(start()).stdout == "" and rf.records("r")[0]["argv"] == ["cat", "r"]
+        assert finish(start()).stdout == "" and rf.records("r")[0]["outcome"] == "exited"
 
 
 def test_a_client_s_result_cannot_replace_the_server_s_journal(rf):

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "core/os/file_identity.hpp"
+#include "core/support/path.hpp"
 #include "core/support/shell_words.hpp"
+#include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "tools/io/files_in_use.hpp"
 #include "tools/io/make_flags.hpp"
@@ -11,6 +13,20 @@
 
 namespace ringfence {
 namespace {
+
+Status check_result_is_no_input(const Job& job, const std::string& directory,
+                                const std::string& result_path) {
+  if (result_path.empty() || result_path.starts_with("/dev/")) return Ok{};
+  std::set<std::string> named = possible_paths(job.argv);
+  named.insert(job.read.begin(), job.read.end());
+  named.insert({job.stdout_file, job.stderr_file});
+  const auto is_result = [&](const std::string& path) {
+    return is_same_regular_file(join_path(directory, path), join_path(directory, result_path));
+  };
+  if (std::ranges::none_of(named, is_result)) return Ok{};
+  return bad_input("--result would replace " + quote(result_path) +
+                   ", which the job uses too; name another file");
+}
 
 std::string_view make_flags_of(const ClientOptions& caller) {
   constexpr std::string_view kStart = "MAKEFLAGS=";
@@ -116,6 +132,7 @@ Result<Job> RunOptions::job_for(const Words& command, const ClientOptions& calle
   }
   if (shares_jobserver) share_jobserver(job, MakeFlags(make_flags_of(caller)), callers);
   RF_CHECK(check_job(job));
+  RF_CHECK(check_result_is_no_input(job, directory_of(caller), result_path));
   FilesInUse in_use;
   if (!job.produce.empty() || !job.stdout_file.empty() || !job.stderr_file.empty())
     in_use.add_own_output(callers(STDOUT_FILENO), callers(STDERR_FILENO));
