@@ -125,12 +125,13 @@ Status RunDirectory::write_script(const State& state, const Words& batch_argumen
   const std::string program = RF_TRY(read_link(AT_FDCWD, "/proc/self/exe"));
   // sbatch looks for #SBATCH lines before the first command, so no text from the user may go there.
   return save_file(script(), fmt::format(R"sh(#!/bin/sh
-shard=$SLURM_ARRAY_TASK_ID
-directory={run_directory}
+ringfence_shard=$SLURM_ARRAY_TASK_ID
+ringfence_run={run_directory}
 cd {cwd} || exit 125
 exec {program} batch --jobs "${{SLURM_CPUS_PER_TASK:-${{SLURM_CPUS_ON_NODE:-1}}}}" \
-  --shard "$shard/{shards}" --results "$directory/shard-$shard.jsonl" --resume --hold-results 250ms \
-  {arguments} "$directory/jobs" >> "$directory/shard-$shard.out"
+  --shard "$ringfence_shard/{shards}" --results "$ringfence_run/shard-$ringfence_shard.jsonl" \
+  --resume --hold-results 250ms {arguments} "$ringfence_run/jobs" \
+  >> "$ringfence_run/shard-$ringfence_shard.out"
 )sh",
                                          fmt::arg("run_directory", shell_quote(path_)),
                                          fmt::arg("cwd", shell_quote(state.directory)),
