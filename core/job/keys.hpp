@@ -93,7 +93,7 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Path>(&Job::root, {"root", "DIR", "use this directory as the system, in place of the host's"}, {.needs_namespaces = true}),
     row<syntax::Files>(&Job::files, {"files"}, {.letter = 'f', .supervisor_only = true}),
     row<syntax::Names>(&Job::collect, {"collect", "PATH", "bring this file of the job's back in its record"}),
-    row<syntax::Switch>(&Job::rescue, {"rescue", "", "save what a job with a write grant leaves in scratch space (the default)"}),
+    row<syntax::Switch>(&Job::rescue, {"rescue", "", "save files that would vanish with a job that has a write grant (the default)"}),
     row<syntax::Word>(&Job::user, {"user", "UID[:GID]", "the ids that the job sees as its own"}, {.needs_namespaces = true}),
     row<syntax::Word>(&Job::hostname, {"hostname", "NAME", "the host name that the job sees"}, {.needs_namespaces = true}),
     row<syntax::Switch>(&Job::aslr, {"aslr", "", "lay programs out at random addresses (the default)"}, {.needs_namespaces = true}),

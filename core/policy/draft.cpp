@@ -17,7 +17,8 @@ constexpr std::size_t kMostRefusalBytes = 64U << 10U;
 Fallible<> check_point(const BaseView& base, const ViewEntry& entry, const FoundFile& point) {
   const bool is_fixed =
       point.path == "/" || is_within(point.path, "/proc") ||
-      (entry.origin != Origin::grant && base.has_within(EntryKind::device, point.path));
+      (entry.origin != Origin::grant &&
+       (base.has_within(EntryKind::device, point.path) || is_beneath(point.path, "/dev/pts")));
   if (is_fixed)
     return Fault{Stage::grant, EINVAL,
                  "every job has its own " + quote(point.path) + "; choose another place"};

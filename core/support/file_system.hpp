@@ -17,6 +17,7 @@ namespace ringfence {
 struct FileIdentity {
   std::uint64_t device = 0;
   std::uint64_t inode = 0;
+  // NOLINTNEXTLINE(modernize-use-nullptr): the 0 that the compiler compares with
   auto operator<=>(const FileIdentity&) const = default;
 };
 

@@ -115,7 +115,7 @@ std::optional<std::string_view> Lookup::untrusted_above(std::string_view path) c
 }
 
 Fallible<> Lookup::check_link(const std::string& link) const {
-  if (is_beneath(link, "/proc")) {
+  if (!follows_proc_links && is_beneath(link, "/proc")) {
     return Fault{Stage::grant, EXDEV,
                  "it leads through /proc, where it names something else for each process; "
                  "name the file itself"};

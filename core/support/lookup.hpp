@@ -27,6 +27,7 @@ struct Lookup {
   bool create_directories = false;
   /// The base view's symlinks. Those in / are not read again, since a change there renews the base.
   const Links* known_links = nullptr;
+  bool follows_proc_links = false;  ///< For paths that name this very process's /proc/self.
 
   /// The directory above `path` that jobs can write, if there is one.
   std::optional<std::string_view> untrusted_above(std::string_view path) const;

@@ -50,6 +50,20 @@ def lay_out(rf):
     rf.write("more", "-H\n")
 
 
+def test_proc_self_means_the_wrapper(served):
+    served.rf.write("a/file", "text")
+    point = served.rf.mkdir("b")
+    assert served("-M", "/proc/self/cwd/a", "-m", point, "cat", "b/file").stdout == "text"
+
+
+def test_capital_n_has_a_loopback_whatever_the_servers_default(rf):
+    SocketServer(rf, "--no-loopback")
+    code = """import socket
+server = socket.create_server(("127.0.0.1", 0))
+socket.create_connection(server.getsockname())"""
+    assert Wrapper(rf)("-N", "--", PYTHON, "-c", code).returncode == 0
+
+
 LOOK = """cd $O; for p in a a/sub b b/sub c:d t $W /tmp /dev/shm /var/tmp; do
   echo $p $(cat $p/file) $(f=$(mktemp $p/rf-XXXXXX) && rm $f && echo writable); done 2> /dev/null"""
 # Each is options, and a line. O and W are a directory outside and the working one.

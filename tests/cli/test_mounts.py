@@ -223,6 +223,7 @@ def test_a_malformed_mount_is_bad_usage(rf, mount, says):
         ({"mount": "d:/etc/passwd"}, "has a file at"),
         ({"mount": ["d/f:/x", "e:/x/y"]}, "Not a directory"),
         ({"mount": "d:/proc/sys"}, "every job has its own"),
+        ({"mount": "d/f:/dev/pts/x"}, "every job has its own"),
         ({"mount": "d:/dev"}, "every job has its own"),
         ({"mount": "/proc:/p"}, "the host's /proc"),
         ({"mount": "d/f:/x", "hide": "d"}, "it is hidden by"),

@@ -63,7 +63,7 @@ std::string MountTable::host_path_of(std::string_view path) const {
 }
 
 Result<std::string> MountTable::resolve(const std::string& path) const {
-  const auto place = find_file({*this}, path);
+  const auto place = find_file({.files = *this, .follows_proc_links = true}, path);
   if (!place) return os_error(Stage::grant, "find", path, place.error().code);
   return place->path;
 }
@@ -296,6 +296,7 @@ Result<Words> run_words_for(const SandboxOptions& options, const Words& users_op
   if (options.timeout_seconds > 0)
     add_unless_empty("--max-timeout", std::to_string(options.timeout_seconds));
   if (options.has_no_network) words.emplace_back("--no-loopback");
+  if (options.has_only_loopback) words.emplace_back("--loopback");
   if (options.has_no_network || options.has_only_loopback) add_unless_empty("--net", "none");
   return words;
 }
