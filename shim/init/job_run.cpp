@@ -96,7 +96,7 @@ class JobRun {
   Fallible<> run(std::vector<Fd> passed) {
     if (launch_.job.explain) report_.measured.denied.emplace();
     RF_CHECK(plan_the_view());
-    if (!view_.untrusted.empty()) first_file_time_ = mark_file_time();
+    if (may_move_files() || !view_.outputs_in_place.empty()) first_file_time_ = mark_file_time();
     // This may refuse the job or wait for another job, so do it before truncating the stream files.
     RF_CHECK(outputs_.prepare(sandbox_.host.staging_places, launch_.job.replace_dirs,
                               [this] { return wait_.pause(); }));
