@@ -54,7 +54,7 @@ class MountPlanner {
     if (const std::string no_listing = no_listing_node_of(view_); !no_listing.empty())
       add_node(no_listing, {Node::Type::no_listing}, last);
     for (const std::string& path : unsealed_) ops_.push_back({OpKind::seal, path});
-    std::ranges::move(last, std::back_inserter(ops_));
+    ops_.insert(ops_.end(), std::move_iterator(last.begin()), std::move_iterator(last.end()));
     return std::move(ops_);
   }
 
@@ -144,6 +144,7 @@ class MountPlanner {
   /// Makes the mount points, and returns the mounts, which must wait until all nodes are made.
   MountOps add_missing_entries() {
     MountOps mounts;
+    mounts.reserve(view_.entries.size() - state_.mounts.size());
     auto kept = state_.mounts.begin();  // Every mount still kept is in the view.
     for (const auto& [path, entry] : view_.entries) {
       if (kept != state_.mounts.end() && kept->first == path) {
