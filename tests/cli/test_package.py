@@ -206,7 +206,8 @@ def test_ringfence_compiles_its_sources_to_the_same_objects_from_any_checkout(tm
     for checkout, out in (SOURCE, first), (other, second):
         compile_itself(checkout, out, "--only", "core/schedule")
     objects = list(second.rglob("*.o"))
-    assert len(objects) > 5 and any(b"/src" in each.read_bytes() for each in objects)
+    assert len(objects) == len(list((other / "core/schedule").glob("*.cpp")))
+    assert any(b"/src" in each.read_bytes() for each in objects)
     assert all(o.read_bytes() == (first / o.relative_to(second)).read_bytes() for o in objects)
 
 
