@@ -20,7 +20,7 @@ struct JobSize {
   void add(const T& value) {
     if constexpr (std::is_same_v<T, std::string>) {
       bytes += value.size();
-    } else if constexpr (std::is_same_v<T, Mount>) {
+    } else if constexpr (std::is_same_v<T, Mount> || std::is_same_v<T, Layer>) {
       bytes += value.from.size() + value.to.size();
     } else if constexpr (std::is_same_v<T, GivenFile>) {
       bytes += value.content.size();

@@ -73,6 +73,19 @@ Status check_value(syntax::Mounts /*syntax*/, std::string_view key,
   return Ok{};
 }
 
+Status check_value(syntax::Layers /*syntax*/, std::string_view key,
+                   const std::vector<Layer>& layers) {
+  for (const auto& [from, to] : layers) {
+    RF_CHECK(check_text(key, from));
+    RF_CHECK(check_text(key, to));
+    if (from.empty() || !to.starts_with('/')) {
+      return within(key, bad_input(quote(from + ':' + to) +
+                                   " needs a DIR, and a TO that starts with /, as in deps:/src"));
+    }
+  }
+  return Ok{};
+}
+
 Status check_value(syntax::Files /*syntax*/, std::string_view key,
                    const decltype(Job::files)& files) {
   for (const auto& [path, file] : files) {

@@ -25,6 +25,7 @@ struct Paths {};      ///< Paths like `Path`; each use adds to the list.
 struct Names {};      ///< Paths in the job's view; each use adds to the list.
 struct Word {};       ///< A string or an integer. Empty means unset.
 struct Mounts {};     ///< FROM:TO[:ACCESS]; each use adds to the list.
+struct Layers {};     ///< DIR:TO; each use adds to the list.
 struct Files {};      ///< Files with their contents, in JSON only; each use adds to the map.
 struct Variables {};  ///< NAME or NAME=VALUE; each use adds to the map.
 struct Labels {};     ///< NAME=VALUE; each use adds to the map.
@@ -89,6 +90,7 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Paths>(&Job::produce, {"produce", "PATH", "a file or directory that the job must make; it appears whole, on success"}, {.letter = 'p', .needs_namespaces = true}),
     row<syntax::Switch>(&Job::replace_dirs, {"replace_dirs", "", "let an output replace any directory, with all that it holds"}),
     row<syntax::Mounts>(&Job::mount, {"mount", "FROM:TO[:ACCESS]", "show FROM at TO: read (default), write or overlay; or TO:scratch"}, {.needs_namespaces = true}),
+    row<syntax::Layers>(&Job::layer, {"layer", "DIR:TO", "merge DIR into TO, read-only, over the earlier layers there"}, {.needs_namespaces = true}),
     row<syntax::Paths>(&Job::overlay, {"overlay", "DIR", "let the job change this directory, and drop the changes"}, {.needs_namespaces = true}),
     row<syntax::Path>(&Job::root, {"root", "DIR", "use this directory as the system, in place of the host's"}, {.needs_namespaces = true}),
     row<syntax::Files>(&Job::files, {"files"}, {.letter = 'f', .supervisor_only = true}),

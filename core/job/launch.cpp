@@ -90,8 +90,8 @@ Launch LaunchPlanner::plan(const Job& job, const Allocation& allocation) const {
       if (!value.empty()) value = absolute(value);
     } else if constexpr (kHasSyntax<Key, syntax::Paths>) {
       for (std::string& path : value) path = absolute(path);
-    } else if constexpr (kHasSyntax<Key, syntax::Mounts>) {
-      for (Mount& mount : value) {
+    } else if constexpr (kHasSyntax<Key, syntax::Mounts, syntax::Layers>) {
+      for (auto& mount : value) {
         if (!mount.from.empty()) mount.from = absolute(mount.from);
       }
     }

@@ -80,6 +80,11 @@ Status read_text(syntax::Mounts /*syntax*/, std::vector<Mount>& mounts, std::str
   return Ok{};
 }
 
+Status read_text(syntax::Layers /*syntax*/, std::vector<Layer>& layers, std::string_view text) {
+  layers.push_back(RF_TRY(parse_layer(text)));
+  return Ok{};
+}
+
 Status read_text(syntax::Variables /*syntax*/, VariableMap& variables, std::string_view text) {
   const std::size_t equals = text.find('=');
   auto& value = variables[std::string(text.substr(0, equals))];
@@ -168,6 +173,12 @@ Status read_json(syntax::Word /*syntax*/, std::string& word, JsonValue value) {
 Status read_json(syntax::Mounts /*syntax*/, std::vector<Mount>& mounts, JsonValue value) {
   for (const JsonValue item : value.is_array() ? value.items() : std::vector{value})
     mounts.push_back(RF_TRY(parse_mount(item)));
+  return Ok{};
+}
+
+Status read_json(syntax::Layers /*syntax*/, std::vector<Layer>& layers, JsonValue value) {
+  for (const JsonValue item : value.is_array() ? value.items() : std::vector{value})
+    layers.push_back(RF_TRY(parse_layer(item)));
   return Ok{};
 }
 

@@ -62,6 +62,24 @@ Result<Mount> parse_mount(JsonValue value) {
   return Mount{std::string(from.value_or("")), std::string(*to), parsed};
 }
 
+Result<Layer> parse_layer(std::string_view text) {
+  const auto parts = split_all(text, ':');
+  if (parts.size() == 2) return Layer{std::string(parts[0]), std::string(parts[1])};
+  return bad_input(quote(text) + " is not DIR:TO, as in deps:/src" +
+                   (parts.size() > 2 ? R"(; a layer has no access, and a path with a colon needs )"
+                                       R"(JSON, as {"from":...,"to":...})"
+                                     : ""));
+}
+
+Result<Layer> parse_layer(JsonValue value) {
+  if (const auto text = value.string()) return parse_layer(*text);
+  if (value.is_object()) RF_CHECK(check_members(value, {"from", "to"}));
+  const auto from = value["from"].string();
+  const auto to = value["to"].string();
+  if (!from || !to) return bad_input(R"(expected "DIR:TO", or {"from":...,"to":...})");
+  return Layer{std::string(*from), std::string(*to)};
+}
+
 Result<GivenFile> parse_given_file(JsonValue value) {
   if (const auto text = value.string()) return GivenFile{std::string(*text)};
   if (!value.is_object())

@@ -14,8 +14,8 @@ Status rewrite_job_texts(Job& job, const std::function<std::string(std::string_v
     } else if constexpr (kHasSyntax<Key, syntax::Paths, syntax::Names, syntax::Counted,
                                     syntax::Rules>) {
       for (std::string& path : value) path = rewrite(path);
-    } else if constexpr (kHasSyntax<Key, syntax::Mounts>) {
-      for (Mount& mount : value) {
+    } else if constexpr (kHasSyntax<Key, syntax::Mounts, syntax::Layers>) {
+      for (auto& mount : value) {
         if (!mount.from.empty()) mount.from = rewrite(mount.from);
         mount.to = rewrite(mount.to);
       }

@@ -27,6 +27,12 @@ class JobWriter {
         .close('}');
   }
 
+  void put(const Layer& layer) {
+    json.open('{');
+    put_field("from", layer.from);
+    put_field("to", layer.to);
+    json.close('}');
+  }
   void put(const GivenFile& file) {
     const bool is_text = is_utf8(file.content);
     json.open('{').field(is_text ? "text" : "base64",

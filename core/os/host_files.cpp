@@ -3,6 +3,7 @@
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
+#include <sys/xattr.h>
 
 #include <cassert>
 
@@ -118,6 +119,16 @@ std::string HostFiles::head_of(const FoundFile& file) const {
   if (file.type != FileType::file) return {};
   const auto opened = open_at(AT_FDCWD, fd_path(descriptor_of(file)), O_RDONLY | O_NONBLOCK);
   return opened ? current_text(opened->get()) : std::string();
+}
+
+bool HostFiles::hides_lower_layers(const FoundFile& file) const {
+  if (char mark = 0; file.is_directory()) {
+    return getxattr(fd_path(descriptor_of(file)).c_str(), "user.overlay.opaque", &mark, 1) == 1 &&
+           mark == 'y';
+  }
+  struct stat status {};
+  return file.type == FileType::device && fstat(descriptor_of(file), &status) == 0 &&
+         S_ISCHR(status.st_mode) && status.st_rdev == 0;
 }
 
 Fallible<Fd> open_without_links(int root, const std::string& path, int flags) {

@@ -23,6 +23,7 @@ class HostFiles final : public FileSystem {
   Fallible<> make_directory(const FoundFile* directory, const std::string& name) const override;
   Fallible<std::vector<std::string>> names_in(const FoundFile& directory) const override;
   std::string head_of(const FoundFile& file) const override;
+  bool hides_lower_layers(const FoundFile& file) const override;
 
  private:
   int descriptor_or_root(const FoundFile* directory) const;

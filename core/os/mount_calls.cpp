@@ -7,6 +7,7 @@
 
 #include "core/os/host_files.hpp"
 #include "core/os/os.hpp"
+#include "core/support/text.hpp"
 #include "core/support/try.hpp"
 
 // These use syscall(): glibc has wrappers only from 2.36, and its header clashes with Linux's.
@@ -60,6 +61,17 @@ Fallible<Fd> new_mount(const char* type, MountOptions options, unsigned locked) 
       (name == "devpts" ? 0 : MOUNT_ATTR_NODEV) | (name == "proc" ? MOUNT_ATTR_NOEXEC : 0);
   return checked_fd(syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, attributes), Stage::mount,
                     "mount", type);
+}
+
+// Only mount(2) takes a long list of layers before Linux 6.8. With xino, each mount is logged.
+Fallible<> mount_read_only_overlay(int directory, std::span<const std::string> layers,
+                                   const std::string& point) {
+  const std::string options = "userxattr,xino=off,lowerdir=" + join(layers, ":");
+  RF_CHECK(checked(fchdir(directory), Stage::mount, "enter the directory of the layers"));
+  RF_CHECK(checked(syscall(SYS_mount, "overlay", point.c_str(), "overlay",
+                           MS_RDONLY | MS_NOSUID | MS_NODEV, options.c_str()),
+                   Stage::mount, "merge the layers"));
+  return checked(chdir("/"), Stage::mount, "leave the directory of the layers");
 }
 
 Fallible<unsigned> locked_attributes(int directory, const std::string& path) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -22,6 +23,10 @@ using MountOptions = std::initializer_list<std::pair<const char*, std::string>>;
 /// A new file system, not yet attached, and writable until it is restricted. An option without a
 /// value is a flag.
 Fallible<Fd> new_mount(const char* type, MountOptions options, unsigned locked = 0);
+/// Mounts an overlay of `layers`, top first, on `point`. All are short names in `directory`.
+Fallible<> mount_read_only_overlay(int directory, std::span<const std::string> layers,
+                                   const std::string& point);
+
 /// The atime flags of a mount. In a user namespace, a new /proc must have those of the host's.
 Fallible<unsigned> locked_attributes(int directory, const std::string& path);
 /// A private copy of the tree at a path, with all mounts beneath it, not yet attached. The tree

@@ -31,7 +31,9 @@ Fallible<> check_point(const BaseView& base, const ViewEntry& entry, const Found
 
 /// Whether `more` has the same source as `less`, and can replace it without surprising the user.
 bool adds_to(const ViewEntry& more, const ViewEntry& less) {
-  if (more.kind == EntryKind::given || more.source.path != less.source.path) return false;
+  if (more.kind == EntryKind::given || more.stack != nullptr ||
+      more.source.path != less.source.path)
+    return false;
   if (more.kind == less.kind && more.access == less.access) return true;
   // Two grants of one path combine, but a mount that was requested as read-only stays read-only.
   if (less.origin != Origin::grant || less.kind != EntryKind::host) return false;
@@ -58,6 +60,7 @@ Fault clash(const std::string& path, const std::string& one, const std::string& 
 std::string describe_entry(const ViewEntry& entry) {
   if (entry.kind == EntryKind::given) return "one of the job's files";
   if (entry.is_scratch()) return "scratch space";
+  if (entry.stack != nullptr) return "a layer of " + quote(entry.stack->layers[0].path);
   if (entry.is_withheld()) return "hidden";
   if (entry.kind == EntryKind::overlay) return "an overlay of " + quote(entry.source.path);
   return std::string(entry.is_writable() ? "a write " : "a read ") +
@@ -65,7 +68,7 @@ std::string describe_entry(const ViewEntry& entry) {
 }
 
 bool ViewDraft::is_rearranged() const {
-  return !job.mount.empty() || !job.root.empty() || !launch.files.empty();
+  return !job.mount.empty() || !job.layer.empty() || !job.root.empty() || !launch.files.empty();
 }
 
 std::vector<ViewLocation> ViewDraft::locations_of(const std::string& host_path) const {
@@ -112,7 +115,7 @@ Fallible<> ViewDraft::grant(FoundFile place, Access access, EntryKind kind) {
   view.links.merge(place.links);
   if (is_within(place.path, "/proc")) return Ok{};
   std::string path = place.path;
-  if (moved.empty()) return insert({kind, std::move(place), std::move(path), access});
+  if (!has_moved_any()) return insert({kind, std::move(place), std::move(path), access});
   const auto added = resolve_and_add({kind, std::move(place), path, access});
   return added ? Fallible<>(Ok{}) : within("cannot grant " + quote(path), added.error());
 }

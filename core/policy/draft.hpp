@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/policy/layer_lookup.hpp"
 #include "core/policy/planner.hpp"
 #include "core/support/path.hpp"
 
@@ -31,6 +32,8 @@ class ViewDraft {
   const BaseView& base() const { return *view.base; }
   /// Whether the job sees anything at a path other than the one it has on the host.
   bool is_rearranged() const;
+  /// Whether an entry so far shows host files at another path.
+  bool has_moved_any() const { return !moved.empty() || !view.stacks.empty(); }
 
   /// `trusting` follows every symlink, and `wary` refuses those that a job could have made.
   Lookup trusting() const { return {inputs.files}; }
@@ -40,6 +43,7 @@ class ViewDraft {
   bool is_visible(const std::string& path) const {
     return view.covering(path) != nullptr || base().shows(path);
   }
+  /// Where the job sees a host path, apart from in its layers.
   std::vector<ViewLocation> locations_of(const std::string& host_path) const;
 
   /// Adds an entry that shows `place` at the same path as on the host.
@@ -61,6 +65,7 @@ class ViewDraft {
   /// that have since been removed.
   std::multimap<std::string, std::string, std::less<>> moved;
   PathSet outputs;
+  mutable LayerLookup layers{inputs.files};
   // NOLINTEND(*-non-private-member-variables-in-classes)
 
  private:

@@ -118,7 +118,7 @@ Fallible<> grant_network_files(ViewDraft& draft) {
   for (const std::string& path : draft.base().network_files) {
     auto place = find_file(draft.trusting(), path);
     if (!place) continue;
-    if (draft.job.root.empty()) {
+    if (!draft.view.has_root()) {
       if (!draft.is_visible(place->path)) RF_CHECK(draft.grant(std::move(*place), Access::read));
     } else if (const ViewEntry* cover = draft.view.covering(path);
                cover == nullptr || cover->origin == Origin::root) {

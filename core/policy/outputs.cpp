@@ -22,7 +22,12 @@ std::string real_name(const ViewDraft& draft, const std::string& path) {
 /// Finds where outputs go. It checks that a directory may hold outputs before it creates it.
 class OutputFinder {
  public:
-  explicit OutputFinder(ViewDraft& draft) : draft_(draft), root_(real_name(draft, draft.job.root)) {
+  explicit OutputFinder(ViewDraft& draft) : draft_(draft) {
+    roots_.insert(real_name(draft, draft.job.root));
+    for (const Layer& layer : draft.job.layer) {
+      std::string to = normal_path(layer.to);
+      to == "/" ? roots_.insert(real_name(draft, layer.from)) : destinations_.insert(std::move(to));
+    }
     for (const std::string& path : draft.job.hide) hidden_.insert(real_name(draft, path));
     for (const Mount& mount : draft.job.mount) {
       if (!mount.from.empty()) sources_.insert(normal_path(mount.from));
@@ -53,17 +58,23 @@ class OutputFinder {
       return Fault{Stage::grant, EEXIST, "it is mounted too; mount the directory that holds it"};
     const std::string* over = member_at_or_above(destinations_, path);
     if (over == nullptr || member_at_or_above(sources_, path) != nullptr) return Ok{};
-    const Mount& mount = *std::ranges::find(draft_.job.mount, *over,
-                                            [](const Mount& each) { return normal_path(each.to); });
+    const auto mount = std::ranges::find(draft_.job.mount, *over,
+                                         [](const Mount& each) { return normal_path(each.to); });
+    if (mount == draft_.job.mount.end()) {
+      return Fault{Stage::grant, EROFS,
+                   "the job has layers there, which are read-only; mount a directory for outputs "
+                   "beneath them, and name the path on the host"};
+    }
     const std::string example =
-        mount.from.empty() ? ""
-                           : ", such as " + quote(moved_path(path, *over, normal_path(mount.from)));
+        mount->from.empty()
+            ? ""
+            : ", such as " + quote(moved_path(path, *over, normal_path(mount->from)));
     return Fault{Stage::grant, EINVAL,
                  "the job has a mount there; name the path on the host" + example};
   }
 
   Fallible<> check_may_hold_outputs(const std::string& directory) const {
-    if (!root_.empty() && is_within(directory, root_))
+    if (member_at_or_above(roots_, directory) != nullptr)
       return Fault{Stage::grant, EROFS,
                    "it lies in the root, which is never changed; choose another directory"};
     if (const std::string* hidden = member_at_or_above(hidden_, directory))
@@ -92,7 +103,7 @@ class OutputFinder {
   }
 
   ViewDraft& draft_;
-  std::string root_;
+  PathSet roots_;
   PathSet hidden_;
   PathSet sources_;
   PathSet destinations_;
@@ -172,6 +183,10 @@ Fallible<> check_outputs(const ViewDraft& draft) {
     }));
   for (const auto& each : draft.view.entries)
     RF_CHECK(check(each.second.source.path, [&] { return describe_entry(each.second); }));
+  for (const auto& stack : draft.view.stacks) {
+    for (const FoundFile& layer : stack->layers)
+      RF_CHECK(check(layer.path, [] { return "a layer"; }));
+  }
   for (const std::string* file : {&draft.job.stdout_file, &draft.job.stderr_file})
     RF_CHECK(check(real_name(draft, *file), [] { return "a stream's file"; }));
   return Ok{};

@@ -75,7 +75,7 @@ bool must_stay_ungranted(const ViewDraft& draft, const std::string& directory) {
   return is_too_broad(directory, draft.launch.home) ||
          is_too_broad(directory, draft.inputs.user_home) ||
          is_too_broad(directory, draft.inputs.passwd_home) ||
-         (!draft.job.root.empty() && draft.inputs.base.shows(directory));
+         (draft.view.has_root() && draft.inputs.base.shows(directory));
 }
 
 Fallible<> start_on_host(ViewDraft& draft, FoundFile place) {
@@ -92,14 +92,14 @@ Fallible<> start_on_host(ViewDraft& draft, FoundFile place) {
   } else if (draft.base().has_home && !is_kept_for_its_contents(draft, cwd)) {
     return Ok{};
   }
-  draft.view.start = draft.moved.empty() ? cwd : RF_TRY(ViewFiles(draft).place_for(cwd)).path;
+  draft.view.start = draft.has_moved_any() ? RF_TRY(ViewFiles(draft).place_for(cwd)).path : cwd;
   return Ok{};
 }
 
 std::optional<Fallible<FoundFile>> find_in_view(const ViewDraft& draft, const std::string& path) {
   auto place = ViewFiles(draft).find(path);
   if (place) place->links.clear();
-  if (place || !draft.job.root.empty() || is_shadowed(draft, normal_path(path))) return place;
+  if (place || draft.view.has_root() || is_shadowed(draft, normal_path(path))) return place;
   return std::nullopt;
 }
 
@@ -172,9 +172,10 @@ Fallible<std::string> choose_program(ViewDraft& draft) {
   auto program = find_program(draft.wary(), draft.launch, draft.cwd, visibility);
   if (!program) {
     Fault error = program.error();
-    if (error.code == ENOENT && !draft.job.root.empty())
-      error.message +=
-          "; the root " + quote(draft.job.root) + " lacks it, so install it there or mount it";
+    if (error.code == ENOENT && draft.view.has_root()) {
+      error.message += "; the root " + (draft.job.root.empty() ? "" : quote(draft.job.root) + ' ') +
+                       "lacks it, so install it there or mount it";
+    }
     return error;
   }
   if (!program->place || !visibility.grants_program) return program->path;

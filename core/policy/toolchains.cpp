@@ -238,7 +238,7 @@ Fallible<> grant_tools(ViewDraft& draft) {
     auto place = find_file(draft.wary(), path);
     if (!place && place.error().scope == Scope::host) return place.error();
     // With a `root`, granting one of the host's system directories would cover the root's version.
-    if (!place || (!draft.job.root.empty() && draft.inputs.base.shows(place->path))) continue;
+    if (!place || (draft.view.has_root() && draft.inputs.base.shows(place->path))) continue;
     const ViewEntry* cover = draft.view.covering(place->path);
     if (draft.base().shows(place->path) || (cover != nullptr && cover->origin != Origin::root)) {
       draft.view.links.merge(place->links);

@@ -24,14 +24,16 @@ Fallible<FoundFile> ViewFiles::place_for(const std::string& path) {
   return find_file({*this}, path);
 }
 
-Fallible<FoundFile> ViewFiles::on_host(const FileSystem& host, const std::string& path) {
-  const FoundFile directory = RF_TRY(host.find_direct(std::string(parent_path(path))));
-  return host.find_in(&directory, std::string(last_name(path)));
+Fallible<FoundFile> ViewFiles::on_host(const ViewEntry& cover, const std::string& path) const {
+  if (cover.shows_host()) return find_itself(draft_.inputs.files, cover.host_path_of(path));
+  if (cover.stack == nullptr) return bare_reason(ENOENT);
+  const auto merged = RF_TRY(draft_.layers.find(*cover.stack, path));
+  return merged.empty() ? Fallible<FoundFile>(bare_reason(ENOENT)) : merged.front();
 }
 
 bool ViewFiles::is_as_on_host(const std::string& path) const {
   const ViewEntry* cover = draft_.view.covering_or_base(path);
-  if (cover == nullptr || cover->destination == path || !draft_.job.root.empty()) return false;
+  if (cover == nullptr || cover->destination == path || draft_.view.has_root()) return false;
   for (; cover != nullptr; cover = draft_.view.covering(parent_path(cover->destination))) {
     if (!cover->shows_host() || cover->source.path != cover->destination) return false;
   }
@@ -54,8 +56,8 @@ Fallible<FoundFile> ViewFiles::through_entry(const std::string& path) const {
     return FoundFile{path, kPlanned, is_own_directory ? FileType::directory : cover->source.type,
                      cover->source.executable};
   }
-  if (cover == nullptr || !cover->shows_host()) return bare_reason(ENOENT);
-  const FoundFile found = RF_TRY(on_host(draft_.inputs.files, cover->host_path_of(path)));
+  if (cover == nullptr) return bare_reason(ENOENT);
+  const FoundFile found = RF_TRY(on_host(*cover, path));
   return FoundFile{path, kPlanned, found.type, found.executable};
 }
 
@@ -88,9 +90,10 @@ Fallible<std::string> ViewFiles::target_of(const FoundFile& link) const {
     const std::string* target = own_link(link.path);
     return target != nullptr ? Fallible<std::string>(*target) : bare_reason(ENOENT);
   }
-  const std::string host_path = draft_.view.covering_or_base(link.path)->host_path_of(link.path);
+  const std::string host_path =
+      RF_TRY(on_host(*draft_.view.covering_or_base(link.path), link.path)).path;
   if (is_placing_) RF_CHECK(draft_.wary().check_link(host_path));
-  return draft_.inputs.files.target_of(RF_TRY(on_host(draft_.inputs.files, host_path)));
+  return draft_.inputs.files.target_of(RF_TRY(find_itself(draft_.inputs.files, host_path)));
 }
 
 }  // namespace ringfence

@@ -18,9 +18,6 @@ class ViewFiles final : FileSystem {
   Fallible<FoundFile> place_for(const std::string& path);
   static bool is_missing(const FoundFile& place) { return place.identity == FileIdentity(); }
 
-  /// Looks up a host path without following a symlink at its end.
-  static Fallible<FoundFile> on_host(const FileSystem& host, const std::string& path);
-
  private:
   Fallible<FoundFile> find_direct(const std::string& path) const override;
   Fallible<FoundFile> find_in(const FoundFile* directory, const std::string& name) const override;
@@ -28,6 +25,7 @@ class ViewFiles final : FileSystem {
 
   bool is_as_on_host(const std::string& path) const;
   Fallible<FoundFile> through_entry(const std::string& path) const;
+  Fallible<FoundFile> on_host(const ViewEntry& cover, const std::string& path) const;
   const std::string* own_link(const std::string& path) const;
   bool holds_anything(const std::string& path) const;
 

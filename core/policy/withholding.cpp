@@ -122,6 +122,41 @@ Fallible<> pin_directories(ViewDraft& draft, const ViewLocation& location) {
   return Ok{};
 }
 
+/// Masks `place` where the job would see it in `stack`, through the layer that holds it.
+Fallible<> withhold_in_layer(ViewDraft& draft, const LayerStack& stack, const std::string& layer,
+                             ViewEntry mask, const std::string& named) {
+  const std::string path = moved_path(mask.source.path, layer, stack.destination);
+  const auto shown = RF_TRY(draft.layers.find(stack, path));
+  if (std::ranges::count(shown, mask.source.path, &FoundFile::path) == 0) return Ok{};
+  auto& entries = draft.view.entries;
+  // A root's names are mounted one by one, so the directory above some of them has no entry.
+  for (const auto& [inner, entry] : range_beneath(entries, path)) {
+    if (entry.stack == &stack) return hidden_by(entry, named);
+  }
+  const ViewEntry* cover = draft.view.covering(path);
+  if (cover == nullptr || cover->stack != &stack) return Ok{};
+  if (cover->destination == path) entries.erase(path);
+  RF_CHECK(clear_place(draft, path, named, Clear::all));
+  mask.destination = path;
+  entries.emplace(path, std::move(mask));
+  return Ok{};
+}
+
+Fallible<> withhold_in_layers(ViewDraft& draft, const ViewEntry& mask, const std::string& named) {
+  for (const auto& stack : draft.view.stacks) {
+    for (const FoundFile& layer : stack->layers) {
+      if (is_within(layer.path, mask.source.path)) {
+        return Fault{Stage::grant, EACCES,
+                     "cannot use " + quote(layer.path) + " as a layer: it is hidden by " +
+                         quote(named) + "; drop one of the two"};
+      }
+      if (is_beneath(mask.source.path, layer.path))
+        RF_CHECK(withhold_in_layer(draft, *stack, layer.path, mask, named));
+    }
+  }
+  return Ok{};
+}
+
 Fallible<> withhold(ViewDraft& draft, const std::string& named, EntryKind kind) {
   const auto place = RF_TRY(find_to_withhold(draft, named, kind));
   if (!place) return Ok{};
@@ -142,18 +177,23 @@ Fallible<> withhold(ViewDraft& draft, const std::string& named, EntryKind kind) 
                                ViewEntry{kind, *place, location.destination, Access::none});
     RF_CHECK(pin_directories(draft, location));
   }
-  return Ok{};
+  return withhold_in_layers(draft, {kind, *place, {}, Access::none}, named);
 }
 
-/// Handles a `hide` path that names a file as the job sees it, inside a mount or the `root`.
+/// Handles a `hide` path that names a file as the job sees it, inside a mount, a layer or the root.
 Fallible<> withhold_by_view_name(ViewDraft& draft, const std::string& named) {
   const auto place = ViewFiles(draft).find(named);
   const ViewEntry* cover = place ? draft.view.covering(place->path) : nullptr;
-  if (cover == nullptr || !cover->shows_host() || cover->source.path == cover->destination)
+  if (cover == nullptr || (cover->stack == nullptr &&
+                           (!cover->shows_host() || cover->source.path == cover->destination)))
     return Ok{};
   if (const auto safe = ViewFiles(draft).place_for(named); !safe)
     return within("cannot hide " + quote(named), safe.error());
-  return withhold(draft, cover->host_path_of(place->path), EntryKind::hidden);
+  if (cover->stack == nullptr)
+    return withhold(draft, cover->host_path_of(place->path), EntryKind::hidden);
+  for (const FoundFile& each : RF_TRY(draft.layers.find(*cover->stack, place->path)))
+    RF_CHECK(withhold(draft, each.path, EntryKind::hidden));
+  return Ok{};
 }
 
 }  // namespace
@@ -161,12 +201,16 @@ Fallible<> withhold_by_view_name(ViewDraft& draft, const std::string& named) {
 Fallible<> withhold_all(ViewDraft& draft) {
   for (const std::string& path : draft.job.hide) {
     RF_CHECK(withhold(draft, path, EntryKind::hidden));
-    if (!draft.moved.empty()) RF_CHECK(withhold_by_view_name(draft, path));
+    if (draft.has_moved_any()) RF_CHECK(withhold_by_view_name(draft, path));
   }
   for (const std::string& path : draft.inputs.protect)
     RF_CHECK(withhold(draft, path, EntryKind::guarded));
   const std::string own(draft.inputs.private_directory);
-  if (!own.empty() && (!draft.locations_of(own).empty() || has_beneath(draft.view.entries, own)))
+  const auto is_near_own = [&](const std::string& layer) {
+    return is_within(own, layer) || is_within(layer, own);
+  };
+  if (!own.empty() && (!draft.locations_of(own).empty() || has_beneath(draft.view.entries, own) ||
+                       draft.view.any_layer(is_near_own)))
     RF_CHECK(withhold(draft, own, EntryKind::hidden));
   return Ok{};
 }

@@ -75,6 +75,8 @@ class FileSystem {
   }
   /// The first 4 KiB of a regular file. Empty for any other file, or if it cannot be read.
   virtual std::string head_of(const FoundFile& /*file*/) const { return {}; }
+  /// Whether overlayfs takes this file for a whiteout, or for an opaque directory.
+  virtual bool hides_lower_layers(const FoundFile& /*file*/) const { return false; }
 };
 
 }  // namespace ringfence

@@ -50,6 +50,22 @@ const ViewEntry* View::covering_or_base(std::string_view path) const {
   return own != nullptr ? own : base->covering(path);
 }
 
+std::vector<std::string> View::host_paths_of(const std::string& path) const {
+  const ViewEntry* cover = covering(path);
+  if (cover == nullptr || cover->stack == nullptr)
+    return {cover != nullptr && cover->shows_host() ? cover->host_path_of(path) : path};
+  std::vector<std::string> paths;
+  for (const FoundFile& layer : cover->stack->layers)
+    paths.push_back(moved_path(path, cover->stack->destination, layer.path));
+  return paths;
+}
+
+bool View::any_layer(const std::function<bool(const std::string&)>& test) const {
+  return std::ranges::any_of(stacks, [&](const auto& stack) {
+    return std::ranges::any_of(stack->layers, test, &FoundFile::path);
+  });
+}
+
 bool View::leaves_alone(const std::string& path) const {
   if (covering(path) != nullptr || has_beneath(entries, path) || has_beneath(links, path))
     return false;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -20,6 +21,7 @@ namespace ringfence {
 enum class EntryKind : std::uint8_t {
   host,       ///< The source, with all that is mounted beneath it.
   overlay,    ///< Like `host`, but the job may change it, and the changes are discarded.
+  layered,    ///< The merged directories of a `LayerStack`, read-only. Its source has no path.
   staging,    ///< A directory that the job may not write, whose outputs go to a staging directory.
   given,      ///< One of the job's `files`, read-only.
   generated,  ///< A file written to replace the host's. Its source is in the launcher's mounts.
@@ -41,6 +43,12 @@ enum class Access : std::uint8_t {
 /// Which key asked for an entry.
 enum class Origin : std::uint8_t { grant, mount, root, base };
 
+/// The host directories that are merged at one place in the view.
+struct LayerStack {
+  std::string destination;
+  std::vector<FoundFile> layers;  ///< The top one comes first.
+};
+
 struct ViewEntry {
   EntryKind kind = EntryKind::host;
   FoundFile source;         ///< On the host. Empty if there is none, as for scratch space.
@@ -48,6 +56,8 @@ struct ViewEntry {
   Access access = Access::read;
   Origin origin = Origin::grant;
   bool is_in_overlay = false;  ///< For `staging`: the job may also change the existing files.
+  /// For `layered`. The stack of a root has an entry for each of its names, and any other has one.
+  const LayerStack* stack = nullptr;
 
   bool shows_host() const { return kind == EntryKind::host || kind == EntryKind::overlay; }
   /// Translates a path within this entry to the host's path. Requires `shows_host`.
@@ -111,7 +121,8 @@ struct PathInGrant {
 /// What one job sees: the base, and the job's own entries on top of it.
 struct View {
   const BaseView* base = nullptr;
-  std::shared_ptr<BaseView> own_base;  ///< Set if the job has a `root`. Then `base` points to it.
+  std::shared_ptr<BaseView> own_base;  ///< Set if the job has a root. Then `base` points to it.
+  std::vector<std::shared_ptr<const LayerStack>> stacks;
   /// Keyed by destination, so a directory comes before its contents. No entry repeats what an entry
   /// above it gives. Sources are not held open, since they may outnumber the descriptor limit.
   std::map<std::string, ViewEntry, std::less<>> entries;
@@ -137,10 +148,16 @@ struct View {
   /// Mount points inside host directories, and the directories leading to them, parents first.
   std::vector<PathInGrant> mount_points;
 
+  /// Whether the job has a `root`, or layers at /, in place of the host's system.
+  bool has_root() const { return own_base != nullptr; }
+  /// Whether `test` holds for the host path of any layer.
+  bool any_layer(const std::function<bool(const std::string&)>& test) const;
   /// The job's own entry at `path`, or the nearest above it.
   const ViewEntry* covering(std::string_view path) const;
   /// The entry through which the job sees `path`: its own if it has one, or else the base's.
   const ViewEntry* covering_or_base(std::string_view path) const;
+  /// The host paths that the job may find at `path`. Outside its mounts and layers, that is `path`.
+  std::vector<std::string> host_paths_of(const std::string& path) const;
   /// Whether none of the job's own entries and links lies at, above or beneath `path`.
   bool leaves_alone(const std::string& path) const;
 };

@@ -13,6 +13,7 @@ void members(auto& each, Is<Job> auto& job) {
 }
 void members(auto& each, Is<GivenFile> auto& m) { all_of(each, m, m.content, m.executable); }
 void members(auto& each, Is<Mount> auto& m) { all_of(each, m, m.from, m.to, m.access); }
+void members(auto& each, Is<Layer> auto& l) { all_of(each, l, l.from, l.to); }
 void members(auto& each, Is<FileToPlace> auto& m) { all_of(each, m, m.path, m.size, m.executable); }
 void members(auto& each, Is<UserIds> auto& m) { all_of(each, m, m.user, m.group); }
 void members(auto& each, Is<SandboxSpec> auto& m) {

@@ -45,7 +45,7 @@ bool Examiner::is_ignorable(const std::string& path, AccessKind kind) const {
   if (kind >= AccessKind::set_metadata && path.find("/__pycache__") != std::string::npos)
     return true;
   return path.starts_with("/tmp/hsperfdata_") ||
-         (!context_.launch.job.root.empty() && context_.host.tree.base.shows(path));
+         (context_.view.has_root() && context_.host.tree.base.shows(path));
 }
 
 std::vector<Examiner::HostPath> Examiner::host_paths(const PathAccess& access,
@@ -67,6 +67,11 @@ std::vector<Examiner::HostPath> Examiner::host_paths(const PathAccess& access,
   if (cover != nullptr) {
     if (!cover->source.path.empty() && cover->kind != EntryKind::generated)
       names.push_back({cover->host_path_of(seen.path)});
+    // A job can read all that its layers show.
+    if (cover->stack != nullptr && access.kind >= AccessKind::set_metadata) {
+      for (std::string& path : context_.view.host_paths_of(seen.path))
+        names.push_back({std::move(path)});
+    }
   } else if (is_beneath(seen.path, home)) {
     if (is_displaced && directory != user_home)
       names.push_back({moved_path(seen.path, home, directory), Via::directory});

@@ -87,7 +87,7 @@ std::optional<Hint> hint_at(const JobContext& context, const ForeignProgram& pro
 /// Hints that the sandbox hid a program on the caller's PATH, or the rest of its installation.
 std::optional<Hint> hint_at_program(const JobContext& context, Commands commands, bool failed,
                                     KnownPrograms& known) {
-  if (!context.launch.job.root.empty()) return {};
+  if (context.view.has_root()) return {};
   const std::string& main = context.launch.job.argv[0];
   std::vector<const std::string*> names{&main};
   for (const SimpleCommand& command : commands) {

@@ -119,13 +119,13 @@ void Observer::note_program(const std::string& path, const std::string& director
   // Report the symlink's target and the interpreter now, to save the user another run.
   const auto seen = context_.find(join_path(directory, path));
   if (!seen || depth == kMostInterpreters) return;
-  const ViewEntry* cover = context_.view.covering(seen->path);
-  const std::string on_host = denied ? denied->target
-                              : cover != nullptr && cover->shows_host()
-                                  ? cover->host_path_of(seen->path)
-                                  : seen->path;
-  const auto place =
-      denied || seen->mode ? find_file({files}, on_host) : Fault{Stage::exec, ENOENT, ""};
+  if (!denied && !seen->mode) return;
+  std::string on_host;
+  Fallible<FoundFile> place = bare_reason(ENOENT);
+  for (std::string& each :
+       denied ? std::vector{denied->target} : context_.view.host_paths_of(seen->path)) {
+    if (!place) place = find_file({files}, on_host = std::move(each));
+  }
   if (!place) return;
   if (denied && place->path != on_host) return note_program(place->path, directory, depth + 1);
   const std::string interpreter = interpreter_of(files.head_of(*place));

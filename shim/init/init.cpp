@@ -38,7 +38,7 @@ long peak_kib() {
 long growth_kib_for(const Launch& launch) {
   const Job& job = launch.job;
   return static_cast<long>(job.read.size() + job.write.size() + job.mkdir.size() +
-                           job.mount.size());
+                           job.mount.size() + job.layer.size());
 }
 
 Fallible<> check_fitness(InitState& sandbox) {

@@ -209,10 +209,11 @@ class JobRun {
   /// or it could read an earlier job's usage or change a later job's limits.
   bool reaches_cgroups() const {
     if (sandbox_.spec.controllers.empty()) return false;
-    return !host_.has_namespaces() || std::ranges::any_of(view_.entries, [&](const auto& each) {
-      const ViewEntry& entry = each.second;
-      return entry.shows_host() && host_.cgroups->touches(entry.source.path);
-    });
+    const auto touches = [&](const std::string& path) { return host_.cgroups->touches(path); };
+    return !host_.has_namespaces() || view_.any_layer(touches) ||
+           std::ranges::any_of(view_.entries, [&](const auto& each) {
+             return each.second.shows_host() && touches(each.second.source.path);
+           });
   }
 
   bool wants_hints() const { return std::ranges::count(launch_.wanted_hints, true) > 0; }

@@ -28,13 +28,13 @@ std::string head_of(const std::string& path) {
   return head;
 }
 
-std::string blame_interpreter(const FileSystem& files, const Job& job,
+std::string blame_interpreter(const FileSystem& files, const View& view,
                               const std::string& interpreter, int code) {
   const std::string subject = "its interpreter " + quote(interpreter);
   if (interpreter.ends_with('\r')) {
     return subject + " ends in a carriage return; save the script with Unix line ends";
   }
-  if (!job.root.empty())
+  if (view.has_root())
     return subject + " is missing from the root, or not executable; install it there";
   const auto place = find_file({files}, interpreter);
   if (!place) return subject + " does not exist";
@@ -53,9 +53,10 @@ bool is_plain_script(const std::string& program) {
          head.substr(0, head.find('\n')).find('\0') == std::string::npos;
 }
 
-/// `program` is as the job sees it; `files` are the host's.
-Fault explain_exec_failure(const FileSystem& files, const Launch& launch,
-                           const std::string& program, int code) {
+/// `files` are the host's.
+Fault explain_exec_failure(const FileSystem& files, const Launch& launch, const View& view,
+                           int code) {
+  const std::string& program = *view.program;
   Fault error = os_error(Stage::exec, "run", program, code);
   struct stat status {};
   const bool exists = stat(program.c_str(), &status) == 0;
@@ -66,8 +67,8 @@ Fault explain_exec_failure(const FileSystem& files, const Launch& launch,
     error.message += ": it is not executable; try chmod +x";
     if (!launch.files.empty()) error.message += R"(, or "executable": true in files)";
   } else if ((code == ENOENT || code == EACCES) && !interpreter.empty()) {
-    error.message = "cannot run " + quote(program) + ": " +
-                    blame_interpreter(files, launch.job, interpreter, code);
+    error.message =
+        "cannot run " + quote(program) + ": " + blame_interpreter(files, view, interpreter, code);
   } else if (code == E2BIG) {
     error.message += "; Linux takes 128 KiB in one word, so pass long text on stdin or in a file";
   }
@@ -147,7 +148,7 @@ Fallible<Spawned> start_program(const Host& host, const Launch& launch, const Vi
                  "the memory or address_space limit is too small to start a program; a size "
                  "without a unit is bytes, so write it as in 512M"};
   }
-  return explain_exec_failure(host.tree.files(), launch, *view.program, main.error().code);
+  return explain_exec_failure(host.tree.files(), launch, view, main.error().code);
 }
 
 }  // namespace ringfence

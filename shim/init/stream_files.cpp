@@ -106,15 +106,17 @@ bool command_names(const Host& host, const Launch& launch, const View& view,
   // Try each word both as written and expanded, since only a shell would expand it.
   for (const std::string& word : possible_paths(std::span(launch.job.argv).subspan(1)))
     words.insert({word, with_variables_expanded(word, value_of)});
-  return std::ranges::any_of(words, [&](const std::string& word) {
-    std::string path = join_path(start, word);
-    if (const ViewEntry* cover = view.covering(normal_path(path));
-        cover != nullptr && cover->shows_host())
-      path = cover->host_path_of(normal_path(path));
+  const auto is_it = [&](const std::string& path) {
     const auto named = is_within(path, "/dev") || is_within(path, "/proc")
                            ? Fault{Stage::streams, ENOENT, "it means the job's own stream"}
                            : find_file({host.tree.files()}, path);
     return named && named->identity == file.identity;
+  };
+  return std::ranges::any_of(words, [&](const std::string& word) {
+    const std::string path = join_path(start, word);
+    return view.covering(normal_path(path)) == nullptr
+               ? is_it(path)
+               : std::ranges::any_of(view.host_paths_of(normal_path(path)), is_it);
   });
 }
 

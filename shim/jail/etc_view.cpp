@@ -167,7 +167,7 @@ Fallible<> EtcView::generate_ssh_includes(const std::string& config, int depth) 
 }
 
 Fallible<> EtcView::add_to(View& view, const Launch& launch) {
-  if (!launch.job.root.empty()) return Ok{};
+  if (view.has_root()) return Ok{};
   Needs needs{!has_settings_at_home(view, launch), launch.job.hostname};
   if (is_proxied_) {
     needs.hostname = needs.hostname.empty() ? host_name() : needs.hostname;
@@ -195,7 +195,7 @@ Fallible<> EtcView::add_trust(View& view, const Launch& launch, std::span<const 
   for (const std::string_view name : kTrustVariables)
     view.variables.push_back(std::string(name) + '=' + bundle);
   // Java prints a notice about this variable, so set it only if the JDK may have its own store.
-  const bool has_own_root = !launch.job.root.empty();
+  const bool has_own_root = view.has_root();
   if ((has_own_root || variable_of(launch, "JAVA_HOME")) &&
       EgressPolicy::of(launch.job)->may_open_tls())
     view.variables.push_back("JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=" + key_store);

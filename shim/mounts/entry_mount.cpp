@@ -130,6 +130,8 @@ Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply) {
       return clone_tree(
           RF_TRY(open_at(supply.masks, from_root(entry.source.path), O_PATH | O_NOFOLLOW)).get(),
           "", {.execute = false});
+    case EntryKind::layered:
+      return os_error(Stage::mount, "mount layers without their overlay", {}, EINVAL);
     case EntryKind::hidden:
     case EntryKind::guarded:
       break;

@@ -52,6 +52,7 @@ inline constexpr MountRights kInputRights{.follows_links = false};
 /// Whether the entry's mount can be made only in the host's mount namespace.
 bool is_from_host(const ViewEntry& entry);
 /// Returns a detached mount. For `overlay` and `staging` entries, it is the host's lower directory.
+/// A `layered` entry is cloned from the result of `mount_layers` instead.
 Fallible<Fd> make_mount(const ViewEntry& entry, const MountSupply& supply);
 
 /// A tmpfs for nodes, writable until it is restricted.

@@ -24,8 +24,10 @@ bool leads_anywhere(const View& view, const std::string& directory) {
          is_beneath(no_listing_node_of(view), directory);
 }
 
-/// A staging mount can be kept for the next job only if it holds nothing but the job's outputs.
+/// Layers are never kept, since an overlay remembers what it has looked up. A staging mount can be
+/// kept for the next job only if it holds nothing but the job's outputs.
 bool is_for_one_job(const View& view, const ViewEntry& entry) {
+  if (entry.kind == EntryKind::layered) return true;
   return entry.kind == EntryKind::staging &&
          (entry.access != Access::none || leads_anywhere(view, entry.destination));
 }
@@ -236,19 +238,22 @@ MountOps plan_mounts(const View& view, MountState& state, const StillShows& stil
 bool needs_own_root(const View& view) {
   std::size_t nested = 0;
   std::string_view directory;
-  bool takes_descriptors = false;
+  bool is_nested = false;
+  bool goes_with_outer_mount = false;
   for (const auto& [path, entry] : view.entries) {
-    if (entry.kind == EntryKind::overlay || entry.kind == EntryKind::given || entry.is_scratch())
-      return true;
     if (std::exchange(directory, parent_path(path)) != parent_path(path)) {
       const ViewEntry* above = view.covering(directory);
-      takes_descriptors = above != nullptr || view.base->shows(directory);
-      for (; above != nullptr; above = view.covering(parent_path(above->destination)))
-        takes_descriptors = takes_descriptors && !is_for_one_job(view, *above);
+      is_nested = above != nullptr || view.base->shows(directory);
+      while (above != nullptr && !is_for_one_job(view, *above))
+        above = view.covering(parent_path(above->destination));
+      goes_with_outer_mount = above != nullptr;
     }
-    nested += takes_descriptors ? 1 : 0;
+    if (goes_with_outer_mount) continue;
+    if (entry.kind == EntryKind::overlay || entry.kind == EntryKind::given || entry.is_scratch())
+      return true;
+    nested += is_nested ? 1 : 0;
   }
-  return view.own_base != nullptr || nested > kMostNestedMounts;
+  return view.has_root() || nested > kMostNestedMounts;
 }
 
 MountOps plan_own_root(const View& view) {

@@ -10,6 +10,7 @@
 #include "core/os/os.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "shim/mounts/layer_mounts.hpp"
 
 namespace ringfence {
 namespace {
@@ -24,10 +25,12 @@ constexpr std::size_t kFewestToBind = 8;
 
 /// Says which entry a fault is about.
 Fault blame_entry(const ViewEntry& entry, const Fault& fault) {
-  const std::string what = entry.kind == EntryKind::overlay ? "cannot overlay "
-                           : entry.origin == Origin::grant  ? "cannot grant "
-                                                            : "cannot give the job ";
-  Fault error = within(what + quote(entry.destination), fault);
+  const std::string what = entry.kind == EntryKind::overlay   ? "cannot overlay "
+                           : entry.kind == EntryKind::layered ? "cannot put layers at "
+                           : entry.origin == Origin::grant    ? "cannot grant "
+                                                              : "cannot give the job ";
+  Fault error = within(
+      what + quote(entry.stack != nullptr ? entry.stack->destination : entry.destination), fault);
   // The mounts are the job's own, so no other job's end would make room.
   if (error.code == ENOSPC) error.scope = Scope::job;
   return error;
@@ -218,7 +221,8 @@ class MountRunner : MountContext {
       if (copy) neighbours = RF_TRY(for_job.hidden().attach(std::move(copy)));
       copy = RF_TRY(staging_mount(entry, *staging, neighbours));
     }
-    if (!copy) copy = RF_TRY(make_mount(entry, supply));
+    if (!copy)
+      copy = RF_TRY(entry.stack != nullptr ? layered_mount(entry) : make_mount(entry, supply));
     RF_CHECK(attach_mount_at(copy.get(), point.get(), path));
 
     if (!op.is_for_one_job && !for_job.holds(path)) {
@@ -233,6 +237,13 @@ class MountRunner : MountContext {
     }
     return neighbours && !staging->is_layered ? mount_neighbours(entry, std::move(neighbours))
                                               : Ok{};
+  }
+
+  Fallible<Fd> layered_mount(const ViewEntry& entry) {
+    Fd& overlay = layer_overlays_[entry.stack];
+    if (!overlay) overlay = RF_TRY(mount_layers(host, for_job.hidden(), view, *entry.stack));
+    const std::string inside = moved_path(entry.destination, entry.stack->destination, "/");
+    return clone_mount(RF_TRY(open_without_links(overlay.get(), inside)).get());
   }
 
   KeptMount& keep(const ViewEntry& entry) {
@@ -273,6 +284,7 @@ class MountRunner : MountContext {
   NodeMaker maker_{sandbox.root.get()};
   /// Keyed by host directory, since one staging directory may be mounted at several paths.
   std::map<std::string, Fd> staging_overlays_;
+  std::map<const LayerStack*, Fd> layer_overlays_;
   std::chrono::nanoseconds began_ = clock_now(CLOCK_REALTIME);
 };
 

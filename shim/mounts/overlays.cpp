@@ -110,18 +110,25 @@ class OverlayMaker {
 
 }  // namespace
 
-Fallible<Fd> HiddenMounts::attach(Fd mount) {
+Fallible<std::string> HiddenMounts::add_directory() {
   if (!mount_) {
     mount_ = RF_TRY(new_mount("tmpfs", {{"mode", "700"}}));
     RF_CHECK(attach_mount(mount_.get(), sandbox_.template_root.get(), kHiddenMountsPoint));
   }
-  const std::string name = std::to_string(++attached_);
+  std::string name = std::to_string(++directories_);
   RF_CHECK(make_node(mount_.get(), name, {}));
+  return name;
+}
+
+Fallible<Fd> HiddenMounts::attach(Fd mount) {
+  const std::string name = RF_TRY(add_directory());
   RF_CHECK(attach_mount(mount.get(), mount_.get(), name));
   return mount;
 }
 
 Fallible<> HiddenMounts::close() {
+  directories_ = 0;
+  held_.clear();
   return mount_ ? detach_mount(std::exchange(mount_, {}).get()) : Ok{};
 }
 

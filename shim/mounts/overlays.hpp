@@ -16,12 +16,18 @@ class HiddenMounts {
 
   /// Attaches a directory mount here, since the kernel clones or overlays only attached mounts.
   Fallible<Fd> attach(Fd mount);
+  /// Makes an empty directory here, and returns its short name within `directory()`.
+  Fallible<std::string> add_directory();
+  int directory() const { return mount_.get(); }
+  /// Keeps a descriptor open until `close`.
+  void hold(Fd descriptor) { held_.push_back(std::move(descriptor)); }
   Fallible<> close();
 
  private:
   const RootTree& sandbox_;
   Fd mount_;  // Created on first use.
-  std::size_t attached_ = 0;
+  std::size_t directories_ = 0;
+  std::vector<Fd> held_;
 };
 
 /// Returns a detached overlay of the directory `old`, with `staging` as its upper layer. The cost

@@ -41,16 +41,14 @@ SandboxMounts::SandboxMounts(const HostTree& host, RootTree tree)
 Fallible<> SandboxMounts::show(const View& view, Stagings& stagings, std::uint64_t scratch_size) {
   RF_CHECK(sources_.drop_unless_in(view));
   RF_CHECK(mount_scratch(scratch_size));
+  RF_CHECK(make_given_files(view));
   // A per-job root clones the base from the kept root, so the kept root must show only the base.
   const bool has_own_root = needs_own_root(view);
   const View& kept = has_own_root ? only_base_ : view;
   RF_CHECK(show_in_kept_root(kept, stagings));
   for (ScratchDirectory& scratch : scratch_)
     scratch.note_start(kept.covering(scratch.path()) != nullptr, state_.nodes);
-  if (has_own_root) {
-    RF_CHECK(make_given_files(view));
-    RF_CHECK(run(plan_own_root(view), view, stagings));
-  }
+  if (has_own_root) RF_CHECK(run(plan_own_root(view), view, stagings));
   return for_job_.finish();
 }
 

@@ -38,50 +38,7 @@ std::optional<std::array<std::uint64_t, 3>> plain_volume_of(int root, const std:
                                       status.stx_dev_minor};
 }
 
-Fallible<Fd> open_shared_directory(int place) {
-  Fd shared =
-      RF_TRY(open_at(place, StagingDirectory::shared_name(), O_PATH | O_DIRECTORY | O_NOFOLLOW));
-  struct stat outer {};
-  struct stat inner {};
-  // In a sticky directory such as /tmp, another user could have created this name.
-  if (fstat(place, &outer) != 0 || fstat(shared.get(), &inner) != 0 ||
-      ((outer.st_mode & S_ISVTX) != 0 && inner.st_uid != geteuid())) {
-    return Fault{Stage::file, EPERM,
-                 "another user owns its " + quote(StagingDirectory::shared_name())};
-  }
-  return shared;
-}
-
 }  // namespace
-
-const std::string& StagingDirectory::shared_name() {
-  static const std::string name = ".ringfence-staging-" + std::to_string(geteuid());
-  return name;
-}
-
-Fallible<StagingDirectory> StagingDirectory::take(int root, const std::string& place) {
-  StagingDirectory staging_directory;
-  staging_directory.place_ = RF_TRY(open_without_links(root, place));
-  while (true) {
-    if (mkdirat(staging_directory.place_.get(), shared_name().c_str(), S_IRWXU) != 0 &&
-        errno != EEXIST)
-      return os_error(Stage::file, "write in", place);
-    auto shared = open_shared_directory(staging_directory.place_.get());
-    auto own =
-        shared ? OwnedDirectory::create_in(std::move(*shared), place, remove_tree) : shared.error();
-    if (own) {
-      staging_directory.own_.emplace(std::move(*own));
-      return staging_directory;
-    }
-    // On ENOENT, another job has just removed the shared directory, so try again.
-    if (own.error().code != ENOENT) return own.error();
-  }
-}
-
-StagingDirectory::~StagingDirectory() {
-  own_.reset();
-  if (place_) unlinkat(place_.get(), shared_name().c_str(), AT_REMOVEDIR);
-}
 
 void StagingPlaces::try_usual(const std::string& directory, const View& view,
                               const std::function<bool(const std::string&)>& use) const {
@@ -113,25 +70,28 @@ void StagingPlaces::sweep() const {
 }
 
 void StagingPlaces::sweep_for(const View& view) const {
-  for (const auto& [path, entry] : view.entries) {
-    if (!entry.source.is_directory() || entry.access == Access::none) continue;
-    for (const std::string& place : usual_) {
-      if (place != private_place() && is_within(place, entry.source.path)) sweep_at(place, true);
-    }
+  for (const std::string& place : usual_) {
+    const auto holds_it = [&](const std::string& path) {
+      return !path.empty() && is_within(place, path);
+    };
+    const auto shows_it = [&](const auto& each) {
+      const ViewEntry& entry = each.second;
+      return entry.source.is_directory() && entry.access != Access::none &&
+             holds_it(entry.source.path);
+    };
+    if (place != private_place() &&
+        (view.any_layer(holds_it) || std::ranges::any_of(view.entries, shows_it)))
+      sweep_at(place, true);
   }
 }
 
 void StagingPlaces::sweep_at(const std::string& place, bool follow_notes) const {
-  const auto directory = open_without_links(root_, place);
-  if (!directory) return;
-  if (const auto shared = open_shared_directory(directory->get())) {
-    OwnedDirectory::sweep_in(shared->get(), [&](int parent, const std::string& name) {
-      const auto noted = read_link(parent, join_path(name, kNoteName));
-      if (noted && follow_notes) sweep_at(*noted, false);
-      remove_tree(parent, name);
-    });
-    unlinkat(directory->get(), StagingDirectory::shared_name().c_str(), AT_REMOVEDIR);
-  }
+  StagingDirectory::sweep(root_, place, StagingDirectory::shared_name(),
+                          [&](int parent, const std::string& name) {
+                            const auto noted = read_link(parent, join_path(name, kNoteName));
+                            if (noted && follow_notes) sweep_at(*noted, false);
+                            remove_tree(parent, name);
+                          });
 }
 
 }  // namespace ringfence

@@ -10,32 +10,10 @@
 #include <string>
 #include <vector>
 
-#include "core/os/owned_directory.hpp"
+#include "core/os/staging_directory.hpp"
 #include "core/view/view.hpp"
 
 namespace ringfence {
-
-/// One job's directory inside a shared directory, `.ringfence-staging-UID`. The last job to leave
-/// removes the shared directory.
-class StagingDirectory {
- public:
-  /// The shared directory's name, which is the same in every place.
-  static const std::string& shared_name();
-  static Fallible<StagingDirectory> take(int root, const std::string& place);
-
-  StagingDirectory(StagingDirectory&&) noexcept = default;
-  StagingDirectory& operator=(StagingDirectory&&) = delete;
-  ~StagingDirectory();
-
-  int fd() const { return own_->fd(); }
-  const OwnedDirectory& directory() const { return *own_; }
-
- private:
-  StagingDirectory() = default;
-
-  Fd place_;
-  std::optional<OwnedDirectory> own_;
-};
 
 struct StagingDirectories {
   std::optional<StagingDirectory> note;  ///< Declared first, so that it is removed last.

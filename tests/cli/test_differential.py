@@ -78,6 +78,16 @@ OWN_VIEWS = [
     {"mount": ["g:/view/g:overlay", "file:/view/g/new/file"], "hostname": "box"},
     {"overlay": ["g"], "user": 7},
     {"root": "image", "read": ["/usr"], "mount": ["g:/view/g"]},
+    {"layer": ["g:/view/g"]},
+    {"layer": ["many:/view", "current:/view"], "mount": "file:/view/a/f", "files": {"/view/b": ""}},
+    {"layer": ["g:/tmp/g", "many:/view", "many:/tmp/g"], "hide": ["g/secret"]},
+    {"layer": ["image:/", "many:/view"], "read": ["/usr"]},
+    {
+        "layer": ["many:/view/l", "current:/view/l"],
+        "mount": ["out:/view/l/out"],
+        "produce": ["out/made"],
+        "read_cwd": False,
+    },
     {"produce": ["g/made"], "files": {"/view/file": "given", "/tmp/given": ""}},
 ]
 MANY = [f"many/{n}" for n in range(20)]

@@ -12,7 +12,8 @@ pytestmark = pytest.mark.quick
 LOOK = """pwd; cat - here ../granted; cat ../shown/secret 2> /dev/null; echo "$SET $INHERITED"
 echo w > ../written; echo m > ../made/file; echo to-stderr >&2
 readlink /proc/self/ns/net; ulimit -f; ulimit -n; ulimit -v; ulimit -s
-cat /mounted /etc/issue; echo o > ../shown/new; cat ../shown/new; echo p > ../produced/file
+cat /mounted /merged/here /etc/issue
+echo o > ../shown/new; cat ../shown/new; echo p > ../produced/file
 id -u; hostname; cat /proc/self/personality; stat -f -c '%b*%S' /tmp
 """
 
@@ -43,6 +44,7 @@ def job_with_every_key(rf, last_act):
         "produce": ["produced/file"],
         "replace_dirs": True,
         "mount": ["granted:/mounted"],
+        "layer": ["start:/merged"],
         "overlay": ["shown"],
         "root": str(root),
         "files": {"/etc/issue": "given\n"},
@@ -95,7 +97,7 @@ def test_the_job_sees_each_key(limited):
     assert seen == [
         *[f"{rf.dir}/start", "in", "start/here", "granted", "set inherited"],
         *[os.readlink("/proc/self/ns/net"), "2048", "44", "1048576", "3072"],
-        *["granted", "given", "o", "77", "every", "00040000"],
+        *["granted", "start/here", "given", "o", "77", "every", "00040000"],
     ]
     blocks, size = map(int, scratch.split("*"))
     assert blocks * size == 2 << 20

@@ -109,6 +109,7 @@ Status SandboxSettings::check(const std::string& mark) const {
     return text.find(mark) != std::string::npos;
   };
   std::erase_if(sample.mount, [&](const Mount& mount) { return is_pattern(mount.to); });
+  std::erase_if(sample.layer, [&](const Layer& layer) { return is_pattern(layer.to); });
   for (auto* texts : {&sample.needs, &sample.allow, &sample.deny, &sample.allow_private})
     std::erase_if(*texts, is_pattern);
   for (std::string* text : {&sample.user, &sample.hostname}) {

@@ -13,10 +13,12 @@
 namespace ringfence {
 namespace {
 
-/// The real paths of the job's cwd, root, mounts and overlays, since a symlink may be repointed.
+/// The real paths of the job's cwd, root, mounts, layers and overlays, since a symlink may be
+/// repointed.
 std::vector<std::string> real_places(const Job& job) {
   std::vector<std::string> places{job.cwd, job.root};
   for (const Mount& mount : job.mount) places.push_back(mount.from);
+  for (const Layer& layer : job.layer) places.push_back(layer.from);
   places.insert(places.end(), job.overlay.begin(), job.overlay.end());
   std::erase(places, "");
   for (std::string& place : places) place = resolved_path(place);
@@ -46,6 +48,7 @@ std::string identity_of_work(const InputJob& input, const Job& defaults,
   if (input.binding && input.binding->items != input.binding->cells) add('i', input.binding->items);
   for (const Mount& mount : job.mount)
     add('m', std::array{mount.from, mount.to, std::to_string(static_cast<int>(mount.access))});
+  for (const Layer& layer : job.layer) add('y', std::array{layer.from, layer.to});
   add('p', real_places(job));
   add('c', job.collect);
   if (!job.auto_env) add('a', std::array{std::string()});

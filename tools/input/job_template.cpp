@@ -19,6 +19,7 @@ static std::vector<std::string> paths_of(const Job& job) {
   for (const auto list : kPathLists)
     paths.insert(paths.end(), (job.*list).begin(), (job.*list).end());
   for (const Mount& mount : job.mount) paths.insert(paths.end(), {mount.from, mount.to});
+  for (const Layer& layer : job.layer) paths.insert(paths.end(), {layer.from, layer.to});
   return paths;
 }
 
@@ -158,10 +159,12 @@ Result<Job> JobTemplate::expand(const Binding& binding) const {
   for (std::size_t column = 0; column < binding.cells.size(); ++column)
     job.label.emplace(syntax.columns->at(column), binding.cells[column]);
   RF_CHECK(check_job(job));
-  // The item may appear only in a mount or the root, so `Numbering` mixes these into the key.
-  if (job.mount != pattern_.mount || job.root != pattern_.root) {
+  // The item may appear only in a mount, a layer or the root, so `Numbering` mixes these into the
+  // key.
+  if (job.mount != pattern_.mount || job.layer != pattern_.layer || job.root != pattern_.root) {
     job.key = job.root + '\0';
     for (const Mount& mount : job.mount) job.key += mount.from + '\0' + mount.to + '\0';
+    for (const Layer& layer : job.layer) job.key += '\0' + layer.from + '\0' + layer.to;
   }
   return job;
 }

@@ -28,6 +28,13 @@ struct Mount {
   bool operator==(const Mount&) const = default;
 };
 
+/// A host directory that is merged, read-only, with the job's other layers that have the same `to`.
+struct Layer {
+  std::string from;
+  std::string to;  ///< An absolute path. With "/", the layers are the job's root.
+  bool operator==(const Layer&) const = default;
+};
+
 /// A file that exists when the job starts, and vanishes with it.
 struct GivenFile {
   std::string content;
@@ -68,6 +75,7 @@ struct Job {
   bool tools = false;
   bool all_sockets = false;
   std::vector<Mount> mount;
+  std::vector<Layer> layer;  ///< Later ones lie on top.
   std::vector<std::string> overlay;
   std::string root;
   std::vector<std::string> produce;

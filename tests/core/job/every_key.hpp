@@ -20,6 +20,8 @@ std::string sample_value(const Key& key, int number) {
     return R"({"name":"text"})";
   } else if constexpr (kHasSyntax<Key, syntax::Mounts>) {
     return R"(["from:/to:overlay",{"to":"/empty","access":"scratch"}])";
+  } else if constexpr (kHasSyntax<Key, syntax::Layers>) {
+    return R"(["from:/to",{"from":"/a:b","to":"/"}])";
   } else if constexpr (kHasSyntax<Key, syntax::Files>) {
     return R"({"a":"text","b":{"base64":"/w==","executable":true}})";
   } else if constexpr (kHasSyntax<Key, syntax::Switch>) {

@@ -24,6 +24,8 @@ TEST(Requests, EveryKeyArrives) {
       EXPECT_EQ(value, "/here/" + job.*key.member);
     } else if constexpr (kHasSyntax<Key, syntax::Paths>) {
       EXPECT_EQ(value, (std::vector{"/here/" + (job.*key.member)[0], std::string("/here/b")}));
+    } else if constexpr (kHasSyntax<Key, syntax::Layers>) {
+      EXPECT_EQ(value, (std::vector{Layer{"/here/from", "/to"}, job.layer[1]}));
     } else if constexpr (kHasSyntax<Key, syntax::Mounts>) {
       EXPECT_EQ(value,
                 (std::vector{Mount{"/here/from", "/to", MountAccess::overlay}, job.mount[1]}));

@@ -22,9 +22,10 @@ T = TypeVar("T")
 PathName = Union[str, "os.PathLike[str]"]
 JobLike = Union[Mapping[str, Any], Sequence[str], str]
 PIECE = 1 << 18
-LIST_KEYS = set(
-    "read write mkdir hide produce mount overlay collect needs allow deny allow_private".split()
-)
+LIST_KEYS = {
+    *"read write mkdir hide produce mount layer overlay collect".split(),
+    *"needs allow deny allow_private".split(),
+}
 OBJECT_KEYS = {"env", "label", "files"}
 # The server's options that this client must also know, since they are defaults for its jobs.
 DEFAULTS_THAT_MATTER = ("interactive", "tty", "stdout_file", "stderr_file", "produce")

@@ -1,0 +1,105 @@
+#include "shim/mounts/layer_mounts.hpp"
+
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
+#include "core/os/use_lock.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "shim/mounts/entry_mount.hpp"
+
+namespace ringfence {
+namespace {
+
+/// Opens a layer, and marks it as in use.
+Fallible<Fd> open_layer(const HostTree& host, const FoundFile& layer) {
+  Fd directory = RF_TRY(open_at(host.root.get(), from_root(layer.path), O_RDONLY | O_DIRECTORY));
+  mark_in_use(directory.get());
+  // A layer that was replaced before it was marked may be half deleted. The job is planned again.
+  struct stat now {};
+  if (fstatat(host.root.get(), from_root(layer.path).c_str(), &now, 0) == 0 &&
+      identity_in(now) == layer.identity && identity_of(directory.get()) == layer.identity)
+    return directory;
+  return Fault{Stage::mount, ESTALE, "the layer " + quote(layer.path) + " keeps being replaced"}
+      .of_sandbox();
+}
+
+/// Attaches a copy of each layer among the hidden mounts, and returns their names there.
+Fallible<std::vector<std::string>> attach_layers(const HostTree& host, HiddenMounts& hidden,
+                                                 const LayerStack& stack,
+                                                 std::span<const Fd> layers) {
+  std::vector<Fd> copies;
+  {
+    const InHostNamespace visit = RF_TRY(host.visit());
+    for (const Fd& layer : layers) {
+      auto copy = clone_mount(layer.get());
+      if (!copy && copy.error().code == EINVAL) {
+        return Fault{Stage::grant, EINVAL,
+                     "the layer " + quote(stack.layers[copies.size()].path) +
+                         " has a mount inside it; copy its files with ringfence layer"};
+      }
+      copies.push_back(RF_TRY(std::move(copy)));
+    }
+  }
+  std::vector<std::string> names;
+  for (const Fd& copy : copies) {
+    names.push_back(RF_TRY(hidden.add_directory()));
+    RF_CHECK(attach_mount(copy.get(), hidden.directory(), names.back()));
+  }
+  return names;
+}
+
+/// Fills the directory `top` with the mount points, and the directories that lead to them.
+Fallible<> make_points(int top, const View& view, const LayerStack& stack,
+                       std::span<const Fd> layers) {
+  PathSet directories{"/"};
+  const auto add_directory = [&](const auto& self, std::string_view path) -> Fallible<> {
+    if (!directories.emplace(path).second) return Ok{};
+    RF_CHECK(self(self, parent_path(path)));
+    return make_node(top, from_root(std::string(path)), {});
+  };
+  CoverCache covers(view);
+  for (const auto& [path, entry] : range_beneath(view.entries, stack.destination)) {
+    const ViewEntry* above = covers.above(path);
+    if (above == nullptr || above->stack != &stack) continue;
+    const std::string point = moved_path(path, stack.destination, "/");
+    RF_CHECK(add_directory(add_directory, parent_path(point)));
+    RF_CHECK(make_node(top, from_root(point), mount_point_for(entry)));
+  }
+  // A merged directory has the mode, owner and times of its top layer.
+  for (const std::string& path : directories) {
+    for (const Fd& layer : layers) {
+      const auto model = open_without_links(layer.get(), path, O_DIRECTORY);
+      if (!model) continue;
+      copy_metadata(model->get(), RF_TRY(open_without_links(top, path)).get());
+      break;
+    }
+  }
+  return Ok{};
+}
+
+}  // namespace
+
+Fallible<Fd> mount_layers(const HostTree& host, HiddenMounts& hidden, const View& view,
+                          const LayerStack& stack) {
+  std::vector<Fd> layers;
+  for (const FoundFile& layer : stack.layers) layers.push_back(RF_TRY(open_layer(host, layer)));
+  std::vector<std::string> names = RF_TRY(attach_layers(host, hidden, stack, layers));
+  names.insert(names.begin(), RF_TRY(hidden.add_directory()));
+  RF_CHECK(make_points(RF_TRY(open_at(hidden.directory(), names[0], O_PATH)).get(), view, stack,
+                       layers));
+  for (Fd& layer : layers) hidden.hold(std::move(layer));
+
+  const std::string point = RF_TRY(hidden.add_directory());
+  if (auto mounted = mount_read_only_overlay(hidden.directory(), names, point); !mounted) {
+    Fault error = mounted.error();
+    if (!is_shortage(error.code)) {
+      error.message +=
+          "; it takes Linux 5.11 with overlayfs, and file systems that can be its lower layers; "
+          "copy the files to a local disk with ringfence layer, or mount them";
+    }
+    return error;
+  }
+  return open_at(hidden.directory(), point, O_PATH);
+}
+
+}  // namespace ringfence

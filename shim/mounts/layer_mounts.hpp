@@ -1,0 +1,14 @@
+// Merges a job's layers with a read-only overlay.
+#pragma once
+
+#include "shim/mounts/overlays.hpp"
+
+namespace ringfence {
+
+/// Mounts the overlay among the `hidden` mounts, and returns it. The overlay has one more layer on
+/// top, with a mount point for each entry that `view` has in it, so no directory is ever listed.
+/// Until `hidden` is closed, `ringfence layer` does not delete a layer that it replaces.
+Fallible<Fd> mount_layers(const HostTree& host, HiddenMounts& hidden, const View& view,
+                          const LayerStack& stack);
+
+}  // namespace ringfence
