@@ -35,6 +35,7 @@ std::unique_ptr<Command> make_bench();
 std::unique_ptr<Command> make_report();
 std::unique_ptr<Command> make_merge();
 std::unique_ptr<Command> make_slurm();
+std::unique_ptr<Command> make_layer();
 std::unique_ptr<Command> make_doctor();
 
 struct CommandEntry {
@@ -43,7 +44,7 @@ struct CommandEntry {
   std::unique_ptr<Command> (*make)();
 };
 
-inline constexpr std::array<CommandEntry, 8> kCommands{{
+inline constexpr std::array<CommandEntry, 9> kCommands{{
     {"run", "run one command in a sandbox", make_run},
     {"batch", "run many commands, each in its own sandbox", make_batch},
     {"serve", "take jobs and give results as JSON Lines", make_serve},
@@ -51,6 +52,7 @@ inline constexpr std::array<CommandEntry, 8> kCommands{{
     {"report", "summarise results files", make_report},
     {"merge", "join results files into one record per job", make_merge},
     {"slurm", "run a batch as a Slurm job array", make_slurm},
+    {"layer", "build a directory of inputs for --layer from a list of files", make_layer},
     {"doctor", "show what works on this host, and the cure for what does not", make_doctor},
 }};
 

@@ -18,7 +18,7 @@ ORDER = {
     "shim": [*"host outputs mounts cgroup jail explain init launcher standalone proxy".split(), ""],
     "tools": [
         *"io pipeline cli advice run client doctor input results".split(),
-        *"batch serve report slurm measure bazel".split(),
+        *"batch serve report slurm measure layer bazel".split(),
         "",
     ],
 }
