@@ -31,20 +31,22 @@ std::optional<T> JsonValue::as() const {
 
 namespace {
 
-/// Whether NaN or Infinity appears outside a string, as Python writes them by default.
-bool has_bare_nan(std::string_view json) {
-  bool is_in_string = false;
-  for (std::size_t at = 0; at < json.size(); ++at) {
-    if (is_in_string && json[at] == '\\') {
-      ++at;
-    } else if (json[at] == '"') {
-      is_in_string = !is_in_string;
-    } else if (!is_in_string &&
-               (json.substr(at).starts_with("NaN") || json.substr(at).starts_with("Infinity"))) {
-      return true;
-    }
+/// Calls `is_found` with each position outside the strings of `json`, until it returns true.
+bool find_outside_strings(std::string_view json, auto is_found) {
+  for (std::size_t at = 0; at < json.size();) {
+    const std::size_t length = json[at] == '"' ? json_string_length(json.substr(at)) : 1;
+    if (length == 0) return false;
+    if (length == 1 && is_found(at)) return true;
+    at += length;
   }
   return false;
+}
+
+/// Whether NaN or Infinity appears outside a string, as Python writes them by default.
+bool has_bare_nan(std::string_view json) {
+  return find_outside_strings(json, [&](std::size_t at) {
+    return json.substr(at).starts_with("NaN") || json.substr(at).starts_with("Infinity");
+  });
 }
 
 std::string explain(simdjson::error_code code) {
@@ -70,17 +72,21 @@ std::string explain(simdjson::error_code code) {
 
 bool has_more_values_than(std::size_t most, std::string_view json) {
   std::size_t values = 0;
-  bool in_string = false;
-  for (std::size_t at = 0; json.size() > most && at < json.size() && values <= most; ++at) {
-    const char letter = json[at];
-    if (letter == '"') in_string = !in_string;
-    if (letter == '\\') ++at;
-    if (!in_string && (letter == ',' || letter == '[' || letter == '{')) ++values;
-  }
-  return values > most;
+  return json.size() > most && find_outside_strings(json, [&](std::size_t at) {
+           return (json[at] == ',' || json[at] == '[' || json[at] == '{') && ++values > most;
+         });
 }
 
 }  // namespace
+
+std::size_t json_string_length(std::string_view text) {
+  for (std::size_t end = text.find('"', 1); end != std::string_view::npos;
+       end = text.find('"', end + 1)) {
+    const std::size_t backslashes = end - 1 - text.find_last_not_of('\\', end - 1);
+    if (backslashes % 2 == 0) return end + 1;
+  }
+  return 0;
+}
 
 bool JsonValue::is_null() const {
   return document_ == nullptr || document_->elements.at(index_).is_null();

@@ -43,6 +43,9 @@ class JsonValue {
   std::size_t index_ = 0;
 };
 
+/// The length of the JSON string that `text` starts with, quotes included, or 0 if it has no end.
+std::size_t json_string_length(std::string_view text);
+
 inline constexpr std::size_t kMaxJsonDepth = 32;
 /// The most JSON values in a job or a request. Each value costs memory, however short it is.
 inline constexpr std::size_t kMostRequestValues = 300'000;

@@ -11,9 +11,6 @@
 namespace ringfence {
 namespace {
 
-constexpr std::string_view kBase64 =
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
 unsigned byte_at(std::string_view text, std::size_t index) {
   return static_cast<unsigned char>(text[index]);
 }
@@ -118,47 +115,6 @@ std::string unicode_escape(char32_t code) {
           kHex[code >> 8U & 15U],
           kHex[code >> 4U & 15U],
           kHex[code & 15U]};
-}
-
-std::string to_base64(std::string_view bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4, '=');
-  for (std::size_t at = 0; at < bytes.size(); at += 3) {
-    const std::size_t count = std::min<std::size_t>(3, bytes.size() - at);
-    std::uint32_t group = 0;
-    for (std::size_t index = 0; index < 3; ++index) {
-      group = group << 8U | (index < count ? byte_at(bytes, at + index) : 0);
-    }
-    for (std::size_t index = 0; index <= count; ++index)
-      text[at / 3 * 4 + index] = kBase64[group >> (18 - 6 * index) & 63U];
-  }
-  return text;
-}
-
-std::optional<std::string> from_base64(std::string_view text) {
-  while (text.ends_with('=')) text.remove_suffix(1);
-  if (text.size() % 4 == 1) return std::nullopt;
-  static constexpr auto kValues = [] {
-    std::array<std::uint8_t, 256> values{};
-    values.fill(UINT8_MAX);
-    for (std::uint8_t value = 0; const char digit : kBase64)
-      values.at(static_cast<unsigned char>(digit)) = value++;
-    return values;
-  }();
-  std::string bytes;
-  bytes.reserve(text.size() * 3 / 4);
-  std::uint32_t group = 0;
-  unsigned bits = 0;
-  for (const char digit : text) {
-    const std::uint8_t value = kValues.at(static_cast<unsigned char>(digit));
-    if (value == UINT8_MAX) return std::nullopt;
-    group = group << 6U | value;
-    bits += 6;
-    if (bits >= 8) {
-      bits -= 8;
-      bytes += static_cast<char>(group >> bits & 0xFFU);
-    }
-  }
-  return bytes;
 }
 
 std::string_view trim(std::string_view text) {

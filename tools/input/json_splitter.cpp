@@ -9,14 +9,6 @@ namespace {
 constexpr std::string_view kUnclosed =
     "invalid JSON: the object is not closed; is a } or ] missing?";
 
-/// The length of the string that `text` starts with, or 0 if it has no end.
-std::size_t string_length(std::string_view text) {
-  for (std::size_t at = 1; at < text.size(); at += text[at] == '\\' ? 2U : 1U) {
-    if (text[at] == '"') return at + 1;
-  }
-  return 0;
-}
-
 std::size_t indent_of(std::string_view line) { return line.find_first_not_of(" \t"); }
 
 }  // namespace
@@ -57,7 +49,7 @@ std::optional<std::string> JsonSplitter::scan_inside(std::string_view& rest) {
   std::size_t at = 0;
   do {
     const char letter = rest[at];
-    const std::size_t length = letter == '"' ? string_length(rest.substr(at)) : 1;
+    const std::size_t length = letter == '"' ? json_string_length(rest.substr(at)) : 1;
     if (length == 0) return "invalid JSON: a string has no closing quote";
     if (letter == '{' || letter == '[') brackets_ += letter;
     if (letter == '}' || letter == ']') brackets_.pop_back();

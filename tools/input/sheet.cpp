@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -105,10 +106,12 @@ class Reading {
     const std::vector<std::string> names = names_in(rows()[0]);
     RF_CHECK(check_header(names, is_separator_guessed));
     Sheet sheet{.notice = notice()};
+    std::unordered_set<std::string_view> seen;
     for (const std::string& name : names) {
-      if (std::ranges::count(sheet.names, name) > 0)
+      if (name.empty()) continue;
+      if (!seen.insert(name).second)
         return at_line(rows()[0].line, "two columns are named " + quote(name) + "; rename one");
-      if (!name.empty()) sheet.names.push_back(name);
+      sheet.names.push_back(name);
     }
     if (sheet.names.empty()) return at_line(rows()[0].line, "the header names no column");
     sheet.columns.resize(sheet.names.size());
