@@ -61,6 +61,14 @@ void drop_wrappers(std::vector<std::string>& words) {
 
 }  // namespace
 
+std::set<std::string> possible_paths(std::span<const std::string> argv,
+                                     const VariableLookup& value_of) {
+  std::set<std::string> paths;
+  for (const std::string& word : possible_paths(argv))
+    paths.insert({word, with_variables_expanded(word, value_of)});
+  return paths;
+}
+
 std::vector<std::string> shell_command(std::vector<std::string> shell, const std::string& line) {
   // Otherwise the shell would take a line that starts with a dash for its own options.
   shell.push_back(line.find_first_of("-+") == 0 ? ' ' + line : line);

@@ -49,6 +49,10 @@ using VariableLookup = std::function<std::optional<std::string_view>(std::string
 /// Replaces a leading `~/`, and each `$NAME` and `${NAME}`, where `value_of` knows the variable.
 std::string with_variables_expanded(std::string_view word, const VariableLookup& value_of);
 
+/// As `possible_paths`, with each both as written and expanded, since only a shell would expand it.
+std::set<std::string> possible_paths(std::span<const std::string> argv,
+                                     const VariableLookup& value_of);
+
 /// The command with which `shell`, such as {"/bin/sh", "-c"}, runs `line`.
 std::vector<std::string> shell_command(std::vector<std::string> shell, const std::string& line);
 

@@ -103,9 +103,7 @@ bool command_names(const Host& host, const Launch& launch, const View& view,
   std::set<std::string> words(launch.job.read.begin(), launch.job.read.end());
   // Prefer the resolved program, since argv[0] may be a bare name that was found through PATH.
   words.insert(view.program ? *view.program : launch.job.argv[0]);
-  // Try each word both as written and expanded, since only a shell would expand it.
-  for (const std::string& word : possible_paths(std::span(launch.job.argv).subspan(1)))
-    words.insert({word, with_variables_expanded(word, value_of)});
+  words.merge(possible_paths(std::span(launch.job.argv).subspan(1), value_of));
   const auto is_it = [&](const std::string& path) {
     const auto named = is_within(path, "/dev") || is_within(path, "/proc")
                            ? Fault{Stage::streams, ENOENT, "it means the job's own stream"}

@@ -228,6 +228,24 @@ def test_a_slots_number_cannot_lead_a_stream_to_the_input(rf):
     assert rf.read("items1") == "a\nb\n"
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["-c", "cat $PWD/d/p"],
+        ["--env", "HOME", "-c", "cat ~/work/d/p"],
+        ["--env", "D=d", "-c", "cat ${D}/p"],
+        ["--cwd", "d", "cat", "p"],
+        ["--mount", "d:/in", "cat", "/in/p"],
+        ["--mount", "d/p:/in", "true"],
+        ["--layer", "d:/in", "--cwd", "/in", "cat", "p"],
+    ],
+)
+def test_the_result_replaces_no_file_that_the_command_names_in_any_way(rf, words):
+    rf.write("d/p", "kept")
+    done = rf.run("--result", "d/p", *words)
+    assert (done.returncode, rf.read("d/p")) == (125, "kept") and "uses too" in done.stderr
+
+
 def test_the_results_do_not_replace_any_jobs_stdin(rf):
     rf.write("in", "data")
     rf.write("jobs", as_lines([{"argv": ["wc"], "stdin_file": "in"}]))

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "core/os/host_files.hpp"
 #include "core/support/hash_set.hpp"
 #include "core/support/path.hpp"
 #include "ringfence/job.hpp"
@@ -14,6 +15,7 @@ namespace ringfence {
 inline std::string resolved_path(const std::string& path) {
   std::error_code ignored;
   const auto whole = std::filesystem::absolute(path.empty() ? "." : path, ignored);
+  if (exists_without_links(whole)) return normal_path(whole.native());
   const auto real = std::filesystem::weakly_canonical(whole, ignored);
   return normal_path((real.empty() ? whole : real).native());
 }

@@ -14,27 +14,52 @@
 namespace ringfence {
 namespace {
 
-Status check_result_is_no_input(const Job& job, const std::string& directory,
-                                const std::string& result_path) {
-  if (result_path.empty() || result_path.starts_with("/dev/")) return Ok{};
-  std::set<std::string> named = possible_paths(job.argv);
-  named.insert(job.read.begin(), job.read.end());
-  named.insert({job.stdout_file, job.stderr_file});
-  const auto is_result = [&](const std::string& path) {
-    return is_same_regular_file(join_path(directory, path), join_path(directory, result_path));
-  };
-  if (std::ranges::none_of(named, is_result)) return Ok{};
-  return bad_input("--result would replace " + quote(result_path) +
-                   ", which the job uses too; name another file");
+std::optional<std::string_view> callers_variable(const ClientOptions& caller,
+                                                 std::string_view name) {
+  if (!caller.environment) return std::nullopt;
+  for (const std::string_view entry : *caller.environment) {
+    if (entry.starts_with(name) && entry.substr(name.size()).starts_with('='))
+      return entry.substr(name.size() + 1);
+  }
+  return std::nullopt;
 }
 
-std::string_view make_flags_of(const ClientOptions& caller) {
-  constexpr std::string_view kStart = "MAKEFLAGS=";
-  if (!caller.environment) return {};
-  for (const std::string_view entry : *caller.environment) {
-    if (entry.starts_with(kStart)) return entry.substr(kStart.size());
+/// The host paths that the job's command and keys may name, relative to the caller's directory.
+std::set<std::string> paths_used_by(const Job& job, const ClientOptions& caller) {
+  const VariableLookup value_of = [&](std::string_view name) -> std::optional<std::string_view> {
+    if (name == "PWD") return ".";
+    const auto own = job.env.find(std::string(name));
+    return own != job.env.end() && own->second ? *own->second : callers_variable(caller, name);
+  };
+  std::set<std::string> paths(job.read.begin(), job.read.end());
+  paths.insert({job.stdout_file, job.stderr_file});
+  for (const Mount& mount : job.mount) paths.insert(mount.from);
+  for (const std::string& word : possible_paths(job.argv, value_of)) {
+    const std::string path = join_path(job.cwd.empty() ? "." : job.cwd, word);
+    paths.insert(path);
+    const auto follow = [&](const auto& place) {
+      if (path.starts_with('/') && is_within(normal_path(path), normal_path(place.to)))
+        paths.insert(moved_path(normal_path(path), normal_path(place.to), place.from));
+    };
+    std::ranges::for_each(job.mount, follow);
+    std::ranges::for_each(job.layer, follow);
   }
-  return {};
+  return paths;
+}
+
+/// Init cannot check this, since even a job that it refuses has a record to save.
+Status check_result_is_no_input(const Job& job, const ClientOptions& caller,
+                                const std::string& result_path) {
+  if (result_path.empty() || result_path.starts_with("/dev/")) return Ok{};
+  const std::string directory = directory_of(caller);
+  const std::string result = join_path(directory, result_path);
+  const auto is_result = [&](const std::string& path) {
+    return is_same_regular_file(join_path(directory, path), result);
+  };
+  if (!identity_of(result) || std::ranges::none_of(paths_used_by(job, caller), is_result))
+    return Ok{};
+  return bad_input("--result would replace " + quote(result_path) +
+                   ", which the job uses too; name another file");
 }
 
 Status take_streams(Job& job, const RunOptions::CallersDescriptor& callers) {
@@ -130,9 +155,10 @@ Result<Job> RunOptions::job_for(const Words& command, const ClientOptions& calle
   for (const int number : descriptors_named_in(job.argv)) {
     if (callers(number) >= 0) job.descriptor_map[number] = callers(number);
   }
-  if (shares_jobserver) share_jobserver(job, MakeFlags(make_flags_of(caller)), callers);
+  if (shares_jobserver)
+    share_jobserver(job, MakeFlags(callers_variable(caller, "MAKEFLAGS").value_or("")), callers);
   RF_CHECK(check_job(job));
-  RF_CHECK(check_result_is_no_input(job, directory_of(caller), result_path));
+  RF_CHECK(check_result_is_no_input(job, caller, result_path));
   FilesInUse in_use;
   if (!job.produce.empty() || !job.stdout_file.empty() || !job.stderr_file.empty())
     in_use.add_own_output(callers(STDOUT_FILENO), callers(STDERR_FILENO));
