@@ -11,7 +11,7 @@ target_link_libraries(ringfence_os PUBLIC ringfence_base)
 ringfence_sources(rest */*.cpp)
 list(REMOVE_ITEM rest ${base} ${os})
 add_library(ringfence_core STATIC ${rest})
-target_link_libraries(ringfence_core PUBLIC ringfence_base PRIVATE simdjson::simdjson fmt::fmt)
+target_link_libraries(ringfence_core PUBLIC ringfence_base PRIVATE simdjson::simdjson fmt::fmt-header-only)
 
 if(RINGFENCE_FUZZ)
   target_compile_options(ringfence_base PRIVATE -fsanitize=fuzzer-no-link)

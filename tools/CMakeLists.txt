@@ -15,7 +15,7 @@ target_include_directories(ringfence_tools SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY
   $<$<BOOL:${RINGFENCE_BOOST_INCLUDE}>:${RINGFENCE_BOOST_INCLUDE}>)
 # It is not linked to a supervisor. The command adds the real one, and the unit tests add a fake.
 target_link_libraries(ringfence_tools PUBLIC ringfence_core ringfence_os Threads::Threads
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json
+  PRIVATE fmt::fmt-header-only nlohmann_json::nlohmann_json
           $<IF:$<BOOL:${RINGFENCE_CSV_LIBRARY}>,${RINGFENCE_CSV_LIBRARY},csv>)
 if(RINGFENCE_FUZZ)
   target_compile_options(ringfence_tools PRIVATE -fsanitize=fuzzer-no-link)
@@ -24,6 +24,25 @@ endif()
 add_executable(ringfence_cli main.cpp)
 set_target_properties(ringfence_cli PROPERTIES OUTPUT_NAME ringfence)
 target_link_libraries(ringfence_cli PRIVATE ringfence_tools ringfence_loop)
+# Loading shared libraries would be a fifth of a `ringfence run`. Each one whose symbols are
+# defined here is dropped by --as-needed. The C library stays shared, since it looks up users.
+if(RINGFENCE_STATIC_SHIM AND NOT RINGFENCE_SANITIZE AND RINGFENCE_CAN_LINK_STATICALLY)
+  target_link_options(ringfence_cli PRIVATE -static-libstdc++ -static-libgcc)
+  foreach(library uring csv)
+    find_library(RINGFENCE_STATIC_${library} lib${library}.a HINTS ${RINGFENCE_URING_LIBRARY_DIRS})
+    if(RINGFENCE_STATIC_${library})
+      target_link_options(ringfence_cli PRIVATE
+        LINKER:--whole-archive,${RINGFENCE_STATIC_${library}},--no-whole-archive)
+    endif()
+  endforeach()
+  get_target_property(simdjson_type simdjson::simdjson TYPE)
+  if(simdjson_type STREQUAL SHARED_LIBRARY)
+    target_sources(ringfence_cli PRIVATE load_simdjson.cpp)
+    target_link_libraries(ringfence_cli PRIVATE simdjson::simdjson ${CMAKE_DL_LIBS})
+    target_compile_definitions(ringfence_cli PRIVATE
+      RINGFENCE_SIMDJSON_LIBRARY="$<TARGET_SONAME_FILE_NAME:simdjson::simdjson>")
+  endif()
+endif()
 
 # These start once for each job, and so have only what they need, and no shared library.
 add_library(ringfence_session STATIC

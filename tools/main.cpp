@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/os/os.hpp"
+#include "core/support/json_reader.hpp"
 #include "core/support/try.hpp"
 #include "ringfence/supervisor.hpp"
 #include "tools/cli/command.hpp"
@@ -66,6 +67,8 @@ Result<Ending> dispatch(Words words) {
     for (const CommandEntry& known : kCommands) names.push_back(known.name);
     return bad_input("unknown command " + quote(name) + "; " + guess_among(name, names));
   }
+  // The first use loads simdjson, which should not wait until descriptors or memory have run out.
+  if (name != "run") (void)JsonReader().parse("0");
   const auto command = entry->make();
   const Usage usage = command->usage();
   const Arguments arguments = RF_TRY(parse_arguments(usage, words));

@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
 
+#include <algorithm>
 #include <cassert>
 
 #include "core/os/file_identity.hpp"
@@ -19,7 +20,7 @@ namespace {
 int open_direct(int root, const std::string& path, int flags = 0) {
   open_how how{};
   how.flags = static_cast<unsigned>(O_PATH | O_CLOEXEC | flags);
-  how.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS;
+  how.resolve = (root == AT_FDCWD ? 0 : RESOLVE_IN_ROOT) | RESOLVE_NO_SYMLINKS;
   return static_cast<int>(syscall(SYS_openat2, root, path.c_str(), &how, sizeof how));
 }
 
@@ -115,6 +116,20 @@ Fallible<std::vector<std::string>> HostFiles::names_in(const FoundFile& director
   return names;
 }
 
+bool HostFiles::holds_only(const std::string& directory,
+                           std::span<const std::string_view> names) const {
+  // This bounds the work. ext4 hashes every name in a block, however few are asked for.
+  constexpr off_t kLargestListed = 4096;
+  struct stat status {};
+  const std::string path = from_root(directory);
+  if (fstatat(root_, path.c_str(), &status, 0) != 0 || status.st_size > kLargestListed)
+    return false;
+  const auto entries = list_directory(root_, path);
+  return entries && std::ranges::all_of(*entries, [&](const DirectoryEntry& each) {
+           return std::ranges::count(names, each.name) > 0;
+         });
+}
+
 std::string HostFiles::head_of(const FoundFile& file) const {
   if (file.type != FileType::file) return {};
   const auto opened = open_at(AT_FDCWD, fd_path(descriptor_of(file)), O_RDONLY | O_NONBLOCK);
@@ -133,6 +148,10 @@ bool HostFiles::hides_lower_layers(const FoundFile& file) const {
 
 Fallible<Fd> open_without_links(int root, const std::string& path, int flags) {
   return checked_fd(open_direct(root, path, flags), Stage::mount, "find the mount point", path);
+}
+
+bool exists_without_links(const std::string& path) {
+  return static_cast<bool>(Fd(open_direct(AT_FDCWD, path)));
 }
 
 Fallible<Fd> make_directories(int root, const std::string& path, mode_t mode) {

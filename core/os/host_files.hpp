@@ -22,6 +22,8 @@ class HostFiles final : public FileSystem {
   Fallible<std::string> target_of(const FoundFile& link) const override;
   Fallible<> make_directory(const FoundFile* directory, const std::string& name) const override;
   Fallible<std::vector<std::string>> names_in(const FoundFile& directory) const override;
+  bool holds_only(const std::string& directory,
+                  std::span<const std::string_view> names) const override;
   std::string head_of(const FoundFile& file) const override;
   bool hides_lower_layers(const FoundFile& file) const override;
 
@@ -41,6 +43,8 @@ inline std::string from_root(const std::string& path) {
 
 /// Opens `path` beneath `root` with O_PATH. Fails if any component is a symlink.
 Fallible<Fd> open_without_links(int root, const std::string& path, int flags = 0);
+/// Whether a path exists, and no component is a symlink. It is far cheaper than `real_path`.
+bool exists_without_links(const std::string& path);
 /// As `open_without_links`, for a directory. Creates it and its parents if they are missing.
 Fallible<Fd> make_directories(int root, const std::string& path, mode_t mode);
 /// Reopens a `FoundFile` that is no longer held open. Fails if its path now contains a symlink.

@@ -9,6 +9,7 @@
 #include <array>
 #include <csignal>
 
+#include "core/os/child_task.hpp"
 #include "core/os/os.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -35,27 +36,38 @@ std::string identity_map(const char* file) {
   return map;
 }
 
-/// Root maps every id, so that files keep their owners and init can reach what root can. Only a
-/// process outside the new namespace may write such a map, so a child does. If the child fails, the
-/// caller maps only its own ids.
-Fallible<> unshare_and_map_everyone() {
-  const Fd self = RF_TRY(open_at(AT_FDCWD, "/proc/self", O_PATH | O_DIRECTORY));
-  Pipe unshared = RF_TRY(make_pipe());
-  const pid_t helper = fork();
-  RF_CHECK(checked(helper, Stage::namespaces, "start a process"));
-  if (helper == 0) {
-    unshared.write.reset();
-    const std::string users = identity_map("/proc/self/uid_map");
-    const std::string groups = identity_map("/proc/self/gid_map");
-    (void)read_all(unshared.read.get());
-    (void)write_setting(self.get(), "uid_map", users);
-    (void)write_setting(self.get(), "gid_map", groups);
-    _exit(0);
-  }
-  Fallible<> entered = unshare_user();
-  unshared.write.reset();
-  waitpid(helper, nullptr, 0);
-  return entered;
+Fallible<> write_maps(const std::string& process, std::string_view users, std::string_view groups) {
+  RF_CHECK(write_setting(AT_FDCWD, process + "/uid_map", users));
+  return write_setting(AT_FDCWD, process + "/gid_map", groups);
+}
+
+/// Holds a child's user namespace open until the parent closes its end of the pipe.
+[[gnu::no_sanitize("address", "thread")]] int wait_for_parent(void* ends) {
+  const auto* pipe = static_cast<const int*>(ends);
+  char byte = 0;
+  syscall(SYS_close, pipe[1]);
+  return static_cast<int>(syscall(SYS_read, pipe[0], &byte, 1));
+}
+
+/// Only a process outside a namespace may map others' ids in it, so a child makes the namespace.
+Fallible<Fd> new_user_namespace(std::string_view users, std::string_view groups) {
+  Pipe alive = RF_TRY(make_pipe());
+  std::array ends{alive.read.get(), alive.write.get()};
+  const SharedMemoryChild child(CLONE_NEWUSER, wait_for_parent, ends.data());
+  const Fd closed_first = std::move(alive.write);
+  const std::string process = RF_TRY(child.proc_directory());
+  RF_CHECK(write_maps(process, users, groups));
+  return open_at(AT_FDCWD, process + "/ns/user", O_RDONLY);
+}
+
+/// Root maps every id, so that files keep their owners and init can reach what root can. Where that
+/// is not allowed, the caller maps only its own ids.
+Fallible<> enter_with_everyone_mapped() {
+  const auto made =
+      new_user_namespace(identity_map("/proc/self/uid_map"), identity_map("/proc/self/gid_map"));
+  if (!made) return is_shortage(made.error().code) ? made.error() : unshare_user();
+  RF_CHECK(checked(setns(made->get(), CLONE_NEWUSER), Stage::namespaces, "enter a user namespace"));
+  return checked(unshare(CLONE_NEWNS), Stage::namespaces, "create a mount namespace");
 }
 
 Fallible<> map_self(const char* file, unsigned id) {
@@ -64,33 +76,22 @@ Fallible<> map_self(const char* file, unsigned id) {
   return write_setting(AT_FDCWD, file, std::to_string(id) + ' ' + std::to_string(id) + " 1");
 }
 
-/// Forks a child that calls `enter`, and returns the child's user namespace with `map` for its ids.
-Fallible<Fd> namespace_of_child(unsigned long flags, std::string_view map, bool (*enter)()) {
-  if (RF_TRY(read_link(AT_FDCWD, "/proc/self")) != std::to_string(getpid())) {
-    return Fault{Stage::namespaces, ESRCH, "/proc belongs to another PID namespace"};
-  }
-  Fd made = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
-  const pid_t child = clone_process(flags | CLONE_FILES | SIGCHLD);
-  RF_CHECK(checked(child, Stage::namespaces, "create a user namespace"));
-  if (child == 0) {
-    // The child opens the namespace, as the parent may not once the child has changed its ids.
-    const int own = enter() ? open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC) : -1;
-    const int code = own < 0 || dup3(own, made.get(), O_CLOEXEC) < 0 ? errno : 0;
-    close(own);
-    _exit(code);
-  }
-  // Until it is reaped, even a dead child has its files in /proc.
-  Fallible<> mapped = Ok{};
-  siginfo_t end{};
-  const int code =
-      waitid(P_PID, static_cast<id_t>(child), &end, WEXITED | WNOWAIT) == 0 ? end.si_status : errno;
-  if (code != 0) mapped = os_error(Stage::namespaces, "create a user namespace", {}, code);
-  const std::string directory = "/proc/" + std::to_string(child);
-  if (mapped) mapped = write_setting(AT_FDCWD, directory + "/uid_map", map);
-  if (mapped) mapped = write_setting(AT_FDCWD, directory + "/gid_map", map);
-  waitpid(child, nullptr, 0);
-  RF_CHECK(mapped);
-  return made;
+struct NobodysChild {
+  int slot;  ///< The descriptor that becomes the new namespace.
+  int code = EINTR;
+};
+
+/// The child opens its namespace, as the parent may not once the child has changed its ids.
+[[gnu::no_sanitize("address", "thread")]] int make_namespace_as_nobody(void* argument) {
+  constexpr long kNobody = 65534;
+  auto* child = static_cast<NobodysChild*>(argument);
+  const bool is_made = syscall(SYS_setresuid, kNobody, kNobody, kNobody) == 0 &&
+                       syscall(SYS_unshare, CLONE_NEWUSER) == 0;
+  const long own =
+      is_made ? syscall(SYS_openat, AT_FDCWD, "/proc/self/ns/user", O_RDONLY | O_CLOEXEC) : -1;
+  child->code = own < 0 || syscall(SYS_dup3, own, child->slot, O_CLOEXEC) < 0 ? errno : 0;
+  if (own >= 0) syscall(SYS_close, own);
+  return 0;
 }
 
 bool setting_is(int root, const char* path, std::string_view value) {
@@ -103,20 +104,25 @@ bool setting_is(int root, const char* path, std::string_view value) {
 Fallible<> enter_user_namespace() {
   const uid_t user = geteuid();
   const gid_t group = getegid();
-  RF_CHECK(user == 0 ? unshare_and_map_everyone() : unshare_user());
+  RF_CHECK(user == 0 ? enter_with_everyone_mapped() : unshare_user());
   RF_CHECK(map_self("/proc/self/uid_map", user));
   return map_self("/proc/self/gid_map", group);
 }
 
 Fallible<Fd> make_nobodys_namespace() {
-  return namespace_of_child(CLONE_NEWUSER, "65534 65534 1", [] { return true; });
+  return new_user_namespace("65534 65534 1", "65534 65534 1");
 }
 
 Fallible<Fd> make_namespace_owned_by_nobody() {
-  return namespace_of_child(0, "0 65534 1", [] {
-    constexpr long kNobody = 65534;
-    return syscall(SYS_setresuid, kNobody, kNobody, kNobody) == 0 && unshare(CLONE_NEWUSER) == 0;
-  });
+  Fd made = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
+  NobodysChild result{made.get()};
+  const SharedMemoryChild child(CLONE_VFORK | CLONE_FILES, make_namespace_as_nobody, &result);
+  // Until it is reaped, even a dead child has its files in /proc.
+  const std::string process = RF_TRY(child.proc_directory());
+  if (result.code != 0)
+    return os_error(Stage::namespaces, "create a user namespace", {}, result.code);
+  RF_CHECK(write_maps(process, "0 65534 1", "0 65534 1"));
+  return made;
 }
 
 void drop_bounding_set() {

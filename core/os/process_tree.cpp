@@ -170,15 +170,20 @@ bool is_exiting(pid_t process, int root) {
          ((status->flags & kExiting) != 0 && status->threads == 1);
 }
 
-bool is_runnable(int pidfd) {
+Fallible<pid_t> pid_in_proc(int pidfd) {
   const auto info = read_file(AT_FDCWD, "/proc/self/fdinfo/" + std::to_string(pidfd));
-  if (!info) return true;
+  if (!info) return info.error();
   for (const std::string_view line : split(*info, '\n')) {
-    if (!line.starts_with("Pid:")) continue;
-    const auto status = status_of(to_number<pid_t>(trim(line.substr(4))).value_or(0));
-    return !status || status->is_runnable;
+    const auto pid = line.starts_with("Pid:") ? to_number<pid_t>(trim(line.substr(4))) : 0;
+    if (pid > 0) return *pid;
   }
-  return true;
+  return os_error(Stage::file, "find a process in", "/proc", ESRCH);
+}
+
+bool is_runnable(int pidfd) {
+  const auto pid = pid_in_proc(pidfd);
+  const auto status = pid ? status_of(*pid) : std::nullopt;
+  return !status || status->is_runnable;
 }
 
 // Only PID 1 of a namespace that we made may signal "every process".

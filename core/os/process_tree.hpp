@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/os/fd.hpp"
+#include "core/support/fault.hpp"
 
 namespace ringfence {
 
@@ -26,6 +27,8 @@ bool descends(int root, pid_t pid, pid_t ancestor);
 void kill_child(pid_t child);
 /// Whether a process has begun to exit, though it cannot be reaped yet. `root` holds its /proc.
 bool is_exiting(pid_t process, int root = AT_FDCWD);
+/// The number that /proc has for a process.
+Fallible<pid_t> pid_in_proc(int pidfd);
 /// False only if the process is known to be asleep or stopped.
 bool is_runnable(int pidfd);
 

@@ -124,10 +124,16 @@ ViewEntry staging_for(const std::string& directory, std::string destination,
 
 /// Adds a `staging` entry wherever the job sees `directory`, or else at the directory's host path.
 Fallible<> stage_directory(const ViewDraft& draft, const std::string& directory,
+                           const std::vector<std::string_view>& names,
                            const std::vector<ViewLocation>& locations,
                            std::vector<ViewEntry>& staged) {
-  for (const auto& [destination, through] : locations)
-    staged.push_back(staging_for(directory, destination, through));
+  for (const auto& [destination, through] : locations) {
+    // A mount that has nothing to show beside the outputs needs no overlay, which is slow to make.
+    const bool is_for_outputs = through->origin == Origin::mount &&
+                                through->destination == destination &&
+                                draft.inputs.files.holds_only(directory, names);
+    staged.push_back(staging_for(directory, destination, is_for_outputs ? nullptr : through));
+  }
   if (!locations.empty()) return Ok{};
   const std::string destination = RF_TRY(ViewFiles(draft).place_for(directory)).path;
   const auto present = draft.view.entries.find(destination);
@@ -202,7 +208,7 @@ Fallible<> add_staging(ViewDraft& draft) {
     const auto writable = std::ranges::find_if(
         locations, [](const ViewLocation& each) { return each.through->is_writable(); });
     if (writable == locations.end()) {
-      if (const auto added = stage_directory(draft, directory, locations, staged); !added)
+      if (const auto added = stage_directory(draft, directory, names, locations, staged); !added)
         return within("cannot produce anything in " + quote(directory), added.error());
       continue;
     }

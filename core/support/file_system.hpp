@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -72,6 +73,11 @@ class FileSystem {
   }
   virtual Fallible<std::vector<std::string>> names_in(const FoundFile& /*directory*/) const {
     return bare_reason(ENOTSUP);
+  }
+  /// Whether a directory is known to hold no other names than these. It never lists a large one.
+  virtual bool holds_only(const std::string& /*directory*/,
+                          std::span<const std::string_view> /*names*/) const {
+    return false;
   }
   /// The first 4 KiB of a regular file. Empty for any other file, or if it cannot be read.
   virtual std::string head_of(const FoundFile& /*file*/) const { return {}; }

@@ -22,9 +22,10 @@ void members(auto& each, Is<SandboxSpec> auto& m) {
 void members(auto& each, Is<Account> auto& m) {
   all_of(each, m, m.passwd_line, m.group_line, m.home);
 }
+void members(auto& each, Is<ChooseJail> auto& m) { all_of(each, m, m.jail); }
 void members(auto& each, Is<Configure> auto& m) {
   all_of(each, m, m.jail, m.strict, m.cgroup, m.user_home, m.protect, m.job_open_files,
-         m.spawning_thread, m.account, m.jail_was_named);
+         m.spawning_thread, m.account, m.jail_was_named, m.reuses_sandboxes);
 }
 void members(auto& each, Is<MakeSandbox> auto& m) { all_of(each, m, m.sandbox, m.spec); }
 void members(auto& each, Is<Launch> auto& m) {

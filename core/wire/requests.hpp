@@ -21,7 +21,12 @@ struct Account {
   std::string home;
 };
 
-/// The first request to a launcher. The file that holds the `WriteHistory` is passed with it.
+/// The first request to a launcher.
+struct ChooseJail {
+  Jail jail = Jail::none;
+};
+
+/// The second request to a launcher. The file that holds the `WriteHistory` is passed with it.
 struct Configure {
   /// The user's home directory, which must never be offered to a job as a whole.
   const std::string& home() const { return user_home.empty() ? account.home : user_home; }
@@ -35,6 +40,7 @@ struct Configure {
   std::uint64_t spawning_thread = 0;
   Account account;
   bool jail_was_named = true;  ///< False if `auto` chose the jail.
+  bool reuses_sandboxes = true;
 };
 
 /// Asks a launcher for a new sandbox.
@@ -66,8 +72,8 @@ struct SendSignal {
 /// Stands for a request too long for a packet, which is in the last descriptor passed.
 struct Indirect {};
 
-using Request =
-    std::variant<Configure, MakeSandbox, Launch, Stop, Suspend, Indirect, Resize, SendSignal>;
+using Request = std::variant<Configure, MakeSandbox, Launch, Stop, Suspend, Indirect, Resize,
+                             SendSignal, ChooseJail>;
 
 std::string encode_request(const Request& request);
 std::optional<Request> decode_request(std::string_view bytes);

@@ -1,11 +1,13 @@
 #include "shim/host/host_tree.hpp"
 
 #include <dirent.h>
+#include <sys/mman.h>
 
 #include "core/os/file_identity.hpp"
 #include "core/os/os.hpp"
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
+#include "core/wire/packing.hpp"
 
 namespace ringfence {
 namespace {
@@ -47,14 +49,48 @@ Fallible<> scan(int parent, const std::string& path, Entries& found) {
 
 }  // namespace
 
+void members(auto& each, Is<PrivateFiles::Entry> auto& m) {
+  all_of(each, m, m.identity, m.is_directory, m.changed);
+}
+
+void PrivateFiles::note_scan(const MetadataSnapshot& before, Instant now) {
+  snapshot_ = before;
+  stale_at_ = before.is_fresh() ? now : now + kRescanInterval;
+}
+
+// After any failure here, `refresh` simply scans by itself.
+void PrivateFiles::start_scan(int root) {
+  const MetadataSnapshot before = MetadataSnapshot::of_last_change(root, "etc");
+  Fd result(memfd_create("ringfence", MFD_CLOEXEC));
+  auto child = ChildTask::start(0, [&] {
+    Entries found;
+    return scan(root, "/etc", found) && write_all(result.get(), pack(found)) ? 0 : EIO;
+  });
+  if (!child) return;
+  first_scan_ = std::make_unique<FirstScan>(FirstScan{std::move(*child), std::move(result)});
+  note_scan(before, clock_now());
+}
+
+void PrivateFiles::take_first_scan() {
+  const std::unique_ptr<FirstScan> scan = std::move(first_scan_);
+  scan->child.await_end();
+  // Other processes share the descriptor's offset.
+  const int file = scan->result.get();
+  std::string bytes(static_cast<std::size_t>(std::max<off_t>(lseek(file, 0, SEEK_END), 0)), '\0');
+  const bool is_read = std::cmp_equal(pread(file, bytes.data(), bytes.size(), 0), bytes.size());
+  auto found = is_read ? unpack<Entries>(bytes) : std::nullopt;
+  if (found) entries_ = std::move(*found);
+  if (!found) snapshot_ = {};
+}
+
 Fallible<bool> PrivateFiles::refresh(int root) {
+  if (first_scan_) take_first_scan();
   const MetadataSnapshot snapshot = MetadataSnapshot::of_last_change(root, "etc");
   const Instant now = clock_now();
   if (snapshot.matches(snapshot_) && now < stale_at_) return false;
   Entries found;
   RF_CHECK(scan(root, "/etc", found));
-  snapshot_ = snapshot;
-  stale_at_ = snapshot.is_fresh() ? now : now + kRescanInterval;
+  note_scan(snapshot, now);
   std::swap(found, entries_);
   return found != entries_;
 }

@@ -6,8 +6,10 @@
 
 #include <chrono>
 #include <map>
+#include <memory>
 #include <string>
 
+#include "core/os/child_task.hpp"
 #include "core/os/host_files.hpp"
 #include "core/os/metadata_snapshot.hpp"
 #include "core/os/mount_calls.hpp"
@@ -23,17 +25,29 @@ class PrivateFiles {
   struct Entry {
     FileIdentity identity;
     bool is_directory = false;
-    std::chrono::nanoseconds
-        /// The ctime, since a new file can reuse the inode number of the one it replaced.
-        changed{};
+    /// The ctime, since a new file can reuse the inode number of the one it replaced.
+    std::chrono::nanoseconds changed{};
     bool operator==(const Entry&) const = default;
   };
 
+  /// Starts the first scan in a child, since it takes longer than all the rest of a launcher's
+  /// set-up. The next `refresh`, in this process or any fork of it, waits for the result.
+  void start_scan(int root);
+  bool is_scanning() const { return first_scan_ && !first_scan_->child.has_ended(); }
   /// Scans again if /etc has changed or the last scan is old. True if the set now differs.
   Fallible<bool> refresh(int root);
   const std::map<std::string, Entry>& entries() const { return entries_; }
 
  private:
+  struct FirstScan {
+    ChildTask child;
+    Fd result;
+  };
+
+  void note_scan(const MetadataSnapshot& before, Instant now);
+  void take_first_scan();
+
+  std::unique_ptr<FirstScan> first_scan_;
   std::map<std::string, Entry> entries_;
   MetadataSnapshot snapshot_;
   Instant stale_at_{};
@@ -54,6 +68,7 @@ struct HostTree {
   Fd host_mounts;  ///< A mount namespace that follows the host's. Namespace jail only.
   Fd own_mounts;   ///< This process's mount namespace. Namespace jail only.
   BaseView base;
+  bool has_own_etc = false;  ///< The template has an /etc that needs no masks.
   PrivateFiles private_files;
 };
 

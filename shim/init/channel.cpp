@@ -42,6 +42,14 @@ std::optional<Received> receive_request() {
   return received;
 }
 
+std::optional<Received> await_request() {
+  std::array fds{kRequestPoll, kSupervisorPoll};
+  while (wait_or_exit(fds, std::nullopt) == 0) {
+  }
+  if (fds[1].revents != 0) return std::nullopt;
+  return receive_request();
+}
+
 Fallible<> send_frame(const Frame& frame, std::span<const int> fds) {
   const std::string bytes = encode_frame(frame);
   for (std::size_t at = 0; at < bytes.size(); at += kMaxPacket) {

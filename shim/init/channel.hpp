@@ -21,8 +21,10 @@ struct Received {
   std::optional<Fault> error;  ///< Set if the request's descriptors were lost.
 };
 
-/// Waits for one request. Empty once the supervisor is gone.
+/// Reads a request once the socket is readable. Empty if the supervisor is gone.
 std::optional<Received> receive_request();
+/// Waits for one request. Empty once the supervisor is gone.
+std::optional<Received> await_request();
 
 Fallible<> send_frame(const Frame& frame, std::span<const int> fds = {});
 Frame failure_frame(Fault error, std::uint64_t sandbox = 0);

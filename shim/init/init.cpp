@@ -44,7 +44,7 @@ long growth_kib_for(const Launch& launch) {
 Fallible<> check_fitness(InitState& sandbox) {
   Host& host = sandbox.host;
   // A mask is unmounted when the host replaces the file beneath it. A new sandbox gets new masks.
-  if (host.masks_etc && RF_TRY(host.tree.private_files.refresh(host.tree.root.get()))) {
+  if (RF_TRY(host.refresh())) {
     return Fault{Stage::mount, ESTALE, "the private files in /etc keep changing"};
   }
   if (host.has_its_directories() && sandbox.jail->is_fit()) return Ok{};
@@ -69,14 +69,6 @@ Fallible<InitState> set_up_sandbox(Host& host, std::uint64_t id, const SandboxSp
   ProcessTree processes((*jail)->own_proc());
   return InitState{
       host, id, spec, std::move(signals), std::move(*jail), std::move(processes), std::move(proxy)};
-}
-
-std::optional<Received> await_request() {
-  std::array fds{kRequestPoll, kSupervisorPoll};
-  while (wait_or_exit(fds, std::nullopt) == 0) {
-  }
-  if (fds[1].revents != 0) return std::nullopt;
-  return receive_request();
 }
 
 void serve(InitState& sandbox) {

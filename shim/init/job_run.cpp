@@ -490,8 +490,11 @@ Report run_job(InitState& sandbox, Launch launch, std::vector<Fd> streams) {
       // A sandbox learns about cgroups only when it is created, so end it after a cgroup fault.
       may_go_on = fault.scope == Scope::job && fault.stage != Stage::cgroup;
     }
-    may_go_on = may_go_on && !job.supervisor_is_gone();
+    may_go_on = may_go_on && !job.supervisor_is_gone() && sandbox.host.config.reuses_sandboxes;
   }
+  // The supervisor may exit on this report, and then nothing of the sandbox may be left on the
+  // host.
+  if (!sandbox.host.config.reuses_sandboxes) sandbox.spare_staging = {};
   report.reusable =
       sandbox.jail->reset() && may_go_on && (!sandbox.proxy || sandbox.proxy->is_idle());
   return report;

@@ -7,6 +7,7 @@
 #include "core/os/landlock.hpp"
 #include "core/os/os.hpp"
 #include "core/os/privileges.hpp"
+#include "core/policy/base_views.hpp"
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
 #include "shim/jail/seccomp.hpp"
@@ -25,11 +26,9 @@ std::string temporary_directory() {
   return real ? *real : "/tmp";
 }
 
-Fallible<> survey(Host& host) {
+void survey(Host& host) {
   host.rescued = {host.tree.root.get(), "ringfence-rescued-"};
   host.cgroups.emplace(host.tree.root.get(), host.config.cgroup);
-  if (host.masks_etc) RF_CHECK(host.tree.private_files.refresh(host.tree.root.get()));
-  return Ok{};
 }
 
 /// Whether the host supports an optional protection, such as Landlock. A temporary shortage is an
@@ -59,21 +58,26 @@ void find_places_for_outputs(Host& host, const std::string& temporary) {
       root, {host.private_directory, temporary, join_path(host.config.user_home, ".cache")}};
 }
 
-Fallible<> prepare_namespaces(Host& host, const std::string& temporary) {
-  Fd etc = host.tree.base.has_etc ? ownerless_etc() : Fd();
-  host.masks_etc = host.tree.base.has_etc && !etc;
+Fallible<> enter_namespaces(Host& host, bool shows_system) {
+  host.own_etc = shows_system ? ownerless_etc() : Fd();
+  host.masks_etc = shows_system && !host.own_etc;
+  if (host.masks_etc) host.tree.private_files.start_scan(host.tree.root.get());
   RF_CHECK(enter_user_namespace());
   RF_CHECK(open_root(host));
   RF_CHECK(host.tree.note_own_mounts());
   host.tree.host_mounts = std::move(host.tree.own_mounts);
-  RF_CHECK(survey(host));
-  find_places_for_outputs(host, temporary);
   host.is_owner_of_proc = owns_proc();
-  if (host.is_owner_of_proc && host.tree.base.has_home) {
+  if (host.is_owner_of_proc && shows_system) {
     auto owner = make_namespace_owned_by_nobody();
     if (RF_TRY(is_available(owner))) host.network_owner = std::move(*owner);
   }
-  RF_CHECK(enter_template(host.tree, std::move(etc)));
+  return Ok{};
+}
+
+Fallible<> prepare_namespaces(Host& host, const std::string& temporary) {
+  survey(host);
+  find_places_for_outputs(host, temporary);
+  RF_CHECK(enter_template(host.tree, std::exchange(host.own_etc, {})));
   RF_CHECK(seal_privileges());
   // Landlock ABI 1 forbids every rename between directories. The mounts suffice, so skip that ABI.
   const auto abi = landlock_abi();
@@ -83,7 +87,7 @@ Fallible<> prepare_namespaces(Host& host, const std::string& temporary) {
 
 Fallible<> prepare_without_namespaces(Host& host, const std::string& temporary) {
   host.masks_etc = host.tree.base.has_etc;
-  RF_CHECK(survey(host));
+  survey(host);
   if (host.config.jail == Jail::landlock) {
     host.landlock = RF_TRY(landlock_abi());
     RF_CHECK(seal_privileges());
@@ -111,35 +115,33 @@ Fallible<> prepare_without_namespaces(Host& host, const std::string& temporary) 
 
 }  // namespace
 
-Fallible<std::unique_ptr<Host>> Host::prepare(Configure config, BaseView base) {
+Fallible<std::unique_ptr<Host>> Host::enter(Jail jail, std::optional<BaseView> base) {
   auto host = std::make_unique<Host>();
-  host->config = std::move(config);
-  host->tree.base = std::move(base);
-  host->supervisor = {getppid(), static_cast<pid_t>(host->config.spawning_thread),
-                      getpgid(getppid())};
-  // Resolve this before the chdir below, since TMPDIR may be relative.
-  const std::string temporary = temporary_directory();
-  for (std::string* home : {&host->config.user_home, &host->config.account.home}) {
-    if (const auto real = real_path(*home)) *home = *real;
-  }
-  RF_CHECK(checked(chdir("/"), Stage::launcher, "leave the working directory"));
   RF_CHECK(open_root(*host));
-  if (!host->has_namespaces()) {
-    RF_CHECK(prepare_without_namespaces(*host, temporary));
-  } else if (auto prepared = prepare_namespaces(*host, temporary); !prepared) {
-    return explain_namespace_failure(prepared.error(), host->tree.root.get());
-  }
+  if (const auto entered = jail == Jail::namespaces ? enter_namespaces(*host, !base) : Ok{};
+      !entered)
+    return explain_namespace_failure(entered.error(), host->tree.root.get());
+  host->tree.base = base ? std::move(*base) : RF_TRY(system_view(host->tree.files(), jail));
   return host;
 }
 
-Fallible<> Host::refresh() {
-  if (!masks_etc) return Ok{};
-  const bool changed = RF_TRY(tree.private_files.refresh(tree.root.get()));
-  if (!changed || !has_namespaces()) return Ok{};
-  Fallible<> renewed = renew_template_etc(tree);
-  // No sandbox may get a half-masked /etc, so make the next refresh start over.
-  if (!renewed) tree.private_files = {};
-  return renewed;
+Fallible<> Host::configure(Configure wanted) {
+  config = std::move(wanted);
+  supervisor = {getppid(), static_cast<pid_t>(config.spawning_thread), getpgid(getppid())};
+  // Resolve this before the chdir below, since TMPDIR may be relative.
+  const std::string temporary = temporary_directory();
+  for (std::string* home : {&config.user_home, &config.account.home}) {
+    if (const auto real = real_path(*home)) *home = *real;
+  }
+  RF_CHECK(checked(chdir("/"), Stage::launcher, "leave the working directory"));
+  if (!has_namespaces()) return prepare_without_namespaces(*this, temporary);
+  const auto prepared = prepare_namespaces(*this, temporary);
+  return prepared ? prepared : explain_namespace_failure(prepared.error(), tree.root.get());
+}
+
+Fallible<bool> Host::refresh() {
+  if (!masks_etc || tree.private_files.is_scanning()) return false;
+  return tree.private_files.refresh(tree.root.get());
 }
 
 FilterProgram Host::filter_for(const SandboxSpec& spec) const {

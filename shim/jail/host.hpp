@@ -18,11 +18,15 @@ namespace ringfence {
 
 /// What a launcher prepares once, and every sandbox inherits.
 struct Host {
-  /// Sets this process up as a launcher. In the `namespace` jail it enters new namespaces.
-  static Fallible<std::unique_ptr<Host>> prepare(Configure config, BaseView base);
+  /// The two steps that set this process up as a launcher. In the `namespace` jail, the first
+  /// enters new namespaces, which it can do while the supervisor is still starting. Without a
+  /// `base`, jobs see the system.
+  static Fallible<std::unique_ptr<Host>> enter(Jail jail, std::optional<BaseView> base = {});
+  Fallible<> configure(Configure wanted);
 
-  /// Brings the shared view of /etc up to date, before a sandbox copies it.
-  Fallible<> refresh();
+  /// Brings the list of /etc's private files up to date, and returns whether it changed. It does
+  /// not wait for the first scan.
+  Fallible<bool> refresh();
   FilterProgram filter_for(const SandboxSpec& spec) const;
   /// Installs init's seccomp filter. Call it after making any user namespace, which it forbids.
   Fallible<> filter_system_calls(const SandboxSpec& spec);
@@ -40,6 +44,7 @@ struct Host {
   Configure config;
   SupervisorIds supervisor;
   bool masks_etc = false;  ///< Whether the private files in /etc must be withheld one by one.
+  Fd own_etc;              ///< An /etc that needs no masks, until the template takes it.
   bool is_owner_of_proc = false;
   /// If `is_owner_of_proc`: a user namespace of the user `nobody`. It owns the sandboxes' network
   /// namespaces, so that jobs do not own those networks' files in /proc.
@@ -54,7 +59,7 @@ struct Host {
   bool seccomp = false;
   /// Whether init checks and makes a job's chmod, chown and similar calls, which Landlock ignores.
   bool guards_metadata = false;
-  std::optional<CgroupHost> cgroups;      ///< Set by `prepare`.
+  std::optional<CgroupHost> cgroups;      ///< Set by `configure`.
   std::optional<OwnedDirectory> scratch;  ///< Holds scratch space in the jails that have no tmpfs.
   MetadataSnapshot scratch_access;
 };

@@ -30,7 +30,7 @@ struct Namespaces {
 
 class NamespaceJail final : public Confinement {
  public:
-  NamespaceJail(const Host& host, const SandboxSpec& spec, RootTree tree, Namespaces own)
+  NamespaceJail(Host& host, const SandboxSpec& spec, RootTree tree, Namespaces own)
       : host_(host),
         spec_(spec),
         mounts_(host.tree, std::move(tree)),
@@ -68,6 +68,7 @@ class NamespaceJail final : public Confinement {
       if (!supplies.trust.empty()) RF_CHECK(etc_.add_trust(view, launch, supplies.trust));
       RF_CHECK(limits_.add_to(view, launch.job, supplies.cgroups));
     }
+    RF_CHECK(mask_etc());
     const std::uint64_t scratch_size = launch.job.tmp_size.value_or(kDefaultScratchSize);
     if (auto mounted = mounts_.show(view, supplies.stagings, scratch_size); !mounted) {
       Fault fault = mounted.error();
@@ -131,12 +132,28 @@ class NamespaceJail final : public Confinement {
   }
 
   bool reset() override {
-    // The network comes first, so that stray descriptors are always released before the report.
-    return network_is_as_new() && init_is_as_new() && terminals_are_as_new() &&
-           mounts_are_as_new() && ipc_is_as_new() && own_.ids;
+    return release_strays() && host_.config.reuses_sandboxes && network_is_as_new() &&
+           init_is_as_new() && terminals_are_as_new() && mounts_are_as_new() && ipc_is_as_new() &&
+           own_.ids;
   }
 
  private:
+  /// The first job does this, as late as it can, since the scan of /etc may still be running.
+  Fallible<> mask_etc() {
+    if (!host_.masks_etc || std::exchange(has_masked_etc_, true)) return Ok{};
+    RF_CHECK(host_.tree.private_files.refresh(host_.tree.root.get()));
+    return mounts_.tree().mask(host_.tree.private_files);
+  }
+
+  /// Descriptors that a job left in flight are released before its report, even in a last job.
+  bool release_strays() {
+    if (!own_.network) return own_.strays->release_if_any();
+    is_network_used_ = !own_.network->is_untouched();
+    const int root = host_.tree.root.get();
+    return !is_network_used_ || !PrivateNetwork::has_unix_sockets(root) ||
+           StrayDescriptors::release_all(root);
+  }
+
   // Each `_as_new` function checks one thing that outlives a job, and renews it if it can.
 
   /// Without seccomp, a job could have changed init's limits or left a keyring. A job also shares
@@ -157,12 +174,10 @@ class NamespaceJail final : public Confinement {
   }
 
   bool network_is_as_new() {
-    if (!own_.network) return own_.strays->release_if_any();
-    if (own_.network->is_untouched()) return true;
+    if (!is_network_used_) return true;
     const int root = host_.tree.root.get();
-    if (PrivateNetwork::has_unix_sockets(root) && !StrayDescriptors::release_all(root))
-      return false;
-    return renew(*own_.network, PrivateNetwork::enter(root, spec_, host_.network_owner.get()));
+    auto fresh = NewNetwork::begin(root, host_.network_owner.get());
+    return fresh && renew(*own_.network, PrivateNetwork::enter(root, spec_, std::move(*fresh)));
   }
 
   /// A job may have passed a pseudo-terminal to an outside process, which keeps it open.
@@ -181,7 +196,7 @@ class NamespaceJail final : public Confinement {
   Fallible<Ruleset> build_ruleset(const View& view, std::span<const InheritedFile> streams) {
     Ruleset ruleset = RF_TRY(Ruleset::create(host_.landlock, sockets_));
     const int root = mounts_.job_root();
-    RF_CHECK(allow_mounted_view(ruleset, root, host_.tree.base, view));
+    RF_CHECK(allow_mounted_view(ruleset, mounts_, host_.tree.base, view));
     if (host_.proc_access(spec_) != ProcAccess::read_only)
       RF_CHECK(
           ruleset.allow(RF_TRY(open_without_links(root, "/proc")).get(), Rights::device, true));
@@ -203,7 +218,7 @@ class NamespaceJail final : public Confinement {
     }
   }
 
-  const Host& host_;
+  Host& host_;
   SandboxSpec spec_;
   SandboxMounts mounts_;
   GeneratedFiles store_;
@@ -218,6 +233,8 @@ class NamespaceJail final : public Confinement {
   RulesetKey ruleset_key_;
   HostSockets sockets_ = HostSockets::granted;
   bool ruleset_is_for_one_job_ = false;
+  bool has_masked_etc_ = false;
+  bool is_network_used_ = false;
   bool is_reusable_ = true;
 };
 
@@ -226,10 +243,11 @@ class NamespaceJail final : public Confinement {
 Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, const SandboxSpec& spec) {
   const int root = host.tree.root.get();
   Namespaces own;
+  std::optional<NewNetwork> network;
   if (spec.host_network) {
     own.strays = RF_TRY(StrayDescriptors::watch(root));
   } else {
-    own.network = RF_TRY(PrivateNetwork::enter(root, spec, host.network_owner.get()));
+    network.emplace(RF_TRY(NewNetwork::begin(root, host.network_owner.get())));
   }
   own.ipc = RF_TRY(PrivateIpc::enter());
   RootTree tree = RF_TRY(RootTree::enter(host.tree, host.proc_access(spec)));
@@ -238,6 +256,7 @@ Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, const Sa
   own.ids = RF_TRY(ProcessIds::open(tree.whole_proc.get()));
   if (spec.user) own.user = RF_TRY(make_user_namespace(tree.whole_proc.get(), *spec.user));
   RF_CHECK(host.filter_system_calls(spec));
+  if (network) own.network = RF_TRY(PrivateNetwork::enter(root, spec, std::move(*network)));
   return std::unique_ptr<Confinement>(
       std::make_unique<NamespaceJail>(host, spec, std::move(tree), std::move(own)));
 }

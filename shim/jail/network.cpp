@@ -35,33 +35,31 @@ Fallible<> raise_loopback() {
                  "give the loopback an address");
 }
 
-/// Enters a new network namespace that belongs to the user namespace `owner`. A child creates it,
-/// since a process that has entered a user namespace cannot leave it again.
-Fallible<> enter_network_of(int owner, int root) {
-  const Fd made = RF_TRY(open_at(root, ".", O_PATH));
-  const pid_t child = clone_process(CLONE_FILES | SIGCHLD);
-  RF_CHECK(checked(child, Stage::namespaces, "create a network namespace"));
-  if (child == 0) {
-    if (setns(owner, CLONE_NEWUSER) != 0 || unshare(CLONE_NEWNET) != 0) _exit(errno);
-    const int network = openat(root, "proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-    const int code = network < 0 || dup3(network, made.get(), O_CLOEXEC) < 0 ? errno : 0;
-    close(network);
-    _exit(code);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  if (status != 0)
-    return os_error(Stage::namespaces, "create a network namespace", {},
-                    WIFEXITED(status) ? WEXITSTATUS(status) : EINTR);
-  return checked(setns(made.get(), CLONE_NEWNET), Stage::namespaces, "enter a network namespace");
-}
-
 }  // namespace
 
-Fallible<PrivateNetwork> PrivateNetwork::enter(int root, const SandboxSpec& spec, int owner) {
-  RF_CHECK(owner >= 0
-               ? enter_network_of(owner, root)
-               : checked(unshare(CLONE_NEWNET), Stage::namespaces, "create a network namespace"));
+Fallible<NewNetwork> NewNetwork::begin(int root, int owner) {
+  if (owner < 0) return NewNetwork({}, std::nullopt);
+  Fd made = RF_TRY(open_at(root, ".", O_PATH));
+  // A child creates it, since a process that has entered a user namespace cannot leave it again.
+  ChildTask child = RF_TRY(ChildTask::start(CLONE_FILES, [&] {
+    if (setns(owner, CLONE_NEWUSER) != 0 || unshare(CLONE_NEWNET) != 0) return errno;
+    const Fd network(openat(root, "proc/self/ns/net", O_RDONLY | O_CLOEXEC));
+    return !network || dup3(network.get(), made.get(), O_CLOEXEC) < 0 ? errno : 0;
+  }));
+  return NewNetwork(std::move(made), std::move(child));
+}
+
+Fallible<> NewNetwork::enter() {
+  constexpr std::string_view kWhat = "create a network namespace";
+  if (!child_) return checked(unshare(CLONE_NEWNET), Stage::namespaces, kWhat);
+  if (const int code = child_->finish(); code != 0)
+    return os_error(Stage::namespaces, kWhat, {}, code);
+  return checked(setns(made_.get(), CLONE_NEWNET), Stage::namespaces, "enter a network namespace");
+}
+
+Fallible<PrivateNetwork> PrivateNetwork::enter(int root, const SandboxSpec& spec,
+                                               NewNetwork fresh) {
+  RF_CHECK(fresh.enter());
   if (spec.loopback) RF_CHECK(raise_loopback());
   PrivateNetwork network;
   if (spec.is_proxied()) {

@@ -5,17 +5,33 @@
 #include <vector>
 
 #include "core/job/sandbox_spec.hpp"
+#include "core/os/child_task.hpp"
 #include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
 
 namespace ringfence {
 
+/// A network namespace that is being made. That takes as long as all of a sandbox's mounts, so
+/// where a child must make it anyway, init goes on meanwhile.
+class NewNetwork {
+ public:
+  /// `root` is the host's root directory. `owner` is a nested user namespace that is to own the
+  /// network, or -1.
+  static Fallible<NewNetwork> begin(int root, int owner);
+  Fallible<> enter();
+
+ private:
+  NewNetwork(Fd made, std::optional<ChildTask> child)
+      : made_(std::move(made)), child_(std::move(child)) {}
+  Fd made_;
+  std::optional<ChildTask> child_;
+};
+
 /// A network namespace with at most a loopback. It can tell whether a job left anything in it.
 class PrivateNetwork {
  public:
-  /// Moves this process into a new network namespace. `root` is the host's root directory. `owner`
-  /// is a nested user namespace that is to own the network, or -1.
-  static Fallible<PrivateNetwork> enter(int root, const SandboxSpec& spec, int owner);
+  /// Moves this process into the new network namespace. `root` is the host's root directory.
+  static Fallible<PrivateNetwork> enter(int root, const SandboxSpec& spec, NewNetwork fresh);
   /// Whether any Unix socket exists in this process's network namespace.
   static bool has_unix_sockets(int root);
 

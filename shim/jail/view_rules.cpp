@@ -16,7 +16,9 @@ Fallible<> allow_path(const Ruleset& ruleset, int root, const std::string& path,
 
 bool is_near_devices(std::string_view path) { return path.starts_with("/dev"); }
 
-Fallible<> allow_base(const Ruleset& ruleset, int root, const BaseView& base, const View& view) {
+Fallible<> allow_base(const Ruleset& ruleset, const SandboxMounts& mounts, const BaseView& base,
+                      const View& view) {
+  const int root = mounts.job_root();
   // One rule on /dev serves all the devices, unless a grant there would gain its rights too.
   const auto in_dev = view.entries.lower_bound("/dev");
   const bool shared = in_dev != view.entries.end() && is_near_devices(in_dev->first);
@@ -27,7 +29,7 @@ Fallible<> allow_base(const Ruleset& ruleset, int root, const BaseView& base, co
     } else if (entry.kind == EntryKind::terminals && view.covering(path) == nullptr) {
       RF_CHECK(allow_path(ruleset, root, shared ? path : "/dev", Rights::device, true));
     } else if (entry.is_scratch() && view.covering(path) == nullptr) {
-      RF_CHECK(allow_path(ruleset, root, path, Rights::scratch, true));
+      RF_CHECK(ruleset.allow(mounts.scratch_directory(path), Rights::scratch, true));
     }
   }
   for (const std::string& device : base.open_devices) {
@@ -40,10 +42,11 @@ Fallible<> allow_base(const Ruleset& ruleset, int root, const BaseView& base, co
 
 }  // namespace
 
-Fallible<> allow_mounted_view(const Ruleset& ruleset, int root, const BaseView& base,
-                              const View& view) {
+Fallible<> allow_mounted_view(const Ruleset& ruleset, const SandboxMounts& mounts,
+                              const BaseView& base, const View& view) {
+  const int root = mounts.job_root();
   RF_CHECK(ruleset.allow(root, Rights::read, true));
-  RF_CHECK(allow_base(ruleset, root, base, view));
+  RF_CHECK(allow_base(ruleset, mounts, base, view));
   for (const auto& [path, entry] : view.entries) {
     if (entry.kind == EntryKind::host && entry.source.type == FileType::other)
       RF_CHECK(allow_path(ruleset, root, path, Rights::connect, false));

@@ -6,11 +6,11 @@
 
 namespace ringfence {
 
-/// Adds the Landlock rules for a view that is mounted at `root`. The mounts decide what is visible.
+/// Adds the Landlock rules for a view that `mounts` shows. The mounts decide what is visible.
 /// Landlock is a second defence against writes. It is the only defence for files outside the view
 /// that a job can reach through one of its streams.
-Fallible<> allow_mounted_view(const Ruleset& ruleset, int root, const BaseView& base,
-                              const View& view);
+Fallible<> allow_mounted_view(const Ruleset& ruleset, const SandboxMounts& mounts,
+                              const BaseView& base, const View& view);
 
 /// Everything that those rules depend on, if the view has no per-job mounts. While this stays equal
 /// from job to job, the ruleset is reused.

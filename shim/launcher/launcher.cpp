@@ -9,7 +9,6 @@
 
 #include "core/os/os.hpp"
 #include "core/os/process_tree.hpp"
-#include "core/policy/base_views.hpp"
 #include "core/support/try.hpp"
 #include "shim/init/channel.hpp"
 #include "shim/init/init.hpp"
@@ -66,6 +65,8 @@ class Launcher {
     }
     const NewSandbox sandbox = RF_TRY(start_sandbox(*host_, request.sandbox, request.spec));
     inits_[sandbox.pid] = request.sandbox;
+    // Roll back the half-made outputs of jobs that died, before any new job can read them.
+    if (!std::exchange(recovered_, true) && host_->has_namespaces()) host_->undo_log.recover();
     return send_frame({FrameKind::sandbox, request.sandbox, {}},
                       std::array{sandbox.channel.get(), sandbox.pidfd.get()});
   }
@@ -110,6 +111,7 @@ class Launcher {
   ProcessTree descendants_{-1};
   std::unordered_map<pid_t, std::uint64_t> inits_;
   ProcessState at_birth_;
+  bool recovered_ = false;
   bool swept_ = false;
 };
 
@@ -117,22 +119,23 @@ Fallible<> serve() {
   for (const int fd : {kChannelFd, kSupervisorFd}) {
     RF_CHECK(checked(fcntl(fd, F_SETFD, FD_CLOEXEC), Stage::launcher, "find the supervisor"));
   }
-  auto received = receive_request();
-  auto* config = received ? std::get_if<Configure>(&received->request) : nullptr;
-  if (config == nullptr || received->fds.empty()) return Ok{};
+  const auto first = await_request();
+  const auto* chosen = first ? std::get_if<ChooseJail>(&first->request) : nullptr;
+  if (chosen == nullptr) return Ok{};
 
   sigset_t child_ended;
   sigemptyset(&child_ended);
   sigaddset(&child_ended, SIGCHLD);
   Fd children = RF_TRY(checked_fd(signalfd(-1, &child_ended, SFD_CLOEXEC | SFD_NONBLOCK),
                                   Stage::launcher, "open a signalfd"));
-  BaseView base =
-      RF_TRY(system_view(HostFiles(RF_TRY(open_at(AT_FDCWD, "/", O_PATH)).get()), config->jail));
-  auto host = RF_TRY(Host::prepare(std::move(*config), std::move(base)));
+  auto host = RF_TRY(Host::enter(chosen->jail));
+
+  auto received = await_request();
+  auto* config = received ? std::get_if<Configure>(&received->request) : nullptr;
+  if (config == nullptr || received->fds.empty()) return Ok{};
+  RF_CHECK(host->configure(std::move(*config)));
   RF_CHECK(host->write_history.map(received->fds[0]));
   received.reset();
-  // Roll back the half-made outputs of jobs that died, before any new job can read them.
-  if (host->has_namespaces()) host->undo_log.recover();
   Launcher(std::move(host), std::move(children)).run();
   return Ok{};
 }

@@ -134,7 +134,7 @@ Fallible<> JobMounts::drop() {
   mounts_.clear();
   if (std::exchange(own_root_, {})) RF_CHECK(make_root(sandbox_.root.get()));
   // Detach in reverse order, since a later mount may cover an earlier one.
-  for (; !tops_.empty(); tops_.pop_back()) RF_CHECK(detach_mount(tops_.back().get()));
+  for (; !tops_.empty(); tops_.pop_back()) RF_CHECK(hidden_.discard(tops_.back()));
   return hidden_.close();
 }
 

@@ -48,9 +48,9 @@ Fallible<std::vector<std::string>> attach_layers(const HostTree& host, HiddenMou
   return names;
 }
 
-/// Fills the directory `top` with the mount points, and the directories that lead to them.
+/// Fills the directory `top` with mount points, `files`, and the directories that lead to them.
 Fallible<> make_points(int top, const View& view, const LayerStack& stack,
-                       std::span<const Fd> layers) {
+                       std::span<const Fd> layers, int given_files) {
   PathSet directories{"/"};
   const auto add_directory = [&](const auto& self, std::string_view path) -> Fallible<> {
     if (!directories.emplace(path).second) return Ok{};
@@ -63,7 +63,12 @@ Fallible<> make_points(int top, const View& view, const LayerStack& stack,
     if (above == nullptr || above->stack != &stack) continue;
     const std::string point = moved_path(path, stack.destination, "/");
     RF_CHECK(add_directory(add_directory, parent_path(point)));
-    RF_CHECK(make_node(top, from_root(point), mount_point_for(entry)));
+    if (entry.kind != EntryKind::given) {
+      RF_CHECK(make_node(top, from_root(point), mount_point_for(entry)));
+      continue;
+    }
+    RF_CHECK(checked(linkat(given_files, given_file_name(path).c_str(), top, &point[1], 0),
+                     Stage::mount, "make the file", path));
   }
   // A merged directory has the mode, owner and times of its top layer.
   for (const std::string& path : directories) {
@@ -80,13 +85,13 @@ Fallible<> make_points(int top, const View& view, const LayerStack& stack,
 }  // namespace
 
 Fallible<Fd> mount_layers(const HostTree& host, HiddenMounts& hidden, const View& view,
-                          const LayerStack& stack) {
+                          const LayerStack& stack, int given_files) {
   std::vector<Fd> layers;
   for (const FoundFile& layer : stack.layers) layers.push_back(RF_TRY(open_layer(host, layer)));
   std::vector<std::string> names = RF_TRY(attach_layers(host, hidden, stack, layers));
   names.insert(names.begin(), RF_TRY(hidden.add_directory()));
   RF_CHECK(make_points(RF_TRY(open_at(hidden.directory(), names[0], O_PATH)).get(), view, stack,
-                       layers));
+                       layers, given_files));
   for (Fd& layer : layers) hidden.hold(std::move(layer));
 
   const std::string point = RF_TRY(hidden.add_directory());

@@ -32,6 +32,13 @@ bool is_for_one_job(const View& view, const ViewEntry& entry) {
          (entry.access != Access::none || leads_anywhere(view, entry.destination));
 }
 
+/// One of the job's `files` that lies in layers is a part of their overlay.
+bool needs_mount(const View& view, const ViewEntry& entry) {
+  if (entry.kind != EntryKind::given) return true;
+  const ViewEntry* above = view.covering(parent_path(entry.destination));
+  return above == nullptr || above->stack == nullptr;
+}
+
 /// Whether init must create this symlink. A tree mounted from the host already has its symlinks.
 bool needs_link(const View& view, const std::string& path) {
   const ViewEntry* cover = view.covering_or_base(path);
@@ -153,6 +160,7 @@ class MountPlanner {
         ++kept;
         continue;
       }
+      if (!needs_mount(view_, entry)) continue;
       const bool has_own_point = make_own_node(path, mount_point_for(entry));
       mounts.push_back({.kind = OpKind::mount,
                         .entry = &entry,
@@ -265,8 +273,9 @@ MountOps plan_own_root(const View& view) {
     if (cover == nullptr || cover->origin == Origin::base)
       ops.push_back({OpKind::copy_base, entry.destination, mount_point_for(entry), &entry});
   }
-  for (const auto& [path, entry] : view.entries)
-    ops.push_back({.kind = OpKind::mount, .entry = &entry});
+  for (const auto& [path, entry] : view.entries) {
+    if (needs_mount(view, entry)) ops.push_back({.kind = OpKind::mount, .entry = &entry});
+  }
   for (const Links* links : {&view.base->links, &view.links}) {
     for (const auto& [path, target] : *links) {
       if (needs_link(view, path))

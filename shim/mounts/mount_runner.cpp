@@ -241,7 +241,9 @@ class MountRunner : MountContext {
 
   Fallible<Fd> layered_mount(const ViewEntry& entry) {
     Fd& overlay = layer_overlays_[entry.stack];
-    if (!overlay) overlay = RF_TRY(mount_layers(host, for_job.hidden(), view, *entry.stack));
+    if (!overlay)
+      overlay =
+          RF_TRY(mount_layers(host, for_job.hidden(), view, *entry.stack, supply.given_files));
     const std::string inside = moved_path(entry.destination, entry.stack->destination, "/");
     return clone_mount(RF_TRY(open_without_links(overlay.get(), inside)).get());
   }

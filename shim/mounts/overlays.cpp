@@ -126,6 +126,12 @@ Fallible<Fd> HiddenMounts::attach(Fd mount) {
   return mount;
 }
 
+Fallible<> HiddenMounts::discard(const Fd& mount) {
+  const auto name = mount_ ? add_directory() : std::string();
+  if (mount_ && name && attach_mount(mount.get(), mount_.get(), *name)) return Ok{};
+  return detach_mount(mount.get());
+}
+
 Fallible<> HiddenMounts::close() {
   directories_ = 0;
   held_.clear();
@@ -156,11 +162,11 @@ Fd layer_staging_over(int old, int staging_directory, Staging& staging) {
 void copy_metadata(int model, int copy) {
   struct stat status {};
   if (fstat(model, &status) != 0) return;
-  const std::string path = fd_path(copy);
+  const std::string path = S_ISDIR(status.st_mode) ? "." : fd_path(copy);
   // Only root can chown the copy, and only root could have read a file whose mode forbids it.
-  [[maybe_unused]] const int given = chown(path.c_str(), status.st_uid, status.st_gid);
-  chmod(path.c_str(), status.st_mode & (ACCESSPERMS | S_ISVTX));
-  utimensat(AT_FDCWD, path.c_str(), std::array{status.st_atim, status.st_mtim}.data(), 0);
+  [[maybe_unused]] const int given = fchownat(copy, path.c_str(), status.st_uid, status.st_gid, 0);
+  fchmodat(copy, path.c_str(), status.st_mode & (ACCESSPERMS | S_ISVTX), 0);
+  utimensat(copy, path.c_str(), std::array{status.st_atim, status.st_mtim}.data(), 0);
 }
 
 Fallible<> mount_overlay(HiddenMounts& hidden, int lower, int root, const std::string& path,

@@ -21,6 +21,9 @@ class HiddenMounts {
   int directory() const { return mount_.get(); }
   /// Keeps a descriptor open until `close`.
   void hold(Fd descriptor) { held_.push_back(std::move(descriptor)); }
+  /// Takes a mounted directory out of the job's root. Each unmount waits for the kernel's RCU, so
+  /// it is moved here if `close` will unmount anything anyway.
+  Fallible<> discard(const Fd& mount);
   Fallible<> close();
 
  private:

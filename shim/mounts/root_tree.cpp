@@ -45,19 +45,6 @@ Fallible<Fd> cover_root(int old_root) {
   return root;
 }
 
-Fallible<> mask_private_files(const HostTree& host, int root) {
-  for (const auto& [path, entry] : host.private_files.entries()) {
-    const ViewEntry mask{
-        EntryKind::hidden,
-        {.path = path, .type = entry.is_directory ? FileType::directory : FileType::file},
-        path,
-        Access::none};
-    auto masked = attach_mount(RF_TRY(make_mount(mask, {.masks = root})).get(), root, path);
-    if (!masked && masked.error().code != ENOENT) return masked;
-  }
-  return Ok{};
-}
-
 Fallible<> switch_root(int root) {
   RF_CHECK(checked(fchdir(root), Stage::mount, "enter the new root"));
   if (syscall(SYS_pivot_root, ".", ".") == 0) return detach_mount(AT_FDCWD);
@@ -66,17 +53,38 @@ Fallible<> switch_root(int root) {
   return make_root(root);
 }
 
-Fallible<> add_base(const BaseView& base, Skeleton& skeleton, RootTree& tree) {
-  const int template_root = tree.template_root.get();
+/// What a sandbox can get only while it visits the host's mounts.
+struct FromHost {
+  std::map<std::string, Fd> base;  ///< By destination.
+  Fd proc;
+  Fd whole_proc;
+};
+
+Fallible<FromHost> take_from_host(const HostTree& host, int template_root) {
+  FromHost taken;
+  if (host.has_own_etc) taken.base["/etc"] = RF_TRY(open_without_links(template_root, "/etc"));
+  const InHostNamespace visit = RF_TRY(host.visit());
+  for (const ViewEntry& entry : host.base.entries) {
+    if (is_from_host(entry) && !taken.base.contains(entry.destination))
+      taken.base[entry.destination] = RF_TRY(make_mount(entry, {.host_root = host.root.get()}));
+  }
+  // The kernel allows a new proc mount only where another is fully visible.
+  const unsigned locked = RF_TRY(locked_attributes(host.root.get(), "proc"));
+  taken.whole_proc = RF_TRY(new_mount("proc", {}, locked));
+  // `hidepid` hides init, whose counters would reveal something about earlier jobs.
+  taken.proc = RF_TRY(new_mount("proc", {{"hidepid", "ptraceable"}}, locked));
+  return taken;
+}
+
+Fallible<> add_base(const BaseView& base, FromHost& from_host, Skeleton& skeleton, RootTree& tree) {
   for (const ViewEntry& entry : base.entries) {
     // Each job chooses the size of its scratch space, so `SandboxMounts` mounts that later.
     if (entry.is_scratch()) {
       RF_CHECK(skeleton.add(entry.destination));
       continue;
     }
-    const Fd mount =
-        RF_TRY(is_from_host(entry) ? open_without_links(template_root, entry.destination)
-                                   : make_mount(entry, {}));
+    const Fd mount = is_from_host(entry) ? std::move(from_host.base.at(entry.destination))
+                                         : RF_TRY(make_mount(entry, {}));
     RF_CHECK(skeleton.mount(mount, entry.destination, mount_point_for(entry)));
     if (entry.kind == EntryKind::terminals)
       tree.terminals = RF_TRY(open_at(mount.get(), ".", O_RDONLY | O_DIRECTORY));
@@ -84,16 +92,6 @@ Fallible<> add_base(const BaseView& base, Skeleton& skeleton, RootTree& tree) {
   for (const auto& [path, target] : base.links)
     RF_CHECK(skeleton.add(path, {Node::Type::link, target}));
   return Ok{};
-}
-
-/// Returns the job's /proc, and sets `whole` to one that shows every process. This visits the host,
-/// since the kernel allows a new proc mount only where another is fully visible.
-Fallible<Fd> new_procs(const HostTree& host, Fd& whole) {
-  const InHostNamespace visit = RF_TRY(host.visit());
-  const unsigned locked = RF_TRY(locked_attributes(host.root.get(), "proc"));
-  whole = RF_TRY(new_mount("proc", {}, locked));
-  // `hidepid` hides init, whose counters would reveal something about earlier jobs.
-  return new_mount("proc", {{"hidepid", "ptraceable"}}, locked);
 }
 
 }  // namespace
@@ -115,75 +113,65 @@ Fallible<ProcTop> restrict_proc(int proc, ProcAccess access) {
   if (access == ProcAccess::read_only) RF_CHECK(restrict_mount(proc, {.execute = false}));
   if (access != ProcAccess::processes_only) return top;
   top.snapshots.emplace_back("/proc", MetadataSnapshot::of_settings("/proc"));
+  RF_CHECK(checked(fchdir(proc), Stage::mount, "enter", "/proc"));
   for (const auto& [name, type] : RF_TRY(list_directory(proc, "."))) {
-    const std::string path = "/proc/" + name;
     if (type == DT_LNK) {
+      const std::string path = "/proc/" + name;
       top.snapshots.emplace_back(path, MetadataSnapshot::of_settings(path));
     } else if (!to_number<pid_t>(name)) {
-      RF_CHECK(bind_in_place(path));
+      RF_CHECK(bind_in_place(name));
     }
   }
+  RF_CHECK(checked(chdir("/"), Stage::mount, "leave", "/proc"));
   RF_CHECK(restrict_tree(proc, {.execute = false}));
   RF_CHECK(make_writable(proc));
   return top;
 }
 
-Fallible<> enter_template(HostTree& host, Fd etc) {
-  std::vector<std::pair<const ViewEntry*, Fd>> copies;
-  for (const ViewEntry& entry : host.base.entries) {
-    if (!is_from_host(entry)) continue;
-    const bool is_given = etc && entry.destination == "/etc";
-    copies.emplace_back(&entry, is_given
-                                    ? std::exchange(etc, {})
-                                    : RF_TRY(make_mount(entry, {.host_root = host.root.get()})));
-  }
+Fallible<> enter_template(HostTree& host, const Fd& etc) {
   RF_CHECK(checked(unshare(CLONE_NEWNS), Stage::namespaces, "create a mount namespace"));
   RF_CHECK(host.note_own_mounts());
 
   const Fd root = RF_TRY(cover_root(RF_TRY(open_at(AT_FDCWD, "/", O_PATH)).get()));
   Skeleton skeleton(root.get());
-  for (const auto& [entry, copy] : copies) {
-    RF_CHECK(skeleton.mount(copy, entry->destination, mount_point_for(*entry)));
-  }
+  host.has_own_etc = static_cast<bool>(etc);
+  if (etc) RF_CHECK(skeleton.mount(etc, "/etc"));
   RF_CHECK(make_masks(root.get()));
   for (const char* point : {kHiddenMountsPoint, kInputsPoint, kGeneratedPoint})
     RF_CHECK(skeleton.add(point));
-  RF_CHECK(mask_private_files(host, root.get()));
   return switch_root(root.get());
-}
-
-Fallible<> renew_template_etc(const HostTree& host) {
-  Fd copy;
-  {
-    const InHostNamespace visit = RF_TRY(host.visit());
-    copy = RF_TRY(clone_tree(host.root.get(), "etc", {}));
-  }
-  const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
-  RF_CHECK(checked(chdir("/etc"), Stage::mount, "enter", "/etc"));
-  RF_CHECK(detach_mount(AT_FDCWD));
-  RF_CHECK(checked(fchdir(root.get()), Stage::mount, "leave", "/etc"));
-  RF_CHECK(attach_mount(copy.get(), root.get(), "/etc"));
-  return mask_private_files(host, root.get());
 }
 
 Fallible<RootTree> RootTree::enter(HostTree& host, ProcAccess access) {
   RF_CHECK(host.note_own_mounts());
-  Fd whole_proc;
-  const Fd proc = RF_TRY(new_procs(host, whole_proc));
   RootTree tree;
   tree.template_root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
+  FromHost from_host = RF_TRY(take_from_host(host, tree.template_root.get()));
+  const Fd& proc = from_host.proc;
   tree.root = RF_TRY(cover_root(tree.template_root.get()));
 
   Skeleton skeleton(tree.root.get());
   RF_CHECK(skeleton.mount(proc, "/proc"));
-  tree.whole_proc = RF_TRY(open_at(whole_proc.get(), ".", O_RDONLY | O_DIRECTORY));
-  RF_CHECK(add_base(host.base, skeleton, tree));
+  tree.whole_proc = RF_TRY(open_at(from_host.whole_proc.get(), ".", O_RDONLY | O_DIRECTORY));
+  tree.descriptors = RF_TRY(open_at(tree.whole_proc.get(), "self/fd", O_PATH));
+  RF_CHECK(add_base(host.base, from_host, skeleton, tree));
   tree.fixed = std::move(skeleton.made);
 
   RF_CHECK(restrict_mount(tree.root.get(), {}));
   RF_CHECK(make_root(tree.root.get()));
   tree.proc_top = RF_TRY(restrict_proc(proc.get(), access));
   return tree;
+}
+
+Fallible<> RootTree::mask(const PrivateFiles& files) const {
+  for (const auto& [path, entry] : files.entries()) {
+    const ViewEntry cover{EntryKind::hidden,
+                          {.type = entry.is_directory ? FileType::directory : FileType::file}};
+    auto masked = attach_mount(RF_TRY(make_mount(cover, {.masks = template_root.get()})).get(),
+                               root.get(), path);
+    if (!masked && masked.error().code != ENOENT) return masked;
+  }
+  return Ok{};
 }
 
 bool RootTree::has_open_terminals() const {

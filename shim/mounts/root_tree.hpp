@@ -1,8 +1,7 @@
 // The root that a job sees in the namespace jail.
 //
-// The launcher lives in the "template", a small mount namespace with only the system's directories,
-// so that a new sandbox copies those few mounts and not all of the host's. Each sandbox then moves
-// its copies onto a tmpfs of its own.
+// The launcher lives in the "template", an almost empty mount namespace, so that a new sandbox does
+// not copy all of the host's mounts. Each sandbox then mounts the base view on a tmpfs of its own.
 #pragma once
 
 #include <cstdint>
@@ -46,19 +45,20 @@ inline constexpr const char* kInputsPoint = "/inputs";
 inline constexpr const char* kGeneratedPoint = "/generated";
 
 /// Moves the launcher from the host's mounts into a new template.
-/// `etc`, if it is open, is mounted in place of the host's.
-Fallible<> enter_template(HostTree& host, Fd etc);
-/// Mounts /etc in the template again, with masks for the files that are private now.
-Fallible<> renew_template_etc(const HostTree& host);
+/// `etc`, if it is open, is what sandboxes get in place of the host's.
+Fallible<> enter_template(HostTree& host, const Fd& etc);
 
 struct RootTree {
   /// Builds the tree and makes it this process's root. Call it in a new sandbox.
   static Fallible<RootTree> enter(HostTree& host, ProcAccess access);
 
+  /// Covers the private files of /etc.
+  Fallible<> mask(const PrivateFiles& files) const;
   bool has_open_terminals() const;
 
   Fd root;           ///< Read-only, as the job sees it.
   Fd whole_proc;     ///< A /proc with all processes; the job's /proc hides some.
+  Fd descriptors;    ///< Init's directory `fd` in `whole_proc`.
   Fd template_root;  ///< Holds the masks. `root` covers it, so the job cannot reach it.
   Fd terminals;      ///< The directory of pseudo-terminals, if the base has one.
   PathSet fixed;     ///< The nodes that every job has.

@@ -10,7 +10,8 @@
 namespace ringfence {
 namespace {
 
-bool still_shows(const KeptMount& kept, const ViewEntry& entry, const Stagings& stagings) {
+bool still_shows(const KeptMount& kept, const ViewEntry& entry, const Stagings& stagings,
+                 const RootTree& tree) {
   // The same directory may be mounted twice on the host, with other rights or other mounts in it.
   if (kept.kind != entry.kind || kept.access != entry.access || kept.source != entry.source.path)
     return false;
@@ -22,7 +23,7 @@ bool still_shows(const KeptMount& kept, const ViewEntry& entry, const Stagings& 
   if (kept.fd) {
     // The host may have renamed or deleted the mount point, or deleted the file and linked it
     // back. Each of those changes the kernel's name for the mount.
-    const auto name = read_link(AT_FDCWD, fd_path(kept.fd.get()));
+    const auto name = read_link(tree.descriptors.get(), std::to_string(kept.fd.get()));
     return name && *name == entry.destination;
   }
   // A directory has only one name. A file that is deleted and linked back gets a new ctime.
@@ -54,7 +55,7 @@ Fallible<> SandboxMounts::show(const View& view, Stagings& stagings, std::uint64
 
 Fallible<> SandboxMounts::show_in_kept_root(const View& view, Stagings& stagings) {
   const auto check = [&](const KeptMount& kept, const ViewEntry& entry) {
-    return still_shows(kept, entry, stagings);
+    return still_shows(kept, entry, stagings, tree_);
   };
   const MountOps ops = plan_mounts(view, state_, check);
   for (const MountOp& op : ops) {
@@ -74,8 +75,10 @@ Fallible<> SandboxMounts::run(const MountOps& ops, const View& view, Stagings& s
 Fallible<> SandboxMounts::make_given_files(const View& view) {
   for (const std::string& path : view.files) {
     if (!view.entries.contains(path)) continue;
-    if (!given_files_)
-      given_files_ = RF_TRY(for_job_.hidden().attach(RF_TRY(new_scratch(scratch_size_, "700"))));
+    if (!given_files_) {
+      const std::string name = RF_TRY(for_job_.hidden().add_directory());
+      given_files_ = RF_TRY(open_at(for_job_.hidden().directory(), name, O_PATH));
+    }
     RF_CHECK(make_node(given_files_.get(), given_file_name(path), {Node::Type::file}));
   }
   return Ok{};
@@ -111,6 +114,10 @@ Fallible<> SandboxMounts::clean_scratch() {
     if (!scratch.make_as_new()) RF_CHECK(discard(scratch));
   }
   return Ok{};
+}
+
+int SandboxMounts::scratch_directory(const std::string& path) const {
+  return std::ranges::find(scratch_, path, &ScratchDirectory::path)->directory();
 }
 
 std::size_t SandboxMounts::descriptors() const {

@@ -41,6 +41,8 @@ class SandboxMounts {
   FileIdentity identity_at(const std::string& path) const {
     return state_.mounts.at(path).identity;
   }
+  /// The open directory of a scratch entry of the base.
+  int scratch_directory(const std::string& path) const;
   /// A counter that grows whenever a scratch directory is replaced.
   std::uint64_t scratch_mounts() const { return scratch_mounts_; }
 

@@ -17,6 +17,7 @@ class ScratchDirectory {
 
   const std::string& path() const { return entry_->destination; }
   bool is_mounted() const { return static_cast<bool>(directory_); }
+  int directory() const { return directory_.get(); }
   Fallible<> mount(int root, std::uint64_t size);
   /// Also detaches everything that is mounted inside.
   Fallible<> unmount();

@@ -116,9 +116,8 @@ Fallible<Fd> arrange_descriptors() {
 }
 
 Fallible<NewSandbox> start_job(const StandaloneConfig& config) {
-  Configure jail;
-  jail.jail = Jail::namespaces;
-  const auto host = RF_TRY(Host::prepare(jail, standalone_view()));
+  const auto host = RF_TRY(Host::enter(Jail::namespaces, standalone_view()));
+  RF_CHECK(host->configure({.jail = Jail::namespaces, .reuses_sandboxes = false}));
   NewSandbox sandbox =
       RF_TRY(start_sandbox(*host, 1, {.host_network = config.allow_network, .loopback = false}));
   const Fd request = RF_TRY(memory_file(encode_request(config.launch)));

@@ -93,10 +93,21 @@ def test_mounts_files_and_outputs_lie_beneath_layers(anyone):
     assert sorted(path.name for path in (anyone.dir / "a").rglob("*")) == ["d", "f", "x"]
 
 
+@pytest.mark.parametrize("others", [[], ["beside"]])
+def test_an_output_mount_shows_its_other_files_and_not_the_old_output(host, others):
+    for name in ["a.o", *others]:
+        host.write(f"out/{name}", "old")
+    job = {"layer": layers(host, a="f"), "mount": "out:/src/out", "produce": "out/a.o"}
+    record = host.job(shell="cd /src/out; ls; stat -fc %T .; echo new | tee a.o > junk", **job)
+    *listed, file_system = record["stdout"].split()
+    assert (listed, record["discarded"], host.read("out/a.o")) == (others, ["junk"], "new\n")
+    assert others or file_system != "overlayfs"
+
+
 def test_a_mount_point_adds_no_mount_for_its_neighbours(host):
     many = layers(host, a=" ".join(f"d/{n}" for n in range(300)))
     line = "grep -c ' /src' /proc/self/mountinfo; ls /src/d | wc -l"
-    assert host.job(shell=line, layer=many, files={"/src/d/new": ""})["stdout"] == "2\n301\n"
+    assert host.job(shell=line, layer=many, files={"/src/d/new": ""})["stdout"] == "1\n301\n"
 
 
 def test_a_directory_that_leads_to_a_mount_point_keeps_its_mode_and_time(host):

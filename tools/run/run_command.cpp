@@ -60,6 +60,7 @@ class RunCommand final : public Command {
         arguments.operands, origin, [](int fd) { return fd < 3 || is_callers(fd) ? fd : -1; }));
     Caller caller = RF_TRY(Caller::for_person());
     options_.sandbox.options.concurrency = 1;
+    options_.sandbox.options.only_job = job;
     Supervisor supervisor = RF_TRY(options_.sandbox.start());
     supervisor.wake_on(caller.descriptor());
     while (const auto notice = supervisor.next()) say(std::get<Notice>(*notice).message);

@@ -28,6 +28,7 @@ struct Supervisor::Loop::Parts {
   std::string directory;
   HostWatch host;
   ProxyProcess::Settings proxy;
+  std::optional<LauncherClient> launcher;
 };
 
 namespace {
@@ -45,6 +46,7 @@ Configure launcher_config(const Options& options, Jail jail, const std::string& 
   config.jail = jail;
   config.jail_was_named = options.jail != Jail::automatic;
   config.strict = options.strict;
+  config.reuses_sandboxes = !options.only_job;
   if (!options.cgroup.empty()) config.cgroup = join_path(directory, options.cgroup);
   config.user_home = environment_variable("HOME").value_or("");
   for (const std::string& path : options.protect) {
@@ -67,6 +69,9 @@ Fallible<std::unique_ptr<Supervisor::Loop>> Supervisor::Loop::open(const Options
   ShimCommand shim = RF_TRY(find_shim(options));
   HostWatch watch = RF_TRY(HostWatch::open());
   Parts parts{jail, Backend::io_uring, std::move(shim), {}, {}, {}, {}, std::move(watch)};
+  // The launcher's set-up is the longer one, so it starts first. If it cannot, `probe` tries again.
+  if (auto launcher = LauncherClient::start(parts.shim, jail))
+    parts.launcher.emplace(std::move(*launcher));
   parts.proxy = RF_TRY(ProxyProcess::Settings::of(options, parts.shim));
   if (options.backend != Backend::epoll) {
     auto ring = open_ring();
@@ -89,7 +94,7 @@ Fallible<std::unique_ptr<Supervisor::Loop>> Supervisor::Loop::open(const Options
     return os_error(Stage::cwd, "find the working directory", {}, directory.error().code);
   parts.directory = *directory;
   auto loop = std::make_unique<Loop>(options, std::move(parts));
-  RF_CHECK(loop->probe());
+  RF_CHECK(loop->probe(options.only_job ? SandboxSpec::of(*options.only_job) : SandboxSpec()));
   return loop;
 }
 
@@ -111,12 +116,14 @@ Supervisor::Loop::Loop(const Options& options, Parts parts)
                   host_resources_for(options)}),
       sandboxes_(*source_, timers_, *this,
                  {std::move(parts.shim), launcher_config(options, jail_, parts.directory),
-                  launcher_count(options)}),
+                  launcher_count(options), std::move(parts.launcher)}),
       feeds_(*source_),
       proxy_(*source_, std::move(parts.proxy), [this] { sandboxes_.renew(); }),
       jobs_(*source_, timers_, scheduler_, sandboxes_, feeds_, proxy_,
             devices_among(options.resources), jail_, host_),
-      has_memory_budget_(options.memory_budget) {
+      has_memory_budget_(options.memory_budget),
+      may_skip_ending_(jail_ == Jail::namespaces && options.only_job &&
+                       SandboxSpec::of(*options.only_job).controllers.empty()) {
   await_wake();
 }
 
@@ -131,11 +138,23 @@ Supervisor::Loop::~Loop() {
   waking_.abandon();
 }
 
+bool Supervisor::Loop::needs_no_ending() const {
+  // A launcher removes its cgroups at its end, and rolls back the outputs of a job that was lost.
+  const auto& finished = jobs_.finished();
+  return may_skip_ending_ && jobs_.empty() && proxy_.empty() && finished.size() == 1 &&
+         finished.begin()->second == 1 && !finished.contains(Outcome::lost) && orphans_are_reaped();
+}
+
 /// Tests the jail by building a sandbox, as even the last step can fail. The first job reuses it.
-Fallible<> Supervisor::Loop::probe() {
+Fallible<> Supervisor::Loop::probe(const SandboxSpec& spec) {
   for (unsigned tries = 1;; ++tries) {
-    sandboxes_.build(scheduler_.expect_sandbox({}), {});
+    sandboxes_.build(scheduler_.expect_sandbox(spec), spec);
     while (!probed_) poll(std::nullopt);
+    // The fault may be that of the job's own needs, which says nothing about the jail.
+    if (!*probed_ && spec != SandboxSpec()) {
+      probed_.reset();
+      return probe({});
+    }
     if (*probed_ || tries == 4) return *probed_;
     if (probed_->error().scope != Scope::host && probed_->error().code != EPIPE) return *probed_;
     probed_.reset();

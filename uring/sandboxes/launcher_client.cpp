@@ -36,17 +36,31 @@ Fallible<> send_request(int socket, const Request& request, std::vector<int> fds
   return send_packet(socket, bytes, fds, MSG_DONTWAIT);
 }
 
-Fallible<LauncherClient> LauncherClient::start(const ShimCommand& shim, const Configure& config,
-                                               int write_history) {
+Fallible<LauncherClient> LauncherClient::start(const ShimCommand& shim, Jail jail) {
   SocketPair sockets = RF_TRY(make_socket_pair());
-  Configure from_here = config;
-  from_here.spawning_thread = static_cast<std::uint64_t>(gettid());
-  RF_CHECK(send_request(sockets.near.get(), from_here, {write_history}));
+  RF_CHECK(send_request(sockets.near.get(), ChooseJail{jail}));
   LauncherClient client;
   client.pidfd = RF_TRY(start_launcher(shim, sockets.far.get()));
   client.socket = std::move(sockets.near);
   client.shim_path_ = shim.path;
   return client;
+}
+
+LauncherClient::~LauncherClient() {
+  if (is_configured_ || !pidfd) return;
+  // It has no sandbox and has changed nothing on the host, and nobody else will reap it.
+  signal_pidfd(pidfd.get(), SIGKILL);
+  wait_for(pidfd.get(), POLLIN, std::nullopt);
+  reap_helper(pidfd);
+}
+
+Fallible<> LauncherClient::configure(Configure config, int write_history) {
+  config.spawning_thread = static_cast<std::uint64_t>(gettid());
+  auto sent = send_request(socket.get(), config, {write_history});
+  // If the launcher has ended already, `receive` will tell why.
+  if (!sent && sent.error().code != EPIPE && sent.error().code != ECONNRESET) return sent;
+  is_configured_ = true;
+  return Ok{};
 }
 
 Fault LauncherClient::no_answer() const {

@@ -21,8 +21,12 @@ class LauncherClient {
     std::vector<Fd> fds;
   };
 
-  static Fallible<LauncherClient> start(const ShimCommand& shim, const Configure& config,
-                                        int write_history);
+  /// The launcher begins its set-up at once, and then waits for `configure`.
+  static Fallible<LauncherClient> start(const ShimCommand& shim, Jail jail);
+  LauncherClient(LauncherClient&&) noexcept = default;
+  LauncherClient& operator=(LauncherClient&&) = delete;
+  ~LauncherClient();
+  Fallible<> configure(Configure config, int write_history);
 
   /// Empty if nothing is waiting. An error means that the launcher has ended or cannot be used.
   Fallible<std::optional<Reply>> receive();
@@ -31,11 +35,13 @@ class LauncherClient {
   Fd pidfd;
 
  private:
+  LauncherClient() = default;
   Fault no_answer() const;
   Fallible<> check_hello(std::string_view packet) const;
 
   std::string shim_path_;
   FrameStream frames_;
+  bool is_configured_ = false;
   bool greeted_ = false;
 };
 

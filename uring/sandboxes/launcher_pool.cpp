@@ -28,6 +28,16 @@ Fallible<Fd> make_write_history() {
 
 }  // namespace
 
+Fallible<LauncherClient> LauncherPool::start_another() {
+  if (!write_history_) write_history_ = RF_TRY(make_write_history());
+  LauncherClient client =
+      settings_.first ? std::move(*settings_.first)
+                      : RF_TRY(LauncherClient::start(settings_.shim, settings_.config.jail));
+  settings_.first.reset();
+  RF_CHECK(client.configure(settings_.config, write_history_.get()));
+  return client;
+}
+
 Fallible<LauncherId> LauncherPool::choose() {
   std::optional<LauncherId> best;
   std::size_t working = 0;
@@ -37,8 +47,7 @@ Fallible<LauncherId> LauncherPool::choose() {
     if (!best || launcher.unanswered < launchers_.at(*best).unanswered) best = id;
   }
   if (best && (working >= settings_.most || launchers_.at(*best).unanswered < 2)) return *best;
-  if (!write_history_) write_history_ = RF_TRY(make_write_history());
-  auto client = LauncherClient::start(settings_.shim, settings_.config, write_history_.get());
+  auto client = start_another();
   if (!client) return best ? Fallible<LauncherId>(*best) : client.error();
   launchers_.try_emplace(++last_id_, std::move(*client), timers_);
   await_messages(last_id_);

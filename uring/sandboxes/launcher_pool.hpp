@@ -27,6 +27,7 @@ class LauncherPool {
     ShimCommand shim;
     Configure config;
     std::size_t most = 1;
+    std::optional<LauncherClient> first;  ///< A launcher that was started early.
   };
 
   LauncherPool(EventSource& source, Timers& timers, LauncherListener& listener, Settings settings)
@@ -55,6 +56,7 @@ class LauncherPool {
     bool has_ended() const { return !client.socket; }
   };
 
+  Fallible<LauncherClient> start_another();
   Fallible<LauncherId> choose();
   static void dismiss(Link& launcher);
   void await_messages(LauncherId id);

@@ -29,8 +29,9 @@ std::string in_a_sandbox(const Act& act) {
   Pipe answer = std::move(*make_pipe());
   const pid_t launcher = fork();
   if (launcher == 0) {
-    auto host = Host::prepare({.jail = Jail::namespaces}, standalone_view());
-    if (host && clone_process(CLONE_NEWPID | CLONE_NEWNS | SIGCHLD) == 0) {
+    auto host = Host::enter(Jail::namespaces, standalone_view());
+    if (host && (*host)->configure({.jail = Jail::namespaces}) &&
+        clone_process(CLONE_NEWPID | CLONE_NEWNS | SIGCHLD) == 0) {
       const auto seen = act_as_sandbox(**host, act);
       (void)write_all(answer.write.get(), seen ? *seen : seen.error().message);
     }
