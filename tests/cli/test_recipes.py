@@ -1,7 +1,9 @@
 """The recipes of docs/recipes.md."""
 
+import io
 import os
 import shutil
+import tarfile
 
 import pytest
 from harness import PYTHON, SOURCE, finish
@@ -68,3 +70,39 @@ def test_a_job_runs_in_a_root_of_debians_packages(user):
     options = ["--root", "image", "--mount", "src:/src", "--cwd", "/src", "--produce", "src/sorted"]
     done = user.run(*options, "--", "dash", "-c", "sort list > sorted; ! command -v python3")
     assert (done.returncode, user.read("src/sorted")) == (0, "a\nb\n"), done.stderr
+
+
+@pytest.mark.skipif(not shutil.which("apt-cache"), reason="it takes Debian's package tools")
+def test_a_scheduler_builds_from_a_store_of_layers(user):
+    made = finish(user.spawn([user.examples / "debian-root", "toolchain", "gcc", "libc6-dev"]))
+    assert made.returncode == 0, made.stderr
+    project = user.examples / "project"
+    argv = [PYTHON, user.examples / "layered_build.py", "store", "toolchain", project, "out"]
+    for _ in range(2):
+        built = finish(user.spawn(argv))
+        assert built.returncode == 0, built.stderr
+        assert finish(user.spawn(["out/program"]), "a b\n").stdout == "1 lines, 2 words\n"
+        assert len(os.listdir(user.dir / "store")) == 2
+    (project / "words.c").write_text('#include "lines.c"')
+    assert "lines.c: No such file" in finish(user.spawn(argv)).stderr
+
+
+def test_the_layers_of_an_image_are_a_root(user):
+    contents = [
+        "etc/kept etc/gone opt/old/a opt/emptied/a opt/again/a",
+        "etc/.wh.gone opt/.wh.old opt/emptied/.wh..wh..opq opt/emptied/b opt/.wh.again opt/again/b",
+    ]
+    for number, names in enumerate(contents):
+        with tarfile.open(user.dir / f"{number}.tgz", "w:gz") as archive:
+            closed = tarfile.TarInfo("etc")
+            closed.type, closed.mode = tarfile.DIRTYPE, 0o555
+            archive.addfile(closed)
+            for name in names.split():
+                archive.addfile(tarfile.TarInfo(name), io.BytesIO())
+            for link in filter(os.path.islink, ("/bin", "/lib", "/lib64")):
+                archive.add(link, link[1:])
+        done = finish(user.spawn([user.examples / "unpack-oci-layer", f"{number}.tgz", number]))
+        assert done.returncode == 0, done.stderr
+    options = ["--layer", "0:/", "--layer", "1:/", "--read", "/usr"]
+    listed = user.sh("find /etc /opt ! -type d | sort", *options)
+    assert listed.stdout.split() == ["/etc/kept", "/opt/again/b", "/opt/emptied/b"], listed.stderr
