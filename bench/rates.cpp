@@ -67,6 +67,22 @@ std::function<double()> rate_of(std::string line, std::size_t jobs) {
   };
 }
 
+bool skipped_for_limits(benchmark::State& state) {
+  const std::string line = fmt::format("{} run {} -- true", kRingfence, kLimits);
+  if (std::system(line.c_str()) == 0) return false;  // NOLINT(cert-env33-c,concurrency-mt-unsafe)
+  state.SkipWithError("this host cannot enforce the limits");
+  return true;
+}
+
+std::function<double()> from_clean(std::function<double()> rate) {
+  return [rate = std::move(rate)] {
+    std::filesystem::remove_all("out");
+    std::filesystem::create_directory("out");
+    sync();
+    return rate();
+  };
+}
+
 std::string batch(std::string_view arguments) {
   return fmt::format("{} batch -j{} {}", kRingfence, kAtOnce, arguments);
 }

@@ -8,12 +8,17 @@ namespace ringfence::rig {
 
 inline constexpr std::size_t kAtOnce = 4;
 
+inline constexpr std::string_view kLimits = "--memory 256M --pids 64 --cpu-time 60s --timeout 60s";
 using Commands = std::vector<Words>;
 
 /// The fastest possible way: vfork and exec, with two pipes, and nothing else.
 std::function<double()> bare_rate(Commands commands);
 /// The rate of a shell line that runs `jobs` commands.
 std::function<double()> rate_of(std::string line, std::size_t jobs);
+/// Skips the benchmark if limits cannot be enforced, which needs a writable cgroup.
+bool skipped_for_limits(benchmark::State& state);
+/// Each round starts with an empty directory `out`, as a clean build does.
+std::function<double()> from_clean(std::function<double()> rate);
 /// The shell line that runs `ringfence batch` with these arguments.
 std::string batch(std::string_view arguments);
 

@@ -12,16 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kLimits = "--memory 256M --pids 64 --cpu-time 60s --timeout 60s";
-
-/// Skips the benchmark if limits cannot be enforced, which needs a writable cgroup.
-bool skipped_for_limits(benchmark::State& state) {
-  const std::string line = fmt::format("{} run {} -- true", kRingfence, kLimits);
-  if (std::system(line.c_str()) == 0) return false;  // NOLINT(cert-env33-c,concurrency-mt-unsafe)
-  state.SkipWithError("this host cannot enforce the limits");
-  return true;
-}
-
 /// Creates `count` small files in a directory of their own, and returns their paths.
 Words make_inputs(std::size_t directory, std::size_t count) {
   const fs::path holder = fs::absolute(fmt::format("in/{}", directory));
@@ -36,16 +26,6 @@ Words make_inputs(std::size_t directory, std::size_t count) {
 
 std::string json_list(const Words& words) {
   return fmt::format(R"(["{}"])", fmt::join(words, R"(",")"));
-}
-
-/// Each round starts without outputs, as a clean build does.
-std::function<double()> from_clean(std::function<double()> rate) {
-  return [rate = std::move(rate)] {
-    fs::remove_all("out");
-    fs::create_directory("out");
-    sync();
-    return rate();
-  };
 }
 
 std::string action(const Words& inputs, const std::string& output, bool read_cwd) {

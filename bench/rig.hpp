@@ -25,6 +25,7 @@ inline const std::string kPrograms = environment_variable("RINGFENCE_BIN").value
 inline const std::string kRingfence = kPrograms + "/ringfence";
 inline const std::string kBubblewrap =
     "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --tmpfs /tmp";
+inline constexpr const char* kLinuxSandbox = "/usr/share/bazel/linux-sandbox";
 inline constexpr std::string_view kTrueJob = R"({"argv":["/bin/true"]})";
 
 /// Returns the value of a `Result` or a `Fallible`, or throws its error.

@@ -46,7 +46,7 @@ BENCHMARK(one_client)->Iterations(100)->Unit(benchmark::kMillisecond);
 
 /// Runs actions with the options that Bazel passes. The argument is the number of mounts.
 void bazel_action(benchmark::State& state) {
-  const std::string original = "/usr/share/bazel/linux-sandbox";
+  const std::string original = kLinuxSandbox;
   if (access(original.c_str(), X_OK) != 0)
     return state.SkipWithError("it takes Debian's bazel-bootstrap");
   // Like Bazel's own directories, the workspace is outside /tmp, which actions may write.
@@ -89,6 +89,33 @@ BENCHMARK(bazel_action)
     ->Arg(30)
     ->Iterations(100)
     ->Unit(benchmark::kMillisecond);
+
+/// Builds the shim of this project, with each compile and link through the client, and without.
+void ninja_build(benchmark::State& state) {
+  const Workspace workspace("/var/tmp");
+  const RunningServer server;
+  const std::string here = must(real_path("."));
+  const auto seconds_to_build = [&](const std::string& directory) {
+    time_line(fmt::format("ninja -C {} -t clean", directory));
+    return time_line(
+        fmt::format("{}={}/socket ninja -C {} ringfence-client", kServerVariable, here, directory));
+  };
+  const std::string configure =
+      "cmake -S " RINGFENCE_SOURCE " -G Ninja -DCMAKE_BUILD_TYPE=None -B ";
+  const std::string launcher =
+      fmt::format("{}/ringfence-client;--read;{};--write;.;--", kPrograms, RINGFENCE_SOURCE);
+  time_line(configure + "plain");
+  time_line(configure + fmt::format("client '-DCMAKE_CXX_COMPILER_LAUNCHER={0}' "
+                                    "'-DCMAKE_CXX_LINKER_LAUNCHER={0}'",
+                                    launcher));
+  Contest contest;
+  for (const char* name : {"plain", "client"})
+    contest.add(name, [&, name] { return seconds_to_build(name); });
+  contest.run(state);
+  state.counters["plain_s"] = contest.median_of("plain");
+  state.counters["time/plain"] = contest.ratio("client", "plain");
+}
+BENCHMARK(ninja_build)->Iterations(3)->Unit(benchmark::kSecond);
 
 /// Each client submits a job, waits for its result, and submits the next.
 void through_many_clients() {
