@@ -15,7 +15,7 @@ namespace {
 
 Result<std::string> path_on(const Line& line) {
   if (line.too_long || line.text.find('\0') != std::string_view::npos)
-    return bad_input("this is no path; if NULs part the paths, add -0");
+    return bad_input("this is no path; if the paths are separated by NULs, add -0");
   if (line.text.starts_with('/') || std::ranges::count(split(line.text, '/'), "..") > 0) {
     return bad_input(quote(line.text) +
                      " does not lie beneath this directory; cd to where the layer's paths start, "

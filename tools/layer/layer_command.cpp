@@ -74,7 +74,7 @@ class LayerCommand final : public Command {
         "Builds DIR from the relative paths on stdin, for use with --layer DIR:TO. It replaces\n"
         "an older version in one step, and copies only the files that have changed.",
         {{"Options",
-          {switch_flag("null", '0', "NULs part the paths, not line ends", has_nuls_),
+          {switch_flag("null", '0', "the paths are separated by NULs, not line ends", has_nuls_),
            switch_flag("link", 0, "make hard links, for files that never change", links_),
            switch_flag("replace-dirs", 0, "replace DIR even if this command did not build it",
                        replaces_any_)}}},

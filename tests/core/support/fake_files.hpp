@@ -65,7 +65,12 @@ class FakeFiles final : public FileSystem {
     return texts.contains(file.path) ? texts.at(file.path) : std::string();
   }
 
+  bool hides_lower_layers(const FoundFile& file) const override {
+    return hiding.contains(file.path);
+  }
+
   std::map<std::string, std::string> texts;
+  PathSet hiding;                       ///< Whiteouts and opaque directories.
   std::map<std::string, int> failures;  ///< Looking up such a path gives this errno.
 
  private:
