@@ -55,10 +55,10 @@ TEST(Keys, EveryTextOutsideTheCommandIsRewritten) {
     if (rewritten.*key.member != job.*key.member) changed.insert(key.option.key);
   });
   EXPECT_EQ(changed,
-            (Names{"id",      "cwd",   "env",     "stdin_file",   "stdout_file", "stderr_file",
-                   "read",    "write", "mkdir",   "hide",         "produce",     "mount",
-                   "overlay", "root",  "collect", "user",         "hostname",    "needs",
-                   "label",   "allow", "deny",    "allow_private"}));
+            (Names{"id",      "cwd",   "env",     "stdin_file",    "stdout_file", "stderr_file",
+                   "read",    "write", "mkdir",   "hide",          "produce",     "mount",
+                   "overlay", "root",  "collect", "user",          "hostname",    "needs",
+                   "label",   "allow", "deny",    "allow_private", "layer"}));
   EXPECT_FALSE(rewrite_job_texts(rewritten, [](std::string_view) { return std::string(); }));
 }
 
