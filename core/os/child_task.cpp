@@ -24,6 +24,13 @@ int reap_by_pidfd(const Fd& pidfd) {
   return end.si_code == CLD_EXITED ? end.si_status : EINTR;
 }
 
+/// /proc may belong to another PID namespace, where the child has another number.
+Fallible<std::string> proc_directory_of(const Fd& pidfd) {
+  const auto pid = pid_in_proc(pidfd.get());
+  if (!pid) return pid.error();
+  return "/proc/" + std::to_string(*pid);
+}
+
 }  // namespace
 
 Fallible<ChildTask> ChildTask::start(unsigned long flags, const std::function<int()>& work) {
@@ -39,6 +46,8 @@ bool ChildTask::has_ended() const {
 }
 
 void ChildTask::await_end() const { wait_for(pidfd_.get(), POLLIN, std::nullopt); }
+
+Fallible<std::string> ChildTask::proc_directory() const { return proc_directory_of(pidfd_); }
 
 int ChildTask::finish() { return pidfd_ ? reap_by_pidfd(std::exchange(pidfd_, {})) : ECHILD; }
 
@@ -59,10 +68,7 @@ SharedMemoryChild::~SharedMemoryChild() {
 
 Fallible<std::string> SharedMemoryChild::proc_directory() const {
   if (!pidfd_) return os_error(Stage::namespaces, "create a user namespace", {}, code_);
-  // /proc may belong to another PID namespace, where the child has another number.
-  const auto pid = pid_in_proc(pidfd_.get());
-  if (!pid) return pid.error();
-  return "/proc/" + std::to_string(*pid);
+  return proc_directory_of(pidfd_);
 }
 
 }  // namespace ringfence

@@ -22,6 +22,7 @@ class ChildTask {
   /// These two also work in a fork of the parent.
   bool has_ended() const;
   void await_end() const;
+  Fallible<std::string> proc_directory() const;
   /// Reaps the child, and returns what its function did, or EINTR if it was killed.
   int finish();
 
@@ -31,7 +32,7 @@ class ChildTask {
 };
 
 /// A child that shares this process's memory, which makes it three times cheaper than a fork. Its
-/// function may only make system calls, and with no CLONE_VFORK it must not even set errno.
+/// function may only make system calls, and must not even set errno.
 class SharedMemoryChild {
  public:
   using Work = int (*)(void*);

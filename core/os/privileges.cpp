@@ -42,7 +42,7 @@ Fallible<> write_maps(const std::string& process, std::string_view users, std::s
 }
 
 /// Holds a child's user namespace open until the parent closes its end of the pipe.
-[[gnu::no_sanitize("address", "thread")]] int wait_for_parent(void* ends) {
+__attribute__((no_sanitize("address", "thread"))) int wait_for_parent(void* ends) {
   const auto* pipe = static_cast<const int*>(ends);
   char byte = 0;
   syscall(SYS_close, pipe[1]);
@@ -76,22 +76,13 @@ Fallible<> map_self(const char* file, unsigned id) {
   return write_setting(AT_FDCWD, file, std::to_string(id) + ' ' + std::to_string(id) + " 1");
 }
 
-struct NobodysChild {
-  int slot;  ///< The descriptor that becomes the new namespace.
-  int code = EINTR;
-};
-
 /// The child opens its namespace, as the parent may not once the child has changed its ids.
-[[gnu::no_sanitize("address", "thread")]] int make_namespace_as_nobody(void* argument) {
+int make_namespace_as_nobody(int slot) {
   constexpr long kNobody = 65534;
-  auto* child = static_cast<NobodysChild*>(argument);
-  const bool is_made = syscall(SYS_setresuid, kNobody, kNobody, kNobody) == 0 &&
-                       syscall(SYS_unshare, CLONE_NEWUSER) == 0;
-  const long own =
-      is_made ? syscall(SYS_openat, AT_FDCWD, "/proc/self/ns/user", O_RDONLY | O_CLOEXEC) : -1;
-  child->code = own < 0 || syscall(SYS_dup3, own, child->slot, O_CLOEXEC) < 0 ? errno : 0;
-  if (own >= 0) syscall(SYS_close, own);
-  return 0;
+  if (syscall(SYS_setresuid, kNobody, kNobody, kNobody) != 0 || unshare(CLONE_NEWUSER) != 0)
+    return errno;
+  const Fd own(open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC));
+  return own && dup3(own.get(), slot, O_CLOEXEC) >= 0 ? 0 : errno;
 }
 
 bool setting_is(int root, const char* path, std::string_view value) {
@@ -115,13 +106,15 @@ Fallible<Fd> make_nobodys_namespace() {
 
 Fallible<Fd> make_namespace_owned_by_nobody() {
   Fd made = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
-  NobodysChild result{made.get()};
-  const SharedMemoryChild child(CLONE_VFORK | CLONE_FILES, make_namespace_as_nobody, &result);
+  // A fork, since a process of `nobody`'s must not share root's memory.
+  ChildTask child =
+      RF_TRY(ChildTask::start(CLONE_FILES, [&] { return make_namespace_as_nobody(made.get()); }));
+  child.await_end();
   // Until it is reaped, even a dead child has its files in /proc.
-  const std::string process = RF_TRY(child.proc_directory());
-  if (result.code != 0)
-    return os_error(Stage::namespaces, "create a user namespace", {}, result.code);
-  RF_CHECK(write_maps(process, "0 65534 1", "0 65534 1"));
+  const auto mapped = write_maps(RF_TRY(child.proc_directory()), "0 65534 1", "0 65534 1");
+  if (const int code = child.finish(); code != 0)
+    return os_error(Stage::namespaces, "create a user namespace", {}, code);
+  RF_CHECK(mapped);
   return made;
 }
 

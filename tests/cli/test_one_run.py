@@ -1,6 +1,5 @@
 """What a single `run` skips to start and end sooner, and what it must not skip."""
 
-import os
 import subprocess
 
 import pytest
@@ -31,26 +30,23 @@ def test_a_missing_json_library_is_named(rf):
     assert rf.run("true").returncode == 0
 
 
-def test_in_a_container_nothing_is_left_for_pid_1_to_reap(rf):
-    if os.geteuid() != 0:
-        pytest.skip("it takes root to make the PID namespace")
-    code = f"""import os, subprocess
-subprocess.run({rf.argv("run", "true")}, check=True)
-print(*(name for name in os.listdir("/proc") if name.isdigit()))"""
-    done = finish(rf.spawn(["unshare", "-pf", "--mount-proc", PYTHON, "-c", code]))
-    assert done.stdout == "1\n", done.stderr
-
-
-def test_the_helpers_end_by_themselves_and_leave_no_file(host):
-    # A subreaper gets whatever outlives the command.
+def test_nothing_outlives_the_command(host):
+    # A subreaper gets whatever does.
     code = f"""import ctypes, os, subprocess
 ctypes.CDLL(None).prctl(36, 1)
 subprocess.run({host.argv("run", "--no-read-cwd", "--produce", "o/f", "touch", "o/f")}, check=True)
 print(os.listdir("o"), os.listdir(os.environ["TMPDIR"]), flush=True)
-while True: print(os.wait()[1], flush=True)"""
+print(os.wait())"""
     done = finish(host.spawn([PYTHON, "-c", code]))
-    first, *statuses = done.stdout.splitlines()
-    assert (first, set(statuses) - {"0"}) == ("['f'] []", set()) and "No child" in done.stderr
+    assert done.stdout == "['f'] []\n" and "No child" in done.stderr
+
+
+def test_the_caller_is_charged_for_the_job_as_time_and_make_expect(host):
+    job = "import time\nwhile time.process_time() < 0.2: pass"
+    code = f"""import resource, subprocess
+subprocess.run({host.argv("run", "--", PYTHON, "-c", job)}, check=True)
+print(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))"""
+    assert float(finish(host.spawn([PYTHON, "-c", code])).stdout) >= 0.2
 
 
 def test_a_job_with_limits_gets_the_first_sandbox(rf):

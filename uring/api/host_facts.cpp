@@ -52,12 +52,6 @@ std::vector<Cpu> with_topology(std::vector<Cpu> cpus) {
   return cpus;
 }
 
-bool orphans_are_reaped() {
-  constexpr ino_t kHostsPidNamespace = 0xEFFFFFFC;
-  struct stat status {};
-  return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == kHostsPidNamespace;
-}
-
 PathSet devices_among(const ResourceItems& resources) {
   PathSet devices;
   for (const auto& [name, items] : resources) {

@@ -17,8 +17,6 @@ Account own_account();
 HostResources host_resources_for(const Options& options);
 /// Fills in each CPU's core and NUMA node from sysfs.
 std::vector<Cpu> with_topology(std::vector<Cpu> cpus);
-/// Whether a child that outlives us is sure to be reaped. A container's PID 1 may never do that.
-bool orphans_are_reaped();
 /// The resource items that are paths of devices.
 PathSet devices_among(const ResourceItems& resources);
 

@@ -121,9 +121,7 @@ Supervisor::Loop::Loop(const Options& options, Parts parts)
       proxy_(*source_, std::move(parts.proxy), [this] { sandboxes_.renew(); }),
       jobs_(*source_, timers_, scheduler_, sandboxes_, feeds_, proxy_,
             devices_among(options.resources), jail_, host_),
-      has_memory_budget_(options.memory_budget),
-      may_skip_ending_(jail_ == Jail::namespaces && options.only_job &&
-                       SandboxSpec::of(*options.only_job).controllers.empty()) {
+      has_memory_budget_(options.memory_budget) {
   await_wake();
 }
 
@@ -136,13 +134,6 @@ Supervisor::Loop::~Loop() {
   while (!proxy_.empty()) poll(std::nullopt);
   watching_.abandon();
   waking_.abandon();
-}
-
-bool Supervisor::Loop::needs_no_ending() const {
-  // A launcher removes its cgroups at its end, and rolls back the outputs of a job that was lost.
-  const auto& finished = jobs_.finished();
-  return may_skip_ending_ && jobs_.empty() && proxy_.empty() && finished.size() == 1 &&
-         finished.begin()->second == 1 && !finished.contains(Outcome::lost) && orphans_are_reaped();
 }
 
 /// Tests the jail by building a sandbox, as even the last step can fail. The first job reuses it.

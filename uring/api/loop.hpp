@@ -24,10 +24,6 @@ class Supervisor::Loop final : SandboxListener {
   Loop(const Loop&) = delete;
   Loop& operator=(const Loop&) = delete;
   ~Loop() override;
-  /// Whether the `only_job` is over, and its helpers have nothing left to undo on the host. They
-  /// end by themselves when this process does, so it need not wait while their mounts are torn
-  /// down.
-  bool needs_no_ending() const;
 
   // In loop_clients.cpp.
   const std::shared_ptr<ClientState>& own_client() const { return own_client_; }
@@ -107,7 +103,6 @@ class Supervisor::Loop final : SandboxListener {
   JobTable jobs_;
   std::optional<Fallible<>> probed_;
   bool has_memory_budget_;
-  bool may_skip_ending_;
   bool knows_topology_ = false;
   bool suspended_ = false;
   bool has_host_loop_ = false;

@@ -39,12 +39,7 @@ Result<Supervisor> Supervisor::create(const Options& options) {
 Supervisor::Supervisor(std::unique_ptr<Loop> loop) : loop_(std::move(loop)) {}
 Supervisor::Supervisor(Supervisor&& other) noexcept = default;
 Supervisor& Supervisor::operator=(Supervisor&& other) noexcept = default;
-
-Supervisor::~Supervisor() {
-  // The loop stays reachable, so that leak checkers do not report it.
-  [[maybe_unused]] static const Loop* volatile left = nullptr;
-  if (loop_ && loop_->needs_no_ending()) left = loop_.release();
-}
+Supervisor::~Supervisor() = default;
 
 Result<std::string> Supervisor::submit(Job job) {
   return loop_->submit(loop_->own_client(), std::move(job));

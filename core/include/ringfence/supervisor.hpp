@@ -50,9 +50,8 @@ struct Options {
   std::optional<std::uint64_t> memory_budget;
   std::string audit;           ///< A file that gets a line for each decision on a job's `allow`.
   std::string upstream_proxy;  ///< The URL of an HTTP proxy that carries the allowed traffic.
-  /// For a program that submits just this job, and then exits. It starts sooner, since the first
-  /// sandbox suits the job. It ends sooner too: no sandbox is prepared for a second job, and the
-  /// destructor may leave an empty sandbox to end by itself once the program has exited.
+  /// For a program that submits just this job. It starts and ends sooner, since the first sandbox
+  /// suits the job, and is not prepared for a second one.
   std::optional<Job> only_job;
 };
 
