@@ -65,7 +65,7 @@ void given_program(benchmark::State& state) {
   const std::string given = fmt::format(R"({{"argv":["./program"],"files":{{"program":)"
                                         R"({{"base64":"{}","executable":true}}}}}})",
                                         to_base64(must(read_file(AT_FDCWD, "program"))));
-  write_lines("files", kRuns, [&](std::size_t) { return given; });
+  write_lines("files", kRuns, [&](std::size_t) { return std::string(given); });
   write_lines("read", kRuns, [](std::size_t) { return R"({"argv":["./program"]})"; });
   Contest contest;
   for (const char* name : {"files", "read"})

@@ -79,7 +79,7 @@ Status check_value(syntax::Layers /*syntax*/, std::string_view key,
     RF_CHECK(check_text(key, from));
     RF_CHECK(check_text(key, to));
     if (from.empty() || !to.starts_with('/')) {
-      return within(key, bad_input(quote(from + ':' + to) +
+      return within(key, bad_input(quote((from + ':').append(to)) +
                                    " needs a DIR, and a TO that starts with /, as in deps:/src"));
     }
   }

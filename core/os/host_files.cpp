@@ -11,6 +11,7 @@
 #include "core/os/file_identity.hpp"
 #include "core/os/metadata_snapshot.hpp"
 #include "core/os/os.hpp"
+#include "core/os/whiteouts.hpp"
 #include "core/support/path.hpp"
 #include "core/support/try.hpp"
 
@@ -137,13 +138,10 @@ std::string HostFiles::head_of(const FoundFile& file) const {
 }
 
 bool HostFiles::hides_lower_layers(const FoundFile& file) const {
-  if (char mark = 0; file.is_directory()) {
-    return getxattr(fd_path(descriptor_of(file)).c_str(), "user.overlay.opaque", &mark, 1) == 1 &&
-           mark == 'y';
-  }
+  if (file.is_directory()) return is_opaque_directory(fd_path(descriptor_of(file)));
   struct stat status {};
   return file.type == FileType::device && fstat(descriptor_of(file), &status) == 0 &&
-         S_ISCHR(status.st_mode) && status.st_rdev == 0;
+         is_whiteout(status);
 }
 
 Fallible<Fd> open_without_links(int root, const std::string& path, int flags) {

@@ -81,9 +81,10 @@ Fallible<LayerStack> find_layers(const ViewDraft& draft, const std::vector<std::
     }
   }
   if (real.size() <= kMostLayers) return stack;
-  return Fault{Stage::grant, E2BIG,
-               "cannot merge " + std::to_string(real.size()) +
-                   " layers, since Linux takes 499 at one place; join some with ringfence layer"};
+  return Fault{
+      Stage::grant, E2BIG,
+      "cannot merge " + std::to_string(real.size()) +
+          " layers, since Linux takes 499 at one place; copy the files of several into one"};
 }
 
 Fallible<> place_root(ViewDraft& draft, std::vector<std::string> layers) {

@@ -155,6 +155,19 @@ Fallible<> check_nothing_is_in_the_way(const ViewDraft& draft, const std::string
   return Ok{};
 }
 
+Fallible<> check_shows_no_output(const ViewDraft& draft, const LayerStack& stack,
+                                 const std::string& layer) {
+  for (const std::string& output : range_beneath(draft.outputs, layer)) {
+    const ViewEntry* cover = draft.view.covering(moved_path(output, layer, stack.destination));
+    if (cover == nullptr || cover->stack != &stack) continue;
+    return Fault{Stage::grant, EROFS,
+                 "cannot produce " + quote(output) +
+                     ": the job would see the old one in the layer " + quote(layer) +
+                     "; choose a directory outside the layers"};
+  }
+  return Ok{};
+}
+
 }  // namespace
 
 Fallible<> find_outputs(ViewDraft& draft) {
@@ -190,8 +203,10 @@ Fallible<> check_outputs(const ViewDraft& draft) {
   for (const auto& each : draft.view.entries)
     RF_CHECK(check(each.second.source.path, [&] { return describe_entry(each.second); }));
   for (const auto& stack : draft.view.stacks) {
-    for (const FoundFile& layer : stack->layers)
+    for (const FoundFile& layer : stack->layers) {
       RF_CHECK(check(layer.path, [] { return "a layer"; }));
+      RF_CHECK(check_shows_no_output(draft, *stack, layer.path));
+    }
   }
   for (const std::string* file : {&draft.job.stdout_file, &draft.job.stderr_file})
     RF_CHECK(check(real_name(draft, *file), [] { return "a stream's file"; }));

@@ -26,6 +26,7 @@ struct PlanInputs {
   std::span<const std::string> protect;
   std::string_view private_directory;  ///< Ringfence's directory, which no job may see.
   std::string_view passwd_home;
+  std::string_view layer_versions;  ///< The name under which a layer's old versions lie beside it.
 };
 
 /// The fault for a key that only the `namespace` jail can enforce.

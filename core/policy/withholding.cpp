@@ -196,6 +196,26 @@ Fallible<> withhold_by_view_name(ViewDraft& draft, const std::string& named) {
   return Ok{};
 }
 
+/// A hidden path may lie in a layer, whose old versions have the same file under another name.
+Fallible<> withhold_layer_versions(ViewDraft& draft) {
+  if (draft.job.hide.empty() || draft.inputs.layer_versions.empty()) return Ok{};
+  PathSet directories;
+  const auto add_those_above = [&](std::string_view path) {
+    while (path != "/" && directories.emplace(parent_path(path)).second) path = parent_path(path);
+  };
+  for (const std::string& path : draft.job.hide) add_those_above(normal_path(path));
+  for (const auto& [path, entry] : draft.view.entries) {
+    if (entry.kind == EntryKind::hidden) add_those_above(entry.source.path);
+  }
+  for (const std::string& directory : directories) {
+    const std::string versions = join_path(directory, draft.inputs.layer_versions);
+    const auto found = draft.inputs.files.find_direct(versions);
+    if (!found && found.error().scope == Scope::host) return found.error();
+    if (found) RF_CHECK(withhold(draft, versions, EntryKind::hidden));
+  }
+  return Ok{};
+}
+
 }  // namespace
 
 Fallible<> withhold_all(ViewDraft& draft) {
@@ -203,6 +223,7 @@ Fallible<> withhold_all(ViewDraft& draft) {
     RF_CHECK(withhold(draft, path, EntryKind::hidden));
     if (draft.has_moved_any()) RF_CHECK(withhold_by_view_name(draft, path));
   }
+  RF_CHECK(withhold_layer_versions(draft));
   for (const std::string& path : draft.inputs.protect)
     RF_CHECK(withhold(draft, path, EntryKind::guarded));
   const std::string own(draft.inputs.private_directory);

@@ -6,6 +6,7 @@
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include "core/os/built_layer.hpp"
 #include "core/os/os.hpp"
 #include "core/policy/planner.hpp"
 #include "core/support/path.hpp"
@@ -13,6 +14,7 @@
 #include "core/support/try.hpp"
 #include "shim/explain/observer.hpp"
 #include "shim/explain/scratch_files.hpp"
+#include "shim/host/layers_in_use.hpp"
 #include "shim/init/channel.hpp"
 #include "shim/init/job_files.hpp"
 #include "shim/init/job_watch.hpp"
@@ -163,11 +165,13 @@ class JobRun {
     const BorrowedUmask mask(launch_.umask);
     std::ranges::copy(host_.config.protect, std::back_inserter(launch_.protect));
     launch_.home = callers_home(host_, launch_);
-    view_ = RF_TRY(plan_view({host_.tree.files(), sandbox_.host.write_history, host_.tree.base,
-                              host_.config.jail, host_.config.user_home, launch_.protect,
-                              host_.private_directory, host_.config.account.home},
-                             launch_));
+    view_ = RF_TRY(
+        plan_view({host_.tree.files(), sandbox_.host.write_history, host_.tree.base,
+                   host_.config.jail, host_.config.user_home, launch_.protect,
+                   host_.private_directory, host_.config.account.home, layer_versions_name()},
+                  launch_));
     report_.measured.refusals = std::move(view_.refusals);
+    layers_in_use_ = RF_TRY(LayersInUse::mark(host_.tree.root.get(), view_));
     return Ok{};
   }
 
@@ -446,6 +450,7 @@ class JobRun {
   Report& report_;
   StartWait wait_;
   View view_;
+  LayersInUse layers_in_use_;
   JobStreams streams_;
   Fd exchange_;
   Fd control_socket_;
@@ -492,9 +497,6 @@ Report run_job(InitState& sandbox, Launch launch, std::vector<Fd> streams) {
     }
     may_go_on = may_go_on && !job.supervisor_is_gone() && sandbox.host.config.reuses_sandboxes;
   }
-  // The supervisor may exit on this report, and then nothing of the sandbox may be left on the
-  // host.
-  if (!sandbox.host.config.reuses_sandboxes) sandbox.spare_staging = {};
   report.reusable =
       sandbox.jail->reset() && may_go_on && (!sandbox.proxy || sandbox.proxy->is_idle());
   return report;

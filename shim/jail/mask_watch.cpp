@@ -14,23 +14,49 @@ namespace ringfence {
 Fallible<MaskWatch> MaskWatch::begin(const View& view, int host_root, int masks) {
   constexpr std::size_t kMostDirectories = 256;
   MaskWatch watch;
+  watch.host_root_ = host_root;
   watch.masks_ = masks;
-  PathSet directories;
+  const auto add = [&](std::string_view directory) {
+    if (watch.directories_.size() < kMostDirectories) watch.directories_.emplace(directory);
+  };
   for (const auto& [path, entry] : view.entries) {
     if (entry.kind != EntryKind::hidden) continue;
     watch.paths_.push_back(path);
-    if (directories.size() < kMostDirectories) directories.emplace(parent_path(entry.source.path));
+    add(parent_path(entry.source.path));
   }
-  for (const std::string& path : directories) {
-    auto directory = open_at(host_root, from_root(path), O_RDONLY | O_DIRECTORY);
-    if (!directory && !is_out_of_reach(directory.error().code)) return directory.error();
-    if (directory && fcntl(directory->get(), F_NOTIFY, DN_CREATE | DN_MULTISHOT) == 0)
-      watch.directories_.push_back(std::move(*directory));
+  // A mask also stays behind when a directory above it is replaced, as a whole layer is.
+  for (std::string_view path : watch.paths_) {
+    for (path = parent_path(path); path != "/";) {
+      path = parent_path(path);
+      const ViewEntry* cover = view.covering(path);
+      if (cover == nullptr || !cover->shows_host()) break;
+      add(cover->host_path_of(path));
+    }
   }
+  RF_CHECK(watch.watch_directories());
   return watch;
 }
 
-Fallible<bool> MaskWatch::mask_again() const {
+Fallible<> MaskWatch::watch_directories() {
+  watched_.clear();
+  for (const std::string& path : directories_) {
+    auto directory = open_at(host_root_, from_root(path), O_RDONLY | O_DIRECTORY);
+    if (!directory && !is_out_of_reach(directory.error().code)) return directory.error();
+    if (directory && fcntl(directory->get(), F_NOTIFY, DN_CREATE | DN_MULTISHOT) == 0)
+      watched_.push_back(std::move(*directory));
+  }
+  return Ok{};
+}
+
+Fallible<bool> MaskWatch::mask_again() {
+  if (!RF_TRY(restore_masks())) return false;
+  // The directories may be new too, and a change made before they are watched sends no signal.
+  RF_CHECK(watch_directories());
+  RF_CHECK(restore_masks());
+  return true;
+}
+
+Fallible<bool> MaskWatch::restore_masks() const {
   bool has_mounted = false;
   if (paths_.empty()) return has_mounted;
   const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));

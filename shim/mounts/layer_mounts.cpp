@@ -2,7 +2,6 @@
 
 #include "core/os/file_identity.hpp"
 #include "core/os/os.hpp"
-#include "core/os/use_lock.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/mounts/entry_mount.hpp"
@@ -10,15 +9,10 @@
 namespace ringfence {
 namespace {
 
-/// Opens a layer, and marks it as in use.
 Fallible<Fd> open_layer(const HostTree& host, const FoundFile& layer) {
   Fd directory = RF_TRY(open_at(host.root.get(), from_root(layer.path), O_RDONLY | O_DIRECTORY));
-  mark_in_use(directory.get());
-  // A layer that was replaced before it was marked may be half deleted. The job is planned again.
-  struct stat now {};
-  if (fstatat(host.root.get(), from_root(layer.path).c_str(), &now, 0) == 0 &&
-      identity_in(now) == layer.identity && identity_of(directory.get()) == layer.identity)
-    return directory;
+  if (identity_of(directory.get()) == layer.identity) return directory;
+  // The job is planned again, with the new version.
   return Fault{Stage::mount, ESTALE, "the layer " + quote(layer.path) + " keeps being replaced"}
       .of_sandbox();
 }
@@ -92,7 +86,6 @@ Fallible<Fd> mount_layers(const HostTree& host, HiddenMounts& hidden, const View
   names.insert(names.begin(), RF_TRY(hidden.add_directory()));
   RF_CHECK(make_points(RF_TRY(open_at(hidden.directory(), names[0], O_PATH)).get(), view, stack,
                        layers, given_files));
-  for (Fd& layer : layers) hidden.hold(std::move(layer));
 
   const std::string point = RF_TRY(hidden.add_directory());
   if (auto mounted = mount_read_only_overlay(hidden.directory(), names, point); !mounted) {

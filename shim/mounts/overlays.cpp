@@ -134,7 +134,6 @@ Fallible<> HiddenMounts::discard(const Fd& mount) {
 
 Fallible<> HiddenMounts::close() {
   directories_ = 0;
-  held_.clear();
   return mount_ ? detach_mount(std::exchange(mount_, {}).get()) : Ok{};
 }
 

@@ -19,8 +19,6 @@ class HiddenMounts {
   /// Makes an empty directory here, and returns its short name within `directory()`.
   Fallible<std::string> add_directory();
   int directory() const { return mount_.get(); }
-  /// Keeps a descriptor open until `close`.
-  void hold(Fd descriptor) { held_.push_back(std::move(descriptor)); }
   /// Takes a mounted directory out of the job's root. Each unmount waits for the kernel's RCU, so
   /// it is moved here if `close` will unmount anything anyway.
   Fallible<> discard(const Fd& mount);
@@ -30,7 +28,6 @@ class HiddenMounts {
   const RootTree& sandbox_;
   Fd mount_;  // Created on first use.
   std::size_t directories_ = 0;
-  std::vector<Fd> held_;
 };
 
 /// Returns a detached overlay of the directory `old`, with `staging` as its upper layer. The cost

@@ -1,6 +1,7 @@
 """`ringfence layer`, which builds a layer from a list of files."""
 
 import os
+import stat
 
 import pytest
 from harness import finish, in_own_mounts
@@ -110,11 +111,13 @@ def test_link_across_mounts_names_the_cure(user):
     "paths, cause",
     [
         ("a\nabsent\n", "cannot find 'absent'"),
-        ("/etc/passwd\n", "line 1: '/etc/passwd' does not lie beneath"),
+        ("/etc/passwd\n", "line 1: '/etc/passwd' is absolute"),
+        ("", "has no paths"),
+        ("\n\n", "has no paths"),
         ("a\nd/../../x\n", "line 2"),
         ("a\0d/b\0", "-0"),
-        ("d\n", "but nothing in it"),
-        (".\n", "but nothing in it"),
+        ("d\n", "but none of its files"),
+        (".\n", "but none of its files"),
         ("a/b\n", "'a' is no directory"),
         ("pipe\n", "special file"),
     ],
@@ -149,17 +152,99 @@ def test_a_layer_never_replaces_its_sources(user, layer, paths):
     assert "from which it is built" in done.stderr and user.read("d/b") == "d/b"
 
 
-def test_a_running_job_keeps_the_version_that_it_started_with(user):
-    build(user)
-    line = "echo started; read go; cat a d/b d/e/c; ls"
-    job = user.start("run", "--layer", f"{user.layer}:/src", "--cwd", "/src", "-c", line)
+@pytest.mark.parametrize(
+    "options",
+    ["--layer L:/s --cwd /s/d", "--layer L/d:/s --cwd /s", "--mount L/d:/s --cwd /s", "--cwd L/d"]
+    + ["--root L --read /usr --cwd /d", "--mount L:/s:overlay --cwd /s/d"],
+)
+def test_a_running_job_keeps_the_version_that_it_started_with(user, options):
+    links = [name for name in ("bin", "lib", "lib64") if os.path.islink(f"/{name}")]
+    for name in links:
+        (user.dir / name).symlink_to(f"usr/{name}")
+    build(user, "\n".join(["a", "d/b", "d/e/c", *links]))
+    options = [word.replace("L", str(user.layer)) for word in options.split()]
+    job = user.start("run", *options, "-c", "echo started; read go; cat b e/c; ls")
     assert job.stdout.readline() == b"started\n"
-    user.write("a", "changed")
-    assert build(user, "a\n") == {"a": "changed"}
-    assert build(user, "d/b\n") == {"d/b": "d/b"}
-    assert finish(job, "go\n").stdout == "ad/bd/e/ca\nd\n"
+    user.write("d/b", "changed")
+    assert build(user, "a\n") == {"a": "a"}
+    assert build(user, "d/b\n") == {"d/b": "changed"}
+    assert finish(job, "go\n").stdout == "d/bd/e/cb\ne\n"
     build(user, "d/b\n")
     assert os.listdir(user.layer.parent) == ["layer"]
+
+
+@pytest.mark.parametrize("hidden", ["layer", "layer/d/b", "/s/d/b"])
+def test_a_file_is_hidden_in_the_old_versions_too(user, hidden):
+    user.write("d/b", "secret")
+    build(user)
+    layer = ["--layer", f"{user.layer}:/s"]
+    job = user.start("run", *layer, "-c", "echo started; cat")
+    assert job.stdout.readline() == b"started\n"
+    build(user, "d/b\n")
+    finish(job)
+    line = ["--cwd", user.layer.parent, "-c", "grep -rsl secret . | wc -l"]
+    assert user("run", *line).stdout == "2\n"
+    if hidden == "layer":
+        layer = []
+    assert user("run", "--hide", user.layer.parent / hidden, *layer, *line).stdout == "0\n"
+
+
+def test_a_hidden_file_is_covered_again_in_each_new_version(user):
+    build(user)
+    line = "for _ in 1 2; do echo; read _; while test -s layer/d/b; do :; done; done; ls layer/d/b"
+    hide = ["--hide", user.layer / "d/b", "--timeout", "20s"]
+    job = user.start("run", "--cwd", user.layer.parent, *hide, "-c", line)
+    job.stdout.readline()
+    build(user, "d/b\n")
+    job.stdin.write(b"\n")
+    job.stdin.flush()
+    assert job.stdout.readline() == b"\n"
+    os.replace(user.write("../outside/new", "new"), user.layer / "d/b")
+    assert finish(job, "\n").returncode == 0
+
+
+def test_resume_runs_a_job_again_if_its_layer_was_rebuilt(user):
+    options = ["--results", "r", "--resume", "--layer", f"{user.layer}/d:/s"]
+    for text, notice in [("one", ""), ("one", "skipped 1"), ("two", "ran 1 again")]:
+        if user.read("d/b") != text:
+            user.write("d/b", text)
+        build(user)
+        done = user("batch", *options, input='{"shell":"cat /s/b"}')
+        assert done.stdout == text and notice in done.stderr, done.stderr
+
+
+def test_whiteouts_and_opaque_directories_are_copied(user):
+    os.mknod(user.dir / "gone", stat.S_IFCHR, 0)
+    for name in ("gone", "d/old"):
+        user.write(f"lower/{name}")
+    layers = ["--layer", "lower:/s", "--layer", f"{user.layer}:/s", "--cwd", "/s"]
+    build(user, "gone\nd/b\n")
+    assert user.sh("echo * d/*", *layers).stdout == "d d/b d/old\n"
+    os.setxattr(user.dir / "d", "user.overlay.opaque", b"y")
+    build(user, "gone\nd/b\n")
+    assert user.sh("echo * d/*", *layers).stdout == "d d/b\n"
+    top = inode(user)
+    build(user, "gone\nd/b\n")
+    assert inode(user) == top
+
+
+def test_a_layer_that_was_made_private_stays_so(user):
+    user.dir.chmod(0o755)
+    build(user)
+    user.layer.chmod(0o700)
+    build(user, "a\n")
+    assert stat.S_IMODE(user.layer.stat().st_mode) == 0o700
+
+
+@pytest.mark.parametrize(
+    "words, cause",
+    [(["L:/src"], "without :TO"), (["~/L"], "not expanded"), (["new/.."], "end it in a name")]
+    + [(["-0", "L"], "drop -0")],
+)
+def test_a_slip_on_the_command_line_makes_nothing(user, words, cause):
+    before = os.listdir(user.dir)
+    done = user("layer", *words, input="a\nd/b\n")
+    assert (done.returncode, os.listdir(user.dir)) == (125, before) and cause in done.stderr
 
 
 def test_jobs_see_whole_versions_while_several_runs_replace_the_layer(user):

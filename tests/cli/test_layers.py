@@ -222,6 +222,7 @@ def test_sockets_and_pipes_in_a_layer_do_not_lead_to_the_host(host):
         ({"layer": "a:/src", "hide": "a"}, "hidden by"),
         ({"layer": "a:/src", "produce": "/src/o"}, "mount a directory for outputs"),
         ({"layer": "a/d:/src", "produce": "a", "replace_dirs": True}, "a layer"),
+        ({"layer": "a:/src", "produce": "a/d/g"}, "would see the old one"),
         ({"layer": "a:/", "produce": "a/o"}, "lies in the root"),
         ({"layer": "a:/src", "stdout_file": "a/f", "cwd": "/src"}, "would be emptied"),
         ({"layer": "a:src"}, "TO that starts with /"),
@@ -283,3 +284,9 @@ def test_an_item_may_name_a_layer_and_a_changed_layer_runs_again(rf):
     for name in "ab":
         rf.batch([{**job, "layer": f"{name}:/src"}], "--results", "j.jsonl", "--resume")
     assert [record["stdout"] for record in rf.records("j.jsonl")] == ["a\n", "b\n"]
+
+
+def test_each_item_of_a_bundle_is_a_layer(host):
+    layers(host, a="f", b="g")
+    done = host("batch", *"-n2 --layer {}:/s --no-append -- ls /s ::: a b".split())
+    assert done.stdout == "f\ng\n", done.stderr

@@ -83,6 +83,9 @@ def test_a_scheduler_builds_from_a_store_of_layers(user):
         assert built.returncode == 0, built.stderr
         assert finish(user.spawn(["out/program"]), "a b\n").stdout == "1 lines, 2 words\n"
         assert len(os.listdir(user.dir / "store")) == 2
+    (project / "config.h").symlink_to("words.c")
+    assert "config.h is a symlink" in finish(user.spawn(argv)).stderr
+    (project / "config.h").unlink()
     (project / "words.c").write_text('#include "lines.c"')
     assert "lines.c: No such file" in finish(user.spawn(argv)).stderr
 

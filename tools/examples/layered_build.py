@@ -22,9 +22,14 @@ def stored(store: Path, base: Path, files: list[Path]) -> Path:
     names = sorted(os.fsencode(file.relative_to(base)) for file in files)
     digest = hashlib.sha256()
     for name in names:
-        content = (base / os.fsdecode(name)).read_bytes()
-        digest.update(name + b"\0" + hashlib.sha256(content).digest())
+        file = base / os.fsdecode(name)
+        # A layer would hold the link, which may lead elsewhere in the action.
+        if file.is_symlink():
+            raise OSError(f"{file} is a symlink; put a copy of its target there")
+        digest.update(name + b"\0" + hashlib.sha256(file.read_bytes()).digest())
     layer = store / digest.hexdigest()
+    if not names:
+        layer.mkdir(parents=True, exist_ok=True)
     if not layer.exists():
         argv = ["ringfence", "layer", "-0", str(layer)]
         subprocess.run(argv, input=b"\0".join(names), cwd=base, check=True)
@@ -62,6 +67,8 @@ def build(store: Path, toolchain: Path, sources: Path, out: Path, work: Path) ->
         objects.append(work / str(len(objects)) / "a.o")
         argv = ["gcc", "-I.", "-c", f"./{name}", "-o", "out/a.o"]
         compiles.append(action(argv, toolchain, [headers], {name: source}, objects[-1]))
+    if not compiles:
+        raise OSError(f"there is no C file in {sources}")
     run(compiles)
     # The outputs of one step become a layer of the next.
     names = [str(each.relative_to(work)) for each in objects]

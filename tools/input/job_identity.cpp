@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "core/os/built_layer.hpp"
 #include "core/os/os.hpp"
 #include "core/support/hash_set.hpp"
 #include "core/support/text.hpp"
@@ -49,7 +50,11 @@ std::string identity_of_work(const InputJob& input, const Job& defaults,
   for (const Mount& mount : job.mount)
     add('m', std::array{mount.from, mount.to, std::to_string(static_cast<int>(mount.access))});
   for (const Layer& layer : job.layer) add('y', std::array{layer.from, layer.to});
-  add('p', real_places(job));
+  for (const std::string& place : real_places(job)) {
+    add('p', std::array{place});
+    if (const auto version = layer_version_at(place); !version.empty())
+      add('w', std::array{version});
+  }
   add('c', job.collect);
   if (!job.auto_env) add('a', std::array{std::string()});
   if (job.kill_leftovers) add('l', std::array{std::string()});

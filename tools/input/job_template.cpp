@@ -107,7 +107,7 @@ Result<JobTemplate> JobTemplate::make(Job pattern, TemplateStyle style) {
   return made;
 }
 
-/// Each item of a bundle gets a grant or an output of its own.
+/// Each item of a bundle gets a grant, an output or a layer of its own.
 void JobTemplate::repeat_paths(Job& job, const Binding& binding) const {
   for (const auto paths : kPathLists) {
     (job.*paths).clear();
@@ -115,6 +115,12 @@ void JobTemplate::repeat_paths(Job& job, const Binding& binding) const {
       for (std::string& made : repeat_word(parse_pattern(path, style_.syntax), binding))
         (job.*paths).push_back(std::move(made));
     }
+  }
+  const std::vector<Layer> whole = std::exchange(job.layer, {});
+  for (std::size_t index = 0; index < whole.size(); ++index) {
+    for (std::string& made :
+         repeat_word(parse_pattern(pattern_.layer[index].from, style_.syntax), binding))
+      job.layer.push_back({std::move(made), whole[index].to});
   }
 }
 

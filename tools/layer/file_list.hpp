@@ -12,6 +12,7 @@ namespace ringfence {
 struct ListedFile {
   struct stat status {};
   std::size_t children = 0;  ///< How many of a directory's names are in the list.
+  bool is_opaque = false;    ///< The directory hides those of lower layers.
 };
 
 /// What a layer is to hold, with all the directories above. A key such as "/src/a.h" is a path

@@ -2,17 +2,17 @@
 // of the layer in a hidden directory beside the old one (layer_tree.hpp), and exchanges the two.
 // Jobs that still use the old version keep it whole: a later run deletes it once they have ended.
 #include <fcntl.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cstdio>
 
+#include "core/os/built_layer.hpp"
 #include "core/os/file_identity.hpp"
 #include "core/os/host_files.hpp"
 #include "core/os/os.hpp"
 #include "core/os/staging_directory.hpp"
-#include "core/os/use_lock.hpp"
 #include "core/support/lookup.hpp"
+#include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/io/console.hpp"
@@ -21,21 +21,8 @@
 namespace ringfence {
 namespace {
 
-/// The xattr that marks a directory as a layer. It holds the inode number, so a copy lacks the
-/// mark.
-constexpr const char* kLayerMark = "user.ringfence.layer";
 /// The name of a layer's new version in its staging directory, and then of the old version.
 constexpr const char* kVersion = "layer";
-
-std::string mark_for(int directory) {
-  return std::to_string(identity_of(directory).value_or(FileIdentity()).inode);
-}
-
-bool is_layer(int directory) {
-  std::array<char, 32> mark{};
-  fgetxattr(directory, kLayerMark, mark.data(), mark.size() - 1);
-  return mark.data() == mark_for(directory);
-}
 
 void remove_unless_in_use(int parent, const std::string& name) {
   const auto version = open_at(parent, join_path(name, kVersion), O_RDONLY | O_DIRECTORY);
@@ -46,7 +33,13 @@ void remove_unless_in_use(int parent, const std::string& name) {
 /// Resolves the layer's path, and makes the directories above it.
 Result<std::string> place_of_layer(int root, const std::string& named) {
   if (const auto real = real_path(named)) return *real;
+  const auto refuse = [&](const char* why) {
+    return bad_input("cannot build " + quote(named) + why);
+  };
+  if (named.find(":/") != std::string::npos) return refuse("; name the directory without :TO");
+  if (named.starts_with('~')) return refuse(": ~ is not expanded here; leave it unquoted");
   const std::string path = tidy_path(join_path(RF_TRY(real_path(".")), named));
+  if (last_name(path) == "..") return refuse("; end it in a name");
   const HostFiles files(root);
   const auto parent =
       find_file({.files = files, .create_directories = true, .follows_proc_links = true},
@@ -89,7 +82,7 @@ class LayerCommand final : public Command {
     if (isatty(STDIN_FILENO) != 0)
       return bad_input("layer reads its paths from stdin; pipe them in, or redirect a file");
     LineReader lines = RF_TRY(LineReader::open("-", {.delimiter = has_nuls_ ? '\0' : '\n'}));
-    const FileList files = RF_TRY(read_file_list(lines));
+    FileList files = RF_TRY(read_file_list(lines));
     root_ = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
     path_ = RF_TRY(place_of_layer(root_.get(), arguments.operands[0]));
     RF_CHECK(check_holds_no_source(path_, files));
@@ -97,9 +90,8 @@ class LayerCommand final : public Command {
     Status built = build(files);
     // EEXIST means that another run has just made the layer.
     if (!built && built.error().code == EEXIST) built = build(files);
-    StagingDirectory::sweep(root_.get(), place(), staging_name_, remove_unless_in_use);
+    StagingDirectory::sweep(root_.get(), place(), layer_versions_name(), remove_unless_in_use);
     RF_CHECK(built);
-    if (files.size() == 1) say("the list has no paths, so the layer is empty");
     return Ending{};
   }
 
@@ -113,27 +105,28 @@ class LayerCommand final : public Command {
     if (!old) return within("cannot replace the layer", old.error());
     mark_in_use(old->get());
     if (!is_same_file(old->get(), path_)) return open_old();
-    if (replaces_any_ || is_layer(old->get()) || RF_TRY(list_open_directory(old->get())).empty())
+    if (replaces_any_ || is_top_of_layer(old->get()) ||
+        RF_TRY(list_open_directory(old->get())).empty())
       return std::move(*old);
     return bad_input(quote(path_) +
                      " holds files, and this command did not build it; name another directory, or "
                      "add --replace-dirs to delete all that it holds");
   }
 
-  Status build(const FileList& files) const {
+  Status build(FileList& files) const {
     const Transfer transfer = links_ ? Transfer::link : Transfer::copy;
     Fd old = RF_TRY(open_old());
+    // A layer that its owner has closed to others stays closed.
+    if (struct stat status{}; old && fstat(old.get(), &status) == 0)
+      files.at("/").status.st_mode &= status.st_mode | S_IRWXU;
     const PathSet unchanged = old ? find_unchanged(old.get(), files, transfer) : PathSet();
     if (unchanged.size() == files.size()) return Ok{};
 
-    const StagingDirectory staging =
-        RF_TRY(StagingDirectory::take(root_.get(), place(), staging_name_, remove_unless_in_use));
+    const StagingDirectory staging = RF_TRY(
+        StagingDirectory::take(root_.get(), place(), layer_versions_name(), remove_unless_in_use));
     RF_CHECK(checked(mkdirat(staging.fd(), kVersion, S_IRWXU), Stage::file, "write in", place()));
     const Fd fresh = RF_TRY(open_at(staging.fd(), kVersion, O_RDONLY | O_DIRECTORY));
     RF_CHECK(fill_layer(fresh.get(), files, transfer, old.get(), unchanged));
-    // Without xattr support this fails, and the next run needs --replace-dirs.
-    const std::string mark = mark_for(fresh.get());
-    fsetxattr(fresh.get(), kLayerMark, mark.data(), mark.size(), 0);
     return put_in_place(staging.fd(), static_cast<bool>(std::exchange(old, {})));
   }
 
@@ -152,7 +145,6 @@ class LayerCommand final : public Command {
   bool has_nuls_ = false;
   bool links_ = false;
   bool replaces_any_ = false;
-  const std::string staging_name_ = ".ringfence-layers-" + std::to_string(geteuid());
   Fd root_;
   std::string path_;
 };

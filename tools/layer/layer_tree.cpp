@@ -7,9 +7,11 @@
 
 #include <array>
 
+#include "core/os/built_layer.hpp"
 #include "core/os/file_identity.hpp"
 #include "core/os/host_files.hpp"
 #include "core/os/os.hpp"
+#include "core/os/whiteouts.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 
@@ -49,10 +51,12 @@ bool is_unchanged(int old, const std::string& path, const ListedFile& file, Tran
     const auto wanted = read_link(AT_FDCWD, from_root(path));
     return target && wanted && *target == *wanted;
   }
+  if (is_whiteout(source)) return is_whiteout(status);
   const bool has_its_mode = (status.st_mode & ACCESSPERMS) == mode_in_layer(source);
   if (S_ISDIR(source.st_mode)) {
     const auto names = list_directory(there->get(), ".");
-    return has_its_mode && names && names->size() == file.children;
+    return has_its_mode && names && names->size() == file.children &&
+           is_opaque_directory(fd_path(there->get())) == file.is_opaque;
   }
   const bool is_link_to_source = identity_in(status) == identity_in(source);
   if (transfer == Transfer::link) return is_link_to_source;
@@ -84,11 +88,17 @@ Status link_into(int fresh, const std::string& name) {
   return error;
 }
 
-Status make_directory_in(int fresh, const std::string& name, const struct stat& source) {
+Status make_directory_in(int fresh, const std::string& name, const ListedFile& source,
+                         const std::string& version) {
   if (name != ".")
     RF_CHECK(checked(mkdirat(fresh, name.c_str(), S_IRWXU), Stage::file, "make", name));
-  return checked(fchmodat(fresh, name.c_str(), mode_in_layer(source), 0), Stage::file,
-                 "set the mode of", name);
+  const Fd made = RF_TRY(open_at(fresh, name, O_RDONLY | O_DIRECTORY));
+  set_layer_version(made.get(), version);
+  if (source.is_opaque)
+    RF_CHECK(checked(fsetxattr(made.get(), kOpaqueAttribute, "y", 1, 0), Stage::file,
+                     "mark as opaque", name));
+  return checked(fchmod(made.get(), mode_in_layer(source.status)), Stage::file, "set the mode of",
+                 name);
 }
 
 }  // namespace
@@ -103,10 +113,13 @@ PathSet find_unchanged(int old, const FileList& files, Transfer transfer) {
 
 Status fill_layer(int fresh, const FileList& files, Transfer transfer, int old,
                   const PathSet& unchanged) {
+  const std::string version = new_layer_version(fresh);
   for (const auto& [path, file] : files) {
     const std::string name = from_root(path);
     if (S_ISDIR(file.status.st_mode)) {
-      RF_CHECK(make_directory_in(fresh, name, file.status));
+      RF_CHECK(make_directory_in(fresh, name, file, version));
+    } else if (is_whiteout(file.status)) {
+      RF_CHECK(checked(mknodat(fresh, name.c_str(), S_IFCHR, 0), Stage::file, "copy", name));
     } else if (unchanged.contains(path) && linkat(old, name.c_str(), fresh, name.c_str(), 0) == 0) {
       continue;
     } else if (S_ISLNK(file.status.st_mode)) {

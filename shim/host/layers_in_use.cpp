@@ -1,0 +1,43 @@
+#include "shim/host/layers_in_use.hpp"
+
+#include <fcntl.h>
+
+#include "core/os/built_layer.hpp"
+#include "core/os/file_identity.hpp"
+#include "core/os/os.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+
+Fallible<LayersInUse> LayersInUse::mark(int root, const View& view) {
+  LayersInUse used;
+  for (const auto& [path, entry] : view.entries) {
+    if (entry.shows_host() && entry.source.is_directory()) RF_CHECK(used.add(root, entry.source));
+  }
+  for (const auto& stack : view.stacks) {
+    for (const FoundFile& layer : stack->layers) RF_CHECK(used.add(root, layer));
+  }
+  return used;
+}
+
+Fallible<> LayersInUse::add(int root, const FoundFile& directory) {
+  const std::string path = from_root(directory.path);
+  auto opened = open_at(root, path, O_RDONLY | O_DIRECTORY);
+  // What cannot be opened is left to the jail, which knows whether the job needs to read it.
+  if (!opened) return is_shortage(opened.error().code) ? opened.error() : Fallible<>(Ok{});
+  const auto seen = identity_of(opened->get());
+  Fd top = RF_TRY(open_top_of_layer(std::move(*opened)));
+  if (!top) return Ok{};
+  mark_in_use(top.get());
+  const FileIdentity layer = identity_of(top.get()).value_or(FileIdentity());
+  tops_.try_emplace(layer, std::move(top));
+  // A version that was replaced before it was marked may be half deleted.
+  struct stat now {};
+  if (seen == directory.identity && fstatat(root, path.c_str(), &now, 0) == 0 &&
+      identity_in(now) == directory.identity)
+    return Ok{};
+  return Fault{Stage::mount, ESTALE, quote(directory.path) + " keeps being replaced"}.of_sandbox();
+}
+
+}  // namespace ringfence
