@@ -123,7 +123,7 @@ def test_the_public_headers_name_no_dependency(prefix):
 
 def test_man_pages_and_completion(prefix):
     pages = sorted((prefix / "share/man/man1").iterdir())
-    assert len(pages) == 13
+    assert len(pages) == 14
     for page in pages:
         shown = subprocess.run(["man", "--warnings", "-l", page], capture_output=True, text=True)
         assert shown.stderr == "" and "SYNOPSIS" in shown.stdout
