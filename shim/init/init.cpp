@@ -11,6 +11,7 @@
 #include "core/os/os.hpp"
 #include "core/os/packet.hpp"
 #include "core/os/privileges.hpp"
+#include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "shim/init/channel.hpp"
 #include "shim/init/job_run.hpp"
@@ -32,6 +33,17 @@ long peak_kib() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   return usage.ru_maxrss;
+}
+
+/// The kernel updates `peak_kib` in batches, so in a new process it can be over a MiB too low. This
+/// figure is exact, but too slow to take for each job. It is 0 if /proc does not tell.
+long resident_kib(const Host& host) {
+  const auto text = read_file(host.tree.root.get(), "proc/self/smaps_rollup");
+  if (!text) return 0;
+  for (const std::string_view line : split(*text, '\n')) {
+    if (line.starts_with("Rss:")) return to_number<long>(split(line, ' ').at(1)).value_or(0);
+  }
+  return 0;
 }
 
 /// About how much any init must grow to hold the job's paths: 1 KiB for each.
@@ -78,7 +90,8 @@ void serve(InitState& sandbox) {
     if (!sandbox.host.seccomp) ready.report.unenforced.add({Feature::seccomp});
   }
   if (!send_frame(ready)) return;
-  const long peak_at_birth = peak_kib();
+  const long peak_at_birth =
+      std::max(peak_kib(), sandbox.host.config.reuses_sandboxes ? resident_kib(sandbox.host) : 0);
   long last_peak = peak_at_birth;
   while (auto received = await_request()) {
     auto* launch = std::get_if<Launch>(&received->request);
