@@ -172,7 +172,7 @@ void layered_action(benchmark::State& state) {
   if (must(run_helper({"bwrap", "--help"})).out.find("--tmp-overlay") != std::string::npos) {
     write_lines("wrapped", kWithBubblewrap,
                 [&](std::size_t job) { return actions[job].bubblewrap_arguments(); });
-    add("bwrap",
+    add("overlay_in_bwrap",
         rate_of(fmt::format("xargs -P{} -L1 {} < wrapped", kAtOnce, kBubblewrap), kWithBubblewrap));
   }
   // A tree of 200,000 symlinks would take a minute for each round.
