@@ -6,6 +6,6 @@ add_executable(ringfence_bench ${sources})
 target_link_libraries(ringfence_bench PRIVATE ringfence_tools ringfence_loop benchmark::benchmark
   fmt::fmt-header-only)
 target_compile_definitions(ringfence_bench PRIVATE RINGFENCE_BIN="${PROJECT_BINARY_DIR}/bin"
-  RINGFENCE_SOURCE="${PROJECT_SOURCE_DIR}" RINGFENCE_PYTHON="${PROJECT_SOURCE_DIR}/tools/python")
+  RINGFENCE_PYTHON="${PROJECT_SOURCE_DIR}/tools/python")
 add_dependencies(ringfence_bench ringfence_cli ringfence-client ringfence-linux-sandbox
   ringfence-shim ringfence-proxy)

@@ -90,20 +90,23 @@ BENCHMARK(bazel_action)
     ->Iterations(100)
     ->Unit(benchmark::kMillisecond);
 
-/// Builds the shim of this project, with each compile and link through the client, and without.
+/// Builds all of GoogleTest and its samples, with each step through the client, and without.
 void ninja_build(benchmark::State& state) {
+  constexpr std::string_view kSource = "/usr/src/googletest";
+  if (!real_path(std::string(kSource)))
+    return state.SkipWithError("needs Debian's package googletest");
   const Workspace workspace("/var/tmp");
   const RunningServer server;
   const std::string here = must(real_path("."));
   const auto seconds_to_build = [&](const std::string& directory) {
     time_line(fmt::format("ninja -C {} -t clean", directory));
-    return time_line(
-        fmt::format("{}={}/socket ninja -C {} ringfence-client", kServerVariable, here, directory));
+    return time_line(fmt::format("{}={}/socket ninja -C {}", kServerVariable, here, directory));
   };
-  const std::string configure =
-      "cmake -S " RINGFENCE_SOURCE " -G Ninja -DCMAKE_BUILD_TYPE=None -B ";
+  // CMake has no launcher for the step that makes a static library.
+  const std::string configure = fmt::format(
+      "cmake -S {} -G Ninja -DBUILD_SHARED_LIBS=ON -Dgtest_build_samples=ON -B ", kSource);
   const std::string launcher =
-      fmt::format("{}/ringfence-client;--read;{};--write;.;--", kPrograms, RINGFENCE_SOURCE);
+      fmt::format("{}/ringfence-client;--read;{};--write;.;--", kPrograms, kSource);
   time_line(configure + "plain");
   time_line(configure + fmt::format("client '-DCMAKE_CXX_COMPILER_LAUNCHER={0}' "
                                     "'-DCMAKE_CXX_LINKER_LAUNCHER={0}'",
@@ -115,7 +118,7 @@ void ninja_build(benchmark::State& state) {
   state.counters["plain_s"] = contest.median_of("plain");
   state.counters["time/plain"] = contest.ratio("client", "plain");
 }
-BENCHMARK(ninja_build)->Iterations(3)->Unit(benchmark::kSecond);
+BENCHMARK(ninja_build)->Iterations(5)->Unit(benchmark::kSecond);
 
 /// Each client submits a job, waits for its result, and submits the next.
 void through_many_clients() {
