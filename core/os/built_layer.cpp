@@ -54,7 +54,9 @@ bool is_top_of_layer(int directory) {
   return version_of(directory).starts_with(version_prefix(directory));
 }
 
-Fallible<Fd> open_top_of_layer(Fd directory) {
+Fallible<Fd> open_top_of_layer(int inside) {
+  if (version_of(inside).empty()) return Fd();
+  Fd directory = RF_TRY(open_at(inside, ".", O_RDONLY | O_DIRECTORY));
   for (std::string version; !(version = version_of(directory.get())).empty();) {
     if (version.starts_with(version_prefix(directory.get()))) return directory;
     auto above = open_at(directory.get(), "..", O_RDONLY | O_DIRECTORY);

@@ -24,8 +24,8 @@ std::string layer_version_at(const std::string& path);
 /// A version names the inode of its top directory, so this is false for a copy.
 bool is_top_of_layer(int directory);
 
-/// The top of the layer that `directory` lies in. An empty `Fd` if there is none.
-Fallible<Fd> open_top_of_layer(Fd directory);
+/// The top of the layer that the directory `inside` lies in. An empty `Fd` if there is none.
+Fallible<Fd> open_top_of_layer(int inside);
 /// The mark lasts while `top` is open. It is a record lock, which never meets a user's `flock`.
 void mark_in_use(int top);
 bool is_in_use(int top);

@@ -11,27 +11,10 @@
 
 namespace ringfence {
 
-// The C library's `clone`, by the name that the sanitizers do not take for a fork.
-extern "C" int clone_on_stack(int (*work)(void*), void* stack, int flags, void* argument,
-                              ...) asm("__clone");
-
-namespace {
-
-int reap_by_pidfd(const Fd& pidfd) {
-  constexpr auto kByPidfd = static_cast<idtype_t>(3);
-  siginfo_t end{};
-  if (waitid(kByPidfd, static_cast<id_t>(pidfd.get()), &end, WEXITED) != 0) return errno;
-  return end.si_code == CLD_EXITED ? end.si_status : EINTR;
+int hand_over_namespace(int root, const std::string& kind, int slot) {
+  const Fd own(openat(root, ("proc/self/ns/" + kind).c_str(), O_RDONLY | O_CLOEXEC));
+  return own && dup3(own.get(), slot, O_CLOEXEC) >= 0 ? 0 : errno;
 }
-
-/// /proc may belong to another PID namespace, where the child has another number.
-Fallible<std::string> proc_directory_of(const Fd& pidfd) {
-  const auto pid = pid_in_proc(pidfd.get());
-  if (!pid) return pid.error();
-  return "/proc/" + std::to_string(*pid);
-}
-
-}  // namespace
 
 Fallible<ChildTask> ChildTask::start(unsigned long flags, const std::function<int()>& work) {
   int pidfd = -1;
@@ -47,28 +30,20 @@ bool ChildTask::has_ended() const {
 
 void ChildTask::await_end() const { wait_for(pidfd_.get(), POLLIN, std::nullopt); }
 
-Fallible<std::string> ChildTask::proc_directory() const { return proc_directory_of(pidfd_); }
-
-int ChildTask::finish() { return pidfd_ ? reap_by_pidfd(std::exchange(pidfd_, {})) : ECHILD; }
-
-// NOLINTNEXTLINE(*-member-init): the stack needs no values
-SharedMemoryChild::SharedMemoryChild(int flags, Work work, void* argument) {
-  int pidfd = -1;
-  if (clone_on_stack(work, stack_.data() + stack_.size(), flags | CLONE_VM | CLONE_PIDFD | SIGCHLD,
-                     argument, &pidfd) < 0) {
-    code_ = errno;
-  } else {
-    pidfd_.reset(pidfd);
-  }
+Fallible<std::string> ChildTask::proc_directory() const {
+  // /proc may belong to another PID namespace, where the child has another number.
+  const auto pid = pid_in_proc(pidfd_.get());
+  if (!pid) return pid.error();
+  return "/proc/" + std::to_string(*pid);
 }
 
-SharedMemoryChild::~SharedMemoryChild() {
-  if (pidfd_) reap_by_pidfd(pidfd_);
-}
-
-Fallible<std::string> SharedMemoryChild::proc_directory() const {
-  if (!pidfd_) return os_error(Stage::namespaces, "create a user namespace", {}, code_);
-  return proc_directory_of(pidfd_);
+int ChildTask::finish() {
+  constexpr auto kByPidfd = static_cast<idtype_t>(3);
+  const Fd pidfd = std::move(pidfd_);
+  if (!pidfd) return ECHILD;
+  siginfo_t end{};
+  if (waitid(kByPidfd, static_cast<id_t>(pidfd.get()), &end, WEXITED) != 0) return errno;
+  return end.si_code == CLD_EXITED ? end.si_status : EINTR;
 }
 
 }  // namespace ringfence

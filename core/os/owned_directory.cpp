@@ -51,20 +51,6 @@ bool flatten_into(int top, const std::string& name, std::uint64_t& lifted) {
   return unlinkat(top, name.c_str(), AT_REMOVEDIR) == 0 || progress;
 }
 
-/// The quick way, for a tree that is shallow and open to us. False if anything is left.
-bool remove_in_place(int parent, const std::string& name, int depth_left) {
-  if (unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT) return true;
-  const auto directory = depth_left > 0 ? open_at(parent, name, kDirectoryFlags) : Fd();
-  if (!directory || !*directory || is_mount_root(directory->get())) return false;
-  const auto entries = list_open_directory(directory->get());
-  const auto remove = [&](const DirectoryEntry& each) {
-    return each.type == DT_DIR ? remove_in_place(directory->get(), each.name, depth_left - 1)
-                               : unlinkat(directory->get(), each.name.c_str(), 0) == 0;
-  };
-  return entries && std::ranges::all_of(*entries, remove) &&
-         unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0;
-}
-
 }  // namespace
 
 Fallible<OwnedDirectory> OwnedDirectory::create(int root, const std::string& parent,
@@ -142,8 +128,7 @@ bool empty_directory(int directory, const std::function<bool(const std::string&)
 
 // Moving subdirectories up to the top needs three descriptors and no recursion, whatever the depth.
 void remove_tree(int parent, const std::string& name) {
-  constexpr int kShallow = 6;
-  if (remove_in_place(parent, name, kShallow)) return;
+  if (unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT) return;
   const auto top = open_for_removal(parent, name);
   std::uint64_t lifted = 0;
   for (bool progress = static_cast<bool>(top); progress;) {

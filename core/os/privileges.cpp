@@ -15,6 +15,11 @@
 #include "core/support/try.hpp"
 
 namespace ringfence {
+
+// The C library's `clone`, by the name that the sanitizers do not take for a fork.
+extern "C" int clone_on_stack(int (*work)(void*), void* stack, int flags, void* argument,
+                              ...) asm("__clone");
+
 namespace {
 
 Fallible<> unshare_user() {
@@ -41,7 +46,8 @@ Fallible<> write_maps(const std::string& process, std::string_view users, std::s
   return write_setting(AT_FDCWD, process + "/gid_map", groups);
 }
 
-/// Holds a child's user namespace open until the parent closes its end of the pipe.
+/// Holds a child's user namespace open until the parent closes its end of the pipe. It runs in its
+/// parent's memory, so it only makes system calls.
 __attribute__((no_sanitize("address", "thread"))) int wait_for_parent(void* ends) {
   const auto* pipe = static_cast<const int*>(ends);
   char byte = 0;
@@ -53,7 +59,14 @@ __attribute__((no_sanitize("address", "thread"))) int wait_for_parent(void* ends
 Fallible<Fd> new_user_namespace(std::string_view users, std::string_view groups) {
   Pipe alive = RF_TRY(make_pipe());
   std::array ends{alive.read.get(), alive.write.get()};
-  const SharedMemoryChild child(CLONE_NEWUSER, wait_for_parent, ends.data());
+  alignas(16) std::array<char, 32U << 10U> stack;  // NOLINT(*-member-init): it needs no values
+  int pidfd = -1;
+  // Sharing memory makes the child three times cheaper than a fork.
+  RF_CHECK(
+      checked(clone_on_stack(wait_for_parent, stack.data() + stack.size(),
+                             CLONE_NEWUSER | CLONE_VM | CLONE_PIDFD | SIGCHLD, ends.data(), &pidfd),
+              Stage::namespaces, "create a user namespace"));
+  const ChildTask child{Fd(pidfd)};
   const Fd closed_first = std::move(alive.write);
   const std::string process = RF_TRY(child.proc_directory());
   RF_CHECK(write_maps(process, users, groups));
@@ -77,12 +90,12 @@ Fallible<> map_self(const char* file, unsigned id) {
 }
 
 /// The child opens its namespace, as the parent may not once the child has changed its ids.
+/// `slot` is the root directory until then.
 int make_namespace_as_nobody(int slot) {
   constexpr long kNobody = 65534;
   if (syscall(SYS_setresuid, kNobody, kNobody, kNobody) != 0 || unshare(CLONE_NEWUSER) != 0)
     return errno;
-  const Fd own(open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC));
-  return own && dup3(own.get(), slot, O_CLOEXEC) >= 0 ? 0 : errno;
+  return hand_over_namespace(slot, "user", slot);
 }
 
 bool setting_is(int root, const char* path, std::string_view value) {

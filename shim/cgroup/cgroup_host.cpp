@@ -94,6 +94,10 @@ std::string cure(const Hierarchy* hierarchy) {
          std::to_string(geteuid()) + ' ' + directory + ", and pass --cgroup " + directory;
 }
 
+bool holds_cgroups(const struct statfs& system) {
+  return system.f_type == CGROUP2_SUPER_MAGIC || system.f_type == CGROUP_SUPER_MAGIC;
+}
+
 }  // namespace
 
 std::string job_cgroup_name(std::uint64_t sandbox) { return "job-" + std::to_string(sandbox); }
@@ -154,8 +158,7 @@ void CgroupHost::find_chosen(const std::string& chosen) {
   for (const std::string_view name : named) {
     const auto base = real_path(std::string(name));
     struct statfs system {};
-    if (!base || statfs(base->c_str(), &system) != 0 ||
-        (system.f_type != CGROUP2_SUPER_MAGIC && system.f_type != CGROUP_SUPER_MAGIC)) {
+    if (!base || statfs(base->c_str(), &system) != 0 || !holds_cgroups(system)) {
       is_misnamed_ = true;
       prepared_.fill(Fault{Stage::cgroup, ENOENT,
                            quote(name) + " is not a cgroup; give --cgroup a directory beneath "
@@ -239,6 +242,25 @@ void CgroupHost::remove_job(std::uint64_t sandbox) const {
   for (const Hierarchy& hierarchy : hierarchies_) {
     if (hierarchy.directory) remove_cgroup(hierarchy.directory->fd(), job_cgroup_name(sandbox));
   }
+}
+
+bool CgroupHost::is_shown_in(const View& view) const {
+  return view.any_layer([&](const std::string& path) { return touches(path); }) ||
+         std::ranges::any_of(view.entries, [&](const auto& each) {
+           return each.second.shows_host() && touches(each.second.source.path);
+         });
+}
+
+Fallible<Fd> open_for_joining(int root, const std::string& directory) {
+  const auto group = open_at(root, from_root(directory), O_PATH | O_DIRECTORY);
+  if (struct statfs system{};
+      group && (fstatfs(group->get(), &system) != 0 || !holds_cgroups(system))) {
+    return Fault{Stage::cgroup, EINVAL,
+                 quote(directory) + " is not a cgroup; name a directory in /sys/fs/cgroup"};
+  }
+  auto list = group ? open_at(group->get(), "cgroup.procs", O_WRONLY) : group.error();
+  if (!list) return os_error(Stage::cgroup, "join the cgroup", directory, list.error().code);
+  return list;
 }
 
 }  // namespace ringfence

@@ -12,6 +12,7 @@
 
 #include "core/os/own_cgroups.hpp"
 #include "core/os/owned_directory.hpp"
+#include "core/view/view.hpp"
 #include "core/wire/requests.hpp"
 
 namespace ringfence {
@@ -34,8 +35,9 @@ class CgroupHost {
   void prepare(const SandboxSpec& spec);
   Fallible<const Hierarchy*> hierarchy(Controller controller) const;
 
-  /// Whether this host path is above or within the `base` of a hierarchy where we made a cgroup.
-  bool touches(std::string_view path) const;
+  /// Whether the view shows anything above or within the `base` of a hierarchy where we made a
+  /// cgroup.
+  bool is_shown_in(const View& view) const;
   bool has_its_directories() const;
   const std::vector<OwnCgroup>& own() const { return own_; }
   const CgroupLimits& inherited() const { return inherited_; }
@@ -45,6 +47,7 @@ class CgroupHost {
 
  private:
   void adopt(const std::string& base, bool is_v2, std::string_view controllers);
+  bool touches(std::string_view path) const;
   void find_own();
   void find_chosen(const std::string& chosen);
   Fallible<> prepare(Controller controller);
@@ -60,6 +63,8 @@ class CgroupHost {
   bool is_misnamed_ = false;
 };
 
+/// Opens the cgroup that a job names. A process joins it by writing "0" to the result.
+Fallible<Fd> open_for_joining(int root, const std::string& directory);
 std::string job_cgroup_name(std::uint64_t sandbox);
 /// Removes an empty cgroup. It retries briefly, since a process just reaped can keep it busy.
 bool remove_cgroup(int parent, const std::string& name);

@@ -9,6 +9,20 @@
 #include "core/support/try.hpp"
 
 namespace ringfence {
+namespace {
+
+Fault was_replaced(const FoundFile& directory) {
+  return Fault{Stage::mount, ESTALE, "the layer " + quote(directory.path) + " keeps being replaced"}
+      .of_sandbox();
+}
+
+}  // namespace
+
+Fallible<Fd> open_as_planned(int root, const FoundFile& directory) {
+  Fd opened = RF_TRY(open_at(root, from_root(directory.path), O_RDONLY | O_DIRECTORY));
+  if (identity_of(opened.get()) != directory.identity) return was_replaced(directory);
+  return opened;
+}
 
 Fallible<LayersInUse> LayersInUse::mark(int root, const View& view) {
   LayersInUse used;
@@ -23,21 +37,20 @@ Fallible<LayersInUse> LayersInUse::mark(int root, const View& view) {
 
 Fallible<> LayersInUse::add(int root, const FoundFile& directory) {
   const std::string path = from_root(directory.path);
-  auto opened = open_at(root, path, O_RDONLY | O_DIRECTORY);
+  const auto opened = open_at(root, path, O_RDONLY | O_DIRECTORY);
   // What cannot be opened is left to the jail, which knows whether the job needs to read it.
   if (!opened) return is_shortage(opened.error().code) ? opened.error() : Fallible<>(Ok{});
-  const auto seen = identity_of(opened->get());
-  Fd top = RF_TRY(open_top_of_layer(std::move(*opened)));
+  Fd top = RF_TRY(open_top_of_layer(opened->get()));
   if (!top) return Ok{};
   mark_in_use(top.get());
   const FileIdentity layer = identity_of(top.get()).value_or(FileIdentity());
   tops_.try_emplace(layer, std::move(top));
   // A version that was replaced before it was marked may be half deleted.
   struct stat now {};
-  if (seen == directory.identity && fstatat(root, path.c_str(), &now, 0) == 0 &&
-      identity_in(now) == directory.identity)
+  if (identity_of(opened->get()) == directory.identity &&
+      fstatat(root, path.c_str(), &now, 0) == 0 && identity_in(now) == directory.identity)
     return Ok{};
-  return Fault{Stage::mount, ESTALE, quote(directory.path) + " keeps being replaced"}.of_sandbox();
+  return was_replaced(directory);
 }
 
 }  // namespace ringfence

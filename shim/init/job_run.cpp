@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
+
 #include "core/os/built_layer.hpp"
 #include "core/os/os.hpp"
 #include "core/policy/planner.hpp"
@@ -106,10 +105,14 @@ class JobRun {
     RF_CHECK(view_.program);
     if (launch_.job.tty) RF_CHECK(streams_.add_terminal(RF_TRY(new_terminal()), launch_));
 
-    const bool is_reached = reaches_cgroups();
+    // A job that can reach its cgroups' files could read an earlier job's usage, or change a later
+    // job's limits.
+    const bool is_reached = !sandbox_.spec.controllers.empty() &&
+                            (!host_.has_namespaces() || host_.cgroups->is_shown_in(view_));
     if (is_reached) sandbox_.cgroups.remove();
     RF_CHECK(sandbox_.cgroups.prepare(*host_.cgroups, sandbox_.id, launch_.job));
-    RF_CHECK(open_given_cgroup());
+    if (!launch_.job.join_cgroup.empty())
+      given_cgroup_ = RF_TRY(open_for_joining(host_.tree.root.get(), launch_.job.join_cgroup));
     if (sandbox_.proxy)
       RF_CHECK(sandbox_.proxy->open(control_socket_.get(), launch_,
                                     sandbox_.jail->take_proxy_sockets(), wait_));
@@ -187,37 +190,10 @@ class JobRun {
     return streams_.open(host_, launch_, view_, std::move(passed), wait_);
   }
 
-  Fallible<> open_given_cgroup() {
-    const std::string& directory = launch_.job.join_cgroup;
-    if (directory.empty()) return Ok{};
-    const auto group = open_at(host_.tree.root.get(), from_root(directory), O_PATH | O_DIRECTORY);
-    if (struct statfs system{};
-        group && (fstatfs(group->get(), &system) != 0 ||
-                  (system.f_type != CGROUP2_SUPER_MAGIC && system.f_type != CGROUP_SUPER_MAGIC))) {
-      return Fault{Stage::cgroup, EINVAL,
-                   quote(directory) + " is not a cgroup; name a directory in /sys/fs/cgroup"};
-    }
-    auto list = group ? open_at(group->get(), "cgroup.procs", O_WRONLY) : group.error();
-    if (!list) return os_error(Stage::cgroup, "join the cgroup", directory, list.error().code);
-    given_cgroup_ = std::move(*list);
-    return Ok{};
-  }
-
   Fallible<Fd> new_terminal() const {
     constexpr int kFlags = O_RDWR | O_NOCTTY | O_NONBLOCK;
     const int own = sandbox_.jail->own_terminals();
     return own >= 0 ? open_at(own, "ptmx", kFlags) : open_at(AT_FDCWD, "/dev/ptmx", kFlags);
-  }
-
-  /// Whether the job can reach its cgroups' files. If so, it needs cgroups that no other job uses,
-  /// or it could read an earlier job's usage or change a later job's limits.
-  bool reaches_cgroups() const {
-    if (sandbox_.spec.controllers.empty()) return false;
-    const auto touches = [&](const std::string& path) { return host_.cgroups->touches(path); };
-    return !host_.has_namespaces() || view_.any_layer(touches) ||
-           std::ranges::any_of(view_.entries, [&](const auto& each) {
-             return each.second.shows_host() && touches(each.second.source.path);
-           });
   }
 
   bool wants_hints() const { return std::ranges::count(launch_.wanted_hints, true) > 0; }

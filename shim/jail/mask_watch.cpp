@@ -64,10 +64,8 @@ Fallible<bool> MaskWatch::restore_masks() const {
     const auto point = open_without_links(root.get(), path, O_NOFOLLOW);
     struct stat status {};
     if (!point || fstat(point->get(), &status) != 0 || is_mount_root(point->get())) continue;
-    const ViewEntry mask{EntryKind::hidden,
-                         {.type = S_ISDIR(status.st_mode) ? FileType::directory : FileType::file}};
-    const auto attached =
-        attach_mount_at(RF_TRY(make_mount(mask, {.masks = masks_})).get(), point->get(), path);
+    const Fd mask = RF_TRY(new_mask(masks_, S_ISDIR(status.st_mode)));
+    const auto attached = attach_mount_at(mask.get(), point->get(), path);
     // ENOENT means that the file was replaced again, so another SIGIO is on its way.
     if (!attached && attached.error().code != ENOENT) return attached.error();
     has_mounted = true;

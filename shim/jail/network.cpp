@@ -43,8 +43,7 @@ Fallible<NewNetwork> NewNetwork::begin(int root, int owner) {
   // A child creates it, since a process that has entered a user namespace cannot leave it again.
   ChildTask child = RF_TRY(ChildTask::start(CLONE_FILES, [&] {
     if (setns(owner, CLONE_NEWUSER) != 0 || unshare(CLONE_NEWNET) != 0) return errno;
-    const Fd network(openat(root, "proc/self/ns/net", O_RDONLY | O_CLOEXEC));
-    return !network || dup3(network.get(), made.get(), O_CLOEXEC) < 0 ? errno : 0;
+    return hand_over_namespace(root, "net", made.get());
   }));
   return NewNetwork(std::move(made), std::move(child));
 }

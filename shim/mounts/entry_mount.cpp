@@ -147,4 +147,10 @@ Fallible<> make_masks(int directory) {
   return checked(mknodat(directory, kMaskFile, S_IFREG, 0), Stage::mount, "make a mask");
 }
 
+Fallible<Fd> new_mask(int masks, bool is_directory) {
+  return make_mount(
+      {EntryKind::hidden, {.type = is_directory ? FileType::directory : FileType::file}},
+      {.masks = masks});
+}
+
 }  // namespace ringfence

@@ -62,5 +62,7 @@ std::string given_file_name(const std::string& destination);
 
 /// Makes the unreadable file and directory that are mounted over what is withheld.
 Fallible<> make_masks(int directory);
+/// A detached mount of one of the masks in that directory.
+Fallible<Fd> new_mask(int masks, bool is_directory);
 
 }  // namespace ringfence

@@ -1,21 +1,13 @@
 #include "shim/mounts/layer_mounts.hpp"
 
-#include "core/os/file_identity.hpp"
 #include "core/os/os.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "shim/host/layers_in_use.hpp"
 #include "shim/mounts/entry_mount.hpp"
 
 namespace ringfence {
 namespace {
-
-Fallible<Fd> open_layer(const HostTree& host, const FoundFile& layer) {
-  Fd directory = RF_TRY(open_at(host.root.get(), from_root(layer.path), O_RDONLY | O_DIRECTORY));
-  if (identity_of(directory.get()) == layer.identity) return directory;
-  // The job is planned again, with the new version.
-  return Fault{Stage::mount, ESTALE, "the layer " + quote(layer.path) + " keeps being replaced"}
-      .of_sandbox();
-}
 
 /// Attaches a copy of each layer among the hidden mounts, and returns their names there.
 Fallible<std::vector<std::string>> attach_layers(const HostTree& host, HiddenMounts& hidden,
@@ -81,7 +73,8 @@ Fallible<> make_points(int top, const View& view, const LayerStack& stack,
 Fallible<Fd> mount_layers(const HostTree& host, HiddenMounts& hidden, const View& view,
                           const LayerStack& stack, int given_files) {
   std::vector<Fd> layers;
-  for (const FoundFile& layer : stack.layers) layers.push_back(RF_TRY(open_layer(host, layer)));
+  for (const FoundFile& layer : stack.layers)
+    layers.push_back(RF_TRY(open_as_planned(host.root.get(), layer)));
   std::vector<std::string> names = RF_TRY(attach_layers(host, hidden, stack, layers));
   names.insert(names.begin(), RF_TRY(hidden.add_directory()));
   RF_CHECK(make_points(RF_TRY(open_at(hidden.directory(), names[0], O_PATH)).get(), view, stack,

@@ -8,7 +8,6 @@ namespace ringfence {
 /// Mounts the overlay among the `hidden` mounts, and returns it. The overlay has one more layer on
 /// top, with a mount point for each entry that `view` has in it, so no directory is ever listed.
 /// The job's `files` there are hard links to those in `given_files`, and need no mount.
-/// Until `hidden` is closed, `ringfence layer` does not delete a layer that it replaces.
 Fallible<Fd> mount_layers(const HostTree& host, HiddenMounts& hidden, const View& view,
                           const LayerStack& stack, int given_files);
 

@@ -165,10 +165,8 @@ Fallible<RootTree> RootTree::enter(HostTree& host, ProcAccess access) {
 
 Fallible<> RootTree::mask(const PrivateFiles& files) const {
   for (const auto& [path, entry] : files.entries()) {
-    const ViewEntry cover{EntryKind::hidden,
-                          {.type = entry.is_directory ? FileType::directory : FileType::file}};
-    auto masked = attach_mount(RF_TRY(make_mount(cover, {.masks = template_root.get()})).get(),
-                               root.get(), path);
+    const Fd mask = RF_TRY(new_mask(template_root.get(), entry.is_directory));
+    auto masked = attach_mount(mask.get(), root.get(), path);
     if (!masked && masked.error().code != ENOENT) return masked;
   }
   return Ok{};
