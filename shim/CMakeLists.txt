@@ -8,7 +8,7 @@ add_custom_command(OUTPUT seccomp_filters.inc
 
 ringfence_sources(sources entry.cpp
   cgroup/*.cpp explain/*.cpp host/*.cpp init/*.cpp jail/*.cpp launcher/*.cpp mounts/*.cpp
-  outputs/*.cpp standalone/*.cpp)
+  outputs/*.cpp spawn/*.cpp standalone/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/seccomp_generator.cpp$")
 add_library(ringfence_shim STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/seccomp_filters.inc)
 target_include_directories(ringfence_shim SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -6,7 +6,7 @@
 #include "core/os/packet.hpp"
 #include "core/support/text.hpp"
 #include "core/wire/protocol.hpp"
-#include "shim/init/channel.hpp"
+#include "shim/host/channel.hpp"
 #include "shim/launcher/launcher.hpp"
 #include "shim/standalone/standalone.hpp"
 

@@ -13,10 +13,10 @@
 #include "core/os/privileges.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "shim/init/channel.hpp"
+#include "shim/host/channel.hpp"
 #include "shim/init/job_run.hpp"
-#include "shim/init/spawn.hpp"
 #include "shim/jail/confinement.hpp"
+#include "shim/spawn/spawn.hpp"
 
 namespace ringfence {
 namespace {

@@ -1,8 +1,8 @@
-// shim/init is a sandbox's first process. It receives jobs from the supervisor (channel.hpp), runs
+// shim/init is a sandbox's first process. It receives jobs from the supervisor, runs
 // them one at a time, and sends back a report for each. init.cpp holds that loop.
 //
 // Read job_run.cpp next: `JobRun::run` lists the steps of a job. It plans the view, opens the
-// streams (streams.hpp), prepares the jail, starts the program (spawn.hpp), waits until all of the
+// streams (streams.hpp), prepares the jail, starts the program (shim/spawn), waits until all of the
 // job's processes are gone (job_watch.hpp), and publishes the outputs.
 #pragma once
 

@@ -13,15 +13,15 @@
 #include "core/support/try.hpp"
 #include "shim/explain/observer.hpp"
 #include "shim/explain/scratch_files.hpp"
+#include "shim/host/channel.hpp"
 #include "shim/host/layers_in_use.hpp"
-#include "shim/init/channel.hpp"
 #include "shim/init/job_files.hpp"
 #include "shim/init/job_watch.hpp"
 #include "shim/init/metadata_calls.hpp"
-#include "shim/init/program_start.hpp"
 #include "shim/outputs/job_outputs.hpp"
 #include "shim/outputs/publication.hpp"
 #include "shim/outputs/rescue.hpp"
+#include "shim/spawn/program_start.hpp"
 
 namespace ringfence {
 namespace {

@@ -9,7 +9,7 @@
 #include <csignal>
 
 #include "core/os/os.hpp"
-#include "shim/init/channel.hpp"
+#include "shim/host/channel.hpp"
 
 namespace ringfence {
 namespace {

@@ -13,8 +13,8 @@
 #include "core/wire/requests.hpp"
 #include "shim/cgroup/cgroup_job.hpp"
 #include "shim/explain/call_trap.hpp"
-#include "shim/init/spawn.hpp"
 #include "shim/init/streams.hpp"
+#include "shim/spawn/spawn.hpp"
 
 namespace ringfence {
 

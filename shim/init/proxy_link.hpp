@@ -4,7 +4,7 @@
 
 #include "core/os/packet.hpp"
 #include "core/wire/proxy_messages.hpp"
-#include "shim/init/channel.hpp"
+#include "shim/spawn/start_wait.hpp"
 
 namespace ringfence {
 

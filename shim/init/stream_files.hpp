@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/view/view.hpp"
-#include "shim/init/channel.hpp"
 #include "shim/jail/host.hpp"
+#include "shim/spawn/start_wait.hpp"
 
 namespace ringfence {
 

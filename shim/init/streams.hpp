@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "core/os/files_stamp.hpp"
-#include "shim/init/channel.hpp"
 #include "shim/init/job_terminal.hpp"
 #include "shim/init/relay.hpp"
 #include "shim/jail/confinement.hpp"
+#include "shim/spawn/start_wait.hpp"
 
 namespace ringfence {
 

@@ -10,11 +10,11 @@
 #include "core/os/os.hpp"
 #include "core/os/process_tree.hpp"
 #include "core/support/try.hpp"
-#include "shim/init/channel.hpp"
+#include "shim/host/channel.hpp"
 #include "shim/init/init.hpp"
-#include "shim/init/limits.hpp"
 #include "shim/jail/process_state.hpp"
 #include "shim/jail/stray_descriptors.hpp"
+#include "shim/spawn/limits.hpp"
 
 namespace ringfence {
 namespace {

@@ -30,7 +30,7 @@ def lint(directory, files):
         ("uring/api/a.cpp", "shim/entry.hpp", True),
         ("uring/api/a.cpp", "shim/jail/host.hpp", False),
         ("shim/jail/a.cpp", "uring/io/timers.hpp", False),
-        ("shim/proxy/a.cpp", "shim/init/channel.hpp", False),
+        ("shim/proxy/a.cpp", "shim/host/channel.hpp", False),
         ("core/os/a.cpp", "core/wire/frames.hpp", False),
         ("core/view/a.cpp", "core/os/os.hpp", False),
         ("core/unknown/a.cpp", "core/support/text.hpp", False),

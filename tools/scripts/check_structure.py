@@ -15,7 +15,11 @@ PROXY = "shim/proxy/"
 ORDER = {
     "core": "include support os egress record job wire schedule view policy".split(),
     "uring": ["io", "sandboxes", "jobs", "api"],
-    "shim": [*"host outputs mounts cgroup jail explain init launcher standalone proxy".split(), ""],
+    "shim": [
+        *"host outputs mounts cgroup jail explain spawn preload".split(),
+        *"init launcher standalone proxy".split(),
+        "",
+    ],
     "tools": [
         *"io pipeline cli advice run client doctor input results".split(),
         *"batch serve report slurm measure layer bazel".split(),

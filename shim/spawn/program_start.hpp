@@ -1,11 +1,12 @@
-// Starts a job's program, once its view is ready.
+// shim/spawn starts a job's program, once its view is ready. This file works out the `SpawnPlan`,
+// spawn.hpp carries it out, and start_wait.hpp keeps init answering the supervisor meanwhile.
 #pragma once
 
 #include "shim/explain/call_trap.hpp"
-#include "shim/init/channel.hpp"
-#include "shim/init/spawn.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/jail/host.hpp"
+#include "shim/spawn/spawn.hpp"
+#include "shim/spawn/start_wait.hpp"
 
 namespace ringfence {
 

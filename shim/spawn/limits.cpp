@@ -1,4 +1,4 @@
-#include "shim/init/limits.hpp"
+#include "shim/spawn/limits.hpp"
 
 #include <sys/stat.h>
 

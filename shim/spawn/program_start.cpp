@@ -1,4 +1,4 @@
-#include "shim/init/program_start.hpp"
+#include "shim/spawn/program_start.hpp"
 
 #include <elf.h>
 #include <sys/stat.h>

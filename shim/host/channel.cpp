@@ -1,4 +1,4 @@
-#include "shim/init/channel.hpp"
+#include "shim/host/channel.hpp"
 
 #include <algorithm>
 #include <array>
@@ -63,47 +63,6 @@ Frame failure_frame(Fault error, std::uint64_t sandbox) {
   Frame frame{FrameKind::failed, sandbox, {}};
   frame.report.fault = std::move(error);
   return frame;
-}
-
-constexpr Duration kLongestPause = std::chrono::milliseconds(20);
-constexpr std::size_t kMostEarlyRequests = 64;
-
-void StartWait::begin_at(Instant since) {
-  if (!began_) began_ = since;
-}
-
-Duration StartWait::waited() const { return began_ ? clock_now() - *began_ : Duration::zero(); }
-
-Duration StartWait::within_time(Duration max_wait) const {
-  if (!timeout_) return max_wait;
-  return std::clamp(*timeout_ + frozen_for_ - waited(), Duration::zero(), max_wait);
-}
-
-Fallible<> StartWait::pause(pollfd awaited) {
-  begin_at(clock_now());
-  listen(within_time(awaited.fd < 0 ? next_pause_ : kLongestPause), awaited);
-  while (frozen_at_ && stop_ == StopCause::none) listen(std::nullopt);
-  next_pause_ = std::min(2 * next_pause_, kLongestPause);
-  if (stop_ == StopCause::none && within_time(next_pause_) == Duration::zero())
-    stop_ = StopCause::deadline;
-  if (stop_ == StopCause::none) return Ok{};
-  return Fault{Stage::spawn, ECANCELED, "stopped before it started"};
-}
-
-void StartWait::listen(std::optional<Duration> max_wait, pollfd awaited) {
-  std::array fds{kRequestPoll, kSupervisorPoll, awaited};
-  if (wait_or_exit(fds, max_wait) == 0 || (fds[0].revents | fds[1].revents) == 0) return;
-  const auto received = fds[1].revents == 0 ? receive_request() : std::nullopt;
-  if (!received) {
-    stop_ = StopCause::cancel;  // The supervisor is gone.
-  } else if (const auto* request = std::get_if<Stop>(&received->request)) {
-    stop_ = request->cause;
-  } else if (const auto* change = std::get_if<Suspend>(&received->request)) {
-    if (frozen_at_) frozen_for_ += clock_now() - *frozen_at_;
-    frozen_at_ = change->suspended ? std::optional(clock_now()) : std::nullopt;
-  } else if (early_.size() < kMostEarlyRequests) {
-    early_.push_back(received->request);
-  }
 }
 
 }  // namespace ringfence

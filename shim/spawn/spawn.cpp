@@ -1,4 +1,4 @@
-#include "shim/init/spawn.hpp"
+#include "shim/spawn/spawn.hpp"
 
 #include <sched.h>
 #include <sys/ioctl.h>

@@ -9,7 +9,7 @@
 
 #include "core/wire/requests.hpp"
 #include "shim/explain/call_trap.hpp"
-#include "shim/init/limits.hpp"
+#include "shim/spawn/limits.hpp"
 
 namespace ringfence {
 
