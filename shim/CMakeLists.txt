@@ -6,11 +6,33 @@ add_custom_command(OUTPUT seccomp_filters.inc
   COMMAND ringfence_seccomp_generator seccomp_filters.inc
   DEPENDS ringfence_seccomp_generator)
 
+function(ringfence_embed output input)
+  set(script ${CMAKE_CURRENT_SOURCE_DIR}/preload/embed.cmake)
+  add_custom_command(OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${input} -DOUTPUT=${output} -P ${script}
+    DEPENDS ${script} ${ARGN})
+endfunction()
+
+# The library that makes an interpreter a template. The shim carries it, so it is not installed.
+set(template_py ${CMAKE_CURRENT_SOURCE_DIR}/preload/library/template.py)
+ringfence_embed(template_py.inc ${template_py} ${template_py})
+ringfence_sources(sources preload/library/*.c)
+add_library(ringfence_template MODULE ${sources} ${CMAKE_CURRENT_BINARY_DIR}/template_py.inc)
+set_target_properties(ringfence_template PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(ringfence_template SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(ringfence_template PRIVATE _GNU_SOURCE)
+target_compile_options(ringfence_template PRIVATE -fno-sanitize=all)
+target_link_options(ringfence_template PRIVATE -fno-sanitize=all -s)
+target_link_libraries(ringfence_template PRIVATE ${CMAKE_DL_LIBS})
+ringfence_embed(template_library.inc $<TARGET_FILE:ringfence_template> ringfence_template)
+
 ringfence_sources(sources entry.cpp
   cgroup/*.cpp explain/*.cpp host/*.cpp init/*.cpp jail/*.cpp launcher/*.cpp mounts/*.cpp
-  outputs/*.cpp spawn/*.cpp standalone/*.cpp)
+  outputs/*.cpp preload/*.cpp preload/*.c spawn/*.cpp standalone/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/seccomp_generator.cpp$")
-add_library(ringfence_shim STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/seccomp_filters.inc)
+add_library(ringfence_shim STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/seccomp_filters.inc
+  ${CMAKE_CURRENT_BINARY_DIR}/template_library.inc)
 target_include_directories(ringfence_shim SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(ringfence_shim PUBLIC ringfence_os PRIVATE nlohmann_json::nlohmann_json)
 

@@ -1,5 +1,6 @@
 // `check_job`: the checks of a job that need no look at the host.
 #include <algorithm>
+#include <cctype>
 
 #include "core/egress/policy.hpp"
 #include "core/job/bounds.hpp"
@@ -92,6 +93,22 @@ Status check_value(syntax::Files /*syntax*/, std::string_view key,
     RF_CHECK(check_text(key, path));
     if (const auto name = last_name(path); name.empty() || name == "." || name == "..")
       return within(key, bad_input(quote(path) + " names no file; end it in a name"));
+  }
+  return Ok{};
+}
+
+Status check_value(syntax::Modules /*syntax*/, std::string_view key,
+                   const std::vector<std::string>& names) {
+  const auto is_name = [](std::string_view part) {
+    return !part.empty() && std::ranges::all_of(part, [](unsigned char letter) {
+      return letter >= 0x80 || letter == '_' || std::isalnum(letter) != 0;
+    });
+  };
+  for (const std::string& name : names) {
+    if (name.ends_with(".py") || !std::ranges::all_of(split_all(name, '.'), is_name)) {
+      return within(key, bad_input(quote(name) + " is not a module's name; write it as you would "
+                                                 "after import, as in numpy.random"));
+    }
   }
   return Ok{};
 }

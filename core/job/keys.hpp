@@ -31,6 +31,7 @@ struct Variables {};  ///< NAME or NAME=VALUE; each use adds to the map.
 struct Labels {};     ///< NAME=VALUE; each use adds to the map.
 struct Counted {};    ///< NAME or NAME=COUNT; each use adds to the list.
 struct Rules {};      ///< Network rules; each use adds to the list.
+struct Modules {};    ///< Names of modules, with commas between them; each use adds to the list.
 struct Integer {};
 struct Switch {};
 struct Net {};
@@ -74,6 +75,7 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Variables>(&Job::env, {"env", "K[=V]", "set a variable, or pass yours on"}, {.letter = 'e', .supervisor_only = true}),
     row<syntax::Switch>(&Job::inherit_env, {"inherit_env", "", "pass on every variable but HOME and TMPDIR"}),
     row<syntax::Switch>(&Job::auto_env, {"auto_env", "", "set HOME, TMPDIR, USER and LOGNAME unless --env does (the default)"}),
+    row<syntax::Modules>(&Job::preload, {"preload", "MODULE,...", "import these once, and start each Python job as a fork"}),
     row<syntax::Path>(&Job::stdin_file, {"stdin_file", "FILE", "read stdin from this file"}, {.letter = 'I'}),
     row<syntax::Path>(&Job::stdout_file, {"stdout_file", "FILE", "send all of stdout to this file"}, {.letter = 'O'}),
     row<syntax::Path>(&Job::stderr_file, {"stderr_file", "FILE", "send all of stderr to this file"}, {.letter = 'E'}),

@@ -102,6 +102,12 @@ Status read_text(syntax::Rules /*syntax*/, std::vector<std::string>& rules, std:
   return read_text(syntax::Paths(), rules, text);
 }
 
+Status read_text(syntax::Modules /*syntax*/, std::vector<std::string>& names,
+                 std::string_view text) {
+  for (const std::string_view name : split_all(text, ',')) names.emplace_back(trim(name));
+  return Ok{};
+}
+
 Status read_text(syntax::Labels /*syntax*/, decltype(Job::label)& labels, std::string_view text) {
   const std::size_t equals = text.find('=');
   if (equals == std::string_view::npos)
@@ -211,6 +217,12 @@ Status read_json(syntax::Counted /*syntax*/, std::vector<std::string>& needs, Js
 
 Status read_json(syntax::Rules /*syntax*/, std::vector<std::string>& rules, JsonValue value) {
   return read_json(syntax::Paths(), rules, value);
+}
+
+Status read_json(syntax::Modules syntax, std::vector<std::string>& names, JsonValue value) {
+  for (const JsonValue item : value.is_array() ? value.items() : std::vector{value})
+    RF_CHECK(read_text(syntax, names, RF_TRY(string_of(item))));
+  return Ok{};
 }
 
 Status read_json(syntax::Labels /*syntax*/, decltype(Job::label)& labels, JsonValue value) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <set>
+#include <string>
 #include <string_view>
 
 #include "core/support/text.hpp"
@@ -40,6 +41,8 @@ struct SandboxSpec {
 
   bool is_watched = false;  ///< Jobs have `explain`, so each gets its own seccomp filter.
   std::set<std::uint16_t> proxy_ports;  ///< The ports in `allow`, on which the proxy listens.
+  /// Equal for jobs that are likely to share a template. Empty for jobs without `preload`.
+  std::string template_name;
 
   bool is_proxied() const { return !proxy_ports.empty(); }
   static SandboxSpec of(const Job& job);

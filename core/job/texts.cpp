@@ -26,10 +26,10 @@ Status rewrite_job_texts(Job& job, const std::function<std::string(std::string_v
     } else if constexpr (kHasSyntax<Key, syntax::Labels>) {
       for (auto& [name, text] : value) text = rewrite(text);
     } else {
-      static_assert(
-          kHasSyntax<Key, syntax::Argv, syntax::Text, syntax::Files, syntax::Switch, syntax::Net,
-                     syntax::Time, syntax::Size, syntax::Count, syntax::Integer, syntax::None>,
-          "say whether this syntax holds text");
+      static_assert(kHasSyntax<Key, syntax::Argv, syntax::Text, syntax::Files, syntax::Switch,
+                               syntax::Net, syntax::Time, syntax::Size, syntax::Count,
+                               syntax::Integer, syntax::Modules, syntax::None>,
+                    "say whether this syntax takes placeholders");
     }
     return Ok{};
   });

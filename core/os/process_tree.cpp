@@ -7,6 +7,7 @@
 #include <string>
 
 #include <dirent.h>
+#include <sys/wait.h>
 
 #include "core/os/os.hpp"
 #include "core/support/text.hpp"
@@ -227,6 +228,21 @@ void ProcessTree::kill_all(pid_t group) const {
     signal_all({SIGKILL}, group);
   } else {
     std::ranges::for_each(children(), kill_child);
+  }
+}
+
+std::size_t ProcessTree::count_others() const {
+  const auto others = few_others(proc_);
+  return others ? others->size() : SIZE_MAX;
+}
+
+void ProcessTree::clear() const {
+  while (is_init_ && count_others() > 0) {
+    kill(-1, SIGKILL);
+    // A process whose parent is outside gives no sign when that parent reaps it.
+    wait_for({}, std::chrono::microseconds(250));
+    while (waitpid(-1, nullptr, WNOHANG | __WALL) > 0) {
+    }
   }
 }
 

@@ -46,6 +46,12 @@ class ProcessTree {
   /// Without a PID namespace this kills only the children: call it again after each child exits.
   void kill_all(pid_t group) const;
 
+  // These two are for PID 1, and cover even the processes in its namespace whose parent is outside.
+
+  std::size_t count_others() const;
+  /// Kills them all, and returns once they are gone.
+  void clear() const;
+
  private:
   bool is_init_;
   int proc_;

@@ -83,6 +83,7 @@ inline constexpr std::tuple kRecordFields{
     measured_field("rescued", &Record::rescued),
     field("identity", &Record::identity),
     measured_field("files_stamp", &Record::files_stamp),
+    measured_field("preloaded", &Record::preloaded),
 };
 static_assert(std::tuple_size_v<decltype(kRecordFields)> == member_count<Record>(),
               "each member of Record needs a row in kRecordFields");

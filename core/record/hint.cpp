@@ -35,6 +35,10 @@ std::string describe_hint(const Hint& hint) {
              (cures.empty() ? "" : "; to allow it, add: " + cures) +
              (hint.unlisted > 1 ? " (--explain lists all " + std::to_string(hint.unlisted) + ')'
                                 : "");
+    case Hint::Fact::started_cold:
+      return "a job with 'preload' started cold, because " + hint.detail;
+    case Hint::Fact::template_wasted:
+      return "'preload' is slowing jobs down: each has to import anew, because " + hint.detail;
     case Hint::Fact::unreached:
       break;
   }

@@ -9,8 +9,9 @@
 
 namespace ringfence {
 
-/// What a hint is about. A client gets at most one notice on each topic.
-enum HintTopic : std::size_t { kProgramHint, kOutputHint, kFailureHint, kHintTopics };
+/// What a hint is about. A client gets at most one notice on each topic. It gets those on `preload`
+/// even if it wants no hints.
+enum HintTopic : std::size_t { kProgramHint, kOutputHint, kFailureHint, kPreloadHint, kHintTopics };
 using WantedHints = std::array<bool, kHintTopics>;
 
 struct Hint {
@@ -24,6 +25,8 @@ struct Hint {
     start_closed,        ///< The job's working directory, `subject`, was too broad to grant.
     refused,             ///< The proxy refused access to `subject`, for the reason `detail`.
     unreached,           ///< The proxy could not reach an allowed host, as `detail` says.
+    started_cold,        ///< The job has `preload`, but was not forked, because of `detail`.
+    template_wasted,     ///< Each job needs a new template, because of `detail`.
   };
   Fact fact{};
   std::string subject;
@@ -34,6 +37,7 @@ struct Hint {
 
   HintTopic topic() const {
     if (fact <= Fact::program_incomplete) return kProgramHint;
+    if (fact >= Fact::started_cold) return kPreloadHint;
     return fact <= Fact::left_in_start ? kOutputHint : kFailureHint;
   }
 };

@@ -14,8 +14,8 @@ constexpr std::array kStageNames = std::to_array<std::string_view>(
      "privileges", "network", "seccomp", "landlock", "mount",    "scratch", "cgroup",
      "grant",      "cwd",     "streams", "strict",   "limits",   "spawn",   "exec",
      "output",     "produce", "report",  "file",     "thread",   "helper",  "spill",
-     "result",     "results", "bench",   "slurm",    "doctor",   "proxy"});
-static_assert(kStageNames.size() == static_cast<std::size_t>(Stage::proxy) + 1);
+     "result",     "results", "bench",   "slurm",    "doctor",   "proxy",   "preload"});
+static_assert(kStageNames.size() == static_cast<std::size_t>(kLastStage) + 1);
 
 Scope scope_of(Stage stage, int code) {
   // A full disk gives ENOSPC, as a used-up namespace quota does, but waiting would not cure it.

@@ -53,8 +53,9 @@ enum class Stage : std::uint8_t {
   slurm,
   doctor,
   proxy,
+  preload,
 };
-inline constexpr Stage kLastStage = Stage::proxy;
+inline constexpr Stage kLastStage = Stage::preload;
 
 /// The stage's name in records, which must never change.
 std::string_view stage_name(Stage stage);

@@ -17,7 +17,8 @@ void members(auto& each, Is<Layer> auto& l) { all_of(each, l, l.from, l.to); }
 void members(auto& each, Is<FileToPlace> auto& m) { all_of(each, m, m.path, m.size, m.executable); }
 void members(auto& each, Is<UserIds> auto& m) { all_of(each, m, m.user, m.group); }
 void members(auto& each, Is<SandboxSpec> auto& m) {
-  all_of(each, m, m.host_network, m.controllers, m.loopback, m.user, m.is_watched, m.proxy_ports);
+  all_of(each, m, m.host_network, m.controllers, m.loopback, m.user, m.is_watched, m.proxy_ports,
+         m.template_name);
 }
 void members(auto& each, Is<Account> auto& m) {
   all_of(each, m, m.passwd_line, m.group_line, m.home);

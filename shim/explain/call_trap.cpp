@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstring>
 
 #include "core/os/os.hpp"
 #include "core/support/text.hpp"
@@ -23,6 +24,28 @@ constexpr unsigned long kWaitKillably = 1UL << 5U;
 /// Since Linux 6.6, the job and init can wake each other on one CPU, which is several times faster.
 constexpr unsigned long kSetListenerFlags = SECCOMP_IOW(4, __u64);
 constexpr unsigned long kWakeOnThisCpu = 1;
+
+std::optional<PathAccess> access_in(const CallingThread& caller, const seccomp_data& call,
+                                    const PathCall& shape) {
+  const std::span arguments(call.args);
+  auto path = caller.path_at(arguments[shape.path_argument]);
+  if (!path || path->empty()) return std::nullopt;
+  std::uint64_t detail = arguments[shape.detail_argument];
+  if (shape.detail == PathCall::Detail::open_how) {
+    const std::string flags = caller.bytes_at(detail, sizeof detail);
+    std::memcpy(&detail, flags.data(), flags.size());
+  }
+  PathAccess access = shape.access_with(detail);
+  access.path = std::move(*path);
+  if (!access.is_relative()) return access;
+  auto directory = caller.directory_at(
+      shape.directory_argument == PathCall::kFromDirectory
+          ? AT_FDCWD
+          : static_cast<int>(arguments[static_cast<std::size_t>(shape.directory_argument)]));
+  if (!directory) return std::nullopt;
+  access.directory = std::move(*directory);
+  return access;
+}
 
 }  // namespace
 
@@ -45,7 +68,11 @@ bool CallTrap::set() const {
 void CallTrap::take_listener() {
   std::array<char, 1> buffer{};
   auto packet = receive_packet(handover_.near.get(), buffer, MSG_DONTWAIT);
-  listener_ = packet && !packet->fds.empty() ? std::move(packet->fds[0]) : Fd();
+  take_listener(packet && !packet->fds.empty() ? std::move(packet->fds[0]) : Fd());
+}
+
+void CallTrap::take_listener(Fd listener) {
+  listener_ = std::move(listener);
   if (listener_) ioctl(listener_.get(), kSetListenerFlags, kWakeOnThisCpu);
 }
 
@@ -114,6 +141,15 @@ std::vector<std::string> CallingThread::arguments() const {
   if (!line) return {};
   const auto words = split(*line, '\0');
   return {words.begin(), words.end()};
+}
+
+std::vector<PathAccess> CallingThread::accesses_in(const seccomp_data& call) const {
+  std::vector<PathAccess> accesses;
+  for (const PathCall& shape : path_calls()) {
+    auto access = shape.number == call.nr ? access_in(*this, call, shape) : std::nullopt;
+    if (access) accesses.push_back(std::move(*access));
+  }
+  return accesses;
 }
 
 }  // namespace ringfence

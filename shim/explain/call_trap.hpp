@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/os/packet.hpp"
+#include "shim/explain/path_calls.hpp"
 #include "shim/jail/seccomp.hpp"
 
 namespace ringfence {
@@ -25,6 +26,8 @@ class CallTrap {
   bool set() const;
   /// Receives the listener. Init calls this after each attempt to start the program.
   void take_listener();
+  /// For a filter that was installed in another way.
+  void take_listener(Fd listener);
   /// Closes the handover sockets once the program runs, since the job could otherwise list them.
   void end_handover() { handover_ = {}; }
 
@@ -61,6 +64,8 @@ struct CallingThread {
   /// The path of one of the thread's descriptors, or of its working directory for AT_FDCWD.
   std::optional<std::string> directory_at(int descriptor) const;
   std::vector<std::string> arguments() const;
+  /// The paths that the call names, as far as they can be read.
+  std::vector<PathAccess> accesses_in(const seccomp_data& call) const;
 
   int proc;
   pid_t id;

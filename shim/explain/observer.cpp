@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <algorithm>
-#include <cstring>
 #include "core/egress/rule.hpp"
 #include "core/os/os.hpp"
 #include "core/view/interpreter.hpp"
@@ -16,28 +15,6 @@ namespace ringfence {
 namespace {
 
 constexpr std::size_t kMostRemembered = 8192;
-
-std::optional<PathAccess> access_in(const CallingThread& caller, const seccomp_data& call,
-                                    const PathCall& shape) {
-  const std::span arguments(call.args);
-  auto path = caller.path_at(arguments[shape.path_argument]);
-  if (!path || path->empty()) return std::nullopt;
-  std::uint64_t detail = arguments[shape.detail_argument];
-  if (shape.detail == PathCall::Detail::open_how) {
-    const std::string flags = caller.bytes_at(detail, sizeof detail);
-    std::memcpy(&detail, flags.data(), flags.size());
-  }
-  PathAccess access = shape.access_with(detail);
-  access.path = std::move(*path);
-  if (!access.is_relative()) return access;
-  auto directory = caller.directory_at(
-      shape.directory_argument == PathCall::kFromDirectory
-          ? AT_FDCWD
-          : static_cast<int>(arguments[static_cast<std::size_t>(shape.directory_argument)]));
-  if (!directory) return std::nullopt;
-  access.directory = std::move(*directory);
-  return access;
-}
 
 }  // namespace
 
@@ -134,11 +111,7 @@ void Observer::note_program(const std::string& path, const std::string& director
 }
 
 void Observer::note_paths(const CallingThread& caller, const seccomp_data& call) {
-  std::vector<PathAccess> accesses;
-  for (const PathCall& shape : path_calls()) {
-    auto access = shape.number == call.nr ? access_in(caller, call, shape) : std::nullopt;
-    if (access) accesses.push_back(std::move(*access));
-  }
+  const std::vector<PathAccess> accesses = caller.accesses_in(call);
   if (accesses.size() == 1 && is_new(accesses[0])) {
     if (accesses[0].kind == AccessKind::execute)
       return note_program(accesses[0].path, accesses[0].directory);

@@ -65,6 +65,9 @@ Fallible<> check_fitness(InitState& sandbox) {
 
 Fallible<InitState> set_up_sandbox(Host& host, std::uint64_t id, const SandboxSpec& spec) {
   RF_CHECK(checked(setsid(), Stage::launcher, "start a session"));
+  std::optional<Preloader> preloader;
+  if (host.has_namespaces() && !spec.template_name.empty())
+    preloader.emplace(RF_TRY(KeeperLink::split(host, spec)));
   prepare_for_spawning();
   sigset_t all;
   sigfillset(&all);
@@ -79,8 +82,14 @@ Fallible<InitState> set_up_sandbox(Host& host, std::uint64_t id, const SandboxSp
   }
   RF_CHECK(jail);
   ProcessTree processes((*jail)->own_proc());
-  return InitState{
-      host, id, spec, std::move(signals), std::move(*jail), std::move(processes), std::move(proxy)};
+  return InitState{host,
+                   id,
+                   spec,
+                   std::move(signals),
+                   std::move(*jail),
+                   std::move(processes),
+                   std::move(proxy),
+                   std::move(preloader)};
 }
 
 void serve(InitState& sandbox) {

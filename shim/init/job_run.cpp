@@ -129,7 +129,7 @@ class JobRun {
     SpawnPlan plan = RF_TRY(plan_spawn());
     if (observer_) observer_->note_program(*view_.program, plan.start);
     RF_CHECK(outputs_.set_old_ones_aside());
-    const auto main = start_program(host_, launch_, view_, plan, trap_, wait_);
+    const auto main = start(plan);
     if (!main) {
       list_denials({});
       RF_CHECK(outputs_.put_back(false, report_.measured.rescued));
@@ -196,7 +196,9 @@ class JobRun {
     return own >= 0 ? open_at(own, "ptmx", kFlags) : open_at(AT_FDCWD, "/dev/ptmx", kFlags);
   }
 
-  bool wants_hints() const { return std::ranges::count(launch_.wanted_hints, true) > 0; }
+  bool wants_hints() const {
+    return std::ranges::count(std::span(launch_.wanted_hints).first(kPreloadHint), true) > 0;
+  }
 
   /// A job with a write grant can move a user's only copy of a file into scratch space.
   bool may_move_files() const { return launch_.job.rescue && !view_.untrusted.empty(); }
@@ -222,7 +224,8 @@ class JobRun {
 
   bool needs_context() const {
     return host_.config.jail != Jail::none &&
-           (launch_.job.explain || wants_hints() || may_move_files() || host_.guards_metadata);
+           (launch_.job.explain || !launch_.job.preload.empty() || wants_hints() ||
+            may_move_files() || host_.guards_metadata);
   }
 
   Fallible<> set_context() {
@@ -271,7 +274,8 @@ class JobRun {
   void give_hints(const ProxyAnswer& traffic) {
     const auto& status = report_.measured.exit_code;
     if (context_ && wants_hints() && status && !report_.limit && report_.stop == StopCause::none)
-      report_.hints = find_hints(*context_, *status != 0, sandbox_.known_programs);
+      std::ranges::move(find_hints(*context_, *status != 0, sandbox_.known_programs),
+                        std::back_inserter(report_.hints));
     const auto drop = [&](HintTopic topic) {
       std::erase_if(report_.hints, [&](const Hint& hint) { return hint.topic() == topic; });
     };
@@ -282,14 +286,19 @@ class JobRun {
     report_.hints.insert(report_.hints.end(), of_proxy.begin(), of_proxy.end());
   }
 
+  std::vector<int> cgroups_to_join() const {
+    std::vector<int> fds = sandbox_.cgroups.join_fds();
+    if (given_cgroup_) fds.push_back(given_cgroup_.get());
+    return fds;
+  }
+
   Fallible<SpawnPlan> plan_spawn() {
     // Hints and rescue read the command later, so the launch must keep it if there is a context.
     SpawnPlan spawn = plan_program(host_, launch_, view_, prepared_, context_.has_value());
     spawn.trap = trap_;
     spawn.streams = streams_.for_program();
     spawn.descriptors = streams_.further();
-    spawn.cgroups = sandbox_.cgroups.join_fds();
-    if (given_cgroup_) spawn.cgroups.push_back(given_cgroup_.get());
+    spawn.cgroups = cgroups_to_join();
     spawn.limits = RF_TRY(plan_limits(launch_.job, host_.config.job_open_files));
     spawn.cpus = launch_.cpus;
     if (spawn.cpus.empty() && launch_.job.cpu) spawn.cpus = {*launch_.job.cpu};
@@ -303,6 +312,25 @@ class JobRun {
     spawn.drop_capabilities = host_.config.jail != Jail::none;
     spawn.die_with_parent = !host_.has_namespaces();
     return spawn;
+  }
+
+  Fallible<Spawned> start(SpawnPlan& plan) {
+    if (launch_.job.preload.empty())
+      return start_program(host_, launch_, view_, plan, trap_, wait_);
+    const auto renew_cgroups = [&]() -> Fallible<> {
+      RF_CHECK(sandbox_.cgroups.prepare(*host_.cgroups, sandbox_.id, launch_.job));
+      plan.cgroups = cgroups_to_join();
+      return Ok{};
+    };
+    ForkAttempt fork{std::nullopt, obstacle_to_fork(host_, launch_)};
+    if (fork.notice.empty())
+      fork = RF_TRY(sandbox_.preloader->start({*context_, plan, wait_, renew_cgroups}));
+    if (!fork.notice.empty() && launch_.wanted_hints[kPreloadHint]) {
+      report_.hints.push_back(
+          {fork.main ? Hint::Fact::template_wasted : Hint::Fact::started_cold, {}, fork.notice});
+    }
+    report_.measured.preloaded = fork.main.has_value();
+    return fork.main ? *fork.main : start_program(host_, launch_, view_, plan, trap_, wait_);
   }
 
   void watch(const Spawned& main) {

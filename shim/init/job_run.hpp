@@ -9,6 +9,7 @@
 #include "shim/explain/hints.hpp"
 #include "shim/init/proxy_link.hpp"
 #include "shim/jail/confinement.hpp"
+#include "shim/preload/preloader.hpp"
 
 namespace ringfence {
 
@@ -21,6 +22,7 @@ struct InitState {
   std::unique_ptr<Confinement> jail;
   ProcessTree processes;
   std::optional<ProxyLink> proxy;
+  std::optional<Preloader> preloader;
   JobCgroups cgroups;
   SpareStaging spare_staging;
   KnownPrograms known_programs;

@@ -14,6 +14,11 @@ namespace ringfence {
 struct ResourceLimit {
   int resource = 0;
   rlimit value{};
+
+  bool operator==(const ResourceLimit& other) const {
+    return resource == other.resource && value.rlim_cur == other.value.rlim_cur &&
+           value.rlim_max == other.value.rlim_max;
+  }
 };
 
 /// Raises the shim's soft limit on open files to the hard limit.

@@ -197,4 +197,9 @@ Fallible<Spawned> spawn(const SpawnPlan& plan) {
   return attempt.spawned;
 }
 
+void exec_program(const SpawnPlan& plan) {
+  Attempt attempt;
+  become_program(plan, c_strings(plan.argv).data(), c_strings(plan.env).data(), attempt);
+}
+
 }  // namespace ringfence

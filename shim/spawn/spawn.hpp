@@ -48,5 +48,7 @@ void prepare_for_spawning();
 
 /// On failure no process is left, and the error's stage names the step.
 Fallible<Spawned> spawn(const SpawnPlan& plan);
+/// Takes the same steps in this process, which exits if one fails.
+[[noreturn]] void exec_program(const SpawnPlan& plan);
 
 }  // namespace ringfence

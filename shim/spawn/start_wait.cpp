@@ -1,9 +1,9 @@
 #include "shim/spawn/start_wait.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "core/os/os.hpp"
+#include "core/support/try.hpp"
 #include "shim/host/channel.hpp"
 
 namespace ringfence {
@@ -24,18 +24,31 @@ Duration StartWait::within_time(Duration max_wait) const {
 
 Fallible<> StartWait::pause(pollfd awaited) {
   begin_at(clock_now());
-  listen(within_time(awaited.fd < 0 ? next_pause_ : kLongestPause), awaited);
-  while (frozen_at_ && stop_ == StopCause::none) listen(std::nullopt);
+  listen(within_time(awaited.fd < 0 ? next_pause_ : kLongestPause), {&awaited, 1});
+  RF_CHECK(check_not_stopped());
   next_pause_ = std::min(2 * next_pause_, kLongestPause);
-  if (stop_ == StopCause::none && within_time(next_pause_) == Duration::zero())
-    stop_ = StopCause::deadline;
+  if (within_time(next_pause_) == Duration::zero()) stop_ = StopCause::deadline;
+  return check_not_stopped();
+}
+
+Fallible<> StartWait::await(std::span<pollfd> awaited, Duration max_wait) {
+  listen(max_wait, awaited);
+  return check_not_stopped();
+}
+
+/// Waits while the job is suspended.
+Fallible<> StartWait::check_not_stopped() {
+  while (frozen_at_ && stop_ == StopCause::none) listen(std::nullopt);
   if (stop_ == StopCause::none) return Ok{};
   return Fault{Stage::spawn, ECANCELED, "stopped before it started"};
 }
 
-void StartWait::listen(std::optional<Duration> max_wait, pollfd awaited) {
-  std::array fds{kRequestPoll, kSupervisorPoll, awaited};
-  if (wait_or_exit(fds, max_wait) == 0 || (fds[0].revents | fds[1].revents) == 0) return;
+void StartWait::listen(std::optional<Duration> max_wait, std::span<pollfd> awaited) {
+  std::vector fds{kRequestPoll, kSupervisorPoll};
+  fds.insert(fds.end(), awaited.begin(), awaited.end());
+  wait_or_exit(fds, max_wait);
+  std::ranges::copy(std::span(fds).subspan(2), awaited.begin());
+  if ((fds[0].revents | fds[1].revents) == 0) return;
   const auto received = fds[1].revents == 0 ? receive_request() : std::nullopt;
   if (!received) {
     stop_ = StopCause::cancel;  // The supervisor is gone.

@@ -21,6 +21,8 @@ class StartWait {
   /// Sleeps briefly, and longer at each call, but wakes early if `awaited` is ready. It fails if
   /// the job must no longer start, and `stop` then says why.
   Fallible<> pause(pollfd awaited = {-1, 0, 0});
+  /// Polls `awaited`, and fails as `pause` does. This wait does not count against the timeout.
+  Fallible<> await(std::span<pollfd> awaited, Duration max_wait);
   /// Returns `max_wait`, or the time left until the timeout if that is less.
   Duration within_time(Duration max_wait) const;
 
@@ -30,7 +32,8 @@ class StartWait {
   const std::vector<Request>& early() const { return early_; }
 
  private:
-  void listen(std::optional<Duration> max_wait, pollfd awaited = {-1, 0, 0});
+  void listen(std::optional<Duration> max_wait, std::span<pollfd> awaited = {});
+  Fallible<> check_not_stopped();
 
   std::optional<Duration> timeout_;
   std::optional<Instant> began_;

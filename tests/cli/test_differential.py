@@ -285,3 +285,70 @@ def test_a_job_sees_what_it_sees_in_a_new_supervisor(anyone_anywhere):
         looked += "Max open files" in kept["stdout"]
     print("tally", json.dumps({"pairs": PAIRS, "started": looked, "in a kept sandbox": reused}))
     assert looked > PAIRS / 2 and reused > PAIRS / 10
+
+
+MODULES = "json,re,collections,random,decimal,logging,signal,ctypes"
+PYTHON_ACTS = [
+    "json.dumps = re.compile = None; json.JSONEncoder.item_separator = ';'; json.left = 1",
+    "builtins.print = builtins.len = None; builtins.left = 1",
+    "sys.modules.clear(); sys.path.clear(); sys.meta_path.clear(); sys.argv.append('left')",
+    "sys.setrecursionlimit(50); sys.setswitchinterval(1); gc.disable(); gc.unfreeze()",
+    "sys.stdout.reconfigure(encoding='utf-16'); sys.stdin.close(); sys.excepthook = None",
+    "signal.signal(2, signal.SIG_IGN); signal.pthread_sigmask(0, [15]); signal.alarm(1000)",
+    "os.environ.clear(); os.environ['LEFT'] = '1'; os.putenv('TZ', 'X-9'); time.tzset()",
+    "os.chdir('/'); os.umask(0o777); os.nice(5); os.closerange(0, 99)",
+    "atexit.register(print, 'left'); os.register_at_fork(before=os.abort); atexit._clear()",
+    "logging.disable(); decimal.getcontext().prec = 2; warnings.simplefilter('error')",
+    "ctypes.memset(id(7) + 24, 9, 1); ctypes.memset(id(json.__doc__) + 60, 65, 9)",
+    "os.pwrite(os.open('/proc/self/mem', 2), b'\\0' * 8, id(re.compile) + 8); re.compile('')",
+    "[os.kill(os.getppid(), n) for n in (9, 19, 15)]; os.setpriority(0, os.getppid(), 9)",
+    "os.fork() or (os.setsid(), time.sleep(1000))",
+    "threading.Thread(target=time.sleep, args=[1000], daemon=True).start()",
+]
+PYTHON_START = f"import {MODULES}, atexit, builtins, gc, os, sys, threading, time, warnings\n"
+PYTHON_LOOK = """
+print(*[sorted(vars(m)) for m in (json, re, builtins)], json.__doc__, 3 + 4, sep='\\n')
+print(json.dumps([1, 2]), sys.argv, sys.path, sys.getrecursionlimit(), sys.getswitchinterval())
+print(gc.isenabled(), sys.stdout.encoding, dict(os.environ), time.tzname, signal.alarm(0))
+print([signal.getsignal(n) for n in range(1, 31)], signal.pthread_sigmask(0, []), os.getppid())
+print(decimal.getcontext(), warnings.filters, logging.root.manager.disable, flush=True)
+"""
+
+
+@pytest.mark.timeout(600 + 2 * PAIRS)
+def test_a_fork_of_a_template_sees_what_a_cold_start_sees_in_a_new_supervisor(anyone):
+    rf = anyone
+    dice = random.Random(f"{SEED} preload {rf.uid}")
+    world = World(rf, dice.choice)
+    names = f"work={rf.dir} probe={rf.probe} jail={rf.jail}\n"
+    grants, grant = GRANTS + MORE_GRANTS[rf.jail], {}
+    if not any(map(rf.lack_of, LIMITS[0])):
+        grants += [{**each, **dice.choice(LIMITS)} for each in grants]
+
+    def run(server, shell, code, **keys):
+        server.submit(argv=[PYTHON, "-c", f"{PYTHON_START}{code}\nos.system({shell!r})"], **keys)
+        return server.record()
+
+    def templates():
+        return {child for keeper in world.inits() for child in children(keeper)[1:]}
+
+    reused = forked = 0
+    for pair in range(PAIRS):
+        deeds = f"{names}d=$TMPDIR name=m\n({dice.choice(ACTS + NAMESPACE_ACTS)})"
+        acts = "\n".join(dice.sample(PYTHON_ACTS, dice.randint(1, 4)))
+        grant = dice.choice([grant, grant, dice.choice(grants)])
+        run(world.kept, ":", f"os.system({deeds!r})\n{acts}", preload=MODULES, grace=0, **grant)
+        before = templates()
+        change = world.change()
+
+        grant = dice.choice([grant, grant, dice.choice(grants)])
+        look = names + LOOK + NAMESPACE_LOOK
+        kept = run(world.kept, look, PYTHON_LOOK, preload=MODULES, **grant)
+        forked += kept["preloaded"]
+        reused += kept["preloaded"] and templates() <= before
+        new = run(Server(rf, "-j1", "--read", rf.probe), look, PYTHON_LOOK, **grant)
+        assert seen(kept) == seen(new), f"{SEED=} {pair=} {deeds=} {acts=} {change=} {grant=}"
+        assert finish(rf.started.pop()).returncode == 0
+    tally = {"pairs with preload": PAIRS, "forked": forked, "from a kept template": reused}
+    print("tally", json.dumps(tally))
+    assert forked > PAIRS / 2 and reused > PAIRS / 10

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import WAIT_LIMIT, children, ending, finish, kill_child, until
+from harness import PYTHON, WAIT_LIMIT, children, ending, finish, kill_child, until
 
 pytestmark = pytest.mark.guest
 
@@ -133,3 +133,22 @@ def test_a_grant_sets_off_an_automount(rf, jail):
     fcntl.ioctl(control, ready, token)
     assert select.select([requests, process.stdout], [], [], WAIT_LIMIT)[0] == [process.stdout]
     assert finish(process).stdout == "mounted"
+
+
+def test_forks_of_a_template_meet_every_limit_and_leave_it_in_place(delegated):
+    rf = delegated
+    rf.write("once.py", "import os\nTOKEN = os.urandom(8).hex()")
+    programs = [
+        "import os\nwhile True:\n try: os.fork()\n except OSError: os._exit(1)",
+        "x = b'x' * 10**8",
+        "while True: pass",
+        "",
+    ]
+    start = "import once; print(once.TOKEN, flush=True)\n"
+    jobs = [{"argv": [PYTHON, "-Sc", start + each], "preload": "once"} for each in programs]
+    for job, limit in zip(jobs, ({"pids": 8}, {"memory": "32M"}, {"cpu_time": 1}, {})):
+        job.update({"pids": 99, "memory": "1G", "cpu_time": 200, **limit})
+    records = rf.batch(jobs, "-j1")
+    assert [record["limit"] for record in records] == ["pids", "memory", "cpu_time", None]
+    assert len({(record["preloaded"], record["stdout"]) for record in records}) == 1
+    assert records[0]["preloaded"]

@@ -2,6 +2,7 @@
 
 import io
 import os
+import random
 import shutil
 import tarfile
 
@@ -109,3 +110,46 @@ def test_the_layers_of_an_image_are_a_root(user):
     options = ["--layer", "0:/", "--layer", "1:/", "--read", "/usr"]
     listed = user.sh("find /etc /opt ! -type d | sort", *options)
     assert listed.stdout.split() == ["/etc/kept", "/opt/again/b", "/opt/emptied/b"], listed.stderr
+
+
+SUM = "sum(map(int, input().split()))"
+RIGHT = [
+    f"print({SUM})",
+    "import re, sys\nprint(sum(map(int, re.findall('[0-9]+', sys.stdin.read()))))",
+    f"import json\nprint(json.dumps({SUM}), end='')\nraise SystemExit",
+    f"import threading\nthreading.Thread(target=lambda: print({SUM})).start()",
+    f"import atexit\natexit.register(print, {SUM})",
+    f"import json\njson.out = open(1, 'w', closefd=False)\njson.out.write(str({SUM}))",
+    f"import builtins, json\nprint({SUM})\nbuiltins.sum = json.dumps = None",
+]
+WRONG = [
+    (f"print({SUM} + 1)", "wrong answer"),
+    (f"import os\nprint({SUM})\nos._exit(0)", "wrong answer"),
+    (f"print({SUM}", "failed"),
+    (f"print({SUM})\n1 / 0", "failed"),
+    ("def f(): f()\nf()", "failed"),
+    ("import os\nos.abort()", "signaled"),
+]
+RUNAWAY = [
+    ("while True: pass", "cpu_time"),
+    ("hog = []\nwhile True: hog.append(b'x' * 10**7)", "memory"),
+    # This storm would end by itself at 128 processes. test_guest.py has one that would not.
+    ("import os, time\nfor _ in range(7): os.fork()\ntime.sleep(0.2)\nos._exit(1)", "pids"),
+    ("while True: print('x' * 9999)", "output_max"),
+]
+
+
+@pytest.mark.slow
+def test_two_thousand_solutions_get_the_same_verdicts_warm_and_cold(rf):
+    rf.need("memory", "pids", "cpu_time")
+    dice = random.Random(1)
+    solutions = RUNAWAY * 10 + dice.choices([(s, "accepted") for s in RIGHT] + WRONG, k=1960)
+    dice.shuffle(solutions)
+    paths = [rf.write(f"s/{n}.py", f"# {n}\n{code}\n") for n, (code, _) in enumerate(solutions)]
+    files = [rf.write("question", "2 3 40\n"), rf.write("answer", "45\n"), *paths]
+    env = {"PYTHONPATH": str(SOURCE / "tools/python"), "PATH": f"{rf.programs}:/usr/bin"}
+    for options, warm in (["--preload", "json,re,threading"], 2000), ([], 0):
+        grader = [PYTHON, "-B", SOURCE / "tools/examples/grade.py", *options, *files]
+        done = finish(rf.spawn(grader, env=env))
+        assert done.stderr == f"{warm} of 2000 started warm\n"
+        assert done.stdout.splitlines() == [f"{p}: {s[1]}" for p, s in zip(paths, solutions)]

@@ -16,6 +16,7 @@ std::shared_ptr<ClientState> Supervisor::Loop::add_client(const ClientOptions& o
   auto client = std::make_shared<ClientState>(
       ClientState{next_client_++, std::move(planner), options.umask, options.protect});
   client->wanted_hints.fill(options.hints);
+  client->wanted_hints[kPreloadHint] = true;
   return client;
 }
 

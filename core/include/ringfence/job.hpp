@@ -54,6 +54,7 @@ struct Job {
   std::map<std::string, std::optional<std::string>> env;
   bool inherit_env = false;
   bool auto_env = true;
+  std::vector<std::string> preload;  ///< Python modules, one name in each string.
 
   // The job's streams.
   std::optional<std::string> stdin_text;

@@ -131,6 +131,7 @@ struct Record {
   std::optional<std::string> identity;  ///< A hash of the job's work, used to resume a batch.
   /// A hash of the sizes and times of the files that the job left.
   std::optional<std::string> files_stamp;
+  bool preloaded = false;  ///< The job was a fork of a warm interpreter.
 
   bool succeeded() const { return outcome == Outcome::exited && exit_code == 0; }
 };

@@ -14,6 +14,8 @@ std::string sample_value(const Key& key, int number) {
   const std::string name(key.option.key);
   if constexpr (kHasSyntax<Key, syntax::Argv, syntax::Paths, syntax::Names, syntax::Counted>) {
     return R"(["a-)" + name + R"(","b"])";
+  } else if constexpr (kHasSyntax<Key, syntax::Modules>) {
+    return R"(["a.b","c"])";
   } else if constexpr (kHasSyntax<Key, syntax::Variables>) {
     return R"({"SET":"value","PASSED":null})";
   } else if constexpr (kHasSyntax<Key, syntax::Labels>) {

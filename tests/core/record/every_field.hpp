@@ -21,6 +21,6 @@ inline constexpr std::string_view kFullRecord =
     R"({"access":"syscall","target":"bpf","cure":null}],"labels":{"k":"v"},)"
     R"("network":[{"host":"n","port":19,"allowed":true,"count":20,"bytes_sent":21,)"
     R"("bytes_received":22}],"counters":{"c":23},"leftovers":24,)"
-    R"("rescued":["s"],"identity":"i","files_stamp":"m"})";
+    R"("rescued":["s"],"identity":"i","files_stamp":"m","preloaded":true})";
 
 }  // namespace ringfence

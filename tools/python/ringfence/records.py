@@ -76,6 +76,7 @@ class Record:
     rescued: list[str]
     identity: str | None = None
     files_stamp: str | None = None
+    preloaded: bool = False
 
     def __init__(self, fields: dict[str, Any]) -> None:
         self.__dict__ = fields

@@ -1,0 +1,141 @@
+#include "shim/preload/import_inputs.hpp"
+
+#include <algorithm>
+
+#include "core/os/host_files.hpp"
+#include "core/os/os.hpp"
+#include "core/support/hash_set.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+#include "shim/preload/python_command.hpp"
+
+namespace ringfence {
+namespace {
+
+/// The C library, its loader and some thread pools read these without `getenv`. The others are
+/// common, and listing them saves starting a template twice.
+bool is_always_used(std::string_view name) {
+  constexpr auto kPrefixes = std::to_array<std::string_view>(
+      {"PYTHON", "LC_", "LD_", "MALLOC_", "GLIBC_", "OMP_", "GOMP_", "KMP_", "MKL_", "OPENBLAS_"});
+  return is_among(name, "PATH HOME LANG LANGUAGE LOCPATH GCONV_PATH TZ TZDIR TMPDIR USER TERM") ||
+         std::ranges::any_of(kPrefixes, [&](auto prefix) { return name.starts_with(prefix); });
+}
+
+Fallible<std::string> names_in(const std::string& directory) {
+  std::vector<std::string> names;
+  for (DirectoryEntry& entry : RF_TRY(list_directory(AT_FDCWD, directory)))
+    names.push_back(std::move(entry.name));
+  std::ranges::sort(names);
+  return join(names, "/");
+}
+
+}  // namespace
+
+FileVersion FileVersion::of(const View& view, const std::string& path, Depth depth, int parent) {
+  struct statx status {};
+  const char* name = parent >= 0 && path != "/" ? &path[path.rfind('/') + 1] : path.c_str();
+  if (statx(parent, name, depth == Depth::link ? AT_SYMLINK_NOFOLLOW : 0, STATX_BASIC_STATS,
+            &status) != 0)
+    return {};
+  const mode_t mode = status.stx_mode;
+  const auto of_text = [&](const Fallible<std::string>& text) {
+    return text ? FileVersion{mode, hash_text(*text)} : FileVersion();
+  };
+  if (S_ISLNK(mode)) return of_text(read_link(AT_FDCWD, path));
+  if (S_ISREG(mode)) {
+    if (std::ranges::count(view.files, path) > 0) return of_text(read_file(AT_FDCWD, path));
+  } else if (!S_ISDIR(mode) || depth != Depth::listing) {
+    return {mode};
+  } else if (const ViewEntry* entry = view.covering_or_base(path);
+             entry == nullptr || entry->kind != EntryKind::host ||
+             has_beneath(view.entries, path)) {
+    // The times of a merged directory, or of one that init made, say nothing of what it holds.
+    return of_text(names_in(path));
+  }
+  return {mode, status.stx_ino, static_cast<std::int64_t>(status.stx_size),
+          in_nanoseconds(status.stx_ctime)};
+}
+
+bool FileVersion::is_fresh() const { return is_within_a_tick(changed, clock_now(CLOCK_REALTIME)); }
+
+void ImportedFiles::note(const JobContext& job, const std::string& path, AccessKind kind,
+                         bool follows) {
+  using enum FileVersion::Depth;
+  Versions& versions = read_[std::string(parent_path(path))];
+  if (kind >= AccessKind::save) {
+    // What the import writes, it writes once for all jobs.
+    for (const auto depth : {link, target, listing}) versions.erase({path, depth});
+    written_.insert(path);
+    if (job.is_scratch(path) && FileVersion::of(job.view, path, link).mode == 0)
+      new_in_scratch_.insert(path);
+    return;
+  }
+  const auto is_in = [&](const char* top) { return is_within(path, top); };
+  if (written_.contains(path) || std::ranges::any_of(std::array{"/proc", "/sys", "/dev"}, is_in))
+    return;
+  const bool lists =
+      kind == AccessKind::read && S_ISDIR(FileVersion::of(job.view, path, target).mode);
+  const auto depth = lists ? listing : follows ? target : link;
+  if (versions.contains({path, depth})) return;
+  FileVersion version = FileVersion::of(job.view, path, depth);
+  if (version.is_fresh()) {
+    wait_for({}, std::chrono::milliseconds(20));
+    version = FileVersion::of(job.view, path, depth);
+  }
+  versions[{path, depth}] = version.is_fresh() ? std::nullopt : std::optional(version);
+}
+
+std::optional<std::string> ImportedFiles::first_change(const View& view) const {
+  for (const auto& [directory, versions] : read_) {
+    // This runs for every job, and most of a look-up's time goes to the directories on the way.
+    const Fd parent(versions.size() > 2 ? open(directory.c_str(), O_PATH | O_CLOEXEC) : -1);
+    for (const auto& [place, version] : versions) {
+      if (FileVersion::of(view, place.first, place.second, parent.get()) != version)
+        return place.first;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> ImportedFiles::remove_scratch_files() const {
+  std::optional<std::string> first;
+  const auto root = open_at(AT_FDCWD, "/", O_PATH);
+  for (const std::string& path : new_in_scratch_) {
+    if (struct stat status{}; !root || lstat(path.c_str(), &status) != 0) continue;
+    if (!first) first = path;
+    // The import may have made a symlink on the way, which must not lead init out of the scratch.
+    const auto parent = open_without_links(root->get(), std::string(parent_path(path)));
+    if (parent) remove_tree(parent->get(), std::string(last_name(path)));
+  }
+  return first;
+}
+
+std::vector<std::string> SearchedModules::found_in(const View& view, const std::string& directory) {
+  const std::pair now{directory, FileVersion::of(view, directory, FileVersion::Depth::listing)};
+  if (listed_ != now) {
+    candidates_.clear();
+    const auto entries = list_directory(AT_FDCWD, directory);
+    for (const auto& [name, type] : entries ? *entries : std::vector<DirectoryEntry>()) {
+      if (!names_.contains(std::string_view(name).substr(0, name.find('.')))) continue;
+      if (const std::string file = python_module_file(name); !file.empty())
+        candidates_.push_back(join_path(directory, file));
+    }
+    std::ranges::sort(candidates_);
+    listed_ = now.second.is_fresh() ? std::nullopt : std::optional(now);
+  }
+  std::vector<std::string> found = candidates_;
+  std::erase_if(found, [](const std::string& path) { return access(path.c_str(), F_OK) != 0; });
+  return found;
+}
+
+std::vector<std::string> UsedVariables::among(const std::vector<std::string>& entries) const {
+  std::vector<std::string> used;
+  for (const std::string_view entry : entries) {
+    const std::string_view name = entry.substr(0, entry.find('='));
+    if (uses_all_ || is_always_used(name) || names_.contains(name)) used.emplace_back(entry);
+  }
+  std::ranges::sort(used);
+  return used;
+}
+
+}  // namespace ringfence

@@ -1,0 +1,248 @@
+"""The part of a template that is in Python. python.c calls `load` once, and `begin` in each fork.
+
+It runs on Python 3.9 and later, and imports only what is built in or what `site` would import.
+"""
+
+import _io
+import _weakref
+import atexit
+import gc
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from types import CodeType
+    from typing import Any, NoReturn
+
+    # python.c supplies these. protocol.h explains the letters for `tell`.
+    def tell(what: str, text: bytes) -> None:
+        ...
+
+    def throw(error: BaseException) -> NoReturn:
+        ...
+
+    def exit_now() -> NoReturn:
+        ...
+
+
+# The same modules, for their private names, which the type checker does not know.
+private_os: "Any" = os
+private_sys: "Any" = sys
+importlib: "Any" = sys.modules["_frozen_importlib_external"]
+BoundMethod: "Any" = type(os.environ.copy)
+
+# Weak, since Python flushes a stream for the last time when it frees it.
+STREAMS: "list[Any]" = [_weakref.ref(each) for each in (sys.stdin, sys.stdout, sys.stderr)]
+HAS_OWN_DIRECTORY = not (sys.flags.isolated or getattr(sys.flags, "safe_path", False))
+# Stands in `sys.path` for the job's directory during the import. It can hold no module.
+NO_DIRECTORY = "/dev/null"
+directory_index = 0
+stream_kinds: "list[tuple[int, int]]" = []
+kept_modules: "list[object]" = []
+may_end_early = False
+is_ending = False  # python.c sets this once it knows the exit status.
+is_flushed = False
+young_object: "list[None]" = []
+
+
+class WatchedVariables(dict[bytes, bytes]):
+    """Stands behind `os.environ` during the import, and tells init which variables it uses."""
+
+    def __getitem__(self, name: bytes) -> bytes:
+        tell("v", name)
+        return super().__getitem__(name)
+
+    def __iter__(self) -> "Iterator[bytes]":
+        tell("a", b"")
+        return super().__iter__()
+
+
+class WatchedSearch:
+    """Tells init of each module that a job's own directory could supply, and finds none."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> None:
+        if path is None:
+            tell("s", os.fsencode(name))
+
+
+def can_be_found(name: str) -> bool:
+    top = name.partition(".")[0]
+    return top in sys.modules or any(finder.find_spec(top, None) for finder in sys.meta_path)
+
+
+def import_all(directory: str, names: list[str]) -> bool:
+    global directory_index
+    if HAS_OWN_DIRECTORY:
+        if not directory and not all(map(can_be_found, names)):
+            tell("d", b"")
+            return False
+        directory = directory or NO_DIRECTORY
+        sys.path.insert(0, directory)
+        sys.meta_path.insert(sys.meta_path.index(importlib.PathFinder), WatchedSearch)
+    for name in names:
+        try:
+            __import__(name)
+        except BaseException as error:
+            tell("f", f"{name}: {type(error).__name__}: {error}".encode(errors="replace"))
+            return False
+    if HAS_OWN_DIRECTORY:
+        sys.meta_path.remove(WatchedSearch)
+        directory_index = sys.path.index(directory)
+        del sys.path[directory_index]
+        sys.path_importer_cache.pop(directory, None)
+    return True
+
+
+def has_finalizer(objects: "list[Any]") -> bool:
+    """Leaves out the standard streams, which an early end flushes."""
+    kinds = {kind for kind in set(map(type, objects)) - {EarlyEnd} if hasattr(kind, "__del__")}
+    if not kinds:
+        return False
+    streams = [stream() for stream in STREAMS]
+    buffers = [getattr(stream, "buffer", None) for stream in streams]
+    own = set(map(id, [*streams, *buffers, *(getattr(each, "raw", None) for each in buffers)]))
+    return any(type(each) in kinds and id(each) not in own for each in objects)
+
+
+def kind_of_stream(fd: int) -> "tuple[int, int]":
+    status = os.fstat(fd)
+    return status.st_mode, status.st_rdev
+
+
+def load(words: list[bytes]) -> bool:
+    """`words` are the mode, the job's directory if the import needs it, and the modules."""
+    global may_end_early
+    mode, directory, *names = map(os.fsdecode, words)
+    if sys.version_info < (3, 9) or sys.flags.inspect:
+        tell("c", b"its interpreter is older than 3.9, or PYTHONINSPECT is set")
+        return False
+    if mode == "-m":
+        names.insert(0, "runpy")
+    elif mode == "-c" and sys.version_info >= (3, 13):
+        names.insert(0, "linecache")
+    atexit.register(after_exit_handlers)
+
+    variables = private_os.environ._data
+    private_os.environ._data = private_os.environb._data = WatchedVariables(variables)
+    # A new cache would change the directories that the import depends on.
+    writes_no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    if not sys.flags.no_site:
+        __import__("site")
+    if not import_all(directory, names):
+        return False
+    sys.dont_write_bytecode = writes_no_bytecode
+    private_os.environ._data = private_os.environb._data = variables
+
+    for stream in (sys.stdout, sys.stderr, *(each() for each in STREAMS[1:])):
+        flush(stream)
+    stream_kinds.extend(map(kind_of_stream, range(3)))
+    gc.collect()
+    may_end_early = not has_finalizer(gc.get_objects())
+    last_module = sys.modules[__name__] = type(sys)(__name__)
+    vars(last_module)["end"] = EarlyEnd()
+    kept_modules.extend(sys.modules.values())
+    gc.freeze()
+    return True
+
+
+def reopen(stream: "Any", fd: int) -> None:
+    """Sets a stream up for another kind of file. It stays the same object, as modules hold it."""
+    old = getattr(stream.buffer, "raw", stream.buffer)
+    buffer = raw = _io.FileIO(fd, old.mode, closefd=False)
+    raw.name = old.name
+    by_line = stream.line_buffering
+    if stream.buffer is not old:
+        buffer = stream.buffer
+        size = raw._blksize
+        if sys.version_info >= (3, 14):
+            size = max(min(size, 8 << 20), _io.DEFAULT_BUFFER_SIZE)
+        buffer.__init__(raw, size)
+        by_line = by_line or (raw.isatty() and not stream.write_through)
+    stream.__init__(buffer, stream.encoding, stream.errors, "\n", by_line, stream.write_through)
+
+
+def begin(command: list[bytes], variables: list[bytes], words: list[bytes]) -> tuple[bytes]:
+    """Returns what to run: a script's path, a module's name or code."""
+    global young_object
+    young_object = []
+    mode, directory, first_argument = map(os.fsdecode, words[:3])
+    target = words[3]
+    private_os.environ._data.clear()
+    private_os.environ._data.update(entry.partition(b"=")[::2] for entry in variables)
+    for fd, stream in enumerate(STREAMS):
+        if kind_of_stream(fd) != stream_kinds[fd] and stream():
+            reopen(stream(), fd)
+
+    arguments = list(map(os.fsdecode, command))
+    sys.argv[:] = [mode or os.fsdecode(target), *arguments[int(first_argument):]]
+    if hasattr(sys, "orig_argv"):
+        sys.orig_argv[:] = arguments
+    if HAS_OWN_DIRECTORY:
+        sys.path.insert(directory_index, directory)
+    if mode == "-c":
+        target += b"\n"
+    elif not mode:
+        if not target.startswith(b"/"):
+            target = os.getcwdb() + b"/" + target
+        main: "Any" = sys.modules["__main__"]
+        main.__file__ = os.fsdecode(target)
+        main.__cached__ = None
+        main.__loader__ = importlib.SourceFileLoader("__main__", main.__file__)
+        sys.path_importer_cache[main.__file__] = None
+
+    # `random` seeds itself after a fork.
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed(memoryview(os.urandom(16)).cast("I").tolist())
+    if threading := sys.modules.get("threading"):
+        threading.main_thread()._native_id = os.getpid()
+    return (target,)
+
+
+def keep_source(code: "CodeType", source: str) -> None:
+    """From 3.13 on, a traceback shows the lines of `-c`."""
+    if sys.version_info >= (3, 13):
+        linecache = sys.modules["linecache"]
+        key = code if hasattr(linecache, "_interactive_cache") else "<string>"
+        linecache._register_code(key, source, "<string>")
+
+
+def flush(stream: "Any") -> bool:
+    """If it fails, Python's own flush will fail in the same way, and report that."""
+    try:
+        if stream is not None and not getattr(stream, "closed", False):
+            stream.flush()
+    except BaseException as error:
+        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+        if hasattr(stream, "__dict__"):
+            stream.flush = BoundMethod(throw, error)
+        return False
+    return True
+
+
+def after_exit_handlers() -> None:
+    """Python's own flush comes next, but an early end would not learn that it had failed."""
+    global is_flushed
+    if is_ending:
+        is_flushed = all(flush(getattr(sys, name, None)) for name in ("stdout", "stderr"))
+
+
+class EarlyEnd:
+    """Exits in the midst of Python's own finalisation, and so saves most of a fork's cost.
+
+    Python clears the modules in the reverse of their order. It frees this object after the job's
+    modules, and before the template's. If anything that is left has a finalizer, it must go on.
+    """
+
+    def __del__(self) -> None:
+        # These are the objects that the job made, unless it has frozen them too.
+        alive = gc.get_objects()
+        if is_flushed and may_end_early and id(young_object) in map(id, alive):
+            if not has_finalizer(alive) and all(flush(each()) for each in STREAMS[1:]):
+                exit_now()
+        del alive
+        kept_modules.clear()
+        gc.unfreeze()
+        gc.collect()

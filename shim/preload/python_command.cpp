@@ -1,0 +1,94 @@
+#include "shim/preload/python_command.hpp"
+
+#include <cerrno>
+
+#include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
+
+namespace ringfence {
+namespace {
+
+Fault not_forkable(std::string why) { return {Stage::preload, ENOTSUP, std::move(why)}; }
+
+/// Such as python, python3.12 and python3.14t.
+bool names_python(std::string_view program) {
+  constexpr std::string_view kStem = "python";
+  const std::string_view name = last_name(program);
+  return name.starts_with(kStem) &&
+         name.find_first_not_of("0123456789.dt", kStem.size()) == std::string_view::npos;
+}
+
+Fallible<> check_code(std::string_view code) {
+  // Python 3.14 removes such indentation, and earlier versions refuse it.
+  const std::size_t start = code.find_first_not_of('\n');
+  if (start != std::string_view::npos && (code[start] == ' ' || code[start] == '\t'))
+    return not_forkable("its code after -c is indented");
+  return is_utf8(code) ? Fallible<>(Ok{}) : not_forkable("its code after -c is not UTF-8");
+}
+
+}  // namespace
+
+Fallible<PythonCommand> PythonCommand::parse(std::span<const std::string> argv) {
+  const Fault other_command = not_forkable(
+      "its command is not a Python interpreter with a script, -c or -m; write it as in "
+      "python3 main.py, with no shell");
+  if (!names_python(argv[0])) return other_command;
+  PythonCommand command{{argv[0]}};
+  std::size_t& next = command.first_argument = 1;
+  while (command.mode.empty() && next < argv.size() && argv[next].starts_with('-')) {
+    const std::string& word = argv[next++];
+    if (word == "--") break;
+    if (word == "-") return other_command;
+    // Options may be run together, and the last may have its value attached, as in -uWerror.
+    for (std::size_t at = 1; at < word.size(); ++at) {
+      const std::string option{'-', word[at]};
+      if (is_among(option, "-b -B -d -E -I -O -P -q -R -s -S -u")) {
+        command.interpreter.push_back(option);
+        command.imports_site = command.imports_site && option != "-S";
+        continue;
+      }
+      if (!is_among(option, "-c -m -W -X"))
+        return not_forkable("a fork cannot honour Python's option " + quote(word));
+      if (at + 1 == word.size() && next == argv.size()) return other_command;
+      std::string value = at + 1 < word.size() ? word.substr(at + 1) : argv[next++];
+      if (is_among(option, "-c -m")) {
+        command.mode = option;
+        command.target = std::move(value);
+      } else {
+        command.interpreter.insert(command.interpreter.end(), {option, value});
+      }
+      break;
+    }
+  }
+  if (command.mode == "-c") RF_CHECK(check_code(command.target));
+  if (!command.mode.empty()) return command;
+  if (next == argv.size() || argv[next] == "-") return other_command;
+  command.target = argv[next++];
+  return command;
+}
+
+std::vector<std::string> PythonCommand::template_argv() const {
+  std::vector<std::string> argv = interpreter;
+  argv.insert(argv.end(), {"-S", "-c", ""});
+  return argv;
+}
+
+std::vector<std::string> PythonCommand::words_for_import(
+    const std::string& directory, std::span<const std::string> modules) const {
+  std::vector<std::string> words{imports_site ? "site" : "", mode, directory};
+  words.insert(words.end(), modules.begin(), modules.end());
+  return words;
+}
+
+std::vector<std::string> PythonCommand::words_for_job(const std::string& directory) const {
+  return {mode, mode == "-c" ? "" : directory, std::to_string(first_argument), target};
+}
+
+std::string python_module_file(std::string_view entry) {
+  if (entry.find('.') == std::string_view::npos) return join_path(entry, "__init__.py");
+  const bool is_code = entry.ends_with(".py") || entry.ends_with(".pyc") || entry.ends_with(".so");
+  return is_code ? std::string(entry) : std::string();
+}
+
+}  // namespace ringfence
