@@ -85,6 +85,26 @@ void ImportedFiles::note(const JobContext& job, const std::string& path, AccessK
   versions[{path, depth}] = version.is_fresh() ? std::nullopt : std::optional(version);
 }
 
+void ImportedFiles::drop_redundant() {
+  using enum FileVersion::Depth;
+  PathSet listed;
+  for (const auto& [directory, versions] : read_) {
+    for (const auto& [place, version] : versions) {
+      if (place.second == listing) listed.insert(place.first);
+    }
+  }
+  for (auto& [directory, versions] : read_) {
+    const bool is_listed = listed.contains(directory);
+    std::erase_if(versions, [&](const auto& each) {
+      const auto& [path, depth] = each.first;
+      if (depth == target && listed.contains(path)) return true;
+      // A new name would change the listing.
+      struct stat status {};
+      return is_listed && each.second == FileVersion() && lstat(path.c_str(), &status) != 0;
+    });
+  }
+}
+
 std::optional<std::string> ImportedFiles::first_change(const View& view) const {
   for (const auto& [directory, versions] : read_) {
     // This runs for every job, and most of a look-up's time goes to the directories on the way.

@@ -34,6 +34,8 @@ class ImportedFiles {
  public:
   /// Call before the import makes the access.
   void note(const JobContext& job, const std::string& path, AccessKind kind, bool follows);
+  /// Call after the import, to make `first_change` quicker.
+  void drop_redundant();
   /// A path that this job sees differently.
   std::optional<std::string> first_change(const View& view) const;
   /// Removes what the import left in scratch space, and returns the first such path.

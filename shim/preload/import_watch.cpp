@@ -107,6 +107,7 @@ class ImportWatch {
       if (clock_now() > deadline)
         refuse("the import takes over " + std::to_string(allowed / 1s) + " s");
     }
+    result_.files.drop_redundant();
     return std::move(result_);
   }
 

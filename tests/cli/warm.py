@@ -7,7 +7,7 @@ import pytest
 from harness import PYTHON, Server, children
 
 # tools/scripts/test-hosts names further interpreters here, each with NumPy.
-PYTHONS = [PYTHON, *os.environ.get("RINGFENCE_PYTHONS", "").split()]
+PYTHONS = [PYTHON, *os.environ.get("RINGFENCE_PYTHONS", "").splitlines()]
 each_python = pytest.mark.parametrize("python", PYTHONS)
 # A module whose TOKEN tells one import from another.
 ONCE = "import os\nTOKEN = os.urandom(8).hex()\n"

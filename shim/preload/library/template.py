@@ -3,7 +3,6 @@
 It runs on Python 3.9 and later, and imports only what is built in or what `site` would import.
 """
 
-import _io
 import _weakref
 import atexit
 import gc
@@ -30,17 +29,19 @@ if TYPE_CHECKING:
 # The same modules, for their private names, which the type checker does not know.
 private_os: "Any" = os
 private_sys: "Any" = sys
+io: "Any" = sys.modules["_io"]
 importlib: "Any" = sys.modules["_frozen_importlib_external"]
 BoundMethod: "Any" = type(os.environ.copy)
 
 # Weak, since Python flushes a stream for the last time when it frees it.
 STREAMS: "list[Any]" = [_weakref.ref(each) for each in (sys.stdin, sys.stdout, sys.stderr)]
+MODULES: "dict[str, Any]" = sys.modules
 HAS_OWN_DIRECTORY = not (sys.flags.isolated or getattr(sys.flags, "safe_path", False))
 # Stands in `sys.path` for the job's directory during the import. It can hold no module.
 NO_DIRECTORY = "/dev/null"
 directory_index = 0
 stream_kinds: "list[tuple[int, int]]" = []
-kept_modules: "list[object]" = []
+module_count = 0
 may_end_early = False
 is_ending = False  # python.c sets this once it knows the exit status.
 is_flushed = False
@@ -112,9 +113,16 @@ def kind_of_stream(fd: int) -> "tuple[int, int]":
     return status.st_mode, status.st_rdev
 
 
+def seed_numpy() -> None:
+    """`random` needs no such help, since it seeds itself after a fork."""
+    if generator := sys.modules.get("numpy.random"):
+        key = memoryview(os.urandom(624 * 4)).cast("I")
+        generator.set_state(("MT19937", key, 624))
+
+
 def load(words: list[bytes]) -> bool:
     """`words` are the mode, the job's directory if the import needs it, and the modules."""
-    global may_end_early
+    global may_end_early, module_count
     mode, directory, *names = map(os.fsdecode, words)
     if sys.version_info < (3, 9) or sys.flags.inspect:
         tell("c", b"its interpreter is older than 3.9, or PYTHONINSPECT is set")
@@ -138,12 +146,12 @@ def load(words: list[bytes]) -> bool:
 
     for stream in (sys.stdout, sys.stderr, *(each() for each in STREAMS[1:])):
         flush(stream)
+    seed_numpy()  # Once here, so that no fork has to fill the caches that it uses.
     stream_kinds.extend(map(kind_of_stream, range(3)))
     gc.collect()
     may_end_early = not has_finalizer(gc.get_objects())
-    last_module = sys.modules[__name__] = type(sys)(__name__)
-    vars(last_module)["end"] = EarlyEnd()
-    kept_modules.extend(sys.modules.values())
+    private_sys.__interactivehook__ = EarlyEnd()
+    module_count = len(MODULES)
     gc.freeze()
     return True
 
@@ -151,14 +159,14 @@ def load(words: list[bytes]) -> bool:
 def reopen(stream: "Any", fd: int) -> None:
     """Sets a stream up for another kind of file. It stays the same object, as modules hold it."""
     old = getattr(stream.buffer, "raw", stream.buffer)
-    buffer = raw = _io.FileIO(fd, old.mode, closefd=False)
+    buffer = raw = io.FileIO(fd, old.mode, closefd=False)
     raw.name = old.name
     by_line = stream.line_buffering
     if stream.buffer is not old:
         buffer = stream.buffer
         size = raw._blksize
         if sys.version_info >= (3, 14):
-            size = max(min(size, 8 << 20), _io.DEFAULT_BUFFER_SIZE)
+            size = max(min(size, 8 << 20), io.DEFAULT_BUFFER_SIZE)
         buffer.__init__(raw, size)
         by_line = by_line or (raw.isatty() and not stream.write_through)
     stream.__init__(buffer, stream.encoding, stream.errors, "\n", by_line, stream.write_through)
@@ -193,9 +201,7 @@ def begin(command: list[bytes], variables: list[bytes], words: list[bytes]) -> t
         main.__loader__ = importlib.SourceFileLoader("__main__", main.__file__)
         sys.path_importer_cache[main.__file__] = None
 
-    # `random` seeds itself after a fork.
-    if numpy_random := sys.modules.get("numpy.random"):
-        numpy_random.seed(memoryview(os.urandom(16)).cast("I").tolist())
+    seed_numpy()
     if threading := sys.modules.get("threading"):
         threading.main_thread()._native_id = os.getpid()
     return (target,)
@@ -229,20 +235,41 @@ def after_exit_handlers() -> None:
         is_flushed = all(flush(getattr(sys, name, None)) for name in ("stdout", "stderr"))
 
 
+def free_own_modules() -> None:
+    """Does for the job's modules what Python is about to do for all."""
+    for name in "stdin", "stdout", "stderr":
+        setattr(sys, name, getattr(sys, f"__{name}__", None))
+    own = [MODULES.popitem() for _ in range(len(MODULES) - module_count)]
+    own += [(name, MODULES.pop(name)) for name in ("__mp_main__", "__main__") if name in MODULES]
+    dropped = []
+    while own:
+        name, module = own.pop()
+        if isinstance(module, type(sys)):
+            dropped.append((name, _weakref.ref(module)))
+        del module
+    gc.collect()
+    MODULES.update((name, kept()) for name, kept in dropped if kept() is not None)
+
+
 class EarlyEnd:
     """Exits in the midst of Python's own finalisation, and so saves most of a fork's cost.
 
-    Python clears the modules in the reverse of their order. It frees this object after the job's
-    modules, and before the template's. If anything that is left has a finalizer, it must go on.
+    It stands in for `sys.__interactivehook__`, the last thing that Python frees before the modules.
+    If the job leaves nothing with a finalizer, the template's modules need not be taken apart.
     """
 
+    def __init__(self) -> None:
+        self.hook = getattr(sys, "__interactivehook__", lambda: None)
+
+    def __call__(self) -> None:
+        self.hook()
+
     def __del__(self) -> None:
-        # These are the objects that the job made, unless it has frozen them too.
-        alive = gc.get_objects()
-        if is_flushed and may_end_early and id(young_object) in map(id, alive):
-            if not has_finalizer(alive) and all(flush(each()) for each in STREAMS[1:]):
-                exit_now()
-        del alive
-        kept_modules.clear()
+        if is_flushed and may_end_early:
+            free_own_modules()
+            # These are the objects that the job made, unless it has frozen them too.
+            alive = gc.get_objects()
+            if id(young_object) in map(id, alive) and not has_finalizer(alive):
+                if all(flush(each()) for each in STREAMS[1:]):
+                    exit_now()
         gc.unfreeze()
-        gc.collect()
