@@ -29,6 +29,9 @@ constexpr long kMostGrowthKib = 1L << 20U;
 constexpr long kMostGrowthKib = 1024;
 #endif
 
+/// For the list of what a template's import used. A fork's figure does not start from init's.
+constexpr long kGrowthForTemplateKib = 16L << 10U;
+
 long peak_kib() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
@@ -106,8 +109,9 @@ void serve(InitState& sandbox) {
     auto* launch = std::get_if<Launch>(&received->request);
     if (launch == nullptr && !received->error) continue;  // A late stop for the previous job.
     Frame frame{FrameKind::report, 0, {}};
-    const long most_kib =
-        peak_at_birth + kMostGrowthKib + (launch != nullptr ? growth_kib_for(*launch) : 0);
+    const long most_kib = peak_at_birth + kMostGrowthKib +
+                          (sandbox.preloader ? kGrowthForTemplateKib : 0) +
+                          (launch != nullptr ? growth_kib_for(*launch) : 0);
     if (last_peak > most_kib) {
       frame.report.fault =
           Fault{Stage::jail, ESTALE, "the sandbox has grown too large"}.of_sandbox();

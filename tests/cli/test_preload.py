@@ -56,6 +56,12 @@ def test_a_venv_is_its_own_interpreter(rf, python):
     ]
 
 
+def test_an_import_that_reads_thousands_of_files_is_shared_too(rf):
+    server = WarmServer(rf)
+    rf.write("once.py", ONCE + "for n in range(9000): os.path.exists(f'/usr/{n:0>99}')")
+    assert len({server.output() for _ in range(3)}) == 1
+
+
 def test_every_way_in_takes_the_key(rf):
     rf.write("main.py", "import sys; print('decimal' in sys.modules)")
     options = ["--preload", "json, decimal"]
