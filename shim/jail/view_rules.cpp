@@ -24,7 +24,9 @@ Fallible<> allow_base(const Ruleset& ruleset, const SandboxMounts& mounts, const
   const bool shared = in_dev != view.entries.end() && is_near_devices(in_dev->first);
   for (const ViewEntry& entry : base.entries) {
     const std::string& path = entry.destination;
-    if (entry.kind == EntryKind::device && shared) {
+    // An empty stream is opened before the job has its own root, and so lies in another /dev.
+    const bool may_be_stream = path == "/dev/null" && mounts.has_job_mounts();
+    if (entry.kind == EntryKind::device && (shared || may_be_stream)) {
       RF_CHECK(allow_path(ruleset, root, path, Rights::device, false));
     } else if (entry.kind == EntryKind::terminals && view.covering(path) == nullptr) {
       RF_CHECK(allow_path(ruleset, root, shared ? path : "/dev", Rights::device, true));

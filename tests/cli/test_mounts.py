@@ -353,3 +353,9 @@ def test_a_root_keeps_what_lies_beside_the_jobs_own_directories(rf):
     rf.write(root / "var/tmp/stale")
     line = "cat /var/lib/x; echo > /var/tmp/new; ls /var/tmp"
     assert output(rf, line, root=str(root)) == "in the image\nnew\n"
+
+
+def test_a_job_with_a_root_of_its_own_can_open_its_empty_streams_again(host):
+    line = "cat /dev/stdin && echo x > /dev/stdout"
+    record = host.job(shell=line, overlay=".", stdout_file="/dev/null")
+    assert (record["exit_code"], record["stderr"]) == (0, "")
