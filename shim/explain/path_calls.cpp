@@ -15,7 +15,10 @@ PathAccess access_to_open(std::uint64_t flags) {
   if ((flags & O_TMPFILE) == O_TMPFILE) return {.kind = AccessKind::look};
   if ((flags & O_CREAT) != 0 && (flags & O_EXCL) != 0)
     return {.kind = AccessKind::add, .follows = false};
-  if ((flags & O_CREAT) != 0) return {.kind = AccessKind::save, .follows = follows};
+  if ((flags & O_CREAT) != 0)
+    return {.kind = AccessKind::save,
+            .follows = follows,
+            .only_appends = (flags & (O_ACCMODE | O_APPEND | O_TRUNC)) == (O_WRONLY | O_APPEND)};
   return {.kind = (flags & O_ACCMODE) == O_RDONLY ? AccessKind::read : AccessKind::change,
           .follows = follows};
 }
@@ -28,9 +31,10 @@ PathAccess PathCall::access_with(std::uint64_t value) const {
     case Detail::open_how:
       return access_to_open(value);
     case Detail::access_mode:
-      return {(value & W_OK) != 0   ? AccessKind::change
-              : (value & R_OK) != 0 ? AccessKind::read
-                                    : AccessKind::look};
+      return {.kind = (value & W_OK) != 0   ? AccessKind::change
+                      : (value & R_OK) != 0 ? AccessKind::read
+                                            : AccessKind::look,
+              .only_asks = true};
     case Detail::at_flags:
       return {.kind = kind, .follows = (value & AT_SYMLINK_NOFOLLOW) == 0};
     case Detail::none:

@@ -28,8 +28,10 @@ enum class AccessKind : std::uint8_t {
 struct PathAccess {
   AccessKind kind = AccessKind::look;
   std::string path;
-  std::string directory;  ///< Where a relative path starts, as the job sees it.
-  bool follows = true;    ///< Whether a symlink in the last component is followed.
+  std::string directory;   ///< Where a relative path starts, as the job sees it.
+  bool follows = true;     ///< Whether a symlink in the last component is followed.
+  bool only_asks = false;  ///< It checks the permission, as access(2) does.
+  bool only_appends = false;
 
   bool is_relative() const { return !path.starts_with('/'); }
 };

@@ -21,6 +21,11 @@ bool is_always_used(std::string_view name) {
          std::ranges::any_of(kPrefixes, [&](auto prefix) { return name.starts_with(prefix); });
 }
 
+bool is_made_by_kernel(std::string_view path) {
+  return is_within(path, "/proc") || is_within(path, "/sys") ||
+         (is_within(path, "/dev") && !is_within(path, "/dev/shm"));
+}
+
 Fallible<std::string> names_in(const std::string& directory) {
   std::vector<std::string> names;
   for (DirectoryEntry& entry : RF_TRY(list_directory(AT_FDCWD, directory)))
@@ -42,6 +47,7 @@ FileVersion FileVersion::of(const View& view, const std::string& path, Depth dep
     return text ? FileVersion{mode, hash_text(*text)} : FileVersion();
   };
   if (S_ISLNK(mode)) return of_text(read_link(AT_FDCWD, path));
+  if (depth == Depth::identity) return {mode, status.stx_ino};
   if (S_ISREG(mode)) {
     if (std::ranges::count(view.files, path) > 0) return of_text(read_file(AT_FDCWD, path));
   } else if (!S_ISDIR(mode) || depth != Depth::listing) {
@@ -58,42 +64,70 @@ FileVersion FileVersion::of(const View& view, const std::string& path, Depth dep
 
 bool FileVersion::is_fresh() const { return is_within_a_tick(changed, clock_now(CLOCK_REALTIME)); }
 
-void ImportedFiles::note(const JobContext& job, const std::string& path, AccessKind kind,
-                         bool follows) {
-  using enum FileVersion::Depth;
-  Versions& versions = read_[std::string(parent_path(path))];
-  if (kind >= AccessKind::save) {
-    // What the import writes, it writes once for all jobs.
-    for (const auto depth : {link, target, listing}) versions.erase({path, depth});
-    written_.insert(path);
-    if (job.is_scratch(path) && FileVersion::of(job.view, path, link).mode == 0)
-      new_in_scratch_.insert(path);
-    return;
-  }
-  const auto is_in = [&](const char* top) { return is_within(path, top); };
-  if (written_.contains(path) || std::ranges::any_of(std::array{"/proc", "/sys", "/dev"}, is_in))
-    return;
-  const bool lists =
-      kind == AccessKind::read && S_ISDIR(FileVersion::of(job.view, path, target).mode);
-  const auto depth = lists ? listing : follows ? target : link;
-  if (versions.contains({path, depth})) return;
-  FileVersion version = FileVersion::of(job.view, path, depth);
+void ImportedFiles::keep(const View& view, const std::string& path, FileVersion::Depth depth) {
+  FileVersion version = FileVersion::of(view, path, depth);
   if (version.is_fresh()) {
     wait_for({}, std::chrono::milliseconds(20));
-    version = FileVersion::of(job.view, path, depth);
+    version = FileVersion::of(view, path, depth);
   }
-  versions[{path, depth}] = version.is_fresh() ? std::nullopt : std::optional(version);
+  used_[std::string(parent_path(path))][{path, depth}] =
+      version.is_fresh() ? std::nullopt : std::optional(version);
+}
+
+void ImportedFiles::note_read(const View& view, const std::string& path, AccessKind kind,
+                              bool follows) {
+  using enum FileVersion::Depth;
+  if (is_made_by_kernel(path)) return;
+  const bool lists = kind == AccessKind::read && S_ISDIR(FileVersion::of(view, path, target).mode);
+  const auto depth = lists ? listing : follows ? target : link;
+  if (!used_[std::string(parent_path(path))].contains({path, depth})) keep(view, path, depth);
+}
+
+bool ImportedFiles::note_write(const JobContext& job, const std::string& path,
+                               const PathAccess& access) {
+  const auto seen = is_made_by_kernel(path) ? std::nullopt : job.find(path, access.follows);
+  const ViewEntry* entry = seen ? job.view.covering_or_base(seen->path) : nullptr;
+  if (entry == nullptr || !entry->takes_writes() ||
+      (access.kind == AccessKind::add && seen->mode)) {
+    note_read(job.view, path, AccessKind::look, access.follows);  // It will fail, or is a device's.
+  } else if (entry->is_writable()) {
+    written_.try_emplace(path, true).first->second &= access.only_appends;
+  } else if (entry->is_scratch() && !seen->mode) {
+    new_in_scratch_.insert(seen->path);
+  } else {
+    return new_in_scratch_.contains(seen->path);
+  }
+  return true;
+}
+
+void ImportedFiles::finish(const View& view) {
+  using enum FileVersion::Depth;
+  for (const std::string& path : new_in_scratch_) written_[path] = false;
+  // What the import wrote must stay as the import left it. Other imports may append to a log too.
+  for (const auto& [path, only_appended] : written_) {
+    std::size_t looks = 0;
+    for (const auto depth : {link, target, listing})
+      looks += used_[std::string(parent_path(path))].erase({path, depth});
+    if (!new_in_scratch_.contains(path))
+      keep(view, path, only_appended && looks == 0 ? identity : target);
+  }
+  drop_redundant();
+}
+
+bool ImportedFiles::has_read(const std::string& path) const {
+  const auto versions = used_.find(parent_path(path));
+  return versions != used_.end() && versions->second.contains({path, FileVersion::Depth::target});
 }
 
 void ImportedFiles::drop_redundant() {
   using enum FileVersion::Depth;
   PathSet listed;
-  for (const auto& [directory, versions] : read_) {
+  for (const auto& [directory, versions] : used_) {
     for (const auto& [place, version] : versions) {
       if (place.second == listing) listed.insert(place.first);
     }
   }
-  for (auto& [directory, versions] : read_) {
+  for (auto& [directory, versions] : used_) {
     const bool is_listed = listed.contains(directory);
     std::erase_if(versions, [&](const auto& each) {
       const auto& [path, depth] = each.first;
@@ -106,7 +140,7 @@ void ImportedFiles::drop_redundant() {
 }
 
 std::optional<std::string> ImportedFiles::first_change(const View& view) const {
-  for (const auto& [directory, versions] : read_) {
+  for (const auto& [directory, versions] : used_) {
     // This runs for every job, and most of a look-up's time goes to the directories on the way.
     const Fd parent(versions.size() > 2 ? open(directory.c_str(), O_PATH | O_CLOEXEC) : -1);
     for (const auto& [place, version] : versions) {
@@ -130,13 +164,24 @@ std::optional<std::string> ImportedFiles::remove_scratch_files() const {
   return first;
 }
 
-std::vector<std::string> SearchedModules::found_in(const View& view, const std::string& directory) {
+void SearchedNames::add_module(std::string name) {
+  modules_.insert(std::move(name));
+  listed_.reset();
+}
+
+void SearchedNames::add_entry(std::string name) {
+  entries_.insert(std::move(name));
+  listed_.reset();
+}
+
+std::vector<std::string> SearchedNames::found_in(const View& view, const std::string& directory) {
   const std::pair now{directory, FileVersion::of(view, directory, FileVersion::Depth::listing)};
   if (listed_ != now) {
     candidates_.clear();
     const auto entries = list_directory(AT_FDCWD, directory);
     for (const auto& [name, type] : entries ? *entries : std::vector<DirectoryEntry>()) {
-      if (!names_.contains(std::string_view(name).substr(0, name.find('.')))) continue;
+      if (entries_.contains(name)) candidates_.push_back(join_path(directory, name));
+      if (!modules_.contains(std::string_view(name).substr(0, name.find('.')))) continue;
       if (const std::string file = python_module_file(name); !file.empty())
         candidates_.push_back(join_path(directory, file));
     }

@@ -14,7 +14,7 @@ namespace ringfence {
 /// What tells one state of a path from another. It leaves out the device, which differs from job to
 /// job in an overlay.
 struct FileVersion {
-  enum class Depth : std::uint8_t { link, target, listing };
+  enum class Depth : std::uint8_t { link, target, listing, identity };
 
   /// Unless it is listed, a directory has the same version whatever it holds. One of the job's
   /// `files` is new in each job, so its version is its content. `parent` is the
@@ -32,32 +32,42 @@ struct FileVersion {
 
 class ImportedFiles {
  public:
-  /// Call before the import makes the access.
-  void note(const JobContext& job, const std::string& path, AccessKind kind, bool follows);
-  /// Call after the import, to make `first_change` quicker.
-  void drop_redundant();
+  /// Call these before the import makes the access. A write returns false if it would change
+  /// something that belongs to this job alone, such as an overlay.
+  void note_read(const View& view, const std::string& path, AccessKind kind, bool follows);
+  bool note_write(const JobContext& job, const std::string& path, const PathAccess& access);
+  /// Call after the import.
+  void finish(const View& view);
+
+  bool has_read(const std::string& path) const;
   /// A path that this job sees differently.
   std::optional<std::string> first_change(const View& view) const;
   /// Removes what the import left in scratch space, and returns the first such path.
   std::optional<std::string> remove_scratch_files() const;
 
  private:
+  void keep(const View& view, const std::string& path, FileVersion::Depth depth);
+  void drop_redundant();
+
   /// An empty version matches nothing.
   using Versions = std::map<std::pair<std::string, FileVersion::Depth>, std::optional<FileVersion>>;
-  std::map<std::string, Versions> read_;  // By directory.
-  PathSet written_;
+  std::map<std::string, Versions, std::less<>> used_;  // By directory.
+  std::map<std::string, bool> written_;                // True if it was only appended to.
   PathSet new_in_scratch_;
 };
 
-/// The modules that an import searched for, which a job's own directory would have supplied first.
-class SearchedModules {
+/// The names that an import searched for, and that a job's own directory would have supplied first.
+class SearchedNames {
  public:
-  void add(std::string name) { names_.insert(std::move(name)); }
-  /// The files of those that `directory` holds.
+  void add_module(std::string name);
+  /// Any file or directory of just this name counts.
+  void add_entry(std::string name);
+  /// The paths of those that `directory` holds.
   std::vector<std::string> found_in(const View& view, const std::string& directory);
 
  private:
-  PathSet names_;
+  PathSet modules_;
+  PathSet entries_;
   // Thousands of scripts often share a directory, so its listing is kept until it changes.
   std::optional<std::pair<std::string, FileVersion>> listed_;
   std::vector<std::string> candidates_;
@@ -67,10 +77,6 @@ class SearchedModules {
 class UsedVariables {
  public:
   void add(std::string name) { names_.insert(std::move(name)); }
-  void add(const UsedVariables& more) {
-    names_.insert(more.names_.begin(), more.names_.end());
-    uses_all_ = uses_all_ || more.uses_all_;
-  }
   void add_all() { uses_all_ = true; }
   /// Those of the NAME=VALUE `entries` that are used.
   std::vector<std::string> among(const std::vector<std::string>& entries) const;

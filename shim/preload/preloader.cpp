@@ -1,9 +1,7 @@
 #include "shim/preload/preloader.hpp"
 
-#include <elf.h>
 #include <sys/wait.h>
 
-#include "core/os/file_identity.hpp"
 #include "core/os/os.hpp"
 #include "core/os/process_tree.hpp"
 #include "core/support/text.hpp"
@@ -17,19 +15,6 @@ constexpr Duration kLongestFork = std::chrono::seconds(5);
 constexpr unsigned kMostWastedTemplates = 3;
 
 ForkAttempt cold(const std::string& why) { return {std::nullopt, why}; }
-
-/// Up to 4 KiB of a regular file, from its start or its end. Empty if it cannot be read.
-std::optional<std::string> piece_of(const std::string& path, bool from_end) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  const auto file = open_at(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
-  std::string piece(4096, '\0');
-  const off_t offset = from_end ? std::max<off_t>(status.st_size - std::ssize(piece), 0) : 0;
-  const ssize_t size = file ? pread(file->get(), piece.data(), piece.size(), offset) : -1;
-  if (size < 0) return std::nullopt;
-  piece.resize(static_cast<std::size_t>(size));
-  return piece;
-}
 
 bool has_living_child(idtype_t kind, pid_t pid) {
   siginfo_t end{};
@@ -67,53 +52,47 @@ std::string obstacle_to_fork(const Host& host, const Launch& launch) {
   return {};
 }
 
-Fallible<Preloader::ForkedCommand> Preloader::command_of(const JobToFork& job) {
-  const auto unfit = [](std::string why) { return Fault{Stage::preload, ENOTSUP, std::move(why)}; };
-  PythonCommand command = RF_TRY(PythonCommand::parse(job.plan.argv));
-  if (!TemplateLink::has_room_for(job.plan))
-    return unfit("its command is too long; put it in a file");
-  const std::string& interpreter = *job.context.view.program;
-  if (!piece_of(interpreter, false).value_or("").starts_with(ELFMAG)) {
-    return unfit(quote(interpreter) +
-                 " is a wrapper; name the interpreter itself, which is its sys.executable");
-  }
-  const bool has_script = command.mode.empty();
-  const auto place = job.context.find(join_path(job.plan.start, has_script ? command.target : "."));
-  // A zip archive has a NUL near its end, and so has compiled code.
-  const auto end = place && has_script ? piece_of(place->path, true) : std::nullopt;
-  if (!place || (has_script && (!end || end->find('\0') != std::string::npos)))
-    return unfit(quote(command.target) + " is not a file of source code that it can read");
-  return ForkedCommand{std::move(command),
-                       has_script ? std::string(parent_path(place->path)) : place->path};
-}
-
-Preloader::Recipe Preloader::recipe_for(const JobToFork& job, const ForkedCommand& program,
+Preloader::Recipe Preloader::recipe_for(const JobToFork& job, const PythonCommand& command,
                                         const Template& like) {
   const SpawnPlan& plan = job.plan;
-  return {{*job.context.view.program, program.command.template_argv(),
+  return {{*job.context.view.program, command.template_argv(),
            like.import.variables.among(plan.env), plan.limits, plan.umask, plan.aslr},
-          program.command.words_for_import(like.has_directory ? program.directory : "",
-                                           job.context.launch.job.preload),
+          command.words_for_import(like.has_directory, job.context.launch.job.preload),
           surroundings_of(job)};
 }
 
 /// What keeps this job from sharing the template.
 std::optional<std::string> Preloader::difference(const JobToFork& job,
-                                                 const ForkedCommand& program) {
+                                                 const PythonCommand& command) {
   const View& view = job.context.view;
-  const Recipe wanted = recipe_for(job, program, *template_);
+  const Recipe wanted = recipe_for(job, command, *template_);
   if (wanted.plan.env != template_->recipe.plan.env)
     return "a variable that the import reads differs";
   if (wanted.surroundings != template_->recipe.surroundings)
     return "the last job used the loopback or IPC, or had another hostname or cpus";
   if (wanted != template_->recipe) return "its interpreter's options, limits or directory differ";
+  const ImportBounds bounds = ImportBounds::of(job.context.launch.job);
+  if (const auto& old = template_->import.outgrew;
+      old && (bounds.time > old->time || bounds.memory > old->memory))
+    return "it may take longer, or use more memory";
   if (template_->import.start && template_->import.start != job.plan.start)
     return "the import depends on its working directory";
   if (const auto path = template_->import.files.first_change(view))
     return quote(*path) + " differs";
   if (template_->has_directory &&
-      template_->import.modules.found_in(view, program.directory) != template_->own_modules)
-    return "the modules in " + quote(program.directory) + " differ";
+      template_->import.searched.found_in(view, command.directory) != template_->own_modules)
+    return "the modules in " + quote(command.directory) + " differ";
+  return std::nullopt;
+}
+
+/// A file in the job's own directory that a cold start would have used, and the import did not.
+std::optional<std::string> Preloader::shadowing_file(const JobToFork& job,
+                                                     const PythonCommand& command) {
+  if (template_->has_directory) return std::nullopt;
+  ImportResult& import = template_->import;
+  for (std::string& path : import.searched.found_in(job.context.view, command.directory)) {
+    if (!import.files.has_read(path)) return std::move(path);
+  }
   return std::nullopt;
 }
 
@@ -126,45 +105,42 @@ Fallible<> Preloader::end_template(const JobToFork& job) {
 
 /// The import starts with few variables and without the job's directory, and is repeated until it
 /// has had all that it asks for.
-Fallible<> Preloader::build(const JobToFork& job, const ForkedCommand& program) {
+Fallible<> Preloader::build(const JobToFork& job, const PythonCommand& command) {
   using enum ImportResult::End;
   Template& made = template_.emplace();
   while (true) {
-    made.recipe = recipe_for(job, program, made);
+    made.recipe = recipe_for(job, command, made);
     auto link = keeper_.start(made.recipe.plan, job.context.proc);
     if (!link) {
       made.import = {died, link.error().message};
       return Ok{};
     }
-    const UsedVariables given = made.import.variables;
     auto import =
-        watch_import(job.context, keeper_, made.link.emplace(std::move(*link)), job.wait, job.plan,
-                     made.has_directory ? program.directory : "", made.recipe.words);
+        watch_import(job.context, job.plan, job.wait,
+                     {keeper_, made.link.emplace(std::move(*link)), made.recipe.words,
+                      made.import.variables, made.has_directory ? command.directory : ""});
     made.import = import ? std::move(*import) : ImportResult();
-    made.import.variables.add(given);
-    made.has_directory = made.has_directory || made.import.end == needs_directory;
-    const bool had_all = made.recipe == recipe_for(job, program, made);
-    if (made.import.end != ready || !had_all) RF_CHECK(end_template(job));
+    if (made.import.end != ready) RF_CHECK(end_template(job));
     if (const auto path = made.import.files.remove_scratch_files(); path && made.link) {
       made.import.end = unfit;
-      made.import.why = "the import leaves " + quote(*path) + ", which its jobs would lack";
+      made.import.why = "the import leaves " + quote(*path) +
+                        ", which its jobs would lack; point it to a write grant";
       RF_CHECK(end_template(job));
     }
     RF_CHECK(import);
-    if (had_all) break;
+    if (made.import.end == needs_directory && !std::exchange(made.has_directory, true)) continue;
+    if (made.import.end != needs_variables) break;
   }
-  made.own_modules = made.import.modules.found_in(job.context.view, program.directory);
+  made.own_modules = made.import.searched.found_in(job.context.view, command.directory);
   return job.renew_cgroups();
 }
 
 /// Empty if the template has failed. None of the job's code has run then.
 Fallible<std::optional<Spawned>> Preloader::fork(const JobToFork& job,
-                                                 const ForkedCommand& program) {
+                                                 const PythonCommand& command) {
   const TemplateLink& link = *template_->link;
   const std::optional<Spawned> none;
-  if (!link.request(job.plan, job.plan.cpu_lock,
-                    program.command.words_for_job(program.directory)) ||
-      !keeper_.resume())
+  if (!link.request(job.plan, job.plan.cpu_lock, command.words_for_job()) || !keeper_.resume())
     return none;
   const Instant deadline = clock_now() + kLongestFork;
   pid_t pid = 0;
@@ -184,30 +160,28 @@ Fallible<std::optional<Spawned>> Preloader::fork(const JobToFork& job,
 
 Fallible<ForkAttempt> Preloader::start(const JobToFork& job) {
   using enum ImportResult::End;
-  const auto program = command_of(job);
-  if (!program) return cold(program.error().message);
+  const auto command = PythonCommand::of(job.context, job.plan);
+  if (!command) return cold(command.error().message);
+  if (!TemplateLink::has_room_for(job.plan))
+    return cold("its command is too long; put it in a file");
   ForkAttempt attempt;
   const bool is_kept = template_ && (template_->link || template_->import.end == unfit);
-  const auto other = is_kept ? difference(job, *program) : std::nullopt;
+  const auto other = is_kept ? difference(job, *command) : std::nullopt;
   if (other) {
     wasted_in_a_row_ = template_->forks == 1 ? wasted_in_a_row_ + 1 : 0;
     if (wasted_in_a_row_ == kMostWastedTemplates) attempt.notice = *other;
     RF_CHECK(end_template(job));
   }
   for (bool is_new = !is_kept || other;; is_new = true) {
-    if (is_new) RF_CHECK(build(job, *program));
-    ImportResult& import = template_->import;
-    // A job's own files never enter a template unless the job list asked for them.
-    if (const auto own = import.modules.found_in(job.context.view, program->directory);
-        !template_->has_directory && !own.empty())
-      return cold(quote(own[0]) + " stands in for a module that was preloaded; rename it");
-    if (import.end == failed) {
-      return Fault{Stage::preload, ENOENT,
-                   "cannot preload " + import.why + "; install it for " +
-                       quote(*job.context.view.program) + ", and grant what it reads"};
+    if (is_new) RF_CHECK(build(job, *command));
+    const ImportResult& import = template_->import;
+    if (const auto path = shadowing_file(job, *command)) {
+      return cold("the import would have used " + quote(*path) +
+                  ", and a template leaves the job's own directory out");
     }
+    if (import.end == failed) return Fault{Stage::preload, ENOENT, "cannot preload " + import.why};
     if (import.end != ready) return cold(import.why);
-    auto main = fork(job, *program);
+    auto main = fork(job, *command);
     if (main && *main) {
       ++template_->forks;
       attempt.main = *main;

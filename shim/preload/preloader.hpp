@@ -1,10 +1,10 @@
 // shim/preload starts a job as a fork of a template: its interpreter, with modules already
 // imported. docs/security.md argues that this keeps jobs apart.
 //
-//   preloader       this file: decides whether a job can be forked, and keeps the sandbox's
-//   template keeper          the process that starts the template, outside the sandbox's PID
-//   namespace import_watch    follows the import, and import_inputs records what it depends on
-//   python_command  init's only knowledge of Python
+//   preloader       this file: keeps the sandbox's template, and forks it
+//   keeper          the template's parent, outside the sandbox's PID namespace
+//   import_watch    follows the import; import_inputs records what it depends on
+//   python_command  what init knows of Python
 //   library/        runs inside the template
 //
 // The fork becomes init's child before it runs any of the job's code, so the rest of init treats it
@@ -50,11 +50,6 @@ class Preloader {
     std::string surroundings;
     bool operator==(const Recipe&) const = default;
   };
-  /// A job's command, and the directory where it looks for modules first.
-  struct ForkedCommand {
-    PythonCommand command;
-    std::string directory;
-  };
   struct Template {
     Recipe recipe;
     ImportResult import;
@@ -64,12 +59,12 @@ class Preloader {
     std::uint64_t forks = 0;
   };
 
-  static Fallible<ForkedCommand> command_of(const JobToFork& job);
-  static Recipe recipe_for(const JobToFork& job, const ForkedCommand& program,
+  static Recipe recipe_for(const JobToFork& job, const PythonCommand& command,
                            const Template& like);
-  std::optional<std::string> difference(const JobToFork& job, const ForkedCommand& program);
-  Fallible<> build(const JobToFork& job, const ForkedCommand& program);
-  Fallible<std::optional<Spawned>> fork(const JobToFork& job, const ForkedCommand& program);
+  std::optional<std::string> difference(const JobToFork& job, const PythonCommand& command);
+  std::optional<std::string> shadowing_file(const JobToFork& job, const PythonCommand& command);
+  Fallible<> build(const JobToFork& job, const PythonCommand& command);
+  Fallible<std::optional<Spawned>> fork(const JobToFork& job, const PythonCommand& command);
   Fallible<> end_template(const JobToFork& job);
 
   KeeperLink keeper_;

@@ -24,14 +24,16 @@ struct ForkRequest {
   uint32_t runtime_words;
 };
 
-/// The first byte of each packet to init. Text follows.
+/// The first byte of each packet to init. Text follows. Init answers with a byte, or ends the
+/// process.
 enum TemplateSays {
   kSaysImporting = 'i',       ///< The importing process's id. Its seccomp listener is passed.
-  kSaysVariable = 'v',        ///< The import used the variable with this name.
-  kSaysAllVariables = 'a',    ///< The import listed the environment.
-  kSaysSearchedFor = 's',     ///< A module that a job's own directory could have supplied.
+  kSaysVariable = 'v',        ///< The import uses the variable with this name.
+  kSaysAllVariables = 'a',    ///< The import lists the environment.
+  kSaysSearchedFor = 's',     ///< A module that a job's own directory could supply.
+  kSaysMissing = 'm',         ///< One that was not found, so that even a bare directory would do.
   kSaysNeedsDirectory = 'd',  ///< A module to preload can only be in the job's own directory.
   kSaysImportFailed = 'f',    ///< Why.
   kSaysCannotFork = 'c',      ///< Why.
-  kSaysReady = 'r',           ///< The process's id. It goes on when init sends a byte.
+  kSaysReady = 'r',           ///< The process's id.
 };

@@ -1,7 +1,10 @@
 #include "shim/preload/python_command.hpp"
 
+#include <elf.h>
+
 #include <cerrno>
 
+#include "core/os/os.hpp"
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -25,6 +28,19 @@ Fallible<> check_code(std::string_view code) {
   if (start != std::string_view::npos && (code[start] == ' ' || code[start] == '\t'))
     return not_forkable("its code after -c is indented");
   return is_utf8(code) ? Fallible<>(Ok{}) : not_forkable("its code after -c is not UTF-8");
+}
+
+/// Up to 4 KiB of a regular file, from its start or its end. Empty if it cannot be read.
+std::optional<std::string> piece_of(const std::string& path, bool from_end) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  const auto file = open_at(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
+  std::string piece(4096, '\0');
+  const off_t offset = from_end ? std::max<off_t>(status.st_size - std::ssize(piece), 0) : 0;
+  const ssize_t size = file ? pread(file->get(), piece.data(), piece.size(), offset) : -1;
+  if (size < 0) return std::nullopt;
+  piece.resize(static_cast<std::size_t>(size));
+  return piece;
 }
 
 }  // namespace
@@ -68,6 +84,22 @@ Fallible<PythonCommand> PythonCommand::parse(std::span<const std::string> argv) 
   return command;
 }
 
+Fallible<PythonCommand> PythonCommand::of(const JobContext& job, const SpawnPlan& plan) {
+  PythonCommand command = RF_TRY(parse(plan.argv));
+  if (!piece_of(*job.view.program, false).value_or("").starts_with(ELFMAG)) {
+    return not_forkable(quote(*job.view.program) +
+                        " is a wrapper; name the interpreter itself, which is its sys.executable");
+  }
+  const bool has_script = command.mode.empty();
+  const auto place = job.find(join_path(plan.start, has_script ? command.target : "."));
+  // A zip archive has a NUL near its end, and so has compiled code.
+  const auto end = place && has_script ? piece_of(place->path, true) : std::nullopt;
+  if (!place || (has_script && (!end || end->find('\0') != std::string::npos)))
+    return not_forkable(quote(command.target) + " is not a file of source code that it can read");
+  command.directory = has_script ? parent_path(place->path) : place->path;
+  return command;
+}
+
 std::vector<std::string> PythonCommand::template_argv() const {
   std::vector<std::string> argv = interpreter;
   argv.insert(argv.end(), {"-S", "-c", ""});
@@ -75,13 +107,13 @@ std::vector<std::string> PythonCommand::template_argv() const {
 }
 
 std::vector<std::string> PythonCommand::words_for_import(
-    const std::string& directory, std::span<const std::string> modules) const {
-  std::vector<std::string> words{imports_site ? "site" : "", mode, directory};
+    bool with_directory, std::span<const std::string> modules) const {
+  std::vector<std::string> words{imports_site ? "site" : "", mode, with_directory ? directory : ""};
   words.insert(words.end(), modules.begin(), modules.end());
   return words;
 }
 
-std::vector<std::string> PythonCommand::words_for_job(const std::string& directory) const {
+std::vector<std::string> PythonCommand::words_for_job() const {
   return {mode, mode == "-c" ? "" : directory, std::to_string(first_argument), target};
 }
 

@@ -26,7 +26,7 @@ class TemplateLink {
   /// Sends the streams, cgroups, rules, CPUs, directory, command and variables of `plan`.
   Fallible<> request(const SpawnPlan& plan, const FilterProgram& filter,
                      std::span<const std::string> words) const;
-  /// Lets the process that has said that it is ready go on.
+  /// Answers a packet, and so lets its sender go on.
   Fallible<> release() const { return send_packet(socket_.get(), "g", {}, MSG_DONTWAIT); }
 
   int descriptor() const { return socket_.get(); }

@@ -1,10 +1,13 @@
 """When a template is shared, replaced or refused, and what happens when it fails."""
 
+import base64
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import zipfile
+from pathlib import Path
 
 import pytest
 from clients import SocketServer
@@ -127,6 +130,91 @@ def test_jobs_that_would_import_other_code_get_it(rf):
         ]
 
 
+@pytest.mark.parametrize(
+    "reads, path, place",
+    [
+        ("sqlite3.connect(PATH).execute('pragma user_version').fetchone()[0]", "/data/db", "/data"),
+        ("int(open(PATH + '.txt', 'a+').seek(0) or open(PATH + '.txt').read())", "/d/db", "/d"),
+        ("int(open(PATH + '.txt').read())", "/dev/shm/data/db", "/dev/shm/data"),
+    ],
+)
+def test_no_job_gets_data_that_the_import_read_for_another(rf, reads, path, place):
+    server = WarmServer(rf)
+    rf.write("value.py", f"import sqlite3\nPATH = '{path}'\nVALUE = {reads}")
+    for number in 1, 2:
+        rf.write(f"{number}/db.txt", str(number))
+        sqlite3.connect(rf.dir / f"{number}/db").execute(f"pragma user_version = {number}")
+    for number in 1, 2, 1:
+        job = {"preload": "value", "mount": f"{number}:{place}:write"}
+        assert server.output(SHOW_VALUE, **job) == f"{number}\n"
+
+
+def test_a_module_that_lists_its_own_directory_sees_each_change(rf):
+    server = WarmServer(rf)
+    rf.write("value.py", "import glob; VALUE = len(glob.glob(__file__[:-8] + '*.txt'))")
+    for number in 1, 2:
+        rf.write(f"{number}.txt")
+        assert server.output(SHOW_VALUE, preload="value") == f"{number}\n"
+
+
+def test_a_file_that_the_import_wrote_is_written_again_once_it_has_changed(rf):
+    server = WarmServer(rf)
+    rf.write("value.py", "open('out/result', 'w').close(); open('out/log', 'a').write('.')")
+    rf.mkdir("out")
+    code = "open('out/result', 'a').write('x'); print(open('out/result').read())"
+    assert [server.output(code, preload="value", write="out") for _ in "ab"] == ["x\n"] * 2
+    for _ in range(3):
+        server.output("", preload="value", write="out")
+    assert rf.read("out/log") == "..."
+
+
+def test_the_import_never_acts_without_a_variable_that_it_reads(rf):
+    server = WarmServer(rf)
+    code = "import os; os.getenv('KEEP') or os.remove('precious'); open('log', 'a').write('.')"
+    rf.write("value.py", code), rf.write("precious")
+    server.output("", preload="value", write=".", env={"KEEP": 1})
+    assert (rf.dir / "precious").exists() and rf.read("log") == "."
+
+
+def test_a_module_beside_the_script_is_preloaded_only_if_it_is_named(rf):
+    server = WarmServer(rf)
+    rf.write("value.py", "from solution import VALUE")
+    rf.write("solution.py", "VALUE = open('log', 'a').write('.')")
+    record = server.run(SHOW_VALUE, preload="value", write=".")
+    assert (record["stdout"], record["preloaded"], rf.read("log")) == ("1\n", False, ".")
+    assert "solution.py" in server.notices[0]
+    server.output(SHOW_VALUE, preload="value,solution", write=".")
+    server.output(SHOW_VALUE, preload="value", write=".", env={"PYTHONPATH": str(rf.dir)})
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "try: import extra.x; VALUE = True\nexcept ImportError: VALUE = False",
+        "import os, sys; VALUE = os.path.exists(sys.path[0] + '/extra/x.py')",
+    ],
+)
+def test_what_the_import_misses_beside_the_script_makes_that_job_start_cold(rf, code):
+    server = WarmServer(rf)
+    rf.write("lib/value.py", code), rf.write("b/extra/x.py")
+    for name in "ab":
+        rf.write(f"{name}/main.py", SHOW_VALUE)
+    job = {"preload": "value", "env": {"PYTHONPATH": f"{rf.dir}/lib"}}
+    records = [server.run(argv=[PYTHON, f"{name}/main.py"], **job) for name in "aba"]
+    assert [(r["stdout"], r["preloaded"]) for r in records[1:]] == [
+        *[("True\n", False), ("False\n", True)]
+    ]
+
+
+def test_a_job_cannot_change_a_library_that_the_template_has_from_files(rf):
+    server = WarmServer(rf)
+    library = base64.b64encode(next(Path("/usr/lib").glob("*/libdl.so.2")).read_bytes()).decode()
+    files = {"l.so": {"base64": library}, "value.py": "import ctypes; ctypes.CDLL('./l.so')"}
+    record = server.run("import value", preload="value", files=files, read_cwd=False)
+    assert (record["exit_code"], record["preloaded"]) == (0, False)
+    assert "l.so" in server.notices[0]
+
+
 def test_a_lower_layer_that_gains_a_module_is_noticed(rf):
     server = WarmServer(rf)
     rf.write("lib/value.py", "VALUE = 'lib'")
@@ -165,18 +253,6 @@ def test_a_variable_that_the_import_reads_is_each_jobs_own(rf, reads):
     for value in None, "a", "b", None:
         env = {"PYTHONPATH": f"{rf.dir}/lib", **({"MINE": value} if value else {})}
         assert server.output(SHOW_VALUE, preload="value", env=env) == f"{value}\n"
-
-
-def test_the_imports_changes_to_variables_reach_each_job(rf):
-    server = WarmServer(rf)
-    rf.write("value.py", "import os; os.environ['A'] = 'set'; os.environ.pop('B', 0)")
-    code = "import os; print(*map(os.getenv, 'ABC'), flush=True); os.system('echo $A $B $C')"
-    for env in {}, {"A": "1", "B": "2", "C": "3"}:
-        last = env.get("C")
-        assert server.output(code, preload="value", env=env).split() == [
-            *["set", "None", str(last), "set"],
-            *filter(None, [last]),
-        ]
 
 
 def test_what_a_preloaded_module_holds_is_finalized(rf):
@@ -225,7 +301,7 @@ def test_a_template_that_serves_one_job_each_time_gets_one_notice(rf):
         ({"argv": [PYTHON, "app.py"]}, "'app.py' is not a file of source code"),
         ({"argv": ["wrapper/python3", "main.py"]}, "is a wrapper"),
         ({"argv": ["echo/python3", "-u", "ran"]}, "not CPython"),
-        ({"argv": [PYTHON, "own/main.py"]}, "own/json.py' stands in for"),
+        ({"argv": [PYTHON, "own/main.py"]}, "own/json.py'"),
     ],
 )
 def test_a_job_that_cannot_be_forked_starts_cold_with_one_notice(rf, keys, cause):
@@ -259,6 +335,11 @@ def test_the_other_jails_start_cold(rf, jail):
         ("f = open(__file__)", "value.py' open"),
         ("import mmap; m = mmap.mmap(-1, 9)", "would share"),
         ("import os; os.mkdir('/tmp/work')", "leaves '/tmp/work'"),
+        ("open('gen', 'a').write('x'); assert open('gen').read() == 'x'", "/gen'"),
+        ("import sys\ntry: sys.stdin.read()\nexcept OSError: pass", "reads stdin"),
+        ("open('/dev/stdin').read()", "reads stdin"),
+        ("import sys; '--strict' in sys.argv", "sys.argv"),
+        ("import os; os.getppid() or os._exit(0)", "ended during the import"),
         ("import os; os.chdir('/')", "its directory"),
         ("import os; os.umask(0o77)", "umask"),
         ("import resource as r; r.setrlimit(r.RLIMIT_NOFILE, (99, 99))", "limits"),
@@ -269,8 +350,9 @@ def test_the_other_jails_start_cold(rf, jail):
 def test_an_import_that_forks_could_not_share_starts_cold(rf, code, cause):
     server = WarmServer(rf)
     rf.write("value.py", f"{code}\nVALUE = 'ran'")
+    rf.write("gen")
     for _ in range(2):
-        record = server.run(SHOW_VALUE, preload="value", grace=0)
+        record = server.run(SHOW_VALUE, preload="value", grace=0, overlay=".")
         assert (record["stdout"].split()[-1:], record["preloaded"]) == (["ran"], False), record
     assert len(server.notices) == 1 and cause in server.notices[0]
     rf.write("value.py", "VALUE = 'mended'")
@@ -280,14 +362,16 @@ def test_an_import_that_forks_could_not_share_starts_cold(rf, code, cause):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "code, cause",
-    [("time.sleep(1000)", "over 10 s"), ("x = b'x' * (1100 << 20); time.sleep(1000)", "1024 MiB")],
+    [("time.sleep(11)", "over 10 s"), ("x = b'x' * (1100 << 20)", "1024 MiB")],
 )
 def test_an_import_is_bounded_in_time_and_memory(rf, code, cause):
     server = WarmServer(rf)
+    rf.need("memory")
     rf.write("value.py", f"import time; {code}")
-    job = {"preload": "value", "timeout": "9s"}
+    job = {"preload": "value", "timeout": "9s", "memory": "99M"}
     assert [server.run("print(1)", **job)["stdout"] for _ in range(2)] == ["1\n"] * 2
     assert cause in server.notices[0] and len(children(server.keeper())) == 1
+    assert server.output("print(1)", preload="value", timeout="1m", memory="2G") == "1\n"
 
 
 @pytest.mark.parametrize(
@@ -295,18 +379,18 @@ def test_an_import_is_bounded_in_time_and_memory(rf, code, cause):
     [
         ("absent", "No module named 'absent'"),
         ("json.absent", "No module named 'json.absent'"),
-        ("broken", "ZeroDivisionError"),
+        ("broken", "broken.py, line 1: ZeroDivisionError"),
         ("exits", "SystemExit"),
-        ("reads", "Bad file descriptor"),
     ],
 )
 def test_a_module_that_cannot_be_imported_is_a_failure_to_start(rf, module, cause):
-    for name, code in {"broken": "1 / 0", "exits": "exit(0)", "reads": "input()"}.items():
+    for name, code in {"broken": "1 / 0", "exits": "exit(0)"}.items():
         rf.write(name + ".py", code)
     rf.write("out", "old")
     record = rf.job(argv=[PYTHON, "-c", "print(1)"], preload=["json", module], produce="out")
     assert (record["outcome"], record["error"]["stage"]) == ("start_failed", "preload")
     assert module in record["error"]["message"] and cause in record["error"]["message"]
+    assert ("install" in record["error"]["message"]) == ("absent" in module)
     assert (rf.read("out"), record["preloaded"]) == ("old", False)
 
 

@@ -68,6 +68,14 @@ PROGRAMS = {
     ),
     "a closed stdout": "import sys; print(1); sys.stdout.close()",
     "another stdout": "import sys; print(1); sys.stdout = open('/tmp/f', 'w'); print(2)",
+    "a stdout that counts its flushes": (
+        "import os, sys\nclass O:\n write = len\n def flush(s): os.write(1, b'.')\nsys.stdout = O()"
+    ),
+    "changed builtins": "import builtins as b; b.all = b.any = b.id = b.map = None",
+    "weak reference": (
+        "import json, sys, weakref\nclass A: pass\njson.a = A()\n"
+        "sys.kept = weakref.ref(json.a, lambda _, out=sys.stdout: out.write('gone'))"
+    ),
     "unclosed file": "f = open('/tmp/f', 'w'); f.write('kept')",
     "unclosed file in a module": "import json; json.f = open('/tmp/f', 'w'); json.f.write('kept')",
     "unclosed file in a class": (
@@ -189,6 +197,23 @@ def test_streams_that_are_files_or_terminals_are_set_up_alike(rf, python, option
     assert seen[0] == seen[1] and "held" in seen[0][0] and "é" in seen[0][1].decode()
 
 
+@pytest.mark.parametrize(
+    "act",
+    [
+        "os.environ['A'] = 'set'; os.environ.pop('B', 0)",
+        "os.putenv('A', 'put'); os.unsetenv('B')",
+        "try: del os.environ['B']\nexcept KeyError: pass",
+        "os.environ['C'] = open('/proc/self/environ').read().count('B=') * 'x'",
+        "sys.stdin.reconfigure(newline=None); sys.stdout.reconfigure(newline='\\r\\n')",
+    ],
+)
+def test_what_the_import_sets_up_reaches_each_job(rf, act):
+    rf.write("setup.py", "import os, sys\n" + act)
+    code = "import setup, os, sys; print(*map(os.getenv, 'ABC'), [*sys.stdin], flush=True)"
+    job = {"argv": [PYTHON, "-c", code + "; os.system('echo $A-$B-$C')"], "stdin": "a\r\nb"}
+    compare(rf, [job, {**job, "env": {"A": 1, "B": 2, "C": 3}}, job], preload="setup")
+
+
 @pytest.mark.unsanitized
 def test_every_limit_gives_the_same_end(rf):
     rf.need("memory", "pids", "cpu_time")
@@ -202,7 +227,9 @@ def test_every_limit_gives_the_same_end(rf):
         ("import os\nwhile True: print(os.dup(0))", {"open_files": 30}, 1),
         ("open('/tmp/f', 'wb', 0).writelines([b'x' * 10 ** 6] * 9)", {"tmp_size": "1M"}, 1),
         ("import time; time.sleep(1000)", {"timeout": "300ms"}, 15),
-        (PROGRAMS["process"], {"stack": "3M", "hostname": "box", "aslr": False}, 0),
+        (PROGRAMS["process"], {"stack": "3M"}, 0),
+        ("import os; print(os.uname()[1])", {"hostname": "box"}, 0),
+        ("print(open('/proc/self/personality').read())", {"aslr": False}, 0),
         ("import os; os.sched_setaffinity(0, os.sched_getaffinity(0))", {"cpus": 1}, 1),
     ]
     jobs = [{"argv": [PYTHON, "-c", code], "grace": "100ms", **keys} for code, keys, _ in cases]

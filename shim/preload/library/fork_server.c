@@ -58,19 +58,20 @@ static bool send_to_init(enum TemplateSays what, const char* text, size_t size, 
   return TEMP_FAILURE_RETRY(sendmsg(kTemplateLink, &message, MSG_NOSIGNAL)) > 0;
 }
 
-void tell_init(enum TemplateSays what, const char* text) {
-  // Init must hear all that the import depends on, or jobs could share what they must not.
-  if (!send_to_init(what, text, strlen(text), -1)) _exit(1);
-}
-
-static bool send_own_id(enum TemplateSays what, int fd) {
-  char id[16];
-  return send_to_init(what, id, (size_t)snprintf(id, sizeof id, "%d", getpid()), fd);
-}
-
-static bool await_init(void) {
+/// Each packet waits for init, which may end the import before it goes any further.
+static bool ask_init(enum TemplateSays what, const char* text, size_t size, int fd) {
   char byte = 0;
-  return send_own_id(kSaysReady, -1) && TEMP_FAILURE_RETRY(read(kTemplateLink, &byte, 1)) == 1;
+  return send_to_init(what, text, size, fd) &&
+         TEMP_FAILURE_RETRY(read(kTemplateLink, &byte, 1)) == 1;
+}
+
+void tell_init(enum TemplateSays what, const char* text) {
+  if (!ask_init(what, text, strlen(text), -1)) _exit(1);
+}
+
+static bool tell_own_id(enum TemplateSays what, int fd) {
+  char id[16];
+  return ask_init(what, id, (size_t)snprintf(id, sizeof id, "%d", getpid()), fd);
 }
 
 // The environment.
@@ -97,6 +98,13 @@ EXPORTED char* getenv(const char* name) {
 }
 
 EXPORTED char* secure_getenv(const char* name) { return getenv(name); }
+
+EXPORTED int unsetenv(const char* name) {
+  static int (*usual)(const char*);
+  if (usual == NULL) usual = (int (*)(const char*))dlsym(RTLD_NEXT, "unsetenv");
+  if (is_importing) tell_init(kSaysVariable, name);
+  return usual(name);
+}
 
 /// Takes the job's variables, with the changes that the import made.
 static bool take_variables(char** own) {
@@ -223,7 +231,9 @@ static int import_modules(void* argv) {
     tell_init(kSaysCannotFork, "a container has taken the seccomp listener that the import needs");
     _exit(1);
   }
-  if (!send_own_id(kSaysImporting, listener) || close(listener) != 0 || !await_init()) _exit(1);
+  if (!tell_own_id(kSaysImporting, listener) || close(listener) != 0 ||
+      !tell_own_id(kSaysReady, -1))
+    _exit(1);
 
   sigemptyset(&blocked_after_import);
   sigprocmask(SIG_SETMASK, &blocked_after_import, NULL);
@@ -231,14 +241,14 @@ static int import_modules(void* argv) {
   if (!runtime_load((int)length_of(argv), argv, request.words) || !stop_threads()) _exit(1);
   is_importing = false;
   for (char** each = environ; *each != NULL; ++each) {
-    if (!send_to_init(kSaysVariable, *each, strcspn(*each, "="), -1)) _exit(1);
+    if (!ask_init(kSaysVariable, *each, strcspn(*each, "="), -1)) _exit(1);
   }
   (void)fflush(NULL);
   // Otherwise each job would tidy the heap, and so copy its pages.
   malloc_trim(0);
   sigprocmask(SIG_SETMASK, NULL, &blocked_after_import);
   sigaltstack(NULL, &signal_stack_after_import);
-  _exit(await_init() ? 0 : 1);
+  _exit(tell_own_id(kSaysReady, -1) ? 0 : 1);
 }
 
 static bool import_in_child(char** argv) {
@@ -277,7 +287,9 @@ static _Noreturn void become_job(void) {
     _exit(1);
   show_in_proc(&request);
   sigaltstack(&signal_stack_after_import, NULL);
-  if (!runtime_begin(request.command, request.words) || !await_init()) _exit(1);
+  if (!runtime_begin(request.command, request.variables, request.words) ||
+      !tell_own_id(kSaysReady, -1))
+    _exit(1);
   close(kTemplateLink);
   sigprocmask(SIG_SETMASK, &blocked_after_import, NULL);
   runtime_run();

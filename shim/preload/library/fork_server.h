@@ -12,7 +12,7 @@
 /// init why and returns false.
 bool runtime_load(int argc, char** argv, char** words);
 /// Makes a new fork the job's interpreter. It must run none of the job's code.
-bool runtime_begin(char** command, char** words);
+bool runtime_begin(char** command, char** variables, char** words);
 /// Runs the job, and exits.
 _Noreturn void runtime_run(void);
 

@@ -64,8 +64,9 @@ static bool load_helpers(void) {
   static PyMethodDef functions[] = {{"tell", call_tell, kPyTakesTuple, NULL},
                                     {"throw", call_throw, kPyTakesTuple, NULL},
                                     {"exit_now", call_exit_now, kPyTakesTuple, NULL}};
+  // A copy of the builtins, since the job may change them before its end.
   helpers = Py_BuildValue("{sssO}", "__name__", "ringfence_template", "__builtins__",
-                          PyImport_AddModule("builtins"));
+                          PyDict_Copy(PyModule_GetDict(PyImport_AddModule("builtins"))));
   for (PyMethodDef* each = functions; each < functions + sizeof functions / sizeof *each; ++each)
     PyDict_SetItemString(helpers, each->name, PyCFunction_NewEx(each, NULL, NULL));
   PyObject* code =
@@ -101,11 +102,11 @@ bool runtime_load(int argc, char** argv, char** words) {
   return true;
 }
 
-bool runtime_begin(char** command, char** words) {
+bool runtime_begin(char** command, char** variables, char** words) {
   PyOS_AfterFork_Child();
   mode = words[0];
   PyObject* begun = PyObject_CallFunction(helper("begin"), "NNN", list_of(command),
-                                          list_of(environ), list_of(words));
+                                          list_of(variables), list_of(words));
   if (begun == NULL || !PyArg_ParseTuple(begun, "y", &target)) return false;
   return mode[0] == '-' || (script = fopen(target, "rbe")) != NULL;
 }

@@ -67,6 +67,7 @@ PYTHON void PyObject_GC_Track(void*);
 PYTHON void PyObject_GC_UnTrack(void*);
 PYTHON PyObject* PyCFunction_NewEx(PyMethodDef*, PyObject*, PyObject*);
 PYTHON PyObject* PyDict_GetItemString(PyObject*, const char*);
+PYTHON PyObject* PyDict_Copy(PyObject*);
 PYTHON int PyDict_DelItemString(PyObject*, const char*);
 PYTHON int PyDict_SetItemString(PyObject*, const char*, PyObject*);
 PYTHON PyObject* PyList_New(ssize_t);

@@ -37,10 +37,12 @@ BoundMethod: "Any" = type(os.environ.copy)
 STREAMS: "list[Any]" = [_weakref.ref(each) for each in (sys.stdin, sys.stdout, sys.stderr)]
 MODULES: "dict[str, Any]" = sys.modules
 HAS_OWN_DIRECTORY = not (sys.flags.isolated or getattr(sys.flags, "safe_path", False))
-# Stands in `sys.path` for the job's directory during the import. It can hold no module.
+# Stands in `sys.path` for the job's directory during the import. import_watch.cpp knows it.
 NO_DIRECTORY = "/dev/null"
 directory_index = 0
 stream_kinds: "list[tuple[int, int]]" = []
+newlines = ["\n"] * 3
+FIRST_VARIABLES = set(os.environb)
 module_count = 0
 may_end_early = False
 is_ending = False  # python.c sets this once it knows the exit status.
@@ -60,13 +62,52 @@ class WatchedVariables(dict[bytes, bytes]):
         return super().__iter__()
 
 
+class WatchedArguments(list[str]):
+    """Stands for `sys.argv` during the import, when there are no arguments yet."""
+
+    is_watched = True
+
+    def note_use(self) -> "Any":
+        if self.is_watched:
+            tell("c", b"the import reads sys.argv; read it in a function instead")
+        return super()
+
+    def __getitem__(self, index: "Any") -> "Any":
+        return self.note_use().__getitem__(index)
+
+    def __iter__(self) -> "Any":
+        return self.note_use().__iter__()
+
+    def __len__(self) -> "Any":
+        return self.note_use().__len__()
+
+    def __contains__(self, word: object) -> "Any":
+        return self.note_use().__contains__(word)
+
+
+# A module may keep this list, as by `from sys import argv`.
+ARGUMENTS = WatchedArguments(sys.argv)
+
+
 class WatchedSearch:
     """Tells init of each module that a job's own directory could supply, and finds none."""
 
-    @staticmethod
-    def find_spec(name: str, path: object = None, target: object = None) -> None:
+    def __init__(self, what: str) -> None:
+        self.what = what
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if path is None:
-            tell("s", os.fsencode(name))
+            tell(self.what, os.fsencode(name))
+
+
+def watch_newline(fd: int, stream: "Any") -> None:
+    """A stream does not tell its `newline`, and `reopen` needs it."""
+
+    def reconfigure(**settings: "Any") -> None:
+        type(stream).reconfigure(stream, **settings)
+        newlines[fd] = settings.get("newline", newlines[fd])
+
+    stream.reconfigure = reconfigure
 
 
 def can_be_found(name: str) -> bool:
@@ -74,23 +115,38 @@ def can_be_found(name: str) -> bool:
     return top in sys.modules or any(finder.find_spec(top, None) for finder in sys.meta_path)
 
 
+def describe(error: BaseException) -> str:
+    text = f"{type(error).__name__}: {error}"
+    if isinstance(error, ModuleNotFoundError):
+        return f"{text}; install it for {sys.executable}, and let the job read it"
+    place, step = "", error.__traceback__
+    while step:
+        if not step.tb_frame.f_code.co_filename.startswith("<"):
+            place = f"{step.tb_frame.f_code.co_filename}, line {step.tb_lineno}: "
+        step = step.tb_next
+    return f"{place}{text}; mend that, or leave the module out"
+
+
 def import_all(directory: str, names: list[str]) -> bool:
     global directory_index
+    searched, missing = WatchedSearch("s"), WatchedSearch("m")
     if HAS_OWN_DIRECTORY:
         if not directory and not all(map(can_be_found, names)):
             tell("d", b"")
             return False
         directory = directory or NO_DIRECTORY
         sys.path.insert(0, directory)
-        sys.meta_path.insert(sys.meta_path.index(importlib.PathFinder), WatchedSearch)
+        sys.meta_path.insert(sys.meta_path.index(importlib.PathFinder), searched)
+        sys.meta_path.append(missing)
     for name in names:
         try:
             __import__(name)
         except BaseException as error:
-            tell("f", f"{name}: {type(error).__name__}: {error}".encode(errors="replace"))
+            tell("f", f"{name}: {describe(error)}".encode(errors="replace"))
             return False
     if HAS_OWN_DIRECTORY:
-        sys.meta_path.remove(WatchedSearch)
+        sys.meta_path.remove(searched)
+        sys.meta_path.remove(missing)
         directory_index = sys.path.index(directory)
         del sys.path[directory_index]
         sys.path_importer_cache.pop(directory, None)
@@ -106,6 +162,12 @@ def has_finalizer(objects: "list[Any]") -> bool:
     buffers = [getattr(stream, "buffer", None) for stream in streams]
     own = set(map(id, [*streams, *buffers, *(getattr(each, "raw", None) for each in buffers)]))
     return any(type(each) in kinds and id(each) not in own for each in objects)
+
+
+def has_own_callback(objects: "list[Any]") -> bool:
+    """Whether a weak reference would call a Python function that is among `objects` too."""
+    calls = {id(each.__callback__) for each in objects if type(each) is _weakref.ref}
+    return any(id(each) in calls for each in objects if type(each) in (type(load), BoundMethod))
 
 
 def kind_of_stream(fd: int) -> "tuple[int, int]":
@@ -134,14 +196,22 @@ def load(words: list[bytes]) -> bool:
     atexit.register(after_exit_handlers)
 
     variables = private_os.environ._data
-    private_os.environ._data = private_os.environb._data = WatchedVariables(variables)
+    watched = private_os.environ._data = private_os.environb._data = WatchedVariables(variables)
     # A new cache would change the directories that the import depends on.
     writes_no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    arguments, sys.argv = sys.argv, ARGUMENTS
+    for fd, stream in enumerate(STREAMS):
+        watch_newline(fd, stream())
     if not sys.flags.no_site:
         __import__("site")
     if not import_all(directory, names):
         return False
+    for stream in STREAMS:
+        del stream().reconfigure
+    sys.argv, ARGUMENTS.is_watched = arguments, False
     sys.dont_write_bytecode = writes_no_bytecode
+    variables.clear()
+    variables.update(watched.items())
     private_os.environ._data = private_os.environb._data = variables
 
     for stream in (sys.stdout, sys.stderr, *(each() for each in STREAMS[1:])):
@@ -161,15 +231,26 @@ def reopen(stream: "Any", fd: int) -> None:
     old = getattr(stream.buffer, "raw", stream.buffer)
     buffer = raw = io.FileIO(fd, old.mode, closefd=False)
     raw.name = old.name
-    by_line = stream.line_buffering
+    by_line, at_once = stream.line_buffering, stream.write_through
     if stream.buffer is not old:
         buffer = stream.buffer
         size = raw._blksize
         if sys.version_info >= (3, 14):
             size = max(min(size, 8 << 20), io.DEFAULT_BUFFER_SIZE)
         buffer.__init__(raw, size)
-        by_line = by_line or (raw.isatty() and not stream.write_through)
-    stream.__init__(buffer, stream.encoding, stream.errors, "\n", by_line, stream.write_through)
+        by_line = by_line or (raw.isatty() and not at_once)
+    stream.__init__(buffer, stream.encoding, stream.errors, newlines[fd], by_line, at_once)
+
+
+def take_variables(entries: list[bytes]) -> None:
+    """Puts the job's variables in `os.environ`, in their order and with the import's changes."""
+    variables = private_os.environ._data
+    after_import = dict(variables)
+    variables.clear()
+    for name, _, value in (entry.partition(b"=") for entry in entries):
+        if name in after_import or name not in FIRST_VARIABLES:
+            variables[name] = value
+    variables.update(after_import)
 
 
 def begin(command: list[bytes], variables: list[bytes], words: list[bytes]) -> tuple[bytes]:
@@ -178,14 +259,13 @@ def begin(command: list[bytes], variables: list[bytes], words: list[bytes]) -> t
     young_object = []
     mode, directory, first_argument = map(os.fsdecode, words[:3])
     target = words[3]
-    private_os.environ._data.clear()
-    private_os.environ._data.update(entry.partition(b"=")[::2] for entry in variables)
+    take_variables(variables)
     for fd, stream in enumerate(STREAMS):
         if kind_of_stream(fd) != stream_kinds[fd] and stream():
             reopen(stream(), fd)
 
     arguments = list(map(os.fsdecode, command))
-    sys.argv[:] = [mode or os.fsdecode(target), *arguments[int(first_argument):]]
+    sys.argv[:] = ARGUMENTS[:] = [mode or os.fsdecode(target), *arguments[int(first_argument):]]
     if hasattr(sys, "orig_argv"):
         sys.orig_argv[:] = arguments
     if HAS_OWN_DIRECTORY:
@@ -222,8 +302,7 @@ def flush(stream: "Any") -> bool:
             stream.flush()
     except BaseException as error:
         error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
-        if hasattr(stream, "__dict__"):
-            stream.flush = BoundMethod(throw, error)
+        stream.flush = BoundMethod(throw, error)
         return False
     return True
 
@@ -231,8 +310,9 @@ def flush(stream: "Any") -> bool:
 def after_exit_handlers() -> None:
     """Python's own flush comes next, but an early end would not learn that it had failed."""
     global is_flushed
-    if is_ending:
-        is_flushed = all(flush(getattr(sys, name, None)) for name in ("stdout", "stderr"))
+    streams = [each() for each in STREAMS[1:]]
+    if is_ending and streams == [getattr(sys, name, None) for name in ("stdout", "stderr")]:
+        is_flushed = all(map(flush, streams))
 
 
 def free_own_modules() -> None:
@@ -270,6 +350,6 @@ class EarlyEnd:
             # These are the objects that the job made, unless it has frozen them too.
             alive = gc.get_objects()
             if id(young_object) in map(id, alive) and not has_finalizer(alive):
-                if all(flush(each()) for each in STREAMS[1:]):
+                if not has_own_callback(alive) and all(flush(each()) for each in STREAMS[1:]):
                     exit_now()
         gc.unfreeze()
