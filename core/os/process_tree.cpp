@@ -184,7 +184,9 @@ Fallible<pid_t> pid_in_proc(int pidfd) {
 bool is_runnable(int pidfd) {
   const auto pid = pid_in_proc(pidfd);
   const auto status = pid ? status_of(*pid) : std::nullopt;
-  return !status || status->is_runnable;
+  return !status || status->is_runnable || std::ranges::any_of(children_of(*pid), [](pid_t child) {
+    return status_of(child).value_or(ProcessStatus()).is_runnable;
+  });
 }
 
 // Only PID 1 of a namespace that we made may signal "every process".

@@ -29,7 +29,7 @@ void kill_child(pid_t child);
 bool is_exiting(pid_t process, int root = AT_FDCWD);
 /// The number that /proc has for a process.
 Fallible<pid_t> pid_in_proc(int pidfd);
-/// False only if the process is known to be asleep or stopped.
+/// False only if the process and its children are known to be asleep or stopped.
 bool is_runnable(int pidfd);
 
 /// All descendants of this process, which is PID 1 of their namespace or else a subreaper.

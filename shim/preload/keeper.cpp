@@ -113,8 +113,10 @@ class Keeper {
     const auto request = receive_message(socket_.get());
     if (!request) return socket_.reset();
     if (request->bytes == kResumeTemplate) {
+      if (template_ == 0) return;
       // The template shares this process's root, so it needs no capability to follow init's.
-      if (template_ != 0) kill(template_, make_root(request->fds.at(0).get()) ? SIGCONT : SIGKILL);
+      kill(template_, make_root(request->fds.at(0).get()) ? int{kForkSignal} : SIGKILL);
+      kill(template_, SIGCONT);
       return;
     }
     end_template();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sched.h>
+#include <signal.h>
 #include <stdint.h>
 
 enum {
@@ -10,6 +11,8 @@ enum {
   /// The most that a request may take. It is below the size at which exec refuses one argument.
   kMostRequestBytes = 128 << 10,
   kMostRequestFds = 8,
+  /// The keeper sends this before SIGCONT, so that a SIGCONT from anyone else starts nothing.
+  kForkSignal = SIGUSR1,
 };
 
 /// Sets up one process: first the one that imports, and then each job. The steps of its seccomp

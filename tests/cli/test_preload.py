@@ -6,6 +6,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import threading
 import zipfile
 from pathlib import Path
 
@@ -434,11 +435,32 @@ def test_a_template_that_dies_costs_no_job_its_record(rf):
 def test_a_template_that_is_continued_from_outside_starts_nothing(rf):
     server = WarmServer(rf)
     token = server.output()
-    for _ in range(3):
-        kill_child(server.keeper(), server.template(), signal.SIGCONT)
-        until(lambda: state(server.template()) == "T")
-        assert children(server.init()) == []
-        assert server.output() == token
+    kill_child(server.keeper(), server.template(), signal.SIGCONT)
+    until(lambda: state(server.template()) == "T")
+    assert children(server.init()) == []
+    assert server.output() == token
+
+
+def test_a_job_runs_once_however_often_its_template_is_continued(rf):
+    server = WarmServer(rf)
+    server.output()
+    keeper, is_done = server.keeper(), threading.Event()
+
+    def keep_continuing():
+        while not is_done.is_set():
+            for template in children(keeper)[1:]:
+                kill_child(keeper, template, signal.SIGCONT)
+
+    meddler = threading.Thread(target=keep_continuing)
+    meddler.start()
+    try:
+        job = {"write": ".", "timeout": "1m"}
+        records = [server.run("open('log', 'a').write('.')", **job) for _ in range(60)]
+    finally:
+        is_done.set()
+        meddler.join()
+    assert {(ending(r), r["leftovers"]) for r in records} == {(("exited", 0), 0)}
+    assert rf.read("log") == "." * 60
 
 
 @pytest.mark.parametrize(

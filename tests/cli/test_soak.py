@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 import pytest
 from harness import (
     NO_JAIL,
+    PYTHON,
     Server,
     as_lines,
     children,
@@ -24,6 +25,7 @@ from harness import (
     finish,
     kill_child,
     parse_lines,
+    read_proc,
     until,
 )
 from probes import own_cgroup
@@ -31,7 +33,7 @@ from probes import own_cgroup
 SEED = os.environ.get("RINGFENCE_SEED", "1")
 ROUNDS = int(os.environ.get("RINGFENCE_ROUNDS", "1"))
 JOBS = int(os.environ.get("RINGFENCE_JOBS", "150"))
-FAULTS = ["none", "init", "launcher", "stopped init", "SIGTERM", "SIGKILL", "cancel"]
+FAULTS = ["none", "init", "launcher", "stopped init", "template", "SIGTERM", "SIGKILL", "cancel"]
 NUMBERS = "".join(f"{n}\n" for n in range(1, 20_001))
 WRONG = ("wrong records", "lost bytes", "survivors", "leaks")
 
@@ -60,6 +62,11 @@ def kinds(rf, sleeper, with_cgroups):
     def produced(n, **keys):
         return written(n, {"shell": f"echo {n} >> out/{n}", "produce": [f"out/{n}"], **keys})
 
+    def forked(n):
+        code = f"print({n}, file=open('out/{n}', 'a')); print({n})"
+        job = argv(PYTHON, "-Sc", code, preload="stat", produce=f"out/{n}")
+        return Known(job, stdout=f"{n}\n", files={f"out/{n}": f"{n}\n"})
+
     good = ("exited", 0)
     litter = "[ ! -e $TMPDIR/x ] && [ ! -e $HOME/x ] && : > $TMPDIR/x > $HOME/x"
     table = [
@@ -83,7 +90,7 @@ def kinds(rf, sleeper, with_cgroups):
     if rf.jail != "none":
         table += [(2, lambda n: shell(": 2>&- > numbers", ("exited", 2), "", None))]
     if rf.jail == "namespace":
-        table += [(2, produced), (2, lambda n: produced(n, write=["out"]))]
+        table += [(2, produced), (2, lambda n: produced(n, write=["out"])), (8, forked)]
     if with_cgroups:
         hog = argv(rf.probe, "touch", "64", memory="16M")
         limits = {"memory": "64M", "pids": 9}
@@ -103,6 +110,11 @@ def harm(process, fault, dice):
     for launcher in children(process.pid):
         if fault == "launcher":
             kill_child(process.pid, launcher)
+        elif fault == "template":
+            for keeper in children(launcher):
+                for child in children(keeper):
+                    if read_proc(child, "cmdline").endswith("-S\0-c\0\0"):
+                        kill_child(keeper, child, dice.choice([signal.SIGKILL, signal.SIGCONT]))
         elif inits := children(launcher):
             number = signal.SIGKILL if fault == "init" else signal.SIGSTOP
             kill_child(launcher, dice.choice(inits), number)

@@ -55,7 +55,8 @@ void SandboxPool::expect_pick_up(Link& sandbox) {
   sandbox.overdue.set(clock_now() + kPickUpTimeout, [this, &sandbox] {
     if (!sandbox.has_only_its_launch || !sandbox.pidfd || unread_bytes(sandbox.channel) == 0)
       return;
-    // On a busy machine, init may only be waiting for a CPU.
+    // On a busy machine, init may only be waiting for a CPU. With `preload`, it is the pidfd's
+    // child.
     if (is_runnable(sandbox.pidfd.get())) return expect_pick_up(sandbox);
     kill(sandbox.id);
   });

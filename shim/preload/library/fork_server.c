@@ -316,10 +316,11 @@ static int serve_forks(int argc, char** argv, char** variables) {
   sigprocmask(SIG_SETMASK, &all, NULL);
   if (!import_in_child(argv)) _exit(1);
   // The keeper continues this process for each job, and tells init when it has stopped again.
+  sigset_t order;
+  sigemptyset(&order);
+  sigaddset(&order, kForkSignal);
   while (kill(getpid(), SIGSTOP) == 0) {
-    if (recv(kTemplateLink, NULL, 0, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT) >=
-        (ssize_t)sizeof(struct ForkRequest))
-      fork_job();
+    if (sigtimedwait(&order, NULL, &(struct timespec){0}) == kForkSignal) fork_job();
   }
   _exit(1);
 }
