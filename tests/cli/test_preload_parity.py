@@ -160,6 +160,16 @@ def test_programs_end_alike(rf, python, way):
 
 
 @each_python
+def test_scripts_as_editors_save_them_are_read_alike(rf, python):
+    text = "x = '''é\\n'''\nprint(ascii(x))\n1 / 0\n"
+    saved = [text.replace("\n", end).encode() for end in ("\r\n", "\r")]
+    saved += [text.encode("utf-8-sig"), text.encode("latin-1"), text.strip().encode(), b""]
+    saved += [f"# coding: latin-1\n{text}".encode("latin-1")]
+    jobs = [{"argv": [python, rf.write(f"é {n}", each).name]} for n, each in enumerate(saved)]
+    compare(rf, jobs, *grants_for(python), preload="json")
+
+
+@each_python
 def test_the_interpreters_options_and_variables_hold(rf, python):
     rf.write("real/main.py", "\n".join(PROGRAMS[n] for n in ("sys", "streams", "__main__")))
     (rf.dir / "link").symlink_to("real/main.py")
