@@ -1,5 +1,7 @@
 #include "shim/preload/import_inputs.hpp"
 
+#include <sys/sysmacros.h>
+
 #include <algorithm>
 
 #include "core/os/host_files.hpp"
@@ -47,19 +49,17 @@ FileVersion FileVersion::of(const View& view, const std::string& path, Depth dep
     return text ? FileVersion{mode, hash_text(*text)} : FileVersion();
   };
   if (S_ISLNK(mode)) return of_text(read_link(AT_FDCWD, path));
-  if (depth == Depth::identity) return {mode, status.stx_ino};
-  if (S_ISREG(mode)) {
-    if (std::ranges::count(view.files, path) > 0) return of_text(read_file(AT_FDCWD, path));
-  } else if (!S_ISDIR(mode) || depth != Depth::listing) {
-    return {mode};
-  } else if (const ViewEntry* entry = view.covering_or_base(path);
-             entry == nullptr || entry->kind != EntryKind::host ||
-             has_beneath(view.entries, path)) {
-    // The times of a merged directory, or of one that init made, say nothing of what it holds.
+  if (!S_ISREG(mode) && (!S_ISDIR(mode) || depth != Depth::listing)) return {mode};
+  if (std::ranges::count(view.files, path) > 0) return of_text(read_file(AT_FDCWD, path));
+  const ViewEntry* entry = view.covering_or_base(path);
+  const bool is_hosts = entry != nullptr && entry->kind == EntryKind::host;
+  // The times of a merged directory, or of one that init made, say nothing of what it holds.
+  if (S_ISDIR(mode) && (!is_hosts || has_beneath(view.entries, path)))
     return of_text(names_in(path));
-  }
+  const dev_t device = is_hosts ? makedev(status.stx_dev_major, status.stx_dev_minor) : 0;
+  if (depth == Depth::identity) return {mode, status.stx_ino, 0, 0, device};
   return {mode, status.stx_ino, static_cast<std::int64_t>(status.stx_size),
-          in_nanoseconds(status.stx_ctime)};
+          in_nanoseconds(status.stx_ctime), device};
 }
 
 bool FileVersion::is_fresh() const { return is_within_a_tick(changed, clock_now(CLOCK_REALTIME)); }

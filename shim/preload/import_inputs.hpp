@@ -11,8 +11,7 @@
 
 namespace ringfence {
 
-/// What tells one state of a path from another. It leaves out the device, which differs from job to
-/// job in an overlay.
+/// What tells one state of a path from another.
 struct FileVersion {
   enum class Depth : std::uint8_t { link, target, listing, identity };
 
@@ -28,6 +27,7 @@ struct FileVersion {
   std::uint64_t content = 0;  ///< An inode or a hash.
   std::int64_t size = 0;
   std::int64_t changed = 0;
+  dev_t device = 0;  ///< 0 in an overlay, whose device differs from job to job.
 };
 
 class ImportedFiles {

@@ -107,7 +107,7 @@ Fallible<> Preloader::end_template(const JobToFork& job) {
 /// has had all that it asks for.
 Fallible<> Preloader::build(const JobToFork& job, const PythonCommand& command) {
   using enum ImportResult::End;
-  Template& made = template_.emplace();
+  Template& made = template_.emplace(Template{});
   while (true) {
     made.recipe = recipe_for(job, command, made);
     auto link = keeper_.start(made.recipe.plan, job.context.proc);

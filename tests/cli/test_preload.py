@@ -340,6 +340,7 @@ def test_the_other_jails_start_cold(rf, jail):
         ("import sys\ntry: sys.stdin.read()\nexcept OSError: pass", "reads stdin"),
         ("open('/dev/stdin').read()", "reads stdin"),
         ("import sys; '--strict' in sys.argv", "sys.argv"),
+        ("import sys; sys.argv = ['a']", "sys.argv"),
         ("import os; os.getppid() or os._exit(0)", "ended during the import"),
         ("import os; os.chdir('/')", "its directory"),
         ("import os; os.umask(0o77)", "umask"),

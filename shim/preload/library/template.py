@@ -206,6 +206,8 @@ def load(words: list[bytes]) -> bool:
         __import__("site")
     if not import_all(directory, names):
         return False
+    if sys.argv is not ARGUMENTS or ARGUMENTS != arguments:
+        tell("c", b"the import changes sys.argv; do that in a function instead")
     for stream in STREAMS:
         del stream().reconfigure
     sys.argv, ARGUMENTS.is_watched = arguments, False
