@@ -49,7 +49,9 @@ TEST(Requests, ASandboxesSpecArrives) {
                                true,
                                spec.user,
                                true,
-                               {80, 443}}));
+                               {80, 443},
+                               spec.template_name}));
+  EXPECT_FALSE(spec.template_name.empty());
   EXPECT_EQ(std::get<MakeSandbox>(*decode_request(encode_request(MakeSandbox{7, spec}))).spec,
             spec);
 }
