@@ -4,6 +4,7 @@
 
 #include "core/os/built_layer.hpp"
 #include "core/os/file_identity.hpp"
+#include "core/os/host_files.hpp"
 #include "core/os/os.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"

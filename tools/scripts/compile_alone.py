@@ -1,4 +1,4 @@
-"""Checks that each header compiles alone, which no build shows.
+"""Checks that each header and source file compiles alone, which a unity build does not show.
 
 Usage: compile_alone.py BUILD-DIRECTORY [SOURCE-DIRECTORY]
 
@@ -72,11 +72,12 @@ def all_succeed(commands: list[list[str]]) -> bool:
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     os.chdir(sys.argv[2] if len(sys.argv) > 2 else Path(__file__).resolve().parents[2])
-    files = sorted(str(file) for part in PARTS for file in Path(part).rglob("*.hpp"))
+    files = sorted(str(file) for part in PARTS for file in Path(part).rglob("*.[ch]pp"))
     chosen = choose_prefixes(find_includes(files))
     compiler = ["clang++", "-std=c++20", "-w", "-I.", f"-I{PUBLIC}"]
     compiler += [f"-I{build}/shim", f"-I{build}/tools"]
     compiler += ['-DRINGFENCE_VERSION="0"', '-DRINGFENCE_LIBDIR_TO_BINDIR="."']
+    compiler += ['-DRINGFENCE_SIMDJSON_LIBRARY="."']
 
     with tempfile.TemporaryDirectory() as directory:
         stubs = {each: f"{directory}/{n}.hpp" for n, each in enumerate(set(chosen.values()))}

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <csignal>
 
 #include "core/os/os.hpp"
 #include "core/os/packet.hpp"

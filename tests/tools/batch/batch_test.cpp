@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "tests/tools/fake/fake_supervisor.hpp"
 
 namespace ringfence {
