@@ -29,10 +29,12 @@ ringfence_embed(template_library.inc $<TARGET_FILE:ringfence_template> ringfence
 
 ringfence_sources(sources entry.cpp
   cgroup/*.cpp explain/*.cpp host/*.cpp init/*.cpp jail/*.cpp launcher/*.cpp mounts/*.cpp
-  outputs/*.cpp preload/*.cpp preload/*.c spawn/*.cpp standalone/*.cpp)
+  outputs/*.cpp preload/*.cpp spawn/*.cpp standalone/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/seccomp_generator.cpp$")
 add_library(ringfence_shim STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/seccomp_filters.inc
   ${CMAKE_CURRENT_BINARY_DIR}/template_library.inc)
+# Otherwise each change to the library would compile the whole shim again.
+set_source_files_properties(preload/library_bytes.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(ringfence_shim SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(ringfence_shim PUBLIC ringfence_os PRIVATE nlohmann_json::nlohmann_json)
 

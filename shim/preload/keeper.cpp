@@ -13,11 +13,9 @@
 #include "core/support/try.hpp"
 #include "core/wire/packing.hpp"
 #include "core/wire/protocol.hpp"
+#include "shim/preload/library_bytes.hpp"
 #include "shim/preload/protocol.h"
 #include "shim/spawn/spawn.hpp"
-
-extern "C" const unsigned char kRingfenceTemplateLibrary[];
-extern "C" const std::size_t kRingfenceTemplateLibrarySize;
 
 namespace ringfence {
 
@@ -40,9 +38,9 @@ constexpr std::string_view kTemplateDied = "d";
 /// working directory, since the loader can reach nothing else that is outside the job's view.
 Fallible<Fd> directory_with_library() {
   Fd directory = RF_TRY(new_mount("tmpfs", {}));
-  RF_CHECK(write_all(
-      RF_TRY(open_at(directory.get(), "ringfence-template.so", O_WRONLY | O_CREAT)).get(),
-      {reinterpret_cast<const char*>(kRingfenceTemplateLibrary), kRingfenceTemplateLibrarySize}));
+  RF_CHECK(
+      write_all(RF_TRY(open_at(directory.get(), "ringfence-template.so", O_WRONLY | O_CREAT)).get(),
+                template_library()));
   RF_CHECK(restrict_mount(directory.get(), {}));
   return directory;
 }
@@ -178,10 +176,10 @@ Fallible<Fd> KeeperLink::await_answer() const {
 }
 
 Fallible<Fd> KeeperLink::start(const TemplatePlan& plan, int proc) const {
-  const std::array places{RF_TRY(open_at(AT_FDCWD, "/", O_PATH)),
-                          RF_TRY(open_at(proc, "self/ns/net", O_RDONLY)),
-                          RF_TRY(open_at(proc, "self/ns/ipc", O_RDONLY)),
-                          RF_TRY(open_at(proc, "self/ns/pid", O_RDONLY))};
+  std::vector<Fd> places;
+  places.push_back(RF_TRY(open_at(AT_FDCWD, "/", O_PATH)));
+  for (const char* name : {"self/ns/net", "self/ns/ipc", "self/ns/pid"})
+    places.push_back(RF_TRY(open_at(proc, name, O_RDONLY)));
   std::vector<int> fds;
   std::ranges::transform(places, std::back_inserter(fds), &Fd::get);
   RF_CHECK(send_message(socket_.get(), std::string(kStartTemplate) + pack(plan), fds));
@@ -193,8 +191,8 @@ Fallible<> KeeperLink::resume() const {
   while (wait_for(socket_.get(), POLLIN, Duration::zero())) {
     if (!has_stopped()) return Fault{Stage::preload, ECHILD, "the template died"};
   }
-  return send_message(socket_.get(), kResumeTemplate,
-                      {RF_TRY(open_at(AT_FDCWD, "/", O_PATH)).get()});
+  const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
+  return send_message(socket_.get(), kResumeTemplate, {root.get()});
 }
 
 void KeeperLink::end() const {
