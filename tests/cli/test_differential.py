@@ -337,7 +337,9 @@ def test_a_fork_of_a_template_sees_what_a_cold_start_sees_in_a_new_supervisor(an
         deeds = f"{names}d=$TMPDIR name=m\n({dice.choice(ACTS + NAMESPACE_ACTS)})"
         acts = "\n".join(dice.sample(PYTHON_ACTS, dice.randint(1, 4)))
         grant = dice.choice([grant, grant, dice.choice(grants)])
-        run(world.kept, ":", f"os.system({deeds!r})\n{acts}", preload=MODULES, grace=0, **grant)
+        # Some acts together make Python wait for ever, as a thread does that starts without `len`.
+        stop = {"timeout": 2, "grace": 0}
+        run(world.kept, ":", f"os.system({deeds!r})\n{acts}", preload=MODULES, **stop, **grant)
         before = templates()
         change = world.change()
 
