@@ -1,6 +1,7 @@
 #include "core/egress/policy.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
@@ -18,21 +19,17 @@ Result<std::vector<EgressRule>> parse_rules(std::string_view key,
     return within(key, bad_input("over the limit of 10,000 rules; use *, as in *.example.com"));
   std::vector<EgressRule> rules;
   for (const std::string& text : texts) {
-    auto rule = EgressRule::parse(text);
+    auto rule = EgressRule::parse(text, key == "deny");
     if (!rule) return within(key, rule.error());
     rules.push_back(std::move(*rule));
   }
   return rules;
 }
 
-bool has_port(const EgressRule& rule, std::uint16_t port) {
-  return rule.ports.empty() || rule.ports.contains(port);
-}
-
 const EgressRule* find_rule(const std::vector<EgressRule>& rules, const Destination& destination,
                             auto wanted) {
   const auto found = std::ranges::find_if(rules, [&](const EgressRule& rule) {
-    return has_port(rule, destination.port) && wanted(rule) && rule.matches_host(destination);
+    return rule.matches_port(destination.port) && wanted(rule) && rule.matches_host(destination);
   });
   return found == rules.end() ? nullptr : &*found;
 }
@@ -57,7 +54,7 @@ Result<EgressPolicy> EgressPolicy::of(const Job& job) {
   policy.deny_ = RF_TRY(parse_rules("deny", job.deny));
   // Only allow rules get default ports. A deny rule without ports covers all, so none slips by.
   for (EgressRule& rule : policy.allow_) {
-    if (rule.ports.empty()) rule.ports = {80, 443};
+    if (rule.ports.empty()) rule.ports = {{80, 80}, {443, 443}};
   }
   for (const std::string& text : job.allow_private) {
     const auto block = AddressBlock::parse(trim(text));
@@ -68,13 +65,18 @@ Result<EgressPolicy> EgressPolicy::of(const Job& job) {
     policy.private_.push_back(*block);
   }
   if (policy.ports().size() > kMostRulePorts)
-    return bad_input("allow: the rules name over the limit of 32 ports; name fewer");
+    return bad_input("allow: the rules name over the limit of 1,024 ports; name fewer");
   return policy;
 }
 
 std::set<std::uint16_t> EgressPolicy::ports() const {
   std::set<std::uint16_t> all;
-  for (const EgressRule& rule : allow_) all.insert(rule.ports.begin(), rule.ports.end());
+  for (const EgressRule& rule : allow_) {
+    for (const auto [first, last] : rule.ports) {
+      for (unsigned port = first; port <= last && all.size() <= kMostRulePorts; ++port)
+        all.insert(static_cast<std::uint16_t>(port));
+    }
+  }
   return all;
 }
 
@@ -102,19 +104,29 @@ Ruling EgressPolicy::judge_connection(const Destination& destination) const {
 
 const EgressRule* EgressPolicy::inspecting_rule(const Destination& destination) const {
   if (const auto* rule = find_rule(deny_, destination, is_partial)) return rule;
+  if (destination.may_be_local_name) {
+    // A rule for the whole of one name must not open the others on that port.
+    const auto is_partial_and_local = [](const EgressRule& rule) {
+      return is_partial(rule) && rule.has_local_name();
+    };
+    if (const auto* rule = find_rule(allow_, destination, is_partial_and_local)) return rule;
+    return inspecting_rule(destination.as_certain());
+  }
   if (find_rule(allow_, destination, is_whole) != nullptr) return nullptr;
   return find_rule(allow_, destination, is_partial);
 }
 
+bool EgressPolicy::looks_at_paths(const Destination& destination) const {
+  const auto has_paths = [](const EgressRule& rule) { return !rule.paths.empty(); };
+  return find_rule(deny_, destination, has_paths) != nullptr ||
+         find_rule(allow_, destination, has_paths) != nullptr;
+}
+
 Ruling EgressPolicy::judge_request(const Destination& destination, std::string_view method,
                                    const UrlPath& path) const {
-  const auto first = [&](const std::vector<EgressRule>& rules, bool is_deny) {
-    return find_rule(rules, destination, [&](const EgressRule& rule) {
-      return rule.matches_request(method, path, is_deny);
-    });
-  };
-  if (const auto* rule = first(deny_, true)) return denied_by(*rule);
-  if (const auto* rule = first(allow_, false)) return allowed_by(*rule);
+  const auto matches = [&](const EgressRule& rule) { return rule.matches_request(method, path); };
+  if (const auto* rule = find_rule(deny_, destination, matches)) return denied_by(*rule);
+  if (const auto* rule = find_rule(allow_, destination, matches)) return allowed_by(*rule);
   const std::string port =
       is_usual_port(destination.port) ? "" : " port=" + std::to_string(destination.port);
   const std::string rule = "method=" + upper_case(method) + " domain=" + destination.host() + port +
@@ -132,7 +144,7 @@ std::optional<Ruling> EgressPolicy::guard(const Destination& destination, const 
   };
   for (const EgressRule& rule : deny_) {
     // A method or path rule that matches the destination is applied to each request instead.
-    if (has_port(rule, destination.port) && std::ranges::any_of(rule.blocks, holds_it) &&
+    if (rule.matches_port(destination.port) && std::ranges::any_of(rule.blocks, holds_it) &&
         !(is_partial(rule) && rule.matches_host(destination)))
       return denied_by(rule);
   }
@@ -141,13 +153,16 @@ std::optional<Ruling> EgressPolicy::guard(const Destination& destination, const 
       std::ranges::count(own_addresses, address) == 0)
     return std::nullopt;
   if (std::ranges::any_of(private_, holds_it)) return std::nullopt;
+  if (destination.may_be_local_name &&
+      find_rule(allow_, destination, std::mem_fn(&EgressRule::has_local_name)) != nullptr)
+    return std::nullopt;
   // A rule's block must be no wider than the special one: 0.0.0.0/0 means only the internet.
   const auto names_it = [&](const AddressBlock& block) {
     if (reached != address && !block.contains(reached)) return block.bits == 128 && holds_it(block);
     return holds_it(block) && block.own_bits() >= (special ? special->own_bits() : kWidestForOwn);
   };
   for (const EgressRule& rule : allow_) {
-    if (has_port(rule, destination.port) && std::ranges::any_of(rule.blocks, names_it) &&
+    if (rule.matches_port(destination.port) && std::ranges::any_of(rule.blocks, names_it) &&
         (is_whole(rule) || rule.matches_host(destination)))
       return std::nullopt;
   }

@@ -19,8 +19,13 @@ inline constexpr auto kTrustVariables = std::to_array<std::string_view>(
     {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "REQUESTS_CA_BUNDLE",
      "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "NIX_SSL_CERT_FILE"});
 
+/// Where the distributions keep the system's trusted certificates, in one file.
+inline constexpr auto kSystemBundles = std::to_array<const char*>(
+    {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+     "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"});
+
 /// The most ports that `allow` may name. Each needs a listening socket in the job's network.
-inline constexpr std::size_t kMostRulePorts = 32;
+inline constexpr std::size_t kMostRulePorts = 1024;
 
 struct Ruling {
   bool allowed = false;
@@ -48,6 +53,7 @@ class EgressPolicy {
   }
   /// The first rule that makes `inspects` true, or null.
   const EgressRule* inspecting_rule(const Destination& destination) const;
+  bool looks_at_paths(const Destination& destination) const;
   Ruling judge_request(const Destination& destination, std::string_view method,
                        const UrlPath& path) const;
   /// Returns a refusal if an allowed destination resolved to a denied, private or local `address`.

@@ -62,10 +62,15 @@ Status add_host(EgressRule& rule, std::string_view host) {
 }
 
 Status add_port(EgressRule& rule, std::string_view text) {
-  const auto port = to_number<std::uint16_t>(text);
-  if (!port || *port == 0)
-    return bad_input(quote(text) + " is no port; name each as a number from 1 to 65535");
-  rule.ports.insert(*port);
+  const std::size_t dash = text.find('-');
+  const auto first = to_number<std::uint16_t>(text.substr(0, dash));
+  const auto last =
+      dash == std::string_view::npos ? first : to_number<std::uint16_t>(text.substr(dash + 1));
+  if (!first || !last || *first == 0 || *last < *first) {
+    return bad_input(quote(text) +
+                     " is no port; write a number from 1 to 65535, or a range as in 8000-8010");
+  }
+  rule.ports.push_back({*first, *last});
   return Ok{};
 }
 
@@ -131,16 +136,19 @@ std::string Destination::host() const {
   return address.is_localhost() ? "localhost" : address.text();
 }
 
-bool Destination::is_called(std::string_view claimed) const {
-  if (const auto literal = IpAddress::parse(claimed))
-    return Destination{{}, *literal}.host() == host();
-  return canonical_name(claimed) == host();
+std::optional<Destination> Destination::as_called(std::string_view claimed) const {
+  const auto literal = IpAddress::parse(claimed);
+  const auto called = literal ? Destination{{}, *literal}.host() : canonical_name(claimed);
+  if (called == host()) return as_certain();
+  if (may_be_local_name && called && is_local_name(*called))
+    return Destination{*called, address, port};
+  return std::nullopt;
 }
 
-Result<EgressRule> EgressRule::parse(std::string_view text) {
+Result<EgressRule> EgressRule::parse(std::string_view text, bool is_deny) {
   if (text.size() > kLongestRule)
     return bad_input(quote(text) + " is over the limit of 4096 bytes; split it into several rules");
-  EgressRule rule{std::string(trim(text))};
+  EgressRule rule{std::string(trim(text)), is_deny};
   std::ranges::replace(rule.text, '\t', ' ');
   if (printable(rule.text) != rule.text)
     return bad_input(quote(text) + " holds a character that does not show; remove it");
@@ -149,7 +157,26 @@ Result<EgressRule> EgressRule::parse(std::string_view text) {
   return rule;
 }
 
+bool EgressRule::has_local_name() const { return std::ranges::any_of(names, is_local_name); }
+
+bool EgressRule::matches_port(std::uint16_t port) const {
+  return ports.empty() || std::ranges::any_of(ports, [&](PortRange range) {
+           return range.first <= port && port <= range.last;
+         });
+}
+
 bool EgressRule::matches_host(const Destination& destination) const {
+  if (is_local_name(destination.name)) {
+    // Only a rule that says so allows such a name, but what is denied on the loopback stays denied.
+    const auto names_it = [&](const std::string& pattern) {
+      return is_local_name(pattern) && name_matches(pattern, destination.name);
+    };
+    return std::ranges::any_of(names, names_it) ||
+           (is_deny && matches_host({{}, destination.address, destination.port}));
+  }
+  // Denying a whole name must wait until the job has said which name it means.
+  if (destination.may_be_local_name && has_local_name() && (!is_deny || looks_at_requests()))
+    return true;
   if (is_for_any_host() || std::ranges::count(names, "*") > 0) return true;
   if (destination.name.empty()) {
     return std::ranges::any_of(
@@ -159,7 +186,7 @@ bool EgressRule::matches_host(const Destination& destination) const {
       names, [&](const std::string& pattern) { return name_matches(pattern, destination.name); });
 }
 
-bool EgressRule::matches_request(std::string_view method, const UrlPath& path, bool is_deny) const {
+bool EgressRule::matches_request(std::string_view method, const UrlPath& path) const {
   if (!methods.empty() && !methods.contains(upper_case(method))) return false;
   return paths.empty() || std::ranges::any_of(paths, [&](const UrlPath& wanted) {
            const bool strictly = wanted.matches(path, 0, is_deny);

@@ -19,6 +19,8 @@ inline constexpr std::string_view kProxyName = "ringfence-proxy";
 /// The SO_MARK on the packets that the proxy lets through. No job can set a mark.
 inline constexpr unsigned kAdmittedMark = 1;
 
+inline constexpr std::uint16_t kDnsPort = 53;
+
 /// The first message on the control socket. The audit file, if any, is passed with it.
 struct ProxySettings {
   std::string upstream;
@@ -26,7 +28,8 @@ struct ProxySettings {
 };
 
 /// Announces a job. If the sandbox has a new network, its sockets are passed too: one for DNS, a
-/// raw one that sees SYNs for each address family, and a listener for each port.
+/// raw one that sees SYNs for each address family, and a listener for each port. Those that do not
+/// fit come before it, with empty messages.
 struct ProxyJobStart {
   Job job;  ///< Only the id, the key and the network rules are sent.
   bool wants_trust = false;

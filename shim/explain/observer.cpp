@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <algorithm>
-#include "core/egress/rule.hpp"
 #include "core/os/os.hpp"
 #include "core/view/interpreter.hpp"
 #include "shim/explain/path_calls.hpp"
@@ -153,14 +152,8 @@ void Observer::note_address(const CallingThread& caller, const seccomp_data& cal
     return;
   if (!spec_.is_proxied())
     return denials_.add({"connect", endpoint->name, {is_scoped ? "" : "--net host"}});
-  if (is_abstract) return denials_.add({"connect", endpoint->name});
-  // The proxy reports the connections that reach it.
-  if (endpoint->kind == Kind::remote || spec_.proxy_ports.contains(endpoint->port)) return;
-  const Destination wanted{{}, *IpAddress::parse(split_port(endpoint->name).host), endpoint->port};
-  const std::string rule =
-      with_port(wanted.host() == "0.0.0.0" || wanted.host() == "::" ? "localhost" : wanted.host(),
-                wanted.port);
-  denials_.add({"connect", rule, {"--allow " + shell_quote(rule)}});
+  // The proxy reports all other connections.
+  if (is_abstract) denials_.add({"connect", endpoint->name});
 }
 
 bool Observer::host_listens_at(const Endpoint& endpoint) const {

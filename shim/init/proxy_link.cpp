@@ -10,6 +10,7 @@ namespace {
 
 /// This must be shorter than the supervisor's wait for an init that was told to stop.
 constexpr Duration kProxyTimeout = std::chrono::seconds(20);
+constexpr std::size_t kSocketsInMessage = 32;
 
 Fault no_answer() { return {Stage::proxy, ETIMEDOUT, "ringfence-proxy has stopped answering"}; }
 
@@ -61,12 +62,15 @@ Fallible<> ProxyLink::open(int control_socket, const Launch& launch, std::vector
   for (const auto key : {&Job::allow, &Job::deny, &Job::allow_private})
     opening.job.*key = launch.job.*key;
   std::vector<int> fds;
-  fds.reserve(sockets.size());
-  for (const Fd& socket : sockets) fds.push_back(socket.get());
+  Fallible<> sent = Ok{};
+  for (const Fd& socket : sockets) {
+    if (sent && fds.size() == kSocketsInMessage)
+      sent = send(ends_.near.get(), {}, std::exchange(fds, {}), wait);
+    fds.push_back(socket.get());
+  }
+  if (sent) sent = send(ends_.near.get(), pack(opening), fds, wait);
   // On EPIPE, read on: a proxy that rejects the sandbox may have sent its reason before closing.
-  if (auto sent = send(ends_.near.get(), pack(opening), fds, wait);
-      !sent && sent.error().code != EPIPE)
-    return sent;
+  if (!sent && sent.error().code != EPIPE) return sent;
   // Close init's copies, so that connections are refused if the proxy dies.
   sockets.clear();
   const Instant due = clock_now() + kProxyTimeout;

@@ -140,6 +140,23 @@ Fallible<> EtcView::generate_resolver(const Needs& needs) {
   for (const auto& [path, text] : files) {
     const auto place = RF_TRY(consult(path, true));
     if (place && place->type == FileType::file) RF_CHECK(generate(path, text));
+    if (!place) RF_CHECK(generate_link_target(path, text));
+  }
+  return Ok{};
+}
+
+/// For a symlink that leads out of the base, as Ubuntu's resolv.conf does into /run.
+Fallible<> EtcView::generate_link_target(const std::string& path, const std::string& text) {
+  const auto target = read_link(host_.root.get(), from_root(path));
+  if (!target) return Ok{};
+  const auto place = find_file({host_.files()}, path);
+  const std::string real = place ? place->path : normal_path(join_path(parent_path(path), *target));
+  if (host_.base.shows(real) || (place && place->type != FileType::file)) return Ok{};
+  RF_CHECK(store_.put(real, text));
+  (place ? entries_ : missing_on_host_)
+      .push_back(GeneratedFiles::entry_for(real, FileType::file, real));
+  for (const auto& link : place ? place->links : Links()) {
+    if (!host_.base.shows(link.first)) links_.insert(link);
   }
   return Ok{};
 }
@@ -177,11 +194,19 @@ Fallible<> EtcView::add_to(View& view, const Launch& launch) {
     met_.reset();
     consulted_.clear();
     entries_.clear();
+    missing_on_host_.clear();
+    links_.clear();
     RF_CHECK(generate_names(needs));
     RF_CHECK(generate_ssh_includes(kSshConfig, 0));
     met_ = std::move(needs);
   }
   for (const ViewEntry& entry : entries_) show_in_place_of_base(view, entry);
+  for (const ViewEntry& entry : missing_on_host_) {
+    if (view.leaves_alone(entry.destination)) view.entries.emplace(entry.destination, entry);
+  }
+  for (const auto& link : links_) {
+    if (view.leaves_alone(link.first)) view.links.insert(link);
+  }
   return Ok{};
 }
 
@@ -200,15 +225,19 @@ Fallible<> EtcView::add_trust(View& view, const Launch& launch, std::span<const 
       EgressPolicy::of(launch.job)->may_open_tls())
     view.variables.push_back("JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=" + key_store);
   if (has_own_root) return Ok{};
-  for (const auto& [usual, own] : {std::pair{"/etc/ssl/certs/ca-certificates.crt", bundle},
-                                   {"/etc/pki/tls/certs/ca-bundle.crt", bundle},
-                                   {"/etc/ssl/certs/java/cacerts", key_store},
-                                   {"/etc/pki/java/cacerts", key_store}}) {
-    const auto place = find_file({host_.files()}, usual);
-    if (!place && !is_out_of_reach(place.error().code)) return place.error();
-    if (place && place->type == FileType::file && host_.base.shows(place->path))
-      show_in_place_of_base(view, GeneratedFiles::entry_for(own, FileType::file, place->path));
-  }
+  for (const char* usual : kSystemBundles) RF_CHECK(show_over(view, usual, bundle));
+  for (const char* usual : {"/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts",
+                            "/etc/pki/ca-trust/extracted/java/cacerts"})
+    RF_CHECK(show_over(view, usual, key_store));
+  return Ok{};
+}
+
+/// Shows the generated file `own` in place of the host's `usual`, if the host has that.
+Fallible<> EtcView::show_over(View& view, const std::string& usual, const std::string& own) const {
+  const auto place = find_file({host_.files()}, usual);
+  if (!place && !is_out_of_reach(place.error().code)) return place.error();
+  if (place && place->type == FileType::file && host_.base.shows(place->path))
+    show_in_place_of_base(view, GeneratedFiles::entry_for(own, FileType::file, place->path));
   return Ok{};
 }
 

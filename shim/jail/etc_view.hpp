@@ -39,6 +39,8 @@ class EtcView {
   Fallible<> generate(const std::string& path, const std::string& text);
   Fallible<> generate_names(const Needs& needs);
   Fallible<> generate_resolver(const Needs& needs);
+  Fallible<> generate_link_target(const std::string& path, const std::string& text);
+  Fallible<> show_over(View& view, const std::string& usual, const std::string& own) const;
   Fallible<> generate_ssh_includes(const std::string& config, int depth);
 
   const HostTree& host_;
@@ -49,6 +51,8 @@ class EtcView {
   std::optional<Needs> met_;
   std::map<std::string, MetadataSnapshot> consulted_;
   std::vector<ViewEntry> entries_;
+  std::vector<ViewEntry> missing_on_host_;  // These have no mount point inside a grant.
+  Links links_;                             // The way to those entries, outside the base.
 };
 
 }  // namespace ringfence

@@ -1,11 +1,14 @@
 #include "shim/jail/network.hpp"
 
+#include <arpa/inet.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+
+#include <linux/ipv6.h>
 
 #include <algorithm>
 #include <array>
@@ -19,6 +22,16 @@
 namespace ringfence {
 namespace {
 
+/// The same for IPv6, where glibc would not even take "::1". The address is from the block that is
+/// reserved for discarding. A host without IPv6 refuses it, and then nothing is lost.
+Fallible<> add_second_ipv6_address() {
+  const Fd any(socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  in6_ifreq request{.ifr6_prefixlen = 128, .ifr6_ifindex = kLoopbackIndex};
+  inet_pton(AF_INET6, "100::1", &request.ifr6_addr);
+  if ((any && ioctl(any.get(), SIOCSIFADDR, &request) == 0) || !is_shortage(errno)) return Ok{};
+  return os_error(Stage::network, "give the loopback an address");
+}
+
 Fallible<> raise_loopback() {
   const Fd any = RF_TRY(
       checked_fd(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), Stage::network, "open a socket"));
@@ -31,8 +44,9 @@ Fallible<> raise_loopback() {
   std::string_view("lo:1").copy(request.ifr_name, IFNAMSIZ - 1);
   const sockaddr_in second{AF_INET, 0, {htonl(INADDR_LOOPBACK + 1)}, {}};
   std::memcpy(&request.ifr_addr, &second, sizeof second);
-  return checked(ioctl(any.get(), SIOCSIFADDR, &request), Stage::network,
-                 "give the loopback an address");
+  RF_CHECK(checked(ioctl(any.get(), SIOCSIFADDR, &request), Stage::network,
+                   "give the loopback an address"));
+  return add_second_ipv6_address();
 }
 
 }  // namespace
@@ -72,6 +86,17 @@ Fallible<PrivateNetwork> PrivateNetwork::enter(int root, const SandboxSpec& spec
   if (labels || labels.error().code != ENOENT) network.flow_labels_ = RF_TRY(std::move(labels));
   network.no_traffic_ = current_text(network.traffic_.get());
   return network;
+}
+
+Fallible<> hide_host_interfaces(View& view, GeneratedFiles& store, int root) {
+  const std::string path = "/sys/class/net";
+  const ViewEntry* cover = view.covering(path);
+  if (cover == nullptr || !cover->shows_host() || cover->host_path_of(path) != path ||
+      faccessat(root, from_root(path).c_str(), F_OK, 0) != 0)
+    return Ok{};
+  RF_CHECK(store.add("/interfaces/lo", {Node::Type::link, "../../devices/virtual/net/lo"}));
+  view.entries.emplace(path, GeneratedFiles::entry_for("/interfaces", FileType::directory, path));
+  return Ok{};
 }
 
 bool PrivateNetwork::has_unix_sockets(int root) {

@@ -8,6 +8,7 @@
 #include "core/os/child_task.hpp"
 #include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
+#include "shim/mounts/generated_files.hpp"
 
 namespace ringfence {
 
@@ -49,5 +50,9 @@ class PrivateNetwork {
   std::size_t own_sockets_ = 0;
   std::string no_traffic_;
 };
+
+/// The host's /sys lists the host's interfaces. For a job with a private network that is granted
+/// /sys, this lists only the loopback instead. `root` is the host's root directory.
+Fallible<> hide_host_interfaces(View& view, GeneratedFiles& store, int root);
 
 }  // namespace ringfence

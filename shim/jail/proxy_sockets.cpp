@@ -15,12 +15,10 @@
 namespace ringfence {
 namespace {
 
-constexpr int kLoopbackIndex = 1;
-constexpr std::uint16_t kDnsPort = 53;
-
 constexpr auto kMarkOffset = static_cast<std::uint32_t>(SKF_AD_OFF + SKF_AD_MARK);
 constexpr auto kIpHeader = static_cast<std::uint32_t>(SKF_NET_OFF);
 constexpr std::uint32_t kTcpPortOffset = 2;
+constexpr std::uint32_t kTcpSequenceOffset = 4;
 constexpr std::uint32_t kTcpFlagsOffset = 13;
 constexpr std::uint32_t kLongestHeaders = 120;
 
@@ -81,6 +79,27 @@ class PacketFilter {
     keep(bytes);
   }
   void keep(std::uint32_t bytes) { steps_.push_back({BPF_RET | BPF_K, 0, 0, bytes}); }
+  void keep_if_within(std::uint32_t first, std::uint32_t last, std::uint32_t bytes) {
+    steps_.push_back({BPF_JMP | BPF_JGE | BPF_K, 0, 2, first});
+    steps_.push_back({BPF_JMP | BPF_JGT | BPF_K, 1, 0, last});
+    keep(bytes);
+  }
+  /// Runs `other`, which must return, if the loaded value is this one.
+  void branch_if(std::uint32_t value, const FilterProgram& other) {
+    steps_.push_back(skip_step(value, 0, other.size()));
+    steps_.insert(steps_.end(), other.begin(), other.end());
+  }
+  /// Goes on only if the source or destination address is the loopback's.
+  void unless_loopback_keep(int family, bool of_source, std::uint32_t bytes) {
+    if (family == AF_INET) {
+      load(BPF_LD | BPF_B | BPF_ABS, kIpHeader + (of_source ? 12 : 16));
+      return keep_if(false, IN_LOOPBACKNET, bytes);
+    }
+    for (const std::uint32_t word : {0U, 1U, 2U, 3U}) {
+      load(BPF_LD | BPF_W | BPF_ABS, kIpHeader + (of_source ? 8 : 24) + 4 * word);
+      keep_if(false, word == 3 ? 1 : 0, bytes);
+    }
+  }
   /// Goes on only for a first SYN without the proxy's mark. The TCP header is at register X.
   void unless_first_syn_keep(std::uint32_t bytes) {
     load(BPF_LD | BPF_B | BPF_IND, kTcpFlagsOffset);
@@ -103,23 +122,32 @@ FilterProgram listener_filter() {
   return filter.take();
 }
 
+/// Keeps the reset with which the kernel answers a SYN for a closed port of the loopback.
+FilterProgram reset_filter(int family) {
+  PacketFilter filter;
+  filter.load(BPF_LD | BPF_W | BPF_IND, kTcpSequenceOffset);
+  filter.keep_if(false, 0, 0);
+  filter.load(BPF_LD | BPF_W | BPF_ABS, kMarkOffset);
+  filter.keep_if(true, kAdmittedMark, 0);
+  filter.unless_loopback_keep(family, true, 0);
+  filter.keep(kLongestHeaders);
+  return filter.take();
+}
+
 FilterProgram raw_socket_filter(int family, const std::set<std::uint16_t>& ports) {
   PacketFilter filter;
   filter.load(family == AF_INET ? BPF_LDX | BPF_B | BPF_MSH : BPF_LDX | BPF_IMM, 0);
+  filter.load(BPF_LD | BPF_B | BPF_IND, kTcpFlagsOffset);
+  filter.branch_if(TH_RST | TH_ACK, reset_filter(family));
   filter.unless_first_syn_keep(0);
-  if (family == AF_INET) {
-    constexpr std::uint32_t kDestination = 16;
-    filter.load(BPF_LD | BPF_B | BPF_ABS, kIpHeader + kDestination);
-    filter.keep_if(false, IN_LOOPBACKNET, kLongestHeaders);
-  } else {
-    constexpr std::uint32_t kDestination = 24;
-    for (const std::uint32_t word : {0U, 1U, 2U, 3U}) {
-      filter.load(BPF_LD | BPF_W | BPF_ABS, kIpHeader + kDestination + 4 * word);
-      filter.keep_if(false, word == 3 ? 1 : 0, kLongestHeaders);
-    }
-  }
+  filter.unless_loopback_keep(family, false, kLongestHeaders);
   filter.load(BPF_LD | BPF_H | BPF_IND, kTcpPortOffset);
-  for (const std::uint16_t port : ports) filter.keep_if(true, port, kLongestHeaders);
+  for (auto port = ports.begin(); port != ports.end();) {
+    const std::uint32_t first = *port;
+    std::uint32_t last = first;
+    while (++port != ports.end() && *port == last + 1) ++last;
+    filter.keep_if_within(first, last, kLongestHeaders);
+  }
   filter.keep(0);
   return filter.take();
 }
@@ -164,7 +192,8 @@ Fallible<Fd> route_all_to_loopback() {
   return netlink;
 }
 
-Fallible<std::vector<Fd>> make_proxy_sockets(const std::set<std::uint16_t>& ports) {
+Fallible<std::vector<Fd>> make_proxy_sockets(std::set<std::uint16_t> ports) {
+  ports.insert(kDnsPort);
   std::vector<Fd> sockets;
   sockets.push_back(RF_TRY(new_socket(AF_INET, SOCK_DGRAM)));
   RF_CHECK(set_up(sockets.back(), IPPROTO_IP, IP_PKTINFO, 1));

@@ -9,6 +9,7 @@
 #include <array>
 #include <cstdint>
 
+#include "core/egress/policy.hpp"
 #include "core/os/os.hpp"
 #include "core/support/try.hpp"
 #include "shim/proxy/openssl.hpp"
@@ -137,16 +138,15 @@ std::string as_java_key_store(const CertificateSet& certificates) {
 
 Fallible<> Authority::prepare() {
   if (for_jobs_) return Ok{};
-  add_certificates(trusted_, callers_pem_);
-  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                           X509_get_default_cert_file()}) {
-    const auto pem = read_file(AT_FDCWD, path);
-    if (pem) {
-      add_certificates(trusted_, *pem);
-      break;
-    }
-    if (is_shortage(pem.error().code)) return pem.error();
+  std::vector<const char*> bundles(kSystemBundles.begin(), kSystemBundles.end());
+  bundles.push_back(X509_get_default_cert_file());
+  for (auto path = bundles.begin(); !has_system_bundle_ && path != bundles.end(); ++path) {
+    const auto pem = read_file(AT_FDCWD, *path);
+    if (!pem && is_shortage(pem.error().code)) return pem.error();
+    if (pem) add_certificates(trusted_, *pem);
+    has_system_bundle_ = !trusted_.empty();
   }
+  add_certificates(trusted_, callers_pem_);
   own_key_.reset(EVP_EC_gen("P-256"));
   key_of_hosts_.reset(EVP_EC_gen("P-256"));
   TlsContext context(SSL_CTX_new(TLS_server_method()));
@@ -176,6 +176,8 @@ Fallible<> Authority::prepare_for_servers() {
     if (certificate) X509_STORE_add_cert(SSL_CTX_get_cert_store(context.get()), certificate.get());
   }
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  // As in curl, a trusted intermediate CA suffices without its root.
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context.get()), X509_V_FLAG_PARTIAL_CHAIN);
   SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
   for_servers_ = std::move(context);
   return Ok{};
@@ -230,6 +232,13 @@ Fallible<TlsSession> Authority::session_to(const Destination& destination) {
   }
   SSL_set_connect_state(session.get());
   return session;
+}
+
+std::string Authority::cure_for_distrust() {
+  const std::scoped_lock lock(mutex_);
+  return has_system_bundle_ ? "; SSL_CERT_FILE can name its CA"
+                            : "; this host has no bundle of CAs in any usual place, so name one in "
+                              "SSL_CERT_FILE";
 }
 
 std::string tls_failure(SSL* session) {

@@ -36,6 +36,8 @@ class Authority {
   Fallible<TlsSession> session_as(const Destination& destination);
   /// A client session, whose handshake fails unless the server proves to be `destination`.
   Fallible<TlsSession> session_to(const Destination& destination);
+  /// The end of the message for a failed handshake with a server.
+  std::string cure_for_distrust();
 
  private:
   Fallible<> prepare();
@@ -44,6 +46,7 @@ class Authority {
   std::mutex mutex_;
   std::string callers_pem_;
   CertificateSet trusted_;
+  bool has_system_bundle_ = false;
   PrivateKey own_key_;
   Certificate own_certificate_;
   PrivateKey key_of_hosts_;

@@ -2,6 +2,7 @@
 
 #include "core/os/os.hpp"
 #include "core/support/try.hpp"
+#include "shim/proxy/client_hello.hpp"
 #include "shim/proxy/dialer.hpp"
 #include "shim/proxy/pump.hpp"
 
@@ -69,11 +70,11 @@ class ProxiedConnection {
   Fallible<> reach_server(bool in_tls) {
     Transport server(RF_TRY(dial(plan_, parts_.destination, parts_.services.upstream, traffic_)));
     if (in_tls) {
-      server.use_tls(RF_TRY(parts_.services.authority.session_to(parts_.destination)));
+      server.use_tls(RF_TRY(parts_.services.authority.session_to(terms_.destination)));
       if (!shake_hands(server)) {
         return Fault{Stage::proxy, EPROTO,
                      "TLS with the server failed: " + tls_failure(server.tls()) +
-                         "; SSL_CERT_FILE can name its CA"};
+                         parts_.services.authority.cure_for_distrust()};
       }
     }
     server_ = std::move(server);
@@ -89,6 +90,19 @@ class ProxiedConnection {
     return step.kind == Transport::TransferResult::Kind::done;
   }
 
+  /// The host that the certificate for the job must name.
+  Destination name_in_hello(const Transport& job) const {
+    const Destination& destination = parts_.destination;
+    if (!destination.may_be_local_name) return destination;
+    std::string bytes(SSL3_RT_MAX_PACKET_SIZE, '\0');
+    bytes.resize(static_cast<std::size_t>(
+        std::max<ssize_t>(recv(job.socket(), bytes.data(), bytes.size(), MSG_PEEK), 0)));
+    ClientHello hello;
+    if (hello.feed(bytes) != ClientHello::Progress::read || !hello.server_name())
+      return destination;
+    return destination.as_called(*hello.server_name()).value_or(destination);
+  }
+
   bool open_tls_if_spoken(Transport& job) {
     char first = 0;
     if (!traffic_.await(job.socket(), POLLIN, kLongestIdle) ||
@@ -96,13 +110,13 @@ class ProxiedConnection {
       return false;
     // Do not decrypt TLS if the requests would then go to the upstream proxy as plain text.
     if (first != SSL3_RT_HANDSHAKE || terms_.for_upstream) return true;
-    auto session = parts_.services.authority.session_as(parts_.destination);
+    auto session = parts_.services.authority.session_as(name_in_hello(job));
     if (!session) return log_.note(terms_.refusal(session.error().message));
     job.use_tls(std::move(*session));
     const bool is_open = shake_hands(job);
     const char* claimed = SSL_get_servername(job.tls(), TLSEXT_NAMETYPE_host_name);
     if (const auto refusal =
-            claimed != nullptr ? terms_.check_name("TLS server name", claimed) : std::nullopt)
+            claimed != nullptr ? terms_.take_name("TLS server name", claimed) : std::nullopt)
       return log_.note(*refusal);
     return is_open ||
            log_.note(terms_.refusal("TLS with the job failed: " + tls_failure(job.tls()) +

@@ -4,6 +4,8 @@
 #include <netdb.h>
 
 #include <algorithm>
+#include <deque>
+#include <functional>
 
 #include "core/os/os.hpp"
 #include "core/support/try.hpp"
@@ -15,8 +17,9 @@ namespace ringfence {
 namespace {
 
 constexpr auto kDialTimeout = std::chrono::seconds(30);
-/// The timeout while more addresses remain, so that an unroutable address family costs little.
-constexpr auto kTimeoutWithMoreToTry = std::chrono::seconds(3);
+/// As in RFC 8305: after this long the next address is tried, beside those that have not answered.
+constexpr auto kAttemptDelay = std::chrono::milliseconds(250);
+constexpr std::size_t kMostAttemptsAtOnce = 8;
 
 Fallible<std::vector<IpAddress>> resolve(const std::string& name) {
   const addrinfo wanted{.ai_socktype = SOCK_STREAM};
@@ -56,21 +59,69 @@ bool is_on_this_host(const Destination& destination) {
           AddressBlock::parse("127.0.0.0/8")->contains(destination.address));
 }
 
-Fallible<Fd> connect_to(const SocketAddress& target, const JobTraffic& traffic, Duration max_wait) {
-  const std::string name = with_port(target.address.text(), target.port);
-  const sockaddr_in6 raw = target.raw();
-  Fd link = RF_TRY(checked_fd(socket(raw.sin6_family, SOCK_STREAM | SOCK_NONBLOCK, 0), Stage::proxy,
-                              "connect to", name));
-  int code =
-      connect(link.get(), reinterpret_cast<const sockaddr*>(&raw), sizeof raw) == 0 ? 0 : errno;
-  if (code == EINPROGRESS) {
-    socklen_t size = sizeof code;
-    code = ETIMEDOUT;
-    if (traffic.await(link.get(), POLLOUT, max_wait))
-      getsockopt(link.get(), SOL_SOCKET, SO_ERROR, &code, &size);
+/// Connections that are under way to the addresses of one host.
+class Attempts {
+ public:
+  bool empty() const { return pending_.empty(); }
+
+  void begin(const SocketAddress& target) {
+    const sockaddr_in6 raw = target.raw();
+    Fd link(socket(raw.sin6_family, SOCK_STREAM | SOCK_NONBLOCK, 0));
+    if (!link || (connect(link.get(), reinterpret_cast<const sockaddr*>(&raw), sizeof raw) != 0 &&
+                  errno != EINPROGRESS))
+      return note_failure(target, errno);
+    if (pending_.size() == kMostAttemptsAtOnce) pending_.pop_front();
+    pending_.emplace_back(target, std::move(link));
   }
-  if (code != 0) return Fault{Stage::proxy, code, name + " was not reached: " + errno_text(code)};
-  return link;
+
+  /// Waits for one to succeed or fail, and returns its socket if it succeeded.
+  Fd await(int cut_signal, Duration max_wait) {
+    std::vector<pollfd> fds{{cut_signal, POLLIN, 0}};
+    for (const auto& attempt : pending_) fds.push_back({attempt.second.get(), POLLOUT, 0});
+    wait_for(fds, max_wait);
+    const auto ready = std::find_if(fds.begin() + 1, fds.end(), std::mem_fn(&pollfd::revents));
+    if (ready == fds.end()) return {};
+    const auto ended = pending_.begin() + (ready - fds.begin() - 1);
+    auto [target, link] = std::move(*ended);
+    pending_.erase(ended);
+    int code = 0;
+    socklen_t size = sizeof code;
+    getsockopt(link.get(), SOL_SOCKET, SO_ERROR, &code, &size);
+    if (code == 0) return std::move(link);
+    note_failure(target, code);
+    return {};
+  }
+
+  Fault give_up() {
+    if (!empty()) note_failure(pending_.front().first, ETIMEDOUT);
+    return first_failure_.value_or(Fault{Stage::proxy, ECANCELED, "the job has ended"});
+  }
+
+ private:
+  void note_failure(const SocketAddress& target, int code) {
+    if (first_failure_) return;
+    first_failure_ = Fault{
+        Stage::proxy, code,
+        with_port(target.address.text(), target.port) + " was not reached: " + errno_text(code)};
+  }
+
+  std::deque<std::pair<SocketAddress, Fd>> pending_;
+  std::optional<Fault> first_failure_;
+};
+
+Fallible<Fd> connect_to_any(const DialPlan& plan, const JobTraffic& traffic) {
+  const std::vector<IpAddress> addresses = with_families_alternating(plan.addresses);
+  const auto due = clock_now() + kDialTimeout;
+  Attempts attempts;
+  for (auto next = addresses.begin(); !traffic.is_cut() && clock_now() < due;) {
+    if (next != addresses.end()) attempts.begin({*next++, plan.port});
+    if (attempts.empty() && next == addresses.end()) break;
+    if (attempts.empty()) continue;
+    if (Fd link = attempts.await(traffic.cut_signal(),
+                                 next == addresses.end() ? due - clock_now() : kAttemptDelay))
+      return link;
+  }
+  return attempts.give_up();
 }
 
 Fallible<> open_tunnel(int link, const Destination& destination, const UpstreamProxy& upstream,
@@ -124,19 +175,22 @@ std::variant<DialPlan, Ruling, Fault> plan_dial(const EgressPolicy& policy,
 
 Fallible<Fd> dial(const DialPlan& plan, const Destination& destination,
                   const std::optional<UpstreamProxy>& upstream, const JobTraffic& traffic) {
-  std::optional<Fault> first_failure;
-  for (const IpAddress& address : plan.addresses) {
-    if (traffic.is_cut()) break;
-    const bool is_last = &address == &plan.addresses.back();
-    auto link =
-        connect_to({address, plan.port}, traffic, is_last ? kDialTimeout : kTimeoutWithMoreToTry);
-    if (link && plan.way == DialPlan::Way::tunnel)
-      RF_CHECK(open_tunnel(link->get(), destination, *upstream, traffic));
-    if (link) return link;
-    if (!first_failure) first_failure = link.error();
+  auto link = connect_to_any(plan, traffic);
+  if (!link && plan.way != DialPlan::Way::direct) return within("the upstream proxy", link.error());
+  if (plan.way == DialPlan::Way::tunnel)
+    RF_CHECK(open_tunnel(link->get(), destination, *upstream, traffic));
+  return link;
+}
+
+std::vector<IpAddress> with_families_alternating(std::vector<IpAddress> addresses) {
+  for (auto place = addresses.begin(); addresses.end() - place > 2; ++place) {
+    const auto other = std::find_if(place + 1, addresses.end(), [&](const IpAddress& each) {
+      return each.is_v4() != place->is_v4();
+    });
+    if (other == addresses.end()) break;
+    std::rotate(place + 1, other, other + 1);
   }
-  const Fault why = first_failure.value_or(Fault{Stage::proxy, ECANCELED, "the job has ended"});
-  return plan.way == DialPlan::Way::direct ? why : within("the upstream proxy", why);
+  return addresses;
 }
 
 }  // namespace ringfence

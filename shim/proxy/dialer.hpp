@@ -25,4 +25,7 @@ std::variant<DialPlan, Ruling, Fault> plan_dial(const EgressPolicy& policy,
 Fallible<Fd> dial(const DialPlan& plan, const Destination& destination,
                   const std::optional<UpstreamProxy>& upstream, const JobTraffic& traffic);
 
+/// Keeps the resolver's order within each family, so that a family that does not work costs little.
+std::vector<IpAddress> with_families_alternating(std::vector<IpAddress> addresses);
+
 }  // namespace ringfence

@@ -3,11 +3,13 @@
 #include <linux/sock_diag.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <list>
 
 #include "core/os/packet.hpp"
 #include "core/os/thread.hpp"
 #include "core/support/try.hpp"
+#include "shim/proxy/dns_streams.hpp"
 #include "shim/proxy/name_table.hpp"
 
 namespace ringfence {
@@ -48,9 +50,12 @@ class ProxiedJob {
     fds.reserve(sockets_.size() + 1);
     for (const ProxySocket& socket : sockets_) fds.push_back({socket.fd->get(), POLLIN, 0});
     fds.push_back({link, POLLIN, 0});
-    while (fds.back().revents == 0) {
+    while (!is_over_) {
+      fds.resize(sockets_.size() + 1);
+      dns_streams_.add_to_poll(fds);
       wait_for(fds, std::nullopt);
-      is_over_ = fds.back().revents != 0;
+      is_over_ = fds[sockets_.size()].revents != 0;
+      dns_streams_.serve(names_);
       if (is_over_) traffic_->limit_logging_time();
       for (std::size_t index = 0; index < sockets_.size(); ++index) {
         for (int left = is_over_ ? kWholeBuffer : kBatch;
@@ -61,6 +66,7 @@ class ProxiedJob {
   }
 
   ProxyAnswer close(bool delivers) {
+    dns_streams_ = {};
     for (OpenConnection& connection : connections_) {
       if (connection.accepted) connection.accepted->set_value({});
     }
@@ -89,7 +95,8 @@ class ProxiedJob {
     const auto packet = receive_datagram(fd);
     if (!packet) return false;
     if (socket.type == SOCK_RAW) {
-      if (const auto syn = Syn::in(*packet)) answer(*syn, socket);
+      if (const auto syn = Syn::in(*packet))
+        syn->is_reset() ? note_closed_port(syn->from) : answer(*syn, socket);
     } else if (auto reply = names_.answer(packet->bytes)) {
       send_datagram(fd, packet->to, packet->from, std::move(*reply));
     }
@@ -113,9 +120,18 @@ class ProxiedJob {
       std::exchange(connection.accepted, std::nullopt)
           ->set_value({traffic_->claim(JobTraffic::Awaited::closing),
                        traffic_->claim(JobTraffic::Awaited::delivery), std::move(socket)});
-      break;
+      return true;
     }
+    if (to && to->port == kDnsPort) dns_streams_.add(std::move(socket));
     return true;
+  }
+
+  /// The job may only have been waiting for a server of its own, unless the host has one there.
+  void note_closed_port(const SocketAddress& tried) {
+    const Destination destination = names_.destination_at(tried.address, tried.port);
+    Ruling ruling = traffic_->policy().judge_connection(destination);
+    if (!ruling.allowed && is_listened_on(tried.port))
+      traffic_->note({destination.host(), destination.port, std::move(ruling)}, true);
   }
 
   void answer(const Syn& syn, const ProxySocket& raw_socket) {
@@ -128,6 +144,9 @@ class ProxiedJob {
     }
     const Destination destination = names_.destination_at(syn.to.address, syn.to.port);
     Ruling ruling = traffic_->policy().judge_connection(destination);
+    // As with UDP, any address that the job takes for its name server leads to ours.
+    if (!ruling.allowed && destination.port == kDnsPort && destination.name.empty())
+      return syn.admit(raw_socket.fd->get());
     if (ruling.allowed && !is_over_ && !traffic_->is_cut()) {
       const auto started = start_connection(syn, raw_socket, destination, ruling);
       if (started) return;
@@ -135,7 +154,7 @@ class ProxiedJob {
     }
     traffic_->note({destination.host(), destination.port, std::move(ruling)}, true);
     // On a port without a listening socket, the kernel has already sent a reset.
-    if (ports_.contains(syn.to.port)) syn.refuse(raw_socket.fd->get());
+    if (ports_.contains(syn.to.port) || syn.to.port == kDnsPort) syn.refuse(raw_socket.fd->get());
   }
 
   Fallible<> start_connection(const Syn& syn, const ProxySocket& raw_socket,
@@ -156,6 +175,7 @@ class ProxiedJob {
   const std::vector<ProxySocket>& sockets_;
   std::set<std::uint16_t> ports_;
   NameTable names_;
+  DnsStreams dns_streams_;
   std::list<OpenConnection> connections_;  // The newest first.
   bool has_sent_syn_ = false;
   bool is_over_ = false;
@@ -174,7 +194,13 @@ std::vector<ProxySocket> sort_out(std::vector<Fd> fds) {
 
 Fallible<> serve_one_job(int link, ProxyServices& services, std::vector<ProxySocket>& sockets) {
   Message received = RF_TRY(receive_message(link));
-  if (!received.fds.empty()) sockets = sort_out(std::move(received.fds));
+  std::vector<Fd> fds;
+  while (true) {
+    std::ranges::move(received.fds, std::back_inserter(fds));
+    if (!received.bytes.empty()) break;
+    received = RF_TRY(receive_message(link));
+  }
+  if (!fds.empty()) sockets = sort_out(std::move(fds));
   const auto opening = unpack<ProxyJobStart>(received.bytes);
   if (!opening) return Fault{Stage::proxy, EPROTO, "ringfence-proxy was sent a malformed job"};
   auto policy = EgressPolicy::of(opening->job);

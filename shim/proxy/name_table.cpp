@@ -16,7 +16,7 @@ constexpr std::size_t kMostNames = 30'000;
 }  // namespace
 
 std::optional<IpAddress> NameTable::address_for(const std::string& name) {
-  if (name == "localhost") return IpAddress::v4(INADDR_LOOPBACK);
+  if (name == "localhost" || is_local_name(name)) return IpAddress::v4(INADDR_LOOPBACK);
   if (const auto known = addresses_.find(name); known != addresses_.end()) return known->second;
   if (names_.size() >= kMostNames) return std::nullopt;
   const IpAddress address = IpAddress::v4(kFirstMadeUp + static_cast<std::uint32_t>(names_.size()));
@@ -26,7 +26,7 @@ std::optional<IpAddress> NameTable::address_for(const std::string& name) {
 
 Destination NameTable::destination_at(const IpAddress& address, std::uint16_t port) const {
   const auto known = names_.find(address);
-  return {known == names_.end() ? "" : known->second, address, port};
+  return {known == names_.end() ? "" : known->second, address, port, address.is_localhost()};
 }
 
 std::optional<std::string> NameTable::answer(std::string_view query) {

@@ -39,7 +39,7 @@ bool has_one_length(const HttpHead& head) {
   return codings.empty() || (head.minor_version == 1 && lower_case(codings[0]) == "chunked");
 }
 
-std::optional<Decision> check_hosts(const RequestTerms& terms, const HttpHead& head,
+std::optional<Decision> check_hosts(RequestTerms& terms, const HttpHead& head,
                                     const RequestTarget& target) {
   auto claims = head.values_of("host");
   if (claims.size() > 1) return terms.refusal("the request has several Host headers");
@@ -47,9 +47,18 @@ std::optional<Decision> check_hosts(const RequestTerms& terms, const HttpHead& h
   for (const std::string_view claim : claims) {
     const auto [host, port] = split_port(claim);
     const bool is_plain = !port || port->empty() || to_number<std::uint16_t>(*port);
-    if (auto refusal = terms.check_name("Host", is_plain ? host : claim)) return refusal;
+    if (auto refusal = terms.take_name("Host", is_plain ? host : claim)) return refusal;
   }
+  terms.destination = terms.destination.as_certain();
   return std::nullopt;
+}
+
+/// Reads a path with a stray %, which is sent on as it stands. That is safe only if no rule looks
+/// at the path, and no server could take it for a URL.
+std::optional<UrlPath> read_leniently(const RequestTerms& terms, std::string_view path) {
+  if (terms.policy.looks_at_paths(terms.destination) || path.starts_with("//")) return std::nullopt;
+  const auto pieces = split_all(path, '%');
+  return UrlPath::of_request(join(std::vector<std::string>(pieces.begin(), pieces.end()), "%25"));
 }
 
 /// Bytes after an upgrade are not inspected, so the new protocol must not carry further requests.
@@ -86,21 +95,28 @@ Decision RequestTerms::refusal(std::string reason) const {
   return {destination.host(), destination.port, {false, {}, std::move(reason)}};
 }
 
-std::optional<Decision> RequestTerms::check_name(std::string_view what,
-                                                 std::string_view claimed) const {
-  if (destination.is_called(claimed)) return std::nullopt;
+std::optional<Decision> RequestTerms::take_name(std::string_view what, std::string_view claimed) {
+  if (auto called = destination.as_called(claimed)) {
+    if (!destination.may_be_local_name) return std::nullopt;
+    Ruling ruling = policy.judge_connection(*called);
+    if (!ruling.allowed) return Decision{called->host(), called->port, std::move(ruling)};
+    destination = std::move(*called);
+    return std::nullopt;
+  }
   Decision decision = refusal("the " + std::string(what) + " differs from " + destination.host() +
                               ", to which the job connected");
   if (const auto name = canonical_name(claimed)) decision.host = *name;
   return decision;
 }
 
-CheckedRequest check_request(const RequestTerms& terms, const HttpHead& head) {
+CheckedRequest check_request(RequestTerms terms, const HttpHead& head) {
   const Destination& destination = terms.destination;
   const bool inspects = terms.policy.inspects(destination);
   const RequestTarget target = split_target(head.target);
-  const auto path =
-      UrlPath::of_request(target.path.empty() && target.authority ? "/" : target.path);
+  const bool is_for_server = head.target == "*" && head.method == "OPTIONS";
+  const auto plain_path = UrlPath::of_request(
+      is_for_server || (target.path.empty() && target.authority) ? "/" : target.path);
+  const auto path = plain_path ? plain_path : read_leniently(terms, target.path);
   CheckedRequest request;
   if (upper_case(head.method) == "CONNECT") {
     request.decision = terms.refusal(
@@ -122,7 +138,12 @@ CheckedRequest check_request(const RequestTerms& terms, const HttpHead& head) {
   if (!request.decision.ruling.allowed) return request;
 
   std::string forwarded = head.target;
-  if (inspects || terms.for_upstream) forwarded = path->to_forward() + std::string(target.query);
+  if (is_for_server) {
+    if (terms.for_upstream) forwarded.clear();
+  } else if (inspects || terms.for_upstream) {
+    forwarded = plain_path ? plain_path->to_forward() : std::string(target.path);
+    forwarded += target.query;
+  }
   if (terms.for_upstream) {
     const std::string authority = with_port(destination.host(), destination.port);
     forwarded.insert(0, "http://" + authority.substr(0, authority.rfind(':')));

@@ -17,7 +17,8 @@ struct RequestTerms {
   /// A refusal that no `allow` rule would cure.
   Decision refusal(std::string reason) const;
   /// Refuses a TLS server name or Host header (`what` says which) that names another destination.
-  std::optional<Decision> check_name(std::string_view what, std::string_view claimed) const;
+  /// Otherwise `destination` is certain from here on.
+  std::optional<Decision> take_name(std::string_view what, std::string_view claimed);
 };
 
 struct CheckedRequest {
@@ -27,6 +28,6 @@ struct CheckedRequest {
   bool asks_upgrade = false;
 };
 
-CheckedRequest check_request(const RequestTerms& terms, const HttpHead& head);
+CheckedRequest check_request(RequestTerms terms, const HttpHead& head);
 
 }  // namespace ringfence

@@ -7,6 +7,9 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include <algorithm>
+
+#include "core/egress/policy.hpp"
 #include "core/os/landlock.hpp"
 #include "core/os/os.hpp"
 #include "core/os/privileges.hpp"
@@ -40,7 +43,11 @@ Fallible<std::optional<Ruleset>> rules_for_reading() {
   Ruleset ruleset = RF_TRY(Ruleset::create(*abi, HostSockets::all));
   std::string directories = "/etc:/usr:/lib:/lib64:/nix/store:/gnu/store:" +
                             environment_variable("SSL_CERT_DIR").value_or("");
-  if (const auto real = real_path("/etc/resolv.conf")) (directories += ':') += parent_path(*real);
+  const auto follow = [&](const char* path) {
+    if (const auto real = real_path(path)) (directories += ':') += parent_path(*real);
+  };
+  follow("/etc/resolv.conf");
+  std::ranges::for_each(kSystemBundles, follow);
   for (const std::string_view path : split(directories, ':')) {
     if (const auto directory = open_at(AT_FDCWD, std::string(path), O_PATH | O_DIRECTORY))
       RF_CHECK(ruleset.allow(directory->get(), Rights::read, true));
@@ -75,7 +82,8 @@ Fallible<> allow_only_needed_calls() {
   // Unix sockets are denied: through one, the proxy could command the user's other servers.
   allow("socket", {is(0, AF_INET)});
   allow("socket", {is(0, AF_INET6)});
-  allow("socket", {is(0, AF_NETLINK), is(2, NETLINK_ROUTE)});
+  for (const int protocol : {NETLINK_ROUTE, NETLINK_SOCK_DIAG})
+    allow("socket", {is(0, AF_NETLINK), is(2, protocol)});
   allow("openat", {{2, SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY}});
   const unsigned clone_flags = seccomp_arch_native() == SCMP_ARCH_S390X ? 1 : 0;
   allow("clone", {{clone_flags, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD}});

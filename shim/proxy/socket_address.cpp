@@ -1,5 +1,14 @@
 #include "shim/proxy/socket_address.hpp"
 
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/tcp.h>
+
+#include <algorithm>
+
+#include "core/os/fd.hpp"
+
 #include <sys/socket.h>
 
 #include <cstring>
@@ -56,6 +65,21 @@ sockaddr_in6 SocketAddress::raw() const {
   sockaddr_in6 room{};
   std::memcpy(&room, &v4, sizeof v4);
   return room;
+}
+
+bool is_listened_on(std::uint16_t port) {
+  return std::ranges::any_of(std::array<std::uint8_t, 2>{AF_INET, AF_INET6}, [&](auto family) {
+    struct {
+      nlmsghdr header;
+      inet_diag_req_v2 query;
+    } request{{sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP},
+              {family, IPPROTO_TCP, 0, 0, 1U << TCP_LISTEN, {htons(port)}}};
+    const Fd netlink(socket(AF_NETLINK, SOCK_DGRAM, NETLINK_SOCK_DIAG));
+    nlmsghdr first{};
+    return send(netlink.get(), &request, sizeof request, 0) > 0 &&
+           recv(netlink.get(), &first, sizeof first, 0) > 0 &&
+           first.nlmsg_type == SOCK_DIAG_BY_FAMILY;
+  });
 }
 
 std::optional<Datagram> receive_datagram(int socket) {

@@ -24,6 +24,9 @@ struct SocketAddress {
   std::strong_ordering operator<=>(const SocketAddress&) const = default;
 };
 
+/// Whether anything in this process's network listens on a TCP port.
+bool is_listened_on(std::uint16_t port);
+
 /// A packet on a socket that reports destinations (IP_PKTINFO) and may send from any address.
 struct Datagram {
   SocketAddress from;

@@ -47,6 +47,10 @@ std::optional<Syn> Syn::in(const Datagram& packet) {
              std::string(bytes.substr(0, size))};
 }
 
+bool Syn::is_reset() const {
+  return (static_cast<unsigned char>(header.at(offsetof(tcphdr, th_flags))) & TH_RST) != 0;
+}
+
 void Syn::admit(int raw_socket) const {
   send_segment(raw_socket, from.address, to.address, header);
 }

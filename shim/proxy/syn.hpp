@@ -15,6 +15,10 @@ struct Syn {
   void admit(int raw_socket) const;
   void refuse(int raw_socket) const;
 
+  /// The raw socket also gets the kernel's answer to a SYN for a closed port of the job's loopback.
+  /// That is no SYN, and comes `from` that port.
+  bool is_reset() const;
+
   SocketAddress from;
   SocketAddress to;
   std::uint32_t sequence = 0;

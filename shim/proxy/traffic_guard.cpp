@@ -124,7 +124,7 @@ bool TrafficGuard::check_hello() {
   if (progress != ClientHello::Progress::read) {
     refusal = terms_.refusal("the TLS handshake is malformed");
   } else if (hello_->server_name()) {
-    refusal = terms_.check_name("TLS server name", *hello_->server_name());
+    refusal = terms_.take_name("TLS server name", *hello_->server_name());
   }
   hello_.reset();
   mode_ = refusal ? Mode::rejected : Mode::opaque;

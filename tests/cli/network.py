@@ -34,11 +34,13 @@ def make_certificates(directory):
     """A CA, a certificate of its making for the test's names, and one of nobody's."""
     new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
     leaf = "-subj /CN=test -addext basicConstraints=CA:FALSE -addext subjectAltName="
-    leaf += f"DNS:a.test,DNS:b.test,DNS:localhost,IP:{PUBLIC}"
+    leaf += f"DNS:a.test,DNS:b.test,DNS:localhost,DNS:app.localhost,IP:{PUBLIC}"
     for name, more in (
         ("ca", "-subj /CN=ca -addext keyUsage=keyCertSign"),
         ("server", leaf + " -CA ca.pem -CAkey ca.key"),
         ("stranger", leaf),
+        ("intermediate", "-subj /CN=in -addext keyUsage=keyCertSign -CA ca.pem -CAkey ca.key"),
+        ("beneath", leaf + " -CA intermediate.pem -CAkey intermediate.key"),
     ):
         line = f"{new} -keyout {name}.key -out {name}.pem {more}"
         subprocess.run(line.split(), cwd=directory, check=True, capture_output=True)

@@ -53,6 +53,9 @@ TEST(EgressRules, Hosts) {
       {"x.*.com", "x.a.b.com", 443, false},
       {"*", "192.0.2.1", 443, true},
       {"port=22", "a.com", 22, true},
+      {"port=30000-30100", "a.com", 30100, true},
+      {"port=30000-30100", "a.com", 30101, false},
+      {"a.com:65534-65535", "a.com", 65534, true},
       {"domain=a.com,b.com port=1,2", "b.com", 2, true},
       {"192.0.2.0/24:22", "::ffff:192.0.2.9", 22, true},
       {"192.0.2.0/25", "192.0.2.128", 443, false},
@@ -129,9 +132,18 @@ TEST(EgressRules, BadOnesAreRefused) {
                            "path=/a?b",
                            "path=/a/../b",
                            "path=/%",
-                           "port=80-90",
+                           "port=90-80",
+                           "port=80-",
+                           "port=0-80",
+                           "port=1-65536",
+                           "port=1-2-3",
                            "domain=a.com path"})
     EXPECT_FALSE(EgressRule::parse(text)) << text;
+}
+
+TEST(EgressRules, OnlyAllowIsLimitedInItsPorts) {
+  EXPECT_EQ(policy_of({"port=1-1024"}, {"port=2-65535"}).ports().size(), 1024U);
+  EXPECT_FALSE(EgressPolicy::of({.allow = {"port=1-1025"}}));
 }
 
 TEST(AddressGuard, Table) {

@@ -35,6 +35,50 @@ TEST(TrafficGuard, ASoundRequestPassesUnchangedHoweverItIsCut) {
   }
 }
 
+TEST(TrafficGuard, AnOddTargetPassesAsItIsUnlessARuleLooksAtPaths) {
+  const auto request = [](const std::string& line) {
+    return line + " HTTP/1.1\r\nHost: a.com\r\n\r\n";
+  };
+  for (const char* line : {"OPTIONS *", "GET /100%.txt", "GET /a%zz/%00?b=%"}) {
+    const std::string text = request(line);
+    EXPECT_EQ(through_guard("method=GET,OPTIONS", text, 99).to_server, text);
+    for (const char* rule : {"method=PUT", "path=/a/*"})
+      EXPECT_EQ(through_guard(rule, text, 99).to_server, "") << rule << ' ' << line;
+  }
+  for (const char* line : {"GET *", "GET //b.com/%", "GET /\\b.com/%"})
+    EXPECT_EQ(through_guard("method=GET", request(line), 99).to_server, "") << line;
+}
+
+TEST(TrafficGuard, OnTheLoopbackTheHostHeaderSaysWhichNameIsMeant) {
+  const auto passes = [](const Job& job, const std::string& method, const std::string& host) {
+    const EgressPolicy policy = *EgressPolicy::of(job);
+    TrafficGuard guard({policy, {"", *IpAddress::parse("127.0.0.1"), 80, true}},
+                       [](const Decision& decision) { return decision.ruling.allowed; });
+    guard.from_job(method + " / HTTP/1.0\r\n" + (host.empty() ? "" : "Host: " + host + "\r\n") +
+                   "\r\n");
+    return !guard.to_server.empty();
+  };
+  const Job one{.allow = {"app.localhost", "*"}};
+  EXPECT_TRUE(passes(one, "GET", "App.localhost:80"));
+  EXPECT_FALSE(passes(one, "GET", "admin.localhost"));
+  for (const char* host : {"localhost", "127.0.0.1", ""})
+    EXPECT_FALSE(passes({.allow = {"app.localhost"}}, "GET", host)) << host;
+  EXPECT_FALSE(passes({.allow = {"localhost"}}, "GET", "app.localhost"));
+
+  const Job all{.allow = {"*.localhost"},
+                .deny = {"admin.localhost", "method=DELETE domain=localhost"}};
+  EXPECT_TRUE(passes(all, "GET", "a.b.localhost"));
+  EXPECT_FALSE(passes(all, "GET", "admin.localhost"));
+  EXPECT_FALSE(passes(all, "DELETE", "app.localhost"));
+
+  const Job mixed{.allow = {"app.localhost", "method=GET domain=b.localhost,localhost"}};
+  EXPECT_TRUE(passes(mixed, "PUT", "app.localhost"));
+  for (const char* host : {"b.localhost", "localhost", ""}) {
+    EXPECT_TRUE(passes(mixed, "GET", host)) << host;
+    EXPECT_FALSE(passes(mixed, "PUT", host)) << host;
+  }
+}
+
 TEST(TrafficGuard, ADoubtfulOneIsAnsweredAndNeverArrivesWhole) {
   for (const std::string& text :
        std::vector<std::string>{kPost + "Content-Length: 1\r\nContent-Length: 1\r\n\r\n",
