@@ -33,11 +33,13 @@ Fallible<bool> copy_file(int from_directory, const std::string& name, int to_dir
 
 /// Returns a detached overlay. Each layer must be on a mount that is attached in this namespace.
 Fallible<Fd> new_overlay(int lower, int upper, int work) {
-  // Without `volatile`, the unmount would wait for the disk.
+  // Without `volatile`, the unmount would wait for the disk. Without `xino`, files would seem to be
+  // on another device than their directory, and `du -x` would skip them.
   return new_mount("overlay", {{"lowerdir", fd_path(lower)},
                                {"upperdir", fd_path(upper)},
                                {"workdir", fd_path(work)},
                                {"userxattr", {}},
+                               {"xino", "on"},
                                {"volatile", {}}});
 }
 

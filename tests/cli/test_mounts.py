@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import Server, ending, in_own_mounts
+from harness import Server, ending, finish, in_own_mounts
 
 pytestmark = pytest.mark.quick
 
@@ -359,3 +359,9 @@ def test_a_job_with_a_root_of_its_own_can_open_its_empty_streams_again(host):
     line = "cat /dev/stdin && echo x > /dev/stdout"
     record = host.job(shell=line, overlay=".", stdout_file="/dev/null")
     assert (record["exit_code"], record["stderr"]) == (0, "")
+
+
+def test_the_files_of_an_overlay_are_on_its_own_device(host):
+    host.write("s/file", "x" * 2_000_000)
+    outside = finish(host.spawn(["du", "-sx", "s"])).stdout
+    assert host.run("--overlay", ".", "du", "-sx", "s").stdout == outside
