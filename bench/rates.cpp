@@ -68,9 +68,10 @@ std::function<double()> rate_of(std::string line, std::size_t jobs) {
 }
 
 bool skipped_for_limits(benchmark::State& state) {
-  const std::string line = fmt::format("{} run {} -- true", kRingfence, kLimits);
+  const std::string line =
+      fmt::format("{} run --strict --no-read-cwd {} -- true", kRingfence, kLimits);
   if (std::system(line.c_str()) == 0) return false;  // NOLINT(cert-env33-c,concurrency-mt-unsafe)
-  state.SkipWithError("this host cannot enforce the limits");
+  state.SkipWithError("this host has no cgroups for the limits");
   return true;
 }
 

@@ -15,7 +15,7 @@ using Commands = std::vector<Words>;
 std::function<double()> bare_rate(Commands commands);
 /// The rate of a shell line that runs `jobs` commands.
 std::function<double()> rate_of(std::string line, std::size_t jobs);
-/// Skips the benchmark if limits cannot be enforced, which needs a writable cgroup.
+/// Skips the benchmark if limits would be sampled.
 bool skipped_for_limits(benchmark::State& state);
 /// Each round starts with an empty directory `out`, as a clean build does.
 std::function<double()> from_clean(std::function<double()> rate);

@@ -28,7 +28,7 @@ target_link_libraries(ringfence_template PRIVATE ${CMAKE_DL_LIBS})
 ringfence_embed(template_library.inc $<TARGET_FILE:ringfence_template> ringfence_template)
 
 ringfence_sources(sources entry.cpp
-  cgroup/*.cpp explain/*.cpp host/*.cpp init/*.cpp jail/*.cpp launcher/*.cpp mounts/*.cpp
+  explain/*.cpp host/*.cpp init/*.cpp jail/*.cpp launcher/*.cpp limits/*.cpp mounts/*.cpp
   outputs/*.cpp preload/*.cpp spawn/*.cpp standalone/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/seccomp_generator.cpp$")
 add_library(ringfence_shim STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/seccomp_filters.inc

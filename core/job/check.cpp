@@ -154,11 +154,10 @@ Status check_descriptors(const Job& job) {
   return Ok{};
 }
 
-Status check_cgroup(const Job& job) {
-  if (job.join_cgroup.empty() || !(job.memory || job.pids || job.cpu_time)) return Ok{};
-  return bad_input(
-      "'join_cgroup' or Bazel's -C cannot be honoured beside 'memory', 'pids' or 'cpu_time', which "
-      "need a cgroup of their own; keep one");
+Status check_cgroups(const Job& job) {
+  constexpr std::size_t kMostCgroups = 16;
+  if (job.join_cgroup.size() <= kMostCgroups) return Ok{};
+  return bad_input("join_cgroup: over the limit of 16 cgroups; name one for each hierarchy");
 }
 
 Status check_input(const Job& job) {
@@ -202,7 +201,7 @@ Status check_job(const Job& job) {
   RF_CHECK(check_user_and_hostname(job));
   RF_CHECK(check_descriptors(job));
   RF_CHECK(check_input(job));
-  RF_CHECK(check_cgroup(job));
+  RF_CHECK(check_cgroups(job));
   RF_CHECK(check_network(job));
   if (const auto amounts = amounts_needed(job); !amounts) return within("needs", amounts.error());
   return try_each_key([&](const auto& key) { return check_key(key, job.*key.member); });

@@ -46,6 +46,7 @@ struct KeyTraits {
   bool above_zero = false;        ///< 0 is refused.
   bool supervisor_only = false;   ///< The value is not sent to the shim.
   bool is_limit = false;          ///< The value is listed in the record's `limits`.
+  bool may_be_unlimited = false;  ///< The value may be the word "unlimited", for `kUnlimited`.
   bool needs_namespaces = false;  ///< Only the `namespace` jail accepts the key.
 };
 
@@ -109,14 +110,14 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Time>(&Job::timeout, {"timeout", "TIME", "stop the job after this long: 250ms, 1.5s, 1h30m"}, {.above_zero = true, .is_limit = true}),
     row<syntax::Time>(&Job::grace, {"grace", "TIME", "time from SIGTERM, or the main process's end, to SIGKILL (default: 1s)"}),
     row<syntax::Switch>(&Job::kill_leftovers, {"kill_leftovers", "", "kill what the main process leaves running at once, and in silence"}),
-    row<syntax::Path>(&Job::join_cgroup, {"join_cgroup", "DIR", "run the job in this existing cgroup"}),
+    row<syntax::Paths>(&Job::join_cgroup, {"join_cgroup", "DIR", "run the job in this existing cgroup; with v1, name one for each hierarchy"}),
     row<syntax::Size>(&Job::memory, {"memory", "SIZE", "memory for the whole process tree: 256M, 2G"}, {.above_zero = true, .is_limit = true}),
     row<syntax::Count>(&Job::pids, {"pids", "N", "processes and threads at once"}, {.above_zero = true, .is_limit = true}),
     row<syntax::Time>(&Job::cpu_time, {"cpu_time", "TIME", "CPU time for the whole process tree"}, {.above_zero = true, .is_limit = true}),
-    row<syntax::Size>(&Job::file_size, {"file_size", "SIZE", "the largest file a process may write"}, {.is_limit = true}),
-    row<syntax::Count>(&Job::open_files, {"open_files", "N", "descriptors per process"}, {.is_limit = true}),
-    row<syntax::Size>(&Job::address_space, {"address_space", "SIZE", "address space per process"}, {.above_zero = true, .is_limit = true}),
-    row<syntax::Size>(&Job::stack, {"stack", "SIZE", "stack per process"}, {.above_zero = true, .is_limit = true}),
+    row<syntax::Size>(&Job::file_size, {"file_size", "SIZE", "the largest file a process may write"}, {.is_limit = true, .may_be_unlimited = true}),
+    row<syntax::Count>(&Job::open_files, {"open_files", "N", "descriptors per process"}, {.is_limit = true, .may_be_unlimited = true}),
+    row<syntax::Size>(&Job::address_space, {"address_space", "SIZE", "address space per process"}, {.above_zero = true, .is_limit = true, .may_be_unlimited = true}),
+    row<syntax::Size>(&Job::stack, {"stack", "SIZE", "stack per process, or unlimited"}, {.above_zero = true, .is_limit = true, .may_be_unlimited = true}),
     row<syntax::Size>(&Job::tmp_size, {"tmp_size", "SIZE", "size of each scratch directory and overlay (default: 1G)"}, {.above_zero = true, .is_limit = true}),
     row<syntax::Size>(&Job::output_max, {"output_max", "SIZE", "stop the job past this much on a stream (default: 1G if captured)"}, {.is_limit = true}),
     row<syntax::Size>(&Job::output_keep, {"output_keep", "SIZE", "bytes of each stream or collected file kept in the record (default: 1M of a stream)"}),

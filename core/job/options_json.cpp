@@ -7,10 +7,11 @@
 namespace ringfence {
 namespace {
 
-constexpr std::array<std::string_view, 17> kOptionKeys{
-    "concurrency", "queue_limit", "launchers",     "jail",           "backend",       "strict",
-    "shim",        "cgroup",      "protect",       "job_open_files", "self_exec",     "queue_bytes",
-    "hints",       "resources",   "memory_budget", "audit",          "upstream_proxy"};
+constexpr std::array<std::string_view, 18> kOptionKeys{
+    "concurrency", "queue_limit",    "launchers",    "jail",      "backend",
+    "strict",      "shim",           "cgroup",       "protect",   "job_open_files",
+    "self_exec",   "queue_bytes",    "hints",        "resources", "memory_budget",
+    "audit",       "upstream_proxy", "systemd_scope"};
 
 template <class Target, class Found>
 Status take(Target& target, const std::optional<Found>& found, std::string_view expected) {
@@ -43,6 +44,7 @@ Status read_option(Options& options, std::string_view name, JsonValue value) {
   if (name == "strict") return take(options.strict, value.boolean(), "true or false");
   if (name == "hints") return take(options.hints, value.boolean(), "true or false");
   if (name == "self_exec") return take(options.self_exec, value.boolean(), "true or false");
+  if (name == "systemd_scope") return take(options.systemd_scope, value.boolean(), "true or false");
   if (name == "shim") return take(options.shim, value.string(), "a path");
   if (name == "cgroup") return take(options.cgroup, value.string(), "a path");
   if (name == "audit") return take(options.audit, value.string(), "a path");

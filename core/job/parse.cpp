@@ -265,6 +265,17 @@ std::optional<Status> with_key(std::string_view name, auto use) {
   return used;
 }
 
+/// Applies the word "unlimited", if the key takes it.
+template <class Key>
+bool read_unlimited(const Key& key, Job& job, std::optional<std::string_view> text) {
+  if constexpr (kHasSyntax<Key, syntax::Size, syntax::Count>) {
+    if (!key.traits.may_be_unlimited || !text || trim(*text) != "unlimited") return false;
+    job.*key.member = kUnlimited;
+    return true;
+  }
+  return false;
+}
+
 /// Setting `stdin` or `stdin_file` clears the other, which may have come from the defaults.
 void drop_other_input(Job& job, std::string_view name) {
   if (name == key_name(&Job::stdin_text)) job.stdin_file.clear();
@@ -280,6 +291,7 @@ Status set_job_option(Job& job, std::string_view key, std::string_view text) {
     if constexpr (kHasSyntax<Key, syntax::Argv, syntax::Text, syntax::Files>) {
       return unknown_key(key);
     } else {
+      if (read_unlimited(found, job, text)) return Ok{};
       drop_other_input(job, key);
       return read_text(typename Key::Syntax(), job.*found.member, text);
     }
@@ -299,7 +311,7 @@ Result<Job> parse_job(std::string_view json, const Job& defaults) {
     }
     seen.push_back(name);
     const auto read = with_key(name, [&]<class Key>(const Key& key) -> Status {
-      if (member.second.is_null()) return Ok{};
+      if (member.second.is_null() || read_unlimited(key, job, member.second.string())) return Ok{};
       drop_other_input(job, name);
       return read_json(typename Key::Syntax(), job.*key.member, member.second);
     });

@@ -8,7 +8,8 @@ namespace ringfence {
 SandboxSpec SandboxSpec::of(const Job& job) {
   SandboxSpec spec{.host_network = job.net == Network::host,
                    .loopback = job.loopback || !job.allow.empty(),
-                   .is_watched = job.explain};
+                   .is_watched = job.explain,
+                   .joins_cgroup = !job.join_cgroup.empty()};
   if (job.memory) spec.controllers.insert(Controller::memory);
   if (job.pids) spec.controllers.insert(Controller::pids);
   if (job.cpu_time) spec.controllers.insert(Controller::cpu_time);
@@ -30,9 +31,10 @@ SandboxSpec SandboxSpec::of(const Job& job) {
 std::size_t std::hash<ringfence::SandboxSpec>::operator()(
     const ringfence::SandboxSpec& spec) const noexcept {
   // A new member that is not named here fails to compile.
-  const auto& [host_network, controllers, loopback, user, is_watched, proxy_ports, template_name] =
-      spec;
-  std::size_t sum = (host_network ? 2U : 1U) + (loopback ? 2U : 0U) + (is_watched ? 4U : 0U);
+  const auto& [host_network, controllers, loopback, user, is_watched, proxy_ports, template_name,
+               joins_cgroup] = spec;
+  std::size_t sum = (host_network ? 2U : 1U) + (loopback ? 2U : 0U) + (is_watched ? 4U : 0U) +
+                    (joins_cgroup ? 8U : 0U);
   for (const auto controller : controllers) sum = sum * 31 + static_cast<std::size_t>(controller);
   for (const auto port : proxy_ports) sum = sum * 31 + port;
   sum = sum * 31 + std::hash<std::string>()(template_name);

@@ -43,6 +43,7 @@ struct SandboxSpec {
   std::set<std::uint16_t> proxy_ports;  ///< The ports in `allow`, on which the proxy listens.
   /// Equal for jobs that are likely to share a template. Empty for jobs without `preload`.
   std::string template_name;
+  bool joins_cgroup = false;  ///< Jobs have `join_cgroup`, and so no cgroup of their own.
 
   bool is_proxied() const { return !proxy_ports.empty(); }
   static SandboxSpec of(const Job& job);

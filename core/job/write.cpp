@@ -16,6 +16,9 @@ class JobWriter {
     json.value(text);
   }
   void put(std::integral auto number) { json.value(number); }
+  void put(std::uint64_t amount) {
+    amount == kUnlimited ? put(std::string("unlimited")) : void(json.value(amount));
+  }
   void put(Network network) { put(std::string(network == Network::host ? "host" : "none")); }
   void put(Duration time) { json.value(std::chrono::duration<double>(time).count()); }
 

@@ -66,6 +66,7 @@ Fallible<Fd> new_mount(const char* type, MountOptions options, unsigned locked) 
 // Only mount(2) takes a long list of layers before Linux 6.8. With xino, each mount is logged.
 Fallible<> mount_read_only_overlay(int directory, std::span<const std::string> layers,
                                    const std::string& point) {
+  // With `xino`, the kernel would log a line for each job.
   const std::string options = "userxattr,xino=off,lowerdir=" + join(layers, ":");
   RF_CHECK(checked(fchdir(directory), Stage::mount, "enter the directory of the layers"));
   RF_CHECK(checked(syscall(SYS_mount, "overlay", point.c_str(), "overlay",
@@ -154,6 +155,7 @@ Fallible<> make_root(int directory) {
 }
 
 Fallible<InHostNamespace> InHostNamespace::begin(int host_namespace, int own_namespace) {
+  if (host_namespace < 0) return InHostNamespace(-1);
   RF_CHECK(checked(setns(host_namespace, CLONE_NEWNS), Stage::mount, "enter the host's mounts"));
   return InHostNamespace(own_namespace);
 }

@@ -62,6 +62,7 @@ Fallible<> make_root(int directory);
 /// Keeps this process in the host's mount namespace for the lifetime of the object.
 class InHostNamespace {
  public:
+  /// Does nothing if `host_namespace` is -1, for a process that has never left the host's.
   static Fallible<InHostNamespace> begin(int host_namespace, int own_namespace);
   InHostNamespace(InHostNamespace&& other) noexcept : home_(std::exchange(other.home_, -1)) {}
   InHostNamespace& operator=(InHostNamespace&&) = delete;

@@ -1,6 +1,7 @@
 #include "core/os/own_cgroups.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "core/os/host_files.hpp"
 #include "core/os/os.hpp"
@@ -9,6 +10,9 @@
 
 namespace ringfence {
 namespace {
+
+/// v1 spells "no limit" as a number above this.
+constexpr std::uint64_t kNoLimitInV1 = std::uint64_t{1} << 62U;
 
 bool has_option(std::string_view options, std::string_view name) {
   return std::ranges::count(split(options, ','), name) > 0;
@@ -46,8 +50,7 @@ void read_limits(int root, const OwnCgroup& own, std::string_view directory, Cgr
     if (word == 0) limits.files.push_back(path);
     const auto words = split(trim(*text), ' ');
     const auto value = word < words.size() ? to_number<std::uint64_t>(words[word]) : std::nullopt;
-    // v1 spells "no limit" as a number just short of 2^63.
-    return value < std::uint64_t{1} << 62U ? value : std::nullopt;
+    return value < kNoLimitInV1 ? value : std::nullopt;
   };
   if (own.is_v2 || own.has_v1("pids")) tighten(limits.pids, number("pids.max"));
   if (own.is_v2 || own.has_v1("memory"))
@@ -59,15 +62,59 @@ void read_limits(int root, const OwnCgroup& own, std::string_view directory, Cgr
   if (period > 0U) tighten(limits.cpu_quota, *quota * kCpuPeriod / *period);
 }
 
+std::optional<std::uint64_t> number_in(int root, const std::string& path) {
+  const auto text = read_file(root, from_root(path));
+  return text ? to_number<std::uint64_t>(trim(*text)) : std::nullopt;
+}
+
+/// systemd gives every unit 15% of the kernel's own limit, so only a lower one is someone's choice.
+bool limits_pids(int root, std::string_view directory) {
+  const auto limit = number_in(root, join_path(directory, "pids.max"));
+  if (!limit) return false;
+  auto most = number_in(root, "/proc/sys/kernel/pid_max");
+  tighten(most, number_in(root, "/proc/sys/kernel/threads-max"));
+  return !most || *limit < *most / 7;
+}
+
+bool is_limited(int root, std::string_view directory) {
+  constexpr auto kUnset = std::to_array<std::pair<const char*, std::string_view>>({
+      {"memory.max", "max"},
+      {"memory.high", "max"},
+      {"memory.swap.max", "max"},
+      {"cpu.max", "max 100000"},
+      {"cpu.weight", "100"},
+      {"cpuset.cpus", ""},
+      {"cpuset.mems", ""},
+      {"io.max", ""},
+      {"io.weight", "default 100"},
+      {"cpu.cfs_quota_us", "-1"},
+      {"cpu.shares", "1024"},
+  });
+  const auto is_set = [&](const auto& setting) {
+    const auto text = read_file(root, from_root(join_path(directory, setting.first)));
+    return text && trim(*text) != setting.second;
+  };
+  return std::ranges::any_of(kUnset, is_set) || limits_pids(root, directory) ||
+         number_in(root, join_path(directory, "memory.limit_in_bytes")).value_or(kNoLimitInV1) <
+             kNoLimitInV1;
+}
+
 }  // namespace
+
+bool is_limited_below(int root, std::string_view directory, std::string_view kept) {
+  for (; !is_within(kept, directory); directory = parent_path(directory)) {
+    if (is_limited(root, directory)) return true;
+  }
+  return false;
+}
 
 bool OwnCgroup::has_v1(std::string_view controller) const {
   return !is_v2 && has_option(options, controller);
 }
 
-std::vector<OwnCgroup> own_cgroups(int root) {
+std::vector<OwnCgroup> own_cgroups(int root, const std::string& process) {
   std::vector<OwnCgroup> found;
-  const auto memberships = read_file(root, "proc/self/cgroup");
+  const auto memberships = read_file(root, "proc/" + process + "/cgroup");
   const auto mounts = read_file(root, "proc/self/mountinfo");
   if (!memberships || !mounts) return found;
   for (const std::string_view line : split(*mounts, '\n')) {

@@ -19,8 +19,12 @@ struct OwnCgroup {
   bool has_v1(std::string_view controller) const;
 };
 
-/// This process's cgroup in each mounted hierarchy. `root` is a descriptor of the host's root.
-std::vector<OwnCgroup> own_cgroups(int root);
+/// A process's cgroup in each mounted hierarchy. `root` is a descriptor of the host's root.
+std::vector<OwnCgroup> own_cgroups(int root, const std::string& process = "self");
+
+/// Whether someone has limited the cgroup `directory`, or one between it and its ancestor `kept`. A
+/// process that moved to another cgroup beneath `kept` would escape that limit.
+bool is_limited_below(int root, std::string_view directory, std::string_view kept);
 
 inline constexpr std::uint64_t kCpuPeriod = 100'000;
 

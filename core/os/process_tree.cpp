@@ -17,8 +17,8 @@ namespace {
 
 struct ProcessStatus {
   pid_t parent = 0;
-  unsigned flags = 0;
-  unsigned threads = 0;
+  std::uint64_t flags = 0;
+  std::uint64_t threads = 0;
   bool is_runnable = false;
   bool is_zombie = false;
   std::string name;
@@ -29,21 +29,20 @@ std::string proc_directory(pid_t pid) { return "/proc/" + std::to_string(pid); }
 std::optional<ProcessStatus> status_of(pid_t pid, int root = AT_FDCWD) {
   const auto text = read_file(root, proc_directory(pid).substr(root == AT_FDCWD ? 0 : 1) + "/stat");
   if (!text) return std::nullopt;
-  // The name, in brackets, may itself hold brackets and spaces.
-  const auto fields = split(std::string_view(*text).substr(text->rfind(')') + 1), ' ');
-  if (fields.size() < 18) return std::nullopt;
+  const StatFields fields(*text);
+  if (fields.text(20).empty()) return std::nullopt;
   const std::size_t name_at = text->find('(') + 1;
-  return ProcessStatus{to_number<pid_t>(fields[1]).value_or(0),
-                       to_number<unsigned>(fields[6]).value_or(0),
-                       to_number<unsigned>(fields[17]).value_or(0),
-                       fields[0] == "R",
-                       fields[0] == "Z",
+  return ProcessStatus{static_cast<pid_t>(fields.number(4)),
+                       fields.number(9),
+                       fields.number(20),
+                       fields.text(3) == "R",
+                       fields.text(3) == "Z",
                        text->substr(name_at, text->rfind(')') - name_at)};
 }
 
-std::vector<pid_t> numbered_entries(const std::string& directory) {
+std::vector<pid_t> numbered_entries(const std::string& directory, int parent = AT_FDCWD) {
   std::vector<pid_t> pids;
-  if (const auto entries = list_directory(AT_FDCWD, directory)) {
+  if (const auto entries = list_directory(parent, directory)) {
     for (const DirectoryEntry& entry : *entries) {
       if (const auto pid = to_number<pid_t>(entry.name)) pids.push_back(*pid);
     }
@@ -88,15 +87,20 @@ std::optional<std::vector<pid_t>> few_others(int proc) {
 }
 
 /// All descendants of this process, each listed after its parent.
-std::vector<pid_t> descendants() {
-  std::vector<pid_t> found{getpid()};
-  std::set<pid_t> known{getpid()};
-  for (std::size_t next = 0; next < found.size(); ++next) {
-    for (const pid_t child : children_of(found[next])) {
+std::vector<pid_t> descendants(std::size_t enough = SIZE_MAX) {
+  std::vector<pid_t> found;
+  std::set<pid_t> known;
+  const auto add_children = [&](pid_t parent) {
+    for (const pid_t child : children_of(parent)) {
       if (known.insert(child).second) found.push_back(child);
     }
+  };
+  std::size_t next = 0;
+  // The second round finds those that we have adopted during the first.
+  for (int round = 0; round < 2; ++round) {
+    add_children(getpid());
+    while (next < found.size() && found.size() < enough) add_children(found[next++]);
   }
-  found.erase(found.begin());
   return found;
 }
 
@@ -114,6 +118,19 @@ void signal_descendants(int signal) {
 }
 
 }  // namespace
+
+// The name, in brackets, may itself hold brackets and spaces.
+StatFields::StatFields(std::string_view stat)
+    : fields_(split(stat.substr(stat.rfind(')') + 1), ' ')) {}
+
+std::string_view StatFields::text(std::size_t field) const {
+  constexpr std::size_t kFirst = 3;
+  return field - kFirst < fields_.size() ? fields_[field - kFirst] : std::string_view();
+}
+
+std::uint64_t StatFields::number(std::size_t field) const {
+  return to_number<std::uint64_t>(text(field)).value_or(0);
+}
 
 std::vector<pid_t> parse_pids(std::string_view text) {
   std::vector<pid_t> pids;
@@ -198,6 +215,13 @@ std::vector<pid_t> ProcessTree::children() const {
   if (!children_ || lseek(children_.get(), 0, SEEK_SET) != 0) return children_of(getpid());
   const auto text = read_all(children_.get());
   return text ? parse_pids(*text) : children_of(getpid());
+}
+
+std::vector<pid_t> ProcessTree::members(std::size_t enough) const {
+  if (!is_init_) return descendants(enough);
+  std::vector<pid_t> pids = numbered_entries(".", proc_);
+  std::erase(pids, 1);
+  return pids;
 }
 
 std::vector<pid_t> ProcessTree::living() {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/types.h>
 
+#include <cstdint>
 #include <initializer_list>
 #include <optional>
 #include <string_view>
@@ -16,6 +17,17 @@ namespace ringfence {
 
 /// The process name of every init. No job can change it.
 inline constexpr const char* kInitName = "ringfence-init";
+
+/// The fields of /proc/PID/stat that follow the name, numbered as in proc(5).
+class StatFields {
+ public:
+  explicit StatFields(std::string_view stat);
+  std::string_view text(std::size_t field) const;
+  std::uint64_t number(std::size_t field) const;
+
+ private:
+  std::vector<std::string_view> fields_;
+};
 
 /// The nearest ancestor of `pid` with this name, or 0 if there is none below `top`. Empty if the
 /// process is gone, or its ancestors keep changing.
@@ -39,6 +51,8 @@ class ProcessTree {
   explicit ProcessTree(int own_proc);
 
   std::vector<pid_t> children() const;
+  /// The descendants, zombies included. Once it has found `enough`, it may leave out the rest.
+  std::vector<pid_t> members(std::size_t enough) const;
   /// The descendants that have not exited.
   static std::vector<pid_t> living();
   /// `group` is the process group that most of the descendants are in.

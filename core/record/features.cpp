@@ -7,7 +7,7 @@ namespace ringfence {
 namespace {
 
 // In the order of `Feature`.
-constexpr std::array<std::string_view, 28> kFeatureNames{"user_namespace",   "mount_namespace",
+constexpr std::array<std::string_view, 29> kFeatureNames{"user_namespace",   "mount_namespace",
                                                          "pid_namespace",    "ipc_namespace",
                                                          "uts_namespace",    "network_namespace",
                                                          "landlock",         "seccomp",
@@ -20,8 +20,9 @@ constexpr std::array<std::string_view, 28> kFeatureNames{"user_namespace",   "mo
                                                          "truncation",       "cross_folder_rename",
                                                          "signals",          "process_visibility",
                                                          "abstract_sockets", "results_file",
-                                                         "named_sockets",    "named_pipes"};
-static_assert(kFeatureNames.size() == static_cast<std::size_t>(Feature::named_pipes) + 1);
+                                                         "named_sockets",    "named_pipes",
+                                                         "exact_limits"};
+static_assert(kFeatureNames.size() == static_cast<std::size_t>(Feature::exact_limits) + 1);
 
 }  // namespace
 

@@ -37,6 +37,7 @@ enum class Feature : std::uint8_t {
   results_file,
   named_sockets,
   named_pipes,
+  exact_limits,
 };
 
 struct Features {

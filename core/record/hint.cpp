@@ -39,6 +39,9 @@ std::string describe_hint(const Hint& hint) {
       return "a job with 'preload' started cold, because " + hint.detail;
     case Hint::Fact::template_wasted:
       return "'preload' is slowing jobs down: each has to import anew, because " + hint.detail;
+    case Hint::Fact::limits_sampled:
+      return "sampling in place of a cgroup for " + hint.subject +
+             ", so a job can briefly pass its limit: " + hint.detail;
     case Hint::Fact::unreached:
       break;
   }

@@ -9,9 +9,18 @@
 
 namespace ringfence {
 
-/// What a hint is about. A client gets at most one notice on each topic. It gets those on `preload`
-/// even if it wants no hints.
-enum HintTopic : std::size_t { kProgramHint, kOutputHint, kFailureHint, kPreloadHint, kHintTopics };
+/// What a hint is about. A client gets at most one notice on each topic.
+enum HintTopic : std::size_t {
+  kProgramHint,
+  kOutputHint,
+  kFailureHint,
+  kPreloadNotice,
+  kLimitsNotice,
+  kHintTopics
+};
+/// This topic and the later ones tell of a fallback, so even a client that wants no hints gets
+/// them.
+inline constexpr HintTopic kFirstNotice = kPreloadNotice;
 using WantedHints = std::array<bool, kHintTopics>;
 
 struct Hint {
@@ -27,6 +36,7 @@ struct Hint {
     unreached,           ///< The proxy could not reach an allowed host, as `detail` says.
     started_cold,        ///< The job has `preload`, but was not forked, because of `detail`.
     template_wasted,     ///< Each job needs a new template, because of `detail`.
+    limits_sampled,      ///< The limits `subject` have no cgroup, because of `detail`.
   };
   Fact fact{};
   std::string subject;
@@ -37,7 +47,8 @@ struct Hint {
 
   HintTopic topic() const {
     if (fact <= Fact::program_incomplete) return kProgramHint;
-    if (fact >= Fact::started_cold) return kPreloadHint;
+    if (fact == Fact::limits_sampled) return kLimitsNotice;
+    if (fact >= Fact::started_cold) return kPreloadNotice;
     return fact <= Fact::left_in_start ? kOutputHint : kFailureHint;
   }
 };

@@ -18,7 +18,7 @@ void members(auto& each, Is<FileToPlace> auto& m) { all_of(each, m, m.path, m.si
 void members(auto& each, Is<UserIds> auto& m) { all_of(each, m, m.user, m.group); }
 void members(auto& each, Is<SandboxSpec> auto& m) {
   all_of(each, m, m.host_network, m.controllers, m.loopback, m.user, m.is_watched, m.proxy_ports,
-         m.template_name);
+         m.template_name, m.joins_cgroup);
 }
 void members(auto& each, Is<Account> auto& m) {
   all_of(each, m, m.passwd_line, m.group_line, m.home);
@@ -26,7 +26,7 @@ void members(auto& each, Is<Account> auto& m) {
 void members(auto& each, Is<ChooseJail> auto& m) { all_of(each, m, m.jail); }
 void members(auto& each, Is<Configure> auto& m) {
   all_of(each, m, m.jail, m.strict, m.cgroup, m.user_home, m.protect, m.job_open_files,
-         m.spawning_thread, m.account, m.jail_was_named, m.reuses_sandboxes);
+         m.spawning_thread, m.account, m.jail_was_named, m.reuses_sandboxes, m.systemd_scope);
 }
 void members(auto& each, Is<MakeSandbox> auto& m) { all_of(each, m, m.sandbox, m.spec); }
 void members(auto& each, Is<Launch> auto& m) {

@@ -41,6 +41,7 @@ struct Configure {
   Account account;
   bool jail_was_named = true;  ///< False if `auto` chose the jail.
   bool reuses_sandboxes = true;
+  bool systemd_scope = false;
 };
 
 /// Asks a launcher for a new sandbox.

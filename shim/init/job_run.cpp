@@ -82,6 +82,7 @@ class JobRun {
         launch_(std::move(launch)),
         report_(report),
         wait_(launch_.job.timeout),
+        limits_(*host_.cgroups, sandbox.id, sandbox.spec, sandbox.cgroups, launch_.job),
         outputs_(host_.tree, host_.undo_log, host_.rescued, sandbox.spare_staging, view_) {}
   JobRun(const JobRun&) = delete;
   JobRun& operator=(const JobRun&) = delete;
@@ -110,9 +111,8 @@ class JobRun {
     const bool is_reached = !sandbox_.spec.controllers.empty() &&
                             (!host_.has_namespaces() || host_.cgroups->is_shown_in(view_));
     if (is_reached) sandbox_.cgroups.remove();
-    RF_CHECK(sandbox_.cgroups.prepare(*host_.cgroups, sandbox_.id, launch_.job));
-    if (!launch_.job.join_cgroup.empty())
-      given_cgroup_ = RF_TRY(open_for_joining(host_.tree.root.get(), launch_.job.join_cgroup));
+    RF_CHECK(limits_.prepare_cgroups());
+    RF_CHECK(limits_.open_given_cgroups(host_.tree.root.get(), launch_.job));
     if (sandbox_.proxy)
       RF_CHECK(sandbox_.proxy->open(control_socket_.get(), launch_,
                                     sandbox_.jail->take_proxy_sockets(), wait_));
@@ -124,6 +124,7 @@ class JobRun {
     RF_CHECK(give_files(launch_, view_, prepared_, exchange_.get()));
     *view_.program = in_jail(prepared_, *view_.program);
     report_.unenforced = prepared_.unenforced;
+    RF_CHECK(prepare_sampling());
     if (host_.config.strict) RF_CHECK(check_strict(report_));
     RF_CHECK(set_context());
     SpawnPlan plan = RF_TRY(plan_spawn());
@@ -197,7 +198,7 @@ class JobRun {
   }
 
   bool wants_hints() const {
-    return std::ranges::count(std::span(launch_.wanted_hints).first(kPreloadHint), true) > 0;
+    return std::ranges::count(std::span(launch_.wanted_hints).first(kFirstNotice), true) > 0;
   }
 
   /// A job with a write grant can move a user's only copy of a file into scratch space.
@@ -222,6 +223,29 @@ class JobRun {
     report_.measured.rescued = std::move(*copies);
   }
 
+  Fallible<int> open_proc() {
+    if (sandbox_.jail->own_proc() >= 0) return sandbox_.jail->own_proc();
+    if (!host_proc_) host_proc_ = RF_TRY(open_at(AT_FDCWD, "/proc", O_PATH));
+    return host_proc_.get();
+  }
+
+  Fallible<> prepare_sampling() {
+    const std::optional<Hint>& notice = limits_.notice();
+    if (!notice) return Ok{};
+    report_.unenforced.add({Feature::exact_limits});
+    if (host_.config.strict) {
+      return Fault{Stage::strict, ENOTSUP,
+                   "--strict needs exact limits, and there is no cgroup for " + notice->subject +
+                       ": " + notice->detail};
+    }
+    if (launch_.wanted_hints[kLimitsNotice]) report_.hints.push_back(*notice);
+    const int proc = RF_TRY(open_proc());
+    limits_.sample({sandbox_.processes, proc, limits_.sampled(), prepared_.counts_processes,
+                    limits_.sampled().memory ? places_in_memory(view_) : std::vector<std::string>(),
+                    report_.measured});
+    return Ok{};
+  }
+
   bool needs_context() const {
     return host_.config.jail != Jail::none &&
            (launch_.job.explain || !launch_.job.preload.empty() || wants_hints() ||
@@ -230,9 +254,8 @@ class JobRun {
 
   Fallible<> set_context() {
     if (!needs_context()) return Ok{};
-    if (sandbox_.jail->own_proc() < 0) host_proc_ = RF_TRY(open_at(AT_FDCWD, "/proc", O_PATH));
-    context_.emplace(JobContext{host_, launch_, view_, prepared_,
-                                host_proc_ ? host_proc_.get() : sandbox_.jail->own_proc()});
+    const int proc = RF_TRY(open_proc());
+    context_.emplace(JobContext{host_, launch_, view_, prepared_, proc});
     if (launch_.job.explain) {
       observer_.emplace(*context_, sandbox_.spec);
       trap_ = &watching_trap_.emplace(RF_TRY(Observer::trap_for(host_, sandbox_.spec, launch_)));
@@ -286,19 +309,13 @@ class JobRun {
     report_.hints.insert(report_.hints.end(), of_proxy.begin(), of_proxy.end());
   }
 
-  std::vector<int> cgroups_to_join() const {
-    std::vector<int> fds = sandbox_.cgroups.join_fds();
-    if (given_cgroup_) fds.push_back(given_cgroup_.get());
-    return fds;
-  }
-
   Fallible<SpawnPlan> plan_spawn() {
     // Hints and rescue read the command later, so the launch must keep it if there is a context.
     SpawnPlan spawn = plan_program(host_, launch_, view_, prepared_, context_.has_value());
     spawn.trap = trap_;
     spawn.streams = streams_.for_program();
     spawn.descriptors = streams_.further();
-    spawn.cgroups = cgroups_to_join();
+    spawn.cgroups = limits_.join_fds();
     spawn.limits = RF_TRY(plan_limits(launch_.job, host_.config.job_open_files));
     spawn.cpus = launch_.cpus;
     if (spawn.cpus.empty() && launch_.job.cpu) spawn.cpus = {*launch_.job.cpu};
@@ -308,6 +325,7 @@ class JobRun {
     spawn.takes_terminal = launch_.job.tty;
     spawn.ruleset = prepared_.ruleset;
     spawn.user_namespace = prepared_.user_namespace;
+    if (prepared_.counts_processes) spawn.most_processes = launch_.job.pids;
     spawn.aslr = launch_.job.aslr;
     spawn.drop_capabilities = host_.config.jail != Jail::none;
     spawn.die_with_parent = !host_.has_namespaces();
@@ -318,14 +336,15 @@ class JobRun {
     if (launch_.job.preload.empty())
       return start_program(host_, launch_, view_, plan, trap_, wait_);
     const auto renew_cgroups = [&]() -> Fallible<> {
-      RF_CHECK(sandbox_.cgroups.prepare(*host_.cgroups, sandbox_.id, launch_.job));
-      plan.cgroups = cgroups_to_join();
+      RF_CHECK(limits_.prepare_cgroups());
+      plan.cgroups = limits_.join_fds();
       return Ok{};
     };
     ForkAttempt fork{std::nullopt, obstacle_to_fork(host_, launch_)};
     if (fork.notice.empty())
-      fork = RF_TRY(sandbox_.preloader->start({*context_, plan, wait_, renew_cgroups}));
-    if (!fork.notice.empty() && launch_.wanted_hints[kPreloadHint]) {
+      fork = RF_TRY(sandbox_.preloader->start(
+          {*context_, plan, wait_, renew_cgroups, limits_.sampled().memory.has_value()}));
+    if (!fork.notice.empty() && launch_.wanted_hints[kPreloadNotice]) {
       report_.hints.push_back(
           {fork.main ? Hint::Fact::template_wasted : Hint::Fact::started_cold, {}, fork.notice});
     }
@@ -346,7 +365,8 @@ class JobRun {
     if (has_process_limits(launch_.job)) {
       report_.enforced.add({Feature::rlimits});
     }
-    JobWatch watch(sandbox_.processes, sandbox_.signals.get(), main, streams_, sandbox_.cgroups,
+    if (Sampler* sampler = limits_.sampler()) sampler->note_start(main.pid, main.inherited_memory);
+    JobWatch watch(sandbox_.processes, sandbox_.signals.get(), main, streams_, limits_,
                    launch_.job.file_size, report_);
     // Not for a job with a timeout: a stopped supervisor could not enforce the deadline.
     if (!launch_.job.timeout && !launch_.job.tty && streams_.has_callers_terminal())
@@ -371,9 +391,9 @@ class JobRun {
     if (watch.hung_up_on_a_process() && !view_.outputs.empty() && has_succeeded())
       note(output_after_hangup());
     streams_.measure(report_);
-    sandbox_.cgroups.measure(report_);
+    limits_.measure(report_);
     if (report_.limit || report_.measured.exit_code == 0 || report_.stop != StopCause::none) return;
-    if (sandbox_.cgroups.pids_were_hit()) {
+    if (limits_.pids_were_hit()) {
       report_.limit = Limit::pids;
     } else if (launch_.job.file_size && (watch.saw_file_size_signal() || filled_a_file())) {
       report_.limit = Limit::file_size;
@@ -453,12 +473,12 @@ class JobRun {
   Launch launch_;
   Report& report_;
   StartWait wait_;
+  JobLimits limits_;
   View view_;
   LayersInUse layers_in_use_;
   JobStreams streams_;
   Fd exchange_;
   Fd control_socket_;
-  Fd given_cgroup_;
   JobOutputs outputs_;
   Duration first_file_time_{};
   FilesBeingWritten cut_short_;

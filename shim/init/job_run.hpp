@@ -4,11 +4,11 @@
 #include <vector>
 
 #include "core/os/process_tree.hpp"
-#include "shim/cgroup/cgroup_job.hpp"
 #include "shim/explain/call_trap.hpp"
 #include "shim/explain/hints.hpp"
 #include "shim/init/proxy_link.hpp"
 #include "shim/jail/confinement.hpp"
+#include "shim/limits/cgroup_job.hpp"
 #include "shim/preload/preloader.hpp"
 
 namespace ringfence {

@@ -28,15 +28,15 @@ bool is_due(std::optional<Instant> time) { return time && clock_now() >= *time; 
 }  // namespace
 
 JobWatch::JobWatch(const ProcessTree& tree, int signals, Spawned main, JobStreams& streams,
-                   JobCgroups& cgroups, std::optional<std::uint64_t> file_size, Report& report)
+                   JobLimits& limits, std::optional<std::uint64_t> file_size, Report& report)
     : tree_(tree),
       signals_(signals),
       main_(main),
       streams_(streams),
-      cgroups_(cgroups),
+      limits_(limits),
       file_size_(file_size),
       report_(report),
-      check_cpu_at_(from_now(cgroups.cpu_time_safe_for())) {
+      check_limits_at_(from_now(limits.until_next_check())) {
   report.measured.user = report.measured.sys = Duration::zero();
   report.measured.max_rss_bytes = 0;
   report.measured.leftovers = 0;
@@ -70,7 +70,8 @@ void JobWatch::run() {
     if (phase_ == WatchPhase::killing) tree_.kill_all(main_.pid);
   }
   assert(report_.measured.exit_code.has_value() != report_.measured.signal.has_value());
-  check_cpu_at_.reset();
+  check_limits_at_.reset();
+  if (Sampler* sampler = limits_.sampler()) sampler->note_end();
   pass_last_output();
   check_limits();
 }
@@ -105,8 +106,8 @@ std::optional<Duration> JobWatch::max_wait() const {
   if (phase_ == WatchPhase::killing) return std::chrono::milliseconds(100);
   std::optional<Instant> next = kill_at_;
   const auto& terminal = streams_.terminal();
-  for (const auto other :
-       {check_cpu_at_, kill_leftovers_at_, tick_at_, terminal ? terminal->due() : std::nullopt}) {
+  for (const auto other : {check_limits_at_, kill_leftovers_at_, tick_at_,
+                           terminal ? terminal->due() : std::nullopt}) {
     if (other && (!next || *other < *next)) next = other;
   }
   if (!next) return std::nullopt;
@@ -120,7 +121,7 @@ void JobWatch::wait_once() {
   std::array fds{pollfd{signals_, POLLIN, 0},
                  supervisor_gone_ ? kNothing : kRequestPoll,
                  supervisor_gone_ ? kNothing : kSupervisorPoll,
-                 pollfd{phase_ >= WatchPhase::killing ? -1 : cgroups_.memory_alarm(), POLLIN, 0},
+                 pollfd{phase_ >= WatchPhase::killing ? -1 : limits_.memory_alarm(), POLLIN, 0},
                  relays[0] ? relays[0]->interest() : kNothing,
                  relays[1] ? relays[1]->interest() : kNothing,
                  pollfd{trap_ != nullptr ? trap_->descriptor() : -1, POLLIN, 0},
@@ -146,7 +147,7 @@ void JobWatch::wait_once() {
     terminal->advance();
   // Hang up once nobody reads the terminal's output.
   if (terminal && relays[0]->interest().fd < 0) terminal->close();
-  if (memory.revents != 0 || out.revents != 0 || err.revents != 0 || is_due(check_cpu_at_)) {
+  if (memory.revents != 0 || out.revents != 0 || err.revents != 0 || is_due(check_limits_at_)) {
     check_limits();
   }
   if (supervisor.revents != 0) {
@@ -163,6 +164,10 @@ void JobWatch::read_signals() {
   for (const auto& each :
        std::span(signals).first(static_cast<std::size_t>(size) / sizeof signals[0])) {
     if (each.ssi_signo == SIGIO && on_sigio_ && !on_sigio_()) note(WatchEvent::must_kill);
+  }
+  if (Sampler* sampler = limits_.sampler()) {
+    sampler->before_reaping();
+    check_limits();
   }
   reap();
   if (tells_of_stops_ && phase_ == WatchPhase::running) look_for_stop();
@@ -217,11 +222,11 @@ void JobWatch::suspend(bool suspended) {
 }
 
 void JobWatch::check_limits() {
-  std::optional<Limit> hit = cgroups_.exceeded();
+  std::optional<Limit> hit = limits_.exceeded();
   for (const auto& relay : streams_.relays()) {
     if (!hit && relay && relay->overflowed()) hit = Limit::output_max;
   }
-  if (phase_ != WatchPhase::draining) check_cpu_at_ = from_now(cgroups_.cpu_time_safe_for());
+  if (phase_ != WatchPhase::draining) check_limits_at_ = from_now(limits_.until_next_check());
   if (!hit) return;
   note(WatchEvent::must_kill);
   if (!report_.limit && report_.stop == StopCause::none) report_.limit = hit;

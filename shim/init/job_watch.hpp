@@ -11,9 +11,9 @@
 #include "core/os/open_files.hpp"
 #include "core/os/process_tree.hpp"
 #include "core/wire/requests.hpp"
-#include "shim/cgroup/cgroup_job.hpp"
 #include "shim/explain/call_trap.hpp"
 #include "shim/init/streams.hpp"
+#include "shim/limits/job_limits.hpp"
 #include "shim/spawn/spawn.hpp"
 
 namespace ringfence {
@@ -56,7 +56,7 @@ class JobWatch {
  public:
   /// `signals` is a signalfd that receives SIGCHLD.
   JobWatch(const ProcessTree& tree, int signals, Spawned main, JobStreams& streams,
-           JobCgroups& cgroups, std::optional<std::uint64_t> file_size, Report& report);
+           JobLimits& limits, std::optional<std::uint64_t> file_size, Report& report);
 
   /// Tells the supervisor when SIGTSTP stops the program. For a program on the caller's terminal.
   void tell_of_stops() { tells_of_stops_ = true; }
@@ -103,13 +103,13 @@ class JobWatch {
   int signals_;
   Spawned main_;
   JobStreams& streams_;
-  JobCgroups& cgroups_;
+  JobLimits& limits_;
   std::optional<std::uint64_t> file_size_;
   Report& report_;
   CallTrap* trap_ = nullptr;
   std::function<void(const seccomp_notif&)> answer_;
   std::optional<Instant> kill_at_;
-  std::optional<Instant> check_cpu_at_;
+  std::optional<Instant> check_limits_at_;
   std::optional<Duration> grace_;
   std::optional<Instant> kill_leftovers_at_;
   std::function<bool()> on_sigio_;

@@ -21,6 +21,8 @@ namespace ringfence {
 struct PreparedJail {
   int ruleset = -1;
   int user_namespace = -1;
+  /// Whether RLIMIT_NPROC counts the processes in that namespace, and so can enforce `pids`.
+  bool counts_processes = false;
   int given_files = -1;  ///< The directory in which init fills the `files` that are mounted.
   std::string home;
   std::string temporary;

@@ -28,7 +28,7 @@ std::string temporary_directory() {
 
 void survey(Host& host) {
   host.rescued = {host.tree.root.get(), "ringfence-rescued-"};
-  host.cgroups.emplace(host.tree.root.get(), host.config.cgroup);
+  host.cgroups.emplace(host.tree, host.config);
 }
 
 /// Whether the host supports an optional protection, such as Landlock. A temporary shortage is an

@@ -3,7 +3,6 @@
 #include "core/os/landlock.hpp"
 #include "core/os/os.hpp"
 #include "core/support/try.hpp"
-#include "shim/cgroup/limits_view.hpp"
 #include "shim/jail/confinement.hpp"
 #include "shim/jail/etc_view.hpp"
 #include "shim/jail/mask_watch.hpp"
@@ -12,6 +11,7 @@
 #include "shim/jail/special_files.hpp"
 #include "shim/jail/stray_descriptors.hpp"
 #include "shim/jail/view_rules.hpp"
+#include "shim/limits/limits_view.hpp"
 #include "shim/mounts/sandbox_mounts.hpp"
 #include "shim/mounts/scratch_directory.hpp"
 
@@ -25,7 +25,8 @@ struct Namespaces {
   std::optional<PrivateNetwork> network;
   std::optional<StrayDescriptors> strays;  ///< Set if the sandbox shares the host's network.
   Fd session;  ///< /proc/self/autogroup, if the kernel schedules by session.
-  Fd user;     ///< A nested user namespace, if jobs see other ids than the caller's.
+  Fd user;     ///< A nested user namespace, for other ids than the caller's or to count processes.
+  bool counts_processes = false;
 };
 
 class NamespaceJail final : public Confinement {
@@ -68,6 +69,7 @@ class NamespaceJail final : public Confinement {
       if (!supplies.trust.empty()) RF_CHECK(etc_.add_trust(view, launch, supplies.trust));
       RF_CHECK(limits_.add_to(view, launch.job, supplies.cgroups));
     }
+    if (own_.network) RF_CHECK(hide_host_interfaces(view, store_, host_.tree.root.get()));
     RF_CHECK(mask_etc());
     const std::uint64_t scratch_size = launch.job.tmp_size.value_or(kDefaultScratchSize);
     if (auto mounted = mounts_.show(view, supplies.stagings, scratch_size); !mounted) {
@@ -100,6 +102,7 @@ class NamespaceJail final : public Confinement {
 
     if (ruleset_) prepared.ruleset = ruleset_->fd();
     prepared.user_namespace = own_.user.get();
+    prepared.counts_processes = own_.counts_processes;
     prepared.given_files = mounts_.given_files();
     for (const ViewEntry& entry : host_.tree.base.entries) {
       if (entry.kind == EntryKind::home) prepared.home = entry.destination;
@@ -254,7 +257,13 @@ Fallible<std::unique_ptr<Confinement>> enter_namespace_jail(Host& host, const Sa
   auto session = open_at(tree.whole_proc.get(), "self/autogroup", O_RDONLY);
   if (session || session.error().code != ENOENT) own.session = RF_TRY(std::move(session));
   own.ids = RF_TRY(ProcessIds::open(tree.whole_proc.get()));
-  if (spec.user) own.user = RF_TRY(make_user_namespace(tree.whole_proc.get(), *spec.user));
+  // Root is exempt from RLIMIT_NPROC.
+  const bool wants_count = geteuid() != 0 && host.cgroups->why_sampled(spec, Controller::pids);
+  if (spec.user || wants_count) {
+    own.user = RF_TRY(make_user_namespace(tree.whole_proc.get(),
+                                          spec.user.value_or(UserIds{geteuid(), getegid()})));
+  }
+  own.counts_processes = wants_count && counts_only_its_processes(own.user.get());
   RF_CHECK(host.filter_system_calls(spec));
   if (network) own.network = RF_TRY(PrivateNetwork::enter(root, spec, std::move(*network)));
   return std::unique_ptr<Confinement>(

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/msg.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/sem.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
@@ -114,6 +115,22 @@ Fallible<Fd> make_user_namespace(int proc, UserIds ids) {
   if (status == 0) return slot;
   return os_error(Stage::namespaces, "give the job its user", {},
                   WIFEXITED(status) ? WEXITSTATUS(status) : EINTR);
+}
+
+bool counts_only_its_processes(int user_namespace) {
+  const auto run_child = [](auto work) {
+    const pid_t child = clone_process(SIGCHLD);
+    if (child == 0) _exit(work() ? 0 : 1);
+    int status = -1;
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+  };
+  const auto forks_under = [&](rlim_t most) {
+    const rlimit limit{most, most};
+    return setrlimit(RLIMIT_NPROC, &limit) == 0 && run_child([] { return true; });
+  };
+  return run_child([&] {
+    return setns(user_namespace, CLONE_NEWUSER) == 0 && forks_under(2) && !forks_under(1);
+  });
 }
 
 bool become_job_user(int user_namespace) {

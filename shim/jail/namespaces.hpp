@@ -47,6 +47,9 @@ class ProcessIds {
 /// writable. Call this before the seccomp filter is installed, which forbids it.
 Fallible<Fd> make_user_namespace(int proc, UserIds ids);
 
+/// Whether RLIMIT_NPROC counts just the processes in that namespace, as it does from Linux 5.14.
+bool counts_only_its_processes(int user_namespace);
+
 /// Enters that namespace. Safe between vfork and exec. On failure, returns false and sets errno.
 bool become_job_user(int user_namespace);
 

@@ -208,6 +208,9 @@ Filter landlock_filter(ringfence::SocketUses uses) {
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
+  // Otherwise libseccomp asks the building machine, or a cross build's emulator, what it supports.
+  constexpr unsigned kLevelWithKillProcess = 3;
+  seccomp_api_set(kLevelWithKillProcess);
   std::ofstream out(argv[1]);
   Filter::write_own_abi(out);
   const bool sound =

@@ -4,6 +4,7 @@
 
 #include "core/os/os.hpp"
 #include "core/os/process_tree.hpp"
+#include "core/os/process_usage.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 
@@ -154,8 +155,12 @@ Fallible<std::optional<Spawned>> Preloader::fork(const JobToFork& job,
     if (has_stopped && pid <= 0 && !has_living_child(P_ALL, 0)) return none;
     if (clock_now() > deadline) return none;
   }
-  const Spawned main{pid, clock_now(), clock_now(CLOCK_REALTIME)};
-  return has_living_child(P_PID, pid) && link.release() ? main : none;
+  if (!has_living_child(P_PID, pid)) return none;
+  if (job.plan.most_processes && !limit_processes(pid, *job.plan.most_processes)) return none;
+  const auto usage = job.samples_memory ? usage_of(job.context.proc, pid, true) : std::nullopt;
+  const Spawned main{pid, clock_now(), clock_now(CLOCK_REALTIME),
+                     usage ? usage->memory.anonymous : 0};
+  return link.release() ? main : none;
 }
 
 Fallible<ForkAttempt> Preloader::start(const JobToFork& job) {

@@ -25,6 +25,7 @@ struct JobToFork {
   StartWait& wait;
   /// Makes the job's cgroups as new, after a process that is not the job has used them.
   std::function<Fallible<>()> renew_cgroups;
+  bool samples_memory = false;
 };
 
 struct ForkAttempt {

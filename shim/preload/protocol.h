@@ -10,17 +10,19 @@ enum {
   kTemplateLink = 3,
   /// The most that a request may take. It is below the size at which exec refuses one argument.
   kMostRequestBytes = 128 << 10,
-  kMostRequestFds = 8,
+  kMostRequestFds = 24,
   /// The keeper sends this before SIGCONT, so that a SIGCONT from anyone else starts nothing.
   kForkSignal = SIGUSR1,
 };
 
 /// Sets up one process: first the one that imports, and then each job. The steps of its seccomp
 /// filter follow, and then C strings: its directory, command, variables and words for the runtime.
-/// The descriptors are its three streams, its cgroups, and its Landlock ruleset if it has one.
+/// The descriptors are its three streams, its cgroups, and then its user namespace and its Landlock
+/// ruleset if it has them.
 struct ForkRequest {
   cpu_set_t cpus;  ///< Empty for any.
   uint32_t cgroups;
+  uint32_t user_namespaces;  ///< 0 or 1.
   uint32_t filter_steps;
   uint32_t command_words;
   uint32_t variables;

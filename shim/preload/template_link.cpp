@@ -16,8 +16,13 @@ bool TemplateLink::has_room_for(const SpawnPlan& plan) {
 Fallible<> TemplateLink::request(const SpawnPlan& plan, const FilterProgram& filter,
                                  std::span<const std::string> words) const {
   const auto count = [](const auto& list) { return static_cast<std::uint32_t>(list.size()); };
-  ForkRequest head{
-      {}, count(plan.cgroups), count(filter), count(plan.argv), count(plan.env), count(words)};
+  ForkRequest head{{},
+                   count(plan.cgroups),
+                   plan.user_namespace >= 0 ? 1U : 0U,
+                   count(filter),
+                   count(plan.argv),
+                   count(plan.env),
+                   count(words)};
   for (const unsigned cpu : plan.cpus) CPU_SET(cpu, &head.cpus);
   std::string bytes(reinterpret_cast<const char*>(&head), sizeof head);
   bytes.append(reinterpret_cast<const char*>(filter.data()), filter.size() * sizeof filter[0]);
@@ -27,6 +32,7 @@ Fallible<> TemplateLink::request(const SpawnPlan& plan, const FilterProgram& fil
   }
   std::vector<int> fds(plan.streams.begin(), plan.streams.end());
   fds.insert(fds.end(), plan.cgroups.begin(), plan.cgroups.end());
+  if (plan.user_namespace >= 0) fds.push_back(plan.user_namespace);
   if (plan.ruleset >= 0) fds.push_back(plan.ruleset);
   if (bytes.size() > kMostRequestBytes)
     return Fault{Stage::preload, E2BIG, "its list of modules is too long"};

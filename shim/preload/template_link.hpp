@@ -23,7 +23,8 @@ class TemplateLink {
 
   /// Whether a job's command and variables fit in a request.
   static bool has_room_for(const SpawnPlan& plan);
-  /// Sends the streams, cgroups, rules, CPUs, directory, command and variables of `plan`.
+  /// Sends the streams, cgroups, namespace, rules, CPUs, directory, command and variables of
+  /// `plan`.
   Fallible<> request(const SpawnPlan& plan, const FilterProgram& filter,
                      std::span<const std::string> words) const;
   /// Answers a packet, and so lets its sender go on.

@@ -14,6 +14,7 @@ namespace ringfence {
 namespace {
 
 constexpr std::size_t kMostFilesSearched = 20'000;
+static_assert(kUnlimited == RLIM_INFINITY);
 
 /// A job key that maps to an rlimit.
 struct ProcessLimit {
@@ -51,9 +52,11 @@ Fallible<std::vector<ResourceLimit>> plan_limits(const Job& job,
                                                  std::optional<std::uint64_t> callers_open_files) {
   std::vector<ResourceLimit> limits;
   for (const auto& [member, resource, ulimit_flag] : kProcessLimits) {
-    const std::optional<std::uint64_t> wanted = job.*member;
+    std::optional<std::uint64_t> wanted = job.*member;
     if (!wanted) continue;
     const rlim_t most = current_limit(resource).rlim_max;
+    // Linux always limits descriptors.
+    if (wanted == kUnlimited && resource == RLIMIT_NOFILE) wanted = most;
     if (*wanted > most) {
       return Fault{Stage::limits, EPERM,
                    std::string(key_name(member)) + " is above your own hard limit of " +
@@ -67,6 +70,12 @@ Fallible<std::vector<ResourceLimit>> plan_limits(const Job& job,
     limits.push_back({RLIMIT_NOFILE, {std::min<rlim_t>(*callers_open_files, most), most}});
   }
   return limits;
+}
+
+bool limit_processes(pid_t process, std::uint64_t most) {
+  most = std::min<rlim_t>(most, current_limit(RLIMIT_NPROC).rlim_max);
+  const rlimit limit{most, most};
+  return prlimit(process, RLIMIT_NPROC, &limit, nullptr) == 0;
 }
 
 bool has_file_of_size(std::span<const std::string> places, std::uint64_t size, Duration since) {

@@ -30,6 +30,9 @@ bool has_process_limits(const Job& job);
 Fallible<std::vector<ResourceLimit>> plan_limits(const Job& job,
                                                  std::optional<std::uint64_t> callers_open_files);
 
+/// Sets the RLIMIT_NPROC of a process, or of this one for 0. Safe between vfork and exec.
+bool limit_processes(pid_t process, std::uint64_t most);
+
 /// Whether a file in `places` has grown to exactly `size` since `since`. That is the evidence that
 /// RLIMIT_FSIZE was hit: the kernel keeps no count of it, and tells only the writer.
 bool has_file_of_size(std::span<const std::string> places, std::uint64_t size, Duration since);

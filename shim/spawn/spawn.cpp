@@ -80,6 +80,10 @@ bool take_user(const SpawnPlan& plan) {
   return plan.user_namespace < 0 || become_job_user(plan.user_namespace);
 }
 
+bool limit_own_processes(const SpawnPlan& plan) {
+  return !plan.most_processes || limit_processes(0, *plan.most_processes);
+}
+
 bool shed_capabilities(const SpawnPlan& plan) {
   return !plan.drop_capabilities || drop_capabilities();
 }
@@ -118,7 +122,7 @@ struct Step {
   bool (*run)(const SpawnPlan&);
 };
 
-constexpr std::array<Step, 17> kSteps{{
+constexpr std::array<Step, 18> kSteps{{
     {Stage::spawn, "make a process group", lead_group},
     {Stage::streams, "set up the streams", place_streams},
     {Stage::limits, "pin the job to its CPU", pin},
@@ -126,6 +130,7 @@ constexpr std::array<Step, 17> kSteps{{
     {Stage::spawn, "set the umask", set_umask},
     {Stage::spawn, "turn aslr off, which the container's seccomp profile must allow", fix_layout},
     {Stage::privileges, "give the job its user", take_user},
+    {Stage::limits, "limit the job's processes", limit_own_processes},
     {Stage::privileges, "drop capabilities", shed_capabilities},
     {Stage::cwd, "enter the working directory", enter_directory},
     {Stage::landlock, "apply the Landlock rules", enter_landlock},

@@ -32,6 +32,7 @@ struct SpawnPlan {
   const CallTrap* trap = nullptr;
   int ruleset = -1;
   int user_namespace = -1;
+  std::optional<std::uint64_t> most_processes;  ///< In that namespace, with their threads.
   bool aslr = true;
   bool drop_capabilities = true;
   bool die_with_parent = false;
@@ -41,6 +42,7 @@ struct Spawned {
   pid_t pid = -1;
   Instant started{};
   Duration started_since_epoch{};
+  std::uint64_t inherited_memory = 0;  ///< What a fork of a template was born with.
 };
 
 /// Call once, in a process that blocks every signal.

@@ -7,11 +7,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, NO_JAIL, Ringfence, Sleeper
+from harness import BUILD, NO_JAIL, Ringfence, Sleeper, until
 from inherited import shed_inherited_state
 from network import Network, make_certificates
 from pages import open_browser
-from probes import lack_of
+from probes import CONTROLLERS, lack_of, own_cgroup
 
 # Each variant of a test carries a marker, by which the scripts select it.
 BACKENDS = ["io_uring", pytest.param("epoll", marks=pytest.mark.epoll)]
@@ -46,6 +46,8 @@ def pytest_collection_modifyitems(items):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("guest") and not os.environ.get("RINGFENCE_GUEST"):
         pytest.skip("it runs in the QEMU guest: tools/scripts/test-in-guest")
+    if item.get_closest_marker("systemd") and not os.environ.get("RINGFENCE_SYSTEMD"):
+        pytest.skip("it runs under systemd: tools/scripts/test-hosts debian-13")
     if item.get_closest_marker("slurm") and not os.environ.get("RINGFENCE_CLUSTER"):
         pytest.skip("it runs on the test cluster: tools/scripts/with-slurm")
     if item.get_closest_marker("at_length") and not os.environ.get("RINGFENCE_AT_LENGTH"):
@@ -152,6 +154,23 @@ def anyone_anywhere(request, anyone):
 @pytest.fixture(params=JAILS)
 def anyone_jailed(request, anyone):
     return with_jail(anyone, request.param)
+
+
+@pytest.fixture
+def new_cgroup(rf):
+    """Makes a cgroup beneath our own, in the hierarchy that has the controller of this limit."""
+    made = []
+
+    def make(limit):
+        rf.need(limit)
+        made.append(own_cgroup(CONTROLLERS[limit])[0] / f"rf-{os.getpid()}-{len(made)}")
+        made[-1].mkdir()
+        return made[-1]
+
+    yield make
+    for group in made:
+        until(lambda: not (group / "cgroup.procs").read_text())
+        group.rmdir()
 
 
 @pytest.fixture

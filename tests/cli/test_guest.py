@@ -46,10 +46,10 @@ def test_an_ordinary_user_gets_every_limit_in_a_delegated_cgroup(delegated, jail
     assert not (rf.cgroup / "cgroup.subtree_control").read_text().strip()
 
 
-def test_a_shared_cgroup_is_refused_and_a_named_one_is_used(delegated):
+def test_a_shared_cgroup_is_not_used_and_a_named_one_is(delegated):
     rf = delegated
     shared = finish(rf.spawn(["sh", "-c", rf.line("run", "--memory", "32M", "true") + "; exit $?"]))
-    assert shared.returncode == 125 and "systemd-run" in shared.stderr
+    assert shared.returncode == 0 and "other processes share our cgroup" in shared.stderr
     rf.as_user = []
     inside = rf.run("--cgroup", rf.cgroup, "--pids", 9, "cat", "/proc/self/cgroup", cwd="/")
     assert inside.stdout.startswith(f"0::/{rf.cgroup.name}/ringfence-")
@@ -87,6 +87,14 @@ def test_a_fork_storm_ends_with_its_job(rf, jail):
     storm = "b() { while :; do setsid bash -c b & done; }; export -f b; b"
     record = rf.use_jail(jail).job(argv=["bash", "-c", storm], pids=40, timeout=2, grace="100ms")
     assert ending(record)[0] == "timed_out" and not subgroups("/sys/fs/cgroup")
+
+
+@pytest.mark.parametrize("jail", ["namespace", "landlock"])
+def test_sampling_ends_a_fork_storm_that_has_no_end(make_ringfence, jail):
+    rf = make_ringfence(as_nobody=True).use_jail(jail)
+    code = "import os\nwhile True:\n try: os.fork()\n except OSError: os._exit(1)"
+    record = rf.job(argv=[PYTHON, "-Sc", code], pids=20)
+    assert ending(record) == ("limit_exceeded", "pids") and "exact_limits" in record["unenforced"]
 
 
 def test_cgroups_are_removed_after_a_crash(rf, sleeper):

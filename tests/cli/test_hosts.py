@@ -8,6 +8,13 @@ import pytest
 from harness import SOURCE, as_lines, ending, finish, in_own_mounts, parse_lines
 
 
+def test_the_first_batch(host):
+    shutil.copy(SOURCE / "tools/examples/first-batch.jsonl", host.dir)
+    records = parse_lines(host("batch", "--json", "-k", "first-batch.jsonl").stdout)
+    endings = [("exited", 0), ("signaled", 11), ("timed_out", 15), ("exited", 1)]
+    assert [(r["jail"], ending(r)) for r in records] == [("namespace", each) for each in endings]
+
+
 def test_the_example_runs_contained_without_io_uring_clone3_or_namespaces(make_ringfence):
     for as_nobody in (False, True)[: 1 + (os.geteuid() == 0)]:
         rf = make_ringfence(as_nobody=as_nobody)
@@ -75,10 +82,13 @@ def test_doctor_tells_what_is_missing(rf):
 
 
 def test_doctor_agrees_with_the_tests_own_probes(host):
-    names = ["io_uring", "epoll", "namespace", "landlock", "memory", "pids", "cpu_time"]
-    checks = {c["name"]: c for c in json.loads(host("doctor", "--json").stdout)["checks"]}
+    names = ["io_uring", "epoll", "namespace", "landlock"]
+    verdict = json.loads(host("doctor", "--json").stdout)
+    checks = {check["name"]: check for check in verdict["checks"]}
     assert [checks[name]["ok"] for name in names] == [not host.lack_of(name) for name in names]
     assert all(checks[name]["ok"] or checks[name]["cure"] for name in names)
+    lacks = any(map(host.lack_of, ("memory", "pids", "cpu_time")))
+    assert (verdict["limits"] == "cgroup") == (not lacks)
 
 
 @pytest.mark.each_backend

@@ -1,5 +1,6 @@
 import pytest
 from harness import ending
+from probes import CONTROLLERS, own_cgroup
 
 pytestmark = pytest.mark.quick
 
@@ -67,9 +68,28 @@ def test_limits_for_each_process(anywhere):
     assert "ulimit -H" in anywhere.job(shell=":", open_files=1 << 40)["error"]["message"]
 
 
+def test_unlimited_lifts_the_callers_soft_limits(anywhere):
+    keys = dict.fromkeys(("stack", "address_space", "file_size", "open_files"), "unlimited")
+    soft = "prlimit --stack=9999999: --fsize=999999999: --nofile=99:999".split()
+    line = "ulimit -s; ulimit -v; ulimit -f; ulimit -n"
+    (record,) = anywhere.batch([{"shell": line, **keys}], under=soft)
+    assert record["stdout"].split() == ["unlimited"] * 3 + ["999"]
+    hard = anywhere.run("--stack", "unlimited", "true", under=["prlimit", "--stack=9999999"])
+    assert hard.returncode == 125 and "ulimit -H" in hard.stderr
+    assert anywhere.run("--memory", "unlimited", "true").returncode == 125
+
+
+def test_a_failure_is_run_again_with_an_unlimited_stack_and_a_success_is_not(rf):
+    rf.write("jobs", "test $(ulimit -s) = unlimited\ntrue\n")
+    for more, status in ([], 1), *[(["--resume", "--stack", "unlimited"], 0)] * 2:
+        assert rf("batch", "--results", "r", *more, "jobs").returncode == status
+    assert sorted(record["seq"] for record in rf.records("r")) == [1, 1, 2]
+
+
 @pytest.mark.parametrize("limit", [{"memory": "64M"}, {"pids": 5}, {"cpu_time": 1}])
-def test_a_limit_that_cannot_be_enforced_is_refused_with_the_cure(make_ringfence, limit):
+def test_a_cgroup_that_was_named_is_never_replaced_by_sampling(make_ringfence, limit):
     rf = make_ringfence(as_nobody=True)
-    record = rf.job(shell="echo ran", **limit)
-    assert record["outcome"] == "start_failed" and "--cgroup" in record["error"]["message"]
     assert "not a cgroup" in rf.job("--cgroup", ".", shell=":", **limit)["error"]["message"]
+    closed, _ = own_cgroup(CONTROLLERS[next(iter(limit))])
+    if closed:
+        assert rf.job("--cgroup", closed, shell=":", **limit)["outcome"] == "start_failed"

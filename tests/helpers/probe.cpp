@@ -109,6 +109,15 @@ bool shorten_time_slice(long pid) {
   return syscall(SYS_sched_setattr, pid, attributes.data(), 0) == 0;
 }
 
+bool has_peer_pidfd() {
+  constexpr int kPeerPidfd = 77;
+  std::array<int, 2> ends{};
+  int pidfd = -1;
+  socklen_t size = sizeof pidfd;
+  return socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0 &&
+         getsockopt(ends[0], SOL_SOCKET, kPeerPidfd, &pidfd, &size) == 0;
+}
+
 using Act = bool (*)(const char*);
 const std::initializer_list<std::pair<std::string_view, Act>> kActs{
     {"abort", [](const char*) -> bool { std::abort(); }},
@@ -127,6 +136,7 @@ const std::initializer_list<std::pair<std::string_view, Act>> kActs{
     {"slice", [](const char* pid) { return shorten_time_slice(number(pid)); }},
     {"ring", [](const char*) { return ringfence::host_has_io_uring(); }},
     {"landlock", [](const char* abi) { return ringfence::host_has_landlock(number(abi)); }},
+    {"peer-pidfd", [](const char*) { return has_peer_pidfd(); }},
     {"user-namespace", [](const char*) { return unshare(CLONE_NEWUSER) == 0; }},
     // For these, any answer but the filter's shows that the call reached the kernel.
     {"clone3", [](const char*) { return syscall(SYS_clone3, nullptr, 0) < 0 && errno != ENOSYS; }},

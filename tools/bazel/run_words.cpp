@@ -40,8 +40,6 @@ class MountTable final : FileSystem {
   /// Makes `path` a mount point, if it is not one yet, without changing what it shows.
   void pin(const std::string& path) { entries_.emplace(path, host_path_of(path)); }
 
-  /// Whether a tmpfs is mounted at or beneath a resolved path.
-  bool holds_memory(const std::string& path) const;
   const Points& entries() const { return entries_; }
 
  private:
@@ -88,12 +86,6 @@ Fallible<std::string> MountTable::target_of(const FoundFile& link) const {
   return read_link(AT_FDCWD, host_path_of(link.path));
 }
 
-bool MountTable::holds_memory(const std::string& path) const {
-  return std::ranges::any_of(entries_, [&](const auto& entry) {
-    return entry.second.empty() && is_within(entry.first, path);
-  });
-}
-
 void MountTable::cover(const std::string& target) {
   const auto beneath = range_beneath(entries_, target);
   entries_.erase(beneath.begin(), beneath.end());
@@ -134,9 +126,10 @@ std::string user_for(const SandboxOptions& options) {
   return options.is_root || options.is_nobody || options.is_in_tty_group ? user + ':' + group : "";
 }
 
+/// `source` is empty for a tmpfs.
 Status make_mount_point(const std::string& path, const std::string& source) {
   std::error_code problem;
-  const bool is_directory = std::filesystem::is_directory(source, problem);
+  const bool is_directory = source.empty() || std::filesystem::is_directory(source, problem);
   std::filesystem::create_directories(is_directory ? path : std::string(parent_path(path)),
                                       problem);
   if (!problem && !is_directory && mknod(path.c_str(), S_IFREG | 0644, 0) != 0 && errno != EEXIST)
@@ -152,8 +145,10 @@ class ViewTranslator {
 
   Status translate() {
     if (!options_.root.empty()) root_ = RF_TRY(find("-h", options_.root));
-    for (const std::string& path : options_.in_memory) table_.add_memory(RF_TRY(find("-e", path)));
+    // From Bazel 7 on, -e comes first only with -h.
+    if (is_hermetic()) RF_CHECK(add_memory());
     for (const BindMount& mount : options_.mounts) RF_CHECK(follow(mount));
+    if (!is_hermetic()) RF_CHECK(add_memory());
     for (const std::string& path : options_.writable) RF_CHECK(make_writable(path));
     const std::string start =
         RF_TRY(find("-W", options_.working_directory.empty() ? RF_TRY(real_path("."))
@@ -193,6 +188,11 @@ class ViewTranslator {
         "out of --sandbox_tmpfs_path");
   }
 
+  Status add_memory() {
+    for (const std::string& path : options_.in_memory) table_.add_memory(RF_TRY(find("-e", path)));
+    return Ok{};
+  }
+
   Status follow(const BindMount& mount) {
     const std::string source = RF_TRY(find("-M", mount.source));
     const std::string target = is_hermetic() ? root_ + mount.target : mount.target;
@@ -201,9 +201,6 @@ class ViewTranslator {
           make_mount_point(table_.host_path_of(normal_path(target)), table_.host_path_of(source)));
     const std::string point = RF_TRY(find("-m", target));
     if (point == "/" && source != "/") return bad_input("-m cannot be /; use -h for another root");
-    if (point != source && table_.holds_memory(source))
-      return bad_input(
-          "-M cannot show a directory of -e at a second place; give that an -e of its own");
     if (point != "/") table_.bind(source, point);
     return Ok{};
   }
@@ -282,10 +279,11 @@ Result<Words> run_words_for(const SandboxOptions& options, const Words& users_op
       "--id",
       environment_variable("TEST_TARGET").value_or(std::string(last_name(options.command[0]))));
   add_unless_empty("--grace", std::to_string(options.grace_seconds));
-  add_unless_empty("--join-cgroup", options.cgroup);
-  if (!options.cgroup.empty())
-    RF_CHECK(checked(access(options.cgroup.c_str(), F_OK), Stage::cgroup, "find the cgroup of -C,",
-                     options.cgroup));
+  for (const std::string& cgroup : options.cgroups) {
+    RF_CHECK(
+        checked(access(cgroup.c_str(), F_OK), Stage::cgroup, "find the cgroup of -C,", cgroup));
+    add_unless_empty("--join-cgroup", cgroup);
+  }
   // Bazel's linux-sandbox leaves each tmpfs at the kernel's default size, half of the host's RAM.
   if (struct sysinfo host{}; sysinfo(&host) == 0)
     add_unless_empty("--default-tmp-size",

@@ -64,7 +64,7 @@ class OptionReader {
   static Error unknown(std::string_view option) {
     return bad_input(
         "unknown option " + quote(option) +
-        "; --help lists those of Bazel 4 to 7, and Ringfence's own go in RINGFENCE_OPTIONS");
+        "; --help lists those of Bazel 4 to 9, and Ringfence's own go in RINGFENCE_OPTIONS");
   }
 
   bool* switch_for(char letter) {
@@ -142,7 +142,8 @@ class OptionReader {
       case 'h':
         return set_once(options_.root, value);
       case 'C':
-        return set_once(options_.cgroup, value);
+        options_.cgroups.push_back(value);
+        return Ok{};
       default:
         return set_once(options_.debug_path, value);
     }
@@ -163,7 +164,7 @@ Result<SandboxOptions> SandboxOptions::parse(const Words& words) {
 
 const std::string_view kSandboxHelp = R"(Usage: ringfence-linux-sandbox [options] -- CMD [ARG...]
 
-Takes the place of Bazel's linux-sandbox, versions 4 to 7. The command sees the host, read-only.
+Takes the place of Bazel's linux-sandbox, versions 4 to 9. The command sees the host, read-only.
 
   -W DIR            start here, and let it write here (default: the current directory)
   -w PATH           let it write this too
@@ -179,7 +180,7 @@ Takes the place of Bazel's linux-sandbox, versions 4 to 7. The command sees the 
   -S FILE           write its statistics there, for Bazel
   -H                call the host localhost
   -R, -U, -P        be root; be nobody; be in the group tty
-  -C DIR            run it in this cgroup
+  -C DIR            run it in this cgroup; with v1, give one for each hierarchy
   -D [FILE]         tell how it is run, on stderr or in FILE
   @FILE             read arguments from FILE, one on each line
 

@@ -1,4 +1,4 @@
-// The command line of Bazel's linux-sandbox, versions 4 to 7.
+// The command line of Bazel's linux-sandbox, versions 4 to 9.
 #pragma once
 
 #include <string>
@@ -36,7 +36,7 @@ struct SandboxOptions {
   bool debugs = false;              ///< -D
   std::string debug_path;           ///< The value of -D, which it has since Bazel 7.
   bool is_persistent = false;       ///< -p
-  std::string cgroup;               ///< -C
+  Words cgroups;                    ///< -C
   std::string root;                 ///< -h
   Words command;
 };

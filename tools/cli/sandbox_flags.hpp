@@ -21,7 +21,7 @@ struct SandboxSettings {
   Result<Supervisor> start() const;
 
   Job defaults;
-  Options options;
+  Options options{.systemd_scope = true};
 };
 
 /// Returns an error for an `interactive` job. For commands that cannot send input to a running job.

@@ -32,14 +32,21 @@ Error unexpected(const Record& record) {
       "its probe " + describe_end(record) + ": " + std::string(trim(record.err.kept.value_or("")))};
 }
 
+bool is_sampled(const Record& record) {
+  return std::ranges::count(record.unenforced, "exact_limits") > 0;
+}
+
 /// Runs `line` as a real job. Probes use only the shell's built-in commands.
-Result<Record> probe(const SandboxSettings& sandbox, Job job, std::string line) {
+Result<Record> probe(const SandboxSettings& sandbox, Job job, std::string line,
+                     std::string* last_notice = nullptr) {
   job.shell = std::move(line);
   job.timeout = 60s;
   Supervisor supervisor = RF_TRY(sandbox.start());
   RF_CHECK(supervisor.submit(std::move(job)));
   while (auto event = supervisor.wait()) {
     if (auto* record = std::get_if<Record>(&*event)) return std::move(*record);
+    const auto* notice = std::get_if<Notice>(&*event);
+    if (notice != nullptr && last_notice != nullptr) *last_notice = notice->message;
   }
   return Fault{Stage::doctor, 0, "its probe gave no record"};
 }
@@ -55,14 +62,18 @@ class Examination {
                               {"namespace", jail(Jail::namespaces)},
                               {"landlock", jail(Jail::landlock)}};
     checks.push_back({"seccomp", seccomp()});
+    checks.push_back({"cgroups", cgroups()});
+    // Otherwise each of the limits would repeat that check's cure.
+    if (!way_of_limits) return checks;
     Job hungry;
     hungry.memory = 16U << 20U;
     hungry.address_space = 1U << 30U;  // Protects the host if the memory limit does not work.
     checks.push_back({"memory", limit(hungry, Limit::memory, "x=x; while :; do x=$x$x; done")});
     Job prolific;
-    prolific.pids = 2;
+    prolific.pids = 3;
+    prolific.kill_leftovers = true;
     checks.push_back(
-        {"pids", limit(prolific, Limit::pids, "( ( ( : ); : ) || exit 1; : ) || exit 1; :")});
+        {"pids", limit(prolific, Limit::pids, "for _ in 1 2 3 4; do while :; do :; done & done")});
     Job busy;
     busy.cpu_time = 20ms;
     checks.push_back({"cpu_time", limit(busy, Limit::cpu_time, "(while :; do :; done); :")});
@@ -71,6 +82,8 @@ class Examination {
 
   /// The jail that `--jail auto` would choose.
   std::optional<Jail> best;
+  /// "cgroup", "systemd" or "sampling".
+  std::optional<std::string_view> way_of_limits;
 
  private:
   Result<Record> probe_in(Jail jail, const Job& job, std::string line,
@@ -111,19 +124,39 @@ class Examination {
                  "CONFIG_SECCOMP_FILTER, and a container profile that allows seccomp"};
   }
 
+  Diagnosis cgroups() {
+    SandboxSettings settings = sandbox_;
+    settings.options.jail = best.value_or(Jail::none);
+    std::string notice;
+    const Job limited{.cpu_time = 1h, .memory = 1U << 30U, .pids = 100};
+    for (const bool asks_systemd : {false, true}) {
+      settings.options.systemd_scope = asks_systemd;
+      const Record record = RF_TRY(probe(settings, limited, ":", &notice));
+      if (!record.succeeded()) return unexpected(record);
+      if (is_sampled(record)) continue;
+      way_of_limits = asks_systemd ? "systemd" : "cgroup";
+      return std::string(asks_systemd ? "systemd gives a scope for them" : "you may make them");
+    }
+    way_of_limits = "sampling";
+    return Fault{Stage::doctor, 0, notice.substr(notice.find(": ") + 2)};
+  }
+
   Diagnosis limit(const Job& job, Limit expected, std::string line) const {
     const Record record = RF_TRY(probe_in(best.value_or(Jail::none), job, std::move(line)));
     if (record.limit != expected) return unexpected(record);
-    return std::string("a job that passed the limit was stopped");
+    return std::string(is_sampled(record) ? "sampling" : "a cgroup") +
+           " stopped a job that passed the limit";
   }
 
   const SandboxSettings& sandbox_;
 };
 
-std::string as_json(const std::vector<Check>& checks, std::optional<Jail> best) {
+std::string as_json(const std::vector<Check>& checks, const Examination& found) {
+  const std::optional<Jail> best = found.best;
   JsonWriter json;
   json.open('{').field("version", version()).field("ok", best.has_value());
-  json.field("jail", best ? std::optional(to_string(*best)) : std::nullopt).key("checks").open('[');
+  json.field("jail", best ? std::optional(to_string(*best)) : std::nullopt);
+  json.field("limits", found.way_of_limits).key("checks").open('[');
   for (const auto& [name, diagnosis] : checks) {
     json.open('{').field("name", name).field("ok", static_cast<bool>(diagnosis));
     const std::string& text = diagnosis ? *diagnosis : diagnosis.error().message;
@@ -137,7 +170,7 @@ std::string as_json(const std::vector<Check>& checks, std::optional<Jail> best) 
   return json.close(']').close('}').take() + '\n';
 }
 
-std::string as_text(const std::vector<Check>& checks, std::optional<Jail> best) {
+std::string as_text(const std::vector<Check>& checks, const Examination& found) {
   const Colours colours(STDOUT_FILENO);
   std::string text;
   for (const auto& [name, diagnosis] : checks) {
@@ -145,8 +178,13 @@ std::string as_text(const std::vector<Check>& checks, std::optional<Jail> best) 
                         diagnosis ? colours.good("works") : colours.bad("FAILS"),
                         printable(diagnosis ? *diagnosis : diagnosis.error().message));
   }
-  if (!best) return text + "\nNo jail works here, so only --jail none will run jobs.\n";
-  return text + fmt::format("\nJobs will run in the {} jail.\n", to_string(*best));
+  text += found.best ? fmt::format("\nJobs will run in the {} jail.\n", to_string(*found.best))
+                     : "\nNo jail works here, so only --jail none will run jobs.\n";
+  if (!found.way_of_limits) return text + "A job with memory, pids or cpu_time cannot start.\n";
+  if (found.way_of_limits == "sampling")
+    return text + "Limits will be sampled, so a job can briefly pass one.\n";
+  return text + fmt::format("Limits will be exact, through {}.\n",
+                            found.way_of_limits == "systemd" ? "a scope from systemd" : "cgroups");
 }
 
 class DoctorCommand final : public Command {
@@ -163,14 +201,14 @@ class DoctorCommand final : public Command {
         "not, and the cure. Exits 0 if a jail works, and 1 if none does.",
         {std::move(flags)},
         "ringfence doctor\n"
-        "systemd-run --user --scope -p Delegate=yes ringfence doctor --json"};
+        "ringfence doctor --json"};
   }
 
   Result<Ending> run(const Arguments& arguments) override {
     if (!arguments.operands.empty()) return bad_input("doctor takes only options");
     Examination examination(sandbox_);
     const auto checks = examination.run();
-    RF_CHECK(print(json_ ? as_json(checks, examination.best) : as_text(checks, examination.best)));
+    RF_CHECK(print(json_ ? as_json(checks, examination) : as_text(checks, examination)));
     return Ending{examination.best ? 0 : 1};
   }
 

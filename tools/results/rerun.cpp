@@ -17,7 +17,7 @@ namespace {
 /// In bytes, microseconds or a count.
 using Amount = std::optional<double>;
 
-constexpr double kUnlimited = std::numeric_limits<double>::infinity();
+constexpr double kNoLimit = std::numeric_limits<double>::infinity();
 /// The default of `tmp_size`, and of `output_max` for a captured stream.
 constexpr double kDefaultSize = 1U << 30U;
 
@@ -33,7 +33,7 @@ struct LimitInUse {
   Amount now;
   Amount used;             ///< What the job used, or empty if the record does not say.
   bool is_silent = false;  ///< Hitting this limit looks like any other failure of the job.
-  double otherwise = kUnlimited;
+  double otherwise = kNoLimit;
 };
 
 bool was_stopped_by(const Record& record, std::string_view key) {
@@ -112,7 +112,9 @@ bool limits_differ_in_effect(const Record& record, const Job& job) {
     const bool has_default = limit.key == "output_max" && record.out.kept && then == kDefaultSize;
     const double now = limit.now.value_or(has_default ? kDefaultSize : limit.otherwise);
     if (was_stopped_by(record, limit.key)) return now > then;
-    if (now > then) return limit.is_silent && !record.succeeded();
+    // Without a stored limit the job had the caller's, which `unlimited` lifts.
+    const bool is_lifted = then == kNoLimit && now == amount(kUnlimited);
+    if (now > then || is_lifted) return limit.is_silent && !record.succeeded();
     return now < then && (limit.used ? *limit.used > now : record.succeeded());
   });
 }

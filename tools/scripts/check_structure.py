@@ -16,7 +16,7 @@ ORDER = {
     "core": "include support os egress record job wire schedule view policy".split(),
     "uring": ["io", "sandboxes", "jobs", "api"],
     "shim": [
-        *"host outputs mounts cgroup jail explain spawn preload".split(),
+        *"host outputs mounts limits jail explain spawn preload".split(),
         *"init launcher standalone proxy".split(),
         "",
     ],

@@ -46,6 +46,7 @@ Configure launcher_config(const Options& options, Jail jail, const std::string& 
   config.jail = jail;
   config.jail_was_named = options.jail != Jail::automatic;
   config.strict = options.strict;
+  config.systemd_scope = options.systemd_scope;
   config.reuses_sandboxes = !options.only_job;
   if (!options.cgroup.empty()) config.cgroup = join_path(directory, options.cgroup);
   config.user_home = environment_variable("HOME").value_or("");

@@ -15,8 +15,8 @@ std::shared_ptr<ClientState> Supervisor::Loop::add_client(const ClientOptions& o
                         options.environment ? *options.environment : environment_);
   auto client = std::make_shared<ClientState>(
       ClientState{next_client_++, std::move(planner), options.umask, options.protect});
-  client->wanted_hints.fill(options.hints);
-  client->wanted_hints[kPreloadHint] = true;
+  client->wanted_hints.fill(true);
+  std::fill_n(client->wanted_hints.begin(), kFirstNotice, options.hints);
   return client;
 }
 

@@ -308,7 +308,7 @@ void JobTable::announce(Entry& entry) {
 void JobTable::pass_on_hints(ClientState& client, const std::vector<Hint>& hints) {
   for (const Hint& hint : hints) {
     if (std::exchange(client.wanted_hints.at(hint.topic()), false))
-      emit(client, Notice{describe_hints(hints, hint.topic()), hint.topic() != kPreloadHint});
+      emit(client, Notice{describe_hints(hints, hint.topic()), hint.topic() < kFirstNotice});
   }
 }
 

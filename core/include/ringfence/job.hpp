@@ -42,6 +42,9 @@ struct GivenFile {
   bool operator==(const GivenFile&) const = default;
 };
 
+/// For `file_size`, `open_files`, `address_space` and `stack`: lifts the caller's own soft limit.
+inline constexpr std::uint64_t kUnlimited = UINT64_MAX;
+
 /// One command and what it may do. The members mirror the JSON keys in docs/jobs.md. Set them by
 /// name, since a release may add members anywhere.
 struct Job {
@@ -98,7 +101,7 @@ struct Job {
   bool aslr = true;
   bool explain = false;
   bool kill_leftovers = false;
-  std::string join_cgroup;
+  std::vector<std::string> join_cgroup;
 
   // The job's limits.
   std::optional<Duration> timeout;

@@ -53,6 +53,9 @@ struct Options {
   /// For a program that submits just this job. It starts and ends sooner, since the first sandbox
   /// suits the job, and is not prepared for a second one.
   std::optional<Job> only_job;
+  /// Ask systemd for a scope if a job's limits need a cgroup and we have none. Only Ringfence's
+  /// helper processes and the jobs move there. Without one, the limits are sampled.
+  bool systemd_scope = false;
 };
 
 /// Reads options from a JSON object whose keys are the member names above.

@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <malloc.h>
@@ -169,6 +170,15 @@ static void register_rseq(void) {
 #endif
 }
 
+/// Entering a user namespace gives every capability in it.
+static long enter_user_namespace(int fd) {
+  if (setns(fd, CLONE_NEWUSER) != 0) return -1;
+  for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;) ++capability;
+  struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+  struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+  return syscall(SYS_capset, &header, none);
+}
+
 /// The steps of spawn.cpp that differ from job to job.
 static bool set_up_process(struct Request* request) {
   register_rseq();
@@ -177,12 +187,14 @@ static bool set_up_process(struct Request* request) {
   const cpu_set_t* cpus = &request->head->cpus;
   if (CPU_COUNT(cpus) > 0 && sched_setaffinity(0, sizeof *cpus, cpus) != 0) return false;
   enum { kStreams = 3 };
+  const size_t cgroups_end = kStreams + request->head->cgroups;
+  const size_t namespaces_end = cgroups_end + request->head->user_namespaces;
   for (size_t index = 0; index < request->fd_count; ++index) {
     const int fd = request->fds[index];
-    const long result = index < kStreams ? dup2(fd, (int)index)
-                        : index < kStreams + request->head->cgroups
-                            ? write(fd, "0", 1)
-                            : syscall(SYS_landlock_restrict_self, fd, 0);
+    const long result = index < kStreams         ? dup2(fd, (int)index)
+                        : index < cgroups_end    ? write(fd, "0", 1)
+                        : index < namespaces_end ? enter_user_namespace(fd)
+                                                 : syscall(SYS_landlock_restrict_self, fd, 0);
     if (result < 0 || close(fd) != 0) return false;
   }
   return true;

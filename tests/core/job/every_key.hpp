@@ -40,16 +40,14 @@ std::string sample_value(const Key& key, int number) {
   }
 }
 
-/// `shell`, `stdin`, `interactive` and `join_cgroup` are not parsed, since they exclude other keys.
+/// `shell`, `stdin` and `interactive` are not parsed, since they exclude other keys.
 inline Job job_with_every_key() {
   JsonWriter json;
   json.open('{');
   int number = 100;
   for_each_key([&](const auto& key) {
     const std::string_view name = key.option.key;
-    if (name.empty() || name == "shell" || name == "stdin" || name == "interactive" ||
-        name == "join_cgroup")
-      return;
+    if (name.empty() || name == "shell" || name == "stdin" || name == "interactive") return;
     json.key(name).raw(sample_value(key, ++number));
   });
   Job job = *parse_job(json.close('}').take());

@@ -19,7 +19,7 @@ TEST(Keys, EachSetsAMemberOfItsOwn) {
     if (job.*key.member == Job().*key.member) unset.insert(key.option.key);
   });
   EXPECT_EQ(members.size(), member_count<Job>());
-  EXPECT_EQ(unset, (Names{"shell", "stdin", "interactive", "join_cgroup"}));
+  EXPECT_EQ(unset, (Names{"shell", "stdin", "interactive"}));
 }
 
 // The hashes are those that the first release gives.
@@ -58,7 +58,7 @@ TEST(Keys, EveryTextOutsideTheCommandIsRewritten) {
             (Names{"id",      "cwd",   "env",     "stdin_file",    "stdout_file", "stderr_file",
                    "read",    "write", "mkdir",   "hide",          "produce",     "mount",
                    "overlay", "root",  "collect", "user",          "hostname",    "needs",
-                   "label",   "allow", "deny",    "allow_private", "layer"}));
+                   "label",   "allow", "deny",    "allow_private", "layer",       "join_cgroup"}));
   EXPECT_FALSE(rewrite_job_texts(rewritten, [](std::string_view) { return std::string(); }));
 }
 

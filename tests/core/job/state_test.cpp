@@ -92,18 +92,12 @@ Verdict verdict_for(const Report& report) {
   return judge(state, &report);
 }
 
-TEST(JobState, PidsAndFileSizeDecideOnlyIfTheJobFailed) {
-  for (const Limit limit : {Limit::pids, Limit::file_size}) {
-    Report report{.limit = limit, .started = Instant(1), .measured = {.exit_code = 0}};
-    EXPECT_EQ(verdict_for(report).outcome, Outcome::exited);
-    report.measured.exit_code = 1;
+TEST(JobState, ALimitThatInitReportsDecidesWhateverTheExitCode) {
+  for (const Limit limit : {Limit::memory, Limit::pids, Limit::file_size}) {
+    const Report report{.limit = limit, .started = Instant(1), .measured = {.exit_code = 0}};
+    EXPECT_EQ(verdict_for(report).outcome, Outcome::limit_exceeded);
     EXPECT_EQ(verdict_for(report).limit, limit);
   }
-}
-
-TEST(JobState, MemoryDecidesWhateverTheExitCode) {
-  const Report report{.limit = Limit::memory, .started = Instant(1), .measured = {.exit_code = 0}};
-  EXPECT_EQ(verdict_for(report).outcome, Outcome::limit_exceeded);
 }
 
 }  // namespace

@@ -9,8 +9,7 @@ namespace ringfence {
 namespace {
 
 TEST(Requests, EveryKeyArrives) {
-  Job job = job_with_every_key();
-  job.join_cgroup = "cgroup";
+  const Job job = job_with_every_key();
   const Launch sent = LaunchPlanner("/here", {"PASSED=on", "SECRET=s"}).plan(job);
   const Launch arrived = std::get<Launch>(*decode_request(encode_request(sent)));
   std::set<std::string_view> left_behind;
@@ -50,7 +49,8 @@ TEST(Requests, ASandboxesSpecArrives) {
                                spec.user,
                                true,
                                {80, 443},
-                               spec.template_name}));
+                               spec.template_name,
+                               true}));
   EXPECT_FALSE(spec.template_name.empty());
   EXPECT_EQ(std::get<MakeSandbox>(*decode_request(encode_request(MakeSandbox{7, spec}))).spec,
             spec);

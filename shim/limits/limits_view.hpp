@@ -4,7 +4,7 @@
 #include <string>
 
 #include "ringfence/job.hpp"
-#include "shim/cgroup/cgroup_host.hpp"
+#include "shim/limits/cgroup_host.hpp"
 #include "shim/mounts/generated_files.hpp"
 
 namespace ringfence {

@@ -1,4 +1,4 @@
-#include "shim/cgroup/cgroup_job.hpp"
+#include "shim/limits/cgroup_job.hpp"
 
 #include <sys/eventfd.h>
 #include <sys/stat.h>
@@ -93,7 +93,8 @@ Fallible<> JobCgroups::watch_memory_v1() {
                       std::to_string(memory_alarm_.get()) + ' ' + std::to_string(control));
 }
 
-Fallible<> JobCgroups::create(const CgroupHost& host, std::uint64_t sandbox, const Job& job) {
+Fallible<> JobCgroups::create(const CgroupHost& host, std::uint64_t sandbox,
+                              const TreeLimits& job) {
   if (job.memory) memory_ = RF_TRY(group_for(host, Controller::memory, sandbox));
   if (job.pids) pids_ = RF_TRY(group_for(host, Controller::pids, sandbox));
   if (job.cpu_time) cpu_ = RF_TRY(group_for(host, Controller::cpu_time, sandbox));
@@ -143,7 +144,8 @@ Fallible<> JobCgroups::limit_memory_v2(std::uint64_t limit) {
                "with swapaccount=1, or run swapoff -a"};
 }
 
-Fallible<> JobCgroups::prepare(const CgroupHost& host, std::uint64_t sandbox, const Job& job) {
+Fallible<> JobCgroups::prepare(const CgroupHost& host, std::uint64_t sandbox,
+                               const TreeLimits& job) {
   if ((memory_ != nullptr && !memory_is_as_new(*job.memory)) ||
       (pids_ != nullptr && !pids_are_as_new(*job.pids)))
     remove();

@@ -1,4 +1,4 @@
-#include "shim/cgroup/limits_view.hpp"
+#include "shim/limits/limits_view.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "shim/cgroup/cgroup_host.hpp"
+#include "shim/limits/cgroup_host.hpp"
 
 #include <dirent.h>
 #include <linux/magic.h>
@@ -13,6 +13,7 @@
 #include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "shim/limits/systemd_scope.hpp"
 
 namespace ringfence {
 namespace {
@@ -54,13 +55,17 @@ void move_all(int base, const std::string& from, const std::string& to) {
   }
 }
 
+bool all_descend(int root, std::span<const pid_t> members, pid_t supervisor) {
+  return std::ranges::all_of(members, [&](pid_t pid) { return descends(root, pid, supervisor); });
+}
+
 Fallible<> move_to_leaf(int root, int base, pid_t supervisor) {
   const bool is_root_cgroup = faccessat(base, "cgroup.type", F_OK, 0) != 0;
   // A second round catches what was forked during the first.
   for (int round = 0; round < 3 && !is_root_cgroup; ++round) {
     const auto members = members_of(base, ".");
     if (members.empty()) break;
-    if (!std::ranges::all_of(members, [&](pid_t pid) { return descends(root, pid, supervisor); })) {
+    if (!all_descend(root, members, supervisor)) {
       return Fault{Stage::cgroup, EBUSY, "other processes share our cgroup"};
     }
     if (mkdirat(base, kLeaf, 0755) != 0 && errno != EEXIST) {
@@ -84,21 +89,15 @@ void leave_leaf(int root, const std::string& path) {
   remove_cgroup(base->get(), kLeaf);
 }
 
-std::string cure(const Hierarchy* hierarchy) {
-  if (hierarchy == nullptr || hierarchy->is_v2) {
-    return "run ringfence in a cgroup of its own: systemd-run --user --scope -p Delegate=yes "
-           "ringfence ... (without --user as root), or name a delegated one with --cgroup DIR";
-  }
-  const std::string directory = shell_quote(hierarchy->base + "/ringfence");
-  return "have root delegate a cgroup: sudo mkdir " + directory + " && sudo chown -R " +
-         std::to_string(geteuid()) + ' ' + directory + ", and pass --cgroup " + directory;
-}
-
 bool holds_cgroups(const struct statfs& system) {
   return system.f_type == CGROUP2_SUPER_MAGIC || system.f_type == CGROUP_SUPER_MAGIC;
 }
 
 }  // namespace
+
+std::string_view key_of(Controller controller) {
+  return kKeyNames.at(static_cast<std::size_t>(controller));
+}
 
 std::string job_cgroup_name(std::uint64_t sandbox) { return "job-" + std::to_string(sandbox); }
 
@@ -111,15 +110,18 @@ bool remove_cgroup(int parent, const std::string& name) {
   return true;
 }
 
-CgroupHost::CgroupHost(int root, const std::string& chosen)
-    : root_(root),
+CgroupHost::CgroupHost(const HostTree& host, const Configure& config)
+    : host_(host),
+      root_(host.root.get()),
+      is_named_(!config.cgroup.empty()),
+      may_ask_systemd_(config.systemd_scope),
       supervisor_(getppid()),
-      own_(own_cgroups(root)),
-      inherited_(CgroupLimits::of(root, own_)) {
-  if (chosen.empty()) {
-    find_own();
+      own_(own_cgroups(root_)),
+      inherited_(CgroupLimits::of(root_, own_)) {
+  if (is_named_) {
+    find_chosen(config.cgroup);
   } else {
-    find_chosen(chosen);
+    find_own();
   }
 }
 
@@ -174,7 +176,71 @@ void CgroupHost::find_chosen(const std::string& chosen) {
   }
 }
 
+/// Whether one job that runs out of memory would make systemd end all the others, and us.
+bool CgroupHost::would_be_stopped(const std::string& base) {
+  if (!is_stopped_on_oom_) {
+    const auto visit = host_.visit();
+    is_stopped_on_oom_ = !visit || is_stopped_on_oom(base);
+  }
+  return *is_stopped_on_oom_;
+}
+
+/// Moves this launcher to a scope of its own, if it needs one and would escape no limit there.
+void CgroupHost::leave_for_scope() {
+  const Hierarchy* own = chosen_.at(static_cast<std::size_t>(Controller::memory));
+  if (is_named_ || own == nullptr || !own->is_v2) return;
+  const std::string base = own->base;
+  if (faccessat(root_, from_root(base).c_str(), W_OK, 0) == 0 &&
+      all_descend(root_, members_of(root_, from_root(base)), supervisor_) &&
+      !would_be_stopped(base))
+    return;
+  const std::string point = std::ranges::find(own_, true, &OwnCgroup::is_v2)->point;
+  const auto place = place_for_scope(moved_path(base, point, "/"), geteuid());
+  if (!place || is_limited_below(root_, base, point + place->kept)) return;
+  if (!may_ask_systemd_) {
+    no_scope_ = Fault{Stage::cgroup, EPERM,
+                      "systemd has delegated no cgroup to us alone; set the option systemd_scope"};
+    return;
+  }
+  const auto visit = host_.visit();
+  if (const auto entered = visit ? enter_new_scope(*place) : visit.error(); !entered) {
+    no_scope_ = Fault{Stage::cgroup, EPERM,
+                      entered.error().message +
+                          "; run ringfence in a login session, with dbus-user-session installed"};
+    return;
+  }
+  is_stopped_on_oom_ = false;
+  own_ = own_cgroups(root_);
+  inherited_ = CgroupLimits::of(root_, own_);
+  chosen_ = {};
+  hierarchies_.clear();
+  find_own();
+}
+
+/// The one step that would give us a cgroup.
+std::string CgroupHost::cure(const Hierarchy* hierarchy, int code) const {
+  if (hierarchy == nullptr || code == EROFS)
+    return "give this system or container a cgroup that you may write (see hosts.md in the manual)";
+  if (is_named_) return "give --cgroup an empty cgroup that is delegated to you";
+  if (hierarchy->is_v2) {
+    const std::string_view unit = last_name(hierarchy->base);
+    return unit.ends_with(".service")
+               ? "set Delegate=yes in " + printable(unit) + ", and run only ringfence in it"
+               : "name an empty cgroup that is delegated to you with --cgroup DIR";
+  }
+  std::vector<std::string> directories;
+  for (const Hierarchy& each : hierarchies_) {
+    if (std::ranges::count(chosen_, &each) > 0) directories.push_back(each.base + "/ringfence");
+  }
+  return "run sudo install -d -o " + std::to_string(geteuid()) + ' ' + shell_join(directories) +
+         ", and pass --cgroup " + shell_quote(join(directories, ":"));
+}
+
 Fallible<> CgroupHost::enable(Hierarchy& hierarchy, const std::string& name) {
+  if (name == "memory" && !is_named_ && would_be_stopped(hierarchy.base)) {
+    return Fault{Stage::cgroup, EPERM,
+                 "systemd has not delegated the cgroup of " + printable(last_name(hierarchy.base))};
+  }
   const Fd base = RF_TRY(open_at(root_, from_root(hierarchy.base), O_PATH | O_DIRECTORY));
   if (!lists(RF_TRY(read_file(base.get(), "cgroup.controllers")), ' ', name)) {
     return Fault{Stage::cgroup, ENOTSUP, quote(hierarchy.base) + " has no " + name + " controller"};
@@ -190,33 +256,47 @@ Fallible<> CgroupHost::prepare(Controller controller) {
   const auto index = static_cast<std::size_t>(controller);
   Hierarchy* hierarchy = chosen_.at(index);
   if (hierarchy == nullptr)
-    return Fault{Stage::cgroup, ENOTSUP, "no cgroup here has its controller"};
+    return Fault{Stage::cgroup, ENOTSUP, "no cgroup here has the controller"};
   if (!hierarchy->directory) {
     hierarchy->directory.emplace(
         RF_TRY(OwnedDirectory::create(root_, hierarchy->base, remove_cgroup_tree)));
   }
   if (!hierarchy->is_v2 || controller == Controller::cpu_time) return Ok{};
-  return enable(*hierarchy, std::string(kKeyNames.at(index)));
+  return enable(*hierarchy, std::string(key_of(controller)));
 }
 
 void CgroupHost::prepare(const SandboxSpec& spec) {
+  if (spec.joins_cgroup || spec.controllers.empty()) return;
+  if (!std::exchange(has_considered_scope_, true)) leave_for_scope();
   for (const Controller controller : spec.controllers) {
     const auto index = static_cast<std::size_t>(controller);
     auto& prepared = prepared_.at(index);
     // Retry after a failure, since someone may have fixed its cause.
     if (is_misnamed_ || (prepared && *prepared)) continue;
     prepared = prepare(controller);
-    if (*prepared) continue;
-    prepared = Fault{Stage::cgroup, prepared->error().code,
-                     prepared->error().message + "; " + cure(chosen_.at(index))};
+    if (*prepared || prepared->error().scope == Scope::host) continue;
+    const Fault why = prepared->error();
+    prepared = no_scope_.value_or(
+        Fault{Stage::cgroup, why.code, why.message + "; " + cure(chosen_.at(index), why.code)});
   }
+}
+
+std::optional<std::string> CgroupHost::why_sampled(const SandboxSpec& spec,
+                                                   Controller controller) const {
+  if (!spec.controllers.contains(controller)) return std::nullopt;
+  if (spec.joins_cgroup)
+    return "the job joins a cgroup that is not its own; set the limits on that cgroup instead";
+  const Fallible<>& prepared = prepared_.at(static_cast<std::size_t>(controller)).value();
+  // A user who names a cgroup wants that one, and a shortage will pass.
+  if (prepared || is_named_ || prepared.error().scope == Scope::host) return std::nullopt;
+  return prepared.error().message;
 }
 
 Fallible<const Hierarchy*> CgroupHost::hierarchy(Controller controller) const {
   const auto index = static_cast<std::size_t>(controller);
   const Fallible<>& prepared = prepared_.at(index).value();
   if (prepared) return chosen_.at(index);
-  return within("the " + std::string(kKeyNames.at(index)) + " limit cannot be enforced",
+  return within("the " + std::string(key_of(controller)) + " limit cannot be enforced",
                 prepared.error());
 }
 

@@ -7,7 +7,8 @@
 #include <vector>
 
 #include "core/wire/requests.hpp"
-#include "shim/cgroup/cgroup_host.hpp"
+#include "shim/limits/cgroup_host.hpp"
+#include "shim/limits/tree_limits.hpp"
 
 namespace ringfence {
 
@@ -46,7 +47,7 @@ class Cgroup {
 class JobCgroups {
  public:
   /// All the jobs of a sandbox have the same kinds of limit.
-  Fallible<> prepare(const CgroupHost& host, std::uint64_t sandbox, const Job& job);
+  Fallible<> prepare(const CgroupHost& host, std::uint64_t sandbox, const TreeLimits& job);
   /// Removes the cgroups, so that the next job gets new ones.
   void remove() { *this = {}; }
 
@@ -66,7 +67,7 @@ class JobCgroups {
 
  private:
   Fallible<Cgroup*> group_for(const CgroupHost& host, Controller controller, std::uint64_t sandbox);
-  Fallible<> create(const CgroupHost& host, std::uint64_t sandbox, const Job& job);
+  Fallible<> create(const CgroupHost& host, std::uint64_t sandbox, const TreeLimits& job);
   Fallible<> watch_memory_v1();
   bool memory_is_as_new(std::uint64_t limit);
   bool pids_are_as_new(std::uint64_t limit);
