@@ -179,6 +179,13 @@ def test_as_make_s_shell_it_shares_the_jobserver(anyone_jailed, has_server):
     assert (done.stdout, done.stderr) == ("met\nconfined\n", "")
 
 
+@pytest.mark.parametrize("ends", ["-2,-2", "-1,-1", "8,9", "x,y"])
+def test_a_jobserver_that_make_has_closed_is_left_out(rf, ends):
+    caller = {"MAKEFLAGS": f"-j2 --jobserver-auth={ends}"}
+    done = finish(SocketServer(rf).start("-c", "echo ran", env=caller))
+    assert (done.returncode, done.stdout, done.stderr) == (0, "ran\n", "")
+
+
 def test_a_jobserver_that_is_a_named_pipe(rf):
     server = SocketServer(rf)
     pipe = rf.fifo(rf.outside / "tokens")

@@ -165,7 +165,8 @@ Result<int> run_action(const Words& arguments) {
   const std::string server = environment_variable(kServerVariable).value_or("");
   OwnServer own_server;
   Fd socket = RF_TRY(server.empty() ? own_server.start(own_options) : connect_to_server(server));
-  RunRequest request{.command = options.command, .umask = 022, .kill_on_close = true};
+  RunRequest request{
+      .command = options.command, .umask = 022, .kill_on_close = true, .joins_cgroup = true};
   request.arguments = RF_TRY(run_words_for(options, own_options));
   if (options.debugs) RF_CHECK(tell_how(options, server, request));
 

@@ -24,8 +24,13 @@ inline const sockaddr* as_general(const sockaddr_un& address) {
 }
 // NOLINTEND(*-reinterpret-cast)
 
+struct ClientProcess {
+  pid_t pid = 0;  ///< As /proc numbers it. 0 for a client that did not come through the listener.
+  bool has_our_network = true;
+};
+
 /// A client must run as our user, outside any other job, and share our mount namespace and root.
-Status check_client(int socket);
+Result<ClientProcess> check_client(int socket);
 /// A server must run as our user or as root, and outside any other job.
 Status check_server(int socket);
 

@@ -35,6 +35,7 @@ Result<std::string> line_for(const RunRequest& request) {
   json.field("environment_base64", words_in_base64(environment));
   json.field("directory_base64", to_base64(*directory));
   json.field("umask", request.umask.value_or(mask)).field("descriptors", request.descriptors);
+  json.field("joins_cgroup", request.joins_cgroup);
   return json.field("kill_on_close", request.kill_on_close).close('}').take() + '\n';
 }
 

@@ -17,6 +17,7 @@ struct RunRequest {
   std::vector<int> descriptors{0, 1, 2};
   std::optional<unsigned> umask;  ///< If empty, the caller's own umask is sent.
   bool kill_on_close = false;     ///< If the caller dies, kill the job with no grace period.
+  bool joins_cgroup = false;      ///< Run the job in the caller's cgroups, and not the server's.
 };
 
 Result<Fd> connect_to_server(const std::string& server);

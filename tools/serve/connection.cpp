@@ -17,11 +17,11 @@ constexpr Duration kClosingTimeout = std::chrono::seconds(3);
 
 }  // namespace
 
-Connection::Connection(Service& service, Fd socket, int epoll)
+Connection::Connection(Service& service, Fd socket, int epoll, ClientProcess process)
     : service_(service),
       epoll_(epoll),
       socket_(std::move(socket)),
-      conversation_(service),
+      conversation_(service, process),
       inbox_(service.settings().defaults,
              [&supervisor = service.supervisor()] { supervisor.wake(); }) {}
 

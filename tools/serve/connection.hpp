@@ -10,7 +10,7 @@ namespace ringfence {
 class Connection {
  public:
   /// The caller adds the socket to `epoll`.
-  Connection(Service& service, Fd socket, int epoll);
+  Connection(Service& service, Fd socket, int epoll, ClientProcess process);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection() { close_socket(); }

@@ -96,6 +96,12 @@ Status Conversation::introduce(const ClientOptions& origin) {
 
 Result<std::string> Conversation::submit(Job job) {
   if (service_.is_closing()) return Fault{Stage::submit, ESHUTDOWN, "the server is shutting down"};
+  if (!process_.has_our_network && (job.net == Network::host || !job.allow.empty() ||
+                                    service_.supervisor().jail() == Jail::none)) {
+    return bad_input(
+        "the job would reach the server's network, and its client is in another network namespace; "
+        "start a server in that namespace, or give the job no network");
+  }
   has_submitted_ = true;
   service_.assign_key(job);
   return client_.submit(std::move(job));

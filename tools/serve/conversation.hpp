@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "tools/io/peer.hpp"
 #include "tools/serve/request_decoder.hpp"
 #include "tools/serve/service.hpp"
 
@@ -16,8 +17,8 @@ std::string error_event(const std::optional<std::string>& id, const Error& error
 /// Handles one client's requests and events, whether they travel over a socket or stdin and stdout.
 class Conversation {
  public:
-  explicit Conversation(Service& service)
-      : service_(service), client_(service.supervisor().add_client()) {}
+  explicit Conversation(Service& service, ClientProcess process = {})
+      : service_(service), process_(process), client_(service.supervisor().add_client()) {}
 
   /// `passed` holds the descriptors sent with the request. Returns the answer, usually an empty
   /// string. Returns nullopt if the request must be retried because the job's input buffer is full.
@@ -30,11 +31,13 @@ class Conversation {
   Status introduce(const ClientOptions& origin);
   Result<std::string> submit(Job job);
   Client& client() { return client_; }
+  const ClientProcess& process() const { return process_; }
 
  private:
   Status carry_out(ClientRequest& request, std::span<const Fd> passed);
 
   Service& service_;
+  ClientProcess process_;
   Client client_;
   std::set<std::string> awaiting_drain_;
   bool has_submitted_ = false;

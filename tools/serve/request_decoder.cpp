@@ -110,6 +110,7 @@ Status parse_hello(JsonValue object, ClientRequest& request) {
 Status parse_run(JsonValue object, ClientRequest& request) {
   request.run.arguments = words_in(RF_TRY(bytes_of(object, "arguments")));
   request.run.command = words_in(RF_TRY(bytes_of(object, "command")));
+  request.run.joins_cgroup = RF_TRY(truth_of(object, "joins_cgroup", false));
   request.run.kill_on_close = RF_TRY(truth_of(object, "kill_on_close", false));
   return parse_origin(object, request.origin);
 }

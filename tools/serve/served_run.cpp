@@ -2,6 +2,7 @@
 
 #include "core/support/text.hpp"
 #include "tools/cli/help.hpp"
+#include "tools/serve/client_cgroups.hpp"
 
 namespace ringfence {
 
@@ -50,6 +51,8 @@ Status ServedRun::begin(const ClientRequest& request) {
   };
   Job job =
       RF_TRY(options.job_for(apart.empty() ? arguments.operands : apart, request.origin, callers));
+  if (const pid_t client = conversation_.process().pid; request.run.joins_cgroup && client != 0)
+    RF_CHECK(join_cgroups_of(client, job));
   return session_.begin(options, request.origin, std::move(job));
 }
 

@@ -38,8 +38,8 @@ class SocketServer {
 
  private:
   struct WatchedConnection {
-    WatchedConnection(Service& service, Fd socket, int epoll)
-        : connection(service, std::move(socket), epoll) {}
+    WatchedConnection(Service& service, Fd socket, int epoll, ClientProcess process)
+        : connection(service, std::move(socket), epoll, process) {}
 
     Connection connection;
     std::uint32_t watched = EPOLLIN;
@@ -50,8 +50,8 @@ class SocketServer {
     return checked(epoll_ctl(epoll_, how, socket, &event), Stage::backend, "watch a socket");
   }
 
-  Status add(Fd socket) {
-    WatchedConnection& client = clients_.emplace_back(service_, std::move(socket), epoll_);
+  Status add(Fd socket, ClientProcess process = {}) {
+    WatchedConnection& client = clients_.emplace_back(service_, std::move(socket), epoll_, process);
     Status added = watch(EPOLL_CTL_ADD, client.connection.socket(), client.watched, &client);
     if (!added) clients_.pop_back();
     return added;
@@ -85,8 +85,8 @@ class SocketServer {
         (void)watch(EPOLL_CTL_MOD, listener_, 0, nullptr);
         return;
       }
-      if (const Status allowed = check_client(socket.get()); allowed) {
-        (void)add(std::move(socket));
+      if (const auto allowed = check_client(socket.get()); allowed) {
+        (void)add(std::move(socket), *allowed);
       } else {
         const std::string line = error_event(std::nullopt, "refused",
                                              "this client is refused: " + allowed.error().message);
