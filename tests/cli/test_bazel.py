@@ -8,16 +8,16 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from bazels import DEBIANS as BASE
+from bazels import prepare_for_debians
 from clients import SocketServer
 from harness import BUILD, finish, need_programs, until
 
 # Two installations from one build directory must not overlap.
 pytestmark = [pytest.mark.slow, pytest.mark.unsanitized, pytest.mark.xdist_group("package")]
 
-BASE = Path("/usr/share/bazel")
 WORKER = Path("/usr/src/bazel-bootstrap/src/tools/remote/src/main/java")
 FILES = {
-    "WORKSPACE": "",
     "BUILD": """
 genrule(name = "word", srcs = ["word.txt"], outs = ["word.h"],
         cmd = "sed 's/.*/#define WORD \\"&\\"/' $< > $@")
@@ -34,18 +34,6 @@ sh_test(name = "hangs", srcs = ["hangs.sh"], timeout = "short")
     "fails.sh": "#!/bin/sh\nexit 3\n",
     "hangs.sh": "#!/bin/sh\nsleep 5\n",
     "escapes.sh": "#!/bin/sh\ntouch /var/tmp/rf-escaped && rm /var/tmp/rf-escaped\n",
-    "rules_cc/WORKSPACE": "",
-    "rules_cc/cc/BUILD": "",
-    "rules_cc/cc/defs.bzl": "".join(
-        f"def {rule}(**given):\n    native.{rule}(**given)\n"
-        for rule in "cc_library cc_binary cc_test cc_import cc_toolchain cc_toolchain_suite".split()
-    ),
-    "coverage/WORKSPACE": "",
-    "coverage/BUILD": """
-[filegroup(name = name, srcs = ["BUILD"], visibility = ["//visibility:public"])
- for name in ("coverage_report_generator", "lcov_merger")]
-""",
-    ".bazelignore": "rules_cc\ncoverage\n",
 }
 VERDICTS = {"passes": "PASSED", "fails": "FAILED", "escapes": "FAILED", "hangs": "TIMEOUT"}
 OUTPUTS = ("word.h", "libsay.a", "hello", "_objs/say/say.pic.o")
@@ -61,7 +49,6 @@ def farm(net):
     rf.path = str(rf.outside / "usr/bin/ringfence")
     server = SocketServer(rf, "-j8", "--results", rf.outside / "journal")
     del rf.env["RINGFENCE_SERVER"]
-    # As the manual has it.
     script = f'#!/bin/sh\nRINGFENCE_SERVER={server.path} exec {rf.path}-linux-sandbox "$@"\n'
     return net, {"theirs": BASE / "linux-sandbox", "ours": rf.write("../outside/w", script, 0o755)}
 
@@ -76,11 +63,7 @@ def build(rf, name, wrapper, *options):
     argv = ["bazel", "--batch", "--nosystem_rc", "--nohome_rc", f"--install_base={base}"]
     argv += ["--trust_install_base", f"--output_base={output}"]
     argv += ["--host_jvm_args=-XX:TieredStopAtLevel=1"]
-    argv += ["test", "//...", "--experimental_repository_disable_download"]
-    argv += [f"--override_repository=rules_cc={rf.dir}/rules_cc"]
-    argv += [f"--override_repository=remote_coverage_tools={rf.dir}/coverage"]
-    argv += [f"--override_repository=rules_java={BASE}/rules/java"]
-    argv += [f"--override_repository=bazel_skylib={BASE}/tools/skylib"]
+    argv += ["test", "//...", *prepare_for_debians(rf)]
     argv += ["--test_timeout=2,300,300,300", f"--build_event_json_file={events}", *options]
     done = finish(rf.spawn(argv))
     assert done.returncode == 3, done.stderr

@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import struct
 import subprocess
 
 import pytest
@@ -46,6 +47,36 @@ def test_files(jailed, line):
 )
 def test_system_calls(jailed, act):
     assert_contained(jailed, f"{jailed.probe} {act}")
+
+
+def program_of_32_bits(call, argument):
+    """An ELF file that makes one system call, and exits 1 if that gives EPERM."""
+    if os.uname().machine == "x86_64":
+        machine, flags, number = 3, 0, {"unshare": 310, "keyctl": 288}[call]
+        # eax = number; ebx = argument; int 0x80; ebx = (eax == -1); eax = exit; int 0x80
+        code = struct.pack("<BIBI", 0xB8, number, 0xBB, argument)
+        code += bytes.fromhex("cd80 31db 40 0f94c3 b801000000 cd80")
+    elif os.uname().machine == "aarch64":
+        machine, flags, number = 40, 0x5000000, {"unshare": 337, "keyctl": 311}[call]
+        # r7 = number; r0 = argument; svc; r0 = (r0 == -1); r7 = exit; svc
+        words = [0xE3007000 | number, 0xE59F0014, 0xEF000000, 0xE3700001, 0x03A00001, 0x13A00000]
+        code = struct.pack("<9I", *words, 0xE3A07001, 0xEF000000, argument)
+    else:
+        pytest.skip("it knows the instructions only of x86-64 and arm64")
+    base, start = 0x10000, 52 + 32
+    head = b"\x7fELF\1\1\1".ljust(16, b"\0")
+    head += struct.pack("<HH5I6H", 2, machine, 1, base + start, 52, 0, flags, 52, 32, 1, 0, 0, 0)
+    return head + struct.pack("<8I", 1, 0, base, base, *[start + len(code)] * 2, 5, 4096) + code
+
+
+@pytest.mark.parametrize("call, argument", [("unshare", 0x10000000), ("keyctl", 9999)])
+def test_system_calls_of_a_32_bit_program(jailed, call, argument):
+    program = jailed.write("program", program_of_32_bits(call, argument), 0o755)
+    try:
+        subprocess.run([program], check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        pytest.skip(f"it does not work outside either: {error}")
+    assert ending(jailed.job(argv=[str(program)])) == ("exited", 1)
 
 
 @pytest.mark.kernel
@@ -212,7 +243,7 @@ def test_what_a_jail_cannot_enforce_is_refused(rf):
     ]:
         record = rf.job("--jail", jail, *options, shell=":")
         assert (record["outcome"], record["error"]["errno"]) == ("start_failed", "EOPNOTSUPP")
-    assert rf.job("--strict", shell=":")["exit_code"] == 0
+    assert rf.job("--strict", "--no-read-cwd", shell=":")["exit_code"] == 0
     exposed = rf.job("--jail", "landlock", "--write", ".", "--results", "r", shell=":")
     assert "results_file" in exposed["unenforced"]
 

@@ -67,12 +67,14 @@ def test_it_allows_nothing_more(anyone_jailed):
 
 
 def test_a_job_cannot_answer_its_own_calls(jailed):
-    if os.uname().machine != "x86_64":
-        pytest.skip("it knows the call's number only on x86-64")
-    code = """import ctypes, struct
+    seccomp = {"x86_64": 317, "aarch64": 277}.get(os.uname().machine)
+    if not seccomp:
+        pytest.skip("it knows the call's number only on x86-64 and arm64")
+    code = f"""import ctypes, struct
 step = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FC00000))
 libc = ctypes.CDLL(None, use_errno=True)
-print(libc.syscall(317, 1, 8, struct.pack("HP", 1, ctypes.addressof(step))), ctypes.get_errno())"""
+program = struct.pack("HP", 1, ctypes.addressof(step))
+print(libc.syscall({seccomp}, 1, 8, program), ctypes.get_errno())"""
     assert jailed.job(argv=[PYTHON, "-c", code], explain=True)["stdout"] == "-1 16\n"
 
 

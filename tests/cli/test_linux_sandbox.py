@@ -1,12 +1,15 @@
 """ringfence-linux-sandbox beside Debian's original, and the options of later versions."""
 
 import os
+import re
 import signal
-from pathlib import Path
 
 import pytest
+from bazels import INSTALL_BASES
 from clients import SocketServer
 from harness import PYTHON, children, ending, finish, need_programs, read_proc, until
+from harness import SOURCE, with_own_network
+from probes import failure_of
 
 
 class Wrapper:
@@ -36,9 +39,9 @@ def served(rf):
     return Wrapper(rf)
 
 
-@pytest.fixture
-def original():
-    return need_programs("/usr/share/bazel/linux-sandbox")[0]
+@pytest.fixture(params=INSTALL_BASES, ids=lambda base: base.parent.name)
+def original(request):
+    return need_programs(request.param / "linux-sandbox")[0]
 
 
 def lay_out(rf):
@@ -247,16 +250,66 @@ def test_a_hermetic_root_has_only_what_is_mounted(ours):
     assert os.listdir(start) == ["kept"]
 
 
-@pytest.mark.guest
-def test_c_puts_the_action_in_that_cgroup(served):
-    own = Path("/sys/fs/cgroup" + read_proc("self", "cgroup").strip().removeprefix("0::"))
-    (group := own / "action").mkdir()
-    try:
-        assert served("-C", group, "cat", "/proc/self/cgroup").stdout.endswith("/action\n")
-        done = served("-C", group, "true", env={"RINGFENCE_OPTIONS": "--pids 9"})
-        assert done.returncode == 1 and "-C cannot be honoured" in done.stderr
-    finally:
-        group.rmdir()
+def in_cgroup(group):
+    return ["sh", "-c", f'echo 0 > {group}/cgroup.procs && exec "$@"', "-"]
+
+
+@pytest.mark.kernel
+def test_c_puts_the_action_in_a_cgroup_of_each_hierarchy(served, new_cgroup):
+    memory, pids = new_cgroup("memory"), new_cgroup("pids")
+    said = served("-C", memory, "-C", pids, "cat", "/proc/self/cgroup").stdout
+    assert pids.name in said and (memory.name in said or memory.parent == pids.parent)
+
+
+@pytest.mark.kernel
+def test_through_a_server_an_action_is_in_its_wrappers_cgroup(served, new_cgroup):
+    rf, group = served.rf, new_cgroup("pids")
+    argv = [*in_cgroup(group), served.program, "cat", "/proc/self/cgroup"]
+    with_limit = {"RINGFENCE_OPTIONS": "--pids 99"}
+    assert group.name in finish(rf.spawn(argv)).stdout
+    # The action's own cgroup is exact, and so is preferred while the wrapper's sets no limit.
+    assert group.name not in finish(rf.spawn(argv, env=with_limit)).stdout
+    (group / "pids.max").write_text("50")
+    assert group.name in finish(rf.spawn(argv, env=with_limit)).stdout
+
+
+def test_a_server_that_may_not_join_the_wrappers_limited_cgroup_refuses(make_ringfence, new_cgroup):
+    rf, group = make_ringfence(as_nobody=True), new_cgroup("pids")
+    SocketServer(rf)
+    rf.as_user = in_cgroup(group) + rf.as_user
+    assert Wrapper(rf)("true").returncode == 0
+    (group / "pids.max").write_text("50")
+    done = Wrapper(rf)("true")
+    assert done.returncode == 1 and "escape its limits" in done.stderr
+
+
+def test_e_is_mounted_after_the_mounts_as_from_bazel_7(ours):
+    rf = ours.rf
+    lay_out(rf)
+    mount = ["-M", rf.outside / "a", "-m", rf.outside / "b"]
+    for empty, left in ("a", "b"), ("b", "a"):
+        done = ours.sh(f"cd {rf.outside}; ls [ab]/sub/*", *mount, "-e", rf.outside / empty / "sub")
+        assert (done.stdout, done.stderr) == (f"{left}/sub/file\n", "")
+
+
+def test_under_capital_n_only_the_loopback_shows_and_it_has_ipv6(ours):
+    assert ours.sh("ls /sys/class/net; cat /sys/class/net/lo/type", "-N").stdout == "lo\n772\n"
+    assert set(ours.sh("ls /sys/class/net").stdout.split()) == set(os.listdir("/sys/class/net"))
+    if not read_proc("self", "net/if_inet6"):
+        pytest.skip("this host has no IPv6")
+    code = """from socket import *
+server = create_server(("::1", 0), family=AF_INET6)
+for host in "::1", "127.0.0.1": getaddrinfo(host, 1, flags=AI_ADDRCONFIG)
+create_connection(server.getsockname()[:2])"""
+    assert ours("-N", "--", PYTHON, "-c", code).stderr == ""
+
+
+def test_a_wrapper_in_another_network_does_not_get_the_servers(served):
+    with_own_network(served.rf)
+    done = served("true")
+    assert done.returncode == 1 and "another network namespace" in done.stderr
+    assert served("-N", "true", env={"RINGFENCE_OPTIONS": "--allow a.test"}).returncode == 1
+    assert served("-N", "true").returncode == 0
 
 
 def test_ringfence_options_add_to_it(ours):
@@ -335,9 +388,8 @@ def test_own_options_that_would_not_do_as_they_say_are_refused(ours, options, na
 
 def test_a_directory_in_memory_is_named_as_the_cause(served):
     rf = served.rf
-    for options in (["-e", rf.dir.parent], ["-e", rf.outside, "-M", rf.outside, "-m", "/mnt"]):
-        done = served(*options, "true")
-        assert done.returncode == 1 and "of -e" in done.stderr
+    done = served("-e", rf.dir.parent, "true")
+    assert done.returncode == 1 and "of -e" in done.stderr
 
 
 def test_w_reaches_into_a_hermetic_roots_mounts(served):
@@ -353,3 +405,20 @@ def test_a_writable_root_adds_nothing_to_stderr_and_an_action_is_named_by_its_pr
     assert served("-w", "/", "/usr/bin/true").stderr == ""
     journal = served.rf.outside / "journal"
     assert until(lambda: served.rf.records(journal))[0]["id"] == "true"
+
+
+@pytest.mark.parametrize("has_server", [False, True])
+def test_nativelinks_entrypoint_keeps_an_action_from_the_store(host, has_server):
+    """Its workers give each action a PID namespace, with the worker's /proc."""
+    store = host.write("../outside/store/blob", "stored")
+    if has_server:
+        if failure_of(host.probe, "peer-pidfd"):
+            pytest.skip("a server in another PID namespace can be checked only from Linux 6.5")
+        SocketServer(host)
+    manual = (SOURCE / "docs/bazel.md").read_text()
+    (line,) = re.findall(r"exec /usr/bin/(ringfence-client .*)", manual)
+    action = f"echo $A > /tmp/own && cp /tmp/own made && ! echo spoilt > {store}"
+    argv = ["unshare", "-cUpiuf", "sh", "-c", f"{host.programs}/{line}", "-", "sh", "-c", action]
+    done = finish(host.spawn(argv, env={"A": "set"}))
+    assert (done.returncode, store.read_text()) == (0, "stored"), done.stderr
+    assert host.read("made") == "set\n"
