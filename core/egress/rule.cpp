@@ -68,7 +68,8 @@ Status add_port(EgressRule& rule, std::string_view text) {
       dash == std::string_view::npos ? first : to_number<std::uint16_t>(text.substr(dash + 1));
   if (!first || !last || *first == 0 || *last < *first) {
     return bad_input(quote(text) +
-                     " is no port; write a number from 1 to 65535, or a range as in 8000-8010");
+                     " is no port; write a number from 1 to 65535, a rising range as in 8000-8010, "
+                     "or a list as in 'domain=HOST port=80,8080'");
   }
   rule.ports.push_back({*first, *last});
   return Ok{};

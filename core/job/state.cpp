@@ -84,12 +84,14 @@ Verdict judge_unstarted(StopCause stop) {
 Verdict judge_ended(const JobState& state, const Report& report) {
   // Init reports a limit only if it came before any stop, and either killed the job or was hit by a
   // job that then failed.
-  if (report.limit) return {Outcome::limit_exceeded, report.limit};
+  const bool yields_to_faults = report.limit == Limit::pids || report.limit == Limit::file_size;
+  if (report.limit && !yields_to_faults) return {Outcome::limit_exceeded, report.limit};
   if (report.stop == StopCause::deadline) return {Outcome::timed_out, {}};
   if (report.stop == StopCause::cancel) return {Outcome::cancelled, {}};
   if (state.overflowed) return {Outcome::limit_exceeded, Limit::output_max};
   if (report.fault)
     return {report.fault->stage == Stage::produce ? Outcome::output_failed : Outcome::lost, {}};
+  if (report.limit) return {Outcome::limit_exceeded, report.limit};
   return {report.measured.signal ? Outcome::signaled : Outcome::exited, {}};
 }
 

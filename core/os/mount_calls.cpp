@@ -66,7 +66,6 @@ Fallible<Fd> new_mount(const char* type, MountOptions options, unsigned locked) 
 // Only mount(2) takes a long list of layers before Linux 6.8. With xino, each mount is logged.
 Fallible<> mount_read_only_overlay(int directory, std::span<const std::string> layers,
                                    const std::string& point) {
-  // With `xino`, the kernel would log a line for each job.
   const std::string options = "userxattr,xino=off,lowerdir=" + join(layers, ":");
   RF_CHECK(checked(fchdir(directory), Stage::mount, "enter the directory of the layers"));
   RF_CHECK(checked(syscall(SYS_mount, "overlay", point.c_str(), "overlay",

@@ -15,7 +15,7 @@ enum HintTopic : std::size_t {
   kOutputHint,
   kFailureHint,
   kPreloadNotice,
-  kLimitsNotice,
+  kLimitsNotice,  ///< This one is about the host, so only the supervisor's own client gets it.
   kHintTopics
 };
 /// This topic and the later ones tell of a fallback, so even a client that wants no hints gets

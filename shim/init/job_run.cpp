@@ -238,7 +238,7 @@ class JobRun {
                    "--strict needs exact limits, and there is no cgroup for " + notice->subject +
                        ": " + notice->detail};
     }
-    if (launch_.wanted_hints[kLimitsNotice]) report_.hints.push_back(*notice);
+    report_.hints.push_back(*notice);
     const int proc = RF_TRY(open_proc());
     limits_.sample({sandbox_.processes, proc, limits_.sampled(), prepared_.counts_processes,
                     limits_.sampled().memory ? places_in_memory(view_) : std::vector<std::string>(),

@@ -165,11 +165,8 @@ void JobWatch::read_signals() {
        std::span(signals).first(static_cast<std::size_t>(size) / sizeof signals[0])) {
     if (each.ssi_signo == SIGIO && on_sigio_ && !on_sigio_()) note(WatchEvent::must_kill);
   }
-  if (Sampler* sampler = limits_.sampler()) {
-    sampler->before_reaping();
-    check_limits();
-  }
   reap();
+  if (limits_.sampler() != nullptr) check_limits();
   if (tells_of_stops_ && phase_ == WatchPhase::running) look_for_stop();
 }
 
@@ -232,13 +229,14 @@ void JobWatch::check_limits() {
   if (!report_.limit && report_.stop == StopCause::none) report_.limit = hit;
 }
 
-/// Peeks at the next child that has ended, to check for SIGXFSZ while its limits can still be read.
+/// Peeks at the next child that has ended, while it is still evidence for `pids` and `file_size`.
 /// Returns the pid to reap: -1 for any, or 0 if no child has ended.
 pid_t JobWatch::look_at_next_end() {
   siginfo_t end{};
   if (waitid(P_ALL, 0, &end, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) return -1;
   if (end.si_pid == 0) return 0;
-  if (end.si_code != CLD_EXITED && end.si_status == SIGXFSZ) {
+  if (Sampler* sampler = limits_.sampler()) sampler->before_reaping();
+  if (file_size_ && end.si_code != CLD_EXITED && end.si_status == SIGXFSZ) {
     // Do not blame `file_size` if the process had set itself a lower limit.
     rlimit limit{};
     if (prlimit(end.si_pid, RLIMIT_FSIZE, nullptr, &limit) != 0 || limit.rlim_cur >= *file_size_)
@@ -251,7 +249,7 @@ void JobWatch::reap() {
   while (phase_ != WatchPhase::draining) {
     int status = 0;
     rusage usage{};
-    const pid_t next = file_size_ ? look_at_next_end() : -1;
+    const pid_t next = file_size_ || limits_.sampled().pids ? look_at_next_end() : -1;
     if (next == 0) return;
     const pid_t pid = wait4(next, &status, WNOHANG | __WALL, &usage);
     if (pid > 0 && WIFSTOPPED(status)) {

@@ -202,8 +202,16 @@ Fallible<std::vector<Fd>> make_proxy_sockets(std::set<std::uint16_t> ports) {
   auto for_ipv6 = make_raw_socket(AF_INET6, ports);
   const bool has_ipv6 = for_ipv6 || for_ipv6.error().code != EAFNOSUPPORT;
   if (has_ipv6) sockets.push_back(RF_TRY(std::move(for_ipv6)));
-  for (const std::uint16_t port : ports)
-    sockets.push_back(RF_TRY(make_listener(has_ipv6 ? AF_INET6 : AF_INET, port)));
+  for (const std::uint16_t port : ports) {
+    auto listener = make_listener(has_ipv6 ? AF_INET6 : AF_INET, port);
+    // The limit is init's own, so waiting for other jobs cannot help.
+    if (!listener && listener.error().code == EMFILE) {
+      return Fault{Stage::network, EINVAL,
+                   "each port in allow takes a descriptor, and there are too few; name fewer "
+                   "ports, or raise ulimit -Hn"};
+    }
+    sockets.push_back(RF_TRY(std::move(listener)));
+  }
   return sockets;
 }
 

@@ -4,7 +4,7 @@
 //   job_limits     this file: one job's limits, whichever way each is enforced
 //   cgroup_host    the launcher finds where it may make cgroups; systemd_scope asks for a place
 //   cgroup_job     init makes a job's cgroups there, sets the limits and reads the counters
-//   sampler        init reads /proc instead; tree_usage adds the figures up
+//   sampler        init reads /proc instead; tree_usage and sampled_memory add the figures up
 //   limits_view    generates files in /sys/fs/cgroup that tell the job its limits
 #pragma once
 

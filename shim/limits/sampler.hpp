@@ -7,8 +7,8 @@
 
 #include "core/os/process_tree.hpp"
 #include "core/record/report.hpp"
+#include "shim/limits/sampled_memory.hpp"
 #include "shim/limits/tree_limits.hpp"
-#include "shim/limits/tree_usage.hpp"
 
 namespace ringfence {
 
@@ -30,7 +30,7 @@ class Sampler {
 
   /// `inherited` is the memory that a fork of a template is born with.
   void note_start(pid_t main, std::uint64_t inherited);
-  /// Call before init reaps, since a process that has ended is evidence for `pids`.
+  /// Call before init reaps a process, since until then it counts against `pids`.
   void before_reaping();
   /// Call when all the job's processes are gone.
   void note_end() { sample(); }
@@ -42,33 +42,35 @@ class Sampler {
   void measure(Report& report) const;
 
  private:
-  ProcessSample read_processes() const;
-  std::uint64_t scratch_in_use() const;
-  std::uint64_t memory_of(const ProcessSample& processes);
-  std::uint64_t divide_shared_memory(const ProcessSample& processes, std::uint64_t in_scratch);
-  void note_peaks(const ProcessSample& processes);
-  void note_threads(const ProcessSample& processes);
-  void add_up(ProcessSample processes);
+  /// With `pids`, the newest process id is read too, before and after the processes.
+  struct JobSample {
+    pid_t id_before = 0;
+    ProcessSample processes;
+    pid_t id_after = 0;
+  };
+
+  JobSample read_processes() const;
+  bool is_near_pids(std::uint64_t threads) const;
+  void note_threads(const JobSample& now);
+  void add_up(JobSample taken);
   void sample();
 
   SampledJob job_;
-  std::uint64_t scratch_at_start_;
-  std::uint64_t inherited_ = 0;
-  ProcessSample last_;
+  pid_t main_ = 0;
+  JobSample last_;
   Duration interval_{};
   Instant sample_at_{};
-  Instant divide_at_{};
+  Instant hurry_until_{};
   std::optional<Limit> passed_;
   bool is_in_doubt_ = false;  // The last sample was over a limit, and the next one decides.
 
+  std::optional<SampledMemory> memory_;
   std::uint64_t memory_peak_ = 0;
-  std::uint64_t most_resident_ = 0;
-  std::uint64_t most_of_files_ = 0;
   Duration cpu_used_{};
   Duration cpu_lost_{};
-  pid_t last_id_ = 0;
+  std::uint64_t most_threads_ = 1;
   bool was_at_pids_ = false;
-  bool may_just_have_hit_pids_ = false;
+  bool has_just_filled_pids_ = false;
 };
 
 }  // namespace ringfence

@@ -57,8 +57,8 @@ Fallible<std::string> run_command(const std::vector<std::string>& argv) {
   const auto text = read_all(output.read.get());
   const std::string said = text ? printable(trim(*text)) : "";
   if (int status = 0; waitpid(child, &status, 0) == child && status == 0) return said;
-  return Fault{Stage::cgroup, EPERM,
-               said.empty() ? "systemd did not answer" : "systemd refused: " + said};
+  if (said.empty()) return Fault{Stage::cgroup, ETIMEDOUT, "systemd did not answer"};
+  return Fault{Stage::cgroup, EPERM, "systemd refused: " + said};
 }
 
 }  // namespace
@@ -69,7 +69,8 @@ bool is_stopped_on_oom(std::string_view directory) {
   const bool is_users = parent_path(directory).find("/user@") != std::string_view::npos;
   const auto policy = run_command({"systemctl", "show", is_users ? "--user" : "--system", "--value",
                                    "--property=OOMPolicy", "--", unit});
-  return policy && is_among(*policy, "stop kill");
+  // Any other failure means that there is no systemd to ask, as in a container.
+  return policy ? is_among(*policy, "stop kill") : policy.error().code == ETIMEDOUT;
 }
 
 std::optional<ScopePlace> place_for_scope(std::string_view path, uid_t user) {

@@ -14,22 +14,31 @@ const ProcessUsage* find_process(const ProcessSample& sample, pid_t pid) {
 
 bool borrows_memory(const ProcessUsage& process, const ProcessSample& all) {
   const ProcessUsage* parent = process.is_fork ? find_process(all, process.parent) : nullptr;
-  return parent != nullptr && parent->memory.files == process.memory.files;
+  if (parent == nullptr) return false;
+  constexpr std::uint64_t kMostFaultsBeforeExec = 128;
+  // The parent's other threads may allocate between the two looks.
+  const auto [less, more] = std::minmax(parent->memory.anonymous, process.memory.anonymous);
+  return parent->memory.files == process.memory.files && more - less <= more / 8 &&
+         process.faults <= kMostFaultsBeforeExec;
 }
 
-MemoryBounds memory_bounds(const ProcessSample& sample, std::uint64_t in_scratch) {
-  MemoryUsage sum;
-  MemoryUsage largest;
+MemoryBounds memory_bounds(const ProcessSample& sample) {
+  std::uint64_t sum = 0;
+  std::uint64_t largest = 0;
   std::uint64_t of_programs = 0;
   for (const ProcessUsage& process : sample) {
     if (borrows_memory(process, sample)) continue;
-    const MemoryUsage& own = process.memory;
-    sum = {sum.anonymous + own.anonymous, sum.shared + own.shared};
-    largest = {std::max(largest.anonymous, own.anonymous), std::max(largest.shared, own.shared)};
-    if (!process.is_fork) of_programs += own.anonymous;
+    sum += process.memory.anonymous + process.memory.shared;
+    largest = std::max(largest, process.memory.anonymous);
+    if (!process.is_fork) of_programs += process.memory.anonymous;
   }
-  return {std::max(of_programs, largest.anonymous) + std::max(in_scratch, largest.shared),
-          sum.anonymous + std::max(in_scratch, sum.shared)};
+  return {std::max(of_programs, largest), sum};
+}
+
+std::uint64_t faults_of(const ProcessSample& sample) {
+  std::uint64_t faults = 0;
+  for (const ProcessUsage& process : sample) faults += process.faults + process.faults_of_waited;
+  return faults;
 }
 
 std::uint64_t threads_in(const ProcessSample& sample) {

@@ -12,8 +12,8 @@ namespace ringfence {
 /// Sorted by process id.
 using ProcessSample = std::vector<ProcessUsage>;
 
-/// Between vfork and exec, a child has its parent's very memory, and must not count it again. A
-/// real fork starts with fewer pages of files than its parent has.
+/// Between vfork and exec, a child has its parent's very memory, and must not count it again. It
+/// is known by having its parent's figures, and by having done next to nothing.
 bool borrows_memory(const ProcessUsage& process, const ProcessSample& all);
 
 /// The memory that a tree has at least and at most. They differ by the pages that may be shared.
@@ -21,9 +21,9 @@ struct MemoryBounds {
   std::uint64_t least = 0;
   std::uint64_t most = 0;
 };
-/// `in_scratch` is the size of the job's files in memory, which may also be mapped.
-MemoryBounds memory_bounds(const ProcessSample& sample, std::uint64_t in_scratch);
+MemoryBounds memory_bounds(const ProcessSample& sample);
 
+std::uint64_t faults_of(const ProcessSample& sample);
 std::uint64_t threads_in(const ProcessSample& sample);
 Duration cpu_time_of(const ProcessSample& sample);
 /// The CPU time of the processes that have ended since `before`, with no parent to add it up.

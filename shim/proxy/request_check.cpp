@@ -49,8 +49,7 @@ std::optional<Decision> check_hosts(RequestTerms& terms, const HttpHead& head,
     const bool is_plain = !port || port->empty() || to_number<std::uint16_t>(*port);
     if (auto refusal = terms.take_name("Host", is_plain ? host : claim)) return refusal;
   }
-  terms.destination = terms.destination.as_certain();
-  return std::nullopt;
+  return claims.empty() ? terms.take_name("Host", terms.destination.host()) : std::nullopt;
 }
 
 /// Reads a path with a stray %, which is sent on as it stands. That is safe only if no rule looks
@@ -99,6 +98,9 @@ std::optional<Decision> RequestTerms::take_name(std::string_view what, std::stri
   if (auto called = destination.as_called(claimed)) {
     if (!destination.may_be_local_name) return std::nullopt;
     Ruling ruling = policy.judge_connection(*called);
+    // The connection may have passed this check only through a rule for another local name.
+    if (ruling.allowed && called->name.empty())
+      ruling = policy.guard(*called, called->address, {}).value_or(ruling);
     if (!ruling.allowed) return Decision{called->host(), called->port, std::move(ruling)};
     destination = std::move(*called);
     return std::nullopt;

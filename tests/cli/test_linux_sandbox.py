@@ -280,7 +280,20 @@ def test_a_server_that_may_not_join_the_wrappers_limited_cgroup_refuses(make_rin
     assert Wrapper(rf)("true").returncode == 0
     (group / "pids.max").write_text("50")
     done = Wrapper(rf)("true")
-    assert done.returncode == 1 and "escape its limits" in done.stderr
+    assert done.returncode == 1 and "escape the limits" in done.stderr
+
+
+def test_an_action_does_not_leave_its_servers_limited_cgroup(rf, new_cgroup):
+    servers, wrappers = new_cgroup("pids"), new_cgroup("pids")
+    (servers / "pids.max").write_text("50")
+    server = SocketServer(rf, under=in_cgroup(servers))
+    try:
+        rf.as_user = in_cgroup(wrappers)
+        assert servers.name in Wrapper(rf)("cat", "/proc/self/cgroup").stdout
+        (wrappers / "pids.max").write_text("50")
+        assert "escape the limits" in Wrapper(rf)("true").stderr
+    finally:
+        server.process.terminate()
 
 
 def test_e_is_mounted_after_the_mounts_as_from_bazel_7(ours):

@@ -87,11 +87,11 @@ def test_ipv6_follows_the_same_rules(net):
 def test_localhost_brings_one_port_and_leaves_the_job_the_others(net):
     net.listen(greet, 7000)
     other = net.listen(greet, 7001)
-    own = "own = socket.create_server(('127.0.0.1', 7001)); connect('localhost', 7001); own.close()"
+    own = "own = socket.create_server(('127.0.0.1', 7001)); connect('127.0.0.1', 7001); own.close()"
     script = own + TRY.format([("localhost", 7000), ("127.0.0.1", 7000), ("127.0.0.1", 7001)])
     record = net.python(script, allow="localhost:7000")
     assert (record["stdout"].split(), other.connections) == (["hi", "hi", REFUSED], 0)
-    assert uses(record) == {("localhost", 7000, True): 2}
+    assert uses(record) == {("localhost", 7000, True): 2, ("localhost", 7001, False): 1}
 
 
 def test_a_name_is_looked_up_only_if_allowed_and_then_once(net):

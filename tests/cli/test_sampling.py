@@ -2,9 +2,11 @@
 
 import json
 import os
+import tempfile
 
 import pytest
-from harness import PYTHON, ending, in_own_mounts, parse_lines
+from clients import SocketServer
+from harness import PYTHON, ending, finish, in_own_mounts, parse_lines
 from warm import WarmServer
 
 pytestmark = pytest.mark.unsanitized
@@ -15,6 +17,10 @@ READ_ONLY_CGROUPS = (
 SAMPLED = ["ordinary user", "root", "root in a container", "ordinary user in a container"]
 MEMORY, PIDS, CPU = (("limit_exceeded", name) for name in ("memory", "pids", "cpu_time"))
 FINE = ("exited", 0)
+# Under a limit of 32, its first process is sure to be refused a fork.
+STORM = """for _ in range(2): os.fork()
+for _ in range(40): os.fork() or time.sleep(1000)
+time.sleep(1000)"""
 
 
 @pytest.fixture(params=SAMPLED)
@@ -38,7 +44,8 @@ with_cgroups_too = pytest.mark.parametrize("sampled", ["cgroups", *SAMPLED], ind
 
 
 def python(code):
-    return {"argv": [PYTHON, "-Sc", f"import mmap, os, signal, threading, time\n{code}"]}
+    modules = "contextlib, mmap, os, signal, threading, time"
+    return {"argv": [PYTHON, "-Sc", f"import {modules}\n{code}"]}
 
 
 def check(rf, cases, *options):
@@ -54,6 +61,10 @@ def test_a_memory_hog_is_stopped(sampled):
     jobs = [
         python("x = []\nfor _ in range(2000): x.append(b'x' * (1 << 20))\ntime.sleep(1000)"),
         f"({sampled.probe} touch 100; :); exit 0",
+        f"sleep 0.4; {sampled.probe} touch 70",
+        python("time.sleep(0.4); m = mmap.mmap(-1, 99 << 20, mmap.MAP_PRIVATE)\n"
+               "with contextlib.suppress(OSError): m.madvise(mmap.MADV_HUGEPAGE)\n"
+               "m[::4096] = bytes(99 << 8)"),
         f"for i in 1 2 3; do {PYTHON} -Sc \"import time; {hold}\" & done; wait",
         python(f"os.fork(); os.fork(); {hold}"),
         python("x = bytearray(b'x') * (25 << 20); os.fork(); os.fork()\n"
@@ -66,6 +77,8 @@ def test_a_memory_hog_is_stopped(sampled):
     if sampled.jail == "namespace":
         jobs += [f"head -c 99M /dev/zero > {place}/f" for place in ("/tmp", "/dev/shm", "$HOME")]
         jobs += [{"shell": "head -c 99M /dev/zero > f", "overlay": "."}]
+        jobs += [python("open('/tmp/f', 'wb').write(bytes(40 << 20)); m = mmap.mmap(-1, 40 << 20)\n"
+                        "m[::4096] = bytes(40 << 8); time.sleep(1000)")]
     check(sampled, [(job, MEMORY) for job in jobs], "--memory", "64M")
 
 
@@ -93,21 +106,34 @@ def test_memory_that_is_shared_reserved_or_cached_is_not_held_against_a_job(samp
 
 
 @with_cgroups_too
+def test_a_mapped_input_in_the_hosts_memory_is_not_the_jobs(sampled):
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
+        file.write(bytes(99 << 20))
+        os.chmod(file.name, 0o644)
+        job = python(f"m = mmap.mmap(os.open('{file.name}', 0), 0, prot=mmap.PROT_READ)\n"
+                     "for at in range(0, len(m), 9 << 20): m[at:at + (9 << 20):4096];"
+                     "time.sleep(0.03)")
+        check(sampled, [(job, FINE)], "--memory", "64M", "--read", file.name)
+
+
+@with_cgroups_too
 def test_a_fork_storm_is_stopped(sampled):
     """Each would end by itself at some 200 processes. test_guest.py has one that would not."""
     cases = [
         ("for i in $(seq 200); do sleep 1000 & done; wait", PIDS),
-        ("for i in 1 2 3 4 5 6 7 8 9; do sleep 1000 & done", PIDS),
-        (python("for _ in range(7): os.fork()\ntime.sleep(1000)"), PIDS),
+        ("for i in $(seq 40); do sleep 1000 & done", PIDS),
+        (python(STORM), PIDS),
         (python("for _ in range(200):\n"
                 " try: threading.Thread(target=time.sleep, args=[1000], daemon=True).start()\n"
                 " except RuntimeError: os._exit(1)\ntime.sleep(1000)"), PIDS),
         ("for i in $(seq 200); do /bin/true; done; exit 3", ("exited", 3)),
-        ("for i in 1 2 3 4 5 6 7; do sleep 0.1 & done; wait", FINE),
+        (python("for _ in range(50): t = threading.Thread(); t.start(); t.join()\nos._exit(3)")
+         | {"pids": 60}, ("exited", 3)),
+        ("for i in $(seq 31); do sleep 0.1 & done; wait", FINE),
         ({"shell": "exit 3", "pids": 1}, ("exited", 3)),
         ({"shell": "sleep 0.1; exit 3", "pids": 2}, ("exited", 3)),
     ]
-    check(sampled, cases, "--pids", 8, "--kill-leftovers")
+    check(sampled, cases, "--pids", 32, "--kill-leftovers")
 
 
 @with_cgroups_too
@@ -152,6 +178,14 @@ def test_it_is_in_each_record_and_in_one_notice_and_strict_refuses_it(sampled):
     assert (refused.returncode, refused.stdout) == (125, "") and "exact limits" in refused.stderr
 
 
+def test_a_server_tells_of_it_once_and_not_each_client(make_ringfence):
+    rf = make_ringfence(as_nobody=True)
+    server = SocketServer(rf)
+    assert [finish(server.start("--pids", 9, "true")).stderr for _ in range(2)] == ["", ""]
+    server.process.terminate()
+    assert finish(server.process).stderr.count("sampling") == 1
+
+
 def test_doctor_names_the_way_and_one_cure(sampled):
     verdict = json.loads(sampled("doctor", "--json").stdout)
     limits = verdict["checks"][-4:]
@@ -173,12 +207,12 @@ def test_counting_processes_changes_nothing_else_for_a_job(sampled):
 @pytest.mark.parametrize("sampled", ["ordinary user", "root"], indirect=True)
 def test_a_fork_of_a_template_is_sampled_without_the_templates_memory(sampled):
     sampled.write("large.py", "DATA = b'x' * (99 << 20)")
-    server = WarmServer(sampled, *"--memory 64M --pids 8 --cpu-time 1 --kill-leftovers".split())
+    server = WarmServer(sampled, *"--memory 64M --pids 32 --cpu-time 1 --kill-leftovers".split())
     capabilities = "print({l.split()[1] for l in open('/proc/self/status') if l[:3] == 'Cap'})"
     for code, verdict in [
         ("import time; x = b'x' * (30 << 20); time.sleep(0.1)", FINE),
         ("x = b'x' * (99 << 20)", MEMORY),
-        ("import os, time\nfor _ in range(7): os.fork()\ntime.sleep(1000)", PIDS),
+        (f"import os, time\n{STORM}", PIDS),
         ("while True: pass", CPU),
         (capabilities, FINE),
     ]:

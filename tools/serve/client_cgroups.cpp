@@ -30,12 +30,14 @@ Status join_cgroups_of(pid_t client, Job& job) {
     std::string_view common = theirs.directory;
     while (!is_within(own->directory, common)) common = parent_path(common);
     const bool is_limited = is_limited_below(root.get(), theirs.directory, common);
-    const bool may_join =
-        may_move_through(theirs.directory) && (!theirs.is_v2 || may_move_through(common));
+    const bool may_join = may_move_through(theirs.directory) &&
+                          (!theirs.is_v2 || may_move_through(common)) &&
+                          !is_limited_below(root.get(), own->directory, common);
     if (is_limited && !may_join) {
-      return bad_input("the server may not join the client's cgroup " + quote(theirs.directory) +
-                       ", so the job would escape its limits; unset RINGFENCE_SERVER, or start the "
-                       "server in that cgroup");
+      return bad_input("the job would escape the limits of its client's cgroup " +
+                       quote(theirs.directory) +
+                       ", which the server may not join, or not without escaping its own; unset "
+                       "RINGFENCE_SERVER, or start the server in a cgroup above the client's");
     }
     if (may_join && (is_limited || !(job.memory || job.pids || job.cpu_time)))
       directories.push_back(theirs.directory);

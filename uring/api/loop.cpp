@@ -121,7 +121,7 @@ Supervisor::Loop::Loop(const Options& options, Parts parts)
       feeds_(*source_),
       proxy_(*source_, std::move(parts.proxy), [this] { sandboxes_.renew(); }),
       jobs_(*source_, timers_, scheduler_, sandboxes_, feeds_, proxy_,
-            devices_among(options.resources), jail_, host_),
+            devices_among(options.resources), jail_, host_, own_client_),
       has_memory_budget_(options.memory_budget) {
   await_wake();
 }

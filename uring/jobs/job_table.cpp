@@ -25,7 +25,7 @@ std::optional<std::uint64_t> pipe_among(const std::map<int, Fd>& given, int numb
 
 JobTable::JobTable(EventSource& source, Timers& timers, Scheduler& scheduler,
                    SandboxPool& sandboxes, InputFeeds& feeds, ProxyProcess& proxy, PathSet devices,
-                   Jail jail, const HostWatch& host)
+                   Jail jail, const HostWatch& host, std::shared_ptr<ClientState> own_client)
     : source_(source),
       timers_(timers),
       scheduler_(scheduler),
@@ -34,7 +34,8 @@ JobTable::JobTable(EventSource& source, Timers& timers, Scheduler& scheduler,
       proxy_(proxy),
       devices_(std::move(devices)),
       jail_(jail),
-      host_(host) {}
+      host_(host),
+      own_client_(std::move(own_client)) {}
 
 Result<JobId> JobTable::add(std::shared_ptr<ClientState> client, Job&& job, Amounts resources) {
   RF_CHECK(check_room_for_copies(*client, job.descriptor_map.size()));
@@ -307,8 +308,9 @@ void JobTable::announce(Entry& entry) {
 
 void JobTable::pass_on_hints(ClientState& client, const std::vector<Hint>& hints) {
   for (const Hint& hint : hints) {
-    if (std::exchange(client.wanted_hints.at(hint.topic()), false))
-      emit(client, Notice{describe_hints(hints, hint.topic()), hint.topic() < kFirstNotice});
+    ClientState& told = hint.topic() == kLimitsNotice ? *own_client_ : client;
+    if (std::exchange(told.wanted_hints.at(hint.topic()), false))
+      emit(told, Notice{describe_hints(hints, hint.topic()), hint.topic() < kFirstNotice});
   }
 }
 

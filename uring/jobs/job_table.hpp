@@ -25,7 +25,7 @@ class JobTable final : JobListener {
  public:
   JobTable(EventSource& source, Timers& timers, Scheduler& scheduler, SandboxPool& sandboxes,
            InputFeeds& feeds, ProxyProcess& proxy, PathSet devices, Jail jail,
-           const HostWatch& host);
+           const HostWatch& host, std::shared_ptr<ClientState> own_client);
 
   /// Fails if the descriptors in the job's `descriptor_map` cannot be duplicated.
   Result<JobId> add(std::shared_ptr<ClientState> client, Job&& job, Amounts resources);
@@ -118,6 +118,7 @@ class JobTable final : JobListener {
   PathSet devices_;  // The resource items that are devices.
   Jail jail_;
   const HostWatch& host_;
+  std::shared_ptr<ClientState> own_client_;
   std::unordered_map<JobId, Entry> jobs_;
   std::vector<PausedStream> paused_;
   PipePartners partners_;

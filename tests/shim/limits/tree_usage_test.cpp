@@ -5,13 +5,12 @@
 namespace ringfence {
 namespace {
 
-std::pair<std::uint64_t, std::uint64_t> bounds_of(const ProcessSample& sample,
-                                                  std::uint64_t in_scratch = 0) {
-  const auto [least, most] = memory_bounds(sample, in_scratch);
+using ByteBounds = std::pair<std::uint64_t, std::uint64_t>;
+
+ByteBounds bounds_of(const ProcessSample& sample) {
+  const auto [least, most] = memory_bounds(sample);
   return {least, most};
 }
-
-using ByteBounds = std::pair<std::uint64_t, std::uint64_t>;
 
 TEST(TreeUsage, ProgramsShareNothingAndForksMayShareEverything) {
   const ProcessUsage parent{.pid = 2, .memory = {.anonymous = 40, .files = 9}};
@@ -29,11 +28,18 @@ TEST(TreeUsage, AChildBeforeItsExecIsNotCounted) {
   EXPECT_EQ(bounds_of({parent, child}), ByteBounds(80, 80));
 }
 
-TEST(TreeUsage, AMappedScratchFileCountsOnce) {
-  const ProcessSample two{{.pid = 2, .memory = {.anonymous = 1, .shared = 30}},
-                          {.pid = 3, .memory = {.anonymous = 1, .shared = 30}}};
-  EXPECT_EQ(bounds_of(two, 30), ByteBounds(32, 62));
-  EXPECT_EQ(bounds_of(two, 100), ByteBounds(102, 102));
+TEST(TreeUsage, AForkThatHasOnlyItsParentsFilesIsCounted) {
+  const ProcessUsage parent{.pid = 2, .memory = {.anonymous = 40, .files = 9}};
+  ProcessUsage child{
+      .pid = 3, .parent = 2, .is_fork = true, .memory = {.anonymous = 90, .files = 9}};
+  EXPECT_EQ(bounds_of({parent, child}), ByteBounds(90, 130));
+  child.memory = parent.memory;
+  child.faults = 10'000;
+  EXPECT_EQ(bounds_of({parent, child}), ByteBounds(40, 80));
+}
+
+TEST(TreeUsage, SharedMemoryMayBeAFileOfTheHosts) {
+  EXPECT_EQ(bounds_of({{.pid = 2, .memory = {.anonymous = 1, .shared = 30}}}), ByteBounds(1, 31));
 }
 
 TEST(TreeUsage, OnlyAChildThatNobodyWaitsForTakesItsTimeWithIt) {

@@ -61,8 +61,10 @@ TEST(TrafficGuard, OnTheLoopbackTheHostHeaderSaysWhichNameIsMeant) {
   const Job one{.allow = {"app.localhost", "*"}};
   EXPECT_TRUE(passes(one, "GET", "App.localhost:80"));
   EXPECT_FALSE(passes(one, "GET", "admin.localhost"));
-  for (const char* host : {"localhost", "127.0.0.1", ""})
-    EXPECT_FALSE(passes({.allow = {"app.localhost"}}, "GET", host)) << host;
+  for (const char* host : {"localhost", "127.0.0.1", ""}) {
+    for (const char* wide : {"a.com", "*", "0.0.0.0/0"})
+      EXPECT_FALSE(passes({.allow = {"app.localhost", wide}}, "GET", host)) << host << ' ' << wide;
+  }
   EXPECT_FALSE(passes({.allow = {"localhost"}}, "GET", "app.localhost"));
 
   const Job all{.allow = {"*.localhost"},
