@@ -14,6 +14,7 @@ constexpr double kMebibytes = 1U << 20U;
 std::optional<OrdinaryUser> user_without_cgroups(benchmark::State& state) {
   auto user = OrdinaryUser::if_root();
   if (!user) state.SkipWithError("it takes root to become a user who has no cgroup");
+  if (user) must(checked(chown(".", OrdinaryUser::kId, OrdinaryUser::kId), Stage::bench, "chown"));
   return user;
 }
 
@@ -26,10 +27,10 @@ double children_cpu_seconds() {
 
 Record record_of(const std::string& ringfence, std::string_view options, std::string_view code) {
   write_lines("job.py", 1, [&](std::size_t) { return "import os, time\n" + std::string(code); });
-  time_line(
-      fmt::format("{} run {} --result /dev/stdout /usr/bin/python3 -S job.py 2> /dev/null | "
-                  "tail -n1 > record",
-                  ringfence, options));
+  constexpr int kPassedALimit = 137;
+  time_line(fmt::format("{} run {} --result record /usr/bin/python3 -S job.py 2> /dev/null",
+                        ringfence, options),
+            kPassedALimit);
   return read_records("record").at(0);
 }
 
@@ -89,13 +90,15 @@ void sampling_overshoot(benchmark::State& state) {
     if (!record.limit) throw std::runtime_error("a job was not stopped by its limit");
     return record;
   };
-  const auto memory_of = [&](const std::string& start) {
-    const Record hog = stopped("--memory 256M", start + "data = b'x' * (4 << 30)");
-    return static_cast<double>(*hog.max_rss_bytes) / kMebibytes - 256;
+  const auto beyond_memory = [&](int limit, const std::string& start) {
+    const Record hog =
+        stopped(fmt::format("--memory {}M", limit), start + "data = b'x' * (4 << 30)");
+    return static_cast<double>(*hog.max_rss_bytes) / kMebibytes - limit;
   };
   for ([[maybe_unused]] auto round : state) {
-    beyond["MiB"].push_back(memory_of(""));
-    beyond["MiB_after_sleep"].push_back(memory_of("time.sleep(0.5 + os.getpid() % 100 / 1000)\n"));
+    beyond["MiB"].push_back(beyond_memory(256, ""));
+    beyond["MiB_after_sleep"].push_back(
+        beyond_memory(16, "time.sleep(0.5 + os.getpid() % 100 / 1000)\n"));
     const Record busy = stopped("--cpu-time 300ms", "os.fork()\nwhile True: pass");
     beyond["cpu_ms"].push_back(1000 * in_seconds(*busy.user + *busy.sys) - 300);
     // In this jail no fork is refused. The storm is bounded, and ends by itself.
