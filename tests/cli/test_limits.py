@@ -70,11 +70,11 @@ def test_limits_for_each_process(anywhere):
 
 def test_unlimited_lifts_the_callers_soft_limits(anywhere):
     keys = dict.fromkeys(("stack", "address_space", "file_size", "open_files"), "unlimited")
-    soft = "prlimit --stack=9999999: --fsize=999999999: --nofile=99:999".split()
+    soft = "prlimit --stack=8388608: --fsize=999999999: --nofile=99:999".split()
     line = "ulimit -s; ulimit -v; ulimit -f; ulimit -n"
     (record,) = anywhere.batch([{"shell": line, **keys}], under=soft)
     assert record["stdout"].split() == ["unlimited"] * 3 + ["999"]
-    hard = anywhere.run("--stack", "unlimited", "true", under=["prlimit", "--stack=9999999"])
+    hard = anywhere.run("--stack", "unlimited", "true", under=["prlimit", "--stack=8388608"])
     assert hard.returncode == 125 and "ulimit -H" in hard.stderr
     assert anywhere.run("--memory", "unlimited", "true").returncode == 125
 
