@@ -49,7 +49,7 @@ Status check_bounds(const Job& job) {
     return bad_input(
         "the job has over the limit of 250,000 words, paths and variables; pass a list in a file");
   }
-  if (std::max(job.produce.size(), job.collect.size()) > kMostOutputs) {
+  if (std::max(job.outputs().size(), job.collect.size()) > kMostOutputs) {
     return bad_input(
         "the job has over the limit of 10,000 paths to produce or to collect; produce a directory");
   }

@@ -91,6 +91,8 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Switch>(&Job::all_sockets, {"all_sockets", "", "let the job use every Unix socket and named pipe that it can see"}, {.needs_namespaces = true}),
     row<syntax::Switch>(&Job::explain, {"explain", "", "watch the job, and tell what the sandbox withheld and how to allow it"}),
     row<syntax::Paths>(&Job::produce, {"produce", "PATH", "a file or directory that the job must make; it appears whole, on success"}, {.letter = 'p', .needs_namespaces = true}),
+    row<syntax::Paths>(&Job::produce_optional, {"produce_optional", "PATH", "as --produce, but the job need not make it"}, {.letter = 'o', .needs_namespaces = true}),
+    row<syntax::Paths>(&Job::produce_always, {"produce_always", "PATH", "as --produce, but it appears however the job ends, as a log should"}, {.letter = 'w', .needs_namespaces = true}),
     row<syntax::Switch>(&Job::replace_dirs, {"replace_dirs", "", "let an output replace any directory, with all that it holds"}),
     row<syntax::Mounts>(&Job::mount, {"mount", "FROM:TO[:ACCESS]", "show FROM at TO: read (default), write or overlay; or TO:scratch"}, {.needs_namespaces = true}),
     row<syntax::Layers>(&Job::layer, {"layer", "DIR:TO", "merge DIR into TO, read-only, over the earlier layers there"}, {.needs_namespaces = true}),
@@ -139,7 +141,7 @@ static_assert(std::tuple_size_v<decltype(kJobKeys)> == member_count<Job>(),
               "each member of Job needs a row in kJobKeys");
 
 /// The order in which the letters are hashed. Stored records depend on it: add only at the end.
-inline constexpr std::string_view kKeyLetters = "iasctIOEefpl";
+inline constexpr std::string_view kKeyLetters = "iasctIOEefplow";
 
 template <class Key, class... Syntaxes>
 inline constexpr bool kHasSyntax =

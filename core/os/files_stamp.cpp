@@ -36,7 +36,13 @@ std::string facts_of(int file, int depth) {
 
 }  // namespace
 
-void FilesSnapshot::add(int file) { facts_ += facts_of(file, 0); }
+void FilesSnapshot::add(int file) {
+  std::string facts = facts_of(file, 0);
+  if (const auto target = facts.empty() ? read_link(file, "") : std::string();
+      target && !target->empty())
+    facts = "->" + *target + ';';
+  facts_ += facts;
+}
 
 std::optional<std::string> FilesSnapshot::text() const {
   return facts_.empty() ? std::nullopt : std::optional(hash_text_wide(facts_));

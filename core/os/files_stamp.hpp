@@ -11,6 +11,7 @@ class FilesSnapshot {
  public:
   /// Adds a regular file, or a directory with all that it holds. Other files are ignored.
   void add(int file);
+  void add(const FilesSnapshot& other) { facts_ += other.facts_; }
   /// Empty if nothing was added.
   std::optional<std::string> text() const;
 

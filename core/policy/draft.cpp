@@ -42,13 +42,6 @@ bool adds_to(const ViewEntry& more, const ViewEntry& less) {
 
 }  // namespace
 
-const std::string* member_at_or_above(const PathSet& paths, std::string_view path) {
-  for (; path.size() > 1; path = parent_path(path)) {
-    if (const auto found = paths.find(path); found != paths.end()) return &*found;
-  }
-  return nullptr;
-}
-
 Access combined(Access one, Access other) { return one == other ? one : Access::write; }
 
 Fault clash(const std::string& path, const std::string& one, const std::string& other) {

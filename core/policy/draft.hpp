@@ -12,9 +12,6 @@
 
 namespace ringfence {
 
-/// The nearest of `paths` that is `path` or lies above it.
-const std::string* member_at_or_above(const PathSet& paths, std::string_view path);
-
 /// A path in the view at which the job sees some host path, and the entry that shows it there.
 struct ViewLocation {
   std::string destination;
@@ -39,6 +36,11 @@ class ViewDraft {
   Lookup trusting() const { return {inputs.files}; }
   Lookup wary() const {
     return {inputs.files, view.untrusted, &inputs.history, false, &inputs.base.links};
+  }
+  Lookup for_writing() const {
+    Lookup lookup = wary();
+    lookup.is_for_writing = true;
+    return lookup;
   }
   bool is_visible(const std::string& path) const {
     return view.covering(path) != nullptr || base().shows(path);

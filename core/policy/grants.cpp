@@ -41,7 +41,7 @@ Fallible<> grant_write(ViewDraft& draft, const std::string& path, Fallible<Found
   // The first look-up trusted all symlinks, and only served to learn where jobs can write. If it
   // failed or met a symlink, repeat it with that knowledge.
   if (!found || !found->links.empty() || found->path == "/") {
-    Lookup lookup = draft.wary();
+    Lookup lookup = draft.for_writing();
     lookup.create_directories = create;
     found = find_file(lookup, path);
     if (found) draft.view.untrusted.push_back(found->path);

@@ -122,7 +122,8 @@ Fallible<> place_layers(ViewDraft& draft, const std::string& to,
 }
 
 Fallible<FoundFile> find_source(const ViewDraft& draft, const Mount& mount) {
-  auto source = find_file(draft.wary(), mount.from);
+  auto source = find_file(mount.access == MountAccess::write ? draft.for_writing() : draft.wary(),
+                          mount.from);
   if (!source) {
     Fault error = source.error();
     if (error.code == ENOENT) error.message += "; FROM must exist on the host";

@@ -83,7 +83,7 @@ class OutputFinder {
   }
 
   Fallible<FoundFile> make_directory(const std::string& path) const {
-    Lookup lookup = draft_.wary();
+    Lookup lookup = draft_.for_writing();
     auto directory = find_file(lookup, path);
     if (!directory && directory.error().code == ENOENT) {
       if (const auto last = last_place_on(lookup, path))
@@ -171,9 +171,10 @@ Fallible<> check_shows_no_output(const ViewDraft& draft, const LayerStack& stack
 }  // namespace
 
 Fallible<> find_outputs(ViewDraft& draft) {
-  if (draft.job.produce.empty()) return Ok{};
+  const std::vector<std::string> outputs = draft.job.outputs();
+  if (outputs.empty()) return Ok{};
   OutputFinder finder(draft);
-  for (const std::string& named : draft.job.produce) {
+  for (const std::string& named : outputs) {
     auto output = finder.find(named);
     if (!output) return within("cannot produce " + quote(named), output.error());
     draft.outputs.insert(*output);

@@ -30,8 +30,8 @@ struct Report {
   std::optional<Instant> started;
   Features enforced, unenforced;
   Record measured;  ///< The job's record, with only the `measured_field`s of fields.hpp set.
-  /// These two are in the order of `produce` and `collect`, so a frame need not repeat the paths.
-  std::vector<std::uint64_t> produced_bytes;
+  /// These two are in the order of `Job::outputs` and `collect`, so a frame need not repeat paths.
+  std::vector<std::optional<std::uint64_t>> produced_bytes;
   std::vector<std::optional<CollectedSize>> collected;
 
   std::vector<Hint> hints;

@@ -125,6 +125,14 @@ Fallible<> Lookup::check_link(const std::string& link) const {
                  quote(link) + " is a symlink beneath the write grant " + quote(*directory) +
                      ", so a job may have made or may remove it; name its target instead"};
   }
+  for (std::string_view path = link; is_for_writing && history != nullptr && path != "/";
+       path = parent_path(path)) {
+    if (!history->is_linking_output(path)) continue;
+    return Fault{Stage::grant, ELOOP,
+                 quote(link) +
+                     " is a symlink that a job published, so nothing is written through "
+                     "it; name its target instead"};
+  }
   return Ok{};
 }
 

@@ -17,6 +17,11 @@ class WriteHistory {
   /// If this fails, the job must not be run with that write grant.
   virtual Fallible<> add(std::string_view directory) = 0;
   virtual bool contains(std::string_view directory) const = 0;
+
+  // These two are for a published output that is, or holds, a symlink to something outside the
+  // job's outputs. Its entry ends in a NUL, which no directory's does.
+  Fallible<> add_linking_output(std::string_view path) { return add(std::string(path) + '\0'); }
+  bool is_linking_output(std::string_view path) const { return contains(std::string(path) + '\0'); }
 };
 
 struct Lookup {
@@ -28,6 +33,8 @@ struct Lookup {
   /// The base view's symlinks. Those in / are not read again, since a change there renews the base.
   const Links* known_links = nullptr;
   bool follows_proc_links = false;  ///< For paths that name this very process's /proc/self.
+  /// The job that published a symlink may have had only read access to its target.
+  bool is_for_writing = false;
 
   /// The directory above `path` that jobs can write, if there is one.
   std::optional<std::string_view> untrusted_above(std::string_view path) const;

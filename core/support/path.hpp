@@ -32,6 +32,14 @@ inline std::string_view parent_path(std::string_view path) {
   return path.substr(0, std::max<std::size_t>(path.rfind('/'), 1));
 }
 
+/// The nearest of `paths` that is `path` or lies above it.
+inline const std::string* member_at_or_above(const PathSet& paths, std::string_view path) {
+  for (; path.size() > 1; path = parent_path(path)) {
+    if (const auto found = paths.find(path); found != paths.end()) return &*found;
+  }
+  return nullptr;
+}
+
 inline std::string_view last_name(std::string_view path) {
   return path.substr(path.rfind('/') + 1);
 }

@@ -138,7 +138,7 @@ struct View {
   PathSet of_tools;                    ///< The grants that `tools` added.
   std::vector<std::string> variables;  ///< NAME=VALUE defaults for the job's environment.
 
-  // These three are in the same order as the job's `produce`, `files` and `collect`.
+  // These three are in the same order as the job's `outputs`, `files` and `collect`.
   std::vector<std::string> outputs;  ///< On the host.
   std::vector<std::string> files;    ///< Each is a `given` entry, or is written in scratch space.
   std::vector<std::string> collect;  ///< A path is empty if the job could not reach it.

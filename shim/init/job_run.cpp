@@ -83,7 +83,8 @@ class JobRun {
         report_(report),
         wait_(launch_.job.timeout),
         limits_(*host_.cgroups, sandbox.id, sandbox.spec, sandbox.cgroups, launch_.job),
-        outputs_(host_.tree, host_.undo_log, host_.rescued, sandbox.spare_staging, view_) {}
+        outputs_(host_.tree, host_.undo_log, host_.rescued, sandbox.spare_staging,
+                 sandbox.host.write_history, view_) {}
   JobRun(const JobRun&) = delete;
   JobRun& operator=(const JobRun&) = delete;
   ~JobRun() {
@@ -433,14 +434,11 @@ class JobRun {
     const Duration started = file_time_at_start();
     if (!report_.measured.discarded.empty() && may_move_files()) outputs_.rescue_discarded(started);
     if (has_succeeded()) {
-      FilesSnapshot with_outputs = snapshot_;
-      if (auto bytes = outputs_.publish(cut_short_, with_outputs)) {
-        report_.produced_bytes = std::move(*bytes);
-        snapshot_ = std::move(with_outputs);
-      } else {
-        note(with_cure(bytes.error()));
-      }
+      if (const auto published = outputs_.publish_all(launch_.job, cut_short_); !published)
+        note(with_cure(published.error()));
     }
+    if (!has_succeeded()) note(outputs_.publish_after_failure(launch_.job));
+    report_.produced_bytes = outputs_.list_published(launch_.job, snapshot_);
     const bool is_finished = report_.measured.exit_code == 0 && report_.stop == StopCause::none;
     if (!has_succeeded() && may_move_files())
       note(outputs_.rescue_unpublished(is_finished, started));

@@ -46,7 +46,8 @@ Fallible<Fd> open_file(const Host& host, const Launch& launch, const View& view,
                        const std::string& path, bool is_input, int input) {
   constexpr int kOutput = O_WRONLY | O_TRUNC | O_NONBLOCK;
   const HostFiles files = host.tree.files();
-  const Lookup lookup{files, view.untrusted, &host.write_history};
+  Lookup lookup{files, view.untrusted, &host.write_history};
+  lookup.is_for_writing = !is_input;
   const auto place = find_file(lookup, path);
   if (place && !user_may(descriptor_of(*place), is_input ? R_OK : W_OK))
     return os_error(Stage::streams, "open", {}, EACCES);
@@ -65,7 +66,7 @@ Fallible<Fd> open_file(const Host& host, const Launch& launch, const View& view,
   const std::string name(last_name(path));
   // Follow a dangling symlink and create its target, unless a job could have made the symlink.
   if (const auto target = read_link(descriptor_of(directory), name);
-      target && !lookup.untrusted_above(join_path(directory.path, name))) {
+      target && lookup.check_link(join_path(directory.path, name))) {
     return open_file(host, launch, view, join_path(directory.path, *target), is_input, input);
   }
   if (!user_may(descriptor_of(directory), W_OK | X_OK))

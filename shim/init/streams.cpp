@@ -103,7 +103,7 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& 
         captured_pipe_ = slot.fd.get();
         RF_CHECK(checked(fcntl(slot.fd.get(), F_SETFL, 0), Stage::streams, "set up a stream"));
         // Count the output here, since init must know of an overflow before it publishes outputs.
-        if (!launch.job.produce.empty() && !slot.is_on_terminal)
+        if (!launch.job.outputs().empty() && !slot.is_on_terminal)
           RF_CHECK(add_relay(stream, launch.job.output_max.value_or(kDefaultOutputMax)));
         continue;
       }

@@ -29,6 +29,17 @@ Fallible<> check_room(int directory) {
   return Fault{Stage::produce, ENOSPC, "its disk is full, so it may not be whole; free some space"};
 }
 
+constexpr int kItself = O_PATH | O_NOFOLLOW | O_CLOEXEC;
+
+Fallible<Fd> open_parent_of(int root, const std::string& output) {
+  return open_again(root, {.path = std::string(parent_path(output))});
+}
+
+Fallible<Fd> open_itself(int root, const std::string& output) {
+  return open_at(RF_TRY(open_parent_of(root, output)).get(), std::string(last_name(output)),
+                 kItself);
+}
+
 Fault cannot_produce(const std::string& output, const Fault& why) {
   return {Stage::grant, why.code, "cannot produce " + quote(output) + ": " + why.message};
 }
@@ -103,7 +114,7 @@ Fallible<> JobOutputs::rescue_unpublished(bool is_finished, std::chrono::nanosec
   for (const auto& [directory, staging] : stagings_) {
     for (const std::string& name : staging.outputs) {
       struct stat status {};
-      if (staging.made_by_init.contains(name) ||
+      if (staging.made_by_init.contains(name) || published_.contains(join_path(directory, name)) ||
           fstatat(staging.fresh.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
           !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
         continue;
@@ -116,16 +127,40 @@ Fallible<> JobOutputs::rescue_unpublished(bool is_finished, std::chrono::nanosec
   return result;
 }
 
+const Staging* JobOutputs::staging_of(const std::string& output) const {
+  const auto found = stagings_.find(std::string(parent_path(output)));
+  return found == stagings_.end() ? nullptr : &found->second;
+}
+
+Fallible<Fd> JobOutputs::open_made(const std::string& output) const {
+  const std::string name(last_name(output));
+  const Staging* staging = staging_of(output);
+  if (staging != nullptr && staging->made_by_init.contains(name)) return Fd();
+  auto made = staging != nullptr ? open_at(staging->fresh.get(), name, kItself)
+                                 : open_itself(host_.root.get(), output);
+  if (!made) return made.error().code == ENOENT ? Fd() : std::move(made);
+  struct stat status {};
+  const bool is_whiteout = staging != nullptr && staging->is_layered &&
+                           fstat(made->get(), &status) == 0 && S_ISCHR(status.st_mode);
+  return is_whiteout ? Fd() : std::move(made);
+}
+
+/// Fails if the disk is full, whether or not the job made the output.
+Fallible<bool> JobOutputs::is_made_whole(const std::string& output) const {
+  if (const Staging* staging = staging_of(output)) {
+    RF_CHECK(check_room(staging->fresh.get()));
+  } else if (const auto directory = open_parent_of(host_.root.get(), output)) {
+    RF_CHECK(check_room(directory->get()));
+  }
+  return static_cast<bool>(RF_TRY(open_made(output)));
+}
+
 Fallible<std::uint64_t> JobOutputs::make_ready(const std::string& output,
                                                const FilesBeingWritten& cut_short,
-                                               FilesSnapshot& snapshot) {
+                                               LinkCheck& links) {
   const std::string name(last_name(output));
-  const std::string directory(parent_path(output));
-  const auto found = stagings_.find(directory);
-  const Staging* staging = found == stagings_.end() ? nullptr : &found->second;
-  const Fd target = RF_TRY(open_again(host_.root.get(), {.path = directory}));
-  const int made_in = staging != nullptr ? staging->fresh.get() : target.get();
-  RF_CHECK(check_room(made_in));
+  const Staging* staging = staging_of(output);
+  const Fd target = RF_TRY(open_parent_of(host_.root.get(), output));
   if (staging != nullptr) RF_CHECK(log_.check_not_being_made(output));
   if (staging != nullptr && staging->was_opened()) {
     return Fault{Stage::produce, ESTALE,
@@ -133,17 +168,13 @@ Fallible<std::uint64_t> JobOutputs::make_ready(const std::string& output,
                  "other jobs from writing its directory"};
   }
 
-  constexpr int kItself = O_PATH | O_NOFOLLOW | O_CLOEXEC;
-  const auto made = open_at(made_in, name, kItself);
-  if (!made && made.error().code != ENOENT) return made.error();
-  if (!made || (staging != nullptr && staging->made_by_init.contains(name)))
-    return Fault{Stage::produce, ENOENT, "the job did not make it"};
-  const std::uint64_t bytes = RF_TRY(
-      check_output({made->get(), output, staging != nullptr && staging->is_layered}, cut_short));
+  const Fd made = RF_TRY(open_made(output));
+  const std::uint64_t bytes = RF_TRY(check_output(
+      {made.get(), output, staging != nullptr && staging->is_layered}, cut_short, links));
   const Fd old = staging != nullptr ? Fd(openat(target.get(), name.c_str(), kItself))
                                     : in_place_.at(output).old_output();
   if (!replaces_directories_) {
-    RF_CHECK(check_may_replace(old.get(), made->get()));
+    RF_CHECK(check_may_replace(old.get(), made.get()));
     if (!save(old.get(), changed_since_produced(old.get()), clock_now(CLOCK_REALTIME))) {
       return Fault{
           Stage::produce, ENOTEMPTY,
@@ -153,22 +184,81 @@ Fallible<std::uint64_t> JobOutputs::make_ready(const std::string& output,
               "; move them away, or add --replace-dirs to delete them"};
     }
   }
-  RF_CHECK(prepare_to_replace(old.get(), made->get()));
-  snapshot.add(made->get());
+  RF_CHECK(prepare_to_replace(old.get(), made.get()));
   return bytes;
 }
 
-Fallible<std::vector<std::uint64_t>> JobOutputs::publish(const FilesBeingWritten& cut_short,
-                                                         FilesSnapshot& snapshot) {
-  std::vector<std::uint64_t> bytes;
-  for (const std::string& output : view_.outputs) {
-    const auto size = make_ready(output, cut_short, snapshot);
-    if (!size) return not_published(output, size.error());
-    bytes.push_back(*size);
+Fallible<> JobOutputs::publish(const PathSet& chosen, const FilesBeingWritten& cut_short,
+                               std::string& unfit) {
+  LinkCheck links(host_, view_, stagings_, chosen);
+  unfit.clear();
+  std::map<std::string, Published> ready;
+  for (const std::string& output : chosen) {
+    const auto size = make_ready(output, cut_short, links);
+    if (!size) return not_published(unfit = output, size.error());
+    ready[output].bytes = *size;
+    ready[output].snapshot.add(RF_TRY(open_made(output)).get());
   }
-  RF_CHECK(ringfence::publish(host_.root.get(), stagings_));
-  for (auto& [path, entry] : in_place_) RF_CHECK(entry.commit());
-  return bytes;
+  for (const std::string& output : links.linking_outputs()) {
+    if (const auto added = history_.add_linking_output(output); !added)
+      return not_published(unfit = output, added.error());
+  }
+  RF_CHECK(ringfence::publish(host_.root.get(), stagings_, chosen));
+  for (auto& [path, entry] : in_place_) {
+    if (chosen.contains(path)) RF_CHECK(entry.commit());
+  }
+  published_ = std::move(ready);
+  return Ok{};
+}
+
+Fallible<> JobOutputs::publish_all(const Job& job, const FilesBeingWritten& cut_short) {
+  const auto optional =
+      std::span(view_.outputs).subspan(job.produce.size(), job.produce_optional.size());
+  const PathSet may_be_missing(optional.begin(), optional.end());
+  PathSet made;
+  for (std::size_t index = 0; index < view_.outputs.size(); ++index) {
+    const std::string& output = view_.outputs[index];
+    const auto is_made = is_made_whole(output);
+    if (!is_made) return not_published(output, is_made.error());
+    if (*is_made) {
+      made.insert(output);
+    } else if (index < job.produce.size() || !may_be_missing.contains(output)) {
+      return not_published(output, {Stage::produce, ENOENT, "the job did not make it"});
+    }
+  }
+  std::string unfit;
+  return publish(made, cut_short, unfit);
+}
+
+Fallible<> JobOutputs::publish_after_failure(const Job& job) {
+  PathSet made;
+  for (const std::string& output : std::span(view_.outputs).last(job.produce_always.size())) {
+    if (const auto file = open_made(output); !file || *file) made.insert(output);
+  }
+  // One that is unfit must not keep back the others. They are checked again without it, since a
+  // symlink among them may lead to it.
+  Fallible<> first_error = Ok{};
+  for (std::string unfit; !made.empty(); made.erase(unfit)) {
+    const auto result = publish(made, {}, unfit);
+    if (first_error) first_error = result;
+    if (unfit.empty()) break;
+  }
+  return first_error;
+}
+
+std::vector<std::optional<std::uint64_t>> JobOutputs::list_published(
+    const Job& job, FilesSnapshot& snapshot) const {
+  std::vector<std::optional<std::uint64_t>> sizes;
+  PathSet listed;
+  for (const std::string& output : view_.outputs) {
+    const auto found = published_.find(output);
+    const bool is_repeated = !listed.insert(output).second && sizes.size() >= job.produce.size();
+    sizes.emplace_back();
+    if (found == published_.end() || is_repeated) continue;
+    sizes.back() = found->second.bytes;
+    snapshot.add(found->second.snapshot);
+  }
+  return sizes;
 }
 
 Fallible<> JobOutputs::put_back(bool is_finished, std::vector<std::string>& rescued) {

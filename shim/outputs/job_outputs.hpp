@@ -14,6 +14,9 @@
 
 #include "core/os/files_stamp.hpp"
 #include "core/os/open_files.hpp"
+#include "core/support/lookup.hpp"
+#include "ringfence/job.hpp"
+#include "shim/outputs/link_check.hpp"
 #include "shim/outputs/staging.hpp"
 #include "shim/outputs/undo_log.hpp"
 
@@ -25,8 +28,13 @@ class JobOutputs {
  public:
   /// `view` may still be empty here. It must be complete before `prepare`.
   JobOutputs(const HostTree& host, const UndoLog& log, const PrivateDirectory& rescue_store,
-             SpareStaging& spare, const View& view)
-      : host_(host), log_(log), rescue_store_(rescue_store), spare_(spare), view_(view) {}
+             SpareStaging& spare, WriteHistory& history, const View& view)
+      : host_(host),
+        log_(log),
+        rescue_store_(rescue_store),
+        spare_(spare),
+        history_(history),
+        view_(view) {}
   JobOutputs(const JobOutputs&) = delete;
   JobOutputs& operator=(const JobOutputs&) = delete;
   /// Nothing may still be mounted in a staging directory.
@@ -47,16 +55,31 @@ class JobOutputs {
   /// `is_finished` may have deleted its inputs, so then all are rescued. Failure is an error only
   /// for an output that holds an older file.
   Fallible<> rescue_unpublished(bool is_finished, std::chrono::nanoseconds started);
-  /// Publishes all outputs or none. Returns the size of each, and adds each to `snapshot`.
-  Fallible<std::vector<std::uint64_t>> publish(const FilesBeingWritten& cut_short,
-                                               FilesSnapshot& snapshot);
+  /// For a job that succeeded. Publishes all the outputs that it made, or none.
+  Fallible<> publish_all(const Job& job, const FilesBeingWritten& cut_short);
+  /// For any other job. Publishes as many of its `produce_always` as it can.
+  Fallible<> publish_after_failure(const Job& job);
+  /// Returns the size of each of `Job::outputs` that was published, and adds each to `snapshot`.
+  std::vector<std::optional<std::uint64_t>> list_published(const Job& job,
+                                                           FilesSnapshot& snapshot) const;
   /// Restores the old outputs that were moved aside, unless new ones were published. Adds to
   /// `rescued` the paths of all rescued files, including those of `UndoEntry::undo`.
   Fallible<> put_back(bool is_finished, std::vector<std::string>& rescued);
 
  private:
+  struct Published {
+    std::uint64_t bytes = 0;
+    FilesSnapshot snapshot;
+  };
+
+  const Staging* staging_of(const std::string& output) const;
+  /// An `O_PATH` descriptor of the new output, or an empty `Fd` if the job did not make it.
+  Fallible<Fd> open_made(const std::string& output) const;
+  Fallible<bool> is_made_whole(const std::string& output) const;
   Fallible<std::uint64_t> make_ready(const std::string& output, const FilesBeingWritten& cut_short,
-                                     FilesSnapshot& snapshot);
+                                     LinkCheck& links);
+  /// Publishes all of `chosen` or none. If one of them is the cause, `unfit` names it.
+  Fallible<> publish(const PathSet& chosen, const FilesBeingWritten& cut_short, std::string& unfit);
   Fallible<> save(int root, const std::vector<std::string>& paths,
                   std::chrono::nanoseconds started);
 
@@ -64,11 +87,13 @@ class JobOutputs {
   const UndoLog& log_;
   const PrivateDirectory& rescue_store_;
   SpareStaging& spare_;
+  WriteHistory& history_;
   const View& view_;
   bool replaces_directories_ = false;
   Stagings stagings_;
   std::map<std::string, UndoEntry> in_place_;
   std::vector<UndoEntry> mount_points_;
+  std::map<std::string, Published> published_;
   std::vector<std::string> rescued_;
 };
 

@@ -1,8 +1,6 @@
 #include "shim/outputs/output_check.hpp"
 
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include <algorithm>
@@ -28,16 +26,16 @@ void remove_overlay_marks(const std::string& path) {
 /// Walks an output's tree with one open directory, so depth cannot exhaust descriptors.
 class OutputWalk {
  public:
-  OutputWalk(const MadeOutput& output, const FilesBeingWritten& cut_short)
-      : output_(output), cut_short_(cut_short) {}
+  OutputWalk(const MadeOutput& output, const FilesBeingWritten& cut_short, LinkCheck& links)
+      : output_(output), cut_short_(cut_short), links_(links) {}
 
   Fallible<std::uint64_t> run() {
     const struct stat status = RF_TRY(inspect(output_.file, {}));
-    const bool is_whiteout = output_.is_layered && S_ISCHR(status.st_mode);
-    if (is_whiteout) return Fault{Stage::produce, ENOENT, "the job did not make it"};
-    if (S_ISLNK(status.st_mode))
-      return unfit({}, "a symlink", "produce the directory that holds it and its target");
-    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)) return unfit({}, "a special file");
+    if (S_ISLNK(status.st_mode)) {
+      RF_CHECK(check_link(output_.file, {}));
+    } else if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)) {
+      return unfit({}, "a special file");
+    }
     if (S_ISDIR(status.st_mode)) RF_CHECK(walk());
     return bytes_;
   }
@@ -75,26 +73,15 @@ class OutputWalk {
     return status;
   }
 
-  /// Whether a symlink stays inside the output. For a target such as "../../a/b" it is enough to
-  /// count the "..", since any symlink on the way down is checked too. A target such as "a/../b"
-  /// has to be resolved, because "a" may be a symlink.
-  bool stays_within(const std::string& name, std::string_view target) const {
-    const auto parts = split(target, '/');
-    const auto first_down =
-        std::ranges::find_if(parts, [](auto part) { return part != ".." && part != "."; });
-    const auto climbed = static_cast<std::size_t>(std::count(parts.begin(), first_down, ".."));
-    const bool turns_back = std::find(first_down, parts.end(), "..") != parts.end();
-    if (target.starts_with('/'))
-      return climbed == 0 && !turns_back && is_within(normal_path(target), output_.path);
-    if (!turns_back) return climbed < levels_.size();
-    open_how how{};
-    how.flags = O_PATH | O_CLOEXEC;
-    how.resolve = RESOLVE_BENEATH;
-    long found = -1;
-    // EAGAIN: a rename anywhere on the machine may have raced with the look-up.
-    for (int tries = 0; tries < 100 && found < 0 && (tries == 0 || errno == EAGAIN); ++tries)
-      found = syscall(SYS_openat2, output_.file, (inside_ + name).c_str(), &how, sizeof how);
-    return static_cast<bool>(Fd(static_cast<int>(found)));
+  /// `name` is empty for the output itself.
+  Fallible<> check_link(int link, const std::string& name) const {
+    const std::string target = RF_TRY(read_link(link, ""));
+    if (links_.allows(join_path(output_.path, inside_ + name), target)) return Ok{};
+    return unfit(name,
+                 "a symlink to " + quote(target) +
+                     ", which on the host is neither a published output nor something that the job "
+                     "could read",
+                 "link to one of those, or copy the target");
   }
 
   Fallible<> enter(int parent, const std::string& name) {
@@ -106,9 +93,7 @@ class OutputWalk {
       if (S_ISDIR(mode)) {
         levels_.back().directories.push_back(std::move(each.name));
       } else if (S_ISLNK(mode)) {
-        if (!stays_within(each.name, RF_TRY(read_link(file.get(), ""))))
-          return unfit(each.name, "a symlink that leads out",
-                       "make it relative, and keep it within, or copy its target");
+        RF_CHECK(check_link(file.get(), each.name));
       } else if (!S_ISREG(mode)) {
         return unfit(each.name, "a special file");
       }
@@ -143,6 +128,7 @@ class OutputWalk {
 
   const MadeOutput& output_;
   const FilesBeingWritten& cut_short_;
+  LinkCheck& links_;
   Fd here_;
   std::string inside_;  // The path from the output to `here_`, with a slash after each name.
   std::vector<Level> levels_;
@@ -151,8 +137,9 @@ class OutputWalk {
 
 }  // namespace
 
-Fallible<std::uint64_t> check_output(const MadeOutput& output, const FilesBeingWritten& cut_short) {
-  return OutputWalk(output, cut_short).run();
+Fallible<std::uint64_t> check_output(const MadeOutput& output, const FilesBeingWritten& cut_short,
+                                     LinkCheck& links) {
+  return OutputWalk(output, cut_short, links).run();
 }
 
 }  // namespace ringfence

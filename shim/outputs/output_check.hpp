@@ -5,6 +5,7 @@
 
 #include "core/os/open_files.hpp"
 #include "core/support/fault.hpp"
+#include "shim/outputs/link_check.hpp"
 
 namespace ringfence {
 
@@ -16,6 +17,7 @@ struct MadeOutput {
 
 /// Checks that an output may be published, clears its setuid and setgid bits, and returns its size
 /// in bytes. A fault's message gives only the reason; the caller adds the output's path.
-Fallible<std::uint64_t> check_output(const MadeOutput& output, const FilesBeingWritten& cut_short);
+Fallible<std::uint64_t> check_output(const MadeOutput& output, const FilesBeingWritten& cut_short,
+                                     LinkCheck& links);
 
 }  // namespace ringfence

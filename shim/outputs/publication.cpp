@@ -112,10 +112,11 @@ Fault not_published(const std::string& output, const Fault& why) {
   return {Stage::produce, why.code, "cannot publish " + quote(output) + ": " + why.message};
 }
 
-Fallible<> publish(int host_root, const Stagings& stagings) {
+Fallible<> publish(int host_root, const Stagings& stagings, const PathSet& chosen) {
   Publication publication(host_root, stagings);
   for (const auto& [directory, staging] : stagings) {
     for (const std::string& name : staging.outputs) {
+      if (!chosen.contains(join_path(directory, name))) continue;
       const auto added = publication.add(join_path(directory, name));
       if (added) continue;
       Fault error = not_published(join_path(directory, name), added.error());

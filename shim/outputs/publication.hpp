@@ -10,8 +10,9 @@ namespace ringfence {
 
 Fault not_published(const std::string& output, const Fault& why);
 
-/// Publishes all staged outputs or none. Nothing may be mounted in a staging directory.
-Fallible<> publish(int host_root, const Stagings& stagings);
+/// Publishes all of `chosen` that are staged, or none. Nothing may be mounted in a staging
+/// directory.
+Fallible<> publish(int host_root, const Stagings& stagings, const PathSet& chosen);
 
 /// What a job left in one staging directory besides its outputs, as paths relative to `directory`.
 std::vector<std::string> discarded_in(int host_root, const std::string& directory,

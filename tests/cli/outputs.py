@@ -1,8 +1,30 @@
 """What the tests of outputs share."""
 
+import os
 import signal
+from pathlib import Path
 
+import pytest
 from harness import children, kill_child
+
+# How the job sees the output's directory decides how it is staged.
+SIGHTS = {
+    "unseen": {"read_cwd": False},
+    "read": {},
+    "written": {"write": ["out"]},
+    "overlaid": {"overlay": ["."]},
+}
+sights = pytest.mark.parametrize("sight", SIGHTS.values(), ids=SIGHTS)
+
+
+def staged(rf):
+    """`os.walk` passes over a directory that is being swept away."""
+    return [
+        Path(directory, name)
+        for directory, names, _ in os.walk(rf.dir.parent)
+        for name in names
+        if name.startswith(".ringfence-staging")
+    ]
 
 
 def tree(directory):

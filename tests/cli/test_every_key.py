@@ -84,7 +84,7 @@ def test_no_key_is_left_out_here(rf):
     # These exclude others, or need more of the supervisor. Each has tests of its own.
     apart = {"interactive", "tty", "needs", "allow", "deny", "allow_private"}
     apart |= {"auto_env", "all_sockets", "rescue", "loopback", "kill_leftovers", "join_cgroup"}
-    apart |= {"preload"}
+    apart |= {"preload", "produce_optional", "produce_always"}
     assert keys | {"argv", "files"} == set(job_with_every_key(rf, "")) | apart
 
 

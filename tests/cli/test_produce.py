@@ -3,32 +3,12 @@
 import os
 import random
 import stat
-from pathlib import Path
 
 import pytest
 from harness import PYTHON, Server, beside, ending, finish, in_own_mounts, until
-from outputs import kill_supervisor_and_shims, tree
+from outputs import kill_supervisor_and_shims, sights, staged, tree
 
 pytestmark = pytest.mark.quick
-
-# How the job sees the output's directory decides how it is staged.
-SIGHTS = {
-    "unseen": {"read_cwd": False},
-    "read": {},
-    "written": {"write": ["out"]},
-    "overlaid": {"overlay": ["."]},
-}
-sights = pytest.mark.parametrize("sight", SIGHTS.values(), ids=SIGHTS)
-
-
-def staged(rf):
-    """`os.walk` passes over a directory that is being swept away."""
-    return [
-        Path(directory, name)
-        for directory, names, _ in os.walk(rf.dir.parent)
-        for name in names
-        if name.startswith(".ringfence-staging")
-    ]
 
 
 def with_own_private_directory(rf):
@@ -84,13 +64,10 @@ def test_any_other_end_leaves_the_old_file(rf, sight, last, keys, end):
     "act, says",
     [
         (":", "did not make it"),
-        ("ln -s /etc/passwd out/b", "is a symlink"),
         ("mkfifo out/b", "special file"),
         ("mkdir -p out/b/c; mkfifo out/b/c/f", "'c/f' in it is a special file"),
-        ("mkdir out/b; ln -s /etc/passwd out/b/l", "leads out"),
-        ("mkdir -p out/b/c; ln -s ../../a out/b/c/l", "leads out"),
-        ("mkdir out/b; ln -s . out/b/here; ln -s here/.. out/b/l", "leads out"),
-        ("mkdir out/b; ln -s $PWD/out/b/../a out/b/l", "leads out"),
+        ("ln -s ../../outside out/b", "is a symlink to"),
+        ("mkdir out/b; ln -s ../../../outside out/b/l", "'l' in it is a symlink to"),
     ],
 )
 def test_one_unfit_output_keeps_all_from_being_published(rf, sight, act, says):

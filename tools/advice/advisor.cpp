@@ -55,7 +55,7 @@ std::string Advisor::advise(const Job& job, const Record& record) {
            "add --cwd .";
   const std::string advice = "if the command works outside, --explain will tell why not here";
   const bool has_a_place_to_write = !job.write.empty() || !job.mkdir.empty() ||
-                                    !job.produce.empty() || !job.overlay.empty() ||
+                                    !job.outputs().empty() || !job.overlay.empty() ||
                                     !job.mount.empty();
   return has_a_place_to_write ? advice
                               : advice + ". If it writes in its directory, it needs --write .";

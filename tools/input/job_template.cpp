@@ -10,8 +10,15 @@
 
 namespace ringfence {
 
-constexpr std::array kPathLists{&Job::read,    &Job::write,   &Job::mkdir,  &Job::hide,
-                                &Job::overlay, &Job::produce, &Job::collect};
+constexpr std::array kPathLists{&Job::read,
+                                &Job::write,
+                                &Job::mkdir,
+                                &Job::hide,
+                                &Job::overlay,
+                                &Job::produce,
+                                &Job::produce_optional,
+                                &Job::produce_always,
+                                &Job::collect};
 
 static std::vector<std::string> paths_of(const Job& job) {
   std::vector<std::string> paths{job.cwd, job.stdin_file, job.stdout_file, job.stderr_file,

@@ -30,7 +30,7 @@ bool WrittenPaths::is_taken(const std::string& path) const {
 
 std::optional<Error> WrittenPaths::claim(const Job& job) {
   std::vector<std::string> own;
-  for (const std::string& output : job.produce) own.push_back(real_name(output));
+  for (const std::string& output : job.outputs()) own.push_back(real_name(output));
   for (const std::string& file : {job.stdout_file, job.stderr_file}) {
     if (file.empty() || is_special_file(file)) continue;
     const auto target = read_link(AT_FDCWD, file);

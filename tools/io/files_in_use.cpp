@@ -40,7 +40,7 @@ Status FilesInUse::check(const Job& job, const std::string& directory,
     if (const auto found = descriptions_.find(identity_in(status)); found != descriptions_.end())
       return bad_input("the job would empty " + found->second + "; name another file");
   }
-  for (const std::string& output : job.produce) {
+  for (const std::string& output : job.outputs()) {
     if (lstat(join_path(directory, output).c_str(), &status) != 0) continue;
     if (const auto found = descriptions_.find(identity_in(status)); found != descriptions_.end()) {
       return Fault{Stage::grant, EBUSY,

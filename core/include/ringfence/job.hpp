@@ -83,6 +83,8 @@ struct Job {
   std::vector<std::string> overlay;
   std::string root;
   std::vector<std::string> produce;
+  std::vector<std::string> produce_optional;
+  std::vector<std::string> produce_always;
   bool replace_dirs = false;
   std::map<std::string, GivenFile> files;
   std::vector<std::string> collect;
@@ -131,6 +133,14 @@ struct Job {
   std::uint32_t attempt = 1;
   std::string key;  ///< Empty means `job_key(job)`.
   std::string identity;
+
+  /// The paths of `produce`, `produce_optional` and `produce_always`, in that order.
+  std::vector<std::string> outputs() const {
+    std::vector<std::string> all = produce;
+    all.insert(all.end(), produce_optional.begin(), produce_optional.end());
+    all.insert(all.end(), produce_always.begin(), produce_always.end());
+    return all;
+  }
 };
 
 /// Describes a key that is also a command-line option.

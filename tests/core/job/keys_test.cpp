@@ -25,7 +25,7 @@ TEST(Keys, EachSetsAMemberOfItsOwn) {
 // The hashes are those that the first release gives.
 TEST(Keys, TheHashOfAJobNeverChanges) {
   Job job = job_with_every_key();
-  job.produce.clear();
+  job.produce = job.produce_optional = job.produce_always = {};
   job.files.clear();
   job.label.clear();
   EXPECT_EQ(job_key(job), "90908f7c2c351f6c980206e1d1fdb714");
@@ -54,11 +54,32 @@ TEST(Keys, EveryTextOutsideTheCommandIsRewritten) {
   for_each_key([&](const auto& key) {
     if (rewritten.*key.member != job.*key.member) changed.insert(key.option.key);
   });
-  EXPECT_EQ(changed,
-            (Names{"id",      "cwd",   "env",     "stdin_file",    "stdout_file", "stderr_file",
-                   "read",    "write", "mkdir",   "hide",          "produce",     "mount",
-                   "overlay", "root",  "collect", "user",          "hostname",    "needs",
-                   "label",   "allow", "deny",    "allow_private", "layer",       "join_cgroup"}));
+  EXPECT_EQ(changed, (Names{"id",
+                            "cwd",
+                            "env",
+                            "stdin_file",
+                            "stdout_file",
+                            "stderr_file",
+                            "read",
+                            "write",
+                            "mkdir",
+                            "hide",
+                            "produce",
+                            "mount",
+                            "overlay",
+                            "root",
+                            "collect",
+                            "user",
+                            "hostname",
+                            "needs",
+                            "label",
+                            "allow",
+                            "deny",
+                            "allow_private",
+                            "layer",
+                            "join_cgroup",
+                            "produce_optional",
+                            "produce_always"}));
   EXPECT_FALSE(rewrite_job_texts(rewritten, [](std::string_view) { return std::string(); }));
 }
 
