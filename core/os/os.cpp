@@ -128,13 +128,21 @@ Fallible<> write_setting(int directory, const std::string& path, std::string_vie
   return checked(write(file.get(), text.data(), text.size()), Stage::file, "write", path);
 }
 
+Fallible<Fd> new_memory_file() {
+  return checked_fd(memfd_create("ringfence", MFD_CLOEXEC | MFD_ALLOW_SEALING), Stage::file,
+                    "make a file in memory");
+}
+
+Fallible<> seal_memory_file(int file) {
+  RF_CHECK(checked(lseek(file, 0, SEEK_SET), Stage::file, "rewind a file in memory"));
+  return checked(fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK), Stage::file,
+                 "seal a file in memory");
+}
+
 Fallible<Fd> memory_file(std::string_view bytes) {
-  Fd file = RF_TRY(checked_fd(memfd_create("ringfence", MFD_CLOEXEC | MFD_ALLOW_SEALING),
-                              Stage::file, "make a file in memory"));
+  Fd file = RF_TRY(new_memory_file());
   RF_CHECK(write_all(file.get(), bytes));
-  RF_CHECK(checked(lseek(file.get(), 0, SEEK_SET), Stage::file, "rewind a file in memory"));
-  RF_CHECK(checked(fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK),
-                   Stage::file, "seal a file in memory"));
+  RF_CHECK(seal_memory_file(file.get()));
   return file;
 }
 

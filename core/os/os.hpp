@@ -47,6 +47,9 @@ Fallible<> copy_all(int from, int to);
 Fallible<std::uint64_t> copy_range(int from, std::uint64_t offset, std::uint64_t size, int to);
 /// Writes to a file that exists, such as a kernel setting.
 Fallible<> write_setting(int directory, const std::string& path, std::string_view text);
+Fallible<Fd> new_memory_file();
+/// Makes a file from `new_memory_file` read-only for good, and rewinds it.
+Fallible<> seal_memory_file(int file);
 /// A sealed memfd that holds `bytes`, positioned at its start.
 Fallible<Fd> memory_file(std::string_view bytes);
 /// A time that no file written from now on will precede. Since Linux 6.13 it is also later than the

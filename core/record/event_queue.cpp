@@ -8,15 +8,15 @@ namespace {
 
 constexpr std::size_t kFullAtBytes = 4U << 20U;
 
+std::size_t output_in(const Event& event) {
+  const auto* chunk = std::get_if<Chunk>(&event);
+  return chunk != nullptr ? chunk->bytes.size() : 0;
+}
+
 std::size_t weight(const Event& event) {
-  std::size_t bytes = sizeof(Event);
-  if (const auto* chunk = std::get_if<Chunk>(&event)) bytes += chunk->bytes.size();
-  if (const auto* record = std::get_if<Record>(&event)) {
-    bytes += kept_bytes(*record);
-    for (const auto& [name, text] : record->labels) bytes += name.size() + text.size();
-    bytes += record->shell ? record->shell->size() : 0;
-    for (const std::string& word : record->argv) bytes += sizeof(std::string) + word.size();
-  }
+  std::size_t bytes = sizeof(Event) + output_in(event);
+  if (const auto* record = std::get_if<Record>(&event))
+    bytes += kept_bytes(*record) + command_bytes(*record);
   return bytes;
 }
 
@@ -24,6 +24,7 @@ std::size_t weight(const Event& event) {
 
 void EventQueue::push(Event&& event) {
   bytes_ += weight(event);
+  output_ += output_in(event);
   ++pushed_;
   events_.push_back(std::move(event));
 }
@@ -35,23 +36,13 @@ void EventQueue::notice_once(std::string_view topic, std::string message) {
 std::optional<Event> EventQueue::pop() {
   if (events_.empty()) return std::nullopt;
   bytes_ -= weight(events_.front());
+  output_ -= output_in(events_.front());
   Event event = std::move(events_.front());
   events_.pop_front();
   return event;
 }
 
-bool EventQueue::is_full() const { return bytes_ >= kFullAtBytes; }
-
-std::string to_json(const Stats& stats) {
-  JsonWriter json;
-  json.open('{').field("event", std::string_view("stats")).field("id", std::nullopt);
-  json.field("queued", stats.queued).field("running", stats.running).key("finished").open('{');
-  for (const auto& [outcome, count] : stats.finished) json.field(to_string(outcome), count);
-  json.close('}').key("free").open('{');
-  for (const auto& [name, items] : stats.free) json.field(name, items);
-  json.close('}').field("free_cpus", stats.free_cpus);
-  return json.field("free_memory_bytes", stats.free_memory).close('}').take();
-}
+bool EventQueue::is_full() const { return bytes_ >= kFullAtBytes || output_ >= most_output_; }
 
 std::string to_json(const Event& event) {
   JsonWriter json;

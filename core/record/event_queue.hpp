@@ -17,6 +17,9 @@ class EventQueue {
   void notice_once(std::string_view topic, std::string message);
   std::optional<Event> pop();
 
+  /// Makes the queue full at this many bytes of `Chunk`s too.
+  void limit_output(std::size_t bytes) { most_output_ = bytes; }
+
   bool empty() const { return events_.empty(); }
   bool is_full() const;
   /// How many were ever pushed.
@@ -26,6 +29,8 @@ class EventQueue {
   std::deque<Event> events_;
   std::set<std::string, std::less<>> topics_;
   std::size_t bytes_ = 0;
+  std::size_t output_ = 0;
+  std::size_t most_output_ = SIZE_MAX;
   std::uint64_t pushed_ = 0;
 };
 

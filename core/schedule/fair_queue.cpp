@@ -39,6 +39,15 @@ std::vector<JobId> FairQueue::fronts() const {
   return jobs;
 }
 
+std::set<std::string> FairQueue::awaited() const {
+  std::set<std::string> all;
+  for (const auto& [client, backlog] : clients_) {
+    if (paused_.contains(client)) continue;
+    for (const auto& [names, queue] : backlog.queues) all.insert(names.begin(), names.end());
+  }
+  return all;
+}
+
 void FairQueue::note_admission(ClientId client) { clients_.at(client).last_admission = ++ticks_; }
 
 void FairQueue::note_wait(const Ticket& ticket) {

@@ -30,6 +30,9 @@ class FairQueue {
   /// The first job of each queue, in the order in which they should be admitted.
   std::vector<JobId> fronts() const;
 
+  /// The names of the resources that the jobs need, apart from those of paused clients.
+  std::set<std::string> awaited() const;
+
   /// Moves the client to the back of the round-robin order.
   void note_admission(ClientId client);
   /// The job was next but lacked a resource. From now on it comes first among jobs of its priority.

@@ -34,8 +34,15 @@ std::optional<std::string> Inventory::why_never(const Amounts& wanted) const {
 }
 
 bool Inventory::has_free(const Amounts& wanted) const {
-  return std::ranges::all_of(wanted,
-                             [&](const auto& each) { return each.second <= free_.at(each.first); });
+  if (elsewhere_ == Reservation())
+    return std::ranges::all_of(
+        wanted, [&](const auto& each) { return each.second <= free_.at(each.first); });
+  const HostResources free = free_resources();
+  return std::ranges::all_of(wanted, [&](const auto& each) {
+    const auto& [name, amount] = each;
+    if (name == kMemoryResource) return amount <= *free.memory;
+    return amount <= (name == kCpuResource ? free.cpus.size() : free.items.at(name).size());
+  });
 }
 
 std::vector<unsigned> Inventory::choose_cpus(std::size_t count) const {
@@ -76,9 +83,9 @@ Allocation Inventory::take(const Amounts& wanted) {
       taken_cpus_.insert(allocation.cpus.begin(), allocation.cpus.end());
     } else if (name != kMemoryResource) {
       auto& given = allocation.items[name];
-      for (const std::string& item : host_.items.at(name)) {
-        if (given.size() < amount && taken_items_.emplace(name, item).second) given.push_back(item);
-      }
+      given = std::move(free_resources().items.at(name));
+      given.resize(amount);
+      for (const std::string& item : given) taken_items_.emplace(name, item);
     }
   }
   return allocation;
@@ -95,9 +102,36 @@ void Inventory::give_back(const Amounts& wanted, const Allocation& allocation) {
 HostResources Inventory::free_resources() const {
   HostResources free = host_;
   for (const auto& [name, item] : taken_items_) std::erase(free.items.at(name), item);
-  std::erase_if(free.cpus, [&](const Cpu& cpu) { return taken_cpus_.contains(cpu.number); });
-  if (free.memory) free.memory = free_.at(kMemoryResource);
+  for (const auto& [name, items] : elsewhere_.items) {
+    const auto ours = free.items.find(name);
+    if (ours == free.items.end()) continue;
+    for (const std::string& item : items) std::erase(ours->second, item);
+  }
+  std::erase_if(free.cpus, [&](const Cpu& cpu) {
+    return taken_cpus_.contains(cpu.number) || elsewhere_.cpus.contains(cpu.number);
+  });
+  if (free.memory)
+    free.memory =
+        free_.at(kMemoryResource) - std::min(elsewhere_.memory, free_.at(kMemoryResource));
   return free;
+}
+
+void Inventory::set_reserved(Reservation elsewhere) { elsewhere_ = std::move(elsewhere); }
+
+Reservation Inventory::taken_and(const std::set<std::string>& whole) const {
+  Reservation all;
+  for (const auto& [name, items] : host_.items) {
+    for (const std::string& item : items) {
+      if (whole.contains(name) || taken_items_.contains({name, item})) all.items[name].insert(item);
+    }
+  }
+  for (const Cpu& cpu : host_.cpus) {
+    if (whole.contains(kCpuResource) || taken_cpus_.contains(cpu.number))
+      all.cpus.insert(cpu.number);
+  }
+  if (host_.memory)
+    all.memory = *host_.memory - (whole.contains(kMemoryResource) ? 0 : free_.at(kMemoryResource));
+  return all;
 }
 
 }  // namespace ringfence

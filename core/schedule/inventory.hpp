@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/job/needs.hpp"
+#include "ringfence/supervisor.hpp"
 
 namespace ringfence {
 
@@ -27,6 +28,7 @@ class Inventory {
  public:
   explicit Inventory(HostResources host_resources);
 
+  const std::vector<Cpu>& cpus() const { return host_.cpus; }
   /// Call before any CPU is taken.
   void describe_cpus(std::vector<Cpu> cpus) { host_.cpus = std::move(cpus); }
 
@@ -36,6 +38,11 @@ class Inventory {
   Allocation take(const Amounts& wanted);
   void give_back(const Amounts& wanted, const Allocation& allocation);
 
+  /// Treats these as taken, in place of those of an earlier call.
+  void set_reserved(Reservation elsewhere);
+  /// What is taken, and the whole of each of these resources.
+  Reservation taken_and(const std::set<std::string>& whole) const;
+
   bool is_all_free() const { return free_ == total_; }
   HostResources free_resources() const;
 
@@ -44,7 +51,8 @@ class Inventory {
 
   HostResources host_;
   Amounts total_;
-  Amounts free_;
+  Amounts free_;  // Counts what is reserved elsewhere as free.
+  Reservation elsewhere_;
   std::set<std::pair<std::string, std::string>> taken_items_;
   std::set<unsigned> taken_cpus_;
 };

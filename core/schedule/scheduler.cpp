@@ -20,6 +20,8 @@ void Scheduler::enter(JobId job, Entry& entry, Phase phase) {
   } else if (phase == Phase::admitted) {
     sandbox_queues_[entry.demand.spec].emplace(entry.admission, job);
     ++admitted_;
+  } else if (phase == Phase::held) {
+    ++admitted_;
   } else if (phase == Phase::running) {
     ++running_;
   }
@@ -33,6 +35,8 @@ void Scheduler::leave(Entry& entry) {
     assert(waiting != sandbox_queues_.end() && waiting->second.contains(entry.admission));
     waiting->second.erase(entry.admission);
     if (waiting->second.empty()) sandbox_queues_.erase(waiting);
+    --admitted_;
+  } else if (entry.phase == Phase::held) {
     --admitted_;
   } else if (entry.phase == Phase::running) {
     assert(running_ > 0);
@@ -53,6 +57,13 @@ void Scheduler::set_blocked(JobId job, bool blocked) {
   Entry& entry = jobs_.at(job);
   if (entry.phase == Phase::running && std::exchange(entry.is_blocked, blocked) != blocked)
     blocked_ = blocked ? blocked_ + 1 : blocked_ - 1;
+}
+
+void Scheduler::set_held(JobId job, bool held) {
+  Entry& entry = jobs_.at(job);
+  if (entry.phase != (held ? Phase::admitted : Phase::held)) return;
+  leave(entry);
+  enter(job, entry, held ? Phase::held : Phase::admitted);
 }
 
 void Scheduler::reject(JobId job, Fault why) {

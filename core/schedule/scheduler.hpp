@@ -97,6 +97,13 @@ class Scheduler {
   /// A blocked job, such as one whose output nobody reads, lets another job use its slot.
   void set_blocked(JobId job, bool blocked);
 
+  /// A job that waits for a sandbox gets none while it is held, but keeps its slot.
+  void set_held(JobId job, bool held);
+
+  void set_reserved(const Reservation& elsewhere) { inventory_.set_reserved(elsewhere); }
+  Reservation held() const { return inventory_.taken_and({}); }
+  Reservation wanted() const { return inventory_.taken_and(queue_.awaited()); }
+  const std::vector<Cpu>& cpus() const { return inventory_.cpus(); }
   void describe_cpus(std::vector<Cpu> cpus) { inventory_.describe_cpus(std::move(cpus)); }
   /// Valid once the job is admitted.
   const Allocation& allocation_of(JobId job) const { return jobs_.at(job).allocation; }
@@ -110,7 +117,7 @@ class Scheduler {
   std::optional<Instant> next_change() const;
 
  private:
-  enum class Phase : std::uint8_t { queued, admitted, running, rejected };
+  enum class Phase : std::uint8_t { queued, held, admitted, running, rejected };
   struct Entry {
     Demand demand;
     Phase phase = Phase::queued;

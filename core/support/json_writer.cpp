@@ -15,16 +15,31 @@ bool is_plain(char letter) {
   return letter >= 0x20 && letter < 0x7F && letter != '"' && letter != '\\';
 }
 
-void append_escaped(std::string& out, unsigned char letter) {
-  if (letter == '"' || letter == '\\') {
-    out += {'\\', static_cast<char>(letter)};
-  } else if (letter == '\n') {
-    out += "\\n";
-  } else if (letter == '\t') {
-    out += "\\t";
-  } else {
-    out += unicode_escape(letter);
+/// The letter that follows the backslash, or 0 if the character has no short escape.
+char short_escape(char letter) {
+  if (letter == '"' || letter == '\\') return letter;
+  if (letter == '\n') return 'n';
+  return letter == '\t' ? 't' : '\0';
+}
+
+/// Moves the start of `text` to `out`, for as long as it is ASCII that needs at most a short
+/// escape. It goes through a buffer, since a job's output may have an escape in every other byte.
+void move_ascii(std::string_view& text, std::string& out) {
+  std::array<char, 1024> buffer;  // NOLINT(*-member-init): only the filled part is read
+  char* end = buffer.data();
+  for (; !text.empty(); text.remove_prefix(1)) {
+    if (end + 2 > buffer.data() + buffer.size())
+      out.append(buffer.data(), std::exchange(end, buffer.data()));
+    if (is_plain(text[0])) {
+      *end++ = text[0];
+    } else if (const char letter = short_escape(text[0]); letter != 0) {
+      *end++ = '\\';
+      *end++ = letter;
+    } else {
+      break;
+    }
   }
+  out.append(buffer.data(), end);
 }
 
 }  // namespace
@@ -66,6 +81,7 @@ JsonWriter& JsonWriter::value(std::string_view text) {
     while (plain < text.size() && is_plain(text[plain])) ++plain;
     out_ += text.substr(0, plain);
     text.remove_prefix(plain);
+    move_ascii(text, out_);
     if (text.empty()) break;
     const std::size_t length = utf8_length(text);
     const auto last = static_cast<unsigned char>(text[length == 0 ? 0 : length - 1]);
@@ -73,7 +89,7 @@ JsonWriter& JsonWriter::value(std::string_view text) {
     if (length == 0) {
       out_ += kReplacementCharacter;
     } else if (length == 1 || c1_control) {
-      append_escaped(out_, last);
+      out_ += unicode_escape(last);
     } else if (const auto invisible = invisible_character(text)) {
       out_ += unicode_escape(*invisible);
     } else {

@@ -17,4 +17,12 @@ inline std::size_t kept_bytes(const Record& record) {
   return bytes;
 }
 
+/// How many bytes of the job's command and labels a record holds.
+inline std::size_t command_bytes(const Record& record) {
+  std::size_t bytes = record.shell ? record.shell->size() : 0;
+  for (const auto& [name, text] : record.labels) bytes += name.size() + text.size();
+  for (const std::string& word : record.argv) bytes += sizeof(std::string) + word.size();
+  return bytes;
+}
+
 }  // namespace ringfence

@@ -25,8 +25,9 @@ void members(auto& each, Is<Account> auto& m) {
 }
 void members(auto& each, Is<ChooseJail> auto& m) { all_of(each, m, m.jail); }
 void members(auto& each, Is<Configure> auto& m) {
-  all_of(each, m, m.jail, m.strict, m.cgroup, m.user_home, m.protect, m.job_open_files,
-         m.spawning_thread, m.account, m.jail_was_named, m.reuses_sandboxes, m.systemd_scope);
+  all_of(each, m, m.jail, m.strict, m.cgroup, m.user_home, m.protect, m.watches_protected,
+         m.job_open_files, m.spawning_thread, m.account, m.jail_was_named, m.reuses_sandboxes,
+         m.systemd_scope);
 }
 void members(auto& each, Is<MakeSandbox> auto& m) { all_of(each, m, m.sandbox, m.spec); }
 void members(auto& each, Is<Launch> auto& m) {

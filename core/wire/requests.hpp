@@ -36,6 +36,7 @@ struct Configure {
   std::string cgroup;
   std::string user_home;
   std::vector<std::string> protect;
+  bool watches_protected = false;
   std::optional<std::uint64_t> job_open_files;
   std::uint64_t spawning_thread = 0;
   Account account;

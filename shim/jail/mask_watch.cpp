@@ -11,7 +11,8 @@
 
 namespace ringfence {
 
-Fallible<MaskWatch> MaskWatch::begin(const View& view, int host_root, int masks) {
+Fallible<MaskWatch> MaskWatch::begin(const View& view, bool watches_protected, int host_root,
+                                     int masks) {
   constexpr std::size_t kMostDirectories = 256;
   MaskWatch watch;
   watch.host_root_ = host_root;
@@ -20,7 +21,7 @@ Fallible<MaskWatch> MaskWatch::begin(const View& view, int host_root, int masks)
     if (watch.directories_.size() < kMostDirectories) watch.directories_.emplace(directory);
   };
   for (const auto& [path, entry] : view.entries) {
-    if (entry.kind != EntryKind::hidden) continue;
+    if (watches_protected ? !entry.is_withheld() : entry.kind != EntryKind::hidden) continue;
     watch.paths_.push_back(path);
     add(parent_path(entry.source.path));
   }

@@ -14,7 +14,8 @@ namespace ringfence {
 class MaskWatch {
  public:
   /// `masks` is the directory that `make_masks` has filled.
-  static Fallible<MaskWatch> begin(const View& view, int host_root, int masks);
+  static Fallible<MaskWatch> begin(const View& view, bool watches_protected, int host_root,
+                                   int masks);
 
   /// Restores lost masks, and returns whether there were any. Call it while init sees the view.
   Fallible<bool> mask_again();

@@ -91,7 +91,8 @@ class NamespaceJail final : public Confinement {
       ruleset_key_ = std::move(key);
     }
     mask_watch_ =
-        RF_TRY(MaskWatch::begin(view, host_.tree.root.get(), mounts_.tree().template_root.get()));
+        RF_TRY(MaskWatch::begin(view, host_.config.watches_protected, host_.tree.root.get(),
+                                mounts_.tree().template_root.get()));
     RF_CHECK(own_.ids.choose_next(supplies.new_pipe));
     if (!launch.job.hostname.empty()) {
       usual_name_ = host_name();

@@ -55,8 +55,16 @@ void move_all(int base, const std::string& from, const std::string& to) {
   }
 }
 
+/// Another `ringfence` command counts as ours too, since a server shares its cgroup with the one
+/// that it replaces.
 bool all_descend(int root, std::span<const pid_t> members, pid_t supervisor) {
-  return std::ranges::all_of(members, [&](pid_t pid) { return descends(root, pid, supervisor); });
+  std::vector ours{supervisor};
+  std::ranges::copy_if(members, std::back_inserter(ours), [&](pid_t pid) {
+    return read_or_empty(root, "proc/" + std::to_string(pid) + "/comm") == "ringfence\n";
+  });
+  return std::ranges::all_of(members, [&](pid_t pid) {
+    return std::ranges::any_of(ours, [&](pid_t own) { return descends(root, pid, own); });
+  });
 }
 
 Fallible<> move_to_leaf(int root, int base, pid_t supervisor) {

@@ -5,6 +5,7 @@
 
 #include "core/job/launch.hpp"
 #include "core/os/os.hpp"
+#include "core/support/json_writer.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 #include "ringfence/ringfence.h"
@@ -121,6 +122,15 @@ int ringfence_resize(ringfence_supervisor* supervisor, const char* id, unsigned 
 char* ringfence_stats(const ringfence_supervisor* supervisor) {
   return strdup(ringfence::to_json(supervisor->inner.stats()).c_str());
 }
+
+char* ringfence_jobs(const ringfence_supervisor* supervisor) {
+  ringfence::JsonWriter json;
+  json.open('[');
+  for (const ringfence::JobStatus& job : supervisor->inner.jobs()) json.raw(to_json(job));
+  return strdup(json.close(']').take().c_str());
+}
+
+void ringfence_drain(ringfence_supervisor* supervisor) { supervisor->inner.drain(); }
 
 int ringfence_cancel(ringfence_supervisor* supervisor, const char* id) {
   if (id != nullptr) return supervisor->inner.cancel(id) ? 0 : ESRCH;

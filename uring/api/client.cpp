@@ -43,6 +43,10 @@ Status Client::write_input(std::string_view id, std::string_view bytes) {
   return loop_->write_input(*state_, id, bytes);
 }
 
+Status Client::move_input(std::string_view id, std::string& bytes) {
+  return loop_->write_input(*state_, id, bytes, &bytes);
+}
+
 std::size_t Client::unread_input(std::string_view id) const {
   return loop_->unread_input(*state_, id);
 }

@@ -50,6 +50,7 @@ Configure launcher_config(const Options& options, Jail jail, const std::string& 
   config.reuses_sandboxes = !options.only_job;
   if (!options.cgroup.empty()) config.cgroup = join_path(directory, options.cgroup);
   config.user_home = environment_variable("HOME").value_or("");
+  config.watches_protected = options.watches_protected;
   for (const std::string& path : options.protect) {
     // Protect the real path, since a job may be able to remove a symlink that leads to it.
     const auto real = real_path(path);
@@ -130,7 +131,9 @@ Supervisor::Loop::~Loop() {
   cancel_all(true);
   sandboxes_.shut_down();
   watched_ = -1;
-  while (!jobs_.empty() || !sandboxes_.empty() || !feeds_.empty()) poll(std::nullopt);
+  sockets_.flush();
+  while (!jobs_.empty() || !sandboxes_.empty() || !feeds_.empty() || !sockets_.empty())
+    poll(std::nullopt);
   proxy_.end(proxy_.generation());
   while (!proxy_.empty()) poll(std::nullopt);
   watching_.abandon();
@@ -157,12 +160,27 @@ Fallible<> Supervisor::Loop::probe(const SandboxSpec& spec) {
 
 Stats Supervisor::Loop::stats() const {
   HostResources free = scheduler_.free_resources();
-  Stats stats{scheduler_.waiting(), scheduler_.running(), jobs_.finished(), std::move(free.items)};
+  Stats stats = jobs_.totals();
+  stats.queued = scheduler_.waiting();
+  stats.running = scheduler_.running();
+  stats.free = std::move(free.items);
   for (std::size_t outcome = 0; outcome < names_of(Outcome()).size(); ++outcome)
     stats.finished.try_emplace(static_cast<Outcome>(outcome));
   for (const Cpu& cpu : free.cpus) stats.free_cpus.push_back(cpu.number);
   stats.free_memory = free.memory;
   return stats;
+}
+
+void Supervisor::Loop::set_reserved(const Reservation& elsewhere) {
+  scheduler_.set_reserved(elsewhere);
+  note_work();
+}
+
+bool Supervisor::Loop::cancel_number(JobId job) {
+  if (!jobs_.contains(job)) return false;
+  jobs_.apply(job, JobEvent::cancel);
+  note_work();
+  return true;
 }
 
 void Supervisor::Loop::cancel_all(bool at_once) {
@@ -206,13 +224,15 @@ void Supervisor::Loop::poll(std::optional<Duration> max_wait) {
   host_is_told_ = false;
   const std::uint64_t events_before = events_sent();
   jobs_.resume_streams();
+  const bool has_copied = jobs_.copy_a_slice();
   follow_scheduler();
+  sockets_.flush();
   // Do not block below if input was written: a caller may be waiting for room to write more.
   const bool has_fed = feeds_.flush();
   if (watched_ >= 0 && !watching_.in_flight())
     source_->await_readable(watching_, watched_, [](const Completion&) {});
   timers_.arm();
-  source_->harvest(events_sent() == events_before && !has_fed
+  source_->harvest(events_sent() == events_before && !has_fed && !has_copied && !jobs_.has_copying()
                        ? std::min(max_wait, std::optional(kLongestDuration))
                        : Duration::zero());
   while (source_->dispatch_one()) timers_.fire_due();
@@ -220,6 +240,8 @@ void Supervisor::Loop::poll(std::optional<Duration> max_wait) {
   follow_scheduler();
   feeds_.flush();
   if (has_host_loop_) {
+    if (jobs_.has_copying()) note_work();
+    sockets_.flush();
     timers_.arm();
     source_->flush();
   }

@@ -8,6 +8,7 @@
 
 #include "core/schedule/scheduler.hpp"
 #include "ringfence/supervisor.hpp"
+#include "uring/io/watched_sockets.hpp"
 #include "uring/jobs/job_table.hpp"
 
 namespace ringfence {
@@ -35,7 +36,8 @@ class Supervisor::Loop final : SandboxListener {
   void send_to_all_of(const ClientState& client, const Request& request);
   /// Call after changing the client's `is_suspended` or `is_stalled`.
   void note_change_of(const ClientState& client);
-  Status write_input(const ClientState& client, std::string_view id, std::string_view bytes);
+  Status write_input(const ClientState& client, std::string_view id, std::string_view bytes,
+                     std::string* owner = nullptr);
   std::size_t unread_input(const ClientState& client, std::string_view id) const;
   Status close_input(const ClientState& client, std::string_view id);
   Status signal(const ClientState& client, std::string_view id, int number);
@@ -43,6 +45,14 @@ class Supervisor::Loop final : SandboxListener {
   std::optional<Event> next(ClientState& client);
 
   Stats stats() const;
+  std::vector<JobStatus> jobs(JobId after, std::size_t most) const {
+    return jobs_.list(after, most);
+  }
+  Reservation held() const { return scheduler_.held(); }
+  Reservation wanted() const { return scheduler_.wanted(); }
+  void set_reserved(const Reservation& elsewhere);
+  void drain() { is_draining_ = true; }
+  bool cancel_number(JobId job);
   void cancel_all(bool at_once);
   void set_suspended(bool suspended);
   void tell_of_resize() { jobs_.send_to_running(Resize{}); }
@@ -50,6 +60,10 @@ class Supervisor::Loop final : SandboxListener {
   int descriptor();
   void wake() const;
   void wake_on(int descriptor) { watched_ = descriptor; }
+  WatchedSockets& sockets() {
+    note_work();
+    return sockets_;
+  }
   void notice(std::string message) { own_client_->events.push(Notice{std::move(message)}); }
 
   std::size_t concurrency() const { return concurrency_; }
@@ -64,6 +78,7 @@ class Supervisor::Loop final : SandboxListener {
   void on_sandbox_gone(SandboxId sandbox) override { scheduler_.on_sandbox_gone(sandbox); }
 
   Fallible<> probe(const SandboxSpec& spec);
+  Result<std::string> accept(const std::shared_ptr<ClientState>& client, Job& job);
   Status check_room(const ClientState& client, const Job& job) const;
   Result<Amounts> resources_for(const Job& job);
   /// Finds a job that has not finished yet.
@@ -91,6 +106,7 @@ class Supervisor::Loop final : SandboxListener {
   int watched_ = -1;
   Operation watching_;
   Timers timers_;
+  WatchedSockets sockets_{*source_, timers_};
   std::string directory_;
   std::vector<std::string> environment_;
   ClientId next_client_ = 0;
@@ -105,6 +121,7 @@ class Supervisor::Loop final : SandboxListener {
   bool has_memory_budget_;
   bool knows_topology_ = false;
   bool suspended_ = false;
+  bool is_draining_ = false;
   bool has_host_loop_ = false;
   bool host_is_told_ = false;
 };

@@ -10,11 +10,16 @@
 
 namespace ringfence {
 
+constexpr std::size_t kMostOutputOfAddedClient = 64U << 10U;
+
 std::shared_ptr<ClientState> Supervisor::Loop::add_client(const ClientOptions& options) {
   LaunchPlanner planner(join_path(directory_, options.directory),
                         options.environment ? *options.environment : environment_);
-  auto client = std::make_shared<ClientState>(
-      ClientState{next_client_++, std::move(planner), options.umask, options.protect});
+  auto client =
+      std::make_shared<ClientState>(ClientState{next_client_++, std::move(planner), options.umask,
+                                                options.protect, options.pid, options.on_event});
+  // There may be hundreds of added clients, and any of them may never read.
+  if (client->id > 0) client->events.limit_output(kMostOutputOfAddedClient);
   client->wanted_hints.fill(true);
   std::fill_n(client->wanted_hints.begin(), kFirstNotice, options.hints);
   return client;
@@ -22,6 +27,7 @@ std::shared_ptr<ClientState> Supervisor::Loop::add_client(const ClientOptions& o
 
 void Supervisor::Loop::remove_client(ClientState& client) {
   client.is_gone = true;
+  client.on_event = nullptr;
   cancel_all_of(client, true);
   while (next(client)) {
   }
@@ -30,6 +36,16 @@ void Supervisor::Loop::remove_client(ClientState& client) {
 
 Result<std::string> Supervisor::Loop::submit(const std::shared_ptr<ClientState>& client,
                                              Job&& job) {
+  Result<std::string> id = accept(client, job);
+  if (!id) jobs_.discard(job);
+  note_work();
+  return id;
+}
+
+/// Moves from `job` only if it succeeds.
+Result<std::string> Supervisor::Loop::accept(const std::shared_ptr<ClientState>& client, Job& job) {
+  if (is_draining_)
+    return Fault{Stage::submit, ESHUTDOWN, "the supervisor is draining, and accepts no more jobs"};
   RF_CHECK(check_job(job));
   const std::uint64_t seq = job.seq > 0 ? job.seq : client->submitted + 1;
   const bool is_unnamed = job.id.empty();
@@ -49,13 +65,12 @@ Result<std::string> Supervisor::Loop::submit(const std::shared_ptr<ClientState>&
   const JobId added = RF_TRY(jobs_.add(client, std::move(job), std::move(resources)));
   client->ids.emplace(id, added);
   ++client->submitted;
-  note_work();
   return id;
 }
 
 Result<Amounts> Supervisor::Loop::resources_for(const Job& job) {
   if (job.cpus && !std::exchange(knows_topology_, true))
-    scheduler_.describe_cpus(with_topology(scheduler_.free_resources().cpus));
+    scheduler_.describe_cpus(with_topology(scheduler_.cpus()));
   Amounts amounts = RF_TRY(amounts_needed(job));
   if (has_memory_budget_ && job.memory) amounts[kMemoryResource] = *job.memory;
   return amounts;
@@ -85,7 +100,10 @@ void Supervisor::Loop::cancel_all_of(const ClientState& client, bool at_once) {
   own.reserve(client.ids.size());
   for (const auto& [id, job] : client.ids) own.push_back(job);
   std::ranges::sort(own);
-  for (const JobId job : own) jobs_.apply(job, at_once ? JobEvent::kill : JobEvent::cancel);
+  for (const JobId job : own) {
+    jobs_.apply(job, at_once ? JobEvent::kill : JobEvent::cancel);
+    timers_.fire_due();  // There may be thousands, and other clients' deadlines cannot wait.
+  }
   note_work();
 }
 
@@ -106,8 +124,8 @@ Result<JobId> Supervisor::Loop::find_job(const ClientState& client, std::string_
 }
 
 Status Supervisor::Loop::write_input(const ClientState& client, std::string_view id,
-                                     std::string_view bytes) {
-  RF_CHECK(feeds_.append(RF_TRY(find_job(client, id)), bytes));
+                                     std::string_view bytes, std::string* owner) {
+  RF_CHECK(feeds_.append(RF_TRY(find_job(client, id)), bytes, owner));
   note_work();
   return Ok{};
 }

@@ -61,7 +61,30 @@ std::size_t Supervisor::concurrency() const { return loop_->concurrency(); }
 Jail Supervisor::jail() const { return loop_->jail(); }
 Backend Supervisor::backend() const { return loop_->backend(); }
 Stats Supervisor::stats() const { return loop_->stats(); }
+void Supervisor::drain() { loop_->drain(); }
+bool Supervisor::cancel_number(std::uint64_t number) { return loop_->cancel_number(number); }
+Reservation Supervisor::held() const { return loop_->held(); }
+Reservation Supervisor::wanted() const { return loop_->wanted(); }
+void Supervisor::set_reserved(const Reservation& elsewhere) { loop_->set_reserved(elsewhere); }
 void Supervisor::wake_on(int descriptor) { loop_->wake_on(descriptor); }
+
+std::vector<JobStatus> Supervisor::jobs(std::uint64_t after, std::size_t most) const {
+  return loop_->jobs(after, most);
+}
+
+Watch Supervisor::watch(int socket, std::function<void(short)> on_ready) {
+  loop_->sockets().add(Fd(socket), std::move(on_ready));
+  return {*loop_, socket};
+}
+
+Watch::Watch(Watch&& other) noexcept
+    : loop_(other.loop_), socket_(std::exchange(other.socket_, -1)) {}
+
+Watch::~Watch() {
+  if (socket_ >= 0) loop_->sockets().remove(socket_);
+}
+
+void Watch::wait_for(short events) { loop_->sockets().wait_for(socket_, events); }
 
 Status Supervisor::write_input(std::string_view id, std::string_view bytes) {
   return loop_->write_input(*loop_->own_client(), id, bytes);

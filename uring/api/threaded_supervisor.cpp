@@ -73,7 +73,6 @@ ThreadedSupervisor::~ThreadedSupervisor() = default;
 
 Result<std::string> ThreadedSupervisor::submit(Job job) {
   const std::scoped_lock lock(shared_->mutex);
-  if (!shared_->accepting) return Fault{Stage::submit, ESHUTDOWN, "the supervisor is shut down"};
   return shared_->supervisor->submit(std::move(job));
 }
 
@@ -118,8 +117,14 @@ Stats ThreadedSupervisor::stats() const {
   return shared_->supervisor->stats();
 }
 
+std::vector<JobStatus> ThreadedSupervisor::jobs() const {
+  const std::scoped_lock lock(shared_->mutex);
+  return shared_->supervisor->jobs();
+}
+
 void ThreadedSupervisor::shut_down() {
   const std::scoped_lock lock(shared_->mutex);
+  shared_->supervisor->drain();
   shared_->accepting = false;
   shared_->changed.notify_all();
 }

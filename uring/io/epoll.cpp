@@ -16,7 +16,7 @@ class Epoll final : public EventSource {
   Epoll(Fd epoll, Mapping buffer) : epoll_(std::move(epoll)), buffer_(std::move(buffer)) {}
 
   void cancel(Operation& operation) override {
-    Watch& watch = watch_of(operation.fd());
+    Waiters& watch = watch_of(operation.fd());
     if (watch.slot_for(operation) != &operation) return;
     watch.slot_for(operation) = nullptr;
     ready_.push_back({&operation, {ECANCELED, {}}});
@@ -55,17 +55,20 @@ class Epoll final : public EventSource {
 
  private:
   /// The operations that wait on one descriptor.
-  struct Watch {
+  struct Waiters {
     Operation* in = nullptr;
     Operation* out = nullptr;
     bool registered = false;
 
     Operation*& slot_for(const Operation& operation) {
-      return operation.kind() == Operation::Kind::await_writable ? out : in;
+      return operation.events() == POLLOUT ? out : in;
     }
-    std::uint32_t interest() const {
-      return (in != nullptr ? EPOLLIN : 0U) | (out != nullptr ? EPOLLOUT : 0U);
+    static std::uint32_t interest_of(const Operation* operation) {
+      return operation == nullptr
+                 ? 0
+                 : static_cast<std::uint32_t>(operation->events()) | EPOLLHUP | EPOLLERR;
     }
+    std::uint32_t interest() const { return interest_of(in) | interest_of(out); }
   };
 
   void submit(Operation& operation) override {
@@ -86,23 +89,22 @@ class Epoll final : public EventSource {
   }
 
   void note(int fd, std::uint32_t events) {
-    Watch& watch = watch_of(fd);
-    for (const auto& [slot, wanted] : {std::pair{&watch.in, EPOLLIN}, {&watch.out, EPOLLOUT}}) {
-      if (*slot != nullptr && (events & (wanted | EPOLLHUP | EPOLLERR)) != 0) {
-        ready_.push_back({std::exchange(*slot, nullptr), {}});
-      }
+    Waiters& watch = watch_of(fd);
+    for (Operation** slot : {&watch.in, &watch.out}) {
+      if ((events & Waiters::interest_of(*slot)) != 0)
+        ready_.push_back({std::exchange(*slot, nullptr), {.events = static_cast<short>(events)}});
     }
     arm(fd);  // EPOLLONESHOT disarmed both directions, and one may still be waiting.
   }
 
-  Watch& watch_of(int fd) {
+  Waiters& watch_of(int fd) {
     const auto index = static_cast<std::size_t>(fd);
     if (index >= watches_.size()) watches_.resize(index + 1);
     return watches_[index];
   }
 
   void arm(int fd) {
-    Watch& watch = watch_of(fd);
+    Waiters& watch = watch_of(fd);
     if (watch.interest() == 0) return;
     epoll_event event{watch.interest() | EPOLLONESHOT, {.fd = fd}};
     if (epoll_ctl(epoll_.get(), watch.registered ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, fd, &event) ==
@@ -115,7 +117,7 @@ class Epoll final : public EventSource {
 
   Fd epoll_;
   Mapping buffer_;
-  std::vector<Watch> watches_;
+  std::vector<Waiters> watches_;
   std::deque<Completed> ready_;
   std::vector<int> unarmed_;
 };

@@ -2,11 +2,12 @@
 
 namespace ringfence {
 
-void EventSource::start(Operation& operation, Operation::Kind kind, int fd,
+void EventSource::start(Operation& operation, Operation::Kind kind, int fd, short events,
                         Operation::Handler handler) {
   assert(!operation.in_flight() && fd >= 0 && handler);
   operation.handler_ = std::move(handler);
   operation.fd_ = fd;
+  operation.events_ = events;
   operation.kind_ = kind;
   submit(operation);
 }

@@ -22,6 +22,7 @@ namespace ringfence {
 struct Completion {
   int error = 0;  ///< An errno. If set, nothing happened, and the operation may be retried.
   std::string_view bytes;  ///< Empty at the end of a stream. Valid until the handler returns.
+  short events = 0;        ///< For a wait, the `revents` of poll(2).
 };
 
 /// Holds one I/O request at a time. The kernel identifies it by its address, so it must not move
@@ -29,7 +30,7 @@ struct Completion {
 class Operation {
  public:
   using Handler = std::function<void(const Completion&)>;
-  enum class Kind : std::uint8_t { read, await_readable, await_writable };
+  enum class Kind : std::uint8_t { read, wait };
 
   Operation() = default;
   Operation(const Operation&) = delete;
@@ -41,11 +42,13 @@ class Operation {
   void abandon() { handler_ = nullptr; }
   Kind kind() const { return kind_; }
   int fd() const { return fd_; }
+  short events() const { return events_; }
 
  private:
   friend class EventSource;
   Handler handler_;
   int fd_ = -1;
+  short events_ = 0;
   Kind kind_ = Kind::read;
 };
 
@@ -61,13 +64,17 @@ class EventSource {
 
   /// `fd` must be non-blocking. The event source owns the buffers, so a quiet job holds none.
   void read(Operation& operation, int fd, Operation::Handler handler) {
-    start(operation, Operation::Kind::read, fd, std::move(handler));
+    start(operation, Operation::Kind::read, fd, POLLIN, std::move(handler));
+  }
+  /// A hang-up ends the wait too. With io_uring, so does the end of a socket's input (POLLRDHUP).
+  void await(Operation& operation, int fd, short events, Operation::Handler handler) {
+    start(operation, Operation::Kind::wait, fd, events, std::move(handler));
   }
   void await_readable(Operation& operation, int fd, Operation::Handler handler) {
-    start(operation, Operation::Kind::await_readable, fd, std::move(handler));
+    await(operation, fd, POLLIN, std::move(handler));
   }
   void await_writable(Operation& operation, int fd, Operation::Handler handler) {
-    start(operation, Operation::Kind::await_writable, fd, std::move(handler));
+    await(operation, fd, POLLOUT, std::move(handler));
   }
   /// Makes the operation complete soon, with ECANCELED unless it had already finished.
   virtual void cancel(Operation& operation) = 0;
@@ -92,7 +99,8 @@ class EventSource {
   virtual std::optional<Completed> take() = 0;
 
  private:
-  void start(Operation& operation, Operation::Kind kind, int fd, Operation::Handler handler);
+  void start(Operation& operation, Operation::Kind kind, int fd, short events,
+             Operation::Handler handler);
 };
 
 Fallible<std::unique_ptr<EventSource>> open_ring();

@@ -110,9 +110,7 @@ class Ring final : public EventSource {
       entry->flags |= IOSQE_BUFFER_SELECT;
       entry->buf_group = kBufferGroup;
     } else {
-      io_uring_prep_poll_add(
-          entry, operation.fd(),
-          operation.kind() == Operation::Kind::await_writable ? POLLOUT : POLLIN);
+      io_uring_prep_poll_add(entry, operation.fd(), static_cast<unsigned>(operation.events()));
     }
   }
 
@@ -136,6 +134,8 @@ class Ring final : public EventSource {
       return read_now(done.operation->fd(), buffer(kBuffers));
     }
     if (done.result < 0) return {-done.result, {}};
+    if (done.operation->kind() == Operation::Kind::wait)
+      return {.events = static_cast<short>(done.result)};
     if (!lent_) return {};
     return {0, {buffer(*lent_), static_cast<std::size_t>(done.result)}};
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -17,6 +18,8 @@ struct ClientState {
   LaunchPlanner planner;
   std::optional<unsigned> umask;
   std::vector<std::string> protect;
+  std::optional<int> pid;
+  std::function<void()> on_event;
   WantedHints wanted_hints{};
 
   EventQueue events;

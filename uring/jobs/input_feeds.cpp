@@ -16,7 +16,7 @@ Result<InputFeeds::Feed*> InputFeeds::find(JobId job) {
   return bad_input("the job takes no input; submit it with 'interactive'");
 }
 
-Status InputFeeds::append(JobId job, std::string_view bytes) {
+Status InputFeeds::append(JobId job, std::string_view bytes, std::string* owner) {
   constexpr std::size_t kPieceSize = 64U << 10U;
   Feed& feed = *RF_TRY(find(job));
   if (bytes.empty()) return Ok{};
@@ -25,8 +25,8 @@ Status InputFeeds::append(JobId job, std::string_view bytes) {
   if (feed.bytes >= kMostInputOfJob ||
       (feed.bytes > 0 && feed.client->input_bytes >= kMostInputOfClient))
     return Fault{Stage::submit, EAGAIN, "busy: the job has not read its earlier input"};
-  if (feed.waiting.empty() || feed.waiting.back().size() >= kPieceSize) {
-    feed.waiting.emplace_back(bytes);
+  if (feed.waiting.empty() || feed.waiting.back().size() + bytes.size() > kPieceSize) {
+    feed.waiting.push_back(owner != nullptr ? std::move(*owner) : std::string(bytes));
   } else {
     feed.waiting.back() += bytes;
   }

@@ -19,7 +19,8 @@ class InputFeeds {
   explicit InputFeeds(EventSource& source) : source_(source) {}
 
   void add(JobId job, std::shared_ptr<ClientState> client);
-  Status append(JobId job, std::string_view bytes);
+  /// If `owner` is not null, it holds `bytes`, and may be moved from.
+  Status append(JobId job, std::string_view bytes, std::string* owner);
   Status close(JobId job);
   /// Keeps a cancelled job's stdin open. Otherwise EOF could arrive before the stop, and the job
   /// would take its partial input for the whole and succeed.

@@ -15,7 +15,8 @@ constexpr int kWidePipeSize = 1 << 20;
 /// Past 64 MiB of pipes, the kernel shrinks every new pipe of an ordinary user.
 constexpr std::size_t kMostWidePipes = 8;
 /// A job whose client has not read its output for this long gives up its slot to other clients.
-constexpr Duration kStallTimeout = std::chrono::milliseconds(500);
+constexpr Duration kStallTimeout = std::chrono::milliseconds(250);
+constexpr unsigned kMostShrinks = 4;
 
 }  // namespace
 
@@ -46,6 +47,13 @@ void JobTable::on_read(Entry& entry, std::size_t stream, const Completion& compl
   }
 }
 
+/// The timeout shrinks with each job that has just stalled. Otherwise every one of a hundred
+/// clients that never read would hold a slot for the whole timeout, one after the other.
+Duration JobTable::stall_timeout(Instant now) {
+  if (now - last_stall_ > 4 * kStallTimeout) recent_stalls_ = 0;
+  return kStallTimeout / (1U << (2 * std::min(recent_stalls_, kMostShrinks)));
+}
+
 void JobTable::resume_streams() {
   if (paused_.empty()) return;
   const Instant now = clock_now();
@@ -54,13 +62,17 @@ void JobTable::resume_streams() {
     const auto found = jobs_.find(paused.job);
     if (found == jobs_.end()) continue;
     const bool stays = found->second.client->events.is_full();
-    const Instant stall = paused.since + kStallTimeout;
-    const bool is_unread = stays && stall <= now;
-    if (std::exchange(found->second.is_unread, is_unread) != is_unread) update_blocked(paused.job);
+    const Instant stall = paused.since + stall_timeout(now);
+    const bool is_unread = stays && (stall <= now || found->second.is_unread);
+    if (std::exchange(found->second.is_unread, is_unread) != is_unread) {
+      update_blocked(paused.job);
+      if (is_unread) ++recent_stalls_;
+      if (is_unread) last_stall_ = now;
+    }
     Reader& reader = found->second.readers.at(paused.stream);
     if (stays) {
       paused_.push_back(paused);
-      if (stall > now && !next_stall) next_stall = stall;
+      if (!is_unread && !next_stall) next_stall = stall;
     } else if (reader.pipe && !reader.reading.in_flight()) {
       read_more(found->second, paused.stream);
     }

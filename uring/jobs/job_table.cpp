@@ -1,24 +1,24 @@
 #include "uring/jobs/job_table.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "core/os/os.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
-#include "uring/jobs/exchange.hpp"
 #include "uring/sandboxes/host_watch.hpp"
 
 namespace ringfence {
 namespace {
 
-std::optional<std::uint64_t> pipe_among(const std::map<int, Fd>& given, int number) {
+std::optional<std::uint64_t> pipe_among(const std::map<int, int>& given, int number) {
   const auto found = given.find(number);
-  struct stat status {};
-  if (found == given.end() || fstat(found->second.get(), &status) != 0 || !S_ISFIFO(status.st_mode))
-    return std::nullopt;
-  return status.st_ino;
+  const auto pipe = found == given.end() ? std::nullopt : pipe_identity(found->second);
+  return pipe ? std::optional(pipe->inode) : std::nullopt;
+}
+
+JobStatus::State state_of(const JobState& state) {
+  if (state.stop != StopCause::none) return JobStatus::State::stopping;
+  return state.phase == JobPhase::waiting ? JobStatus::State::queued : JobStatus::State::running;
 }
 
 }  // namespace
@@ -39,12 +39,12 @@ JobTable::JobTable(EventSource& source, Timers& timers, Scheduler& scheduler,
 
 Result<JobId> JobTable::add(std::shared_ptr<ClientState> client, Job&& job, Amounts resources) {
   RF_CHECK(check_room_for_copies(*client, job.descriptor_map.size()));
-  std::map<int, Fd> given;
-  for (const auto& [number, own] : job.descriptor_map) {
-    given[number] = RF_TRY(checked_fd(fcntl(own, F_DUPFD_CLOEXEC, 3), Stage::streams,
-                                      "copy the descriptor", std::to_string(own)));
+  ForeignFiles copies;
+  for (auto& [number, own] : job.descriptor_map) {
+    own = copies.add(RF_TRY(checked_fd(fcntl(own, F_DUPFD_CLOEXEC, 3), Stage::streams,
+                                       "copy the descriptor", std::to_string(own))));
   }
-  const JobId id = ++last_id_;
+  const JobId id = ++totals_.submitted;
   scheduler_.submit(id, {SandboxSpec::of(job), client->id, job.priority, std::move(resources)});
   if (job.interactive) feeds_.add(id, client);
   const std::size_t bytes = job_bytes(job);
@@ -52,11 +52,12 @@ Result<JobId> JobTable::add(std::shared_ptr<ClientState> client, Job&& job, Amou
       jobs_.try_emplace(id, id, LiveJob(std::move(job), clock_now()), timers_).first->second;
   entry.queued_bytes = bytes;
   client->queued_bytes += bytes;
-  client->descriptors += given.size();
-  copies_ += given.size();
+  client->descriptors += copies.size();
+  copies_ += copies.size();
   entry.client = std::move(client);
+  const std::map<int, int>& given = entry.live.job.descriptor_map;
   partners_.add(id, {pipe_among(given, STDIN_FILENO), pipe_among(given, STDOUT_FILENO)});
-  entry.given = std::move(given);
+  entry.copies = std::move(copies);
   review_pipeline(partners_.pipeline_of(id));
   return id;
 }
@@ -89,9 +90,9 @@ Status JobTable::check_room_for_copies(const ClientState& client, std::size_t co
 }
 
 void JobTable::close_copies(Entry& entry) {
-  entry.client->descriptors -= entry.given.size();
-  copies_ -= entry.given.size();
-  entry.given.clear();
+  entry.client->descriptors -= entry.copies.size();
+  copies_ -= entry.copies.size();
+  entry.copies.close();
 }
 
 void JobTable::emit(ClientState& client, Event&& event) {
@@ -99,20 +100,32 @@ void JobTable::emit(ClientState& client, Event&& event) {
   ++events_sent_;
   client.events.push(std::move(event));
   if (client.events.is_full()) scheduler_.set_client_paused(client.id, true);
+  if (client.on_event) client.on_event();
 }
 
 std::vector<JobId> JobTable::ids() const {
   std::vector<JobId> all;
   all.reserve(jobs_.size());
   for (const auto& [id, entry] : jobs_) all.push_back(id);
-  std::ranges::sort(all);
   return all;
+}
+
+std::vector<JobStatus> JobTable::list(JobId after, std::size_t most) const {
+  std::vector<JobStatus> listed;
+  const Instant now = clock_now();
+  for (auto each = jobs_.upper_bound(after); each != jobs_.end() && listed.size() < most; ++each) {
+    const LiveJob& live = each->second.live;
+    listed.push_back({each->first, live.job.id, state_of(live.state), now - live.submitted,
+                      each->second.client->pid, live.job.label, live.job.argv, live.job.shell});
+  }
+  return listed;
 }
 
 void JobTable::admit(JobId id) {
   Entry& entry = jobs_.at(id);
   entry.live.admitted = clock_now();
   entry.client->queued_bytes -= std::exchange(entry.queued_bytes, 0);
+  prepare_inputs(entry);
 }
 
 void JobTable::start(JobId id, SandboxId sandbox) {
@@ -122,6 +135,7 @@ void JobTable::start(JobId id, SandboxId sandbox) {
   // Blame the sandbox only if sending failed. The job's stdin may be too large for any sandbox.
   const Fault& why = launched.error();
   scheduler_.on_job_retry(id, why.stage == Stage::launcher ? why.of_sandbox() : why, clock_now());
+  prepare_inputs(jobs_.at(id));
 }
 
 Launch JobTable::plan(const Entry& entry) const {
@@ -143,10 +157,13 @@ Fallible<> JobTable::launch(Entry& entry, SandboxId sandbox) {
   assert(entry.live.state.phase == JobPhase::waiting && entry.sandbox == 0);
   const Job& job = entry.live.job;
   Launch request = plan(entry);
-  const auto callers = [&](int number) { return entry.given.at(number).get(); };
+  const auto callers = [&](int number) { return job.descriptor_map.at(number); };
   std::vector<int> passed;
-  Fd input;
-  if (job.stdin_text) input = RF_TRY(memory_file(*job.stdin_text));
+  const auto inputs = entry.inputs ? std::move(entry.inputs) : std::make_unique<InputFiles>();
+  std::size_t budget = SIZE_MAX;
+  RF_CHECK(inputs->fill(job, budget));
+  const Fd& input = inputs->input;
+  if (input) RF_CHECK(seal_memory_file(input.get()));
   if (job.interactive) {
     passed.push_back(RF_TRY(feeds_.read_end(entry.id)));
   } else if (request.routes[0] == Route::descriptor) {
@@ -161,18 +178,14 @@ Fallible<> JobTable::launch(Entry& entry, SandboxId sandbox) {
     passed.push_back(pipes.at(stream).write.get());
   }
   for (const int number : request.descriptors) passed.push_back(callers(number));
-  Fd exchange;
-  if (request.has_exchange()) {
-    exchange = RF_TRY(make_exchange(job));
-    passed.push_back(exchange.get());
-  }
+  if (request.has_exchange()) passed.push_back(inputs->exchange.get());
   // In the other jails, init refuses the job.
   if (!job.allow.empty() && jail_ == Jail::namespaces) {
     passed.push_back(RF_TRY(proxy_.control_socket()));
     entry.proxy_generation = proxy_.generation();
   }
   RF_CHECK(sandboxes_.lend(sandbox, *this, entry.id, std::move(request), std::move(passed)));
-  if (!job.collect.empty()) entry.exchange = std::move(exchange);
+  if (!job.collect.empty()) entry.exchange = std::move(inputs->exchange);
   entry.sandbox = sandbox;
   if (entry.client->is_suspended) sandboxes_.send(sandbox, Suspend{true});
   update_blocked(entry.id);
@@ -196,7 +209,6 @@ Fallible<> JobTable::launch(Entry& entry, SandboxId sandbox) {
 void JobTable::reject(JobId id, Fault why) {
   jobs_.at(id).live.failure = std::move(why);
   apply(id, JobEvent::rejected);
-  assert(!jobs_.contains(id));
 }
 
 void JobTable::apply(JobId id, JobEvent event) {
@@ -234,6 +246,8 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
     release(entry);
     live.failure.reset();
     scheduler_.on_job_retry(id, *std::exchange(live.report, std::nullopt)->fault, clock_now());
+    frees_.take(std::move(entry.exchange));
+    prepare_inputs(entry);
   } else if (commands.finish) {
     release(entry);
     scheduler_.on_job_done(id);
@@ -244,10 +258,7 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
     partners.erase(id);
     review_pipeline(partners);
     entry.client->queued_bytes -= entry.queued_bytes;
-    Record record = live.conclude(jail_, host_.name(), clock_now());
-    ++finished_[record.outcome];
-    emit(*entry.client, std::move(record));
-    jobs_.erase(id);
+    conclude_soon(entry);
   }
 }
 
@@ -327,13 +338,13 @@ void JobTable::on_frame(JobId id, Frame&& frame) {
     apply(id, JobEvent::started);
   } else if (frame.kind == FrameKind::stopped) {
     entry.client->suspend_is_asked = true;
+    if (entry.client->on_event) entry.client->on_event();
   } else if (frame.kind == FrameKind::report) {
     if (!retryable) scheduler_.on_progress();
     if (const auto& fault = frame.report.fault;
         fault && fault->stage == Stage::proxy && fault->code == ETIMEDOUT)
       proxy_.end(entry.proxy_generation);
-    complete_report(frame.report, entry.live.job, entry.client->planner,
-                    std::exchange(entry.exchange, {}));
+    list_produced(frame.report, entry.live.job, entry.client->planner);
     pass_on_hints(*entry.client, frame.report.hints);
     entry.live.report = std::move(frame.report);
     apply(id, retryable ? JobEvent::retryable : JobEvent::report);

@@ -1,19 +1,22 @@
 // uring/jobs follows each job from its submission to its record. `JobTable` sends a job to its
 // sandbox, passes what then happens to the job's state machine (core/job/state.hpp), carries out
 // the commands that come back, and keeps the scheduler informed. job_output.cpp reads a job's
-// stdout and stderr, and input_feeds.hpp writes its stdin.
+// stdout and stderr, input_feeds.hpp writes its stdin, and job_copying.cpp moves its bulk data.
 #pragma once
 
 #include <array>
-#include <unordered_map>
+#include <deque>
+#include <map>
 #include <vector>
 
 #include "core/job/launch.hpp"
 #include "core/job/live_job.hpp"
+#include "core/os/foreign_files.hpp"
 #include "core/record/event_queue.hpp"
 #include "core/schedule/pipe_partners.hpp"
 #include "core/schedule/scheduler.hpp"
 #include "core/support/path.hpp"
+#include "uring/jobs/exchange.hpp"
 #include "uring/jobs/input_feeds.hpp"
 #include "uring/sandboxes/host_watch.hpp"
 #include "uring/sandboxes/proxy_process.hpp"
@@ -31,10 +34,18 @@ class JobTable final : JobListener {
   Result<JobId> add(std::shared_ptr<ClientState> client, Job&& job, Amounts resources);
   std::vector<JobId> ids() const;
   bool empty() const { return jobs_.empty(); }
-  bool contains(JobId id) const { return jobs_.contains(id); }
+  /// False once the job has ended, even if its record is still being put together.
+  bool contains(JobId id) const {
+    const auto found = jobs_.find(id);
+    return found != jobs_.end() && found->second.live.state.phase != JobPhase::done;
+  }
+  /// Frees the inputs of a job that was not accepted.
+  void discard(Job& job) { frees_.take_inputs(job); }
   /// The total number of events sent to all clients.
   std::uint64_t events_sent() const { return events_sent_; }
-  const std::map<Outcome, std::uint64_t>& finished() const { return finished_; }
+  /// The figures of `Stats` that count submitted and finished jobs.
+  const Stats& totals() const { return totals_; }
+  std::vector<JobStatus> list(JobId after, std::size_t most) const;
 
   // The scheduler's directives.
   void admit(JobId id);
@@ -51,6 +62,9 @@ class JobTable final : JobListener {
   void update_blocked(JobId id);
   /// Resumes reading the streams that were paused because their client's event queue was full.
   void resume_streams();
+  /// Does a bounded part of the copying that large jobs wait for. False if there was none.
+  bool copy_a_slice();
+  bool has_copying() const { return !copying_.empty() || !frees_.empty(); }
 
  private:
   struct Reader {
@@ -65,7 +79,7 @@ class JobTable final : JobListener {
 
     JobId id;
     std::shared_ptr<ClientState> client;
-    std::map<int, Fd> given;  // Duplicates of `descriptor_map`, held until the job starts.
+    ForeignFiles copies;  // Duplicates of `descriptor_map`, held until the job starts.
     TerminalSize terminal_size;
     LiveJob live;
     Timer timer;
@@ -73,7 +87,9 @@ class JobTable final : JobListener {
     std::size_t queued_bytes = 0;
     Instant started{};
     std::array<Reader, 2> readers;
-    Fd exchange;  // Open while the job runs, if it has files to collect.
+    std::unique_ptr<InputFiles> inputs;  // Set while large ones are written, and until the launch.
+    Fd exchange;                         // Open while the job runs, if it has files to collect.
+    CollectedFiles collected;
     std::uint64_t proxy_generation = 0;
     bool announced = false;
     bool awaits_partner = false;
@@ -103,7 +119,15 @@ class JobTable final : JobListener {
   void announce(Entry& entry);
   void pass_on_hints(ClientState& client, const std::vector<Hint>& hints);
 
+  // In job_copying.cpp.
+  void prepare_inputs(Entry& entry);
+  bool write_inputs(Entry& entry, std::size_t& budget);
+  void drop_inputs(Entry& entry);
+  void conclude_soon(Entry& entry);
+  bool conclude(Entry& entry, std::size_t& budget);
+
   // In job_output.cpp.
+  Duration stall_timeout(Instant now);
   void read_more(Entry& entry, std::size_t stream);
   void on_read(Entry& entry, std::size_t stream, const Completion& completion);
   void consume(Entry& entry, std::size_t stream, std::string_view bytes);
@@ -119,14 +143,17 @@ class JobTable final : JobListener {
   Jail jail_;
   const HostWatch& host_;
   std::shared_ptr<ClientState> own_client_;
-  std::unordered_map<JobId, Entry> jobs_;
+  std::map<JobId, Entry> jobs_;
+  std::deque<JobId> copying_;  // Jobs that wait for their inputs or their record to be copied.
+  DeferredFrees frees_;
   std::vector<PausedStream> paused_;
   PipePartners partners_;
   Timer stall_timer_{timers_};  // Has an empty handler: it only wakes the loop.
-  std::map<Outcome, std::uint64_t> finished_;
+  unsigned recent_stalls_ = 0;
+  Instant last_stall_{};
+  Stats totals_;
   std::uint64_t events_sent_ = 0;
   std::size_t copies_ = 0;  // The duplicated descriptors of all clients together.
-  JobId last_id_ = 0;
   std::size_t widened_pipes_ = 0;
 };
 

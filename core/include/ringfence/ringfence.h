@@ -30,8 +30,8 @@ ringfence_supervisor* ringfence_create(const char* options, char** error);
 void ringfence_destroy(ringfence_supervisor* supervisor);
 
 /* Returns 0, with the job's id in `*answer`. Or returns an errno value, with the reason there:
- * EAGAIN if the queue is full, EEXIST if the id is live, EINVAL for a bad job, or ENOMEM.
- * `answer` may be NULL. */
+ * EAGAIN if the queue is full, EEXIST if the id is live, EINVAL for a bad job, ESHUTDOWN after
+ * ringfence_drain, or ENOMEM. `answer` may be NULL. */
 int ringfence_submit(ringfence_supervisor* supervisor, const char* job, unsigned flags,
                      char** answer);
 
@@ -56,6 +56,12 @@ int ringfence_resize(ringfence_supervisor* supervisor, const char* id, unsigned 
 
 /* Returns a `stats` event. */
 char* ringfence_stats(const ringfence_supervisor* supervisor);
+
+/* Returns a JSON array of the jobs that have no result yet, as `ringfence ctl ps` lists them. */
+char* ringfence_jobs(const ringfence_supervisor* supervisor);
+
+/* Accepts no more jobs. Call ringfence_next until it returns NULL, to finish those accepted. */
+void ringfence_drain(ringfence_supervisor* supervisor);
 
 /* Stops one job, or all if `id` is NULL. Returns 0, or ESRCH if no such job is live. */
 int ringfence_cancel(ringfence_supervisor* supervisor, const char* id);

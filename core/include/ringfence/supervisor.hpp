@@ -4,11 +4,14 @@
 // C, with JSON in place of the structs. docs/embedding.md has examples.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -36,6 +39,8 @@ struct Options {
   /// Files that no job should see, such as the results. Unlike `hide`, a jail that cannot
   /// withhold them says so in `unenforced` and still runs the job.
   std::vector<std::string> protect;
+  /// Covers one of those again, as for `Job::hide`, if it is replaced while a job runs.
+  bool watches_protected = false;
   /// The soft descriptor limit for jobs, for a host that has raised its own.
   std::optional<std::uint64_t> job_open_files;
   /// Lets this executable serve as the shim. Set it only if `main` begins with `run_shim_if_asked`.
@@ -83,6 +88,17 @@ using Event = std::variant<Started, Chunk, Notice, Record>;
 /// One line of JSON, without the newline, as `ringfence serve` writes it.
 std::string to_json(const Event& event);
 
+/// How many jobs took each length of time.
+struct Histogram {
+  /// The upper bound of each bucket, in seconds.
+  static constexpr std::array kBounds{0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1,   0.25,
+                                      1.0,    2.5,   10.0,   60.0, 300.0, 1800.0};
+
+  std::array<std::uint64_t, kBounds.size()> at_most{};  ///< Each bucket includes those before it.
+  std::uint64_t count = 0;
+  double sum = 0;  ///< In seconds.
+};
+
 /// Totals over all clients of a supervisor.
 struct Stats {
   std::size_t queued = 0;
@@ -91,9 +107,36 @@ struct Stats {
   std::map<std::string, std::vector<std::string>> free;  ///< Unused items of `Options::resources`.
   std::vector<unsigned> free_cpus;
   std::optional<std::uint64_t> free_memory;  ///< What is left of `Options::memory_budget`.
+  std::uint64_t submitted = 0;
+  /// The times in the records of the finished jobs.
+  Histogram queued_times, setup_times, wall_times;
 };
 /// One line of JSON: the `stats` event of `ringfence serve`.
 std::string to_json(const Stats& stats);
+
+/// A job that has no record yet.
+struct JobStatus {
+  enum class State : std::uint8_t { queued, running, stopping };
+
+  std::uint64_t number = 0;  ///< The job's position among those of all clients, from 1.
+  std::string id;
+  State state = State::queued;
+  Duration age{};                 ///< The time since it was submitted.
+  std::optional<int> client_pid;  ///< See `ClientOptions::pid`.
+  std::map<std::string, std::string> labels;
+  std::vector<std::string> argv;
+  std::optional<std::string> shell;
+};
+/// One line of JSON, as `ringfence ctl ps --json` writes it.
+std::string to_json(const JobStatus& status);
+
+/// Things that only one job may use at a time.
+struct Reservation {
+  std::map<std::string, std::set<std::string>> items;  ///< Of `Options::resources`.
+  std::set<unsigned> cpus;
+  std::uint64_t memory = 0;  ///< Of `Options::memory_budget`.
+  bool operator==(const Reservation&) const = default;
+};
 
 /// The context that a client's jobs start from. Unset members take the supervisor's values.
 struct ClientOptions {
@@ -102,9 +145,14 @@ struct ClientOptions {
   std::optional<unsigned> umask;
   std::vector<std::string> protect;  ///< Added to `Options::protect`. Absolute, without symlinks.
   bool hints = false;
+  std::optional<int> pid;  ///< The client's process, which `Supervisor::jobs` reports.
+  /// Called when the client gets an event or a suspend request, so that a program with many clients
+  /// need not ask each. It must not call the supervisor or its clients.
+  std::function<void()> on_event;
 };
 
 class Client;
+class Watch;
 
 /// Runs jobs on the caller's thread. Only `wake` may be called while another call is under way.
 class Supervisor {
@@ -118,11 +166,15 @@ class Supervisor {
   ~Supervisor();
 
   /// Accepts a job and returns its id. An accepted job yields exactly one record. The error's code
-  /// is EAGAIN if the queue is full, EEXIST if the id is live, else EINVAL.
+  /// is EAGAIN if the queue is full, EEXIST if the id is live, ESHUTDOWN after `drain`, or EINVAL.
   Result<std::string> submit(Job job);
 
   /// Stops a job: SIGTERM, then SIGKILL after its grace. False if no such job is live.
   bool cancel(std::string_view id);
+  /// As `cancel`, for any client's job, by the number that `jobs` gives it.
+  bool cancel_number(std::uint64_t number);
+  /// Accepts no more jobs. Those accepted run on, and `wait` is empty once they have all ended.
+  void drain();
   /// Cancels every job, without grace if `at_once`. Their records are still to be pulled.
   void cancel_all(bool at_once = false);
   /// Freezes or thaws every job. Time spent frozen does not count against `timeout`.
@@ -146,13 +198,26 @@ class Supervisor {
   /// Sets the terminal size of a job with `tty`, even before it starts.
   Status resize(std::string_view id, unsigned rows, unsigned columns);
   Stats stats() const;
+  /// Every client's jobs, by their numbers. To list many in steps, pass the last number seen.
+  std::vector<JobStatus> jobs(std::uint64_t after = 0, std::size_t most = SIZE_MAX) const;
+
+  // With these three, supervisors can share one set of resources.
+  /// What the jobs hold.
+  Reservation held() const;
+  /// That, and the whole of each resource that a job waits for, unless its client is paused.
+  Reservation wanted() const;
+  /// Keeps these from jobs that have yet to start, in place of what an earlier call kept.
+  void set_reserved(const Reservation& elsewhere);
 
   /// Adds a client, with its own ids, queue and events. The supervisor's calls that name no job
   /// apply to every client's jobs, except `next`, `has_event`, `wait` and `live`.
   Client add_client(const ClientOptions& options = {});
   /// From now on `poll` does not wait while `descriptor` is readable. It must stay open as long as
-  /// the supervisor lives. Call this at most once: for several descriptors, pass an epoll.
+  /// the supervisor lives. Call this at most once: for several descriptors, use `watch`.
   void wake_on(int descriptor);
+  /// Makes `poll` wait on this socket too, and takes ownership of it. `on_ready` gets the
+  /// `revents` of poll(2). It runs within `poll`, and must not call the supervisor or its clients.
+  Watch watch(int socket, std::function<void(short)> on_ready);
 
   /// Does all the work that is ready. If there is none, first waits up to `max_wait` for some, or
   /// for `wake`. Deadlines are enforced only during this call.
@@ -176,6 +241,7 @@ class Supervisor {
 
  private:
   friend class Client;
+  friend class Watch;
   class Loop;
   explicit Supervisor(std::unique_ptr<Loop> loop);
   std::unique_ptr<Loop> loop_;
@@ -198,6 +264,8 @@ class Client {
   bool cancel(std::string_view id);
   void cancel_all(bool at_once = false);
   Status write_input(std::string_view id, std::string_view bytes);
+  /// As `write_input`, but without a copy. It leaves `bytes` as they are if it fails.
+  Status move_input(std::string_view id, std::string& bytes);
   Status close_input(std::string_view id);
   void close_all_inputs();
   /// The number of bytes that are buffered until the job's stdin has room.
@@ -223,6 +291,26 @@ class Client {
   std::shared_ptr<ClientState> state_;
 };
 
+/// A socket of the program's own on a supervisor's loop. The supervisor must outlive it.
+class Watch {
+ public:
+  Watch(Watch&& other) noexcept;
+  Watch& operator=(Watch&&) = delete;
+  /// The supervisor's next `poll` closes the socket.
+  ~Watch();
+
+  int socket() const { return socket_; }
+  /// Sets the events to wait for: POLLIN, POLLOUT, both or neither. They are reported for as long
+  /// as they hold. A hang-up is reported once in any case, and ends the wait until the next call.
+  void wait_for(short events);
+
+ private:
+  friend class Supervisor;
+  Watch(Supervisor::Loop& loop, int socket) : loop_(&loop), socket_(socket) {}
+  Supervisor::Loop* loop_;
+  int socket_;
+};
+
 /// A `Supervisor` with a thread of its own. Every call is safe from any thread.
 class ThreadedSupervisor {
  public:
@@ -243,7 +331,8 @@ class ThreadedSupervisor {
   Status signal(std::string_view id, int number);
   Status resize(std::string_view id, unsigned rows, unsigned columns);
   Stats stats() const;
-  /// Accepts no more jobs. Those accepted run on.
+  std::vector<JobStatus> jobs() const;
+  /// Accepts no more jobs, as `Supervisor::drain` does. Those accepted run on.
   void shut_down();
   /// Waits for the next event. Empty after `max_wait`, or once shut down with no job live.
   std::optional<Event> next(std::optional<Duration> max_wait = std::nullopt);

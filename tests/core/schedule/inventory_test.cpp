@@ -27,6 +27,20 @@ TEST(Inventory, CpusComeAsWholeCoresOfOneNode) {
   EXPECT_FALSE(inventory.has_free({{kCpuResource, 1}}));
 }
 
+TEST(Inventory, WhatIsReservedElsewhereIsNotGivenOut) {
+  Inventory inventory({{{"gpu", {"a", "b"}}}, {{0}, {1}}, 100});
+  inventory.set_reserved({{{"gpu", {"a", "other"}}, {"tpu", {"x"}}}, {0}, 70});
+  for (const Amounts& wanted : {Amounts{{"gpu", 2}}, {{kCpuResource, 2}}, {{kMemoryResource, 31}}})
+    EXPECT_FALSE(inventory.has_free(wanted));
+  const Allocation taken = inventory.take({{"gpu", 1}, {kMemoryResource, 20}});
+  EXPECT_EQ(taken.items.at("gpu"), std::vector<std::string>{"b"});
+  EXPECT_EQ(inventory.taken_and({}), (Reservation{{{"gpu", {"b"}}}, {}, 20}));
+  EXPECT_EQ(inventory.taken_and({kCpuResource, kMemoryResource}),
+            (Reservation{{{"gpu", {"b"}}}, {0, 1}, 100}));
+  inventory.set_reserved({});
+  EXPECT_TRUE(inventory.has_free({{"gpu", 1}, {kCpuResource, 2}, {kMemoryResource, 80}}));
+}
+
 TEST(Inventory, ACoreIsSharedOnlyWhenNoneIsFree) {
   Inventory inventory = two_nodes();
   for (const unsigned expected : {0U, 1U, 2U, 3U, 4U})

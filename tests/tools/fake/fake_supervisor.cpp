@@ -195,13 +195,24 @@ std::optional<Event> Client::next() {
 bool Client::has_event() const { return !state_->events.empty(); }
 std::size_t Client::live() const { return state_->live; }
 
-// A fake job has no process, terminal or input.
+// A fake job has no process, terminal or input, and a fake server no sockets.
 // NOLINTBEGIN(*-convert-member-functions-to-static, *-named-parameter)
 Jail Supervisor::jail() const { return Jail::namespaces; }
 Backend Supervisor::backend() const { return Backend::epoll; }
 Stats Supervisor::stats() const { return {}; }
+std::vector<JobStatus> Supervisor::jobs(std::uint64_t, std::size_t) const { return {}; }
+bool Supervisor::cancel_number(std::uint64_t) { return false; }
+Reservation Supervisor::held() const { return {}; }
+Reservation Supervisor::wanted() const { return {}; }
+void Supervisor::set_reserved(const Reservation&) {}
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps it
+Watch Supervisor::watch(int socket, std::function<void(short)>) { return {*loop_, socket}; }
+Watch::Watch(Watch&& other) noexcept
+    : loop_(other.loop_), socket_(std::exchange(other.socket_, -1)) {}
+Watch::~Watch() { const Fd owned(socket_); }
+void Watch::wait_for(short) {}
+Status Client::move_input(std::string_view, std::string&) { return bad_input("no input"); }
 void Supervisor::set_suspended(bool) {}
-Status Client::write_input(std::string_view, std::string_view) { return bad_input("no input"); }
 Status Client::close_input(std::string_view) { return bad_input("no input"); }
 Status Client::signal(std::string_view, int) { return bad_input("no process"); }
 Status Client::resize(std::string_view, unsigned, unsigned) { return bad_input("no terminal"); }

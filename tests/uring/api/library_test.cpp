@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -58,6 +59,70 @@ class Library : public testing::TestWithParam<Backend> {
 
   Options options_;
 };
+
+TEST_P(Library, JobsAreListedCancelledByNumberAndDrained) {
+  options_.concurrency = 1;
+  Supervisor supervisor = start();
+  Client client = supervisor.add_client({.pid = 77});
+  Job first = shell("sleep 1000", "same");
+  first.label["team"] = "a";
+  ASSERT_TRUE(client.submit(first) && supervisor.submit(shell("echo ran", "same")));
+  while (supervisor.stats().running == 0) supervisor.poll(1ms);
+  const std::vector<JobStatus> jobs = supervisor.jobs();
+  ASSERT_EQ(jobs.size(), 2U);
+  EXPECT_EQ(std::tie(jobs[0].state, jobs[0].client_pid, jobs[0].labels),
+            std::tuple(JobStatus::State::running, std::optional(77), first.label));
+  EXPECT_EQ(supervisor.jobs(jobs[0].number, 1).at(0).state, JobStatus::State::queued);
+  supervisor.drain();
+  EXPECT_EQ(client.submit(shell("true")).error().code, ESHUTDOWN);
+  EXPECT_TRUE(supervisor.cancel_number(jobs[0].number));
+  EXPECT_EQ(supervisor.jobs().at(0).state, JobStatus::State::stopping);
+  EXPECT_EQ(drain(supervisor).at(0).out.kept, "ran\n");
+  EXPECT_FALSE(supervisor.cancel_number(jobs[0].number));
+  EXPECT_EQ(supervisor.stats().queued_times.count, 2U);
+}
+
+TEST_P(Library, LargeInputsAndRecordsAreCopiedInManyIterations) {
+  constexpr std::size_t kMebibytes = 24;
+  Job job = shell("cat in; cat > out");
+  job.files["in"] = {std::string(kMebibytes << 20U, 'f')};
+  job.stdin_text = std::string(kMebibytes << 20U, 's');
+  job.collect = {"out"};
+  job.output_keep = 1U << 30U;
+  Supervisor supervisor = start();
+  ASSERT_TRUE(supervisor.submit(job));
+  std::array<std::size_t, 2> polls{};  // Before the job ran, and after.
+  for (bool has_run = false; !supervisor.has_event(); supervisor.poll(std::nullopt)) {
+    const bool runs = supervisor.stats().running > 0;
+    has_run |= runs;
+    if (!runs) ++polls.at(has_run ? 1 : 0);
+  }
+  EXPECT_GT(std::min(polls[0], polls[1]), kMebibytes);
+  const Record record = drain(supervisor).at(0);
+  EXPECT_TRUE(record.out.kept == job.files["in"].content);
+  EXPECT_TRUE(record.files.at("out")->kept == job.stdin_text);
+}
+
+TEST_P(Library, AWatchReportsWhatIsAskedForAndAHangUp) {
+  Supervisor supervisor = start();
+  std::array<int, 2> ends{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), 0);
+  Fd peer(ends[1]);
+  short seen = 0;
+  Watch watch = supervisor.watch(ends[0], [&](short events) { seen = events; });
+  const auto next_events = [&](short wanted) {
+    watch.wait_for(wanted);
+    seen = 0;
+    while (seen == 0) supervisor.poll(std::nullopt);
+    return seen;
+  };
+  EXPECT_EQ(next_events(POLLIN | POLLOUT), POLLOUT);
+  shutdown(peer.get(), SHUT_WR);
+  EXPECT_EQ(next_events(POLLIN), POLLIN);
+  EXPECT_EQ(next_events(POLLOUT), POLLOUT);
+  peer.reset();
+  EXPECT_EQ(next_events(0), POLLHUP);
+}
 
 TEST_P(Library, FilesGoInAndComeBackAsBytes) {
   const std::string bytes("\0\xff", 2);
