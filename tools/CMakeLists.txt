@@ -24,6 +24,10 @@ endif()
 add_executable(ringfence_cli main.cpp)
 set_target_properties(ringfence_cli PROPERTIES OUTPUT_NAME ringfence)
 target_link_libraries(ringfence_cli PRIVATE ringfence_tools ringfence_loop)
+if(NOT RINGFENCE_SANITIZE)
+  target_sources(ringfence_cli PRIVATE large_frees.cpp)
+  set_source_files_properties(large_frees.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
 # Loading shared libraries would be a fifth of a `ringfence run`. Each one whose symbols are
 # defined here is dropped by --as-needed. The C library stays shared, since it looks up users.
 if(RINGFENCE_STATIC_SHIM AND NOT RINGFENCE_SANITIZE AND RINGFENCE_CAN_LINK_STATICALLY)

@@ -1,13 +1,17 @@
 """The ways in which tests talk to a running ringfence: a socket, a pipe or a terminal."""
 
+import contextlib
 import json
 import os
 import pty
 import select
 import shlex
 import socket
+import subprocess
+from pathlib import Path
 
-from harness import WAIT_LIMIT, until
+import pytest
+from harness import WAIT_LIMIT, finish, parse_lines, read_proc, until
 
 
 class Talk:
@@ -84,6 +88,64 @@ class SocketServer:
 
     def start(self, *words, **settings):
         return self.rf.spawn([self.program, *words], **settings)
+
+    def ctl(self, *words):
+        return self.rf("ctl", *words)
+
+    def jobs(self):
+        return parse_lines(self.ctl("ps", "--json").stdout)
+
+    def stats(self):
+        return json.loads(self.ctl("stats", "--json").stdout)
+
+    def await_log(self, text):
+        """Reads the log up to the line that has this text, and returns that."""
+        while text not in (line := self.process.stderr.readline().decode()):
+            assert line, f"the server ended, and never said {text!r}"
+        return line
+
+    def replace(self, *options, **settings):
+        """Returns the old process, once a new one has taken over."""
+        old = self.process
+        words = ["--socket", self.path, "--replace", *options]
+        self.process = self.rf.start("serve", *words, **settings)
+        self.await_log("started, in place of")
+        return old
+
+    def start_gated(self, *words):
+        """Returns a client whose job has started, and runs until `finish` is called for it."""
+        client = self.start(*words, "-c", "echo started; cat")
+        assert client.stdout.readline() == b"started\n", finish(client)
+        return client
+
+
+@contextlib.contextmanager
+def socket_of_systemd(rf):
+    """Yields its path, and a function that starts a server on it as systemd would."""
+    path = rf.env["RINGFENCE_SERVER"] = str(rf.outside / "socket")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(path)
+        listener.listen()
+        line = f"LISTEN_PID=$$ LISTEN_FDS=1 exec {rf.line('serve')} 3<&0 < /dev/null"
+        yield path, lambda: rf.spawn(["sh", "-c", line], {"INVOCATION_ID": "1"}, stdin=listener)
+
+
+class SharedMounts:
+    """A mount namespace in which all the test's later commands start."""
+
+    def __init__(self, rf):
+        if os.geteuid() != 0 or subprocess.run(["unshare", "-m", "true"]).returncode != 0:
+            pytest.skip("it takes root to make the mounts")
+        self.pid = rf.spawn(["unshare", "-m", "cat"]).pid
+        until(lambda: read_proc(self.pid, "comm") == "cat\n")
+        self.enter = ["nsenter", "-t", str(self.pid), "-m"]
+        rf.as_user = [*self.enter, "env", "-C", str(rf.dir), *rf.as_user]
+
+    def mount(self, *words, **settings):
+        subprocess.run([*self.enter, "mount", *map(str, words)], check=True, **settings)
+
+    def path(self, path):
+        return Path(f"/proc/{self.pid}/root{path}")
 
 
 class Terminal:

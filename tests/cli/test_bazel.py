@@ -79,6 +79,9 @@ def check(rf, theirs, ours):
     assert ours == theirs and ours[0] == VERDICTS
     report = rf("report", "--csv", rf.outside / "journal").stdout
     assert all(word in report for word in ("say.cc", "word.txt", "//:passes", "//:hangs"))
+    ids = {record["id"] for record in rf.records(rf.outside / "journal")}
+    assert all(id.startswith(("//:", "bazel-out/")) for id in ids), ids
+    assert all(any(id.endswith(f"/{output}") for id in ids) for output in OUTPUTS), ids
 
 
 def test_a_local_build(farm):

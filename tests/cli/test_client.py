@@ -31,6 +31,8 @@ ALIKE = [
     "--read gone --output-max 3 echo too long",
     "--stdout-file log true >> log",
     "--result /dev/fd/5 -c 'echo forged >&5' 5> /dev/null",
+    "--write . --result /dev/fd/7 -c 'echo forged >> record' 7> record",
+    "--write . --result /dev/stdout -c 'echo forged >> record' > record",
     "echo lost >&-",
 ]
 

@@ -363,6 +363,18 @@ def test_a_server_keeps_one_journal_that_no_action_reaches(served):
     assert "//a:b" in rf("report", rf.outside / "journal").stdout
 
 
+def test_an_action_is_named_after_its_output(served):
+    rf = served.rf
+    for name in ("input", "gen.sh"):
+        rf.write(f"bazel-out/bin/{name}")
+    lines = [": bazel-out/bin/input >'bazel-out/bin/made';", ". bazel-out/bin/gen.sh", ":"]
+    for count, line in enumerate(lines, 1):
+        assert served.sh(line).returncode == 0
+        until(lambda: rf.read("../outside/journal").count("\n") == count)
+    ids = [record["id"] for record in rf.records("../outside/journal")]
+    assert ids == ["bazel-out/bin/made", "bazel-out/bin/gen.sh", "sh"]
+
+
 def test_it_has_no_capability_and_has_a_filter(ours):
     said = ours.sh("grep -E '^(CapEff|Seccomp):' /proc/self/status", "-R").stdout
     assert said.split() == ["CapEff:", "0" * 16, "Seccomp:", "2"]

@@ -92,6 +92,21 @@ def test_the_c_interface_talks_to_a_job(library):
         assert shown.read().split() == ["x", "5", "7", "xa"]
 
 
+def test_c_lists_jobs_and_drains(library):
+    c = ctypes.CDLL(str(library))
+    c.ringfence_create.restype = ctypes.c_void_p
+    c.ringfence_next.restype = c.ringfence_jobs.restype = ctypes.c_char_p
+    handle = ctypes.c_void_p(c.ringfence_create(None, None))
+    assert c.ringfence_submit(handle, b'{"id":"a","shell":":"}', 0, None) == 0
+    (job,) = json.loads(c.ringfence_jobs(handle))
+    assert (job["number"], job["id"], job["state"]) == (1, "a", "queued")
+    c.ringfence_drain(handle)
+    assert c.ringfence_submit(handle, b'{"shell":":"}', 0, None) == errno.ESHUTDOWN
+    events = [json.loads(text) for text in iter(lambda: c.ringfence_next(handle, -1), None)]
+    assert events[-1]["record"]["exit_code"] == 0 and c.ringfence_jobs(handle) == b"[]"
+    c.ringfence_destroy(handle)
+
+
 def test_the_scheduler_builds_a_project_and_stops_at_a_missing_input(examples, tmp_path):
     project = shutil.copytree(examples / "project", tmp_path / "project")
     run(examples / "build/build_scheduler", "graph.txt", cwd=project)
@@ -123,7 +138,7 @@ def test_the_public_headers_name_no_dependency(prefix):
 
 def test_man_pages_and_completion(prefix):
     pages = sorted((prefix / "share/man/man1").iterdir())
-    assert len(pages) == 14
+    assert len(pages) == 15
     for page in pages:
         shown = subprocess.run(["man", "--warnings", "-l", page], capture_output=True, text=True)
         assert shown.stderr == "" and "SYNOPSIS" in shown.stdout

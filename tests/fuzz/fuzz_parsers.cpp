@@ -105,9 +105,11 @@ void fuzz_sheet(std::string_view bytes) {
 /// A request to `serve` is a sound job, a cancel with an id, or a problem that can be shown.
 void fuzz_serve(std::string_view bytes) {
   const Job defaults;
-  const ClientRequest request = RequestDecoder(defaults).decode({bytes, 1});
+  JsonReader json(kMostRequestValues);
+  const ClientRequest request = decode_request({bytes, 1}, defaults, json);
   if (request.problem) return require(!request.job && is_utf8(request.problem->message));
-  require((request.id || request.op >= ClientRequest::Op::stats) &&
+  require((request.id || request.job || !request.numbers.empty() || !request.labels.empty() ||
+           request.op >= ClientRequest::Op::stats) &&
           (!request.job || check_job(*request.job)));
 }
 

@@ -164,7 +164,7 @@ Result<int> run_action(const Words& arguments) {
 
   const std::string server = environment_variable(kServerVariable).value_or("");
   OwnServer own_server;
-  Fd socket = RF_TRY(server.empty() ? own_server.start(own_options) : connect_to_server(server));
+  Fd own_socket = server.empty() ? RF_TRY(own_server.start(own_options)) : Fd();
   RunRequest request{
       .command = options.command, .umask = 022, .kill_on_close = true, .joins_cgroup = true};
   request.arguments = RF_TRY(run_words_for(options, own_options));
@@ -173,10 +173,15 @@ Result<int> run_action(const Words& arguments) {
   std::vector stop_signals{SIGTERM, SIGALRM};
   if (options.stops_on_sigint) stop_signals.push_back(SIGINT);
   Caller caller = RF_TRY(Caller::for_program(stop_signals));
-  ServerLink link(std::move(socket), std::move(request), parent.get());
-  const Result<RunEnd> end = caller.follow(link);
+  const auto follow = [&](Fd socket) {
+    ServerLink link(std::move(socket), request, parent.get());
+    return caller.follow(link);
+  };
+  const Result<RunEnd> end =
+      own_socket ? follow(std::move(own_socket)) : follow_at_server(server, follow);
   if (end) return finish_action(options, *end);
-  const bool blames_options = failed_at(end.error(), Stage::input) && !own_options.empty();
+  const bool blames_options =
+      failed_at(end.error(), Stage::input) && end.error().code == 0 && !own_options.empty();
   return blames_options ? within(kOptionsVariable, end.error()) : end.error();
 }
 

@@ -261,6 +261,24 @@ class ViewTranslator {
   std::string root_ = "/";
 };
 
+/// Bazel does not say what an action makes, but its command does: an output is a path in bazel-out
+/// that is not there yet. Failing that, a script or a file of parameters is named after the target.
+std::string id_of_action(const SandboxOptions& options) {
+  constexpr std::string_view kMark = "bazel-out/";
+  if (auto target = environment_variable("TEST_TARGET")) return std::move(*target);
+  std::string last;
+  for (const std::string_view word : options.command) {
+    for (std::size_t at = 0; (at = word.find(kMark, at)) != std::string_view::npos;
+         at += last.size()) {
+      last = word.substr(at, word.find_first_of(" \t\n'\"`;:,|&<>()", at) - at);
+      const std::string path =
+          join_path(options.working_directory.empty() ? "." : options.working_directory, last);
+      if (struct stat status{}; lstat(path.c_str(), &status) != 0) return last;
+    }
+  }
+  return last.empty() ? std::string(last_name(options.command[0])) : last;
+}
+
 }  // namespace
 
 Result<Words> run_words_for(const SandboxOptions& options, const Words& users_options) {
@@ -275,9 +293,7 @@ Result<Words> run_words_for(const SandboxOptions& options, const Words& users_op
   };
   add_unless_empty("--user", user_for(options));
   add_unless_empty("--hostname", options.is_localhost ? "localhost" : "");
-  add_unless_empty(
-      "--id",
-      environment_variable("TEST_TARGET").value_or(std::string(last_name(options.command[0]))));
+  add_unless_empty("--id", id_of_action(options));
   add_unless_empty("--grace", std::to_string(options.grace_seconds));
   for (const std::string& cgroup : options.cgroups) {
     RF_CHECK(

@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "core/os/os.hpp"
 #include "core/support/equivalents.hpp"
@@ -40,7 +41,7 @@ class Parser {
     opterr = optind = 0;
     while (!arguments_.wants_help) {
       const std::size_t at = std::max<std::size_t>(position(), 1);
-      // NOLINTNEXTLINE(concurrency-mt-unsafe): before any thread
+      // NOLINTNEXTLINE(concurrency-mt-unsafe): `parse_arguments` holds a lock
       const int code = getopt_long(static_cast<int>(words_.size()), argv.data(), letters_.c_str(),
                                    table_.data(), nullptr);
       if (code == -1) {
@@ -121,6 +122,8 @@ class Parser {
 }  // namespace
 
 Result<Arguments> parse_arguments(const Usage& usage, const Words& words) {
+  static std::mutex getopts_state;
+  const std::scoped_lock lock(getopts_state);
   return Parser(usage, words).parse();
 }
 

@@ -31,6 +31,7 @@ class Command {
 std::unique_ptr<Command> make_run();
 std::unique_ptr<Command> make_batch();
 std::unique_ptr<Command> make_serve();
+std::unique_ptr<Command> make_ctl();
 std::unique_ptr<Command> make_bench();
 std::unique_ptr<Command> make_report();
 std::unique_ptr<Command> make_merge();
@@ -44,10 +45,11 @@ struct CommandEntry {
   std::unique_ptr<Command> (*make)();
 };
 
-inline constexpr std::array<CommandEntry, 9> kCommands{{
+inline constexpr std::array<CommandEntry, 10> kCommands{{
     {"run", "run one command in a sandbox", make_run},
     {"batch", "run many commands, each in its own sandbox", make_batch},
     {"serve", "take jobs and give results as JSON Lines", make_serve},
+    {"ctl", "list and cancel a server's jobs, show its figures, or drain it", make_ctl},
     {"bench", "compare the speed of commands", make_bench},
     {"report", "summarise results files", make_report},
     {"merge", "join results files into one record per job", make_merge},

@@ -51,9 +51,11 @@ Result<Ending> run_through(const std::string& server, const Words& words) {
   fill_closed_streams();
   RunRequest request{.arguments = words};
   request.descriptors = RF_TRY(descriptors_to_send(words));
-  AbandonableLink link(RF_TRY(connect_to_server(server)), std::move(request));
   Caller caller = RF_TRY(Caller::for_person());
-  const RunEnd end = RF_TRY(caller.follow(link));
+  const RunEnd end = RF_TRY(follow_at_server(server, [&](Fd socket) {
+    AbandonableLink link(std::move(socket), request);
+    return caller.follow(link);
+  }));
   say_all(end.messages);
   return end.ending;
 }

@@ -50,8 +50,9 @@ Result<Peer> peer_of(int socket) {
   const auto in_proc = pid_in_proc(peer.pidfd.get());
   if (!in_proc) {
     return bad_input(
-        "it lies in another PID namespace, and can be checked only from Linux 6.5 on, through the "
-        "same /proc; run both in one namespace");
+        "it lies in another PID namespace, where it cannot be checked. No job can use a server; "
+        "for "
+        "any other client, run both in one namespace, or share one /proc on Linux 6.5 or later");
   }
   peer.in_proc = *in_proc;
   return peer;
@@ -62,7 +63,8 @@ Status check_is_no_job(const Peer& peer) {
   // Stop the search at our parent: from there upwards, the peer's ancestors are ours too.
   const auto init =
       ancestor_named(peer.in_proc, kInitName, self_in_proc() == getpid() ? getppid() : 0);
-  if (!init || !peer.is_alive()) return bad_input("its process has ended, or cannot be looked at");
+  if (!init || !peer.is_alive())
+    return Fault{Stage::input, ESRCH, "its process has ended, or cannot be looked at"};
   if (*init == 0 || init == ancestor_named(self_in_proc(), kInitName)) return Ok{};
   return bad_input("it is part of a job, which would thus leave its sandbox");
 }

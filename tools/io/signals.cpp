@@ -1,5 +1,6 @@
 #include "tools/io/signals.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
@@ -15,6 +16,7 @@ std::atomic<Supervisor*> to_wake;
 std::atomic<int> first_interrupt;
 std::atomic<int> interrupts;
 std::atomic<bool> suspend_asked;
+std::array<std::atomic<bool>, NSIG> requested;
 
 void on_signal(int signal) {
   if (signal == SIGTSTP) {
@@ -24,6 +26,11 @@ void on_signal(int signal) {
     first_interrupt.compare_exchange_strong(none, signal);
     ++interrupts;
   }
+  if (const Supervisor* supervisor = to_wake) supervisor->wake();
+}
+
+void on_request(int signal) {
+  requested.at(static_cast<std::size_t>(signal)) = true;
   if (const Supervisor* supervisor = to_wake) supervisor->wake();
 }
 
@@ -45,16 +52,24 @@ void replace_unless_ignored(int signal, void (*handler)(int)) {
 
 }  // namespace
 
-Signals::Signals(Supervisor* supervisor) : supervisor_(supervisor) {
+Signals::Signals(Supervisor* supervisor, std::vector<int> requests)
+    : supervisor_(supervisor), requests_(std::move(requests)) {
   to_wake = supervisor;
   for (const int signal : kCaught) {
-    if (signal != SIGTSTP || supervisor != nullptr) replace_unless_ignored(signal, on_signal);
+    if ((signal != SIGTSTP || supervisor != nullptr) && std::ranges::count(requests_, signal) == 0)
+      replace_unless_ignored(signal, on_signal);
   }
+  for (const int signal : requests_) set_action(signal, on_request);
 }
 
 Signals::~Signals() {
+  for (const int signal : requests_) set_action(signal, SIG_IGN);
   for (const int signal : kCaught) replace_unless_ignored(signal, SIG_DFL);
   to_wake = nullptr;
+}
+
+bool Signals::take_request(int signal) {
+  return requested.at(static_cast<std::size_t>(signal)).exchange(false);
 }
 
 void Signals::deliver() {

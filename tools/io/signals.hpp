@@ -12,11 +12,15 @@ inline constexpr Duration kDuplicateSignalTime = std::chrono::milliseconds(50);
 /// start-up. Only one instance may exist at a time.
 class Signals {
  public:
-  /// Each signal wakes `supervisor`, which may be null.
-  explicit Signals(Supervisor* supervisor);
+  /// Each signal wakes `supervisor`, which may be null. The signals in `requests` are no
+  /// interrupts, and are caught even if they were ignored at start-up.
+  explicit Signals(Supervisor* supervisor, std::vector<int> requests = {});
   Signals(const Signals&) = delete;
   Signals& operator=(const Signals&) = delete;
   ~Signals();
+
+  /// Whether this one of the `requests` has arrived since the last call.
+  static bool take_request(int signal);
 
   /// Acts on the signals that have arrived: the first interrupt stops the jobs, and the second
   /// kills them. After Ctrl-Z, it returns only once this process has been continued.
@@ -29,6 +33,7 @@ class Signals {
   void await_duplicates() const;
 
   Supervisor* supervisor_;
+  std::vector<int> requests_;
   int seen_ = 0;
   bool is_urgent_ = false;
   int interrupt_ = 0;

@@ -98,7 +98,7 @@ Status Harness::calibrate() {
   std::vector<double> system;
   Job job = job_for(benchmark_.measurements.front().candidate);
   job.argv = RF_TRY(argv_for(settings_, ""));
-  job.produce.clear();
+  job.produce = job.produce_optional = job.produce_always = {};
   job.timeout.reset();
   while (wall.size() < kCalibrationRuns) {
     show_progress("Timing the shell", wall.size(), kCalibrationRuns);

@@ -14,9 +14,6 @@
 namespace ringfence {
 namespace {
 
-/// A power cut loses at most this much time's records. A killed process loses nothing written.
-constexpr Duration kSyncInterval = std::chrono::seconds(1);
-
 constexpr std::size_t kLongLine = 1U << 20U;
 
 constexpr std::string_view kUnprintedEnd = R"(,"printed":0})";
@@ -31,9 +28,7 @@ Result<RecordFile> load(const std::string& path, History& history) {
   while (const auto stored = RF_TRY(file.next()))
     history.add(stored->record, stored->document.offset.value_or(0), stored->document.text.size());
   if (file.is_plain()) return file;
-  return bad_input(quote(path) +
-                   " is no longer UTF-8 with one record a line, so it cannot be "
-                   "added to; convert it with ringfence merge");
+  return results_are_not_plain(path);
 }
 
 }  // namespace
@@ -56,33 +51,50 @@ Error Journal::failure(int code) const {
   return error;
 }
 
-Status Journal::open(const std::string& path, Mode mode, History& history) {
-  path_ = path;
-  Fd shared = callers_output_at(path);
-  const bool is_shared = static_cast<bool>(shared);
-  auto opened =
-      is_shared ? std::move(shared) : open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_APPEND);
-  if (!opened) return failure(opened.error().code);
-  file_ = std::move(*opened);
+Error results_are_not_plain(const std::string& path) {
+  return bad_input(quote(path) +
+                   " is no longer UTF-8 with one record a line, so it cannot be "
+                   "added to; convert it with ringfence merge");
+}
+
+Result<OpenedResults> open_results_file(const std::string& path, Journal::Mode mode, int lock) {
+  OpenedResults results{callers_output_at(path)};
+  results.is_inherited = static_cast<bool>(results.file);
+  if (!results.is_inherited) {
+    auto opened = open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_APPEND);
+    if (!opened) return os_error(Stage::results, "write the results to", path, opened.error().code);
+    results.file = std::move(*opened);
+  }
   struct stat status {};
-  is_regular_ = fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode);
-  if (!is_regular_) {
-    if (mode != Mode::resume) return Ok{};
+  results.is_regular = fstat(results.file.get(), &status) == 0 && S_ISREG(status.st_mode);
+  if (!results.is_regular) {
+    if (mode != Journal::Mode::resume) return results;
     return bad_input("cannot resume from " + quote(path) + ", which is not a regular file");
   }
   // Some network file systems have no locks. That is no reason to refuse to run.
-  if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  if (flock(results.file.get(), lock | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     return bad_input(quote(path) +
                      " is locked by another ringfence that is writing it; wait for "
                      "that one, or name another file");
   }
-  // An append-only file cannot be opened like this. Its records get no marks, and count as printed.
-  if (!is_shared) marks_.reset(::open(fd_path(file_.get()).c_str(), O_RDWR | O_CLOEXEC));
-  if (mode == Mode::overwrite && !is_shared) cut_at_ = 0;
-  if (mode == Mode::create && lseek(file_.get(), 0, SEEK_END) > 0) {
+  if (mode == Journal::Mode::create && lseek(results.file.get(), 0, SEEK_END) > 0) {
     return bad_input(quote(path) +
                      " already exists; add --resume to go on with it, or "
                      "--overwrite to replace it");
+  }
+  return results;
+}
+
+Status Journal::open(const std::string& path, Mode mode, History& history) {
+  path_ = path;
+  OpenedResults opened = RF_TRY(open_results_file(path, mode, LOCK_EX));
+  file_ = std::move(opened.file);
+  is_regular_ = opened.is_regular;
+  if (is_regular_ && !opened.is_inherited) {
+    // An append-only file cannot be opened like this. Its records get no marks, and count as
+    // printed.
+    marks_.reset(::open(fd_path(file_.get()).c_str(), O_RDWR | O_CLOEXEC));
+    if (mode == Mode::overwrite) cut_at_ = 0;
   }
   if (mode != Mode::resume) return Ok{};
   const RecordFile stored = RF_TRY(load(path, history));
@@ -166,7 +178,7 @@ Status Journal::write_due(Duration now) {
 
 Status Journal::write_lines(std::string_view lines, Duration now) {
   if (auto written = write_all(file_.get(), lines); !written) return failure(written.error().code);
-  if (!lines.empty() && is_regular_ && !sync_at_) sync_at_ = now + kSyncInterval;
+  if (!lines.empty() && is_regular_ && !sync_at_) sync_at_ = now + kJournalSyncInterval;
   return Ok{};
 }
 
@@ -175,7 +187,7 @@ Status Journal::set_printed(PrintMark& mark, Duration now) {
   unsynced_.has_stdout = true;
   if (!mark.digit_at || !marks_) return Ok{};
   if (pwrite(marks_.get(), "1", 1, static_cast<off_t>(*mark.digit_at)) != 1) return failure(errno);
-  if (!sync_at_) sync_at_ = now + kSyncInterval;
+  if (!sync_at_) sync_at_ = now + kJournalSyncInterval;
   return Ok{};
 }
 

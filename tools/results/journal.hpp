@@ -93,6 +93,15 @@ class Journal {
   Worker<Item> worker_;
 };
 
+struct OpenedResults {
+  Fd file;  ///< For appending.
+  bool is_regular = false;
+  bool is_inherited = false;  ///< Others may write it too, as with `>>log`, so it is never cut.
+};
+/// Opens a results file, takes the flock `lock` on it, and checks that `mode` allows using it.
+Result<OpenedResults> open_results_file(const std::string& path, Journal::Mode mode, int lock);
+Error results_are_not_plain(const std::string& path);
+
 /// Reads a results file, if there is one, without locking or changing it.
 Status read_history(const std::string& path, History& history);
 

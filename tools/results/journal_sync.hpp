@@ -1,11 +1,15 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <set>
 #include <string>
 #include <thread>
 
 namespace ringfence {
+
+/// A power cut loses at most this much time's records. A killed process loses nothing written.
+inline constexpr std::chrono::nanoseconds kJournalSyncInterval = std::chrono::seconds(1);
 
 /// Syncs a journal in the background, after the outputs and the stdout that its records describe.
 class JournalSync {

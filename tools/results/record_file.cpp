@@ -30,6 +30,10 @@ bool is_end_of_a_record(std::string_view line) {
 
 }  // namespace
 
+bool is_torn_record(std::string_view line) {
+  return !line.empty() && could_be_crash_damage(line, true) && !JsonReader().parse(line);
+}
+
 Result<RecordFile> RecordFile::open(const std::string& path) {
   struct stat status {};
   const bool has_an_end =

@@ -13,6 +13,9 @@ struct StoredRecord {
   Document document;
 };
 
+/// Whether a last line that lacks its newline is what a crash left of a record, and may be cut off.
+bool is_torn_record(std::string_view line);
+
 /// Reads a results file, and skips damaged lines.
 class RecordFile {
  public:

@@ -66,16 +66,23 @@ bool files_are_as_left(const Record& record, const Job& job) {
   std::vector<std::pair<std::string, std::optional<std::uint64_t>>> files;
   if (!job.stdout_file.empty()) files.emplace_back(job.stdout_file, record.out.bytes);
   if (!job.stderr_file.empty()) files.emplace_back(job.stderr_file, record.err.bytes);
+  const std::size_t streams = files.size();
   for (std::size_t index = 0; record.succeeded() && index < job.produce.size(); ++index) {
     files.emplace_back(job.produce[index], std::nullopt);
     if (index < record.produced.size()) files.back().second = record.produced[index].bytes;
   }
+  // The record says which of the other outputs were published.
+  for (std::size_t index = record.succeeded() ? job.produce.size() : 0;
+       index < record.produced.size(); ++index)
+    files.emplace_back(record.produced[index].path, record.produced[index].bytes);
   if (!record.files_stamp)
     return std::ranges::all_of(files,
                                [](const auto& each) { return has_size(each.first, each.second); });
   FilesSnapshot stamp;
-  for (const auto& [path, bytes] : files) {
-    if (const auto file = open_at(AT_FDCWD, path, O_PATH)) stamp.add(file->get());
+  for (std::size_t index = 0; index < files.size(); ++index) {
+    const int flags =
+        index < streams ? O_PATH : O_PATH | O_NOFOLLOW;  // An output may be a symlink.
+    if (const auto file = open_at(AT_FDCWD, files[index].first, flags)) stamp.add(file->get());
   }
   return stamp.text() == record.files_stamp;
 }

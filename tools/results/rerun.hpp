@@ -45,7 +45,6 @@ class History {
     return found == entries_.end() ? Entry{} : found->second;
   }
 
-  bool has(std::string_view key) const { return entries_.contains(hash_text(key)); }
   std::size_t size() const { return entries_.size(); }
   /// The number of jobs whose last record is not a success.
   std::size_t unsuccessful() const {

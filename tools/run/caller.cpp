@@ -119,6 +119,12 @@ Status Caller::obey(const std::string& line, SessionLink& link) {
     if (kind == "stopped") return follow_job_into_stop(link);
     if (kind == "output") return write_all(STDOUT_FILENO, event.at("data").get<std::string>());
     if (kind == "notice") say_all({event.at("message")});
+    if (kind == "closed" || (kind == "error" && event.at("error") == "closing")) {
+      // The job was never accepted. It may be offered to the next server, unless we were stopped.
+      has_ended_ = end_.ending.signal != 0;
+      if (has_ended_) return Ok{};
+      return Fault{Stage::submit, ESHUTDOWN, event.value("message", "the server has shut down")};
+    }
     if (kind == "error") {
       return Fault{event.at("error") == "bad_request" ? Stage::input : Stage::submit, 0,
                    event.at("message")};

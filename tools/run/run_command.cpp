@@ -55,13 +55,14 @@ class RunCommand final : public Command {
   }
 
   Result<Ending> run(const Arguments& arguments) override {
-    const ClientOptions origin{.environment = current_environment()};
-    const Job job = RF_TRY(options_.job_for(
-        arguments.operands, origin, [](int fd) { return fd < 3 || is_callers(fd) ? fd : -1; }));
+    ClientOptions origin{.environment = current_environment()};
+    const auto callers = [](int fd) { return fd < 3 || is_callers(fd) ? fd : -1; };
+    const Job job = RF_TRY(options_.job_for(arguments.operands, origin, callers));
     Caller caller = RF_TRY(Caller::for_person());
     options_.sandbox.options.concurrency = 1;
     options_.sandbox.options.only_job = job;
     Supervisor supervisor = RF_TRY(options_.sandbox.start());
+    RF_CHECK(protect_result(options_, origin, callers));
     supervisor.wake_on(caller.descriptor());
     while (const auto notice = supervisor.next()) say(std::get<Notice>(*notice).message);
     LocalLink link(supervisor,

@@ -160,7 +160,7 @@ Result<Job> RunOptions::job_for(const Words& command, const ClientOptions& calle
   RF_CHECK(check_job(job));
   RF_CHECK(check_result_is_no_input(job, caller, result_path));
   FilesInUse in_use;
-  if (!job.produce.empty() || !job.stdout_file.empty() || !job.stderr_file.empty())
+  if (!job.outputs().empty() || !job.stdout_file.empty() || !job.stderr_file.empty())
     in_use.add_own_output(callers(STDOUT_FILENO), callers(STDERR_FILENO));
   RF_CHECK(in_use.check(job, directory_of(caller), result_path));
   return job;

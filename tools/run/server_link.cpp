@@ -11,12 +11,6 @@
 namespace ringfence {
 namespace {
 
-std::string words_in_base64(std::span<const std::string> words) {
-  std::string bytes;
-  for (const std::string& word : words) (bytes += word) += '\0';
-  return to_base64(bytes);
-}
-
 Result<std::string> line_for(const RunRequest& request) {
   const auto directory = real_path(".");
   if (!directory)
@@ -41,19 +35,48 @@ Result<std::string> line_for(const RunRequest& request) {
 
 }  // namespace
 
+std::string words_in_base64(std::span<const std::string> words) {
+  std::string bytes;
+  for (const std::string& word : words) (bytes += word) += '\0';
+  return to_base64(bytes);
+}
+
 Result<Fd> connect_to_server(const std::string& server) {
   const sockaddr_un address = RF_TRY(address_of_socket(server));
   Fd socket = RF_TRY(new_unix_socket());
   if (connect(socket.get(), as_general(address), sizeof address) != 0) {
     Error error = os_error(Stage::submit, "reach the server at", server);
     error.message += error.code == EACCES
-                         ? "; each user needs a server of their own"
+                         ? "; no job can use a server, and each user needs one of their own"
                          : "; start ringfence serve --socket there, or unset RINGFENCE_SERVER";
     return error;
   }
   if (const Status sound = check_server(socket.get()); !sound)
     return within("the server at " + quote(server) + " is refused", sound.error());
   return socket;
+}
+
+Result<RunEnd> follow_at_server(const std::string& server,
+                                const std::function<Result<RunEnd>(Fd)>& follow) {
+  constexpr Duration kRestartTime = std::chrono::seconds(5);
+  constexpr Duration kLongestPause = std::chrono::milliseconds(200);
+  sigset_t mask;
+  pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+  // Only the pauses count, since a server that restarts may keep a client until it exits.
+  Duration pause = std::chrono::milliseconds(1);
+  for (Duration waited{};; pause = std::min(2 * pause, kLongestPause)) {
+    auto socket = connect_to_server(server);
+    Result<RunEnd> end = socket ? follow(std::move(*socket)) : socket.error();
+    if (end || waited > kRestartTime) return end;
+    const int code = end.error().code;
+    const bool may_restart = socket ? code == ESHUTDOWN && failed_at(end.error(), Stage::submit)
+                                    : code == ENOENT || code == ECONNREFUSED || code == ESRCH;
+    if (!may_restart) return end;
+    // There is no job, so a signal may simply end this process.
+    pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+    wait_for({}, pause);
+    waited += pause;
+  }
 }
 
 Status ServerLink::begin() {
@@ -78,13 +101,16 @@ Status ServerLink::send(Control control) {
 }
 
 Result<std::string> ServerLink::receive(int wake, std::optional<Duration> max_wait) {
-  constexpr Duration kStallInterval = std::chrono::milliseconds(500);
   std::array fds{pollfd{socket_.get(), POLLIN, 0}, pollfd{parent_, POLLIN, 0},
                  pollfd{wake, POLLIN, 0}};
-  if (wait_for(fds, max_wait.value_or(kStallInterval)) == 0) RF_CHECK(report_stall());
+  if (wait_for(fds, max_wait.value_or(stall_interval_)) == 0) {
+    RF_CHECK(report_stall());
+    stall_interval_ = std::min(2 * stall_interval_, kLongestStallInterval);
+  }
   if (fds[1].revents != 0) (void)raise(SIGKILL);
   if (fds[0].revents == 0) return std::string();
-  std::array<char, 16U << 10U> buffer;  // NOLINT(*-member-init): filled by recvmsg
+  stall_interval_ = std::chrono::milliseconds(4);  // The news may be that the job has started.
+  std::array<char, 16U << 10U> buffer;             // NOLINT(*-member-init): filled by recvmsg
   const auto packet = receive_packet(socket_.get(), buffer);
   if (packet && !packet->bytes.empty()) return std::string(packet->bytes);
   return Fault{Stage::submit, EPIPE,

@@ -20,7 +20,14 @@ struct RunRequest {
   bool joins_cgroup = false;      ///< Run the job in the caller's cgroups, and not the server's.
 };
 
+/// Each word with a NUL after it, as the requests carry lists that need not be UTF-8.
+std::string words_in_base64(std::span<const std::string> words);
+
 Result<Fd> connect_to_server(const std::string& server);
+/// Connects, and calls `follow` with the socket. If no server listens, or one shuts down without
+/// accepting the job, it tries again for a few seconds, since the server may be restarting.
+Result<RunEnd> follow_at_server(const std::string& server,
+                                const std::function<Result<RunEnd>(Fd)>& follow);
 
 /// A link to a session in `ringfence serve`.
 class ServerLink : public SessionLink {
@@ -34,11 +41,14 @@ class ServerLink : public SessionLink {
   Result<std::string> receive(int wake, std::optional<Duration> max_wait) override;
 
  private:
+  static constexpr Duration kLongestStallInterval = std::chrono::milliseconds(500);
+
   Status report_stall();
 
   Fd socket_;
   RunRequest request_;
   int parent_;
+  Duration stall_interval_ = kLongestStallInterval;
   bool is_stalled_ = false;
 };
 

@@ -6,6 +6,8 @@
 #include "core/os/os.hpp"
 #include "core/support/json_writer.hpp"
 #include "core/support/path.hpp"
+#include "core/support/text.hpp"
+#include "core/support/try.hpp"
 #include "tools/advice/advisor.hpp"
 #include "tools/cli/file_endings.hpp"
 #include "tools/io/console.hpp"
@@ -19,7 +21,41 @@ JsonWriter begin_event(std::string_view kind) {
   return json;
 }
 
+/// The real path that the caller's file will have once it is created.
+Result<std::string> future_real_path(std::string path,
+                                     const RunOptions::CallersDescriptor& callers) {
+  constexpr int kMostLinks = 40;
+  const std::string own_descriptors = RF_TRY(real_path("/proc/self/fd"));
+  for (int links = 0; links < kMostLinks; ++links) {
+    const std::string directory = RF_TRY(real_path(std::string(parent_path(path))));
+    // /dev/stdout names a descriptor of the caller, which has another number in a server.
+    if (const auto number = to_number<int>(last_name(path)); number && directory == own_descriptors)
+      return real_path(join_path(directory, std::to_string(callers(*number))));
+    path = join_path(directory, last_name(path));
+    const auto target = read_link(AT_FDCWD, path);
+    if (!target) return path;
+    path = join_path(directory, *target);
+  }
+  return bad_input("it is a loop of symlinks");
+}
+
 }  // namespace
+
+Status protect_result(const RunOptions& options, ClientOptions& caller,
+                      const RunOptions::CallersDescriptor& callers) {
+  if (options.result_path.empty()) return Ok{};
+  const auto result =
+      future_real_path(join_path(directory_of(caller), options.result_path), callers);
+  if (!result) return Ok{};  // It is no file, or the caller will say why it cannot open it.
+  const auto is_result = [&](const std::string& file) {
+    return is_same_regular_file(file, *result);
+  };
+  if (is_result(options.sandbox.options.audit) ||
+      std::ranges::any_of(options.sandbox.options.protect, is_result))
+    return bad_input("--result names the audit log or the server's results; name another file");
+  caller.protect.push_back(*result);
+  return Ok{};
+}
 
 void RunSession::say(const std::string& message) {
   (out_ += to_json(Event(Notice{printable(message)}))) += '\n';
@@ -30,8 +66,6 @@ Status RunSession::begin(const RunOptions& options, ClientOptions caller, Job jo
   caller_.hints = options.sandbox.options.hints;
   job_ = std::move(job);
   result_path_ = options.result_path;
-  supervisors_files_ = options.sandbox.options.protect;
-  supervisors_files_.push_back(options.sandbox.options.audit);
   if (!job_.collect.empty() && result_path_.empty())
     say("what is collected goes in the record; add --result FILE to keep it");
   if (const auto note = ignored_ending(result_path_, "json", "ringfence report")) say(*note);
@@ -44,15 +78,6 @@ Status RunSession::begin(const RunOptions& options, ClientOptions caller, Job jo
 }
 
 Status RunSession::submit() {
-  if (!result_path_.empty()) {
-    const auto result = real_path(join_path(directory_of(caller_), result_path_));
-    const auto is_result = [&](const std::string& file) {
-      return result && is_same_regular_file(file, *result);
-    };
-    if (std::ranges::any_of(supervisors_files_, is_result))
-      return bad_input("--result names the audit log or the server's results; name another file");
-    if (result) caller_.protect.push_back(*result);
-  }
   Status submitted = submit_(caller_, job_);
   if (is_stalled_) client_.set_stalled(true);
   if (is_frozen_) client_.set_suspended(true);
@@ -76,12 +101,16 @@ Status RunSession::obey(Control control) {
     case Control::stalled:
     case Control::flowing:
       is_stalled_ = control == Control::stalled;
-      client_.set_stalled(is_stalled_);
+      client_.set_stalled(is_stalled_ || awaits_input_);
       break;
     case Control::resized:
       client_.tell_of_resize();
   }
   return Ok{};
+}
+
+void RunSession::set_awaits_input(bool awaits) {
+  if (std::exchange(awaits_input_, awaits) != awaits) client_.set_stalled(is_stalled_ || awaits);
 }
 
 void RunSession::pass_on_stop() {
@@ -92,7 +121,7 @@ void RunSession::pass_on(const Event& event) {
   if (const auto* notice = std::get_if<Notice>(&event)) notices_.push_back(*notice);
   if (const auto* record = std::get_if<Record>(&event)) {
     (out_ += to_json(event)) += '\n';
-    end(exit_status(*record), closing_lines(*record));
+    conclude(*record);
   }
 }
 

@@ -13,9 +13,15 @@
 
 namespace ringfence {
 
+/// Keeps the job from the file that `--result` names, and refuses one of the supervisor's own. It
+/// looks the file up, and so may block.
+Status protect_result(const RunOptions& options, ClientOptions& caller,
+                      const RunOptions::CallersDescriptor& callers);
+
 /// The half that is beside the supervisor. It adds events to `out`, as lines of JSON:
 ///   notice   a line for stderr
 ///   prepare  open the file for the record or take the terminal, and then answer `ready`
+///   started  the job runs while others wait, so look soon whether its output is read
 ///   stopped  the job has stopped itself
 ///   result   the record, as `serve` always gives it
 ///   exit     the status, and the last lines for stderr
@@ -30,6 +36,10 @@ class RunSession {
   Status begin(const RunOptions& options, ClientOptions caller, Job job);
   Status obey(Control control);
   void pass_on(const Event& event);
+  /// The part of `pass_on` that follows a record's own event.
+  void conclude(const Record& record) { end(exit_status(record), closing_lines(record)); }
+  /// Says that the job's stdin comes from a job that has yet to start.
+  void set_awaits_input(bool awaits);
   /// Call after each poll of the supervisor.
   void pass_on_stop();
   void say(const std::string& message);
@@ -45,10 +55,10 @@ class RunSession {
   ClientOptions caller_;
   Job job_;
   std::string result_path_;
-  Words supervisors_files_;      // The paths of the supervisor's journal and audit log.
   std::vector<Notice> notices_;  // Held until the end, so that none lands amid the job's output.
   bool awaits_caller_ = false;
   bool is_stalled_ = false;
+  bool awaits_input_ = false;
   bool is_frozen_ = false;
 };
 

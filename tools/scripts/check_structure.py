@@ -22,7 +22,7 @@ ORDER = {
     ],
     "tools": [
         *"io pipeline cli advice run client doctor input results".split(),
-        *"batch serve report slurm measure layer bazel".split(),
+        *"batch serve ctl report slurm measure layer bazel".split(),
         "",
     ],
 }

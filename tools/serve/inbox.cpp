@@ -2,78 +2,76 @@
 
 #include <sys/socket.h>
 
-#include <algorithm>
+#include <array>
 
 #include "core/os/packet.hpp"
-#include "core/os/thread.hpp"
 #include "core/support/text.hpp"
-#include "tools/io/memory_reserve.hpp"
+#include "tools/input/line_reader.hpp"
+#include "tools/pipeline/thread_pool.hpp"
 
 namespace ringfence {
 namespace {
 
-/// A request this long is decoded on a thread, so that it does not delay other clients' deadlines.
-constexpr std::size_t kLongRequest = 256U << 10U;
 constexpr std::size_t kMostDescriptorsOfLine = 40;
+constexpr std::size_t kShortRead = 16U << 10U;
+
+std::shared_ptr<std::string> take_shared(std::string& text) {
+  const std::size_t size = text.size();
+  return share_value(std::exchange(text, {}), size);
+}
 
 }  // namespace
 
-bool Inbox::receive(int socket, std::span<char> buffer) {
-  bytes_.erase(0, std::exchange(line_start_, 0));
-  if (bytes_.empty() && bytes_.capacity() > kLongRequest) bytes_.shrink_to_fit();
-  auto packet = receive_packet(socket, buffer, MSG_DONTWAIT);
-  if (!packet) return packet.error().code == EAGAIN;
-  has_ended_ = packet->bytes.empty();
-  descriptors_.erase(descriptors_.begin(), descriptors_.upper_bound(lines_));
-  if (!packet->fds.empty() && !has_ended_) {
-    // A read ends after a message with descriptors, so they belong to the last line read.
-    const auto earlier = std::count(packet->bytes.begin(), packet->bytes.end() - 1, '\n');
-    auto& of_line = descriptors_[lines_ + static_cast<std::uint64_t>(earlier) + 1];
-    std::ranges::move(packet->fds, std::back_inserter(of_line));
-    if (of_line.size() > kMostDescriptorsOfLine) return false;
-  }
-  const std::size_t searched = bytes_.size();
-  bytes_ += has_ended_ ? "\n" : packet->bytes;
-  line_end_ = bytes_.find('\n', searched);
-  is_too_long_ |= std::min(line_end_, bytes_.size()) > kMaxLineSize;
-  if (is_too_long_ && !has_line()) bytes_.clear();
-  return !packet->fds_lost;
+void Inbox::append(std::string_view bytes) {
+  const std::size_t size = unfinished_.size() + bytes.size();
+  if (size > kMaxLineSize && !std::exchange(is_too_long_, true)) take_shared(unfinished_);
+  if (is_too_long_) return;
+  // A long line grows in few steps, since each step copies all of it.
+  if (size > unfinished_.capacity() && size > kShortRead)
+    unfinished_.reserve(size > kSlowToFree * 2 ? kMaxLineSize : kSlowToFree * 2);
+  unfinished_ += bytes;
 }
 
-std::optional<Line> Inbox::next_line() {
-  while (has_line()) {
-    Line line{std::string_view(bytes_).substr(line_start_, line_end_ - line_start_), ++lines_};
-    line.too_long = std::exchange(is_too_long_, false);
-    line_start_ = line_end_ + 1;
-    line_end_ = bytes_.find('\n', line_start_);
-    if (line.too_long || !trim(line.text).empty()) return line;
-  }
-  return std::nullopt;
+void Inbox::end_line() {
+  ReceivedLine line = take_unfinished();
+  line.number = ++count_;
+  if (line.too_long || !trim(*line.text).empty()) lines.push_back(std::move(line));
 }
 
-std::optional<ClientRequest> Inbox::next_request() {
-  if (is_decoding()) {
-    if (!is_decoded_.exchange(false)) return std::nullopt;
-    decoding_.join();
-    return std::move(decoded_);
+bool Inbox::receive(int socket) {
+  std::array<char, 128U << 10U> buffer;  // NOLINT(*-member-init): filled by recvmsg
+  // Outside a long line, little is read, since it could be thousands of short ones.
+  const std::size_t size =
+      unfinished_.size() < kShortRead && !is_too_long_ ? kShortRead : buffer.size();
+  auto packet = receive_packet(socket, std::span(buffer).first(size), MSG_DONTWAIT);
+  if (!packet && packet.error().code == EAGAIN) return true;
+  has_ended_ = !packet || packet->bytes.empty();
+  std::string_view bytes = has_ended_ ? "\n" : packet->bytes;
+  for (std::size_t end = 0; (end = bytes.find('\n')) < bytes.size() - 1;
+       bytes.remove_prefix(end + 1)) {
+    append(bytes.substr(0, end));
+    end_line();
   }
-  const auto line = next_line();
-  if (!line) return std::nullopt;
-  if (line->text.size() < kLongRequest) return decoder_.decode(*line);
-  auto thread = start_thread([this, line = *line] {
-    auto request = unless_out_of_memory([&] { return Result(decoder_.decode(line)); });
-    decoded_ = request ? std::move(*request) : ClientRequest{.problem = request.error()};
-    is_decoded_ = true;
-    wake_();
-  });
-  if (!thread) return decoder_.decode(*line);
-  decoding_ = std::move(*thread);
-  return std::nullopt;
+  // A read ends after a message with descriptors, so they belong to the last line read.
+  if (packet) {
+    for (Fd& descriptor : packet->fds) descriptors_.add(std::move(descriptor));
+  }
+  if ((packet && packet->fds_lost) || descriptors_.size() > kMostDescriptorsOfLine) return false;
+  append(bytes.substr(0, bytes.find('\n')));
+  if (bytes.ends_with('\n')) end_line();
+  return true;
 }
 
-std::vector<Fd> Inbox::take_descriptors() {
-  auto taken = descriptors_.extract(lines_);
-  return taken ? std::move(taken.mapped()) : std::vector<Fd>();
+ReceivedLine Inbox::take_unfinished() {
+  return {take_shared(unfinished_), count_, std::exchange(is_too_long_, false),
+          std::exchange(descriptors_, {})};
+}
+
+void Inbox::continue_line(ReceivedLine start) {
+  unfinished_ = std::move(*start.text);
+  descriptors_ = std::move(start.descriptors);
+  count_ = start.number;
+  is_too_long_ = start.too_long;
 }
 
 }  // namespace ringfence

@@ -1,48 +1,49 @@
 #pragma once
 
-#include <atomic>
-#include <functional>
-#include <map>
-#include <thread>
+#include <deque>
+#include <memory>
+#include <span>
+#include <string>
 
-#include "tools/serve/request_decoder.hpp"
+#include "core/os/foreign_files.hpp"
 
 namespace ringfence {
 
-/// Buffers the bytes and descriptors from one connection, and yields requests. It never blocks.
+struct ReceivedLine {
+  std::shared_ptr<std::string> text;  ///< Without its newline.
+  std::uint64_t number = 0;
+  bool too_long = false;  ///< If set, `text` is empty.
+  ForeignFiles descriptors;
+};
+
+/// Splits what arrives on a socket into lines, each with the descriptors that were sent with it.
+/// It skips blank lines, and never blocks.
 class Inbox {
  public:
-  /// A long request is decoded on another thread, which calls `wake` when it is done.
-  Inbox(const Job& defaults, std::function<void()> wake)
-      : decoder_(defaults), wake_(std::move(wake)) {}
+  /// Reads once. Call it only if `wants_bytes`. False if descriptors were lost on the way.
+  bool receive(int socket);
+  bool wants_bytes() const { return !has_ended_ && lines.empty(); }
+  /// Whether the peer will send no more, and every line has been taken.
+  bool is_exhausted() const { return has_ended_ && lines.empty(); }
+  /// Whether a line that is too long is under way, or has yet to be taken.
+  bool has_too_long() const { return is_too_long_ || (!lines.empty() && lines.front().too_long); }
 
-  /// Whether more bytes are needed for the next request, and the peer may still send them.
-  bool wants_bytes() const { return !has_ended_ && !is_decoding() && !has_line(); }
-  /// False if the peer broke the protocol, or descriptors were lost on the way.
-  bool receive(int socket, std::span<char> buffer);
-  std::optional<ClientRequest> next_request();
-  /// Returns the descriptors that were sent with the line of the last request.
-  std::vector<Fd> take_descriptors();
+  /// Takes the start of a line whose end has not arrived. Its number is that of the line before.
+  ReceivedLine take_unfinished();
+  /// Goes on from what `take_unfinished` returned.
+  void continue_line(ReceivedLine start);
 
-  bool has_line() const { return line_end_ != std::string::npos; }
-  bool is_decoding() const { return decoding_.joinable(); }
-  bool is_exhausted() const { return has_ended_ && !has_line() && !is_decoding(); }
+  std::deque<ReceivedLine> lines;
 
  private:
-  std::optional<Line> next_line();
+  void append(std::string_view bytes);
+  void end_line();
 
-  RequestDecoder decoder_;
-  std::function<void()> wake_;
-  std::string bytes_;
-  std::size_t line_start_ = 0;
-  std::size_t line_end_ = std::string::npos;
-  std::uint64_t lines_ = 0;
-  std::map<std::uint64_t, std::vector<Fd>> descriptors_;  // Keyed by line number.
-  bool has_ended_ = false;
+  std::string unfinished_;
+  ForeignFiles descriptors_;
+  std::uint64_t count_ = 0;
   bool is_too_long_ = false;
-  ClientRequest decoded_;
-  std::atomic<bool> is_decoded_ = false;
-  std::jthread decoding_;  // Last, so that it is joined first.
+  bool has_ended_ = false;
 };
 
 }  // namespace ringfence

@@ -21,10 +21,19 @@ Status check_is_free(const std::string& path) {
   if (lstat(path.c_str(), &status) != 0) return Ok{};
   if (!S_ISSOCK(status.st_mode))
     return bad_input(quote(path) + " exists and is no socket; remove it, or name another path");
-  const Fd trial = RF_TRY(new_unix_socket(SOCK_NONBLOCK));
-  if (connect(trial.get(), as_general(address), sizeof address) != 0 && errno == ECONNREFUSED)
-    return Ok{};
-  return bad_input(quote(path) + " is in use by another server; stop that, or name another path");
+  // The socket of a server that was killed stays open until the kernel has torn down its ring.
+  constexpr int kMostTries = 200;
+  for (int tries = 0; tries < kMostTries; ++tries, wait_for({}, std::chrono::milliseconds(10))) {
+    const Fd trial = RF_TRY(new_unix_socket(SOCK_NONBLOCK));
+    if (connect(trial.get(), as_general(address), sizeof address) != 0) {
+      if (errno == ECONNREFUSED) return Ok{};
+      break;
+    }
+    if (const Status lives = check_server(trial.get()); lives || lives.error().code != ESRCH) break;
+  }
+  return bad_input(
+      quote(path) +
+      " is in use by another server; add --replace to take over from it, or name another path");
 }
 
 /// Keeps two servers that start at once from both taking the path.
@@ -38,8 +47,36 @@ void lock_briefly(int directory) {
 
 }  // namespace
 
-Listener::~Listener() {
-  if (made_ && identity_of(path_) == made_) unlink(path_.c_str());
+Listener::~Listener() { close(); }
+
+void Listener::adopt(Fd socket, std::string path, bool is_socket_activated) {
+  socket_ = std::move(socket);
+  path_ = std::move(path);
+  is_socket_activated_ = is_socket_activated;
+}
+
+void Listener::claim() {
+  if (is_socket_activated_) return;
+  made_ = identity_of(path_);
+  // Clients check the process that last called listen(), and the old server will exit.
+  listen(socket_.get(), SOMAXCONN);
+}
+
+void Listener::give_away() {
+  socket_.reset();
+  made_.reset();
+}
+
+std::vector<Fd> Listener::close() {
+  std::vector<Fd> waiting;
+  if (made_) {
+    if (identity_of(path_) == made_) unlink(path_.c_str());
+    shutdown(socket_.get(), SHUT_RD);
+    while (Fd client{accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC)})
+      waiting.push_back(std::move(client));
+  }
+  give_away();
+  return waiting;
 }
 
 Status Listener::take_activated() {
@@ -56,8 +93,7 @@ Status Listener::take_activated() {
     return bad_input("systemd must pass one Unix socket: set ListenStream=PATH, and Accept=no");
   for (const char* name : {"LISTEN_PID", "LISTEN_FDS", "LISTEN_FDNAMES"})
     unsetenv(name);  // NOLINT(concurrency-mt-unsafe): before any thread
-  socket_.reset(kFirstPassed);
-  path_ = std::data(address.sun_path);
+  adopt(Fd(kFirstPassed), std::data(address.sun_path), true);
   fcntl(kFirstPassed, F_SETFD, FD_CLOEXEC);
   return checked(fcntl(kFirstPassed, F_SETFL, O_NONBLOCK), Stage::input, "use systemd's socket");
 }
@@ -82,7 +118,8 @@ Status Listener::make(const std::string& path) {
     unlink(early.c_str());
     return fault;
   }
-  path_ = path;
+  const auto real = real_path(path);
+  path_ = real ? *real : path;
   made_ = identity_of(path);
   return Ok{};
 }

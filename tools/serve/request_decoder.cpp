@@ -5,13 +5,16 @@
 
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
+#include "tools/pipeline/thread_pool.hpp"
+#include "tools/serve/handover.hpp"
 
 namespace ringfence {
 namespace {
 
 /// In the order of `ClientRequest::Op`.
 constexpr auto kOperations = std::to_array<std::string_view>(
-    {"submit", "cancel", "input", "signal", "resize", "stats", "hello", "run", "control"});
+    {"submit", "cancel", "input", "signal", "resize", "stats", "hello", "ps", "drain", "reload",
+     "run", "control", "replace", "take_over", "held", "shut_down"});
 
 std::optional<std::string> id_of(JsonValue value) {
   if (value.integer()) return value.to_json();
@@ -90,17 +93,6 @@ Status parse_resize(JsonValue object, ClientRequest& request) {
   return Ok{};
 }
 
-Status parse_origin(JsonValue object, ClientOptions& origin) {
-  origin.directory = RF_TRY(bytes_of(object, "directory"));
-  if (!origin.directory.empty() &&
-      (!origin.directory.starts_with('/') || origin.directory.find('\0') != std::string::npos))
-    return bad_input("'directory' must be an absolute path");
-  if (!object["umask"].is_null()) origin.umask = RF_TRY(whole_of(object["umask"], "umask", 0777));
-  if (!object["environment"].is_null() || !object["environment_base64"].is_null())
-    origin.environment = words_in(RF_TRY(bytes_of(object, "environment")));
-  return Ok{};
-}
-
 Status parse_hello(JsonValue object, ClientRequest& request) {
   RF_CHECK(check_keys(object, {"op", "directory", "directory_base64", "environment",
                                "environment_base64", "umask"}));
@@ -121,51 +113,105 @@ Status parse_control(JsonValue object, ClientRequest& request) {
   return Ok{};
 }
 
-}  // namespace
-
-ClientRequest RequestDecoder::decode(const Line& line) {
-  ClientRequest request;
-  request.size = line.text.size();
-  const Status read = line.too_long ? bad_input("the line is longer than the limit of 64 MiB")
-                                    : parse(line.text, request);
-  if (!read) request.problem = within("line " + std::to_string(line.number), read.error());
-  return request;
+Status parse_cancel(JsonValue object, ClientRequest& request) {
+  RF_CHECK(check_keys(object, {"op", "id", "numbers", "labels"}));
+  for (const JsonValue number : object["numbers"].items()) {
+    if (number.integer() < 1) return bad_input("'numbers' must list whole numbers, from 1");
+    request.numbers.insert(static_cast<std::uint64_t>(*number.integer()));
+  }
+  for (const auto& [name, text] : object["labels"].members()) {
+    if (!text.string()) return bad_input("each of 'labels' must be a string");
+    request.labels.emplace(name, *text.string());
+  }
+  if (object.members().size() == 2 &&
+      (request.id || !request.numbers.empty() || !request.labels.empty()))
+    return Ok{};
+  return bad_input(
+      "'cancel' needs one of the job's 'id', a list of 'numbers' and an object of 'labels'");
 }
 
-Status RequestDecoder::parse(std::string_view line, ClientRequest& request) {
-  const JsonValue object = RF_TRY(json_.parse_object(line));
-  request.id = id_of(object["job"].is_object() ? object["job"]["id"] : object["id"]);
-  const auto* name = std::ranges::find(kOperations, object["op"].string().value_or(""));
-  RF_CHECK(parse_descriptors(object["descriptors"], request));
-  if (name == kOperations.end())
-    return bad_input(
-        R"('op' must be "submit", "cancel", "input", "signal", "resize", "stats" or "hello")");
-  using Op = ClientRequest::Op;
-  request.op = static_cast<Op>(name - kOperations.begin());
-  if (request.op == Op::submit) return parse_submit(object, request);
-  if (request.op == Op::stats) return check_keys(object, {"op"});
-  if (request.op == Op::hello) return parse_hello(object, request);
-  if (request.op == Op::run) return parse_run(object, request);
-  if (request.op == Op::control) return parse_control(object, request);
-  RF_CHECK(request.op == Op::input    ? parse_input(object, request)
-           : request.op == Op::signal ? parse_signal_request(object, request)
-           : request.op == Op::resize ? parse_resize(object, request)
-                                      : check_keys(object, {"op", "id"}));
-  return request.id ? Status(Ok{}) : bad_input(quote(*name) + " needs the job's 'id'");
-}
-
-Status RequestDecoder::parse_submit(JsonValue object, ClientRequest& request) {
-  const std::uint64_t seq = ++submits_;
-  if (!request.id) request.id = std::to_string(seq);
+Status parse_submit(JsonValue object, const Job& defaults, ClientRequest& request) {
   RF_CHECK(check_keys(object, {"op", "job", "stream", "started", "descriptors", "close"}));
   if (!object["job"].is_object()) return bad_input("a submit needs a 'job' object");
   request.closes = RF_TRY(truth_of(object, "close", false));
   const bool streams = RF_TRY(truth_of(object, "stream", false));
-  request.job = RF_TRY(parse_job(object["job"].to_json(), defaults_));
-  request.job->seq = seq;
-  request.job->report_start = RF_TRY(truth_of(object, "started", true));
+  const bool reports_start = RF_TRY(truth_of(object, "started", true));
+  request.job = RF_TRY(parse_job(object["job"].to_json(), defaults));
+  request.job->report_start = reports_start;
   request.job->stream_output = streams;
+  request.job->key = job_key(*request.job);  // Here, since it hashes all of the job's `files`.
   return Ok{};
+}
+
+Status parse_request(JsonValue object, const Job& defaults, ClientRequest& request) {
+  request.id = id_of(object["job"].is_object() ? object["job"]["id"] : object["id"]);
+  const auto* name = std::ranges::find(kOperations, object["op"].string().value_or(""));
+  RF_CHECK(parse_descriptors(object["descriptors"], request));
+  using Op = ClientRequest::Op;
+  if (name == kOperations.end()) {
+    const Words known(kOperations.begin(), std::ranges::find(kOperations, "run"));
+    return bad_input("'op' must be one of " + join(known, ", "));
+  }
+  request.op = static_cast<Op>(name - kOperations.begin());
+  switch (request.op) {
+    case Op::submit:
+      return parse_submit(object, defaults, request);
+    case Op::cancel:
+      return parse_cancel(object, request);
+    case Op::hello:
+      return parse_hello(object, request);
+    case Op::run:
+      return parse_run(object, request);
+    case Op::control:
+      return parse_control(object, request);
+    case Op::take_over:
+      request.pid = static_cast<pid_t>(RF_TRY(whole_of(object["pid"], "pid", INT32_MAX)));
+      return Ok{};
+    case Op::held:
+      request.claim_number = static_cast<std::uint64_t>(object["claim"].integer().value_or(0));
+      request.held = parse_reservation(object);
+      return Ok{};
+    case Op::input:
+      RF_CHECK(parse_input(object, request));
+      break;
+    case Op::signal:
+      RF_CHECK(parse_signal_request(object, request));
+      break;
+    case Op::resize:
+      RF_CHECK(parse_resize(object, request));
+      break;
+    default:
+      return check_keys(object, {"op"});
+  }
+  return request.id ? Status(Ok{}) : bad_input(quote(*name) + " needs the job's 'id'");
+}
+
+}  // namespace
+
+Status parse_origin(JsonValue object, ClientOptions& origin) {
+  origin.directory = RF_TRY(bytes_of(object, "directory"));
+  if (!origin.directory.empty() &&
+      (!origin.directory.starts_with('/') || origin.directory.find('\0') != std::string::npos))
+    return bad_input("'directory' must be an absolute path");
+  if (!object["umask"].is_null()) origin.umask = RF_TRY(whole_of(object["umask"], "umask", 0777));
+  if (!object["environment"].is_null() || !object["environment_base64"].is_null())
+    origin.environment = words_in(RF_TRY(bytes_of(object, "environment")));
+  return Ok{};
+}
+
+void discard_request(std::optional<ClientRequest>& request) {
+  if (request && request->size >= kSlowToFree) share_value(std::move(*request), kSlowToFree);
+  request.reset();
+}
+
+ClientRequest decode_request(const Line& line, const Job& defaults, JsonReader& json) {
+  ClientRequest request;
+  request.size = line.text.size();
+  const auto object = line.too_long ? bad_input("the line is longer than the limit of 64 MiB")
+                                    : json.parse_object(line.text);
+  const Status read = object ? parse_request(*object, defaults, request) : object.error();
+  if (!read) request.problem = within("line " + std::to_string(line.number), read.error());
+  return request;
 }
 
 }  // namespace ringfence

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "core/support/json_reader.hpp"
@@ -20,8 +21,17 @@ struct ClientRequest {
     resize,
     stats,
     hello,
+    ps,
+    drain,
+    reload,
+    // For ringfence-client.
     run,
-    control
+    control,
+    // For a server that replaces this one.
+    replace,
+    take_over,
+    held,
+    shut_down
   };
 
   Op op = Op::cancel;
@@ -41,25 +51,24 @@ struct ClientRequest {
   ClientOptions origin;  ///< The client's directory, environment and umask, for `hello` and `run`.
   RunRequest run;
   Control control = Control::ready;
+  /// A `cancel` without an id stops every client's jobs that have one of these numbers, or else all
+  /// these labels.
+  std::set<std::uint64_t> numbers;
+  std::map<std::string, std::string> labels;
+  pid_t pid = 0;  ///< The new server, for `take_over`.
+  std::uint64_t claim_number = 0;
+  Reservation held;
+
+  bool names_own_job() const { return op >= Op::cancel && op <= Op::resize && id && !problem; }
 
   std::size_t weight() const { return sizeof *this + (job ? job_bytes(*job) : size); }
 };
 
-/// Turns one client's lines into its requests.
-class RequestDecoder {
- public:
-  explicit RequestDecoder(const Job& defaults) : defaults_(defaults) {}
-
-  /// For a malformed line, the returned request has `problem` set.
-  ClientRequest decode(const Line& line);
-
- private:
-  Status parse(std::string_view line, ClientRequest& request);
-  Status parse_submit(JsonValue object, ClientRequest& request);
-
-  const Job& defaults_;
-  JsonReader json_{kMostRequestValues};
-  std::uint64_t submits_ = 0;
-};
+/// For a malformed line, the returned request has `problem` set. `json` is only a buffer to reuse.
+ClientRequest decode_request(const Line& line, const Job& defaults, JsonReader& json);
+/// Empties `request`. A large one is freed on another thread.
+void discard_request(std::optional<ClientRequest>& request);
+/// Reads the keys of `hello`.
+Status parse_origin(JsonValue object, ClientOptions& origin);
 
 }  // namespace ringfence

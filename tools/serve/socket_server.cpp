@@ -1,135 +1,204 @@
-#include <sys/epoll.h>
-#include <sys/socket.h>
+#include <malloc.h>
 
-#include <array>
-#include <list>
+#include <deque>
+#include <map>
 
-#include "tools/io/peer.hpp"
+#include "tools/serve/acceptor.hpp"
 #include "tools/serve/connection.hpp"
-#include "tools/serve/service.hpp"
 
 namespace ringfence {
 namespace {
 
-constexpr int kAcceptsPerIteration = 8;
-constexpr Duration kAcceptPause = std::chrono::milliseconds(50);
+using namespace std::chrono_literals;
+
+/// How long the clients may keep the loop from its deadlines.
+constexpr Duration kTimeForClients = 1ms;
+/// The interval for the checks that no event triggers.
+constexpr Duration kTick = 100ms;
+/// How long the server's end waits for a client that is not reading, after a signal and in a drain.
+constexpr Duration kClosingTimeout = 3s;
+constexpr Duration kDrainingTimeout = 30s;
 
 class SocketServer {
  public:
-  SocketServer(Service& service, int listener, int epoll)
-      : service_(service), listener_(listener), epoll_(epoll), buffer_(64U << 10U) {}
+  SocketServer(Service& service, Listener& listener)
+      : service_(service),
+        listener_(listener),
+        succession_(service, listener,
+                    [this](Fd socket) { add({std::move(socket)}).note_started_by_us(); }),
+        acceptor_(service, listener, [this](Fd socket, ClientProcess process) {
+          add({.socket = std::move(socket), .history = {process}});
+        }) {}
 
-  Status run(Fd connection) {
-    if (connection) RF_CHECK(add(std::move(connection)));
-    if (listener_ >= 0) RF_CHECK(watch(EPOLL_CTL_ADD, listener_, EPOLLIN, nullptr));
+  Result<std::vector<Fd>> run(Fd connection) {
+    if (connection) add({std::move(connection)});
+    RF_CHECK(acceptor_.start());
     while (true) {
-      if (service_.begins_to_close() && listener_ >= 0)
-        epoll_ctl(epoll_, EPOLL_CTL_DEL, std::exchange(listener_, -1), nullptr);
-      take_epoll_events();
-      const bool has_more_to_do = advance_all();
-      if (listener_ < 0 && clients_.empty()) return Ok{};
-      if (accepts_again_at_ && !has_more_to_do) {
-        service_.supervisor().poll(kAcceptPause);
-      } else {
-        service_.wait(has_more_to_do);
+      service_.handle_signals_and_faults();
+      acceptor_.advance();
+      advance_predecessor();
+      if (clock_now() >= next_tick_) tick();
+      advance_clients();
+      succession_.advance();
+      if (service_.is_replaced() && !std::exchange(has_seen_replacement_, true)) {
+        acceptor_.advance();
+        for (const auto& [number, client] : clients_) wake(number);
       }
+      if (is_done()) return last_sockets();
+      service_.wait(time_to_wait());
     }
   }
 
  private:
-  struct WatchedConnection {
-    WatchedConnection(Service& service, Fd socket, int epoll, ClientProcess process)
-        : connection(service, std::move(socket), epoll, process) {}
-
-    Connection connection;
-    std::uint32_t watched = EPOLLIN;
+  struct Slot {
+    std::unique_ptr<Connection> connection;
+    bool is_queued = false;
   };
 
-  Status watch(int how, int socket, std::uint32_t events, WatchedConnection* client) const {
-    epoll_event event{events, {.ptr = client}};
-    return checked(epoll_ctl(epoll_, how, socket, &event), Stage::backend, "watch a socket");
+  Connection& add(HandedClient client) {
+    const std::uint64_t number = ++last_number_;
+    Slot& slot = clients_[number];
+    slot.connection = std::make_unique<Connection>(service_, succession_, std::move(client),
+                                                   [this, number] { wake(number); });
+    service_.connections = clients_.size();
+    wake(number);
+    return *slot.connection;
   }
 
-  Status add(Fd socket, ClientProcess process = {}) {
-    WatchedConnection& client = clients_.emplace_back(service_, std::move(socket), epoll_, process);
-    Status added = watch(EPOLL_CTL_ADD, client.connection.socket(), client.watched, &client);
-    if (!added) clients_.pop_back();
-    return added;
+  void wake(std::uint64_t number) {
+    const auto found = clients_.find(number);
+    if (found != clients_.end() && !std::exchange(found->second.is_queued, true))
+      ready_.push_back(number);
   }
 
-  void take_epoll_events() {
-    if (accepts_again_at_ && clock_now() >= *accepts_again_at_) {
-      accepts_again_at_.reset();
-      (void)watch(EPOLL_CTL_MOD, listener_, EPOLLIN, nullptr);
-    }
-    std::array<epoll_event, 256> events;  // NOLINT(*-member-init): filled by epoll_wait
-    const int count = epoll_wait(epoll_, events.data(), events.size(), 0);
-    for (const epoll_event& event :
-         std::span(events).first(static_cast<std::size_t>(std::max(count, 0)))) {
-      if (event.data.ptr == nullptr) {
-        accept_some();
-      } else {
-        static_cast<WatchedConnection*>(event.data.ptr)->connection.note(event.events);
+  void advance_clients() {
+    for (const std::uint64_t number : std::exchange(waiting_, {})) wake(number);
+    const Duration end = clock_now() + kTimeForClients;
+    for (std::size_t left = ready_.size(); left > 0 && clock_now() < end; --left) {
+      const std::uint64_t number = ready_.front();
+      ready_.pop_front();
+      const auto found = clients_.find(number);
+      if (found == clients_.end()) continue;
+      found->second.is_queued = false;
+      const Connection::Next next = found->second.connection->advance();
+      has_runs_ |= found->second.connection->run() != nullptr;
+      if (found->second.connection->is_over()) {
+        clients_.extract(found);
+        service_.connections = clients_.size();
+        has_freed_memory_ = true;
+      } else if (next == Connection::Next::at_once) {
+        wake(number);
+      } else if (next == Connection::Next::each_iteration) {
+        waiting_.push_back(number);
       }
     }
   }
 
-  void accept_some() {
-    for (int accepted = 0; accepted < kAcceptsPerIteration; ++accepted) {
-      // At the limit, leave new clients in the backlog: running jobs need the other descriptors.
-      Fd socket(clients_.size() < most_clients_ ? accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC)
-                                                : -1);
-      if (!socket) {
-        if (clients_.size() < most_clients_ && !is_shortage(errno == EAGAIN ? 0 : errno)) return;
-        accepts_again_at_ = clock_now() + kAcceptPause;
-        (void)watch(EPOLL_CTL_MOD, listener_, 0, nullptr);
-        return;
-      }
-      if (const auto allowed = check_client(socket.get()); allowed) {
-        (void)add(std::move(socket), *allowed);
-      } else {
-        const std::string line = error_event(std::nullopt, "refused",
-                                             "this client is refused: " + allowed.error().message);
-        send(socket.get(), line.data(), line.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-      }
+  void advance_predecessor() {
+    if (service_.predecessor == nullptr) return;
+    const auto lives =
+        service_.predecessor->advance([this](HandedClient client) { add(std::move(client)); });
+    if (lives && *lives) return;
+    service_.forget_predecessor(lives ? Status(Ok{}) : lives.error());
+  }
+
+  std::optional<Duration> time_to_wait() const {
+    if (!ready_.empty() ||
+        (service_.predecessor != nullptr && service_.predecessor->has_more_to_do()))
+      return Duration::zero();
+    const bool needs_tick = has_freed_memory_ || has_runs_ || !waiting_.empty();
+    return needs_tick || acceptor_.needs_polling() ? std::optional(kTick) : std::nullopt;
+  }
+
+  void tick() {
+    const Duration now = clock_now();
+    next_tick_ = now + kTick;
+    if (const auto asked_at = service_.stop_asked_at()) drop_unreading_clients(*asked_at);
+    for (const auto& [number, client] : clients_) {
+      if (client.connection->awaits_hand_over()) wake(number);
+    }
+    free_starved_jobs();
+    // It can take many milliseconds, so it waits until no deadline could fall meanwhile.
+    if (has_freed_memory_ && now >= next_trim_ && service_.supervisor().stats().running == 0) {
+      has_freed_memory_ = false;
+      next_trim_ = now + 1s;
+      malloc_trim(0);
     }
   }
 
-  bool advance_all() {
-    bool has_more_to_do = false;
-    clients_.remove_if([&](WatchedConnection& client) {
-      Connection& connection = client.connection;
-      has_more_to_do |= connection.advance(buffer_);
-      const std::uint32_t wanted = connection.interest();
-      if (connection.socket() >= 0 && std::exchange(client.watched, wanted) != wanted &&
-          !watch(EPOLL_CTL_MOD, connection.socket(), wanted, &client))
-        connection.drop();
-      return connection.is_over();
+  /// Drops the clients that alone keep the server from exiting, by not reading.
+  void drop_unreading_clients(Duration stop_asked_at) {
+    const ServerLoad load = service_.load();
+    const bool is_closing = service_.is_closing();
+    if (load.queued + load.running > 0 && !is_closing) return;
+    for (const auto& [number, client] : clients_) {
+      // The next server decides for the clients that it has taken over.
+      if (client.connection->leads_to_successor() && !is_closing) continue;
+      if (std::min(client.connection->unread_for(), clock_now() - stop_asked_at) <
+          (is_closing ? kClosingTimeout : kDrainingTimeout))
+        continue;
+      service_.log("a client is dropped, since it does not read its last events");
+      client.connection->drop();
+      wake(number);
+    }
+  }
+
+  /// A job whose input comes from a job that waits for a slot gives up its own. See pipelines.hpp.
+  void free_starved_jobs() {
+    std::vector<PipelineStage> stages;
+    has_runs_ = false;
+    for (const auto& [number, client] : clients_) {
+      ServedRun* run = client.connection->run();
+      has_runs_ |= run != nullptr;
+      auto stage = run != nullptr ? run->pipeline_stage() : std::nullopt;
+      if (!stage) continue;
+      run->set_awaits_input(pipelines_.is_starved(stage->client));
+      stages.push_back(std::move(*stage));
+    }
+    pipelines_.update(std::move(stages));
+  }
+
+  bool is_done() const {
+    const bool listens = service_.settings()->listens;
+    if (!service_.is_closing() && !service_.is_draining()) return !listens && clients_.empty();
+    const bool may_wait = listens && !service_.is_closing();
+    if (service_.predecessor != nullptr ||
+        (may_wait && (succession_.is_under_way() || service_.has_unsaved_records() ||
+                      (service_.is_replaced() && !acceptor_.is_idle()))))
+      return false;
+    return std::ranges::all_of(clients_, [](const auto& each) {
+      return each.second.connection->is_idle() && !each.second.connection->awaits_hand_over();
     });
-    return has_more_to_do;
   }
 
-  static std::size_t clients_that_fit() {
-    // A client needs 4 (a socket and three streams), so clients use at most half of the limit.
-    constexpr std::size_t kDescriptorsPerClient = 8;
-    return std::max<std::size_t>(static_cast<std::size_t>(getdtablesize()) / kDescriptorsPerClient,
-                                 1);
+  std::vector<Fd> last_sockets() {
+    std::vector<Fd> sockets = listener_.close();
+    std::ranges::move(acceptor_.take_unchecked(), std::back_inserter(sockets));
+    for (const auto& [number, client] : clients_)
+      sockets.push_back(client.connection->socket_for_last_event());
+    return sockets;
   }
 
   Service& service_;
-  int listener_;
-  int epoll_;
-  std::vector<char> buffer_;
-  std::list<WatchedConnection> clients_;
-  std::size_t most_clients_ = clients_that_fit();
-  std::optional<Duration> accepts_again_at_;
+  Listener& listener_;
+  Succession succession_;
+  Acceptor acceptor_;
+  std::deque<std::uint64_t> ready_;
+  std::vector<std::uint64_t> waiting_;  // The clients that are advanced in each iteration.
+  std::map<std::uint64_t, Slot> clients_;
+  std::uint64_t last_number_ = 0;
+  Duration next_tick_{};
+  Duration next_trim_{};
+  bool has_freed_memory_ = false;
+  bool has_runs_ = false;
+  bool has_seen_replacement_ = false;
+  PipelineScanner pipelines_{service_.pool()};
 };
 
 }  // namespace
 
-Status serve_sockets(Service& service, int listener, Fd connection, int epoll) {
-  service.supervisor().wake_on(epoll);
-  return SocketServer(service, listener, epoll).run(std::move(connection));
+Result<std::vector<Fd>> serve_sockets(Service& service, Listener& listener, Fd connection) {
+  return SocketServer(service, listener).run(std::move(connection));
 }
 
 }  // namespace ringfence
