@@ -4,13 +4,14 @@ import asyncio
 import hashlib
 import os
 import signal
+import socket
 import sys
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from datetime import timedelta
 
 import pytest
-from clients import SocketServer
-from harness import WAIT_LIMIT, PYTHON, SOURCE, finish
+from clients import SocketServer, socket_of_systemd
+from harness import WAIT_LIMIT, PYTHON, SOURCE, finish, until
 
 PACKAGE = str(SOURCE / "tools/python")
 sys.path.insert(0, PACKAGE)
@@ -263,3 +264,80 @@ def test_a_blocked_write_holds_up_no_other_jobs(rf):
             return (await job).stdout
 
     assert asyncio.run(talk()) == "heard\n"
+
+
+def test_jobs_cancel_and_drain(where):
+    with ringfence.Supervisor(**where) as supervisor:
+        labels = ({"a": "1"}, {"a": "2"})
+        doomed = [supervisor.submit(["sleep", "1000"], label=each) for each in labels]
+        last = supervisor.map([["echo", "ran"]] * 9)
+        first, second = supervisor.jobs()[:2]
+        assert (first["id"], second["labels"]) == (doomed[0].id, {"a": "2"})
+        assert supervisor.cancel(first["number"], 99) == [first["number"]]
+        assert supervisor.cancel(label={"a": "2"}) == [second["number"]]
+        with pytest.raises(ringfence.RequestError, match="whole numbers"):
+            supervisor.cancel(0)
+        supervisor.drain()
+        assert {job.result().outcome for job in doomed} == {"cancelled"}
+        assert [record.stdout for record in last] == ["ran\n"] * 9
+        with pytest.raises(ringfence.ServerError, match="drained"):
+            supervisor.run(["true"])
+
+
+def test_asyncio_lists_cancels_and_drains(where):
+    async def main():
+        async with ringfence.AsyncSupervisor(**where) as supervisor:
+            job = supervisor.submit(["sleep", "1000"])
+            (listed,) = await supervisor.jobs()
+            assert await supervisor.cancel(listed["number"]) == [listed["number"]]
+            await supervisor.drain()
+            assert (await job).outcome == "cancelled"
+
+    asyncio.run(main())
+
+
+def test_it_outlasts_a_replacement_and_a_restart(rf):
+    server = SocketServer(rf)
+    with ringfence.Supervisor(server.path) as supervisor:
+        job = supervisor.submit(["cat"], interactive=True)
+        old = server.replace()
+        assert supervisor.run(["echo", "new"]).stdout == "new\n"
+        job.write("old")
+        job.close_stdin()
+        assert job.result().stdout == "old" and finish(old).returncode == 0
+        assert server.ctl("drain").returncode == 0
+        job = supervisor.submit(["echo", "next"])
+        SocketServer(rf)
+        assert job.result().stdout == "next\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it takes root to listen as another user")
+def test_it_sends_nothing_to_another_user_s_socket(rf):
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(path := str(rf.outside / "socket"))
+        os.seteuid(1000)
+        try:
+            listener.listen()
+        finally:
+            os.seteuid(0)
+        with pytest.raises(ringfence.ServerError, match="another user's"):
+            ringfence.Supervisor(path)
+        with listener.accept()[0] as link:
+            assert link.recv(1) == b""
+
+
+def test_its_jobs_wait_out_a_restart_on_systemd_s_socket(rf):
+    with socket_of_systemd(rf) as (path, start):
+        first = start()
+        with ringfence.Supervisor(path) as supervisor:
+            running = supervisor.submit(["cat"], interactive=True)
+            supervisor.stats()
+            first.send_signal(signal.SIGQUIT)
+            until(lambda: supervisor.stats()["draining"])
+            waiting, stopped = (supervisor.submit(["echo", "next"]) for _ in range(2))
+            supervisor.stats()
+            stopped.stop()
+            running.close_stdin()
+            assert running.result().succeeded and finish(first).returncode == 0
+            start()
+            assert waiting.result().stdout == "next\n" and stopped.cancelled()

@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import itertools
 from collections import deque
-from collections.abc import AsyncIterator, Generator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -115,7 +115,7 @@ class AsyncSupervisor:
     async def close(self, wait: bool = True) -> None:
         try:
             if wait:
-                await asyncio.to_thread(self._session.drain)
+                await asyncio.to_thread(self._session.await_jobs)
         finally:
             await asyncio.to_thread(self._session.close)
 
@@ -144,6 +144,15 @@ class AsyncSupervisor:
 
     async def stats(self) -> dict[str, Any]:
         return await asyncio.wrap_future(self._session.stats())
+
+    async def jobs(self) -> list[dict[str, Any]]:
+        return await asyncio.wrap_future(self._session.jobs())
+
+    async def cancel(self, *numbers: int, label: Mapping[str, str] | None = None) -> list[int]:
+        return await asyncio.wrap_future(self._session.cancel(numbers, label))
+
+    async def drain(self) -> None:
+        await asyncio.to_thread(self._session.drain)
 
     def _start(self, keys: dict[str, Any]) -> asyncio.Future[Record]:
         return asyncio.wrap_future(self._session.start(keys))

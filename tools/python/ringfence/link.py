@@ -7,8 +7,10 @@ import json
 import os
 import select
 import socket
+import struct
 import subprocess
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import timedelta
@@ -17,6 +19,8 @@ from typing import Any
 from .records import Error, RequestError, ServerError
 
 LONGEST_LINE = 64 << 20
+# How many seconds to wait for a server that may be restarting.
+RESTART_TIME = 5
 
 
 def as_json(value: object) -> object:
@@ -81,14 +85,26 @@ def start_server(
 
 
 def connect(path: str) -> socket.socket:
-    link = socket.socket(socket.AF_UNIX)
-    try:
-        link.connect(path)
-    except OSError as error:
+    deadline = time.monotonic() + RESTART_TIME
+    while True:
+        link = socket.socket(socket.AF_UNIX)
+        try:
+            link.connect(path)
+            break
+        except OSError as error:
+            link.close()
+            is_absent = isinstance(error, (FileNotFoundError, ConnectionRefusedError))
+            if not is_absent or time.monotonic() > deadline:
+                raise ServerError(
+                    f"cannot reach the server at {path!r}: {error}; "
+                    "start ringfence serve --socket there"
+                ) from error
+        time.sleep(0.05)
+    # While a server restarts, anyone who may write the directory could take its socket's name.
+    _, user, _ = struct.unpack("iII", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    if user not in (os.geteuid(), 0):
         link.close()
-        raise ServerError(
-            f"cannot reach the server at {path!r}: {error}; start ringfence serve --socket there"
-        ) from error
+        raise ServerError(f"the server at {path!r} is another user's; start one of your own")
     return link
 
 

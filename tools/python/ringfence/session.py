@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from pathlib import Path
+from socket import socket as Socket
 from typing import Any, Protocol, TypeVar, Union
 
 from .link import Link, connect, encode, start_server
@@ -22,13 +23,15 @@ T = TypeVar("T")
 PathName = Union[str, "os.PathLike[str]"]
 JobLike = Union[Mapping[str, Any], Sequence[str], str]
 PIECE = 1 << 18
+OUTPUT_KEYS = ("produce", "produce_optional", "produce_always")
 LIST_KEYS = {
-    *"read write mkdir hide produce mount layer overlay collect".split(),
+    *"read write mkdir hide mount layer overlay collect".split(),
     *"needs allow deny allow_private".split(),
+    *OUTPUT_KEYS,
 }
 OBJECT_KEYS = {"env", "label", "files"}
 # The server's options that this client must also know, since they are defaults for its jobs.
-DEFAULTS_THAT_MATTER = ("interactive", "tty", "stdout_file", "stderr_file", "produce")
+DEFAULTS_THAT_MATTER = ("interactive", "tty", "stdout_file", "stderr_file", *OUTPUT_KEYS)
 
 
 class HasFileno(Protocol):
@@ -99,7 +102,7 @@ class Entry:
         self.position: int | None = None  # The job's number within a `map`, from 1.
         self.descriptors: list[int] = []
         self.on_output: Callable[[Output | None], None] | None = None
-        self.takes_input = self.has_terminal = self.is_stopped = False
+        self.takes_input = self.has_terminal = self.is_stopped = self.awaits_next_server = False
         # Requests held back until the job starts, and None after that. Until then the server may
         # refuse the job as busy, and would drop them.
         self.early: list[bytes] | None = []
@@ -121,7 +124,13 @@ class Session:
         self._state_changed = threading.Condition()
         self._live: dict[str, Entry] = {}
         self._refused: deque[Entry] = deque()
-        self._stats: deque[Future[dict[str, Any]]] = deque()
+        # Requests that are about no job of ours, which the server answers in order.
+        self._questions: deque[tuple[bytes, Future[Any], Callable[[dict[str, Any]], Any]]] = deque()
+        self._drains: list[Future[None]] = []
+        self._socket = None if socket is None else os.path.abspath(socket)
+        self._hello = b"" if socket is None else hello()
+        self._is_drained = False
+        self._has_closed = False  # The server has said that it carried out nothing unanswered.
         self._numbers = map(str, itertools.count(1))
         self._end: str | None = None
         self._defaults = {key: options[key] for key in DEFAULTS_THAT_MATTER if key in options}
@@ -130,10 +139,13 @@ class Session:
             connected, self._server = start_server(os.fspath(program), options)
         else:
             connected = connect(os.fspath(socket))
+        self._talk_over(connected)
+
+    def _talk_over(self, connected: Socket) -> None:
         self._link = Link(connected, self._on_event, self._on_end)
+        if self._hello:
+            self._link.send(self._hello)
         self._link.start()
-        if socket is not None:
-            self._link.send(hello())
 
     @property
     def _changed(self) -> threading.Condition:
@@ -203,20 +215,43 @@ class Session:
                 keys = combined(shared, keys_of(job))
                 whole = combined(self._defaults, keys)
                 streams = whole.get("stdout_file"), whole.get("stderr_file")
-                written.claim(as_list(whole.get("produce")), streams)
+                outputs = [path for key in OUTPUT_KEYS for path in as_list(whole.get(key))]
+                written.claim(outputs, streams)
                 descriptors = keys.pop("descriptors", None)
                 self.submit(future, keys, descriptors, will_talk=False, position=position)
             except (RequestError, TypeError) as error:
                 future.set_exception(RequestError(f"job {position}: {error}"))
             yield future
 
-    def stats(self) -> Future[dict[str, Any]]:
-        future: Future[dict[str, Any]] = Future()
+    def _ask(self, request: dict[str, Any], read: Callable[[dict[str, Any]], T]) -> Future[T]:
+        future: Future[T] = Future()
         with self._changed:
             self._check()
-            self._stats.append(future)
-            self._link.send(encode({"op": "stats"}))
+            self._questions.append((encode(request), future, read))
+            self._link.send(self._questions[-1][0])
         return future
+
+    def stats(self) -> Future[dict[str, Any]]:
+        return self._ask({"op": "stats"}, dict)
+
+    def jobs(self) -> Future[list[dict[str, Any]]]:
+        return self._ask({"op": "ps"}, lambda answer: list(answer["jobs"]))
+
+    def cancel(self, numbers: Sequence[int], label: Mapping[str, str] | None) -> Future[list[int]]:
+        if bool(numbers) == bool(label) or not all(isinstance(each, int) for each in numbers):
+            raise RequestError("give either label=, or the whole numbers that jobs() lists")
+        chosen: dict[str, Any] = {"numbers": numbers} if numbers else {"labels": label}
+        return self._ask({"op": "cancel", **chosen}, lambda answer: list(answer["numbers"]))
+
+    def drain(self) -> None:
+        self.check_may_wait()
+        future: Future[None] = Future()
+        with self._changed:
+            # These were submitted before the drain, but found the server's queue full.
+            self._changed.wait_for(lambda: not self._refused)
+            self._ask({"op": "drain"}, lambda answer: None)
+            self._drains.append(future)
+        future.result()
 
     def write(self, entry: Entry, data: bytes | str) -> None:
         """Blocks while much input is unread, so the server never stops reading our requests."""
@@ -256,16 +291,17 @@ class Session:
             if self._live.get(entry.name) is not entry:
                 return
             entry.is_stopped = True
-            if entry not in self._refused:
+            if entry in self._refused:
+                self._refused.remove(entry)
+            elif not entry.awaits_next_server:
                 self._link.send(encode({"op": "cancel", "id": entry.name}))
                 return
-            self._refused.remove(entry)
         self._finish(entry, None)
 
     def check_may_wait(self) -> None:
         self._link.check_may_wait()
 
-    def drain(self) -> None:
+    def await_jobs(self) -> None:
         if os.getpid() != self._owner:
             return
         self.check_may_wait()
@@ -279,7 +315,8 @@ class Session:
             return  # After a fork, the parent still uses the connection.
         with self._changed:
             self._end = self._end or "the supervisor was closed"
-        self._link.close()
+            link = self._link
+        link.close()
 
     def close(self) -> None:
         self.hang_up()
@@ -323,9 +360,17 @@ class Session:
     def _on_event(self, event: dict[str, Any]) -> None:
         kind = event["event"]
         entry = self._live.get(event["id"])
-        if kind == "stats":
+        if kind in ("stats", "ps", "cancelled", "draining"):
             del event["event"], event["id"]
-            settle(self._stats.popleft(), event)
+            _, future, read = self._questions.popleft()
+            settle(future, read(event))
+        elif kind == "closed":
+            self._has_closed = True
+            self._is_drained = event["drained"]
+        elif kind == "error" and self._questions and event["id"] is None and (
+            event["error"] != "refused"
+        ):
+            settle(self._questions.popleft()[1], RequestError(event["message"]))
         elif entry is None:
             if kind == "error" and event["error"] != "unknown_id":
                 raise ServerError(event["message"])
@@ -354,6 +399,9 @@ class Session:
         if code in ("unknown_id", "not_started") or entry.early is None:
             return
         with self._changed:
+            if code == "restarting" and not entry.is_stopped:
+                entry.awaits_next_server = True
+                return
             # Resubmit when another job ends, provided that the server has another job of ours.
             if code == "busy" and not entry.is_stopped and len(self._live) > len(self._refused) + 1:
                 self._refused.append(entry)
@@ -364,11 +412,39 @@ class Session:
         error = RequestError(message) if code == "bad_request" else ServerError(message)
         self._finish(entry, None if entry.is_stopped else error)
 
-    def _on_end(self, why: str) -> None:
+    def _go_on_with_next_server(self, path: str) -> None:
+        """Sends again all that has had no answer."""
+        connected = connect(path)
         with self._changed:
-            self._end = why = self._end or why
+            if self._end is not None:
+                connected.close()
+                raise ServerError(self._end)
+            self._talk_over(connected)
+            self._refused.clear()
+            stopped = [entry for entry in self._live.values() if entry.is_stopped]
+            for entry in self._live.values():
+                entry.awaits_next_server = False
+                if not entry.is_stopped:
+                    self._link.send(entry.line, entry.descriptors)
+            for line, _, _ in self._questions:
+                self._link.send(line)
+        for entry in stopped:
+            self._finish(entry, None)
+
+    def _on_end(self, why: str) -> None:
+        has_closed, self._has_closed = self._has_closed, False
+        if has_closed and self._socket is not None and not self._drains and self._end is None:
+            try:
+                return self._go_on_with_next_server(self._socket)
+            except ServerError as error:
+                why = str(error)
+        with self._changed:
+            self._end = why = self._end or ("the server has drained" if self._drains else why)
             entries = list(self._live.values())
         for entry in entries:
             self._finish(entry, ServerError(why))
-        while self._stats:
-            settle(self._stats.popleft(), ServerError(why))
+        while self._questions:
+            settle(self._questions.popleft()[1], ServerError(why))
+        cut_short = ServerError("the server ended before it had drained")
+        for future in self._drains:
+            settle(future, None if has_closed and self._is_drained else cut_short)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any
@@ -82,7 +82,7 @@ class Supervisor:
         """Waits for the jobs to end, or cancels them if `wait` is false, and disconnects."""
         try:
             if wait:
-                self._session.drain()
+                self._session.await_jobs()
         finally:
             self._session.close()
 
@@ -130,3 +130,17 @@ class Supervisor:
     def stats(self) -> dict[str, Any]:
         self._session.check_may_wait()
         return self._session.stats().result()
+
+    def jobs(self) -> list[dict[str, Any]]:
+        """Every client's jobs that have no record yet, as `ringfence ctl ps --json` lists them."""
+        self._session.check_may_wait()
+        return self._session.jobs().result()
+
+    def cancel(self, *numbers: int, label: Mapping[str, str] | None = None) -> list[int]:
+        """Stops any client's jobs, by their numbers or labels. Returns the numbers it found."""
+        self._session.check_may_wait()
+        return self._session.cancel(numbers, label).result()
+
+    def drain(self) -> None:
+        """Makes the server accept no more jobs, and waits until it has finished all and exited."""
+        self._session.drain()
