@@ -4,6 +4,7 @@
 """
 
 import collections
+import contextlib
 import json
 import os
 import random
@@ -12,9 +13,12 @@ import shutil
 import signal
 import subprocess
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import pytest
+from clients import SocketServer
 from harness import (
     NO_JAIL,
     PYTHON,
@@ -34,7 +38,17 @@ SEED = os.environ.get("RINGFENCE_SEED", "1")
 ROUNDS = int(os.environ.get("RINGFENCE_ROUNDS", "1"))
 JOBS = int(os.environ.get("RINGFENCE_JOBS", "150"))
 FAULTS = ["none", "init", "launcher", "stopped init", "template", "SIGTERM", "SIGKILL", "cancel"]
+FAULTS += ["replace", "drain"]
 NUMBERS = "".join(f"{n}\n" for n in range(1, 20_001))
+PIPE_TO_SOCKET = """import os, shutil, socket, sys, threading
+link = socket.socket(socket.AF_UNIX)
+link.connect(sys.argv[1])
+def send():
+    while piece := os.read(0, 4096):
+        link.sendall(piece)
+    link.shutdown(socket.SHUT_WR)
+threading.Thread(target=send, daemon=True).start()
+shutil.copyfileobj(link.makefile("rb", 0), open(1, "wb", 0))"""
 WRONG = ("wrong records", "lost bytes", "survivors", "leaks")
 
 
@@ -166,6 +180,52 @@ def run_server(rf, jobs, dice, tally):
     return records
 
 
+def run_changing_server(rf, jobs, fault, dice, tally):
+    """Three clients share the jobs, while the server is replaced, or drained and started again."""
+    (rf.dir / "results").unlink(missing_ok=True)
+    options = ["-j4", "--read-cwd", "--queue", len(jobs), "--results", "results", "--resume"]
+    server, olds, records = SocketServer(rf, *options), [], []
+    for is_last in (False, False, True):
+        # The server takes only its own user's clients, so these go through a program of that user.
+        clients = [rf.spawn([PYTHON, "-c", PIPE_TO_SOCKET, server.path]) for _ in range(3)]
+        shares = [as_lines({"op": "submit", "job": job} for job in jobs[n::3]) for n in range(3)]
+        senders = [threading.Thread(target=feed, args=each) for each in zip(clients, shares)]
+        for sender in senders:
+            sender.start()
+        for client in clients:
+            client.stdout.peek(1)
+            if fault == "replace":
+                olds.append(server.replace(*options))
+                tally["faults"] += 1
+        drains = fault == "drain" and not is_last
+        drain = rf.start("ctl", "drain") if drains else None
+        with ThreadPoolExecutor(3) as pool:
+            said = b"".join(pool.map(lambda client: client.stdout.read(), clients))
+        events = parse_lines(said)
+        records += [event["record"] for event in events if event["event"] == "result"]
+        answered = {record["id"] for record in records}
+        jobs = [job for job in jobs if job["id"] not in answered]
+        tally["wrong records"] += 0 if drains else len(jobs)
+        if drains:
+            assert finish(drain).returncode == 0
+            olds.append(server.process)
+            server = SocketServer(rf, *options)
+            tally["faults"] += 1
+    assert server.ctl("drain").returncode == 0
+    assert {finish(each).returncode for each in [*olds, server.process]} == {0}
+    tally["wrong records"] += sorted(map(str, records)) != sorted(map(str, rf.records("results")))
+    return records
+
+
+def feed(client, text):
+    """In small pieces, so that a change of server comes between them."""
+    with contextlib.suppress(BrokenPipeError), client.stdin:
+        for at in range(0, len(text), 999):
+            client.stdin.write(text[at:at + 999].encode())
+            client.stdin.flush()
+            time.sleep(0.01)
+
+
 def missing_bytes(expected, found):
     return 0 if expected in (None, found) else max(1, len(expected) - len(found))
 
@@ -210,12 +270,15 @@ def test_every_answer_is_right_and_nothing_is_left(make_ringfence, sleeper, jail
         rf.mkdir("out")
         rf.write("numbers", NUMBERS)
         # What a crash leaves of cgroups is for the guest to test.
-        with_cgroups = fault in ("none", "cancel") and not any(map(rf.lack_of, ("memory", "pids")))
+        is_gentle = fault in ("none", "cancel", "replace", "drain")
+        with_cgroups = is_gentle and not any(map(rf.lack_of, ("memory", "pids")))
         weights, makers = zip(*kinds(rf, sleeper, with_cgroups))
         answers = {f"{n}": make(n) for n, make in enumerate(dice.choices(makers, weights, k=JOBS))}
         jobs = [{"id": id, **known.job} for id, known in answers.items()]
         if fault == "cancel":
             records = run_server(rf, jobs, dice, tally)
+        elif fault in ("replace", "drain"):
+            records = run_changing_server(rf, jobs, fault, dice, tally)
         else:
             records = run_batch(rf, jobs, fault, dice, tally)
         judge(rf, answers, records, fault, tally)

@@ -148,10 +148,15 @@ def test_stopping_a_service_ends_its_jobs_in_their_scope(sleeper):
     until(lambda: not sleeper.alive() and not scopes())
 
 
-def test_the_shipped_units(sleeper):
-    def served(line):
-        return sh(logged_in(f"export RINGFENCE_SERVER=$XDG_RUNTIME_DIR/ringfence.sock; {line}"))
+def with_server(line):
+    return logged_in(f"export RINGFENCE_SERVER=$XDG_RUNTIME_DIR/ringfence.sock; {line}")
 
+
+def served(line):
+    return sh(with_server(line))
+
+
+def test_the_shipped_units(sleeper):
     assert served("systemctl --user enable --now ringfence.socket").returncode == 0
     server = "systemctl --user show -P InvocationID ringfence"
     assert served("ringfence-client true").returncode == 0
@@ -168,9 +173,47 @@ def test_the_shipped_units(sleeper):
     line = f"RINGFENCE_SERVER=/run/user/1000/ringfence.sock ringfence-client --pids 9 {sleeper}"
     with subprocess.Popen(logged_in(line), shell=True, stderr=subprocess.PIPE, text=True) as client:
         sleeper.await_count(1)
-        assert served("systemctl --user restart ringfence").returncode == 0
+        assert served("systemctl --user stop ringfence").returncode == 0
         assert "shutting down" in client.communicate(timeout=WAIT_LIMIT)[1] and not sleeper.alive()
     assert served("ringfence-client --memory 64M echo again").stdout == "again\n"
+
+
+@pytest.mark.parametrize("first_limit", ["--memory 64M", ""])
+@pytest.mark.parametrize("verb", ["reload", "restart"])
+def test_reload_and_restart_lose_no_job(verb, first_limit):
+    def start(line):
+        pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+        return subprocess.Popen(with_server(line), shell=True, text=True, **pipes)
+
+    def show(name):
+        return served(f"systemctl --user show -P {name} ringfence").stdout.strip()
+
+    assert served("systemctl --user start ringfence.socket").returncode == 0
+    assert served("systemctl --user stop ringfence").returncode == 0
+    limited = "ringfence-client --memory 64M --pids 9 cat /proc/self/cgroup"
+    for _ in range(2):
+        running = start(f"ringfence-client {first_limit} -c 'echo; cat; echo done'")
+        assert running.stdout.readline() == "\n"
+        old = show("MainPID")
+        change = start(f"systemctl --user {verb} ringfence")
+        if verb == "restart":
+            until(lambda: "draining" in served("ringfence ctl stats").stdout)
+        else:
+            assert change.wait(WAIT_LIMIT) == 0
+        meanwhile = start(limited)
+        if verb == "restart":
+            until(lambda: '"connections":3' in served("ringfence ctl stats --json").stdout)
+        else:
+            assert meanwhile.wait(WAIT_LIMIT) == 0
+        assert len(parse_lines(served("ringfence ctl ps --json").stdout)) == 1
+        assert running.communicate(timeout=WAIT_LIMIT)[0] == "done\n" and running.returncode == 0
+        assert change.wait(WAIT_LIMIT) == 0
+        assert "/ringfence.service/ringfence-" in meanwhile.communicate(timeout=WAIT_LIMIT)[0]
+        until(lambda: not read_proc(old, "cmdline"))
+        assert show("ActiveState") == "active" and show("MainPID") not in (old, "0")
+        assert served(f"ringfence-client --memory 32M {PROBE} touch 200").returncode == 137
+    assert served("ringfence ctl drain").returncode == 0
+    until(lambda: show("ActiveState") == "inactive")
 
 
 def test_without_a_session_bus_limits_are_sampled():
