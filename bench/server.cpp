@@ -3,9 +3,9 @@
 #include <sys/socket.h>
 
 #include <array>
-#include <thread>
 
 #include "bench/rates.hpp"
+#include "bench/running_server.hpp"
 #include "tools/io/peer.hpp"
 
 namespace ringfence::rig {
@@ -14,24 +14,9 @@ namespace {
 constexpr std::size_t kServedJobs = 3200;
 constexpr std::size_t kClients = 64;
 
-/// `serve --socket` in the workspace.
-class RunningServer {
- public:
-  RunningServer()
-      : running_(fmt::format("{} serve --socket socket --read-cwd -j{}", kRingfence, kAtOnce)) {
-    while (access("socket", F_OK) != 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  RunningServer(const RunningServer&) = delete;
-  RunningServer& operator=(const RunningServer&) = delete;
-  ~RunningServer() { running_.kill_now(); }
-
- private:
-  Background running_;
-};
-
 void one_client(benchmark::State& state) {
   const Workspace workspace;
-  const RunningServer server;
+  const RunningServer server(kAtOnce);
   const std::string client = kPrograms + "/ringfence-client -- true";
   setenv(kServerVariable, "socket", 1);  // NOLINT(concurrency-mt-unsafe): one thread
   Contest contest;
@@ -51,7 +36,7 @@ void bazel_action(benchmark::State& state) {
     return state.SkipWithError("it takes Debian's bazel-bootstrap");
   // Like Bazel's own directories, the workspace is outside /tmp, which actions may write.
   const Workspace workspace("/var/tmp");
-  const RunningServer server;
+  const RunningServer server(kAtOnce);
   const std::string here = must(real_path("."));
   time_line("mkdir from to");
   std::string mounts;
@@ -96,7 +81,7 @@ void ninja_build(benchmark::State& state) {
   if (!real_path(std::string(kSource)))
     return state.SkipWithError("needs Debian's package googletest");
   const Workspace workspace("/var/tmp");
-  const RunningServer server;
+  const RunningServer server(kAtOnce);
   const std::string here = must(real_path("."));
   const auto seconds_to_build = [&](const std::string& directory) {
     time_line(fmt::format("ninja -C {} -t clean", directory));
@@ -123,12 +108,10 @@ BENCHMARK(ninja_build)->Iterations(5)->Unit(benchmark::kSecond);
 /// Each client submits a job, waits for its result, and submits the next.
 void through_many_clients() {
   const std::string request = fmt::format(R"({{"op":"submit","job":{}}})", kTrueJob) + '\n';
-  const sockaddr_un address = must(address_of_socket("socket"));
   std::vector<Fd> sockets;
   std::vector<pollfd> waits;
   for (std::size_t client = 0; client < kClients; ++client) {
-    const int socket = sockets.emplace_back(must(new_unix_socket())).get();
-    must(checked(connect(socket, as_general(address), sizeof address), Stage::bench, "connect"));
+    const int socket = sockets.emplace_back(RunningServer::connect()).get();
     must(write_all(socket, request));
     waits.push_back({socket, POLLIN, 0});
   }
@@ -150,7 +133,7 @@ void through_many_clients() {
 
 void many_clients(benchmark::State& state) {
   const Workspace workspace;
-  const RunningServer server;
+  const RunningServer server(kAtOnce);
   write_true_jobs("jobs", kServedJobs);
   write_lines("map.py", 1, [](std::size_t) {
     return fmt::format(
