@@ -88,6 +88,17 @@ std::size_t json_string_length(std::string_view text) {
   return 0;
 }
 
+std::size_t json_object_length(std::string_view text) {
+  std::size_t depth = 0;
+  std::size_t length = 0;
+  const auto closes_it = [&](std::size_t at) {
+    length = at + 1;
+    if (text[at] == '{') ++depth;
+    return text[at] == '}' && --depth == 0;
+  };
+  return text.starts_with('{') && find_outside_strings(text, closes_it) ? length : 0;
+}
+
 bool JsonValue::is_null() const {
   return document_ == nullptr || document_->elements.at(index_).is_null();
 }

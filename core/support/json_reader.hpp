@@ -45,6 +45,8 @@ class JsonValue {
 
 /// The length of the JSON string that `text` starts with, quotes included, or 0 if it has no end.
 std::size_t json_string_length(std::string_view text);
+/// The same for the object that `text` starts with. It looks only at quotes and braces.
+std::size_t json_object_length(std::string_view text);
 
 inline constexpr std::size_t kMaxJsonDepth = 32;
 /// The most JSON values in a job or a request. Each value costs memory, however short it is.

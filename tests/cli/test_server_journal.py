@@ -179,11 +179,34 @@ def test_resume_mends_the_last_line(rf, end):
     assert len(rf.records("r")) == 2
 
 
-@pytest.mark.parametrize("form", ["array", "UTF-16", "jobs"])
-def test_resume_adds_to_nothing_but_lines_of_records(rf, form):
+def add_a_job(rf, command):
+    text = REQUEST if command == "serve" else "exit 0\n"
+    return rf(command, "--results", "r", "--resume", input=text)
+
+
+@pytest.mark.parametrize("command", ["serve", "batch"])
+@pytest.mark.parametrize("form", ["array", "UTF-16", "jobs", "carriage returns"])
+def test_resume_adds_to_nothing_but_lines_of_records(rf, form, command):
     line = one_record(rf)
-    array = json.dumps([json.loads(line)], indent=1).encode()
-    content = {"array": array, "UTF-16": line.encode("utf-16"), "jobs": REQUEST.encode()}[form]
+    content = {
+        "array": json.dumps([json.loads(line)], indent=1).encode(),
+        "UTF-16": line.encode("utf-16"),
+        "jobs": REQUEST.encode(),
+        "carriage returns": line.replace("\n", "\r").encode() * 2,
+    }[form]
     path = rf.write("r", content)
-    assert rf("serve", "--results", "r", "--resume", input=REQUEST).returncode == 125
+    assert add_a_job(rf, command).returncode == 125
     assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize("command", ["serve", "batch"])
+@pytest.mark.parametrize(
+    ("last", "readable"), [("{c}", 3), ("\r{c}\r", 3), (",", 2), ('{{"v":1,"id', 1), (" note", 1)]
+)
+def test_resume_never_cuts_off_a_whole_record(rf, command, last, readable):
+    a, b, c = (as_lines([each]).strip() for each in rf.batch([": a", ": b", ": c"]))
+    content = f"{a}\n{b}{last.format(c=c)}".encode()
+    path = rf.write("r", content)
+    assert add_a_job(rf, command).returncode == 0
+    assert path.read_bytes().startswith(content)
+    assert len(parse_lines(rf("merge", "r").stdout.encode())) == readable + 1

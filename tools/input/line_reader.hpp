@@ -41,7 +41,8 @@ class LineReader {
   const std::string& name() const { return name_; }
   /// Whether the input is a regular file that can be opened and read a second time.
   bool is_file() const { return is_file_; }
-  bool is_transcoded() const { return decoder_ != nullptr; }
+  /// Whether the input is UTF-8 with a newline after each line, so that lines can be appended.
+  bool is_plain() const { return decoder_ == nullptr && settings_.delimiter == '\n'; }
 
  private:
   struct CloseDecoder {

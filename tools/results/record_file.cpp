@@ -24,6 +24,12 @@ bool could_be_crash_damage(std::string_view line, bool is_last) {
          (is_last && (kStart.starts_with(line) || line.starts_with("{\"") || line[0] == '\0'));
 }
 
+/// No crash leaves such a line: it was edited, or its newline was lost.
+bool has_text_after_an_object(std::string_view line) {
+  const std::size_t length = json_object_length(line);
+  return length > 0 && length < line.size() && line[length] != '\0';
+}
+
 bool is_end_of_a_record(std::string_view line) {
   return line.ends_with('}') && line.find("\"refusals\":") != std::string_view::npos;
 }
@@ -31,7 +37,8 @@ bool is_end_of_a_record(std::string_view line) {
 }  // namespace
 
 bool is_torn_record(std::string_view line) {
-  return !line.empty() && could_be_crash_damage(line, true) && !JsonReader().parse(line);
+  return !line.empty() && could_be_crash_damage(line, true) && !has_text_after_an_object(line) &&
+         !JsonReader().parse(line);
 }
 
 Result<RecordFile> RecordFile::open(const std::string& path) {
@@ -82,7 +89,7 @@ Result<std::optional<StoredRecord>> RecordFile::read_line(const Line& line) {
       return std::optional(
           StoredRecord{std::move(*record), {std::string(line.text), line.number, {}, line.offset}});
     }
-    if (!JsonReader().parse(line.text)) {
+    if (is_torn_record(line.text)) {
       note_damage(line.number);
       if (!line.terminated) torn_at_ = line.offset;
       return std::optional<StoredRecord>();

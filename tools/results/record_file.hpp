@@ -29,7 +29,7 @@ class RecordFile {
   std::optional<std::uint64_t> torn_at() const { return torn_at_; }
   bool lacks_last_newline() const { return lacks_last_newline_; }
   /// Whether records can be added by appending lines.
-  bool is_plain() const { return is_plain_ && !splitter_.has_array() && !lines_.is_transcoded(); }
+  bool is_plain() const { return is_plain_ && !splitter_.has_array() && lines_.is_plain(); }
   bool is_file() const { return lines_.is_file(); }
 
  private:
