@@ -79,9 +79,12 @@ def check(rf, theirs, ours):
     assert ours == theirs and ours[0] == VERDICTS
     report = rf("report", "--csv", rf.outside / "journal").stdout
     assert all(word in report for word in ("say.cc", "word.txt", "//:passes", "//:hangs"))
-    ids = {record["id"] for record in rf.records(rf.outside / "journal")}
-    assert all(id.startswith(("//:", "bazel-out/")) for id in ids), ids
-    assert all(any(id.endswith(f"/{output}") for id in ids) for output in OUTPUTS), ids
+    # Bazel tries its wrapper on /bin/true before it builds anything.
+    ids = [each["id"] for each in rf.records(rf.outside / "journal") if each["id"] != "true"]
+    assert {id[3:] for id in ids if id.startswith("//:")} == set(VERDICTS)
+    steps = [id.partition("/bin/")[2] for id in ids if not id.startswith("//:")]
+    assert all(steps) and len(steps) == len(set(steps)), ids
+    assert {"word.h", "_objs/say/say.pic.d", "libsay.a-2.params"} <= set(steps)
 
 
 def test_a_local_build(farm):
