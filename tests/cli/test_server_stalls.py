@@ -70,6 +70,8 @@ def test_jobs_whose_pipes_only_lead_to_their_parent_keep_their_slots(rf):
 def hanging(rf):
     """A server, and a mount at ../outside/hung that will hang."""
     mount = HungMount(SharedMounts(rf), rf.mkdir(rf.outside / "hung"))
+    # The leak check at exit stops every thread, and would wait for the one that is stuck.
+    rf.env["LSAN_OPTIONS"] = "detect_leaks=0"
     server = SocketServer(rf, "-j2")
     assert finish(server.start("true")).returncode == 0
     yield server, mount
