@@ -155,9 +155,9 @@ Fallible<bool> JobOutputs::is_made_whole(const std::string& output) const {
   return static_cast<bool>(RF_TRY(open_made(output)));
 }
 
-Fallible<std::uint64_t> JobOutputs::make_ready(const std::string& output,
-                                               const FilesBeingWritten& cut_short,
-                                               LinkCheck& links) {
+Fallible<JobOutputs::Published> JobOutputs::make_ready(const std::string& output,
+                                                       const FilesBeingWritten& cut_short,
+                                                       LinkCheck& links) {
   const std::string name(last_name(output));
   const Staging* staging = staging_of(output);
   const Fd target = RF_TRY(open_parent_of(host_.root.get(), output));
@@ -185,7 +185,9 @@ Fallible<std::uint64_t> JobOutputs::make_ready(const std::string& output,
     }
   }
   RF_CHECK(prepare_to_replace(old.get(), made.get()));
-  return bytes;
+  Published ready{bytes, {}};
+  ready.snapshot.add(made.get());
+  return ready;
 }
 
 Fallible<> JobOutputs::publish(const PathSet& chosen, const FilesBeingWritten& cut_short,
@@ -194,10 +196,9 @@ Fallible<> JobOutputs::publish(const PathSet& chosen, const FilesBeingWritten& c
   unfit.clear();
   std::map<std::string, Published> ready;
   for (const std::string& output : chosen) {
-    const auto size = make_ready(output, cut_short, links);
-    if (!size) return not_published(unfit = output, size.error());
-    ready[output].bytes = *size;
-    ready[output].snapshot.add(RF_TRY(open_made(output)).get());
+    auto checked_output = make_ready(output, cut_short, links);
+    if (!checked_output) return not_published(unfit = output, checked_output.error());
+    ready[output] = std::move(*checked_output);
   }
   for (const std::string& output : links.linking_outputs()) {
     if (const auto added = history_.add_linking_output(output); !added)

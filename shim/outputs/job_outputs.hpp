@@ -76,8 +76,8 @@ class JobOutputs {
   /// An `O_PATH` descriptor of the new output, or an empty `Fd` if the job did not make it.
   Fallible<Fd> open_made(const std::string& output) const;
   Fallible<bool> is_made_whole(const std::string& output) const;
-  Fallible<std::uint64_t> make_ready(const std::string& output, const FilesBeingWritten& cut_short,
-                                     LinkCheck& links);
+  Fallible<Published> make_ready(const std::string& output, const FilesBeingWritten& cut_short,
+                                 LinkCheck& links);
   /// Publishes all of `chosen` or none. If one of them is the cause, `unfit` names it.
   Fallible<> publish(const PathSet& chosen, const FilesBeingWritten& cut_short, std::string& unfit);
   Fallible<> save(int root, const std::vector<std::string>& paths,
