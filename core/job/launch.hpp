@@ -12,11 +12,6 @@
 
 namespace ringfence {
 
-inline constexpr std::uint64_t kDefaultScratchSize = 1U << 30U;
-inline constexpr std::uint64_t kDefaultOutputMax = 1U << 30U;
-inline constexpr std::uint64_t kDefaultStreamKeep = 1U << 20U;
-inline constexpr std::uint64_t kDefaultFileKeep = 64U << 20U;
-
 /// Where one of a job's three streams leads.
 enum class Route : std::uint8_t {
   null,        ///< /dev/null.

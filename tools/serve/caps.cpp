@@ -10,8 +10,6 @@
 namespace ringfence {
 namespace {
 
-constexpr std::uint64_t kDefaultSizeLimit = 1U << 30U;
-
 template <class Value>
 struct CappedKey {
   std::string_view name;
@@ -76,7 +74,7 @@ Status Caps::complete(Job& defaults) {
     ceiling = std::min<std::uint64_t>(*ceiling, limit.rlim_max);
     if_unset_.*key.member = limit.rlim_cur;
   }
-  if_unset_.tmp_size = kDefaultSizeLimit;
+  if_unset_.tmp_size = kDefaultScratchSize;
   for_each_capped_key([&](const auto& key) {
     if (ceilings_.*key.member)
       defaults.*key.member = std::min(defaults.*key.member, ceilings_.*key.member);
@@ -88,7 +86,7 @@ Words Caps::apply(Job& job) const {
   Words lowered;
   if (given_.empty()) return lowered;
   if (ceilings_.output_max && !job.output_max && captures_a_stream(job))
-    job.output_max = std::min(*ceilings_.output_max, kDefaultSizeLimit);
+    job.output_max = std::min(*ceilings_.output_max, kDefaultOutputMax);
   for_each_capped_key([&](const auto& key) {
     const auto& ceiling = ceilings_.*key.member;
     auto& value = job.*key.member;

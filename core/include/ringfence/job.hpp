@@ -45,6 +45,12 @@ struct GivenFile {
 /// For `file_size`, `open_files`, `address_space` and `stack`: lifts the caller's own soft limit.
 inline constexpr std::uint64_t kUnlimited = UINT64_MAX;
 
+// What a job gets without `tmp_size`, `output_max` and `output_keep`.
+inline constexpr std::uint64_t kDefaultScratchSize = 1U << 30U;
+inline constexpr std::uint64_t kDefaultOutputMax = 1U << 30U;
+inline constexpr std::uint64_t kDefaultStreamKeep = 1U << 20U;
+inline constexpr std::uint64_t kDefaultFileKeep = 64U << 20U;
+
 /// One command and what it may do. The members mirror the JSON keys in docs/jobs.md. Set them by
 /// name, since a release may add members anywhere.
 struct Job {
