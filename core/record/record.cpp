@@ -39,9 +39,7 @@ void write_field(JsonWriter& json, std::string_view name, const std::vector<std:
 }
 
 void write_field(JsonWriter& json, std::string_view name, const decltype(Record::labels)& labels) {
-  json.key(name).open('{');
-  for (const auto& [key, text] : labels) json.field(key, text);
-  json.close('}');
+  json.field(name, labels);
   if (std::ranges::all_of(labels, [](const auto& each) { return is_utf8(each.second); })) return;
   json.key(std::string(name) + "_base64").open('{');
   for (const auto& [key, text] : labels) json.field(key, to_base64(text));

@@ -39,9 +39,8 @@ std::string to_json(const Stats& stats) {
   json.open('{').field("event", std::string_view("stats")).field("id", std::nullopt);
   json.field("queued", stats.queued).field("running", stats.running).key("finished").open('{');
   for (const auto& [outcome, count] : stats.finished) json.field(to_string(outcome), count);
-  json.close('}').key("free").open('{');
-  for (const auto& [name, items] : stats.free) json.field(name, items);
-  json.close('}').field("free_cpus", stats.free_cpus).field("free_memory_bytes", stats.free_memory);
+  json.close('}').field("free", stats.free);
+  json.field("free_cpus", stats.free_cpus).field("free_memory_bytes", stats.free_memory);
   json.field("submitted", stats.submitted).key("histograms").open('{');
   write_histogram(json, "queued_s", stats.queued_times);
   write_histogram(json, "setup_s", stats.setup_times);
@@ -54,9 +53,10 @@ std::string to_json(const JobStatus& status) {
   JsonWriter json;
   json.open('{').field("number", status.number).field("id", status.id);
   json.field("state", kStates.at(static_cast<std::size_t>(status.state)));
-  json.field("age_s", status.age).field("client_pid", status.client_pid).key("labels").open('{');
-  for (const auto& [name, text] : status.labels) json.field(name, text);
-  return json.close('}').field("argv", status.argv).field("shell", status.shell).close('}').take();
+  json.field("age_s", status.age)
+      .field("client_pid", status.client_pid)
+      .field("labels", status.labels);
+  return json.field("argv", status.argv).field("shell", status.shell).close('}').take();
 }
 
 }  // namespace ringfence

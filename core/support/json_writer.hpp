@@ -3,6 +3,7 @@
 #include <chrono>
 #include <concepts>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -42,6 +43,12 @@ class JsonWriter {
     open('[');
     for (const T& item : items) value(item);
     return close(']');
+  }
+  template <class T>
+  JsonWriter& value(const std::map<std::string, T>& members) {
+    open('{');
+    for (const auto& [name, item] : members) field(name, item);
+    return close('}');
   }
   template <class T>
   JsonWriter& field(std::string_view name, const T& item) {

@@ -17,6 +17,8 @@ inline constexpr std::string_view kReplacementCharacter = "\xEF\xBF\xBD";
 /// The length of the valid UTF-8 character that `text` starts with, or 0.
 std::size_t utf8_length(std::string_view text);
 bool is_utf8(std::string_view text);
+/// How many code points UTF-8 text has.
+std::size_t characters_in(std::string_view text);
 /// How many bytes at the end begin a character that is still incomplete.
 std::size_t utf8_unfinished(std::string_view text);
 /// The first character of `text`, if it is invisible or changes how its neighbours are displayed.

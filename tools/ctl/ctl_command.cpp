@@ -96,9 +96,8 @@ class CtlCommand final : public Command {
          "ringfence ctl stats [--prometheus]", "ringfence ctl drain", "ringfence ctl reload"},
         "Talks to a running ringfence serve.\n"
         "ps lists every client's jobs, and cancel stops some of them. stats shows the server's\n"
-        "figures. drain makes it finish its jobs and exit, and returns then. reload makes it "
-        "start\n"
-        "a new server with the same options, which replaces it.\n"
+        "figures. drain makes it finish its jobs and exit, and returns then. reload makes it\n"
+        "start a new server with the same options, which replaces it.\n"
         "It exits 1 if cancel found no such job, or a drain was cut short.",
         {{"Options",
           {text_flag("socket", 0, "PATH", "the server's socket (default: $RINGFENCE_SERVER)",
@@ -163,9 +162,7 @@ class CtlCommand final : public Command {
       numbers_.push_back(*number);
     }
     if (!numbers_.empty()) return json.field("numbers", numbers_).close('}').take();
-    json.key("labels").open('{');
-    for (const auto& [name, text] : chosen_.label) json.field(name, text);
-    return json.close('}').close('}').take();
+    return json.field("labels", chosen_.label).close('}').take();
   }
 
   Result<Ending> show(JsonValue event, const std::string& text, int status) const {

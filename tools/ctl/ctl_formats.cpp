@@ -26,11 +26,6 @@ constexpr std::array kTimeKinds{
 std::int64_t whole_in(JsonValue value) { return value.integer().value_or(0); }
 std::string text_in(JsonValue value) { return std::string(value.string().value_or("")); }
 
-std::size_t characters_in(std::string_view text) {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; }));
-}
-
 /// Quoted where needed, so that a space in a user's text cannot pass for the end of its column.
 std::string cell_of(const std::string& text) { return printable(shell_quote(text)); }
 

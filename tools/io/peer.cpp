@@ -51,8 +51,8 @@ Result<Peer> peer_of(int socket) {
   if (!in_proc) {
     return bad_input(
         "it lies in another PID namespace, where it cannot be checked. No job can use a server; "
-        "for "
-        "any other client, run both in one namespace, or share one /proc on Linux 6.5 or later");
+        "for any other client, run both in one namespace, or share one /proc on Linux 6.5 or "
+        "later");
   }
   peer.in_proc = *in_proc;
   return peer;

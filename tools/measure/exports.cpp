@@ -54,19 +54,13 @@ void write_ratio(JsonWriter& json, std::string_view name, const std::string& to,
   json.field("low", ratio.low).field("high", ratio.high).close('}');
 }
 
-void write_parameters(JsonWriter& json, const Measurement& each) {
-  json.key("parameters").open('{');
-  for (const auto& [name, value] : each.candidate.parameters) json.field(name, value);
-  json.close('}');
-}
-
 void write_result(JsonWriter& json, const Measurement& each, const Benchmark& benchmark,
                   const Measurement* best) {
   json.open('{').field("command", each.candidate.name);
   for (const auto& [name, figure] : figures_of(each)) json.field(name, figure);
   json.field("times", each.times).field("memory_usage_byte", each.memory);
   json.field("exit_codes", each.exit_codes);
-  write_parameters(json, each);
+  json.field("parameters", each.candidate.parameters);
   json.field("user_times", each.user).field("system_times", each.system);
   if (const auto ratio = relative_of(each, benchmark, best))
     write_ratio(json, "ratio",
@@ -101,7 +95,7 @@ std::string benchmark_json(const Benchmark& benchmark) {
   for (const Measurement& each : benchmark.measurements) {
     if (!each.times.empty()) continue;
     json.open('{').field("command", each.candidate.name);
-    write_parameters(json, each);
+    json.field("parameters", each.candidate.parameters);
     if (has_verdicts(benchmark)) json.field("verdict", verdict_cell(each, benchmark));
     json.field("failure", each.failure).close('}');
   }

@@ -49,13 +49,11 @@ std::string markdown_code(std::string_view text) {
 }
 
 std::string text_table(const std::vector<std::vector<std::string>>& rows) {
-  const auto starts_a_character = [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; };
-  std::vector<std::ptrdiff_t> widths;
+  std::vector<std::size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (std::size_t column = 0; column < row.size(); ++column)
-      widths[column] =
-          std::max(widths[column], std::ranges::count_if(row[column], starts_a_character));
+      widths[column] = std::max(widths[column], characters_in(row[column]));
   }
   std::string text;
   for (const auto& row : rows) {

@@ -24,11 +24,7 @@ JobQuery::JobQuery(Service& service, const ClientRequest& request)
   JsonWriter json;
   json.open('{').field("op", std::string_view(cancels_ ? "cancel" : "ps"));
   if (!numbers_.empty()) json.field("numbers", std::vector(numbers_.begin(), numbers_.end()));
-  if (!labels_.empty()) {
-    json.key("labels").open('{');
-    for (const auto& [name, text] : labels_) json.field(name, text);
-    json.close('}');
-  }
+  if (!labels_.empty()) json.field("labels", labels_);
   earlier_ = service.predecessor->ask(json.close('}').take());
 }
 
