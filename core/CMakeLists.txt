@@ -1,5 +1,6 @@
 # What the shim needs. It uses no shared library.
-ringfence_sources(base support/*.cpp egress/*.cpp view/*.cpp policy/*.cpp wire/*.cpp record/features.cpp)
+ringfence_sources(base support/*.cpp egress/*.cpp view/*.cpp policy/*.cpp wire/*.cpp
+  job/state.cpp record/features.cpp record/output_comparison.cpp)
 list(FILTER base EXCLUDE REGEX "/(json_reader|timestamp).cpp$")
 add_library(ringfence_base STATIC ${base})
 target_include_directories(ringfence_base SYSTEM PRIVATE ${RINGFENCE_XXHASH_INCLUDE})

@@ -113,6 +113,14 @@ Status check_value(syntax::Modules /*syntax*/, std::string_view key,
   return Ok{};
 }
 
+Status check_value(syntax::Codes /*syntax*/, std::string_view key, const std::vector<int>& codes) {
+  for (const int code : codes) {
+    if (code >= 0 && code <= UINT8_MAX) continue;
+    return within(key, bad_input(std::to_string(code) + " is not an exit code, from 0 to 255"));
+  }
+  return Ok{};
+}
+
 Status check_user_and_hostname(const Job& job) {
   constexpr std::size_t kLongestHostName = 64;
   if (!job.user.empty() && !UserIds::parse(job.user)) {
@@ -201,6 +209,8 @@ Status check_job(const Job& job) {
   RF_CHECK(check_user_and_hostname(job));
   RF_CHECK(check_descriptors(job));
   RF_CHECK(check_input(job));
+  if (job.expect && !job.expect_file.empty())
+    return bad_input("'expect' and 'expect_file' exclude each other; keep one");
   RF_CHECK(check_cgroups(job));
   RF_CHECK(check_network(job));
   if (const auto amounts = amounts_needed(job); !amounts) return within("needs", amounts.error());

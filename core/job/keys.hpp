@@ -20,6 +20,7 @@ namespace syntax {
 struct Id {};         ///< A string or an integer.
 struct Argv {};       ///< The command's words.
 struct Text {};       ///< A string, which may be empty.
+struct Content {};    ///< A string or an integer, which may be empty and takes placeholders.
 struct Path {};       ///< A path, relative to the caller's directory. Empty means unset.
 struct Paths {};      ///< Paths like `Path`; each use adds to the list.
 struct Names {};      ///< Paths in the job's view; each use adds to the list.
@@ -32,6 +33,7 @@ struct Labels {};     ///< NAME=VALUE; each use adds to the map.
 struct Counted {};    ///< NAME or NAME=COUNT; each use adds to the list.
 struct Rules {};      ///< Network rules; each use adds to the list.
 struct Modules {};    ///< Names of modules, with commas between them; each use adds to the list.
+struct Codes {};      ///< Exit codes, with commas between them; each option adds to the list.
 struct Integer {};
 struct Switch {};
 struct Net {};
@@ -82,6 +84,9 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Path>(&Job::stderr_file, {"stderr_file", "FILE", "send all of stderr to this file"}, {.letter = 'E'}),
     row<syntax::Switch>(&Job::interactive, {"interactive", "", "keep stdin open, for serve's input requests"}, {.supervisor_only = true}),
     row<syntax::Switch>(&Job::tty, {"tty", "", "give the job a controlling terminal of its own"}),
+    row<syntax::Codes>(&Job::success, {"success", "CODE,...", "the exit codes that count as success (default: 0)"}),
+    row<syntax::Content>(&Job::expect, {"expect", "TEXT", "fail unless stdout is this, apart from white space at line ends and at the end"}, {.supervisor_only = true}),
+    row<syntax::Path>(&Job::expect_file, {"expect_file", "FILE", "as --expect, from a file that the job cannot read"}),
     row<syntax::Paths>(&Job::read, {"read", "PATH", "let the job read and execute this"}),
     row<syntax::Paths>(&Job::write, {"write", "PATH", "let the job change this too"}),
     row<syntax::Paths>(&Job::mkdir, {"mkdir", "DIR", "create this directory and let the job change it"}),
@@ -123,11 +128,13 @@ inline constexpr std::tuple kJobKeys{
     row<syntax::Size>(&Job::tmp_size, {"tmp_size", "SIZE", "size of each scratch directory and overlay (default: 1G)"}, {.above_zero = true, .is_limit = true}),
     row<syntax::Size>(&Job::output_max, {"output_max", "SIZE", "stop the job past this much on a stream (default: 1G if captured)"}, {.is_limit = true}),
     row<syntax::Size>(&Job::output_keep, {"output_keep", "SIZE", "bytes of each stream or collected file kept in the record (default: 1M of a stream)"}),
+    row<syntax::Switch>(&Job::measure, {"measure", "", "record the whole tree's peak memory and exact CPU time, without a limit"}),
     row<syntax::Integer>(&Job::priority, {"priority", "N", "higher starts first (default: 0)"}, {.supervisor_only = true}),
     row<syntax::Count>(&Job::cpus, {"cpus", "N", "CPUs of its own, which it cannot widen"}, {.above_zero = true, .supervisor_only = true, .is_limit = true}),
     row<syntax::Counted>(&Job::needs, {"needs", "NAME[=COUNT]", "wait for these of a --resource, and find them in RINGFENCE_NAME"}, {.supervisor_only = true}),
     row<syntax::Labels>(&Job::label, {"label", "K=V", "a text to copy to the record's labels"}, {.letter = 'l', .supervisor_only = true}),
     row<syntax::None>(&Job::descriptor_map, {}, {.supervisor_only = true}),
+    row<syntax::None>(&Job::protect, {}, {.supervisor_only = true}),
     row<syntax::None>(&Job::cpu),
     row<syntax::None>(&Job::report_start),
     row<syntax::None>(&Job::stream_output),

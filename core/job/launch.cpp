@@ -98,6 +98,10 @@ Launch LaunchPlanner::plan(const Job& job, const Allocation& allocation) const {
   });
   for (const auto& [path, file] : job.files)
     launch.files.push_back({path, file.content.size(), file.executable});
+  launch.has_expect = job.expect.has_value();
+  if (!job.expect_file.empty() && job.expect_file != "/dev/null")
+    launch.job.hide.push_back(launch.job.expect_file);
+  for (const std::string& path : job.protect) launch.protect.push_back(absolute(path));
   launch.has_cwd = !job.cwd.empty();
   if (job.cwd.empty()) launch.job.cwd = directory_;
   launch.directory_alias = directory_alias_;

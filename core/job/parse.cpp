@@ -30,6 +30,10 @@ Result<std::string> parse_text(syntax::Word /*syntax*/, std::string_view text) {
   return parse_text(syntax::Id(), text);
 }
 
+Result<std::string> parse_text(syntax::Content /*syntax*/, std::string_view text) {
+  return std::string(text);
+}
+
 Result<bool> parse_text(syntax::Switch /*syntax*/, std::string_view text) {
   if (text == "true" || text == "false") return text == "true";
   return bad_input(quote(text) + " is neither true nor false");
@@ -108,6 +112,15 @@ Status read_text(syntax::Modules /*syntax*/, std::vector<std::string>& names,
   return Ok{};
 }
 
+Status read_text(syntax::Codes /*syntax*/, std::vector<int>& codes, std::string_view text) {
+  for (const std::string_view word : split_all(text, ',')) {
+    const auto code = to_number<int>(trim(word));
+    if (!code) return bad_input(quote(word) + " is not an exit code; write them as in 10,20");
+    codes.push_back(*code);
+  }
+  return Ok{};
+}
+
 Status read_text(syntax::Labels /*syntax*/, decltype(Job::label)& labels, std::string_view text) {
   const std::size_t equals = text.find('=');
   if (equals == std::string_view::npos)
@@ -158,6 +171,20 @@ Status read_json(syntax::Argv /*syntax*/, std::vector<std::string>& argv, JsonVa
 
 Status read_json(syntax::Text /*syntax*/, std::optional<std::string>& text, JsonValue value) {
   text = RF_TRY(string_of(value));
+  return Ok{};
+}
+
+Status read_json(syntax::Content /*syntax*/, std::optional<std::string>& text, JsonValue value) {
+  text = RF_TRY(value.boolean().has_value() ? string_of(value) : word_of(value));
+  return Ok{};
+}
+
+/// A job's own codes replace the defaults, so that it can be stricter than they are.
+Status read_json(syntax::Codes syntax, std::vector<int>& codes, JsonValue value) {
+  codes.clear();
+  for (const JsonValue item : value.is_array() ? value.items() : std::vector{value})
+    RF_CHECK(read_text(syntax, codes, RF_TRY(scalar_of(item))));
+  if (codes.empty()) return bad_input("the list is empty; name an exit code, or leave the key out");
   return Ok{};
 }
 
@@ -276,10 +303,16 @@ bool read_unlimited(const Key& key, Job& job, std::optional<std::string_view> te
   return false;
 }
 
-/// Setting `stdin` or `stdin_file` clears the other, which may have come from the defaults.
-void drop_other_input(Job& job, std::string_view name) {
-  if (name == key_name(&Job::stdin_text)) job.stdin_file.clear();
-  if (name == key_name(&Job::stdin_file)) job.stdin_text.reset();
+/// The things that a job gives either as a text or as a file.
+constexpr std::array kTextOrFile{std::pair(&Job::stdin_text, &Job::stdin_file),
+                                 std::pair(&Job::expect, &Job::expect_file)};
+
+/// Setting the text or the file clears the other, which may have come from the defaults.
+void drop_other_form(Job& job, std::string_view name) {
+  for (const auto& [text, file] : kTextOrFile) {
+    if (name == key_name(text)) (job.*file).clear();
+    if (name == key_name(file)) (job.*text).reset();
+  }
 }
 
 }  // namespace
@@ -292,7 +325,7 @@ Status set_job_option(Job& job, std::string_view key, std::string_view text) {
       return unknown_key(key);
     } else {
       if (read_unlimited(found, job, text)) return Ok{};
-      drop_other_input(job, key);
+      drop_other_form(job, key);
       return read_text(typename Key::Syntax(), job.*found.member, text);
     }
   });
@@ -312,14 +345,16 @@ Result<Job> parse_job(std::string_view json, const Job& defaults) {
     seen.push_back(name);
     const auto read = with_key(name, [&]<class Key>(const Key& key) -> Status {
       if (member.second.is_null() || read_unlimited(key, job, member.second.string())) return Ok{};
-      drop_other_input(job, name);
+      drop_other_form(job, name);
       return read_json(typename Key::Syntax(), job.*key.member, member.second);
     });
     if (!read) return unknown_key(name);
     if (!*read) return within(name, read->error());
   }
-  if (!object["stdin"].is_null() && !object["stdin_file"].is_null()) {
-    return bad_input("'stdin' and 'stdin_file' exclude each other; keep one");
+  for (const auto& [text, file] : kTextOrFile) {
+    if (object[key_name(text)].is_null() || object[key_name(file)].is_null()) continue;
+    return bad_input(quote(key_name(text)) + " and " + quote(key_name(file)) +
+                     " exclude each other; keep one");
   }
   RF_CHECK(check_job(job));
   return job;

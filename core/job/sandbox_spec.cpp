@@ -10,9 +10,9 @@ SandboxSpec SandboxSpec::of(const Job& job) {
                    .loopback = job.loopback || !job.allow.empty(),
                    .is_watched = job.explain,
                    .joins_cgroup = !job.join_cgroup.empty()};
-  if (job.memory) spec.controllers.insert(Controller::memory);
+  if (job.memory || job.measure) spec.controllers.insert(Controller::memory);
   if (job.pids) spec.controllers.insert(Controller::pids);
-  if (job.cpu_time) spec.controllers.insert(Controller::cpu_time);
+  if (job.cpu_time || job.measure) spec.controllers.insert(Controller::cpu_time);
   if (!job.user.empty()) spec.user = UserIds::parse(job.user);
   if (!job.allow.empty()) spec.proxy_ports = EgressPolicy::of(job)->ports();
   if (job.preload.empty()) return spec;

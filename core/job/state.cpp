@@ -81,14 +81,14 @@ Verdict judge_unstarted(StopCause stop) {
   return {stop == StopCause::deadline ? Outcome::timed_out : Outcome::cancelled, {}};
 }
 
-Verdict judge_ended(const JobState& state, const Report& report) {
+Verdict judge_ended(const Report& report, bool overflowed) {
   // Init reports a limit only if it came before any stop, and either killed the job or was hit by a
   // job that then failed.
   const bool yields_to_faults = report.limit == Limit::pids || report.limit == Limit::file_size;
   if (report.limit && !yields_to_faults) return {Outcome::limit_exceeded, report.limit};
   if (report.stop == StopCause::deadline) return {Outcome::timed_out, {}};
   if (report.stop == StopCause::cancel) return {Outcome::cancelled, {}};
-  if (state.overflowed) return {Outcome::limit_exceeded, Limit::output_max};
+  if (overflowed) return {Outcome::limit_exceeded, Limit::output_max};
   if (report.fault)
     return {report.fault->stage == Stage::produce ? Outcome::output_failed : Outcome::lost, {}};
   if (report.limit) return {Outcome::limit_exceeded, report.limit};
@@ -117,11 +117,20 @@ JobCommands step(JobState& state, JobEvent event) {
   return {.finish = true};
 }
 
+void judge_exit(const Job& job, Record& measured) {
+  measured.success = job.success;
+  measured.verdict = measured.has_success_code() && !measured.mismatch;
+}
+
+bool is_success_so_far(const Report& report) {
+  return judge_ended(report, false).outcome == Outcome::exited && report.measured.verdict == true;
+}
+
 Verdict judge(const JobState& state, const Report* report) {
   const bool launched = state.out_ended;
   if (!launched || state.retryable) return judge_unstarted(state.stop);
   if (report == nullptr) return {Outcome::lost, {}};
-  if (report->started) return judge_ended(state, *report);
+  if (report->started) return judge_ended(*report, state.overflowed);
   return judge_unstarted(report->stop);
 }
 

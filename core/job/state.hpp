@@ -61,6 +61,12 @@ struct Verdict {
   std::optional<Limit> limit;
 };
 
+/// Decides whether the job's exit code and stdout are those of a success. Nothing else does: all
+/// others read `Record::succeeded`. Init calls this, since it publishes only a success's outputs.
+void judge_exit(const Job& job, Record& measured);
+/// What the record's `succeeded` will be, unless a later step fails. Call it after `judge_exit`.
+bool is_success_so_far(const Report& report);
+
 /// The outcome of a job that is done. `report` is null if init gave none.
 Verdict judge(const JobState& state, const Report* report);
 

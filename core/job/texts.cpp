@@ -11,6 +11,8 @@ Status rewrite_job_texts(Job& job, const std::function<std::string(std::string_v
       value = rewrite(value);
       // Empty would mean "not set", and the job would run without what was asked for.
       if (value.empty()) return within(key.option.key, bad_input("it would be empty"));
+    } else if constexpr (kHasSyntax<Key, syntax::Content>) {
+      if (value) value = rewrite(*value);
     } else if constexpr (kHasSyntax<Key, syntax::Paths, syntax::Names, syntax::Counted,
                                     syntax::Rules>) {
       for (std::string& path : value) path = rewrite(path);
@@ -28,7 +30,7 @@ Status rewrite_job_texts(Job& job, const std::function<std::string(std::string_v
     } else {
       static_assert(kHasSyntax<Key, syntax::Argv, syntax::Text, syntax::Files, syntax::Switch,
                                syntax::Net, syntax::Time, syntax::Size, syntax::Count,
-                               syntax::Integer, syntax::Modules, syntax::None>,
+                               syntax::Integer, syntax::Modules, syntax::Codes, syntax::None>,
                     "say whether this syntax takes placeholders");
     }
     return Ok{};

@@ -39,7 +39,10 @@ constexpr RecordField<Value, true> measured_field(std::string_view name, Value R
 constexpr bool has_shell_line(const Record& record) { return record.shell.has_value(); }
 constexpr bool has_argv(const Record& record) { return !record.shell; }
 
-inline bool has_counters(const Record& record) { return !record.counters.empty(); }
+template <auto kMember>
+bool is_set(const Record& record) {
+  return record.*kMember != std::remove_cvref_t<decltype(record.*kMember)>();
+}
 
 // In the order in which they are written.
 inline constexpr std::tuple kRecordFields{
@@ -78,12 +81,19 @@ inline constexpr std::tuple kRecordFields{
     measured_field("denied", &Record::denied),
     field("labels", &Record::labels),
     measured_field("network", &Record::network),
-    measured_field("counters", &Record::counters, has_counters),
+    measured_field("counters", &Record::counters),
     measured_field("leftovers", &Record::leftovers),
     measured_field("rescued", &Record::rescued),
     field("identity", &Record::identity),
     measured_field("files_stamp", &Record::files_stamp),
     measured_field("preloaded", &Record::preloaded),
+    measured_field("succeeded", &Record::verdict),
+    measured_field("mismatch", &Record::mismatch),
+    measured_field("success", &Record::success, is_set<&Record::success>),
+    measured_field("stdout_file", &Record::stdout_file, is_set<&Record::stdout_file>),
+    measured_field("stdout_stamp", &Record::stdout_stamp, is_set<&Record::stdout_stamp>),
+    field("template", &Record::job_template, is_set<&Record::job_template>),
+    field("machine", &Record::machine, is_set<&Record::machine>),
 };
 static_assert(std::tuple_size_v<decltype(kRecordFields)> == member_count<Record>(),
               "each member of Record needs a row in kRecordFields");

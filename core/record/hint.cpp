@@ -41,7 +41,7 @@ std::string describe_hint(const Hint& hint) {
       return "'preload' is slowing jobs down: each has to import anew, because " + hint.detail;
     case Hint::Fact::limits_sampled:
       return "sampling in place of a cgroup for " + hint.subject +
-             ", so a job can briefly pass its limit: " + hint.detail;
+             ", so figures are estimates, and a job can briefly pass its limit: " + hint.detail;
     case Hint::Fact::unreached:
       break;
   }

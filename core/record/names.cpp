@@ -43,7 +43,8 @@ int exit_status(const Record& record) {
   constexpr int kSignalBase = 128;
   switch (record.outcome) {
     case Outcome::exited:
-      return record.exit_code.value_or(kFailed);
+      if (record.succeeded()) return 0;
+      return record.exit_code == 0 ? 1 : record.exit_code.value_or(kFailed);
     case Outcome::signaled:
       return kSignalBase + record.signal.value_or(0);
     case Outcome::timed_out:

@@ -11,6 +11,7 @@
 #include "core/record/names.hpp"
 #include "core/support/json_reader.hpp"
 #include "core/support/json_writer.hpp"
+#include "core/support/machine_json.hpp"
 #include "core/support/text.hpp"
 #include "core/support/timestamp.hpp"
 #include "core/support/try.hpp"
@@ -99,6 +100,20 @@ void write_field(JsonWriter& json, std::string_view name, const Collected& file)
   json.field("bytes", file.bytes).field("truncated", file.truncated).close('}');
 }
 
+void write_field(JsonWriter& json, std::string_view name, const Mismatch& mismatch) {
+  json.key(name).open('{').field("line", mismatch.line).field("expected", mismatch.expected);
+  json.field("actual", mismatch.actual).close('}');
+}
+
+void write_field(JsonWriter& json, std::string_view name, const Machine& machine) {
+  write_machine(json.key(name), machine);
+}
+
+void write_field(JsonWriter& json, std::string_view name,
+                 const decltype(Record::counters)& counters) {
+  counters.empty() ? json.field(name, std::nullopt) : json.field(name, counters);
+}
+
 void write_field(JsonWriter& json, std::string_view name, const LimitValue& limit) {
   std::visit([&](auto amount) { json.field(name, amount); }, limit);
 }
@@ -157,6 +172,17 @@ std::optional<T> value_as(JsonValue value) {
                          std::optional<std::string>(item["cure"].string())});
     }
     return denials;
+  } else if constexpr (std::same_as<T, std::vector<int>>) {
+    T codes;
+    for (const JsonValue item : value.items()) codes.push_back(value_as<int>(item).value_or(-1));
+    return codes;
+  } else if constexpr (std::same_as<T, Mismatch>) {
+    if (!value.is_object()) return std::nullopt;
+    return Mismatch{value_as<std::uint64_t>(value["line"]).value_or(0),
+                    value_as<std::string>(value["expected"]),
+                    value_as<std::string>(value["actual"])};
+  } else if constexpr (std::same_as<T, Machine>) {
+    return read_machine(value);
   } else if constexpr (std::same_as<T, Error>) {
     if (!value.is_object()) return std::nullopt;
     return Error{text_of(value["stage"]), errno_code(text_of(value["errno"])),
@@ -268,7 +294,9 @@ std::string write_record(const Record& record) {
   JsonWriter json;
   json.open('{').field("v", kFormatVersion);
   for_each_field([&](const auto& each) {
-    if (each.is_written == nullptr || each.is_written(record)) {
+    if constexpr (std::is_same_v<decltype(each.member), decltype(&Record::verdict)>) {
+      json.field(each.name, record.succeeded());
+    } else if (each.is_written == nullptr || each.is_written(record)) {
       write_field(json, each.name, record.*each.member);
     }
   });

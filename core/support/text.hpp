@@ -13,6 +13,7 @@
 namespace ringfence {
 
 inline constexpr std::string_view kReplacementCharacter = "\xEF\xBF\xBD";
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 /// The length of the valid UTF-8 character that `text` starts with, or 0.
 std::size_t utf8_length(std::string_view text);

@@ -11,6 +11,7 @@ namespace ringfence {
 
 void members(auto& each, Is<Fault> auto& m) { each(m.stage, m.scope, m.code, m.message); }
 void members(auto& each, Is<Output> auto& m) { each(m.bytes); }
+void members(auto& each, Is<Mismatch> auto& m) { all_of(each, m, m.line, m.expected, m.actual); }
 void members(auto& each, Is<Record> auto& record) {
   for_each_measured_field([&](const auto& field) { each(record.*field.member); });
 }

@@ -15,7 +15,7 @@
 namespace ringfence {
 
 /// Raise on any change to the structs of requests.hpp, frames.hpp or proxy_messages.hpp.
-inline constexpr int kMessageRevision = 15;
+inline constexpr int kMessageRevision = 16;
 
 /// The revision, followed by a six-digit hash of the job keys and record fields that are sent.
 inline constexpr int kProtocolVersion = [] {

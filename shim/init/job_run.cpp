@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "core/job/state.hpp"
 #include "core/os/built_layer.hpp"
 #include "core/os/os.hpp"
 #include "core/policy/planner.hpp"
@@ -298,13 +299,13 @@ class JobRun {
   void give_hints(const ProxyAnswer& traffic) {
     const auto& status = report_.measured.exit_code;
     if (context_ && wants_hints() && status && !report_.limit && report_.stop == StopCause::none)
-      std::ranges::move(find_hints(*context_, *status != 0, sandbox_.known_programs),
+      std::ranges::move(find_hints(*context_, !ended_well(), sandbox_.known_programs),
                         std::back_inserter(report_.hints));
     const auto drop = [&](HintTopic topic) {
       std::erase_if(report_.hints, [&](const Hint& hint) { return hint.topic() == topic; });
     };
     if (!report_.measured.rescued.empty()) drop(kOutputHint);
-    if (status == 0 || !launch_.wanted_hints[kFailureHint]) return;
+    if (ended_well() || !launch_.wanted_hints[kFailureHint]) return;
     const std::vector<Hint> of_proxy = network_hints(traffic, launch_.job.explain);
     if (!of_proxy.empty()) drop(kFailureHint);
     report_.hints.insert(report_.hints.end(), of_proxy.begin(), of_proxy.end());
@@ -389,11 +390,12 @@ class JobRun {
     supervisor_gone_ = watch.supervisor_is_gone();
     if (input_was_cut_off()) note(Fault{Stage::streams, EPIPE, "its supervisor died"});
     cut_short_ = watch.cut_short();
-    if (watch.hung_up_on_a_process() && !view_.outputs.empty() && has_succeeded())
-      note(output_after_hangup());
     streams_.measure(report_);
     limits_.measure(report_);
-    if (report_.limit || report_.measured.exit_code == 0 || report_.stop != StopCause::none) return;
+    judge_exit(launch_.job, report_.measured);
+    if (watch.hung_up_on_a_process() && !view_.outputs.empty() && has_succeeded())
+      note(output_after_hangup());
+    if (report_.limit || ended_well() || report_.stop != StopCause::none) return;
     if (limits_.pids_were_hit()) {
       report_.limit = Limit::pids;
     } else if (launch_.job.file_size && (watch.saw_file_size_signal() || filled_a_file())) {
@@ -423,10 +425,9 @@ class JobRun {
     return fault;
   }
 
-  bool has_succeeded() const {
-    return report_.measured.exit_code == 0 && !report_.limit && report_.stop == StopCause::none &&
-           !supervisor_gone_ && !report_.fault;
-  }
+  /// Whether the program itself did right, even if a limit or a fault then fails the job.
+  bool ended_well() const { return report_.measured.verdict == true; }
+  bool has_succeeded() const { return is_success_so_far(report_) && !supervisor_gone_; }
 
   void finish_outputs() {
     sandbox_.jail->leave_view();
@@ -439,7 +440,7 @@ class JobRun {
     }
     if (!has_succeeded()) note(outputs_.publish_after_failure(launch_.job));
     report_.produced_bytes = outputs_.list_published(launch_.job, snapshot_);
-    const bool is_finished = report_.measured.exit_code == 0 && report_.stop == StopCause::none;
+    const bool is_finished = ended_well() && report_.stop == StopCause::none;
     if (!has_succeeded() && may_move_files())
       note(outputs_.rescue_unpublished(is_finished, started));
     // A failure to restore an old output matters more than any earlier fault.

@@ -38,6 +38,7 @@ void Relay::fill() {
   const auto size = static_cast<std::uint64_t>(std::max<ssize_t>(count, 0));
   pending_.resize(std::min(size, most_ - std::min(total_, most_)));
   total_ += size;
+  if (observer_) observer_(pending_);
   if (ended || (final_total_ && total_ >= *final_total_)) source_.reset();
 }
 
@@ -50,8 +51,10 @@ void Relay::flush() {
         target_is_file_ ? rest.size() : std::min<std::size_t>(rest.size(), PIPE_BUF);
     const ssize_t written = write(target_, rest.data(), size);
     if (written < 0) {
-      // EPIPE is not a fault. Closing the source passes the broken pipe on to the job.
-      if (errno != EPIPE) error_ = os_error(Stage::output, "write the job's output");
+      // Closing the source passes a broken pipe on to the job. That is a fault only if an observer
+      // misses the rest.
+      if (errno != EPIPE || (observer_ && source_))
+        error_ = os_error(Stage::output, "write the job's output");
       source_.reset();
       rest = {};
     } else {

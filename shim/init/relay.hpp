@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -19,6 +20,8 @@ class Relay {
   Relay(Fd source, int target, bool target_is_file, std::uint64_t most)
       : source_(std::move(source)), target_(target), target_is_file_(target_is_file), most_(most) {}
 
+  /// Passes all the output to `observer` too. It is then a fault if the target's reader leaves.
+  void show_to(std::function<void(std::string_view)> observer) { observer_ = std::move(observer); }
   /// What to poll for before calling `advance`. The descriptor is -1 once everything is copied.
   pollfd interest() const;
   void advance();
@@ -40,6 +43,7 @@ class Relay {
   std::uint64_t total_ = 0;
   std::optional<std::uint64_t> final_total_;
   bool reads_until_dry_ = false;
+  std::function<void(std::string_view)> observer_;
   std::string pending_;
   std::optional<Fault> error_;
 };

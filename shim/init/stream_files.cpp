@@ -83,11 +83,12 @@ bool is_too_early(const Host& host, const std::string& path, const Fault& fault)
   return place && place->type == FileType::pipe;
 }
 
-Fault explain(std::size_t stream, const std::string& path, const Fault& cause) {
+Fault explain(std::string Job::*key, const std::string& path, const Fault& cause) {
   const bool is_bare = cause.stage == Stage::grant || cause.code == EPERM;
-  std::string message = "cannot open " + std::string(key_name(kStreamFiles.at(stream))) + ' ' +
-                        quote(path) + ": " + (is_bare ? cause.message : errno_text(cause.code));
-  if (cause.code == ENOENT && stream > 0) message += "; create its directory first, or use mkdir";
+  std::string message = "cannot open " + std::string(key_name(key)) + ' ' + quote(path) + ": " +
+                        (is_bare ? cause.message : errno_text(cause.code));
+  const bool is_output = key == &Job::stdout_file || key == &Job::stderr_file;
+  if (cause.code == ENOENT && is_output) message += "; create its directory first, or use mkdir";
   return {cause.stage == Stage::mount ? Stage::mount : Stage::streams, cause.code,
           std::move(message)};
 }
@@ -128,7 +129,7 @@ Fallible<> check_stream_files_are_no_inputs(const Host& host, const Launch& laun
     if (path.empty()) continue;
     const auto file = find_file({host.tree.files()}, path);
     if (file && file->type == FileType::file && command_names(host, launch, view, *file)) {
-      return explain(stream, path,
+      return explain(kStreamFiles.at(stream), path,
                      {Stage::streams, EPERM,
                       "the command or a read grant names it too, and it would be emptied first; "
                       "name another file"});
@@ -143,9 +144,34 @@ Fallible<Fd> open_stream_file(const Host& host, const Launch& launch, const View
   while (true) {
     auto file = open_file(host, launch, view, path, stream == 0, input);
     if (file) return file;
-    if (!is_too_early(host, path, file.error())) return explain(stream, path, file.error());
+    if (!is_too_early(host, path, file.error()))
+      return explain(kStreamFiles.at(stream), path, file.error());
     RF_CHECK(wait.pause());
   }
+}
+
+Fallible<Fd> open_expect_file(const Host& host, const Launch& launch, const View& view) {
+  const std::string& path = launch.job.expect_file;
+  if (path == "/dev/null") return open_at(AT_FDCWD, path, O_RDONLY);
+  const auto refuse = [&](const char* why) {
+    return explain(&Job::expect_file, path, {Stage::streams, EPERM, why});
+  };
+  if (host.config.jail == Jail::none)
+    return refuse("with --jail none the job could read it too; use expect, or another jail");
+  auto file = open_file(host, launch, view, path, true, -1);
+  if (!file) return explain(&Job::expect_file, path, file.error());
+  if (struct stat status{}; fstat(file->get(), &status) != 0 || !S_ISREG(status.st_mode))
+    return refuse("it is not a regular file; save the text in one, or use expect");
+  for (const std::string& output : {launch.job.stdout_file, launch.job.stderr_file}) {
+    if (output.empty()) continue;
+    if (const auto other = find_file({host.tree.files()}, output);
+        other && other->identity == identity_of(file->get()))
+      return refuse("the job's own output would replace it; send that to another file");
+  }
+  const std::string start = current_text(file->get());
+  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF"))
+    return refuse("it is in UTF-16; save it as UTF-8");
+  return file;
 }
 
 Fallible<> await_writer(int pipe, StartWait& wait) {

@@ -17,6 +17,9 @@ Fallible<Fd> open_stream_file(const Host& host, const Launch& launch, const View
                               std::size_t stream, const std::string& path, int input,
                               StartWait& wait);
 
+/// Opens the job's `expect_file`. Call it before the stream files are opened, and so emptied.
+Fallible<Fd> open_expect_file(const Host& host, const Launch& launch, const View& view);
+
 /// Waits for a named pipe's writer, as a blocking open would, or the job would read EOF at once.
 Fallible<> await_writer(int pipe, StartWait& wait);
 

@@ -7,6 +7,7 @@
 
 #include "core/os/file_identity.hpp"
 #include "core/os/os.hpp"
+#include "core/support/path.hpp"
 #include "core/support/try.hpp"
 #include "shim/init/stream_files.hpp"
 
@@ -73,11 +74,39 @@ Fallible<> JobStreams::adopt_further(const std::vector<int>& numbers, std::vecto
   return Ok{};
 }
 
-Fallible<> JobStreams::add_relay(std::size_t stream, std::uint64_t most) {
+Fallible<> JobStreams::open_expected(const Host& host, const Launch& launch, const View& view,
+                                     std::vector<Fd>& passed) {
+  if (!launch.job.expect_file.empty())
+    expected_.emplace(RF_TRY(open_expect_file(host, launch, view)));
+  if (!launch.has_expect) return Ok{};
+  if (passed.empty()) return os_error(Stage::streams, "receive the expected output", {}, EBADF);
+  expected_.emplace(std::move(passed.back()));
+  passed.pop_back();
+  return Ok{};
+}
+
+void JobStreams::start_relay(std::size_t stream, Fd source, const Launch& launch) {
+  const Slot& slot = slots_.at(stream);
+  const std::uint64_t usual_most = slot.route == Route::capture ? kDefaultOutputMax : UINT64_MAX;
+  const bool never_blocks =
+      S_ISREG(slot.mode) || launch.job.*kStreamFiles.at(stream) == "/dev/null";
+  Relay& relay = relays_.at(stream - 1)
+                     .emplace(std::move(source), slot.fd.get(), never_blocks,
+                              launch.job.output_max.value_or(usual_most));
+  if (stream == 1 && expected_)
+    relay.show_to([this](std::string_view printed) { expected_->add(printed); });
+}
+
+Fallible<> JobStreams::add_relay_if_needed(std::size_t stream, const Launch& launch) {
   Slot& slot = slots_.at(stream);
+  // The supervisor counts what it captures, but init must know of an overflow before it publishes
+  // outputs.
+  const bool is_counted = slot.route == Route::capture ? !launch.job.outputs().empty()
+                                                       : launch.job.output_max.has_value();
+  if (slot.is_on_terminal || !(is_counted || (stream == 1 && expected_))) return Ok{};
   Pipe pipe = RF_TRY(make_pipe());
   RF_CHECK(checked(fcntl(pipe.read.get(), F_SETFL, O_NONBLOCK), Stage::streams, "set up a stream"));
-  relays_.at(stream - 1).emplace(std::move(pipe.read), slot.fd.get(), S_ISREG(slot.mode), most);
+  start_relay(stream, std::move(pipe.read), launch);
   slot.relay_input = std::move(pipe.write);
   slot.needs_rule = false;
   return Ok{};
@@ -87,6 +116,8 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& 
                             std::vector<Fd> passed, StartWait& wait) {
   RF_CHECK(check_stream_files_are_no_inputs(host, launch, view));
   std::ranges::reverse(passed);
+  RF_CHECK(open_expected(host, launch, view, passed));
+  stdout_file_ = launch.job.stdout_file;
   for (std::size_t stream = 0; stream < slots_.size(); ++stream) {
     const Route route = launch.routes.at(stream);
     const std::string& path = launch.job.*kStreamFiles.at(stream);
@@ -102,12 +133,9 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& 
         slot.fd = std::move(fd);
         captured_pipe_ = slot.fd.get();
         RF_CHECK(checked(fcntl(slot.fd.get(), F_SETFL, 0), Stage::streams, "set up a stream"));
-        // Count the output here, since init must know of an overflow before it publishes outputs.
-        if (!launch.job.outputs().empty() && !slot.is_on_terminal)
-          RF_CHECK(add_relay(stream, launch.job.output_max.value_or(kDefaultOutputMax)));
-        continue;
+      } else {
+        RF_CHECK(adopt(slot, std::move(fd), false));
       }
-      RF_CHECK(adopt(slot, std::move(fd), false));
     } else if (route == Route::null || path == "/dev/null") {
       // Open the sandbox's /dev/null, whose mode the job cannot change.
       slot.fd = RF_TRY(open_at(AT_FDCWD, "/dev/null", stream == 0 ? O_RDONLY : O_WRONLY));
@@ -122,8 +150,7 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& 
       }
       RF_CHECK(adopt(slot, RF_TRY(std::move(file)), true));
     }
-    if (stream > 0 && launch.job.output_max && !slot.is_on_terminal)
-      RF_CHECK(add_relay(stream, *launch.job.output_max));
+    if (stream > 0) RF_CHECK(add_relay_if_needed(stream, launch));
   }
   RF_CHECK(adopt_further(launch.descriptors, passed));
   // Wait last, so that two jobs that feed each other through named pipes do not deadlock.
@@ -132,14 +159,11 @@ Fallible<> JobStreams::open(const Host& host, const Launch& launch, const View& 
 }
 
 Fallible<> JobStreams::add_terminal(Fd master, const Launch& launch) {
-  const Slot& screen = slots_[1];
-  RF_CHECK(terminal_.emplace(slots_[0].fd.get(), screen.fd.get())
+  RF_CHECK(terminal_.emplace(slots_[0].fd.get(), slots_[1].fd.get())
                .open(std::move(master), launch.terminal_size));
   Fd shown = RF_TRY(
       checked_fd(fcntl(terminal_->master(), F_DUPFD_CLOEXEC, 0), Stage::streams, "copy a stream"));
-  const std::uint64_t usual_most = screen.route == Route::capture ? kDefaultOutputMax : UINT64_MAX;
-  relays_[0].emplace(std::move(shown), screen.fd.get(), S_ISREG(screen.mode),
-                     launch.job.output_max.value_or(usual_most));
+  start_relay(1, std::move(shown), launch);
   return Ok{};
 }
 
@@ -191,7 +215,25 @@ void JobStreams::add_files_to(FilesSnapshot& snapshot) const {
   }
 }
 
-void JobStreams::measure(Report& report) const {
+void JobStreams::describe_stdout(Report& report) {
+  if (const Slot& slot = slots_[1]; slot.is_named && S_ISREG(slot.mode)) {
+    FilesSnapshot snapshot;
+    snapshot.add(slot.fd.get());
+    report.measured.stdout_file = tidy_path(stdout_file_);
+    report.measured.stdout_stamp = snapshot.text();
+  }
+  // The output of a job that was cut short would differ for that reason alone.
+  const bool is_whole =
+      report.measured.exit_code && report.stop == StopCause::none && !report.limit && !report.fault;
+  if (!expected_ || !is_whole) return;
+  if (auto compared = expected_->finish()) {
+    report.measured.mismatch = std::move(*compared);
+  } else {
+    report.fault = compared.error();
+  }
+}
+
+void JobStreams::measure(Report& report) {
   for (const std::size_t stream : {1U, 2U}) {
     auto& bytes = stream == 1 ? report.measured.out.bytes : report.measured.err.bytes;
     const Slot& slot = slots_.at(stream);
@@ -204,6 +246,7 @@ void JobStreams::measure(Report& report) const {
       bytes = status.st_size;
     }
   }
+  describe_stdout(report);
 }
 
 }  // namespace ringfence

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/os/files_stamp.hpp"
+#include "shim/init/expected_output.hpp"
 #include "shim/init/job_terminal.hpp"
 #include "shim/init/relay.hpp"
 #include "shim/jail/confinement.hpp"
@@ -40,8 +41,9 @@ class JobStreams {
   /// A pipe that the supervisor created for this job, or -1.
   int captured_pipe() const { return captured_pipe_; }
   std::array<std::optional<Relay>, 2>& relays() { return relays_; }
-  /// Reports the byte counts of the streams that the supervisor does not read itself.
-  void measure(Report& report) const;
+  /// Reports the byte counts of the streams that the supervisor does not read itself, and how
+  /// stdout differed from the expected text.
+  void measure(Report& report);
   /// Adds the files that the job names for stdout and stderr.
   void add_files_to(FilesSnapshot& snapshot) const;
 
@@ -59,11 +61,17 @@ class JobStreams {
 
   Fallible<> adopt(Slot& slot, Fd fd, bool is_named);
   Fallible<> adopt_further(const std::vector<int>& numbers, std::vector<Fd>& passed);
-  Fallible<> add_relay(std::size_t stream, std::uint64_t most);
+  Fallible<> open_expected(const Host& host, const Launch& launch, const View& view,
+                           std::vector<Fd>& passed);
+  Fallible<> add_relay_if_needed(std::size_t stream, const Launch& launch);
+  void start_relay(std::size_t stream, Fd source, const Launch& launch);
+  void describe_stdout(Report& report);
 
   std::array<Slot, 3> slots_;
   std::vector<std::pair<Fd, int>> further_;
   std::vector<InheritedFile> further_rules_;
+  std::optional<ExpectedOutput> expected_;
+  std::string stdout_file_;
   std::array<std::optional<Relay>, 2> relays_;
   std::optional<JobTerminal> terminal_;  // Declared after `slots_`, whose descriptors it borrows.
   int captured_pipe_ = -1;

@@ -24,6 +24,20 @@ const char* peak_file(const Cgroup& group) {
 }
 constexpr const char* kPeakWithSwap = "memory.memsw.max_usage_in_bytes";
 
+/// The memory is read this often while it changes, and ever less often while it does not, so that
+/// thousands of sleeping jobs cost little.
+constexpr Duration kReadingInterval = std::chrono::milliseconds(10);
+constexpr Duration kLongestIntervalIfMeasured = std::chrono::milliseconds(40);
+constexpr Duration kLongestReadingInterval = std::chrono::seconds(1);
+
+std::optional<std::uint64_t> number_after(std::string_view text, std::string_view label) {
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.starts_with(label) && line.substr(label.size()).starts_with(' '))
+      return to_number<std::uint64_t>(line.substr(label.size() + 1));
+  }
+  return std::nullopt;
+}
+
 bool host_has_swap() {
   struct sysinfo info {};
   return sysinfo(&info) != 0 || info.totalswap > 0;
@@ -63,16 +77,14 @@ Fallible<> Cgroup::set(const char* name, std::string_view text) {
   return os_error(Stage::cgroup, "set the cgroup's", name, fd ? errno : fd.error().code);
 }
 
-std::optional<std::uint64_t> Cgroup::number(const char* name, std::string_view label) {
+std::string Cgroup::text(const char* name) {
   const auto fd = file(name);
-  if (!fd) return std::nullopt;
-  const std::string text = current_text(*fd);
-  if (label.empty()) return to_number<std::uint64_t>(trim(text));
-  for (const std::string_view line : split(text, '\n')) {
-    const auto words = split(line, ' ');
-    if (words.size() == 2 && words[0] == label) return to_number<std::uint64_t>(words[1]);
-  }
-  return std::nullopt;
+  return fd ? current_text(*fd) : std::string();
+}
+
+std::optional<std::uint64_t> Cgroup::number(const char* name, std::string_view label) {
+  return label.empty() ? to_number<std::uint64_t>(trim(text(name)))
+                       : number_after(text(name), label);
 }
 
 Fallible<Cgroup*> JobCgroups::group_for(const CgroupHost& host, Controller controller,
@@ -120,11 +132,11 @@ bool JobCgroups::pids_are_as_new(std::uint64_t limit) {
 }
 
 Fallible<> JobCgroups::limit_memory_v1(std::uint64_t limit) {
-  const std::string bytes = std::to_string(limit);
+  const std::string bytes = limit == kUnlimited ? "-1" : std::to_string(limit);
   const auto cap_swap = [&]() -> Fallible<> {
     auto capped = memory_->set("memory.memsw.limit_in_bytes", bytes);
     if (capped || capped.error().code != ENOENT) return capped;
-    return memory_->set("memory.swappiness", "0");
+    return limit == kUnlimited ? Ok{} : memory_->set("memory.swappiness", "0");
   };
   // The kernel requires the memsw limit to be at least the memory limit, so the order matters.
   const bool rises = memory_limit_ != 0 && limit > memory_limit_;
@@ -134,11 +146,12 @@ Fallible<> JobCgroups::limit_memory_v1(std::uint64_t limit) {
 }
 
 Fallible<> JobCgroups::limit_memory_v2(std::uint64_t limit) {
-  RF_CHECK(memory_->set("memory.max", std::to_string(limit)));
-  RF_CHECK(memory_->set("memory.oom.group", "1"));
-  auto capped = memory_->set("memory.swap.max", "0");
+  const bool is_limited = limit != kUnlimited;
+  RF_CHECK(memory_->set("memory.max", is_limited ? std::to_string(limit) : "max"));
+  RF_CHECK(memory_->set("memory.oom.group", is_limited ? "1" : "0"));
+  auto capped = memory_->set("memory.swap.max", is_limited ? "0" : "max");
   if (capped || capped.error().code != ENOENT) return capped;
-  if (!host_has_swap()) return Ok{};
+  if (!is_limited || !host_has_swap()) return Ok{};
   return Fault{Stage::cgroup, ENOTSUP,
                "the memory limit cannot be enforced: this kernel does not account for swap; boot "
                "with swapaccount=1, or run swapoff -a"};
@@ -153,6 +166,12 @@ Fallible<> JobCgroups::prepare(const CgroupHost& host, std::uint64_t sandbox,
   if (memory_ != nullptr) {
     RF_CHECK(memory_->is_v2() ? limit_memory_v2(*job.memory) : limit_memory_v1(*job.memory));
     memory_limit_ = *job.memory;
+    peak_ = {};
+    last_charged_.reset();
+    reading_interval_ = kReadingInterval;
+    longest_reading_interval_ =
+        job.is_measured ? kLongestIntervalIfMeasured : kLongestReadingInterval;
+    read_memory_at_ = clock_now() + kReadingInterval;
   }
   if (pids_ != nullptr) {
     pids_limit_ = std::min(*job.pids, kMostPids);
@@ -170,6 +189,34 @@ Fallible<> JobCgroups::prepare(const CgroupHost& host, std::uint64_t sandbox,
 
 std::optional<std::uint64_t> JobCgroups::memory_peak() const {
   return memory_->number(peak_file(*memory_));
+}
+
+MemoryReading JobCgroups::read_memory() const {
+  // Read the peak first: caches that grow before they are read then make the result lower.
+  const std::uint64_t peak = memory_peak().value_or(0);
+  // The other figures take longer to read than so small a peak is worth.
+  if (peak <= kMostLeftCharged) return {peak};
+  const std::string figures = memory_->text("memory.stat");
+  const auto figure = [&](const char* in_v1, const char* in_v2) {
+    return number_after(figures, memory_->is_v2() ? in_v2 : in_v1).value_or(0);
+  };
+  const std::uint64_t shared = figure("shmem", "shmem");
+  return {peak, figure("rss", "anon") + shared, std::max(figure("cache", "file"), shared) - shared,
+          (memory_->is_v2() ? number_after(figures, "slab")
+                            : memory_->number("memory.kmem.usage_in_bytes"))
+              .value_or(0)};
+}
+
+void JobCgroups::follow_memory() {
+  const Instant now = clock_now();
+  if (now < read_memory_at_) return;
+  const auto charged =
+      memory_->number(memory_->is_v2() ? "memory.current" : "memory.usage_in_bytes");
+  const bool has_changed = std::exchange(last_charged_, charged) != charged;
+  if (has_changed) peak_.add(read_memory());
+  reading_interval_ =
+      has_changed ? kReadingInterval : std::min(2 * reading_interval_, longest_reading_interval_);
+  read_memory_at_ = now + reading_interval_;
 }
 
 std::vector<int> JobCgroups::join_fds() const {
@@ -191,12 +238,15 @@ std::optional<Duration> JobCgroups::cpu_used() const {
   return Duration(*used * (is_v2 ? 1000 : 1)) - cpu_before_;
 }
 
-std::optional<Duration> JobCgroups::cpu_time_safe_for() const {
-  if (cpu_ == nullptr) return std::nullopt;
+std::optional<Duration> JobCgroups::until_next_check() const {
+  const auto until_reading =
+      memory_ != nullptr ? std::optional(read_memory_at_ - clock_now()) : std::nullopt;
+  if (cpu_ == nullptr) return until_reading;
   // All CPUs count, since a job may widen its own affinity.
   static const int cpus = std::max(get_nprocs_conf(), 1);
   const Duration left = (cpu_limit_ - cpu_last_seen_) / cpus;
-  return std::max<Duration>(left, std::chrono::milliseconds(2));
+  return std::min(std::max<Duration>(left, std::chrono::milliseconds(2)),
+                  until_reading.value_or(Duration::max()));
 }
 
 bool JobCgroups::out_of_memory() {
@@ -213,6 +263,7 @@ bool JobCgroups::out_of_memory() {
 std::optional<Limit> JobCgroups::exceeded() {
   const auto used = cpu_ != nullptr ? cpu_used() : std::nullopt;
   cpu_last_seen_ = used.value_or(cpu_limit_);
+  if (memory_ != nullptr) follow_memory();
   if (memory_ != nullptr && out_of_memory()) {
     ran_out_of_memory_ = true;
     return Limit::memory;
@@ -227,10 +278,13 @@ bool JobCgroups::pids_were_hit() const {
   return pids_->number("pids.peak").value_or(pids_limit_) >= pids_limit_;
 }
 
-void JobCgroups::measure(Report& report) const {
+void JobCgroups::measure(Report& report) {
   if (memory_ != nullptr) {
     report.enforced.add({Feature::cgroup_memory});
-    report.measured.memory_peak_bytes = memory_peak();
+    const MemoryReading last = read_memory();
+    peak_.add(last);
+    // Before the kernel gives up on a cgroup, it has dropped all the caches that it can.
+    report.measured.memory_peak_bytes = ran_out_of_memory_ ? last.peak : peak_.bytes();
   }
   if (pids_ != nullptr) report.enforced.add({Feature::cgroup_pids});
   if (cpu_ == nullptr || !report.measured.user || !report.measured.sys) return;

@@ -8,6 +8,7 @@
 
 #include "core/wire/requests.hpp"
 #include "shim/limits/cgroup_host.hpp"
+#include "shim/limits/memory_peak.hpp"
 #include "shim/limits/tree_limits.hpp"
 
 namespace ringfence {
@@ -31,6 +32,8 @@ class Cgroup {
   /// Opens a control file, for writing too if allowed. `name` is kept, so it must be a literal.
   Fallible<int> file(const char* name);
   Fallible<> set(const char* name, std::string_view text);
+  /// Empty if the file cannot be read.
+  std::string text(const char* name);
   /// The number in a file, or the one after `label` in it.
   std::optional<std::uint64_t> number(const char* name, std::string_view label = {});
 
@@ -56,14 +59,13 @@ class JobCgroups {
   std::vector<std::string> directories() const;
   /// An eventfd that signals a possible OOM, or -1. On v2 the kernel kills the whole group itself.
   int memory_alarm() const { return memory_alarm_.get(); }
-  /// How long the job can run before it could possibly be out of CPU time, as of the start or the
-  /// last `exceeded`.
-  std::optional<Duration> cpu_time_safe_for() const;
+  /// When `exceeded` must be called next, as of the start or the last call.
+  std::optional<Duration> until_next_check() const;
 
   /// The memory or CPU time limit, if the job has hit it and must be killed.
   std::optional<Limit> exceeded();
   bool pids_were_hit() const;
-  void measure(Report& report) const;
+  void measure(Report& report);
 
  private:
   Fallible<Cgroup*> group_for(const CgroupHost& host, Controller controller, std::uint64_t sandbox);
@@ -75,6 +77,8 @@ class JobCgroups {
   Fallible<> limit_memory_v2(std::uint64_t limit);
   bool out_of_memory();
   std::optional<std::uint64_t> memory_peak() const;
+  MemoryReading read_memory() const;
+  void follow_memory();
   std::optional<Duration> cpu_used() const;
 
   std::list<Cgroup> groups_;
@@ -88,6 +92,12 @@ class JobCgroups {
   std::uint64_t pids_limit_ = 0;
   Duration cpu_limit_{};
   Fd memory_alarm_;
+
+  MemoryPeak peak_;
+  std::optional<std::uint64_t> last_charged_;
+  Duration reading_interval_{};
+  Duration longest_reading_interval_{};
+  Instant read_memory_at_{};
 };
 
 }  // namespace ringfence

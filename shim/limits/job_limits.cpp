@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/job/bounds.hpp"
 #include "core/support/try.hpp"
 
 namespace ringfence {
@@ -11,7 +12,13 @@ JobLimits::JobLimits(const CgroupHost& host, std::uint64_t sandbox, const Sandbo
     : host_(host),
       sandbox_(sandbox),
       cgroups_(cgroups),
-      exact_{job.memory, job.pids, job.cpu_time} {
+      exact_{job.memory, job.pids, job.cpu_time, job.measure} {
+  // What is counted for a limit is also what `measure` needs, so it sets limits that no job
+  // reaches.
+  if (job.measure) {
+    exact_.memory = job.memory.value_or(kUnlimited);
+    exact_.cpu_time = job.cpu_time.value_or(kLongestDuration);
+  }
   const auto choose = [&](Controller controller, auto member) {
     const auto why = host.why_sampled(spec, controller);
     if (!why) return;
@@ -37,7 +44,7 @@ std::vector<int> JobLimits::join_fds() const {
 }
 
 std::optional<Duration> JobLimits::until_next_check() const {
-  const auto safe_for = cgroups_.cpu_time_safe_for();
+  const auto safe_for = cgroups_.until_next_check();
   if (!sampler_) return safe_for;
   return std::min(safe_for.value_or(Duration::max()), sampler_->until_next_sample());
 }
@@ -51,7 +58,7 @@ bool JobLimits::pids_were_hit() const {
   return cgroups_.pids_were_hit() || (sampler_ && sampler_->pids_were_hit());
 }
 
-void JobLimits::measure(Report& report) const {
+void JobLimits::measure(Report& report) {
   cgroups_.measure(report);
   if (sampler_) sampler_->measure(report);
 }

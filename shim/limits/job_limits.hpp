@@ -4,6 +4,7 @@
 //   job_limits     this file: one job's limits, whichever way each is enforced
 //   cgroup_host    the launcher finds where it may make cgroups; systemd_scope asks for a place
 //   cgroup_job     init makes a job's cgroups there, sets the limits and reads the counters
+//   memory_peak    works out the peak from those counters, without the page cache
 //   sampler        init reads /proc instead; tree_usage and sampled_memory add the figures up
 //   limits_view    generates files in /sys/fs/cgroup that tell the job its limits
 #pragma once
@@ -42,7 +43,7 @@ class JobLimits {
   /// The limit for which the job must be killed.
   std::optional<Limit> exceeded();
   bool pids_were_hit() const;
-  void measure(Report& report) const;
+  void measure(Report& report);
 
  private:
   const CgroupHost& host_;

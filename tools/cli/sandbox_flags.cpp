@@ -25,7 +25,7 @@ std::uint64_t raise_descriptor_limit() {
 Result<std::string> read_url(const std::string& path) {
   const std::string text = RF_TRY(read_file(AT_FDCWD, path));
   const std::string_view url =
-      trim(std::string_view(text).substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+      trim(std::string_view(text).substr(text.starts_with(kByteOrderMark) ? 3 : 0));
   if (url.empty()) return bad_input(quote(path) + " is empty; it must hold the proxy's URL");
   return std::string(url);
 }

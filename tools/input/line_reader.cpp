@@ -16,7 +16,6 @@ using namespace std::string_view_literals;
 
 constexpr std::size_t kReadSize = 64U << 10U;
 constexpr std::uint64_t kMostSkipped = 256U << 20U;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 /// The encoding that a byte-order mark names, or null. iconv reads the byte order from the mark.
 const char* wide_encoding(std::string_view head) {

@@ -35,6 +35,7 @@ void release_end(std::string& text, std::size_t count) {
 
 std::size_t input_bytes(const Job& job) {
   std::size_t bytes = job.stdin_text ? job.stdin_text->size() : 0;
+  if (job.expect) bytes += job.expect->size();
   for (const auto& [path, file] : job.files) bytes += file.content.size();
   return bytes;
 }
@@ -43,6 +44,10 @@ Fallible<> InputFiles::open(const Job& job) {
   if (job.stdin_text) {
     input = RF_TRY(new_memory_file());
     unwritten_.emplace_back(input.get(), *job.stdin_text);
+  }
+  if (job.expect) {
+    expected = RF_TRY(new_memory_file());
+    unwritten_.emplace_back(expected.get(), *job.expect);
   }
   if (job.files.empty() && job.collect.empty()) return Ok{};
   exchange = RF_TRY(
@@ -111,6 +116,7 @@ void list_produced(Report& report, const Job& job, const LaunchPlanner& planner)
 void DeferredFrees::take_inputs(Job& job) {
   if (input_bytes(job) <= kSliceBytes) return;
   if (job.stdin_text) texts_.push_back(std::move(*job.stdin_text));
+  if (job.expect) texts_.push_back(std::move(*job.expect));
   for (auto& [path, file] : job.files) texts_.push_back(std::move(file.content));
 }
 

@@ -16,16 +16,17 @@ namespace ringfence {
 /// The bytes to copy in one iteration of the loop. It takes under a millisecond.
 inline constexpr std::size_t kSliceBytes = 1U << 20U;
 
-/// The size of the job's `stdin` and `files`.
+/// The size of the job's `stdin`, `expect` and `files`.
 std::size_t input_bytes(const Job& job);
 
-/// The memfds that hold a job's `stdin` and `files`.
+/// The memfds that hold a job's `stdin`, `expect` and `files`.
 class InputFiles {
  public:
-  /// Returns true once both are complete. `job` must not move between calls.
+  /// Returns true once all are complete. `job` must not move between calls.
   Fallible<bool> fill(const Job& job, std::size_t& budget);
 
   Fd input;
+  Fd expected;
   Fd exchange;
 
  private:
@@ -55,7 +56,7 @@ void list_produced(Report& report, const Job& job, const LaunchPlanner& planner)
 /// Frees large texts and memfds, since giving memory back to the kernel is slow too.
 class DeferredFrees {
  public:
-  /// Takes the job's `stdin` and `files`, if they are large.
+  /// Takes the job's `stdin`, `expect` and `files`, if they are large.
   void take_inputs(Job& job);
   void take(Fd memory_file);
   void free_some(std::size_t& budget);

@@ -26,6 +26,7 @@ bool JobTable::write_inputs(Entry& entry, std::size_t& budget) {
 void JobTable::drop_inputs(Entry& entry) {
   if (!entry.inputs) return;
   frees_.take(std::move(entry.inputs->input));
+  frees_.take(std::move(entry.inputs->expected));
   frees_.take(std::move(entry.inputs->exchange));
   entry.inputs.reset();
 }
@@ -46,6 +47,10 @@ bool JobTable::conclude(Entry& entry, std::size_t& budget) {
   if (!live.captures[0].assemble(budget) || !live.captures[1].assemble(budget)) return false;
   frees_.take(std::move(entry.exchange));
   Record record = live.conclude(jail_, host_.name(), clock_now());
+  if (record.started_at && may_be_studied(live.job)) {
+    machine_->look(clock_now());
+    record.machine = machine_->describe(*live.admitted);
+  }
   add_to_stats(totals_, record);
   emit(*entry.client, std::move(record));
   jobs_.erase(JobId(entry.id));

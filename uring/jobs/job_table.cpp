@@ -124,6 +124,10 @@ std::vector<JobStatus> JobTable::list(JobId after, std::size_t most) const {
 void JobTable::admit(JobId id) {
   Entry& entry = jobs_.at(id);
   entry.live.admitted = clock_now();
+  if (may_be_studied(entry.live.job)) {
+    if (!machine_) machine_.emplace();
+    machine_->look(*entry.live.admitted);
+  }
   entry.client->queued_bytes -= std::exchange(entry.queued_bytes, 0);
   prepare_inputs(entry);
 }
@@ -144,7 +148,7 @@ Launch JobTable::plan(const Entry& entry) const {
   Launch launch = client.planner.plan(entry.live.job, allocation);
   launch.wanted_hints = client.wanted_hints;
   launch.umask = client.umask;
-  launch.protect = client.protect;
+  std::ranges::copy(client.protect, std::back_inserter(launch.protect));
   launch.terminal_size = entry.terminal_size;
   for (const auto& [name, items] : allocation.items) {
     std::ranges::copy_if(items, std::back_inserter(launch.job.write),
@@ -164,6 +168,7 @@ Fallible<> JobTable::launch(Entry& entry, SandboxId sandbox) {
   RF_CHECK(inputs->fill(job, budget));
   const Fd& input = inputs->input;
   if (input) RF_CHECK(seal_memory_file(input.get()));
+  if (job.expect) passed.push_back(inputs->expected.get());
   if (job.interactive) {
     passed.push_back(RF_TRY(feeds_.read_end(entry.id)));
   } else if (request.routes[0] == Route::descriptor) {
@@ -228,9 +233,10 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
     scheduler_.on_stop(clock_now());
   }
   // Init may need any amount of time to pass a finished job's last output to a slow reader.
-  const bool may_be_relaying = live.state.stop == StopCause::deadline && !live.state.killed &&
-                               (live.job.output_max || live.job.tty) &&
-                               !(live.is_captured(0) && live.is_captured(1));
+  const bool may_be_relaying =
+      live.state.stop == StopCause::deadline && !live.state.killed &&
+      (live.job.output_max || live.job.tty || live.job.expect || !live.job.expect_file.empty()) &&
+      !(live.is_captured(0) && live.is_captured(1));
   if (commands.arm_backstop && !may_be_relaying)
     set_timer(entry, clock_now() + grace + kShimTimeout);
   if (commands.kill_shim) {

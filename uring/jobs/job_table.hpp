@@ -12,6 +12,7 @@
 #include "core/job/launch.hpp"
 #include "core/job/live_job.hpp"
 #include "core/os/foreign_files.hpp"
+#include "core/os/machine.hpp"
 #include "core/record/event_queue.hpp"
 #include "core/schedule/pipe_partners.hpp"
 #include "core/schedule/scheduler.hpp"
@@ -106,6 +107,9 @@ class JobTable final : JobListener {
     Instant since{};
   };
 
+  /// A study needs labels. Other jobs' records stay short, and go without the machine.
+  static bool may_be_studied(const Job& job) { return job.measure || !job.label.empty(); }
+
   void emit(ClientState& client, Event&& event);
   Status check_room_for_copies(const ClientState& client, std::size_t count) const;
   void review_pipeline(const std::set<JobId>& jobs);
@@ -142,6 +146,7 @@ class JobTable final : JobListener {
   PathSet devices_;  // The resource items that are devices.
   Jail jail_;
   const HostWatch& host_;
+  std::optional<MachineWatch> machine_;  // Made for the first job that needs it.
   std::shared_ptr<ClientState> own_client_;
   std::map<JobId, Entry> jobs_;
   std::deque<JobId> copying_;  // Jobs that wait for their inputs or their record to be copied.

@@ -76,6 +76,11 @@ struct Job {
   /// `submit` duplicates them, so the caller may then close its own. It has no JSON key.
   std::map<int, int> descriptor_map;
 
+  // What counts as success.
+  std::vector<int> success;  ///< The exit codes. Empty means 0.
+  std::optional<std::string> expect;
+  std::string expect_file;
+
   // The job's files.
   std::vector<std::string> read;
   std::vector<std::string> write;
@@ -95,6 +100,7 @@ struct Job {
   std::map<std::string, GivenFile> files;
   std::vector<std::string> collect;
   bool rescue = true;
+  std::vector<std::string> protect;  ///< No JSON key. As `Options::protect`, for this job alone.
 
   // The job's network.
   std::optional<Network> net;
@@ -124,6 +130,7 @@ struct Job {
   std::optional<std::uint64_t> tmp_size;
   std::optional<std::uint64_t> output_max;
   std::optional<std::uint64_t> output_keep;
+  bool measure = false;
 
   // When and where the job starts.
   int priority = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdint>
@@ -76,6 +77,30 @@ struct NetworkUse {
   bool operator==(const NetworkUse&) const = default;
 };
 
+/// The first line in which a job's stdout differed from the expected text. Of a long line, only the
+/// part around the difference is given. A side that had ended before this line is empty.
+struct Mismatch {
+  std::uint64_t line = 0;  ///< From 1.
+  std::optional<std::string> expected;
+  std::optional<std::string> actual;
+
+  bool operator==(const Mismatch&) const = default;
+};
+
+/// The machine that a job ran on. A text that the machine does not tell is empty.
+struct Machine {
+  std::string cpu;
+  std::uint64_t cpus = 0;  ///< Those that the supervisor may use.
+  std::uint64_t memory_bytes = 0;
+  std::string os;
+  std::string kernel;
+  std::string governor;  ///< The kernel's policy for the CPU's frequency.
+  bool swapped = false;  ///< These two say what happened while the job ran.
+  bool throttled = false;
+
+  bool operator==(const Machine&) const = default;
+};
+
 /// What the kernel counts for a job's processes, besides time and memory.
 inline constexpr std::array<std::string_view, 6> kCounterNames{
     "minor_faults",   "major_faults",       "blocks_read",
@@ -133,7 +158,21 @@ struct Record {
   std::optional<std::string> files_stamp;
   bool preloaded = false;  ///< The job was a fork of a warm interpreter.
 
-  bool succeeded() const { return outcome == Outcome::exited && exit_code == 0; }
+  /// Whether the exit code and the stdout were right. Read `succeeded()` instead.
+  std::optional<bool> verdict;
+  std::optional<Mismatch> mismatch;
+  std::vector<int> success;                 ///< The job's own, so empty means 0.
+  std::optional<std::string> stdout_file;   ///< Absolute. Set only for a regular file.
+  std::optional<std::string> stdout_stamp;  ///< As `files_stamp`, for that file alone.
+  std::optional<std::string> job_template;  ///< The command, before a batch filled it in.
+  std::optional<Machine> machine;
+
+  bool has_success_code() const {
+    return success.empty() ? exit_code == 0
+                           : std::find(success.begin(), success.end(), exit_code) != success.end();
+  }
+  /// A record of an earlier release has no verdict, and its job succeeded by exiting with 0.
+  bool succeeded() const { return outcome == Outcome::exited && verdict.value_or(exit_code == 0); }
 };
 
 /// Copies the members that identify the job, such as its id, key and command, to the record.
@@ -145,7 +184,7 @@ std::string to_json(const Record& record);
 /// Reads what `to_json` wrote, in this or an earlier release. Unknown keys are skipped.
 Result<Record> parse_record(std::string_view json);
 
-/// The status that `ringfence run` exits with for this record.
+/// The status that `ringfence run` exits with for this record. It is 0 only for a success.
 int exit_status(const Record& record);
 
 }  // namespace ringfence

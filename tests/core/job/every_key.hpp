@@ -5,6 +5,7 @@
 
 #include "core/job/keys.hpp"
 #include "core/support/json_writer.hpp"
+#include "core/support/text.hpp"
 
 namespace ringfence {
 
@@ -16,6 +17,8 @@ std::string sample_value(const Key& key, int number) {
     return R"(["a-)" + name + R"(","b"])";
   } else if constexpr (kHasSyntax<Key, syntax::Modules>) {
     return R"(["a.b","c"])";
+  } else if constexpr (kHasSyntax<Key, syntax::Codes>) {
+    return "[10,20]";
   } else if constexpr (kHasSyntax<Key, syntax::Variables>) {
     return R"({"SET":"value","PASSED":null})";
   } else if constexpr (kHasSyntax<Key, syntax::Labels>) {
@@ -40,18 +43,19 @@ std::string sample_value(const Key& key, int number) {
   }
 }
 
-/// `shell`, `stdin` and `interactive` are not parsed, since they exclude other keys.
+/// `shell`, `stdin`, `interactive` and `expect` are not parsed, since they exclude other keys.
 inline Job job_with_every_key() {
   JsonWriter json;
   json.open('{');
   int number = 100;
   for_each_key([&](const auto& key) {
     const std::string_view name = key.option.key;
-    if (name.empty() || name == "shell" || name == "stdin" || name == "interactive") return;
+    if (name.empty() || is_among(name, "shell stdin interactive expect")) return;
     json.key(name).raw(sample_value(key, ++number));
   });
   Job job = *parse_job(json.close('}').take());
   job.cpu = 1;
+  job.protect = {"results"};
   job.descriptor_map = {{62, 3}};
   job.report_start = job.stream_output = true;
   job.seq = 2;

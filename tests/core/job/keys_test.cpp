@@ -19,7 +19,7 @@ TEST(Keys, EachSetsAMemberOfItsOwn) {
     if (job.*key.member == Job().*key.member) unset.insert(key.option.key);
   });
   EXPECT_EQ(members.size(), member_count<Job>());
-  EXPECT_EQ(unset, (Names{"shell", "stdin", "interactive"}));
+  EXPECT_EQ(unset, (Names{"shell", "stdin", "interactive", "expect"}));
 }
 
 // The hashes are those that the first release gives.
@@ -58,6 +58,7 @@ TEST(Keys, EveryTextOutsideTheCommandIsRewritten) {
                             "cwd",
                             "env",
                             "stdin_file",
+                            "expect_file",
                             "stdout_file",
                             "stderr_file",
                             "read",

@@ -21,6 +21,9 @@ inline constexpr std::string_view kFullRecord =
     R"({"access":"syscall","target":"bpf","cure":null}],"labels":{"k":"v"},)"
     R"("network":[{"host":"n","port":19,"allowed":true,"count":20,"bytes_sent":21,)"
     R"("bytes_received":22}],"counters":{"c":23},"leftovers":24,)"
-    R"("rescued":["s"],"identity":"i","files_stamp":"m","preloaded":true})";
+    R"("rescued":["s"],"identity":"i","files_stamp":"m","preloaded":true,"succeeded":false,)"
+    R"("mismatch":{"line":25,"expected":"e","actual":null},"success":[26,27],)"
+    R"("stdout_file":"/o","stdout_stamp":"t","template":"x {}","machine":{"cpu":"c","cpus":28,)"
+    R"("memory_bytes":29,"os":"o","kernel":"k","governor":"g","swapped":true,"throttled":true}})";
 
 }  // namespace ringfence

@@ -22,7 +22,9 @@ TEST(Requests, EveryKeyArrives) {
     if constexpr (kHasSyntax<Key, syntax::Path>) {
       EXPECT_EQ(value, "/here/" + job.*key.member);
     } else if constexpr (kHasSyntax<Key, syntax::Paths>) {
-      EXPECT_EQ(value, (std::vector{"/here/" + (job.*key.member)[0], std::string("/here/b")}));
+      std::vector<std::string> paths{"/here/" + (job.*key.member)[0], "/here/b"};
+      if (key.member == &Job::hide) paths.emplace_back("/here/expect_file");
+      EXPECT_EQ(value, paths);
     } else if constexpr (kHasSyntax<Key, syntax::Layers>) {
       EXPECT_EQ(value, (std::vector{Layer{"/here/from", "/to"}, job.layer[1]}));
     } else if constexpr (kHasSyntax<Key, syntax::Mounts>) {
@@ -35,7 +37,7 @@ TEST(Requests, EveryKeyArrives) {
   // Init has no use for an id, a `key` or a rank, and gets the others in another form.
   EXPECT_EQ(left_behind,
             (std::set<std::string_view>{"", "id", "env", "files", "shell", "stdin", "interactive",
-                                        "priority", "cpus", "needs", "label"}));
+                                        "priority", "cpus", "needs", "label", "expect"}));
   EXPECT_EQ(arrived.environment, (std::vector<std::string>{"SECRET=s", "PASSED=on", "SET=value"}));
   EXPECT_EQ(arrived.descriptors, std::vector{62});
   EXPECT_EQ(arrived.routes, (std::array{Route::file, Route::file, Route::file}));

@@ -1,0 +1,35 @@
+// A `Machine` as JSON, which is the same in a record, a report and a benchmark's export.
+#pragma once
+
+#include <optional>
+
+#include "core/support/json_reader.hpp"
+#include "core/support/json_writer.hpp"
+#include "ringfence/record.hpp"
+
+namespace ringfence {
+
+inline void write_machine(JsonWriter& json, const Machine& machine) {
+  json.open('{').field("cpu", machine.cpu).field("cpus", machine.cpus);
+  json.field("memory_bytes", machine.memory_bytes).field("os", machine.os);
+  json.field("kernel", machine.kernel).field("governor", machine.governor);
+  json.field("swapped", machine.swapped).field("throttled", machine.throttled).close('}');
+}
+
+inline std::optional<Machine> read_machine(JsonValue object) {
+  if (!object.is_object()) return std::nullopt;
+  const auto text = [&](const char* key) { return std::string(object[key].string().value_or("")); };
+  const auto count = [&](const char* key) {
+    return static_cast<std::uint64_t>(std::max<std::int64_t>(object[key].integer().value_or(0), 0));
+  };
+  return Machine{text("cpu"),
+                 count("cpus"),
+                 count("memory_bytes"),
+                 text("os"),
+                 text("kernel"),
+                 text("governor"),
+                 object["swapped"].boolean().value_or(false),
+                 object["throttled"].boolean().value_or(false)};
+}
+
+}  // namespace ringfence
