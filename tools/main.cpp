@@ -27,13 +27,17 @@ void prepare_process() {
   keep_memory_reserve();
 }
 
-/// Copies the arguments, and then blanks a proxy's password where `ps` would show it.
+/// Copies the arguments, and then blanks a proxy's password and the text of --expect where `ps`
+/// would show them, to a job too.
 Words take_arguments(std::span<char*> arguments) {
   Words words(arguments.begin(), arguments.end());
   for (std::size_t index = 0; index < words.size(); ++index) {
     const std::string& word = words[index];
-    const bool is_url = word.starts_with("--upstream-proxy=") ||
-                        (index > 0 && words[index - 1] == "--upstream-proxy");
+    const auto is_value_of = [&](const std::string& option) {
+      return word.starts_with(option + '=') || (index > 0 && words[index - 1] == option);
+    };
+    if (is_value_of("--expect")) std::fill_n(arguments[index], word.size(), '*');
+    const bool is_url = is_value_of("--upstream-proxy");
     const std::size_t end = word.rfind('@');
     const std::size_t scheme = word.find("://");
     const std::size_t colon = word.find(':', scheme == std::string::npos ? 0 : scheme + 1);
@@ -61,7 +65,7 @@ Result<Ending> dispatch(Words words) {
   if (name == "__generate" && words.size() == 1) return show(RF_TRY(generate_file(words[0])));
 
   const auto* entry = std::ranges::find(kCommands, name, &CommandEntry::name);
-  if (entry == kCommands.end()) {
+  if (entry == kCommands.end() && name != "__journal") {
     std::vector<std::string_view> names;
     names.reserve(kCommands.size());
     for (const CommandEntry& known : kCommands) names.push_back(known.name);
@@ -69,7 +73,7 @@ Result<Ending> dispatch(Words words) {
   }
   // The first use loads simdjson, which should not wait until descriptors or memory have run out.
   if (name != "run") (void)JsonReader().parse("0");
-  const auto command = entry->make();
+  const auto command = entry != kCommands.end() ? entry->make() : make_journal();
   const Usage usage = command->usage();
   const Arguments arguments = RF_TRY(parse_arguments(usage, words));
   return arguments.wants_help ? show(command_help(usage)) : command->run(arguments);

@@ -67,6 +67,8 @@ def job_with_every_key(rf, last_act):
         "output_keep": 4,
         "priority": 3,
         "cpus": 1,
+        "success": [0, 7],
+        "measure": True,
         "label": {"team": "every"},
     }
 
@@ -85,6 +87,7 @@ def test_no_key_is_left_out_here(rf):
     apart = {"interactive", "tty", "needs", "allow", "deny", "allow_private"}
     apart |= {"auto_env", "all_sockets", "rescue", "loopback", "kill_leftovers", "join_cgroup"}
     apart |= {"preload", "produce_optional", "produce_always"}
+    apart |= {"expect", "expect_file"}
     assert keys | {"argv", "files"} == set(job_with_every_key(rf, "")) | apart
 
 

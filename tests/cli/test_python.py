@@ -11,7 +11,7 @@ from datetime import timedelta
 
 import pytest
 from clients import SocketServer, socket_of_systemd
-from harness import WAIT_LIMIT, PYTHON, SOURCE, finish, until
+from harness import WAIT_LIMIT, PYTHON, SOURCE, as_lines, finish, until
 
 PACKAGE = str(SOURCE / "tools/python")
 sys.path.insert(0, PACKAGE)
@@ -24,7 +24,7 @@ def where(request, rf, monkeypatch):
     monkeypatch.chdir(rf.mkdir("here"))
     monkeypatch.setenv("MINE", "mine")
     if request.param == "socket":
-        return {"socket": SocketServer(rf, "-j2", "--queue=3").path}
+        return {"socket": SocketServer(rf, "-j2", "--queue=3").path, "program": rf.path}
     return {"program": rf.path, "jobs": 2, "queue": 3}
 
 
@@ -39,8 +39,9 @@ def test_run_gives_a_record_with_the_keys_as_attributes(rf, where):
             with pytest.raises(ringfence.RequestError):
                 supervisor.run(**keys)
     assert rf.read("here/made") == "mine\n"
-    absent = {"argv"}
-    assert set(vars(record)) - {"stdout_base64"} | absent == set(ringfence.Record.__annotations__)
+    absent = {"argv", "success", "stdout_file", "stdout_stamp", "template", "machine"}
+    keys = set(vars(record)) - {"stdout_base64", "succeeded"} | absent
+    assert keys == set(ringfence.Record.__annotations__)
     with pytest.raises(ringfence.ServerError, match="closed"):
         supervisor.run(["true"])
 
@@ -341,3 +342,71 @@ def test_its_jobs_wait_out_a_restart_on_systemd_s_socket(rf):
             assert running.result().succeeded and finish(first).returncode == 0
             start()
             assert waiting.result().stdout == "next\n" and stopped.cancelled()
+
+
+def test_map_journals_and_resumes_as_batch_does(rf, where):
+    jobs = [{"shell": "printf '\\377'"}, {"shell": "false"}, {"shell": "false"}]
+    jobs.append({"id": "mine", "shell": "cat f", "files": {"f": "1"}, "expect": "1"})
+    with ringfence.Supervisor(**where) as supervisor:
+
+        def run(**options):
+            return list(supervisor.map(jobs, results="r", **options))
+
+        supervisor.run(["true"])
+        first = run()
+        assert [(r.id, r.seq) for r in first] == [("1", 1), ("2", 2), ("3", 3), ("mine", 4)]
+        assert [vars(r) for r in run(resume=True)] == [vars(r) for r in first]
+        assert run(resume=True)[0].stdout_data == b"\xff"
+        with pytest.raises(ringfence.RequestError, match="already exists; add resume=True"):
+            run()
+        assert [r.attempt for r in run(resume_failed=True)] == [1, 2, 2, 1]
+        jobs[3]["expect"] = "2"
+        assert run(resume=True)[3].mismatch["expected"] == "2"
+        words = ["--resume", "--no-read-cwd", "--results", "r"]
+        done = rf("batch", *words, "--json", input=as_lines(jobs), cwd=rf.dir / "here")
+        assert "skipped 4 finished jobs, and ran 0 again" in done.stderr
+        assert len(run(overwrite=True)) == len(rf.records("here/r")) == 4
+        with pytest.raises(ringfence.RequestError, match="needs results"):
+            supervisor.map(jobs, resume=True)
+
+
+def test_map_resumes_by_the_servers_own_limits(rf, monkeypatch):
+    monkeypatch.chdir(rf.dir)
+    outcomes = []
+    for timeout in ("10ms", "10ms", "1h"):
+        with ringfence.Supervisor(program=rf.path, timeout=timeout) as supervisor:
+            (record,) = supervisor.map(["sleep 0.5"], results="r", resume=True)
+            outcomes.append((record.outcome, record.attempt))
+    assert outcomes == [("timed_out", 1), ("timed_out", 1), ("exited", 2)]
+
+
+def test_the_journal_of_a_map_is_hidden_locked_and_closed_in_time(rf, where):
+    with ringfence.Supervisor(**where) as supervisor:
+        jobs = ["echo secret", "cat r; echo junk >> r; rm r"]
+        for count in (1, 2):
+            records = supervisor.map(jobs[:count], results="r", resume=True, write=".")
+            with pytest.raises(ringfence.RequestError, match="locked"):
+                supervisor.map(jobs, results="r", resume=True)
+            *_, (_, last) = zip(range(count), records)
+            assert len(rf.records("here/r")) == count
+        assert "secret" not in last.stdout
+        records = supervisor.map(["true", {"shel": "true"}], results="other")
+        assert next(records).succeeded
+        with pytest.raises(ringfence.RequestError, match="job 2: unknown key"):
+            next(records)
+
+
+def test_a_map_whose_records_cannot_be_saved_raises(rf, where):
+    with ringfence.Supervisor(**where) as supervisor:
+        with pytest.raises(ringfence.Error, match="No space"):
+            list(supervisor.map(["true"] * 3, results="/dev/full"))
+
+
+def test_an_asynchronous_map_resumes_too(rf, where):
+    async def twice():
+        async with ringfence.AsyncSupervisor(**where) as supervisor:
+            return [await supervisor.map(["date +%N"] * 2, results="r", resume=True) for _ in "12"]
+
+    first, second = asyncio.run(twice())
+    assert [r.stdout for r in first] == [r.stdout for r in second]
+    assert len(rf.records("here/r")) == 2

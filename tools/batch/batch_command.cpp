@@ -16,6 +16,7 @@ class BatchCommand final : public Command {
       input.flags.push_back(std::move(flag));
     input.flags.push_back(settings_.input.format_flag());
     input.flags.push_back(settings_.input.stored_flag());
+    input.flags.push_back(settings_.input.copy_flag());
     input.flags.push_back(parsed_flag("shard", 0, "I/N", "run only every Nth job, from the Ith on",
                                       settings_.input.shard, Shard::parse));
     input.flags.push_back(switch_flag(
@@ -33,7 +34,7 @@ class BatchCommand final : public Command {
         "Runs many jobs, each in its own sandbox. FILE, or stdin, holds JSON jobs or shell lines.\n"
         "A template makes one job for each item, or for each line of stdin if it has no list.\n"
         "It may use {} {.} {/} {//} {/.} {#} {%} {1} as in GNU parallel, in options too.\n"
-        "Exits 0 if every job exited 0, 1 if not, and 125 for bad usage or input.",
+        "Exits 0 if every job succeeded, 1 if not, and 125 for bad usage or input.",
         {std::move(input), settings_.control_flags(), std::move(output), std::move(results),
          settings_.sandbox.job_flags(), settings_.sandbox.supervisor_flags()},
         "ringfence batch --timeout 1m --results results.jsonl jobs.jsonl\n"
@@ -124,10 +125,8 @@ class BatchCommand final : public Command {
     if (settings_.input.reads_file(settings_.results)) {
       return bad_input("--results names a file of jobs or items; name another file");
     }
-    auto mode = settings_.overwrite ? Journal::Mode::overwrite : Journal::Mode::create;
-    if (settings_.resumes()) mode = Journal::Mode::resume;
     auto journal = std::make_unique<Journal>();
-    RF_CHECK(journal->open(settings_.results, mode, history_));
+    RF_CHECK(journal->open(settings_.results, settings_.journal_mode(), history_));
     settings_.sandbox.options.protect.push_back(settings_.results);
     return journal;
   }

@@ -15,7 +15,8 @@ std::string remarks_on(const Record& record, bool records_are_printed) {
     remark(dropped);
   if (record.leftovers > 0U) remark(describe_leftovers(record));
   const bool speaks_for_itself =
-      record.outcome == Outcome::exited || record.outcome == Outcome::cancelled;
+      (record.outcome == Outcome::exited && !is_failed_by_its_keys(record)) ||
+      record.outcome == Outcome::cancelled;
   const bool is_bad_input = record.error && failed_at(*record.error, Stage::input);
   if (!speaks_for_itself && (!records_are_printed || is_bad_input)) {
     remark(describe_end(record) + (record.final ? "" : "; it will run again"));

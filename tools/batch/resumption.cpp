@@ -39,6 +39,7 @@ Result<ResumedJob> Resumption::look_up(InputJob input) const {
   Record record = RF_TRY(parse_record(text));
   job.rerun = reason_to_rerun(record, job.input.job, reruns_failures_);
   job.mark = unprinted_mark_in(text, earlier.offset);
+  if (missing_ == MissingOutput::record) job.stored = std::move(text);
   const bool needs_output =
       missing_ == MissingOutput::all || (missing_ == MissingOutput::unprinted && job.mark);
   if (job.rerun || !needs_output || !record.out.kept) return job;
@@ -56,12 +57,13 @@ void ResumeCounts::add(const ResumedJob& job) {
 }
 
 std::string ResumeCounts::notice() const {
-  constexpr std::array kReasons{"that had not finished",
-                                "that had failed",
-                                "whose items, directory, variables, mounts or grants changed",
-                                "whose limits changed",
-                                "whose files are gone or changed",
-                                "whose stdout was not kept whole"};
+  constexpr std::array kReasons{
+      "that had not finished",
+      "that had failed",
+      "whose items, directory, variables, mounts, grants or expected results changed",
+      "whose limits changed",
+      "whose files are gone or changed",
+      "whose stdout was not kept whole"};
   const std::uint64_t again = std::accumulate(reruns_.begin(), reruns_.end(), std::uint64_t{0});
   if (skipped_ + again == 0) return {};
   Words reasons;

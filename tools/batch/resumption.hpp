@@ -20,12 +20,14 @@ struct ResumedJob {
   History::Entry earlier;
   std::optional<Rerun> rerun;
   std::string stdout_to_print;
+  std::string stored;    ///< The earlier record, with `MissingOutput::record`.
   SharedPrintMark mark;  ///< Set if the journal says that the job's stdout was never printed.
 };
 
 /// Which skipped jobs' stdout must be printed again. `>> out` keeps the earlier run's output, so
 /// only the `unprinted` part is missing. A pipe or `> out` needs `all`, and a terminal `none`.
-enum class MissingOutput : std::uint8_t { none, unprinted, all };
+/// Python's `map` prints nothing, but gives its caller each `record`.
+enum class MissingOutput : std::uint8_t { none, unprinted, all, record };
 /// Call before printing any message, since stderr may be the same file as stdout.
 MissingOutput what_stdout_lacks();
 

@@ -200,6 +200,8 @@ void BatchRunner::on_record(Record&& record) {
 
 void BatchRunner::conclude(const Task& task, Record&& record) {
   open_ordinals_.erase(task.ordinal);
+  if (const auto& pattern = settings_.input.pattern(); pattern && !record.labels.empty())
+    record.job_template = pattern->text();
   // If a rerun is cancelled before it starts, the earlier record stays the journal's last. That
   // record may become valid again, for example once a mistyped option is corrected.
   const bool keeps_earlier =
@@ -353,6 +355,10 @@ bool BatchRunner::start(Task&& task) {
   Result<Job> job = settings_.input.in_slot(task.input, task.slot);
   if (job) {
     if (settings_.input.pattern()) pass_named_descriptors(*job);
+    // Without a jail nothing can be hidden, and the user has asked for that.
+    if (job->expect && job->expect != settings_.sandbox.defaults.expect &&
+        supervisor_.jail() != Jail::none)
+      std::ranges::copy(settings_.input.files(), std::back_inserter(job->hide));
     job->env.try_emplace("PARALLEL_SEQ", std::to_string(job->seq));
     job->stream_output = !settings_.style.json;
     if (job->stream_output && settings_.results.empty()) job->output_keep = 0;

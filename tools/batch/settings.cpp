@@ -110,6 +110,11 @@ std::vector<Flag> BatchSettings::results_flags() {
           switch_flag("overwrite", 0, "replace it if it exists", overwrite)};
 }
 
+Journal::Mode BatchSettings::journal_mode() const {
+  if (resumes()) return Journal::Mode::resume;
+  return overwrite ? Journal::Mode::overwrite : Journal::Mode::create;
+}
+
 Status BatchSettings::check() const {
   if (resumes() && overwrite) return bad_input("--resume and --overwrite exclude each other");
   if (style.json && (style.tag || style.line_buffer)) {

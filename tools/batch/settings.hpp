@@ -8,6 +8,7 @@
 #include "tools/batch/collator.hpp"
 #include "tools/cli/sandbox_flags.hpp"
 #include "tools/input/batch_input.hpp"
+#include "tools/results/journal.hpp"
 
 namespace ringfence {
 
@@ -33,6 +34,7 @@ struct BatchSettings {
   FlagGroup control_flags();
   FlagGroup output_flags();
   std::vector<Flag> results_flags();
+  Journal::Mode journal_mode() const;
   Status check() const;
   bool resumes() const { return resume || resume_failed; }
 

@@ -73,7 +73,9 @@ Result<int> finish_action(const SandboxOptions& options, const RunEnd& end) {
   if (has_error || (outcome == "cancelled" && end.ending.signal == 0)) return kWrapperFailure;
   if (outcome == "limit_exceeded" || (outcome == "timed_out" && !is_bazels_timeout))
     return kBySignal + SIGKILL;
-  return number_or(record["exit_code"], kBySignal + number_or(record["signal"], SIGKILL));
+  if (record["succeeded"] == true) return 0;
+  const int code = number_or(record["exit_code"], kBySignal + number_or(record["signal"], SIGKILL));
+  return code == 0 && outcome == "exited" && record["succeeded"] == false ? 1 : code;
 }
 
 }  // namespace ringfence

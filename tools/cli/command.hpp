@@ -38,6 +38,8 @@ std::unique_ptr<Command> make_merge();
 std::unique_ptr<Command> make_slurm();
 std::unique_ptr<Command> make_layer();
 std::unique_ptr<Command> make_doctor();
+/// For the Python package, and so not among `kCommands`.
+std::unique_ptr<Command> make_journal();
 
 struct CommandEntry {
   std::string_view name;

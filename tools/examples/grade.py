@@ -4,38 +4,50 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import Any
 
 import ringfence
 
-LIMITS = {"memory": "256M", "pids": 32, "timeout": "10s", "cpu_time": "1s", "output_max": "1M"}
+LIMITS: dict[str, Any] = {
+    "memory": "256M", "pids": 32, "timeout": "10s", "cpu_time": "1s", "output_max": "1M"
+}
 
 
-def verdict(record: ringfence.Record, answer: bytes) -> str:
+def verdict(record: ringfence.Record) -> str:
     if record.error:
         sys.exit(f"grade.py: {record.error['message']}")
+    if record.succeeded:
+        return "accepted"
     if record.outcome != "exited":
         return record.limit or record.outcome
-    if record.exit_code != 0:
-        return "failed"
-    return "accepted" if record.stdout_data.split() == answer.split() else "wrong answer"
+    return "wrong answer" if record.exit_code == 0 else "failed"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--preload", help="the modules that most solutions import, as in re,numpy")
+    parser.add_argument("--results", help="keep the records in this file, and go on from them")
     parser.add_argument("input", metavar="INPUT", type=Path)
     parser.add_argument("answer", metavar="ANSWER", type=Path)
     parser.add_argument("solutions", metavar="SOLUTION", type=Path, nargs="+")
     given = parser.parse_args()
-    answer = given.answer.read_bytes()
 
-    jobs = ({"files": {"main.py": path.read_bytes()}} for path in given.solutions)
-    shared = {"argv": ["/usr/bin/python3", "main.py"], "stdin_file": given.input, **LIMITS}
+    jobs = (
+        {"files": {"main.py": path.read_bytes()}, "label": {"solution": path}}
+        for path in given.solutions
+    )
+    shared = {"stdin_file": given.input, "expect_file": given.answer, "preload": given.preload}
     warm = 0
-    with ringfence.Supervisor() as supervisor:
-        records = supervisor.map(jobs, preload=given.preload, **shared)
+    with ringfence.Supervisor(**LIMITS) as supervisor:
+        records = supervisor.map(
+            jobs,
+            results=given.results,
+            resume=bool(given.results),
+            argv=["/usr/bin/python3", "main.py"],
+            **shared,
+        )
         for path, record in zip(given.solutions, records):
-            print(f"{path}: {verdict(record, answer)}")
+            print(f"{path}: {verdict(record)}", flush=True)
             warm += record.preloaded
     print(f"{warm} of {len(given.solutions)} started warm", file=sys.stderr)
 

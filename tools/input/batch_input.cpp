@@ -29,6 +29,15 @@ std::optional<Error> budget_problem(const Job& job, std::uint64_t budget) {
 
 }  // namespace
 
+Words regular_files_among(const Words& inputs) {
+  Words paths;
+  for (const std::string& input : inputs) {
+    if (auto real = real_path(input == "-" ? "/dev/stdin" : input); real && !is_special_file(*real))
+      paths.push_back(std::move(*real));
+  }
+  return paths;
+}
+
 Result<Shard> Shard::parse(std::string_view text) {
   const std::size_t slash = std::min(text.find('/'), text.size());
   const auto index = to_number<std::uint64_t>(text.substr(0, slash));
@@ -137,8 +146,10 @@ void BatchInput::guard_files(std::string results) {
   in_use_.add_own_output(STDOUT_FILENO, STDERR_FILENO);
   Words inputs = templated.parts().lists.files;
   inputs.push_back(reads_stdin() ? "-" : path_);
-  for (const std::string& input : inputs)
-    in_use_.add(input == "-" ? "/dev/stdin" : input, "the batch's input");
+  for (std::string& path : regular_files_among(inputs)) {
+    in_use_.add(path, "the batch's input");
+    files_.push_back(std::move(path));
+  }
 }
 
 Result<JobReader> BatchInput::open(int stop_fd) const {

@@ -18,6 +18,9 @@
 
 namespace ringfence {
 
+/// The real paths of those inputs that are regular files. "-" is stdin.
+Words regular_files_among(const Words& inputs);
+
 /// Every `count`th job, starting with the `index`th.
 struct Shard {
   std::uint64_t index = 1;
@@ -78,6 +81,8 @@ class BatchInput {
   Flag format_flag();
   /// A hidden option, which says that the input file is a `StoredTemplate`.
   Flag stored_flag();
+  /// A hidden option, which names another place that holds the input.
+  Flag copy_flag() { return list_flag("copy-of-input", 0, "PATH", "", files_); }
 
   /// For `slots` and `holds_stdin`, see `TemplateInput::gather`.
   Status configure(const Arguments& arguments, const Job& defaults, std::size_t slots,
@@ -89,6 +94,9 @@ class BatchInput {
   /// caller's output, or whose stdin is the `results` file.
   void guard_files(std::string results);
   std::optional<Error> problem_with(const Job& job) const;
+  /// After `guard_files`, the real paths of the files that hold the jobs or their items. A job
+  /// could read its `expect` there.
+  const Words& files() const { return files_; }
   /// Returns the job to submit. A template that uses {%} is expanded again, now with its slot.
   Result<Job> in_slot(InputJob& input, std::size_t slot) const;
 
@@ -111,6 +119,7 @@ class BatchInput {
   std::string path_;
   Job defaults_;
   std::optional<std::string> guarded_results_;
+  Words files_;
   FilesInUse in_use_;
 };
 

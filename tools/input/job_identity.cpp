@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <span>
 #include <vector>
 
 #include "core/os/built_layer.hpp"
+#include "core/os/file_identity.hpp"
 #include "core/os/os.hpp"
 #include "core/support/hash_set.hpp"
 #include "core/support/text.hpp"
@@ -24,6 +26,16 @@ std::vector<std::string> real_places(const Job& job) {
   std::erase(places, "");
   for (std::string& place : places) place = resolved_path(place);
   return places;
+}
+
+/// Empty if the file cannot be read, for which the job will fail to start.
+std::string hash_of_file(const std::string& path) {
+  std::string hash;
+  const auto file = is_special_file(path) ? Fd() : open_at(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
+  std::string piece(64U << 10U, '\0');
+  for (ssize_t count = 0; file && (count = read(file->get(), piece.data(), piece.size())) > 0;)
+    hash = hash_text_wide(hash + piece.substr(0, static_cast<std::size_t>(count)));
+  return hash;
 }
 
 bool reads_its_position(const Job& job) {
@@ -56,6 +68,10 @@ std::string identity_of_work(const InputJob& input, const Job& defaults,
       add('w', std::array{version});
   }
   add('c', job.collect);
+  for (const int code : std::set(job.success.begin(), job.success.end()))
+    add('x', std::array{std::to_string(code)});
+  if (job.expect) add('q', std::array{*job.expect});
+  if (!job.expect_file.empty()) add('f', std::array{hash_of_file(job.expect_file)});
   if (!job.auto_env) add('a', std::array{std::string()});
   if (job.kill_leftovers) add('l', std::array{std::string()});
   if (reads_its_position(job)) add('s', std::array{std::to_string(job.seq)});

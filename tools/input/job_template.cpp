@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "core/support/fault.hpp"
+#include "core/support/hash_set.hpp"
 #include "core/support/text.hpp"
 #include "core/support/try.hpp"
 
@@ -21,13 +22,26 @@ constexpr std::array kPathLists{&Job::read,
                                 &Job::collect};
 
 static std::vector<std::string> paths_of(const Job& job) {
-  std::vector<std::string> paths{job.cwd, job.stdin_file, job.stdout_file, job.stderr_file,
-                                 job.root};
+  std::vector<std::string> paths{job.cwd,         job.stdin_file, job.stdout_file,
+                                 job.stderr_file, job.root,       job.expect_file};
   for (const auto list : kPathLists)
     paths.insert(paths.end(), (job.*list).begin(), (job.*list).end());
   for (const Mount& mount : job.mount) paths.insert(paths.end(), {mount.from, mount.to});
   for (const Layer& layer : job.layer) paths.insert(paths.end(), {layer.from, layer.to});
   return paths;
+}
+
+static std::string as_shell_line(const Job& pattern) {
+  std::vector<std::string> words;
+  for (const auto& [name, value] : pattern.env) {
+    // A value may be a secret, and this text goes into records. A hash still shows a change.
+    if (value) words.push_back(name + "=#" + hash_text_wide(*value).substr(0, 4));
+  }
+  if (pattern.shell) words.push_back(*pattern.shell);
+  for (const std::string& word : pattern.argv)
+    words.push_back(word.find(' ') == std::string::npos ? word : shell_quote(word));
+  if (!pattern.stdin_file.empty()) words.push_back("< " + pattern.stdin_file);
+  return join(words, " ");
 }
 
 Status check_no_name_is_left_empty(const Job& pattern, const FillIn& fill_in) {
@@ -107,6 +121,7 @@ Result<JobTemplate> JobTemplate::make(Job pattern, TemplateStyle style) {
           std::max(made.needed_items_, static_cast<std::size_t>(std::abs(placeholder.list)));
     made.uses_slot_ = made.uses_slot_ || placeholder.part == ItemPart::slot;
   }
+  made.text_ = as_shell_line(made.pattern_);
   made.has_varying_paths_ = std::ranges::any_of(
       paths_of(made.pattern_),
       [&](const std::string& path) { return parse_pattern(path, syntax).size() > 1; });

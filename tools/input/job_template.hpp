@@ -37,6 +37,8 @@ class JobTemplate {
   /// Expands only the id, for a job that `expand` has failed on.
   std::string id_for(const Binding& binding) const;
   bool is_only_an_item() const { return pattern_.shell == "{}"; }
+  /// The template as a shell line, with the variables that it sets and its stdin.
+  const std::string& text() const { return text_; }
   bool uses_slot() const { return uses_slot_; }
   /// A placeholder in the template that only GNU parallel supports, or an empty string.
   const std::string& foreign() const { return foreign_; }
@@ -53,6 +55,7 @@ class JobTemplate {
   bool uses_slot_ = false;
   bool has_varying_paths_ = false;
   std::string foreign_;
+  std::string text_;
 };
 
 }  // namespace ringfence

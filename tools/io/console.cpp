@@ -1,6 +1,7 @@
 #include "tools/io/console.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/ioctl.h>
 
 #include <algorithm>
@@ -78,7 +79,7 @@ std::string counted(std::uint64_t count, std::string_view noun) {
 
 std::string describe_discarded(const Record& record) {
   constexpr std::size_t kMostNamed = 5;
-  if (record.discarded.empty() || record.exit_code != 0) return {};
+  if (record.discarded.empty() || !record.has_success_code()) return {};
   std::vector<std::string> names;
   for (const std::string& name : record.discarded) {
     if (names.size() <= kMostNamed)
@@ -104,10 +105,28 @@ std::string describe_leftovers(const Record& record) {
       count, count == 1 ? "process" : "processes");
 }
 
+bool is_failed_by_its_keys(const Record& record) {
+  return record.outcome == Outcome::exited && !record.succeeded() &&
+         (!record.success.empty() || record.has_success_code());
+}
+
+static std::string describe_exit(const Record& record) {
+  std::string text = fmt::format("exited {}", record.exit_code.value_or(0));
+  if (!record.has_success_code() && !record.success.empty())
+    return fmt::format("{}, and success is {}", text, fmt::join(record.success, " or "));
+  if (!record.has_success_code() || !record.mismatch) return text;
+  const auto& [line, expected, actual] = *record.mismatch;
+  const auto shown = [](const std::optional<std::string>& side) {
+    return side ? '\'' + printable(*side) + '\'' : "nothing";
+  };
+  return fmt::format("printed {} in line {}, where {} was expected", shown(actual), line,
+                     shown(expected));
+}
+
 static std::string describe_outcome(const Record& record) {
   switch (record.outcome) {
     case Outcome::exited:
-      return fmt::format("exited {}", record.exit_code.value_or(0));
+      return describe_exit(record);
     case Outcome::signaled: {
       const char* name = sigabbrev_np(record.signal.value_or(0));
       return fmt::format("killed by signal {}{}", record.signal.value_or(0),

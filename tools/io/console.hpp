@@ -51,11 +51,13 @@ std::string shortened(std::string_view text, std::size_t width);
 std::string counted(std::uint64_t count, std::string_view noun);
 
 /// Names the files that were dropped because they were not declared outputs. Empty unless the job
-/// exited 0, which is when the loss would go unnoticed.
+/// exited with a code of success, which is when the loss would go unnoticed.
 std::string describe_discarded(const Record& record);
 /// Says how many processes the job left running, which were killed. Empty if there were none.
 std::string describe_leftovers(const Record& record);
 std::string describe_rescued(const Record& record);
+/// Whether `success` or `expect` made a failure of the job, which its own status would not explain.
+bool is_failed_by_its_keys(const Record& record);
 /// Returns, for example, "exited 2" or "timed out after 1.00 s".
 std::string describe_end(const Record& record);
 /// Returns the job's command as it would be typed into a shell.

@@ -26,10 +26,12 @@ void FilesInUse::add_own_output(int out, int err) {
 
 Status FilesInUse::check(const Job& job, const std::string& directory,
                          const std::string& results) const {
-  if (!results.empty() && !job.stdin_file.empty() &&
-      is_same_regular_file(join_path(directory, results), join_path(directory, job.stdin_file)))
-    return bad_input("the results would replace " + quote(results) +
-                     ", which is the job's input; name another file");
+  for (const std::string& input : {job.stdin_file, job.expect_file}) {
+    if (!results.empty() && !input.empty() &&
+        is_same_regular_file(join_path(directory, results), join_path(directory, input)))
+      return bad_input("the results would replace " + quote(results) +
+                       ", which is the job's input; name another file");
+  }
   if (descriptions_.empty()) return Ok{};
   struct stat status {};
   for (const std::string& file : {job.stdout_file, job.stderr_file}) {

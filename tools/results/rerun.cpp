@@ -36,12 +36,6 @@ struct LimitInUse {
   double otherwise = kNoLimit;
 };
 
-bool was_stopped_by(const Record& record, std::string_view key) {
-  if (key == "grace") return record.leftovers > 0U;
-  return record.outcome == Outcome::timed_out ? key == "timeout"
-                                              : record.limit && to_string(*record.limit) == key;
-}
-
 /// Whether a truncated `collect` file would have a different result with the job's `output_keep`.
 /// Without `output_keep`, a file that is not collected whole makes the job fail.
 bool would_collect_otherwise(const Record& record, const Job& job) {
@@ -89,12 +83,19 @@ bool files_are_as_left(const Record& record, const Job& job) {
 
 }  // namespace
 
+bool was_stopped_by(const Record& record, std::string_view key) {
+  if (key == "grace") return record.leftovers > 0U;
+  return record.outcome == Outcome::timed_out ? key == "timeout"
+                                              : record.limit && to_string(*record.limit) == key;
+}
+
 bool limits_differ_in_effect(const Record& record, const Job& job) {
   // The record of a job that never started has no limits to compare.
   if (!record.started_at)
     return record.outcome == Outcome::timed_out ||
            (record.error && failed_at(*record.error, Stage::limits));
-  if (would_collect_otherwise(record, job)) return true;
+  if (would_collect_otherwise(record, job) || (job.measure && !record.memory_peak_bytes))
+    return true;
   const Amount cpu =
       record.user && record.sys ? Amount(amount(*record.user + *record.sys)) : std::nullopt;
   const std::array<LimitInUse, 11> limits{{

@@ -61,6 +61,8 @@ enum class Rerun : std::uint8_t { unfinished, failed, other_work, limits, files,
 
 /// Returns nothing if the record is still valid. This reads the metadata of the job's files.
 std::optional<Rerun> reason_to_rerun(const Record& record, const Job& job, bool reruns_failures);
+/// Whether the limit with this key ended the job.
+bool was_stopped_by(const Record& record, std::string_view key);
 /// Whether the job's present limits could have led to another outcome than the recorded one.
 bool limits_differ_in_effect(const Record& record, const Job& job);
 

@@ -93,7 +93,8 @@ Usage RunOptions::usage(const std::string& name) {
   return {{name + " [options] -- CMD [ARG...]", name + " [options] -c LINE"},
           "Runs one command in a sandbox, on your stdin, stdout and stderr, and exits with its\n"
           "status: 124 if it timed out, 125 if it could not be started, 126 or 127 if it is not\n"
-          "executable or not found, 128+n if signal n killed it, 137 if it passed a limit.",
+          "executable or not found, 128+n if signal n killed it, 137 if it exceeded a limit.\n"
+          "With --success or --expect, the status is 0 if the job succeeded, and otherwise never.",
           {{"Under make",
             {parsed_flag("shell-line", 'c', "LINE", "the command, for /bin/sh", line_,
                          [](const std::string& line) { return Result<std::string>(line); }),

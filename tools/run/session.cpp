@@ -135,7 +135,8 @@ Words RunSession::closing_lines(const Record& record) const {
   lines.push_back(describe_rescued(record));
   if (record.error) {
     lines.push_back(describe_end(record));
-  } else if (record.outcome == Outcome::timed_out || record.outcome == Outcome::limit_exceeded) {
+  } else if (record.outcome == Outcome::timed_out || record.outcome == Outcome::limit_exceeded ||
+             is_failed_by_its_keys(record)) {
     lines.push_back("the job " + describe_end(record));
   }
   std::ranges::move(advisor.list_denials(record), std::back_inserter(lines));

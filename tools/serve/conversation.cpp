@@ -16,6 +16,14 @@ std::size_t size_of(const Event& event) {
 
 std::string line_of(const Event& event) { return std::move(to_json(event) += '\n'); }
 
+std::string defaults_event(const ServerSettings& settings) {
+  Job job = settings.sandbox.defaults;
+  settings.caps.apply(job);
+  const auto json = job_to_json(job);
+  if (!json) return error_event({}, json.error());
+  return end_event(start_event("defaults").key("job").raw(*json));
+}
+
 Status give_streams(Job& job, std::span<const int> numbers, std::span<const int> passed) {
   if (passed.size() != numbers.size()) {
     return bad_input(
@@ -53,6 +61,7 @@ std::optional<std::string> Conversation::handle(ClientRequest& request,
   if (request.op == Op::submit && !request.id) request.id = std::to_string(history_.submits);
   if (request.problem) return error_event(request.id, "bad_request", request.problem->message);
   if (request.op == Op::stats) return service_.stats_event();
+  if (request.op == Op::defaults) return defaults_event(*service_.settings());
   if (request.op == Op::drain) {
     service_.drain("on request");
     awaits_exit_ = true;

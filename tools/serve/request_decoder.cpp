@@ -14,7 +14,7 @@ namespace {
 /// In the order of `ClientRequest::Op`.
 constexpr auto kOperations = std::to_array<std::string_view>(
     {"submit", "cancel", "input", "signal", "resize", "stats", "hello", "ps", "drain", "reload",
-     "run", "control", "replace", "take_over", "held", "shut_down"});
+     "defaults", "run", "control", "replace", "take_over", "held", "shut_down"});
 
 std::optional<std::string> id_of(JsonValue value) {
   if (value.integer()) return value.to_json();
@@ -131,12 +131,15 @@ Status parse_cancel(JsonValue object, ClientRequest& request) {
 }
 
 Status parse_submit(JsonValue object, const Job& defaults, ClientRequest& request) {
-  RF_CHECK(check_keys(object, {"op", "job", "stream", "started", "descriptors", "close"}));
+  RF_CHECK(check_keys(object, {"op", "job", "stream", "started", "descriptors", "close", "protect",
+                               "protect_base64"}));
   if (!object["job"].is_object()) return bad_input("a submit needs a 'job' object");
   request.closes = RF_TRY(truth_of(object, "close", false));
   const bool streams = RF_TRY(truth_of(object, "stream", false));
   const bool reports_start = RF_TRY(truth_of(object, "started", true));
   request.job = RF_TRY(parse_job(object["job"].to_json(), defaults));
+  if (std::string path = RF_TRY(bytes_of(object, "protect")); !path.empty())
+    request.job->protect.push_back(std::move(path));
   request.job->report_start = reports_start;
   request.job->stream_output = streams;
   request.job->key = job_key(*request.job);  // Here, since it hashes all of the job's `files`.

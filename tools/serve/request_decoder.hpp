@@ -24,6 +24,7 @@ struct ClientRequest {
     ps,
     drain,
     reload,
+    defaults,
     // For ringfence-client.
     run,
     control,

@@ -56,7 +56,7 @@ class ServeCommand final : public Command {
         {"ringfence serve [options]", "ringfence serve --socket PATH [options]"},
         "Takes requests on stdin and writes events to stdout, one JSON object a line.\n"
         R"(In: {"op":"submit","job":{...},"stream":false} and {"op":"cancel","id":"..."};)"
-        "\nalso input, signal, resize, hello, stats, ps and drain.\n"
+        "\nalso input, signal, resize, hello, defaults, stats, ps and drain.\n"
         "Out: objects whose \"event\" is started, output, drained, result, stats or error.\n"
         "At the end of the input it finishes the jobs that it has, and exits 0.\n"
         "With a socket, it serves many clients in the same way, until it is interrupted.\n"

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "core/os/file_identity.hpp"
+#include "core/support/path.hpp"
 #include "core/support/text.hpp"
 #include "tools/batch/outputs.hpp"
 #include "tools/batch/settings.hpp"
@@ -42,6 +43,7 @@ class SlurmCommand final : public Command {
     FlagGroup input{"Input", batch_.input.templated.flags()};
     input.flags.push_back(batch_.input.format_flag());
     input.flags.push_back(batch_.input.stored_flag());
+    input.flags.push_back(batch_.input.copy_flag());
     FlagGroup output = batch_.output_flags();
     for (Flag& flag : batch_.results_flags()) output.flags.push_back(std::move(flag));
     for (Flag& flag : output.flags) {
@@ -170,6 +172,17 @@ class SlurmCommand final : public Command {
     return Ok{};
   }
 
+  /// The shards read a copy of the input. They must hide its answers in the original too.
+  void name_input_files() {
+    Words paths = batch_.input.templated.parts().lists.files;
+    if (!batch_.input.pattern()) paths.push_back(input_);
+    paths = regular_files_among(paths);
+    const auto here = real_path(".");
+    paths.push_back(here && is_within(*here, directory_.path()) ? directory_.jobs()
+                                                                : directory_.path());
+    for (const std::string& path : paths) given_.push_back("--copy-of-input=" + path);
+  }
+
   /// Resumes the stored run when no input is given. New options are applied after the stored ones.
   Status recall(const RunDirectory::State& stored) {
     if (!batch_.results.empty() && batch_.results[0] != '/') {
@@ -206,6 +219,7 @@ class SlurmCommand final : public Command {
       return bad_input(quote(results_path()) + " already exists; add --overwrite to replace it");
     }
     RF_CHECK(check_results_path(shards_ != 0 ? shards_ : stored->shards));
+    if (!input_.empty()) name_input_files();
     state_ = {shards_ != 0 ? shards_ : stored->shards, RF_TRY(real_path(".")),
               stored ? stored->array : "", given_};
     std::erase(state_.arguments, "--resume-failed");
@@ -229,7 +243,8 @@ class SlurmCommand final : public Command {
 
   Status check_results_path(std::uint64_t shards) const {
     Words sources = directory_.existing_shard_results(shards);
-    sources.insert(sources.end(), {input_, directory_.jobs(), batch_.sandbox.defaults.stdin_file});
+    sources.insert(sources.end(), {input_, directory_.jobs(), batch_.sandbox.defaults.stdin_file,
+                                   batch_.sandbox.defaults.expect_file});
     const Words& lists = batch_.input.templated.parts().lists.files;
     sources.insert(sources.end(), lists.begin(), lists.end());
     for (const std::string& source : sources) {

@@ -2,7 +2,7 @@
 
 `Supervisor` (synchronous.py) and `AsyncSupervisor` (asynchronous.py) are thin layers over
 session.py, which matches the events of a `ringfence serve` to jobs. link.py holds the socket and
-its thread. See python.md in the manual.
+its thread, and journal.py the results file of a `map`. See python.md in the manual.
 """
 
 from .asynchronous import AsyncJob, AsyncSupervisor

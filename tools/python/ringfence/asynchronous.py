@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import itertools
-from collections import deque
-from collections.abc import AsyncIterator, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from .records import Output, Record, RequestError
 from .session import Descriptors, Entry, JobLike, PathName, Session
-from .synchronous import MAP_WINDOW, with_argv
+from .synchronous import Window, check_many, with_argv
 
 
 class AsyncJob(asyncio.Future[Record]):
@@ -72,19 +70,17 @@ class AsyncJob(asyncio.Future[Record]):
 class AsyncRecords:
     """Iterate over it for the records in order, or await it for a list of them."""
 
-    def __init__(self, jobs: Iterator[asyncio.Future[Record]]) -> None:
-        self._rest = jobs
-        self._started = deque(itertools.islice(jobs, MAP_WINDOW))
+    def __init__(self, window: Window[asyncio.Future[Record]]) -> None:
+        self._window = window
 
     async def __aiter__(self) -> AsyncIterator[Record]:
         try:
-            while self._started:
-                record = await self._started.popleft()
-                self._started.extend(itertools.islice(self._rest, 1))
+            while self._window.started:
+                record = await self._window.started.popleft()
+                self._window.refill()
                 yield record
         finally:
-            for job in self._started:
-                job.cancel()
+            self._window.close()
 
     async def _all(self) -> list[Record]:
         return [record async for record in self]
@@ -138,9 +134,22 @@ class AsyncSupervisor:
     async def run(self, argv: Sequence[PathName] | None = None, **keys: Any) -> Record:
         return await self._start(with_argv(argv, keys))
 
-    def map(self, jobs: Iterable[JobLike], **shared: Any) -> AsyncRecords:
-        started = self._session.start_each(jobs, shared)
-        return AsyncRecords(asyncio.wrap_future(each) for each in started)
+    def map(
+        self,
+        jobs: Iterable[JobLike],
+        *,
+        results: PathName | None = None,
+        resume: bool = False,
+        resume_failed: bool = False,
+        overwrite: bool = False,
+        **shared: Any,
+    ) -> AsyncRecords:
+        check_many(jobs)
+        journal = self._session.open_journal(
+            results, resume=resume, resume_failed=resume_failed, overwrite=overwrite
+        )
+        started = self._session.start_each(jobs, shared, journal)
+        return AsyncRecords(Window((asyncio.wrap_future(each) for each in started), journal))
 
     async def stats(self) -> dict[str, Any]:
         return await asyncio.wrap_future(self._session.stats())

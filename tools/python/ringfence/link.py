@@ -66,6 +66,11 @@ def as_flags(options: Mapping[str, Any]) -> Iterator[str]:
             yield from (f"--{name}={as_option(each)}" for each in values)
 
 
+def cannot_run(program: str, error: OSError) -> ServerError:
+    cure = "put it on PATH, or pass program="
+    return ServerError(f"cannot run {program!r}: {error.strerror}; {cure}")
+
+
 def start_server(
     program: str, options: Mapping[str, Any]
 ) -> tuple[socket.socket, subprocess.Popen[bytes]]:
@@ -79,9 +84,7 @@ def start_server(
             )
         except OSError as error:
             near.close()
-            raise ServerError(
-                f"cannot run {program!r}: {error.strerror}; put it on PATH, or pass program="
-            ) from error
+            raise cannot_run(program, error) from error
 
 
 def connect(path: str) -> socket.socket:

@@ -77,13 +77,20 @@ class Record:
     identity: str | None = None
     files_stamp: str | None = None
     preloaded: bool = False
+    mismatch: dict[str, Any] | None = None
+    success: list[int] | None = None
+    stdout_file: str | None = None
+    stdout_stamp: str | None = None
+    template: str | None = None
+    machine: dict[str, Any] | None = None
 
     def __init__(self, fields: dict[str, Any]) -> None:
         self.__dict__ = fields
 
     @property
     def succeeded(self) -> bool:
-        return self.outcome == "exited" and self.exit_code == 0
+        # A record of an earlier release has no such key.
+        return bool(vars(self).get("succeeded", self.outcome == "exited" and self.exit_code == 0))
 
     @property
     def stdout_data(self) -> bytes:

@@ -13,8 +13,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from socket import socket as Socket
-from typing import Any, Protocol, TypeVar, Union
+from typing import Any, NamedTuple, Protocol, TypeVar, Union
 
+from .journal import Journal
 from .link import Link, connect, encode, start_server
 from .records import Error, Output, Record, RequestError, ServerError, exact_bytes
 from .written_paths import WrittenPaths
@@ -74,6 +75,12 @@ def as_file(content: object) -> object:
     return content
 
 
+def with_encoded_files(keys: Mapping[str, Any]) -> Mapping[str, Any]:
+    if not isinstance(files := keys.get("files"), Mapping):
+        return keys
+    return {**keys, "files": {path: as_file(each) for path, each in files.items()}}
+
+
 def settle(future: Future[T], outcome: T | Exception) -> None:
     if not future.set_running_or_notify_cancel():
         return
@@ -94,12 +101,20 @@ def hello() -> bytes:
     })
 
 
+class Journaled(NamedTuple):
+    """Where a job's record is saved, and the keys that identify it there."""
+
+    journal: Journal
+    keys: dict[str, Any]
+
+
 class Entry:
     """One job, from its submission to its record."""
 
     def __init__(self, name: str, line: bytes, future: Future[Record]) -> None:
         self.name, self.line, self.future = name, line, future
         self.position: int | None = None  # The job's number within a `map`, from 1.
+        self.journaled: Journaled | None = None
         self.descriptors: list[int] = []
         self.on_output: Callable[[Output | None], None] | None = None
         self.takes_input = self.has_terminal = self.is_stopped = self.awaits_next_server = False
@@ -120,7 +135,10 @@ class Session:
         if socket is not None and options:
             raise TypeError(f"{', '.join(options)}: a running server has its own options")
         self._owner = os.getpid()
+        self._program = os.fspath(program)
         self._directory = Path.cwd()
+        self._environment = dict(os.environb)
+        self._journals: list[Journal] = []
         self._state_changed = threading.Condition()
         self._live: dict[str, Entry] = {}
         self._refused: deque[Entry] = deque()
@@ -136,7 +154,7 @@ class Session:
         self._defaults = {key: options[key] for key in DEFAULTS_THAT_MATTER if key in options}
         self._server = None
         if socket is None:
-            connected, self._server = start_server(os.fspath(program), options)
+            connected, self._server = start_server(self._program, options)
         else:
             connected = connect(os.fspath(socket))
         self._talk_over(connected)
@@ -162,13 +180,15 @@ class Session:
         on_output: Callable[[Output | None], None] | None = None,
         will_talk: bool = True,
         position: int | None = None,
+        journaled: Journaled | None = None,
     ) -> Entry:
-        if isinstance(files := keys.get("files"), Mapping):
-            keys = {**keys, "files": {path: as_file(each) for path, each in files.items()}}
+        keys = with_encoded_files(keys)
         given = descriptors or {}
         request: dict[str, Any] = {"op": "submit", "started": will_talk or bool(given)}
         if not will_talk:
             request["close"] = True
+        if journaled:
+            request["protect_base64"] = base64.b64encode(bytes(journaled.journal.path)).decode()
         if given or on_output:
             request |= {"descriptors": list(given), "stream": on_output is not None}
         with self._changed:
@@ -179,7 +199,7 @@ class Session:
             if str(name) in self._live:
                 raise RequestError(f"the id {name!r} is in use; choose another")
             entry = Entry(str(name), encode(request | {"job": {**keys, "id": str(name)}}), future)
-            entry.position = position
+            entry.position, entry.journaled = position, journaled
             keys = {**self._defaults, **keys}
             entry.on_output, entry.has_terminal = on_output, bool(keys.get("tty"))
             has_stdin = 0 in given or keys.get("stdin") is not None or keys.get("stdin_file")
@@ -202,12 +222,22 @@ class Session:
         self.submit(future, keys, descriptors, will_talk=False)
         return future
 
+    def open_journal(self, results: PathName | None, **switches: bool) -> Journal | None:
+        chosen = {name: True for name, is_on in switches.items() if is_on}
+        if results is None:
+            if chosen:
+                raise RequestError(f"{', '.join(chosen)} needs results=PATH")
+            return None
+        defaults = self._ask({"op": "defaults"}, lambda answer: dict(answer["job"])).result()
+        options: dict[str, Any] = {"results": os.fspath(results), **chosen}
+        journal = Journal(self._program, options, defaults, self._directory, self._environment)
+        self._journals = [each for each in self._journals if each.is_open] + [journal]
+        return journal
+
     def start_each(
-        self, jobs: Iterable[JobLike], shared: Mapping[str, Any]
+        self, jobs: Iterable[JobLike], shared: Mapping[str, Any], journal: Journal | None
     ) -> Iterator[Future[Record]]:
         """Yields a future for each job. A rejected job's future fails with the job's position."""
-        if isinstance(jobs, (str, Mapping)):
-            raise TypeError("map takes many jobs; for one, use run")
         written = WrittenPaths(self._directory)
         for position, job in enumerate(jobs, 1):
             future: Future[Record] = Future()
@@ -218,7 +248,14 @@ class Session:
                 outputs = [path for key in OUTPUT_KEYS for path in as_list(whole.get(key))]
                 written.claim(outputs, streams)
                 descriptors = keys.pop("descriptors", None)
-                self.submit(future, keys, descriptors, will_talk=False, position=position)
+                if journal and descriptors:
+                    raise RequestError("no later run could tell its descriptors; use stdin_file")
+                found = journal.look_up(with_encoded_files(keys)) if journal else {}
+                if isinstance(found, Record):
+                    future.set_result(found)
+                else:
+                    journaled = Journaled(journal, found) if journal else None
+                    self.submit(future, keys, descriptors, None, False, position, journaled)
             except (RequestError, TypeError) as error:
                 future.set_exception(RequestError(f"job {position}: {error}"))
             yield future
@@ -320,8 +357,13 @@ class Session:
 
     def close(self) -> None:
         self.hang_up()
-        if self._server is not None and os.getpid() == self._owner:
+        if os.getpid() != self._owner:
+            return
+        if self._server is not None:
             self._server.wait()
+        while self._journals:
+            if (journal := self._journals.pop()).is_open:
+                journal.close()
 
     def _check(self) -> None:
         if self._end is not None:
@@ -360,7 +402,7 @@ class Session:
     def _on_event(self, event: dict[str, Any]) -> None:
         kind = event["event"]
         entry = self._live.get(event["id"])
-        if kind in ("stats", "ps", "cancelled", "draining"):
+        if kind in ("stats", "ps", "cancelled", "draining", "defaults"):
             del event["event"], event["id"]
             _, future, read = self._questions.popleft()
             settle(future, read(event))
@@ -375,7 +417,11 @@ class Session:
             if kind == "error" and event["error"] != "unknown_id":
                 raise ServerError(event["message"])
         elif kind == "result":
-            self._finish(entry, Record(event["record"]))
+            record = Record(event["record"])
+            if entry.journaled:
+                vars(record).update(entry.journaled.keys)
+                entry.journaled.journal.append(record)
+            self._finish(entry, record)
         elif kind == "started":
             self._on_start(entry)
         elif kind == "drained":

@@ -7,8 +7,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar
 
+from .journal import Journal
 from .records import Output, Record, RequestError
 from .session import Descriptors, Entry, JobLike, PathName, Session
 
@@ -16,8 +17,45 @@ from .session import Descriptors, Entry, JobLike, PathName, Session
 MAP_WINDOW = 1024
 
 
+class Cancellable(Protocol):
+    def cancel(self) -> bool: ...
+
+
+F = TypeVar("F", bound=Cancellable)
+
+
 def with_argv(argv: Sequence[PathName] | None, keys: dict[str, Any]) -> dict[str, Any]:
     return keys if argv is None else {"argv": argv, **keys}
+
+
+def check_many(jobs: Iterable[JobLike]) -> None:
+    if isinstance(jobs, (str, Mapping)):
+        raise TypeError("map takes many jobs; for one, use run")
+
+
+class Window(Generic[F]):
+    """The futures of the jobs that `map` has submitted, and whose records have not been taken."""
+
+    def __init__(self, futures: Iterator[F], journal: Journal | None) -> None:
+        self._rest, self._journal = futures, journal
+        self.started: deque[F] = deque()
+        self.refill()
+
+    def refill(self) -> None:
+        try:
+            self.started.extend(itertools.islice(self._rest, MAP_WINDOW - len(self.started)))
+        except BaseException:
+            self.close()
+            raise
+        # Close before the last record is given out, since a caller such as zip asks for no more.
+        if not self.started:
+            self.close()
+
+    def close(self) -> None:
+        for future in self.started:
+            future.cancel()
+        if self._journal and self._journal.is_open:
+            self._journal.close()
 
 
 class Job(Future[Record]):
@@ -108,23 +146,37 @@ class Supervisor:
         finally:
             future.cancel()
 
-    def map(self, jobs: Iterable[JobLike], **shared: Any) -> Iterator[Record]:
-        """Yields the records in order. A job is a mapping of keys, an argv or a shell line."""
+    def map(
+        self,
+        jobs: Iterable[JobLike],
+        *,
+        results: PathName | None = None,
+        resume: bool = False,
+        resume_failed: bool = False,
+        overwrite: bool = False,
+        **shared: Any,
+    ) -> Iterator[Record]:
+        """Yields the records in order. A job is a mapping of keys, an argv or a shell line.
+
+        `results` and the three switches are the options of `ringfence batch`.
+        """
         self._session.check_may_wait()
+        check_many(jobs)
+        journal = self._session.open_journal(
+            results, resume=resume, resume_failed=resume_failed, overwrite=overwrite
+        )
 
         def records() -> Iterator[Record]:
             try:
-                while started:
-                    record = started[0].result()
-                    started.popleft()
-                    started.extend(itertools.islice(rest, 1))
+                while window.started:
+                    record = window.started[0].result()
+                    window.started.popleft()
+                    window.refill()
                     yield record
             finally:
-                for future in started:
-                    future.cancel()
+                window.close()
 
-        rest = self._session.start_each(jobs, shared)
-        started = deque(itertools.islice(rest, MAP_WINDOW))
+        window = Window(self._session.start_each(jobs, shared, journal), journal)
         return records()
 
     def stats(self) -> dict[str, Any]:
