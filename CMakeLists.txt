@@ -38,15 +38,16 @@ find_package(fmt QUIET)
 find_package(nlohmann_json QUIET)
 find_path(RINGFENCE_XXHASH_INCLUDE xxhash.h)
 find_library(RINGFENCE_CSV_LIBRARY csv)
+pkg_check_modules(RINGFENCE_RE2 IMPORTED_TARGET re2)
 set(needed RINGFENCE_URING_FOUND RINGFENCE_SECCOMP_FOUND simdjson_FOUND fmt_FOUND
     nlohmann_json_FOUND RINGFENCE_XXHASH_INCLUDE)
 if(RINGFENCE_PROXY)
   pkg_check_modules(RINGFENCE_OPENSSL IMPORTED_TARGET openssl>=3.0)
   list(APPEND needed RINGFENCE_OPENSSL_FOUND RINGFENCE_BOOST_INCLUDE)
 endif()
-# The command needs these two, but a project that embeds the library may never build the command.
+# The command needs these, but a project that embeds the library may never build the command.
 if(PROJECT_IS_TOP_LEVEL)
-  list(APPEND needed RINGFENCE_CSV_LIBRARY RINGFENCE_BOOST_INCLUDE)
+  list(APPEND needed RINGFENCE_CSV_LIBRARY RINGFENCE_BOOST_INCLUDE RINGFENCE_RE2_FOUND)
 endif()
 foreach(found ${needed})
   if(NOT ${found})

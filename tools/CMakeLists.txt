@@ -16,7 +16,8 @@ target_include_directories(ringfence_tools SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY
 # It is not linked to a supervisor. The command adds the real one, and the unit tests add a fake.
 target_link_libraries(ringfence_tools PUBLIC ringfence_core ringfence_os Threads::Threads
   PRIVATE fmt::fmt-header-only nlohmann_json::nlohmann_json
-          $<IF:$<BOOL:${RINGFENCE_CSV_LIBRARY}>,${RINGFENCE_CSV_LIBRARY},csv>)
+          $<IF:$<BOOL:${RINGFENCE_CSV_LIBRARY}>,${RINGFENCE_CSV_LIBRARY},csv>
+          $<IF:$<BOOL:${RINGFENCE_RE2_FOUND}>,PkgConfig::RINGFENCE_RE2,re2>)
 if(RINGFENCE_FUZZ)
   target_compile_options(ringfence_tools PRIVATE -fsanitize=fuzzer-no-link)
 endif()
@@ -32,7 +33,11 @@ endif()
 # defined here is dropped by --as-needed. The C library stays shared, since it looks up users.
 if(RINGFENCE_STATIC_SHIM AND NOT RINGFENCE_SANITIZE AND RINGFENCE_CAN_LINK_STATICALLY)
   target_link_options(ringfence_cli PRIVATE -static-libstdc++ -static-libgcc)
-  foreach(library uring csv)
+  # Since 2023, RE2 comes with some dozens of Abseil's libraries.
+  set(re2_libraries ${RINGFENCE_RE2_STATIC_LIBRARIES})
+  list(FILTER re2_libraries INCLUDE REGEX "^(re2|absl_.*)$")
+  list(REMOVE_DUPLICATES re2_libraries)
+  foreach(library uring csv ${re2_libraries})
     find_library(RINGFENCE_STATIC_${library} lib${library}.a HINTS ${RINGFENCE_URING_LIBRARY_DIRS})
     if(RINGFENCE_STATIC_${library})
       target_link_options(ringfence_cli PRIVATE

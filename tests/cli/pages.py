@@ -30,5 +30,5 @@ def texts(browser, selector):
 def painted_charts(browser):
     return browser.execute_script(
         """return [...document.querySelectorAll("canvas")].filter((c) => c.getContext("2d")
-        .getImageData(68, 0, c.width - 96, c.height - 30).data.some((byte) => byte)).length"""
+        .getImageData(84, 0, c.width - 112, c.height - 50).data.some((byte) => byte)).length"""
     )

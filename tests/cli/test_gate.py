@@ -51,7 +51,7 @@ def test_units_order_and_style(rf):
     words = ["-u", "microsecond", "--sort", "mean-time", "--style", "color", "--metric", "memory"]
     done = rf("bench", "-N", "-r2", *words, "--export-markdown", "m", LARGE, SMALL)
     assert "µs" in done.stdout and "\x1b[1m" in done.stdout and "times the memory" in done.stdout
-    heading, _, first, _ = rf.read("m").splitlines()
+    heading, _, first, *_ = rf.read("m").splitlines()
     assert "Mean [µs]" in heading and SMALL in first
 
 

@@ -160,3 +160,16 @@ def test_forks_of_a_template_meet_every_limit_and_leave_it_in_place(delegated):
     assert [record["limit"] for record in records] == ["pids", "memory", "cpu_time", None]
     assert len({(record["preloaded"], record["stdout"]) for record in records}) == 1
     assert records[0]["preloaded"]
+
+
+def test_measure_lifts_the_limit_of_a_kept_cgroup_and_leaves_the_page_cache_out(delegated):
+    rf = delegated
+    Path("/proc/sys/vm/drop_caches").write_text("3")
+    fill = f"{rf.probe} touch 40"
+    jobs = [
+        {"shell": "true", "memory": "32M", "cpu_time": "1m"},
+        {"shell": f"cat /usr/lib/*/lib[p-z]*.so.* | head -c 60M | cksum; {fill}", "measure": True},
+    ]
+    _, record = rf.batch(jobs, "-j1", "--read", rf.probe)
+    assert record["succeeded"] and "cgroup_memory" in record["enforced"]
+    assert 39 << 20 < record["memory_peak_bytes"] < 46 << 20

@@ -1,6 +1,7 @@
 """The recipes of docs/recipes.md."""
 
 import io
+import json
 import os
 import random
 import shutil
@@ -153,3 +154,30 @@ def test_two_thousand_solutions_get_the_same_verdicts_warm_and_cold(rf):
         done = finish(rf.spawn(grader, env=env))
         assert done.stderr == f"{warm} of 2000 started warm\n"
         assert done.stdout.splitlines() == [f"{p}: {s[1]}" for p, s in zip(paths, solutions)]
+
+
+def test_a_grader_that_is_killed_goes_on_where_it_was(rf):
+    dice = random.Random(2)
+    solutions = dice.choices([(code, "accepted") for code in RIGHT] + WRONG, k=40)
+    paths = [rf.write(f"s/{n}.py", f"# {n}\n{code}\n") for n, (code, _) in enumerate(solutions)]
+    files = [rf.write("question", "2 3 40\n"), rf.write("answer", "45\r\n"), *paths]
+    paths[20].write_text("import time; time.sleep(1000)")
+    env = {"PYTHONPATH": str(SOURCE / "tools/python"), "PATH": f"{rf.programs}:/usr/bin"}
+    grader = [PYTHON, "-B", SOURCE / "tools/examples/grade.py", "--results", "r", *files]
+    first = rf.spawn(grader, env=env)
+    for _ in range(20):
+        first.stdout.readline()
+    first.kill()
+    finish(first)
+    saved = rf.records("r")
+    assert set(range(1, 21)) <= {record["seq"] for record in saved} and len(saved) < 40
+
+    paths[20].write_text(solutions[20][0])
+    done = finish(rf.spawn(grader, env=env))
+    assert done.stdout.splitlines() == [f"{p}: {s[1]}" for p, s in zip(paths, solutions)]
+    assert f"skipped {len(saved)} finished jobs" in done.stderr
+    assert sorted(record["seq"] for record in rf.records("r")) == list(range(1, 41))
+    report = json.loads(rf("report", "--json", "r").stdout)
+    verdicts = [verdict for _, verdict in solutions]
+    assert report["succeeded"] == verdicts.count("accepted")
+    assert report["wrong_answers"] == verdicts.count("wrong answer") > 0

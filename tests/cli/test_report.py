@@ -82,6 +82,7 @@ def test_a_bad_file_is_named(rf):
 @pytest.mark.slow
 def test_the_page_at_a_hundred_thousand_jobs(results, browser):
     model = results.records("r")[0] | {"outcome": "exited", "exit_code": 0, "error": None}
+    model["succeeded"] = True
     model |= {
         "wall_s": 0.02,
         "started_at": results.records("r")[-1]["started_at"],

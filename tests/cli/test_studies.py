@@ -9,9 +9,10 @@ from pages import painted_charts, texts
 
 ODD = "=<img src=x>"
 STUDY = ["--by", "tool", "--across", "Input"]
+SLOW = ": sleep"  # Its record is turned into that of a timeout.
 LINES = {
     ("old", "a"): "true",
-    ("old", "b"): "exec sleep 1000",
+    ("old", "b"): SLOW,
     ("old", "c"): "echo cannot read 12 >&2; exit 3",
     ("old", "d"): "echo cannot read 7 >&2; exit 3",
     (ODD, "a"): "true",
@@ -25,10 +26,12 @@ LINES = {
 def report(rf):
     jobs = [
         {"shell": line, "label": {"tool": tool, "input": name, "id": "mine"}, "output_max": "1K"}
-        | ({"timeout": "20ms"} if "sleep" in line else {})
         for (tool, name), line in sorted(LINES.items(), key=lambda each: each[0][1])
     ]
-    rf("batch", "--results", "r", input=as_lines(jobs))
+    rf("batch", "--results", "r", "--timeout", "1h", input=as_lines(jobs))
+    timed_out = {"outcome": "timed_out", "exit_code": None, "succeeded": False}
+    records = [r | timed_out if r["shell"] == SLOW else r for r in rf.records("r")]
+    rf.write("r", as_lines(records))
 
     def run(*words):
         done = rf("report", *words, "r")
@@ -76,7 +79,8 @@ def test_repeats_give_their_median_and_one_failure_is_not_outvoted(rf):
     model = rf.job(shell="true") | {"sys_s": 0}
     runs = [("a", 1, 0), ("a", 9, 0), ("a", 2, 0), ("b", 1, 0), ("b", 5, 1), ("b", 1, 0)]
     records = [
-        model | {"key": str(n), "user_s": cpu, "exit_code": code, "labels": {"input": name}}
+        model | {"key": str(n), "user_s": cpu, "labels": {"input": name}}
+        | {"exit_code": code, "succeeded": code == 0}
         for n, (name, cpu, code) in enumerate(runs)
     ]
     rf.write("r", as_lines([*records, model | {"labels": {"tool": "t"}}]))
@@ -95,12 +99,15 @@ def test_an_unknown_label_lists_the_known(rf, report):
 
 def test_the_batch_page_tells_failures_apart(rf, report, browser):
     browser.get(rf.write("page.html", report("--html", "--by", "tool")).as_uri())
-    kinds = ["3 succeeded", "2 exited, not with 0", "1 timed out", "1 passed a limit", "1 crashed"]
+    kinds = ["3 succeeded", "2 exited with a failure code", "1 timed out", "1 exceeded a limit"]
+    kinds.append("1 crashed")
+    assert "timeout 3600 s" in texts(browser, ".conditions")[0]
     assert texts(browser, ".legend span") == kinds and len(texts(browser, ".groups tr")) == 3
     causes = browser.find_elements("css selector", "tr.cause")
     assert len(causes) == 4 and causes[0].text == "exit 3 cannot read … 5 2"
     causes[0].click()
-    assert texts(browser, ".position") == ["1 to 2 of 2"] and "CPU" in texts(browser, "th")
+    assert texts(browser, ".position") == ["1 to 2 of 2"]
+    assert "CPU (" in "".join(texts(browser, "th"))
     assert "tool=old" in texts(browser, "tr.job")[0] and texts(browser, "img") == []
 
 
@@ -112,7 +119,7 @@ def test_two_commands_lead_from_a_sheet_to_a_cactus_plot(rf, browser):
         rf("report", "--by", first, "--across", second, "--html", "-o", "page.html", "r")
         browser.get((rf.dir / "page.html").as_uri())
         assert texts(browser, ".totals td:nth-child(2)") == ["30 of 30", "29 of 30"]
-        assert painted_charts(browser) == 2 and len(texts(browser, ".cells tr")) == 31
+        assert len(texts(browser, "svg")) == 2 and len(texts(browser, ".cells tr")) == 31
 
 
 def test_a_scan_is_drawn_against_its_parameter(rf, browser):
@@ -123,8 +130,90 @@ def test_a_scan_is_drawn_against_its_parameter(rf, browser):
     assert painted_charts(browser) == 2 + 2 * 6
 
 
-def test_a_job_that_was_changed_and_resumed_is_no_repeat_in_silence(rf):
-    rf.write("s", "tool,input\na,1\n")
-    for command in ("false", "true"):
-        rf("batch", "--sheet", "s", "--results", "r", "--resume", "--", command, "{input}")
+def columns_of(rf, *options):
+    done = rf("report", "--json", *(options or STUDY), "r")
+    study = json.loads(done.stdout)
+    assert {cell["runs"] for cell in study["cells"]} == {1}
+    return {total["by"]: total["solved"] for total in study["totals"]}
+
+
+def resume(rf, rows, *words, heading="tool,input"):
+    rf.write("s", "\n".join([heading, *rows]))
+    rf("batch", "--sheet", "s", "--results", "r", "--resume", *words)
+
+
+def test_a_changed_cell_is_shown_apart_but_what_describes_an_input_is_not(rf):
+    for depth in (1, 2):
+        rows = [f"a,{n},kind{n},{depth},a{n}-{depth}.log" for n in (1, 2)]
+        rows += [f"b,{n},kind{n},9,b{n}.log" for n in (1, 2)]
+        resume(rf, rows, "--", "true", "{log}", heading="tool,input,kind,depth,log")
+    assert columns_of(rf) == {"a (depth=1)": 2, "a (depth=2)": 2, "b": 2}
     assert "--overwrite" in rf("report", *STUDY, "r").stderr
+    assert columns_of(rf, "--by", "depth", *STUDY) == {"1, a": 2, "2, a": 2, "9, b": 2}
+    groups = json.loads(rf("report", "--json", "--by", "tool", "--by", "depth", "r").stdout)
+    assert [group["value"] for group in groups["groups"]] == ["a, 1", "a, 2", "b, 9"]
+
+
+def test_a_changed_template_is_shown_apart_even_if_the_rows_moved(rf):
+    resume(rf, ["a,1", "a,2"], "--", "false", "-x", "{input}")
+    resume(rf, ["a,0", "a,1", "a,2"], "--", "true", "-x", "{input}")
+    assert sorted(columns_of(rf).items()) == [("a (false)", 0), ("a (true)", 3)]
+
+
+def test_a_changed_variable_is_shown_apart_and_stays_secret(rf):
+    for value in ("secret1", "secret2"):
+        resume(rf, ["a,1"], "--env", "TOKEN=" + value, "--", "true", "{input}")
+    assert len(columns_of(rf)) == 2 and "secret" not in rf.read("r")
+
+
+def test_a_changed_job_of_a_file_is_shown_apart(rf):
+    for command in ("false", "true"):
+        job = {"shell": command, "label": {"tool": "a", "input": "1"}}
+        rf("batch", "--results", "r", "--resume", input=as_lines([job]))
+    assert columns_of(rf) == {"a (run 1)": 0, "a (run 2)": 1}
+
+
+@pytest.mark.parametrize(
+    "jobs, columns",
+    [
+        ([("a", 10, 1), ("a", 60, 1)], {"t (timeout=10 s)": 1, "t (timeout=60 s)": 1}),
+        ([("a", 10, None), ("b", 60, 30)], {"t (timeout=10 s)": 0, "t (timeout=60 s)": 1}),
+        ([("a", 10, None), ("b", 60, None)], {"t (timeout=10 s)": 0, "t (timeout=60 s)": 0}),
+        ([("a", 10, 1), ("b", 60, 30), ("c", 60, None)], {"t": 2}),
+    ],
+    ids=["same input", "more time helped", "stopped at both", "raised and resumed"],
+)
+def test_other_limits_are_shown_apart_unless_they_made_no_difference(rf, jobs, columns):
+    model = rf.job(shell="true")
+    records = [
+        model
+        | {"key": str(n), "seq": n + 1, "labels": {"tool": "t", "input": name}}
+        | {"limits": {"timeout": timeout}, "wall_s": seconds or timeout}
+        | ({} if seconds else {"outcome": "timed_out", "succeeded": False})
+        for n, (name, timeout, seconds) in enumerate(jobs)
+    ]
+    rf.write("r", as_lines(records))
+    assert columns_of(rf) == columns
+
+
+def test_a_job_that_never_started_stays_with_the_others(rf):
+    rf.write("in1")
+    words = ["--timeout", "1m", "--stdin-file", "in{input}", "--", "true", "{input}"]
+    resume(rf, ["a,1", "a,2"], *words)
+    assert columns_of(rf) == {"a": 1}
+
+
+@pytest.mark.load
+@pytest.mark.slow
+@pytest.mark.unsanitized
+def test_a_study_of_many_repeats_fits_in_little_memory(rf):
+    model = rf.job(shell="echo") | {"sys_s": 0}
+    with (rf.dir / "r").open("w") as file:
+        for n in range(200_001):
+            labels = {"tool": "t", "input": "i", "kind": "k"}
+            own = {"key": str(n), "seq": n + 1, "user_s": n, "stdout": f"{n} " + "x" * 400}
+            file.write(json.dumps(model | own | {"labels": labels}) + "\n")
+    words = ["--json", *STUDY, "--extract", r"n=\d+", "--extract", "x=x+", "--agree", "x", "r"]
+    done = rf("report", *words, under=["prlimit", f"--as={100 << 20}"])
+    (cell,) = json.loads(done.stdout)["cells"]
+    assert (cell["runs"], cell["cpu_s"], cell["extracted"]["n"]) == (200_001, 100_000, "100000")

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/os/file_identity.hpp"
+#include "core/os/machine.hpp"
 #include "core/os/os.hpp"
 #include "core/support/try.hpp"
 #include "tools/cli/command.hpp"
@@ -87,7 +88,11 @@ class BenchCommand final : public Command {
     Supervisor supervisor = RF_TRY(sandbox_.start());
     Signals signals(&supervisor);
     Harness harness(settings_, sandbox_, supervisor, signals, benchmark);
+    if (!sandbox_.defaults.success.empty()) benchmark.success = sandbox_.defaults.success;
+    MachineWatch machine;
     const Status ran = harness.run();
+    machine.look(clock_now());
+    benchmark.conditions.add(machine.describe(Instant()));
     benchmark.is_cut_short = !ran || harness.has_failed() || signals.interrupt() != 0;
     if (!benchmark.is_cut_short && benchmark.fail_above) check_same_work(benchmark, baseline);
     if (!benchmark.is_cut_short && baseline) baseline->judge_all(benchmark);
@@ -231,6 +236,7 @@ class BenchCommand final : public Command {
     } else if (look_.style != Look::Style::none) {
       RF_CHECK(print(benchmark_text(benchmark) + verdict_text(benchmark)));
     }
+    for (const std::string& warning : benchmark.conditions.warnings()) say("warning: " + warning);
     for (const Measurement& each : benchmark.measurements) {
       if (!each.failure) continue;
       say(quote(each.candidate.name) + ": " + *each.failure);

@@ -7,6 +7,8 @@
 #include "tools/measure/gate.hpp"
 #include "tools/measure/presentation.hpp"
 #include "tools/report/formats.hpp"
+#include "tools/report/svg.hpp"
+#include "tools/report/table.hpp"
 
 namespace ringfence {
 namespace {
@@ -69,6 +71,7 @@ void write_result(JsonWriter& json, const Measurement& each, const Benchmark& be
     write_ratio(json, "baseline_ratio", each.judgement->against, *each.judgement->ratio);
   if (has_verdicts(benchmark)) json.field("verdict", verdict_cell(each, benchmark));
   json.field("pattern", each.candidate.pattern);
+  json.field("colour", colour_for(each.candidate.pattern));
   json.field("failure", each.failure).field("warnings", warnings_on(each, benchmark)).close('}');
 }
 
@@ -87,10 +90,10 @@ Words csv_verdict(const Measurement& each, const Benchmark& benchmark) {
 std::string benchmark_json(const Benchmark& benchmark) {
   JsonWriter json;
   json.open('{').key("results").open('[');
-  const Measurement* best = best_of(benchmark);
+  const BestRivals rivals = best_rivals_of(benchmark);
   // hyperfine's scripts expect numbers in every result, so commands with no run go in "unmeasured".
   for (const Measurement* each : in_order(benchmark, false))
-    write_result(json, *each, benchmark, best);
+    write_result(json, *each, benchmark, rivals.at(each));
   json.close(']').key("unmeasured").open('[');
   for (const Measurement& each : benchmark.measurements) {
     if (!each.times.empty()) continue;
@@ -103,6 +106,9 @@ std::string benchmark_json(const Benchmark& benchmark) {
   json.field("order", std::string_view(benchmark.interleaved ? "interleaved" : "blocks"));
   json.field("metric", metric_of(benchmark)).field("judgements", judgements_of(benchmark));
   json.field("fail_above", benchmark.fail_above).field("verdict", verdict_on(benchmark));
+  benchmark.conditions.write(json);
+  json.field("conditions", benchmark.conditions.sentences()).field("success", benchmark.success);
+  json.field("warnings", benchmark.conditions.warnings());
   return json.field("shell_start", benchmark.shell_start).close('}').take() + '\n';
 }
 
@@ -130,9 +136,10 @@ std::string benchmark_csv(const Benchmark& benchmark) {
 
 std::string benchmark_markdown(const Benchmark& benchmark) {
   using enum Look::TimeUnit;
-  const Measurement* best = best_of(benchmark);
+  const BestRivals rivals = best_rivals_of(benchmark);
+  const auto by_mean = in_order(benchmark, true);
   const Look::TimeUnit unit = benchmark.look.unit.value_or(
-      best != nullptr && mean(best->times) >= 1 ? second : millisecond);
+      !by_mean.empty() && mean(by_mean[0]->times) >= 1 ? second : millisecond);
   const auto show = [&](double time) {
     return unit == second ? fmt::format("{:.3f}", time)
                           : fmt::format("{:.1f}", time * (unit == millisecond ? 1e3 : 1e6));
@@ -151,6 +158,7 @@ std::string benchmark_markdown(const Benchmark& benchmark) {
                            verdict_cell(*each, benchmark));
       continue;
     }
+    const Measurement* best = rivals.at(each);
     const bool is_unit =
         each->candidate.is_reference || (each == best && !each->candidate.reference);
     std::string relative = is_unit ? "1.00" : "";
@@ -165,12 +173,11 @@ std::string benchmark_markdown(const Benchmark& benchmark) {
   }
   if (const auto verdict = verdict_on(benchmark))
     table += fmt::format("\nVerdict at {:g}%: **{}**\n", *benchmark.fail_above * 100, *verdict);
-  const auto has_failures = [](const Measurement& each) {
-    return std::ranges::any_of(each.exit_codes, [](int code) { return code != 0; });
-  };
+  const auto has_failures = [](const Measurement& each) { return each.failed_runs > 0; };
   if (is_judged && std::ranges::any_of(benchmark.measurements, has_failures))
     table += "\nSome runs failed, and `-i` counts them.\n";
-  return table;
+  return table + '\n' + render(benchmark.conditions.sentences(), Markup::markdown) +
+         render(benchmark.conditions.warnings(), Markup::markdown);
 }
 
 std::string benchmark_html(const Benchmark& benchmark) {

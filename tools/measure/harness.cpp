@@ -100,6 +100,9 @@ Status Harness::calibrate() {
   job.argv = RF_TRY(argv_for(settings_, ""));
   job.produce = job.produce_optional = job.produce_always = {};
   job.timeout.reset();
+  job.success.clear();
+  job.expect.reset();
+  job.expect_file.clear();
   while (wall.size() < kCalibrationRuns) {
     show_progress("Timing the shell", wall.size(), kCalibrationRuns);
     const Record record = RF_TRY(run_together({job}))[0];
@@ -229,8 +232,10 @@ void Harness::take(std::size_t candidate, const Record& record, bool measured) {
   const bool ran_to_its_end =
       record.outcome == Outcome::exited || record.outcome == Outcome::signaled;
   const auto& ignored = settings_.ignored_failures;
-  const bool is_ignored =
-      ran_to_its_end && ignored && (ignored->empty() || ignored->contains(exit_status(record)));
+  const int status = record.exit_code.value_or(exit_status(record));
+  // Nor does it count a wrong answer, which no exit code would show to the gate.
+  const bool is_ignored = ran_to_its_end && ignored && !record.mismatch &&
+                          (ignored->empty() || ignored->contains(status));
   if (!record.succeeded() && !is_ignored) {
     std::string what =
         (measured ? fmt::format("run {}: ", measurement.times.size() + 1) : "a warm-up run: ") +
@@ -250,7 +255,9 @@ void Harness::take(std::size_t candidate, const Record& record, bool measured) {
   measurement.system.push_back(less(*record.sys, shell_system_));
   measurement.memory.push_back(
       std::max(record.memory_peak_bytes.value_or(0), *record.max_rss_bytes));
-  measurement.exit_codes.push_back(exit_status(record));
+  measurement.exit_codes.push_back(status);
+  if (!record.succeeded()) ++measurement.failed_runs;
+  benchmark_.conditions.add(record);
 }
 
 bool Harness::run_hook(std::size_t candidate, std::string Candidate::*hook, std::string_view name,

@@ -7,6 +7,7 @@
 
 #include "tools/measure/plan.hpp"
 #include "tools/measure/statistics.hpp"
+#include "tools/report/conditions.hpp"
 
 namespace ringfence {
 
@@ -32,6 +33,7 @@ struct Measurement {
   std::vector<double> times, user, system;
   std::vector<std::uint64_t> memory;
   std::vector<int> exit_codes;
+  std::size_t failed_runs = 0;         ///< Those that --ignore-failure let count.
   std::optional<std::string> failure;  ///< Why the candidate's runs ended early.
   std::string failure_stderr;
   std::optional<Judgement> judgement;
@@ -58,6 +60,8 @@ struct Benchmark {
   bool has_baseline = false;
   bool is_cut_short = false;
   Look look;
+  std::vector<int> success{0};  ///< The exit codes that are no failure.
+  Conditions conditions;
 };
 
 }  // namespace ringfence

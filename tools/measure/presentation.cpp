@@ -86,11 +86,21 @@ std::string order_of(const Benchmark& benchmark) {
 
 }  // namespace
 
-const Measurement* best_of(const Benchmark& benchmark) {
+BestRivals best_rivals_of(const Benchmark& benchmark) {
+  using Parameters = decltype(Candidate::parameters);
+  std::map<Parameters, const Measurement*> best;
+  for (const Measurement& each : benchmark.measurements) best[each.candidate.parameters] = nullptr;
+  // A single command has nothing to be compared with but itself at the other values.
+  const bool is_one_command = best.size() == benchmark.measurements.size();
+  const auto group_of = [&](const Measurement& each) {
+    return is_one_command ? Parameters() : each.candidate.parameters;
+  };
   for (const Measurement* each : in_order(benchmark, true)) {
-    if (!each->failure) return each;
+    if (auto& first = best[group_of(*each)]; first == nullptr && !each->failure) first = each;
   }
-  return nullptr;
+  BestRivals rivals;
+  for (const Measurement& each : benchmark.measurements) rivals[&each] = best[group_of(each)];
+  return rivals;
 }
 
 std::optional<Ratio> relative_of(const Measurement& each, const Benchmark& benchmark,
@@ -131,20 +141,20 @@ Words warnings_on(const Measurement& measurement, const Benchmark& benchmark) {
   if (benchmark.shell_start && mean(times) < 0.005) {
     warnings.emplace_back("under 5 ms, subtracting the shell's start-up is imprecise; try -N");
   }
-  const auto failed =
-      std::ranges::count_if(measurement.exit_codes, [](int code) { return code != 0; });
-  if (failed > 0)
-    warnings.push_back(counted(static_cast<std::uint64_t>(failed), "run") +
-                       " failed, and -i counts them");
+  if (measurement.failed_runs > 0)
+    warnings.push_back(counted(measurement.failed_runs, "run") + " failed, and -i counts them");
   return warnings;
 }
 
 Words conclusions_of(const Benchmark& benchmark) {
   Words sentences;
-  const Measurement* best = best_of(benchmark);
-  if (best == nullptr || benchmark.measurements.front().candidate.is_reference) return sentences;
-  for (const Measurement* each :
-       in_order(benchmark, benchmark.look.sorting != Look::Sorting::command)) {
+  if (benchmark.measurements.front().candidate.is_reference) return sentences;
+  const BestRivals rivals = best_rivals_of(benchmark);
+  auto order = in_order(benchmark, benchmark.look.sorting != Look::Sorting::command);
+  // The sentences about one value of the parameters stand together.
+  std::ranges::stable_sort(order, {}, [&](const Measurement* each) { return rivals.at(each); });
+  for (const Measurement* each : order) {
+    const Measurement* best = rivals.at(each);
     if (each != best && !each->failure) sentences.push_back(conclusion_on(*each, *best, benchmark));
   }
   return sentences;

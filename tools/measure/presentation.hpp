@@ -1,14 +1,17 @@
 #pragma once
 
 #include <array>
+#include <map>
 
 #include "tools/measure/measurement.hpp"
 
 namespace ringfence {
 
-/// The measurement with the lowest mean that did not fail, or null.
-const Measurement* best_of(const Benchmark& benchmark);
-/// The ratio of `each` to its reference, or to `best` if it has no reference.
+/// For each measurement, the one with the lowest mean that did not fail, among those that it is
+/// compared with. With several commands, these have the same parameters. It is null if all failed.
+using BestRivals = std::map<const Measurement*, const Measurement*>;
+BestRivals best_rivals_of(const Benchmark& benchmark);
+/// The ratio of `each` to its reference, or to its best rival if it has no reference.
 std::optional<Ratio> relative_of(const Measurement& each, const Benchmark& benchmark,
                                  const Measurement* best);
 /// The measurements that have a run, in the order of the commands or of their means.

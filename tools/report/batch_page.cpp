@@ -31,9 +31,10 @@ class RowSample {
   std::size_t credit_ = 0;
 };
 
-/// Writes an array in the order of FIELDS in batch.js. Named fields would double the page's size.
-void write_row(JsonWriter& json, const Record& job, const ResultsSummary& summary,
-               const LabelValues* by) {
+/// Writes an array in the order of FIELDS in batch.js, and then the extracted values. Named fields
+/// would double the page's size.
+void write_row(JsonWriter& json, const Record& job, const Extracted& values,
+               const ResultsSummary& summary, const LabelValues* by) {
   json.open('[')
       .value(shortened(job.id, 2000))
       .value(shortened(command_line(job.argv, job.shell), 2000));
@@ -44,7 +45,9 @@ void write_row(JsonWriter& json, const Record& job, const ResultsSummary& summar
   json.value(name_of(kind_of(job))).value(result_of(job)).value(cpu_seconds_of(job)).open('[');
   for (const auto& [name, value] : job.labels)
     json.value(shortened(name, 200)).value(shortened(value, 2000));
-  json.close(']').value(by != nullptr ? by->number_of(job) : 0).close(']');
+  json.close(']').value(by != nullptr ? by->number_of(job) : 0);
+  for (const auto& value : values) json.value(shortened(value.value_or(""), 2000));
+  json.close(']');
 }
 
 void write_counts(JsonWriter& json, const ResultsSummary& summary) {
@@ -73,23 +76,26 @@ Status html_report(Results& results, BufferedOutput& out) {
   };
   json.field("span", summary.span.value_or(0));
   json.field("p99", wall(&Percentiles::p99)).field("longest", wall(&Percentiles::max));
-  std::string data = json.key("rows").open('[').take();
+  json.field("conditions", summary.conditions.sentences());
+  json.field("time_limit", summary.conditions.only_value_of("timeout")).key("extracted").open('[');
+  for (const std::string& name : results.extractor().names()) json.value(printable(name));
+  std::string data = json.close(']').key("rows").open('[').take();
 
   // Failed jobs get rows first, and the other jobs share what is left.
   const std::size_t failure_rows = std::min(summary.failed, kMostRows);
   const std::size_t others = summary.jobs - summary.failed;
   RowSample failures(failure_rows, summary.failed, kMostRowBytes);
   RowSample rest(std::min(others, kMostRows - failure_rows), others, kMostRowBytes);
-  RF_CHECK(results.for_each([&](const Record& job) -> Status {
+  RF_CHECK(results.for_each_with_values([&](const Record& job, const Extracted& values) -> Status {
     RowSample& sample = has_failed(job) ? failures : rest;
     if (!sample.wants_next()) return Ok{};
-    write_row(json, job, summary, results.by());
+    write_row(json, job, values, summary, results.by());
     const std::string row = json.take();
     sample.spend(row.size());
     data += row;
     return Ok{};
   }));
-  data += json.close(']').close('}').take();
+  data += json.close(']').field("warnings", results.warnings()).close('}').take();
   return out.write(html_page(PageKind::batch, "Ringfence report: " + results.title(), data));
 }
 

@@ -45,22 +45,38 @@ void write_figures(JsonWriter& json, const ResultsSummary& summary) {
   json.field("failed", summary.failed).field("cancelled", summary.count(Outcome::cancelled));
   json.key("outcomes").open('{');
   for (const Outcome outcome : kAllOutcomes) json.field(to_string(outcome), summary.count(outcome));
-  json.close('}').field("span_s", summary.span).field("cpu_total_s", summary.cpu_total);
+  json.close('}').field("wrong_answers", summary.count(EndKind::wrong));
+  json.field("peak_memory_bytes", summary.peak_memory)
+      .field("span_s", summary.span)
+      .field("cpu_total_s", summary.cpu_total);
   write_percentiles(json, "wall_s", summary.wall);
   write_percentiles(json, "cpu_s", summary.cpu);
   write_percentiles(json, "max_rss_bytes", summary.memory);
 }
 
-/// Adds a column for each label. A name that a built-in column has gets the prefix "label_".
-void add_label_columns(Words& heading, const Words& labels) {
-  const Words own = heading;
-  for (std::string name : labels) {
-    if (std::ranges::count(own, name) > 0) {
-      while (std::ranges::count(heading, name) + std::ranges::count(labels, name) > 0)
-        name.insert(0, "label_");
+/// Adds a column for each of `names`. One that is `taken` gets a prefix.
+void add_columns(Words& heading, const Words& names, const Words& taken, const char* prefix) {
+  for (std::string name : names) {
+    if (std::ranges::count(taken, name) > 0) {
+      while (std::ranges::count(heading, name) + std::ranges::count(names, name) +
+                 std::ranges::count(taken, name) >
+             0)
+        name.insert(0, prefix);
     }
     heading.push_back(std::move(name));
   }
+}
+
+Status write_values(JsonWriter& json, Results& results, BufferedOutput& out) {
+  json.key("extracted").open('[');
+  RF_CHECK(results.for_each_with_values([&](const Record& job, const Extracted& values) {
+    json.open('{').field("id", job.id).field("seq", job.seq).field("labels", job.labels);
+    write_extracted(json.field("succeeded", job.succeeded()).key("values"),
+                    results.extractor().names(), values);
+    return out.write(json.close('}').take());
+  }));
+  json.close(']');
+  return Ok{};
 }
 
 void write_groups(JsonWriter& json, const Results& results) {
@@ -79,7 +95,9 @@ Status json_report(Results& results, BufferedOutput& out) {
   JsonWriter json;
   write_figures(json.open('{'), summary);
   if (results.by() != nullptr) write_groups(json, results);
-  json.key("slowest").open('[');
+  summary.conditions.write(json);
+  if (!results.extractor().names().empty()) RF_CHECK(write_values(json, results, out));
+  json.field("warnings", results.warnings()).key("slowest").open('[');
   for (const Record& job : summary.slowest) write_job(json, job);
   json.close(']').key("failures").open('[');
   RF_CHECK(results.for_each([&](const Record& job) {
@@ -95,9 +113,17 @@ Status csv_report(Results& results, BufferedOutput& out) {
                 "wall_s",    "user_s",       "sys_s",        "max_rss_bytes", "memory_peak_bytes",
                 "host",      "stdout_bytes", "stderr_bytes", "stdout_end",    "stderr_end"};
   const Words labels = RF_TRY(results.label_names());
-  add_label_columns(heading, labels);
+  const Words& extracted = results.extractor().names();
+  const Words verdict{"succeeded", "mismatch_line"};
+  Words own = heading;
+  own.insert(own.end(), verdict.begin(), verdict.end());
+  Words taken = own;
+  taken.insert(taken.end(), extracted.begin(), extracted.end());
+  add_columns(heading, labels, taken, "label_");
+  heading.insert(heading.end(), verdict.begin(), verdict.end());
+  add_columns(heading, extracted, own, "extracted_");
   RF_CHECK(out.write(csv_row(heading)));
-  return results.for_each([&](const Record& job) {
+  return results.for_each_with_values([&](const Record& job, const Extracted& values) {
     Words cells{job.id,
                 std::to_string(job.seq),
                 std::to_string(job.attempt),
@@ -118,8 +144,10 @@ Status csv_report(Results& results, BufferedOutput& out) {
                 cell(job.err.bytes),
                 job.out.kept.value_or(""),
                 job.err.kept.value_or("")};
-    for (const std::string& name : labels)
-      cells.push_back(job.labels.contains(name) ? job.labels.at(name) : "");
+    for (const std::string& name : labels) cells.push_back(label_of(job, name).value_or(""));
+    cells.emplace_back(job.succeeded() ? "true" : "false");
+    cells.push_back(job.mismatch ? std::to_string(job.mismatch->line) : "");
+    for (const auto& value : values) cells.push_back(value.value_or(""));
     return out.write(csv_row(cells));
   });
 }

@@ -13,13 +13,19 @@ std::string csv_row(const std::vector<std::string>& cells);
 std::string xml_text(std::string_view text);
 /// Makes a code span for a cell of a Markdown table.
 std::string markdown_code(std::string_view text);
+/// These two escape printable text, for a paragraph or a cell.
+std::string markdown_text(std::string_view text);
+std::string latex_text(std::string_view text);
 
-/// Aligns printable cells in columns: the first column to the left, and the others to the right.
-std::string text_table(const std::vector<std::vector<std::string>>& rows);
+/// Aligns printable cells in columns: the first `text_columns` to the left, the rest to the right.
+std::string text_table(const std::vector<std::vector<std::string>>& rows,
+                       std::size_t text_columns = 1);
 
-enum class PageKind : unsigned char { batch, benchmark, study };
+enum class PageKind : unsigned char { batch, benchmark };
 
 /// A self-contained page. Its script draws everything from `json`, and never treats that as HTML.
 std::string html_page(PageKind kind, std::string_view title, std::string_view json);
+/// A self-contained page that is laid out already. `body` is HTML.
+std::string study_page(std::string_view title, std::string_view body);
 
 }  // namespace ringfence

@@ -2,22 +2,23 @@
 
 #include "tools/io/console.hpp"
 #include "tools/report/formats.hpp"
-#include "tools/report/results.hpp"
+#include "tools/report/study.hpp"
 
 namespace ringfence {
 namespace {
 
 class JunitWriter {
  public:
-  JunitWriter(Results& results, BufferedOutput& out, bool skips_limits)
-      : results_(results), out_(out), skips_limits_(skips_limits) {}
+  JunitWriter(Results& results, BufferedOutput& out, const Study* study)
+      : results_(results), out_(out), study_(study), skips_limits_(study != nullptr) {}
 
   Status write() {
     const ResultsSummary all = RF_TRY(results_.summarise());
     const std::size_t damaged = results_.damage().size();
+    const std::size_t disputed = study_ != nullptr ? study_->disagreements.size() : 0;
     // Jenkins' xUnit schema has no `skipped` on the outer element.
     RF_CHECK(out_.write("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites " +
-                        totals(results_.title(), all, damaged) + ">\n"));
+                        totals(results_.title(), with_failures(all, disputed), damaged) + ">\n"));
     const LabelValues* by = results_.by();
     if (by == nullptr) RF_CHECK(begin_suite(results_.title(), all, damaged));
     RF_CHECK(results_.for_each([&](const Record& job) -> Status {
@@ -28,6 +29,7 @@ class JunitWriter {
       }
       return out_.write(test_case(job));
     }));
+    if (disputed > 0) RF_CHECK(write_disagreements());
     if (by != nullptr && damaged > 0) RF_CHECK(begin_suite("damaged records", {}, damaged));
     // Damage is an error: a lost record may be a failure, and a warning would go unread in CI.
     for (const std::string& damage : results_.damage()) {
@@ -40,6 +42,23 @@ class JunitWriter {
   }
 
  private:
+  static ResultsSummary with_failures(ResultsSummary summary, std::size_t more) {
+    summary.jobs += more;
+    summary.failed += more;
+    return summary;
+  }
+
+  Status write_disagreements() {
+    RF_CHECK(begin_suite("disagreements", with_failures({}, study_->disagreements.size()), 0));
+    for (const auto& [input, answers] : study_->disagreements) {
+      RF_CHECK(
+          out_.write(fmt::format("    <testcase name=\"{}\" classname=\"disagreements\" time=\"0\">"
+                                 "<failure message=\"{}\"/></testcase>\n",
+                                 xml_text(study_->shown_input(input)), xml_text(answers))));
+    }
+    return Ok{};
+  }
+
   std::size_t skipped_limits(const ResultsSummary& summary) const {
     return skips_limits_ ? summary.count(EndKind::timeout) + summary.count(EndKind::limit) : 0;
   }
@@ -85,6 +104,7 @@ class JunitWriter {
 
   Results& results_;
   BufferedOutput& out_;
+  const Study* study_;
   bool skips_limits_;
   std::string class_name_ = "ringfence";
   std::size_t suites_ = 0;
@@ -93,11 +113,11 @@ class JunitWriter {
 }  // namespace
 
 Status junit_report(Results& results, BufferedOutput& out) {
-  return JunitWriter(results, out, false).write();
+  return JunitWriter(results, out, nullptr).write();
 }
 
-Status junit_study(Results& results, BufferedOutput& out) {
-  return JunitWriter(results, out, true).write();
+Status junit_study(const Study& study, BufferedOutput& out) {
+  return JunitWriter(*study.results, out, &study).write();
 }
 
 }  // namespace ringfence

@@ -43,26 +43,44 @@ Results::Results(const std::vector<std::string>& paths)
       title_(paths.size() == 1 ? paths[0]
                                : paths[0] + " and " + counted(paths.size() - 1, "other file")) {}
 
-Result<Results> Results::load(const std::vector<std::string>& paths) {
+Result<Results> Results::load(const std::vector<std::string>& paths, Extractor extractor) {
   Results results(paths);
+  results.extractor_ = std::move(extractor);
   RF_CHECK(results.index_.add_records(false));
   return results;
 }
 
-Result<Record> Results::record_at(const IndexEntry& entry) {
+Result<Record> Results::whole_record_at(const IndexEntry& entry) {
   auto record = parse_record(RF_TRY(index_.text_of(entry)));
-  if (!record) return bad_input("a results file was rewritten while it was being read; try again");
-  slim(*record);
+  if (record) return record;
+  return bad_input("a results file was rewritten while it was being read; try again");
+}
+
+Result<Record> Results::record_at(const IndexEntry& entry) {
+  Record record = RF_TRY(whole_record_at(entry));
+  slim(record);
   return record;
 }
 
+Status Results::for_each_entry(const std::function<Status(const IndexEntry&)>& visit) {
+  if (!by_) return index_.for_each(visit);
+  return grouped_.for_each([&](const GroupEntry& each) { return visit(each.entry); });
+}
+
 Status Results::for_each(const std::function<Status(const Record&)>& visit) {
-  if (by_) {
-    return grouped_.for_each(
-        [&](const GroupEntry& each) -> Status { return visit(RF_TRY(record_at(each.entry))); });
-  }
-  return index_.for_each(
+  return for_each_entry(
       [&](const IndexEntry& entry) -> Status { return visit(RF_TRY(record_at(entry))); });
+}
+
+Status Results::for_each_with_values(
+    const std::function<Status(const Record&, const Extracted&)>& visit) {
+  extractor_.begin_pass();
+  return for_each_entry([&](const IndexEntry& entry) -> Status {
+    Record job = RF_TRY(whole_record_at(entry));
+    const Extracted values = extractor_.values_of(job);
+    slim(job);
+    return visit(job, values);
+  });
 }
 
 Status Results::for_each_by_start(const std::function<Status(const Record&)>& visit) {
@@ -78,10 +96,19 @@ Status Results::for_each_by_start(const std::function<Status(const Record&)>& vi
 Result<ResultsSummary> Results::summarise() {
   Summariser summariser(true);
   RF_CHECK(for_each([&](const Record& job) { return summariser.add(job); }));
-  return summariser.finish();
+  ResultsSummary summary = RF_TRY(summariser.finish());
+  machine_warnings_ = summary.conditions.warnings();
+  return summary;
+}
+
+std::vector<std::string> Results::warnings() const {
+  std::vector<std::string> lines = machine_warnings_;
+  std::ranges::move(extractor_.warnings(), std::back_inserter(lines));
+  return lines;
 }
 
 Result<std::vector<std::string>> Results::label_names() {
+  if (label_names_) return *label_names_;
   constexpr std::size_t kMostNames = 1000;
   std::vector<std::string> names;
   std::set<std::string> seen;
@@ -97,7 +124,7 @@ Result<std::vector<std::string>> Results::label_names() {
     return bad_input(
         "the jobs have over 1,000 names of labels; put what varies in a label's value");
   }));
-  return names;
+  return label_names_.emplace(std::move(names));
 }
 
 Result<std::string> Results::find_label(const std::string& name) {
@@ -110,8 +137,13 @@ Result<std::string> Results::find_label(const std::string& name) {
                                   : "; there are " + join(names, ", ")));
 }
 
-Status Results::group_by(const std::string& label) {
-  LabelValues values(RF_TRY(find_label(label)));
+Status Results::group_by(const std::vector<std::string>& labels) {
+  std::vector<std::string> names;
+  for (const std::string& label : labels) {
+    std::string name = RF_TRY(find_label(label));
+    if (std::ranges::count(names, name) == 0) names.push_back(std::move(name));
+  }
+  LabelValues values(std::move(names));
   RF_CHECK(index_.for_each([&](const IndexEntry& entry) -> Status {
     const Record job = RF_TRY(record_at(entry));
     return grouped_.add({RF_TRY(values.add(job)), entry});

@@ -42,7 +42,8 @@ void keep_if_slow(std::vector<Record>& slowest, const Record& job) {
 EndKind kind_of(const Record& job) {
   switch (job.outcome) {
     case Outcome::exited:
-      return job.succeeded() ? EndKind::succeeded : EndKind::failed;
+      if (job.succeeded()) return EndKind::succeeded;
+      return job.mismatch && job.has_success_code() ? EndKind::wrong : EndKind::failed;
     case Outcome::signaled:
       return EndKind::crashed;
     case Outcome::timed_out:
@@ -63,6 +64,7 @@ std::string result_of(const Record& job) {
   const EndKind kind = kind_of(job);
   if (kind == EndKind::succeeded) return "ok";
   if (kind == EndKind::timeout) return "timeout";
+  if (kind == EndKind::wrong) return kWrongAnswer;
   if (kind == EndKind::failed) return "exit " + std::to_string(job.exit_code.value_or(0));
   if (kind == EndKind::limit && job.limit) return std::string(to_string(*job.limit));
   if (kind != EndKind::crashed) return std::string(to_string(job.outcome));
@@ -88,6 +90,9 @@ Status Summariser::add(const Record& job) {
     summary_.cpu_total += *cpu;
     RF_CHECK(cpu_.add(*cpu));
   }
+  if (keeps_examples_) summary_.conditions.add(job);
+  summary_.peak_memory = std::max(
+      summary_.peak_memory, job.memory_peak_bytes ? job.memory_peak_bytes : job.max_rss_bytes);
   if (job.max_rss_bytes) RF_CHECK(memory_.add(static_cast<double>(*job.max_rss_bytes)));
   if (!job.wall) return Ok{};
   if (job.started_at) {

@@ -10,12 +10,23 @@
 #include "core/support/timestamp.hpp"
 #include "ringfence/record.hpp"
 #include "tools/pipeline/external_sort.hpp"
+#include "tools/report/conditions.hpp"
 
 namespace ringfence {
 
-enum class EndKind : std::uint8_t { succeeded, timeout, limit, failed, crashed, error, cancelled };
-inline constexpr std::array<std::string_view, 7> kEndKindNames{
-    "succeeded", "timeout", "limit", "failed", "crashed", "error", "cancelled"};
+enum class EndKind : std::uint8_t {
+  succeeded,
+  timeout,
+  limit,
+  failed,
+  crashed,
+  error,
+  cancelled,
+  wrong
+};
+inline constexpr std::array<std::string_view, 8> kEndKindNames{
+    "succeeded", "timeout", "limit", "failed", "crashed", "error", "cancelled", "wrong"};
+inline constexpr const char* kWrongAnswer = "wrong answer";
 
 EndKind kind_of(const Record& job);
 inline std::string_view name_of(EndKind kind) {
@@ -59,15 +70,19 @@ struct ResultsSummary {
   double cpu_total = 0;
   /// In seconds or bytes, over the jobs that have the figure.
   std::optional<Percentiles> wall, cpu, memory;
+  /// The highest of any job's tree, or of its largest process if that is all that was measured.
+  std::optional<std::uint64_t> peak_memory;
   std::optional<Timestamp> first_start;
   std::optional<double> span;  ///< From the first start to the last end, in seconds.
   std::vector<Record> slowest;
   std::vector<Record> first_failures;
+  Conditions conditions;
 };
 
 class Summariser {
  public:
-  /// With `keeps_examples`, the summary also gets the slowest jobs and the first failures.
+  /// With `keeps_examples`, the summary also gets the slowest jobs, the first failures and the
+  /// conditions.
   explicit Summariser(bool keeps_examples) : keeps_examples_(keeps_examples) {}
 
   Status add(const Record& job);

@@ -5,17 +5,25 @@
 
 #include "core/support/text.hpp"
 #include "tools/io/console.hpp"
+#include "tools/report/batch_tables.hpp"
 #include "tools/report/formats.hpp"
-#include "tools/report/results.hpp"
 
 namespace ringfence {
 namespace {
 
-std::string percentile_row(std::string_view name, const std::optional<Percentiles>& values,
-                           std::string (*show)(double)) {
-  if (!values) return {};
-  return fmt::format("  {:<8}{:>12}{:>12}{:>12}{:>12}{:>12}\n", name, show(values->min),
-                     show(values->p50), show(values->p90), show(values->p99), show(values->max));
+std::string percentiles_text(const ResultsSummary& summary) {
+  std::vector<Words> rows{{"", "min", "p50", "p90", "p99", "max"}};
+  const auto add = [&](std::string name, const std::optional<Percentiles>& values, auto cell) {
+    if (!values) return;
+    rows.push_back({std::move(name), cell(values->min), cell(values->p50), cell(values->p90),
+                    cell(values->p99), cell(values->max)});
+  };
+  const TimeColumn times(summary.wall->max);
+  const auto time = [&](double seconds) { return times.cell(seconds); };
+  add(times.heading("wall"), summary.wall, time);
+  add(times.heading("CPU"), summary.cpu, time);
+  add("max RSS (MiB)", summary.memory, mebibytes_cell);
+  return text_table(rows);
 }
 
 std::string counts(const ResultsSummary& results, std::size_t superseded, const Colours& colours) {
@@ -34,34 +42,13 @@ std::string counts(const ResultsSummary& results, std::size_t superseded, const 
     if (count == 0) continue;
     text += fmt::format("  {:<15}{:>7}", to_string(outcome), count);
     if (outcome == Outcome::exited && count > succeeded) {
-      text += fmt::format("  ({} not with 0)", count - succeeded);
+      const std::size_t wrong = results.count(EndKind::wrong);
+      text += fmt::format("  ({} failed{})", count - succeeded,
+                          wrong > 0 ? fmt::format(", {} of them with a wrong answer", wrong) : "");
     }
     text += '\n';
   }
   return text;
-}
-
-std::string groups_table(const Results& results) {
-  std::vector<Words> rows{{shortened(results.by()->name(), 40), "jobs"}};
-  std::vector<EndKind> kinds;
-  for (std::size_t index = 0; index < kEndKindNames.size(); ++index) {
-    const auto kind = static_cast<EndKind>(index);
-    const auto has_it = [&](const JobGroup& group) { return group.summary.count(kind) > 0; };
-    if (kind != EndKind::succeeded && std::ranges::none_of(results.groups(), has_it)) continue;
-    kinds.push_back(kind);
-    rows[0].emplace_back(name_of(kind));
-  }
-  rows[0].insert(rows[0].end(), {"wall p50", "wall max", "CPU in all", "max RSS"});
-  for (const auto& [value, summary] : results.groups()) {
-    Words& row = rows.emplace_back(
-        Words{shortened(LabelValues::shown(value), 40), std::to_string(summary.jobs)});
-    for (const EndKind kind : kinds) row.push_back(std::to_string(summary.count(kind)));
-    row.insert(row.end(),
-               {summary.wall ? human_time(summary.wall->p50) : "-",
-                summary.wall ? human_time(summary.wall->max) : "-", human_time(summary.cpu_total),
-                summary.memory ? human_size(summary.memory->max) : "-"});
-  }
-  return text_table(rows);
 }
 
 }  // namespace
@@ -70,13 +57,13 @@ Status terminal_report(Results& results, BufferedOutput& out) {
   const Colours colours(out.fd());
   const ResultsSummary summary = RF_TRY(results.summarise());
   std::string text = counts(summary, results.superseded(), colours);
-  if (results.by() != nullptr) text += '\n' + groups_table(results);
-  if (const auto wall = summary.wall) {
-    text += fmt::format("\n{:<10}{:>12}{:>12}{:>12}{:>12}{:>12}\n", "", "min", "p50", "p90", "p99",
-                        "max");
-    text += percentile_row("wall", wall, human_time) +
-            percentile_row("CPU", summary.cpu, human_time) +
-            percentile_row("max RSS", summary.memory, human_size);
+  if (results.by() != nullptr) text += '\n' + text_table(groups_table(results, summary).rows);
+  if (!results.extractor().names().empty()) {
+    const Table table = RF_TRY(extracted_table(results, summary));
+    text += '\n' + colours.strong(table.title) + '\n' + text_table(table.rows, table.text_columns);
+  }
+  if (summary.wall) {
+    text += '\n' + percentiles_text(summary);
     text += '\n' + colours.strong("Slowest") + '\n';
     for (const Record& job :
          std::span(summary.slowest).first(std::min<std::size_t>(summary.slowest.size(), 5))) {

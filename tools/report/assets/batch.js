@@ -1,8 +1,8 @@
 const FIELDS = ["id", "command", "end", "start", "wall", "rss", "attempt", "host", "stdout", "stderr",
-  "kind", "result", "cpu", "labels", "group"];
+  "kind", "result", "cpu", "labels", "group", ...DATA.extracted.map((_, column) => `extracted${column}`)];
 // The kinds are drawn in this order, so that many successes cannot paint over a failure.
-const KINDS = { succeeded: "succeeded", cancelled: "cancelled", failed: "exited, not with 0", timeout: "timed out",
-  limit: "passed a limit", crashed: "crashed", error: "not run, lost or without output" };
+const KINDS = { succeeded: "succeeded", cancelled: "cancelled", failed: "exited with a failure code", wrong: "gave a wrong answer",
+  timeout: "timed out", limit: "exceeded a limit", crashed: "crashed", error: "not run, lost or without output" };
 const presentKinds = Object.keys(KINDS).filter((kind) => DATA[kind] > 0);
 const failuresOf = (counts) => counts.jobs - counts.succeeded - counts.cancelled;
 const PAGE_SIZE = 100;
@@ -16,6 +16,7 @@ const jobs = DATA.rows.map((row, position) => {
 const timed = jobs.filter((job) => job.start !== null);
 const walls = timed.map((job) => job.wall).sort((a, b) => a - b);
 const span = DATA.span;
+const [spanUnit, wallUnit] = [timeUnit(span), timeUnit(DATA.longest ?? 0)];
 const rowCount = Math.max(1, assignRows());
 const view = { shown: jobs, page: 0, sortBy: null, descending: false, cause: null, refresh: null };
 const ofKind = (list, kind) => list.filter((job) => job.kind === kind && job.start !== null);
@@ -53,14 +54,15 @@ function showGroups() {
   const MOST_ROWS = 500;
   add(main, "h2", `By ${DATA.by}`);
   if (DATA.groups.length > MOST_ROWS) add(main, "p", `The first ${MOST_ROWS} groups. For all of them, use --json.`, "note");
-  plainTable(main, "groups", [DATA.by, "jobs", ...presentKinds.map((kind) => KINDS[kind]), "median", "CPU time in all"],
+  const cpuUnit = timeUnit(DATA.cpu);
+  plainTable(main, "groups", [DATA.by, "jobs", ...presentKinds.map((kind) => KINDS[kind]), wallUnit.title("median"), cpuUnit.title("CPU time in all")],
     DATA.groups.slice(0, MOST_ROWS).map((group) => [group.value, count(group.jobs),
-      ...presentKinds.map((kind) => [count(group[kind]), group[kind] > 0 ? kind : "faint"]), time(group.median), time(group.cpu)]));
+      ...presentKinds.map((kind) => [count(group[kind]), group[kind] > 0 ? kind : "faint"]), wallUnit.cell(group.median), cpuUnit.cell(group.cpu)]));
 }
 
 // The job's last line of stderr, with numbers and arguments masked so that equal failures match.
 function lastWords(job) {
-  const line = job.kind === "error" ? job.end : job.stderr.trimEnd().split("\n").pop();
+  const line = ["error", "wrong"].includes(job.kind) ? job.end : job.stderr.trimEnd().split("\n").pop();
   const own = new Set(job.command.split(/[\s'"]+/).slice(1).filter((word) => /[./\d]/.test(word)));
   return line.slice(0, 300).replace(/[^\s'"`:,]+/g, (word) => (own.has(word) ? "…" : word)).replace(/\d+/g, "…");
 }
@@ -92,7 +94,7 @@ function showFailures() {
 
 function showTimeline() {
   add(main, "h2", "Timeline");
-  const height = Math.min(260, Math.max(70, rowCount * 18 + 32));
+  const height = Math.min(280, Math.max(130, rowCount * 18 + 52));
   const draw = chart(main, "When each job ran", height, (pen, area) => {
     const x = scale(0, span, false);
     const tall = area.height / rowCount;
@@ -104,7 +106,7 @@ function showTimeline() {
           Math.max(kind === "succeeded" ? 0.6 : 2, wide > 4 ? wide - 1 : wide), Math.max(1, tall > 4 ? tall - 2 : tall));
       }
     }
-    return { x, top: `${rowCount} wide` };
+    return { x, top: count(rowCount), tickLabel: spanUnit.tick, xTitle: spanUnit.title("time since the first start"), yTitle: "jobs at once" };
   });
   const HELP = "Point at a job to name it.";
   const note = add(main, "p", HELP, "note");
@@ -118,14 +120,15 @@ function showTimeline() {
   };
   add(main, "h2", "Wall time");
   redraws.push(draw, histogram(main, "How long the jobs took", [walls[0], walls[walls.length - 1]], () =>
-    [...presentKinds].reverse().map((kind) => [ofKind(view.shown, kind).map((job) => job.wall), kind])));
+    [...presentKinds].reverse().map((kind) => [ofKind(view.shown, kind).map((job) => job.wall), kind]), "jobs", DATA.time_limit));
 }
 
 const COLUMNS = [
   ["Id", "id", String, "", "9%"], ["Command", "command", String, "code", ""],
   ...(jobs.some((job) => job.labels) ? [["Labels", "labels", String, "", "16%"]] : []),
-  ["End", "end", String, "", "17%"], ["Start", "start", time, "number", "7%"], ["Wall", "wall", time, "number", "7%"],
-  ["CPU", "cpu", time, "number", "7%"], ["Max RSS", "rss", size, "number", "7%"],
+  ["End", "end", String, "", "17%"], ...DATA.extracted.map((name, column) => [name, `extracted${column}`, String, "", "9%"]),
+  [spanUnit.title("Start"), "start", spanUnit.cell, "number", "8%"], [wallUnit.title("Wall"), "wall", wallUnit.cell, "number", "8%"],
+  [wallUnit.title("CPU"), "cpu", wallUnit.cell, "number", "8%"], [MEBIBYTES.title("RSS"), "rss", MEBIBYTES.cell, "number", "8%"],
 ];
 
 function toggleDetail(row, job) {
@@ -210,6 +213,7 @@ function showTable() {
   refresh();
 }
 
+showConditions(DATA.conditions, DATA.warnings);
 showSummary();
 if (DATA.by) showGroups();
 if (failures.length > 0) showFailures();

@@ -1,10 +1,11 @@
 const allTimes = DATA.results.flatMap((result) => result.times);
 const range = [lowest(allTimes), highest(allTimes)];
 
-const [metricName, show] = { wall: ["Time", time], cpu: ["CPU time", time], memory: ["Peak memory", size] }[DATA.metric];
+const metricName = { wall: "Time", cpu: "CPU time", memory: "Peak memory" }[DATA.metric];
 const average = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
 const valuesOf = (result) => (DATA.metric === "wall" ? result.times : DATA.metric === "memory" ? result.memory_usage_byte
   : result.user_times.map((user, run) => user + result.system_times[run]));
+const metricUnit = DATA.metric === "memory" ? MEBIBYTES : timeUnit(highest(DATA.results.flatMap(valuesOf)));
 
 function showAllCommands() {
   const ROW = 40;
@@ -21,7 +22,7 @@ function showAllCommands() {
       const places = valuesOf(result).map((value) => x.to(value) * area.width).sort((a, b) => a - b);
       const quartile = (part) => (places[Math.floor((part * (places.length - 1)) / 4)] + places[Math.ceil((part * (places.length - 1)) / 4)]) / 2;
       const middle = row * ROW + 27;
-      pen.fillStyle = colour(result.verdict === "regression" ? "bad" : "good");
+      pen.fillStyle = colour(result.verdict === "regression" ? "bad" : result.colour);
       pen.globalAlpha = 0.45;
       places.forEach((place, run) => dot(pen, place, middle + ((run * 7) % 11) - 5, 2));
       pen.globalAlpha = 1;
@@ -30,7 +31,7 @@ function showAllCommands() {
       pen.fillRect(quartile(2) - 1, middle - 8, 2, 16);
       pen.fillText(result.command.slice(0, 120), 0, row * ROW + 12);
     });
-    return { x, tickLabel: show };
+    return { x, tickLabel: metricUnit.tick, xTitle: metricUnit.title(metricName) };
   });
 }
 
@@ -43,20 +44,23 @@ function showAgainst(name) {
     const others = Object.entries(result.parameters).filter(([other]) => other !== name).map((pair) => pair.join(" = "));
     const title = result.pattern + (others.length > 0 ? ` (${others.join(", ")})` : "");
     const values = valuesOf(result);
-    if (!lines.has(title)) lines.set(title, []);
-    lines.get(title).push([numbers[index], average(values), lowest(values), highest(values)]);
+    if (!lines.has(title)) lines.set(title, [title, [], result.colour]);
+    lines.get(title)[1].push([numbers[index], average(values), lowest(values), highest(values)]);
   });
-  for (const points of lines.values()) points.sort((a, b) => a[0] - b[0]);
+  for (const [, points] of lines.values()) points.sort((a, b) => a[0] - b[0]);
   add(main, "h2", `${metricName} against ${name}`);
   add(main, "p", "A point is the mean, and its bar reaches from the least to the most", "note");
-  lineChart(main, `${metricName} against ${name}`, [...lines], {
+  lineChart(main, `${metricName} against ${name}`, [...lines.values()], {
     x: scale(lowest(numbers), highest(numbers), false, numbers.every(Number.isInteger) ? 1 : 0),
     y: scale(0, highest(DATA.results.flatMap(valuesOf)) * 1.02, false),
     tickLabel: (value) => String(Number(value.toPrecision(10))),
-    yLabel: show,
+    yLabel: metricUnit.tick,
+    xTitle: name,
+    yTitle: metricUnit.title(metricName),
   });
 }
 
+showConditions(DATA.conditions, DATA.warnings);
 if (DATA.verdict) add(main, "p", `Verdict: ${DATA.verdict}`, `verdict ${{ pass: "", regression: "bad" }[DATA.verdict] ?? "warn"}`);
 for (const sentence of [...DATA.judgements, ...DATA.conclusions]) add(main, "p", sentence, "conclusion");
 for (const each of DATA.unmeasured) add(main, "p", `${each.command}: ${each.failure ?? "was not run"}`, "conclusion");
@@ -73,15 +77,16 @@ for (const result of DATA.results) {
     ["CPU", time(result.user + result.system)], ["peak memory", size(highest(result.memory_usage_byte))],
     ["runs", count(result.times.length)]]);
   add(main, "p", "Distribution, on the scale that all commands share", "note");
-  histogram(main, "Distribution of run times", range, () => [[result.times, "good"]]);
+  histogram(main, "Distribution of run times", range, () => [[result.times, result.colour]], "runs");
   add(main, "p", "Each run, in order, from the fastest at the bottom to the slowest at the top", "note");
-  chart(main, "Run times in order", 110, (pen, area) => {
+  chart(main, "Run times in order", 150, (pen, area) => {
     const x = scale(1, Math.max(5, result.times.length), false);
     const y = scale(result.min, result.max, false);
+    const times = timeUnit(range[1]);
     result.times.forEach((seconds, index) => {
-      pen.fillStyle = colour(result.exit_codes[index] === 0 ? "good" : "bad");
+      pen.fillStyle = colour(DATA.success.includes(result.exit_codes[index]) ? result.colour : "bad");
       pen.fillRect(x.to(index + 1) * area.width - 1.5, (1 - y.to(seconds)) * (area.height - 4), 3, 3);
     });
-    return { x, top: time(result.max), tickLabel: count };
+    return { x, top: times.cell(result.max), tickLabel: count, xTitle: "run", yTitle: times.title("wall time") };
   });
 }

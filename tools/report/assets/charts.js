@@ -1,7 +1,7 @@
 "use strict";
 const DATA = JSON.parse(document.getElementById("data").textContent);
 const main = document.querySelector("main");
-const MARGIN = { left: 68, right: 28, top: 8, bottom: 24 };
+const MARGIN = { left: 84, right: 28, top: 8, bottom: 44 };
 
 // Text enters the page only through textContent, so that it is never parsed as HTML.
 function add(parent, tag, text = "", className = "") {
@@ -11,7 +11,8 @@ function add(parent, tag, text = "", className = "") {
   return node;
 }
 
-const colour = (name) => getComputedStyle(document.body).getPropertyValue("--" + name);
+// A tone is a colour such as "#123456", or the name of one in page.css.
+const colour = (tone) => (tone[0] === "#" ? tone : getComputedStyle(document.body).getPropertyValue("--" + tone));
 const count = (number) => number.toLocaleString("en");
 const highest = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
 const lowest = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
@@ -24,6 +25,19 @@ function time(seconds) {
 }
 
 const size = (bytes) => (bytes === null ? "" : `${(bytes / 2 ** 20).toFixed(1)} MiB`);
+
+// One unit for a whole column or axis: `title` names it, `cell` and `tick` write a bare number.
+function unit(name, factor, decimals) {
+  return { title: (what) => `${what} (${name})`, tick: (value) => String(Number((value * factor).toPrecision(6))),
+    cell: (value) => (value === null ? "" : (value * factor).toFixed(decimals)) };
+}
+const timeUnit = (longest) => (longest < 1 ? unit("ms", 1e3, 2) : unit("s", 1, 3));
+const MEBIBYTES = unit("MiB", 2 ** -20, 1);
+
+function showConditions(sentences, warnings) {
+  add(main, "p", sentences.join(" "), "note conditions");
+  for (const warning of warnings) add(main, "p", warning, "warn");
+}
 
 function cards(parent, entries) {
   const row = add(parent, "div", "", "cards");
@@ -52,7 +66,6 @@ function scale(low, high, mayUseLog, leastStep = 0) {
 }
 
 const shownTicks = (axis) => axis.ticks.filter((value) => axis.to(value) >= 0 && axis.to(value) <= 1);
-const seriesTone = (index) => `series${index % 8}`;
 
 function dot(pen, x, y, radius) {
   pen.beginPath();
@@ -65,7 +78,7 @@ function legend(parent, entries) {
   const row = add(parent, "div", "", "legend");
   for (const [text, tone] of entries) {
     const entry = add(row, "span");
-    add(entry, "i").style.background = `var(--${tone})`;
+    add(entry, "i").style.background = tone[0] === "#" ? tone : `var(--${tone})`;
     entry.append(text);
   }
 }
@@ -85,15 +98,14 @@ function plainTable(parent, className, heading, rows, firstNumber = 1) {
   return table;
 }
 
-// Each of `series` is [name, points], and a point is [x, y] or [x, y, lowest y, highest y].
+// Each of `series` is [name, points, tone], and a point is [x, y] or [x, y, lowest y, highest y].
 function lineChart(parent, label, series, axes) {
-  legend(parent, series.map(([name], index) => [name, seriesTone(index)]));
+  legend(parent, series.map(([name, , tone]) => [name, tone]));
   chart(parent, label, 320, (pen, area) => {
     const at = (x, y) => [axes.x.to(x) * area.width, (1 - axes.y.to(y)) * area.height];
-    series.forEach(([, points], index) => {
-      pen.fillStyle = pen.strokeStyle = colour(seriesTone(index));
+    series.forEach(([, points, tone]) => {
+      pen.fillStyle = pen.strokeStyle = colour(tone);
       pen.lineWidth = 2;
-      pen.setLineDash(index < 8 ? [] : [5, 4]);
       pen.beginPath();
       for (const [x, y] of points) pen.lineTo(...at(x, y));
       pen.stroke();
@@ -107,7 +119,8 @@ function lineChart(parent, label, series, axes) {
 }
 
 // Draws a chart, and returns a function that redraws it. `paint` draws within the margins, and
-// returns the x scale and either the y scale or a label for the top of the y axis.
+// returns the x scale, the axes' titles, and either the y scale or a label for the top of the y
+// axis. It may return a `limit` on the x axis too.
 function chart(parent, label, height, paint) {
   const canvas = add(parent, "canvas");
   canvas.style.height = `${height}px`;
@@ -120,9 +133,20 @@ function chart(parent, label, height, paint) {
     const area = { width: canvas.clientWidth - MARGIN.left - MARGIN.right, height: height - MARGIN.top - MARGIN.bottom };
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.translate(MARGIN.left, MARGIN.top);
-    const { x, y, top = "", tickLabel = time, yLabel = time } = paint(pen, area);
+    const { x, y, top = "", tickLabel, yLabel, xTitle, yTitle = "", limit = null } = paint(pen, area);
+    canvas.setAttribute("aria-description", [xTitle, yTitle].filter(Boolean).join(" against "));
     pen.fillStyle = colour("faint");
     pen.font = "12px system-ui, sans-serif";
+    pen.textAlign = "center";
+    pen.fillText(xTitle, area.width / 2, area.height + 36);
+    pen.rotate(-Math.PI / 2);
+    pen.fillText(yTitle, -area.height / 2, 14 - MARGIN.left);
+    pen.rotate(Math.PI / 2);
+    if (limit !== null && x.to(limit) <= 1) {
+      for (let at = 0; at < area.height; at += 8) pen.fillRect(x.to(limit) * area.width, at, 1, 5);
+      pen.textAlign = "right";
+      pen.fillText(`time limit: ${time(limit)}`, x.to(limit) * area.width - 16, 10);
+    }
     pen.fillRect(0, area.height, area.width, 1);
     pen.textAlign = "right";
     pen.fillText(top, -6, 10);
@@ -145,8 +169,9 @@ function chart(parent, label, height, paint) {
 }
 
 // `series` gives [values, colour name] pairs, which are stacked.
-function histogram(parent, label, range, series) {
-  return chart(parent, label, 150, (pen, area) => {
+function histogram(parent, label, range, series, counted, limit = null) {
+  const times = timeUnit(range[1]);
+  return chart(parent, label, 170, (pen, area) => {
     const BINS = 80;
     const x = scale(...range, true);
     const layers = series().map(([values, tone]) => {
@@ -164,6 +189,6 @@ function histogram(parent, label, range, series) {
         pen.fillRect((bin * area.width) / BINS, floors[bin], area.width / BINS - 1, tall);
       });
     }
-    return { x, top: count(most) };
+    return { x, top: count(most), tickLabel: times.tick, xTitle: times.title("wall time"), yTitle: counted, limit };
   });
 }
