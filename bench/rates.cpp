@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
+#include <future>
 #include <thread>
 
 #include "core/os/os.hpp"
@@ -44,7 +45,7 @@ void bare_loop(const Commands& commands) {
       continue;
     }
     int status = 0;
-    const auto ended = running.extract(wait(&status));
+    const auto ended = running.extract(waitpid(-1, &status, __WNOTHREAD));
     if (!ended || status != 0) throw std::runtime_error("the bare loop failed");
     for (const Fd& pipe : ended.mapped()) must(read_all(pipe.get()));
   }
@@ -52,9 +53,18 @@ void bare_loop(const Commands& commands) {
 
 }  // namespace
 
-std::function<double()> bare_rate(Commands commands) {
-  return [commands = std::move(commands)] {
-    return static_cast<double>(commands.size()) / seconds_for([&] { bare_loop(commands); });
+std::function<double()> bare_rate(const Commands& commands, std::size_t loops) {
+  std::vector<Commands> shares(loops);
+  for (std::size_t index = 0; index < commands.size(); ++index)
+    shares[index % loops].push_back(commands[index]);
+  return [shares = std::move(shares), count = static_cast<double>(commands.size())] {
+    return count / seconds_for([&] {
+             std::vector<std::future<void>> others;
+             for (const Commands& share : std::span(shares).subspan(1))
+               others.push_back(std::async(std::launch::async, bare_loop, std::cref(share)));
+             bare_loop(shares[0]);
+             for (auto& other : others) other.get();
+           });
   };
 }
 

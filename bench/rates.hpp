@@ -11,8 +11,9 @@ inline constexpr std::size_t kAtOnce = 4;
 inline constexpr std::string_view kLimits = "--memory 256M --pids 64 --cpu-time 60s --timeout 60s";
 using Commands = std::vector<Words>;
 
-/// The fastest possible way: vfork and exec, with two pipes, and nothing else.
-std::function<double()> bare_rate(Commands commands);
+/// The fastest possible way: vfork and exec, with two pipes, and nothing else. Each of the `loops`
+/// is a thread, which runs `kAtOnce` commands at once.
+std::function<double()> bare_rate(const Commands& commands, std::size_t loops = 1);
 /// The rate of a shell line that runs `jobs` commands.
 std::function<double()> rate_of(std::string line, std::size_t jobs);
 /// Skips the benchmark if limits would be sampled.

@@ -1,6 +1,7 @@
 // Jobs with inputs, outputs, scratch files and limits.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <sched.h>
 
 #include <fstream>
 
@@ -40,6 +41,55 @@ std::string bubblewrap_arguments(const Words& inputs, const std::string& output)
   return line +
          fmt::format("--bind {0} {0} /bin/cp {1} {2}", parent_path(output), inputs[0], output);
 }
+
+/// Keeps this process, and all that it starts, on its first `count` CPUs.
+class FewerCpus {
+ public:
+  explicit FewerCpus(std::size_t count) {
+    cpu_set_t fewer{};
+    const auto cpus = usable_cpus();
+    for (const unsigned cpu : std::span(cpus).first(count)) CPU_SET(cpu, &fewer);
+    if (sched_getaffinity(0, sizeof all_, &all_) != 0 ||
+        sched_setaffinity(0, sizeof fewer, &fewer) != 0)
+      throw std::runtime_error("cannot choose the CPUs");
+  }
+  FewerCpus(const FewerCpus&) = delete;
+  FewerCpus& operator=(const FewerCpus&) = delete;
+  ~FewerCpus() { sched_setaffinity(0, sizeof all_, &all_); }
+
+ private:
+  cpu_set_t all_{};
+};
+
+/// Both sides run two jobs for each CPU. Bare gets a loop for every two CPUs, since one loop could
+/// not keep many busy.
+void cores(benchmark::State& state) {
+  const auto cpus = static_cast<std::size_t>(state.range(0));
+  if (cpus > usable_cpus().size()) return state.SkipWithError("this host has too few CPUs");
+  const FewerCpus fewer(cpus);
+  const Workspace workspace;
+  const std::size_t empty_jobs = 1500 * cpus;
+  const std::size_t actions = 250 * cpus;
+  write_true_jobs("jobs", empty_jobs);
+  Commands copies;
+  write_lines("actions", actions, [&](std::size_t job) {
+    const Words inputs = make_inputs(job, 30);
+    copies.push_back({"/bin/cp", inputs[0], fs::absolute(fmt::format("out/{}.o", job))});
+    return action(inputs, copies.back()[2], false);
+  });
+  const std::string line = fmt::format("{} batch -j{} ", kRingfence, 2 * cpus);
+  Contest contest;
+  contest.add("bare_true", bare_rate(Commands(empty_jobs, {"/bin/true"}), cpus / 2));
+  contest.add("true", rate_of(line + "jobs", empty_jobs));
+  contest.add("bare_action", from_clean(bare_rate(copies, cpus / 2)));
+  contest.add("action", from_clean(rate_of(line + "actions", actions)));
+  contest.run(state);
+  for (const std::string name : {"true", "action"}) {
+    state.counters[name + "_per_s"] = contest.median_of(name);
+    state.counters[name + "_of_bare"] = contest.ratio(name, "bare_" + name);
+  }
+}
+BENCHMARK(cores)->RangeMultiplier(2)->Range(2, 16)->Iterations(3)->Unit(benchmark::kSecond);
 
 void build_action(benchmark::State& state) {
   constexpr std::size_t kActions = 1000;
