@@ -64,6 +64,26 @@ void throughput(benchmark::State& state) {
 }
 BENCHMARK(throughput)->Iterations(7)->Unit(benchmark::kSecond);
 
+void graded_and_measured(benchmark::State& state) {
+  const Workspace workspace;
+  write_lines("jobs", kJobs, [](std::size_t) { return R"({"argv":["/bin/echo","1"]})"; });
+  write_lines("answer", 1, [](std::size_t) { return "1"; });
+  const std::map<std::string, std::string> ways{{"expect", "--expect 1"},
+                                                {"expect_file", "--expect-file answer"},
+                                                {"measure", "--measure"},
+                                                {"label", "--label tool=a"}};
+  const auto rate_with = [](const std::string& options) {
+    return rate_of(batch(options + " --json jobs > /dev/null"), kJobs);
+  };
+  Contest contest;
+  contest.add("plain", rate_with(""));
+  for (const auto& [name, options] : ways) contest.add(name, rate_with(options));
+  contest.run(state);
+  for (const auto& [name, options] : ways)
+    state.counters[name + "/plain"] = contest.ratio(name, "plain");
+}
+BENCHMARK(graded_and_measured)->Iterations(5)->Unit(benchmark::kSecond);
+
 void library(benchmark::State& state) {
   const Workspace workspace;
   write_true_jobs("jobs", kJobs);

@@ -31,17 +31,19 @@ void prepare_process() {
 /// would show them, to a job too.
 Words take_arguments(std::span<char*> arguments) {
   Words words(arguments.begin(), arguments.end());
+  bool may_be_an_answer = false;  // The text of --expect, or an item that is filled into it.
   for (std::size_t index = 0; index < words.size(); ++index) {
     const std::string& word = words[index];
     const auto is_value_of = [&](const std::string& option) {
       return word.starts_with(option + '=') || (index > 0 && words[index - 1] == option);
     };
-    if (is_value_of("--expect")) std::fill_n(arguments[index], word.size(), '*');
+    may_be_an_answer |= is_value_of("--expect");
+    if (may_be_an_answer) std::fill_n(arguments[index], word.size(), '*');
     const bool is_url = is_value_of("--upstream-proxy");
     const std::size_t end = word.rfind('@');
     const std::size_t scheme = word.find("://");
     const std::size_t colon = word.find(':', scheme == std::string::npos ? 0 : scheme + 1);
-    if (is_url && end != std::string::npos && colon < end)
+    if (is_url && !may_be_an_answer && end != std::string::npos && colon < end)
       std::fill(arguments[index] + colon + 1, arguments[index] + end, '*');
   }
   return words;

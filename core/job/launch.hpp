@@ -61,7 +61,8 @@ struct Launch {
   std::string audit_key;
   bool gets_trust = false;  ///< The job gets the certificates that the proxy trusts, and its CA.
 
-  bool has_expect = false;  ///< A memfd with the text of `expect` is passed.
+  std::size_t running_jobs = 0;  ///< In the whole supervisor.
+  bool has_expect = false;       ///< A memfd with the text of `expect` is passed.
 
   /// Whether the exchange file is passed: a memfd that carries `files` to init and `collect` back.
   bool has_exchange() const { return !files.empty() || !job.collect.empty(); }

@@ -43,13 +43,13 @@ bool LiveJob::is_captured(std::size_t stream) const {
 
 Record LiveJob::conclude(Jail jail, const std::string& host, Instant now) {
   assert(state.phase == JobPhase::done);
-  const Verdict verdict = judge(state, report ? &*report : nullptr);
+  const JobEnd end = judge(state, report ? &*report : nullptr);
   Record record = report ? std::move(report->measured) : Record();
   copy_identity(job, record);
-  record.outcome = verdict.outcome;
-  record.limit = verdict.limit;
-  if (verdict.outcome == Outcome::start_failed || verdict.outcome == Outcome::lost ||
-      verdict.outcome == Outcome::output_failed ||
+  record.outcome = end.outcome;
+  record.limit = end.limit;
+  if (end.outcome == Outcome::start_failed || end.outcome == Outcome::lost ||
+      end.outcome == Outcome::output_failed ||
       (report && report->fault && report->fault->stage == Stage::proxy)) {
     const auto& fault = report && report->fault ? report->fault : failure;
     record.error = static_cast<Error>(

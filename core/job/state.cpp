@@ -76,12 +76,12 @@ JobCommands note(JobState& state, JobEvent event) {
   return {};
 }
 
-Verdict judge_unstarted(StopCause stop) {
+JobEnd judge_unstarted(StopCause stop) {
   if (stop == StopCause::none) return {Outcome::start_failed, {}};
   return {stop == StopCause::deadline ? Outcome::timed_out : Outcome::cancelled, {}};
 }
 
-Verdict judge_ended(const Report& report, bool overflowed) {
+JobEnd judge_ended(const Report& report, bool overflowed) {
   // Init reports a limit only if it came before any stop, and either killed the job or was hit by a
   // job that then failed.
   const bool yields_to_faults = report.limit == Limit::pids || report.limit == Limit::file_size;
@@ -126,7 +126,7 @@ bool is_success_so_far(const Report& report) {
   return judge_ended(report, false).outcome == Outcome::exited && report.measured.verdict == true;
 }
 
-Verdict judge(const JobState& state, const Report* report) {
+JobEnd judge(const JobState& state, const Report* report) {
   const bool launched = state.out_ended;
   if (!launched || state.retryable) return judge_unstarted(state.stop);
   if (report == nullptr) return {Outcome::lost, {}};

@@ -56,7 +56,7 @@ struct JobCommands {
 
 JobCommands step(JobState& state, JobEvent event);
 
-struct Verdict {
+struct JobEnd {
   Outcome outcome = Outcome::lost;
   std::optional<Limit> limit;
 };
@@ -68,6 +68,6 @@ void judge_exit(const Job& job, Record& measured);
 bool is_success_so_far(const Report& report);
 
 /// The outcome of a job that is done. `report` is null if init gave none.
-Verdict judge(const JobState& state, const Report* report);
+JobEnd judge(const JobState& state, const Report* report);
 
 }  // namespace ringfence

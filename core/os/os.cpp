@@ -264,6 +264,10 @@ bool wait_for(int fd, short events, std::optional<nanoseconds> max_wait) {
   return wait_for({&one, 1}, max_wait) > 0;
 }
 
+Timestamp timestamp_now() {
+  return Timestamp(std::chrono::floor<Timestamp::duration>(clock_now(CLOCK_REALTIME)));
+}
+
 std::vector<char*> c_strings(const std::vector<std::string>& texts) {
   std::vector<char*> pointers;
   pointers.reserve(texts.size() + 1);

@@ -19,6 +19,7 @@
 
 #include "core/os/fd.hpp"
 #include "core/support/fault.hpp"
+#include "core/support/timestamp.hpp"
 
 namespace ringfence {
 
@@ -85,6 +86,7 @@ std::vector<std::string> current_environment();
 std::vector<unsigned> usable_cpus();
 
 std::chrono::nanoseconds clock_now(clockid_t clock = CLOCK_MONOTONIC);
+Timestamp timestamp_now();
 std::chrono::nanoseconds to_duration(timespec time);
 timespec to_timespec(std::chrono::nanoseconds duration);
 /// Polls `fds`, and returns how many are ready: 0 after `max_wait` or a signal.

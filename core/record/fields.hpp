@@ -93,6 +93,7 @@ inline constexpr std::tuple kRecordFields{
     measured_field("stdout_file", &Record::stdout_file, is_set<&Record::stdout_file>),
     measured_field("stdout_stamp", &Record::stdout_stamp, is_set<&Record::stdout_stamp>),
     field("template", &Record::job_template, is_set<&Record::job_template>),
+    field("batch_started_at", &Record::batch_started_at, is_set<&Record::batch_started_at>),
     field("machine", &Record::machine, is_set<&Record::machine>),
 };
 static_assert(std::tuple_size_v<decltype(kRecordFields)> == member_count<Record>(),

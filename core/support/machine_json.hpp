@@ -5,6 +5,7 @@
 
 #include "core/support/json_reader.hpp"
 #include "core/support/json_writer.hpp"
+#include "core/support/text.hpp"
 #include "ringfence/record.hpp"
 
 namespace ringfence {
@@ -20,7 +21,9 @@ inline std::optional<Machine> read_machine(JsonValue object) {
   if (!object.is_object()) return std::nullopt;
   const auto text = [&](const char* key) { return std::string(object[key].string().value_or("")); };
   const auto count = [&](const char* key) {
-    return static_cast<std::uint64_t>(std::max<std::int64_t>(object[key].integer().value_or(0), 0));
+    // A tool that rewrote the file may have turned 3 into 3.0 or "3".
+    const auto number = object[key].string() ? to_number<double>(text(key)) : object[key].number();
+    return number > 0 && number < 1e18 ? static_cast<std::uint64_t>(*number) : 0;
   };
   return Machine{text("cpu"),
                  count("cpus"),

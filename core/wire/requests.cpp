@@ -33,7 +33,7 @@ void members(auto& each, Is<MakeSandbox> auto& m) { all_of(each, m, m.sandbox, m
 void members(auto& each, Is<Launch> auto& m) {
   all_of(each, m, m.job, m.environment, m.routes, m.descriptors, m.has_cwd, m.files,
          m.directory_alias, m.home, m.wanted_hints, m.cpus, m.terminal_size, m.umask, m.protect,
-         m.audit_id, m.audit_key, m.gets_trust, m.has_expect);
+         m.audit_id, m.audit_key, m.gets_trust, m.running_jobs, m.has_expect);
 }
 void members(auto& each, Is<Stop> auto& m) { all_of(each, m, m.cause, m.grace); }
 void members(auto& each, Is<Suspend> auto& m) { all_of(each, m, m.suspended); }

@@ -19,6 +19,7 @@
 #include "shim/init/job_files.hpp"
 #include "shim/init/job_watch.hpp"
 #include "shim/init/metadata_calls.hpp"
+#include "shim/init/stream_files.hpp"
 #include "shim/outputs/job_outputs.hpp"
 #include "shim/outputs/publication.hpp"
 #include "shim/outputs/rescue.hpp"
@@ -83,7 +84,7 @@ class JobRun {
         launch_(std::move(launch)),
         report_(report),
         wait_(launch_.job.timeout),
-        limits_(*host_.cgroups, sandbox.id, sandbox.spec, sandbox.cgroups, launch_.job),
+        limits_(*host_.cgroups, sandbox.id, sandbox.spec, sandbox.cgroups, launch_),
         outputs_(host_.tree, host_.undo_log, host_.rescued, sandbox.spare_staging,
                  sandbox.host.write_history, view_) {}
   JobRun(const JobRun&) = delete;
@@ -171,11 +172,15 @@ class JobRun {
     const BorrowedUmask mask(launch_.umask);
     std::ranges::copy(host_.config.protect, std::back_inserter(launch_.protect));
     launch_.home = callers_home(host_, launch_);
-    view_ = RF_TRY(
+    auto planned =
         plan_view({host_.tree.files(), sandbox_.host.write_history, host_.tree.base,
                    host_.config.jail, host_.config.user_home, launch_.protect,
                    host_.private_directory, host_.config.account.home, layer_versions_name()},
-                  launch_));
+                  launch_);
+    // An `expect_file` that cannot be opened cannot be hidden either, but the first says more.
+    if (!planned && !launch_.job.expect_file.empty())
+      RF_CHECK(open_expect_file(host_, launch_, {}));
+    view_ = RF_TRY(std::move(planned));
     report_.measured.refusals = std::move(view_.refusals);
     layers_in_use_ = RF_TRY(LayersInUse::mark(host_.tree.root.get(), view_));
     return Ok{};
@@ -299,13 +304,13 @@ class JobRun {
   void give_hints(const ProxyAnswer& traffic) {
     const auto& status = report_.measured.exit_code;
     if (context_ && wants_hints() && status && !report_.limit && report_.stop == StopCause::none)
-      std::ranges::move(find_hints(*context_, !ended_well(), sandbox_.known_programs),
+      std::ranges::move(find_hints(*context_, !passed_its_checks(), sandbox_.known_programs),
                         std::back_inserter(report_.hints));
     const auto drop = [&](HintTopic topic) {
       std::erase_if(report_.hints, [&](const Hint& hint) { return hint.topic() == topic; });
     };
     if (!report_.measured.rescued.empty()) drop(kOutputHint);
-    if (ended_well() || !launch_.wanted_hints[kFailureHint]) return;
+    if (passed_its_checks() || !launch_.wanted_hints[kFailureHint]) return;
     const std::vector<Hint> of_proxy = network_hints(traffic, launch_.job.explain);
     if (!of_proxy.empty()) drop(kFailureHint);
     report_.hints.insert(report_.hints.end(), of_proxy.begin(), of_proxy.end());
@@ -395,7 +400,7 @@ class JobRun {
     judge_exit(launch_.job, report_.measured);
     if (watch.hung_up_on_a_process() && !view_.outputs.empty() && has_succeeded())
       note(output_after_hangup());
-    if (report_.limit || ended_well() || report_.stop != StopCause::none) return;
+    if (report_.limit || passed_its_checks() || report_.stop != StopCause::none) return;
     if (limits_.pids_were_hit()) {
       report_.limit = Limit::pids;
     } else if (launch_.job.file_size && (watch.saw_file_size_signal() || filled_a_file())) {
@@ -426,7 +431,7 @@ class JobRun {
   }
 
   /// Whether the program itself did right, even if a limit or a fault then fails the job.
-  bool ended_well() const { return report_.measured.verdict == true; }
+  bool passed_its_checks() const { return report_.measured.verdict == true; }
   bool has_succeeded() const { return is_success_so_far(report_) && !supervisor_gone_; }
 
   void finish_outputs() {
@@ -440,7 +445,7 @@ class JobRun {
     }
     if (!has_succeeded()) note(outputs_.publish_after_failure(launch_.job));
     report_.produced_bytes = outputs_.list_published(launch_.job, snapshot_);
-    const bool is_finished = ended_well() && report_.stop == StopCause::none;
+    const bool is_finished = passed_its_checks() && report_.stop == StopCause::none;
     if (!has_succeeded() && may_move_files())
       note(outputs_.rescue_unpublished(is_finished, started));
     // A failure to restore an old output matters more than any earlier fault.

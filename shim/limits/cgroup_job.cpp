@@ -24,11 +24,8 @@ const char* peak_file(const Cgroup& group) {
 }
 constexpr const char* kPeakWithSwap = "memory.memsw.max_usage_in_bytes";
 
-/// The memory is read this often while it changes, and ever less often while it does not, so that
-/// thousands of sleeping jobs cost little.
+/// The memory is read this often while it changes, and ever less often while it does not.
 constexpr Duration kReadingInterval = std::chrono::milliseconds(10);
-constexpr Duration kLongestIntervalIfMeasured = std::chrono::milliseconds(40);
-constexpr Duration kLongestReadingInterval = std::chrono::seconds(1);
 
 std::optional<std::uint64_t> number_after(std::string_view text, std::string_view label) {
   for (const std::string_view line : split(text, '\n')) {
@@ -157,8 +154,8 @@ Fallible<> JobCgroups::limit_memory_v2(std::uint64_t limit) {
                "with swapaccount=1, or run swapoff -a"};
 }
 
-Fallible<> JobCgroups::prepare(const CgroupHost& host, std::uint64_t sandbox,
-                               const TreeLimits& job) {
+Fallible<> JobCgroups::prepare(const CgroupHost& host, std::uint64_t sandbox, const TreeLimits& job,
+                               Duration longest_reading_interval) {
   if ((memory_ != nullptr && !memory_is_as_new(*job.memory)) ||
       (pids_ != nullptr && !pids_are_as_new(*job.pids)))
     remove();
@@ -169,8 +166,7 @@ Fallible<> JobCgroups::prepare(const CgroupHost& host, std::uint64_t sandbox,
     peak_ = {};
     last_charged_.reset();
     reading_interval_ = kReadingInterval;
-    longest_reading_interval_ =
-        job.is_measured ? kLongestIntervalIfMeasured : kLongestReadingInterval;
+    longest_reading_interval_ = longest_reading_interval;
     read_memory_at_ = clock_now() + kReadingInterval;
   }
   if (pids_ != nullptr) {
@@ -282,7 +278,7 @@ void JobCgroups::measure(Report& report) {
   if (memory_ != nullptr) {
     report.enforced.add({Feature::cgroup_memory});
     const MemoryReading last = read_memory();
-    peak_.add(last);
+    peak_.add_last(last, report.measured.max_rss_bytes.value_or(0));
     // Before the kernel gives up on a cgroup, it has dropped all the caches that it can.
     report.measured.memory_peak_bytes = ran_out_of_memory_ ? last.peak : peak_.bytes();
   }

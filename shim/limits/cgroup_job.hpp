@@ -50,7 +50,8 @@ class Cgroup {
 class JobCgroups {
  public:
   /// All the jobs of a sandbox have the same kinds of limit.
-  Fallible<> prepare(const CgroupHost& host, std::uint64_t sandbox, const TreeLimits& job);
+  Fallible<> prepare(const CgroupHost& host, std::uint64_t sandbox, const TreeLimits& job,
+                     Duration longest_reading_interval);
   /// Removes the cgroups, so that the next job gets new ones.
   void remove() { *this = {}; }
 

@@ -6,13 +6,25 @@
 #include "core/support/try.hpp"
 
 namespace ringfence {
+namespace {
+
+/// How long the memory of a quiet job may go unread. Unless the job asks for `measure`, it is
+/// longer among many jobs, so that thousands of sleeping ones cost little.
+Duration longest_reading_interval_for(const Launch& launch) {
+  const std::size_t others = launch.job.measure ? 0 : launch.running_jobs;
+  return std::chrono::milliseconds(std::clamp<std::size_t>(others, 20, 2000));
+}
+
+}  // namespace
 
 JobLimits::JobLimits(const CgroupHost& host, std::uint64_t sandbox, const SandboxSpec& spec,
-                     JobCgroups& cgroups, const Job& job)
+                     JobCgroups& cgroups, const Launch& launch)
     : host_(host),
       sandbox_(sandbox),
       cgroups_(cgroups),
-      exact_{job.memory, job.pids, job.cpu_time, job.measure} {
+      longest_reading_interval_(longest_reading_interval_for(launch)) {
+  const Job& job = launch.job;
+  exact_ = {job.memory, job.pids, job.cpu_time};
   // What is counted for a limit is also what `measure` needs, so it sets limits that no job
   // reaches.
   if (job.measure) {

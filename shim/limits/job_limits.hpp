@@ -21,10 +21,12 @@ class JobLimits {
  public:
   /// `cgroups` are the sandbox's, and may outlive the job.
   JobLimits(const CgroupHost& host, std::uint64_t sandbox, const SandboxSpec& spec,
-            JobCgroups& cgroups, const Job& job);
+            JobCgroups& cgroups, const Launch& launch);
 
   /// Makes the job's own cgroups as new.
-  Fallible<> prepare_cgroups() { return cgroups_.prepare(host_, sandbox_, exact_); }
+  Fallible<> prepare_cgroups() {
+    return cgroups_.prepare(host_, sandbox_, exact_, longest_reading_interval_);
+  }
   /// Opens the cgroups of `join_cgroup`. `root` is the host's.
   Fallible<> open_given_cgroups(int root, const Job& job);
   /// A process joins the job's cgroups by writing "0" to each of these descriptors.
@@ -49,6 +51,7 @@ class JobLimits {
   const CgroupHost& host_;
   std::uint64_t sandbox_;
   JobCgroups& cgroups_;
+  Duration longest_reading_interval_;
   TreeLimits exact_;
   TreeLimits sampled_;
   std::optional<Hint> notice_;

@@ -31,6 +31,14 @@ class MemoryPeak {
     last_ = now;
   }
 
+  /// For the reading at the job's end. If the cache has shrunk, memory that the job had only
+  /// between two readings may have pushed it out. The size of the job's largest process shows that.
+  void add_last(const MemoryReading& now, std::uint64_t largest_process) {
+    add(now);
+    const std::uint64_t room = now.peak - std::min(now.peak, now.page_cache + now.kernel_cache);
+    bytes_ = std::max(bytes_, std::min(room, largest_process));
+  }
+
   std::uint64_t bytes() const { return bytes_; }
 
  private:

@@ -33,6 +33,11 @@ std::uint64_t faults_in(const Record& reaped) {
 
 }  // namespace
 
+std::uint64_t memory_never_sampled(const Record& reaped) {
+  return std::min(reaped.max_rss_bytes.value_or(0),
+                  faults_in(reaped) * static_cast<std::uint64_t>(getpagesize()));
+}
+
 WorkTimer::WorkTimer() : start_(clock_now(CLOCK_THREAD_CPUTIME_ID)) {}
 
 Duration WorkTimer::pause() const {

@@ -19,6 +19,9 @@ class WorkTimer {
   Duration start_;
 };
 
+/// An estimate for a job that ended before the first sample. Each page of its own took a fault.
+std::uint64_t memory_never_sampled(const Record& reaped);
+
 /// Works out a job's memory from samples of its processes. Every figure is a lower bound.
 class SampledMemory {
  public:

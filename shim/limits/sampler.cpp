@@ -143,7 +143,9 @@ bool Sampler::pids_were_hit() const {
 }
 
 void Sampler::measure(Report& report) const {
-  if (job_.limits.memory) report.measured.memory_peak_bytes = memory_peak_;
+  if (memory_)
+    report.measured.memory_peak_bytes =
+        memory_peak_ > 0 ? memory_peak_ : memory_never_sampled(job_.reaped);
   // Children that nobody waited for are missing from rusage.
   if (job_.limits.cpu_time && report.measured.user && report.measured.sys)
     report.measured.user = std::max(*report.measured.user, cpu_used_ - *report.measured.sys);

@@ -12,7 +12,6 @@ struct TreeLimits {
   std::optional<std::uint64_t> memory;
   std::optional<std::uint64_t> pids;
   std::optional<Duration> cpu_time;
-  bool is_measured = false;  ///< The job has `measure`, so its peak memory is worth more readings.
 
   bool any() const { return memory || pids || cpu_time; }
 };

@@ -41,6 +41,11 @@ def test_the_last_match_counts(rf, pattern, value):
     assert values == [value] and ("matched in no job" in warnings) == (value is None)
 
 
+def test_a_line_that_is_redrawn_gives_its_last_value(rf):
+    rf.batch([r"printf '10\r20\r30\r\n'"], "--results", "r")
+    assert extract(rf, "--extract", r"n=^(\d+)$")[0] == ["30"]
+
+
 @pytest.mark.parametrize(
     "option, cause",
     [

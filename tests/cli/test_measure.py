@@ -42,6 +42,24 @@ def test_the_peak_is_the_same_with_a_cold_page_cache(host, large_file, keys, ste
         assert record["succeeded"] and own * 0.9 <= record["memory_peak_bytes"] < own + 12 * MIB
 
 
+def test_a_short_peak_counts_when_the_cache_has_filled_the_limit(rf, large_file):
+    rf.need("memory")
+    os.posix_fadvise(large_file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    code = "\n".join([READ.format(large_file.name), "import time; time.sleep(0.4)", FILL])
+    job = {"argv": [PYTHON, "-S", "-c", code], "read": large_file.name}
+    assert 36 * MIB < rf.job("--memory", "80M", "--results", "r", **job)["memory_peak_bytes"]
+    # Even a peak that was missed must not let the job stand under a limit that it cannot keep.
+    rf.write("r", as_lines([rf.records("r")[0] | {"memory_peak_bytes": MIB}]))
+    assert rf.job("--memory", "20M", "--results", "r", "--resume", **job)["limit"] == "memory"
+
+
+def test_a_short_job_has_a_peak_however_it_is_measured(host):
+    record = host.job("--results", "r", argv=["true"], measure=True)
+    assert 0 < record["memory_peak_bytes"] < 4 * MIB
+    page = host("report", "--markdown", "r").stdout
+    assert ("were sampled" in page) == ("exact_limits" in record["unenforced"])
+
+
 def test_measure_covers_the_tree_and_sets_no_limit(rf):
     rf.need("memory", "cpu_time")
     code = """import os, signal, time

@@ -160,7 +160,8 @@ def test_three_solvers_go_from_a_sheet_to_a_paper(rf):
     names = [f"{tool} (seed={n})" for tool in ("minisat", "picosat", "cadical") for n in (1, 2)]
     assert words_of(plot(rf, "plots/cactus.svg"), "legend") == names
     conflicts = second.stdout.split("\nconflicts\n")[1].split("\n\n")[0].splitlines()[1:]
-    assert len(conflicts) == 15 and all(re.fullmatch(r" +\S+( +\d+){6}", row) for row in conflicts)
+    assert len(conflicts) == 15 and all(re.search(r"( +\d+){6}$", row) for row in conflicts)
+    assert [row.split()[0] for row in conflicts if "(disputed)" in row] == ["200-1"]
     (disputed,) = second.stdout.split("Disagreements\n")[1].split("\n\n")[0].splitlines()[1:]
     assert "200-1" in disputed and "'SATISFIABLE' (exit 10) from picosat (seed=2)" in disputed
     paper = compiled(rf, "tables")

@@ -40,6 +40,7 @@ def test_run_gives_a_record_with_the_keys_as_attributes(rf, where):
                 supervisor.run(**keys)
     assert rf.read("here/made") == "mine\n"
     absent = {"argv", "success", "stdout_file", "stdout_stamp", "template", "machine"}
+    absent.add("batch_started_at")
     keys = set(vars(record)) - {"stdout_base64", "succeeded"} | absent
     assert keys == set(ringfence.Record.__annotations__)
     with pytest.raises(ringfence.ServerError, match="closed"):
@@ -389,7 +390,9 @@ def test_the_journal_of_a_map_is_hidden_locked_and_closed_in_time(rf, where):
                 supervisor.map(jobs, results="r", resume=True)
             *_, (_, last) = zip(range(count), records)
             assert len(rf.records("here/r")) == count
-        assert "secret" not in last.stdout
+        assert "secret" not in last.stdout + supervisor.run(["cat", "r"], read=".").stdout
+        records = supervisor.map(["true", *jobs], results="r", resume=True, write=".")
+        assert [(record.id, record.seq) for record in records] == [("1", 1), ("2", 2), ("3", 3)]
         records = supervisor.map(["true", {"shel": "true"}], results="other")
         assert next(records).succeeded
         with pytest.raises(ringfence.RequestError, match="job 2: unknown key"):

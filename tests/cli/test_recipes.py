@@ -168,7 +168,7 @@ def test_a_grader_that_is_killed_goes_on_where_it_was(rf):
     for _ in range(20):
         first.stdout.readline()
     first.kill()
-    finish(first)
+    finish(first)  # This waits for the process that keeps the journal too, which shares stderr.
     saved = rf.records("r")
     assert set(range(1, 21)) <= {record["seq"] for record in saved} and len(saved) < 40
 

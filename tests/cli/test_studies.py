@@ -166,11 +166,69 @@ def test_a_changed_variable_is_shown_apart_and_stays_secret(rf):
     assert len(columns_of(rf)) == 2 and "secret" not in rf.read("r")
 
 
-def test_a_changed_job_of_a_file_is_shown_apart(rf):
-    for command in ("false", "true"):
-        job = {"shell": command, "label": {"tool": "a", "input": "1"}}
-        rf("batch", "--results", "r", "--resume", input=as_lines([job]))
-    assert columns_of(rf) == {"a (run 1)": 0, "a (run 2)": 1}
+@pytest.mark.parametrize(
+    "inputs, change",
+    [(inputs, {"shell": "true"}) for inputs in ("abc", "zabc", "abcz", "c")]
+    + [("abcz", {"env": {"A": "1"}})],
+)
+def test_the_changed_jobs_of_a_file_are_shown_apart(rf, inputs, change):
+    for names, keys in ("abc", {}), (inputs, change):
+        jobs = [{"shell": 'test "$A"', "label": {"tool": "t", "input": n}} | keys for n in names]
+        rf("batch", "--results", "r", "--resume", input=as_lines(jobs))
+    assert columns_of(rf) == {"t (run 1)": 0, "t (run 2)": len(inputs)}
+
+
+def test_repeats_that_a_resume_adds_are_repeats(rf):
+    for count in (1, 3):
+        resume(rf, ["t,a"] * count, "--", "true", "{input}", "--seed={#}")
+    done = rf("report", "--json", *STUDY, "r")
+    assert [cell["runs"] for cell in json.loads(done.stdout)["cells"]] == [3] and not done.stderr
+
+
+def test_a_corrected_label_makes_one_more_column_and_merge_drops_the_old_job(rf):
+    for rows in ["t,1,x", "t,2,y", "t,3,z"], ["t,1,y", "t,2,y", "t,3,z"]:
+        resume(rf, rows, "--", "true", "{input}", heading="tool,input,answer")
+    assert columns_of(rf) == {"t (run 1)": 3, "t (run 2)": 1}
+    listed = rf("batch", "--dry-run", "--json", "--sheet", "s", "--", "true", "{input}")
+    rf.write("now", listed.stdout)
+    rf.write("r", rf("merge", "--jobs", "now", "r").stdout)
+    assert columns_of(rf) == {"t": 3}
+
+
+def test_changed_jobs_that_name_no_batch_are_no_repeats_in_silence(rf):
+    job = rf.job(shell="true", label={"tool": "t", "input": "1"})
+    del job["batch_started_at"]
+    rf.write("r", as_lines([job, job | {"key": "other", "identity": "other"}]))
+    assert "count as repeats" in rf("report", *STUDY, "r").stderr
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_par_2_charges_each_input_its_own_limit(rf, order):
+    jobs = [
+        {"shell": line, "timeout": timeout, "label": {"tool": "t", "input": str(timeout)}}
+        for line, timeout in [("true", 100), ("false", 1000), ("true", 10_000)][::order]
+    ]
+    rf.batch(jobs, "-j1", "--results", "r")
+    (total,) = json.loads(rf("report", "--json", *STUDY, "r").stdout)["totals"]
+    assert total["par2_s"] == pytest.approx(2000, abs=5)
+
+
+def test_a_study_states_the_limit_of_its_last_resume_and_warns_of_unequal_ones(rf):
+    rows = ["a,1", "b,1", "a,2", "b,2", "a,3"]
+    for count, timeout in (2, 100), (4, 200):
+        resume(rf, rows[:count], "--timeout", timeout, "--", "true", "{input}")
+    done = rf("report", *STUDY, "r")
+    assert "Limits: timeout 200 s." in done.stdout and not done.stderr
+    resume(rf, rows, "--timeout", 300, "--", "true", "{input}")
+    assert "different limits" in rf("report", *STUDY, "r").stderr
+
+
+def test_a_study_that_was_cut_short_or_solved_nothing_says_what_to_do(rf):
+    resume(rf, ["t,1", "t,2"], "--timeout", 100, "-j1", "--halt", "now", "--", "false", "{input}")
+    done = rf("report", "--json", *STUDY, "r")
+    assert "--resume" in done.stderr and "--success" in done.stderr
+    assert json.loads(done.stdout)["totals"][0]["par2_s"] is None
+    assert "(input=1, tool=t)" in rf("report", *STUDY, "r").stdout
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ def test_the_job_cannot_read_its_expect_file(jailed, name):
     assert jailed.job(shell="echo secret", expect_file=name)["succeeded"]
 
 
-@pytest.mark.parametrize("source", ["file", "stdin", "sheet", "option"])
+@pytest.mark.parametrize("source", ["file", "stdin", "sheet", "option", "item"])
 def test_the_job_cannot_read_its_expect_where_the_batch_did(jailed, source):
     line = "cat input /proc/*/cmdline /proc/*/environ 2> /dev/null; true"
     is_sheet = source == "sheet"
@@ -104,6 +104,9 @@ def test_the_job_cannot_read_its_expect_where_the_batch_did(jailed, source):
     if source == "option":
         jobs.write_text("item")
         words = ["--expect", "secret", *words, ":::", 1]
+    if source == "item":
+        jobs.write_text("item")
+        words = ["--expect", "{2}", *words[:-1], "{1}", ":::", 1, ":::", "secret"]
     if is_sheet:
         words = ["--sheet", "input", "--expect", "{answer}", *words[:-1], "{#}"]
     with jobs.open() as stdin:
@@ -116,6 +119,7 @@ def test_the_job_cannot_read_its_expect_where_the_batch_did(jailed, source):
     "keys, cause",
     [
         ({"expect_file": "absent"}, "cannot open expect_file"),
+        ({"expect_file": "no/*.out"}, "cannot open expect_file"),
         ({"expect_file": "wide"}, "UTF-16"),
         ({"expect_file": "pipe"}, "not a regular file"),
         ({"expect_file": "answer", "stdout_file": "answer"}, "would replace it"),
@@ -135,8 +139,8 @@ def test_an_expect_file_that_cannot_serve_fails_the_job_and_stays(rf, keys, caus
 def test_results_never_replace_an_expect_file(rf):
     rf.write("answer", "42\n")
     batch = ["batch", "--overwrite", "--results", "answer", "--expect-file", "answer"]
-    assert rf(*batch, "--", "echo", ":::", 42).returncode == 125
-    assert rf.sh("echo 42", "--result", "answer", "--expect-file", "answer").returncode == 125
+    assert "would replace" in rf(*batch, "--", "echo", ":::", 42).stderr
+    assert "would replace" in rf.sh("true", "--result", "answer", "--expect-file", "answer").stderr
     assert rf.read("answer") == "42\n"
 
 
@@ -224,3 +228,29 @@ def test_bench_follows_the_verdict_and_exports_the_real_codes(rf):
     assert not [warning for warning in result["warnings"] if "failed" in warning]
     done = rf("bench", "-N", "-i", "-r2", "--expect", 1, "echo 2")
     assert done.returncode == 1 and "where '1' was expected" in done.stderr
+
+
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_a_retry_cannot_read_its_answer_in_what_the_batch_has_printed(jailed, form):
+    with jailed.write("log", "secret").open("a") as log:
+        words = ["--retries", 1, "--expect", "secret", *form]
+        done = jailed("batch", *words, input="head -c6 log\n", stdout=log, stderr=log)
+    assert done.returncode == 1
+
+
+def test_the_answer_is_never_appended_to_the_command(rf):
+    rf.write("s", "question,answer\n1,2\n")
+    done = rf("batch", "--sheet", "s", "--expect", "{answer}", "--", "echo")
+    assert done.returncode == 125 and "--no-append" in done.stderr
+
+
+def test_a_verdict_does_not_stand_for_another_question(rf):
+    words = ["--resume", "--results", "r", "--stdin-file", "question", "--expect", 1]
+    for question, status in ("1", 0), ("2", 1):
+        rf.write("question", question)
+        assert rf("batch", *words, input="cat\n").returncode == status
+
+
+def test_a_job_that_prints_nothing_is_told_why_it_failed(rf):
+    assert "job 1: printed nothing" in rf("batch", "--expect", "a", input="true\n").stderr
+    assert "job 1: exited 0, and success" in rf("batch", "--success", 1, input="true\n").stderr

@@ -44,7 +44,7 @@ Advisor::Lines Advisor::list_denials(const Record& record) {
 
 std::string Advisor::advise(const Job& job, const Record& record) {
   if (!gives_hints_ || has_hinted_ || job.explain || record.jail == Jail::none ||
-      record.outcome != Outcome::exited || record.has_success_code())
+      record.outcome != Outcome::exited || record.has_success_code() || record.exit_code == 0)
     return {};
   const auto is_relative = [](const std::string& path) { return !path.starts_with('/'); };
   const bool is_at_home = job.cwd.empty() && std::ranges::any_of(job.collect, is_relative);

@@ -14,9 +14,8 @@ std::string remarks_on(const Record& record, bool records_are_printed) {
       !dropped.empty() && !records_are_printed)
     remark(dropped);
   if (record.leftovers > 0U) remark(describe_leftovers(record));
-  const bool speaks_for_itself =
-      (record.outcome == Outcome::exited && !is_failed_by_its_keys(record)) ||
-      record.outcome == Outcome::cancelled;
+  const bool speaks_for_itself = (record.outcome == Outcome::exited && !failed_a_check(record)) ||
+                                 record.outcome == Outcome::cancelled;
   const bool is_bad_input = record.error && failed_at(*record.error, Stage::input);
   if (!speaks_for_itself && (!records_are_printed || is_bad_input)) {
     remark(describe_end(record) + (record.final ? "" : "; it will run again"));
@@ -41,9 +40,7 @@ void Collator::add_output(std::uint64_t ordinal, std::string tag, Stream stream,
 
 void Collator::add_record(std::uint64_t ordinal, SharedRecord record, bool had_output,
                           std::function<void()> on_printed) {
-  const bool is_silent = !had_output && record->outcome == Outcome::exited &&
-                         record->refusals.empty() && record->discarded.empty() &&
-                         record->leftovers.value_or(0) == 0;
+  const bool is_silent = !had_output && remarks_on(*record, false).empty();
   if (is_silent && !style_.json && !style_.keep_order) return;
   const std::size_t weight = weight_of(*record);
   worker_.push(

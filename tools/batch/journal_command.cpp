@@ -1,12 +1,13 @@
 // `ringfence __journal` keeps a results file for Python's `map`, whose jobs run in a server. It
 // numbers, identifies and resumes them with the code of `batch`, so the two cannot drift apart.
 //
-// It reads lines of JSON. The first holds the server's defaults. Each later one is a record to
-// append, or the next job. An empty line is the end. The first line and each job get an answer:
-//   {"run":{...}}     the job must run, and its record must get these keys
-//   {"record":{...}}  the stored record stands for the job
-//   {"refused":TEXT}  the job is invalid
-//   {"error":TEXT}    the file cannot be used, and this process ends
+// It reads lines. The first holds the server's defaults, as JSON. Each later one is "record JSON"
+// with a record to append, or "job JSON" with the next job. Any other is the end. The first line
+// and each job get a line of JSON in answer, with these keys:
+//   keys     what the job's record must say, such as its key and position
+//   record   the stored record, if that stands for the job
+//   refused  why the job is invalid
+//   error    why the file cannot be used; this process then ends
 #include "core/support/json_reader.hpp"
 #include "core/support/json_writer.hpp"
 #include "tools/batch/resumption.hpp"
@@ -49,9 +50,15 @@ class JournalCommand final : public Command {
     Status status = Ok{};
     while (status) {
       const auto line = RF_TRY(lines.next());
-      if (!line || !line->terminated || line->text.empty()) break;
-      status = line->text.starts_with(R"({"v":)") ? append(line->text)
-                                                  : answer_job(line->text, resumption);
+      const std::string_view text = line && line->terminated ? line->text : "";
+      const std::string_view json = text.substr(std::min(text.find(' '), text.size()));
+      if (text.starts_with("record ")) {
+        status = append(json);
+      } else if (text.starts_with("job ")) {
+        status = answer_job(json, resumption);
+      } else {
+        break;
+      }
     }
     // Also if the caller is gone, the records that it has sent must reach the disk.
     journal_.finish();
@@ -98,16 +105,21 @@ class JournalCommand final : public Command {
     input.job.identity = identity_of_work(input, defaults_, directory_);
     const ResumedJob job = RF_TRY(resumption.look_up(std::move(input)));
     counts_.add(job);
-    if (job.is_skipped()) return print(R"({"record":)" + job.stored + "}\n");
     const Job& planned = job.input.job;
     JsonWriter json;
-    json.open('{').key("run").open('{').field("id", planned.id).field("seq", planned.seq);
-    json.field("key", planned.key).field("identity", planned.identity);
-    return print(json.field("attempt", job.earlier.attempts + 1).close('}').close('}').take() +
-                 '\n');
+    json.open('{');
+    if (job.is_skipped()) json.key("record").raw(job.stored);
+    json.key("keys").open('{').field("id", planned.id).field("seq", planned.seq);
+    if (!job.is_skipped()) {
+      json.field("key", planned.key).field("identity", planned.identity);
+      json.field("attempt", job.earlier.attempts + 1);
+      if (!planned.label.empty()) json.field("batch_started_at", started_at_);
+    }
+    return print(json.close('}').close('}').take() + '\n');
   }
 
   BatchSettings settings_;
+  std::string started_at_ = format_timestamp(timestamp_now());
   Job defaults_;
   std::string directory_;
   Numbering numbering_;

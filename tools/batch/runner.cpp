@@ -176,6 +176,22 @@ void BatchRunner::advise(const Task& task, const Record& record) {
   if (!advice.empty()) outputs_.printer.say(advice);
 }
 
+/// A study needs labels, and these, to tell changed jobs from repeats.
+void BatchRunner::describe_batch_in(Record& record) const {
+  if (record.labels.empty()) return;
+  record.batch_started_at = started_at_;
+  if (const auto& pattern = settings_.input.pattern()) record.job_template = pattern->text();
+}
+
+void BatchRunner::withhold_answers(Job& job) const {
+  // Without a jail nothing can be hidden, and the user has asked for that.
+  if ((!job.expect && job.expect_file.empty()) || supervisor_.jail() == Jail::none) return;
+  if (job.expect && job.expect != settings_.sandbox.defaults.expect)
+    std::ranges::copy(settings_.input.files(), std::back_inserter(job.hide));
+  // Our own output shows what earlier jobs and attempts were expected to print.
+  job.protect = own_output_;
+}
+
 void BatchRunner::on_record(Record&& record) {
   Task task = std::move(running_.extract(record.id).mapped());
   free_slots_.insert(task.slot);
@@ -186,6 +202,7 @@ void BatchRunner::on_record(Record&& record) {
   }
   memory_in_use_ -= task.input.job.memory.value_or(0);
   record.queued = record.queued.value_or(Duration::zero()) + task.waited;
+  describe_batch_in(record);
   record.final = record.succeeded() || record.outcome == Outcome::cancelled ||
                  task.retries_used >= settings_.retries;
   if (record.final) return conclude(task, std::move(record));
@@ -200,8 +217,6 @@ void BatchRunner::on_record(Record&& record) {
 
 void BatchRunner::conclude(const Task& task, Record&& record) {
   open_ordinals_.erase(task.ordinal);
-  if (const auto& pattern = settings_.input.pattern(); pattern && !record.labels.empty())
-    record.job_template = pattern->text();
   // If a rerun is cancelled before it starts, the earlier record stays the journal's last. That
   // record may become valid again, for example once a mistyped option is corrected.
   const bool keeps_earlier =
@@ -230,6 +245,7 @@ Record BatchRunner::record_without_start(const Task& task) const {
   record.error = task.input.problem;
   record.outcome = record.error ? Outcome::start_failed : Outcome::cancelled;
   record.out = record.err = {std::string(), 0, false};
+  describe_batch_in(record);
   record.host = host_name();
   record.jail = supervisor_.jail();
   return record;
@@ -355,10 +371,7 @@ bool BatchRunner::start(Task&& task) {
   Result<Job> job = settings_.input.in_slot(task.input, task.slot);
   if (job) {
     if (settings_.input.pattern()) pass_named_descriptors(*job);
-    // Without a jail nothing can be hidden, and the user has asked for that.
-    if (job->expect && job->expect != settings_.sandbox.defaults.expect &&
-        supervisor_.jail() != Jail::none)
-      std::ranges::copy(settings_.input.files(), std::back_inserter(job->hide));
+    withhold_answers(*job);
     job->env.try_emplace("PARALLEL_SEQ", std::to_string(job->seq));
     job->stream_output = !settings_.style.json;
     if (job->stream_output && settings_.results.empty()) job->output_keep = 0;

@@ -61,6 +61,8 @@ class BatchRunner {
   bool has_room_for(const Task& task);
   bool start(Task&& task);
   bool is_printed_next(const Task& task);
+  void describe_batch_in(Record& record) const;
+  void withhold_answers(Job& job) const;
   void on_output(Chunk&& chunk);
   std::string tag_of(const InputJob& input) const;
 
@@ -76,6 +78,8 @@ class BatchRunner {
   Jobserver* jobserver_;
   Signals signals_;
   Advisor advisor_;
+  Timestamp started_at_ = timestamp_now();
+  Words own_output_ = regular_files_among({"/dev/stdout", "/dev/stderr"});
   std::optional<JobReader> reader_;
   std::atomic<bool> has_priorities_{settings_.has_priorities};  // The reader thread sets it.
   ResumeCounts resume_counts_;

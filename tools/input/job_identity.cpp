@@ -72,6 +72,9 @@ std::string identity_of_work(const InputJob& input, const Job& defaults,
     add('x', std::array{std::to_string(code)});
   if (job.expect) add('q', std::array{*job.expect});
   if (!job.expect_file.empty()) add('f', std::array{hash_of_file(job.expect_file)});
+  // An answer is right only for its question.
+  if ((job.expect || !job.expect_file.empty()) && !job.stdin_file.empty())
+    add('d', std::array{hash_of_file(job.stdin_file)});
   if (!job.auto_env) add('a', std::array{std::string()});
   if (job.kill_leftovers) add('l', std::array{std::string()});
   if (reads_its_position(job)) add('s', std::array{std::to_string(job.seq)});

@@ -80,6 +80,12 @@ Result<std::vector<Placeholder>> JobTemplate::placeholders_of(Job pattern,
 }
 
 Status JobTemplate::append_items() {
+  if (pattern_.expect && style_.items > 1 &&
+      parse_pattern(*pattern_.expect, style_.syntax).size() > 1) {
+    return bad_input(
+        "the command has no placeholder, so it would get all the items, with the answer for "
+        "--expect; name those that it may have, as with {1} or {COLUMN}, or add --no-append");
+  }
   const std::string all = style_.syntax.item.empty() ? "{}" : style_.syntax.item;
   if (!pattern_.shell) {
     pattern_.argv.push_back(all);

@@ -105,7 +105,7 @@ std::string describe_leftovers(const Record& record) {
       count, count == 1 ? "process" : "processes");
 }
 
-bool is_failed_by_its_keys(const Record& record) {
+bool failed_a_check(const Record& record) {
   return record.outcome == Outcome::exited && !record.succeeded() &&
          (!record.success.empty() || record.has_success_code());
 }

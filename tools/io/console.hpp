@@ -57,7 +57,7 @@ std::string describe_discarded(const Record& record);
 std::string describe_leftovers(const Record& record);
 std::string describe_rescued(const Record& record);
 /// Whether `success` or `expect` made a failure of the job, which its own status would not explain.
-bool is_failed_by_its_keys(const Record& record);
+bool failed_a_check(const Record& record);
 /// Returns, for example, "exited 2" or "timed out after 1.00 s".
 std::string describe_end(const Record& record);
 /// Returns the job's command as it would be typed into a shell.

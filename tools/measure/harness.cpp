@@ -11,6 +11,8 @@
 #include "tools/io/own_streams.hpp"
 #include "tools/io/subprocess.hpp"
 #include "tools/measure/gate.hpp"
+#include "tools/report/summary.hpp"
+#include "tools/results/rerun.hpp"
 
 namespace ringfence {
 namespace {
@@ -254,7 +256,7 @@ void Harness::take(std::size_t candidate, const Record& record, bool measured) {
   measurement.user.push_back(less(*record.user, shell_user_));
   measurement.system.push_back(less(*record.sys, shell_system_));
   measurement.memory.push_back(
-      std::max(record.memory_peak_bytes.value_or(0), *record.max_rss_bytes));
+      *(defaults_.measure ? peak_memory_of(record) : most_memory_needed(record)));
   measurement.exit_codes.push_back(status);
   if (!record.succeeded()) ++measurement.failed_runs;
   benchmark_.conditions.add(record);

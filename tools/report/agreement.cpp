@@ -103,6 +103,7 @@ std::string Agreement::summary() const {
           ? fmt::format("No input has two values of {} to compare.", quote(name_))
           : fmt::format("{} was compared on {}, and the answers differ on {}.", quote(name_),
                         counted(compared, "input"), flagged > 0 ? std::to_string(flagged) : "none");
+  if (flagged > 0) text += " A disputed answer counts as solved, unless a label contradicts it.";
   if (without_value_ > 0)
     text += fmt::format(" {} exited without giving a value.", counted(without_value_, "job"));
   return text;

@@ -17,7 +17,7 @@ Table failures_table(const ResultsSummary& summary) {
   if (summary.failed > summary.first_failures.size())
     table.title = fmt::format("The first {} failures", summary.first_failures.size());
   for (const Record& job : summary.first_failures)
-    table.rows.push_back({shortened(job.id, 60), shortened(describe_end(job), 300)});
+    table.rows.push_back({name_of(job), shortened(describe_end(job), 300)});
   return table;
 }
 

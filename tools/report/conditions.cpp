@@ -53,14 +53,15 @@ std::string describe_limit(const std::string& key, double amount) {
   return fmt::format("{:g} {}", amount, unit);
 }
 
-void Conditions::add(const Record& job) {
+void Conditions::add(const Record& job, const Limits& limits) {
   if (!job.started_at) return;
   ++started_;
   first_start_ = std::min(first_start_.value_or(Timestamp::max()), *job.started_at);
   last_start_ = std::max(last_start_, job.started_at);
   if (hosts_.size() <= kMostConditions) hosts_.insert(job.host);
+  if (std::ranges::count(job.unenforced, "exact_limits") > 0) ++sampled_;
   if (job.machine) add(*job.machine);
-  for (const auto& [key, amount] : limits_set_for(job)) {
+  for (const auto& [key, amount] : limits) {
     if (limits_.size() == kMostConditions && !limits_.contains(key)) continue;
     Range& range = limits_.try_emplace(key, Range{amount, amount}).first->second;
     range = {std::min(range.least, amount), std::max(range.most, amount), range.jobs + 1};
@@ -113,6 +114,9 @@ std::vector<std::string> Conditions::sentences() const {
                   hosts.size() > 1 ? "s" : "", printable(join(hosts, ", ")))};
   std::ranges::transform(machines_, std::back_inserter(lines), describe_machine);
   lines.push_back(describe_limits());
+  if (sampled_ > 0)
+    lines.push_back("For want of a cgroup, the limits and figures of " + counted(sampled_, "job") +
+                    " were sampled.");
   return lines;
 }
 

@@ -23,7 +23,8 @@ std::string describe_limit(const std::string& key, double amount);
 
 class Conditions {
  public:
-  void add(const Record& job);
+  void add(const Record& job) { add(job, limits_set_for(job)); }
+  void add(const Record& job, const Limits& limits);
   void add(Machine machine);
 
   /// One sentence each for the date and the hosts, for each machine, and for the limits.
@@ -49,6 +50,7 @@ class Conditions {
   std::set<std::string> hosts_;
   std::vector<Machine> machines_;
   std::map<std::string, Range> limits_;
+  std::uint64_t sampled_ = 0;
   std::uint64_t swapped_ = 0;
   std::uint64_t throttled_ = 0;
 };

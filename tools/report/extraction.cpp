@@ -49,6 +49,19 @@ std::size_t take_matches(const RE2& pattern, std::string_view whole, std::size_t
   return std::max(from, until);
 }
 
+/// Turns CR LF into a newline, and a lone CR too, with which programs redraw a line of progress.
+void append_with_newlines(std::string& text, std::string_view piece, bool& is_after_return) {
+  while (!piece.empty()) {
+    if (is_after_return && piece[0] == '\n') piece.remove_prefix(1);
+    const std::size_t end = piece.find('\r');
+    text += piece.substr(0, end);
+    is_after_return = end != std::string_view::npos;
+    if (!is_after_return) return;
+    text += '\n';
+    piece.remove_prefix(end + 1);
+  }
+}
+
 /// Opens the job's `stdout_file`, if it is as the job left it.
 Fallible<Fd> open_unchanged(const std::string& path, const Record& job) {
   if (is_special_file(path)) return os_error(Stage::input, "open", path, ESTALE);
@@ -101,14 +114,11 @@ void Extractor::begin_pass() {
 void Extractor::search(const Pieces& next_piece, Extracted& values) const {
   std::string text;
   std::vector<std::size_t> places(patterns_.size());
+  bool is_after_return = false;
   for (bool is_whole = false; !is_whole;) {
     const std::string_view piece = next_piece();
     is_whole = piece.empty();
-    const std::size_t old_size = text.size();
-    text += piece;
-    // Without this, $ would not match at the end of a line that ends in CR LF, as on a terminal.
-    const auto added = text.begin() + static_cast<std::ptrdiff_t>(old_size);
-    text.erase(std::remove(added, text.end(), '\r'), text.end());
+    append_with_newlines(text, piece, is_after_return);
     if (!is_whole && text.size() <= kLongestMatch) continue;
     const std::size_t until = text.size() - (is_whole ? 0 : kLongestMatch);
     for (std::size_t column = 0; column < patterns_.size(); ++column)

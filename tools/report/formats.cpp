@@ -113,6 +113,8 @@ std::string latex_text(std::string_view text) {
     text.remove_prefix(character.size());
     if (character.size() > 1 && kLatexLetters.find(character) == std::string_view::npos) {
       out += fmt::format("{{[}}U+{:04X}]", code_point_of(character));
+    } else if (character == "'" && (out.empty() || out.back() == ' ')) {
+      out += "`{}";  // An opening quotation mark.
     } else if (const std::string_view command = latex_command_for(character[0]); !command.empty()) {
       out += command;
     } else {

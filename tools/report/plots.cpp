@@ -76,7 +76,7 @@ constexpr std::array<std::pair<const char*, const char*>, 4> kPointKinds{
     {{"solved by both", "#2f6fb0"},
      {"at a limit", "#b36b00"},
      {"error", "#555555"},
-     {"wrong or disputed", "#c62828"}}};
+     {"wrong answer", "#c62828"}}};
 
 std::size_t kind_of_point(const StudyCell& cell) {
   if (cell.is_solved()) return 0;
@@ -181,9 +181,7 @@ std::string scatter_plot(const Study& study, std::size_t across, std::size_t up)
     const StudyCell* first = study.cell(across, input);
     const StudyCell* second = study.cell(up, input);
     if (first == nullptr || second == nullptr) continue;
-    const std::size_t kind = study.disagreements.contains(input)
-                                 ? kPointKinds.size() - 1
-                                 : std::max(kind_of_point(*first), kind_of_point(*second));
+    const std::size_t kind = std::max(kind_of_point(*first), kind_of_point(*second));
     spots.add({place_of(first), place_of(second)}, kind, shortened(study.shown_input(input), 80));
   }
   std::set<std::size_t> kinds;

@@ -115,7 +115,7 @@ class ReportCommand final : public Command {
     if (study.columns.size() == study.tools.values().size()) return;
     say("jobs with the same " + quote(study.tools.name()) +
         " differ in a label, a limit or their command, so they are shown apart; if some only "
-        "replace others, run the batch again with --overwrite");
+        "replace others, run the batch again with --overwrite, or see reports.md in the manual");
   }
 
   Flag form(const std::string& name, std::string help, Render render) {

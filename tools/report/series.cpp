@@ -1,6 +1,7 @@
 #include "tools/report/series.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -12,48 +13,68 @@
 namespace ringfence {
 namespace {
 
-std::uint64_t hash_of_value(const std::optional<std::string>& value) {
+std::uint64_t hash_of(const std::optional<std::string>& value) {
   return value ? hash_text(*value) : 0;
 }
 
-std::uint64_t hash_of_cell(const Series& series, std::size_t input = SIZE_MAX) {
-  std::string text = fmt::format("{} {} {}", series.tool, input, hash_text(series.job_template));
-  for (const auto& [name, value] : series.labels) text += fmt::format(" {}", hash_of_value(value));
+std::uint64_t hash_of(const Series& series) {
+  std::string text =
+      fmt::format("{} {} {}", series.tool, hash_text(series.job_template), series.run);
+  for (const auto& [name, value] : series.labels) text += fmt::format(" {}", hash_of(value));
   for (const auto& [key, amount] : series.limits) text += fmt::format(" {}={}", key, amount);
   return hash_text(text);
 }
 
-struct LabelUse {
-  std::uint64_t label = 0;
-  std::uint64_t cell = 0;  ///< 0 stands for the whole study.
-  std::uint64_t value = 0;
-
-  bool operator==(const LabelUse&) const = default;
-  bool operator<(const LabelUse& other) const {
-    return std::tie(label, cell, value) < std::tie(other.label, other.cell, other.value);
-  }
-};
-
-/// Visits each value that a label has in a cell, other than its first.
-Status for_each_other_value(ExternalSort<LabelUse, std::less<>>& uses,
-                            const std::function<void(const LabelUse&)>& visit) {
-  std::optional<LabelUse> last;
-  return uses.for_each([&](const LabelUse& use) -> Status {
-    if (last && last->label == use.label && last->cell == use.cell && last != use) visit(use);
-    last = use;
-    return Ok{};
-  });
+std::uint64_t hash_of_all(std::initializer_list<std::uint64_t> numbers) {
+  return hash_text(fmt::format("{}", fmt::join(numbers, " ")));
 }
 
-/// Whether the job would have ended as it did under other limits. This is why --resume keeps a
-/// success when a limit is raised.
-bool would_end_alike(const Record& job, Limits others) {
+/// The records of a server and of older releases name no batch, and count as one.
+Timestamp batch_of(const Record& job) { return job.batch_started_at.value_or(Timestamp()); }
+
+/// A value that one job has, among the jobs of some group.
+struct GroupValue {
+  auto place() const { return std::tie(subject, group); }
+  bool operator<(const GroupValue& other) const {
+    return std::tuple(place(), batch, value) < std::tuple(other.place(), other.batch, other.value);
+  }
+
+  std::uint64_t subject = 0;  ///< What the caller wants to learn about.
+  std::uint64_t group = 0;
+  std::uint64_t value = 0;
+  Timestamp batch{};
+};
+
+/// Finds the groups whose jobs have several values. It sorts on disk, since there can be any
+/// number.
+class GroupValues {
+ public:
+  Status add(const GroupValue& value) { return values_.add(value); }
+
+  /// Calls `visit` with each value that differs from the one before it in its group, and that one.
+  Status for_each_change(const std::function<void(const GroupValue&, const GroupValue&)>& visit) {
+    std::optional<GroupValue> last;
+    return values_.for_each([&](const GroupValue& next) -> Status {
+      if (last && last->place() == next.place() && last->value != next.value) visit(next, *last);
+      last = next;
+      return Ok{};
+    });
+  }
+
+ private:
+  ExternalSort<GroupValue, std::less<>> values_;
+};
+
+/// Among which jobs a label's values are compared.
+enum LabelScope : std::uint8_t { in_study, in_cell, in_batch, in_cell_and_batch, kLabelScopes };
+
+/// Only the limits on time and memory can be told to have made no difference.
+bool has_same_result_under(const Record& job, Limits others) {
   Limits own = limits_set_for(job);
-  const auto memory = job.memory_peak_bytes ? job.memory_peak_bytes : job.max_rss_bytes;
   const std::array<std::pair<const char*, double>, 3> uses{
       {{"timeout", in_seconds(job.wall.value_or(Duration()))},
        {"cpu_time", cpu_seconds_of(job).value_or(0)},
-       {"memory", static_cast<double>(memory.value_or(0))}}};
+       {"memory", static_cast<double>(most_memory_needed(job).value_or(0))}}};
   for (const auto& [key, used] : uses) {
     const bool would_be_stopped = job.succeeded() && others.contains(key) && used > others.at(key);
     if (was_stopped_by(job, key) || would_be_stopped) continue;
@@ -61,6 +82,10 @@ bool would_end_alike(const Record& job, Limits others) {
     others.erase(key);
   }
   return own == others;
+}
+
+void raise_to(Limits& limits, const std::string& key, double amount) {
+  limits[key] = std::max(limits[key], amount);
 }
 
 /// The words of a template that some other template lacks, or else all of them.
@@ -97,70 +122,129 @@ Result<SeriesFinder> SeriesFinder::survey(Results& results, LabelValues& tools,
     for (const std::string& name : used->names()) std::erase(others, name);
   }
   // Take one label at a time, since it may account for another, such as the name of a log.
-  while (const auto label = RF_TRY(finder.label_that_varies(results, others))) {
-    finder.labels_.push_back(*label);
+  while (const auto label = RF_TRY(finder.find_parameter(results, others))) {
+    finder.parameters_.push_back(*label);
     std::erase(others, *label);
   }
+  RF_CHECK(finder.find_runs(results));
   RF_CHECK(finder.find_shared_limits(results));
   if (std::ranges::any_of(finder.limits_, [](const auto& each) { return each.second.differ; }))
     RF_CHECK(finder.check_shared_limits(results));
   return finder;
 }
 
-/// Of the labels that have two values within some cell, returns the one with the fewest values.
-Result<std::optional<std::string>> SeriesFinder::label_that_varies(
+Series SeriesFinder::by_labels(const Record& job) const {
+  Series series{tools_->number_of(job)};
+  series.job_template = job.job_template.value_or(templates_.at(series.tool).text);
+  for (const std::string& name : parameters_) series.labels[name] = label_of(job, name);
+  return series;
+}
+
+/// A label is a parameter if one batch ran an input with several of its values, or if each batch
+/// had one value for all inputs and these differ. Returns the parameter with the fewest values.
+Result<std::optional<std::string>> SeriesFinder::find_parameter(
     Results& results, const std::vector<std::string>& names) const {
   std::optional<std::string> chosen;
   if (names.empty()) return chosen;
-  ExternalSort<LabelUse, std::less<>> uses;
+  GroupValues values;
   RF_CHECK(results.for_each([&](const Record& job) -> Status {
-    const std::uint64_t cell = hash_of_cell(without_limits(job), inputs_->number_of(job)) | 1U;
+    const std::uint64_t series = hash_of(by_labels(job));
+    const std::uint64_t input = inputs_->number_of(job);
+    const auto batch = static_cast<std::uint64_t>(batch_of(job).time_since_epoch().count());
+    const std::array<std::uint64_t, kLabelScopes> groups{0, hash_of_all({series, input}),
+                                                         hash_of_all({series, batch}),
+                                                         hash_of_all({series, input, batch})};
     for (std::size_t label = 0; label < names.size(); ++label) {
-      const std::uint64_t value = hash_of_value(label_of(job, names[label]));
-      RF_CHECK(uses.add({label, cell, value}));
-      RF_CHECK(uses.add({label, 0, value}));
+      const std::uint64_t value = hash_of(label_of(job, names[label]));
+      for (std::size_t scope = 0; scope < kLabelScopes; ++scope)
+        RF_CHECK(values.add({label * kLabelScopes + scope, groups.at(scope), value}));
     }
     return Ok{};
   }));
-  std::vector<std::uint64_t> other_values(names.size());
-  std::vector<bool> varies(names.size());
-  RF_CHECK(for_each_other_value(uses, [&](const LabelUse& use) {
-    if (use.cell == 0) ++other_values[use.label];
-    if (use.cell != 0) varies[use.label] = true;
+  std::vector<std::array<std::uint64_t, kLabelScopes>> changes(names.size());
+  RF_CHECK(values.for_each_change([&](const GroupValue& next, const GroupValue& /*last*/) {
+    ++changes[next.subject / kLabelScopes].at(next.subject % kLabelScopes);
   }));
   std::uint64_t fewest = UINT64_MAX;
   for (std::size_t label = 0; label < names.size(); ++label) {
-    if (!varies[label] || other_values[label] >= fewest) continue;
-    fewest = other_values[label];
+    const auto& count = changes[label];
+    const bool is_parameter =
+        count[in_cell_and_batch] > 0 || (count[in_cell] > 0 && count[in_batch] == 0);
+    if (!is_parameter || count[in_study] >= fewest) continue;
+    fewest = count[in_study];
     chosen = names[label];
   }
   return chosen;
 }
 
-Series SeriesFinder::without_limits(const Record& job) const {
-  Series series{tools_->number_of(job)};
-  for (const std::string& name : labels_) series.labels[name] = label_of(job, name);
-  series.job_template = job.job_template.value_or(templates_.at(series.tool).text);
+/// A later batch replaced a job if it ran other work on the same input from the same position. If
+/// the jobs have moved, it is enough that it ran that input with another command or other labels.
+/// All the jobs of that batch then belong to a new run.
+Status SeriesFinder::find_runs(Results& results) {
+  GroupValues at_position;
+  GroupValues in_cell_at_position;
+  GroupValues commands;
+  RF_CHECK(results.for_each([&](const Record& job) -> Status {
+    const std::uint64_t series = hash_of(by_labels(job));
+    const std::uint64_t input = inputs_->number_of(job);
+    std::uint64_t command = hash_text(command_line(job.argv, job.shell));
+    for (const auto& [name, value] : job.labels)
+      command = hash_of_all({command, hash_text(name), hash_text(value)});
+    const std::uint64_t work = job.identity ? hash_of(job.identity) : command;
+    RF_CHECK(at_position.add({0, job.seq, work, batch_of(job)}));
+    RF_CHECK(in_cell_at_position.add({series, hash_of_all({input, job.seq}), work, batch_of(job)}));
+    return commands.add({series, input, command, batch_of(job)});
+  }));
+  // The other batches only went on with, or added to, those before them.
+  std::set<Timestamp> changed_batches;
+  RF_CHECK(at_position.for_each_change([&](const GroupValue& later, const GroupValue& /*earlier*/) {
+    changed_batches.insert(later.batch);
+  }));
+  std::set<std::tuple<std::uint64_t, Timestamp, Timestamp>> replacements;
+  const auto note = [&](const GroupValue& later, const GroupValue& earlier) {
+    if (later.batch != earlier.batch && changed_batches.contains(later.batch))
+      replacements.emplace(later.subject, later.batch, earlier.batch);
+  };
+  RF_CHECK(commands.for_each_change(note));
+  RF_CHECK(
+      in_cell_at_position.for_each_change([&](const GroupValue& later, const GroupValue& earlier) {
+        has_doubtful_repeats_ |= later.batch == earlier.batch;
+        note(later, earlier);
+      }));
+  for (const auto& [series, later, earlier] : replacements) {
+    std::vector<Timestamp>& starts = run_starts_[series];
+    if (starts.empty() || earlier >= starts.back()) starts.push_back(later);
+  }
+  return Ok{};
+}
+
+Series SeriesFinder::by_labels_and_run(const Record& job) const {
+  Series series = by_labels(job);
+  if (const auto found = run_starts_.find(hash_of(series)); found != run_starts_.end()) {
+    const std::vector<Timestamp>& starts = found->second;
+    series.run +=
+        static_cast<std::size_t>(std::ranges::upper_bound(starts, batch_of(job)) - starts.begin());
+  }
   return series;
 }
 
 Status SeriesFinder::find_shared_limits(Results& results) {
   RF_CHECK(results.for_each([this](const Record& job) -> Status {
-    SharedLimits& shared = limits_[hash_of_cell(without_limits(job))];
+    SharedLimits& shared = limits_[hash_of(by_labels_and_run(job))];
     if (limits_.size() > kMostSeries) return too_many_cells();
     if (!job.started_at) return Ok{};  // Its record lists no limits.
-    Limits own = limits_set_for(job);
-    shared.differ |= shared.latest_start && own != shared.limits;
+    const Limits own = limits_set_for(job);
+    shared.differ |= shared.latest_batch != Timestamp::min() && own != shared.limits;
+    if (batch_of(job) > shared.latest_batch) shared.limits.clear();
+    shared.latest_batch = std::max(shared.latest_batch, batch_of(job));
     for (const auto& [key, amount] : own) {
-      if (was_stopped_by(job, key)) shared.stopped_at[key] = amount;
+      if (batch_of(job) == shared.latest_batch) raise_to(shared.limits, key, amount);
+      if (was_stopped_by(job, key)) raise_to(shared.stopping, key, amount);
     }
-    if (job.started_at < shared.latest_start) return Ok{};
-    shared.latest_start = job.started_at;
-    shared.limits = std::move(own);
     return Ok{};
   }));
   for (auto& [hash, shared] : limits_) {
-    for (const auto& [key, amount] : shared.stopped_at) shared.limits[key] = amount;
+    for (const auto& [key, amount] : shared.stopping) shared.limits[key] = amount;
   }
   return Ok{};
 }
@@ -168,29 +252,37 @@ Status SeriesFinder::find_shared_limits(Results& results) {
 /// Jobs with other limits stay together only if that made no difference, and they are on other
 /// inputs. So a study whose timeout was raised before a resume is as if it had been run anew.
 Status SeriesFinder::check_shared_limits(Results& results) {
-  ExternalSort<LabelUse, std::less<>> uses;
+  GroupValues values;
   RF_CHECK(results.for_each([&](const Record& job) -> Status {
     if (!job.started_at) return Ok{};
-    const std::uint64_t hash = hash_of_cell(without_limits(job));
-    SharedLimits& shared = limits_[hash];
-    shared.apply_to_all &= would_end_alike(job, shared.limits);
-    return uses.add({hash, inputs_->number_of(job), hash_of_cell({.limits = limits_set_for(job)})});
+    const std::uint64_t series = hash_of(by_labels_and_run(job));
+    SharedLimits& shared = limits_[series];
+    shared.apply_to_all &= has_same_result_under(job, shared.limits);
+    return values.add(
+        {series, inputs_->number_of(job), hash_of(Series{.limits = limits_set_for(job)})});
   }));
-  return for_each_other_value(
-      uses, [this](const LabelUse& use) { limits_[use.label].apply_to_all = false; });
+  return values.for_each_change([this](const GroupValue& next, const GroupValue& /*last*/) {
+    limits_[next.subject].apply_to_all = false;
+  });
 }
 
-/// A batch has one job at each position. If a cell has two from the same position, the batch was
-/// changed and resumed, and they are no repeats.
-Series SeriesFinder::series_of(const Record& job) {
-  Series series = without_limits(job);
-  const SharedLimits& shared = limits_[hash_of_cell(series)];
+const SeriesFinder::SharedLimits& SeriesFinder::shared_limits_of(const Series& series) const {
+  static const SharedLimits kNone;  // For a record that was rewritten since the survey.
+  const auto found = limits_.find(hash_of(series));
+  return found != limits_.end() ? found->second : kNone;
+}
+
+Series SeriesFinder::series_of(const Record& job) const {
+  Series series = by_labels_and_run(job);
+  const SharedLimits& shared = shared_limits_of(series);
   series.limits = shared.apply_to_all || !job.started_at ? shared.limits : limits_set_for(job);
-  if (std::exchange(position_, job.seq) != job.seq) runs_.clear();
-  auto& runs = runs_[hash_of_cell(series, inputs_->number_of(job))];
-  const std::uint64_t work = hash_text(job.identity.value_or(command_line(job.argv, job.shell)));
-  series.run = runs.emplace(work, runs.size() + 1).first->second;
   return series;
+}
+
+Limits SeriesFinder::limits_of(const Record& job) const {
+  const SharedLimits& shared = shared_limits_of(by_labels_and_run(job));
+  const bool was_kept = shared.apply_to_all && batch_of(job) < shared.latest_batch;
+  return was_kept || !job.started_at ? shared.limits : limits_set_for(job);
 }
 
 std::string distinction_of(const Series& one, const std::vector<const Series*>& siblings) {

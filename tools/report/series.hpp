@@ -1,6 +1,7 @@
 // Decides which jobs of a study belong together. A series is one tool under one set of conditions,
 // and gets a column in the tables and a line in the plots. The jobs of a tool form several series
-// if they differ in their template, in their limits, or on the same input in another label.
+// if they differ in their template or in a label that is a parameter, if a later batch replaced
+// some of them, or if they differ in their limits. These are settled in that order.
 #pragma once
 
 #include <map>
@@ -15,14 +16,14 @@ namespace ringfence {
 /// What the jobs of one series have in common.
 struct Series {
   std::size_t tool = 0;  ///< The number of their value of --by.
-  std::map<std::string, std::optional<std::string>> labels;
   std::string job_template;
+  std::map<std::string, std::optional<std::string>> labels;
+  std::size_t run = 1;  ///< It rises with each batch that replaced jobs of the one before.
   Limits limits;
-  std::size_t run = 1;  ///< Above 1 for a job that took the place of another in a changed batch.
 
   bool operator<(const Series& other) const {
-    return std::tie(tool, labels, job_template, limits, run) <
-           std::tie(other.tool, other.labels, other.job_template, other.limits, other.run);
+    return std::tie(tool, job_template, labels, run, limits) <
+           std::tie(other.tool, other.job_template, other.labels, other.run, other.limits);
   }
 };
 
@@ -34,39 +35,46 @@ class SeriesFinder {
   /// Reads all the jobs, and adds them to `tools` and `inputs`, which must outlive the result.
   static Result<SeriesFinder> survey(Results& results, LabelValues& tools, LabelValues& inputs);
 
-  /// Call for each job, in the order of `Results::for_each`.
-  Series series_of(const Record& job);
+  Series series_of(const Record& job) const;
+  /// The limits that the job's result stands for. They are its own, unless a later batch with other
+  /// limits kept the result.
+  Limits limits_of(const Record& job) const;
+  /// Whether some repeats may be changed jobs, which only a batch's own records would show.
+  bool has_doubtful_repeats() const { return has_doubtful_repeats_; }
 
  private:
-  /// What the jobs with the same tool, labels and template have for limits.
-  struct SharedLimits {
-    std::optional<Timestamp> latest_start;
-    Limits limits;  // Those of the latest job, or those that stopped a job.
-    Limits stopped_at;
-    bool differ = false;       // Whether any job had others.
-    bool apply_to_all = true;  // Whether those jobs would have ended the same under `limits`.
-  };
   struct LatestTemplate {
     std::optional<Timestamp> start;
     std::string text;
+  };
+  /// For the jobs that are alike but for their limits.
+  struct SharedLimits {
+    Timestamp latest_batch = Timestamp::min();
+    Limits limits;  // The highest of the latest batch, or those that stopped a job.
+    Limits stopping;
+    bool differ = false;
+    bool apply_to_all = true;  // Whether every job would have had the same result under them.
   };
 
   SeriesFinder(const LabelValues& tools, const LabelValues& inputs)
       : tools_(&tools), inputs_(&inputs) {}
 
-  Series without_limits(const Record& job) const;
+  Series by_labels(const Record& job) const;
+  Series by_labels_and_run(const Record& job) const;
+  Result<std::optional<std::string>> find_parameter(Results& results,
+                                                    const std::vector<std::string>& names) const;
+  const SharedLimits& shared_limits_of(const Series& series) const;
+  Status find_runs(Results& results);
   Status find_shared_limits(Results& results);
   Status check_shared_limits(Results& results);
-  Result<std::optional<std::string>> label_that_varies(Results& results,
-                                                       const std::vector<std::string>& names) const;
 
   const LabelValues* tools_;
   const LabelValues* inputs_;
-  std::vector<std::string> labels_;
-  std::vector<LatestTemplate> templates_;         // For each tool. Older records name no template.
-  std::map<std::uint64_t, SharedLimits> limits_;  // By the hash of `without_limits`.
-  std::uint64_t position_ = 0;
-  std::map<std::uint64_t, std::map<std::uint64_t, std::size_t>> runs_;  // At `position_`.
+  std::vector<LatestTemplate> templates_;  // For each tool, for the records that name none.
+  std::vector<std::string> parameters_;
+  std::map<std::uint64_t, std::vector<Timestamp>> run_starts_;  // By the hash of `by_labels`.
+  std::map<std::uint64_t, SharedLimits> limits_;                // By that of `by_labels_and_run`.
+  bool has_doubtful_repeats_ = false;
 };
 
 /// Says how `one` differs from the other series of its tool, as in "restarts=100, timeout=10 s".

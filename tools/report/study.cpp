@@ -67,6 +67,8 @@ std::optional<TimeLimit> time_limit_among(const Limits& limits, bool uses_wall_t
 
 StudyTotal total_of(const Study& study, std::size_t column) {
   StudyTotal total;
+  std::optional<double> penalty = 0;
+  const auto& usual_limit = study.columns[column].limit;
   for (std::size_t input = 0; input < study.inputs.values().size(); ++input) {
     const StudyCell* cell = study.cell(column, input);
     if (cell == nullptr) continue;
@@ -81,13 +83,13 @@ StudyTotal total_of(const Study& study, std::size_t column) {
     } else {
       ++(cell->kind == EndKind::wrong ? total.wrong : total.errors);
     }
+    if (cell->is_solved() || !penalty) continue;
+    const auto limit = cell->time_limit || !usual_limit ? cell->time_limit : usual_limit->seconds;
+    penalty = limit && cell->kind != EndKind::cancelled ? std::optional(*penalty + 2 * *limit)
+                                                        : std::nullopt;
   }
-  const auto& limit = study.columns[column].limit;
-  if (const auto unsolved = static_cast<double>(total.inputs() - total.solved);
-      limit || unsolved == 0) {
-    total.par2 = (study.uses_wall_time ? total.solved_wall : total.solved_cpu) +
-                 (limit ? 2 * limit->seconds * unsolved : 0);
-  }
+  if (penalty)
+    total.par2 = (study.uses_wall_time ? total.solved_wall : total.solved_cpu) + *penalty;
   return total;
 }
 
@@ -105,7 +107,10 @@ class StudyBuilder {
     const auto [place, is_new] = numbers_.emplace(std::pair(input, series), drafts_.size());
     if (is_new) drafts_.emplace_back();
     const bool contradicts = agreement_ && RF_TRY(agreement_->add(job, values, input, series));
-    study_.conditions.add(job);
+    const Limits limits = finder_.limits_of(job);
+    study_.conditions.add(job, limits);
+    if (const auto limit = time_limit_among(limits, study_.uses_wall_time))
+      drafts_[place->second].cell.time_limit = limit->seconds;
     RF_CHECK(add_run(place->second, job, contradicts));
     return add_values(place->second, values);
   }
@@ -118,6 +123,11 @@ class StudyBuilder {
       study_.cells[{place.first, column_of[place.second]}] = std::move(drafts_[number].cell);
     for (std::size_t column = 0; column < study_.columns.size(); ++column)
       study_.columns[column].total = total_of(study_, column);
+    if (finder_.has_doubtful_repeats()) {
+      study_.warnings.emplace_back(
+          "Different jobs from the same position count as repeats. If some only replace others, "
+          "run the batch again with --overwrite.");
+    }
     if (!agreement_) return Ok{};
     std::vector<std::string> names;
     names.reserve(column_of.size());
@@ -218,13 +228,31 @@ class StudyBuilder {
   ExternalSort<Figure, std::less<>> figures_;
 };
 
-std::vector<std::string> warnings_about(const Study& study) {
-  std::vector<std::string> lines = study.conditions.warnings();
+void add_warnings(Study& study) {
+  std::vector<std::string>& lines = study.warnings;
+  std::ranges::move(study.conditions.warnings(), std::back_inserter(lines));
   std::ranges::move(study.results->extractor().warnings(), std::back_inserter(lines));
   if (study.cells.size() < study.columns.size() * study.inputs.values().size())
     lines.emplace_back(
         "Not every column has a job on every input, so their totals do not compare.");
-  return lines;
+  const auto has_other_limit = [&](const StudyColumn& column) {
+    return column.series.limits != study.columns[0].series.limits;
+  };
+  if (std::ranges::any_of(study.columns, has_other_limit))
+    lines.emplace_back("The columns have different limits, so their totals do not compare.");
+  const auto cells_that = [&](EndKind kind) {
+    return std::ranges::count(study.cells, kind, [](const auto& each) { return each.second.kind; });
+  };
+  if (cells_that(EndKind::cancelled) > 0) {
+    lines.emplace_back(
+        "The study is unfinished: some jobs were cancelled, and count as errors. Run the batch "
+        "again with --resume.");
+  }
+  if (cells_that(EndKind::succeeded) == 0 && cells_that(EndKind::failed) > 0) {
+    lines.emplace_back(
+        "No input was solved. If the tools' exit codes are answers, name them when you run the "
+        "batch, as in --success 10,20.");
+  }
 }
 
 }  // namespace
@@ -249,7 +277,7 @@ Result<Study> Study::make(Results& results, const StudySettings& settings) {
   RF_CHECK(results.for_each_with_values(
       [&](const Record& job, const Extracted& values) { return builder.add(job, values); }));
   RF_CHECK(builder.finish());
-  study.warnings = warnings_about(study);
+  add_warnings(study);
   return study;
 }
 

@@ -29,6 +29,7 @@ struct StudyCell {
   std::optional<double> wall;
   std::uint64_t max_rss_bytes = 0;
   std::optional<std::uint64_t> memory_peak_bytes;
+  std::optional<double> time_limit;
   Extracted values;  ///< If the jobs' values differ, the median of numbers, or else "(varies)".
 };
 
@@ -42,8 +43,8 @@ struct StudyTotal {
   std::size_t errors = 0;
   double solved_cpu = 0;
   double solved_wall = 0;
-  /// The time of the solved, and twice the limit for each other. Empty if that needs a limit, and
-  /// there was none.
+  /// The time of the solved, and twice the limit for each other. Empty if that needs a limit and
+  /// there was none, or if a job was cancelled.
   std::optional<double> par2;
   std::optional<std::uint64_t> peak_memory;
 };

@@ -47,6 +47,11 @@ Table totals_table(const Study& study) {
   return table;
 }
 
+std::string result_for_reader(const StudyCell& cell) {
+  if (cell.result == "cpu_time") return "timeout";
+  return cell.kind == EndKind::limit ? cell.result + " limit" : cell.result;
+}
+
 bool has_tree_memory(const Study& study) {
   return std::ranges::any_of(
       study.cells, [](const auto& each) { return each.second.memory_peak_bytes.has_value(); });
@@ -76,6 +81,7 @@ Table table_of_inputs(const Study& study, std::string title, std::size_t most_ro
   for (std::size_t input = 0; input < std::min(study.inputs.values().size(), most_rows); ++input) {
     Words& row =
         table.rows.emplace_back(Words{shortened(study.shown_input(input), kLongestShownText)});
+    if (study.disagreements.contains(input)) row[0] += " (disputed)";
     for (std::size_t column = 0; column < study.columns.size(); ++column) {
       const StudyCell* cell = study.cell(column, input);
       row.push_back(cell != nullptr ? text_of(*cell) : "-");
@@ -99,8 +105,8 @@ Status write_tables_of_inputs(const Study& study, Markup markup,
   const TimeColumn times(longest);
   RF_CHECK(add(times.heading(capitalised(study.time_name())), [&](const StudyCell& cell) {
     if (cell.is_solved()) return times.cell(study.time_of(cell));
-    if (cell.succeeded == 0) return cell.result;
-    return fmt::format("{} ({} of {} ok)", cell.result, cell.succeeded, cell.runs);
+    if (cell.succeeded == 0) return result_for_reader(cell);
+    return fmt::format("{} ({} of {} ok)", result_for_reader(cell), cell.succeeded, cell.runs);
   }));
   if (has_tree_memory(study)) {
     RF_CHECK(add("Peak memory (MiB)",
@@ -137,7 +143,7 @@ Result<std::string> first_errors(Results& results) {
   std::string text;
   RF_CHECK(results.for_each([&](const Record& job) -> Status {
     if (has_failed(job) && !is_at_a_limit(kind_of(job)) && ++errors <= kMostErrorsListed) {
-      text += fmt::format("  {}\n    $ {}\n", shortened(describe_end(job), 300),
+      text += fmt::format("  {}  {}\n    $ {}\n", name_of(job), shortened(describe_end(job), 300),
                           shortened(command_line(job.argv, job.shell), 200));
       text += last_lines(job.err.kept.value_or(""), 2, "    | ");
     }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/support/text.hpp"
 #include "tools/io/console.hpp"
 
 namespace ringfence {
@@ -73,6 +74,14 @@ std::string result_of(const Record& job) {
                          : "signal " + std::to_string(job.signal.value_or(0));
 }
 
+std::string name_of(const Record& job) {
+  std::vector<std::string> labels;
+  for (const auto& [name, value] : job.labels)
+    labels.push_back(shortened(name, 30) + '=' + shortened(value, 40));
+  const std::string id = shortened(job.id, 60);
+  return labels.empty() ? id : id + " (" + shortened(join(labels, ", "), 160) + ')';
+}
+
 std::optional<double> cpu_seconds_of(const Record& job) {
   return job.user && job.sys ? std::optional(in_seconds(*job.user + *job.sys)) : std::nullopt;
 }
@@ -91,8 +100,7 @@ Status Summariser::add(const Record& job) {
     RF_CHECK(cpu_.add(*cpu));
   }
   if (keeps_examples_) summary_.conditions.add(job);
-  summary_.peak_memory = std::max(
-      summary_.peak_memory, job.memory_peak_bytes ? job.memory_peak_bytes : job.max_rss_bytes);
+  summary_.peak_memory = std::max(summary_.peak_memory, peak_memory_of(job));
   if (job.max_rss_bytes) RF_CHECK(memory_.add(static_cast<double>(*job.max_rss_bytes)));
   if (!job.wall) return Ok{};
   if (job.started_at) {

@@ -38,6 +38,12 @@ inline bool is_at_a_limit(EndKind kind) {
 /// A word or two, such as "ok", "memory", "exit 3" or "SIGSEGV".
 std::string result_of(const Record& job);
 std::optional<double> cpu_seconds_of(const Record& job);
+/// That of the job's tree, or of its largest process if that is all that was measured.
+inline std::optional<std::uint64_t> peak_memory_of(const Record& job) {
+  return job.memory_peak_bytes ? job.memory_peak_bytes : job.max_rss_bytes;
+}
+/// The job's id, and its labels if it has any, as in "7 (input=a, tool=b)".
+std::string name_of(const Record& job);
 
 inline constexpr std::array kAllOutcomes{
     Outcome::exited,         Outcome::signaled,     Outcome::timed_out, Outcome::cancelled,
@@ -70,7 +76,6 @@ struct ResultsSummary {
   double cpu_total = 0;
   /// In seconds or bytes, over the jobs that have the figure.
   std::optional<Percentiles> wall, cpu, memory;
-  /// The highest of any job's tree, or of its largest process if that is all that was measured.
   std::optional<std::uint64_t> peak_memory;
   std::optional<Timestamp> first_start;
   std::optional<double> span;  ///< From the first start to the last end, in seconds.

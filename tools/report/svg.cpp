@@ -66,7 +66,7 @@ std::string svg_marker(PlotPoint at, const PlotStyle& style, std::string_view to
 }  // namespace
 
 std::string colour_for(std::string_view name) {
-  const std::uint64_t hash = hash_text(name);
+  const std::uint64_t hash = hash_text(name) >> 16U;
   const double hue = static_cast<double>(hash % 360) * std::numbers::pi / 180;
   // These are coordinates in Oklab, where equal steps look equal. Each is dark enough for paper.
   const double lightness = 0.42 + 0.14 * static_cast<double>(hash / 360 % 3);

@@ -17,8 +17,8 @@ using TableRow = std::vector<std::string>;
 constexpr std::size_t kLatexWidth = 76;
 constexpr std::size_t kLatexRows = 40;
 /// The space between two columns, in characters.
-constexpr std::size_t kLatexGap = 3;
-constexpr std::size_t kLongestLatexHeading = 12;
+constexpr std::size_t kLatexGap = 2;
+constexpr std::size_t kLongestLatexHeading = 8;
 constexpr std::size_t kLongestLatexCell = 30;
 
 std::string markdown_table(const Table& table) {
@@ -125,7 +125,8 @@ class LatexTable {
     std::string alignments = "l";
     for (std::size_t column = first; column < end; ++column) alignments += alignment(column);
     std::string text = fmt::format(
-        "\\begin{{flushleft}}\\small\n\\textbf{{{}{}}}\\\\*[2pt]\n\\begin{{tabular}}{{{}}}\n"
+        "\\begin{{flushleft}}\\small\\setlength{{\\tabcolsep}}{{4pt}}\n\\textbf{{{}{}}}\\\\*[2pt]"
+        "\n\\begin{{tabular}}{{{}}}\n"
         "\\hline\n{}\\hline\n",
         latex_text(table_.title), is_continued ? ", continued" : "", alignments,
         line(table_.rows[0], first, end));

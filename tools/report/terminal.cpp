@@ -74,10 +74,9 @@ Status terminal_report(Results& results, BufferedOutput& out) {
   if (summary.failed == 0) return out.write(text);
   text += '\n' + colours.strong("Failures") + '\n';
   for (const Record& job : summary.first_failures) {
-    text += fmt::format("  {}  {}{}\n    $ {}\n", shortened(job.id, 60),
-                        colours.bad(shortened(describe_end(job), 300)),
-                        job.final ? "" : " (awaits a retry)",
-                        shortened(command_line(job.argv, job.shell), 200));
+    text += fmt::format(
+        "  {}  {}{}\n    $ {}\n", name_of(job), colours.bad(shortened(describe_end(job), 300)),
+        job.final ? "" : " (awaits a retry)", shortened(command_line(job.argv, job.shell), 200));
     text += last_lines(job.err.kept.value_or(""), 5, "    | ");
   }
   if (summary.failed > summary.first_failures.size()) {

@@ -101,8 +101,7 @@ bool limits_differ_in_effect(const Record& record, const Job& job) {
   const std::array<LimitInUse, 11> limits{{
       {"timeout", amount(job.timeout), amount(record.wall)},
       {"cpu_time", amount(job.cpu_time), cpu},
-      {"memory", amount(job.memory),
-       amount(record.memory_peak_bytes ? record.memory_peak_bytes : record.max_rss_bytes)},
+      {"memory", amount(job.memory), amount(most_memory_needed(record))},
       {"output_max", amount(job.output_max), amount(std::max(record.out.bytes, record.err.bytes))},
       {"grace", amount(job.grace), 0},
       {"pids", amount(job.pids)},

@@ -61,6 +61,10 @@ enum class Rerun : std::uint8_t { unfinished, failed, other_work, limits, files,
 
 /// Returns nothing if the record is still valid. This reads the metadata of the job's files.
 std::optional<Rerun> reason_to_rerun(const Record& record, const Job& job, bool reruns_failures);
+/// The memory that a limit must leave the job. A short peak can escape `memory_peak_bytes`.
+inline std::optional<std::uint64_t> most_memory_needed(const Record& record) {
+  return std::max(record.memory_peak_bytes, record.max_rss_bytes);
+}
 /// Whether the limit with this key ended the job.
 bool was_stopped_by(const Record& record, std::string_view key);
 /// Whether the job's present limits could have led to another outcome than the recorded one.

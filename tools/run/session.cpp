@@ -136,7 +136,7 @@ Words RunSession::closing_lines(const Record& record) const {
   if (record.error) {
     lines.push_back(describe_end(record));
   } else if (record.outcome == Outcome::timed_out || record.outcome == Outcome::limit_exceeded ||
-             is_failed_by_its_keys(record)) {
+             failed_a_check(record)) {
     lines.push_back("the job " + describe_end(record));
   }
   std::ranges::move(advisor.list_denials(record), std::back_inserter(lines));

@@ -138,8 +138,7 @@ Status parse_submit(JsonValue object, const Job& defaults, ClientRequest& reques
   const bool streams = RF_TRY(truth_of(object, "stream", false));
   const bool reports_start = RF_TRY(truth_of(object, "started", true));
   request.job = RF_TRY(parse_job(object["job"].to_json(), defaults));
-  if (std::string path = RF_TRY(bytes_of(object, "protect")); !path.empty())
-    request.job->protect.push_back(std::move(path));
+  request.job->protect = words_in(RF_TRY(bytes_of(object, "protect")));
   request.job->report_start = reports_start;
   request.job->stream_output = streams;
   request.job->key = job_key(*request.job);  // Here, since it hashes all of the job's `files`.

@@ -147,6 +147,7 @@ Launch JobTable::plan(const Entry& entry) const {
   const Allocation& allocation = scheduler_.allocation_of(entry.id);
   Launch launch = client.planner.plan(entry.live.job, allocation);
   launch.wanted_hints = client.wanted_hints;
+  launch.running_jobs = scheduler_.running();
   launch.umask = client.umask;
   std::ranges::copy(client.protect, std::back_inserter(launch.protect));
   launch.terminal_size = entry.terminal_size;

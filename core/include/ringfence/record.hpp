@@ -165,6 +165,7 @@ struct Record {
   std::optional<std::string> stdout_file;   ///< Absolute. Set only for a regular file.
   std::optional<std::string> stdout_stamp;  ///< As `files_stamp`, for that file alone.
   std::optional<std::string> job_template;  ///< The command, before a batch filled it in.
+  std::optional<std::chrono::sys_time<std::chrono::microseconds>> batch_started_at;
   std::optional<Machine> machine;
 
   bool has_success_code() const {

@@ -83,7 +83,7 @@ TEST(JobState, ManyJobsInSeededOrders) {
   }
 }
 
-Verdict verdict_for(const Report& report) {
+JobEnd end_of(const Report& report) {
   JobState state;
   for (const JobEvent event :
        {JobEvent::launched, JobEvent::report, JobEvent::out_end, JobEvent::err_end}) {
@@ -95,8 +95,8 @@ Verdict verdict_for(const Report& report) {
 TEST(JobState, ALimitThatInitReportsDecidesWhateverTheExitCode) {
   for (const Limit limit : {Limit::memory, Limit::pids, Limit::file_size}) {
     const Report report{.limit = limit, .started = Instant(1), .measured = {.exit_code = 0}};
-    EXPECT_EQ(verdict_for(report).outcome, Outcome::limit_exceeded);
-    EXPECT_EQ(verdict_for(report).limit, limit);
+    EXPECT_EQ(end_of(report).outcome, Outcome::limit_exceeded);
+    EXPECT_EQ(end_of(report).limit, limit);
   }
 }
 

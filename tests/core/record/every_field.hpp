@@ -23,7 +23,8 @@ inline constexpr std::string_view kFullRecord =
     R"("bytes_received":22}],"counters":{"c":23},"leftovers":24,)"
     R"("rescued":["s"],"identity":"i","files_stamp":"m","preloaded":true,"succeeded":false,)"
     R"("mismatch":{"line":25,"expected":"e","actual":null},"success":[26,27],)"
-    R"("stdout_file":"/o","stdout_stamp":"t","template":"x {}","machine":{"cpu":"c","cpus":28,)"
+    R"("stdout_file":"/o","stdout_stamp":"t","template":"x {}",)"
+    R"("batch_started_at":"2026-12-23T04:26:39.000001Z","machine":{"cpu":"c","cpus":28,)"
     R"("memory_bytes":29,"os":"o","kernel":"k","governor":"g","swapped":true,"throttled":true}})";
 
 }  // namespace ringfence

@@ -28,5 +28,16 @@ TEST(MemoryPeak, UnderALimitThatTheCacheFillsTheReadingsCount) {
   EXPECT_EQ(peak_after({{64, 1, 63, 0}, {64, 40, 24, 0}, {64, 0, 24, 0}}), 40U);
 }
 
+TEST(MemoryPeak, WhatPushedTheCacheOutBetweenTwoReadingsCountsIfAProcessWasThatLarge) {
+  const auto peak_with = [](std::uint64_t largest_process) {
+    MemoryPeak peak;
+    peak.add({200U << 20U, 0, 200U << 20U});
+    peak.add_last({200U << 20U, 0, 100U << 20U}, largest_process << 20U);
+    return peak.bytes() >> 20U;
+  };
+  EXPECT_EQ(peak_with(300), 100U);
+  EXPECT_EQ(peak_with(2), 2U);
+}
+
 }  // namespace
 }  // namespace ringfence

@@ -36,7 +36,7 @@ class Journal:
         except OSError as error:
             raise cannot_run(program, error) from error
         try:
-            self._ask(defaults)
+            self._ask(encode(defaults))
         except Error as error:
             raise RequestError(str(error)) from None
 
@@ -46,16 +46,15 @@ class Journal:
 
     def look_up(self, job: Mapping[str, Any]) -> Record | dict[str, Any]:
         """The stored record that stands for the next job, or the keys that its new one must get."""
-        if "v" in job:
-            job = {"argv": None, **job}  # The helper tells a record by its first key.
-        answer = self._ask(job)
+        answer = self._ask(b"job " + encode(job))
         if "refused" in answer:
             raise RequestError(answer["refused"])
-        return Record(answer["record"]) if "record" in answer else dict(answer["run"])
+        keys: dict[str, Any] = answer["keys"]
+        return Record(answer["record"] | keys) if "record" in answer else keys
 
     def append(self, record: Record) -> None:
         """Any thread may call this. A failure is raised by the next `look_up`, or by `close`."""
-        self._send(json.dumps(vars(record)).encode() + b"\n")
+        self._send(b"record " + json.dumps(vars(record)).encode() + b"\n")
 
     def close(self) -> None:
         """Waits until every record is on the disk, and raises if one is not."""
@@ -85,9 +84,9 @@ class Journal:
                 self._helper.stdin.write(line)
                 self._helper.stdin.flush()
 
-    def _ask(self, request: Mapping[str, Any]) -> dict[str, Any]:
+    def _ask(self, request: bytes) -> dict[str, Any]:
         assert self._helper.stdout
-        self._send(encode(request))
+        self._send(request)
         line = b"" if self._helper.stdout.closed else self._helper.stdout.readline()
         answer: dict[str, Any] = json.loads(line or "{}")
         self._note(answer)

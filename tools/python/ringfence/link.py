@@ -28,7 +28,9 @@ def as_json(value: object) -> object:
         return os.fsdecode(value)
     if isinstance(value, timedelta):
         return value.total_seconds()
-    cure = "use text, or write() with interactive=True" if isinstance(value, bytes) else "use text"
+    cure = "use text, a number or a list"
+    if isinstance(value, bytes):
+        cure = "decode it, or for stdin use write() with interactive=True"
     raise TypeError(f"{value!r:.40} is a {type(value).__name__} value; {cure}")
 
 

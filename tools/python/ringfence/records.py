@@ -82,6 +82,7 @@ class Record:
     stdout_file: str | None = None
     stdout_stamp: str | None = None
     template: str | None = None
+    batch_started_at: str | None = None
     machine: dict[str, Any] | None = None
 
     def __init__(self, fields: dict[str, Any]) -> None:

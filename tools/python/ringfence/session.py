@@ -139,6 +139,8 @@ class Session:
         self._directory = Path.cwd()
         self._environment = dict(os.environb)
         self._journals: list[Journal] = []
+        # Every journal so far, each path ending in NUL. They hold answers, so no job may read one.
+        self._protected: frozenset[bytes] = frozenset()
         self._state_changed = threading.Condition()
         self._live: dict[str, Entry] = {}
         self._refused: deque[Entry] = deque()
@@ -187,8 +189,8 @@ class Session:
         request: dict[str, Any] = {"op": "submit", "started": will_talk or bool(given)}
         if not will_talk:
             request["close"] = True
-        if journaled:
-            request["protect_base64"] = base64.b64encode(bytes(journaled.journal.path)).decode()
+        if self._protected:
+            request["protect_base64"] = base64.b64encode(b"".join(self._protected)).decode()
         if given or on_output:
             request |= {"descriptors": list(given), "stream": on_output is not None}
         with self._changed:
@@ -232,6 +234,7 @@ class Session:
         options: dict[str, Any] = {"results": os.fspath(results), **chosen}
         journal = Journal(self._program, options, defaults, self._directory, self._environment)
         self._journals = [each for each in self._journals if each.is_open] + [journal]
+        self._protected |= {bytes(journal.path) + b"\0"}
         return journal
 
     def start_each(
