@@ -12,7 +12,7 @@ namespace {
 /// longer among many jobs, so that thousands of sleeping ones cost little.
 Duration longest_reading_interval_for(const Launch& launch) {
   const std::size_t others = launch.job.measure ? 0 : launch.running_jobs;
-  return std::chrono::milliseconds(std::clamp<std::size_t>(others, 20, 2000));
+  return std::chrono::milliseconds(std::clamp<std::size_t>(4 * others, 20, 4000));
 }
 
 }  // namespace
