@@ -32,7 +32,7 @@ def test_an_optional_output_is_published_on_success_if_it_was_made(rf, sight):
     [
         ("exit 3", {}, ("exited", 3)),
         ("kill -9 $$", {}, ("signaled", 9)),
-        ("seq 100", {"output_max": 10}, ("limit_exceeded", "output_max")),
+        ("yes", {"output_max": 10}, ("limit_exceeded", "output_max")),
         ("rm out/a", {}, ("output_failed", 0)),
         ("exec 9>> out/log; sleep 1000 & exit 4", {"grace": 0.01}, ("exited", 4)),
     ],
