@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/os/host_files.hpp"
 #include "core/os/os.hpp"
 #include "core/os/own_cgroups.hpp"
 #include "core/support/path.hpp"

@@ -34,7 +34,7 @@ std::string hash_of_file(const std::string& path) {
   const auto file = is_special_file(path) ? Fd() : open_at(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
   std::string piece(64U << 10U, '\0');
   for (ssize_t count = 0; file && (count = read(file->get(), piece.data(), piece.size())) > 0;)
-    hash = hash_text_wide(hash + piece.substr(0, static_cast<std::size_t>(count)));
+    hash = hash_text_wide(hash.append(piece, 0, static_cast<std::size_t>(count)));
   return hash;
 }
 

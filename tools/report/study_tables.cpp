@@ -122,8 +122,7 @@ Status write_tables_of_inputs(const Study& study, Markup markup,
 }
 
 std::string totals_and_disagreements(const Study& study, Markup markup) {
-  const std::string text =
-      render(totals_table(study), markup) + render(notes_on_totals(study), markup);
+  std::string text = render(totals_table(study), markup) + render(notes_on_totals(study), markup);
   if (study.disagreements.empty()) return text;
   Table table{"Disagreements", {{printable(study.inputs.name()), "answers"}}, 2, "disagreements"};
   for (const auto& [input, answers] : study.disagreements)

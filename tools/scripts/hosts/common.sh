@@ -29,10 +29,10 @@ debian_mirror() {
 from_conda() {
   local prefix=$1 channel=(--override-channels --channel conda-forge)
   shift
-  [[ ! -e $prefix/installed ]] || return 0
+  [[ $(cat "$prefix/installed" 2> /dev/null) != "$*" ]] || return 0
   command -v micromamba > /dev/null || skip "micromamba is not on PATH"
   micromamba search "${channel[@]}" cxx-compiler 2>&1 | grep -i '^ *version' > /dev/null ||
     skip "micromamba cannot reach conda-forge"
   micromamba create --yes --quiet --prefix "$prefix" "${channel[@]}" "$@"
-  touch "$prefix/installed"
+  echo "$*" > "$prefix/installed"
 }
