@@ -26,7 +26,7 @@ std::uint64_t hash_of(const Series& series) {
 }
 
 std::uint64_t hash_of_all(std::initializer_list<std::uint64_t> numbers) {
-  return hash_text(fmt::format("{}", fmt::join(numbers, " ")));
+  return hash_text(fmt::format("{}", fmt::join(numbers.begin(), numbers.end(), " ")));
 }
 
 /// The records of a server and of older releases name no batch, and count as one.
