@@ -27,8 +27,8 @@ void prepare_process() {
   keep_memory_reserve();
 }
 
-/// Copies the arguments, and then blanks a proxy's password and the text of --expect where `ps`
-/// would show them, to a job too.
+/// Copies the arguments, and then blanks a proxy's password, and every word from the text of
+/// --expect on, where `ps` would show them, to a job too.
 Words take_arguments(std::span<char*> arguments) {
   Words words(arguments.begin(), arguments.end());
   bool may_be_an_answer = false;  // The text of --expect, or an item that is filled into it.

@@ -11,16 +11,6 @@
 namespace ringfence {
 namespace {
 
-/// What follows `separator` in the first line that has `name` before it.
-std::string_view value_named(std::string_view text, std::string_view name, char separator) {
-  for (const std::string_view line : split(text, '\n')) {
-    const std::size_t at = line.find(separator);
-    if (at != std::string_view::npos && trim(line.substr(0, at)) == name)
-      return trim(line.substr(at + 1));
-  }
-  return {};
-}
-
 std::uint64_t leading_number(std::string_view text) {
   return to_number<std::uint64_t>(trim(text.substr(0, text.find(' ')))).value_or(0);
 }

@@ -88,12 +88,17 @@ std::size_t utf8_unfinished(std::string_view text) {
   return 0;
 }
 
+char32_t code_point_of(std::string_view character) {
+  char32_t code = byte_at(character, 0) & (0x7FU >> character.size());
+  for (std::size_t index = 1; index < character.size(); ++index)
+    code = code << 6U | (byte_at(character, index) & 0x3FU);
+  return code;
+}
+
 std::optional<char32_t> invisible_character(std::string_view text) {
   const std::size_t length = utf8_length(text);
   if (length < 2) return std::nullopt;
-  char32_t code = byte_at(text, 0) & (0x7FU >> length);
-  for (std::size_t index = 1; index < length; ++index)
-    code = code << 6U | (byte_at(text, index) & 0x3FU);
+  const char32_t code = code_point_of(text.substr(0, length));
   // U+200C and U+200D, the joiners, are left out: Persian, Indic scripts and emoji need them.
   constexpr std::array<std::pair<char32_t, char32_t>, 9> kRanges{{{0x61C, 0x61C},
                                                                   {0x180E, 0x180E},
@@ -154,6 +159,15 @@ static std::string shift_letters(std::string_view text, char from, char to) {
     if (letter >= from && letter < from + 26) letter = static_cast<char>(letter - from + to);
   }
   return shifted;
+}
+
+std::string_view value_named(std::string_view text, std::string_view name, char separator) {
+  for (const std::string_view line : split(text, '\n')) {
+    const std::size_t at = line.find(separator);
+    if (at != std::string_view::npos && trim(line.substr(0, at)) == name)
+      return trim(line.substr(at + 1));
+  }
+  return {};
 }
 
 bool is_among(std::string_view word, std::string_view list) {

@@ -22,6 +22,8 @@ bool is_utf8(std::string_view text);
 std::size_t characters_in(std::string_view text);
 /// How many bytes at the end begin a character that is still incomplete.
 std::size_t utf8_unfinished(std::string_view text);
+/// Decodes one valid UTF-8 character of two or more bytes.
+char32_t code_point_of(std::string_view character);
 /// The first character of `text`, if it is invisible or changes how its neighbours are displayed.
 std::optional<char32_t> invisible_character(std::string_view text);
 /// The character as a JSON \u escape, or as a surrogate pair of them.
@@ -35,6 +37,8 @@ std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 /// As `split`, but keeps the empty pieces, so there is at least one piece.
 std::vector<std::string_view> split_all(std::string_view text, char separator);
+/// What follows `separator` in the first line that has `name` before it.
+std::string_view value_named(std::string_view text, std::string_view name, char separator);
 /// Whether `word` is one of the words in `list`, which are separated by spaces.
 bool is_among(std::string_view word, std::string_view list);
 /// These two change only ASCII letters, whatever the locale.

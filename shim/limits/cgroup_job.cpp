@@ -28,11 +28,7 @@ constexpr const char* kPeakWithSwap = "memory.memsw.max_usage_in_bytes";
 constexpr Duration kReadingInterval = std::chrono::milliseconds(10);
 
 std::optional<std::uint64_t> number_after(std::string_view text, std::string_view label) {
-  for (const std::string_view line : split(text, '\n')) {
-    if (line.starts_with(label) && line.substr(label.size()).starts_with(' '))
-      return to_number<std::uint64_t>(line.substr(label.size() + 1));
-  }
-  return std::nullopt;
+  return to_number<std::uint64_t>(value_named(text, label, ' '));
 }
 
 bool host_has_swap() {

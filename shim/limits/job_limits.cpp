@@ -56,9 +56,9 @@ std::vector<int> JobLimits::join_fds() const {
 }
 
 std::optional<Duration> JobLimits::until_next_check() const {
-  const auto safe_for = cgroups_.until_next_check();
-  if (!sampler_) return safe_for;
-  return std::min(safe_for.value_or(Duration::max()), sampler_->until_next_sample());
+  const auto for_cgroups = cgroups_.until_next_check();
+  if (!sampler_) return for_cgroups;
+  return std::min(for_cgroups.value_or(Duration::max()), sampler_->until_next_sample());
 }
 
 std::optional<Limit> JobLimits::exceeded() {

@@ -11,10 +11,12 @@ namespace {
 constexpr auto kAuditTimeout = std::chrono::seconds(2);
 
 std::string audit_line(const AuditedJob& job, const Decision& decision) {
-  const Timestamp now(std::chrono::floor<std::chrono::microseconds>(clock_now(CLOCK_REALTIME)));
   const Ruling& ruling = decision.ruling;
   JsonWriter json;
-  json.open('{').field("time", format_timestamp(now)).field("id", job.id).field("key", job.key);
+  json.open('{')
+      .field("time", format_timestamp(timestamp_now()))
+      .field("id", job.id)
+      .field("key", job.key);
   json.field("host", decision.host).field("port", decision.port).field("allowed", ruling.allowed);
   json.field("rule", ruling.rule.empty() ? std::nullopt : std::optional(ruling.rule));
   for (const auto& [name, text] : {std::pair{"method", &decision.method},

@@ -57,13 +57,6 @@ constexpr std::string_view kLatexLetters =
     "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäåæçèéêëìíîïñòóôõöøùúûüýÿĀāĂăĆćČčĎďĒēĖėĚěĞğĪīİıŁłŃńŇňŌōŐőŒœŘř"
     "ŚśŞşŠšŤťŪūŮůŰűŸŹźŻżŽž–—‘’“”…";
 
-std::uint32_t code_point_of(std::string_view character) {
-  std::uint32_t code = static_cast<unsigned char>(character[0]) & (0x7FU >> character.size());
-  for (const char next : character.substr(1))
-    code = code << 6U | (static_cast<unsigned char>(next) & 0x3FU);
-  return code;
-}
-
 #include "page_assets.inc"
 
 std::string start_of_page(std::string_view title) {
@@ -113,7 +106,7 @@ std::string latex_text(std::string_view text) {
     const std::string_view character = text.substr(0, std::max<std::size_t>(utf8_length(text), 1));
     text.remove_prefix(character.size());
     if (character.size() > 1 && kLatexLetters.find(character) == std::string_view::npos) {
-      out += fmt::format("{{[}}U+{:04X}]", code_point_of(character));
+      out += fmt::format("{{[}}U+{:04X}]", std::uint32_t{code_point_of(character)});
     } else if (character == "'" && (out.empty() || out.back() == ' ')) {
       out += "`{}";  // An opening quotation mark.
     } else if (const std::string_view command = latex_command_for(character[0]); !command.empty()) {

@@ -34,8 +34,8 @@ void Service::log(const std::string& message) {
   if (!settings_->listens) return printer_.say(message);
   // A log that nobody reads must not fill the memory.
   if (printer_.backlog_exceeds(kMostUnwritten)) return;
-  const Timestamp now(std::chrono::floor<std::chrono::microseconds>(clock_now(CLOCK_REALTIME)));
-  printer_.say(format_timestamp(now) + " [" + std::to_string(getpid()) + "] " + message);
+  printer_.say(format_timestamp(timestamp_now()) + " [" + std::to_string(getpid()) + "] " +
+               message);
 }
 
 std::optional<Error> Service::first_error() {
