@@ -95,24 +95,25 @@ def test_the_job_cannot_read_its_expect_file(jailed, name):
 
 @pytest.mark.parametrize("source", ["file", "stdin", "sheet", "option", "item"])
 def test_the_job_cannot_read_its_expect_where_the_batch_did(jailed, source):
+    # Its own word, since under Landlock the job sees the command lines of other tests too.
+    secret = "secret" + os.urandom(8).hex()
     line = "cat input /proc/*/cmdline /proc/*/environ 2> /dev/null; true"
     is_sheet = source == "sheet"
-    jobs = jailed.write(
-        "input", "answer\nsecret\n" if is_sheet else as_lines([{"shell": line, "expect": "secret"}])
-    )
+    lines = as_lines([{"shell": line, "expect": secret}])
+    jobs = jailed.write("input", f"answer\n{secret}\n" if is_sheet else lines)
     words = {"file": ["input"], "stdin": []}.get(source, ["--", "sh", "-c", line, "{}"])
     if source == "option":
         jobs.write_text("item")
-        words = ["--expect", "secret", *words, ":::", 1]
+        words = ["--expect", secret, *words, ":::", 1]
     if source == "item":
         jobs.write_text("item")
-        words = ["--expect", "{2}", *words[:-1], "{1}", ":::", 1, ":::", "secret"]
+        words = ["--expect", "{2}", *words[:-1], "{1}", ":::", 1, ":::", secret]
     if is_sheet:
         words = ["--sheet", "input", "--expect", "{answer}", *words[:-1], "{#}"]
     with jobs.open() as stdin:
         done = jailed("batch", "--json", *words, stdin=stdin)
     record = json.loads(done.stdout)
-    assert record["mismatch"]["expected"] == "secret" and "secret" not in record["stdout"]
+    assert record["mismatch"]["expected"] == secret and secret not in record["stdout"]
 
 
 @pytest.mark.parametrize(
