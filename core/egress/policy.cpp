@@ -60,7 +60,7 @@ Result<EgressPolicy> EgressPolicy::of(const Job& job) {
     const auto block = AddressBlock::parse(trim(text));
     if (!block) {
       return bad_input("allow_private: " + quote(text) +
-                       " is no address or block; give each by itself, as in 10.0.0.0/8");
+                       " is not an address or a CIDR block; give one at a time, as in 10.0.0.0/8");
     }
     policy.private_.push_back(*block);
   }

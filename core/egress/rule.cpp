@@ -36,7 +36,7 @@ Error bad_host(std::string_view host) {
   } else if (!std::ranges::all_of(host, is_ascii)) {
     cure = "write the name in its xn-- form";
   }
-  return bad_input(quote(host) + " is no host; " + cure);
+  return bad_input(quote(host) + " is not a host; " + cure);
 }
 
 Status add_host(EgressRule& rule, std::string_view host) {
@@ -51,7 +51,8 @@ Status add_host(EgressRule& rule, std::string_view host) {
   // Someone who writes 10.0.0.* means an address block, and not a name.
   const bool is_numeric = host.find_first_not_of("0123456789.*") == std::string_view::npos &&
                           host.find_first_of("0123456789") != std::string_view::npos;
-  if (is_numeric) return bad_input(quote(host) + " is no address; a block is written 10.0.0.0/8");
+  if (is_numeric)
+    return bad_input(quote(host) + " is not an address; a block is written 10.0.0.0/8");
   if (!canonical_name(join(labels, "."))) return bad_host(host);
   std::string name = lower_case(host.substr(0, host.size() - (host.ends_with('.') ? 1 : 0)));
   if (name == "localhost") {
@@ -68,8 +69,8 @@ Status add_port(EgressRule& rule, std::string_view text) {
       dash == std::string_view::npos ? first : to_number<std::uint16_t>(text.substr(dash + 1));
   if (!first || !last || *first == 0 || *last < *first) {
     return bad_input(quote(text) +
-                     " is no port; write a number from 1 to 65535, a rising range as in 8000-8010, "
-                     "or a list as in 'domain=HOST port=80,8080'");
+                     " is not a port; write a number from 1 to 65535, a rising range as in "
+                     "8000-8010, or a list as in 'domain=HOST port=80,8080'");
   }
   rule.ports.push_back({*first, *last});
   return Ok{};
@@ -79,7 +80,7 @@ Status add_method(EgressRule& rule, std::string_view text) {
   std::string method = upper_case(text);
   if (method != "*" &&
       method.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ-_") != std::string::npos)
-    return bad_input(quote(text) + " is no method; write them as in method=GET,HEAD");
+    return bad_input(quote(text) + " is not an HTTP method; write them as in method=GET,HEAD");
   rule.methods.insert(std::move(method));
   return Ok{};
 }
@@ -88,8 +89,8 @@ Status add_path(EgressRule& rule, std::string_view text) {
   auto path = UrlPath::of_rule((text.starts_with('/') ? "" : "/") + std::string(text));
   if (!path) {
     return bad_input(quote(text) +
-                     " is no path to match; * stands for a whole segment, as in /a/*, and there "
-                     "can be no query, dot segment or stray %");
+                     " is not a valid path pattern; * stands for a whole segment, as in /a/*, and "
+                     "there can be no query, dot segment or stray %");
   }
   rule.paths.push_back(std::move(*path));
   return Ok{};
@@ -124,7 +125,7 @@ Status read_rule(EgressRule& rule) {
     return Ok{};
   }
   if (parts[0].find("://") != std::string_view::npos)
-    return bad_input("a rule is no URL; write HOST[:PORT], or domain=HOST path=/PATH");
+    return bad_input("a rule is not a URL; write HOST[:PORT], or domain=HOST path=/PATH");
   const auto [host, port] = split_port(parts[0]);
   RF_CHECK(add_host(rule, host));
   return port ? add_port(rule, *port) : Ok{};

@@ -181,8 +181,8 @@ Status check_input(const Job& job) {
 Status check_network(const Job& job) {
   if (job.net == Network::host && (!job.allow.empty() || !job.deny.empty())) {
     return bad_input(quote(job.allow.empty() ? "deny" : "allow") +
-                     " and net 'host' exclude each other, since no rule binds the host's network; "
-                     "keep one");
+                     " and net 'host' exclude each other, since rules cannot restrict a job that "
+                     "has the host's network; keep one");
   }
   RF_CHECK(EgressPolicy::of(job));
   return Ok{};

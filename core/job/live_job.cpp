@@ -52,8 +52,9 @@ Record LiveJob::conclude(Jail jail, const std::string& host, Instant now) {
       end.outcome == Outcome::output_failed ||
       (report && report->fault && report->fault->stage == Stage::proxy)) {
     const auto& fault = report && report->fault ? report->fault : failure;
-    record.error = static_cast<Error>(
-        fault.value_or(Fault{Stage::report, EPIPE, "the job's shim died without a report"}));
+    record.error = static_cast<Error>(fault.value_or(
+        Fault{Stage::report, EPIPE,
+              "the job's sandbox died before it reported how the job ended; run the job again"}));
   }
   if (report) {
     record.enforced = report->enforced.names();

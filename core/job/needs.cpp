@@ -24,7 +24,7 @@ Status check_items(const std::vector<std::string>& items) {
   for (const std::string& item : items) {
     if (item.empty() || item.find(',') != std::string::npos || item.find('\0') != std::string::npos)
       return bad_input(quote(item) + " cannot be an item, since jobs get them joined by commas");
-    if (!seen.insert(item).second) return bad_input(quote(item) + " stands twice; keep one");
+    if (!seen.insert(item).second) return bad_input(quote(item) + " is given twice; keep one");
   }
   return Ok{};
 }

@@ -219,7 +219,7 @@ Status read_json(syntax::Files /*syntax*/, decltype(Job::files)& files, JsonValu
   if (!value.is_object()) return bad_input(R"(expected an object, as in {"a.txt":"its text"})");
   std::set<std::string_view> seen;
   for (const auto& [path, content] : value.members()) {
-    if (!seen.insert(path).second) return bad_input(quote(path) + " stands twice; keep one");
+    if (!seen.insert(path).second) return bad_input(quote(path) + " is given twice; keep one");
     auto file = parse_given_file(content);
     if (!file) return within(quote(path), file.error());
     files[std::string(path)] = std::move(*file);
@@ -340,7 +340,7 @@ Result<Job> parse_job(std::string_view json, const Job& defaults) {
   for (const JsonValue::Member& member : object.members()) {
     const std::string_view name = member.first;
     if (std::ranges::find(seen, name) != seen.end()) {
-      return bad_input("the key " + quote(name) + " stands twice; keep one");
+      return bad_input("the key " + quote(name) + " is given twice; keep one");
     }
     seen.push_back(name);
     const auto read = with_key(name, [&]<class Key>(const Key& key) -> Status {

@@ -12,7 +12,7 @@ namespace {
 
 Result<MountAccess> parse_access(std::string_view text) {
   if (const auto access = from_name<MountAccess>(text)) return *access;
-  return bad_input(quote(text) + " is no access; use read, write, overlay or scratch");
+  return bad_input(quote(text) + " is not a kind of access; use read, write, overlay or scratch");
 }
 
 Status check_members(JsonValue object, std::initializer_list<std::string_view> known) {
@@ -21,7 +21,7 @@ Status check_members(JsonValue object, std::initializer_list<std::string_view> k
     if (std::ranges::find(known, name) == known.end())
       return bad_input("unknown key " + quote(name) + "; " + guess_among(name, known));
     if (std::ranges::find(seen, name) != seen.end())
-      return bad_input("the key " + quote(name) + " stands twice; keep one");
+      return bad_input("the key " + quote(name) + " is given twice; keep one");
     seen.push_back(name);
   }
   return Ok{};
@@ -85,7 +85,9 @@ Result<GivenFile> parse_given_file(JsonValue value) {
   if (!value.is_object())
     return bad_input(R"(expected a text, or {"base64":...,"executable":true})");
   if (!value["path"].is_null() || !value["from"].is_null())
-    return bad_input("files holds contents; for a file of the host's, use mount");
+    return bad_input(
+        "'files' takes a file's contents, and not its path; to show the job a file of the host, "
+        "use 'mount'");
   RF_CHECK(check_members(value, {"text", "base64", "executable"}));
   const auto text = RF_TRY(text_member(value, "text"));
   const auto encoded = RF_TRY(text_member(value, "base64"));

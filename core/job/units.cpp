@@ -111,7 +111,7 @@ Result<int> parse_signal(std::string_view text) {
     const char* known = sigabbrev_np(signal);
     if (to_number<int>(text) == signal || (known != nullptr && name == known)) return signal;
   }
-  return bad_input(quote(text) + " is no signal; give a name such as USR1, or its number");
+  return bad_input(quote(text) + " is not a signal; give a name such as USR1, or its number");
 }
 
 }  // namespace ringfence

@@ -68,9 +68,11 @@ Fallible<FoundFile> note_as_untrusted(ViewDraft& draft, const std::string& path)
 Fallible<> grant_overlay(ViewDraft& draft, const std::string& path) {
   auto place = find_file(draft.wary(), path);
   if (place && !place->is_directory())
-    place = Fault{Stage::grant, ENOTDIR, "it is no directory; name the one that holds it"};
+    place = Fault{Stage::grant, ENOTDIR, "it is not a directory; name the one that holds it"};
   if (place && is_in_proc(place->path))
-    place = Fault{Stage::grant, EINVAL, "every job has its own"};
+    place =
+        Fault{Stage::grant, EINVAL,
+              "it lies in /proc, and each job has a /proc of its own; choose another directory"};
   if (!place) return within("cannot overlay " + quote(path), place.error());
   return grant_named(draft, std::move(*place), Access::read, EntryKind::overlay);
 }

@@ -56,10 +56,12 @@ Fallible<> place_names_of(ViewDraft& draft, const LayerStack& root, bool is_laye
 Fallible<FoundFile> find_tree(const ViewDraft& draft, const std::string& path) {
   FoundFile tree = RF_TRY(find_file(draft.wary(), path));
   if (!tree.is_directory())
-    return Fault{Stage::grant, ENOTDIR, "it is no directory; unpack or copy the files into one"};
+    return Fault{Stage::grant, ENOTDIR, "it is not a directory; unpack or copy the files into one"};
   if (tree.path == "/")
     return Fault{Stage::grant, EINVAL, "it is the host's own root; use --read / for that"};
-  if (is_within(tree.path, "/proc")) return Fault{Stage::grant, EINVAL, "every job has its own"};
+  if (is_within(tree.path, "/proc"))
+    return Fault{Stage::grant, EINVAL,
+                 "it lies in /proc, and each job has a /proc of its own; choose another directory"};
   tree.held.reset();
   return tree;
 }

@@ -28,7 +28,7 @@ std::string describe_hint(const Hint& hint) {
              "; try " + cures;
     case Hint::Fact::start_closed:
       return "the job could neither list nor write its directory, because " + subject +
-             " is too broad to grant; run it from a directory of its own, or name what it needs "
+             " is too broad to open to a job; run it from a subdirectory, or name what it needs "
              "with --read or --write";
     case Hint::Fact::refused:
       return "the job was refused " + hint.subject + ": " + hint.detail +
@@ -40,8 +40,9 @@ std::string describe_hint(const Hint& hint) {
     case Hint::Fact::template_wasted:
       return "'preload' is slowing jobs down: each has to import anew, because " + hint.detail;
     case Hint::Fact::limits_sampled:
-      return "sampling in place of a cgroup for " + hint.subject +
-             ", so figures are estimates, and a job can briefly pass its limit: " + hint.detail;
+      return "no cgroup is available, so ringfence is sampling " + hint.subject +
+             ". The figures are estimates, and a job can briefly exceed its limit. The cause: " +
+             hint.detail;
     case Hint::Fact::unreached:
       break;
   }

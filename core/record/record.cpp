@@ -341,7 +341,8 @@ Result<Record> parse_record(std::string_view json) {
   }
   if (!format || !value_as<Outcome>(object["outcome"]) || !value_as<std::uint64_t>(object["seq"]) ||
       !object["id"].string() || !object["key"].string()) {
-    return bad_input("this is no record: it needs 'v', 'id', 'seq', 'key' and a known 'outcome'");
+    return bad_input(
+        "this is not a record: it needs 'v', 'id', 'seq', 'key' and a known 'outcome'");
   }
   Record record;
   for_each_field([&](const auto& each) { read_field(object, each.name, record.*each.member); });

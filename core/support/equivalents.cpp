@@ -51,7 +51,7 @@ constexpr auto kKeyEquivalents = std::to_array<Equivalent>({
     {"inputs srcs", "use 'read'"},
     {"output outputs outs", "use 'produce'"},
     {"image", "unpack it into a directory, and use 'root'"},
-    {"retries retry", "batch --retries N holds for all jobs"},
+    {"retries retry", "use batch --retries N, which applies to all jobs"},
 });
 
 std::optional<std::string_view> advice_in(std::span<const Equivalent> table,

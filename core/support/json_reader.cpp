@@ -175,7 +175,7 @@ Result<JsonValue> JsonReader::parse(std::string_view json) {
     return bad_input(
         "invalid JSON: " +
         (has_bare_nan(json)
-             ? "it has NaN or Infinity, which are no JSON; write null, or leave the key out"
+             ? "it has NaN or Infinity, which JSON does not allow; write null, or leave the key out"
              : explain(code)));
   }
   return document_->hand_out(root);

@@ -30,20 +30,22 @@ namespace {
 
 Fallible<> check_strict(const Report& report) {
   if (!report.measured.refusals.empty()) {
-    return Fault{Stage::strict, ENOENT,
-                 "--strict allows no refusal: " + printable(report.measured.refusals[0]) +
-                     "; mend or drop that grant"};
+    return Fault{
+        Stage::strict, ENOENT,
+        "--strict needs every read grant to work: " + printable(report.measured.refusals[0]) +
+            "; correct that path, or leave it out"};
   }
   if (report.unenforced.bits == 0) return Ok{};
   return Fault{Stage::strict, ENOTSUP,
-               "--strict needs every default, and this jail cannot keep: " +
+               "--strict needs every protection, and this job would lack: " +
                    join(report.unenforced.names(), ", ") + "; see ringfence doctor"};
 }
 
 Fault interrupted_call() {
   return {Stage::seccomp, EINTR,
           "a signal interrupted a system call while --explain held it up, so the job's results may "
-          "be wrong; its denials stand, but run it again without --explain"};
+          "be wrong; the list of denials is right, but run the job again without --explain to get "
+          "its results"};
 }
 
 Fault output_after_hangup() {
@@ -426,7 +428,7 @@ class JobRun {
     fault.message +=
         view_.start.empty()
             ? "; it started in its private home, so give it a cwd, or the output's whole path"
-            : "; it must create that very name, be it a file or a directory";
+            : "; the job must create a file or a directory with exactly that name";
     return fault;
   }
 

@@ -93,9 +93,10 @@ Fallible<> prepare_without_namespaces(Host& host, const std::string& temporary) 
     RF_CHECK(seal_privileges());
     host.guards_metadata = can_have_listener();
     if (!host.guards_metadata && geteuid() == 0 && !host.config.jail_was_named) {
-      return Fault{Stage::seccomp, EBUSY,
-                   "no seccomp listener can be had here, so a job of root's could change the mode "
-                   "of any file; run as an ordinary user, or accept that with --jail landlock"};
+      return Fault{
+          Stage::seccomp, EBUSY,
+          "this container leaves no seccomp listener for jobs, so a job run by root could change "
+          "the mode of any file; run as an ordinary user, or accept that with --jail landlock"};
     }
   }
   RF_CHECK(

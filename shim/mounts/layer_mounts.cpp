@@ -85,7 +85,7 @@ Fallible<Fd> mount_layers(const HostTree& host, HiddenMounts& hidden, const View
     Fault error = mounted.error();
     if (!is_shortage(error.code)) {
       error.message +=
-          "; it takes Linux 5.11 with overlayfs, and file systems that can be its lower layers; "
+          "; that needs Linux 5.11 with overlayfs, and file systems that can be its lower layers; "
           "copy the files to a local disk with ringfence layer, or mount them";
     }
     return error;

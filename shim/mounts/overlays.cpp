@@ -178,8 +178,8 @@ Fallible<> mount_overlay(HiddenMounts& hidden, int lower, int root, const std::s
     return mounted;
   Fault error = mounted.error();
   error.message +=
-      "; it takes Linux 5.11 with overlayfs, and a file system that can be its lower layer; use a "
-      "scratch mount, and copy";
+      "; that needs Linux 5.11 with overlayfs, and a file system that can be its lower layer; use "
+      "a scratch mount, and copy";
   return error;
 }
 

@@ -164,8 +164,8 @@ Fallible<JobOutputs::Published> JobOutputs::make_ready(const std::string& output
   if (staging != nullptr) RF_CHECK(log_.check_not_being_made(output));
   if (staging != nullptr && staging->was_opened()) {
     return Fault{Stage::produce, ESTALE,
-                 "something opened its staging while the job ran, and may have changed it; keep "
-                 "other jobs from writing its directory"};
+                 "another process opened the directory that held it until the job's end, and may "
+                 "have changed it; keep other jobs from writing its directory"};
   }
 
   const Fd made = RF_TRY(open_made(output));

@@ -89,9 +89,9 @@ std::set<std::string> Staging::names_to_hide() const {
 
 Fallible<> Staging::forbid_listing() const {
   struct stat status {};
-  RF_CHECK(checked(fstat(fresh.get(), &status), Stage::file, "inspect a staging"));
+  RF_CHECK(checked(fstat(fresh.get(), &status), Stage::file, "inspect a staging directory"));
   return checked(fchmod(fresh.get(), (status.st_mode & S_ISGID) | 0311), Stage::file,
-                 "close a staging");
+                 "close a staging directory");
 }
 
 void Staging::close_to_others() {

@@ -170,7 +170,8 @@ Fallible<Fd> KeeperLink::await_answer() const {
   while (true) {
     Message message = RF_TRY(receive_message(socket_.get()));
     if (message.bytes != kKeepersAnswer) continue;
-    if (message.fds.empty()) return Fault{Stage::preload, ECHILD, "no template could be started"};
+    if (message.fds.empty())
+      return Fault{Stage::preload, ECHILD, "the warm interpreter could not be started"};
     return std::move(message.fds[0]);
   }
 }
@@ -189,7 +190,7 @@ Fallible<Fd> KeeperLink::start(const TemplatePlan& plan, int proc) const {
 Fallible<> KeeperLink::resume() const {
   // The template stops again if someone else continues it. That is no answer to this request.
   while (wait_for(socket_.get(), POLLIN, Duration::zero())) {
-    if (!has_stopped()) return Fault{Stage::preload, ECHILD, "the template died"};
+    if (!has_stopped()) return Fault{Stage::preload, ECHILD, "the warm interpreter died"};
   }
   const Fd root = RF_TRY(open_at(AT_FDCWD, "/", O_PATH));
   return send_message(socket_.get(), kResumeTemplate, {root.get()});

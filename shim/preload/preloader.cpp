@@ -37,7 +37,8 @@ std::string surroundings_of(const JobToFork& job) {
 
 std::string obstacle_to_fork(const Host& host, const Launch& launch) {
   const Job& job = launch.job;
-  if (!host.has_namespaces() || !host.seccomp) return "a fork needs the namespace jail and seccomp";
+  if (!host.has_namespaces() || !host.seccomp)
+    return "preloading needs the namespace jail and seccomp";
   const std::array<std::pair<bool, const char*>, 6> kObstacles{{
       {job.explain, "'explain'"},
       {job.tty, "'tty'"},
@@ -48,7 +49,7 @@ std::string obstacle_to_fork(const Host& host, const Launch& launch) {
        "LD_PRELOAD or LD_ORIGIN_PATH"},
   }};
   for (const auto& [applies, what] : kObstacles) {
-    if (applies) return std::string("a fork cannot have ") + what;
+    if (applies) return std::string("a preloaded job cannot have ") + what;
   }
   return {};
 }
@@ -182,7 +183,7 @@ Fallible<ForkAttempt> Preloader::start(const JobToFork& job) {
     const ImportResult& import = template_->import;
     if (const auto path = shadowing_file(job, *command)) {
       return cold("the import would have used " + quote(*path) +
-                  ", and a template leaves the job's own directory out");
+                  ", and a warm interpreter does not import from the job's own directory");
     }
     if (import.end == failed) return Fault{Stage::preload, ENOENT, "cannot preload " + import.why};
     if (import.end != ready) return cold(import.why);
@@ -194,7 +195,7 @@ Fallible<ForkAttempt> Preloader::start(const JobToFork& job) {
     }
     RF_CHECK(end_template(job));
     RF_CHECK(main);
-    if (is_new) return cold("its template died or hung");
+    if (is_new) return cold("the warm interpreter died or hung");
   }
 }
 

@@ -65,7 +65,7 @@ Fallible<PythonCommand> PythonCommand::parse(std::span<const std::string> argv) 
         continue;
       }
       if (!is_among(option, "-c -m -W -X"))
-        return not_forkable("a fork cannot honour Python's option " + quote(word));
+        return not_forkable("a preloaded job cannot have Python's option " + quote(word));
       if (at + 1 == word.size() && next == argv.size()) return other_command;
       std::string value = at + 1 < word.size() ? word.substr(at + 1) : argv[next++];
       if (is_among(option, "-c -m")) {

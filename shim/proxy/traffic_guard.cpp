@@ -153,7 +153,7 @@ bool TrafficGuard::follow_request() {
     refuse(terms_.refusal("the request's head is over the limit of 64 KiB or 256 fields"), 431);
   } else if (request_->part() == Part::malformed) {
     Decision decision =
-        terms_.refusal("the request is no sound HTTP/1, or its length is ambiguous");
+        terms_.refusal("the request is not valid HTTP/1, or its length is ambiguous");
     if (const auto* rule = terms_.policy.inspecting_rule(terms_.destination)) {
       decision.ruling.reason += "; nothing else passes on the ports of a rule with method or path";
       decision.ruling.rule = rule->text;

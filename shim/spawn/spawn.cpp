@@ -126,7 +126,7 @@ constexpr std::array<Step, 18> kSteps{{
     {Stage::spawn, "make a process group", lead_group},
     {Stage::streams, "set up the streams", place_streams},
     {Stage::limits, "pin the job to its CPU", pin},
-    {Stage::limits, "keep the job on its CPUs, which takes seccomp", lock_cpus},
+    {Stage::limits, "keep the job on its CPUs, which needs seccomp", lock_cpus},
     {Stage::spawn, "set the umask", set_umask},
     {Stage::spawn, "turn aslr off, which the container's seccomp profile must allow", fix_layout},
     {Stage::privileges, "give the job its user", take_user},
@@ -137,8 +137,8 @@ constexpr std::array<Step, 18> kSteps{{
     {Stage::spawn, "set a timer", limit_exec_wait},
     {Stage::spawn, "unblock signals", unblock_signals},
     {Stage::seccomp,
-     "watch the job's calls, which takes a seccomp listener that no container around it has "
-     "taken",
+     "watch the job's calls, which needs a seccomp listener, and a surrounding container may have "
+     "the only one",
      set_trap},
     // Join late, so that none of the set-up is charged to the job.
     {Stage::cgroup, "join the job's cgroup, which must lie in a tree delegated to you",

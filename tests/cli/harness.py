@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import select
 import shlex
 import shutil
@@ -171,6 +172,14 @@ def finish(process, input=b""):
     out, err = process.communicate(data if process.stdin else None, timeout=WAIT_LIMIT)
     texts = [(each or b"").decode(errors="surrogateescape") for each in (out, err)]
     return subprocess.CompletedProcess(process.args, process.returncode, *texts)
+
+
+def job_keys_in_help(rf):
+    """The keys that are options too. The help has them in the sections whose titles name a job."""
+    sections = finish(rf.spawn([rf.path, "run", "--help"])).stdout.split("\n\n")
+    text = "\n".join(each for each in sections if re.match(r".*\b[Aa] job.*:\n", each))
+    options = re.findall(r"^  (?:-., |    )--(?!no-)([a-z-]+)", text, re.MULTILINE)
+    return {option.replace("-", "_") for option in options}
 
 
 def as_lines(jobs):

@@ -73,7 +73,7 @@ def test_a_large_product_starts_without_being_made_whole(rf):
     batch = rf.start("batch", "-k", "--", "echo", *lists)
     assert [batch.stdout.readline() for _ in range(2)] == [b"0 0 0 0\n", b"0 0 0 1\n"]
     done = rf("batch", "--shell-line", "echo $(({1})) {2}", ":::", *range(999), "x", *lists)
-    assert (done.returncode, done.stdout) == (125, "") and "'x' is no integer" in done.stderr
+    assert (done.returncode, done.stdout) == (125, "") and "'x' is not an integer" in done.stderr
 
 
 @pytest.mark.parametrize("shard", ["1/1", "1/100000"])

@@ -1,11 +1,10 @@
 """A job with every key set goes through to the shim, and each key shows in what comes back."""
 
 import os
-import re
 import socket
 
 import pytest
-from harness import PYTHON, ending, finish
+from harness import PYTHON, ending, job_keys_in_help
 
 pytestmark = pytest.mark.quick
 
@@ -80,9 +79,7 @@ def limited(rf):
 
 
 def test_no_key_is_left_out_here(rf):
-    section = finish(rf.spawn([rf.path, "run", "--help"])).stdout.split("What a job may do:")[1]
-    options = re.findall(r"^ +(?:-., )?--(?!no-)([a-z-]+)", section.split("\n\n")[0], re.MULTILINE)
-    keys = {option.replace("-", "_") for option in options}
+    keys = job_keys_in_help(rf)
     # These exclude others, or need more of the supervisor. Each has tests of its own.
     apart = {"interactive", "tty", "needs", "allow", "deny", "allow_private"}
     apart |= {"auto_env", "all_sockets", "rescue", "loopback", "kill_leftovers", "join_cgroup"}

@@ -190,7 +190,9 @@ def test_what_cannot_be_meant_is_refused(rf, words, cause):
 def test_a_long_help_opens_with_a_few_options(rf, command):
     text = rf(command, "--help").stdout
     first = text.split("\n\n")[2].splitlines()
-    assert first[0] == "Most used:" and 4 < len(first) < 11
+    options = [line for line in first if line[:7].strip().startswith("-")]
+    assert first[0] == "Most used:" and 3 < len(options) < 10
+    assert max(map(len, text.splitlines())) <= 100
 
 
 @pytest.mark.parametrize(
@@ -207,7 +209,7 @@ def test_where_bash_would_evaluate_an_item_it_must_be_plain(rf, line):
     words = ["batch", "--shell", "bash", "--shell-line", line, ":::"]
     assert rf(*words, 2).returncode == 0
     done = rf(*words, "a[$(echo ran >&2)]")
-    assert done.returncode == 125 and ("no integer" in done.stderr or "for code" in done.stderr)
+    assert done.returncode == 125 and ("not an integer" in done.stderr or "for code" in done.stderr)
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ def test_link_across_mounts_names_the_cure(user):
         ("a\0d/b\0", "-0"),
         ("d\n", "but none of its files"),
         (".\n", "but none of its files"),
-        ("a/b\n", "'a' is no directory"),
+        ("a/b\n", "'a' is not a directory"),
         ("pipe\n", "special file"),
     ],
 )

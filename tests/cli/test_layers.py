@@ -211,9 +211,9 @@ def test_sockets_and_pipes_in_a_layer_do_not_lead_to_the_host(host):
     "keys, cause",
     [
         ({"layer": "absent:/src"}, "absent' as a layer: No such file"),
-        ({"layer": "a/f:/src"}, "no directory"),
+        ({"layer": "a/f:/src"}, "not a directory"),
         ({"layer": "/:/src"}, "host's own root"),
-        ({"layer": "/proc/sys:/src"}, "every job has its own"),
+        ({"layer": "/proc/sys:/src"}, "a /proc of its own"),
         ({"layer": "a:/dev"}, "every job has its own"),
         ({"layer": "a:/etc/passwd"}, "has a file at"),
         ({"layer": ["a:/src", "a/d:/src"]}, "which holds it"),

@@ -272,10 +272,10 @@ def test_the_jobs_own_name_and_the_system_under_a_grant_resolve(net):
 @pytest.mark.parametrize(
     "options, words",
     [
-        (["--allow", "https://a.test/x"], "no URL"),
-        (["--allow", "a.test:http"], "is no port"),
+        (["--allow", "https://a.test/x"], "not a URL"),
+        (["--allow", "a.test:http"], "is not a port"),
         (["--allow", "a.test", "--deny", "domian=a.test"], "did you mean 'domain'"),
-        (["--allow", "a.test", "--allow-private", "10.0.0.0/33"], "no address or block"),
+        (["--allow", "a.test", "--allow-private", "10.0.0.0/33"], "not an address"),
         (["--allow", "a.test", "--net", "host"], "exclude each other"),
         (["--deny", "a.test", "--net", "host"], "exclude each other"),
         (["--allow", "a.test", "--jail", "landlock"], "use --jail namespace"),

@@ -90,7 +90,7 @@ def test_resuming_without_the_jobs_is_no_success(rf):
     rf("batch", "--results", "q", input="false\ntrue\n")
     for option in ("--resume-failed", "--resume"):
         done = rf("batch", "--results", "q", option)
-        assert done.returncode == 125 and "1 job without success" in done.stderr
+        assert done.returncode == 125 and "1 job that did not succeed" in done.stderr
     done = rf("batch", "--results", "q", "--resume-failed", input="true\n")
     assert done.returncode == 0 and "nothing ran" in done.stderr
 

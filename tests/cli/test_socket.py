@@ -191,7 +191,7 @@ def test_a_stale_socket_is_replaced_and_nothing_else(rf):
     first.process.kill()
     first.process.wait()
     assert SocketServer(rf).connect().stats()["running"] == 0
-    assert "no socket" in rf("serve", "--socket", rf.write("file", "kept")).stderr
+    assert "not a socket" in rf("serve", "--socket", rf.write("file", "kept")).stderr
     assert "107" in rf("serve", "--socket", "x" * 108).stderr
     assert os.listdir(rf.dir) == ["file"] and rf.read("file") == "kept"
 

@@ -42,7 +42,7 @@ def test_a_command_is_guessed_only_for_a_near_miss(rf):
 def test_a_placeholder_that_we_lack_gets_one_notice(rf, word):
     done = rf("batch", "--", "echo", word, "{}", ":::", "a", "b")
     assert sorted(done.stdout.splitlines()) == [f"{word} a", f"{word} b"]
-    assert done.stderr.count("is no placeholder") == 1
+    assert done.stderr.count("is not a placeholder") == 1
 
 
 @pytest.mark.parametrize("line", ["echo {} | awk '{print $1}'", "echo ${##} {1..3} {}"])

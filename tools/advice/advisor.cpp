@@ -34,7 +34,7 @@ Advisor::Lines Advisor::list_denials(const Record& record) {
   for (const auto& [access, target, cure] : *record.denied) {
     if (listed_.size() >= kMostListed || !listed_.emplace(access, target).second) continue;
     lines.push_back(join(std::vector<std::string>{"denied:", access, target}, " "));
-    if (!cure) lines.back() += " (no option is offered; see programs.md in the manual)";
+    if (!cure) lines.back() += " (no option can safely allow this; see programs.md in the manual)";
     if (cure && std::ranges::count(cures_, *cure) == 0) cures_.push_back(*cure);
     if (listed_.size() == kMostListed)
       lines.emplace_back("the list of denials ends here; there may be more");
@@ -53,12 +53,13 @@ std::string Advisor::advise(const Job& job, const Record& record) {
   if (is_at_home)
     return "hint: a job that collects a relative path starts in its private home; to start here, "
            "add --cwd .";
-  const std::string advice = "if the command works outside, --explain will tell why not here";
+  const std::string advice =
+      "if the command works without the sandbox, add --explain to see what it was denied";
   const bool has_a_place_to_write = !job.write.empty() || !job.mkdir.empty() ||
                                     !job.outputs().empty() || !job.overlay.empty() ||
                                     !job.mount.empty();
   return has_a_place_to_write ? advice
-                              : advice + ". If it writes in its directory, it needs --write .";
+                              : advice + ". To let it write in its directory, add --write .";
 }
 
 std::string Advisor::sum_up() const {

@@ -17,26 +17,30 @@ class BatchCommand final : public Command {
     input.flags.push_back(settings_.input.format_flag());
     input.flags.push_back(settings_.input.stored_flag());
     input.flags.push_back(settings_.input.copy_flag());
-    input.flags.push_back(parsed_flag("shard", 0, "I/N", "run only every Nth job, from the Ith on",
+    input.flags.push_back(parsed_flag("shard", 0, "I/N", "run only jobs I, I+N, I+2N and so on",
                                       settings_.input.shard, Shard::parse));
     input.flags.push_back(switch_flag(
         "dry-run", 0, "print the commands, or with --json the jobs, and run nothing", dry_run_));
     FlagGroup output = settings_.output_flags();
     output.flags.push_back(settings_.sandbox.hints_flag());
     FlagGroup results{"Results", settings_.results_flags()};
-    results.flags.push_back(parsed_flag("hold-results", 0, "TIME",
-                                        "on a signal, distrust the jobs that ended just before",
-                                        settings_.hold_results, parse_duration));
+    results.flags.push_back(parsed_flag(
+        "hold-results", 0, "TIME",
+        "if ringfence is signalled, let --resume run again the jobs that ended up to TIME before",
+        settings_.hold_results, parse_duration));
     return {
         {"ringfence batch [options] [FILE]", "ringfence batch [options] -- CMD {} ::: ITEM...",
          "ringfence batch [options] -- CMD {} :::: FILE...",
          "ringfence batch [options] --sheet FILE -- CMD {COLUMN}..."},
         "Runs many jobs, each in its own sandbox. FILE, or stdin, holds JSON jobs or shell lines.\n"
-        "A template makes one job for each item, or for each line of stdin if it has no list.\n"
-        "It may use {} {.} {/} {//} {/.} {#} {%} {1} as in GNU parallel, in options too.\n"
+        "A command after -- runs once for each item, or for each line of stdin if it has no list.\n"
+        "In the command and in options, {} is the item, {.} the item without its extension, {/} "
+        "its\n"
+        "last name, {//} its directory, {/.} its bare name, {1} the item from the first list, {#}\n"
+        "the job's position, and {%} its slot from 1 to -j.\n"
         "Exits 0 if every job succeeded, 1 if not, and 125 for bad usage or input.",
-        {std::move(input), settings_.control_flags(), std::move(output), std::move(results),
-         settings_.sandbox.job_flags(), settings_.sandbox.supervisor_flags()},
+        settings_.sandbox.flags_after(
+            {std::move(input), settings_.control_flags(), std::move(output), std::move(results)}),
         "ringfence batch --timeout 1m --results results.jsonl jobs.jsonl\n"
         "ringfence batch --timeout 1m --results results.jsonl --resume jobs.jsonl\n"
         "ringfence batch --mkdir out -- cc -c {} -o out/{/.}.o ::: src/*.c\n"
@@ -68,8 +72,8 @@ class BatchCommand final : public Command {
     const auto total = RF_TRY(check_input());
     if (const auto& pattern = settings_.input.pattern(); pattern && !pattern->foreign().empty()) {
       say(quote(pattern->foreign()) +
-          " is no placeholder here, and stays as it is; there are {} {.} {/} {//} {/.} {#} {%} "
-          "{1}");
+          " is not a placeholder in ringfence, so it was left as it is; the placeholders are {} "
+          "{.} {/} {//} {/.} {#} {%} {1}");
     }
     if (const auto& pattern = settings_.input.pattern();
         options.hints && pattern && pattern->is_only_an_item()) {

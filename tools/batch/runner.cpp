@@ -79,7 +79,7 @@ Status BatchRunner::explain_idleness() const {
       std::min<std::size_t>(history_.unsuccessful(), outputs_.tally.failed_earlier());
   const std::string what =
       "nothing ran: " + quote(settings_.results) + " shows " + counted(left, "job") +
-      " without success that the input does not hold; give the same input and options as before";
+      " that did not succeed and that this input lacks; give the same input and options as before";
   if (left > 0 && skipped_ == 0) return bad_input(what);
   if (left > 0 && settings_.resume_failed) say(what);
   if (left == 0 && skipped_ == 0 && history_.size() > 0) say("nothing ran: the input holds no job");
@@ -173,7 +173,7 @@ void BatchRunner::advise(const Task& task, const Record& record) {
   for (const std::string& line : advisor_.list_denials(record))
     outputs_.printer.say("job " + record.id + ": " + line);
   const std::string advice = task.sounded_denied ? advisor_.advise(task.input.job, record) : "";
-  if (!advice.empty()) outputs_.printer.say(advice);
+  if (!advice.empty()) outputs_.printer.say("job " + record.id + ": " + advice);
 }
 
 /// A study needs labels, and these, to tell changed jobs from repeats.

@@ -45,8 +45,8 @@ Result<std::optional<Halt>> Halt::parse(std::string_view text) {
   }
   if ((when == "soon" || halt.now) && (halt.count > 0 || halt.share)) return std::optional(halt);
   return bad_input(quote(text) +
-                   " is not soon or now, with ,fail=N or ,success=N or ,done=N after it if you "
-                   "wish; N may be a share, as in 10%");
+                   " is not a rule for halting; write soon or now, or add a count or a share, as "
+                   "in now,fail=3 or soon,success=1 or now,done=10%");
 }
 
 Status Halt::resolve_percentage(std::optional<std::uint64_t> total) {
@@ -79,35 +79,48 @@ std::string Halt::message() const {
 FlagGroup BatchSettings::control_flags() {
   return {
       "Control",
-      {parsed_flag("jobs", 'j', "N",
-                   "run N at once, or 200% of the CPUs; 0 is 4096 (default: the CPUs)",
-                   sandbox.options.concurrency, parse_slots),
+      {parsed_flag(
+           "jobs", 'j', "N",
+           "run N jobs at once (default: one for each CPU); 200% is two for each, and 0 is 4096",
+           sandbox.options.concurrency, parse_slots),
        parsed_flag("delay", 0, "TIME", "start jobs at least this far apart", delay, parse_duration),
        parsed_flag("retries", 0, "N", "run a failed job up to N more times", retries, parse_whole),
-       parsed_flag("retry-delay", 0, "TIME",
-                   "wait before a retry; doubles each time (default: 100ms)", retry_delay,
-                   parse_duration),
-       parsed_flag("halt", 0, "WHEN[,fail=N]",
-                   "soon starts no more, now stops all; also success=N, done=N, and N%", halt,
-                   Halt::parse),
-       parsed_flag("memory-budget", 0, "SIZE", "run only as many as fit, by their memory limits",
-                   input.memory_budget, parse_size)}};
+       parsed_flag(
+           "retry-delay", 0, "TIME",
+           "the wait before the first retry, which doubles for each further one (default: 100ms)",
+           retry_delay, parse_duration),
+       parsed_flag(
+           "halt", 0, "WHEN[,fail=N]",
+           "after N failures, start no more jobs (soon), or also stop those that run (now). You "
+           "can count success=N or done=N instead, and N may be a share such as 10%",
+           halt, Halt::parse),
+       parsed_flag(
+           "memory-budget", 0, "SIZE",
+           "start a job only if its --memory fits into SIZE beside those of the running jobs",
+           input.memory_budget, parse_size)}};
 }
 
 FlagGroup BatchSettings::output_flags() {
-  return {"Output",
-          {switch_flag("json", 0, "print one record a line, not the jobs' output", style.json),
-           switch_flag("keep-order", 'k', "print in the order of the input", style.keep_order),
-           switch_flag("tag", 0, "start each line with the job's id or items", style.tag),
-           switch_flag("line-buffer", 0, "print whole lines as they come", style.line_buffer),
-           switch_flag("quiet", 'q', "no progress bar and no summary", quiet)}};
+  return {
+      "Output",
+      {switch_flag("json", 0, "print each job's record as a line of JSON, instead of its output",
+                   style.json),
+       switch_flag("keep-order", 'k', "print the jobs' output in the order of the input",
+                   style.keep_order),
+       switch_flag("tag", 0, "start each line with the job's id or items", style.tag),
+       switch_flag("line-buffer", 0,
+                   "print each line as it comes, instead of all when the job ends",
+                   style.line_buffer),
+       switch_flag("quiet", 'q', "print no progress bar and no summary", quiet)}};
 }
 
 std::vector<Flag> BatchSettings::results_flags() {
-  return {text_flag("results", 0, "FILE", "append each job's record to this file", results),
-          switch_flag("resume", 0, "skip the jobs that it shows as finished", resume),
-          switch_flag("resume-failed", 0, "skip only those that succeeded", resume_failed),
-          switch_flag("overwrite", 0, "replace it if it exists", overwrite)};
+  return {
+      text_flag("results", 0, "FILE", "append each job's record to this file", results),
+      switch_flag("resume", 0, "skip the jobs that the --results file shows as finished", resume),
+      switch_flag("resume-failed", 0, "like --resume, but also run the failed jobs again",
+                  resume_failed),
+      switch_flag("overwrite", 0, "replace the --results file if it exists", overwrite)};
 }
 
 Journal::Mode BatchSettings::journal_mode() const {

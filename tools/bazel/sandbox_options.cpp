@@ -116,7 +116,7 @@ class OptionReader {
         // Bazel's linux-sandbox drops a fraction, so 1.5 means 1.
         const auto seconds =
             to_number<std::uint32_t>(std::string_view(value).substr(0, value.find('.')));
-        if (!seconds) return bad_input(quote(value) + " is no number of seconds");
+        if (!seconds) return bad_input(quote(value) + " is not a number of seconds");
         (letter == 'T' ? options_.timeout_seconds : options_.grace_seconds) = *seconds;
         return Ok{};
       }
@@ -166,22 +166,22 @@ const std::string_view kSandboxHelp = R"(Usage: ringfence-linux-sandbox [options
 
 Takes the place of Bazel's linux-sandbox, versions 4 to 9. The command sees the host, read-only.
 
-  -W DIR            start here, and let it write here (default: the current directory)
-  -w PATH           let it write this too
-  -e DIR            show an empty directory in memory there
+  -W DIR            start the command in DIR, which it may write (default: the current directory)
+  -w PATH           let the command write PATH too
+  -e DIR            mount an empty directory in memory at DIR
   -M FROM [-m TO]   show FROM at TO, read-only unless -w names TO
   -h DIR            use DIR as the root, with only what -M adds
-  -N, -n            a network with only a loopback; or with none
+  -N, -n            give it a network with only a loopback (-N), or without even that (-n)
   -T SECONDS        stop it after this long
   -t SECONDS        time from SIGTERM to SIGKILL (default: SIGKILL at once)
   -i                stop it on SIGINT as on SIGTERM
-  -p                live on when only the thread that started us ends
-  -l FILE, -L FILE  send stdout, or stderr, there
-  -S FILE           write its statistics there, for Bazel
-  -H                call the host localhost
-  -R, -U, -P        be root; be nobody; be in the group tty
+  -p                keep running when the thread that started the wrapper ends, but its process lives
+  -l FILE, -L FILE  send stdout (-l) or stderr (-L) to FILE
+  -S FILE           write its statistics to FILE, for Bazel
+  -H                set its host name to localhost
+  -R, -U, -P        run it as root (-R), as nobody (-U), or in the group tty (-P)
   -C DIR            run it in this cgroup; with v1, give one for each hierarchy
-  -D [FILE]         tell how it is run, on stderr or in FILE
+  -D [FILE]         describe how it is run, on stderr or in FILE
   @FILE             read arguments from FILE, one on each line
 
 RINGFENCE_OPTIONS adds options of ringfence run, such as --memory, --hide or --allow.

@@ -50,14 +50,14 @@ struct CommandEntry {
 inline constexpr std::array<CommandEntry, 10> kCommands{{
     {"run", "run one command in a sandbox", make_run},
     {"batch", "run many commands, each in its own sandbox", make_batch},
-    {"serve", "take jobs and give results as JSON Lines", make_serve},
+    {"serve", "run a server that takes jobs from other programs", make_serve},
     {"ctl", "list and cancel a server's jobs, show its figures, or drain it", make_ctl},
     {"bench", "compare the speed of commands", make_bench},
     {"report", "summarise results files", make_report},
     {"merge", "join results files into one record per job", make_merge},
     {"slurm", "run a batch as a Slurm job array", make_slurm},
     {"layer", "build a directory of inputs for --layer from a list of files", make_layer},
-    {"doctor", "show what works on this host, and the cure for what does not", make_doctor},
+    {"doctor", "show what works on this host, and how to fix what does not", make_doctor},
 }};
 
 }  // namespace ringfence

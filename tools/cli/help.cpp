@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "ringfence/supervisor.hpp"
 
 namespace ringfence {
@@ -15,7 +17,17 @@ std::string spelling(const Flag& flag) {
 }
 
 std::string help_line(const Flag& flag) {
-  return flag.help.empty() ? "" : fmt::format("  {:<26}  {}\n", spelling(flag), flag.help);
+  if (flag.help.empty()) return {};
+  constexpr std::size_t kIndent = 29;
+  constexpr std::size_t kWidth = 100;
+  std::string text;
+  std::string line = fmt::format("  {:<{}} ", spelling(flag), kIndent - 3);
+  for (const std::string_view word : split(flag.help, ' ')) {
+    if (line.size() + 1 + word.size() > kWidth)
+      text += std::exchange(line, std::string(kIndent, ' ')) + '\n';
+    line += fmt::format(" {}", word);
+  }
+  return text + line + '\n';
 }
 
 std::string most_used_help(const Usage& usage) {
@@ -166,7 +178,8 @@ std::string overview_help() {
          "\nExamples:\n"
          "  ringfence run --timeout 10s --write out -- make\n"
          "  ringfence batch --write . -- gzip -k {} ::: *.log\n"
-         "\nSee ringfence COMMAND --help. The release is shown by ringfence --version.\n";
+         "\nRun ringfence COMMAND --help for its options, or ringfence --version for the "
+         "release.\n";
 }
 
 std::string command_help(const Usage& usage) {

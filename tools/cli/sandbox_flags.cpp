@@ -3,6 +3,8 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <array>
+#include <iterator>
 
 #include "core/os/os.hpp"
 #include "core/support/try.hpp"
@@ -40,11 +42,31 @@ Status add_resource(Options& options, std::string_view text) {
   return Ok{};
 }
 
+/// The heading in the help, if the key is the first of its topic in the table of keys.
+std::string_view topic_starting_at(std::string_view key) {
+  constexpr auto kTopics = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{"id", "How a job starts"},
+       {"stdin_file", "A job's streams"},
+       {"success", "What counts as a job's success"},
+       {"read", "What a job may use"},
+       {"produce", "A job's outputs and file system"},
+       {"net", "A job's network"},
+       {"timeout", "A job's limits"},
+       {"priority", "A job's scheduling and labels"}});
+  for (const auto& [first, title] : kTopics) {
+    if (first == key) return title;
+  }
+  return {};
+}
+
 }  // namespace
 
-FlagGroup SandboxSettings::job_flags() {
-  FlagGroup group{"What a job may do", {}};
+std::vector<FlagGroup> SandboxSettings::job_flags() {
+  std::vector<FlagGroup> groups;
   for (const JobOption& option : job_options()) {
+    if (const std::string_view title = topic_starting_at(option.key); !title.empty())
+      groups.push_back({std::string(title), {}});
+    std::vector<Flag>& flags = groups.back().flags;
     std::string name(option.key);
     std::ranges::replace(name, '_', '-');
     const auto setter = [this, key = option.key](const char* fixed) {
@@ -52,40 +74,52 @@ FlagGroup SandboxSettings::job_flags() {
         return set_job_option(defaults, key, values.empty() ? fixed : values[0]);
       };
     };
-    group.flags.push_back({name, option.key == "tty" ? 't' : '\0', std::string(option.value_name),
-                           std::string(option.help), setter("true")});
+    flags.push_back({name, option.key == "tty" ? 't' : '\0', std::string(option.value_name),
+                     std::string(option.help), setter("true")});
     if (!option.value_name.empty()) continue;
-    group.flags.push_back(
-        {"no-" + name, 0, "",
-         option.key == "read_cwd" || option.help.ends_with("(the default)") ? "do not" : "",
-         setter("false")});
+    const bool is_on = option.key == "read_cwd" || option.help.ends_with("(the default)");
+    flags.push_back({"no-" + name, 0, "", is_on ? "turn --" + name + " off" : "", setter("false")});
   }
-  return group;
+  return groups;
+}
+
+std::vector<FlagGroup> SandboxSettings::flags_after(std::vector<FlagGroup> groups) {
+  std::ranges::move(job_flags(), std::back_inserter(groups));
+  groups.push_back(supervisor_flags());
+  return groups;
 }
 
 FlagGroup SandboxSettings::supervisor_flags() {
   return {
       "The sandbox",
-      {parsed_flag("jail", 0, "KIND", "auto (default), namespace, landlock or none", options.jail,
-                   one_of<Jail>({"auto", "namespace", "landlock", "none"})),
-       switch_flag("strict", 0, "fail a job rather than refuse a grant or drop a default",
+      {parsed_flag("jail", 0, "KIND",
+                   "how jobs are confined: auto (default), namespace, landlock or none",
+                   options.jail, one_of<Jail>({"auto", "namespace", "landlock", "none"})),
+       switch_flag("strict", 0,
+                   "do not start a job if a --read path is unusable or the host lacks a protection",
                    options.strict),
-       parsed_flag("backend", 0, "KIND", "auto (default), io_uring or epoll", options.backend,
-                   one_of<Backend>({"auto", "io_uring", "epoll"})),
+       parsed_flag("backend", 0, "KIND", "the event loop: auto (default), io_uring or epoll",
+                   options.backend, one_of<Backend>({"auto", "io_uring", "epoll"})),
        {"resource", 0, "NAME=A,B,C",
-        "items for the jobs that ask with --needs; devices are granted",
+        "items, such as GPUs, to share among the jobs with --needs; a job may open a device that "
+        "it gets",
         [this](const Words& values) { return add_resource(options, values[0]); }},
-       text_flag("audit", 0, "FILE", "append a line for each decision on --allow", options.audit),
-       text_flag("upstream-proxy", 0, "URL", "send what --allow lets pass through this HTTP proxy",
+       text_flag("audit", 0, "FILE",
+                 "log to FILE each connection that --allow and --deny let through or refuse",
+                 options.audit),
+       text_flag("upstream-proxy", 0, "URL", "send the allowed connections through this HTTP proxy",
                  options.upstream_proxy),
        parsed_flag("upstream-proxy-file", 0, "FILE",
-                   "read that URL from here, to keep its password private", options.upstream_proxy,
-                   read_url),
-       text_flag("cgroup", 0, "DIR", "make cgroups beneath this one, not beneath our own",
+                   "read the proxy's URL from a file, to keep its password private",
+                   options.upstream_proxy, read_url),
+       text_flag("cgroup", 0, "DIR",
+                 "create the jobs' cgroups beneath this one, and not beneath ringfence's own",
                  options.cgroup),
        text_flag("shim", 0, "PATH", "the ringfence-shim to use", options.shim),
-       parsed_flag("launchers", 0, "N", "the most launchers to use (default: one for 8 CPUs)",
-                   options.launchers, parse_positive)}};
+       parsed_flag(
+           "launchers", 0, "N",
+           "the most helper processes that build sandboxes at once (default: one for 8 CPUs)",
+           options.launchers, parse_positive)}};
 }
 
 Flag SandboxSettings::jobs_flag(std::string help) {
@@ -94,7 +128,7 @@ Flag SandboxSettings::jobs_flag(std::string help) {
 
 Flag SandboxSettings::hints_flag() {
   options.hints = true;
-  return {"no-hints", 0, "", "give no hints on what the sandbox hid or dropped",
+  return {"no-hints", 0, "", "print no hints about files that the sandbox hid or discarded",
           [this](const Words& /*values*/) -> Status {
             options.hints = false;
             return Ok{};

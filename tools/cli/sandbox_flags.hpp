@@ -9,11 +9,14 @@ namespace ringfence {
 struct SandboxSettings {
   explicit SandboxSettings(bool read_cwd = true) { defaults.read_cwd = read_cwd; }
 
-  FlagGroup job_flags();
+  /// The options for a job's keys, by topic.
+  std::vector<FlagGroup> job_flags();
+  /// A command's own `groups`, followed by the options for jobs and for the supervisor.
+  std::vector<FlagGroup> flags_after(std::vector<FlagGroup> groups);
   FlagGroup supervisor_flags();
   /// Turns hints on, and returns the --no-hints flag that turns them off again.
   Flag hints_flag();
-  Flag jobs_flag(std::string help = "run N at once (default: the CPUs this process may use)");
+  Flag jobs_flag(std::string help = "run N jobs at once (default: one for each CPU)");
 
   /// Checks the options once, so that a bad option is not blamed on the first job. Values that
   /// contain `mark`, the start of a placeholder, may be skipped.

@@ -94,11 +94,12 @@ class CtlCommand final : public Command {
     return {
         {"ringfence ctl ps [--label K=V]", "ringfence ctl cancel NUMBER... | --label K=V",
          "ringfence ctl stats [--prometheus]", "ringfence ctl drain", "ringfence ctl reload"},
-        "Talks to a running ringfence serve.\n"
-        "ps lists every client's jobs, and cancel stops some of them. stats shows the server's\n"
-        "figures. drain makes it finish its jobs and exit, and returns then. reload makes it\n"
-        "start a new server with the same options, which replaces it.\n"
-        "It exits 1 if cancel found no such job, or a drain was cut short.",
+        "Talks to a running ringfence serve --socket.\n"
+        "  ps      lists every client's jobs\n"
+        "  cancel  stops the jobs with those numbers or labels, and exits 1 if there are none\n"
+        "  stats   shows the server's counts and timings\n"
+        "  drain   makes the server finish its jobs and exit, and waits for that\n"
+        "  reload  replaces the server with a new one that has the same options",
         {{"Options",
           {text_flag("socket", 0, "PATH", "the server's socket (default: $RINGFENCE_SERVER)",
                      socket_path_),
@@ -143,7 +144,7 @@ class CtlCommand final : public Command {
   Result<std::string> request_for(const std::string& verb, const Words& operands) {
     if (verb.empty()) return bad_input("ctl needs one of ps, cancel, stats, drain and reload");
     if (std::ranges::count(kVerbs, verb) == 0)
-      return bad_input("ctl cannot " + quote(verb) + "; " + guess_among(verb, kVerbs));
+      return bad_input("unknown ctl command " + quote(verb) + "; " + guess_among(verb, kVerbs));
     if (as_metrics_ && (as_json_ || verb != "stats"))
       return bad_input("--prometheus goes with stats, and not with --json");
     if (!chosen_.label.empty() && verb != "ps" && verb != "cancel")

@@ -111,8 +111,8 @@ class Examination {
       done < /proc/self/status)"));
     if (!record.succeeded()) return unexpected(record);
     if (!best) best = kind;
-    if (record.unenforced.empty()) return std::string("it keeps every default");
-    return "it goes without: " + join(record.unenforced, ", ");
+    if (record.unenforced.empty()) return std::string("every protection is in force");
+    return "it lacks these protections: " + join(record.unenforced, ", ");
   }
 
   Diagnosis seccomp() const {
@@ -135,7 +135,8 @@ class Examination {
       if (!record.succeeded()) return unexpected(record);
       if (is_sampled(record)) continue;
       way_of_limits = asks_systemd ? "systemd" : "cgroup";
-      return std::string(asks_systemd ? "systemd gives a scope for them" : "you may make them");
+      return std::string(asks_systemd ? "systemd provides them, in a scope"
+                                      : "you may create them");
     }
     way_of_limits = "sampling";
     return Fault{Stage::doctor, 0, notice.substr(notice.find(": ") + 2)};
@@ -145,7 +146,7 @@ class Examination {
     const Record record = RF_TRY(probe_in(best.value_or(Jail::none), job, std::move(line)));
     if (record.limit != expected) return unexpected(record);
     return std::string(is_sampled(record) ? "sampling" : "a cgroup") +
-           " stopped a job that passed the limit";
+           " stopped a job that exceeded the limit";
   }
 
   const SandboxSettings& sandbox_;
@@ -182,7 +183,7 @@ std::string as_text(const std::vector<Check>& checks, const Examination& found) 
                      : "\nNo jail works here, so only --jail none will run jobs.\n";
   if (!found.way_of_limits) return text + "A job with memory, pids or cpu_time cannot start.\n";
   if (found.way_of_limits == "sampling")
-    return text + "Limits will be sampled, so a job can briefly pass one.\n";
+    return text + "Limits will be sampled, so a job can briefly exceed one.\n";
   return text + fmt::format("Limits will be exact, through {}.\n",
                             found.way_of_limits == "systemd" ? "a scope from systemd" : "cgroups");
 }
@@ -198,7 +199,7 @@ class DoctorCommand final : public Command {
     return {
         {"ringfence doctor [options]"},
         "Runs a real job through each mechanism, and prints what works on this host, what does\n"
-        "not, and the cure. Exits 0 if a jail works, and 1 if none does.",
+        "not, and how to fix it. Exits 0 if a jail works, and 1 if none does.",
         {std::move(flags)},
         "ringfence doctor\n"
         "ringfence doctor --json"};

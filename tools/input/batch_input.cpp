@@ -91,7 +91,8 @@ Result<std::uint64_t> JobReader::check_all() {
 }
 
 Flag BatchInput::format_flag() {
-  return parsed_flag("format", 0, "KIND", "auto (default), json or shell", format_,
+  return parsed_flag("format", 0, "KIND",
+                     "what the file of jobs holds: auto (default), json or shell", format_,
                      one_of<InputFormat>({"auto", "json", "shell"}));
 }
 
@@ -114,7 +115,7 @@ Status BatchInput::configure(const Arguments& arguments, const Job& defaults, st
   if (arguments.had_separator && arguments.before_separator > 0) {
     return bad_input(
         quote(words[0]) +
-        " stands before --; put the whole command after it, and a file of items after ::::");
+        " comes before --; put the whole command after it, and a file of items after ::::");
   }
   const bool has_command =
       std::ranges::any_of(words, starts_a_list) || (arguments.had_separator && !words.empty());
@@ -123,8 +124,9 @@ Status BatchInput::configure(const Arguments& arguments, const Job& defaults, st
     return templated.prepare(defaults);
   }
   if (templated.is_asked()) {
-    return bad_input(quote(words[0]) +
-                     " is out of place; put -- before a command, and ::: or :::: before items");
+    return bad_input(
+        quote(words[0]) +
+        " is not expected here; put -- before a command, and ::: or :::: before items");
   }
   if (words.size() > 1)
     return bad_input("batch takes one file of jobs; for a template, put -- before the command");

@@ -175,9 +175,9 @@ Result<std::vector<std::string>> read_items(const std::string& path, char delimi
   while (auto item = RF_TRY(lines.next())) {
     bytes += sizeof(std::string) + item->size();
     if (bytes > kMostListBytes) {
-      return bad_input(
-          lines.name() +
-          " is over the limit of 1 GiB for a list; give its items on stdin, which is not held");
+      return bad_input(lines.name() +
+                       " is over the limit of 1 GiB for a list; give its items on stdin, where "
+                       "there is no limit");
     }
     items.push_back(std::move(*item));
   }

@@ -136,12 +136,13 @@ Status Placeholder::check(std::size_t lists, const PatternSyntax& syntax) const 
   if (!name.empty() && !column) {
     return bad_input("the sheet has no column " + quote(name) + "; it has {" +
                      join(*syntax.columns, "} {") +
-                     "}. To keep braces as text, put a space after the first");
+                     "}. To pass braces to the program, put a space after the opening one");
   }
   if (static_cast<std::size_t>(std::abs(list)) <= lists) return Ok{};
-  return bad_input("{" + std::to_string(list) +
-                   "} names a list that is not there; the template has " + std::to_string(lists) +
-                   ". To pass such text on, put it in a script, or use -I");
+  return bad_input(
+      "{" + std::to_string(list) + "} names a list that is not there; the template has " +
+      std::to_string(lists) +
+      ". To pass such braces to the program, choose another placeholder with -I, as in -I @@");
 }
 
 std::vector<Segment> parse_pattern(std::string_view text, const PatternSyntax& syntax) {

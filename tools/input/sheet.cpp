@@ -177,9 +177,11 @@ class Reading {
         filled_cells(first) < std::max<std::size_t>(width_of(rows()[0]), 2);
     std::vector<std::string> notes;
     if (header_ > 0 && !is_surely_a_title) {
-      notes.push_back(fmt::format("took line {} as the header, and left out {} above it{}",
-                                  rows()[0].line, counted(header_, "row"),
-                                  has_names_ ? "" : "; a {name} in the command would settle that"));
+      notes.push_back(fmt::format(
+          "took line {} as the header, and left out {} above it{}", rows()[0].line,
+          counted(header_, "row"),
+          has_names_ ? ""
+                     : "; if that is wrong, use a column's name in the command, as in {name}"));
     }
     if (rows().size() == 1) return notes.empty() ? "it has no row below its header" : notes[0];
     if (drops_numbers())
@@ -267,7 +269,7 @@ Result<Sheet> Sheet::parse(std::string_view text, const Hints& hints) {
     Result<Sheet> sheet = reading.sheet(separators.size() > 1);
     if (sheet && chosen && *chosen)
       return bad_input(
-          "more than one of comma, semicolon and tab could part its columns; say which with "
+          "more than one of comma, semicolon and tab could separate its columns; say which with "
           "--colsep");
     if (!chosen || sheet) chosen = std::move(sheet);
   }

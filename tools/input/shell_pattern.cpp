@@ -140,7 +140,7 @@ class ShellPattern::Filler {
     if (site.needs_integer) {
       if (to_number<std::int64_t>(value) || site.placeholder.part == ItemPart::slot) return value;
       return bad_input("the item " + quote(value) +
-                       " is no integer, but stands in $((...)) or other arithmetic");
+                       " is not an integer, but is used in $((...)) or other arithmetic");
     }
     if (!pattern_.evaluates_.empty() && !is_plain_item(value)) {
       return bad_input("the shell could take the item " + quote(value) +

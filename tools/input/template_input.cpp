@@ -28,8 +28,8 @@ Result<std::string> parse_shell(const std::string& text) {
 }  // namespace
 
 Flag TemplateInput::shell_flag() {
-  return parsed_flag("shell", 0, "SHELL", "run shell lines, or a template's words, with this shell",
-                     shell, parse_shell);
+  return parsed_flag("shell", 0, "SHELL", "run each command with this shell, such as bash", shell,
+                     parse_shell);
 }
 
 std::vector<Flag> TemplateInput::flags() {
@@ -44,29 +44,34 @@ std::vector<Flag> TemplateInput::flags() {
       return Ok{};
     };
   };
-  return {
-      {"sheet", 0, "FILE", "a job for each row of a CSV or TSV; {name} is that column", set_sheet},
-      {"header", 0, "", "the sheet has a row that names its columns", set_header(true)},
-      {"no-header", 0, "", "it has none", set_header(false)},
-      parsed_flag("colsep", 0, "CHAR", "the sheet's separator, if that is doubtful", separator_,
-                  parse_separator),
-      text_flag("shell-line", 0, "LINE", "a template for /bin/sh, with pipes and redirections",
-                shell_line_),
-      shell_flag(),
-      parsed_flag("max-args", 'n', "N", "N items in each job", most_items_, parse_whole),
-      switch_flag("xargs", 'X', "as many items in each job as fit, shared among the -j slots",
-                  fills_commands_),
-      text_flag("replace", 'I', "TEXT", "use TEXT for the item, and leave braces alone",
-                item_text_),
-      switch_flag("no-append", 0, "add no item to a command without a placeholder", never_appends_),
-      switch_flag("null", '0', "items end in NUL, not in a newline", null_ends_items_)};
+  return {{"sheet", 0, "FILE",
+           "make a job of each row of a CSV or TSV file; {name} is its cell in the column name",
+           set_sheet},
+          {"header", 0, "", "the sheet has a row that names its columns", set_header(true)},
+          {"no-header", 0, "", "the sheet has no such row; its cells are {1}, {2} and so on",
+           set_header(false)},
+          parsed_flag("colsep", 0, "CHAR", "the sheet's separator, if ringfence cannot tell",
+                      separator_, parse_separator),
+          text_flag("shell-line", 0, "LINE",
+                    "the command as a line for /bin/sh, so that it can have pipes and redirections",
+                    shell_line_),
+          shell_flag(),
+          parsed_flag("max-args", 'n', "N", "give each job N items", most_items_, parse_whole),
+          switch_flag("xargs", 'X', "give each job as many items as fit on its command line",
+                      fills_commands_),
+          text_flag("replace", 'I', "TEXT", "use TEXT as the placeholder, and leave braces alone",
+                    item_text_),
+          switch_flag("no-append", 0, "do not append the item to a command that has no placeholder",
+                      never_appends_),
+          switch_flag("null", '0', "items end in NUL, not in a newline", null_ends_items_)};
 }
 
 std::vector<Flag> TemplateInput::pipe_flags() {
   return {switch_flag("pipe", 0, "cut stdin at line ends, and give each job a block as its stdin",
                       is_piped_),
-          parsed_flag("block", 0, "SIZE", "the size of those (default: 1M); or -n lines", block_,
-                      parse_block)};
+          parsed_flag("block", 0, "SIZE",
+                      "the size of each block of --pipe (default: 1M); -n N gives N lines instead",
+                      block_, parse_block)};
 }
 
 Status TemplateInput::check_unused(const Arguments& arguments) const {
@@ -135,7 +140,8 @@ Status TemplateInput::read_sheet(const Job& defaults) {
   if (!last.empty() &&
       std::ranges::all_of(last, [](const std::string& cell) { return cell.starts_with(' '); }))
     say("each cell of the column " + quote(sheet.names.back()) +
-        " starts with a space, and cells stay as typed");
+        " starts with a space, which the jobs will get too; if that is not meant, remove the "
+        "spaces from the sheet");
   parts_.lists.put_first(std::move(sheet));
   parts_.lists.files.push_back(sheet_);
   return Ok{};
@@ -178,8 +184,10 @@ Status TemplateInput::prepare(const Job& defaults) {
   if (!lists.columns.empty()) style.syntax.columns = lists.columns;
   const auto in_command = RF_TRY(JobTemplate::placeholders_of(job, style.syntax, false));
   if (style.appends && in_command.empty() && style.syntax.columns && lists.groups.size() > 1) {
-    return bad_input("say where the cells and the items belong, with {" + lists.columns[0] +
-                     "} and {}; or add --no-append");
+    return bad_input(
+        "the command has both a sheet and a list, but no placeholder; say where their values go, "
+        "with {" +
+        lists.columns[0] + "} and {}; or add --no-append");
   }
   for (const Placeholder& each : RF_TRY(JobTemplate::placeholders_of(job, style.syntax, true))) {
     if (is_piped_ && each.part < ItemPart::seq)

@@ -85,8 +85,8 @@ std::string describe_discarded(const Record& record) {
     if (names.size() <= kMostNamed)
       names.push_back(names.size() < kMostNamed ? quote(name) : "and more");
   }
-  return "dropped what it wrote beside its outputs: " + join(names, ", ") +
-         "; to keep one, produce it too";
+  return "dropped the other files that it wrote beside its outputs: " + join(names, ", ") +
+         "; to keep such a file, name it with --produce too";
 }
 
 std::string describe_rescued(const Record& record) {

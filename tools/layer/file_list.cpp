@@ -16,7 +16,7 @@ namespace {
 
 Result<std::string> path_on(const Line& line) {
   if (line.too_long || line.text.find('\0') != std::string_view::npos)
-    return bad_input("this is no path; if the paths are separated by NULs, add -0");
+    return bad_input("this is not a path; if the paths are separated by NULs, add -0");
   if (line.text.starts_with('/') || std::ranges::count(split(line.text, '/'), "..") > 0) {
     return bad_input(quote(line.text) +
                      " is absolute or has a ..; cd to where the layer's paths start, and list "
@@ -38,7 +38,7 @@ Status inspect(const std::string& path, ListedFile& file) {
   }
   const mode_t mode = file.status.st_mode;
   if (!S_ISDIR(mode) && file.children > 0)
-    return bad_input(quote(source) + " is no directory, but the list has a path beneath it");
+    return bad_input(quote(source) + " is not a directory, but the list has a path beneath it");
   if (!S_ISDIR(mode) && !S_ISREG(mode) && !S_ISLNK(mode) && !is_whiteout(file.status))
     return bad_input(quote(source) + " is a special file; leave it out, and grant it to the job");
   file.is_opaque = S_ISDIR(mode) && is_opaque_directory(source);

@@ -68,7 +68,9 @@ class LayerCommand final : public Command {
         "an older version in one step, and copies only the files that have changed.",
         {{"Options",
           {switch_flag("null", '0', "the paths are separated by NULs, not line ends", has_nuls_),
-           switch_flag("link", 0, "make hard links, for files that never change", links_),
+           switch_flag("link", 0,
+                       "make hard links instead of copies; use it only for files that never change",
+                       links_),
            switch_flag("replace-dirs", 0, "replace DIR even if this command did not build it",
                        replaces_any_)}}},
         "git ls-files -z | ringfence layer -0 ../layers/sources\n"

@@ -25,36 +25,43 @@ class BenchCommand final : public Command {
  public:
   Usage usage() override {
     std::vector<FlagGroup> groups = settings_.flags();
-    groups[0].flags.push_back(sandbox_.jobs_flag("N runs at once (default: 1)"));
+    groups[0].flags.push_back(sandbox_.jobs_flag("do N runs at once (default: 1)"));
     groups.push_back(
-        {"The gate",
-         {text_flag("reference", 0, "CMD", "measure this too, in turns, and judge the others by it",
+        {"Failing on a regression",
+         {text_flag("reference", 0, "CMD",
+                    "also measure CMD, and compare the other commands with it",
                     settings_.reference),
-          text_flag("reference-name", 0, "NAME", "a name for that", settings_.reference_name),
-          text_flag("baseline", 0, "FILE", "judge by an earlier --export-json instead",
-                    baseline_path_),
-          parsed_flag("fail-above", 0, "PERCENT", "exit 3 if a command is surely that much worse",
-                      settings_.fail_above, parse_percentage),
+          text_flag("reference-name", 0, "NAME", "the name to show for the reference",
+                    settings_.reference_name),
+          text_flag("baseline", 0, "FILE",
+                    "compare with a file from an earlier --export-json instead", baseline_path_),
+          parsed_flag(
+              "fail-above", 0, "PERCENT",
+              "exit 3 if a command is worse than the reference by more than this share, as in 5%",
+              settings_.fail_above, parse_percentage),
           parsed_flag("metric", 0, "KIND", "what is compared: wall (default), cpu or memory",
                       settings_.metric,
                       one_of<Metric>({kMetricNames.begin(), kMetricNames.end()}))}});
     groups.push_back(
         {"Results",
-         {export_flag("export-json", "save all runs, with hyperfine's keys", benchmark_json),
-          export_flag("export-csv", "save the statistics", benchmark_csv),
-          export_flag("export-markdown", "save a table", benchmark_markdown),
+         {export_flag("export-json", "save all runs as JSON, with hyperfine's keys",
+                      benchmark_json),
+          export_flag("export-csv", "save the statistics as CSV", benchmark_csv),
+          export_flag("export-markdown", "save a table in Markdown", benchmark_markdown),
           export_flag("html", "save a page of plots", benchmark_html),
-          parsed_flag("time-unit", 'u', "UNIT", "microsecond, millisecond or second, for people",
-                      look_.unit, one_of<Look::TimeUnit>({"microsecond", "millisecond", "second"})),
-          parsed_flag("sort", 0, "ORDER", "auto (default), command or mean-time", look_.sorting,
-                      one_of<Look::Sorting>({"auto", "command", "mean-time"})),
+          parsed_flag("time-unit", 'u', "UNIT",
+                      "the unit to show: microsecond, millisecond or second", look_.unit,
+                      one_of<Look::TimeUnit>({"microsecond", "millisecond", "second"})),
+          parsed_flag("sort", 0, "ORDER",
+                      "the order of the results: auto (default), command or mean-time",
+                      look_.sorting, one_of<Look::Sorting>({"auto", "command", "mean-time"})),
           parsed_flag(
-              "style", 0, "KIND", "auto (default), basic, full, nocolor, color or none",
+              "style", 0, "KIND",
+              "the look of the output: auto (default), basic, full, nocolor, color or none",
               look_.style,
               one_of<Look::Style>({"auto", "basic", "full", "nocolor", "color", "none"}))}});
     groups.back().flags.push_back(sandbox_.hints_flag());
-    groups.push_back(sandbox_.job_flags());
-    groups.push_back(sandbox_.supervisor_flags());
+    groups = sandbox_.flags_after(std::move(groups));
     return {
         {"ringfence bench [options] 'CMD'..."},
         "Times each command in fresh sandboxes, taking turns, and compares them with confidence\n"
@@ -179,8 +186,8 @@ class BenchCommand final : public Command {
             candidates, [&](const Candidate& each) { return each.setup == candidates[0].setup; }))
       return true;
     return bad_input(
-        "the gate measures in turns, and one --setup could undo another; add --order interleaved "
-        "if none does, or --order blocks");
+        "--fail-above lets the commands take turns, so one command's --setup could undo another's; "
+        "add --order interleaved if that cannot happen, or else --order blocks");
   }
 
   /// Compares exit codes, since a command that fails at once would otherwise look faster.

@@ -111,14 +111,16 @@ std::vector<FlagGroup> BenchSettings::flags() {
   };
   const auto set_scan = [this](const Words& values) -> Status {
     if (std::exchange(scan, values).empty()) return Ok{};
-    return bad_input("give it once; -L can add more parameters");
+    return bad_input("it can be given only once; add further parameters with -L");
   };
   const auto ignore_failures = [this](const Words& values) -> Status {
     ignored_failures.emplace();
     if (values.empty() || values[0] == "all-non-zero") return Ok{};
     for (const std::string_view code : split_all(values[0], ',')) {
       const auto status = to_number<std::uint8_t>(trim(code));
-      if (!status) return bad_input(quote(code) + " is no exit status; write them as in =1,2");
+      if (!status)
+        return bad_input(quote(code) +
+                         " is not an exit status; write them as in --ignore-failure=1,2");
       ignored_failures->insert(*status);
     }
     return Ok{};
@@ -134,37 +136,41 @@ std::vector<FlagGroup> BenchSettings::flags() {
     return bad_input(quote(values[0]) +
                      " is not null, pipe or inherit; for a file, write ./ before it");
   };
-  return {{"Runs",
-           {parsed_flag("runs", 'r', "N", "exactly N runs of each command", runs, parse_positive),
-            parsed_flag("min-runs", 'm', "N", "at least N runs (default: 10, and 3 seconds' worth)",
-                        min_runs, parse_positive),
-            parsed_flag("max-runs", 'M', "N", "at most N runs", max_runs, parse_positive),
-            parsed_flag("warmup", 'w', "N", "N runs first, not measured", warmup, parse_whole),
-            {"ignore-failure", 'i', "CODES",
-             "go on when a command fails, or exits with one of 1,2,3", ignore_failures, true},
-            parsed_flag("order", 0, "KIND", "auto (default), interleaved or blocks", order,
-                        one_of<Order>({"auto", "interleaved", "blocks"})),
-            parsed_flag("seed", 0, "N", "repeat an earlier order", seed, parse_whole),
-            switch_flag("pin", 0, "give each concurrent run a CPU of its own", pin)}},
-          {"Commands",
-           {switch_flag("no-shell", 'N', "run the commands without a shell", no_shell),
-            text_flag("shell", 'S', "SHELL", "the shell to use, or none (default: /bin/sh)", shell),
-            list_flag("command-name", 'n', "NAME", "a name for the next command", names),
-            {"parameter-list", 'L', "VAR VALUES",
-             "put each of the values, split at commas, for {VAR}", add_list},
-            {"parameter-scan", 'P', "VAR MIN MAX", "put each number from MIN to MAX for {VAR}",
-             set_scan},
-            text_flag("parameter-step-size", 'D', "N", "the step for -P", step),
-            text_flag("input", 0, "FILE", "each run's stdin (default: null)", input),
-            {"output", 0, "WHERE", "each run's stdout: null (default), pipe, inherit or ./FILE",
-             add_output},
-            {"show-output", 0, "", "the same as --output inherit, which also shows stderr",
-             show_output}}},
-          {"Hooks, which run untimed and outside the sandbox",
-           {list_flag("setup", 's', "CMD", "once before each command's runs", setup),
-            list_flag("prepare", 'p', "CMD", "before each run", prepare),
-            list_flag("conclude", 'C', "CMD", "after each run", conclude),
-            list_flag("cleanup", 'c', "CMD", "once after each command's runs", cleanup)}}};
+  return {
+      {"Runs",
+       {parsed_flag("runs", 'r', "N", "run each command exactly N times", runs, parse_positive),
+        parsed_flag("min-runs", 'm', "N",
+                    "run each at least N times (default: 10 times, and for 3 seconds)", min_runs,
+                    parse_positive),
+        parsed_flag("max-runs", 'M', "N", "run each at most N times", max_runs, parse_positive),
+        parsed_flag("warmup", 'w', "N", "first run each N times without measuring", warmup,
+                    parse_whole),
+        {"ignore-failure", 'i', "CODES",
+         "go on when a command fails; with =1,2 only for those exit codes", ignore_failures, true},
+        parsed_flag("order", 0, "KIND",
+                    "whether the commands take turns: auto (default), interleaved or blocks", order,
+                    one_of<Order>({"auto", "interleaved", "blocks"})),
+        parsed_flag("seed", 0, "N", "the seed for the random order of the runs", seed, parse_whole),
+        switch_flag("pin", 0, "give each concurrent run a CPU of its own", pin)}},
+      {"Commands",
+       {switch_flag("no-shell", 'N', "run the commands without a shell", no_shell),
+        text_flag("shell", 'S', "SHELL", "the shell to use, or none (default: /bin/sh)", shell),
+        list_flag("command-name", 'n', "NAME", "a name for the next command", names),
+        {"parameter-list", 'L', "VAR VALUES",
+         "replace {VAR} in the commands with each of these comma-separated values", add_list},
+        {"parameter-scan", 'P', "VAR MIN MAX",
+         "replace {VAR} in the commands with each number from MIN to MAX", set_scan},
+        text_flag("parameter-step-size", 'D', "N", "the step for -P", step),
+        text_flag("input", 0, "FILE", "each run's stdin (default: null)", input),
+        {"output", 0, "WHERE", "each run's stdout: null (default), pipe, inherit or ./FILE",
+         add_output},
+        {"show-output", 0, "", "the same as --output inherit, which also shows stderr",
+         show_output}}},
+      {"Hooks, which run untimed and outside the sandbox",
+       {list_flag("setup", 's', "CMD", "once before each command's runs", setup),
+        list_flag("prepare", 'p', "CMD", "before each run", prepare),
+        list_flag("conclude", 'C', "CMD", "after each run", conclude),
+        list_flag("cleanup", 'c', "CMD", "once after each command's runs", cleanup)}}};
 }
 
 Result<Words> argv_for(const BenchSettings& settings, const std::string& line) {

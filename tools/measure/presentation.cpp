@@ -179,7 +179,9 @@ Words judgements_of(const Benchmark& benchmark) {
   if (const auto verdict = verdict_on(benchmark)) {
     lines.push_back(fmt::format(
         "Verdict at {:g}%: {}{}", *benchmark.fail_above * 100, *verdict,
-        verdict == "undecided" ? "; an interval reaches above that, so ask for more runs" : ""));
+        verdict == "undecided"
+            ? "; the confidence interval reaches above that share, so ask for more runs with --runs"
+            : ""));
   }
   if (benchmark.has_baseline) {
     lines.emplace_back(

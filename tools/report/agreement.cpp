@@ -56,7 +56,7 @@ Result<bool> Agreement::add(const Record& job, const Extracted& values, std::siz
   const std::string label(trim(label_ ? label_of(job, *label_).value_or("") : ""));
   if (!column_ && !label.empty() && !to_number<std::uint8_t>(label)) {
     return bad_input("--agree: the label " + quote(*label_) + " has the value " + quote(label) +
-                     ", which is no exit code; to compare it with the output, add --extract " +
+                     ", which is not an exit code; to compare it with the output, add --extract " +
                      printable(name_) + "=REGEX");
   }
   const auto value = column_ ? values.at(*column_) : std::to_string(*job.exit_code);

@@ -13,9 +13,9 @@ namespace {
 class MergeCommand final : public Command {
  public:
   Usage usage() override {
-    FlagGroup identity = sandbox_.job_flags();
-    identity.title =
-        "With --jobs, repeat those of the batch's options that are part of a job's key";
+    FlagGroup identity{"With --jobs, repeat any of these options that the batch had", {}};
+    for (FlagGroup& group : sandbox_.job_flags())
+      std::ranges::move(group.flags, std::back_inserter(identity.flags));
     for (Flag& flag : identity.flags) {
       std::string key = flag.name;
       std::ranges::replace(key, '-', '_');
@@ -27,7 +27,8 @@ class MergeCommand final : public Command {
             "last in the files as given counts.",
             {{"Options",
               {text_flag("jobs", 0, "FILE",
-                         "name this input's jobs that have no record, and exit 1", jobs_),
+                         "keep only the jobs of this file, and exit 1 if one of them has no record",
+                         jobs_),
                input_.format_flag(), input_.templated.shell_flag()}},
              std::move(identity)},
             "ringfence merge shard-*.jsonl > results.jsonl\n"

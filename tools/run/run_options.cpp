@@ -90,30 +90,32 @@ Usage RunOptions::usage(const std::string& name) {
       return Ok{};
     };
   };
-  return {{name + " [options] -- CMD [ARG...]", name + " [options] -c LINE"},
-          "Runs one command in a sandbox, on your stdin, stdout and stderr, and exits with its\n"
-          "status: 124 if it timed out, 125 if it could not be started, 126 or 127 if it is not\n"
-          "executable or not found, 128+n if signal n killed it, 137 if it exceeded a limit.\n"
-          "With --success or --expect, the status is 0 if the job succeeded, and otherwise never.",
-          {{"Under make",
-            {parsed_flag("shell-line", 'c', "LINE", "the command, for /bin/sh", line_,
+  return {
+      {name + " [options] -- CMD [ARG...]", name + " [options] -c LINE"},
+      "Runs one command in a sandbox, on your stdin, stdout and stderr, and exits with its\n"
+      "status: 124 if it timed out, 125 if it could not be started, 126 or 127 if it is not\n"
+      "executable or not found, 128+n if signal n killed it, 137 if it exceeded a limit.\n"
+      "With --success or --expect, it exits 0 if the job succeeded, and non-zero if it did not.",
+      sandbox.flags_after(
+          {{"A shell line, as make passes it",
+            {parsed_flag("shell-line", 'c', "LINE", "run this line with /bin/sh", line_,
                          [](const std::string& line) { return Result<std::string>(line); }),
-             switch_flag("errexit", 'e', "stop that line at its first error, as sh -e does",
+             switch_flag("errexit", 'e', "stop the -c line at its first error, as sh -e does",
                          line_stops_at_errors_),
              {"jobserver", 0, "",
               "pass on MAKEFLAGS and make's jobserver, as ringfence-client does", set_to(true)},
-             {"no-jobserver", 0, "", "do not", set_to(false)}}},
+             {"no-jobserver", 0, "", "turn --jobserver off", set_to(false)}}},
            {"Results",
-            {text_flag("result", 0, "FILE", "save the job's record there", result_path),
+            {text_flag("result", 0, "FILE",
+                       "save the job's record, which says how it ended, as JSON in FILE",
+                       result_path),
              sandbox.hints_flag()}},
-           sandbox.job_flags(),
-           wrapper_flags(),
-           sandbox.supervisor_flags()},
-          name + " -- ls -l\n" + name + " --mkdir out --timeout 1m -- cc -o out/hello hello.c\n" +
-              name + " --memory 512M --net host --result record.json -- ./fetch.sh",
-          true,
-          false,
-          "read write timeout memory allow tools explain result"};
+           wrapper_flags()}),
+      name + " -- ls -l\n" + name + " --mkdir out --timeout 1m -- cc -o out/hello hello.c\n" +
+          name + " --memory 512M --net host --result record.json -- ./fetch.sh",
+      true,
+      false,
+      "read write timeout memory allow tools explain result"};
 }
 
 FlagGroup RunOptions::wrapper_flags() {
@@ -126,13 +128,15 @@ FlagGroup RunOptions::wrapper_flags() {
     sandbox.defaults.mount.push_back({values[0], values[1], access});
     return Ok{};
   };
-  return {
-      "For wrappers, whose server or user may set options too",
-      {parsed_flag("max-timeout", 0, "TIME", "as --timeout, unless a shorter one is set",
-                   max_timeout_, parse_duration),
-       {"default-net", 0, "none|host", "as --net, unless that or --allow is set", fallback("net")},
-       {"default-tmp-size", 0, "SIZE", "as --tmp-size, unless that is set", fallback("tmp_size")},
-       {"mount-paths", 0, "FROM TO ACCESS", "as --mount, for paths that may hold colons", mount}}};
+  return {"For wrapper scripts, whose user or server may set the same options",
+          {parsed_flag("max-timeout", 0, "TIME", "like --timeout, unless a shorter one is set",
+                       max_timeout_, parse_duration),
+           {"default-net", 0, "none|host", "like --net, unless --net or --allow is set",
+            fallback("net")},
+           {"default-tmp-size", 0, "SIZE", "like --tmp-size, unless --tmp-size is set",
+            fallback("tmp_size")},
+           {"mount-paths", 0, "FROM TO ACCESS", "like --mount, for paths that may hold colons",
+            mount}}};
 }
 
 Result<Words> RunOptions::argv_for(const Words& command) const {

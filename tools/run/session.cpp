@@ -67,7 +67,7 @@ Status RunSession::begin(const RunOptions& options, ClientOptions caller, Job jo
   job_ = std::move(job);
   result_path_ = options.result_path;
   if (!job_.collect.empty() && result_path_.empty())
-    say("what is collected goes in the record; add --result FILE to keep it");
+    say("collected files are kept only in the record; add --result FILE to keep it");
   if (const auto note = ignored_ending(result_path_, "json", "ringfence report")) say(*note);
   awaits_caller_ = job_.tty || !result_path_.empty();
   if (!awaits_caller_) return submit();

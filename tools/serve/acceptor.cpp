@@ -78,7 +78,8 @@ void Acceptor::take_checks() {
   unchecked_.remove_if([this](Unchecked& each) {
     auto allowed = each.check.take();
     if (!allowed && each.deadline < clock_now())
-      allowed = bad_input("its root directory does not answer; mend that file system");
+      allowed = bad_input(
+          "its root directory does not answer; check whether that file system is hanging");
     if (!allowed) return false;
     if (*allowed) {
       on_client_(std::move(*each.socket), **allowed);

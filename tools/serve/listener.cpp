@@ -20,7 +20,7 @@ Status check_is_free(const std::string& path) {
   struct stat status {};
   if (lstat(path.c_str(), &status) != 0) return Ok{};
   if (!S_ISSOCK(status.st_mode))
-    return bad_input(quote(path) + " exists and is no socket; remove it, or name another path");
+    return bad_input(quote(path) + " exists and is not a socket; remove it, or name another path");
   // The socket of a server that was killed stays open until the kernel has torn down its ring.
   constexpr int kMostTries = 200;
   for (int tries = 0; tries < kMostTries; ++tries, wait_for({}, std::chrono::milliseconds(10))) {

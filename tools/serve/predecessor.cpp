@@ -22,10 +22,11 @@ Result<JsonValue> exchange_with(OfferedServer& old, const std::string& request,
       return os_error(Stage::submit, "receive its socket", {}, EMFILE);
   }
   if (old.inbox.lines.empty())
-    return Fault{Stage::submit, ESHUTDOWN, "it has just ended; try again"};
+    return Fault{Stage::submit, ESHUTDOWN, "it has just exited; run the command again"};
   const JsonValue event = RF_TRY(json.parse_object(*old.inbox.lines.front().text));
   if (event["event"].string() == kind) return event;
-  const std::string message(event["message"].string().value_or("it has just ended; try again"));
+  const std::string message(
+      event["message"].string().value_or("it has just exited; run the command again"));
   const auto code = event["error"].string();
   if (message.find("'op' must be") != std::string::npos)
     return bad_input("its release is too old for that; stop it, and start a new one");

@@ -54,39 +54,45 @@ class ServeCommand final : public Command {
     Options& options = sandbox_.options;
     return {
         {"ringfence serve [options]", "ringfence serve --socket PATH [options]"},
-        "Takes requests on stdin and writes events to stdout, one JSON object a line.\n"
-        R"(In: {"op":"submit","job":{...},"stream":false} and {"op":"cancel","id":"..."};)"
-        "\nalso input, signal, resize, hello, defaults, stats, ps and drain.\n"
-        "Out: objects whose \"event\" is started, output, drained, result, stats or error.\n"
-        "At the end of the input it finishes the jobs that it has, and exits 0.\n"
-        "With a socket, it serves many clients in the same way, until it is interrupted.\n"
-        "ringfence ctl lists and cancels their jobs. SIGHUP or SIGUSR1 reopens the results file,\n"
-        "and SIGQUIT drains the server.",
-        {{"Control",
-          {text_flag("socket", 0, "PATH", "serve your own user's clients on this Unix socket",
-                     socket_path_),
-           switch_flag("replace", 0, "take over from the server at that socket, which drains",
-                       replaces_),
-           parsed_flag("predecessor", 0, "FD", "", predecessor_, parse_whole),
-           parsed_flag("connection", 0, "FD", "serve just the peer of this connected socket",
-                       connection_, parse_whole),
-           sandbox_.jobs_flag(),
-           parsed_flag("queue", 0, "N",
-                       "a client's jobs that may wait before it answers busy (default: 10000)",
-                       options.queue_limit, parse_whole),
-           parsed_flag("queue-bytes", 0, "SIZE", "and the most that they may hold (default: 256M)",
-                       options.queue_bytes, parse_size),
-           parsed_flag("memory-budget", 0, "SIZE",
-                       "run only as many as fit, by their memory limits", options.memory_budget,
-                       parse_size),
-           {"cap", 0, "KEY=VALUE", "a ceiling on a limit, which no client can raise or leave out",
-            [this](const Words& values) { return settings_->caps.add(values[0]); }}}},
-         {"Results",
-          {text_flag("results", 0, "FILE", "append each job's record to this file", results_path_),
-           switch_flag("resume", 0, "add to it if it exists", resume_),
-           switch_flag("overwrite", 0, "replace it if it exists", overwrite_)}},
-         sandbox_.job_flags(),
-         sandbox_.supervisor_flags()},
+        "Runs jobs for other programs. With --socket it serves many clients, such as\n"
+        "ringfence-client and the Python package, until it gets SIGTERM. ringfence ctl lists and\n"
+        "cancels their jobs, SIGQUIT lets the jobs finish and then ends the server, and SIGHUP\n"
+        "reopens the results file.\n"
+        "Without --socket it reads requests on stdin and writes events to stdout, one JSON object\n"
+        "on each line. At the end of stdin it finishes its jobs and exits 0. The requests and the\n"
+        "events are listed in server.md in the manual.",
+        sandbox_.flags_after(
+            {{"Control",
+              {text_flag("socket", 0, "PATH",
+                         "listen on this Unix socket, for your own user's programs", socket_path_),
+               switch_flag(
+                   "replace", 0,
+                   "take over the socket of a running server, which finishes its jobs and exits",
+                   replaces_),
+               parsed_flag("predecessor", 0, "FD", "", predecessor_, parse_whole),
+               parsed_flag("connection", 0, "FD",
+                           "serve one client, on this socket that is connected already",
+                           connection_, parse_whole),
+               sandbox_.jobs_flag(),
+               parsed_flag("queue", 0, "N",
+                           "how many jobs each client may have waiting (default: 10000)",
+                           options.queue_limit, parse_whole),
+               parsed_flag("queue-bytes", 0, "SIZE",
+                           "how much memory each client's waiting jobs may take (default: 256M)",
+                           options.queue_bytes, parse_size),
+               parsed_flag("memory-budget", 0, "SIZE",
+                           "start a job only if its --memory fits into SIZE beside those of the "
+                           "running jobs",
+                           options.memory_budget, parse_size),
+               {"cap", 0, "KEY=VALUE",
+                "a ceiling on a limit, as in timeout=1h, which no client can raise or leave out",
+                [this](const Words& values) { return settings_->caps.add(values[0]); }}}},
+             {"Results",
+              {text_flag("results", 0, "FILE", "append each job's record to this file",
+                         results_path_),
+               switch_flag("resume", 0, "add to the --results file if it exists", resume_),
+               switch_flag("overwrite", 0, "replace the --results file if it exists",
+                           overwrite_)}}}),
         R"(echo '{"op":"submit","job":{"id":"a","argv":["date"]}}' | ringfence serve)"
         "\nringfence serve -j 16 --timeout 10m < requests.jsonl\n"
         "ringfence serve --socket $XDG_RUNTIME_DIR/ringfence.sock --resource gpu=0,1\n"

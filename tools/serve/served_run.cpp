@@ -27,7 +27,7 @@ struct RunContext {
 
 Error holds_for_whole_server(const std::string& option) {
   return bad_input(option +
-                   " holds for a whole server, so a client cannot set it; give it only to "
+                   " applies to a whole server, so a client cannot set it; give it only to "
                    "ringfence serve, or unset RINGFENCE_SERVER");
 }
 
@@ -68,7 +68,7 @@ Result<std::shared_ptr<ServedRun::Prepared>> prepare_run(const RunContext& conte
   const Arguments arguments = RF_TRY(parse_arguments(usage, request.run.arguments));
   const Words& apart = request.run.command;
   if (!apart.empty() && !arguments.operands.empty())
-    return bad_input("there is a word that is no option, or an option without its value");
+    return bad_input("there is a word that is not an option, or an option without its value");
   if (arguments.wants_help) prepared->help = command_help(usage);
   if (arguments.wants_help) return prepared;
   RF_CHECK(check_fits_server(context, options.sandbox.options, arguments));

@@ -133,7 +133,7 @@ Status Service::check_admits() {
   ++refused_;
   return Fault{Stage::results, fault->code,
                "the job is refused, because the server " + fault->message +
-                   "; try again once its operator has mended that"};
+                   "; try again once its operator has fixed that"};
 }
 
 void Service::make_key_unique(Job& job) {

@@ -39,7 +39,8 @@ class SlurmCommand final : public Command {
   Usage usage() override {
     FlagGroup control = batch_.control_flags();
     control.title = "Control, within each shard";
-    control.flags[0].help = "run N at once (default: the CPUs of the shard's allocation)";
+    control.flags[0].help =
+        "run N jobs at once (default: one for each CPU of the shard's allocation)";
     FlagGroup input{"Input", batch_.input.templated.flags()};
     input.flags.push_back(batch_.input.format_flag());
     input.flags.push_back(batch_.input.stored_flag());
@@ -60,18 +61,19 @@ class SlurmCommand final : public Command {
         "Copies the input to DIR, on a file system that the nodes share, runs it as one job array\n"
         "of N shards, merges their records, and exits as batch would. Run it again to attach, or\n"
         "to resume what is missing. Ctrl-C cancels the array; SIGHUP and SIGTERM only detach.",
-        {{"Slurm",
-          {parsed_flag("shards", 0, "N", "the number of array tasks", shards_, parse_positive),
-           text_flag("dir", 0, "DIR", "where the run's files are kept", directory_path_),
-           list_flag("sbatch", 0, "OPTION", "pass this on to sbatch, like the words after --",
-                     sbatch_),
-           switch_flag("detach", 0, "submit, and do not wait", detach_),
-           switch_flag("attach", 0, "wait and merge, but submit nothing", attach_)}},
-         std::move(input),
-         std::move(control),
-         std::move(output),
-         batch_.sandbox.job_flags(),
-         batch_.sandbox.supervisor_flags()},
+        batch_.sandbox.flags_after(
+            {{"Slurm",
+              {parsed_flag("shards", 0, "N", "the number of array tasks", shards_, parse_positive),
+               text_flag("dir", 0, "DIR", "the directory for the run's input, records and logs",
+                         directory_path_),
+               list_flag("sbatch", 0, "OPTION",
+                         "pass this option on to sbatch, as in --sbatch=-c16", sbatch_),
+               switch_flag("detach", 0, "submit, and do not wait", detach_),
+               switch_flag("attach", 0,
+                           "wait for the run and merge its records, but submit nothing", attach_)}},
+             std::move(input),
+             std::move(control),
+             std::move(output)}),
         "ringfence slurm --shards 8 --dir run1 --timeout 5m jobs.jsonl -- -c 16 --time 2:00:00\n"
         "ringfence slurm --shards 8 --dir run1 --detach jobs.jsonl\n"
         "ringfence slurm --shards 8 --dir run2 --sbatch=-c16 --sheet runs.csv -- ./solve {size}\n"

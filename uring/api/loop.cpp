@@ -272,7 +272,7 @@ void Supervisor::Loop::on_sandbox_ready(SandboxId sandbox, Features missing_laye
   for (const std::string& layer : missing_layers.names()) {
     own_client_->events.notice_once(
         layer, "this host has no usable " + layer +
-                   ", so the namespace jail goes without; see ringfence doctor");
+                   ", so jobs run without that protection; see ringfence doctor");
   }
   on_sandbox_idle(sandbox);
 }

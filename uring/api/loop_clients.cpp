@@ -142,7 +142,7 @@ Status Supervisor::Loop::close_input(const ClientState& client, std::string_view
 }
 
 Status Supervisor::Loop::signal(const ClientState& client, std::string_view id, int number) {
-  if (number < 1 || number >= NSIG) return bad_input(std::to_string(number) + " is no signal");
+  if (number < 1 || number >= NSIG) return bad_input(std::to_string(number) + " is not a signal");
   return jobs_.send_to(RF_TRY(find_job(client, id)), SendSignal{number});
 }
 

@@ -242,9 +242,9 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
     set_timer(entry, clock_now() + grace + kShimTimeout);
   if (commands.kill_shim) {
     if (!live.failure)
-      live.failure =
-          Fault{Stage::report, ETIMEDOUT,
-                "the job's shim did not answer a stop, and was killed; does a file system hang?"};
+      live.failure = Fault{Stage::report, ETIMEDOUT,
+                           "the job's sandbox did not answer when told to stop, and was killed; "
+                           "check whether a file system that the job uses is hanging"};
     sandboxes_.kill(entry.sandbox);
   }
   if (commands.drain) {

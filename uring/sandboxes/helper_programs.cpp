@@ -113,7 +113,7 @@ Fallible<ShimCommand> find_shim(const Options& options) {
     auto shim = open_shim(*named);
     if (shim) return shim;
     return Fault{Stage::shim, shim.error().code,
-                 shim.error().message + "; mend or drop " +
+                 shim.error().message + "; correct or remove " +
                      (options.shim.empty() ? "RINGFENCE_SHIM" : "--shim")};
   }
   const auto executable = read_link(AT_FDCWD, "/proc/self/exe");

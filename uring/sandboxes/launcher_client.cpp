@@ -65,7 +65,9 @@ Fallible<> LauncherClient::configure(Configure config, int write_history) {
 }
 
 Fault LauncherClient::no_answer() const {
-  if (greeted_) return {Stage::launcher, EPIPE, "the launcher ended unexpectedly"};
+  if (greeted_)
+    return {Stage::launcher, EPIPE,
+            "the helper process that builds sandboxes ended unexpectedly; run ringfence doctor"};
   return {Stage::shim, EPROTO,
           quote(shim_path_) + " did not answer as a ringfence-shim of protocol version " +
               std::to_string(kProtocolVersion) + "; use the shim that came with this ringfence"};

@@ -120,7 +120,8 @@ void SandboxPool::on_bytes(Link& sandbox, const Completion& completion) {
   // `sandbox` stays valid through these calls, since it is not erased while its channel is open.
   if (completion.error == 0 && completion.bytes.empty()) {
     lose_channel(sandbox, {Stage::report, EPIPE,
-                           "the job's shim died without a report; something killed it"});
+                           "the job's sandbox died before it reported how the job ended; something "
+                           "outside killed it, so run the job again"});
     source_.close(std::move(sandbox.channel));
     return note_death(sandbox.id);
   }

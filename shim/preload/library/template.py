@@ -124,7 +124,7 @@ def describe(error: BaseException) -> str:
         if not step.tb_frame.f_code.co_filename.startswith("<"):
             place = f"{step.tb_frame.f_code.co_filename}, line {step.tb_lineno}: "
         step = step.tb_next
-    return f"{place}{text}; mend that, or leave the module out"
+    return f"{place}{text}; fix that, or leave the module out"
 
 
 def import_all(directory: str, names: list[str]) -> bool:
