@@ -10,6 +10,7 @@ GROUPS = {
         ("vfork and exec, no sandbox", None, OTHERS),
         ("Ringfence, full sandbox", "default/bare", OURS),
         ("xargs, no sandbox", "xargs/bare", OTHERS),
+        ("GNU parallel, no sandbox", "parallel/bare", OTHERS),
         ("xargs with bubblewrap", "bwrap/bare", OTHERS),
     ],
     "A build action: cp, with 30 inputs of its own and an output": [

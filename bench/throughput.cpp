@@ -1,4 +1,4 @@
-// Jobs per second, compared with a bare spawn, xargs and bubblewrap.
+// Jobs per second, compared with a bare spawn, xargs, GNU parallel and bubblewrap.
 #include <fmt/format.h>
 
 #include <fstream>
@@ -41,12 +41,14 @@ void throughput(benchmark::State& state) {
   contest.add(
       "bwrap",
       rate_of(fmt::format("seq 400 | xargs -P{} -I@ {} /bin/true", kAtOnce, kBubblewrap), 400));
+  contest.add("parallel",
+              rate_of(fmt::format("seq 400 | parallel -j{} -N0 /bin/true", kAtOnce), 400));
   contest.add("default", rate_of(batch("jobs"), kJobs));
   contest.add("own_grant", rate_of(batch("own-grants"), kJobs));
   contest.add("journal", rate_of(batch("--results results --overwrite jobs"), kJobs));
   contest.add("landlock", rate_of(batch("--jail landlock jobs"), kJobs));
   contest.add("none", rate_of(batch("--jail none jobs"), kJobs));
-  std::vector<std::string> to_bare{"xargs", "bwrap", "default", "landlock", "none"};
+  std::vector<std::string> to_bare{"xargs", "bwrap", "parallel", "default", "landlock", "none"};
   if (const auto user = OrdinaryUser::if_root()) {
     contest.add("as_user",
                 rate_of(fmt::format("{} batch -j{} jobs", user->ringfence, kAtOnce), kJobs));
