@@ -52,11 +52,12 @@ void gate(benchmark::State& state) {
   const Workspace workspace;
   const double slower = kCount * (1 + 0.2 / (ratio_at_rest(kCount, 2 * kCount) - 1));
   state.counters["slowdown_at_rest"] = ratio_at_rest(kCount, slower);
+  // The gate exits 3 on a regression, and 4 if it is undecided and the estimate is too high.
   const auto alarms = [&](double count) {
     time_line(fmt::format("{} bench -N -r {} --style none --export-markdown verdict --fail-above "
                           "5% --reference {} {}",
                           kRingfence, state.range(0), counting_to(kCount), counting_to(count)),
-              3);
+              4);
     return must(read_file(AT_FDCWD, "verdict")).find("**regression**") != std::string::npos ? 1 : 0;
   };
   const ChangingLoad load;
