@@ -145,7 +145,7 @@ def test_bench_compares_within_each_value_and_describes_the_machine(rf):
 @pytest.mark.unsanitized
 def test_three_solvers_go_from_a_sheet_to_a_paper(rf):
     *_, picosat = need_programs("minisat", "cadical", "picosat")
-    recipe = shutil.copy(SOURCE / "tools/examples/sat-study", rf.outside)
+    recipe = shutil.copytree(SOURCE / "tools/examples", rf.outside / "examples") / "sat-study"
     rf.env["PATH"] = f"{rf.dir}/bin:{rf.programs}:{rf.env['PATH']}"
     first = finish(rf.spawn([recipe]))
     assert first.returncode == 0 and first.stdout.count("15 of 15") == 3, first.stderr
