@@ -1,5 +1,5 @@
 // shim/preload starts a job as a fork of a template: its interpreter, with modules already
-// imported. docs/security.md argues that this keeps jobs apart.
+// imported. docs/internals.md argues that this keeps jobs apart.
 //
 //   preloader       this file: keeps the sandbox's template, and forks it
 //   keeper          the template's parent, outside the sandbox's PID namespace

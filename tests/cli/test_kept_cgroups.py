@@ -7,7 +7,7 @@ from harness import Server, ending
 from probes import own_cgroup
 
 MIB = 1 << 20
-# What docs/jobs.md allows, and what two new cgroups can differ by on a few CPUs.
+# What docs/internals.md allows, and what two new cgroups can differ by on a few CPUs.
 MARGIN, NOISE = MIB, MIB
 LIMITS = ["--memory", "64M", "--pids", 8, "--cpu-time", "1h"]
 SPIN = "while :; do :; done"
