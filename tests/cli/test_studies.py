@@ -223,6 +223,14 @@ def test_a_study_states_the_limit_of_its_last_resume_and_warns_of_unequal_ones(r
     assert "different limits" in rf("report", *STUDY, "r").stderr
 
 
+@pytest.mark.parametrize("tools", [["true", "./absent"], ["./absent", "true"]])
+def test_a_tool_that_never_started_is_not_taken_to_have_other_limits(rf, tools):
+    labels = ["--label", "tool={1}", "--label", "input={2}"]
+    rf("batch", "--results", "r", "--timeout", 100, *labels, "--", "{1}", ":::", *tools, ":::", "a")
+    done = rf("report", *STUDY, "r")
+    assert "0 of 1" in done.stdout and "different limits" not in done.stderr
+
+
 def test_a_study_that_was_cut_short_or_solved_nothing_says_what_to_do(rf):
     resume(rf, ["t,1", "t,2"], "--timeout", 100, "-j1", "--halt", "now", "--", "false", "{input}")
     done = rf("report", "--json", *STUDY, "r")

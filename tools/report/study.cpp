@@ -107,6 +107,7 @@ class StudyBuilder {
     const auto [place, is_new] = numbers_.emplace(std::pair(input, series), drafts_.size());
     if (is_new) drafts_.emplace_back();
     const bool contradicts = agreement_ && RF_TRY(agreement_->add(job, values, input, series));
+    if (job.started_at) started_.insert(series);
     const Limits limits = finder_.limits_of(job);
     study_.conditions.add(job, limits);
     if (const auto limit = time_limit_among(limits, study_.uses_wall_time))
@@ -209,6 +210,7 @@ class StudyBuilder {
         const LabelValues::Value& tool = study_.tools.values()[series->tool];
         StudyColumn& column = study_.columns.emplace_back(StudyColumn{
             *series, tool, tool, time_limit_among(series->limits, study_.uses_wall_time)});
+        column.has_started = started_.contains(series_.at(*series));
         if (siblings.size() == 1) continue;
         std::string distinction = shortened(distinction_of(*series, siblings), 200);
         if (taken.contains(distinction)) distinction += fmt::format(" #{}", taken.size() + 1);
@@ -224,6 +226,7 @@ class StudyBuilder {
   std::optional<Agreement> agreement_;
   std::map<Series, std::size_t> series_;  // Numbered in order of first appearance.
   std::map<std::pair<std::size_t, std::size_t>, std::size_t> numbers_;  // By (input, series).
+  std::set<std::size_t> started_;  // The series in which a job started.
   std::vector<CellDraft> drafts_;
   ExternalSort<Figure, std::less<>> figures_;
 };
@@ -235,10 +238,11 @@ void add_warnings(Study& study) {
   if (study.cells.size() < study.columns.size() * study.inputs.values().size())
     lines.emplace_back(
         "Not every column has a job on every input, so their totals do not compare.");
-  const auto has_other_limit = [&](const StudyColumn& column) {
-    return column.series.limits != study.columns[0].series.limits;
-  };
-  if (std::ranges::any_of(study.columns, has_other_limit))
+  std::set<Limits> limits;
+  for (const StudyColumn& column : study.columns) {
+    if (column.has_started) limits.insert(column.series.limits);
+  }
+  if (limits.size() > 1)
     lines.emplace_back("The columns have different limits, so their totals do not compare.");
   const auto cells_that = [&](EndKind kind) {
     return std::ranges::count(study.cells, kind, [](const auto& each) { return each.second.kind; });

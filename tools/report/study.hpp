@@ -60,6 +60,7 @@ struct StudyColumn {
   LabelValues::Value name;  ///< The tool, and how this series differs from its others.
   std::optional<TimeLimit> limit;
   StudyTotal total;
+  bool has_started = false;  ///< If none of its jobs did, no record lists its limits.
 };
 
 struct Study {
