@@ -71,12 +71,12 @@ Fallible<Program> find_program(const Lookup& lookup, const Launch& launch, const
     }
   }
   if (not_executable) return std::move(*not_executable);
-  if (!searched)
-    return Fault{Stage::exec, code, "cannot run " + quote(name) + ": " + errno_text(code)};
-  const bool is_line = name.find(' ') != std::string::npos;
-  return Fault{Stage::exec, ENOENT,
-               "cannot run " + quote(name) + ": not found on PATH" +
-                   (is_line ? "; give each word apart, or run the line with sh -c" : "")};
+  if (searched) code = ENOENT;
+  const bool is_line = code == ENOENT && name.find(' ') != std::string::npos;
+  return Fault{Stage::exec, code,
+               "cannot run " + quote(name) + ": " +
+                   (searched ? "not found on PATH" : errno_text(code)) +
+                   (is_line ? "; if that is a whole command line, use --shell-line or sh -c" : "")};
 }
 
 }  // namespace ringfence

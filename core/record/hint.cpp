@@ -40,8 +40,9 @@ std::string describe_hint(const Hint& hint) {
     case Hint::Fact::template_wasted:
       return "'preload' is slowing jobs down: each has to import anew, because " + hint.detail;
     case Hint::Fact::limits_sampled:
-      return "no cgroup is available, so ringfence is sampling " + hint.subject +
-             ". The figures are estimates, and a job can briefly exceed its limit. The cause: " +
+      return "sampling " + hint.subject +
+             " instead of using a cgroup, so the figures are estimates, and a job can briefly "
+             "exceed its limit. The cause: " +
              hint.detail;
     case Hint::Fact::unreached:
       break;

@@ -88,7 +88,7 @@ Fault explain(std::string Job::*key, const std::string& path, const Fault& cause
   std::string message = "cannot open " + std::string(key_name(key)) + ' ' + quote(path) + ": " +
                         (is_bare ? cause.message : errno_text(cause.code));
   const bool is_output = key == &Job::stdout_file || key == &Job::stderr_file;
-  if (cause.code == ENOENT && is_output) message += "; create its directory first, or use mkdir";
+  if (cause.code == ENOENT && is_output) message += "; create its directory first, or use --mkdir";
   return {cause.stage == Stage::mount ? Stage::mount : Stage::streams, cause.code,
           std::move(message)};
 }

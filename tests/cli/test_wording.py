@@ -1,6 +1,7 @@
 """What is said of a word that means nothing here."""
 
 import pytest
+from harness import finish
 
 pytestmark = pytest.mark.quick
 
@@ -59,3 +60,27 @@ def test_an_ending_that_is_ignored_gets_one_notice(rf):
     assert "--export-csv" in rf("bench", "-Nr2", "--export-json", "b.csv", "true").stderr
     for fitting in (["--html", "-o", "r.html"], ["--trace", "-o", "t.json"], ["-o", "r.txt"]):
         assert rf("report", *fitting, "out.csv").stderr == ""
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    "words, advice",
+    [
+        (["batch", "cat {} | wc", ":::", "a/b"], "--shell-line"),
+        (["batch", "cat {} | wc", ":::", "a"], "--shell-line"),
+        (["run", "--read", "absent", "true"], "ran without the read grant '"),
+        (["run", "--memory", "256", "--", "sleep", "100"], "a size without a unit is bytes"),
+        (["bench", "-N", "sh -c 'exit 20'"], "--success 20"),
+    ],
+)
+def test_a_newcomers_mistake_gets_its_cure(host, words, advice):
+    assert advice in host(*words).stderr
+
+
+def test_a_redirection_that_was_meant_for_the_job_gets_its_cure(rf):
+    line = rf.line("run", "--produce", "out", "--", "date") + " > out"
+    assert "--shell-line" in finish(rf.spawn(["sh", "-c", line])).stderr
+
+
+def test_the_clients_help_names_its_server(rf):
+    assert "RINGFENCE_SERVER" in finish(rf.spawn([f"{rf.path}-client", "--help"])).stdout

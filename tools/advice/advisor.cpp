@@ -34,7 +34,9 @@ Advisor::Lines Advisor::list_denials(const Record& record) {
   for (const auto& [access, target, cure] : *record.denied) {
     if (listed_.size() >= kMostListed || !listed_.emplace(access, target).second) continue;
     lines.push_back(join(std::vector<std::string>{"denied:", access, target}, " "));
-    if (!cure) lines.back() += " (no option can safely allow this; see programs.md in the manual)";
+    if (!cure)
+      lines.back() +=
+          " (you withheld it, or no option can safely allow it; see programs.md in the manual)";
     if (cure && std::ranges::count(cures_, *cure) == 0) cures_.push_back(*cure);
     if (listed_.size() == kMostListed)
       lines.emplace_back("the list of denials ends here; there may be more");
@@ -59,7 +61,7 @@ std::string Advisor::advise(const Job& job, const Record& record) {
                                     !job.outputs().empty() || !job.overlay.empty() ||
                                     !job.mount.empty();
   return has_a_place_to_write ? advice
-                              : advice + ". To let it write in its directory, add --write .";
+                              : advice + ". If it has to write in its directory, add --write .";
 }
 
 std::string Advisor::sum_up() const {

@@ -24,10 +24,10 @@ class BatchCommand final : public Command {
     FlagGroup output = settings_.output_flags();
     output.flags.push_back(settings_.sandbox.hints_flag());
     FlagGroup results{"Results", settings_.results_flags()};
-    results.flags.push_back(parsed_flag(
-        "hold-results", 0, "TIME",
-        "if ringfence is signalled, let --resume run again the jobs that ended up to TIME before",
-        settings_.hold_results, parse_duration));
+    results.flags.push_back(
+        parsed_flag("hold-results", 0, "TIME",
+                    "after a signal, treat the jobs that ended in the last TIME as unfinished",
+                    settings_.hold_results, parse_duration));
     return {
         {"ringfence batch [options] [FILE]", "ringfence batch [options] -- CMD {} ::: ITEM...",
          "ringfence batch [options] -- CMD {} :::: FILE...",
@@ -36,8 +36,9 @@ class BatchCommand final : public Command {
         "A command after -- runs once for each item, or for each line of stdin if it has no list.\n"
         "In the command and in options, {} is the item, {.} the item without its extension, {/} "
         "its\n"
-        "last name, {//} its directory, {/.} its bare name, {1} the item from the first list, {#}\n"
-        "the job's position, and {%} its slot from 1 to -j.\n"
+        "file name, {/.} that name without its extension, {//} its directory, {1} the item from "
+        "the\n"
+        "first list, {#} the job's position, and {%} a number from 1 to -j that no other job has.\n"
         "Exits 0 if every job succeeded, 1 if not, and 125 for bad usage or input.",
         settings_.sandbox.flags_after(
             {std::move(input), settings_.control_flags(), std::move(output), std::move(results)}),

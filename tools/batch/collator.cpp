@@ -9,7 +9,7 @@ std::string remarks_on(const Record& record, bool records_are_printed) {
   const auto remark = [&](const std::string& text) {
     remarks += own_line("job " + record.id + ": " + text);
   };
-  for (const std::string& refusal : record.refusals) remark("refused " + refusal);
+  for (const std::string& refusal : record.refusals) remark(describe_refusal(refusal));
   if (const std::string dropped = describe_discarded(record);
       !dropped.empty() && !records_are_printed)
     remark(dropped);

@@ -114,7 +114,8 @@ void BatchOutputs::add_record(std::uint64_t ordinal, Record&& record, bool had_o
   }
   if (!record.files.empty() && !journal_ && !settings_.style.json &&
       !std::exchange(told_of_collected_, true))
-    printer.say("collected files are kept only in the records; add --json or --results to keep it");
+    printer.say(
+        "collected files are kept only in the records; add --json or --results to keep them");
   const bool prints_stdout =
       !settings_.style.json && record.final && record.out.kept && record.out.bytes > 0U;
   const auto mark = journal_ && prints_stdout ? std::make_shared<PrintMark>() : nullptr;

@@ -79,10 +79,10 @@ std::string Halt::message() const {
 FlagGroup BatchSettings::control_flags() {
   return {
       "Control",
-      {parsed_flag(
-           "jobs", 'j', "N",
-           "run N jobs at once (default: one for each CPU); 200% is two for each, and 0 is 4096",
-           sandbox.options.concurrency, parse_slots),
+      {parsed_flag("jobs", 'j', "N",
+                   "run N jobs at once (default: one for each CPU); 200% means two for each CPU, "
+                   "and 0 means up to 4096",
+                   sandbox.options.concurrency, parse_slots),
        parsed_flag("delay", 0, "TIME", "start jobs at least this far apart", delay, parse_duration),
        parsed_flag("retries", 0, "N", "run a failed job up to N more times", retries, parse_whole),
        parsed_flag(
@@ -90,9 +90,9 @@ FlagGroup BatchSettings::control_flags() {
            "the wait before the first retry, which doubles for each further one (default: 100ms)",
            retry_delay, parse_duration),
        parsed_flag(
-           "halt", 0, "WHEN[,fail=N]",
+           "halt", 0, "soon|now[,fail=N]",
            "after N failures, start no more jobs (soon), or also stop those that run (now). You "
-           "can count success=N or done=N instead, and N may be a share such as 10%",
+           "can count done=N instead, or in a batch success=N. N may be a share such as 10%",
            halt, Halt::parse),
        parsed_flag(
            "memory-budget", 0, "SIZE",
@@ -118,8 +118,7 @@ std::vector<Flag> BatchSettings::results_flags() {
   return {
       text_flag("results", 0, "FILE", "append each job's record to this file", results),
       switch_flag("resume", 0, "skip the jobs that the --results file shows as finished", resume),
-      switch_flag("resume-failed", 0, "like --resume, but also run the failed jobs again",
-                  resume_failed),
+      switch_flag("resume-failed", 0, "resume, and also run the failed jobs again", resume_failed),
       switch_flag("overwrite", 0, "replace the --results file if it exists", overwrite)};
 }
 

@@ -175,7 +175,7 @@ Takes the place of Bazel's linux-sandbox, versions 4 to 9. The command sees the 
   -T SECONDS        stop it after this long
   -t SECONDS        time from SIGTERM to SIGKILL (default: SIGKILL at once)
   -i                stop it on SIGINT as on SIGTERM
-  -p                keep running when the thread that started the wrapper ends, but its process lives
+  -p                keep running if only the thread that started the wrapper ends
   -l FILE, -L FILE  send stdout (-l) or stderr (-L) to FILE
   -S FILE           write its statistics to FILE, for Bazel
   -H                set its host name to localhost

@@ -51,7 +51,7 @@ inline constexpr std::array<CommandEntry, 10> kCommands{{
     {"run", "run one command in a sandbox", make_run},
     {"batch", "run many commands, each in its own sandbox", make_batch},
     {"serve", "run a server that takes jobs from other programs", make_serve},
-    {"ctl", "list and cancel a server's jobs, show its figures, or drain it", make_ctl},
+    {"ctl", "list and cancel a server's jobs, show its figures, or shut it down", make_ctl},
     {"bench", "compare the speed of commands", make_bench},
     {"report", "summarise results files", make_report},
     {"merge", "join results files into one record per job", make_merge},

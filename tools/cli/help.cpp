@@ -75,7 +75,10 @@ std::string command_man_page(const CommandEntry& entry) {
   const Usage usage = command->usage();
   std::string page = man_heading(fmt::format("ringfence-{}", entry.name), entry.summary);
   page += ".SH SYNOPSIS\n.nf\n" + roff(join(usage.forms, "\n")) + ".fi\n.SH DESCRIPTION\n";
-  page += roff(usage.description) + ".SH OPTIONS\n";
+  // An indented line is an item of a list, which roff would otherwise fill into the paragraph.
+  for (const std::string_view line : split(usage.description, '\n'))
+    page += (line.starts_with(' ') ? ".br\n" : "") + roff(line);
+  page += ".SH OPTIONS\n";
   for (const FlagGroup& group : usage.groups) {
     page += ".SS " + group.title + '\n';
     for (const Flag& flag : group.flags) {

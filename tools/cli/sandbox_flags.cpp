@@ -45,8 +45,7 @@ Status add_resource(Options& options, std::string_view text) {
 /// The heading in the help, if the key is the first of its topic in the table of keys.
 std::string_view topic_starting_at(std::string_view key) {
   constexpr auto kTopics = std::to_array<std::pair<std::string_view, std::string_view>>(
-      {{"id", "How a job starts"},
-       {"stdin_file", "A job's streams"},
+      {{"stdin_file", "A job's streams"},
        {"success", "What counts as a job's success"},
        {"read", "What a job may use"},
        {"produce", "A job's outputs and file system"},
@@ -62,7 +61,7 @@ std::string_view topic_starting_at(std::string_view key) {
 }  // namespace
 
 std::vector<FlagGroup> SandboxSettings::job_flags() {
-  std::vector<FlagGroup> groups;
+  std::vector<FlagGroup> groups{{"How a job starts", {}}};
   for (const JobOption& option : job_options()) {
     if (const std::string_view title = topic_starting_at(option.key); !title.empty())
       groups.push_back({std::string(title), {}});
@@ -115,11 +114,11 @@ FlagGroup SandboxSettings::supervisor_flags() {
        text_flag("cgroup", 0, "DIR",
                  "create the jobs' cgroups beneath this one, and not beneath ringfence's own",
                  options.cgroup),
-       text_flag("shim", 0, "PATH", "the ringfence-shim to use", options.shim),
-       parsed_flag(
-           "launchers", 0, "N",
-           "the most helper processes that build sandboxes at once (default: one for 8 CPUs)",
-           options.launchers, parse_positive)}};
+       text_flag("shim", 0, "PATH", "the path of ringfence-shim, the helper that builds sandboxes",
+                 options.shim),
+       parsed_flag("launchers", 0, "N",
+                   "build at most N sandboxes at once (default: one for 8 CPUs)", options.launchers,
+                   parse_positive)}};
 }
 
 Flag SandboxSettings::jobs_flag(std::string help) {

@@ -199,7 +199,7 @@ class DoctorCommand final : public Command {
     return {
         {"ringfence doctor [options]"},
         "Runs a real job through each mechanism, and prints what works on this host, what does\n"
-        "not, and how to fix it. Exits 0 if a jail works, and 1 if none does.",
+        "not, and how to fix it. Exits 0 if jobs can be sandboxed, and 1 if not.",
         {std::move(flags)},
         "ringfence doctor\n"
         "ringfence doctor --json"};

@@ -28,8 +28,10 @@ Result<std::string> parse_shell(const std::string& text) {
 }  // namespace
 
 Flag TemplateInput::shell_flag() {
-  return parsed_flag("shell", 0, "SHELL", "run each command with this shell, such as bash", shell,
-                     parse_shell);
+  return parsed_flag(
+      "shell", 0, "SHELL",
+      "the shell for shell lines, such as bash; a template's words then become a shell line too",
+      shell, parse_shell);
 }
 
 std::vector<Flag> TemplateInput::flags() {
@@ -45,7 +47,7 @@ std::vector<Flag> TemplateInput::flags() {
     };
   };
   return {{"sheet", 0, "FILE",
-           "make a job of each row of a CSV or TSV file; {name} is its cell in the column name",
+           "make a job of each row of a CSV or TSV file; {COLUMN} is the row's cell in that column",
            set_sheet},
           {"header", 0, "", "the sheet has a row that names its columns", set_header(true)},
           {"no-header", 0, "", "the sheet has no such row; its cells are {1}, {2} and so on",

@@ -85,8 +85,17 @@ std::string describe_discarded(const Record& record) {
     if (names.size() <= kMostNamed)
       names.push_back(names.size() < kMostNamed ? quote(name) : "and more");
   }
-  return "dropped the other files that it wrote beside its outputs: " + join(names, ", ") +
-         "; to keep such a file, name it with --produce too";
+  return "dropped its changes to files that are not its outputs: " + join(names, ", ") +
+         "; to keep a change, name that file with --produce too, or use --write";
+}
+
+std::string describe_refusal(std::string_view refusal) {
+  // The record has it as ACCESS(PATH): REASON.
+  const std::size_t start = refusal.find('(') + 1;
+  const std::size_t end = refusal.rfind("): ");
+  if (end == std::string_view::npos || end < start) return std::string(refusal);
+  return fmt::format("ran without the read grant {}: {}", quote(refusal.substr(start, end - start)),
+                     refusal.substr(end + 3));
 }
 
 std::string describe_rescued(const Record& record) {
@@ -123,6 +132,16 @@ static std::string describe_exit(const Record& record) {
                      shown(expected));
 }
 
+static std::string_view remark_on_limit(const Record& record) {
+  constexpr std::uint64_t kMebibyte = 1U << 20U;
+  if (record.limit == Limit::output_max) return ", so its output is cut short";
+  const auto memory = record.limits.find("memory");
+  if (record.limit != Limit::memory || memory == record.limits.end()) return {};
+  const auto* bytes = std::get_if<std::uint64_t>(&memory->second);
+  if (bytes == nullptr || *bytes >= kMebibyte) return {};
+  return "; a size without a unit is bytes, so write it as in 512M";
+}
+
 static std::string describe_outcome(const Record& record) {
   switch (record.outcome) {
     case Outcome::exited:
@@ -138,7 +157,7 @@ static std::string describe_outcome(const Record& record) {
       return "cancelled";
     case Outcome::limit_exceeded:
       return fmt::format("exceeded its {} limit{}", record.limit ? to_string(*record.limit) : "own",
-                         record.limit == Limit::output_max ? ", so its output is cut short" : "");
+                         remark_on_limit(record));
     case Outcome::start_failed:
     case Outcome::lost:
     case Outcome::output_failed:

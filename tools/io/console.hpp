@@ -53,6 +53,8 @@ std::string counted(std::uint64_t count, std::string_view noun);
 /// Names the files that were dropped because they were not declared outputs. Empty unless the job
 /// exited with a code of success, which is when the loss would go unnoticed.
 std::string describe_discarded(const Record& record);
+/// One entry of a record's `refusals`, in plain words.
+std::string describe_refusal(std::string_view refusal);
 /// Says how many processes the job left running, which were killed. Empty if there were none.
 std::string describe_leftovers(const Record& record);
 std::string describe_rescued(const Record& record);

@@ -21,7 +21,9 @@ void FilesInUse::add(const std::string& path, const std::string& role) {
 }
 
 void FilesInUse::add_own_output(int out, int err) {
-  for (const int fd : {out, err}) add(fd_path(fd), "where ringfence's own output is redirected");
+  for (const int fd : {out, err})
+    add(fd_path(fd),
+        "where ringfence's own output is redirected (to redirect the job's, use --shell-line)");
 }
 
 Status FilesInUse::check(const Job& job, const std::string& directory,

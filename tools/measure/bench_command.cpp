@@ -65,8 +65,8 @@ class BenchCommand final : public Command {
     return {
         {"ringfence bench [options] 'CMD'..."},
         "Times each command in fresh sandboxes, taking turns, and compares them with confidence\n"
-        "intervals. Exits 1 if a run failed, 3 on a regression, 4 on a probable one, and 125\n"
-        "for bad usage.",
+        "intervals. Exits 1 if a run failed, and 125 for bad usage. With --fail-above, it\n"
+        "exits 3 if a command is worse, and 4 if it looks worse but the result is uncertain.",
         std::move(groups),
         "ringfence bench -N --warmup 3 'gzip -1 -c data' 'gzip -9 -c data'\n"
         "ringfence bench --write out --prepare 'rm -f out/*' -P n 1 4 'make -j{n}'\n"

@@ -228,7 +228,7 @@ void Harness::take(std::size_t candidate, const Record& record, bool measured) {
   if (record.outcome == Outcome::cancelled) return;
   for (const std::string& line : advisor_.list_denials(record)) say(line);
   if (!measured || measurement.times.empty()) {
-    for (const std::string& refusal : record.refusals) say("refused " + refusal);
+    for (const std::string& refusal : record.refusals) say(describe_refusal(refusal));
   }
   // A run that was stopped has no meaningful time, so not even --ignore-failure counts it.
   const bool ran_to_its_end =
@@ -245,7 +245,11 @@ void Harness::take(std::size_t candidate, const Record& record, bool measured) {
     const std::string advice = sounds_denied(record.err.kept.value_or(""))
                                    ? advisor_.advise(job_for(measurement.candidate), record)
                                    : "";
-    if (!advice.empty()) what += "; " + advice;
+    if (!advice.empty()) {
+      what += "; " + advice;
+    } else if (record.outcome == Outcome::exited && status != 0 && record.success.empty()) {
+      what += fmt::format("; if that status is normal for this command, add --success {}", status);
+    }
     return fail(candidate, std::move(what), record.err.kept.value_or(""));
   }
   if (!measured) return;

@@ -115,7 +115,7 @@ std::vector<std::string> Conditions::sentences() const {
   std::ranges::transform(machines_, std::back_inserter(lines), describe_machine);
   lines.push_back(describe_limits());
   if (sampled_ > 0)
-    lines.push_back("No cgroup was available, so the limits and figures of " +
+    lines.push_back("Without a cgroup of their own, the limits and figures of " +
                     counted(sampled_, "job") + " were sampled.");
   return lines;
 }

@@ -20,7 +20,8 @@ class ReportCommand final : public Command {
         "With --by and --across it is a study, which compares tools on each input.",
         {{"Forms",
           {form("html", "one page with charts and a table", {html_report, html_study}),
-           form("csv", "one row for each job, with its labels", {csv_report, csv_study}),
+           form("csv", "one row for each job, or in a study for each input",
+                {csv_report, csv_study}),
            form("json", "the summary, as JSON", {json_report, json_study}),
            form("junit", "JUnit XML, for a CI server", {junit_report, junit_study}),
            form("markdown", "the tables, in Markdown", {markdown_report, markdown_study}),
@@ -29,8 +30,8 @@ class ReportCommand final : public Command {
            form("trace", "a trace that opens in Perfetto", {trace_report, trace_study}),
            text_flag("output", 'o', "FILE", "write the report to FILE, and not to stdout", output_),
            {"extract", 0, "NAME=REGEX",
-            "add a column with the last match of REGEX in each job's stdout, or with its part in "
-            "parentheses",
+            "add a column with the last match of REGEX in each job's stdout, or with its first "
+            "capture group",
             [this](const Words& values) { return extractor_.add(values[0]); }}}},
          {"Groups and studies",
           {list_flag("by", 0, "LABEL",

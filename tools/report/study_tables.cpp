@@ -62,8 +62,8 @@ Words notes_on_totals(const Study& study) {
     return !each.second.memory_peak_bytes && each.second.max_rss_bytes > 0;
   };
   Words notes{
-      fmt::format("The {} is the sum over the solved inputs. PAR-2 adds twice the time "
-                  "limit for each other input.",
+      fmt::format("The {} is the sum over the solved inputs. PAR-2 adds twice the time limit for "
+                  "each unsolved one.",
                   study.time_name())};
   if (std::ranges::any_of(study.cells, lacks_tree_memory))
     notes.emplace_back("The peak memory is that of the largest process.");

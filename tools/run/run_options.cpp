@@ -95,15 +95,18 @@ Usage RunOptions::usage(const std::string& name) {
       "Runs one command in a sandbox, on your stdin, stdout and stderr, and exits with its\n"
       "status: 124 if it timed out, 125 if it could not be started, 126 or 127 if it is not\n"
       "executable or not found, 128+n if signal n killed it, 137 if it exceeded a limit.\n"
-      "With --success or --expect, it exits 0 if the job succeeded, and non-zero if it did not.",
+      "With --success or --expect, it exits 0 if the job succeeded, and non-zero if it did not.\n"
+      "ringfence-client is ringfence run --jobserver, except that it sends the job to the server\n"
+      "whose socket RINGFENCE_SERVER names, if that is set. See ringfence serve --help.",
       sandbox.flags_after(
-          {{"A shell line, as make passes it",
+          {{"Running a shell line",
             {parsed_flag("shell-line", 'c', "LINE", "run this line with /bin/sh", line_,
                          [](const std::string& line) { return Result<std::string>(line); }),
              switch_flag("errexit", 'e', "stop the -c line at its first error, as sh -e does",
                          line_stops_at_errors_),
              {"jobserver", 0, "",
-              "pass on MAKEFLAGS and make's jobserver, as ringfence-client does", set_to(true)},
+              "pass on MAKEFLAGS and make's jobserver (the default in ringfence-client)",
+              set_to(true)},
              {"no-jobserver", 0, "", "turn --jobserver off", set_to(false)}}},
            {"Results",
             {text_flag("result", 0, "FILE",
@@ -128,7 +131,7 @@ FlagGroup RunOptions::wrapper_flags() {
     sandbox.defaults.mount.push_back({values[0], values[1], access});
     return Ok{};
   };
-  return {"For wrapper scripts, whose user or server may set the same options",
+  return {"For wrapper scripts",
           {parsed_flag("max-timeout", 0, "TIME", "like --timeout, unless a shorter one is set",
                        max_timeout_, parse_duration),
            {"default-net", 0, "none|host", "like --net, unless --net or --allow is set",

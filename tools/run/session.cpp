@@ -67,7 +67,7 @@ Status RunSession::begin(const RunOptions& options, ClientOptions caller, Job jo
   job_ = std::move(job);
   result_path_ = options.result_path;
   if (!job_.collect.empty() && result_path_.empty())
-    say("collected files are kept only in the record; add --result FILE to keep it");
+    say("collected files are kept only in the record; add --result FILE to keep them");
   if (const auto note = ignored_ending(result_path_, "json", "ringfence report")) say(*note);
   awaits_caller_ = job_.tty || !result_path_.empty();
   if (!awaits_caller_) return submit();
@@ -129,7 +129,7 @@ Words RunSession::closing_lines(const Record& record) const {
   Advisor advisor(caller_.hints);
   Words lines;
   for (const Notice& notice : notices_) lines.push_back(advisor.pass_on(notice));
-  for (const std::string& refusal : record.refusals) lines.push_back("refused " + refusal);
+  for (const std::string& refusal : record.refusals) lines.push_back(describe_refusal(refusal));
   lines.push_back(describe_discarded(record));
   lines.push_back(describe_leftovers(record));
   lines.push_back(describe_rescued(record));

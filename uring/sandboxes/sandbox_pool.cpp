@@ -121,7 +121,7 @@ void SandboxPool::on_bytes(Link& sandbox, const Completion& completion) {
   if (completion.error == 0 && completion.bytes.empty()) {
     lose_channel(sandbox, {Stage::report, EPIPE,
                            "the job's sandbox died before it reported how the job ended; something "
-                           "outside killed it, so run the job again"});
+                           "killed it, so run the job again"});
     source_.close(std::move(sandbox.channel));
     return note_death(sandbox.id);
   }

@@ -318,7 +318,7 @@ class Session:
         if isinstance(which, str):
             which = signal.Signals.__members__.get("SIG" + which.upper().removeprefix("SIG"), 0)
         if not 0 < which < signal.NSIG:
-            raise RequestError("that is no signal; give a name such as USR1, or its number")
+            raise RequestError("that is not a signal; give a name such as USR1, or its number")
         self._tell(entry, "signal", signal=int(which))
 
     def resize(self, entry: Entry, rows: int, columns: int) -> None:
