@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from harness import SOURCE, job_keys_in_help, need_programs
-from transcripts import Step, agrees, run_steps, steps_in
+from transcripts import agrees, run_steps, steps_in
 
 pytestmark = pytest.mark.unsanitized
 
@@ -55,7 +55,7 @@ def test_no_command_of_the_readme_or_a_guide_goes_untested():
 
 def test_a_command_may_take_several_lines():
     page = "```console\n$ a \\\n  b\nout\n$ c <<'END'\n$ d\nEND\n```\ntext\n```console\n$ e\n```"
-    assert steps_in(page) == [Step("a \\\n  b", "out\n"), Step("c <<'END'\n$ d\nEND", ""), ("e", "")]
+    assert steps_in(page) == [("a \\\n  b", "out\n"), ("c <<'END'\n$ d\nEND", ""), ("e", "")]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ MARK = "\x1e"
 # A measured time, size or ratio, which differs from run to run.
 FIGURE = re.compile(r"\b\d[\d.,]* ?(µs|ms|s|KiB|MiB)\b|\b\d+\.\d+(?!\.)\b")
 # A host without a cgroup adds this notice, as the guides say.
-SAMPLING = re.compile(r"^ringfence: no cgroup is available.*\n", re.M)
+SAMPLING = re.compile(r"^ringfence: sampling .* instead of using a cgroup.*\n", re.M)
 
 
 class Step(NamedTuple):
@@ -57,7 +57,7 @@ def without_figures(text):
 
 
 def agrees(printed, actual):
-    """Figures and spacing may differ. On the page, `...` stands for any lines, or rest of a line."""
+    """Figures and spacing may differ. On the page, `...` stands for any lines or part of one."""
     pattern = "".join(
         r"(?:.*\n)*" if line == "..." else re.escape(line).replace(r"\.\.\.", ".*") + r"\n"
         for line in without_figures(printed)
