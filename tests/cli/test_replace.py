@@ -108,6 +108,23 @@ def test_events_stay_whole_for_a_client_that_was_not_reading(rf):
     assert len(records) == 3 and records["large"]["stdout"] == numbers
 
 
+def test_a_client_stays_if_a_second_replacement_falls_within_the_id_of_a_result(rf):
+    server = SocketServer(rf)
+    talk = server.connect()
+    id = "x" * 2_000_000  # Far more than the sockets on its way can hold.
+    talk.send("submit", job={"id": id, "shell": "cat", "interactive": True}, started=False)
+    talk.stats()
+    olds = [server.replace()]
+    talk.stats()
+    assert server.ctl("cancel", 1).returncode == 0
+    assert talk.lines.peek(1)
+    olds.append(server.replace())
+    assert talk.record(id)["outcome"] == "cancelled"
+    assert [finish(each).returncode for each in olds] == [0, 0]
+    talk.submit("next", "echo still here")
+    assert talk.record("next")["stdout"] == "still here\n"
+
+
 @pytest.mark.parametrize(
     "options, keys",
     [

@@ -205,14 +205,19 @@ def run_changing_server(rf, jobs, fault, dice, tally):
         records += [event["record"] for event in events if event["event"] == "result"]
         answered = {record["id"] for record in records}
         jobs = [job for job in jobs if job["id"] not in answered]
-        tally["wrong records"] += 0 if drains else len(jobs)
+        if jobs and not drains:
+            tally["wrong records"] += len(jobs)
+            others = [event for event in events if event["event"] not in ("started", "result")]
+            print(len(jobs), "unanswered after", others[:5], [c.stderr.read() for c in clients])
         if drains:
             assert finish(drain).returncode == 0
             olds.append(server.process)
             server = SocketServer(rf, *options)
             tally["faults"] += 1
     assert server.ctl("drain").returncode == 0
-    assert {finish(each).returncode for each in [*olds, server.process]} == {0}
+    servers = [finish(each) for each in [*olds, server.process]]
+    print(*re.findall(".*dropped.*\n", "".join(each.stderr for each in servers)), end="")
+    assert {each.returncode for each in servers} == {0}
     tally["wrong records"] += sorted(map(str, records)) != sorted(map(str, rf.records("results")))
     return records
 

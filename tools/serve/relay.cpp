@@ -1,6 +1,7 @@
 #include "tools/serve/relay.hpp"
 
 #include <array>
+#include <utility>
 
 #include "core/os/packet.hpp"
 #include "core/support/json_reader.hpp"
@@ -15,13 +16,16 @@ bool ClientRelay::forward(const ReceivedLine& request) {
 }
 
 /// Forgets each job whose `result` event begins in `bytes`. A record may be too large to parse.
-void ClientRelay::note_results(std::string_view bytes) {
+/// Returns the bytes to pass on. The start of a line is kept until its id is whole: if the client
+/// were handed over meanwhile, the next server would wait for a result whose start it never sees.
+std::string ClientRelay::note_results(std::string_view bytes) {
   constexpr std::string_view kResult = R"({"event":"result","id":)";
+  std::string ready;
   while (!bytes.empty()) {
     const std::string_view part = bytes.substr(0, std::min(bytes.find('\n'), bytes.size()) + 1);
     bytes.remove_prefix(part.size());
-    if (!skips_line_) line_start_ += part;
-    if (!skips_line_ && line_start_.size() > kResult.size()) {
+    (skips_line_ ? ready : line_start_) += part;
+    if (line_start_.size() > kResult.size()) {
       const std::string_view id = std::string_view(line_start_).substr(kResult.size());
       const bool is_result = line_start_.starts_with(kResult);
       const std::size_t length = is_result ? json_string_length(id) : 0;
@@ -31,10 +35,10 @@ void ClientRelay::note_results(std::string_view bytes) {
         live_ids_.erase(std::string(*value->string()));
       skips_line_ = !is_result || length > 0;
     }
-    if (!part.ends_with('\n')) continue;
-    line_start_.clear();
-    skips_line_ = false;
+    if (skips_line_ || part.ends_with('\n')) ready += std::exchange(line_start_, {});
+    if (part.ends_with('\n')) skips_line_ = false;
   }
+  return ready;
 }
 
 ClientRelay::Progress ClientRelay::advance(Outbox& to_client, bool has_room) {
@@ -46,10 +50,11 @@ ClientRelay::Progress ClientRelay::advance(Outbox& to_client, bool has_room) {
   std::array<char, 64U << 10U> buffer;  // NOLINT(*-member-init): filled by recvmsg
   const auto packet = receive_packet(socket_.descriptor(), buffer, MSG_DONTWAIT);
   if (!packet && packet.error().code == EAGAIN) return Progress::waiting;
-  if (!packet || packet->bytes.empty())
-    return live_ids_.empty() && !to_client.is_relaying_line() ? Progress::ended : Progress::broken;
-  note_results(packet->bytes);
-  to_client.relay(std::string(packet->bytes));
+  if (!packet || packet->bytes.empty()) {
+    const bool is_within_line = !line_start_.empty() || to_client.is_relaying_line();
+    return live_ids_.empty() && !is_within_line ? Progress::ended : Progress::broken;
+  }
+  to_client.relay(note_results(packet->bytes));
   return Progress::more;
 }
 

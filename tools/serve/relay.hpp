@@ -25,12 +25,12 @@ class ClientRelay {
   Progress advance(Outbox& to_client, bool has_room);
 
  private:
-  void note_results(std::string_view bytes);
+  std::string note_results(std::string_view bytes);
 
   LineSocket socket_;
   Outbox requests_;
   std::set<std::string> live_ids_;
-  std::string line_start_;  // The current line, as far as its id.
+  std::string line_start_;  // The current line, while its id is not yet whole.
   bool skips_line_ = false;
   bool must_shut_down_ = false;
 };
