@@ -145,8 +145,8 @@ Fallible<Spawned> start_program(const Host& host, const Launch& launch, const Vi
   if (main || main.error().stage != Stage::exec) return main;
   if (main.error().code == ENOMEM && (launch.job.memory || launch.job.address_space)) {
     return Fault{Stage::limits, EINVAL,
-                 "the memory or address_space limit is too small to start a program; a size "
-                 "without a unit is bytes, so write it as in 512M"};
+                 "the memory or address_space limit is too small to start a program; raise it, "
+                 "and give it a unit, as in 512M"};
   }
   return explain_exec_failure(host.tree.files(), launch, view, main.error().code);
 }

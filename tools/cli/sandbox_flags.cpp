@@ -42,6 +42,15 @@ Status add_resource(Options& options, std::string_view text) {
   return Ok{};
 }
 
+Status set_from_flag(Job& job, const JobOption& option, std::string_view text) {
+  Status status = set_job_option(job, option.key, text);
+  const bool takes_number =
+      option.value_name == "TIME" || option.value_name == "SIZE" || option.value_name == "N";
+  if (status || !takes_number || text.find('{') == std::string_view::npos) return status;
+  return bad_input(
+      "this option takes no placeholder; to give each job its own value, write the jobs as JSON");
+}
+
 /// The heading in the help, if the key is the first of its topic in the table of keys.
 std::string_view topic_starting_at(std::string_view key) {
   constexpr auto kTopics = std::to_array<std::pair<std::string_view, std::string_view>>(
@@ -68,9 +77,9 @@ std::vector<FlagGroup> SandboxSettings::job_flags() {
     std::vector<Flag>& flags = groups.back().flags;
     std::string name(option.key);
     std::ranges::replace(name, '_', '-');
-    const auto setter = [this, key = option.key](const char* fixed) {
-      return [this, key, fixed](const Words& values) {
-        return set_job_option(defaults, key, values.empty() ? fixed : values[0]);
+    const auto setter = [this, &option](const char* fixed) {
+      return [this, &option, fixed](const Words& values) {
+        return set_from_flag(defaults, option, values.empty() ? fixed : values[0]);
       };
     };
     flags.push_back({name, option.key == "tty" ? 't' : '\0', std::string(option.value_name),

@@ -132,14 +132,15 @@ static std::string describe_exit(const Record& record) {
                      shown(expected));
 }
 
-static std::string_view remark_on_limit(const Record& record) {
+static std::string remark_on_limit(const Record& record) {
   constexpr std::uint64_t kMebibyte = 1U << 20U;
   if (record.limit == Limit::output_max) return ", so its output is cut short";
   const auto memory = record.limits.find("memory");
   if (record.limit != Limit::memory || memory == record.limits.end()) return {};
   const auto* bytes = std::get_if<std::uint64_t>(&memory->second);
   if (bytes == nullptr || *bytes >= kMebibyte) return {};
-  return "; a size without a unit is bytes, so write it as in 512M";
+  return fmt::format(" of only {}; raise it, and give it a unit, as in 512M",
+                     counted(*bytes, "byte"));
 }
 
 static std::string describe_outcome(const Record& record) {
