@@ -70,7 +70,7 @@ def test_a_limit_is_a_result_of_a_study(report):
     assert [row[f"'{ODD} result"] for row in rows] == ["ok", "ok", "SIGSEGV", "output_max"]
     totals = json.loads(report("--json", *STUDY))["totals"]
     assert [(t["solved"], t["at_a_limit"], t["errors"]) for t in totals] == [(1, 1, 2), (2, 1, 1)]
-    table, errors = report(*STUDY).split("Errors")
+    table, errors = report(*STUDY).split("Errors and wrong answers")
     assert "timeout" in table and "sleep" not in errors and "SIGSEGV" in errors
     assert ElementTree.fromstring(report("--junit", *STUDY)).get("failures") == "3"
 

@@ -150,7 +150,7 @@ Result<std::string> first_errors(Results& results) {
   }));
   if (errors > kMostErrorsListed)
     text += fmt::format("  and {} more\n", errors - kMostErrorsListed);
-  return errors > 0 ? "\nErrors\n" + text : text;
+  return errors > 0 ? "\nErrors and wrong answers\n" + text : text;
 }
 
 Status write_for_paper(const Study& study, Markup markup, BufferedOutput& out) {
