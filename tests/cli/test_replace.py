@@ -125,6 +125,33 @@ def test_a_client_stays_if_a_second_replacement_falls_within_the_id_of_a_result(
     assert talk.record("next")["stdout"] == "still here\n"
 
 
+@pytest.mark.unsanitized
+def test_a_client_stays_if_its_ids_together_are_longer_than_a_request_may_be(rf):
+    server = SocketServer(rf, "-j1")
+    gate, talk = server.start_gated(), server.connect()
+    ids = [str(n) + "\x01" * 1_000_000 for n in range(12)]  # Each takes 6 MB as JSON.
+    for id in ids:
+        talk.send("submit", job={"id": id, "argv": ["true"]}, started=False)
+    talk.stats()
+    old = server.replace()
+    talk.stats()
+    assert finish(gate).returncode == 0
+    assert [ending(talk.record(id)) for id in ids] == [("exited", 0)] * len(ids)
+    assert finish(old).returncode == 0
+
+
+@pytest.mark.unsanitized
+def test_a_client_is_disconnected_if_the_old_server_dies_while_it_encodes_a_result(rf):
+    server = SocketServer(rf)
+    talk, operator = server.connect(), server.connect()
+    talk.submit("large", "head -c 32M /dev/zero", output_keep="32M")
+    until(lambda: operator.stats()["finished"]["exited"] == 1)
+    old = server.replace()
+    operator.stats()
+    old.kill()
+    assert talk.lines.read().count(b"\n") == 1  # Only the `started` event is whole.
+
+
 @pytest.mark.parametrize(
     "options, keys",
     [

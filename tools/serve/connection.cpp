@@ -27,8 +27,9 @@ Connection::Connection(Service& service, Succession& succession, HandedClient cl
       requester_{&outbox_, wake_, client.history.process.has_our_network},
       conversation_(service, wake_, std::move(client.history)) {
   if (!client.relay) return;
-  relay_ = std::make_unique<ClientRelay>(service.supervisor(), std::move(client.relay),
-                                         std::move(client.live_ids), wake_);
+  relay_ = std::make_unique<ClientRelay>(
+      service.supervisor(), std::move(client.relay),
+      OwedResults(std::move(client.live_ids), client.is_within_line), wake_);
   conversation_.ids_elsewhere = &relay_->live_ids();
   if (client.is_within_line) outbox_.expect_rest_of_line();
 }
@@ -182,7 +183,7 @@ void Connection::hand_over() {
   // The client's relative paths must not come to mean other files.
   if (client.history.origin.directory.empty())
     client.history.origin.directory = service_.settings()->directory;
-  client.live_ids = conversation_.live_ids();
+  client.live_ids = conversation_.unreported_ids();
   if (relay_) client.live_ids.insert(relay_->live_ids().begin(), relay_->live_ids().end());
   client.is_within_line = outbox_.has_sent_part_of_line();
   client.inbox = std::exchange(inbox_, {});

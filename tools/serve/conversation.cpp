@@ -139,6 +139,12 @@ Result<Words> Conversation::submit(Job& job, bool closes_input) {
   return lowered;
 }
 
+std::set<std::string> Conversation::unreported_ids() const {
+  std::set<std::string> ids = live_ids_;
+  if (const auto* record = std::get_if<Record>(large_event_.get())) ids.insert(record->id);
+  return ids;
+}
+
 std::string Conversation::drained_events() {
   // Report "drained" while some input is still unread, so the job need not wait for the next piece.
   constexpr std::size_t kLittle = 256U << 10U;

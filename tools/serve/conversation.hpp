@@ -46,7 +46,8 @@ class Conversation {
   Client& client() { return client_; }
   ClientHistory& history() { return history_; }
   const ClientHistory& history() const { return history_; }
-  const std::set<std::string>& live_ids() const { return live_ids_; }
+  /// The jobs whose results `next_event` has yet to return.
+  std::set<std::string> unreported_ids() const;
   /// The ids of the client's jobs in the server that this one replaced. It may be null.
   const std::set<std::string>* ids_elsewhere = nullptr;
 

@@ -133,7 +133,7 @@ std::optional<HandedClient> ClientReceiver::add(ReceivedLine line) {
     client_->inbox.lines.push_back(std::move(line));
     return std::nullopt;
   }
-  if (!line.too_long) line.text->pop_back();
+  line.text->pop_back();
   client_->inbox.continue_line(std::move(line));
   return std::exchange(client_, std::nullopt);
 }

@@ -24,7 +24,8 @@ std::shared_ptr<std::string> take_shared(std::string& text) {
 
 void Inbox::append(std::string_view bytes) {
   const std::size_t size = unfinished_.size() + bytes.size();
-  if (size > kMaxLineSize && !std::exchange(is_too_long_, true)) take_shared(unfinished_);
+  if (limits_lines_ && size > kMaxLineSize && !std::exchange(is_too_long_, true))
+    take_shared(unfinished_);
   if (is_too_long_) return;
   // A long line grows in few steps, since each step copies all of it.
   if (size > unfinished_.capacity() && size > kShortRead)

@@ -28,6 +28,9 @@ class Inbox {
   /// Whether a line that is too long is under way, or has yet to be taken.
   bool has_too_long() const { return is_too_long_ || (!lines.empty() && lines.front().too_long); }
 
+  /// For a peer that is another server, whose lines grow with the number of its jobs.
+  void take_lines_of_any_length() { limits_lines_ = false; }
+
   /// Takes the start of a line whose end has not arrived. Its number is that of the line before.
   ReceivedLine take_unfinished();
   /// Goes on from what `take_unfinished` returned.
@@ -42,6 +45,7 @@ class Inbox {
   std::string unfinished_;
   ForeignFiles descriptors_;
   std::uint64_t count_ = 0;
+  bool limits_lines_ = true;
   bool is_too_long_ = false;
   bool has_ended_ = false;
 };

@@ -28,7 +28,6 @@ class Outbox {
   /// The size without the lines that are held back.
   std::size_t sendable() const { return size_ - held_back_size_; }
   bool can_send() const { return !pieces_.empty(); }
-  bool is_relaying_line() const { return is_relaying_line_; }
   bool has_sent_part_of_line() const { return has_sent_part_of_line_; }
 
  private:

@@ -38,6 +38,7 @@ Result<JsonValue> exchange_with(OfferedServer& old, const std::string& request,
 
 Result<OfferedServer> OfferedServer::ask(Fd connection) {
   OfferedServer old{std::move(connection)};
+  old.inbox.take_lines_of_any_length();
   JsonReader json;
   old.offer = parse_offer(RF_TRY(exchange_with(old, R"({"op":"replace"})", "offer", json)));
   std::vector<Fd> sent = old.inbox.lines.front().descriptors.release();
@@ -114,7 +115,7 @@ Status Predecessor::take(ReceivedLine line, const std::function<void(HandedClien
   } else if (line.text->starts_with(R"({"event":"closed")")) {
     has_drained_ = RF_TRY(json_.parse_object(*line.text))["drained"].boolean() == true;
   } else if (!questions_.empty()) {
-    *questions_.front() = line.too_long ? "too long" : std::move(*line.text);
+    *questions_.front() = std::move(*line.text);
     questions_.pop_front();
   }
   return Ok{};

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <set>
-
 #include "tools/serve/line_socket.hpp"
+#include "tools/serve/owed_results.hpp"
 
 namespace ringfence {
 
@@ -10,11 +9,10 @@ namespace ringfence {
 /// for those jobs go there, and all that the old server says goes to the client.
 class ClientRelay {
  public:
-  ClientRelay(Supervisor& supervisor, Fd socket, std::set<std::string> live_ids,
-              std::function<void()> wake)
-      : socket_(supervisor, std::move(socket), std::move(wake)), live_ids_(std::move(live_ids)) {}
+  ClientRelay(Supervisor& supervisor, Fd socket, OwedResults owed, std::function<void()> wake)
+      : socket_(supervisor, std::move(socket), std::move(wake)), owed_(std::move(owed)) {}
 
-  const std::set<std::string>& live_ids() const { return live_ids_; }
+  const std::set<std::string>& live_ids() const { return owed_.ids(); }
   /// False if the request must wait, because the old server has not read the earlier ones.
   bool forward(const ReceivedLine& request);
   /// Passes on that the client sends no more requests.
@@ -25,13 +23,9 @@ class ClientRelay {
   Progress advance(Outbox& to_client, bool has_room);
 
  private:
-  std::string note_results(std::string_view bytes);
-
   LineSocket socket_;
   Outbox requests_;
-  std::set<std::string> live_ids_;
-  std::string line_start_;  // The current line, while its id is not yet whole.
-  bool skips_line_ = false;
+  OwedResults owed_;
   bool must_shut_down_ = false;
 };
 
