@@ -146,7 +146,7 @@ Fallible<Spawned> start_program(const Host& host, const Launch& launch, const Vi
   if (main.error().code == ENOMEM && (launch.job.memory || launch.job.address_space)) {
     return Fault{Stage::limits, EINVAL,
                  "the memory or address_space limit is too small to start a program; raise it, "
-                 "and give it a unit, as in 512M"};
+                 "as in 512M"};
   }
   return explain_exec_failure(host.tree.files(), launch, view, main.error().code);
 }

@@ -69,7 +69,7 @@ def test_an_ending_that_is_ignored_gets_one_notice(rf):
         (["batch", "cat {} | wc", ":::", "a/b"], "--shell-line"),
         (["batch", "cat {} | wc", ":::", "a"], "--shell-line"),
         (["run", "--read", "absent", "true"], "ran without the read grant '"),
-        (["run", "--memory", "256", "--", "sleep", "100"], "give it a unit, as in 512M"),
+        (["run", "--memory", "256", "--", "sleep", "100"], "raise it, as in 512M"),
         (["batch", "--timeout", "{}", "--", "true", ":::", "1s"], "takes no placeholder"),
         (["batch", "--memory", "{2}", "--", "echo", ":::", "a", ":::", "9M"], "JSON"),
         (["bench", "-N", "sh -c 'exit 20'"], "--success 20"),

@@ -48,7 +48,8 @@ Status set_from_flag(Job& job, const JobOption& option, std::string_view text) {
       option.value_name == "TIME" || option.value_name == "SIZE" || option.value_name == "N";
   if (status || !takes_number || text.find('{') == std::string_view::npos) return status;
   return bad_input(
-      "this option takes no placeholder; to give each job its own value, write the jobs as JSON");
+      "this option takes no placeholder; give it one value, or use ringfence batch with JSON jobs, "
+      "which can each have their own");
 }
 
 /// The heading in the help, if the key is the first of its topic in the table of keys.

@@ -139,8 +139,7 @@ static std::string remark_on_limit(const Record& record) {
   if (record.limit != Limit::memory || memory == record.limits.end()) return {};
   const auto* bytes = std::get_if<std::uint64_t>(&memory->second);
   if (bytes == nullptr || *bytes >= kMebibyte) return {};
-  return fmt::format(" of only {}; raise it, and give it a unit, as in 512M",
-                     counted(*bytes, "byte"));
+  return fmt::format(" of only {}; raise it, as in 512M", counted(*bytes, "byte"));
 }
 
 static std::string describe_outcome(const Record& record) {

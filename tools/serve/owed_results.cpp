@@ -1,5 +1,6 @@
 #include "tools/serve/owed_results.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/support/json_reader.hpp"
