@@ -150,7 +150,7 @@ class Server:
 
     def init(self):
         """The one that there is."""
-        (init,) = [init for launcher in children(self.pid) for init in children(launcher)]
+        (init,) = inits(self.pid)
         return init
 
 
@@ -218,6 +218,25 @@ def all_pids():
 
 def children(pid):
     return [int(child) for child in read_proc(pid, f"task/{pid}/children").split()]
+
+
+def inits(supervisor):
+    """The living inits of a supervisor's launchers. With `preload`, these are the keepers.
+
+    A launcher has other children, such as its scan of /etc, which stays until it is reaped.
+    """
+    found = [child for launcher in children(supervisor) for child in children(launcher)]
+    named = [pid for pid in found if read_proc(pid, "comm") == "ringfence-init\n"]
+    return [pid for pid in named if state(pid) not in "Z"]
+
+
+def kill_inits(supervisor):
+    """Kills the inits that there are now, and not those that replace them."""
+    victims = inits(supervisor)
+    assert victims, "the supervisor has no init"
+    for launcher in children(supervisor):
+        for init in victims:
+            kill_child(launcher, init)
 
 
 def state(pid):

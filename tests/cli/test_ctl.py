@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from clients import SocketServer, on_streams
-from harness import children, ending, finish, kill_child, need_programs, until
+from harness import ending, finish, kill_inits, need_programs, until
 
 pytestmark = pytest.mark.threads
 
@@ -237,9 +237,7 @@ def test_the_log_has_a_line_for_the_start_each_fault_and_the_stop(rf, sleeper):
     talk.record()
     talk.submit("a\nb", f"exec {sleeper}")
     sleeper.await_count(1)
-    (launcher,) = children(server.process.pid)
-    for init in children(launcher):
-        kill_child(launcher, init)
+    kill_inits(server.process.pid)
     assert talk.record()["outcome"] == "lost"
     server.process.terminate()
     lines = finish(server.process).stderr.splitlines()

@@ -11,7 +11,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import PYTHON, Server, beside, children, finish, in_own_mounts
+from harness import PYTHON, Server, beside, children, finish, in_own_mounts, inits
 from test_isolation import CHANGES, STRAND
 
 SEED = os.environ.get("RINGFENCE_SEED", "1")
@@ -225,7 +225,7 @@ class World:
         return "nothing"
 
     def inits(self):
-        return {init for launcher in children(self.kept.pid) for init in children(launcher)}
+        return set(inits(self.kept.pid))
 
 
 def seen(record):
@@ -270,7 +270,7 @@ def test_a_job_sees_what_it_sees_in_a_new_supervisor(anyone_anywhere):
         if "memory" in grant and dice.random() < 0.3:
             ending, stop = dice.choice(MEMORY_ENDINGS)
         world.kept.run(f"{names}{deeds}\n{ending}", **{**grant, **stop})
-        inits = world.inits()
+        before = world.inits()
         change = world.change()
 
         grant = dice.choice([grant, dice.choice(grants)])
@@ -278,7 +278,7 @@ def test_a_job_sees_what_it_sees_in_a_new_supervisor(anyone_anywhere):
         if dice.random() < 0.25:
             look += f"{MAKE_ONCE}\n{NAMESPACE_MAKE_ONCE * in_namespaces}"
         kept = world.kept.run(look, **grant)
-        reused += kept["outcome"] == "exited" and bool(inits) and world.inits() <= inits
+        reused += kept["outcome"] == "exited" and bool(before) and world.inits() <= before
         new = Server(rf, "-j1", "--read", rf.probe)
         assert seen(kept) == seen(new.run(look, **grant)), f"{SEED=} {pair=} {deeds=} {change=}"
         assert finish(rf.started.pop()).returncode == 0

@@ -16,6 +16,7 @@ from harness import (
     ending,
     finish,
     kill_child,
+    kill_inits,
     parse_lines,
     status_number,
     until,
@@ -110,8 +111,7 @@ def test_a_killed_init_is_lost_and_takes_its_job_with_it(anywhere, sleeper):
     anywhere.write("jobs", f"echo so far; (setsid {sleeper} &); {sleeper}\nexit 3\n")
     batch = anywhere.start("batch", "-j1", "--json", "jobs")
     sleeper.await_count(2)
-    (launcher,) = children(batch.pid)
-    kill_child(launcher, children(launcher)[0])
+    kill_inits(batch.pid)
     lost = json.loads(batch.stdout.readline())
     assert not sleeper.alive()
     assert (lost["outcome"], lost["stdout"], lost["exit_code"]) == ("lost", "so far\n", None)

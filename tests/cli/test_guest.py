@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, WAIT_LIMIT, children, ending, finish, kill_child, until
+from harness import PYTHON, WAIT_LIMIT, children, ending, finish, kill_child, kill_inits, until
 
 pytestmark = pytest.mark.guest
 
@@ -106,7 +106,7 @@ def test_cgroups_are_removed_after_a_crash(rf, sleeper):
             (launcher,) = children(run.pid)
             for pid in (run.pid, launcher):
                 os.kill(pid, signal.SIGSTOP)
-            kill_child(launcher, children(launcher)[0])
+            kill_inits(run.pid)
             kill_child(run.pid, launcher)
         run.kill()
         sleeper.await_count(0)

@@ -7,7 +7,7 @@ import stat
 import time
 
 import pytest
-from harness import as_lines, Server, children, ending, in_own_mounts, kill_child, until
+from harness import as_lines, Server, ending, in_own_mounts, kill_inits, until
 from outputs import kill_supervisor_and_shims, tree
 
 pytestmark = pytest.mark.quick
@@ -64,7 +64,7 @@ def test_after_a_crash_the_old_output_is_back_and_other_work_stays(anyone, victi
         rf.write("out", old)
     server = waiting_job(rf, "echo half > out; echo 1 > checkpoint", write=".", produce="out")
     if victims == "init":
-        kill_child(children(server.pid)[0], server.init())
+        kill_inits(server.pid)
         assert server.record()["outcome"] == "lost"
     elif victims == "supervisor":
         server.process.kill()

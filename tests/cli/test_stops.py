@@ -14,6 +14,7 @@ from harness import (
     children,
     ending,
     finish,
+    inits,
     parse_lines,
     read_proc,
     state,
@@ -88,7 +89,7 @@ def test_an_exit_before_the_stop_stands_however_late_it_is_seen(rf):
     rf.write("jobs", as_lines([{"shell": "read x < gate; exit 7"}]))
     batch = rf.start("batch", "--json", "jobs")
     with open(gate, "w"):
-        (init,) = children(children(batch.pid)[0])
+        (init,) = inits(batch.pid)
         batch.send_signal(signal.SIGSTOP)
     until(lambda: not children(init))
     batch.send_signal(signal.SIGTERM)

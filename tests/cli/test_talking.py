@@ -12,7 +12,7 @@ import termios
 
 import pytest
 from clients import SocketServer, Terminal, on_streams
-from harness import PYTHON, children, ending, finish, kill_child, status_number, until
+from harness import PYTHON, children, ending, finish, kill_child, kill_inits, status_number, until
 
 
 @pytest.fixture(params=[pytest.param("streams", marks=pytest.mark.epoll), "socket"])
@@ -232,9 +232,7 @@ def test_the_terminal_is_restored_however_the_job_ends(with_tty, end):
     if end == "exit":
         os.write(terminal.near, b"x")
     elif end == "init":
-        (launcher,) = children(caller) or children(rf.started[0].pid)
-        for init in children(launcher):
-            kill_child(launcher, init)
+        kill_inits(caller if children(caller) else rf.started[0].pid)
     elif end != "timeout":
         kill_child(terminal.shell.pid, caller, signal.SIGKILL if end == "kill" else signal.SIGTERM)
     terminal.expect(b"over")

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, Server, children
+from harness import PYTHON, Server, children, inits
 
 # tools/scripts/test-hosts names further interpreters here, each with NumPy.
 PYTHONS = [PYTHON, *os.environ.get("RINGFENCE_PYTHONS", "").splitlines()]
@@ -52,8 +52,7 @@ class WarmServer(Server):
         return record["stdout"]
 
     def keeper(self):
-        sandboxes = [each for launcher in children(self.pid) for each in children(launcher)]
-        (keeper,) = filter(children, sandboxes)
+        (keeper,) = filter(children, inits(self.pid))
         return keeper
 
     def init(self):
