@@ -64,7 +64,9 @@ def test_a_build_survives_replacements_a_rotation_and_a_full_disk(rf, project):
     server.await_log("reopened")
     await_steps(4)
     assert "\n125 " not in steps.read_text() and ninja.poll() is None
-    (seen / "filler").write_bytes(bytes(shutil.disk_usage(seen).free))
+    # The journal is still growing, so the free space cannot be measured first.
+    with pytest.raises(OSError, match="No space"):
+        (seen / "filler").write_bytes(bytes(shutil.disk_usage(seen).total))
     until(lambda: "\n125 " in steps.read_text())
     (seen / "filler").unlink()
     server.await_log("accepted again")
