@@ -9,6 +9,7 @@ import time
 
 import pytest
 from harness import (
+    Server,
     all_pids,
     as_lines,
     children,
@@ -159,6 +160,26 @@ def test_frozen_time_counts_in_wall_time_but_not_against_the_timeout(rf, sleeper
     batch.send_signal(signal.SIGCONT)
     (record,) = parse_lines(finish(batch).stdout)
     assert record["outcome"] == "timed_out" and record["wall_s"] >= 6.5
+
+
+def test_a_freeze_spares_the_timeout_of_a_job_that_is_just_starting(rf, sleeper):
+    server = Server(rf, "-j1")
+    server.run(":")
+    # With init stopped, the supervisor freezes before it hears that the job has started.
+    for pid in (*children(server.pid), server.init()):
+        os.kill(pid, signal.SIGSTOP)
+        until(lambda: state(pid) == "T")
+    server.submit(argv=sleeper.argv, timeout=3)
+    for _ in range(2):  # By the second answer, the loop has handed the job out.
+        server.send({"op": "cancel", "id": "none"})
+        server.event("error")
+    server.process.send_signal(signal.SIGTSTP)
+    until(lambda: [state(pid) for pid in (server.pid, *sleeper.alive())] == ["T", "T"])
+    time.sleep(1.5)  # The length of the freeze is the input.
+    for pid in (*children(server.pid), server.pid):
+        os.kill(pid, signal.SIGCONT)
+    record = server.record()
+    assert record["outcome"] == "timed_out" and record["wall_s"] >= 4.5
 
 
 @pytest.mark.each_backend

@@ -32,7 +32,10 @@ void Timers::set_paused(bool paused) {
   if (paused) {
     paused_at_ = clock_now();
   } else {
-    heap_.postpone_all(clock_now() - *std::exchange(paused_at_, std::nullopt));
+    resumed_at_ = clock_now();
+    const Duration pause = resumed_at_ - *std::exchange(paused_at_, std::nullopt);
+    time_paused_ += pause;
+    heap_.postpone_all(pause);
   }
 }
 

@@ -23,6 +23,9 @@ class Timers {
   void fire_due();
   /// No timer fires while paused. Resuming postpones every deadline by the length of the pause.
   void set_paused(bool paused);
+  /// The length of all the pauses that have ended, and the end of the last one.
+  Duration time_paused() const { return time_paused_; }
+  Instant resumed_at() const { return resumed_at_; }
   /// Sets the timerfd. Call before waiting for events.
   void arm();
 
@@ -38,6 +41,8 @@ class Timers {
   std::uint64_t last_id_ = 0;
   std::optional<Instant> armed_for_;
   std::optional<Instant> paused_at_;
+  Duration time_paused_{};
+  Instant resumed_at_{};
 };
 
 /// Holds one deadline at a time. Destroying the timer cancels it.

@@ -198,7 +198,8 @@ Fallible<> JobTable::launch(Entry& entry, SandboxId sandbox) {
   review_pipeline(partners_.pipeline_of(entry.id));
   // A late estimate, until init reports the real start. Init enforces the timeout itself, so this
   // matters only if a file system hangs init.
-  entry.started = clock_now() + kShimTimeout;
+  entry.timeout_from = clock_now() + kShimTimeout;
+  entry.paused_before_launch = timers_.time_paused();
   apply(entry.id, JobEvent::launched);
   for (const std::size_t stream : {0U, 1U}) {
     entry.readers.at(stream).pipe = std::move(pipes.at(stream).read);
@@ -227,7 +228,7 @@ void JobTable::carry_out(Entry& entry, const JobCommands& commands) {
   LiveJob& live = entry.live;
   const Duration grace = live.state.killed ? Duration::zero() : live.job.grace;
   if (commands.arm_deadline && live.job.timeout)
-    set_timer(entry, entry.started + *live.job.timeout);
+    set_timer(entry, entry.timeout_from + *live.job.timeout);
   if (commands.send_stop) {
     sandboxes_.send(entry.sandbox, Stop{live.state.stop, grace});
     if (live.state.stop == StopCause::cancel) feeds_.keep_open(id);
@@ -338,7 +339,10 @@ void JobTable::on_frame(JobId id, Frame&& frame) {
   if (entry.live.report) return;
   if (frame.kind == FrameKind::started) {
     scheduler_.on_progress();
-    entry.started = *frame.report.started;
+    // The job may have been frozen and thawed before this frame was read.
+    const Instant started = *frame.report.started;
+    entry.timeout_from = started + std::clamp(timers_.resumed_at() - started, Duration::zero(),
+                                              timers_.time_paused() - entry.paused_before_launch);
     // Close our duplicates, so that a reader of a pipe sees EOF when the job closes its end.
     close_copies(entry);
     announce(entry);

@@ -86,7 +86,8 @@ class JobTable final : JobListener {
     Timer timer;
     SandboxId sandbox = 0;  // Zero while the job has no sandbox.
     std::size_t queued_bytes = 0;
-    Instant started{};
+    Instant timeout_from{};
+    Duration paused_before_launch{};  // `Timers::time_paused` at the launch.
     std::array<Reader, 2> readers;
     std::unique_ptr<InputFiles> inputs;  // Set while large ones are written, and until the launch.
     Fd exchange;                         // Open while the job runs, if it has files to collect.
