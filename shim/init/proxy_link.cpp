@@ -30,13 +30,13 @@ Fallible<ProxyLink> ProxyLink::create() {
 
 Fallible<> ProxyLink::send(int socket, std::string_view bytes, const std::vector<int>& fds,
                            StartWait& wait) {
-  const Instant due = clock_now() + kProxyTimeout;
+  const Instant due = wait.now() + kProxyTimeout;
   while (true) {
     auto sent = send_message(socket, bytes, fds, MSG_DONTWAIT);
     const int code = sent ? 0 : sent.error().code;
     if (code == EPIPE || code == ECONNRESET) return gone_before_start();
     if (code != EAGAIN) return sent;
-    if (clock_now() > due) return no_answer().of_sandbox();
+    if (wait.now() > due) return no_answer().of_sandbox();
     RF_CHECK(wait.pause({socket, POLLOUT, 0}));
   }
 }
@@ -73,7 +73,7 @@ Fallible<> ProxyLink::open(int control_socket, const Launch& launch, std::vector
   if (!sent && sent.error().code != EPIPE) return sent;
   // Close init's copies, so that connections are refused if the proxy dies.
   sockets.clear();
-  const Instant due = clock_now() + kProxyTimeout;
+  const Instant due = wait.now() + kProxyTimeout;
   do {
     RF_CHECK(wait.pause({ends_.near.get(), POLLIN, 0}));
     if (wait_for(ends_.near.get(), POLLIN, Duration::zero())) {
@@ -83,7 +83,7 @@ Fallible<> ProxyLink::open(int control_socket, const Launch& launch, std::vector
       state_ = State::open;
       return Ok{};
     }
-  } while (clock_now() < due);
+  } while (wait.now() < due);
   return no_answer().of_sandbox();
 }
 

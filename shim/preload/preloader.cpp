@@ -144,7 +144,7 @@ Fallible<std::optional<Spawned>> Preloader::fork(const JobToFork& job,
   const std::optional<Spawned> none;
   if (!link.request(job.plan, job.plan.cpu_lock, command.words_for_job()) || !keeper_.resume())
     return none;
-  const Instant deadline = clock_now() + kLongestFork;
+  const Instant deadline = job.wait.now() + kLongestFork;
   pid_t pid = 0;
   // Once the template has stopped, the process between it and the job is gone.
   for (bool has_stopped = false; pid <= 0 || !has_stopped;) {
@@ -154,7 +154,7 @@ Fallible<std::optional<Spawned>> Preloader::fork(const JobToFork& job,
       pid = news->what == kSaysReady ? to_number<pid_t>(news->text).value_or(0) : 0;
     if (fds[1].revents != 0 && !(has_stopped = keeper_.has_stopped())) return none;
     if (has_stopped && pid <= 0 && !has_living_child(P_ALL, 0)) return none;
-    if (clock_now() > deadline) return none;
+    if (job.wait.now() > deadline) return none;
   }
   if (!has_living_child(P_PID, pid)) return none;
   if (job.plan.most_processes && !limit_processes(pid, *job.plan.most_processes)) return none;

@@ -15,6 +15,8 @@ void StartWait::begin_at(Instant since) {
   if (!began_) began_ = since;
 }
 
+Instant StartWait::now() const { return clock_now() - frozen_for_; }
+
 Duration StartWait::waited() const { return began_ ? clock_now() - *began_ : Duration::zero(); }
 
 Duration StartWait::within_time(Duration max_wait) const {

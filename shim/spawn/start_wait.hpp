@@ -25,6 +25,8 @@ class StartWait {
   Fallible<> await(std::span<pollfd> awaited, Duration max_wait);
   /// Returns `max_wait`, or the time left until the timeout if that is less.
   Duration within_time(Duration max_wait) const;
+  /// A clock that stands still while the job is suspended, for the caller's own deadlines.
+  Instant now() const;
 
   StopCause stop() const { return stop_; }
   Duration waited() const;

@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import subprocess
 import threading
+import time
 import zipfile
 from pathlib import Path
 
@@ -473,6 +474,23 @@ def test_a_fork_that_dies_or_hangs_is_replaced_by_a_cold_start(rf, hook):
     record = server.run("open('log', 'a').write('ran')", preload="value", write=".")
     assert (ending(record), record["preloaded"], rf.read("log")) == (("exited", 0), False, "ran")
     assert "died or hung" in server.notices[0]
+
+
+def test_a_fork_that_is_frozen_has_not_hung(rf):
+    server = WarmServer(rf)
+    hook = f"lambda: [open(gate).read() for gate in glob.glob('{rf.mkdir('gates')}/*')]"
+    rf.write("value.py", f"import glob, os; os.register_at_fork(after_in_child={hook})")
+    job = {"preload": "once,value", "write": "gates"}
+    token = server.output(**job)
+    gate = rf.fifo("gates/gate")
+    server.start(**job)
+    with open(gate, "w"):
+        gate.unlink()
+        server.process.send_signal(signal.SIGTSTP)
+        until(lambda: state(server.pid) == "T")
+        time.sleep(5.5)  # Longer than a fork may take.
+    server.process.send_signal(signal.SIGCONT)
+    assert server.record()["stdout"] == token
 
 
 @pytest.mark.parametrize("victim", ["init", "keeper", "supervisor", "nobody"])
