@@ -227,7 +227,7 @@ def inits(supervisor):
     """
     found = [child for launcher in children(supervisor) for child in children(launcher)]
     named = [pid for pid in found if read_proc(pid, "comm") == "ringfence-init\n"]
-    return [pid for pid in named if state(pid) not in "Z"]
+    return [pid for pid in named if state(pid) not in ("", "Z")]
 
 
 def kill_inits(supervisor):

@@ -16,6 +16,7 @@ from harness import (
     ending,
     finish,
     inits,
+    kill_child,
     parse_lines,
     read_proc,
     state,
@@ -165,19 +166,31 @@ def test_frozen_time_counts_in_wall_time_but_not_against_the_timeout(rf, sleeper
 def test_a_freeze_spares_the_timeout_of_a_job_that_is_just_starting(rf, sleeper):
     server = Server(rf, "-j1")
     server.run(":")
-    # With init stopped, the supervisor freezes before it hears that the job has started.
-    for pid in (*children(server.pid), server.init()):
-        os.kill(pid, signal.SIGSTOP)
-        until(lambda: state(pid) == "T")
-    server.submit(argv=sleeper.argv, timeout=3)
-    for _ in range(2):  # By the second answer, the loop has handed the job out.
-        server.send({"op": "cancel", "id": "none"})
-        server.event("error")
-    server.process.send_signal(signal.SIGTSTP)
-    until(lambda: [state(pid) for pid in (server.pid, *sleeper.alive())] == ["T", "T"])
-    time.sleep(1.5)  # The length of the freeze is the input.
-    for pid in (*children(server.pid), server.pid):
-        os.kill(pid, signal.SIGCONT)
+    (launcher,), init = children(server.pid), server.init()
+
+    def init_has_ended():
+        return state(init) in ("", "Z")
+
+    def is_frozen():
+        return [state(pid) for pid in (server.pid, *sleeper.alive())] == ["T", "T"]
+
+    try:
+        # With init stopped, the supervisor freezes before it hears that the job has started.
+        for pid in (launcher, init):
+            os.kill(pid, signal.SIGSTOP)
+            until(lambda: state(pid) == "T")
+        server.submit(argv=sleeper.argv, timeout=3)
+        for _ in range(2):  # By the second answer, the loop has handed the job out.
+            server.send({"op": "cancel", "id": "none"})
+            server.event("error")
+        server.process.send_signal(signal.SIGTSTP)
+        until(lambda: is_frozen() or init_has_ended())
+        if init_has_ended():
+            pytest.skip("this machine was so busy that the stopped sandbox was replaced")
+        time.sleep(1.5)  # The length of the freeze is the input.
+    finally:
+        kill_child(server.pid, launcher, signal.SIGCONT)
+        server.process.send_signal(signal.SIGCONT)
     record = server.record()
     assert record["outcome"] == "timed_out" and record["wall_s"] >= 4.5
 

@@ -339,7 +339,8 @@ void JobTable::on_frame(JobId id, Frame&& frame) {
   if (entry.live.report) return;
   if (frame.kind == FrameKind::started) {
     scheduler_.on_progress();
-    // The job may have been frozen and thawed before this frame was read.
+    // The job may have been frozen and thawed before this frame was read: at most from its start
+    // to the last thaw, and at most for the pauses since its launch.
     const Instant started = *frame.report.started;
     entry.timeout_from = started + std::clamp(timers_.resumed_at() - started, Duration::zero(),
                                               timers_.time_paused() - entry.paused_before_launch);
